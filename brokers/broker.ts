@@ -1,13 +1,17 @@
 import { z } from "zod";
 import type { Known } from "../common/known.ts";
-import type { Sink, SinkOptions, Source, TopicRef } from "./copying.ts";
+import type { Format, Pipe } from "./copying.ts";
 import type { Journal, JournalName } from "./journal.ts";
+import type { NativeCopying, Replication } from "./native.ts";
+import type { ZoneAudit } from "./zones.ts";
 
 export const loginSchema = z.object({
   /** As the broker's grants name this user. */
   username: z.string(),
-  /** Or the certificate's private key, or the OAuth client's secret. */
+  /** Or the certificate's private key, the OAuth client's secret, the token, or the secret access key. */
   password: z.string(),
+  /** In place of a password: whatever identity the cloud gives the pod that connects. */
+  podIdentity: z.literal(true).optional(),
   certificate: z.string().optional(),
   oauth: z.object({ tokenUrl: z.string(), clientId: z.string(), scope: z.string().optional() }).optional(),
 });
@@ -24,7 +28,7 @@ export type Allowlist = z.infer<typeof allowlistSchema>;
 /** All that it takes to reach one cluster as one user. */
 export const connectionSchema = z.object({
   driver: z.string(),
-  endpoints: z.array(z.string()).min(1),
+  endpoints: z.array(z.string()),
   tls: z.object({ disabled: z.boolean(), ca: z.string().optional() }),
   /** The driver's own block of the Cluster's spec. */
   settings: z.unknown().optional(),
@@ -60,8 +64,19 @@ export interface Traits {
    * in it. A queue's records are used up by its one set of consumers.
    */
   log: boolean;
-  /** The kinds of login that it takes besides a password. */
-  logins: ("certificate" | "oauth")[];
+  /**
+   * How records get from one cluster to another: through replicator pods, which need a `Pipe`, or by the broker's own
+   * means. An archive has a `Pipe` too, and stores any other broker's records for no application to use.
+   */
+  copying: "pods" | "native" | "archive";
+  /** The form in which a `Pipe` gives and takes its records. Absent for an archive. */
+  format?: Format;
+  /** Whether a copy can be told from a record that an application wrote, so that a topic can be copied both ways. */
+  marksOrigin: boolean;
+  /** The kinds of login that a Secret can hold for it, the usual one first. */
+  logins: ("password" | "certificate" | "oauth" | "token" | "accessKey")[];
+  /** A topic's name or pattern as the driver spells it, where people have several ways to. */
+  fullName?(name: string): string;
   defaultLanes: number;
   defaultStart: "unconsumed" | "earliest";
   defaultStranded: "deliver" | "divert";
@@ -78,7 +93,7 @@ export interface Traits {
 }
 
 /** One cluster. Every call has a deadline and fails with a `BrokerError`. */
-export interface Broker {
+export interface Broker extends Partial<Pipe> {
   describe(): Promise<ClusterInfo>;
   /** The topics that match any of `patterns`, by name. */
   topics(patterns: readonly string[]): Promise<Map<string, Known<Topic>>>;
@@ -88,9 +103,9 @@ export interface Broker {
   access: Access;
   /** The groups whose members are reading these topics now. Absent where the broker does not tell. */
   readers?(patterns: readonly string[]): Promise<string[]>;
-  /** `groups` are the patterns of the groups whose positions count. */
-  source(topics: readonly TopicRef[], groups?: readonly string[]): Source;
-  sink(topics: readonly TopicRef[], options: SinkOptions): Sink;
+  /** Whether the topics that match would outlast the loss of a zone. Absent where the broker does not tell. */
+  auditZones?(patterns: readonly string[]): Promise<ZoneAudit>;
+  native?: NativeCopying;
   /** Later calls use this login; calls under way finish with the old one. */
   useLogin(login: Login): void;
   /** Fails every call under way. */
@@ -104,6 +119,8 @@ export interface ClusterInfo {
   capabilities: string[];
   /** The hosts that it sends clients on to, where it does. */
   advertisedHosts?: string[];
+  /** Where it copies natively: what it calls itself, and the addresses that it gives other clusters. */
+  self?: { name: string; urls: string[] };
   /** Topic settings that this release does not reveal, and that therefore cannot be copied. */
   hiddenSettings: string[];
   /** Why Understudy can make no users here, change no rights, or change no topic's settings. Absent where it can. */
@@ -121,6 +138,8 @@ export interface TopicSpec {
   settings: Settings;
   /** Those that can only be given at creation. */
   fixedSettings: Settings;
+  /** In an archive, the form of its records. It cannot change. */
+  format?: Format | undefined;
 }
 
 export interface Bounds {
@@ -138,6 +157,7 @@ export interface Topic extends TopicSpec {
   capped?: boolean;
   /** The fewest replicas that a partition has. Absent where the broker does not tell. */
   replicas?: number;
+  replication?: Replication;
   /** By partition. */
   bounds: Bounds[];
 }

@@ -18,6 +18,8 @@ export interface QueueRecord {
   payload: Buffer;
   /** Whether the payload is JSON text. */
   json: boolean;
+  /** When the broker that first held it took it in. */
+  timestampMs: number;
 }
 
 /** A record batch that a Kafka broker would take as it is, and the source offsets of its records. */
@@ -34,6 +36,8 @@ export interface Chunk {
   records: number;
   /** Offsets that aged out or were unreadable. */
   dropped: number;
+  /** Set, with no content, if these offsets are stored and damaged. They are read again until they are sound or skipped. */
+  corrupt?: true;
   /** Given back with the next read, it shows whether the log was cut short and written again. */
   stamp?: number | undefined;
   content: { format: "queueRecords"; records: QueueRecord[] } | { format: "kafkaBatches"; batches: KafkaBatch[] };
@@ -42,9 +46,10 @@ export interface Chunk {
 }
 
 type Content = Chunk["content"];
+export type Format = Content["format"];
 
-/** A Remote joins two clusters of one kind, so a mismatch is a fault. */
-export function contentOf<F extends Content["format"]>({ content }: Chunk, format: F): Extract<Content, { format: F }> {
+/** No link joins topics of two formats, so a mismatch is a fault. */
+export function contentOf<F extends Format>({ content }: Chunk, format: F): Extract<Content, { format: F }> {
   if (content.format !== format) throw new Error(`This broker cannot store ${content.format}.`);
   return content as Extract<Content, { format: F }>;
 }
@@ -83,6 +88,13 @@ export interface ReadLimit {
   near?: boolean | undefined;
 }
 
+/** What replicator pods need of a broker. */
+export interface Pipe {
+  /** `groups` are the patterns of the groups whose positions count. */
+  source(topics: readonly TopicRef[], groups?: readonly string[]): Source;
+  sink(topics: readonly TopicRef[], options: SinkOptions): Sink;
+}
+
 export interface Source {
   /** Read afresh, for every partition of these topics. */
   bounds(...topics: string[]): Promise<Record<PartitionId, Bounds>>;
@@ -90,6 +102,8 @@ export interface Source {
   read(partition: PartitionId, from: number, limit: ReadLimit): Promise<Chunk>;
   /** By one clock. Undefined if there is no such record. */
   ageSeconds(partition: PartitionId, offset: number): Promise<number | undefined>;
+  /** An archive's first offset whose record has a later timestamp, or the partition's end. */
+  offsetAfter?(partition: PartitionId, timeMs: number): Promise<number>;
   /** "soon" while the first measurement is being taken, or a `final` one could still change. */
   consumed(final?: boolean): Promise<Known<Consumed> | "soon">;
   backlog(): Promise<Known<Backlog>>;
@@ -112,9 +126,11 @@ export interface SinkOptions {
   onTrouble(topic: string, error: BrokerError | undefined): void;
 }
 
+export const REFUSAL_REASONS = ["rejectedRecord", "recordTooLarge", "corruptSegment"] as const;
+
 export interface Refusal {
   offset: number;
-  reason: "rejectedRecord" | "recordTooLarge";
+  reason: (typeof REFUSAL_REASONS)[number];
 }
 
 /** The refused record's lane waits for the answer. */
@@ -125,8 +141,8 @@ export interface Writing {
   /** Marks the records. Each stranded range that a flow delivers is a `part` of that flow's writer. */
   writer: string;
   part?: string;
-  /** The topic that is read. */
-  origin: { topic: string; compacted: boolean };
+  /** The topic that is read. `id` is its incarnation. */
+  origin: { topic: string; id: string; compacted: boolean };
   /** The source offset to begin at, and the partition's end before this writer first wrote. */
   from: number;
   after: number;
@@ -157,8 +173,12 @@ export interface Sink {
   chunkBytes(): number | undefined;
   /** Whether its round trips are so short that small chunks are as fast as large ones. */
   isNear?(): boolean;
-  /** Call before the first write. */
-  follower(source: Source, start: FollowerStart): Follower;
+  /** Where it gathers chunks before it stores them: for how long at most, and how to say that no more will come for now. */
+  gathering?: { seconds: number; flush(partition: PartitionId): void };
+  /** Call before the first write. Absent for an archive, which has no consumers. */
+  follower?(source: Source, start: FollowerStart): Follower;
+  /** Called now and then where there is no follower, to look at what else has happened to the target. */
+  survey?(): Promise<void>;
   close(): void;
 }
 

@@ -1,4 +1,5 @@
 import type { Broker, Connection, Driver } from "./broker.ts";
+import type { Pipe } from "./copying.ts";
 import { kafka } from "./kafka/driver.ts";
 import { narad } from "./narad/driver.ts";
 
@@ -15,4 +16,10 @@ export function driverNamed(name: string): Driver {
 
 export function connect(connection: Connection): Broker {
   return driverNamed(connection.driver).connect(connection);
+}
+
+export function connectPipe(connection: Connection): Broker & Pipe {
+  const broker = connect(connection);
+  if (!broker.source || !broker.sink) throw new Error(`The ${connection.driver} driver copies without replicators.`);
+  return { ...broker, source: broker.source, sink: broker.sink };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** `topic/index`. No broker allows a slash in a topic's name. */
+/** `topic/index`. */
 export type PartitionId = string;
 
 export const offsetSchema = z.int().nonnegative();

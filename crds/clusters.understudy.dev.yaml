@@ -58,11 +58,18 @@ spec:
                   enum:
                     - narad
                     - kafka
+                    - pulsar
+                    - s3
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: driver cannot change; create another Cluster
-                  description: The kind of broker; it cannot change. `kafka` is for any broker that speaks Kafka's protocol.
+                  description: >-
+                    The kind of broker; it cannot change. `kafka` is for any broker that speaks Kafka's protocol, and
+                    `s3` for a bucket.
                 endpoints:
+                  description: >-
+                    Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a
+                    comma-separated list. For Pulsar, the admin API's URLs. Required, except for a bucket on AWS.
                   minItems: 1
                   maxItems: 64
                   type: array
@@ -70,14 +77,17 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 2048
-                  description: >-
-                    Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a
-                    comma-separated list.
                 region:
                   description: The region's name, compared with the operator's `--region`.
                   type: string
                   maxLength: 63
                 adminSecretRef:
+                  description: >-
+                    A Secret with the login of a broker administrator. Its keys are `username` and `password`. Kafka
+                    also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional
+                    `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket
+                    `accessKeyId` and `secretAccessKey`. Required, except that a bucket can be reached with the pod's
+                    own identity.
                   type: object
                   properties:
                     name:
@@ -87,10 +97,6 @@ spec:
                       description: The Secret's name, in this resource's namespace.
                   required:
                     - name
-                  description: >-
-                    A Secret with the login of a broker administrator. Its keys are `username` and `password`. Kafka
-                    also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional
-                    `scope`; with those, `username` may say how ACLs name the user.
                 tls:
                   description: TLS is on, and certificates are verified, unless it is disabled here.
                   type: object
@@ -178,10 +184,54 @@ spec:
                         out from `allow.everyone.if.no.acl.found` or, where that is hidden, by asking as a user without
                         ACLs.
                       type: boolean
+                pulsar:
+                  description: Settings of the `pulsar` driver.
+                  type: object
+                  properties:
+                    brokerServiceUrl:
+                      description: >-
+                        Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default:
+                        the one in its own cluster entry.
+                      type: string
+                      maxLength: 2048
+                s3:
+                  description: Settings of the `s3` driver, which needs them.
+                  type: object
+                  properties:
+                    bucket:
+                      type: string
+                      minLength: 3
+                      maxLength: 255
+                      description: The bucket's name. It must exist.
+                    prefix:
+                      description: 'The folder that holds everything. Default: the bucket''s root.'
+                      type: string
+                      maxLength: 512
+                    region:
+                      default: us-east-1
+                      description: The region that requests are signed for.
+                      type: string
+                      maxLength: 63
+                    segmentBytes:
+                      default: 4194304
+                      description: A segment is uploaded once it is this large.
+                      type: integer
+                      minimum: 1024
+                      maximum: 16777216
+                      format: int64
+                    segmentAge:
+                      default: 10s
+                      description: A segment is uploaded once its first record has waited this long.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
+                      x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero, like 30s, 1h30m or 90d
+                  required:
+                    - bucket
               required:
                 - driver
-                - endpoints
-                - adminSecretRef
               x-kubernetes-validations:
                 - rule: '!has(self.narad) || self.driver == ''narad'''
                   message: 'needs driver: narad'
@@ -189,6 +239,21 @@ spec:
                 - rule: '!has(self.kafka) || self.driver == ''kafka'''
                   message: 'needs driver: kafka'
                   fieldPath: .kafka
+                - rule: '!has(self.pulsar) || self.driver == ''pulsar'''
+                  message: 'needs driver: pulsar'
+                  fieldPath: .pulsar
+                - rule: '!has(self.s3) || self.driver == ''s3'''
+                  message: 'needs driver: s3'
+                  fieldPath: .s3
+                - rule: has(self.s3) || self.driver != 's3'
+                  message: 'Required value: name the bucket'
+                  fieldPath: .s3
+                - rule: has(self.endpoints) || self.driver == 's3'
+                  message: Required value
+                  fieldPath: .endpoints
+                - rule: has(self.adminSecretRef) || self.driver == 's3'
+                  message: Required value
+                  fieldPath: .adminSecretRef
               description: What is asked for. The operator never writes it.
             status:
               default:

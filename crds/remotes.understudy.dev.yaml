@@ -123,7 +123,8 @@ spec:
                         description: >-
                           A Secret with the login. Its keys are `username` and `password`. Kafka also takes `tls.crt`
                           and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those,
-                          `username` may say how ACLs name the user.
+                          `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId`
+                          and `secretAccessKey`.
                     required:
                       - cluster
                       - secretRef

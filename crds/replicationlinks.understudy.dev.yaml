@@ -79,6 +79,31 @@ spec:
                   maxLength: 30
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   description: The cluster that serves when the link is first made. After that, only a plan turns it.
+                mode:
+                  default: standby
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: mode cannot change; create another ReplicationLink
+                  description: >-
+                    `standby` keeps a copy that a plan can promote. `readReplica` keeps one that is only read, and is
+                    the mode for a bucket. `activeActive` copies both ways. `metadataOnly` copies no records. It cannot
+                    change.
+                  type: string
+                  enum:
+                    - standby
+                    - readReplica
+                    - activeActive
+                    - metadataOnly
+                restore:
+                  description: >-
+                    Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode:
+                    readReplica`, and cannot change.
+                  type: object
+                  properties:
+                    until:
+                      description: Each partition stops before its first record with a later timestamp.
+                      type: string
+                      format: date-time
                 topics:
                   minItems: 1
                   maxItems: 256
@@ -87,9 +112,11 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 255
-                    pattern: ^[A-Za-z0-9._-]*\*?$
+                    pattern: ^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._-]*\*?$
                   x-kubernetes-list-type: set
-                  description: Topic names, or prefixes ending in `*`. Topics whose consumers feed each other belong in one link.
+                  description: >-
+                    Topic names, or prefixes ending in `*`; on Pulsar, after `tenant/namespace/`. Topics whose consumers
+                    feed each other belong in one link.
                 groups:
                   default:
                     - '*'
@@ -106,7 +133,7 @@ spec:
                 from:
                   description: >-
                     Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link
-                    is made. Default: `unconsumed` on a queue, `earliest` on a log.
+                    is made. Default: `unconsumed` for the standby of a queue or of Pulsar, else `earliest`.
                   type: string
                   enum:
                     - unconsumed
@@ -135,7 +162,7 @@ spec:
                     - source
                     - target
                 pod:
-                  description: Resources and placement of the replicator pods.
+                  description: Resources, identity and placement of the replicator pods.
                   type: object
                   properties:
                     resources:
@@ -154,6 +181,11 @@ spec:
                           additionalProperties:
                             x-kubernetes-int-or-string: true
                           maxProperties: 32
+                    serviceAccountName:
+                      description: As in a Pod. It gives the pods their identity for a bucket.
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     nodeSelector:
                       description: As in a Pod.
                       type: object
@@ -285,6 +317,12 @@ spec:
                 - remote
                 - source
                 - topics
+              x-kubernetes-validations:
+                - rule: '!has(self.restore) || self.mode == ''readReplica'''
+                  message: 'needs mode: readReplica'
+                  fieldPath: .restore
+                - rule: has(self.restore) == has(oldSelf.restore) && (!has(self.restore) || self.restore == oldSelf.restore)
+                  message: restore cannot change; create another ReplicationLink
               description: What is asked for. The operator never writes it.
             status:
               default:
@@ -435,6 +473,8 @@ spec:
                   type: string
                   enum:
                     - running
+                    - metadataOnly
+                    - restored
                     - paused
                     - starting
                     - sealed
@@ -443,6 +483,8 @@ spec:
                     - unavailable
                     - rejectedRecord
                     - recordTooLarge
+                    - corruptSegment
+                    - disconnected
                     - tlsFailed
                     - redirectRefused
                     - authFailed

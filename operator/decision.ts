@@ -1,4 +1,5 @@
 import type { Grant, Login, TopicSpec } from "../brokers/broker.ts";
+import type { Peer, ReplicationOrder } from "../brokers/native.ts";
 import { listed } from "../common/text.ts";
 import type { Workload } from "../crds/schema/plan.ts";
 import { describeGrant } from "./grants.ts";
@@ -30,7 +31,9 @@ export type BrokerAction =
   | { do: "ensureTopic"; topic: TopicSpec }
   | { do: "putUser"; login: Login }
   | { do: "deleteUser"; username: string }
-  | { do: "grant" | "revoke"; grants: Grant[] };
+  | { do: "grant" | "revoke"; grants: Grant[] }
+  | { do: "register"; peer: Peer }
+  | { do: "replicate"; order: ReplicationOrder };
 
 export type SiteAction =
   | { do: "apply"; manifest: Manifest }
@@ -49,8 +52,12 @@ export interface Interest {
   clusters: string[];
   topics?: string[] | undefined;
   logins?: { on: string; login: Login }[] | undefined;
+  /** Asks whether a broker that copies by itself knows the other. */
+  peers?: { on: string; peer: Peer }[] | undefined;
   /** Asks which groups are reading these topics, which is too costly to ask all the time. */
   readers?: { on: string; topics: string[] } | undefined;
+  /** The topics whose spread over zones is to be audited now and then. */
+  audited?: string[];
   objects?: ObjectRef[];
   autoscalers?: boolean;
   /** To be tried against each broker's certificate. */
@@ -100,6 +107,10 @@ export function describeAction(action: Action): string {
     case "grant":
     case "revoke":
       return `${action.do} on ${action.on}: ${listed(action.grants.map(describeGrant))}`;
+    case "register":
+      return `register ${action.peer.self.name} with ${action.on}`;
+    case "replicate":
+      return `have ${action.on} copy ${action.order.topic} to ${action.order.peer}`;
     case "apply":
       return `apply ${action.manifest.kind} ${action.manifest.metadata.name} ${at}`;
     case "adopt":

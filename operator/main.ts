@@ -10,7 +10,8 @@ import { Election, type ElectionOptions } from "./kube/lease.ts";
 import { operatorMetrics } from "./metrics.ts";
 import { Operator, type OperatorOptions } from "./operator.ts";
 
-export interface OperatorSettings extends Pick<OperatorOptions, "namespaces" | "allowlist" | "pods"> {
+export interface OperatorSettings
+  extends Pick<OperatorOptions, "namespaces" | "allowlist" | "podIdentityNamespaces" | "pods"> {
   lease: ElectionOptions;
   listen: ListenAddress;
   region: string | undefined;

@@ -30,6 +30,7 @@ export interface OperatorOptions {
   log: Logger;
   namespaces: string[];
   allowlist: Allowlist;
+  podIdentityNamespaces: string[];
   pods: PodSettings;
   install: Install;
   leading(): boolean;

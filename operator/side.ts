@@ -1,5 +1,7 @@
 import type { Addresses, ClusterInfo, Connection, Grant, Login, Rights, Topic, Traits } from "../brokers/broker.ts";
 import type { Entries } from "../brokers/journal.ts";
+import type { Peer } from "../brokers/native.ts";
+import type { ZoneAudit } from "../brokers/zones.ts";
 import { digest } from "../common/json.ts";
 import type { Known } from "../common/known.ts";
 import { oncePer } from "../common/memo.ts";
@@ -24,10 +26,14 @@ export interface BrokerFacts {
   topics: Map<string, Known<Topic>>;
   /** By `loginKey`, for the logins that were asked for and could be tried. */
   logins: Map<string, boolean>;
+  /** Of the peers that were asked about, the `peerKey` of each that it knows. */
+  peers?: Set<string>;
   /** Whether its certificate covers each host name that was asked about and could be tried. */
   hostNames?: Map<string, boolean> | undefined;
   /** By `readersKey`, the groups now reading the topics that were asked about. Absent where the broker does not tell. */
   readers?: Map<string, string[]> | undefined;
+  /** The last audit of the topics that were asked about. Absent until there is one. */
+  zones?: Known<ZoneAudit> | undefined;
 }
 
 /** A Cluster as the other resources' decisions see it. */
@@ -98,6 +104,10 @@ export function otherSide(pair: Pair, name: string): Side {
 export const loginKey = oncePer(({ username, password, certificate, oauth }: Login): string =>
   digest([username, password, certificate, oauth?.tokenUrl, oauth?.clientId, oauth?.scope], 32),
 );
+
+export function peerKey(peer: Peer): string {
+  return digest(peer, 32);
+}
 
 export function readersKey(patterns: readonly string[]): string {
   return patterns.join(" ");

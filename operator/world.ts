@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { getOrCreate } from "../common/collections.ts";
+import { getOrCreate, unique } from "../common/collections.ts";
 import type { Cluster } from "../crds/schema/cluster.ts";
 import type { Resource } from "../crds/schema/common.ts";
 import type { Link } from "../crds/schema/link.ts";
@@ -74,6 +74,9 @@ export class World {
     const { namespace, name } = cluster.metadata;
     const connections = this.#connect(cluster);
     const remotes = this.#caches.remotes.list(namespace).filter(({ spec }) => spec.clusters.includes(name));
+    const links = this.#caches.links
+      .list(namespace)
+      .filter(({ spec }) => remotes.some(({ metadata }) => metadata.name === spec.remote));
     const { site, siteRefusal } = connections.side(now.monotonicMs, owner);
     return {
       cluster,
@@ -81,6 +84,7 @@ export class World {
       site,
       siteRefusal,
       remotes,
+      linkedTopics: unique(links.flatMap(({ spec }) => spec.topics)).sort(),
       newIdentity: randomUUID(),
       deletingForMs,
     };

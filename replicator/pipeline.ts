@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Broker } from "../brokers/broker.ts";
-import type { Follower, Sink, SinkOptions, Source, TopicRef } from "../brokers/copying.ts";
-import { connect } from "../brokers/drivers.ts";
+import type { Follower, Pipe, Sink, SinkOptions, Source, TopicRef } from "../brokers/copying.ts";
+import { connectPipe } from "../brokers/drivers.ts";
 import { asBrokerError } from "../brokers/errors.ts";
 import type { Offsets, PartitionId } from "../brokers/offsets.ts";
 import { mapValues, sum } from "../common/collections.ts";
@@ -70,7 +70,7 @@ export class Pipeline {
   outdated = false;
   readonly #pod: Pod;
   readonly #run: Run;
-  readonly #brokers: { source: Broker; target: Broker };
+  readonly #brokers: Record<Trouble["side"], Broker & Pipe>;
   readonly #source: Source;
   readonly #sink: Sink;
   readonly #recovery: Recovery;
@@ -95,7 +95,7 @@ export class Pipeline {
     this.#resumed = Object.fromEntries(Object.entries(saved.partitions).filter(([id]) => this.#own.has(id)));
     this.#former = snapshots.findLast((it) => it.flow === flow.id && it.ordinal === pod.ordinal);
     this.#run = new Run(record, this.#own.size, pod.log, pod.metrics);
-    this.#brokers = { source: connect(access.source), target: connect(access.target) };
+    this.#brokers = { source: connectPipe(access.source), target: connectPipe(access.target) };
     const refs = (side: Trouble["side"]): TopicRef[] => flow.topics.map((topic) => topicRef(record, topic, side));
     this.#source = this.#brokers.source.source(refs("source"), settings.groups);
     this.#sink = this.#brokers.target.sink(refs("target"), this.#sinkOptions("target"));
@@ -184,12 +184,13 @@ export class Pipeline {
     }
     const checkpoints = (): Offsets => mapValues(copies, (copy) => copy.next);
     const { cut } = flow;
-    const follower = this.#sink.follower(this.#source, {
+    const follower = this.#sink.follower?.(this.#source, {
       partitions,
       start: flow.start,
       cut,
       memo: this.#former?.memo,
     });
+    if (!follower) return;
     const following = new Following(run, {
       source: this.#source,
       follower,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { standbyStateSchema } from "../brokers/copying.ts";
+import { REFUSAL_REASONS, standbyStateSchema } from "../brokers/copying.ts";
 import { BROKER_ERROR_CODES, type BrokerError } from "../brokers/errors.ts";
 import { type Entries, type Entry, entryValue, newerFormatError } from "../brokers/journal.ts";
 import { type Offsets, offsetSchema, type PartitionId } from "../brokers/offsets.ts";
@@ -17,7 +17,7 @@ const cursorSchema = z.object({
   /** The source's and the sink's own notes on the checkpoint. */
   stamp: z.number().optional(),
   memo: z.unknown().optional(),
-  blocked: z.object({ offset: offsetSchema, reason: z.enum(["rejectedRecord", "recordTooLarge"]) }).optional(),
+  blocked: z.object({ offset: offsetSchema, reason: z.enum(REFUSAL_REASONS) }).optional(),
 });
 export type Cursor = z.infer<typeof cursorSchema>;
 

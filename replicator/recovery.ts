@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Broker, Connection } from "../brokers/broker.ts";
-import type { Sink, SinkOptions } from "../brokers/copying.ts";
-import { connect } from "../brokers/drivers.ts";
+import type { Pipe, Sink, SinkOptions } from "../brokers/copying.ts";
+import { connectPipe } from "../brokers/drivers.ts";
 import { type PartitionId, partitionId, type Span, splitPartitionId } from "../brokers/offsets.ts";
 import { getOrCreate, groupBy } from "../common/collections.ts";
 import { Copy } from "./copy.ts";
@@ -22,7 +22,7 @@ export function unrecovered(ranges: Stranded[], cursors: Record<string, Cursor>)
 /** Delivers stranded records: the same pipeline over a bounded range, from the link's target back to its source. */
 export class Recovery {
   readonly #run: Run;
-  readonly #standby: Broker;
+  readonly #standby: Pipe;
   readonly #saved: Record<string, Cursor>;
   readonly #copies = new Map<string, { copy?: Copy; ended: Promise<void> }>();
   readonly #fewAtOnce = pLimit(RANGES_AT_ONCE);
@@ -30,7 +30,7 @@ export class Recovery {
   readonly #turns = new Map<PartitionId, LimitFunction>();
   #serving: { broker: Broker; sink: Sink } | undefined;
 
-  constructor(run: Run, standby: Broker, saved: Record<string, Cursor>) {
+  constructor(run: Run, standby: Pipe, saved: Record<string, Cursor>) {
     this.#run = run;
     this.#standby = standby;
     this.#saved = saved;
@@ -41,7 +41,7 @@ export class Recovery {
     for (const id of this.#copies.keys()) if (!ranges.some((range) => range.id === id)) this.#copies.delete(id);
     if (!serving || this.#run.stopped()) return;
     if (!this.#serving) {
-      const broker = connect(serving);
+      const broker = connectPipe(serving);
       this.#serving = { broker, sink: broker.sink([], options) };
     }
     const { broker, sink } = this.#serving;

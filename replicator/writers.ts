@@ -25,7 +25,7 @@ export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: Par
   const { earlier } = topic;
   return {
     writer: writerOf(record, topic),
-    origin: { topic: topic.name, compacted: topic.compacted ?? false },
+    origin: { topic: topic.name, id: topic.sourceId, compacted: topic.compacted ?? false },
     after: record.flow.cut[partition] ?? 0,
     earlier: earlier && { writer: writerOf(record, earlier), reversed: earlier.reversed, after: cut, memo },
   };

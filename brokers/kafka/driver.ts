@@ -19,7 +19,10 @@ const settingsSchema = z.object({ deniesByDefault: z.boolean().optional() }).opt
 export const kafka: Driver = {
   traits: {
     log: true,
-    logins: ["certificate", "oauth"],
+    copying: "pods",
+    format: "kafkaBatches",
+    marksOrigin: true,
+    logins: ["password", "certificate", "oauth"],
     defaultLanes: MAX_LANES,
     defaultStart: "earliest",
     defaultStranded: "divert",

@@ -18,7 +18,10 @@ const membersSchema = z.object({ members: z.array(z.unknown()) });
 export const narad: Driver = {
   traits: {
     log: false,
-    logins: [],
+    copying: "pods",
+    format: "queueRecords",
+    marksOrigin: false,
+    logins: ["password"],
     defaultLanes: 8,
     defaultStart: "unconsumed",
     defaultStranded: "deliver",

@@ -8,8 +8,8 @@ export interface Message {
   key: Buffer | undefined;
   payload: Buffer;
   json: boolean;
-  /** Unix seconds. */
-  timestamp: number;
+  /** In whole seconds. */
+  timestampMs: number;
   receiptHandle: string | undefined;
 }
 
@@ -36,7 +36,7 @@ export function parseMessage(reply: Buffer): Message {
     offset,
     key: text("key_encoding") === "base64" ? Buffer.from(text("key") ?? "", "base64") : key && unquote(key),
     ...decodePayload(payload, text("payload_encoding")),
-    timestamp: Number(fields.get("timestamp")?.toString()),
+    timestampMs: 1000 * Number(fields.get("timestamp")?.toString()),
     receiptHandle: text("receipt_handle"),
   };
 }

@@ -12,8 +12,8 @@ export interface Replayed extends Message {
   date: string;
 }
 
-export function ageSecondsOf({ date, timestamp }: Replayed): number {
-  return Math.max(0, Date.parse(date) / 1000 - timestamp);
+export function ageSecondsOf({ date, timestampMs }: Replayed): number {
+  return Math.max(0, (Date.parse(date) - timestampMs) / 1000);
 }
 
 /** Reads a record without leasing it. Undefined if it aged out or is unreadable. */

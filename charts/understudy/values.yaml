@@ -36,6 +36,9 @@ workloadRules: []
 allowedHosts: []
 allowedPorts: []
 
+# The namespaces whose buckets, if they name no Secret, are reached with the operator's own cloud identity.
+podIdentityNamespaces: []
+
 # One of debug, info, warn, error.
 logLevel: info
 

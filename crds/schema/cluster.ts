@@ -9,23 +9,35 @@ import {
   secretKeyRef,
   secretRef,
 } from "./common.ts";
+import { pulsarSettings } from "./pulsar.ts";
+import { s3Settings } from "./s3.ts";
 
 export const LOGIN_KEYS =
-  "Its keys are `username` and `password`. Kafka also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say how ACLs name the user.";
+  "Its keys are `username` and `password`. Kafka also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and `secretAccessKey`.";
+
+const DRIVERS = ["narad", "kafka", "pulsar", "s3"] as const;
 
 const addresses = z.array(z.string().min(1).max(2048)).min(1).max(64);
 
 const spec = z
   .object({
     driver: z
-      .enum(["narad", "kafka"])
+      .enum(DRIVERS)
       .meta(immutable("driver cannot change; create another Cluster"))
-      .describe("The kind of broker; it cannot change. `kafka` is for any broker that speaks Kafka's protocol."),
-    endpoints: addresses.describe(
-      "Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a comma-separated list.",
-    ),
+      .describe(
+        "The kind of broker; it cannot change. `kafka` is for any broker that speaks Kafka's protocol, and `s3` for a bucket.",
+      ),
+    endpoints: addresses
+      .optional()
+      .describe(
+        "Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a comma-separated list. For Pulsar, the admin API's URLs. Required, except for a bucket on AWS.",
+      ),
     region: z.string().max(63).optional().describe("The region's name, compared with the operator's `--region`."),
-    adminSecretRef: secretRef.describe(`A Secret with the login of a broker administrator. ${LOGIN_KEYS}`),
+    adminSecretRef: secretRef
+      .optional()
+      .describe(
+        `A Secret with the login of a broker administrator. ${LOGIN_KEYS} Required, except that a bucket can be reached with the pod's own identity.`,
+      ),
     tls: z
       .object({
         disabled: z
@@ -76,11 +88,22 @@ const spec = z
       })
       .optional()
       .describe("Settings of the `kafka` driver."),
+    pulsar: pulsarSettings.optional().describe("Settings of the `pulsar` driver."),
+    s3: s3Settings.optional().describe("Settings of the `s3` driver, which needs them."),
   })
   .meta(
     rules(
-      { rule: "!has(self.narad) || self.driver == 'narad'", message: "needs driver: narad", fieldPath: ".narad" },
-      { rule: "!has(self.kafka) || self.driver == 'kafka'", message: "needs driver: kafka", fieldPath: ".kafka" },
+      ...DRIVERS.map((name) => ({
+        rule: `!has(self.${name}) || self.driver == '${name}'`,
+        message: `needs driver: ${name}`,
+        fieldPath: `.${name}`,
+      })),
+      { rule: "has(self.s3) || self.driver != 's3'", message: "Required value: name the bucket", fieldPath: ".s3" },
+      ...["endpoints", "adminSecretRef"].map((field) => ({
+        rule: `has(self.${field}) || self.driver == 's3'`,
+        message: "Required value",
+        fieldPath: `.${field}`,
+      })),
     ),
   );
 

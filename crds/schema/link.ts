@@ -14,6 +14,8 @@ import {
 
 export const LINK_STATES = [
   "running",
+  "metadataOnly",
+  "restored",
   "paused",
   "starting",
   "sealed",
@@ -22,6 +24,8 @@ export const LINK_STATES = [
   "unavailable",
   "rejectedRecord",
   "recordTooLarge",
+  "corruptSegment",
+  "disconnected",
   "tlsFailed",
   "redirectRefused",
   "authFailed",
@@ -39,6 +43,9 @@ export const LINK_STATES = [
 ] as const;
 export type LinkState = (typeof LINK_STATES)[number];
 
+export const LINK_MODES = ["standby", "readReplica", "activeActive", "metadataOnly"] as const;
+export type LinkMode = (typeof LINK_MODES)[number];
+
 const FEW_KEYS = { maxProperties: 32 };
 const quantities = z
   .record(z.string(), z.any().meta({ "x-kubernetes-int-or-string": true }))
@@ -54,6 +61,7 @@ const pod = z.object({
     })
     .optional()
     .describe("The replicator container's resources."),
+  serviceAccountName: objectName.optional().describe("As in a Pod. It gives the pods their identity for a bucket."),
   nodeSelector: z.record(z.string(), z.string().max(63)).meta(FEW_KEYS).optional().describe("As in a Pod."),
   tolerations: z
     .array(
@@ -76,95 +84,126 @@ const record = z.object({
   offset: count.describe("Its offset on the cluster that it is read from."),
 });
 
-const spec = z.object({
-  remote: objectName
-    .meta(immutable("remote cannot change; create another ReplicationLink"))
-    .describe("The Remote that pairs the two clusters. It cannot change."),
-  source: clusterName.describe(
-    "The cluster that serves when the link is first made. After that, only a plan turns it.",
-  ),
-  topics: z
-    .array(
-      z
-        .string()
-        .min(1)
-        .max(255)
-        .regex(/^[A-Za-z0-9._-]*\*?$/),
-    )
-    .min(1)
-    .max(256)
-    .meta(AS_SET)
-    .describe("Topic names, or prefixes ending in `*`. Topics whose consumers feed each other belong in one link."),
-  groups: z
-    .array(z.string().min(1).max(255))
-    .max(64)
-    .meta(AS_SET)
-    .default(["*"])
-    .describe(
-      "On a log, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`. Only positions in the link's topics are touched.",
+const spec = z
+  .object({
+    remote: objectName
+      .meta(immutable("remote cannot change; create another ReplicationLink"))
+      .describe("The Remote that pairs the two clusters. It cannot change."),
+    source: clusterName.describe(
+      "The cluster that serves when the link is first made. After that, only a plan turns it.",
     ),
-  from: z
-    .enum(["unconsumed", "earliest", "attach"])
-    .optional()
-    .describe(
-      "Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link is made. Default: `unconsumed` on a queue, `earliest` on a log.",
+    mode: z
+      .enum(LINK_MODES)
+      .default("standby")
+      .meta(immutable("mode cannot change; create another ReplicationLink"))
+      .describe(
+        "`standby` keeps a copy that a plan can promote. `readReplica` keeps one that is only read, and is the mode for a bucket. `activeActive` copies both ways. `metadataOnly` copies no records. It cannot change.",
+      ),
+    restore: z
+      .object({
+        until: time.optional().describe("Each partition stops before its first record with a later timestamp."),
+      })
+      .optional()
+      .describe(
+        "Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode: readReplica`, and cannot change.",
+      ),
+    topics: z
+      .array(
+        z
+          .string()
+          .min(1)
+          .max(255)
+          .regex(/^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._-]*\*?$/),
+      )
+      .min(1)
+      .max(256)
+      .meta(AS_SET)
+      .describe(
+        "Topic names, or prefixes ending in `*`; on Pulsar, after `tenant/namespace/`. Topics whose consumers feed each other belong in one link.",
+      ),
+    groups: z
+      .array(z.string().min(1).max(255))
+      .max(64)
+      .meta(AS_SET)
+      .default(["*"])
+      .describe(
+        "On a log, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`. Only positions in the link's topics are touched.",
+      ),
+    from: z
+      .enum(["unconsumed", "earliest", "attach"])
+      .optional()
+      .describe(
+        "Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link is made. Default: `unconsumed` for the standby of a queue or of Pulsar, else `earliest`.",
+      ),
+    lanes: z
+      .int()
+      .min(1)
+      .max(8)
+      .optional()
+      .describe(
+        "Write requests in flight for each partition. A key's records keep their order. Default: 8 on Narad, and on Kafka 5, which is the most that it allows.",
+      ),
+    replicas: z.int().min(1).max(32).default(1).describe("Replicator pods. They share the partitions."),
+    runAt: z
+      .enum(["source", "target"])
+      .default("source")
+      .describe("Whose site runs the pods. They move when the link turns."),
+    pod: pod.optional().describe("Resources, identity and placement of the replicator pods."),
+    maxBytesPerSecond: z.int().min(1024).optional().describe("A limit on the keys and payloads copied, over all pods."),
+    recoveryPointObjective: duration
+      .default("1m")
+      .describe("The lag above which RecoveryPointMet is False and a planned move does not begin."),
+    targetRetention: duration
+      .optional()
+      .describe(
+        "The retention of the copies on the cluster that is not `source`. Default: that of the serving side's topic.",
+      ),
+    paused: z
+      .object({
+        reason: z.string().min(1).max(256).describe("Why, for whoever reads the status."),
+        until: time.optional().describe("When copying resumes by itself."),
+        drill: z
+          .boolean()
+          .optional()
+          .describe("Records the catch-up in `status.drills`, and resumes early if a record could otherwise age out."),
+      })
+      .meta(rules({ rule: "!has(self.drill) || !self.drill || has(self.until)", message: "a drill needs until" }))
+      .optional()
+      .describe("Stops copying while present."),
+    skip: z
+      .array(record)
+      .max(100)
+      .optional()
+      .describe(
+        "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped.",
+      ),
+    adopt: z
+      .boolean()
+      .default(false)
+      .describe(
+        "Use target topics that already hold records. Those records are taken for old copies, and consumers are positioned past them once the link has caught up.",
+      ),
+    acceptReplaced: z
+      .array(z.string().max(400))
+      .max(256)
+      .optional()
+      .describe(
+        "Topics that were deleted, created again or truncated, and should be copied afresh, as the status message spells them.",
+      ),
+  })
+  .meta(
+    rules(
+      {
+        rule: "!has(self.restore) || self.mode == 'readReplica'",
+        message: "needs mode: readReplica",
+        fieldPath: ".restore",
+      },
+      {
+        rule: "has(self.restore) == has(oldSelf.restore) && (!has(self.restore) || self.restore == oldSelf.restore)",
+        message: "restore cannot change; create another ReplicationLink",
+      },
     ),
-  lanes: z
-    .int()
-    .min(1)
-    .max(8)
-    .optional()
-    .describe(
-      "Write requests in flight for each partition. A key's records keep their order. Default: 8 on Narad, and on Kafka 5, which is the most that it allows.",
-    ),
-  replicas: z.int().min(1).max(32).default(1).describe("Replicator pods. They share the partitions."),
-  runAt: z
-    .enum(["source", "target"])
-    .default("source")
-    .describe("Whose site runs the pods. They move when the link turns."),
-  pod: pod.optional().describe("Resources and placement of the replicator pods."),
-  maxBytesPerSecond: z.int().min(1024).optional().describe("A limit on the keys and payloads copied, over all pods."),
-  recoveryPointObjective: duration
-    .default("1m")
-    .describe("The lag above which RecoveryPointMet is False and a planned move does not begin."),
-  targetRetention: duration
-    .optional()
-    .describe(
-      "The retention of the copies on the cluster that is not `source`. Default: that of the serving side's topic.",
-    ),
-  paused: z
-    .object({
-      reason: z.string().min(1).max(256).describe("Why, for whoever reads the status."),
-      until: time.optional().describe("When copying resumes by itself."),
-      drill: z
-        .boolean()
-        .optional()
-        .describe("Records the catch-up in `status.drills`, and resumes early if a record could otherwise age out."),
-    })
-    .meta(rules({ rule: "!has(self.drill) || !self.drill || has(self.until)", message: "a drill needs until" }))
-    .optional()
-    .describe("Stops copying while present."),
-  skip: z
-    .array(record)
-    .max(100)
-    .optional()
-    .describe(
-      "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped.",
-    ),
-  adopt: z
-    .boolean()
-    .default(false)
-    .describe(
-      "Use target topics that already hold records. Those records are taken for old copies, and consumers are positioned past them once the link has caught up.",
-    ),
-  acceptReplaced: z
-    .array(z.string().max(400))
-    .max(256)
-    .optional()
-    .describe(
-      "Topics that were deleted, created again or truncated, and should be copied afresh, as the status message spells them.",
-    ),
-});
+  );
 
 export const drillSchema = z.object({
   reason: z.string().describe("From `spec.paused.reason`."),

@@ -18,6 +18,7 @@ Operator:
   --namespaces A,B             The namespaces to watch (default: all)
   --allowed-hosts A,*.B        The broker hosts that may be dialled (default: all)
   --allowed-ports 443,7942     The broker ports that may be dialled (default: all)
+  --pod-identity-namespaces A  The namespaces whose buckets may use this pod's cloud identity (default: none)
   --region NAME                Where the operator runs, as a Cluster's spec.region would name it
 Replicator:
   --access-file FILE           The mounted Secret that says how to reach the brokers
@@ -47,6 +48,7 @@ const operatorFlags = z.object({
   "image-pull-secrets": list,
   "lease-namespace": required,
   namespaces: list,
+  "pod-identity-namespaces": list,
   region: z.string().optional(),
   "allowed-hosts": list.pipe(z.array(host)),
   "allowed-ports": list.pipe(z.array(port)),
@@ -67,6 +69,7 @@ export function parseCommand([name, ...args]: string[], givenPodName?: string): 
       namespaces: flags.namespaces,
       region: flags.region || undefined,
       allowlist: { hosts: flags["allowed-hosts"], ports: flags["allowed-ports"] },
+      podIdentityNamespaces: flags["pod-identity-namespaces"],
       pods: { image: flags["replicator-image"], imagePullSecrets: flags["image-pull-secrets"] },
       lease: { namespace: flags["lease-namespace"], identity: podName },
       listen: { host: flags["listen-host"], port: flags["listen-port"] },

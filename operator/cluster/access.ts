@@ -8,7 +8,7 @@ import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";
 import { parseCertificate } from "./certificate.ts";
-import { readLogin } from "./login.ts";
+import { podIdentity, readLogin } from "./login.ts";
 
 export type SecretLookup = (name: string) => Secret | undefined;
 
@@ -20,13 +20,24 @@ export interface BrokerAccess {
 }
 
 /** How to reach a Cluster's broker, from its spec and Secrets. */
-export function brokerAccess({ spec }: Cluster, secrets: SecretLookup, allowlist: Allowlist): BrokerAccess {
+export function brokerAccess(
+  { spec, metadata }: Cluster,
+  secrets: SecretLookup,
+  allowlist: Allowlist,
+  podIdentityNamespaces: readonly string[] = [],
+): BrokerAccess {
   const caRef = spec.tls?.caSecretRef;
   const ca = caRef && secretValue(secrets(caRef.name), caRef.name, caRef.key);
   const blocks: Record<string, unknown> = spec;
   const tls = { disabled: spec.tls?.disabled ?? false, ca: ca?.value };
   const limits = allowlist.hosts.length + allowlist.ports.length > 0 && { allowlist };
-  const connection = { driver: spec.driver, endpoints: spec.endpoints, tls, settings: blocks[spec.driver], ...limits };
+  const connection = {
+    driver: spec.driver,
+    endpoints: spec.endpoints ?? [],
+    tls,
+    settings: blocks[spec.driver],
+    ...limits,
+  };
 
   let broker: Side["broker"];
   try {
@@ -39,8 +50,10 @@ export function brokerAccess({ spec }: Cluster, secrets: SecretLookup, allowlist
   const refusal = [...endpoints, ...others].map((address) => refusalOf(allowlist, address)).find(Boolean);
   if (refusal) return { broker, problem: stalled("DestinationRefused", refusal) };
 
-  const { name } = spec.adminSecretRef;
-  const { login, problem } = readLogin(name, secrets(name), broker, allowlist);
+  const name = spec.adminSecretRef?.name;
+  const { login, problem } = name
+    ? readLogin(name, secrets(name), broker, allowlist)
+    : podIdentity(metadata.namespace, podIdentityNamespaces);
   if (problem) return { broker, problem };
   if (ca?.unknown) return { broker, problem: waiting("SecretMissing", ca.unknown) };
   // TLS ignores a CA that it cannot parse, and then blames the broker's certificate.

@@ -27,6 +27,8 @@ const SITE_TIMEOUT_MS = 5000;
 
 export interface ConnectionsContext extends MonitorContext {
   allowlist: Allowlist;
+  /** Those whose Clusters may be reached with the operator's own cloud identity. */
+  podIdentityNamespaces: string[];
   home: KubeConfig;
 }
 
@@ -59,7 +61,7 @@ export class Connections {
       return lookUp(name);
     };
     this.#secrets = used;
-    const access = brokerAccess(cluster, secrets, this.#context.allowlist);
+    const access = brokerAccess(cluster, secrets, this.#context.allowlist, this.#context.podIdentityNamespaces);
     const kubeconfig = siteAccess(cluster, secrets);
     // The Secrets of a manifest that is being deleted may go first. Cleaning up needs what they held.
     const deleting = cluster.metadata.deletionTimestamp !== undefined;
@@ -110,7 +112,7 @@ export class Connections {
     const atBroker = actions.filter((action): action is BrokerAction & Action => !isSiteAction(action));
     const [broker, site] = [this.#broker?.monitor, this.#site?.monitor.value];
     broker?.submit(owner, { ...submission, interest, actions: atBroker });
-    const ofSite = { ...interest, topics: undefined, logins: undefined, readers: undefined };
+    const ofSite = { ...interest, topics: undefined, logins: undefined, peers: undefined, readers: undefined };
     site?.submit(owner, { ...submission, interest: ofSite, actions: atSite });
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite);
   }

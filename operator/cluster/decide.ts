@@ -16,6 +16,8 @@ export interface ClusterSeen {
   site: Side["site"];
   siteRefusal?: Side["siteRefusal"];
   remotes: Remote[];
+  /** The names and patterns of every link that copies from or to it. */
+  linkedTopics: string[];
   newIdentity: string;
   deletingForMs: number | undefined;
 }

@@ -1,5 +1,7 @@
+import { z } from "zod";
 import { addressOfUrl } from "../../brokers/allowlist.ts";
 import type { Login, Traits } from "../../brokers/broker.ts";
+import { tryParseJson } from "../../common/json.ts";
 import { type Allowlist, refusalOf } from "../allowlist.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
@@ -9,29 +11,32 @@ import { isKeyOf, parseCertificate, subjectOf } from "./certificate.ts";
 /** No problem's message quotes the Secret. */
 export type LoginRead = { login: Login; problem?: undefined } | { login?: undefined; problem: Outcome };
 
-type Kind = "password" | Traits["logins"][number];
+type Kind = Traits["logins"][number];
 type Broker = NonNullable<Side["broker"]>;
 /** Empty for a key that the Secret lacks. */
 type Values = (key: string) => string;
 
-/** A Secret is of the first kind of which it has any key. */
+/** A Secret is of the first kind of which it has any key, those that its broker takes coming first. */
 const KINDS: Record<Kind, { keys: string[]; what: string }> = {
   password: { keys: ["password"], what: "a password" },
   certificate: { keys: ["tls.crt", "tls.key"], what: "a client certificate" },
   oauth: { keys: ["clientId", "clientSecret", "tokenUrl"], what: "an OAuth client" },
+  token: { keys: ["token"], what: "a token" },
+  accessKey: { keys: ["accessKeyId", "secretAccessKey"], what: "an access key" },
 };
 
 const invalid = (message: string): LoginRead => ({ problem: stalled("SecretInvalid", message) });
 
 /** The login for `broker` in the Secret called `name`. */
 export function readLogin(name: string, secret: Secret | undefined, broker: Broker, allowlist: Allowlist): LoginRead {
-  const taken: Kind[] = ["password", ...broker.traits.logins];
+  const taken = broker.traits.logins;
   const keysOf = (kind: Kind): string[] => [...(kind === "password" ? ["username"] : []), ...KINDS[kind].keys];
   const cure = `the keys ${taken.map((kind) => keysOf(kind).join(" and ")).join(", or ")}`;
   if (!secret) return { problem: waiting("SecretMissing", `Secret ${name} does not exist. Create it with ${cure}.`) };
 
   const values: Values = (key) => secretValue(secret, name, key).value ?? "";
-  const kind = (Object.keys(KINDS) as Kind[]).find((it) => KINDS[it].keys.some(values)) ?? "password";
+  const kinds = [...taken, ...(Object.keys(KINDS) as Kind[])];
+  const kind = kinds.find((it) => KINDS[it].keys.some(values)) ?? (kinds[0] as Kind);
   if (!taken.includes(kind))
     return invalid(
       `Secret ${name} holds ${KINDS[kind].what}, which this kind of broker does not take. Give it ${cure}.`,
@@ -42,12 +47,36 @@ export function readLogin(name: string, secret: Secret | undefined, broker: Brok
   if (missing) return { problem: waiting("SecretMissing", missing) };
 
   if (kind === "password") return { login: { username: values("username").trim(), password: values("password") } };
+  if (kind === "accessKey")
+    return { login: { username: values("accessKeyId").trim(), password: values("secretAccessKey").trim() } };
+  if (kind === "token") return tokenLogin(name, values);
   if (kind === "oauth") return oauthLogin(name, values, broker, allowlist);
   if (broker.connection.tls.disabled)
     return invalid(`Secret ${name} holds a client certificate, which needs TLS. Remove the Cluster's tls.disabled.`);
   const read = certificateLogins.get(secret) ?? certificateLogin(name, values);
   certificateLogins.set(secret, read);
   return read;
+}
+
+/** The operator's cloud identity would otherwise open its buckets to whoever may apply a Cluster. */
+export function podIdentity(namespace: string, allowed: readonly string[]): LoginRead {
+  if (allowed.includes(namespace)) return { login: { username: "pod identity", password: "", podIdentity: true } };
+  const message = `Without adminSecretRef it is reached with the operator's own identity, which namespace ${namespace} may not use. Add it to the chart's podIdentityNamespaces, or name a Secret with keys.`;
+  return { problem: stalled("PodIdentityRefused", message) };
+}
+
+const claimsSchema = z.object({ sub: z.string() });
+
+/** Grants name a token by its subject. */
+function tokenLogin(name: string, values: Values): LoginRead {
+  const token = values("token")
+    .trim()
+    .replace(/^(token:|Bearer )/, "");
+  if (/[^!-~]/.test(token)) return invalid(`The key token of Secret ${name} must hold one token, on one line.`);
+  const claims = tryParseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString());
+  const username = values("username").trim() || claimsSchema.safeParse(claims).data?.sub;
+  if (!username) return invalid(`The token in Secret ${name} has no subject. Add the key username, with its role.`);
+  return { login: { username, password: token } };
 }
 
 /** Every decision reads its Secrets, and parsing a key takes milliseconds. */

@@ -7,7 +7,7 @@ import { sameJson } from "../../common/json.ts";
 import { sharingNext } from "../../common/sharing-next.ts";
 import type { BrokerAction, Interest } from "../decision.ts";
 import { isOusted, type Tenure } from "../owner-record.ts";
-import { type BrokerFacts, readersKey } from "../side.ts";
+import { type BrokerFacts, peerKey, readersKey } from "../side.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { Probe } from "./monitor.ts";
 import type { NameTrials } from "./name-trials.ts";
@@ -62,6 +62,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       patterns,
       topics,
       logins,
+      peers: await this.#peers(interests),
       hostNames: this.#hostNames?.results(interests.flatMap((interest) => interest.hostNames ?? [])),
       readers: await this.#readers(interests),
     };
@@ -96,6 +97,10 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       case "grant":
       case "revoke":
         return broker.access.set(action.grants, action.do === "grant");
+      case "register":
+        return broker.native?.register(action.peer);
+      case "replicate":
+        return broker.native?.replicate(action.order);
     }
   }
 
@@ -153,6 +158,13 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       if ((await current()) >= version) return;
     }
     throw new BrokerError("unavailable", "The entry was accepted and cannot be read back yet.");
+  }
+
+  async #peers(interests: Interest[]): Promise<Set<string>> {
+    const known = new Set<string>();
+    for (const { on, peer } of interests.flatMap(({ peers = [] }) => peers))
+      if (on === this.#name && (await this.#broker.native?.knows(peer))) known.add(peerKey(peer));
+    return known;
   }
 
   /** A move only waits for readers out of courtesy, so a failure to list them counts as none. */

@@ -59,11 +59,18 @@ spec:
                   enum:
                     - narad
                     - kafka
+                    - pulsar
+                    - s3
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: driver cannot change; create another Cluster
-                  description: The kind of broker; it cannot change. `kafka` is for any broker that speaks Kafka's protocol.
+                  description: >-
+                    The kind of broker; it cannot change. `kafka` is for any broker that speaks Kafka's protocol, and
+                    `s3` for a bucket.
                 endpoints:
+                  description: >-
+                    Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a
+                    comma-separated list. For Pulsar, the admin API's URLs. Required, except for a bucket on AWS.
                   minItems: 1
                   maxItems: 64
                   type: array
@@ -71,14 +78,17 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 2048
-                  description: >-
-                    Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a
-                    comma-separated list.
                 region:
                   description: The region's name, compared with the operator's `--region`.
                   type: string
                   maxLength: 63
                 adminSecretRef:
+                  description: >-
+                    A Secret with the login of a broker administrator. Its keys are `username` and `password`. Kafka
+                    also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional
+                    `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket
+                    `accessKeyId` and `secretAccessKey`. Required, except that a bucket can be reached with the pod's
+                    own identity.
                   type: object
                   properties:
                     name:
@@ -88,10 +98,6 @@ spec:
                       description: The Secret's name, in this resource's namespace.
                   required:
                     - name
-                  description: >-
-                    A Secret with the login of a broker administrator. Its keys are `username` and `password`. Kafka
-                    also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional
-                    `scope`; with those, `username` may say how ACLs name the user.
                 tls:
                   description: TLS is on, and certificates are verified, unless it is disabled here.
                   type: object
@@ -179,10 +185,54 @@ spec:
                         out from `allow.everyone.if.no.acl.found` or, where that is hidden, by asking as a user without
                         ACLs.
                       type: boolean
+                pulsar:
+                  description: Settings of the `pulsar` driver.
+                  type: object
+                  properties:
+                    brokerServiceUrl:
+                      description: >-
+                        Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default:
+                        the one in its own cluster entry.
+                      type: string
+                      maxLength: 2048
+                s3:
+                  description: Settings of the `s3` driver, which needs them.
+                  type: object
+                  properties:
+                    bucket:
+                      type: string
+                      minLength: 3
+                      maxLength: 255
+                      description: The bucket's name. It must exist.
+                    prefix:
+                      description: 'The folder that holds everything. Default: the bucket''s root.'
+                      type: string
+                      maxLength: 512
+                    region:
+                      default: us-east-1
+                      description: The region that requests are signed for.
+                      type: string
+                      maxLength: 63
+                    segmentBytes:
+                      default: 4194304
+                      description: A segment is uploaded once it is this large.
+                      type: integer
+                      minimum: 1024
+                      maximum: 16777216
+                      format: int64
+                    segmentAge:
+                      default: 10s
+                      description: A segment is uploaded once its first record has waited this long.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
+                      x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero, like 30s, 1h30m or 90d
+                  required:
+                    - bucket
               required:
                 - driver
-                - endpoints
-                - adminSecretRef
               x-kubernetes-validations:
                 - rule: '!has(self.narad) || self.driver == ''narad'''
                   message: 'needs driver: narad'
@@ -190,6 +240,21 @@ spec:
                 - rule: '!has(self.kafka) || self.driver == ''kafka'''
                   message: 'needs driver: kafka'
                   fieldPath: .kafka
+                - rule: '!has(self.pulsar) || self.driver == ''pulsar'''
+                  message: 'needs driver: pulsar'
+                  fieldPath: .pulsar
+                - rule: '!has(self.s3) || self.driver == ''s3'''
+                  message: 'needs driver: s3'
+                  fieldPath: .s3
+                - rule: has(self.s3) || self.driver != 's3'
+                  message: 'Required value: name the bucket'
+                  fieldPath: .s3
+                - rule: has(self.endpoints) || self.driver == 's3'
+                  message: Required value
+                  fieldPath: .endpoints
+                - rule: has(self.adminSecretRef) || self.driver == 's3'
+                  message: Required value
+                  fieldPath: .adminSecretRef
               description: What is asked for. The operator never writes it.
             status:
               default:
@@ -388,7 +453,8 @@ spec:
                         description: >-
                           A Secret with the login. Its keys are `username` and `password`. Kafka also takes `tls.crt`
                           and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those,
-                          `username` may say how ACLs name the user.
+                          `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId`
+                          and `secretAccessKey`.
                     required:
                       - cluster
                       - secretRef
@@ -596,6 +662,31 @@ spec:
                   maxLength: 30
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   description: The cluster that serves when the link is first made. After that, only a plan turns it.
+                mode:
+                  default: standby
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: mode cannot change; create another ReplicationLink
+                  description: >-
+                    `standby` keeps a copy that a plan can promote. `readReplica` keeps one that is only read, and is
+                    the mode for a bucket. `activeActive` copies both ways. `metadataOnly` copies no records. It cannot
+                    change.
+                  type: string
+                  enum:
+                    - standby
+                    - readReplica
+                    - activeActive
+                    - metadataOnly
+                restore:
+                  description: >-
+                    Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode:
+                    readReplica`, and cannot change.
+                  type: object
+                  properties:
+                    until:
+                      description: Each partition stops before its first record with a later timestamp.
+                      type: string
+                      format: date-time
                 topics:
                   minItems: 1
                   maxItems: 256
@@ -604,9 +695,11 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 255
-                    pattern: ^[A-Za-z0-9._-]*\*?$
+                    pattern: ^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._-]*\*?$
                   x-kubernetes-list-type: set
-                  description: Topic names, or prefixes ending in `*`. Topics whose consumers feed each other belong in one link.
+                  description: >-
+                    Topic names, or prefixes ending in `*`; on Pulsar, after `tenant/namespace/`. Topics whose consumers
+                    feed each other belong in one link.
                 groups:
                   default:
                     - '*'
@@ -623,7 +716,7 @@ spec:
                 from:
                   description: >-
                     Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link
-                    is made. Default: `unconsumed` on a queue, `earliest` on a log.
+                    is made. Default: `unconsumed` for the standby of a queue or of Pulsar, else `earliest`.
                   type: string
                   enum:
                     - unconsumed
@@ -652,7 +745,7 @@ spec:
                     - source
                     - target
                 pod:
-                  description: Resources and placement of the replicator pods.
+                  description: Resources, identity and placement of the replicator pods.
                   type: object
                   properties:
                     resources:
@@ -671,6 +764,11 @@ spec:
                           additionalProperties:
                             x-kubernetes-int-or-string: true
                           maxProperties: 32
+                    serviceAccountName:
+                      description: As in a Pod. It gives the pods their identity for a bucket.
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     nodeSelector:
                       description: As in a Pod.
                       type: object
@@ -802,6 +900,12 @@ spec:
                 - remote
                 - source
                 - topics
+              x-kubernetes-validations:
+                - rule: '!has(self.restore) || self.mode == ''readReplica'''
+                  message: 'needs mode: readReplica'
+                  fieldPath: .restore
+                - rule: has(self.restore) == has(oldSelf.restore) && (!has(self.restore) || self.restore == oldSelf.restore)
+                  message: restore cannot change; create another ReplicationLink
               description: What is asked for. The operator never writes it.
             status:
               default:
@@ -952,6 +1056,8 @@ spec:
                   type: string
                   enum:
                     - running
+                    - metadataOnly
+                    - restored
                     - paused
                     - starting
                     - sealed
@@ -960,6 +1066,8 @@ spec:
                     - unavailable
                     - rejectedRecord
                     - recordTooLarge
+                    - corruptSegment
+                    - disconnected
                     - tlsFailed
                     - redirectRefused
                     - authFailed

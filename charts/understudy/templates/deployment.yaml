@@ -49,6 +49,9 @@ spec:
             {{- with .Values.allowedPorts }}
             - --allowed-ports={{ join "," . }}
             {{- end }}
+            {{- with .Values.podIdentityNamespaces }}
+            - --pod-identity-namespaces={{ join "," . }}
+            {{- end }}
             {{- with $pullSecrets }}
             - --image-pull-secrets={{ join "," . }}
             {{- end }}
