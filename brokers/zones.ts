@@ -6,6 +6,8 @@ export interface ZoneAudit {
   faults: ZoneFault[];
   /** What could not be checked and why, a sentence each. */
   unknown: string[];
+  /** What is worth saying about a layout that would survive, such as a rule that it breaks harmlessly. */
+  remarks?: ZoneFault[];
 }
 
 export interface ZoneFault {

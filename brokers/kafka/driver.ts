@@ -5,6 +5,7 @@ import { KafkaAccess } from "./admin/access.ts";
 import { readersOf } from "./admin/groups.ts";
 import { standbySettings } from "./admin/settings.ts";
 import { KafkaTopics } from "./admin/topics.ts";
+import { auditZones } from "./admin/zones.ts";
 import { KafkaSink, MAX_LANES } from "./copy/sink.ts";
 import { KafkaSource } from "./copy/source.ts";
 import { bootstrapAddresses } from "./endpoints.ts";
@@ -54,6 +55,7 @@ export const kafka: Driver = {
       journal: (name) => journals[name],
       access,
       readers: (patterns) => readersOf(client, patterns),
+      auditZones: (patterns) => auditZones(client, patterns),
       source: (refs, groups = []) => new KafkaSource(client, fetcher, refs, groups),
       sink: (refs, options) => new KafkaSink(client, refs, options),
       useLogin: (login) => {

@@ -145,7 +145,7 @@ export class KafkaTopics {
 }
 
 /** The values in force, whether the topic's own or the cluster's defaults, which may differ on the other side. */
-async function readSettings(
+export async function readSettings(
   session: Session,
   names: string[],
   keys: string[],

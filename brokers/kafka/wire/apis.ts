@@ -42,6 +42,7 @@ export const COMMIT_OFFSETS = versions(kafka.offsetCommitV7, kafka.offsetCommitV
 /** Version 4 lets the broker choose the replication factor. */
 export const CREATE_TOPICS = versions(kafka.createTopicsV4, kafka.createTopicsV2);
 export const CREATE_PARTITIONS = versions(kafka.createPartitionsV1, kafka.createPartitionsV0);
+export const LIST_REASSIGNMENTS = versions(kafka.listPartitionReassignmentsV0);
 export const DESCRIBE_CONFIGS = versions(kafka.describeConfigsV2, kafka.describeConfigsV1);
 export const ALTER_CONFIGS = versions(kafka.incrementalAlterConfigsV0);
 

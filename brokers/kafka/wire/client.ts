@@ -12,7 +12,7 @@ import { Quickest } from "./quickest.ts";
 import { CONNECT_TIMEOUT_MS, type Mechanism, Session } from "./session.ts";
 
 /** A broker answers one connection's requests in turn, so work that may wait has connections of its own. */
-const TIMEOUT_MS = { admin: 5000, fetch: 20_000, poll: 20_000, produce: 20_000 };
+const TIMEOUT_MS = { admin: 5000, audit: 5000, fetch: 20_000, poll: 20_000, produce: 20_000 };
 export type Channel = keyof typeof TIMEOUT_MS;
 
 const METADATA_MAX_AGE_MS = 2000;
@@ -99,12 +99,12 @@ export class KafkaClient {
   }
 
   /** Stays with one broker until it fails, then tries the next while there is time. */
-  async anyBroker<T>(use: (session: Session) => Promise<T>): Promise<T> {
+  async anyBroker<T>(use: (session: Session) => Promise<T>, channel: Channel = "admin"): Promise<T> {
     const candidates = [...this.#seeds, ...this.#brokers];
     const untilMs = performance.now() + CONNECT_TIMEOUT_MS / 2;
     for (let tried = 1; ; tried++) {
       const turn = this.#turn;
-      const session = this.session(candidates[turn % candidates.length] as Address);
+      const session = this.session(candidates[turn % candidates.length] as Address, channel);
       try {
         const result = await use(session);
         this.#mechanism = session.mechanism;

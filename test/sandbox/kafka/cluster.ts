@@ -16,6 +16,8 @@ export interface ClusterOptions {
   dir: string;
   name: string;
   brokers?: number;
+  /** Each broker's `broker.rack`. */
+  racks?: string[];
   /** Added to every broker's server.properties. */
   properties?: Properties;
   authority?: Authority;
@@ -42,6 +44,8 @@ export interface KafkaBroker extends ServerProcess {
   kill(): Promise<void>;
   /** SIGTERM: hands its partitions over first. */
   shutDown(): Promise<void>;
+  /** Restarts it on its data in another rack, with another port for `direct`. */
+  moveTo(rack: string): Promise<void>;
 }
 
 export interface RunningKafka extends KafkaFacts {
@@ -73,7 +77,7 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
       ),
     ),
   );
-  const nodes = placed.map(({ node }) => node);
+  const nodes = placed.map(({ node }): NodeLayout => ({ ...node, rack: options.racks?.[node.id] }));
   const proxies = placed.map(({ proxy }) => proxy);
   const { key, cert } = await authority.issue(["localhost", "127.0.0.1"]);
   const keyFile = save("server.pem", `${key}\n${cert}\n`);
@@ -81,7 +85,8 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
   const clusterId = randomBytes(16).toString("base64url");
 
   const brokers = nodes.map((node): KafkaBroker => {
-    const configFile = save(`${node.id}.properties`, serverProperties(layout, node, properties));
+    const configure = (): string => save(`${node.id}.properties`, serverProperties(layout, node, properties));
+    const configFile = configure();
     const logFile = join(dir, `${node.id}.log`);
     const { start, kill, signal, shutDown } = nodeProcess({
       java,
@@ -90,7 +95,15 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
       clusterId,
       adminPassword: admin.password,
     });
-    return { id: node.id, logFile, kill, signal, shutDown, restart: () => kill().then(start) };
+    const restart = (): Promise<void> => kill().then(start);
+    async function moveTo(rack: string): Promise<void> {
+      node.rack = rack;
+      node.ports.direct = await freePort();
+      node.addresses.direct = `127.0.0.1:${node.ports.direct}`;
+      configure();
+      await restart();
+    }
+    return { id: node.id, logFile, kill, signal, shutDown, restart, moveTo };
   });
 
   async function stop(): Promise<void> {

@@ -3,6 +3,7 @@ import type { Listener, ListenerName, Properties } from "./listeners.ts";
 export interface NodeLayout {
   id: number;
   dataDir: string;
+  rack?: string | undefined;
   ports: Record<ListenerName, number>;
   /** What clients are told to dial. */
   addresses: Record<ListenerName, string>;
@@ -40,6 +41,7 @@ export function serverProperties(cluster: ClusterLayout, node: NodeLayout, overr
   const properties: Properties = {
     "process.roles": "broker,controller",
     "node.id": node.id,
+    ...(node.rack && { "broker.rack": node.rack }),
     "log.dirs": node.dataDir,
     "controller.quorum.voters": cluster.nodes.map(({ id, addresses }) => `${id}@${addresses.controller}`).join(),
     "default.replication.factor": replicas,

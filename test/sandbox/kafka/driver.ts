@@ -12,6 +12,7 @@ export const kafka: SandboxDriver = {
   async startBroker(options) {
     const { description, endpoints, admin, proxies, brokers, stop } = await startKafka({
       ...options,
+      racks: [`${options.name}-1`],
       properties: EARLY_SNAPSHOTS,
     });
     const [url, directUrl] = [endpoints.tls.join(), endpoints.direct.join()];

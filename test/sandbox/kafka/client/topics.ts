@@ -10,6 +10,8 @@ export interface TopicOptions {
   partitions?: number;
   /** Omitted: the cluster's default, which is every broker up to three. */
   replicas?: number;
+  /** The brokers of one partition, in place of `partitions` and `replicas`. */
+  on?: number[];
   configs?: Configs;
 }
 
@@ -52,9 +54,12 @@ export function topicCalls(session: Session) {
 
     async createTopic(
       topic: string,
-      { partitions = 1, replicas = -1, configs = {} }: TopicOptions = {},
+      { partitions = 1, replicas = -1, on, configs = {} }: TopicOptions = {},
     ): Promise<void> {
-      const wanted = { topic, numPartitions: partitions, replicationFactor: replicas, configEntries: entries(configs) };
+      const placement = on
+        ? { replicaAssignment: [{ partition: 0, replicas: on }] }
+        : { numPartitions: partitions, replicationFactor: replicas };
+      const wanted = { topic, ...placement, configEntries: entries(configs) };
       const isNew = await (await admin()).createTopics({ topics: [wanted], waitForLeaders: false });
       if (!isNew) throw new Error(`Topic ${topic} exists already.`);
       await untilServed(topic, partitions);

@@ -1,0 +1,80 @@
+import { coveredBy } from "../../../common/patterns.ts";
+import { BrokerError } from "../../errors.ts";
+import { isJournalTopic, journalTopic } from "../../journal.ts";
+import { partitionId } from "../../offsets.ts";
+import type { ZoneAudit } from "../../zones.ts";
+import { LIST_REASSIGNMENTS, METADATA } from "../wire/apis.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import { errorId } from "../wire/errors.ts";
+import type { Session } from "../wire/session.ts";
+import { readSettings } from "./topics.ts";
+import { judgeZones, type TopicPlacement, topicList } from "./zone-rules.ts";
+
+const MIN_IN_SYNC = "min.insync.replicas";
+const TIMEOUT_MS = 4000;
+/** No move runs without the journals, and no consumer commits without the offsets. */
+const RELIED_ON = [journalTopic("control"), journalTopic("progress"), "__consumer_offsets"];
+
+/** At most four requests however many topics there are, on a connection that nothing else waits behind. */
+export function auditZones(client: KafkaClient, patterns: readonly string[]): Promise<ZoneAudit> {
+  return client.anyBroker((session) => audit(session, patterns), "audit");
+}
+
+async function audit(session: Session, patterns: readonly string[]): Promise<ZoneAudit> {
+  const prefixes = patterns.filter((it) => it.endsWith("*"));
+  const everything = prefixes.length > 0 ? (await session.call(METADATA, null, false, false)).topics : [];
+  const matching = everything.flatMap(({ name, isInternal }) =>
+    name && !isInternal && !isJournalTopic(name) && coveredBy(prefixes, name) ? [name] : [],
+  );
+  // Asked for by name, because a full listing leaves out what the user may not describe.
+  const linked = new Set([...patterns.filter((it) => !it.endsWith("*")), ...matching]);
+  const reply = await session.call(METADATA, [...new Set([...linked, ...RELIED_ON])], false, false);
+  const existing = reply.topics
+    .filter(({ errorCode }) => errorId(errorCode) !== "UNKNOWN_TOPIC_OR_PARTITION")
+    .map((topic) => ({ ...topic, name: topic.name ?? "" }));
+  const described = existing.filter(({ errorCode }) => errorCode === 0);
+
+  const names = described.map(({ name }) => name);
+  const settings = await readSettings(session, names, [MIN_IN_SYNC]);
+  // A reassignment ends when its new replicas are in sync.
+  const maybeMoving = described.some(({ partitions }) =>
+    partitions.some(({ replicaNodes, isrNodes }) => isrNodes.length < replicaNodes.length),
+  );
+  const leaving = maybeMoving ? await leavingReplicas(session) : new Map<string, number[]>();
+  const topics = described.map(({ name, partitions }): TopicPlacement => {
+    const own = settings.get(name);
+    const minInSync = Number(own instanceof BrokerError ? undefined : own?.[MIN_IN_SYNC]);
+    return {
+      name,
+      minInSync: minInSync >= 1 ? minInSync : undefined,
+      partitions: partitions.map(({ partitionIndex, replicaNodes, isrNodes }) => ({
+        replicas: replicaNodes.filter((id) => !leaving?.get(partitionId(name, partitionIndex))?.includes(id)),
+        inSync: isrNodes,
+      })),
+    };
+  });
+
+  const judged = judgeZones({
+    racks: new Map(reply.brokers.map(({ nodeId, rack }) => [nodeId, rack || undefined])),
+    topics,
+  });
+  const refused = existing.filter(({ name, errorCode }) => errorCode !== 0 && linked.has(name)).map(({ name }) => name);
+  const unknown = [
+    refused.length > 0 && `It would not describe ${topicList(refused.sort())}.`,
+    !existing.some(({ name }) => linked.has(name)) && "None of the linked topics exists here yet.",
+    !leaving && "Replicas are out of sync, and it does not tell whether they are being reassigned.",
+  ].filter((it) => it !== false);
+  return { ...judged, unknown: [...judged.unknown, ...unknown] };
+}
+
+/** Metadata lists a moving partition's old and new replicas together, which looks safer than either. */
+async function leavingReplicas(session: Session): Promise<Map<string, number[]> | undefined> {
+  if (!(await session.pick(LIST_REASSIGNMENTS))) return undefined;
+  const { errorCode, topics } = await session.call(LIST_REASSIGNMENTS, TIMEOUT_MS, null);
+  if (errorCode !== 0) return undefined;
+  return new Map(
+    topics.flatMap(({ name, partitions }) =>
+      partitions.map(({ partitionIndex, removingReplicas }) => [partitionId(name, partitionIndex), removingReplicas]),
+    ),
+  );
+}
