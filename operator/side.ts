@@ -32,6 +32,8 @@ export interface BrokerFacts {
   hostNames?: Map<string, boolean> | undefined;
   /** By `readersKey`, the groups now reading the topics that were asked about. Absent where the broker does not tell. */
   readers?: Map<string, string[]> | undefined;
+  /** Whether the driver can audit zones at all. */
+  tellsZones?: boolean;
   /** The last audit of the topics that were asked about. Absent until there is one. */
   zones?: Known<ZoneAudit> | undefined;
 }

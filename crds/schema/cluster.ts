@@ -1,5 +1,6 @@
 import { z } from "zod";
 import {
+  conditionColumn,
   count,
   immutable,
   type KindDefinition,
@@ -14,6 +15,9 @@ import { s3Settings } from "./s3.ts";
 
 export const LOGIN_KEYS =
   "Its keys are `username` and `password`. Kafka also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and `secretAccessKey`.";
+
+export const ZONE_RESILIENT = "ZoneResilient";
+export const MAX_ZONES = 32;
 
 const DRIVERS = ["narad", "kafka", "pulsar", "s3"] as const;
 
@@ -112,6 +116,16 @@ const status = z.object({
   release: z.string().optional().describe("The broker's release, as exactly as it can be told."),
   nodes: count.optional().describe("The number of broker nodes."),
   capabilities: z.array(z.string()).optional().describe("The optional features that the broker was found to have."),
+  zones: z
+    .array(z.string())
+    .max(MAX_ZONES)
+    .optional()
+    .describe("The zones of the brokers that are up, as they name them. Absent if that is not known."),
+  spareCapacityPercent: count
+    .optional()
+    .describe(
+      "The capacity to keep spare, over what the load needs, for the other zones to carry it when one is lost: 1/(n-1) of it for n zones.",
+    ),
 });
 
 export type ClusterStatus = z.infer<typeof status>;
@@ -127,6 +141,7 @@ export const clusterKind: KindDefinition = {
   columns: [
     { name: "Driver", type: "string", jsonPath: ".spec.driver" },
     { name: "Region", type: "string", jsonPath: ".spec.region" },
+    conditionColumn("Zone-Resilient", ZONE_RESILIENT),
   ],
   rootRules: [
     {

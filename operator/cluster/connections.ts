@@ -112,7 +112,14 @@ export class Connections {
     const atBroker = actions.filter((action): action is BrokerAction & Action => !isSiteAction(action));
     const [broker, site] = [this.#broker?.monitor, this.#site?.monitor.value];
     broker?.submit(owner, { ...submission, interest, actions: atBroker });
-    const ofSite = { ...interest, topics: undefined, logins: undefined, peers: undefined, readers: undefined };
+    const ofSite = {
+      ...interest,
+      topics: undefined,
+      logins: undefined,
+      peers: undefined,
+      readers: undefined,
+      audited: undefined,
+    };
     site?.submit(owner, { ...submission, interest: ofSite, actions: atSite });
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite);
   }

@@ -7,6 +7,7 @@ import { awaitedDependants } from "../removal.ts";
 import type { BrokerFacts, Side } from "../side.ts";
 import { objectKey, SITE_PROBE } from "../site-objects.ts";
 import { IDENTITY_KEY, identityOf, pinnedIdentity, unreadSite } from "./health.ts";
+import { decideZones } from "./zones.ts";
 
 export interface ClusterSeen {
   cluster: Cluster;
@@ -29,6 +30,7 @@ export function decideCluster({
   site,
   siteRefusal,
   remotes,
+  linkedTopics,
   newIdentity,
   deletingForMs,
 }: ClusterSeen): Decision<ClusterStatus> {
@@ -72,5 +74,12 @@ export function decideCluster({
     ...(users ? [`Its users cannot be managed. ${users}`] : []),
     ...(rights ? [`Its rights cannot be managed. ${rights}`] : []),
   ].join(" ");
-  return { outcome: problem ?? siteProblem ?? ready("Reachable", message), status, interest, actions };
+  const zones = decideZones({ facts, problem, linkedTopics });
+  return {
+    outcome: problem ?? siteProblem ?? ready("Reachable", message),
+    findings: [zones.finding],
+    status: { ...status, ...zones.status },
+    interest: { ...interest, audited: linkedTopics },
+    actions,
+  };
 }

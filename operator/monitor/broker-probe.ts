@@ -12,6 +12,7 @@ import { LoginTrials } from "./login-trials.ts";
 import type { Probe } from "./monitor.ts";
 import type { NameTrials } from "./name-trials.ts";
 import { ProgressReader } from "./progress-reader.ts";
+import { ZoneAudits } from "./zone-audits.ts";
 
 const DESCRIBE_EVERY_MS = 60_000;
 
@@ -26,6 +27,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   readonly #logins: LoginTrials;
   readonly #hostNames: NameTrials | undefined;
   readonly #progress: ProgressReader;
+  readonly #zones: ZoneAudits | undefined;
 
   constructor(name: string, broker: Broker, hostNames?: NameTrials) {
     this.#hostNames = hostNames;
@@ -33,6 +35,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     this.#broker = broker;
     this.#logins = new LoginTrials(broker.access);
     this.#progress = new ProgressReader((maintain) => this.#journal("progress", maintain));
+    this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker));
   }
 
   loadOf({ topics = [] }: Interest): number {
@@ -53,6 +56,12 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       wanted.map(({ login }) => login),
       rights,
     );
+    const audited = unique(interests.flatMap((interest) => interest.audited ?? []));
+    this.#zones?.note(
+      audited,
+      topics,
+      interests.some(({ urgent }) => urgent),
+    );
     return {
       info,
       hasJournals: Boolean(control && exists),
@@ -65,13 +74,15 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       peers: await this.#peers(interests),
       hostNames: this.#hostNames?.results(interests.flatMap((interest) => interest.hostNames ?? [])),
       readers: await this.#readers(interests),
+      tellsZones: this.#zones !== undefined,
+      zones: this.#zones?.latest(),
     };
   }
 
   /** Heartbeats are judged by when they are seen, so they cannot wait for a turn. */
   async glance(last: BrokerFacts): Promise<BrokerFacts> {
     const { progress, isProgressBehind, heardAtMs } = await this.#progress.read(last.control, false);
-    return { ...last, progress, isProgressBehind, heardAtMs };
+    return { ...last, progress, isProgressBehind, heardAtMs, zones: this.#zones?.latest() };
   }
 
   refresh(own: BrokerFacts, { progress, isProgressBehind, heardAtMs, logins, hostNames }: BrokerFacts): BrokerFacts {

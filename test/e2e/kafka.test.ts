@@ -19,6 +19,7 @@ import { monitoringStory } from "./monitoring.ts";
 import { installPackage } from "./package.ts";
 import { pluginStory } from "./plugin.ts";
 import { conditionOf, resource, secret, useKafkaSandbox } from "./world.ts";
+import { zonesStory } from "./zones.ts";
 
 const world = useKafkaSandbox();
 const PASSWORD = "PASSWORD-MARKER";
@@ -75,6 +76,8 @@ describe.concurrent("beside the demo's plan", () => {
   });
 
   test("GitOps tools and autoscalers are kept from undoing a move, or named", () => gitopsStory(world()));
+
+  test("each Cluster says whether it would outlast a zone, and so does the plugin", () => zonesStory(world()));
 
   test("a real Prometheus scrapes the pods, and answers every query of the dashboard", (context) =>
     monitoringStory(world(), context));

@@ -71,6 +71,7 @@ function after(kind: string, happen: (model: Model) => void): Stored {
     problem: problem ?? brokerProblem({ facts, atMs: 0 }, "a", 0),
     site,
     remotes: [],
+    linkedTopics: [],
     newIdentity: "",
     deletingForMs: undefined,
   });

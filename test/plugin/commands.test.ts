@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
-import { condition, link, move, NOW, plan, remote } from "./fixtures.ts";
+import { cluster as clusterNamed, condition, link, move, NOW, plan, remote } from "./fixtures.ts";
 import { cluster, plugin } from "./harness.ts";
 
 test("status says what it could not read, and keeps users' text as text", async () => {
@@ -22,6 +22,26 @@ test("status and check exit with 3 unless all is well", async () => {
   store.failoverplans = [plan({}, { observedGeneration: 0 })];
   expect(await codes()).toEqual([3, 3]);
   expect(JSON.parse((await plugin("status -o json")).out).items).toMatchObject([{ name: "orders", health: "stale" }]);
+});
+
+test("check shows both clusters' zone resilience, which leaves its exit code alone", async () => {
+  const { plugin, store } = await cluster();
+  const audited = (name: string, holds: boolean, message: string) => ({
+    ...clusterNamed(name),
+    status: {
+      observedGeneration: 1,
+      conditions: [condition("Ready", true), condition("ZoneResilient", holds, "Audited", message)],
+    },
+  });
+  store.clusters = [audited("a", true, "It has 3 zones."), audited("b", false, "Topic orders: \x1b[2JReassign it.")];
+  const { code, out } = await plugin("check");
+  expect(out).toMatch(/pass +a +It has 3 zones\.\n +warn +b +Topic orders: \[2JReassign it\./);
+  expect(code).toBe(0);
+  expect(JSON.parse((await plugin("check -o json")).out).items).toMatchObject([
+    { wouldMove: true, sides: [{ zoneResilient: { status: "True" } }, { zoneResilient: { status: "False" } }] },
+  ]);
+  store.failoverplans = [plan({}, { observedGeneration: 0 })];
+  expect((await plugin("check")).out).toMatch(/unknown +a +As last reported: It has 3 zones/);
 });
 
 test("a watch prints each change, a lost API server included", async () => {

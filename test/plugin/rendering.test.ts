@@ -83,6 +83,10 @@ test("checks come with their cures, the links' conditions and the caveats", () =
       pass  Ready
       pass  RecoveryPointMet
 
+    Zone resilience (does not hold a move back)
+      unknown  a  No audit has been reported.
+      unknown  b  No audit has been reported.
+
     Caveats
       A move cannot stop root on a.
 

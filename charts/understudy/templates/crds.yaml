@@ -33,6 +33,9 @@ spec:
         - name: Region
           type: string
           jsonPath: .spec.region
+        - name: Zone-Resilient
+          type: string
+          jsonPath: .status.conditions[?(@.type=="ZoneResilient")].status
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -322,6 +325,19 @@ spec:
                   type: array
                   items:
                     type: string
+                zones:
+                  description: The zones of the brokers that are up, as they name them. Absent if that is not known.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                spareCapacityPercent:
+                  description: >-
+                    The capacity to keep spare, over what the load needs, for the other zones to carry it when one is
+                    lost: 1/(n-1) of it for n zones.
+                  type: integer
+                  minimum: 0
+                  format: int64
           required:
             - spec
           description: One broker cluster, and the Kubernetes site where its workloads run.

@@ -22,12 +22,25 @@ export function renderChecks(report: Report): string[] {
     ...headline(report),
     ...section("Preflight", rows(checks)),
     ...links.flatMap(({ name, conditions }) => section(`Link ${name}`, rows(conditions.map(asResult)))),
+    ...section("Zone resilience (does not hold a move back)", zoneLines(report)),
     ...section("Caveats", report.caveats),
     ...section("Conflicts", conflictLines(report)),
     ...section("Not known", unknown),
     "",
     conclusion(report),
   ];
+}
+
+/** A pass keeps its message, which says how much capacity to keep spare. */
+function zoneLines({ sides, health }: Report): string[] {
+  const marks = { ...MARKS, fail: paint("warn", "warn") };
+  return table(
+    sides.map(({ name, zoneResilient }) => {
+      const { status = "Unknown", message = "No audit has been reported." } = zoneResilient ?? {};
+      const isOld = health === "stale" && status === "True";
+      return [marks[isOld ? "unknown" : RESULTS[status]], name, isOld ? `As last reported: ${message}` : message];
+    }),
+  );
 }
 
 function conclusion(report: Report): string {

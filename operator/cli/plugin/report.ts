@@ -1,4 +1,5 @@
 import { isDefined, unique } from "../../../common/collections.ts";
+import { ZONE_RESILIENT } from "../../../crds/schema/cluster.ts";
 import { type Condition, type Resource, WATCHING } from "../../../crds/schema/common.ts";
 import type { Link, LinkStatus } from "../../../crds/schema/link.ts";
 import type { Move, Plan, PlanStatus } from "../../../crds/schema/plan.ts";
@@ -16,6 +17,7 @@ export interface SideReport {
   driver?: string;
   region?: string;
   ready?: Verdict;
+  zoneResilient?: Verdict;
 }
 
 export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; conditions: Verdict[] };
@@ -144,6 +146,7 @@ function surroundings(
       driver: found?.spec.driver,
       region: found?.spec.region,
       ready: found && verdict(found, "Ready"),
+      zoneResilient: found && verdict(found, ZONE_RESILIENT),
     })),
     remotes: remotes.map(({ name, found }) => ({ name, ready: found && verdict(found, "Ready") })),
     links: links.map(({ metadata, status }) => {

@@ -8,7 +8,10 @@ export const check = command({
   name: "check",
   argument: "PLAN",
   summary: "List every preflight check of a planned move, with its cure",
-  details: ["Exits with 3 unless a planned move would work now. A forced move needs only the standby's broker."],
+  details: [
+    "Exits with 3 unless a planned move would work now. A forced move needs only the standby's broker.",
+    "Each cluster's zone resilience is shown as advice, and does not change the exit code.",
+  ],
   flags: { output: { type: "string", short: "o", value: "json", help: "For programs" }, ...ALL_NAMESPACES },
   async run(name, flags, host) {
     const json = outputOf(flags.output, ["json"]);
