@@ -39,8 +39,9 @@ export function guardLookups(socket: Socket): void {
 export function guardedConnector(
   allowlist: Allowlist | undefined,
   options: buildConnector.BuildOptions,
+  resolve?: LookupFunction,
 ): buildConnector.connector {
-  const connect = undici().buildConnector({ ...options, lookup: guardedLookup() });
+  const connect = undici().buildConnector({ ...options, lookup: guardedLookup(resolve) });
   return (target, done) => {
     const error = refused(refusalOf(allowlist ?? ANYWHERE, addressOfUrl(target)));
     if (error) queueMicrotask(() => done(error, null));

@@ -4,6 +4,7 @@ import type { z } from "zod";
 import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
 import { messageOf, printable } from "../../common/text.ts";
+import { AddressRota } from "../address-rota.ts";
 import type { Connection, Login } from "../broker.ts";
 import { guardedConnector } from "../dial-guard.ts";
 import { BrokerError, isTlsFailure } from "../errors.ts";
@@ -12,6 +13,8 @@ import { type NaradUrls, naradUrls } from "./endpoints.ts";
 import { exchange } from "./exchange.ts";
 
 const DEFAULT_TIMEOUT_MS = 5000;
+/** Before a name's next address is tried. Node's 250 ms is less than a round trip between some regions. */
+const ADDRESS_TIMEOUT_MS = 1000;
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
 export interface Call {
@@ -35,6 +38,12 @@ export interface Reply {
   retryAfterMs: number | undefined;
 }
 
+interface Base {
+  origin: string;
+  hostname: string;
+  prefix: string;
+}
+
 export function topicPath(topic: string, rest = ""): string {
   return `/v1/topics/${encodeURIComponent(topic)}${rest}`;
 }
@@ -44,7 +53,8 @@ export class NaradClient {
   readonly urls: NaradUrls;
   login: Login;
   readonly #agent: Agent;
-  readonly #bases = new Map<string, { origin: string; prefix: string }>();
+  readonly #bases = new Map<string, Base>();
+  readonly #rotas = new Map<string, AddressRota>();
   readonly #authorizations = new WeakMap<Login, string>();
   #endpoint = 0;
 
@@ -52,10 +62,15 @@ export class NaradClient {
     this.urls = naradUrls(connection);
     this.login = connection.login;
     this.#agent = new (undici().Agent)({
-      connect: guardedConnector(connection.allowlist, {
-        secureContext: createSecureContext({ ca: connection.tls.ca }),
-        timeout: DEFAULT_TIMEOUT_MS,
-      }),
+      connect: guardedConnector(
+        connection.allowlist,
+        {
+          secureContext: createSecureContext({ ca: connection.tls.ca }),
+          timeout: DEFAULT_TIMEOUT_MS,
+          autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
+        },
+        (host, options, done) => this.#rotaOf(host).lookup(host, options, done),
+      ),
       // Reads come in bursts over many connections, whose handshakes cost more than the reads. Narad idles for 60 s.
       keepAliveTimeout: 30_000,
       maxResponseSize: MAX_REPLY_BYTES,
@@ -69,8 +84,10 @@ export class NaradClient {
   async send(call: Call): Promise<Reply> {
     const endpoint = this.#endpoint;
     const base = call.base ?? this.urls.api[endpoint % this.urls.api.length] ?? "";
-    const { origin, prefix } = getOrCreate(this.#bases, base, () => splitBase(base));
+    const { origin, hostname, prefix } = getOrCreate(this.#bases, base, () => splitBase(base));
+    const leaveAddress = this.#rotaOf(hostname).begin();
     const leaveEndpoint = (): void => {
+      leaveAddress();
       if (!call.base && this.#endpoint === endpoint) this.#endpoint++;
     };
     try {
@@ -133,6 +150,10 @@ export class NaradClient {
     return this.#agent.destroy();
   }
 
+  #rotaOf(hostname: string): AddressRota {
+    return getOrCreate(this.#rotas, hostname, () => new AddressRota());
+  }
+
   #headers({ login = this.login, headers }: Call): Record<string, string> {
     const all: Record<string, string> = { "content-type": "application/json", "x-narad-client": "understudy" };
     if (login) {
@@ -145,9 +166,9 @@ export class NaradClient {
   }
 }
 
-function splitBase(base: string): { origin: string; prefix: string } {
-  const { origin, pathname } = new URL(base);
-  return { origin, prefix: pathname === "/" ? "" : pathname };
+function splitBase(base: string): Base {
+  const { origin, hostname, pathname } = new URL(base);
+  return { origin, hostname, prefix: pathname === "/" ? "" : pathname };
 }
 
 export function parseReply<T>(reply: Reply, schema: z.ZodType<T>): T {

@@ -30,7 +30,9 @@ export async function zonesStory({ sandbox, a, until }: KafkaWorld): Promise<voi
   await planControls(sandbox, NAME).untilProtected();
   const plugin = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")];
   const check = await run([...plugin, "check", NAME], { env: { KUBECONFIG: sandbox.kubeconfig } });
-  expect(check).toMatch(/warn +a +Topics .*access-log.*Add brokers.*\(a-1\)\.\n +warn +b +Topics .*access-log.*\(b-1\)/);
+  expect(check).toMatch(
+    /warn +a +Topics .*access-log.*Add brokers.*\(a-1\)\.\n +warn +b +Topics .*access-log.*\(b-1\)/,
+  );
   expect(check).toContain("A planned move would work now.");
   await sandbox.remove("FailoverPlan", NAME);
   await sandbox.remove("ReplicationLink", NAME);

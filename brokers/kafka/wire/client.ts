@@ -1,6 +1,7 @@
 import type { metadataV12 } from "@platformatic/kafka";
-import { getOrCreate } from "../../../common/collections.ts";
+import { getOrCreate, range } from "../../../common/collections.ts";
 import { oncePer } from "../../../common/memo.ts";
+import { AddressRota } from "../../address-rota.ts";
 import { ANYWHERE, refusalOf } from "../../allowlist.ts";
 import type { Address, Connection, Login } from "../../broker.ts";
 import type { TopicRef } from "../../copying.ts";
@@ -14,8 +15,12 @@ import { CONNECT_TIMEOUT_MS, type Mechanism, Session } from "./session.ts";
 /** A broker answers one connection's requests in turn, so work that may wait has connections of its own. */
 const TIMEOUT_MS = { admin: 5000, audit: 5000, fetch: 20_000, poll: 20_000, produce: 20_000 };
 export type Channel = keyof typeof TIMEOUT_MS;
+const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
 
 const METADATA_MAX_AGE_MS = 2000;
+/** How long one broker has to let a new connection in before others are dialled beside it. */
+const HEAD_START_MS = 1500;
+const MOST_DIALS = 6;
 const NEAR_MS = 3;
 const NO_ID = "00000000-0000-0000-0000-000000000000";
 
@@ -47,6 +52,7 @@ export class KafkaClient {
   readonly #sessions = new Map<string, Session>();
   readonly #distances = new Map<string, Quickest>();
   readonly #watched = new Set<string>();
+  #rotas = new Map<string, AddressRota>();
   #login: Login;
   #mechanism: Mechanism | undefined;
   #brokers: Address[] = [];
@@ -71,9 +77,13 @@ export class KafkaClient {
     this.forgetLayout();
   }
 
-  /** Another client of the same cluster, which the caller closes. */
+  /** Another client of the same cluster, which the caller closes. It starts from the addresses that work. */
   as(login: Login): KafkaClient {
-    return new KafkaClient({ ...this.#connection, login });
+    const other = new KafkaClient({ ...this.#connection, login });
+    other.#brokers = this.#brokers;
+    other.#turn = this.#turn;
+    other.#rotas = this.#rotas;
+    return other;
   }
 
   session(address: Address, channel: Channel = "admin"): Session {
@@ -93,6 +103,7 @@ export class KafkaClient {
       preferred: this.#mechanism,
       doubted,
       quickest: getOrCreate(this.#distances, nameOf(address), () => new Quickest()),
+      rota: getOrCreate(this.#rotas, nameOf(address), () => new AddressRota()),
     });
     this.#sessions.set(key, session);
     return session;
@@ -103,8 +114,7 @@ export class KafkaClient {
     const candidates = [...this.#seeds, ...this.#brokers];
     const untilMs = performance.now() + CONNECT_TIMEOUT_MS / 2;
     for (let tried = 1; ; tried++) {
-      const turn = this.#turn;
-      const session = this.session(candidates[turn % candidates.length] as Address, channel);
+      const { turn, session } = await this.#firstToOpen(candidates, channel);
       try {
         const result = await use(session);
         this.#mechanism = session.mechanism;
@@ -124,6 +134,7 @@ export class KafkaClient {
     const { allowlist = ANYWHERE } = this.#connection;
     const refusal = reply.brokers.map((broker) => refusalOf(allowlist, broker)).find(Boolean);
     if (refusal) throw new BrokerError("destinationRefused", `Kafka advertises a broker that is refused. ${refusal}`);
+    this.#hangUpOnGone(reply.brokers);
     this.#brokers = reply.brokers;
     return layoutOf(reply);
   }
@@ -167,6 +178,31 @@ export class KafkaClient {
   close(): void {
     this.#closed = true;
     for (const session of this.#sessions.values()) session.close();
+  }
+
+  /** Waiting out each silent address in turn would make a dead region as slow to notice as its list is long. */
+  async #firstToOpen(candidates: Address[], channel: Channel): Promise<{ turn: number; session: Session }> {
+    const dial = (turn: number): { turn: number; session: Session } => ({
+      turn,
+      session: this.session(candidates[turn % candidates.length] as Address, channel),
+    });
+    const first = dial(this.#turn);
+    if (!(await first.session.isSlowToOpen(HEAD_START_MS))) return first;
+    const others = range(first.turn + 1, first.turn + Math.min(candidates.length, MOST_DIALS)).map(dial);
+    const orFirst = (): typeof first => first;
+    const winner = await Promise.race([
+      first.session.opened().then(orFirst, orFirst),
+      Promise.any(others.map((it) => it.session.opened().then(() => it))).catch(orFirst),
+    ]);
+    if (this.#turn === first.turn) this.#turn = winner.turn;
+    return winner;
+  }
+
+  /** A fetch or a write would otherwise wait out its long deadline on a broker that the cluster has given up. */
+  #hangUpOnGone(listed: Address[]): void {
+    const names = new Set(listed.map(nameOf));
+    for (const name of this.#brokers.map(nameOf).filter((it) => !names.has(it)))
+      for (const channel of DATA_CHANNELS) this.#sessions.get(`${name} ${channel}`)?.close();
   }
 }
 

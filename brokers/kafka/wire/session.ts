@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   apiVersionsV1,
@@ -7,11 +8,12 @@ import {
   type SASLOptions,
   TimeoutError,
 } from "@platformatic/kafka";
+import type { AddressRota } from "../../address-rota.ts";
 import type { Address, Login, Connection as Settings } from "../../broker.ts";
 import { checkDestination, guardLookups } from "../../dial-guard.ts";
 import { BrokerError } from "../../errors.ts";
 import type { Api, Versions } from "./apis.ts";
-import { KafkaError } from "./errors.ts";
+import { isOutOfReach, KafkaError } from "./errors.ts";
 import { causesOf, explain, loginRefused } from "./failures.ts";
 import { fetchToken } from "./oauth.ts";
 import type { Quickest } from "./quickest.ts";
@@ -39,6 +41,8 @@ export interface Dial {
   doubted: boolean;
   /** Is told of every answer. */
   quickest: Quickest;
+  /** Shared by the sessions to this host and port. */
+  rota: AddressRota;
 }
 
 /** One authenticated connection to one broker. The broker answers its requests in order. */
@@ -52,6 +56,10 @@ export class Session {
   readonly #name: string;
   readonly #opened: Promise<void>;
   readonly #patience: Promise<void> | undefined;
+  readonly #leaveAddress: () => void;
+  /** The host's name, or one of its addresses once another has gone silent. */
+  #target: string;
+  readonly #host: string;
   #connection: Connection | undefined;
   #versions = new Map<number, { minVersion: number; maxVersion: number }>();
   /** Says more than the failure of the requests that were under way. */
@@ -63,9 +71,14 @@ export class Session {
   constructor(dial: Dial) {
     this.#dial = dial;
     this.#name = `${dial.address.host}:${dial.address.port}`;
+    this.#host = dial.address.host.replace(/^\[|\]$/g, "");
+    this.#target = this.#host;
+    this.#leaveAddress = dial.rota.begin();
     this.#opened = this.#open().catch((error: unknown) => {
       this.close();
-      throw this.#explain(error);
+      const explained = this.#explain(error);
+      if (this.#target !== this.#host && isOutOfReach(explained)) this.#leaveAddress();
+      throw explained;
     });
     this.#opened.catch(() => undefined);
     this.#patience = dial.doubted ? sleep(DOUBT_MS) : undefined;
@@ -73,6 +86,17 @@ export class Session {
 
   usable(): boolean {
     return this.#state === "opening" || this.#state === "open";
+  }
+
+  /** Whether it is still opening after this long. One that is doubted says no at once, as its calls fail quickly. */
+  async isSlowToOpen(ms: number): Promise<boolean> {
+    if (this.#state !== "opening" || this.#patience) return false;
+    return Promise.race([this.#opened.catch(() => undefined).then(() => false), sleep(ms, true, { ref: false })]);
+  }
+
+  /** Settles once it has logged in, or has failed to. */
+  opened(): Promise<void> {
+    return this.#opened;
   }
 
   /** The version of this call that would be used, if the broker speaks any. */
@@ -134,7 +158,9 @@ export class Session {
     };
     connection.on("closing", end).on("close", end).on("error", end);
     const askedAtMs = performance.now();
-    const { apiKeys } = await apiVersionsV1.api.async(connection, "", "");
+    // Without SASL this is the first that the broker is asked, and a channel's own deadline may be much longer.
+    const timer = setTimeout(() => connection.socket.destroy(new TimeoutError("no answer")), CONNECT_TIMEOUT_MS);
+    const { apiKeys } = await apiVersionsV1.api.async(connection, "", "").finally(() => clearTimeout(timer));
     this.#dial.quickest.note(askedAtMs);
     this.#versions = new Map(apiKeys.map((spoken) => [spoken.apiKey, spoken]));
     if (this.#state === "opening") this.#state = "open";
@@ -144,6 +170,7 @@ export class Session {
   async #logIn(): Promise<Connection> {
     const { address, allowlist, login, tls, preferred } = this.#dial;
     checkDestination(allowlist, address);
+    this.#target = await this.#dial.rota.choose(this.#host);
     const { username, password, oauth } = login;
     if (login.certificate) return this.#connect(undefined);
     if (oauth) {
@@ -173,7 +200,7 @@ export class Session {
   }
 
   async #connect(sasl: SASLOptions | undefined): Promise<Connection> {
-    const { address, tls, login, timeoutMs } = this.#dial;
+    const { address, tls, login, timeoutMs, rota } = this.#dial;
     this.#hangUp();
     if (this.#state === "closed") throw new Error("the connection was closed");
     const identity = login.certificate && { cert: login.certificate, key: login.password };
@@ -184,6 +211,7 @@ export class Session {
       maxInflights: 256,
       connectionsMaxIdle: IDLE_MS,
       tls: tls.disabled ? undefined : secure,
+      tlsServerName: this.#target === this.#host ? undefined : this.#host,
       sasl,
     });
     this.#connection = connection;
@@ -194,7 +222,9 @@ export class Session {
     connection.on("sasl:handshake", (offered) => {
       this.offered = offered;
     });
-    const connected = connection.connect(address.host.replace(/^\[|\]$/g, ""), address.port);
+    const connected = connection.connect(this.#target, address.port);
+    if (this.#target === this.#host && !isIP(this.#host))
+      connection.socket.on("connectionAttempt", (ip) => rota.noteDial(ip));
     guardLookups(connection.socket);
     deliverFrames(connection.socket);
     freeOnceSent(connection.socket);
@@ -205,7 +235,8 @@ export class Session {
   }
 
   #explain(error: unknown): BrokerError {
-    this.wentSilent ||= causesOf(error).some((cause) => cause instanceof TimeoutError);
+    this.wentSilent ||= [error, this.#socketError].flatMap(causesOf).some((cause) => cause instanceof TimeoutError);
+    if (this.wentSilent) this.#leaveAddress();
     // The calls behind the one that timed out see only the connection close.
     if (this.wentSilent) return new BrokerError("unavailable", `${this.#name} cannot be reached: it timed out.`);
     return explain([error, this.#socketError], {
