@@ -35,7 +35,14 @@ export class Changes<Change extends Action> {
 
   /** Those to make now, side by side. `tried` holds the descriptions of those to leave out. */
   next(owners: Owners<Change>, tried: Set<string>): Due<Change>[] {
-    return this.#together(this.#due(owners, tried));
+    const due = [...this.#due(owners, tried)];
+    // An action that fails by timing out uses up a whole turn, so an owner's others go before it.
+    return this.#together(due.sort((a, b) => a.resting - b.resting || a.last - b.last || a.count - b.count));
+  }
+
+  /** Stops at the first, as it is asked after every decision. */
+  hasDue(owners: Owners<Change>): boolean {
+    return !this.#due(owners, new Set()).next().done;
   }
 
   async make({ owner, action, description, confirm }: Due<Change>, isStopped: () => boolean): Promise<void> {
@@ -71,29 +78,17 @@ export class Changes<Change extends Action> {
     }
   }
 
-  /** In the order in which they should be made. */
-  #due(owners: Owners<Change>, tried: Set<string>): Due<Change>[] {
-    const due = [...owners].flatMap(([owner, { interest, actions, confirm }]) =>
-      actions.flatMap((action) => {
+  *#due(owners: Owners<Change>, tried: Set<string>): Generator<Due<Change> & { last: number; count: number }> {
+    for (const [owner, { interest, actions, confirm }] of owners) {
+      for (const action of actions) {
         const description = describeAction(action);
         const { count = 0, retryAtMs = 0 } = this.#failures.get(description) ?? {};
-        if (tried.has(description) || performance.now() < retryAtMs) return [];
-        if (!interest.urgent && this.#turns.mustWait(owner, action.do)) return [];
-        return [
-          {
-            owner,
-            action,
-            description,
-            confirm,
-            resting: Number(!interest.urgent),
-            last: this.#turns.lastOf(owner),
-            count,
-          },
-        ];
-      }),
-    );
-    // An action that fails by timing out uses up a whole turn, so an owner's others go before it.
-    return due.sort((a, b) => a.resting - b.resting || a.last - b.last || a.count - b.count);
+        if (tried.has(description) || performance.now() < retryAtMs) continue;
+        if (!interest.urgent && this.#turns.mustWait(owner, action.do)) continue;
+        const [resting, last] = [Number(!interest.urgent), this.#turns.lastOf(owner)];
+        yield { owner, action, description, confirm, resting, last, count };
+      }
+    }
   }
 
   /** The first, and with it other owners' changes where none can disturb another. */

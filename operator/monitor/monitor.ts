@@ -155,9 +155,8 @@ export class Monitor<Facts, Change extends Action> {
   }
 
   #hasWork(): boolean {
-    return (
-      (this.#lookAgain && this.#deciding.size === 0) || (this.#context.leading() && this.#next(new Set()).length > 0)
-    );
+    if (this.#lookAgain && this.#deciding.size === 0) return true;
+    return this.#context.leading() && this.last?.facts !== undefined && this.#changes.hasDue(this.#owners);
   }
 
   async #observe(): Promise<void> {
