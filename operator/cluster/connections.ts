@@ -149,7 +149,8 @@ export class Connections {
       connection && first && !connection.tls.disabled
         ? new NameTrials((name) => answersAs(connection, first, name))
         : undefined;
-    const probe = connection && new BrokerProbe(this.#cluster.metadata.name, connect(connection), names);
+    const probe =
+      connection && new BrokerProbe(this.#cluster.metadata.name, connect(connection), names, this.#context.log);
     this.#broker = probe && {
       inputs,
       probe,

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
 import type { Broker, ClusterInfo, Rights } from "../../brokers/broker.ts";
 import { BrokerError, hasCode } from "../../brokers/errors.ts";
 import type { Entries, JournalName } from "../../brokers/journal.ts";
@@ -29,12 +30,15 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   readonly #progress: ProgressReader;
   readonly #zones: ZoneAudits | undefined;
 
-  constructor(name: string, broker: Broker, hostNames?: NameTrials) {
+  constructor(name: string, broker: Broker, hostNames?: NameTrials, log?: Pick<Logger, "warn">) {
     this.#hostNames = hostNames;
     this.#name = name;
     this.#broker = broker;
     this.#logins = new LoginTrials(broker.access);
-    this.#progress = new ProgressReader((maintain) => this.#journal("progress", maintain));
+    this.#progress = new ProgressReader(
+      (maintain) => this.#journal("progress", maintain),
+      (cause) => log?.warn(`The progress journal of ${name} could not be read: ${cause}`),
+    );
     this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker));
   }
 

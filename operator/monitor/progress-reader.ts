@@ -1,4 +1,5 @@
 import type { Entries } from "../../brokers/journal.ts";
+import { messageOf } from "../../common/text.ts";
 import { genuineProgress } from "../../replicator/signing.ts";
 import type { BrokerFacts } from "../side.ts";
 
@@ -13,24 +14,39 @@ type Progress = Pick<BrokerFacts, "progress" | "isProgressBehind" | "heardAtMs">
  */
 export class ProgressReader {
   readonly #readJournal: (maintain: boolean) => Promise<Entries | undefined>;
+  readonly #warn: (message: string) => void;
   readonly #heardAtMs = new Map<string, number>();
   #genuine: Entries | undefined;
   #readAtMs = Number.NEGATIVE_INFINITY;
   #isReading = false;
+  #lateFailure: string | undefined;
 
   /** `readJournal` gives undefined if there is no journal. */
-  constructor(readJournal: (maintain: boolean) => Promise<Entries | undefined>) {
+  constructor(readJournal: (maintain: boolean) => Promise<Entries | undefined>, warn: (message: string) => void) {
     this.#readJournal = readJournal;
+    this.#warn = warn;
   }
 
   async read(control: Entries, maintain: boolean): Promise<Progress> {
-    const isCurrent = !this.#isReading && (await endsInTime(this.#catchUp(control, maintain)));
+    const isCurrent = !this.#isReading && (await this.#catchesUpInTime(control, maintain));
     return {
       exists: !isCurrent || this.#genuine !== undefined,
       progress: this.#genuine ?? new Map(),
       isProgressBehind: !isCurrent,
       heardAtMs: new Map(this.#heardAtMs),
     };
+  }
+
+  /** A failure that comes too late to fail the observation is logged, once while it stays the same. */
+  async #catchesUpInTime(control: Entries, maintain: boolean): Promise<boolean> {
+    const reading = this.#catchUp(control, maintain);
+    if (await endsInTime(reading)) return true;
+    reading.catch((error: unknown) => {
+      const cause = messageOf(error);
+      if (cause !== this.#lateFailure) this.#warn(cause);
+      this.#lateFailure = cause;
+    });
+    return false;
   }
 
   async #catchUp(control: Entries, maintain: boolean): Promise<void> {
@@ -45,6 +61,7 @@ export class ProgressReader {
       if (watching && version !== this.#genuine?.get(key)?.version) this.#heardAtMs.set(key, performance.now());
     }
     this.#genuine = genuine;
+    this.#lateFailure = undefined;
     this.#readAtMs = performance.now();
   }
 }

@@ -1,0 +1,22 @@
+import { expect, test, vi } from "vitest";
+import { ProgressReader } from "../../../operator/monitor/progress-reader.ts";
+import { after, pass, useFakeClock } from "../fake-clock.ts";
+
+useFakeClock();
+
+test("a read that fails late fails no observation, and its cause is told once for each outage", async () => {
+  const warn = vi.fn();
+  let isDown = true;
+  const reader = new ProgressReader(async () => {
+    if (!isDown) return new Map();
+    await after(5000);
+    throw new Error("It timed out.");
+  }, warn);
+  async function isBehind(down: boolean) {
+    isDown = down;
+    const [{ isProgressBehind }] = await Promise.all([reader.read(new Map(), false), pass(6000)]);
+    return isProgressBehind;
+  }
+  expect([await isBehind(true), await isBehind(true), warn.mock.calls]).toEqual([true, true, [["It timed out."]]]);
+  expect([await isBehind(false), await isBehind(true), warn.mock.calls.length]).toEqual([false, true, 2]);
+});
