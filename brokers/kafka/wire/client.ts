@@ -114,7 +114,11 @@ export class KafkaClient {
     const candidates = [...this.#seeds, ...this.#brokers];
     const untilMs = performance.now() + CONNECT_TIMEOUT_MS / 2;
     for (let tried = 1; ; tried++) {
-      const { turn, session } = await this.#firstToOpen(candidates, channel);
+      const login = this.#login;
+      const { turn, session: first } = await this.#firstToOpen(candidates, channel);
+      // A new login closes the sessions that have no call under way yet.
+      const session =
+        login === this.#login ? first : this.session(candidates[turn % candidates.length] as Address, channel);
       try {
         const result = await use(session);
         this.#mechanism = session.mechanism;
