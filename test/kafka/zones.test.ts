@@ -66,6 +66,13 @@ function wire({ onTestFinished }: TestContext, connection: Connection): KafkaCli
   return client;
 }
 
+async function reassign(context: TestContext, name: string, replicas: number[]): Promise<void> {
+  const topics = [{ name, partitions: [{ partitionIndex: 0, replicas }] }];
+  await wire(context, kafka.connection).anyBroker((it) =>
+    it.call([alterPartitionReassignmentsV0.api], 4000, true, topics),
+  );
+}
+
 /** One attempt, with acks=all. */
 async function write(client: KafkaClient, name: string): Promise<string> {
   const body = bodyOf(Buffer.from("key"), Buffer.from("value"));
@@ -181,10 +188,7 @@ test("the audit predicts which topics take writes once a zone is lost", async (c
 test("a reassignment is judged by where it will end", async (context) => {
   expect(Object.values(blamed(await audit("moving"))).flat()).not.toContain("moving");
   // It cannot finish while its new broker is down.
-  const topics = [{ name: "moving", partitions: [{ partitionIndex: 0, replicas: [LOST] }] }];
-  await wire(context, kafka.connection).anyBroker((it) =>
-    it.call([alterPartitionReassignmentsV0.api], 4000, true, topics),
-  );
+  await reassign(context, "moving", [LOST]);
   await expect.poll(async () => blamed(await audit("moving")).SingleReplica, PATIENCE).toEqual(["moving"]);
 });
 
@@ -198,4 +202,25 @@ test("a broker that returns in another zone, on another port, is found there in 
   const lone = await waitFor("its partition", async () => (await broker.topics(["z.lone"])).get("z.lone")?.value);
   expect(lone.bounds).toEqual([{ oldest: 0, end: 1 }]);
   expect((await broker.journal("control").read()).get(IDENTITY_KEY)?.value).toBe("pinned");
+});
+
+test("the identity follows the journal to a broker with a new id, and the cure cures", async (context) => {
+  const { id } = await kafka.addBroker("south");
+  await reassign(context, "z.two", [0, id]);
+  await reassign(context, "understudy.control", [id]);
+  await expect
+    .poll(async () => blamed(await audit("z.two")), PATIENCE)
+    .toEqual({
+      SingleReplica: ["understudy.control"],
+      ReplicasNotSpread: ["__consumer_offsets", "understudy.progress"],
+    });
+  const client = kafka.clientAs(kafka.admin);
+  await waitFor(
+    "the journal to have moved",
+    async () => (await client.partitions("understudy.control"))[0]?.leader === id,
+  );
+  for (const reader of [broker, open(context, {})]) {
+    const entries = await waitFor("the journal", () => reader.journal("control").read());
+    expect(entries.get(IDENTITY_KEY)?.value).toBe("pinned");
+  }
 });

@@ -52,6 +52,8 @@ export interface RunningKafka extends KafkaFacts {
   authority: Authority;
   proxies: TcpProxy[];
   brokers: KafkaBroker[];
+  /** Starts one more, which is no controller and is not in `endpoints`. */
+  addBroker(rack: string): Promise<KafkaBroker>;
   stop(): Promise<void>;
 }
 
@@ -84,7 +86,7 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
   const layout = { nodes, listeners, keyFile, caFile: save("ca.pem", authority.caPem) };
   const clusterId = randomBytes(16).toString("base64url");
 
-  const brokers = nodes.map((node): KafkaBroker => {
+  function brokerOf(node: NodeLayout): KafkaBroker {
     const configure = (): string => save(`${node.id}.properties`, serverProperties(layout, node, properties));
     const configFile = configure();
     const logFile = join(dir, `${node.id}.log`);
@@ -104,7 +106,22 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
       await restart();
     }
     return { id: node.id, logFile, kill, signal, shutDown, restart, moveTo };
-  });
+  }
+  const brokers = nodes.map(brokerOf);
+
+  async function addBroker(rack: string): Promise<KafkaBroker> {
+    const { node, proxy } = await placeNode(
+      dir,
+      brokers.length,
+      listeners.map(({ name }) => name),
+      options.unproxied,
+    );
+    const broker = brokerOf({ ...node, rack });
+    proxies.push(proxy);
+    brokers.push(broker);
+    await broker.restart();
+    return broker;
+  }
 
   async function stop(): Promise<void> {
     await Promise.all([...brokers.map((broker) => broker.kill()), ...proxies.map((proxy) => proxy.close())]);
@@ -134,7 +151,7 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
   } finally {
     await client.close();
   }
-  return { ...facts, authority, proxies, brokers, stop };
+  return { ...facts, authority, proxies, brokers, addBroker, stop };
 }
 
 async function placeNode(dir: string, id: number, listeners: ListenerName[], unproxied = false) {

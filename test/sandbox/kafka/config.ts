@@ -34,12 +34,13 @@ const SMALL_AND_QUICK: Properties = {
   "broker.session.timeout.ms": 3000,
 };
 
-/** The text of one node's server.properties. Every node is both a broker and a controller. */
+/** The text of one node's server.properties. Those of `cluster.nodes` are controllers as well as brokers. */
 export function serverProperties(cluster: ClusterLayout, node: NodeLayout, overrides: Properties): string {
   const replicas = Math.min(cluster.nodes.length, 3);
+  const isVoter = cluster.nodes.includes(node);
   const inSync = Math.max(replicas - 1, 1);
   const properties: Properties = {
-    "process.roles": "broker,controller",
+    "process.roles": isVoter ? "broker,controller" : "broker",
     "node.id": node.id,
     ...(node.rack && { "broker.rack": node.rack }),
     "log.dirs": node.dataDir,
@@ -52,7 +53,7 @@ export function serverProperties(cluster: ClusterLayout, node: NodeLayout, overr
     "auto.create.topics.enable": false,
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "super.users": "User:admin",
-    ...network(cluster, node),
+    ...network(cluster, node, isVoter),
     ...SMALL_AND_QUICK,
     ...overrides,
   };
@@ -61,16 +62,21 @@ export function serverProperties(cluster: ClusterLayout, node: NodeLayout, overr
     .join("");
 }
 
-function network({ listeners, keyFile, caFile }: ClusterLayout, { ports, addresses }: NodeLayout): Properties {
-  const list = (rest: (listener: Listener) => string) =>
-    listeners.map((listener) => `${listener.name.toUpperCase()}:${rest(listener)}`).join();
+function network(
+  { listeners, keyFile, caFile }: ClusterLayout,
+  { ports, addresses }: NodeLayout,
+  isVoter: boolean,
+): Properties {
+  const own = listeners.filter(({ name }) => isVoter || name !== "controller");
+  const list = (some: Listener[], rest: (listener: Listener) => string) =>
+    some.map((listener) => `${listener.name.toUpperCase()}:${rest(listener)}`).join();
   const perListener = listeners.flatMap(({ name, properties }) =>
     Object.entries(properties).map(([key, value]) => [`listener.name.${name.toLowerCase()}.${key}`, value]),
   );
   return {
-    listeners: list(({ name }) => `//127.0.0.1:${ports[name]}`),
-    "advertised.listeners": list(({ name }) => `//${addresses[name]}`),
-    "listener.security.protocol.map": list(({ protocol }) => protocol),
+    listeners: list(own, ({ name }) => `//127.0.0.1:${ports[name]}`),
+    "advertised.listeners": list(own, ({ name }) => `//${addresses[name]}`),
+    "listener.security.protocol.map": list(listeners, ({ protocol }) => protocol),
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "INTERNAL",
     "sasl.mechanism.controller.protocol": "PLAIN",
