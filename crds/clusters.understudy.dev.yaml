@@ -205,9 +205,16 @@ spec:
                       type: string
                       minLength: 3
                       maxLength: 255
-                      description: The bucket's name. It must exist.
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: bucket cannot change; create another Cluster
+                      description: The bucket's name, with or without `s3://`. It must exist, and cannot change.
                     prefix:
-                      description: 'The folder that holds everything. Default: the bucket''s root.'
+                      default: ''
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: prefix cannot change; create another Cluster
+                      description: The folder that holds everything; it cannot change. Empty for the bucket's root.
                       type: string
                       maxLength: 512
                     region:
@@ -224,13 +231,13 @@ spec:
                       format: int64
                     segmentAge:
                       default: 10s
-                      description: A segment is uploaded once its first record has waited this long.
+                      description: A segment is uploaded once its first record has waited this long, from 1s to 10m.
                       type: string
                       maxLength: 32
                       pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
                       x-kubernetes-validations:
-                        - rule: self.matches('[1-9]')
-                          message: must be longer than zero, like 30s, 1h30m or 90d
+                        - rule: '!self.contains(''d'') && duration(self) >= duration(''1s'') && duration(self) <= duration(''10m'')'
+                          message: must be from 1s to 10m
                   required:
                     - bucket
               required:

@@ -1,9 +1,19 @@
 import { z } from "zod";
-import { duration } from "./common.ts";
+import { duration, immutable, rules } from "./common.ts";
 
 export const s3Settings = z.object({
-  bucket: z.string().min(3).max(255).describe("The bucket's name. It must exist."),
-  prefix: z.string().max(512).optional().describe("The folder that holds everything. Default: the bucket's root."),
+  bucket: z
+    .string()
+    .min(3)
+    .max(255)
+    .meta(immutable("bucket cannot change; create another Cluster"))
+    .describe("The bucket's name, with or without `s3://`. It must exist, and cannot change."),
+  prefix: z
+    .string()
+    .max(512)
+    .default("")
+    .meta(immutable("prefix cannot change; create another Cluster"))
+    .describe("The folder that holds everything; it cannot change. Empty for the bucket's root."),
   region: z.string().max(63).default("us-east-1").describe("The region that requests are signed for."),
   segmentBytes: z
     .int()
@@ -11,5 +21,13 @@ export const s3Settings = z.object({
     .max(16 * 1024 * 1024)
     .default(4 * 1024 * 1024)
     .describe("A segment is uploaded once it is this large."),
-  segmentAge: duration.default("10s").describe("A segment is uploaded once its first record has waited this long."),
+  segmentAge: duration
+    .meta(
+      rules({
+        rule: "!self.contains('d') && duration(self) >= duration('1s') && duration(self) <= duration('10m')",
+        message: "must be from 1s to 10m",
+      }),
+    )
+    .default("10s")
+    .describe("A segment is uploaded once its first record has waited this long, from 1s to 10m."),
 });

@@ -1,0 +1,50 @@
+import { randomBytes } from "node:crypto";
+import type { Chunk, Format } from "../../copying.ts";
+import type { Ref } from "../format/documents.ts";
+import { manifestKey, refKey } from "../format/keys.ts";
+import { appended, storedBelow, type Writer } from "../format/manifest.ts";
+import { RECORD_CODECS } from "../format/records.ts";
+import { encodeSegment, type Piece } from "../format/segment.ts";
+import type { Partition } from "../partition.ts";
+import { contended, MAX_SWAPS } from "../topics.ts";
+
+/** The write protocol for one run of chunks: segment, then pages, then manifest. It may be tried any number of times. */
+export class Append {
+  readonly chunks: readonly Chunk[];
+  readonly #writer: Writer;
+  /** Serves again while it would still hold the same records at the same offsets. */
+  #uploaded: { ref: Ref; sourceFrom: number } | undefined;
+
+  constructor(writer: Writer, chunks: readonly Chunk[]) {
+    this.#writer = writer;
+    this.chunks = chunks;
+  }
+
+  /** Returns once the manifest names every record, whoever stored it. */
+  async to(partition: Partition, format: Format): Promise<void> {
+    const { store, folder } = partition;
+    const next = this.chunks.at(-1)?.next ?? 0;
+    for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
+      const before = await partition.manifest(Number.POSITIVE_INFINITY);
+      const segment = await this.#segment(partition, format, before.value.end, storedBelow(before.value, this.#writer));
+      if (!segment) return;
+      const { manifest, pages } = appended(before.value, segment, { ...this.#writer, next });
+      for (const { ref, bytes } of pages) await store.put(refKey(folder, ref), bytes);
+      if (await partition.swap(before, manifest)) return;
+    }
+    throw contended(store.urlOf(manifestKey(folder)));
+  }
+
+  /** Undefined if nothing is left to store. */
+  async #segment(partition: Partition, format: Format, from: number, sourceFrom: number): Promise<Ref | undefined> {
+    if (this.#uploaded?.ref.from === from && this.#uploaded.sourceFrom === sourceFrom) return this.#uploaded.ref;
+    const pieces: Piece[][] = [];
+    for (const chunk of this.chunks) pieces.push(await RECORD_CODECS[format].pieces(chunk, sourceFrom));
+    if (pieces.every(({ length }) => length === 0)) return undefined;
+    const segment = encodeSegment(format, from, pieces.flat());
+    const named = { ...segment.ref, id: randomBytes(8).toString("hex") };
+    await partition.store.put(refKey(partition.folder, named), segment.bytes);
+    this.#uploaded = { ref: { ...named, storedAtMs: partition.store.nowMs() }, sourceFrom };
+    return this.#uploaded.ref;
+  }
+}

@@ -1,0 +1,92 @@
+import type { Chunk, Format } from "../../copying.ts";
+import type { Span } from "../../offsets.ts";
+import type { Ref } from "../format/documents.ts";
+import { refKey } from "../format/keys.ts";
+import { type BlockBytes, RECORD_CODECS, within } from "../format/records.ts";
+import { BLOCK_BYTES, type Block, decodeHead, isSound } from "../format/segment.ts";
+import type { Partition } from "../partition.ts";
+import type { Store } from "../store/store.ts";
+
+/** Reads one segment by ranges. Between chunks it holds the index, and at most the one block that was left unfinished. */
+export class SegmentReader {
+  readonly key: string;
+  readonly #store: Store;
+  readonly #ref: Ref;
+  readonly #format: Format;
+  #index: Block[] | undefined;
+  #held: { at: number; bytes: Buffer } | undefined;
+
+  constructor({ store, folder }: Partition, ref: Ref, format: Format) {
+    this.key = refKey(folder, ref);
+    this.#store = store;
+    this.#ref = ref;
+    this.#format = format;
+  }
+
+  /** Undefined if the segment is damaged or missing there. */
+  async read(span: Span, maxBytes: number): Promise<Chunk | undefined> {
+    const ahead = (await this.#blocks(maxBytes))?.filter(({ from, next }) => next > span.from && from < span.to) ?? [];
+    const inMemory = ahead.filter((block) => this.#holds(block.at, block.bytes));
+    const wanted = inMemory[0] === ahead[0] ? inMemory : ahead;
+    const blocks = await this.#load(within(wanted, ({ bytes }) => bytes, maxBytes));
+    if (blocks.length === 0) return this.#damaged();
+    const taken = await RECORD_CODECS[this.#format].take(blocks, span, maxBytes);
+    const unfinished = ahead.find(({ next }) => next > taken.next);
+    if (!unfinished || !this.#holds(unfinished.at, unfinished.bytes)) this.#held = undefined;
+    return taken.records > 0 ? { ...taken, from: span.from, dropped: 0 } : this.#damaged();
+  }
+
+  /** The first offset with a later timestamp, or else the segment's end. Undefined if damage hides it. */
+  async offsetAfter(timeMs: number): Promise<number | undefined> {
+    const index = await this.#blocks(0);
+    for (const block of index?.filter(({ maxTimestampMs }) => maxTimestampMs > timeMs) ?? []) {
+      const [bytes] = await this.#load([block]);
+      if (!bytes) return undefined;
+      const offset = await RECORD_CODECS[this.#format].offsetAfter(bytes, timeMs);
+      if (offset !== undefined) return offset;
+    }
+    return index && this.#ref.next;
+  }
+
+  /** A small segment comes whole with its head. */
+  async #blocks(maxBytes: number): Promise<Block[] | undefined> {
+    const { bytes, headBytes, level } = this.#ref;
+    if (this.#index || level > 0) return this.#index;
+    const start = await this.#range(0, bytes - headBytes <= Math.max(maxBytes, BLOCK_BYTES) ? bytes : headBytes);
+    this.#index = decodeHead(start.subarray(0, headBytes), this.#ref, this.#format, this.#store.urlOf(this.key));
+    return this.#index;
+  }
+
+  /** Those of these neighbouring blocks that come before the first damaged one. */
+  async #load(blocks: Block[]): Promise<BlockBytes[]> {
+    const [first, last] = [blocks[0], blocks.at(-1)];
+    if (!first || !last) return [];
+    const all = await this.#range(first.at, last.at + last.bytes - first.at);
+    const sound: BlockBytes[] = [];
+    for (const block of blocks) {
+      const bytes = all.subarray(block.at - first.at, block.at - first.at + block.bytes);
+      if (!isSound(block, bytes)) break;
+      // A sink rewrites a Kafka batch's header in place, which must not pass for damage if the block is read again.
+      sound.push({ from: block.from, bytes: this.#format === "kafkaBatches" ? Buffer.from(bytes) : bytes });
+    }
+    return sound;
+  }
+
+  async #range(at: number, length: number): Promise<Buffer> {
+    const held = this.#holds(at, length) ? this.#held : undefined;
+    if (held) return held.bytes.subarray(at - held.at, at - held.at + length);
+    const bytes = await this.#store.getRange(this.key, at, length);
+    this.#held = { at, bytes };
+    return bytes;
+  }
+
+  #holds(at: number, length: number): boolean {
+    return this.#held !== undefined && at >= this.#held.at && at + length <= this.#held.at + this.#held.bytes.length;
+  }
+
+  /** Forgets everything, so that the next read sees a repair. */
+  #damaged(): undefined {
+    [this.#index, this.#held] = [undefined, undefined];
+    return undefined;
+  }
+}

@@ -1,0 +1,158 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { Bell } from "../../../common/bell.ts";
+import { getOrCreate, sum } from "../../../common/collections.ts";
+import { retryDelayMs } from "../../backoff.ts";
+import type { Chunk, Sink, SinkOptions, TopicRef, Writing } from "../../copying.ts";
+import { asBrokerError, type BrokerError } from "../../errors.ts";
+import { type PartitionId, splitPartitionId } from "../../offsets.ts";
+import { RoundTrips, Spread } from "../../round-trips.ts";
+import type { TopicDocument } from "../format/documents.ts";
+import type { SegmentLimits } from "../location.ts";
+import type { Partition } from "../partition.ts";
+import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
+import type { Append } from "./append.ts";
+import { Upkeep } from "./upkeep.ts";
+import { Uploader } from "./uploader.ts";
+
+/** Each upload is a second copy of its chunks, outside the pipeline's budget. */
+const UPLOADING_BYTES = 32 * 1024 * 1024;
+/** The budget counts only records' bytes, and a trickle makes many chunks with few of those. */
+const CHUNKS = { inAll: 16_384, least: 16, most: 4096 };
+/** A quarter of the retention, within these. */
+const UPKEEP_EVERY_MS = { least: 1000, most: 300_000 };
+
+export interface Archive {
+  topics: Topics;
+  limits: SegmentLimits;
+  checkConditionalWrites(): Promise<void>;
+}
+
+export class S3Sink implements Sink {
+  readonly gathering: NonNullable<Sink["gathering"]>;
+  readonly #archive: Archive;
+  readonly #refs: readonly TopicRef[];
+  readonly #options: SinkOptions;
+  readonly #uploaders = new Map<PartitionId, Uploader>();
+  readonly #uploads: LimitFunction;
+  readonly #upkeeps = pLimit(2);
+  readonly #closing = new Bell();
+  /** By topic, then by the task that met it. */
+  readonly #failing = new Map<string, Map<string, BrokerError>>();
+  readonly #roundTrips = new RoundTrips();
+  readonly #spread = new Spread();
+  #stored = 0;
+  #closed = false;
+
+  constructor(archive: Archive, refs: readonly TopicRef[], options: SinkOptions) {
+    this.#archive = archive;
+    this.#refs = refs;
+    this.#options = options;
+    this.#uploads = pLimit(Math.min(options.maxInFlight, Math.ceil(UPLOADING_BYTES / archive.limits.bytes)));
+    this.gathering = { seconds: archive.limits.ageMs / 1000, flush: (id) => this.#uploaders.get(id)?.flush() };
+  }
+
+  /** The manifest is the memo. */
+  open(id: PartitionId, { writer, part, origin }: Writing): { memo(): unknown } {
+    const io = {
+      limits: this.#archive.limits,
+      upload: (append: Append) => this.#uploads(() => this.#upload(id, append)),
+      onTrouble: (error: BrokerError | undefined) => this.#noteTrouble(id, "upload", error),
+    };
+    const name = part === undefined ? writer : `${writer}/${part}`;
+    if (!this.#uploaders.has(id)) void this.#keepUp(id);
+    this.#uploaders.get(id)?.close();
+    this.#uploaders.set(id, new Uploader(io, { name, origin: { topic: origin.topic, id: origin.id } }));
+    return { memo: () => undefined };
+  }
+
+  write(id: PartitionId, chunk: Chunk): Promise<number> {
+    return getOrCreate(this.#uploaders, id, () => {
+      throw new Error(`${id} has not been opened.`);
+    }).write(chunk);
+  }
+
+  retryNow(): void {
+    for (const uploader of this.#uploaders.values()) uploader.retryNow();
+  }
+
+  stored(): number {
+    return this.#stored;
+  }
+
+  capacity(bytesPerSecond: number | undefined): number | undefined {
+    const streams = Math.min(this.#spread.streams, this.#uploads.concurrency);
+    return this.#roundTrips.capacity(
+      streams,
+      (bytes) => Math.max(1, this.#archive.limits.bytes / bytes),
+      bytesPerSecond,
+    );
+  }
+
+  chunksAhead(): number {
+    return Math.max(CHUNKS.least, Math.min(CHUNKS.most, Math.floor(CHUNKS.inAll / this.#uploaders.size)));
+  }
+
+  chunkBytes(): undefined {
+    return undefined;
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#closing.ring();
+    for (const uploader of this.#uploaders.values()) uploader.close();
+  }
+
+  async #upload(id: PartitionId, append: Append): Promise<void> {
+    const { topic, partition } = await this.#find(id);
+    const startedMs = performance.now();
+    await append.to(partition, topic.records);
+    const records = sum(append.chunks.map((chunk) => chunk.records));
+    this.#stored += records;
+    this.#spread.note(id, records);
+    this.#roundTrips.note(startedMs, sum(append.chunks.map((chunk) => chunk.bytes)) / records);
+  }
+
+  async #keepUp(id: PartitionId): Promise<void> {
+    const upkeep = new Upkeep();
+    const round = async (): Promise<number> => {
+      const { topic, partition } = await this.#find(id);
+      await upkeep.run(partition, topic.retentionMs);
+      const { least, most } = UPKEEP_EVERY_MS;
+      return Math.max(least, Math.min(most, (topic.retentionMs ?? Number.POSITIVE_INFINITY) / 4));
+    };
+    for (let failures = 0; !this.#closed; ) {
+      let waitMs: number;
+      try {
+        waitMs = await this.#upkeeps(round);
+        failures = 0;
+        this.#noteTrouble(id, "upkeep", undefined);
+      } catch (thrown) {
+        const error = asBrokerError(thrown);
+        this.#noteTrouble(id, "upkeep", error);
+        waitMs = retryDelayMs(error, ++failures);
+      }
+      if (!this.#closed) await this.#closing.wait(waitMs);
+    }
+  }
+
+  async #find(id: PartitionId): Promise<{ topic: TopicDocument; partition: Partition }> {
+    if (this.#closed) throw new Error("The sink is closed.");
+    const { topics, checkConditionalWrites } = this.#archive;
+    const { topic: name, index } = splitPartitionId(id);
+    await checkConditionalWrites();
+    const topic = await topics.pinned(
+      this.#refs.find((ref) => ref.name === name) ?? { name },
+      TOPIC_MAX_AGE_MS,
+      index + 1,
+    );
+    return { topic, partition: topics.partition(topic, index) };
+  }
+
+  #noteTrouble(id: PartitionId, task: string, error: BrokerError | undefined): void {
+    const { topic } = splitPartitionId(id);
+    const failing = getOrCreate(this.#failing, topic, () => new Map<string, BrokerError>());
+    if (error) failing.set(`${task} ${id}`, error);
+    else if (!failing.delete(`${task} ${id}`)) return;
+    if (!this.#closed) this.#options.onTrouble(topic, error ?? [...failing.values()][0]);
+  }
+}

@@ -1,0 +1,144 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { getOrCreate } from "../../../common/collections.ts";
+import type { Known } from "../../../common/known.ts";
+import type { Bounds } from "../../broker.ts";
+import type { Backlog, Chunk, Consumed, Format, ReadLimit, Source, TopicRef } from "../../copying.ts";
+import { BrokerError } from "../../errors.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../offsets.ts";
+import { blend, RoundTrips, Spread } from "../../round-trips.ts";
+import type { Manifest, Ref } from "../format/documents.ts";
+import { refKey } from "../format/keys.ts";
+import { emptyChunk } from "../format/records.ts";
+import type { SegmentLimits } from "../location.ts";
+import type { Partition } from "../partition.ts";
+import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
+import { SegmentReader } from "./segment-reader.ts";
+
+/** Longer than the pipeline takes between two calls of `bounds`, whose answers then serve the reads too. */
+const MAX_POLL_MS = 3000;
+const TAIL_WAIT_MS = 250;
+const READS_AT_ONCE = 32;
+
+interface Opened {
+  partition: Partition;
+  format: Format;
+  manifest: Manifest;
+}
+
+/** Reads an archive, and writes nothing. */
+export class S3Source implements Source {
+  readonly #topics: Topics;
+  readonly #refs: Map<string, TopicRef>;
+  readonly #pollMs: number;
+  readonly #readers = new Map<PartitionId, SegmentReader>();
+  readonly #reads = pLimit(READS_AT_ONCE);
+  readonly #roundTrips = new RoundTrips();
+  readonly #spread = new Spread();
+  #recordsPerRead: number | undefined;
+
+  constructor(topics: Topics, refs: readonly TopicRef[], { ageMs }: SegmentLimits) {
+    this.#topics = topics;
+    this.#refs = new Map(refs.map((ref) => [ref.name, ref]));
+    this.#pollMs = Math.min(ageMs, MAX_POLL_MS);
+  }
+
+  async bounds(...names: string[]): Promise<Record<PartitionId, Bounds>> {
+    const found = await pLimit(8).map(names, async (name) => {
+      const topic = await this.#topics.pinned(this.#ref(name), TOPIC_MAX_AGE_MS);
+      return (await this.#topics.bounds(topic, 0)).map((bounds, index) => [partitionId(name, index), bounds] as const);
+    });
+    return Object.fromEntries(found.flat());
+  }
+
+  async read(id: PartitionId, from: number, limit: ReadLimit): Promise<Chunk> {
+    const chunk = await this.#reads(async () => {
+      const known = await this.#read(id, from, limit, this.#pollMs);
+      // Retention may have taken the segment since the manifest was read.
+      return known.corrupt ? this.#read(id, from, limit, 0) : known;
+    });
+    if (chunk.next === from) await sleep(Math.min(TAIL_WAIT_MS, this.#pollMs));
+    return chunk;
+  }
+
+  /** Since it was uploaded. How long it took to get there is the uploading link's lag. */
+  async ageSeconds(id: PartitionId, offset: number): Promise<number | undefined> {
+    const { partition, manifest } = await this.#open(id, this.#pollMs);
+    const ref = offset >= manifest.oldest && (await partition.first(manifest, ({ next }) => next > offset));
+    return ref ? Math.max(0, partition.store.nowMs() - ref.storedAtMs) / 1000 : undefined;
+  }
+
+  async offsetAfter(id: PartitionId, timeMs: number): Promise<number> {
+    const { partition, format, manifest } = await this.#open(id, 0);
+    const isLater = (ref: Ref): boolean => ref.next > manifest.oldest && ref.maxTimestampMs > timeMs;
+    for await (const ref of partition.segments(manifest.refs, isLater)) {
+      const offset = await new SegmentReader(partition, ref, format).offsetAfter(timeMs);
+      if (offset === undefined && ref.firstTimestampMs > timeMs) return Math.max(ref.from, manifest.oldest);
+      if (offset === undefined) throw hiddenByDamage(partition, ref);
+      if (offset < ref.next) return offset;
+    }
+    return manifest.end;
+  }
+
+  async consumed(): Promise<Known<Consumed>> {
+    return { unknown: "A bucket has no consumers." };
+  }
+
+  async backlog(): Promise<Known<Backlog>> {
+    return { value: { records: 0, nodes: Number.MAX_SAFE_INTEGER } };
+  }
+
+  /** Nothing fences a bucket, so a record may always appear. */
+  async finalEnds(): Promise<undefined> {
+    return undefined;
+  }
+
+  capacity(): number | undefined {
+    return this.#roundTrips.capacity(Math.min(this.#spread.streams, READS_AT_ONCE), () => this.#recordsPerRead ?? 1);
+  }
+
+  async #read(id: PartitionId, from: number, { to, bytes }: ReadLimit, maxAgeMs: number): Promise<Chunk> {
+    const { partition, format, manifest } = await this.#open(id, maxAgeMs);
+    if (from > manifest.end) {
+      if (maxAgeMs > 0) return this.#read(id, from, { to, bytes }, 0);
+      const message = `${id} in the bucket was cut back to offset ${manifest.end} after all below ${from} had been copied.`;
+      throw new BrokerError("topicReplaced", message, undefined, splitPartitionId(id).topic);
+    }
+    const trimmedTo = Math.min(manifest.oldest, to);
+    if (from < trimmedTo) return { ...emptyChunk(format, from, trimmedTo), dropped: trimmedTo - from };
+    const ref = from < to && (await partition.first(manifest, ({ next }) => next > from));
+    if (!ref) return emptyChunk(format, from, from);
+
+    const last = this.#readers.get(id);
+    const reader = last?.key === refKey(partition.folder, ref) ? last : new SegmentReader(partition, ref, format);
+    this.#readers.set(id, reader);
+    const startedMs = performance.now();
+    const chunk = await reader.read({ from, to }, bytes);
+    if (!chunk) return { ...emptyChunk(format, from, Math.min(ref.next, to)), corrupt: true };
+    this.#roundTrips.note(startedMs, chunk.bytes / chunk.records);
+    this.#spread.note(id, chunk.records);
+    this.#recordsPerRead = blend(this.#recordsPerRead, chunk.records);
+    return chunk;
+  }
+
+  async #open(id: PartitionId, maxAgeMs: number): Promise<Opened> {
+    const { topic: name, index } = splitPartitionId(id);
+    const topic = await this.#topics.pinned(this.#ref(name), maxAgeMs && TOPIC_MAX_AGE_MS, index + 1);
+    const partition = this.#topics.partition(topic, index);
+    return { partition, format: topic.records, manifest: (await partition.manifest(maxAgeMs)).value };
+  }
+
+  #ref(topic: string): TopicRef {
+    return getOrCreate(this.#refs, topic, () => {
+      throw new Error(`${topic} is not one of this source's topics.`);
+    });
+  }
+}
+
+function hiddenByDamage({ store, folder }: Partition, ref: Ref): BrokerError {
+  const [first, last] = [ref.firstTimestampMs, ref.maxTimestampMs].map((ms) => new Date(ms).toJSON());
+  return new BrokerError(
+    "refused",
+    `The time to stop at lies in ${store.urlOf(refKey(folder, ref))}, which is damaged or missing. Put it back, or choose a time before ${first} or after ${last}.`,
+  );
+}

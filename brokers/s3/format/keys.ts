@@ -1,0 +1,64 @@
+import type { JournalName } from "../../journal.ts";
+import type { Ref } from "./documents.ts";
+
+export const TOPICS = "topics/";
+/** Beside the records, so that an uploader's key may write it. No topic's folder can have this name. */
+export const PROBE_KEY = "records/!probe";
+const OFFSET_DIGITS = 16;
+
+/** Leaves only characters that every store takes, and no name that is a path's `.` or `..`. */
+function escaped(name: string): string {
+  const hex = (text: string): string => Buffer.from(text).toString("hex").replace(/../g, "!$&");
+  return name.replace(/^\.|[^\w.-]/gu, hex);
+}
+
+export function topicKey(name: string): string {
+  return `${TOPICS}${escaped(name)}.json`;
+}
+
+/** Undefined for an object that someone else left there. */
+export function topicNameOf(key: string): string | undefined {
+  const bytesOf = (run: string): string => Buffer.from(run.replaceAll("!", ""), "hex").toString();
+  const name = key.slice(TOPICS.length, -".json".length).replace(/(![0-9a-f]{2})+/g, bytesOf);
+  return name !== "" && topicKey(name) === key ? name : undefined;
+}
+
+export function partitionFolder(topic: { name: string; id: string }, index: number): string {
+  return `records/${escaped(topic.name)}/${topic.id}/${index}/`;
+}
+
+export function manifestKey(folder: string): string {
+  return `${folder}manifest.json`;
+}
+
+export function logFolder(folder: string): string {
+  return `${folder}log/`;
+}
+
+/** Sorts before every object that ends at `next`, and after all that end earlier. */
+export function logPosition(folder: string, next: number): string {
+  return logFolder(folder) + String(next).padStart(OFFSET_DIGITS, "0");
+}
+
+export function refKey(folder: string, { next, level, id }: Pick<Ref, "next" | "level" | "id">): string {
+  return `${logPosition(folder, next)}-${level}-${id}.${level === 0 ? "seg" : "json"}`;
+}
+
+/** Where the segment or page with this key ends. Undefined for any other object. */
+export function nextOf(folder: string, key: string): number | undefined {
+  const digits = /^(\d{16})-\d+-[0-9a-f]{16}\.(seg|json)$/.exec(key.slice(logFolder(folder).length))?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+export function journalKey(journal: JournalName): string {
+  return `journals/${journal}.json`;
+}
+
+export function entriesFolder(journal: JournalName): string {
+  return `journals/${journal}/`;
+}
+
+export function entryKey(journal: JournalName, key: string): string {
+  const folders = key.split("/").map((part) => escaped(part) || "!");
+  return `${entriesFolder(journal)}${folders.join("/")}.json`;
+}

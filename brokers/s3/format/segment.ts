@@ -1,0 +1,118 @@
+import { crc32c } from "@node-rs/crc32";
+import { sum } from "../../../common/collections.ts";
+import type { Format } from "../../copying.ts";
+import { newerFormatError } from "../../journal.ts";
+import { FORMAT, type Ref } from "./documents.ts";
+
+const MAGIC = "USEG";
+const RECORD_FORMATS: Record<Format, number> = { kafkaBatches: 1, queueRecords: 2 };
+/** Byte positions in the header, and in each entry of the index that follows it. */
+const HEADER = { version: 4, records: 6, from: 8, blocks: 16, bytes: 20 };
+const ENTRY = { length: 0, records: 4, maxTimestamp: 8, crc: 16, bytes: 20 };
+const CRC_BYTES = 4;
+/** Blocks are checked one by one, so that a reader need never hold a whole segment. */
+export const BLOCK_BYTES = 64 * 1024;
+
+/** What is never split between blocks: a Kafka batch, or a queue's record. */
+export interface Piece {
+  parts: Buffer[];
+  bytes: number;
+  records: number;
+  firstTimestampMs: number;
+  maxTimestampMs: number;
+}
+
+export interface Block {
+  from: number;
+  next: number;
+  /** Its position in the segment. */
+  at: number;
+  bytes: number;
+  maxTimestampMs: number;
+  crc: number;
+}
+
+export interface Segment {
+  bytes: Buffer;
+  ref: Omit<Ref, "id" | "storedAtMs">;
+}
+
+export function encodeSegment(format: Format, from: number, pieces: readonly Piece[]): Segment {
+  const blocks = inBlocks(pieces);
+  const headBytes = HEADER.bytes + blocks.length * ENTRY.bytes + CRC_BYTES;
+  const bytes = Buffer.alloc(headBytes + sum(pieces.map((piece) => piece.bytes)));
+  bytes.write(MAGIC, "latin1");
+  bytes.writeUInt16BE(FORMAT, HEADER.version);
+  bytes.writeUInt16BE(RECORD_FORMATS[format], HEADER.records);
+  bytes.writeBigUInt64BE(BigInt(from), HEADER.from);
+  bytes.writeUInt32BE(blocks.length, HEADER.blocks);
+  let at = headBytes;
+  for (const [index, block] of blocks.entries()) {
+    const [entry, start] = [bytes.subarray(HEADER.bytes + index * ENTRY.bytes), at];
+    for (const { parts } of block) for (const part of parts) at += part.copy(bytes, at);
+    entry.writeUInt32BE(at - start, ENTRY.length);
+    entry.writeUInt32BE(recordsIn(block), ENTRY.records);
+    entry.writeBigInt64BE(BigInt(latestOf(block)), ENTRY.maxTimestamp);
+    entry.writeUInt32BE(crc32c(bytes.subarray(start, at)), ENTRY.crc);
+  }
+  bytes.writeUInt32BE(crc32c(bytes.subarray(0, headBytes - CRC_BYTES)), headBytes - CRC_BYTES);
+  const ref = {
+    level: 0,
+    from,
+    next: from + recordsIn(pieces),
+    bytes: bytes.length,
+    crc: crc32c(bytes.subarray(0, headBytes)),
+    headBytes,
+    firstTimestampMs: pieces[0]?.firstTimestampMs ?? 0,
+    maxTimestampMs: latestOf(pieces),
+  };
+  return { bytes, ref };
+}
+
+/** The segment's blocks, or undefined if this is not the head that `ref` names. */
+export function decodeHead(head: Buffer, ref: Ref, format: Format, url: string): Block[] | undefined {
+  if (head.length !== ref.headBytes || head.length < HEADER.bytes || crc32c(head) !== ref.crc) return undefined;
+  const version = head.readUInt16BE(HEADER.version);
+  if (version > FORMAT) throw newerFormatError(version, url);
+  const count = head.readUInt32BE(HEADER.blocks);
+  if (head.length !== HEADER.bytes + count * ENTRY.bytes + CRC_BYTES) return undefined;
+  if (head.readUInt16BE(HEADER.records) !== RECORD_FORMATS[format]) return undefined;
+  const blocks: Block[] = [];
+  let [from, at] = [Number(head.readBigUInt64BE(HEADER.from)), head.length];
+  for (let index = 0; index < count; index++) {
+    const entry = head.subarray(HEADER.bytes + index * ENTRY.bytes);
+    const [bytes, next] = [entry.readUInt32BE(ENTRY.length), from + entry.readUInt32BE(ENTRY.records)];
+    const maxTimestampMs = Number(entry.readBigInt64BE(ENTRY.maxTimestamp));
+    blocks.push({ from, next, at, bytes, maxTimestampMs, crc: entry.readUInt32BE(ENTRY.crc) });
+    [from, at] = [next, at + bytes];
+  }
+  return blocks[0]?.from === ref.from && from === ref.next && at === ref.bytes ? blocks : undefined;
+}
+
+export function isSound(block: Block, bytes: Buffer): boolean {
+  return bytes.length === block.bytes && crc32c(bytes) === block.crc;
+}
+
+function inBlocks(pieces: readonly Piece[]): Piece[][] {
+  const blocks: Piece[][] = [];
+  let room = 0;
+  for (const piece of pieces) {
+    if (piece.bytes > room) {
+      blocks.push([]);
+      room = BLOCK_BYTES;
+    }
+    blocks.at(-1)?.push(piece);
+    room -= piece.bytes;
+  }
+  return blocks;
+}
+
+function recordsIn(pieces: readonly Piece[]): number {
+  return sum(pieces.map(({ records }) => records));
+}
+
+/** A producer can give any timestamp, and the greatest would not fit back into 64 bits once rounded. */
+function latestOf(pieces: readonly Piece[]): number {
+  const latest = pieces.reduce((most, { maxTimestampMs }) => Math.max(most, maxTimestampMs), -1);
+  return Math.min(latest, Number.MAX_SAFE_INTEGER);
+}

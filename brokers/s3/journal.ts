@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import pLimit from "p-limit";
+import { getOrCreate } from "../../common/collections.ts";
+import { sharingNext } from "../../common/sharing-next.ts";
+import { BrokerError } from "../errors.ts";
+import { decodeEntry, type Entries, type Entry, encodeEntry, type Journal, type JournalName } from "../journal.ts";
+import { decodeDocument, encodeDocument, journalSchema } from "./format/documents.ts";
+import { entriesFolder, entryKey, journalKey } from "./format/keys.ts";
+import type { Store } from "./store/store.ts";
+import { Watched } from "./store/watched.ts";
+import { contended, MAX_SWAPS } from "./topics.ts";
+
+/**
+ * A listing costs a dozen reads. Control seldom changes, so its marker says when to list, and the timer only covers a
+ * writer that died before it changed the marker. Progress changes with every heartbeat.
+ */
+const MAX_AGE_MS = {
+  control: { marker: 900, listing: 30_000 },
+  progress: { marker: 30_000, listing: 1900 },
+};
+const REQUESTS_AT_ONCE = 16;
+
+/** An object for each key, which only a higher version replaces. */
+export class S3Journal implements Journal {
+  readonly #store: Store;
+  readonly #name: JournalName;
+  readonly #marker: Watched<unknown>;
+  readonly #objects = new Map<string, Watched<Entry>>();
+  readonly read = sharingNext(() => this.#read());
+  #listed: { atMs: number; marker: string | undefined; puts: number } | undefined;
+  #entries: Entries = new Map();
+  #puts = 0;
+
+  constructor(store: Store, name: JournalName) {
+    const key = journalKey(name);
+    this.#store = store;
+    this.#name = name;
+    this.#marker = new Watched(store, key, (bytes) => decodeDocument(bytes, journalSchema, store.urlOf(key)));
+  }
+
+  async create(): Promise<void> {
+    const before = await this.#marker.read(0);
+    if (!before.value) await this.#marker.swap(before, newMarker());
+  }
+
+  async put(entry: Entry): Promise<void> {
+    const bytes = encodeEntry(entry);
+    await this.#markerTag();
+    const object = this.#object(entryKey(this.#name, entry.key));
+    for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
+      const before = await object.read(Number.POSITIVE_INFINITY);
+      const outbid = before.value !== undefined && before.value.version >= entry.version;
+      if (!outbid && !(await object.swap(before, bytes))) continue;
+      if (this.#name === "control") {
+        this.#puts++;
+        await this.#store.put(this.#marker.key, newMarker());
+      } else if (!outbid) this.#show([(await object.read(Number.POSITIVE_INFINITY)).value], this.#entries);
+      return;
+    }
+    throw contended(this.#store.urlOf(object.key));
+  }
+
+  /** Objects do not expire, and each key has only one. */
+  async maintain(): Promise<void> {}
+
+  async #read(): Promise<Entries> {
+    const [atMs, puts, last] = [performance.now(), this.#puts, this.#listed];
+    const marker = await this.#markerTag();
+    const unchanged = last && last.marker === marker && last.puts === puts;
+    if (unchanged && atMs - last.atMs < MAX_AGE_MS[this.#name].listing) return this.#entries;
+    const listed = await this.#store.listAll(entriesFolder(this.#name));
+    const requests = pLimit(REQUESTS_AT_ONCE);
+    const versions = await requests
+      .map(listed, ({ key, etag }) => this.#object(key).readIfNot(etag))
+      .finally(() => requests.clearQueue());
+    this.#show(
+      versions.map(({ value }) => value),
+      new Map(),
+    );
+    this.#listed = { atMs, marker, puts };
+    return this.#entries;
+  }
+
+  /** Keeps the same map while nothing changes, so that what callers derive from it is kept too. */
+  #show(entries: (Entry | undefined)[], others: Entries): void {
+    const all = new Map(others);
+    for (const entry of entries) if (entry) all.set(entry.key, entry);
+    const same = all.size === this.#entries.size && [...all].every(([key, it]) => this.#entries.get(key) === it);
+    if (!same) this.#entries = all;
+  }
+
+  async #markerTag(): Promise<string | undefined> {
+    let marker = await this.#marker.read(MAX_AGE_MS[this.#name].marker);
+    if (!marker.value) marker = await this.#marker.read(MAX_AGE_MS.control.marker);
+    if (marker.value) return marker.etag;
+    throw new BrokerError("topicMissing", `${this.#store.urlOf(this.#marker.key)} does not exist yet.`);
+  }
+
+  #object(key: string): Watched<Entry> {
+    const decode = (bytes: Buffer): Entry | undefined => {
+      const entry = decodeEntry(bytes, this.#name);
+      return entry && entryKey(this.#name, entry.key) === key ? entry : undefined;
+    };
+    return getOrCreate(this.#objects, key, () => new Watched(this.#store, key, decode));
+  }
+}
+
+function newMarker(): Buffer {
+  return encodeDocument({ change: randomUUID() });
+}

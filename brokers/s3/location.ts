@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { parseDuration } from "../../common/duration.ts";
+import { splitList } from "../../common/text.ts";
+import type { Connection } from "../broker.ts";
+
+const settingsSchema = z.object({
+  bucket: z.string(),
+  prefix: z.string().default(""),
+  region: z.string().default("us-east-1"),
+  segmentBytes: z.int().default(4 * 1024 * 1024),
+  segmentAge: z.string().default("10s"),
+});
+
+export interface Location {
+  bucket: string;
+  /** Empty, or ending in a slash. */
+  prefix: string;
+  region: string;
+  /** Base URLs without a trailing slash. */
+  endpoints: string[];
+  /** Whether the bucket's name goes in front of the endpoint's host, instead of in the path. */
+  virtualHost: boolean;
+}
+
+export interface SegmentLimits {
+  bytes: number;
+  ageMs: number;
+}
+
+export function segmentLimits({ settings }: Pick<Connection, "settings">): SegmentLimits {
+  const { segmentBytes, segmentAge } = settingsSchema.parse(settings);
+  return { bytes: segmentBytes, ageMs: parseDuration(segmentAge) };
+}
+
+export function locationOf({ endpoints, tls, settings }: Omit<Connection, "login">): Location {
+  const given = settingsSchema.safeParse(settings).data;
+  if (!given) throw new Error("spec.s3 does not name a bucket. Set spec.s3.bucket.");
+  const [bucket = "", ...inBucket] = foldersOf(given.bucket.trim().replace(/^s3a?:\/\//i, ""));
+  if (!/^[A-Za-z0-9][\w.-]{1,253}[A-Za-z0-9]$/.test(bucket))
+    throw new Error("spec.s3.bucket is not a bucket's name. Write it like my-archive, and any URL in spec.endpoints.");
+  const folders = [...inBucket, ...foldersOf(given.prefix)];
+  if (folders.some((folder) => /^\.\.?$|[\p{Cc}\\]/u.test(folder)))
+    throw new Error('spec.s3.prefix holds ".", "..", a backslash or a control character. Write it like dr/orders.');
+  const region = given.region.trim() || "us-east-1";
+  if (!/^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$/.test(region))
+    throw new Error("spec.s3.region is not a region's name. Write it like eu-west-1.");
+
+  const scheme = tls.disabled ? "http:" : "https:";
+  const named = endpoints.flatMap(splitList);
+  // Falling back to AWS would send the requests, and the key's id, to a store that was not meant.
+  if (named.length === 0 && endpoints.length > 0)
+    throw new Error("spec.endpoints is blank. Write the store's URL, or remove the field for AWS.");
+  const urls = named.length > 0 ? named.map((text) => baseUrl(text, scheme, bucket)) : [awsUrl(scheme, region)];
+  // A wildcard certificate covers no name with a dot in it.
+  const virtualHost = named.length === 0 && /^[a-z0-9-]{3,63}$/.test(bucket);
+  return { bucket, prefix: folders.map((folder) => `${folder}/`).join(""), region, endpoints: urls, virtualHost };
+}
+
+/** The URLs that are dialled. */
+export function dialledUrls({ bucket, endpoints, virtualHost }: Location): string[] {
+  return endpoints.map((url) => (virtualHost ? url.replace("://", `://${bucket}.`) : url));
+}
+
+function foldersOf(path: string): string[] {
+  return path
+    .trim()
+    .split("/")
+    .filter((folder) => folder !== "");
+}
+
+function awsUrl(scheme: string, region: string): string {
+  return `${scheme}//s3.${region.toLowerCase()}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
+}
+
+function baseUrl(text: string, scheme: string, bucket: string): string {
+  const full = text.includes("://") ? text : `${scheme}//${text}`;
+  // Checked first and never quoted back, because it may be a key.
+  if (full.includes("@")) throw new Error("spec.endpoints holds a login. Put it in the Secret of spec.adminSecretRef.");
+  const url = URL.canParse(full) ? new URL(full) : undefined;
+  // Consoles show a bucket's address with its name at the end, or on AWS at the front.
+  const path = url && foldersOf(url.pathname).join("/");
+  if (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash || (path && path !== bucket))
+    throw new Error(
+      "spec.endpoints has an entry that is not a store's URL. Write it like https://s3.example.com:9000.",
+    );
+  if (url.protocol !== scheme) {
+    const cure = scheme === "http:" ? "remove spec.tls.disabled" : "set spec.tls.disabled to true";
+    throw new Error(`${url.origin} does not match spec.tls. Use ${scheme}//, or ${cure}.`);
+  }
+  if (url.hostname.startsWith(`${bucket}.s3.`) && url.hostname.includes(".amazonaws.com"))
+    url.hostname = url.hostname.slice(bucket.length + 1);
+  return url.origin;
+}

@@ -1,0 +1,80 @@
+import type { S3 } from "@aws-sdk/client-s3";
+import { getOrCreate } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
+import type { Allowlist, Connection, Login } from "../../broker.ts";
+import { BrokerError } from "../../errors.ts";
+import { type Location, locationOf } from "../location.ts";
+import { failureOf } from "./failures.ts";
+import { type Credentials, podCredentials, SELF_CONTAINED } from "./pod-identity.ts";
+import { Transport } from "./transport.ts";
+
+/** The SDK for one bucket and one login. It stays with an endpoint until that fails, and then tries the next. */
+export class S3Client {
+  readonly location: Location;
+  readonly transport: Transport;
+  readonly #allowlist: Allowlist | undefined;
+  #session: { login: Login; byEndpoint: Map<string, Promise<S3>> };
+  #endpoint = 0;
+  #closed = false;
+
+  constructor(connection: Connection) {
+    this.location = locationOf(connection);
+    this.transport = new Transport(connection.allowlist, connection.tls.ca);
+    this.#allowlist = connection.allowlist;
+    this.#session = { login: connection.login, byEndpoint: new Map() };
+  }
+
+  useLogin(login: Login): void {
+    if (!sameJson(login, this.#session.login)) this.#session = { login, byEndpoint: new Map() };
+  }
+
+  /** `request` may run once for each endpoint, so it must be safe to repeat. */
+  async call<T>(what: string, request: (s3: S3) => Promise<T>): Promise<T> {
+    const { bucket, endpoints } = this.location;
+    const { login, byEndpoint } = this.#session;
+    const first = this.#endpoint;
+    for (let turn = first; ; turn++) {
+      if (this.#closed) throw new BrokerError("unavailable", "The connection to the store is closed.");
+      const endpoint = endpoints[turn % endpoints.length] ?? "";
+      try {
+        return await request(await getOrCreate(byEndpoint, endpoint, () => this.#sdk(endpoint, login)));
+      } catch (thrown) {
+        const error = failureOf(thrown, { what, bucket, user: login.username });
+        if (error.code !== "unavailable" && error.code !== "tlsFailed") throw error;
+        this.#endpoint = Math.max(this.#endpoint, turn + 1);
+        if (turn + 1 >= first + endpoints.length) throw error;
+      }
+    }
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.transport.close();
+  }
+
+  async #sdk(endpoint: string, login: Login): Promise<S3> {
+    // Its notice about future releases would be the only line of the log that is not JSON.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+    // Loaded on first use: most processes never meet a bucket.
+    const { S3 } = await import("@aws-sdk/client-s3");
+    const { region, virtualHost } = this.location;
+    const credentials = async (): Promise<Credentials> =>
+      login.podIdentity
+        ? podCredentials(region, this.#allowlist)
+        : { accessKeyId: login.username, secretAccessKey: login.password };
+    return new S3({
+      ...SELF_CONTAINED,
+      endpoint,
+      region,
+      credentials,
+      requestHandler: this.transport,
+      forcePathStyle: !virtualHost,
+      useFipsEndpoint: false,
+      useDualstackEndpoint: false,
+      // Many stores reject the checksum headers. The signature covers each body's SHA-256 anyway.
+      requestChecksumCalculation: "WHEN_REQUIRED",
+      responseChecksumValidation: "WHEN_REQUIRED",
+      expectContinueHeader: false,
+    });
+  }
+}

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { printable } from "../../../common/text.ts";
+import { BrokerError } from "../../errors.ts";
+
+/** What the store said when it did not do as asked. Its free text is left out: it can quote a signed request. */
+export interface Reply {
+  status: number;
+  code: string;
+  headers: Record<string, string>;
+}
+
+const sdkErrorSchema = z.object({
+  name: z.string(),
+  $response: z.object({ statusCode: z.number(), headers: z.record(z.string(), z.string()) }),
+});
+
+const BAD_LOGIN = ["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"];
+const WRONG_REGION = ["AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"];
+/** The SDK corrects its clock from the first, and the others are a connection's fault. */
+const PASSING = ["RequestTimeTooSkewed", "RequestTimeout", "IncompleteBody", "XAmzContentSHA256Mismatch"];
+
+export function replyOf(error: unknown): Reply | undefined {
+  const parsed = sdkErrorSchema.safeParse(error).data;
+  if (!parsed) return undefined;
+  return { status: parsed.$response.statusCode, code: printable(parsed.name, 64), headers: parsed.$response.headers };
+}
+
+export interface Attempt {
+  /** As in "may not read s3://bucket/key". */
+  what: string;
+  bucket: string;
+  user: string;
+}
+
+export function failureOf(error: unknown, { what, bucket, user }: Attempt): BrokerError {
+  if (error instanceof BrokerError) return error;
+  const reply = replyOf(error);
+  if (!reply) return new BrokerError("refused", `The request to ${what} could not be made. Check spec.s3 and the key.`);
+  const { status, code, headers } = reply;
+  const answered = `The store answered ${status} ${code} when asked to ${what}.`;
+  const region = printable(headers["x-amz-bucket-region"] ?? "", 63);
+  const setRegion = `Set spec.s3.region to ${region || "the bucket's region"}`;
+  if (status === 429 || (status === 503 && (code.startsWith("SlowDown") || headers["retry-after"])))
+    return new BrokerError("throttled", answered, retryAfterMs(headers));
+  if (status >= 500 && status !== 501) return new BrokerError("unavailable", answered);
+  if (PASSING.includes(code)) return new BrokerError("unavailable", answered);
+  if (BAD_LOGIN.includes(code) || status === 401)
+    return new BrokerError("authFailed", `The store does not accept the key of ${user} (${code}). Check its Secret.`);
+  if (status === 403) return new BrokerError("forbidden", `${user} may not ${what}. Allow it in the key's policy.`);
+  if (code === "NoSuchBucket")
+    return new BrokerError("refused", `The bucket ${bucket} does not exist. Create it, or correct spec.s3.bucket.`);
+  if (status >= 300 && status < 400)
+    return new BrokerError("redirectRefused", `${answered} ${setRegion}, or name the bucket's own endpoint.`);
+  if (WRONG_REGION.includes(code)) return new BrokerError("refused", `${answered} ${setRegion}.`);
+  if (status < 300 || status === 404) return notS3();
+  return new BrokerError("refused", `${answered} Check that the endpoint is the S3 API's, and spec.tls.`);
+}
+
+export function notS3(): BrokerError {
+  return new BrokerError("unavailable", "The endpoint answers, but not with the S3 API. Check spec.endpoints.");
+}
+
+function retryAfterMs({ "retry-after": header, date }: Reply["headers"]): number | undefined {
+  if (!header) return undefined;
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.parse(date ?? "");
+  return Number.isNaN(ms) ? undefined : ms;
+}

@@ -1,0 +1,90 @@
+import { readFile } from "node:fs/promises";
+import { z } from "zod";
+import { tryParseJson } from "../../../common/json.ts";
+import { printable } from "../../../common/text.ts";
+import type { Allowlist } from "../../broker.ts";
+import { BrokerError } from "../../errors.ts";
+import { undici } from "../../undici.ts";
+import { replyOf } from "./failures.ts";
+import { send, Transport } from "./transport.ts";
+
+export interface Credentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string;
+  expiration?: Date;
+}
+
+const ECS_AGENT = "169.254.170.2";
+/** Where ECS and EKS hand a container its own role. The node's instance metadata is at neither. */
+const CONTAINER_AGENTS = [ECS_AGENT, "169.254.170.23", "[fd00:ec2::23]"];
+
+const containerReplySchema = z.object({
+  AccessKeyId: z.string(),
+  SecretAccessKey: z.string(),
+  Token: z.string(),
+  Expiration: z.coerce.date(),
+});
+
+/** From the first source that the pod's environment names. The SDK's own chain would end at the node's role. */
+export async function podCredentials(region: string, allowlist: Allowlist | undefined): Promise<Credentials> {
+  const { env } = process;
+  if (env.AWS_ACCESS_KEY_ID && env.AWS_SECRET_ACCESS_KEY) {
+    const token = env.AWS_SESSION_TOKEN ? { sessionToken: env.AWS_SESSION_TOKEN } : {};
+    return { accessKeyId: env.AWS_ACCESS_KEY_ID, secretAccessKey: env.AWS_SECRET_ACCESS_KEY, ...token };
+  }
+  const relative = env.AWS_CONTAINER_CREDENTIALS_RELATIVE_URI;
+  const container = relative ? `http://${ECS_AGENT}${relative}` : env.AWS_CONTAINER_CREDENTIALS_FULL_URI;
+  // The bucket's own certificate authority is not the cloud's.
+  const transport = new Transport(allowlist, undefined);
+  try {
+    if (env.AWS_WEB_IDENTITY_TOKEN_FILE && env.AWS_ROLE_ARN) return await assumeRole(region, transport);
+    if (container) return await askContainerAgent(new URL(container), transport);
+  } catch (error) {
+    throw identityFailure(error);
+  } finally {
+    await transport.close();
+  }
+  throw new BrokerError(
+    "authFailed",
+    "This pod has no cloud identity. Give its service account a role, or give the Cluster an adminSecretRef.",
+  );
+}
+
+async function assumeRole(region: string, requestHandler: Transport): Promise<Credentials> {
+  const { fromTokenFile } = await import("@aws-sdk/credential-provider-web-identity");
+  const clientConfig = { region: process.env.AWS_REGION || region, requestHandler, ...SELF_CONTAINED };
+  return fromTokenFile({ clientConfig })();
+}
+
+/** The SDK's `auto` mode of defaults asks the instance metadata, and callers have their own retries. */
+export const SELF_CONTAINED = { defaultsMode: "legacy", maxAttempts: 1, retryMode: "standard" } as const;
+
+async function askContainerAgent(url: URL, transport: Transport): Promise<Credentials> {
+  const { AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: file, AWS_CONTAINER_AUTHORIZATION_TOKEN: given } = process.env;
+  const token = file ? (await readFile(file, "utf8")).trim() : given;
+  // The agents are link-local, and no resource can name them: only the pod's environment does.
+  const direct = CONTAINER_AGENTS.includes(url.hostname) ? new (undici().Agent)() : undefined;
+  const headers = token ? { authorization: token } : {};
+  const request = { origin: url.origin, path: url.pathname + url.search, method: "GET", headers };
+  const { status, body } = await send(direct ?? transport.agent, request).finally(() => direct?.destroy());
+  const reply = status === 200 ? containerReplySchema.safeParse(tryParseJson(body.toString())).data : undefined;
+  if (!reply) throw refusal(status, `${url.host} answered ${status} without credentials`);
+  const { AccessKeyId, SecretAccessKey, Token, Expiration } = reply;
+  return { accessKeyId: AccessKeyId, secretAccessKey: SecretAccessKey, sessionToken: Token, expiration: Expiration };
+}
+
+function identityFailure(error: unknown): BrokerError {
+  if (error instanceof BrokerError) return error;
+  const reply = replyOf(error);
+  if (reply) return refusal(reply.status, `STS answered ${reply.status} ${reply.code}`);
+  const code = error instanceof Error && "code" in error ? String(error.code) : "no reason given";
+  return refusal(0, `its token or its address cannot be read (${printable(code, 64)})`);
+}
+
+function refusal(status: number, why: string): BrokerError {
+  return new BrokerError(
+    status >= 500 || status === 429 ? "unavailable" : "authFailed",
+    `The pod's identity gave no credentials: ${why}. Check the role of its service account.`,
+  );
+}
