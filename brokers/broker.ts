@@ -88,6 +88,8 @@ export interface Traits {
   internalTopics: string[];
   /** What a replicator needs on its target, beyond rights on topics and groups. */
   writerGrants: Omit<Grant, "user">[];
+  /** The grant to read that is part of a wider one, where one grant can allow both reading and writing. */
+  readingIn?(grant: Grant): Grant | undefined;
   /** The settings that a topic needs while it takes copies of one that has `source`. */
   standbySettings(source: Settings, target: Settings | undefined): Settings;
 }
@@ -138,6 +140,8 @@ export interface TopicSpec {
   settings: Settings;
   /** Those that can only be given at creation. */
   fixedSettings: Settings;
+  /** Whether a later record of a key may remove an earlier one. Only an archive needs telling. */
+  compacted?: boolean | undefined;
   /** In an archive, the form of its records. It cannot change. */
   format?: Format | undefined;
 }
@@ -151,8 +155,6 @@ export interface Bounds {
 export interface Topic extends TopicSpec {
   /** Changes when the topic is deleted and created again. */
   id: string;
-  /** Whether a later record of a key may remove an earlier one. */
-  compacted?: boolean;
   /** Whether size can remove records before their time. */
   capped?: boolean;
   /** The fewest replicas that a partition has. Absent where the broker does not tell. */

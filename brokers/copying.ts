@@ -37,7 +37,7 @@ export interface Chunk {
   /** Offsets that aged out or were unreadable. */
   dropped: number;
   /** Set, with no content, if these offsets are stored and damaged. They are read again until they are sound or skipped. */
-  corrupt?: true;
+  corrupt?: true | undefined;
   /** Given back with the next read, it shows whether the log was cut short and written again. */
   stamp?: number | undefined;
   content: { format: "queueRecords"; records: QueueRecord[] } | { format: "kafkaBatches"; batches: KafkaBatch[] };
@@ -138,7 +138,7 @@ export type OnRefusal = (refusal: Refusal) => Promise<"retry" | "skip">;
 
 /** One writer's work on one partition. A sink that can recognise its own records uses it to write each only once. */
 export interface Writing {
-  /** Marks the records. Each stranded range that a flow delivers is a `part` of that flow's writer. */
+  /** Marks the records. A source passes over all of a writer's parts, such as each stranded range that it delivers. */
   writer: string;
   part?: string;
   /** The topic that is read. `id` is its incarnation. */

@@ -182,7 +182,7 @@ spec:
                             x-kubernetes-int-or-string: true
                           maxProperties: 32
                     serviceAccountName:
-                      description: As in a Pod. It gives the pods their identity for a bucket.
+                      description: As in a Pod. Used only where a bucket is reached with the pod's own identity.
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -461,7 +461,7 @@ spec:
                       - until
                       - startTime
                 direction:
-                  description: From the serving cluster to the standby.
+                  description: From the serving cluster to the standby, or both ways.
                   type: string
                 clusters:
                   description: The Remote's clusters, kept so that the pods can be found without it.
@@ -672,6 +672,142 @@ spec:
                     - skipped
                     - replacedTopics
                     - expiredUnconsumed
+                directions:
+                  description: Each direction of an active-active link, that from `source` first. The other fields sum up the two.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      direction:
+                        description: From the serving cluster to the standby, or both ways.
+                        type: string
+                      state:
+                        description: What the link is doing. Only `running` copies every partition.
+                        type: string
+                        enum:
+                          - running
+                          - metadataOnly
+                          - restored
+                          - paused
+                          - starting
+                          - sealed
+                          - unknown
+                          - throttled
+                          - unavailable
+                          - rejectedRecord
+                          - recordTooLarge
+                          - corruptSegment
+                          - disconnected
+                          - tlsFailed
+                          - redirectRefused
+                          - authFailed
+                          - forbidden
+                          - sourceMissing
+                          - targetMissing
+                          - sourceReplaced
+                          - targetReplaced
+                          - targetHasRemoteChildren
+                          - destinationRefused
+                          - nodeInsecure
+                          - credentialUnreadable
+                          - remoteMissing
+                          - refused
+                      cause:
+                        description: Why it is in that state.
+                        type: string
+                      lagRecords:
+                        description: Records on the source that the target has not acknowledged. Absent if unknown.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      lagSeconds:
+                        description: The age of the oldest of them. Absent if unknown.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      lastMeasured:
+                        description: The last lag that was measured. It stays when the lag becomes unknown.
+                        type: object
+                        properties:
+                          time:
+                            type: string
+                            format: date-time
+                            description: When, by the operator's clock.
+                          lagRecords:
+                            type: integer
+                            minimum: 0
+                            description: The lag then, in records.
+                            format: int64
+                          lagSeconds:
+                            type: integer
+                            minimum: 0
+                            description: The lag then, in seconds.
+                            format: int64
+                        required:
+                          - time
+                          - lagRecords
+                          - lagSeconds
+                      silentSince:
+                        description: When a replicator that is overdue was last heard. Absent while all report.
+                        type: string
+                        format: date-time
+                      records:
+                        description: Records that did not take the ordinary path.
+                        type: object
+                        properties:
+                          stranded:
+                            type: integer
+                            minimum: 0
+                            description: Found on the standby and not known to be on the serving side.
+                            format: int64
+                          recovered:
+                            type: integer
+                            minimum: 0
+                            description: Stranded, then delivered or diverted.
+                            format: int64
+                          alreadyConsumed:
+                            type: integer
+                            minimum: 0
+                            description: >-
+                              Stranded on a queue, and not delivered because the old side's consumers had finished with
+                              them.
+                            format: int64
+                          waiting:
+                            type: integer
+                            minimum: 0
+                            description: Stranded and still to be delivered.
+                            format: int64
+                          dropped:
+                            type: integer
+                            minimum: 0
+                            description: 'Lost: aged out or unreadable before they were copied.'
+                            format: int64
+                          skipped:
+                            type: integer
+                            minimum: 0
+                            description: 'Lost: given up through `spec.skip`.'
+                            format: int64
+                          replacedTopics:
+                            type: integer
+                            minimum: 0
+                            description: >-
+                              Topics given up through `acceptReplaced`, here or on a Cluster, each with an unknown
+                              number of records.
+                            format: int64
+                          expiredUnconsumed:
+                            type: integer
+                            minimum: 0
+                            description: May have left the source unconsumed. Their copies are kept.
+                            format: int64
+                        required:
+                          - stranded
+                          - recovered
+                          - alreadyConsumed
+                          - waiting
+                          - dropped
+                          - skipped
+                          - replacedTopics
+                          - expiredUnconsumed
           required:
             - spec
           description: Keeps a live copy of topics on the other cluster of a Remote.

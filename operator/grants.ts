@@ -3,8 +3,9 @@ import { type Entries, isJournalTopic } from "../brokers/journal.ts";
 import { groupBy, unique } from "../common/collections.ts";
 import { oncePer, oncePerPair } from "../common/memo.ts";
 import { coveredBy, covers } from "../common/patterns.ts";
+import type { Action } from "./decision.ts";
 import { broughtGrants } from "./remote/claims.ts";
-import { type BrokerFacts, superusersOf } from "./side.ts";
+import { type BrokerFacts, type Side, superusersOf } from "./side.ts";
 
 export const EVERYONE = "*";
 /** So few grants are quicker to compare than to index. */
@@ -27,6 +28,17 @@ export function isOnTopics(patterns: readonly string[], { kind, resource }: Gran
 /** Only such a grant is ever taken from a topic. Taking a denial would let someone in. */
 export function readsOrWrites({ right }: Grant): boolean {
   return right === "read" || right === "write";
+}
+
+export function writes({ right }: Grant): boolean {
+  return right === "write";
+}
+
+/** Lets users go on reading where that came with a grant to write that is being taken. */
+export function readingKept({ name: on, facts, broker }: Side, taken: readonly Grant[]): Action[] {
+  const reading = taken.flatMap((grant) => broker?.traits.readingIn?.(grant) ?? []);
+  const grants = facts ? missingGrants(facts, reading) : [];
+  return grants.length > 0 ? [{ do: "grant", on, grants }] : [];
 }
 
 export function denies({ right }: Grant): boolean {

@@ -4,7 +4,7 @@ import { DISPUTED, WATCHING } from "../crds/schema/common.ts";
 import type { Action, Decision } from "./decision.ts";
 import { type Outcome, stalled, waiting } from "./kube/conditions.ts";
 import { type OwnerRecord, ownerIn, ownerKey, ownerPrefix } from "./owner-record.ts";
-import type { Pair } from "./side.ts";
+import { isArchive, type Pair } from "./side.ts";
 
 /** One installation of the operator, however many replicas it has. */
 export interface Install {
@@ -38,9 +38,12 @@ export function ownershipOf(pair: Pair, namespace: string, install: Install): Ow
 function neighbourOf(pair: Pair, namespace: string, install: Install): string | undefined {
   const isAnothers = (control: Entries, key: string): boolean =>
     key.startsWith(ownerPrefix(namespace)) && ownerIn(control, key)?.install !== install.id;
-  return pair.flatMap(({ facts }) =>
-    facts ? [...facts.control.keys()].filter((key) => isAnothers(facts.control, key)) : [],
-  )[0];
+  // Any number of installs may read one bucket.
+  return pair
+    .filter((side) => !isArchive(side))
+    .flatMap(({ facts }) =>
+      facts ? [...facts.control.keys()].filter((key) => isAnothers(facts.control, key)) : [],
+    )[0];
 }
 
 /** A decision as this install may carry it out. One that does not own the pair does only what is `allowed`. */
@@ -57,7 +60,7 @@ export function underOwnership<Status>(
   return {
     ...decision,
     outcome: watchingOutcome(ownership, decision.outcome),
-    interest: { ...interest, logins: undefined, readers: undefined, urgent: undefined },
+    interest: { ...interest, logins: undefined, peers: undefined, readers: undefined, urgent: undefined },
     actions: allowed,
     secret: undefined,
   };

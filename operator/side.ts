@@ -84,8 +84,11 @@ export function ofCluster(name: string, problem: Outcome): Outcome {
 function mismatch(first: Side, second: Side): Outcome | undefined {
   const both = `Clusters ${first.name} and ${second.name}`;
   const [one, other] = [first, second].map(({ broker }) => broker?.connection.driver);
-  if (one && other && one !== other) {
-    const message = `${both} have different drivers, ${one} and ${other}. A Remote pairs two clusters of one kind.`;
+  if (isArchive(first) && isArchive(second))
+    return stalled("BothArchives", `${both} are both buckets. Pair each with a broker.`);
+  const archives = [first, second].some(isArchive) && ![first, second].some(copiesNatively);
+  if (one && other && one !== other && !archives) {
+    const message = `${both} have different drivers, ${one} and ${other}. A Remote pairs two clusters of one kind, or a bucket with a broker that replicator pods can copy.`;
     return stalled("DriversDiffer", message);
   }
   // Holding the standby would lock production out.
@@ -93,6 +96,14 @@ function mismatch(first: Side, second: Side): Outcome | undefined {
   if (identity === undefined || identity !== identityOf(second.facts)) return undefined;
   const message = `${both} are one cluster under two names. Correct the endpoints, then delete the corrected Cluster and apply it again.`;
   return stalled("SameCluster", message);
+}
+
+export function isArchive({ broker }: Side): boolean {
+  return broker?.traits.copying === "archive";
+}
+
+export function copiesNatively({ broker }: Side): boolean {
+  return broker?.traits.copying === "native";
 }
 
 export function sideNamed(pair: Pair, name: string): Side {

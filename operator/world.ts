@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { driverNamed } from "../brokers/drivers.ts";
 import { getOrCreate, unique } from "../common/collections.ts";
 import type { Cluster } from "../crds/schema/cluster.ts";
 import type { Resource } from "../crds/schema/common.ts";
@@ -7,11 +8,13 @@ import type { Plan } from "../crds/schema/plan.ts";
 import type { Remote } from "../crds/schema/remote.ts";
 import { Connections, type ConnectionsContext } from "./cluster/connections.ts";
 import type { ClusterSeen } from "./cluster/decide.ts";
-import { readLogin } from "./cluster/login.ts";
+import { type LoginRead, readLogin } from "./cluster/login.ts";
 import type { Action, Now } from "./decision.ts";
 import { waiting } from "./kube/conditions.ts";
 import { keyOf } from "./kube/paths.ts";
 import { type Secret, secretValue } from "./kube/secrets.ts";
+import { asMeant, modeOf } from "./link/modes.ts";
+import { type Route, rivalOf } from "./link/rivals.ts";
 import type { LinkSeen, PodSettings } from "./link/seen.ts";
 import { LinkIndex } from "./link-index.ts";
 import type { Submission } from "./monitor/monitor.ts";
@@ -27,7 +30,7 @@ import {
   unlessAdministrator,
 } from "./remote/credentials.ts";
 import type { RemoteSeen } from "./remote/view.ts";
-import { type Pair, pairUp, type Side, sideNamed } from "./side.ts";
+import { isArchive, type Pair, pairUp, type Side, sideNamed } from "./side.ts";
 
 export interface Cache<T> {
   get(namespace: string, name: string): T | undefined;
@@ -76,7 +79,8 @@ export class World {
     const remotes = this.#caches.remotes.list(namespace).filter(({ spec }) => spec.clusters.includes(name));
     const links = this.#caches.links
       .list(namespace)
-      .filter(({ spec }) => remotes.some(({ metadata }) => metadata.name === spec.remote));
+      .filter(({ spec }) => remotes.some(({ metadata }) => metadata.name === spec.remote))
+      .map((link) => this.#asMeant(link));
     const { site, siteRefusal } = connections.side(now.monotonicMs, owner);
     return {
       cluster,
@@ -98,27 +102,27 @@ export class World {
       pair,
       given: this.#given(remote, pair),
       secret: this.#caches.secrets.get(namespace, generationSecretName(name)),
-      links: this.#caches.links.list(namespace).filter(({ spec }) => spec.remote === name),
+      links: this.#caches.links
+        .list(namespace)
+        .filter(({ spec }) => spec.remote === name)
+        .map((link) => this.#asMeant(link)),
       newGeneration: newGeneration(moment.now.ms),
       install: this.#install,
       ...moment,
     };
   }
 
-  link(link: Link, moment: Moment): LinkSeen {
+  link(written: Link, moment: Moment): LinkSeen {
+    const link = this.#asMeant(written);
     const { namespace, name } = link.metadata;
     const { remotes, links, plans, secrets } = this.#caches;
-    const clustersOf = (it: Link): string[] | undefined =>
-      remotes.get(namespace, it.spec.remote)?.spec.clusters ?? it.status?.clusters;
-    const clusters = clustersOf(link);
-    // One cluster may have two names.
-    const identity = (cluster: string): string =>
-      this.#caches.clusters.get(namespace, cluster)?.status?.identity ?? cluster;
-    const collides = (other: Link): boolean =>
-      Boolean(clustersOf(other)?.some((it) => clusters?.map(identity).includes(identity(it))));
+    const clusters = this.#clustersOf(link);
     const index = this.#index(namespace, moment.now);
-    const overlapping = index.overlapping(link).flatMap((it) => links.get(namespace, it) ?? []);
-    const first = oldest(overlapping.filter(collides))?.metadata.name;
+    const overlapping = byAge(index.overlapping(link).flatMap((it) => links.get(namespace, it) ?? []));
+    const older = overlapping
+      .filter((it) => ageOf(it) < ageOf(link))
+      .flatMap((it) => this.#routeOf(this.#asMeant(it)) ?? []);
+    const route = this.#routeOf(link);
     const pair = clusters && this.#pair(namespace, clusters, moment);
     const remote = remotes.get(namespace, link.spec.remote);
     return {
@@ -130,13 +134,12 @@ export class World {
         generation: generationIn(secrets.get(namespace, generationSecretName(link.spec.remote))),
         given: remote && pair ? this.#given(remote, pair) : new Map(),
       },
-      plan: oldest(
-        index
-          .plansOf(link)
+      plan: byAge(
+        (modeOf(link).turns ? index.plansOf(link) : [])
           .flatMap((it) => plans.get(namespace, it) ?? [])
           .filter((plan) => linkNamesOf(plan).includes(name) && !plan.metadata.deletionTimestamp),
-      ),
-      rival: first === name ? undefined : first,
+      )[0],
+      rival: route && rivalOf(route, older),
       pods: this.#pods,
       install: this.#install,
       ...moment,
@@ -206,10 +209,33 @@ export class World {
     await witness.confirm(tenure);
   }
 
+  #clustersOf({ metadata, spec, status }: Link): string[] | undefined {
+    return this.#caches.remotes.get(metadata.namespace, spec.remote)?.spec.clusters ?? status?.clusters;
+  }
+
+  #asMeant(link: Link): Link {
+    const clusters = this.#clustersOf(link)?.flatMap(
+      (name) => this.#caches.clusters.get(link.metadata.namespace, name) ?? [],
+    );
+    return asMeant(link, clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? []);
+  }
+
+  /** By identity, since one cluster may have two names. */
+  #routeOf(link: Link): Route | undefined {
+    const clusters = this.#clustersOf(link) ?? [];
+    const [from, to] = (clusters[1] === link.spec.source ? clusters.toReversed() : clusters).map(
+      (name) => this.#caches.clusters.get(link.metadata.namespace, name)?.status?.identity ?? name,
+    );
+    return from && to ? { link, from, to } : undefined;
+  }
+
   #index(namespace: string, { monotonicMs: atMs }: Now): LinkIndex {
     const known = this.#indexes.get(namespace);
     if (known && atMs - known.atMs < INDEX_LASTS_MS) return known.index;
-    const index = new LinkIndex(this.#caches.links.list(namespace), this.#caches.plans.list(namespace));
+    const index = new LinkIndex(
+      this.#caches.links.list(namespace).map((link) => this.#asMeant(link)),
+      this.#caches.plans.list(namespace),
+    );
     this.#indexes.set(namespace, { atMs, index });
     return index;
   }
@@ -221,22 +247,21 @@ export class World {
   }
 
   #given({ metadata, spec }: Remote, pair: Pair): Credentials["given"] {
-    return new Map(
-      spec.credentials?.map(({ cluster, secretRef: { name } }) => {
-        const side = sideNamed(pair, cluster);
-        const { broker, problem = waiting("ClusterMissing", `Cluster ${cluster} cannot be used.`) } = side;
-        if (!broker) return [cluster, { problem }];
-        const read = readLogin(
-          name,
-          this.#caches.secrets.get(metadata.namespace, name),
-          broker,
-          this.#context.allowlist,
-        );
-        const isAdmin =
-          read.login && this.#connections.get(`${metadata.namespace}/${cluster}`)?.isAdministrator(read.login);
-        return [cluster, unlessAdministrator(read, side, name, isAdmin)];
-      }),
-    );
+    // A bucket has no users, so its replicators have the Cluster's own access unless they are given another.
+    const own = pair.filter(isArchive).flatMap(({ name }): [string, LoginRead][] => {
+      const login = this.#connections.get(`${metadata.namespace}/${name}`)?.login;
+      return login ? [[name, { login }]] : [];
+    });
+    const named = (spec.credentials ?? []).map(({ cluster, secretRef: { name } }): [string, LoginRead] => {
+      const side = sideNamed(pair, cluster);
+      const { broker, problem = waiting("ClusterMissing", `Cluster ${cluster} cannot be used.`) } = side;
+      if (!broker) return [cluster, { problem }];
+      const read = readLogin(name, this.#caches.secrets.get(metadata.namespace, name), broker, this.#context.allowlist);
+      const isAdmin =
+        read.login && this.#connections.get(`${metadata.namespace}/${cluster}`)?.isAdministrator(read.login);
+      return [cluster, unlessAdministrator(read, side, name, isAdmin)];
+    });
+    return new Map([...own, ...named]);
   }
 
   #pair(namespace: string, [first = "", second = ""]: string[], { owner, now }: Moment): Pair {
@@ -250,7 +275,11 @@ export class World {
   }
 }
 
-function oldest<T extends Resource>(resources: T[]): T | undefined {
-  const age = ({ metadata }: T): string => `${metadata.creationTimestamp}/${metadata.name}`;
-  return resources.toSorted((left, right) => (age(left) < age(right) ? -1 : 1))[0];
+function ageOf({ metadata }: Resource): string {
+  return `${metadata.creationTimestamp}/${metadata.name}`;
+}
+
+/** Oldest first. */
+function byAge<T extends Resource>(resources: T[]): T[] {
+  return resources.toSorted((left, right) => (ageOf(left) < ageOf(right) ? -1 : 1));
 }

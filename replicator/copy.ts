@@ -11,7 +11,7 @@ export interface Route {
   readSide: Trouble["side"];
   partition: PartitionId;
   into: PartitionId;
-  /** Where to stop. Infinity for a flow. */
+  /** Where to stop. Infinity for a flow, unless it is a restore. */
   to: number;
   writing: Omit<Writing, "from" | "memo">;
 }
@@ -39,6 +39,10 @@ export class Copy {
     return this.#cursor.next;
   }
 
+  get ended(): boolean {
+    return this.#cursor.next >= this.#route.to;
+  }
+
   get blocked(): Refusal | undefined {
     return this.#refusals.get(Math.min(...this.#refusals.keys()));
   }
@@ -57,12 +61,32 @@ export class Copy {
         continue;
       }
       const read = await this.#readWithinBudget(from, stamp);
-      if (read && read.chunk.next > from && (await this.#paced(read.chunk))) {
+      if (read?.chunk.corrupt) {
+        read.giveBack();
+        if (await this.#giveUp(read.chunk)) [from, stamp] = [read.chunk.next, undefined];
+      } else if (read && read.chunk.next > from && (await this.#paced(read.chunk))) {
         this.#start(read.chunk, read.giveBack);
         [from, stamp] = [read.chunk.next, read.chunk.stamp];
       } else read?.giveBack();
     }
-    await this.#inFlight.at(-1);
+    await this.#untilStored();
+  }
+
+  async #untilStored(): Promise<boolean> {
+    this.#route.sink.gathering?.flush(this.#route.into);
+    return (await this.#inFlight.at(-1)) ?? true;
+  }
+
+  /** Holds the partition at damaged offsets. True once they are listed in `skip`, and counted. */
+  async #giveUp(chunk: Chunk): Promise<boolean> {
+    if (!(await this.#untilStored())) return false;
+    if ((await this.#blockOn({ offset: chunk.from, reason: "corruptSegment" }).catch(() => "retry")) === "retry")
+      return false;
+    const gap = { ...chunk, corrupt: undefined, records: 0, dropped: chunk.next - chunk.from };
+    // To a sink, it is a gap like any other.
+    const written = await this.#route.sink.write(this.#route.into, gap, async () => "retry").catch(() => undefined);
+    if (written !== undefined) this.#advance({ ...gap, dropped: 0 }, 0, gap.dropped);
+    return written !== undefined;
   }
 
   /** Undefined if there is no room yet. A chunk that turns out too large for now is dropped, and read again. */
@@ -80,6 +104,7 @@ export class Copy {
     const asked = Math.max(0, bytes - share);
     if (share > 0) await budget.borrow(topic, asked);
     else if (this.#inFlight.length >= sink.chunksAhead(into) || !budget.tryBorrow(topic, asked)) {
+      sink.gathering?.flush(into);
       await this.#inFlight[0];
       return undefined;
     }

@@ -1,4 +1,4 @@
-import type { Consumed, Follower, Source } from "../brokers/copying.ts";
+import type { Consumed, Follower, Sink, Source } from "../brokers/copying.ts";
 import { type Offsets, type PartitionId, reaches, type Span } from "../brokers/offsets.ts";
 import { mapValues } from "../common/collections.ts";
 import { messageOf } from "../common/text.ts";
@@ -19,6 +19,14 @@ export interface FollowingIo {
   /** Stranded records on the target that are not recovered yet. */
   unrecovered(): Record<PartitionId, Span[]>;
   onDrainStep(): void;
+}
+
+/** All that is left of following where no position is kept. What stops a write is reported by the write. */
+export async function keepSurveying(run: Run, sink: Sink): Promise<void> {
+  while (sink.survey && !run.stopped()) {
+    await sink.survey().catch((error: unknown) => run.log.debug(`the target was not surveyed: ${messageOf(error)}`));
+    await run.wait(INTERVAL_MS.resting);
+  }
 }
 
 /** Keeps the standby's consumer positions in step, and sees a drain through. */

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { grantSchema } from "../brokers/broker.ts";
 import { offsetSchema, offsetsSchema, type PartitionId, partitionId } from "../brokers/offsets.ts";
 import { range } from "../common/collections.ts";
-import { drillSchema, rebuildSchema } from "../crds/schema/link.ts";
+import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link.ts";
 
 const flowTopicSchema = z.object({
   name: z.string(),
@@ -13,6 +14,8 @@ const flowTopicSchema = z.object({
   targetId: z.string(),
   from: z.enum(["unconsumed", "earliest", "attach"]),
   compacted: z.boolean().optional(),
+  /** In a restore, the source's ends when it joined, by partition. Nothing past them is copied. */
+  ends: z.array(offsetSchema).optional(),
   /** The source's settings that would spoil copies. The target gets them when it takes over. */
   withheld: z.record(z.string(), z.unknown()).optional(),
   /** On a log, this topic's stay in the flow before, which this one carries on from. With `copyBack`, its copies are no echoes. */
@@ -83,6 +86,12 @@ export const linkRecordSchema = z.object({
   /** The highest plan epoch that the link has acted on. */
   epoch: z.int(),
   serving: z.string(),
+  /** Absent for a standby. */
+  mode: z.enum(LINK_MODES).exclude(["standby"]).optional(),
+  /** `uid` is the link's: another of the same name is another restore. */
+  restore: z.object({ uid: z.string(), untilMs: z.number().optional(), done: z.literal(true).optional() }).optional(),
+  /** The applications' rights to write to a read replica: saved before they are taken. */
+  withheldRights: z.array(grantSchema).optional(),
   /** Sets the link's writers apart from those of any other link, past or present. */
   mark: z.string(),
   /** By name, the identities of the clusters on which the flow's topics were pinned. */

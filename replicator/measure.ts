@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Bounds } from "../brokers/broker.ts";
 import type { Consumed, Sink, Source } from "../brokers/copying.ts";
 import { type Offsets, type PartitionId, splitPartitionId } from "../brokers/offsets.ts";
-import { isDefined, sum } from "../common/collections.ts";
+import { isDefined, mapValues, sum } from "../common/collections.ts";
 import { messageOf } from "../common/text.ts";
 import type { Flow } from "./link-record.ts";
 import type { Measures } from "./progress.ts";
@@ -22,16 +22,22 @@ export class Meter {
   readonly #run: Run;
   readonly #source: Source;
   readonly #sink: Sink;
+  readonly #stops: Offsets;
   readonly #rates = new Rates();
 
-  constructor(run: Run, source: Source, sink: Sink) {
+  /** `stops` are the offsets past which nothing is to be copied. */
+  constructor(run: Run, source: Source, sink: Sink, stops: Offsets) {
+    this.#stops = stops;
     this.#run = run;
     this.#source = source;
     this.#sink = sink;
   }
 
   async measure(checkpoints: () => Offsets, consumed: Consumed | undefined, hindered: boolean): Promise<Measures> {
-    const bounds = await sourceBounds(this.#source, this.#run.record.flow);
+    const bounds = mapValues(await sourceBounds(this.#source, this.#run.record.flow), ({ oldest, end }, id) => ({
+      oldest,
+      end: Math.min(end, this.#stops[id] ?? end),
+    }));
     const next = checkpoints();
     const own = Object.keys(next);
     const lagRecords = sum(own.map((id) => Math.max(0, (bounds[id]?.end ?? 0) - (next[id] ?? 0))));
@@ -42,7 +48,7 @@ export class Meter {
       copied: this.#sink.stored(),
       busyMs: eventLoopUtilization().active,
       hindered,
-      behind: lagSeconds >= BEHIND_SECONDS,
+      behind: lagSeconds >= BEHIND_SECONDS + (this.#sink.gathering?.seconds ?? 0),
     });
     const limits = [this.#source.capacity(), this.#sink.capacity(this.#run.bytesPerSecond())];
     return {

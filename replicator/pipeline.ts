@@ -9,7 +9,7 @@ import { mapValues, sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
 import type { AccessFile } from "./access-file.ts";
 import { Copy } from "./copy.ts";
-import { Following } from "./following.ts";
+import { Following, keepSurveying } from "./following.ts";
 import { type FlowTopic, type LinkRecord, pairOf, partitionsOf, type Stranded } from "./link-record.ts";
 import { Meter } from "./measure.ts";
 import type { ReplicatorMetrics } from "./metrics.ts";
@@ -25,7 +25,7 @@ import {
 import { Recovery, unrecovered } from "./recovery.ts";
 import { Run } from "./run.ts";
 import { awaitingPickUp, podOf } from "./sharding.ts";
-import { startTopics } from "./start.ts";
+import { startTopics, stopOffsets } from "./start.ts";
 import { flowWriting, topicRef } from "./writers.ts";
 
 const MEASURE_EVERY_MS = 2000;
@@ -81,7 +81,7 @@ export class Pipeline {
   readonly #former: Snapshot | undefined;
   readonly #ended: Promise<void>;
   #orders: Orders;
-  #working: { copies: Record<PartitionId, Copy>; follower: Follower; following: Following } | undefined;
+  #working: { copies: Record<PartitionId, Copy>; follower?: Follower; following?: Following } | undefined;
   #measured: { atMs: number; measures: Measures } | undefined;
 
   constructor(pod: Pod, orders: Orders) {
@@ -129,7 +129,8 @@ export class Pipeline {
     const current = (copy: Copy, id: PartitionId): PartitionProgress => ({
       ...copy.cursor(),
       pair: this.#own.get(id) ?? "",
-      standby: working?.follower.state(id) ?? { checked: 0, foreign: [], expired: 0 },
+      standby: working?.follower?.state(id) ?? { checked: 0, foreign: [], expired: 0 },
+      ended: copy.ended || undefined,
     });
     const fresh = this.#measured && performance.now() - this.#measured.atMs < MEASURES_LAST_MS;
     const passing = awaitingPickUp(this.#run.record.flow, this.#orders.snapshots, this.#pod.ordinal, this.#former);
@@ -143,14 +144,15 @@ export class Pipeline {
       trouble: this.#run.troubles.worst(),
       measures: fresh ? this.#measured?.measures : undefined,
       chunkBytes: this.#sink.chunkBytes(),
-      ...working?.following.report,
-      memo: working ? working.follower.memo() : this.#former?.memo,
+      ...working?.following?.report,
+      memo: working ? working.follower?.memo() : this.#former?.memo,
     };
   }
 
   /** Gives the writes under way a moment to finish, so that they are not sent twice. */
   async stop(): Promise<void> {
     this.#run.stop();
+    for (const id of Object.keys(this.#working?.copies ?? {})) this.#sink.gathering?.flush(id);
     const ended = Promise.all([this.#ended, this.#recovery.ended()]);
     await Promise.race([ended, sleep(FINISH_WRITES_MS, undefined, { ref: false })]);
     this.#sink.close();
@@ -168,9 +170,10 @@ export class Pipeline {
     const start = await startTopics(run, this.#source, unstarted, () => {
       this.outdated = true;
     });
+    const stops = await stopOffsets(run, this.#source, own);
     if (run.stopped()) return;
 
-    const route = { source: this.#source, sink: this.#sink, readSide: "source", to: Number.POSITIVE_INFINITY } as const;
+    const route = { source: this.#source, sink: this.#sink, readSide: "source" } as const;
     const partitions: Record<PartitionId, PartitionProgress> = {};
     const copies: Record<PartitionId, Copy> = {};
     for (const topic of flow.topics) {
@@ -178,44 +181,51 @@ export class Pipeline {
         const standby = { checked: flow.cut[id] ?? 0, foreign: [], expired: 0 };
         const fresh = { pair: pairOf(topic), next: start[id] ?? 0, copied: 0, dropped: 0, skipped: 0, standby };
         partitions[id] = this.#resumed[id] ?? fresh;
-        const writing = flowWriting(record, topic, id);
-        copies[id] = new Copy(run, { ...route, partition: id, into: id, writing }, partitions[id]);
+        const [to, writing] = [stops[id] ?? Number.POSITIVE_INFINITY, flowWriting(record, topic, id)];
+        copies[id] = new Copy(run, { ...route, partition: id, into: id, to, writing }, partitions[id]);
       }
     }
     const checkpoints = (): Offsets => mapValues(copies, (copy) => copy.next);
-    const { cut } = flow;
-    const follower = this.#sink.follower?.(this.#source, {
-      partitions,
-      start: flow.start,
-      cut,
-      memo: this.#former?.memo,
-    });
-    if (!follower) return;
-    const following = new Following(run, {
+    this.#working = { copies, ...(record.mode === undefined && this.#follow(partitions, checkpoints)) };
+    const { following } = this.#working;
+    this.update(this.#orders);
+    run.log.info({ flow: flow.id, from: flow.from, to: flow.to, partitions: own.length }, "copying");
+    await Promise.all([
+      ...Object.values(copies).map((copy) => copy.run()),
+      following?.run() ?? keepSurveying(run, this.#sink),
+      this.#keepMeasuring(new Meter(run, this.#source, this.#sink, stops), checkpoints),
+    ]);
+  }
+
+  /** Only a standby's consumers take over from the source's. */
+  #follow(
+    partitions: Record<PartitionId, PartitionProgress>,
+    checkpoints: () => Offsets,
+  ): { follower: Follower; following: Following } | undefined {
+    const { flow } = this.#run.record;
+    const start = { partitions, start: flow.start, cut: flow.cut, memo: this.#former?.memo };
+    const follower = this.#sink.follower?.(this.#source, start);
+    if (!follower) return undefined;
+    const following = new Following(this.#run, {
       source: this.#source,
       follower,
-      own,
+      own: [...this.#own.keys()],
       copied: () => ({ ...checkpointsOf(mergeProgress(flow, this.#orders.snapshots)), ...checkpoints() }),
       unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
       onDrainStep: () => this.#pod.reportNow(),
     });
-    this.#working = { copies, follower, following };
-    this.update(this.#orders);
-    run.log.info({ flow: flow.id, from: flow.from, to: flow.to, partitions: own.length }, "copying");
-    const tasks = Object.values(copies).map((copy) => copy.run());
-    await Promise.all([...tasks, following.run(), this.#keepMeasuring(checkpoints, following)]);
+    return { follower, following };
   }
 
-  async #keepMeasuring(checkpoints: () => Offsets, following: Following): Promise<void> {
+  async #keepMeasuring(meter: Meter, checkpoints: () => Offsets): Promise<void> {
     const run = this.#run;
-    const meter = new Meter(run, this.#source, this.#sink);
     const whole = Object.keys(checkpoints()).length === this.#own.size;
     while (!run.stopped()) {
       const blocked = Object.values(this.#working?.copies ?? {}).some((copy) => copy.blocked);
       const hindered = blocked || run.paused() || run.troubles.worst() !== undefined;
       const atMs = performance.now();
       try {
-        const measures = await meter.measure(checkpoints, following.consumed, hindered);
+        const measures = await meter.measure(checkpoints, this.#working?.following?.consumed, hindered);
         this.#measured = whole ? { atMs, measures } : undefined;
         run.troubles.note("measure", "source", undefined);
       } catch (error) {
@@ -232,7 +242,7 @@ export class Pipeline {
     const ranges = this.#ownRanges();
     const cursors = this.#recovery.cursors(ranges);
     for (const { id, partition, to } of ranges) {
-      if (cursors[id]?.next === to) this.#working?.follower.recovered(partition, cursors[id].memo);
+      if (cursors[id]?.next === to) this.#working?.follower?.recovered(partition, cursors[id].memo);
     }
     return cursors;
   }

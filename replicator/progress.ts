@@ -21,7 +21,12 @@ const cursorSchema = z.object({
 });
 export type Cursor = z.infer<typeof cursorSchema>;
 
-const partitionProgressSchema = cursorSchema.extend({ pair: z.string(), standby: standbyStateSchema });
+const partitionProgressSchema = cursorSchema.extend({
+  pair: z.string(),
+  standby: standbyStateSchema,
+  /** Set once a restore has copied all of it. */
+  ended: z.literal(true).optional(),
+});
 export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 
 /** Of one pod's partitions. */

@@ -102,7 +102,7 @@ export class Replicator {
     ]);
     const entry = control.get(linkRecordKey(access.link));
     const record = entry && linkRecordSchema.parse(entry.value);
-    if (record?.flow.from !== access.from || record.sealedBy !== undefined) return undefined;
+    if (record?.flow.from !== access.from || record.sealedBy !== undefined || record.restore?.done) return undefined;
     if (ordinal >= record.settings.replicas) return undefined;
     // Other pods have taken its place, perhaps under another install.
     if (!record.signers.includes(key.signer)) return undefined;

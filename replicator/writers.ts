@@ -8,6 +8,14 @@ function writerOf({ mark }: LinkRecord, { join }: { join: number }): string {
   return `${mark}/${join}`;
 }
 
+/**
+ * Each direction of an active-active link must know the other's copies before the first is written. So they are
+ * marked with the topic that they came from, which both have pinned.
+ */
+function originOf({ flow }: LinkRecord, topic: FlowTopic, side: "source" | "target"): string {
+  return side === "source" ? `origin/${flow.from}/${topic.sourceId}` : `origin/${flow.to}/${topic.targetId}`;
+}
+
 export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic | undefined {
   return flow.topics.find(({ name }) => name === splitPartitionId(partition).topic);
 }
@@ -16,15 +24,19 @@ export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic
 export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | "target"): TopicRef {
   const { earlier } = topic;
   const stays = earlier && !(earlier.copyBack && side === "source") ? [topic, earlier] : [topic];
-  const echoes = stays.map((stay) => writerOf(record, stay));
+  const echoes =
+    record.mode === "activeActive"
+      ? [originOf(record, topic, side === "source" ? "target" : "source")]
+      : stays.map((stay) => writerOf(record, stay));
   return { name: topic.name, id: side === "source" ? topic.sourceId : topic.targetId, echoes };
 }
 
 export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: PartitionId): Unbegun {
   const { cut = 0, memo } = record.flow.earlier?.[partition] ?? {};
   const { earlier } = topic;
+  const writer = writerOf(record, topic);
   return {
-    writer: writerOf(record, topic),
+    ...(record.mode === "activeActive" ? { writer: originOf(record, topic, "source"), part: writer } : { writer }),
     origin: { topic: topic.name, id: topic.sourceId, compacted: topic.compacted ?? false },
     after: record.flow.cut[partition] ?? 0,
     earlier: earlier && { writer: writerOf(record, earlier), reversed: earlier.reversed, after: cut, memo },

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { HOUR_MS } from "../../common/duration.ts";
 import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../broker.ts";
 import { KafkaAccess } from "./admin/access.ts";
+import { readingIn } from "./admin/acls.ts";
 import { readersOf } from "./admin/groups.ts";
 import { standbySettings } from "./admin/settings.ts";
 import { KafkaTopics } from "./admin/topics.ts";
@@ -32,6 +33,7 @@ export const kafka: Driver = {
     internalTopics: ["__consumer_offsets", "__transaction_state", "__share_group_state"],
     // Numbered batches need this before Kafka 2.8.
     writerGrants: [{ right: "other", kind: "cluster", resource: "kafka-cluster", detail: "ALLOW IDEMPOTENT_WRITE *" }],
+    readingIn,
     standbySettings,
   },
 

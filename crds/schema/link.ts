@@ -61,7 +61,9 @@ const pod = z.object({
     })
     .optional()
     .describe("The replicator container's resources."),
-  serviceAccountName: objectName.optional().describe("As in a Pod. It gives the pods their identity for a bucket."),
+  serviceAccountName: objectName
+    .optional()
+    .describe("As in a Pod. Used only where a bucket is reached with the pod's own identity."),
   nodeSelector: z.record(z.string(), z.string().max(63)).meta(FEW_KEYS).optional().describe("As in a Pod."),
   tolerations: z
     .array(
@@ -231,10 +233,10 @@ export const rebuildSchema = z.object({
   lost: z.string().describe("What only it had held, as exactly as is known."),
 });
 
-const status = z.object({
+const flowStatus = z.object({
   rebuilds: z.array(rebuildSchema).optional().describe("The last ten rebuilt clusters, newest first."),
   drills: z.array(drillSchema).optional().describe("The last ten pause drills, newest first."),
-  direction: z.string().optional().describe("From the serving cluster to the standby."),
+  direction: z.string().optional().describe("From the serving cluster to the standby, or both ways."),
   clusters: z
     .array(z.string())
     .optional()
@@ -298,6 +300,24 @@ const status = z.object({
     })
     .optional()
     .describe("Records that did not take the ordinary path."),
+});
+
+const status = flowStatus.extend({
+  directions: z
+    .array(
+      flowStatus.pick({
+        direction: true,
+        state: true,
+        cause: true,
+        lagRecords: true,
+        lagSeconds: true,
+        lastMeasured: true,
+        silentSince: true,
+        records: true,
+      }),
+    )
+    .optional()
+    .describe("Each direction of an active-active link, that from `source` first. The other fields sum up the two."),
 });
 
 export type LinkSpec = z.infer<typeof spec>;

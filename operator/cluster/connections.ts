@@ -94,6 +94,10 @@ export class Connections {
     };
   }
 
+  get login(): Login | undefined {
+    return this.#access.login;
+  }
+
   isAdministrator(login: Login): boolean {
     return this.#access.login !== undefined && loginKey(this.#access.login) === loginKey(login);
   }

@@ -1,33 +1,42 @@
-import { journalTopic } from "../../brokers/journal.ts";
-import { partitionId } from "../../brokers/offsets.ts";
-import { digest, sameJson } from "../../common/json.ts";
-import { listed } from "../../common/text.ts";
+import { sameJson } from "../../common/json.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
-import { type Flow, type FlowTopic, type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
-import { newerProgress, snapshotsOf } from "../../replicator/progress.ts";
+import {
+  type Flow,
+  type FlowTopic,
+  type LinkRecord,
+  pairOf,
+  partitionsOf,
+  pinnedNames,
+} from "../../replicator/link-record.ts";
+import { type FlowProgress, newerProgress } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
-import type { Journalled } from "../journals.ts";
+import { writes } from "../grants.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
-import { type LinkGoal, type LinkOrders, linkGoal } from "../plan/record.ts";
+import { type LinkOrders, linkGoal } from "../plan/record.ts";
 import { applicationRights } from "../plan/rights.ts";
-import { otherSide, type Pair, sideNamed } from "../side.ts";
+import { copiesNatively, otherSide, sideNamed } from "../side.ts";
 import { ownTopics, withApart, withLeftovers } from "./apart.ts";
-import { pauseOrder } from "./drill.ts";
+import { begin } from "./begin.ts";
+import { copierOf } from "./copiers/choose.ts";
 import { releaseHeldBack } from "./held-back.ts";
+import { flowTraits, modeOf } from "./modes.ts";
+import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
+import { withWithheldRights } from "./read-only.ts";
 import { identitiesOf, isRebuilt, rebuiltWhileServing, startAfresh } from "./rebuilt.ts";
 import { shortestRetentionMs } from "./retention.ts";
-import { madeUsersGrants, replicatorGrantsHeld } from "./rights.ts";
-import { flowProgress, type PairedLink } from "./seen.ts";
-import { currentSigners, signersOf } from "./signers.ts";
+import { replicatorGrantsHeld } from "./rights.ts";
+import { flowProgress, type LinkJournal, type PairedLink } from "./seen.ts";
+import { settingsOf } from "./settings.ts";
+import { signersOf } from "./signers.ts";
 import { forgettingExpired, updateStranded, withFlow } from "./stranded.ts";
 import {
   acceptanceOf,
   decideTopics,
-  emptyFlow,
   hasLookedFor,
   identityProblem,
   isWanted,
+  topicRules,
   withoutTopics,
 } from "./topics.ts";
 import { turn } from "./turn.ts";
@@ -51,9 +60,9 @@ export function watchedTopics({ link }: PairedLink, record: LinkRecord | undefin
 }
 
 /** The link's next journal record. A plan's goal comes first: nothing that is wrong with a link may hold up a seal. */
-export function advance(seen: PairedLink, journal: Journalled<LinkRecord>): Advance {
+export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   const goal = seen.plan && linkGoal(seen.pair, seen.plan);
-  if (!journal.record) return begin(seen, goal);
+  if (!journal.record) return begin(seen, goal, journal.former);
   const pursued = pursue(
     { ...journal.record, settings: settingsOf(seen, journal.record) },
     seen.link.metadata.name,
@@ -61,21 +70,25 @@ export function advance(seen: PairedLink, journal: Journalled<LinkRecord>): Adva
   );
   const quietMs = pursued.drainFor === undefined ? undefined : (goal ?? pursued).quietMs;
   const { record, actions: restoring } = restoreSettings(
-    withApart(seen, {
-      ...pursued,
-      quietMs,
-      signers: signersOf(seen, pursued),
-      identities: identitiesOf(seen.pair, pursued),
-    }),
+    withWithheldRights(
+      seen,
+      withApart(seen, {
+        ...pursued,
+        quietMs,
+        signers: signersOf(seen, pursued),
+        identities: identitiesOf(seen.pair, pursued),
+      }),
+    ),
     sideNamed(seen.pair, pursued.flow.to),
   );
   const hold = (...problems: Outcome[]): Advance => ({ next: record, actions: restoring, problems });
+  if (record.restore?.done) return hold();
   if (seen.rival) return hold(overlap(seen.rival));
   const unreadable = newerProgress(sideNamed(seen.pair, record.flow.to).facts?.progress, keyOf(seen.link));
   if (unreadable) return hold(stalled("NewerFormat", unreadable.message));
 
   const [serving, standby] = [sideNamed(seen.pair, record.serving), otherSide(seen.pair, record.serving)];
-  const [source, target, traits] = [serving.facts, standby.facts, serving.broker?.traits];
+  const [source, target, traits] = [serving.facts, standby.facts, flowTraits(seen.link, serving, standby)];
   if (!source || !target || !traits) return hold();
   const behind = progressBehind(seen.pair);
   if (behind) return hold(behind);
@@ -83,7 +96,12 @@ export function advance(seen: PairedLink, journal: Journalled<LinkRecord>): Adva
   const { spec } = seen.link;
   const progress = flowProgress(seen, record);
   const policy = heeds(record, goal) ? (goal.strandedRecords ?? traits.defaultStranded) : undefined;
-  const sides = { serving: { name: serving.name, facts: source }, standby: { name: standby.name, facts: target } };
+  const copier = copierOf(seen);
+  const sides = {
+    serving: { name: serving.name, facts: source },
+    standby: { name: standby.name, facts: target },
+    listsStranded: copier.keepsCheckpoints,
+  };
 
   const afresh = (): Advance => ({ next: startAfresh(seen, record), actions: [], problems: [REFILLING] });
 
@@ -92,7 +110,7 @@ export function advance(seen: PairedLink, journal: Journalled<LinkRecord>): Adva
       { ...standby, facts: target },
       spec.topics,
       ownTopics(record, standby.name),
-    ).fenceable;
+    ).fenceable.filter((grant) => modeOf(seen.link).copies || writes(grant));
     const fenced = goal?.observedSince.has(standby.name) && (goal.producersMoved ?? open.length === 0);
     const settled = journal.current.size === 2 && sameJson(journal.record, record) && restoring.length === 0;
     const resuming = seen.now.ms - (goal?.resumingSinceMs ?? 0) < LET_WRITES_RESUME_MS;
@@ -114,9 +132,17 @@ export function advance(seen: PairedLink, journal: Journalled<LinkRecord>): Adva
   });
   const remembered = seen.plan ? released.record : forgettingExpired(released.record, progress, target);
   const updated = updateStranded(remembered, progress, policy, source);
-  const { flow, ...decided } = decideTopics({ ...updated, spec, source, target, traits });
+  const { flow, ...decided } = decideTopics({
+    ...updated,
+    spec,
+    source,
+    target,
+    traits,
+    ...topicRules(seen, serving, standby),
+  });
   const actions = [...released.actions, ...decided.actions];
-  const problems = [rebuiltWhileServing(record, seen.pair) ?? [], released.problems, decided.problems].flat();
+  const emptied = modeOf(seen.link).turns ? rebuiltWhileServing(record, seen.pair) : undefined;
+  const problems = [emptied ?? [], copier.objection?.(seen) ?? [], released.problems, decided.problems].flat();
   // Nothing is lost with a target alone. A source that was cut back keeps its identity.
   const lost = record.flow.topics.filter(
     (topic) =>
@@ -135,27 +161,21 @@ export function advance(seen: PairedLink, journal: Journalled<LinkRecord>): Adva
     problems.push(stalled("SourceChanged", message));
   }
   const retentionMs = shortestRetentionMs(next, source);
-  return { next: { ...withLeftovers(next, record.flow, target), retentionMs }, actions, problems };
+  const restore = record.restore && {
+    ...record.restore,
+    done: (problems.length === 0 && hasEnded(next, progress)) || undefined,
+  };
+  return { next: { ...withLeftovers(next, record.flow, target), retentionMs, restore }, actions, problems };
 }
 
-const LOOKING = waiting("Starting", "Looking for its topics.");
+/** Whether a restore has copied all that it was to. A topic that has only just joined has no progress yet. */
+function hasEnded({ flow }: LinkRecord, { partitions }: FlowProgress): boolean {
+  const isCopied = (topic: FlowTopic): boolean =>
+    partitionsOf(topic).every((id) => partitions[id]?.ended && partitions[id].pair === pairOf(topic));
+  return flow.topics.length > 0 && flow.topics.every(isCopied);
+}
 
 const REFILLING = waiting("Starting", "Starting afresh on the rebuilt cluster.");
-
-function progressBehind(pair: Pair): Outcome | undefined {
-  const side = pair.find(({ facts }) => facts?.isProgressBehind);
-  const cure = "If this lasts, look for a slow broker, or a user that floods the topic.";
-  return (
-    side && waiting("ProgressBehind", `${journalTopic("progress")} on ${side.name} cannot be read to its end. ${cure}`)
-  );
-}
-
-function overlap(rival: string): Outcome {
-  return stalled(
-    "TopicsOverlap",
-    `ReplicationLink ${rival} already copies some of these topics on these clusters. A topic belongs to one link.`,
-  );
-}
 
 function isGivenUp({ acceptReplaced }: LinkSpec, pinned: FlowTopic, flow: Flow): boolean {
   const acceptance = acceptanceOf(pinned);
@@ -189,95 +209,13 @@ export function pursue(record: LinkRecord, name: string, goal: LinkOrders | unde
   };
 }
 
-function begin(seen: PairedLink, goal: LinkGoal | undefined): Advance {
-  const { link, pair } = seen;
-  const refuse = (...problems: Outcome[]): Advance => ({ next: undefined, actions: [], problems });
-  const { spec } = link;
-  if (!pair.some(({ name }) => name === spec.source)) {
-    return refuse(
-      stalled(
-        "InvalidSpec",
-        `spec.source must be one of the Remote's clusters: ${listed(pair.map(({ name }) => name))}.`,
-      ),
-    );
-  }
-  if (seen.rival) return refuse(overlap(seen.rival));
-  if (goal && goal.serving !== spec.source) {
-    return refuse(
-      stalled("SourceIsStandby", `Its FailoverPlan has ${goal.serving} serving. Set spec.source to ${goal.serving}.`),
-    );
-  }
-  const [from, to] = [sideNamed(pair, spec.source), otherSide(pair, spec.source)];
-  if (!from.facts || !to.facts || !from.broker) return refuse();
-  const behind = progressBehind(pair);
-  if (behind) return refuse(behind);
-  if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return refuse(LOOKING);
-  if (pair.some((side) => madeUsersGrants(seen, side, spec.topics).length > 0)) {
-    const message =
-      "Replicator users have rights on these topics and the journals know of no link, so its direction is unknown. Delete this link and apply it again with spec.source naming the side that serves.";
-    return refuse(stalled("JournalLost", message));
-  }
-
-  // Above any flow that left checkpoints behind, which must not pass for this one's.
-  const id =
-    1 +
-    Math.max(
-      0,
-      ...[from.facts, to.facts].flatMap(({ progress }) => snapshotsOf(progress, keyOf(link)).map(({ flow }) => flow)),
-    );
-  const empty = emptyFlow(id, from.name, to.name, 0);
-  const sides = { source: from.facts, target: to.facts, traits: from.broker.traits };
-  const { flow, actions, problems } = decideTopics({ spec, flow: empty, stranded: [], ...sides });
-  if (problems.length === 0 && flow.topics.length === 0) {
-    problems.push(waiting("SourceMissing", `No topic on ${from.name} matches ${listed(spec.topics)}.`));
-  }
-  // The topics that exist now start together, so that `from: attach` holds for all of them.
-  if (flow.topics.length === 0 || (spec.from === "attach" && actions.length > 0))
-    return { next: undefined, actions, problems };
-  const totals = { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 };
-  return {
-    next: withApart(seen, {
-      epoch: 0,
-      serving: from.name,
-      mark: digest([link.metadata.uid, seen.now.ms]),
-      identities: identitiesOf(pair),
-      signers: currentSigners(seen),
-      flow,
-      stranded: [],
-      totals,
-      settings: settingsOf(seen, undefined),
-    }),
-    actions,
-    problems,
-  };
-}
-
 /** A topic leaves only after the replicator's rights on it have, or nobody would know to take them. */
 function withoutLeavers(seen: PairedLink, { stranded }: LinkRecord, flow: Flow): Flow {
   const leavers = flow.topics
     .map(({ name }) => name)
     .filter((name) => !isWanted({ spec: seen.link.spec, stranded }, name))
-    .filter((name) => seen.pair.every((side) => replicatorGrantsHeld(seen, side, [name]).length === 0));
+    .filter((name) =>
+      seen.pair.every((side) => copiesNatively(side) || replicatorGrantsHeld(seen, side, [name]).length === 0),
+    );
   return withoutTopics(flow, new Set(leavers));
-}
-
-function settingsOf(
-  { link: { spec }, remote, pair }: PairedLink,
-  record: LinkRecord | undefined,
-): LinkRecord["settings"] {
-  const before = record?.settings;
-  const { maxInFlight = 1, compression = "none" } = remote?.spec ?? before ?? {};
-  return {
-    groups: spec.groups,
-    replicas: spec.replicas,
-    lanes: spec.lanes ?? pair.find(({ broker }) => broker)?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
-    maxInFlight,
-    compression,
-    maxBytesPerSecond: spec.maxBytesPerSecond,
-    paused: pauseOrder(spec.paused, record?.drills),
-    skip: (spec.skip ?? []).map(({ topic, partition, offset }) => ({
-      partition: partitionId(topic, partition),
-      offset,
-    })),
-  };
 }

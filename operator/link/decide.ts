@@ -2,9 +2,10 @@ import { splitPartitionId } from "../../brokers/offsets.ts";
 import { unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import { listed } from "../../common/text.ts";
-import type { LinkStatus } from "../../crds/schema/link.ts";
+import type { Link, LinkStatus } from "../../crds/schema/link.ts";
 import { type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
 import { type Action, type Decision, describeAction, type Interest } from "../decision.ts";
+import { describeGrant } from "../grants.ts";
 import { waiting } from "../kube/conditions.ts";
 import { isWatching, LEFT_TO_OWNER, ownershipOf, underOwnership } from "../ownership.ts";
 import { directionWorks } from "../remote/credentials.ts";
@@ -13,10 +14,13 @@ import { sideNamed } from "../side.ts";
 import { objectKey } from "../site-objects.ts";
 import { watchedTopics } from "./advance.ts";
 import { type Assessment, assessLink } from "./assess.ts";
-import { podObjects, startPods, stopOwnPods, stopPods } from "./pods.ts";
+import { copierOf } from "./copiers/choose.ts";
+import { podObjects, stopOwnPods, stopPods } from "./pods.ts";
+import { keepReadOnly } from "./read-only.ts";
 import { recoveryLoginOf, replicatorRights } from "./rights.ts";
-import { isPaired, type LinkSeen, type PairedLink } from "./seen.ts";
+import { isPaired, type LinkSeen, linkJournal, type PairedLink } from "./seen.ts";
 import { hasLookedFor, specOf, spoilsCopies } from "./topics.ts";
+import { bothWays, legsOf } from "./two-way.ts";
 
 const GIVE_UP_AFTER_MS = 15_000;
 const LEFT_IN_PLACE = "The topics on both clusters, and the link's journal entries, stay.";
@@ -33,6 +37,16 @@ export function decideLink(seen: LinkSeen): Decision<LinkStatus> {
       farewell,
     };
   }
+  const [forth, back] = legsOf(seen.link, seen.pair);
+  if (!forth || !back) return decideFlow(seen);
+  const decideLeg = (link: Link, other: Link): Decision<LinkStatus> => {
+    const { record } = linkJournal(seen.pair, other, undefined);
+    return decideFlow({ ...seen, link, opposite: record && pinnedNames(record) });
+  };
+  return bothWays(decideLeg(forth, back), decideLeg(back, forth));
+}
+
+function decideFlow(seen: PairedLink): Decision<LinkStatus> {
   const assessment = assessLink(seen);
   const { status, outcome, findings, journal } = assessment;
   const interest = interestOf(seen, journal.record);
@@ -70,7 +84,7 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
   if (!journal.agreed) return journal.repairs;
   const { record } = journal;
   if (advance.next && !sameJson(advance.next, record)) return journal.propose(advance.next);
-  if (!record) return advance.actions;
+  if (!record) return [...advance.actions, ...(journal.former ? stopPods(seen, undefined) : [])];
 
   const scope = pinnedNames(record);
   const rights = seen.pair
@@ -79,6 +93,7 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
   const diversions = missingDiversions(seen, record);
   const canRun =
     record.sealedBy === undefined &&
+    !record.restore?.done &&
     rights.filter(({ complete }) => complete).length === 2 &&
     diversions?.length === 0 &&
     targetTakesCopies(seen, record) &&
@@ -88,9 +103,10 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
     ...rights.flatMap(({ actions }) => actions),
     ...advance.actions,
     ...(diversions ?? []),
+    ...(journal.current.has(record.flow.to) ? keepReadOnly(seen, record) : []),
     // A login reaches the pods only once it works, so a rotation never stalls them.
-    ...(canRun ? startPods(seen, record) : []),
-    ...stopPods(seen, record),
+    ...(canRun ? copierOf(seen).start(seen, record) : []),
+    ...stopPods(seen, record.restore?.done ? undefined : record),
   ];
 }
 
@@ -141,11 +157,14 @@ function removal(
     record?.stranded.length || record?.heldBack?.length
       ? ` Stranded records on ${record.flow.to} were not all delivered.`
       : "";
+  const withheld = record?.withheldRights
+    ? ` Still withheld on ${record.flow.to}: ${listed(record.withheldRights.map(describeGrant))}.`
+    : "";
   const undone = remains.length > 0 ? ` Not done, and left to you: ${listed(remains)}.` : "";
   const finished = !more || deletingForMs >= GIVE_UP_AFTER_MS;
   return {
     outcome: waiting("Deleting", `Waiting to ${listed(remains)}.`),
     actions,
-    farewell: finished ? `${LEFT_IN_PLACE}${undelivered}${undone}` : undefined,
+    farewell: finished ? `${LEFT_IN_PLACE}${copierOf(seen).leaves}${withheld}${undelivered}${undone}` : undefined,
   };
 }

@@ -59,27 +59,34 @@ export type LagStatus = Pick<
   | "timeToCatchUp"
 >;
 
+function headroom({ retentionMs }: LinkRecord, lagMs: number): string | undefined {
+  return retentionMs ? formatDuration(retentionMs - lagMs) : undefined;
+}
+
+/** What can be said while nothing is measured. */
+export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagStatus {
+  const { flow, serving } = record;
+  if (serving !== flow.from)
+    return { dataAtRisk: `all that ${serving} holds: nothing is being copied to ${flow.from} yet` };
+  const lastMeasured = link.status?.lastMeasured;
+  if (!lastMeasured) return { dataAtRisk: "unknown" };
+  const { time, lagRecords, lagSeconds } = lastMeasured;
+  return {
+    lastMeasured,
+    dataAtRisk: `unknown: ${counted(lagRecords, "record")} at ${time}, and all that ${serving} has acknowledged since`,
+    retentionHeadroom: headroom(record, now.ms - Date.parse(time) + lagSeconds * 1000),
+  };
+}
+
 export function lagStatus(
   seen: PairedLink,
   record: LinkRecord,
   { snapshots, silentForMs, fresh }: Heartbeats,
 ): LagStatus {
   const { flow, serving } = record;
-  if (serving !== flow.from)
-    return { dataAtRisk: `all that ${serving} holds: nothing is being copied to ${flow.from} yet` };
-  const headroom = (lagMs: number): string | undefined =>
-    record.retentionMs ? formatDuration(record.retentionMs - lagMs) : undefined;
   const measures = snapshots.map((snapshot) => snapshot.measures);
-  if (!fresh || silentForMs === undefined || !measures.every(isDefined)) {
-    const lastMeasured = seen.link.status?.lastMeasured;
-    if (!lastMeasured) return { dataAtRisk: "unknown" };
-    const { time, lagRecords, lagSeconds } = lastMeasured;
-    return {
-      lastMeasured,
-      dataAtRisk: `unknown: ${counted(lagRecords, "record")} at ${time}, and all that ${serving} has acknowledged since`,
-      retentionHeadroom: headroom(seen.now.ms - Date.parse(time) + lagSeconds * 1000),
-    };
-  }
+  if (serving !== flow.from || !fresh || silentForMs === undefined || !measures.every(isDefined))
+    return unknownLag(seen, record);
 
   const lagRecords = sum(measures.map((it) => it.lagRecords));
   const measuredSeconds = Math.ceil(Math.max(...measures.map((it) => it.lagSeconds)));
@@ -100,8 +107,12 @@ export function lagStatus(
     lagSeconds,
     dataAtRisk: `${lagSeconds > measuredSeconds ? "at least " : ""}${counted(lagRecords, "record")} (${lagSeconds}s)${dispatches ? `, plus ${undispatched}` : ""}`,
     dispatchBacklog: backlog,
-    lastMeasured: remembered(seen, silentForMs, { lagRecords, lagSeconds: measuredSeconds }),
-    retentionHeadroom: headroom(lagSeconds * 1000),
+    lastMeasured: remembered(seen, {
+      time: timeOf(seen.now.ms - silentForMs - USUAL_SILENCE_MS),
+      lagRecords,
+      lagSeconds: measuredSeconds,
+    }),
+    retentionHeadroom: headroom(record, lagSeconds * 1000),
     produceRate,
     capacity,
     capacityBasis:
@@ -122,13 +133,10 @@ export function timeToCatchUp(
 }
 
 /** A lag that stays the same has its time renewed only now and then, so that an idle link's status is quiet. */
-function remembered(
-  { link, now }: PairedLink,
-  silentForMs: number,
-  lag: { lagRecords: number; lagSeconds: number },
-): LinkStatus["lastMeasured"] {
+export function remembered({ link, now }: PairedLink, lag: Measured): Measured {
   const before = link.status?.lastMeasured;
   const same = before?.lagRecords === lag.lagRecords && before.lagSeconds === lag.lagSeconds;
-  if (same && now.ms - Date.parse(before.time) < RENEW_EVERY_MS) return before;
-  return { time: timeOf(now.ms - silentForMs - USUAL_SILENCE_MS), ...lag };
+  return same && now.ms - Date.parse(before.time) < RENEW_EVERY_MS ? before : lag;
 }
+
+type Measured = NonNullable<LinkStatus["lastMeasured"]>;

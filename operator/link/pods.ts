@@ -29,7 +29,7 @@ function podsName({ link }: PairedLink, from: string): string {
 
 const podsNamesOf = oncePerText((link) =>
   oncePerText((from) => {
-    const readable = `${link.split("/")[1]}-from-${from}`.replaceAll(".", "-").slice(0, 44).replace(/-+$/, "");
+    const readable = `${link.split("/")[1]}-from-${from}`.replace(/[.:]/g, "-").slice(0, 44).replace(/-+$/, "");
     return `${readable}-${digest([link, from], 6)}`;
   }),
 );
@@ -57,7 +57,12 @@ export function startPods(seen: PairedLink, record: LinkRecord): Action[] {
   const annotations = { [INSTALL_ANNOTATION]: seen.install.id };
   const manifests: Manifest[] = [
     { kind: "Secret", metadata: { name, annotations }, data: secretData(ACCESS_FILE, access) },
-    statefulSet(seen, name, annotations),
+    statefulSet(
+      seen,
+      name,
+      annotations,
+      [access.source, access.target].some(({ login }) => login.podIdentity),
+    ),
   ];
   return manifests
     .map((manifest) => owned(ownerOf(seen), manifest))
@@ -112,7 +117,12 @@ function accessFile(seen: PairedLink, record: LinkRecord): AccessFile | undefine
   return { format: 1, link, from, source, target, signingKey: key.secret, recovery: recoveryLoginOf(seen, record) };
 }
 
-function statefulSet({ link, pods }: PairedLink, name: string, annotations: Record<string, string>): Manifest {
+function statefulSet(
+  { link, pods }: PairedLink,
+  name: string,
+  annotations: Record<string, string>,
+  needsIdentity: boolean,
+): Manifest {
   const { replicas, pod } = link.spec;
   const labels = { "app.kubernetes.io/name": "understudy-replicator", [`${GROUP}/replicator`]: name };
   const fromField = (variable: string, fieldPath: string): object => ({
@@ -152,6 +162,8 @@ function statefulSet({ link, pods }: PairedLink, name: string, annotations: Reco
         // A takeover restarts the pods, so that they need not wait for a kubelet to refresh their Secret.
         metadata: { labels, annotations },
         spec: {
+          // Only a namespace that the chart trusts with cloud identities gets this far.
+          serviceAccountName: needsIdentity ? pod?.serviceAccountName : undefined,
           automountServiceAccountToken: false,
           enableServiceLinks: false,
           imagePullSecrets: pods.imagePullSecrets.map((secret) => ({ name: secret })),

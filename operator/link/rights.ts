@@ -1,7 +1,7 @@
 import type { Grant, Login } from "../../brokers/broker.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
-import { isOnTopics, managedGrantsNear, missingGrants, readsOrWrites } from "../grants.ts";
+import { isOnTopics, managedGrantsNear, missingGrants, readsOrWrites, writes } from "../grants.ts";
 import { keyOf } from "../kube/paths.ts";
 import { claimOf } from "../remote/claims.ts";
 import {
@@ -12,7 +12,8 @@ import {
   recoveryLogin,
   recoveryPrefix,
 } from "../remote/credentials.ts";
-import { type Side, writerGrants } from "../side.ts";
+import { copiesNatively, type Side, writerGrants } from "../side.ts";
+import { modeOf } from "./modes.ts";
 import type { PairedLink } from "./seen.ts";
 import { divertedTopic } from "./stranded.ts";
 import { isWanted } from "./topics.ts";
@@ -29,14 +30,20 @@ function grantsOn({ facts }: Side, patterns: string[], isHolder: (user: string) 
 }
 
 /** Only a link can have given these, whereas a given user's may have been set by hand. */
-export function madeUsersGrants({ pair, credentials }: PairedLink, side: Side, patterns: string[]): Grant[] {
-  const prefixes = pair.map(({ name }) => directionPrefix(credentials.remote, name));
+export function madeUsersGrants({ link, pair, credentials }: PairedLink, side: Side, patterns: string[]): Grant[] {
+  // Where a link never turns, the other direction's rights on its topics are another link's.
+  const sources = modeOf(link).turns ? pair.map(({ name }) => name) : [link.spec.source];
+  const prefixes = sources.map((name) => directionPrefix(credentials.remote, name));
   return grantsOn(side, patterns, (user) => prefixes.some((prefix) => user.startsWith(prefix)));
 }
 
-function givenUsersGrants({ credentials }: PairedLink, side: Side, patterns: string[]): Grant[] {
+function givenUsersGrants({ link, credentials }: PairedLink, side: Side, patterns: string[]): Grant[] {
   const { users } = claimOf(side.facts, credentials.remote);
-  return grantsOn(side, patterns, (user) => users.includes(user));
+  const grants = grantsOn(side, patterns, (user) => users.includes(user));
+  if (modeOf(link).turns) return grants;
+  // Both directions share this user, and a restore runs against the link that filled its bucket.
+  if (side.name === link.spec.source) return grants.filter((grant) => !writes(grant));
+  return link.spec.restore ? grants.filter(writes) : grants;
 }
 
 /** What the Remote's users, of either direction and any generation, may do to these topics on one side. */
@@ -74,11 +81,14 @@ export function replicatorRights(
   const { name: on, facts } = side;
   if (!facts) return { actions: [], complete: false };
   const { credentials } = seen;
-  const open = record?.sealedBy === undefined ? record : undefined;
+  const open =
+    record?.sealedBy === undefined && !record?.restore?.done && modeOf(seen.link).copies ? record : undefined;
+  const isNative = copiesNatively(side);
   const topics = (open?.flow.topics ?? [])
     .map(({ name }) => name)
     .filter((name) => open && isWanted({ ...open, spec: seen.link.spec }, name));
-  const rights = on === open?.flow.to ? (["read", "write"] as const) : (["read"] as const);
+  // Brokers that copy by themselves send positions back.
+  const rights = on === open?.flow.to || isNative ? (["read", "write"] as const) : (["read"] as const);
   const recovering = on === open?.flow.from && open.stranded.length > 0;
   const deliveries = recovering ? topics.flatMap((topic) => [topic, divertedTopic(topic)]) : [];
 
@@ -116,7 +126,9 @@ export function replicatorRights(
   const actions: Action[] = recoveryUsers(seen, side)
     .filter((username) => !recovering || !username.startsWith(recoveryPrefix(keyOf(seen.link), open.flow.id)))
     .map((username) => ({ do: "deleteUser", on, username }));
-  if (surplus.length > 0) actions.push({ do: "revoke", on, grants: surplus });
+  // Such brokers never stop trying, so only a seal takes their rights: their backlog would grow for ever.
+  if (surplus.length > 0 && (!isNative || record?.sealedBy !== undefined))
+    actions.push({ do: "revoke", on, grants: surplus });
   if (toMake) actions.push({ do: "putUser", on, login: toMake });
   if (grantable.length > 0) actions.push({ do: "grant", on, grants: grantable });
   return { actions, complete: missing.length === 0 && !toMake };

@@ -11,6 +11,7 @@ import type { Install } from "../ownership.ts";
 import { lostSide, planJournal } from "../plan/record.ts";
 import type { Credentials } from "../remote/credentials.ts";
 import { type Pair, sideNamed } from "../side.ts";
+import { isAnothers } from "./modes.ts";
 
 export interface PodSettings {
   image: string;
@@ -28,6 +29,8 @@ export interface LinkSeen {
   plan: Plan | undefined;
   /** An older link that copies some of the same topics. */
   rival: string | undefined;
+  /** Of one direction of a two-way link, the topics that the other has pinned. */
+  opposite?: string[];
   pods: PodSettings;
   install: Install;
   now: Now;
@@ -40,8 +43,15 @@ export function isPaired(seen: LinkSeen): seen is PairedLink {
   return seen.pair !== undefined;
 }
 
-export function linkJournal(pair: Pair, link: Link, plan: Plan | undefined): Journalled<LinkRecord> {
-  return linkJournalAt(pair, keyOf(link), plan);
+export interface LinkJournal extends Journalled<LinkRecord> {
+  /** In place of `record`, what an earlier link of this name left, if that did something else. */
+  former?: LinkRecord;
+}
+
+export function linkJournal(pair: Pair, link: Link, plan: Plan | undefined): LinkJournal {
+  const journal = linkJournalAt(pair, keyOf(link), plan);
+  const { record } = journal;
+  return record && isAnothers(record, link) ? { ...journal, record: undefined, former: record } : journal;
 }
 
 /** `link` is `namespace/name`, and need not exist. */

@@ -1,12 +1,13 @@
 import type { BrokerErrorCode } from "../../brokers/errors.ts";
 import { splitPartitionId } from "../../brokers/offsets.ts";
 import { formatDuration } from "../../common/duration.ts";
-import { counted } from "../../common/text.ts";
+import { counted, listed } from "../../common/text.ts";
 import { LINK_STATES, type LinkState, type LinkStatus } from "../../crds/schema/link.ts";
 import { isPaused, type LinkRecord } from "../../replicator/link-record.ts";
 import type { Trouble } from "../../replicator/progress.ts";
 import type { Outcome } from "../kube/conditions.ts";
 import { otherSide } from "../side.ts";
+import type { Copying } from "./copiers/copier.ts";
 import { pauseOrder } from "./drill.ts";
 import type { Heartbeats } from "./lag.ts";
 import { describePods, podsSide } from "./pods.ts";
@@ -56,14 +57,14 @@ export function blockedRecords(record: LinkRecord, { snapshots }: Heartbeats): N
 export function linkState(
   seen: PairedLink,
   record: LinkRecord | undefined,
-  beats: Heartbeats | undefined,
+  copying: Copying | undefined,
   problems: Outcome[],
 ): State {
   const { link, pair } = seen;
   if (!seen.remote) return { state: "remoteMissing", cause: `Remote ${link.spec.remote} does not exist. Apply it.` };
   const clusterProblem =
     pair.find(({ problem }) => problem?.state === "stalled")?.problem ?? pair.find(({ problem }) => problem)?.problem;
-  if (!record || !beats) {
+  if (!record || !copying) {
     const problem = clusterProblem ?? problems.find(({ state }) => state === "stalled") ?? problems[0];
     return problem ? stateOfProblem(problem) : { state: "starting", cause: "Journalling the link." };
   }
@@ -72,7 +73,26 @@ export function linkState(
   );
   if (stopper) return stateOfProblem(stopper);
   if (record.sealedBy !== undefined) return { state: "sealed", cause: sealCause(seen, record) };
-  if (clusterProblem && (!beats.fresh || clusterProblem.state === "stalled")) return stateOfProblem(clusterProblem);
+  if (record.restore?.done) return restoredState(record);
+  if (clusterProblem && (!copying.isHeard || clusterProblem.state === "stalled")) return stateOfProblem(clusterProblem);
+  return copying.state;
+}
+
+function restoredState({ flow, withheldRights }: LinkRecord): State {
+  if (withheldRights || flow.topics.some(({ withheld }) => withheld))
+    return { state: "starting", cause: `All is copied. Opening the topics on ${flow.to} to writers again.` };
+  const topics = listed(flow.topics.map(({ name }) => name));
+  return { state: "restored", cause: `Restored ${topics} on ${flow.to} from ${flow.from}. This link can be deleted.` };
+}
+
+export function copyingState({ flow }: LinkRecord): State {
+  return {
+    state: "running",
+    cause: `Copying ${counted(flow.topics.length, "topic")} from ${flow.from} to ${flow.to}.`,
+  };
+}
+
+export function replicatorsState(seen: PairedLink, record: LinkRecord, beats: Heartbeats, problems: Outcome[]): State {
   const behind = problems.find(({ reason }) => reason === "ProgressBehind");
   if (behind) return { state: "unknown", cause: behind.message };
   if (!beats.fresh) return silence(seen, record, beats);
@@ -91,20 +111,24 @@ export function linkState(
   if (blocked) {
     const { topic, partition, offset, reason } = blocked;
     const others = more.length > 0 ? `, as do ${counted(more.length, "other")}` : "";
-    const cause = `Offset ${offset} of ${topic}/${partition} was refused, and that partition waits${others}. Make the topic accept it, or give it up by adding {topic: ${topic}, partition: ${partition}, offset: ${offset}} to spec.skip.`;
+    const [what, cure] =
+      reason === "corruptSegment"
+        ? [
+            "is in a segment that is damaged or missing",
+            "Put back a sound version of the object, or give the segment up",
+          ]
+        : ["was refused", "Make the topic accept it, or give it up"];
+    const cause = `Offset ${offset} of ${topic}/${partition} ${what}, and that partition waits${others}. ${cure} by adding {topic: ${topic}, partition: ${partition}, offset: ${offset}} to spec.skip.`;
     return { state: stateNamed(reason) ?? "rejectedRecord", cause };
   }
-  const { paused } = link.spec;
+  const { paused } = seen.link.spec;
   const order = pauseOrder(paused, record.drills);
   if (paused && isPaused(order, seen.now.ms)) {
     return { state: "paused", cause: `Paused${order?.until ? ` until ${order.until}` : ""}: ${paused.reason}` };
   }
   if (beats.snapshots.some(({ measures }) => !measures))
     return { state: "starting", cause: "The replicator is finding where to begin." };
-  return {
-    state: "running",
-    cause: `Copying ${counted(record.flow.topics.length, "topic")} from ${record.flow.from} to ${record.flow.to}.`,
-  };
+  return copyingState(record);
 }
 
 function sealCause(seen: PairedLink, { sealedBy, serving }: LinkRecord): string {

@@ -1,7 +1,8 @@
 import type { Bounds, ClusterInfo, Topic, TopicSpec, Traits } from "../../brokers/broker.ts";
+import type { Format } from "../../brokers/copying.ts";
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../brokers/offsets.ts";
 import { unique } from "../../common/collections.ts";
-import { FOREVER_MS, formatDuration, parseDuration } from "../../common/duration.ts";
+import { FOREVER_MS, parseDuration } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
 import { oncePer } from "../../common/memo.ts";
 import { coveredBy } from "../../common/patterns.ts";
@@ -9,16 +10,35 @@ import type { LinkSpec } from "../../crds/schema/link.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
-import type { BrokerFacts } from "../side.ts";
+import { type BrokerFacts, copiesNatively, type Side } from "../side.ts";
+import { admissionProblem } from "./admission.ts";
+import { modeOf } from "./modes.ts";
 import { Room } from "./room.ts";
+import type { PairedLink } from "./seen.ts";
+import { leads } from "./two-way.ts";
 
-export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack"> {
+export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack">, Partial<TopicRules> {
   spec: LinkSpec;
   flow: Flow;
   stranded: Stranded[];
   source: BrokerFacts;
   target: BrokerFacts;
   traits: Traits;
+}
+
+/** What a link's mode and drivers add to the rules for its topics. */
+interface TopicRules {
+  /** Of each side's records, where its broker has only one. */
+  formats: { source: Format | undefined; target: Format | undefined };
+  /** Set for one direction of two. `opposite` are the topics that the other has pinned. */
+  twoWay: { leads: boolean; opposite: string[]; needsIds: boolean } | undefined;
+}
+
+export function topicRules({ link, opposite = [] }: PairedLink, source: Side, target: Side): TopicRules {
+  return {
+    formats: { source: source.broker?.traits.format, target: target.broker?.traits.format },
+    twoWay: modeOf(link).twoWay ? { leads: leads(link), opposite, needsIds: !copiesNatively(source) } : undefined,
+  };
 }
 
 export interface TopicsDecision {
@@ -117,7 +137,11 @@ export function decideTopics(seen: TopicsSeen): TopicsDecision {
     const { leaves, stays, joins, ensure, problem } = decideTopic(seen, name, pinned.get(name), room);
     if (leaves) leaving.add(name);
     if (stays) pinned.set(name, stays);
-    if (joins) joined.push(withTopic(nextPart(flow, joined), joins.source, joins.target, from, traits));
+    if (joins) {
+      const part = withTopic(nextPart(flow, joined), joins.source, joins.target, from, traits);
+      const ends = spec.restore && joins.source.bounds.map(({ end }) => end);
+      joined.push(ends ? { ...part, topics: part.topics.map((topic) => ({ ...topic, ends })) } : part);
+    }
     if (ensure) actions.push({ do: "ensureTopic", on: flow.to, topic: ensure });
     if (problem) problems.push(problem);
   }
@@ -150,20 +174,13 @@ function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefin
   const unreadable = source.unknown ?? target?.unknown;
   if (unreadable || !source.value) return { problem: waiting("TopicUnavailable", unreadable ?? "") };
 
-  const joining = !pinned || accepted;
-  const { retentionMs = FOREVER_MS } = source.value;
-  if (joining && retentionMs < traits.minimumRetentionMs) {
-    const [kept, least] = [retentionMs, traits.minimumRetentionMs].map((ms) => formatDuration(ms));
-    const message = `${name} on ${flow.from} keeps records for ${kept}, and is the only buffer while the link is down. Raise its retention to at least ${least}.`;
-    return { problem: stalled("RetentionTooShort", message) };
-  }
-  if (!pinned && target?.value && holdsRecords(target.value) && !spec.adopt) {
-    const message =
-      apart?.kind === "leftover"
-        ? `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`
-        : `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
-    return { problem: stalled("TargetNotEmpty", message) };
-  }
+  const joining = !pinned || accepted === true;
+  const objection = admissionProblem(seen, source.value, target?.value, {
+    pinned: pinned !== undefined,
+    joining,
+    apart,
+  });
+  if (objection) return { problem: objection };
 
   const excess = room.take(source.value, pinned);
   if (excess) return { problem: excess };
@@ -184,7 +201,10 @@ function onBothSides(name: string, { from, to }: Flow): Outcome {
   );
 }
 
-function targetSpec({ spec, flow, stranded, traits }: TopicsSeen, source: Topic, target: Topic | undefined): TopicSpec {
+function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined): TopicSpec {
+  const { spec, flow, stranded, traits, formats, twoWay } = seen;
+  const partitions = Math.max(source.partitions, target?.partitions ?? 0);
+  if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
   const following =
     source.retentionMs === undefined ? undefined : Math.max(source.retentionMs, traits.minimumRetentionMs);
   const chosen =
@@ -195,7 +215,9 @@ function targetSpec({ spec, flow, stranded, traits }: TopicsSeen, source: Topic,
   return {
     ...specOf(source),
     settings: traits.standbySettings(source.settings, target?.settings),
-    partitions: Math.max(source.partitions, target?.partitions ?? 0),
+    // An archive must be told what a broker would know by itself.
+    ...(formats?.source && !formats.target && { format: formats.source, compacted: source.compacted }),
+    partitions,
     // Shortening it could take the only copy of a stranded record.
     retentionMs: retentionMs && stranded.length > 0 ? Math.max(retentionMs, target?.retentionMs ?? 0) : retentionMs,
   };
@@ -216,7 +238,7 @@ export function spoilsCopies(target: Topic, { cannotManage }: ClusterInfo, trait
 }
 
 /** What a flow records of its source topic, and keeps current. */
-function traitsOf(source: Topic, traits: Traits): Pick<FlowTopic, "partitions" | "compacted" | "withheld"> {
+export function traitsOf(source: Topic, traits: Traits): Pick<FlowTopic, "partitions" | "compacted" | "withheld"> {
   const standby = traits.standbySettings(source.settings, undefined);
   const withheld = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
   return {

@@ -43,7 +43,7 @@ export function turnTopic(
   const { flow, spans } = join(seen, into, { source, target }, before === "untrusted" ? undefined : before);
   // Records that the link never wrote are on the serving side's topic, which may be someone else's.
   const policy = !before && holdsRecords(source) ? "divert" : seen.policy;
-  const stranded = spans
+  const stranded = (seen.listsStranded ? spans : [])
     .filter(({ from, to }) => from < to)
     .map(({ resumes, ...span }) => ({
       ...strandedRange(flow, span, policy, serving.facts),

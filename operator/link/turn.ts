@@ -1,5 +1,4 @@
 import type { Traits } from "../../brokers/broker.ts";
-import { coveredBy } from "../../common/patterns.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
 import {
   type Flow,
@@ -14,7 +13,7 @@ import { type Outcome, stalled } from "../kube/conditions.ts";
 import type { BrokerFacts } from "../side.ts";
 import { oldestUnconsumedMs, outlasts } from "./retention.ts";
 import { counting, oldestOn, type StrandedPolicy, sizeOf, undelivered } from "./stranded.ts";
-import { emptyFlow, endsOf, howToAccept, identityProblem, nextPart, withParts } from "./topics.ts";
+import { emptyFlow, endsOf, howToAccept, identityProblem, namesMatching, nextPart, withParts } from "./topics.ts";
 import { turnTopic } from "./turn-topic.ts";
 
 export interface TurnSeen {
@@ -23,6 +22,8 @@ export interface TurnSeen {
   progress: FlowProgress & { snapshots: Snapshot[] };
   policy: StrandedPolicy;
   traits: Traits;
+  /** False where nothing is copied, or the brokers deliver what is stranded by themselves. */
+  listsStranded: boolean;
   serving: { name: string; facts: BrokerFacts };
   /** Fenced, and observed since. */
   standby: { name: string; facts: BrokerFacts };
@@ -48,7 +49,9 @@ export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; 
     ...pinnedNames(record),
     ...(record.apart ?? []).filter(({ on, kind }) => on === standby.name || kind === "own").map(({ name }) => name),
   ]);
-  const unseen = [...standby.facts.topics.keys()].filter((name) => coveredBy(spec.topics, name) && !known.has(name));
+  const unseen = namesMatching(standby.facts, spec.topics)
+    .filter((name) => !known.has(name))
+    .sort();
   for (const name of [...old.topics.map((topic) => topic.name), ...unseen]) {
     const pinned = old.topics.find((topic) => topic.name === name);
     const changed = pinned && changeTo(seen, pinned);

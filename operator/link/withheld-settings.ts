@@ -5,21 +5,22 @@ import type { Side } from "../side.ts";
 import { specOf } from "./topics.ts";
 
 /**
- * Gives a sealed flow's target the settings that were withheld while it took copies. After Promote each is forgotten
- * once it shows, so that a later change by hand stands.
+ * Gives a stopped flow's target the settings that were withheld while it took copies. After Promote, or a restore, each
+ * is forgotten once it shows, so that a later change by hand stands.
  */
 export function restoreSettings(
   record: LinkRecord,
   { name: on, facts }: Side,
 ): { record: LinkRecord; actions: Action[] } {
   const actions: Action[] = [];
+  const done = record.restore?.done;
   const topics = record.flow.topics.map((pinned) => {
     const topic = facts?.topics.get(pinned.name)?.value;
-    if (record.sealedBy === undefined || !pinned.withheld || topic?.id !== pinned.targetId) return pinned;
+    if ((record.sealedBy === undefined && !done) || !pinned.withheld || topic?.id !== pinned.targetId) return pinned;
     const owed = Object.entries(facts?.info.cannotManage?.settings ? {} : pinned.withheld).filter(
       ([name, value]) => name in topic.settings && !sameJson(value, topic.settings[name]),
     );
-    if (owed.length === 0) return record.turnOwed ? { ...pinned, withheld: undefined } : pinned;
+    if (owed.length === 0) return record.turnOwed || done ? { ...pinned, withheld: undefined } : pinned;
     const settings = { ...topic.settings, ...Object.fromEntries(owed) };
     actions.push({ do: "ensureTopic", on, topic: { ...specOf(topic), settings } });
     return pinned;

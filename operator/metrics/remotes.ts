@@ -13,7 +13,11 @@ export const REMOTE_METRICS: Metric<Remote>[] = [
           ?.status?.conditions?.some((it) => it.type === "Ready" && it.status === "True");
       const links = caches.links.list(namespace).filter((link) => link.spec.remote === name);
       return (status?.directions ?? []).map(({ from, to, working }) => {
-        const use = links.some((link) => link.status?.direction === `${from} -> ${to}`) ? "copying" : "idle";
+        const use = links
+          .flatMap(({ status = {} }) => status.directions ?? [status])
+          .some(({ direction }) => direction === `${from} -> ${to}`)
+          ? "copying"
+          : "idle";
         // A login that could not be tried has not failed.
         return [{ from, to, use }, working || (spec.clusters.every(answers) ? false : undefined)];
       });

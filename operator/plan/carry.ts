@@ -5,7 +5,7 @@ import { replicatorsOn } from "../remote/credentials.ts";
 import { mayHaveUser, type Side, sideNamed, superusersOf } from "../side.ts";
 import { companionRights } from "./companions.ts";
 import { hasReached, isHeld, itemsOn, type PlanRecord, withItemsOn } from "./record.ts";
-import { withoutRevoked } from "./revoked.ts";
+import { rememberRevoked, withoutRevoked } from "./revoked.ts";
 import { movesWith, reachesTopics } from "./rights.ts";
 import { type PlanView, planTopics, rightsToTake, sparedTopics } from "./view.ts";
 
@@ -73,7 +73,7 @@ function withheldOn(view: PlanView, side: Side): Grant[] {
  * The rights of a topic or user that joins during a move show only on the old side. Each is given once, as it enters
  * `carried`, which only grows until the move is over, so that one which a person then takes away stays away.
  */
-export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "carried"> {
+export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "carried" | "revoked"> {
   const { pair, record } = view;
   const { move, serving } = record;
   const promoted = hasReached(move, "Promote");
@@ -87,10 +87,15 @@ export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "c
   const rebuilt = view.links.some(
     ({ journal }) => journal.record && isRebuilt(journal.record, sideNamed(pair, serving)),
   );
-  if (isHeld(record, serving) || !view.current.has(serving) || rebuilt) return { withheld, carried };
+  if (isHeld(record, serving) || !view.current.has(serving) || rebuilt)
+    return { withheld, carried, revoked: rememberRevoked(view, []) };
   const now = rightsToCarry({ ...view, record: { ...record, withheld } }, sideNamed(pair, serving));
   const dropped = promoted ? [] : grantsExcept(carried, now);
   // In the order that they had: brokers list them in any, and each change is a write to both journals.
   const kept = grantsExcept(carried, dropped);
-  return { withheld: withoutRevoked(view, withheld, dropped), carried: [...kept, ...grantsExcept(now, kept)] };
+  return {
+    withheld: withoutRevoked(view, withheld, dropped),
+    carried: [...kept, ...grantsExcept(now, kept)],
+    revoked: rememberRevoked(view, dropped),
+  };
 }

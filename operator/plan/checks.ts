@@ -1,6 +1,7 @@
 import { listed } from "../../common/text.ts";
 import type { PlanStatus } from "../../crds/schema/plan.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
+import { modeOf } from "../link/modes.ts";
 import { rebuiltWhileServing } from "../link/rebuilt.ts";
 import { directionWorks } from "../remote/credentials.ts";
 import { aliasAt, aliasIsAdopted, aliasIsFree } from "./alias.ts";
@@ -109,6 +110,7 @@ const linksAreHealthy: Check = (view) =>
   firstOf(view.links, ({ seen, outcome, findings, status }) => {
     const name = `ReplicationLink ${seen.link.metadata.name}`;
     if (outcome.state !== "ready") return waiting("LinkNotReady", `${name}: ${outcome.message}`);
+    if (!modeOf(seen.link).copies) return undefined;
     const lag = findings.find(({ type }) => type === "RecoveryPointMet");
     if (!lag?.holds) return waiting("StandbyBehind", `${name}: ${lag?.message}`);
     const { lagRecords = 0, lagSeconds = 0, capacity } = status;

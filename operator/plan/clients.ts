@@ -1,7 +1,7 @@
 import type { Grant } from "../../brokers/broker.ts";
 import { unique } from "../../common/collections.ts";
 import { listed } from "../../common/text.ts";
-import { denies } from "../grants.ts";
+import { denies, writes } from "../grants.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
 import { loginWorks, needsSetUp, replicatorsOn } from "../remote/credentials.ts";
 import { hasUser, loginKey, makesUsers, type Side } from "../side.ts";
@@ -77,7 +77,6 @@ export interface LeftBehind {
 export function usersLeftBehind(view: PlanView): LeftBehind {
   const [serving, standby] = [servingSide(view), standbySide(view)];
   const { fenceable = [], tooWide = [] } = rightsOn(view, serving) ?? {};
-  const writes = ({ right }: Grant): boolean => right === "write";
   const usersOf = (grants: Grant[]): string[] => unique(grants.map(({ user }) => user)).sort();
   if (view.plan.spec.fence === "rights" && !carriesEveryone(view)) {
     const after = [...view.record.carried, ...itemsOn(view.record.withheld, standby.name)];

@@ -1,6 +1,7 @@
 import { unique } from "../../common/collections.ts";
 import type { Workload } from "../../crds/schema/plan.ts";
 import type { Action } from "../decision.ts";
+import { isOnTopics, readingKept } from "../grants.ts";
 import type { Side } from "../side.ts";
 import { objectKey } from "../site-objects.ts";
 import { aliasAt, isAliasCurrent } from "./alias.ts";
@@ -12,9 +13,11 @@ import { consumersAreLeaving } from "./fence.ts";
 import { producersHeld, producersToRestart, producersToRestore, rememberProducers } from "./producers.ts";
 import { hasReached, isHeld, itemsOn, type PlanRecord, stepOf, withItemsOn } from "./record.ts";
 import { isReleased, removeClients } from "./release.ts";
+import { takeRevoked } from "./revoked.ts";
 import { isPaused, isPinned } from "./scaled-objects.ts";
 import { sealAbsentLinks, tellAbsentLinks } from "./seal.ts";
 import {
+  drainableTopics,
   joinedLinks,
   joinedTopics,
   type Placed,
@@ -104,7 +107,10 @@ function atBroker(view: PlanView, side: Side): Action[] {
   const held = isHeld(view.record, on);
   const spared = on === view.record.serving && consumersAreLeaving(view);
   const grants = held ? (spared ? [] : rightsToTake(view, side)) : rightsToGive(view, side);
+  const drainable = held ? grants.filter((grant) => isOnTopics(drainableTopics(view), grant)) : [];
   return [
+    ...readingKept(side, drainable),
+    ...takeRevoked(view, side),
     ...(grants.length > 0 ? [{ do: held ? "revoke" : "grant", on, grants } as const] : []),
     ...clientsToSetUp(view, side).flatMap(({ login }): Action[] =>
       login.value ? [{ do: "putUser", on, login: login.value }] : [],

@@ -3,6 +3,7 @@ import { listed } from "../../common/text.ts";
 import type { Plan, PlanSpec } from "../../crds/schema/plan.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Assessment, assessLink } from "../link/assess.ts";
+import { modeOf } from "../link/modes.ts";
 import { isPaired, type LinkSeen } from "../link/seen.ts";
 import type { Pair } from "../side.ts";
 
@@ -26,7 +27,10 @@ export function membersOf(plan: Plan, pair: Pair | undefined, found: Map<string,
     if (!seen) without(waiting("LinkMissing", `${link} does not exist. Apply it, or take it out of spec.links.`));
     else if (!isPaired(seen))
       without(waiting("RemoteMissing", `Remote ${seen.link.spec.remote} does not exist. Apply it.`));
-    else if (seen.pair.some((side) => !clusters.includes(side.name))) {
+    else if (!modeOf(seen.link).turns) {
+      const why = seen.link.spec.mode === "readReplica" ? "is a read replica or an archive" : "serves on both sides";
+      without(stalled("InvalidSpec", `${link} ${why}, so it is never moved. Take it out of spec.links.`));
+    } else if (seen.pair.some((side) => !clusters.includes(side.name))) {
       without(
         stalled("InvalidSpec", `${link} joins other clusters than ${listed(clusters)}. Give it a plan of its own.`),
       );

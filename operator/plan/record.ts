@@ -35,6 +35,8 @@ export const planRecordSchema = z.object({
   withheld: byCluster(grantSchema),
   /** The application's rights on the serving side, kept so that a forced move needs nothing from it. */
   carried: z.array(grantSchema),
+  /** Rights to read that a person took on the serving side, and that the standby's fence had spared for draining. */
+  revoked: byCluster(grantSchema).optional(),
   /** The clients that the plan created, whose passwords are therefore its to set. */
   created: byCluster(z.string()),
   /** The consumers' last known scales on the serving side, by `Kind/name`. */

@@ -1,3 +1,4 @@
+import { unique } from "../../common/collections.ts";
 import { capitalized, listed } from "../../common/text.ts";
 import type { PlanStatus } from "../../crds/schema/plan.ts";
 import { type Finding, type Outcome, ready, stalled, waiting } from "../kube/conditions.ts";
@@ -73,12 +74,11 @@ function caveats(view: PlanView, unfenceable: string[]): string[] {
   const { users, forLogin } = usersLeftBehind(view);
   const why = forLogin ? `with no login on ${standbySide(view).name} and not` : "not";
   const exposed = exposedTopics(view);
-  const blind = view.links.some(({ status }) => status.dispatchBacklog === undefined);
   return [
     ...(unfenceable.length > 0 ? [`It cannot stop ${listed(unfenceable)}.`] : []),
     ...(users.length > 0 ? [`It would lock out ${listed(users)}, ${why} in spec.clients.`] : []),
     ...(exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : []),
-    ...(blind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : []),
+    ...unique(view.links.flatMap(({ copying }) => copying?.caveats ?? [])),
     ...restartCaveats(view),
     ...autoscalerCaveats(view),
     ...aliasCaveats(view),

@@ -7,7 +7,7 @@ import { pursue } from "../link/advance.ts";
 import type { Assessment } from "../link/assess.ts";
 import { isSealedOn } from "../link/rights.ts";
 import { linkJournalAt } from "../link/seen.ts";
-import { replicatorsOn } from "../remote/credentials.ts";
+import { copiesOut, replicatorsOn } from "../remote/credentials.ts";
 import { sideNamed } from "../side.ts";
 import { hasReached, ordersOf, stepOf } from "./record.ts";
 import { joinedLinks, type PlanView } from "./view.ts";
@@ -17,12 +17,13 @@ export function isSealed({ seen, journal: { record, current } }: Assessment, mov
   return sealed && current.has(move.to) && isSealedOn(seen, record, sideNamed(seen.pair, move.to));
 }
 
-/** What any replicator may still do to the plan's topics on the new side. */
+/** What any replicator may still do to the plan's topics on the new side, but for reading them out to a third cluster. */
 export function replicatorGrantsLeft({ pair, record }: PlanView, move: Move): Grant[] {
   const { facts } = sideNamed(pair, move.to);
   const isReplicator = replicatorsOn(facts);
+  const readsOut = ({ user, right }: Grant): boolean => right === "read" && copiesOut(facts, user, move);
   return managedGrantsNear(facts, record.topics).filter(
-    (grant) => isReplicator(grant.user) && readsOrWrites(grant) && isOnTopics(record.topics, grant),
+    (grant) => isReplicator(grant.user) && readsOrWrites(grant) && !readsOut(grant) && isOnTopics(record.topics, grant),
   );
 }
 

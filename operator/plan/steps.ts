@@ -1,11 +1,7 @@
-import { reaches } from "../../brokers/offsets.ts";
 import { isDefined } from "../../common/collections.ts";
 import { counted, listed } from "../../common/text.ts";
 import type { Move, StepName } from "../../crds/schema/plan.ts";
-import { checkpointsOf } from "../../replicator/progress.ts";
 import type { Assessment } from "../link/assess.ts";
-import { flowProgress } from "../link/seen.ts";
-import { endsOf } from "../link/topics.ts";
 import { type Side, sideNamed } from "../side.ts";
 import { isAliasCurrent } from "./alias.ts";
 import { unpauses } from "./autoscalers.ts";
@@ -24,36 +20,31 @@ const FORCED_FENCE_MS = 1500;
 /** What a step is still waiting for, or undefined once its postcondition holds. */
 type Postcondition = (view: PlanView, move: Move) => string | undefined;
 
-function eachLink(view: PlanView, waitingFor: string, done: (link: Assessment) => boolean): string | undefined {
+function eachLink(
+  view: PlanView,
+  waitingFor: string,
+  done: (link: Assessment) => boolean | undefined,
+): string | undefined {
   const late = joinedLinks(view).filter((link) => !done(link));
   const named = late.map(({ seen, status: { state = "running" } }) => {
-    return seen.link.metadata.name + (["running", "starting", "sealed"].includes(state) ? "" : ` (${state})`);
+    return (
+      seen.link.metadata.name + (["running", "metadataOnly", "starting", "sealed"].includes(state) ? "" : ` (${state})`)
+    );
   });
   return late.length > 0 ? `${waitingFor} ${listed(named)}` : undefined;
-}
-
-function podsReport({ journal, beats }: Assessment, step: "drained" | "positioned", epoch: number): boolean {
-  return beats?.snapshots.filter((snapshot) => snapshot[step] === epoch).length === journal.record?.settings.replicas;
-}
-
-/** The pods' word is checked against ends that the operator itself read after the fence. */
-function isCopiedToTheEnd({ seen, journal: { record } }: Assessment, source: Side): boolean {
-  const topics = record?.flow.topics.map(({ name }) => source.facts?.topics.get(name)?.value) ?? [];
-  const copied = record ? checkpointsOf(flowProgress(seen, record)) : {};
-  return topics.every((topic) => topic && reaches(copied, endsOf(topic)));
 }
 
 const drain: Postcondition = (view, move) =>
   fence(view, move) ??
   view.absent.find(({ name }) => view.record.links.includes(name))?.problem.message ??
-  eachLink(view, `waiting for ${move.from} to go quiet and for its last records to be copied by`, (link) => {
-    return podsReport(link, "drained", move.epoch) && isCopiedToTheEnd(link, sideNamed(view.pair, move.from));
-  });
+  eachLink(view, `waiting for ${move.from} to go quiet and for its last records to be copied by`, ({ copying }) =>
+    copying?.isDrained(move.epoch),
+  );
 
 const positions: Postcondition = (view, move) =>
   drain(view, move) ??
-  eachLink(view, `waiting for the consumers' positions on ${move.to} to be set by`, (link) =>
-    podsReport(link, "positioned", move.epoch),
+  eachLink(view, `waiting for the consumers' positions on ${move.to} to be set by`, ({ copying }) =>
+    copying?.isPositioned(move.epoch, msInStep(view, move)),
   );
 
 const seal: Postcondition = (view, move) => {
@@ -96,14 +87,18 @@ const redirect: Postcondition = (view, move) => {
 
 /** The steps that a forced move went on without, and Protect. They are owed until their postconditions hold. */
 export function owedSteps(view: PlanView, move: Move): string[] {
-  const unrecovered = eachLink(view, `recovering what is stranded on ${move.from} for`, ({ journal: { record } }) => {
-    return record?.sealedBy === undefined && record?.stranded.length === 0 && !record.heldBack?.length;
-  });
+  const unrecovered = eachLink(
+    view,
+    `recovering what is stranded on ${move.from} for`,
+    ({ journal: { record }, copying }) => {
+      return record?.sealedBy === undefined && copying?.hasRecovered && !record?.heldBack?.length;
+    },
+  );
   const unprotected = eachLink(
     view,
     `starting to copy from ${move.to} to ${move.from} for`,
-    ({ journal: { record }, status }) => {
-      return record?.sealedBy === undefined && status.lagRecords !== undefined;
+    ({ journal: { record }, copying }) => {
+      return record?.sealedBy === undefined && copying?.protects;
     },
   );
   const owed = {

@@ -5,9 +5,10 @@ import { oncePer, oncePerPair } from "../../common/memo.ts";
 import type { Plan, Workload } from "../../crds/schema/plan.ts";
 import { pinnedNames } from "../../replicator/link-record.ts";
 import type { Now } from "../decision.ts";
-import { readsOrWrites } from "../grants.ts";
+import { isOnTopics, readsOrWrites, writes } from "../grants.ts";
 import { type OwnTopic, ownTopics } from "../link/apart.ts";
 import type { Assessment } from "../link/assess.ts";
+import { modeOf } from "../link/modes.ts";
 import type { LinkSeen } from "../link/seen.ts";
 import type { Install } from "../ownership.ts";
 import { otherSide, type Pair, type Side, sideNamed } from "../side.ts";
@@ -78,9 +79,15 @@ export const rightsOn = oncePerPair((view: PlanView, side: Side): ApplicationRig
   return facts && applicationRights({ ...side, facts }, planTopics(view), ownTopicsOn(view, side));
 });
 
+/** The topics whose records are not copied. What is left of them on a held side can still be read. */
+export const drainableTopics = oncePer((view: PlanView): string[] =>
+  joinedLinks(view).flatMap(({ seen: { link } }) => (modeOf(link).copies ? [] : link.spec.topics)),
+);
+
 /** What holding a side takes from the application there. */
 export function rightsToTake(view: PlanView, side: Side): Grant[] {
-  return view.plan.spec.fence === "rights" ? (rightsOn(view, side)?.fenceable ?? []) : [];
+  const isTaken = (grant: Grant): boolean => writes(grant) || !isOnTopics(drainableTopics(view), grant);
+  return view.plan.spec.fence === "rights" ? (rightsOn(view, side)?.fenceable.filter(isTaken) ?? []) : [];
 }
 
 export function isFenced(view: PlanView, side: Side): boolean {

@@ -15,6 +15,8 @@ export const claimSchema = z.object({
   grants: z.array(grantSchema),
   /** What they held when they were given. Something else may depend on it, so it is never taken. */
   brought: z.array(grantSchema),
+  /** The Remote's other cluster. */
+  peer: z.string().optional(),
 });
 export type Claim = z.infer<typeof claimSchema>;
 

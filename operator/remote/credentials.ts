@@ -15,7 +15,9 @@ import { apiVersionOf } from "../kube/paths.ts";
 import { type Secret, secretData, secretValue } from "../kube/secrets.ts";
 import {
   type BrokerFacts,
+  copiesNatively,
   hasUser,
+  isArchive,
   loginKey,
   makesUsers,
   mayHaveUser,
@@ -25,6 +27,7 @@ import {
   writerGrants,
 } from "../side.ts";
 import { claimOf, claimsOn } from "./claims.ts";
+import { knowsPeer } from "./peers.ts";
 
 const SECRET_KEY = "generation.json";
 
@@ -103,6 +106,17 @@ export function replicatorsOn(facts: BrokerFacts | undefined): (username: string
   return (username) => isReplicatorUser(username) || given.includes(username);
 }
 
+/** Whether a replicator on the side `to` of a pair is known to bring nothing from the side `from`. */
+export function copiesOut(
+  facts: BrokerFacts | undefined,
+  username: string,
+  { from, to }: Record<"from" | "to", string>,
+): boolean {
+  const claims = claimsOn(facts).filter(({ users }) => users.includes(username));
+  if (claims.length > 0) return claims.every(({ peer = from }) => peer !== from);
+  return username.replace(/-[0-9a-f]{12}$/, "") === `repl-from-${to}`;
+}
+
 const loginsOf = oncePer((_: Generation) => new Map<string, Login>());
 
 function loginOn({ generation, given }: Credentials, on: string, prefix: string): Login | undefined {
@@ -130,13 +144,10 @@ export function signingKeyOf(
   );
 }
 
-/** A given login goes into the replicators' pods, where an administrator's must never be. */
-export function unlessAdministrator(
-  read: LoginRead,
-  { name, facts }: Side,
-  secret: string,
-  isAdmin = false,
-): LoginRead {
+/** A given login goes into the replicators' pods, where an administrator's must never be. A bucket has none. */
+export function unlessAdministrator(read: LoginRead, side: Side, secret: string, isAdmin = false): LoginRead {
+  const { name, facts } = side;
+  if (isArchive(side)) return read;
   // Where there are no rights to list, as on Event Hubs, different logins may share a name.
   const superusers = facts && managesRights(facts) ? superusersOf(facts) : [];
   if (!read.login || !(isAdmin || superusers.includes(read.login.username))) return read;
@@ -156,6 +167,7 @@ export function recoveryLogin(credentials: Credentials, linkKey: string, flow: n
 
 /** What a direction's user has on its target, in use or idle. It can read its orders, and cannot write them. */
 export function targetGrants(target: Side, user: string): Grant[] {
+  if (copiesNatively(target)) return [];
   return [
     { user, right: "read", resource: journalTopic("control") },
     { user, right: "read", resource: journalTopic("progress") },
@@ -185,10 +197,13 @@ export function isEnrolled({ remote, given }: Credentials, { name, facts }: Side
 }
 
 export function directionWorks(pair: Pair, credentials: Credentials, from: string): boolean {
-  return pair.every((side) => {
-    const { name, facts } = side;
-    const login = directionLogin(credentials, from, name);
-    if (!facts || !login || !loginWorks(facts, login) || !isEnrolled(credentials, side, login.username)) return false;
-    return name === from || missingGrants(facts, targetGrants(side, login.username)).length === 0;
-  });
+  return (
+    knowsPeer(pair, credentials, from) &&
+    pair.every((side) => {
+      const { name, facts } = side;
+      const login = directionLogin(credentials, from, name);
+      if (!facts || !login || !loginWorks(facts, login) || !isEnrolled(credentials, side, login.username)) return false;
+      return name === from || missingGrants(facts, targetGrants(side, login.username)).length === 0;
+    })
+  );
 }

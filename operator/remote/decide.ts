@@ -7,10 +7,12 @@ import { snapshotsOf } from "../../replicator/progress.ts";
 import type { Action, Decision, Manifest } from "../decision.ts";
 import { type Outcome, ready, stalled, timeOf, waiting } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
+import { copierOf } from "../link/copiers/choose.ts";
+import { modeOf } from "../link/modes.ts";
 import type { OwnerRecord } from "../owner-record.ts";
 import { isWatching, LEFT_TO_OWNER, ownershipOf, underOwnership } from "../ownership.ts";
 import { awaitedDependants, mayAnswerSoon } from "../removal.ts";
-import { makesUsers, otherSide, type Side, sideNamed } from "../side.ts";
+import { copiesNatively, makesUsers, otherSide, type Side, sideNamed } from "../side.ts";
 import { claimOf } from "./claims.ts";
 import {
   directionLogin,
@@ -18,8 +20,10 @@ import {
   directionWorks,
   generationSecret,
   loginFails,
+  loginWorks,
   needsSetUp,
 } from "./credentials.ts";
+import { peerOf, registerPeers } from "./peers.ts";
 import { grantMissing, release, revokeSurplus, updateClaim } from "./rights.ts";
 import { ownerWrites } from "./takeover.ts";
 import { type RemoteSeen, type RemoteView, runsFrom, viewOf } from "./view.ts";
@@ -27,6 +31,8 @@ import { type RemoteSeen, type RemoteView, runsFrom, viewOf } from "./view.ts";
 /** Longer than a link tries to clean up, and short enough to leave time for deleting the users. */
 const AWAIT_LINKS_MS = 20_000;
 const GIVE_UP_AFTER_MS = 25_000;
+
+const NO_COPIES = ready("NoCredentialsNeeded", "Its links copy no records, so no replicator needs a login.");
 
 type Direction = NonNullable<RemoteStatus["directions"]>[number];
 
@@ -98,6 +104,9 @@ function decideUsers(view: RemoteView, term: number | undefined): Decision<Remot
       return [...revokeSurplus(view, side), ...release(view, side, switched.length === 2 ? oldGiven(side) : [])];
     }),
     ...setUp,
+    ...registerPeers(pair, credentials, (on) =>
+      logins.some(({ side, login }) => side.name === on && loginWorks(side.facts, login)),
+    ),
     ...oldMade
       .filter(({ from }) => switched.includes(from))
       .map(({ on, username }): Action => ({ do: "deleteUser", on, username })),
@@ -108,13 +117,20 @@ function decideUsers(view: RemoteView, term: number | undefined): Decision<Remot
   const dueMs = generation.createdMs + parseDuration(remote.spec.rotateEvery);
   const wanted = now.ms >= dueMs || (request !== undefined && request !== generation.request);
   const problems = [...pair.map(({ problem }) => problem), ...pair.map((side) => loginProblem(view, side))];
+  const needless = view.links.length > 0 && view.links.every((link) => !modeOf(link).copies);
+  const problem = problems.find(Boolean);
+  const peers = clusters.flatMap((on) => {
+    const peer = peerOf(pair, credentials, on);
+    return peer ? [{ on, peer }] : [];
+  });
   return {
-    outcome: problems.find(Boolean) ?? outcomeOf(directions, rotating),
+    outcome:
+      needless && problem?.reason === "CredentialsNeeded" ? NO_COPIES : (problem ?? outcomeOf(directions, rotating)),
     status: {
       directions,
       ...(rotates && { lastRotationTime: timeOf(generation.createdMs), nextRotationTime: timeOf(dueMs) }),
     },
-    interest: { clusters, logins: usable.map(({ side, login }) => ({ on: side.name, login })) },
+    interest: { clusters, logins: usable.map(({ side, login }) => ({ on: side.name, login })), peers },
     actions,
     secret: rotates && wanted && directions.every(({ working }) => working) && !rotating ? renewed() : undefined,
   };
@@ -170,7 +186,7 @@ function madeUsers({ remote, pair }: RemoteView): { on: string; from: string; us
 /** Whether no pod still depends on an older user of this direction. */
 function hasSwitched({ pair, journalled }: RemoteView, { from, to, user, sourceUser = user }: Direction): boolean {
   return journalled.every(({ link, record }) => {
-    if (!runsFrom(record, from)) return true;
+    if (!runsFrom(record, from) || !copierOf({ link, pair }).keepsCheckpoints) return true;
     const switched = snapshotsOf(sideNamed(pair, to).facts?.progress ?? new Map(), keyOf(link)).filter(
       (it) => it.flow === record.flow.id && it.user === user && (it.sourceUser ?? it.user) === sourceUser,
     );
@@ -181,7 +197,8 @@ function hasSwitched({ pair, journalled }: RemoteView, { from, to, user, sourceU
 function decideRemoval(seen: RemoteView, deletingForMs: number): Decision<RemoteStatus> {
   const awaited = awaitedDependants(seen.links, deletingForMs, AWAIT_LINKS_MS);
   const users = madeUsers(seen);
-  const givenOn = ({ facts }: Side): string[] => claimOf(facts, seen.credentials.remote).users;
+  const givenOn = (side: Side): string[] =>
+    copiesNatively(side) ? [] : claimOf(side.facts, seen.credentials.remote).users;
   const actions = [
     ...users.map(({ on, username }): Action => ({ do: "deleteUser", on, username })),
     ...seen.pair.flatMap((side) => release(seen, side, givenOn(side))),
@@ -202,7 +219,10 @@ function decideRemoval(seen: RemoteView, deletingForMs: number): Decision<Remote
     seen.given.size > 0
       ? "The users that it made are removed. The given ones stay."
       : "Its users are removed from both clusters.";
-  const farewell = remains.length > 0 ? `Left behind: ${listed(remains)}.` : removed;
+  const left = seen.pair.some(copiesNatively)
+    ? ["each cluster's entry for the other, and the given users' rights, since the brokers go on copying"]
+    : remains;
+  const farewell = left.length > 0 ? `Left behind: ${listed(left)}.` : removed;
   return {
     outcome: waiting(
       "Deleting",

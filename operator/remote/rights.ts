@@ -3,17 +3,18 @@ import { unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Action } from "../decision.ts";
 import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../grants.ts";
+import { modeOf } from "../link/modes.ts";
 import { divertedTopic } from "../link/stranded.ts";
-import type { Side } from "../side.ts";
+import { copiesNatively, otherSide, type Side } from "../side.ts";
 import { broughtGrants, type Claim, claimKey, claimOf, claimsOn } from "./claims.ts";
 import { directionLogin, isEnrolled, loginWorks, targetGrants } from "./credentials.ts";
 import { type RemoteView, runsFrom } from "./view.ts";
 
 /** Group rights are the Remote's to keep, because its links share users and may name the same groups. */
 function groupGrants({ journalled }: RemoteView, side: Side, from: string, user: string): Grant[] {
-  if (!side.broker?.traits.log) return [];
+  if (!side.broker?.traits.log || copiesNatively(side)) return [];
   const groups = journalled.flatMap(({ link, record, agreed }) =>
-    agreed && runsFrom(record, from) ? link.spec.groups : [],
+    agreed && runsFrom(record, from) && modeOf(link).follows ? link.spec.groups : [],
   );
   const right = side.name === from ? "describe" : "read";
   return unique(groups)
@@ -76,6 +77,7 @@ export function updateClaim(view: RemoteView, side: Side): Action[] {
     users: unique([...claim.users, login.username]),
     grants: [...kept, ...grantsExcept(needed, kept)],
     brought: grantsExcept([...claim.brought, ...held.filter(({ user }) => user === login.username)], []),
+    peer: otherSide(view.pair, side.name).name,
   };
   return sameJson(next, claim) ? [] : [writeClaim(view, side, next)];
 }
@@ -96,6 +98,7 @@ export function release(view: RemoteView, side: Side, users: string[]): Action[]
   const claim = claimOf(side.facts, view.credentials.remote);
   return [
     writeClaim(view, side, {
+      ...claim,
       users: claim.users.filter((user) => !users.includes(user)),
       grants: claim.grants.filter(({ user }) => !users.includes(user)),
       brought: claim.brought.filter(({ user }) => !users.includes(user)),

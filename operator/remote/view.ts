@@ -5,6 +5,7 @@ import type { Now } from "../decision.ts";
 import { keyOf } from "../kube/paths.ts";
 import type { Secret } from "../kube/secrets.ts";
 import { linkJournal } from "../link/seen.ts";
+import { legsOf } from "../link/two-way.ts";
 import type { Install } from "../ownership.ts";
 import type { Pair } from "../side.ts";
 import { type Credentials, type Generation, generationIn } from "./credentials.ts";
@@ -35,10 +36,12 @@ export function viewOf(seen: RemoteSeen): RemoteView {
   return {
     ...seen,
     credentials: { remote: keyOf(remote), generation: generationIn(secret), given },
-    journalled: links.map((link) => ({ link, ...linkJournal(pair, link, undefined) })),
+    journalled: links
+      .flatMap((link) => legsOf(link, pair))
+      .map((link) => ({ link, ...linkJournal(pair, link, undefined) })),
   };
 }
 
 export function runsFrom(record: LinkRecord | undefined, from: string): record is LinkRecord {
-  return record?.flow.from === from && record.sealedBy === undefined;
+  return record?.flow.from === from && record.sealedBy === undefined && !record.restore?.done;
 }

@@ -186,7 +186,10 @@ test.each([
   model.editLink({ acceptReplaced: [/"(orders@.*?)"/.exec(model.link.status?.cause ?? "")?.[1] ?? ""] });
   model.run();
   expect(model.link.status).toMatchObject({ state: "running", records: { replacedTopics: 1 } });
-  expect(model.decisions.link?.findings?.at(-1)).toMatchObject({ type: "NothingLost", holds: false });
+  expect(model.decisions.link?.findings?.find(({ type }) => type === "NothingLost")).toMatchObject({
+    type: "NothingLost",
+    holds: false,
+  });
 });
 
 test("editing source does not turn a link, and says so", () => {

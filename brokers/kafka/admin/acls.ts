@@ -64,6 +64,11 @@ export function aclOf({ user, right, resource, kind, detail = plainDetail(right)
   };
 }
 
+export function readingIn(grant: Grant): Grant | undefined {
+  const acl = aclOf(grant);
+  return acl.operation === AclOperations.ALL ? grantOf({ ...acl, operation: AclOperations.READ }) : undefined;
+}
+
 function plainDetail(right: Grant["right"]): string {
   return `ALLOW ${right.toUpperCase()} *`;
 }

@@ -9,11 +9,11 @@ import { type Offsets, type PartitionId, type Span, spansFrom } from "../../offs
 import { type Commits, commit, findCoordinator } from "../admin/groups.ts";
 import type { KafkaClient } from "../wire/client.ts";
 import { isKafkaError } from "../wire/errors.ts";
-import { listBounds, whole } from "../wire/offsets.ts";
 import type { Lane } from "./lane.ts";
 import { locate } from "./locate.ts";
 import { inverted } from "./offset-map.ts";
 import { segmentsIn } from "./place.ts";
+import { surveyLanes } from "./survey.ts";
 
 /** A broker forgets the offsets of a group that has neither members nor commits. */
 const RECOMMIT_MS = 60_000;
@@ -47,18 +47,7 @@ export class KafkaFollower implements Follower {
   }
 
   async survey(): Promise<boolean> {
-    const { client, lanes } = this.#io;
-    const refs = new Map([...lanes.values()].map(({ logs }) => [logs.into.topic.name, logs.into.topic]));
-    const topics = await Promise.all([...refs.values()].map((ref) => client.topic(ref)));
-    // Read first, so that the ends can only be later.
-    const tails = new Map([...lanes].map(([id, { place }]) => [id, place.tail]));
-    this.#bounds = whole(await listBounds(client, topics)).bounds;
-    await allOf(pLimit(16), lanes, async ([id, lane]) => {
-      const { oldest = 0, end = 0 } = this.#bounds[id] ?? {};
-      lane.place.map.forgetBelow(oldest);
-      lane.place.foreign = lane.place.foreign.filter(({ to }) => to > oldest);
-      await lane.survey(end, tails.get(id) ?? 0);
-    });
+    this.#bounds = await surveyLanes(this.#io.client, this.#io.lanes);
     return false;
   }
 

@@ -19,6 +19,7 @@ import { WindowModel } from "./capacity.ts";
 import { KafkaFollower } from "./follower.ts";
 import { Lane, type LaneIo } from "./lane.ts";
 import { Place } from "./place.ts";
+import { surveyLanes } from "./survey.ts";
 import { TargetLog } from "./target-log.ts";
 
 /** A leader remembers this many of a producer's batches, and so recognises no more when they are sent again. */
@@ -104,6 +105,10 @@ export class KafkaSink implements Sink {
 
   follower(source: Source, start: FollowerStart): Follower {
     return new KafkaFollower({ client: this.#io.client, source, lanes: this.#lanes }, start);
+  }
+
+  async survey(): Promise<void> {
+    await surveyLanes(this.#io.client, this.#lanes);
   }
 
   close(): void {

@@ -117,7 +117,7 @@ groups:
       - record: understudy:link_stopped
         expr: |
           group by (namespace, name) (
-            understudy:link_state{state!~"running|paused|starting|sealed|unknown|throttled|unavailable"}
+            understudy:link_state{state!~"running|metadataOnly|restored|paused|starting|sealed|unknown|throttled|unavailable|disconnected"}
           )
           or (understudy:link_stopped and on (namespace, name) understudy:link_state{state=~"unknown|starting"})
 
@@ -135,7 +135,7 @@ groups:
           runbook_url: docs/alerts.md#understudyrecoverypointmissed
       - alert: UnderstudyLagUnknown
         expr: |
-          group by (namespace, name) (understudy:link_state)
+          group by (namespace, name) (understudy:link_state{state!~"metadataOnly|restored"})
           unless understudy:link_lag_seconds
           unless (understudy:link_moving == 1 and on (namespace, name) understudy:link_state{state=~"sealed|starting"})
         for: 5m
@@ -214,7 +214,7 @@ groups:
           runbook_url: docs/alerts.md#understudylinkstopped
       - alert: UnderstudyLinkWaiting
         expr: |
-          group by (namespace, name) (understudy:link_state{state=~"starting|sealed|unknown|throttled|unavailable"})
+          group by (namespace, name) (understudy:link_state{state=~"starting|sealed|unknown|throttled|unavailable|disconnected"})
         for: 10m
         labels:
           severity: warning

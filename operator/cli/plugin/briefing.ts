@@ -1,3 +1,4 @@
+import { listed } from "../../../common/text.ts";
 import type { Plan } from "../../../crds/schema/plan.ts";
 import type { MoveDecision } from "./decide-move.ts";
 import { riskLines, section } from "./render-status.ts";
@@ -16,17 +17,19 @@ export function briefing(plan: Plan, report: Report, change: Change, context: st
     stay: `Stay on ${to}, calling off any move to ${from}${forced ? `, and go on without ${from}` : ""}`,
   };
   const lines = [paint("strong", `${titles[change.do]}: plan ${report.namespace}/${report.name} in ${context}`)];
+  const uncopied = report.links.filter(({ mode }) => mode === "metadataOnly").map(({ name }) => name);
+  const staying = uncopied.length > 0 && `The records of ${listed(uncopied)} stay on ${from}, for you to drain.`;
   if (report.active !== to && forced) {
     lines.push(
-      `  What has not been copied stays on ${from}. It is recovered if ${from} returns before it expires.`,
+      `  ${staying || `What has not been copied stays on ${from}. It is recovered if ${from} returns before it expires.`}`,
       `  Until ${from} can be fenced, clients that still reach it can write there.`,
       ...section("Data at risk", riskLines(report)),
     );
   } else if (report.active !== to) {
     lines.push(
-      `  Writes pause while ${from} is drained. Nothing is left behind.`,
+      `  Writes pause while ${from} is drained. ${staying || "Nothing is left behind."}`,
       `  If it has not reached Promote within ${plan.spec.moveTimeout}, it is undone.`,
-      ...section("To copy first", riskLines(report)),
+      ...section(staying ? "Data at risk" : "To copy first", riskLines(report)),
     );
   }
   const warnings = warningsOf(plan, report, change).map((text) => paint("warn", text));

@@ -1,5 +1,5 @@
 import { WATCHING } from "../../../crds/schema/common.ts";
-import type { Health, LinkReport, Report, Verdict } from "./report.ts";
+import { type Health, hasNoLag, type LinkReport, type Report, type Verdict } from "./report.ts";
 import { paint, table } from "./terminal.ts";
 
 const HEADLINES: Record<Health, string> = {
@@ -36,8 +36,9 @@ export function renderStatus(report: Report, next: string[] = []): string[] {
   const { ready, failoverReady } = report;
   const saidElsewhere = failoverReady?.reason === "StepsOwed" || ready?.message.includes(failoverReady?.message ?? "");
   const canMove = saidElsewhere ? answer(failoverReady) : explained(failoverReady);
+  const serving = sides.filter(({ role }) => role === "active").map(({ name }) => name);
   const summary = [
-    ["Active", `${active ?? "unknown"}${epoch === undefined ? "" : `, at epoch ${epoch}`}`],
+    ["Active", `${serving.join(" and ") || (active ?? "unknown")}${epoch === undefined ? "" : `, at epoch ${epoch}`}`],
     ["Ready", explained(ready)],
     ["Planned move", kind === "FailoverPlan" ? canMove : "no: the link is in no FailoverPlan."],
     ...(move
@@ -84,6 +85,7 @@ function grid(header: string[], rows: string[][]): string[] {
 
 function linkRow(link: LinkReport): string[] {
   const { name, direction = "-", state = "unknown", lagRecords, lagSeconds, retentionHeadroom = "unknown" } = link;
+  if (hasNoLag(link)) return [name, direction, state, "-", "-", "-", "-"];
   const rate = (value: number | undefined): string => (value === undefined ? "unknown" : `${value}/s`);
   return [
     name,

@@ -1,7 +1,7 @@
 import { isDefined, unique } from "../../../common/collections.ts";
 import { ZONE_RESILIENT } from "../../../crds/schema/cluster.ts";
 import { type Condition, type Resource, WATCHING } from "../../../crds/schema/common.ts";
-import type { Link, LinkStatus } from "../../../crds/schema/link.ts";
+import type { Link, LinkMode, LinkStatus } from "../../../crds/schema/link.ts";
 import type { Move, Plan, PlanStatus } from "../../../crds/schema/plan.ts";
 import { splitCaveats } from "../../plan/caveats.ts";
 import { staleness } from "./liveness.ts";
@@ -13,14 +13,14 @@ export type Verdict = Pick<Condition, "type" | "status" | "reason" | "message">;
 
 export interface SideReport {
   name: string;
-  role: "active" | "standby" | "unknown";
+  role: "active" | "standby" | "replica" | "unknown";
   driver?: string;
   region?: string;
   ready?: Verdict;
   zoneResilient?: Verdict;
 }
 
-export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; conditions: Verdict[] };
+export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; mode: LinkMode; conditions: Verdict[] };
 
 /** A plan with all that it depends on, or a link that is in no plan. This is what `status -o json` prints. */
 export interface Report extends Pick<PlanStatus, "active" | "epoch" | "owed" | "checks" | "unfenceable" | "conflicts"> {
@@ -41,6 +41,13 @@ export interface Report extends Pick<PlanStatus, "active" | "epoch" | "owed" | "
   remotes: { name: string; ready?: Verdict }[];
   links: LinkReport[];
 }
+
+const TARGET_ROLES: Record<LinkMode, SideReport["role"]> = {
+  standby: "standby",
+  metadataOnly: "standby",
+  readReplica: "replica",
+  activeActive: "active",
+};
 
 export function reportsOf(seen: Seen): Report[] {
   const planned = seen.plans.flatMap((plan) => linksOf(plan, seen.links));
@@ -78,6 +85,11 @@ export function planReport(seen: Seen, plan: Plan): Report {
   };
 }
 
+/** Whether it is meant to be copying nothing. */
+export function hasNoLag(status: Pick<LinkStatus, "state"> | undefined): boolean {
+  return status?.state === "metadataOnly" || status?.state === "restored";
+}
+
 export function isDown(side: SideReport | undefined): boolean {
   return side?.ready?.status === "False";
 }
@@ -94,7 +106,9 @@ function linkReport(seen: Seen, link: Link): Report {
   const { namespace, name } = link.metadata;
   const active = link.status?.direction?.split(" ")[0];
   const around = surroundings(seen, ["ReplicationLink", link], [link], undefined, active);
-  const copying = ["Ready", "RecoveryPointMet"].every((type) => verdict(link, type)?.status === "True");
+  const copying = ["Ready", ...(hasNoLag(link.status) ? [] : ["RecoveryPointMet"])].every(
+    (type) => verdict(link, type)?.status === "True",
+  );
   let health: Health = copying && !around.sides.some(isDown) ? "protected" : "notProtected";
   if (verdict(link, "Ready")?.reason === WATCHING) health = "watching";
   if (around.stale.length > 0) health = "stale";
@@ -137,22 +151,23 @@ function surroundings(
       ...sides.filter(({ found }) => !found).map(({ name }) => `Cluster ${name} was not found.`),
       ...remotes.filter(({ found }) => !found).map(({ name }) => `Remote ${name} was not found.`),
       ...links
-        .filter(({ status }) => status?.lagRecords === undefined)
+        .filter(({ status }) => status?.lagRecords === undefined && !hasNoLag(status))
         .map(({ metadata }) => `The lag of ${metadata.name} cannot be measured now.`),
     ],
     sides: sides.map(({ name, found }) => ({
       name,
-      role: active === undefined ? "unknown" : name === active ? "active" : "standby",
+      role:
+        active === undefined ? "unknown" : name === active ? "active" : TARGET_ROLES[links[0]?.spec.mode ?? "standby"],
       driver: found?.spec.driver,
       region: found?.spec.region,
       ready: found && verdict(found, "Ready"),
       zoneResilient: found && verdict(found, ZONE_RESILIENT),
     })),
     remotes: remotes.map(({ name, found }) => ({ name, ready: found && verdict(found, "Ready") })),
-    links: links.map(({ metadata, status }) => {
+    links: links.map(({ metadata, spec, status }) => {
       const { drills: _drills, observedGeneration: _generation, conditions = [], ...figures } = status ?? {};
       const findings = conditions.filter(({ type }) => type !== "Reconciling" && type !== "Stalled");
-      return { name: metadata.name, ...figures, conditions: findings.map(verdictOf) };
+      return { name: metadata.name, mode: spec.mode, ...figures, conditions: findings.map(verdictOf) };
     }),
   };
 }

@@ -1,0 +1,75 @@
+import type { Topic } from "../../brokers/broker.ts";
+import { FOREVER_MS, formatDuration } from "../../common/duration.ts";
+import { listed } from "../../common/text.ts";
+import type { Apart } from "../../replicator/link-record.ts";
+import { type Outcome, stalled } from "../kube/conditions.ts";
+import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "./modes.ts";
+import { holdsRecords, type TopicsSeen, traitsOf } from "./topics.ts";
+
+interface Standing {
+  pinned: boolean;
+  /** Also true for a pinned topic that is to be copied afresh. */
+  joining: boolean;
+  apart: Apart | undefined;
+}
+
+/** Why a topic may not be in the flow. */
+export function admissionProblem(
+  seen: TopicsSeen,
+  source: Topic,
+  target: Topic | undefined,
+  { pinned, joining, apart }: Standing,
+): Outcome | undefined {
+  return (
+    (joining ? (retentionProblem(seen, source) ?? formatProblem(seen, source, target)) : undefined) ??
+    twoWayProblem(seen, source) ??
+    (!pinned && target && holdsRecords(target) && !seen.spec.adopt ? notEmptyProblem(seen, source, apart) : undefined)
+  );
+}
+
+function retentionProblem(
+  { flow, traits }: TopicsSeen,
+  { name, retentionMs = FOREVER_MS }: Topic,
+): Outcome | undefined {
+  if (retentionMs >= traits.minimumRetentionMs) return undefined;
+  const [kept, least] = [retentionMs, traits.minimumRetentionMs].map((ms) => formatDuration(ms));
+  const message = `${name} on ${flow.from} keeps records for ${kept}, and is the only buffer while the link is down. Raise its retention to at least ${least}.`;
+  return stalled("RetentionTooShort", message);
+}
+
+function formatProblem({ flow, formats }: TopicsSeen, source: Topic, target: Topic | undefined): Outcome | undefined {
+  const [given, taken] = [source.format ?? formats?.source, target?.format ?? formats?.target];
+  if (!given || !taken || given === taken) return undefined;
+  const message = `${source.name} on ${flow.from} holds ${given}, and on ${flow.to} it takes ${taken}. A topic in a bucket serves one kind of broker only.`;
+  return stalled("FormatsDiffer", message);
+}
+
+/** Each side is a target too, and the settings of a topic that is in use are not Understudy's to change. */
+function twoWayProblem({ flow, traits, twoWay }: TopicsSeen, source: Topic): Outcome | undefined {
+  if (!twoWay) return undefined;
+  const where = `${source.name} on ${flow.from}`;
+  if (twoWay.needsIds && !source.id) return cannotMarkOrigin(`${where} has no id to mark its records with`);
+  if (source.compacted) {
+    const message = `${where} is compacted, so each side would keep another value of a key that both write. ${ONE_TOPIC_PER_ORIGIN}`;
+    return stalled("WouldDiverge", message);
+  }
+  const needed = traits.standbySettings(source.settings, undefined);
+  const changes = Object.keys(traitsOf(source, traits).withheld ?? {}).map((name) => `${name} to ${needed[name]}`);
+  return changes.length > 0
+    ? stalled(
+        "WouldAlterCopies",
+        `${where} would alter or refuse the other side's records. Set its ${listed(changes)}.`,
+      )
+    : undefined;
+}
+
+function notEmptyProblem({ flow, twoWay }: TopicsSeen, source: Topic, apart: Apart | undefined): Outcome | undefined {
+  const { name } = source;
+  if (twoWay && (!holdsRecords(source) || twoWay.opposite.includes(name))) return undefined;
+  let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
+  if (apart?.kind === "leftover")
+    message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
+  if (twoWay)
+    message = `${name} holds records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;
+  return stalled("TargetNotEmpty", message);
+}

@@ -1,0 +1,92 @@
+import { digest } from "../../common/json.ts";
+import { listed } from "../../common/text.ts";
+import type { LinkRecord } from "../../replicator/link-record.ts";
+import { snapshotsOf } from "../../replicator/progress.ts";
+import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
+import { keyOf } from "../kube/paths.ts";
+import type { LinkGoal } from "../plan/record.ts";
+import { otherSide, sideNamed } from "../side.ts";
+import type { Advance } from "./advance.ts";
+import { withApart } from "./apart.ts";
+import { copierOf } from "./copiers/choose.ts";
+import { flowTraits, kindOf, modeOf, modeProblem } from "./modes.ts";
+import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
+import { identitiesOf } from "./rebuilt.ts";
+import { madeUsersGrants } from "./rights.ts";
+import type { PairedLink } from "./seen.ts";
+import { settingsOf } from "./settings.ts";
+import { currentSigners } from "./signers.ts";
+import { decideTopics, emptyFlow, hasLookedFor, topicRules } from "./topics.ts";
+
+/** A link's first record. `former` is what an earlier link of this name left, if that did something else. */
+export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: LinkRecord | undefined): Advance {
+  const { link, pair } = seen;
+  const refuse = (...problems: Outcome[]): Advance => ({ next: undefined, actions: [], problems });
+  const { spec } = link;
+  if (!pair.some(({ name }) => name === spec.source)) {
+    return refuse(
+      stalled(
+        "InvalidSpec",
+        `spec.source must be one of the Remote's clusters: ${listed(pair.map(({ name }) => name))}.`,
+      ),
+    );
+  }
+  if (seen.rival) return refuse(overlap(seen.rival));
+  if (goal && goal.serving !== spec.source) {
+    return refuse(
+      stalled("SourceIsStandby", `Its FailoverPlan has ${goal.serving} serving. Set spec.source to ${goal.serving}.`),
+    );
+  }
+  const [from, to] = [sideNamed(pair, spec.source), otherSide(pair, spec.source)];
+  const objection = modeProblem(link, from, to) ?? copierOf(seen).objection?.(seen);
+  if (objection) return refuse(objection);
+  if (former && (former.epoch > 0 || former.sealedBy !== undefined)) {
+    const message = `A link of this name had mode ${former.mode ?? "standby"}, and has been moved. Give this one another name.`;
+    return refuse(stalled("ModeChanged", message));
+  }
+  const traits = flowTraits(link, from, to);
+  if (!from.facts || !to.facts || !traits) return refuse();
+  const behind = progressBehind(pair);
+  if (behind) return refuse(behind);
+  if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return refuse(LOOKING);
+  if (modeOf(link).turns && pair.some((side) => madeUsersGrants(seen, side, spec.topics).length > 0)) {
+    const message =
+      "Replicator users have rights on these topics and the journals know of no link, so its direction is unknown. Delete this link and apply it again with spec.source naming the side that serves.";
+    return refuse(stalled("JournalLost", message));
+  }
+
+  // Above any flow that left checkpoints behind, which must not pass for this one's.
+  const id =
+    1 +
+    Math.max(
+      former?.flow.id ?? 0,
+      ...[from.facts, to.facts].flatMap(({ progress }) => snapshotsOf(progress, keyOf(link)).map(({ flow }) => flow)),
+    );
+  const empty = emptyFlow(id, from.name, to.name, 0);
+  const sides = { source: from.facts, target: to.facts, traits, ...topicRules(seen, from, to) };
+  const { flow, actions, problems } = decideTopics({ spec, flow: empty, stranded: [], ...sides });
+  if (problems.length === 0 && flow.topics.length === 0) {
+    problems.push(waiting("SourceMissing", `No topic on ${from.name} matches ${listed(spec.topics)}.`));
+  }
+  // The topics that exist now start together, so that `from: attach` holds for all of them.
+  if (flow.topics.length === 0 || (spec.from === "attach" && actions.length > 0))
+    return { next: undefined, actions, problems };
+  const totals = { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 };
+  return {
+    next: withApart(seen, {
+      epoch: 0,
+      serving: from.name,
+      ...kindOf(link),
+      withheldRights: former?.withheldRights,
+      mark: digest([link.metadata.uid, seen.now.ms]),
+      identities: identitiesOf(pair),
+      signers: currentSigners(seen),
+      flow,
+      stranded: [],
+      totals,
+      settings: settingsOf(seen, undefined),
+    }),
+    actions,
+    problems,
+  };
+}

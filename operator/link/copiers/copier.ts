@@ -1,0 +1,41 @@
+import type { LinkStatus } from "../../../crds/schema/link.ts";
+import type { LinkRecord } from "../../../replicator/link-record.ts";
+import type { Action } from "../../decision.ts";
+import type { Outcome } from "../../kube/conditions.ts";
+import type { Verdict } from "../findings.ts";
+import type { PairedLink } from "../seen.ts";
+import type { State } from "../state.ts";
+
+/** Whatever moves a link's records: replicator pods, the brokers themselves, or nothing. All of it is pure. */
+export interface Copier {
+  /** Whether it keeps checkpoints, from which a turn can list what is stranded. */
+  keepsCheckpoints: boolean;
+  /** Why it cannot do what the spec asks. */
+  objection?(seen: PairedLink): Outcome | undefined;
+  /** What it takes to copy, once the rights and the topics are ready. */
+  start(seen: PairedLink, record: LinkRecord): Action[];
+  /** `problems` are what the operator itself has found with the link. */
+  report(seen: PairedLink, record: LinkRecord, problems: Outcome[]): Copying;
+  /** What deleting the link leaves as it is. */
+  leaves: string;
+}
+
+/** How copying stands. A plan knows nothing else of it. */
+export interface Copying {
+  /** Unless the link is sealed, or has a graver problem. */
+  state: State;
+  /** Whether that is known even while a cluster cannot be observed. */
+  isHeard: boolean;
+  figures: LinkStatus;
+  /** By the type of their conditions, besides those that every link has. */
+  verdicts: Record<string, Verdict>;
+  /** What a move would not do, or not be sure of. */
+  caveats: string[];
+  /** Whether the last records of a fenced source have arrived. */
+  isDrained(epoch: number): boolean;
+  /** Whether the consumers' positions are as final as they will get, this long after the drain. */
+  isPositioned(epoch: number, waitedMs: number): boolean;
+  /** After a turn: whether all that was stranded has arrived, and whether copying has begun the other way. */
+  hasRecovered: boolean;
+  protects: boolean;
+}

@@ -1,0 +1,23 @@
+import { counted } from "../../../common/text.ts";
+import type { Copier } from "./copier.ts";
+
+/** Of a link that keeps only topics and settings in step. A move has nothing to wait for. */
+export const nothing: Copier = {
+  keepsCheckpoints: false,
+  leaves: "",
+  start: () => [],
+  report: ({ link }, { flow, serving }) => ({
+    state: {
+      state: "metadataOnly",
+      cause: `Keeping ${counted(flow.topics.length, "topic")} on ${flow.to} in step with ${flow.from}. No records are copied: a move leaves them behind.`,
+    },
+    isHeard: false,
+    figures: { dataAtRisk: `all that ${serving} holds: records are not copied, and stay behind` },
+    verdicts: {},
+    caveats: [`The records of ${link.metadata.name} would stay behind on ${serving}, where they can still be read.`],
+    isDrained: () => true,
+    isPositioned: () => true,
+    hasRecovered: true,
+    protects: true,
+  }),
+};

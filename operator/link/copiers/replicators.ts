@@ -1,0 +1,78 @@
+import { reaches } from "../../../brokers/offsets.ts";
+import { sum } from "../../../common/collections.ts";
+import { formatDuration } from "../../../common/duration.ts";
+import type { LinkStatus } from "../../../crds/schema/link.ts";
+import type { LinkRecord } from "../../../replicator/link-record.ts";
+import { checkpointsOf } from "../../../replicator/progress.ts";
+import { sideNamed } from "../../side.ts";
+import { type Heartbeats, heartbeats, lagStatus, silentSince } from "../lag.ts";
+import { startPods } from "../pods.ts";
+import { isRebuilt } from "../rebuilt.ts";
+import { flowProgress, type PairedLink } from "../seen.ts";
+import { blockedRecords, replicatorsState } from "../state.ts";
+import { counting, sizeOf, unclaimed, undelivered } from "../stranded.ts";
+import { endsOf } from "../topics.ts";
+import type { Copier } from "./copier.ts";
+import { replicatorVerdicts } from "./replicator-verdicts.ts";
+
+function recordCounts(seen: PairedLink, record: LinkRecord): LinkStatus["records"] {
+  const target = sideNamed(seen.pair, record.flow.to);
+  if (!target.facts || target.facts.isProgressBehind || isRebuilt(record, target)) return seen.link.status?.records;
+  const progress = flowProgress(seen, record);
+  const partitions = Object.values(progress.partitions);
+  return {
+    ...counting(record.totals, partitions, record.stranded, progress),
+    waiting: sizeOf(undelivered(record, progress)),
+    expiredUnconsumed: sum(partitions.map(({ standby }) => standby.expired)),
+  };
+}
+
+function figuresOf(seen: PairedLink, record: LinkRecord, beats: Heartbeats): LinkStatus {
+  const records = recordCounts(seen, record);
+  if (record.restore?.done) return { records };
+  const blocked = record.sealedBy === undefined ? blockedRecords(record, beats).slice(0, 10) : [];
+  const chunkBytes = beats.fresh ? beats.snapshots.flatMap((snapshot) => snapshot.chunkBytes ?? []) : [];
+  return {
+    groups: beats.fresh ? beats.snapshots[0]?.following?.groups : undefined,
+    ...lagStatus(seen, record, beats),
+    silentSince: silentSince(seen, record, beats),
+    sourceRetention: record.retentionMs ? formatDuration(record.retentionMs) : undefined,
+    chunkBytes: chunkBytes.length > 0 ? Math.min(...chunkBytes) : undefined,
+    blocked: blocked.length > 0 ? blocked : undefined,
+    records,
+  };
+}
+
+/** The pods' word is checked against ends that the operator itself read after the fence. */
+function isCopiedToTheEnd(seen: PairedLink, record: LinkRecord): boolean {
+  const { facts } = sideNamed(seen.pair, record.flow.from);
+  const topics = record.flow.topics.map(({ name }) => facts?.topics.get(name)?.value);
+  const copied = checkpointsOf(flowProgress(seen, record));
+  return topics.every((topic) => topic && reaches(copied, endsOf(topic)));
+}
+
+export const replicators: Copier = {
+  keepsCheckpoints: true,
+  leaves: "",
+  start: startPods,
+
+  report(seen, record, problems) {
+    const beats = heartbeats(seen, record);
+    const figures = figuresOf(seen, record, beats);
+    const foreign = seen.plan ? 0 : sizeOf(unclaimed(record, flowProgress(seen, record)));
+    const allReport = (step: "drained" | "positioned", epoch: number): boolean =>
+      beats.snapshots.filter((snapshot) => snapshot[step] === epoch).length === record.settings.replicas;
+    const isBlind = figures.dispatchBacklog === undefined;
+    return {
+      state: replicatorsState(seen, record, beats, problems),
+      isHeard: beats.fresh,
+      figures,
+      verdicts: replicatorVerdicts({ seen, record, beats, status: { ...figures, rebuilds: record.rebuilds }, foreign }),
+      caveats: isBlind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : [],
+      isDrained: (epoch) => allReport("drained", epoch) && isCopiedToTheEnd(seen, record),
+      isPositioned: (epoch) => allReport("positioned", epoch),
+      hasRecovered: record.stranded.length === 0,
+      protects: figures.lagRecords !== undefined,
+    };
+  },
+};

@@ -1,0 +1,20 @@
+import { journalTopic } from "../../brokers/journal.ts";
+import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
+import type { Pair } from "../side.ts";
+
+export const LOOKING = waiting("Starting", "Looking for its topics.");
+
+export function progressBehind(pair: Pair): Outcome | undefined {
+  const side = pair.find(({ facts }) => facts?.isProgressBehind);
+  const cure = "If this lasts, look for a slow broker, or a user that floods the topic.";
+  return (
+    side && waiting("ProgressBehind", `${journalTopic("progress")} on ${side.name} cannot be read to its end. ${cure}`)
+  );
+}
+
+export function overlap(rival: string): Outcome {
+  return stalled(
+    "TopicsOverlap",
+    `ReplicationLink ${rival} already copies some of these topics on these clusters. Only one link may write a topic on a cluster, and no chain of links may bring a record back to where it came from.`,
+  );
+}

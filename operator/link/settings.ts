@@ -1,0 +1,28 @@
+import { partitionId } from "../../brokers/offsets.ts";
+import type { LinkRecord } from "../../replicator/link-record.ts";
+import { otherSide } from "../side.ts";
+import { pauseOrder } from "./drill.ts";
+import type { PairedLink } from "./seen.ts";
+
+/** The replicators' orders, as far as they come from the specs. */
+export function settingsOf(
+  { link: { spec }, remote, pair }: PairedLink,
+  record: LinkRecord | undefined,
+): LinkRecord["settings"] {
+  const before = record?.settings;
+  const written = [otherSide(pair, spec.source), ...pair].find(({ broker }) => broker);
+  const { maxInFlight = 1, compression = "none" } = remote?.spec ?? before ?? {};
+  return {
+    groups: spec.groups,
+    replicas: spec.replicas,
+    lanes: spec.lanes ?? written?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
+    maxInFlight,
+    compression,
+    maxBytesPerSecond: spec.maxBytesPerSecond,
+    paused: pauseOrder(spec.paused, record?.drills),
+    skip: (spec.skip ?? []).map(({ topic, partition, offset }) => ({
+      partition: partitionId(topic, partition),
+      offset,
+    })),
+  };
+}
