@@ -3,11 +3,12 @@ import type { Agent } from "undici";
 import type { z } from "zod";
 import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
-import { messageOf, printable } from "../../common/text.ts";
+import { printable } from "../../common/text.ts";
 import { AddressRota } from "../address-rota.ts";
 import type { Connection, Login } from "../broker.ts";
 import { guardedConnector } from "../dial-guard.ts";
-import { BrokerError, isTlsFailure } from "../errors.ts";
+import { BrokerError } from "../errors.ts";
+import { transportError } from "../http.ts";
 import { undici } from "../undici.ts";
 import { type NaradUrls, naradUrls } from "./endpoints.ts";
 import { exchange } from "./exchange.ts";
@@ -185,13 +186,4 @@ function describeCall(call: Call): string {
 function parseRetryAfter(header: string, date: string): number | undefined {
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.parse(date);
   return Number.isNaN(ms) ? undefined : ms;
-}
-
-function transportError(host: string, error: unknown): BrokerError {
-  if (error instanceof BrokerError) return error;
-  const code = error instanceof Error && "code" in error ? String(error.code) : "";
-  if (isTlsFailure(error)) {
-    return new BrokerError("tlsFailed", `TLS to ${host} failed (${code}). Check spec.tls and the certificate's names.`);
-  }
-  return new BrokerError("unavailable", `${host} cannot be reached: ${printable(messageOf(error), 200) || code}.`);
 }
