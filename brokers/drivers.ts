@@ -2,12 +2,14 @@ import type { Broker, Connection, Driver } from "./broker.ts";
 import type { Pipe } from "./copying.ts";
 import { kafka } from "./kafka/driver.ts";
 import { narad } from "./narad/driver.ts";
+import { pulsar } from "./pulsar/driver.ts";
 import { s3 } from "./s3/driver.ts";
 
 const DRIVERS = new Map<string, Driver>([
   ["kafka", kafka],
   ["narad", narad],
   ["s3", s3],
+  ["pulsar", pulsar],
 ]);
 
 export function driverNamed(name: string): Driver {

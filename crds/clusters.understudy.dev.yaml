@@ -191,12 +191,44 @@ spec:
                   description: Settings of the `pulsar` driver.
                   type: object
                   properties:
+                    serviceUrl:
+                      description: >-
+                        Its `https://` or `http://` admin address, as the other cluster's brokers reach it. Default: the
+                        one in its own cluster entry.
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
                     brokerServiceUrl:
                       description: >-
                         Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default:
                         the one in its own cluster entry.
                       type: string
+                      minLength: 1
                       maxLength: 2048
+                    trustCertsFile:
+                      description: >-
+                        A file on the other cluster's brokers with the certificates to trust for this one. Default: what
+                        their entry for it names, else their JVM's.
+                      type: string
+                      maxLength: 1024
+                      pattern: ^\/[^\s]+$
+                    tokenFile:
+                      description: >-
+                        A file on the other cluster's brokers with the Remote's token for this one. They read it for
+                        each connection. Default: the token is written into their entry for this cluster, and a new one
+                        counts from their next restart.
+                      type: string
+                      maxLength: 1024
+                      pattern: ^\/[^\s]+$
+                    bookieEndpoints:
+                      description: Every bookie's HTTP admin URL, from which the zone audit reads the journal's settings.
+                      minItems: 1
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
                 s3:
                   description: Settings of the `s3` driver, which needs them.
                   type: object

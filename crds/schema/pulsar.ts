@@ -1,11 +1,36 @@
 import { z } from "zod";
 
+const url = z.string().min(1).max(2048);
+const path = z
+  .string()
+  .max(1024)
+  .regex(/^\/[^\s]+$/);
+
 export const pulsarSettings = z.object({
-  brokerServiceUrl: z
-    .string()
-    .max(2048)
+  serviceUrl: url
+    .optional()
+    .describe(
+      "Its `https://` or `http://` admin address, as the other cluster's brokers reach it. Default: the one in its own cluster entry.",
+    ),
+  brokerServiceUrl: url
     .optional()
     .describe(
       "Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default: the one in its own cluster entry.",
     ),
+  trustCertsFile: path
+    .optional()
+    .describe(
+      "A file on the other cluster's brokers with the certificates to trust for this one. Default: what their entry for it names, else their JVM's.",
+    ),
+  tokenFile: path
+    .optional()
+    .describe(
+      "A file on the other cluster's brokers with the Remote's token for this one. They read it for each connection. Default: the token is written into their entry for this cluster, and a new one counts from their next restart.",
+    ),
+  bookieEndpoints: z
+    .array(url)
+    .min(1)
+    .max(256)
+    .optional()
+    .describe("Every bookie's HTTP admin URL, from which the zone audit reads the journal's settings."),
 });

@@ -1,0 +1,171 @@
+import { createSecureContext } from "node:tls";
+import pLimit from "p-limit";
+import type { Agent } from "undici";
+import { z } from "zod";
+import { tryParseJson } from "../../common/json.ts";
+import { printable } from "../../common/text.ts";
+import type { Connection, Login } from "../broker.ts";
+import { guardedConnector } from "../dial-guard.ts";
+import { asBrokerError, BrokerError } from "../errors.ts";
+import { transportError } from "../http.ts";
+import { type Answer, exchange } from "../narad/exchange.ts";
+import { undici } from "../undici.ts";
+import { type PulsarUrls, pulsarUrls } from "./endpoints.ts";
+
+const TIMEOUT_MS = 5000;
+const MOST_ENDPOINTS_TRIED = 3;
+/** A broker sends a call to the leader, and that to the owner. */
+const MOST_REDIRECTS = 5;
+const MAX_REPLY_BYTES = 64 * 1024 * 1024;
+
+export interface Call {
+  method: "GET" | "HEAD" | "POST" | "PUT" | "DELETE";
+  /** Below /admin/v2/. */
+  path: string;
+  body?: unknown;
+  /** Statuses that are no failure, besides 200 and 204. */
+  tolerated?: number[];
+  timeoutMs?: number;
+  /** This endpoint and no other. */
+  base?: string;
+  /** Instead of the client's own. */
+  login?: Login;
+}
+
+export interface Reply extends Answer {
+  call: Call;
+}
+
+const refusalSchema = z.object({ reason: z.string() });
+
+/** Pulsar's admin API. Every call can be repeated, so one that an endpoint fails is made again on the next. */
+export class PulsarClient {
+  readonly urls: PulsarUrls;
+  /** For work on many topics or namespaces. Its tasks must not use it again. */
+  readonly limit = pLimit(8);
+  login: Login;
+  readonly #agent: Agent;
+  #endpoint = 0;
+
+  constructor(connection: Connection) {
+    this.urls = pulsarUrls(connection);
+    this.login = connection.login;
+    this.#agent = new (undici().Agent)({
+      connect: guardedConnector(connection.allowlist, {
+        secureContext: createSecureContext({ ca: connection.tls.ca }),
+        timeout: TIMEOUT_MS,
+      }),
+      maxResponseSize: MAX_REPLY_BYTES,
+      // Every call has a deadline of its own.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
+  }
+
+  async send(call: Call): Promise<Reply> {
+    const reply = await (call.base ? this.#follow(call.base, call) : this.#anywhere(call));
+    if (![200, 204, ...(call.tolerated ?? [])].includes(reply.status)) throw this.#errorOf(reply);
+    return reply;
+  }
+
+  /** An empty reply is parsed as null. */
+  async get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+    return parseReply(await this.send({ method: "GET", path }), schema);
+  }
+
+  /** Undefined if there is no such thing. */
+  async find<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+    const reply = await this.send({ method: "GET", path, tolerated: [404] });
+    return reply.status === 404 ? undefined : parseReply(reply, schema);
+  }
+
+  /** False if it was there already. */
+  async create(path: string, body?: unknown): Promise<boolean> {
+    return (await this.send({ method: "PUT", path, body, tolerated: [409] })).status !== 409;
+  }
+
+  /** From a server that is no broker, and so is shown no token. */
+  async getElsewhere(url: string): Promise<Answer> {
+    const { origin, pathname, host } = new URL(url);
+    return exchange(this.#agent, { origin, path: pathname, method: "GET" }, TIMEOUT_MS).catch((error: unknown) => {
+      throw transportError(host, error);
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#agent.destroy();
+  }
+
+  async #anywhere(call: Call): Promise<Reply> {
+    const { admin } = this.urls;
+    for (let left = Math.min(admin.length, MOST_ENDPOINTS_TRIED) - 1; ; left--) {
+      const endpoint = this.#endpoint;
+      const outcome = await this.#follow(admin[endpoint % admin.length] ?? "", call).catch(asBrokerError);
+      if (!(outcome instanceof BrokerError) && outcome.status < 502) return outcome;
+      if (this.#endpoint === endpoint) this.#endpoint++;
+      if (left === 0) throw outcome instanceof BrokerError ? outcome : this.#errorOf(outcome);
+    }
+  }
+
+  async #follow(base: string, call: Call): Promise<Reply> {
+    const { method, login = this.login, timeoutMs = TIMEOUT_MS } = call;
+    const headers = { authorization: `Bearer ${login.password}`, "content-type": "application/json" };
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    let url = new URL(`${base}/admin/v2/${call.path}`);
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body };
+      const answer = await exchange(this.#agent, request, timeoutMs).catch((error: unknown) => {
+        throw transportError(url.host, error);
+      });
+      if (answer.status !== 307) return { ...answer, call };
+      url = redirectTarget(url, String(answer.headers.location), call);
+    }
+    throw new BrokerError("unavailable", `The brokers keep passing ${describeCall(call)} on. Its topic may be moving.`);
+  }
+
+  #errorOf(reply: Reply): BrokerError {
+    const { call, status } = reply;
+    const [role, what] = [(call.login ?? this.login).username, describeCall(call)];
+    const reason = refusalSchema.safeParse(tryParseJson(reply.body.toString())).data?.reason;
+    // A missing right is a 401 too, but comes from a handler, which gives a reason.
+    if (status === 401 && reason === undefined)
+      return new BrokerError("authFailed", `Pulsar does not accept the token of ${role}. It may have expired.`);
+    if (status === 401)
+      return new BrokerError("forbidden", `Pulsar does not allow ${role} to ${what}. Add it to superUserRoles.`);
+    if (status >= 300 && status < 400)
+      return new BrokerError("redirectRefused", `${what} was redirected. Name the cluster's own address instead.`);
+    // A cluster entry holds a token, and a property an entry.
+    const detail = reason && !/^clusters\/|\/properties$/.test(call.path) ? `: ${printable(reason, 200)}` : ".";
+    const code = ({ 403: "forbidden", 404: "topicMissing", 429: "throttled" } as const)[status];
+    return new BrokerError(
+      code ?? (status >= 500 ? "unavailable" : "refused"),
+      `Pulsar answered ${status} to ${what}${detail}`,
+    );
+  }
+}
+
+/** The token goes along, so only the same call is repeated, and never in plain text after TLS. The dial is guarded too. */
+function redirectTarget(from: URL, location: string, call: Call): URL {
+  const refuse = (why: string) => new BrokerError("redirectRefused", `${describeCall(call)} was redirected ${why}`);
+  const to = URL.canParse(location, from.href) ? new URL(location, from) : undefined;
+  const path = `/admin/v2/${call.path.split("?")[0]}`;
+  const plain = (text: string): string =>
+    text.replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+  if (!to || !plain(to.pathname).endsWith(plain(path)))
+    throw refuse("to something else. Check that the endpoint is Pulsar's admin API.");
+  if (to.protocol !== "https:" && to.protocol !== from.protocol)
+    throw refuse(
+      "from TLS to plain text. Give the brokers a webServicePortTls, or name a Pulsar proxy as the endpoint.",
+    );
+  return to;
+}
+
+export function parseReply<T>({ body, call }: Reply, schema: z.ZodType<T>): T {
+  const parsed = schema.safeParse(body.length === 0 ? null : tryParseJson(body.toString()));
+  if (parsed.success) return parsed.data;
+  throw new BrokerError("unavailable", `The reply to ${describeCall(call)} is not Pulsar's. Check the endpoint.`);
+}
+
+function describeCall({ method, path }: Call): string {
+  return `${method} ${printable(path.split("?")[0] ?? "", 200)}`;
+}

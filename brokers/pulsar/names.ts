@@ -1,0 +1,65 @@
+import { printable } from "../../common/text.ts";
+import { BrokerError } from "../errors.ts";
+
+const SCHEME = "persistent://";
+const DEFAULT_NAMESPACE = "public/default";
+/** Holds the journals, and no topic. */
+export const OWN_TENANT = "understudy";
+
+/** `tenant/namespace/topic`, however it was written. What is no topic's name stays as it is. */
+export function fullName(name: string): string {
+  if (name.startsWith(SCHEME)) return name.slice(SCHEME.length);
+  return name.includes("/") ? name : `${DEFAULT_NAMESPACE}/${name}`;
+}
+
+/** Undefined unless it is a full name, or a pattern within one namespace. */
+export function namespaceOf(name: string): string | undefined {
+  return /^((?!\.+\/)[-=:.\w]+\/(?!\.+\/)[-=:.\w]+)\/[^/]+$/.exec(name)?.[1];
+}
+
+export function notATopic(name: string): string {
+  return `${printable(name, 200)} names no persistent topic. Write tenant/namespace/topic, with any * in the last part.`;
+}
+
+export function requireNamespace(name: string): string {
+  const namespace = namespaceOf(name);
+  if (!namespace) throw new BrokerError("refused", notATopic(name));
+  return namespace;
+}
+
+export function tenantOf(name: string): string {
+  return name.split("/")[0] ?? "";
+}
+
+/** The topic that a partition belongs to. Any other name is its own. */
+export function withoutPartition(name: string): string {
+  return name.replace(/-partition-\d+$/, "");
+}
+
+/** What each holds a log of its own: the partitions, or the topic itself if it has none. */
+export function partitionNames(topic: string, partitions: number): string[] {
+  return partitions === 0 ? [topic] : Array.from({ length: partitions }, (_, index) => `${topic}-partition-${index}`);
+}
+
+export function isSystemTopic(name: string): boolean {
+  return /^pulsar\/|\/__[^/]*$|__transaction_pending_ack$/.test(name);
+}
+
+/** A server would resolve dots, and so turn taking a permission into deleting its topic. */
+export function segment(text: string): string {
+  if (/^\.{0,2}$/.test(text)) throw new BrokerError("refused", `"${text}" cannot be a name on Pulsar. Choose another.`);
+  return encodeURIComponent(text);
+}
+
+/** A topic's, a namespace's or a tenant's name as part of a path. */
+export function segments(name: string): string {
+  return name.split("/").map(segment).join("/");
+}
+
+export function topicPath(topic: string, rest = ""): string {
+  return `persistent/${segments(topic)}${rest}`;
+}
+
+export function namespacePath(namespace: string, rest = ""): string {
+  return `namespaces/${segments(namespace)}${rest}`;
+}

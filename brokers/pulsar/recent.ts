@@ -1,0 +1,28 @@
+/** Readings that change rarely, each kept for a while. A failure is not kept. */
+export class Recent<T> {
+  readonly #keepMs: number;
+  readonly #readings = new Map<string, { value: Promise<T>; untilMs: number }>();
+
+  constructor(keepMs: number) {
+    this.#keepMs = keepMs;
+  }
+
+  get(key: string, read: () => Promise<T>): Promise<T> {
+    const nowMs = performance.now();
+    // Oldest first, since a key is only ever added at the end.
+    for (const [old, { untilMs }] of this.#readings) {
+      if (untilMs > nowMs) break;
+      this.#readings.delete(old);
+    }
+    const known = this.#readings.get(key);
+    if (known) return known.value;
+    const reading = { value: read(), untilMs: nowMs + this.#keepMs };
+    this.#readings.set(key, reading);
+    reading.value.catch(() => this.#readings.get(key) === reading && this.forget(key));
+    return reading.value;
+  }
+
+  forget(key: string): void {
+    this.#readings.delete(key);
+  }
+}

@@ -1,0 +1,112 @@
+import pLimit from "p-limit";
+import { allOf } from "../../common/all-of.ts";
+import { unique } from "../../common/collections.ts";
+import type { Known } from "../../common/known.ts";
+import { messageOf } from "../../common/text.ts";
+import type { Topic, TopicSpec } from "../broker.ts";
+import { BrokerError } from "../errors.ts";
+import type { Admin } from "./configuration.ts";
+import { type Listed, listTopics, partitionCount, replicationClusters } from "./listing.ts";
+import { namespaceOf, notATopic, requireNamespace, topicPath } from "./names.ts";
+import { ensureNamespace } from "./namespaces.ts";
+import { Recent } from "./recent.ts";
+import { type Kept, readSettings, settingChanges } from "./settings.ts";
+import { groupsOf, oldestUncopiedSeconds, type Partition, readPartitions, replicationOf } from "./stats.ts";
+
+/** A topic's settings take eight calls. */
+const SETTINGS_KEEP_MS = 20_000;
+
+/** By default Pulsar deletes a topic that has had no subscription and no producer for a minute. */
+const NEVER_INACTIVE = {
+  inactiveTopicDeleteMode: "delete_when_no_subscriptions",
+  maxInactiveDurationSeconds: 60,
+  deleteWhileInactive: false,
+};
+
+export class PulsarTopics {
+  readonly #admin: Admin;
+  readonly #settings = new Recent<Kept>(SETTINGS_KEEP_MS);
+
+  constructor(admin: Admin) {
+    this.#admin = admin;
+  }
+
+  async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
+    const { client } = this.#admin;
+    const found = await allOf(client.limit, await listTopics(client, patterns), async (listed) => {
+      const known = await this.#readTopic(listed).then(
+        (value): Known<Topic> => ({ value }),
+        (error: unknown) => ({ unknown: `${listed.name} cannot be read. ${messageOf(error)}` }),
+      );
+      return [listed.name, known] as const;
+    });
+    const misspelt = patterns.filter((it) => !namespaceOf(it)).map((it) => [it, { unknown: notATopic(it) }] as const);
+    return new Map([...found, ...misspelt]);
+  }
+
+  async readers(patterns: readonly string[]): Promise<string[]> {
+    const { client, configuration } = this.#admin;
+    const [topics, limits] = await Promise.all([listTopics(client, patterns), configuration()]);
+    const all = await allOf(client.limit, topics, (it) => readPartitions(this.#admin, it.name, it.partitioned));
+    return unique(
+      all.flat().flatMap((it) => groupsOf(it, limits).filter((group) => it.subscriptions[group]?.consumers.length)),
+    );
+  }
+
+  async ensure(spec: TopicSpec): Promise<void> {
+    const { client } = this.#admin;
+    const { name } = spec;
+    try {
+      await ensureNamespace(this.#admin, requireNamespace(name));
+      await this.#ensurePartitions(spec);
+      await client.send({ method: "POST", path: topicPath(name, "/inactiveTopicPolicies"), body: NEVER_INACTIVE });
+      for (const call of settingChanges(name, spec, await readSettings(client, name))) await client.send(call);
+    } finally {
+      this.#settings.forget(name);
+    }
+  }
+
+  async #ensurePartitions({ name, partitions, fixedSettings }: TopicSpec): Promise<void> {
+    const { client } = this.#admin;
+    const partitioned = fixedSettings.partitioned ?? true;
+    const existing = await partitionCount(client, name);
+    if (existing === undefined) {
+      const [rest, body] = partitioned ? ["/partitions?createLocalTopicOnly=true", partitions] : [""];
+      await client.create(topicPath(name, rest), body);
+    } else if (existing > 0 !== partitioned) {
+      const message = `${name} is partitioned on one cluster and not on the other, and Pulsar cannot copy between those. Save what you need of this one, then delete it.`;
+      throw new BrokerError("refused", message);
+    } else if (partitioned && existing < partitions) {
+      // Forced, because a replicator may have had the new partitions made already.
+      const path = topicPath(name, "/partitions?updateLocalTopicOnly=true&force=true");
+      await client.send({ method: "POST", path, body: partitions });
+    }
+  }
+
+  async #readTopic({ name, partitioned }: Listed): Promise<Topic> {
+    const { client, configuration } = this.#admin;
+    const [limits, partitions, clusters, kept] = await Promise.all([
+      configuration(),
+      readPartitions(this.#admin, name, partitioned),
+      replicationClusters(client, name),
+      this.#settings.get(name, () => readSettings(client, name)),
+    ]);
+    const peers = clusters.filter((cluster) => cluster !== limits.clusterName);
+    const ages = await Promise.all(peers.map(async (peer) => [peer, await this.#ages(partitions, peer)] as const));
+    return {
+      name,
+      id: partitions[0]?.topicCreationTimeStamp ? partitions[0].topicCreationTimeStamp.toString(36) : "",
+      partitions: partitions.length,
+      ...kept,
+      fixedSettings: { partitioned },
+      // Pulsar has no offsets, so these only tell whether it holds anything.
+      bounds: partitions.map(({ storageSize }) => ({ oldest: 0, end: Math.sign(storageSize) })),
+      replication: replicationOf({ partitions, peers, ages: new Map(ages) }, limits),
+    };
+  }
+
+  #ages(partitions: Partition[], peer: string): Promise<(number | undefined)[]> {
+    const behind = partitions.filter(({ replication }) => replication[peer]?.replicationBacklog);
+    return allOf(pLimit(4), behind, ({ name }) => oldestUncopiedSeconds(this.#admin, name, peer));
+  }
+}
