@@ -90,6 +90,8 @@ export async function loseRegion(sandbox: Sandbox, { names }: Shop, region: Regi
   const thaw = sandbox.node.freeze(
     ({ metadata }) => metadata?.namespace === namespace && metadata.labels?.app !== names.producer,
   );
+  // Brokers that copy by themselves have no pod to freeze.
+  for (const { inbound } of Object.values(sandbox.regions)) inbound?.cut();
   await sleep(STRANDING_MS);
   sandbox.cut(region);
   thaw(); // The cut's own freeze holds them now, and healing lifts only that one.

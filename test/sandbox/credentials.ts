@@ -20,8 +20,12 @@ export async function createCredentials(
 
   await apply([
     secret("eu-west-kubeconfig", { kubeconfig }),
-    ...Object.entries(regions).flatMap(([name, { admin }]) => [
-      secret(`${name}-admin`, { username: admin.username, password: admin.password }),
+    ...Object.entries(regions).flatMap(([name, { admin, issueLogin }]) => [
+      secret(
+        `${name}-admin`,
+        issueLogin ? { token: admin.password } : { username: admin.username, password: admin.password },
+      ),
+      ...(issueLogin ? [secret(`${name}-replicator`, { token: issueLogin(`replicator-on-${name}`).password })] : []),
       secret(`${name}-ca`, { "ca.crt": caPem }),
     ]),
   ]);

@@ -33,7 +33,13 @@ export interface Broker {
   /** Without TLS, and never cut or delayed. */
   directUrl: string;
   admin: Login;
+  /** Where a login cannot be made up: one that both regions' brokers accept. Replicators are then given theirs. */
+  issueLogin?(username: string): Login;
+  /** The driver's own block of its Cluster's spec. */
+  settings?: Record<string, string>;
   proxies: TcpProxy[];
+  /** Where brokers copy by themselves, the one of `proxies` that the other region's dials. It fails with either region. */
+  inbound?: TcpProxy;
   /** Absent unless the broker is a child of this process. */
   process?: ServerProcess;
   stop(): Promise<void>;

@@ -1,8 +1,9 @@
 import type { SandboxDriver } from "./driver.ts";
 import { kafka } from "./kafka/driver.ts";
 import { narad } from "./narad/driver.ts";
+import { pulsar } from "./pulsar/driver.ts";
 
-const DRIVERS = [kafka, narad];
+const DRIVERS = [kafka, narad, pulsar];
 
 export const DEFAULT_DRIVER = kafka.name;
 export const DRIVER_NAMES = DRIVERS.map(({ name }) => name);

@@ -1,5 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { isDefined } from "../../common/collections.ts";
 import { createCredentials } from "./credentials.ts";
 import type { BrokerOptions, SandboxDriver } from "./driver.ts";
 import { sandboxDriver } from "./drivers.ts";
@@ -105,7 +106,10 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     const env = { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(dir, "kubernetes/cache") };
     return {
       ...objectsIn(api, NAMESPACES.b),
-      ...regionFaults(node, { a: [...a.proxies, siteProxy], b: b.proxies }),
+      ...regionFaults(node, {
+        a: [...a.proxies, b.inbound, siteProxy].filter(isDefined),
+        b: [...b.proxies, a.inbound].filter(isDefined),
+      }),
       ...tools,
       dir,
       driver,

@@ -2,12 +2,13 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import type { Codec } from "../../sandbox/kafka/batches.ts";
-import { digest, downloadJars } from "../../sandbox/kafka/install.ts";
+import { downloadJars } from "../../sandbox/kafka/install.ts";
 import type { Properties } from "../../sandbox/kafka/listeners.ts";
 import { type RunningProcess, startProcess } from "../../sandbox/process.ts";
 import { inRepository } from "../../sandbox/repository.ts";
 import { cacheDir, installOnce } from "../../sandbox/tools/cache.ts";
 import { ensureJdk } from "../../sandbox/tools/java.ts";
+import { digest } from "../../sandbox/tools/maven.ts";
 import type { Progress } from "../../sandbox/tools/progress.ts";
 import type { BenchKafka, Rig } from "./rig.ts";
 

@@ -1,8 +1,16 @@
+import type { Region } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
 import type { ShopNames } from "./names.ts";
 
+const MADE_LOGINS = `rotateEvery: 90d
+  maxInFlight: 16`;
+const GIVEN_LOGINS = `credentials:
+    - {cluster: a, secretRef: {name: a-replicator}}
+    - {cluster: b, secretRef: {name: b-replicator}}`;
+
 /** The five resources that protect the shop, written as a user would write them. */
 export function protectionManifest({ driver, regions: { a, b } }: Sandbox, names: ShopNames): string {
+  const settingsOf = ({ settings }: Region) => (settings ? `\n  ${driver.name}: ${JSON.stringify(settings)}` : "");
   return `# The operator runs in us-east, the recovery region. Cluster a serves today.
 apiVersion: understudy.dev/v1alpha1
 kind: Cluster
@@ -14,7 +22,7 @@ spec:
   region: eu-west
   adminSecretRef: {name: a-admin}
   tls:
-    caSecretRef: {name: a-ca}
+    caSecretRef: {name: a-ca}${settingsOf(a)}
   site: # Where a's workloads run. Omitted: this resource's own namespace.
     kubeconfigSecretRef: {name: eu-west-kubeconfig}
     namespace: ${a.namespace}
@@ -29,7 +37,7 @@ spec:
   region: us-east
   adminSecretRef: {name: b-admin}
   tls:
-    caSecretRef: {name: b-ca}
+    caSecretRef: {name: b-ca}${settingsOf(b)}
 ---
 apiVersion: understudy.dev/v1alpha1
 kind: Remote
@@ -37,8 +45,7 @@ metadata:
   name: a-b
 spec:
   clusters: [a, b]
-  rotateEvery: 90d
-  maxInFlight: 16${specLines(driver.specs.remote)}
+  ${a.issueLogin ? GIVEN_LOGINS : MADE_LOGINS}${specLines(driver.specs.remote)}
 ---
 apiVersion: understudy.dev/v1alpha1
 kind: ReplicationLink

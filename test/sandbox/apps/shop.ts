@@ -38,7 +38,7 @@ export interface Shop {
 export async function installShop(sandbox: Sandbox, { topic, rate = 30, prefix }: ShopOptions = {}): Promise<Shop> {
   const { a, b } = sandbox.regions;
   const names = shopNames(prefix, topic);
-  const password = randomBytes(18).toString("base64url");
+  const password = a.issueLogin?.(names.user).password ?? randomBytes(18).toString("base64url");
   const ledgerDir = mkdtempSync(join(sandbox.dir, "ledger-"));
   const ledger = new Ledger(ledgerDir, { [a.url]: "a", [b.url]: "b" });
 

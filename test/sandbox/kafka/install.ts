@@ -1,17 +1,16 @@
-import { createHash } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { inRepository } from "../repository.ts";
 import { run } from "../run.ts";
 import { cacheDir, installOnce } from "../tools/cache.ts";
-import { ensureJdk, ensureMaven, type Jdk } from "../tools/java.ts";
-import { type Progress, whileDownloading } from "../tools/progress.ts";
+import { ensureJdk, type Jdk } from "../tools/java.ts";
+import { copyDependencies, digest } from "../tools/maven.ts";
+import type { Progress } from "../tools/progress.ts";
 
 export const KAFKA_VERSION = "4.4.0";
 
 const POM = inRepository("test/sandbox/kafka/java/pom.xml");
 const PROGRAMS = ["Broker", "Client"].map((name) => inRepository(`test/sandbox/kafka/java/${name}.java`));
-const COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
 
 const QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m", "-Xmx512m"];
 
@@ -60,22 +59,6 @@ async function install(progress: Progress): Promise<Installation> {
 }
 
 /** Into `libs` under `staging`. */
-export async function downloadJars(jdk: Jdk, pom: string, staging: string, progress: Progress): Promise<void> {
-  const maven = [await ensureMaven(jdk, progress), "--batch-mode", "--quiet", "--file", pom];
-  const settings = [
-    `-Dkafka.version=${KAFKA_VERSION}`,
-    `-DoutputDirectory=${join(staging, "libs")}`,
-    // Maven's local repository is not safe for two installs at once.
-    `-Dmaven.repo.local=${join(staging, "repository")}`,
-  ];
-  const copying = run([...maven, ...settings, COPY_JARS], { env: { JAVA_HOME: jdk.home }, timeoutMs: 30 * 60_000 });
-  await whileDownloading(copying, progress);
-  rmSync(join(staging, "repository"), { recursive: true });
-}
-
-export function digest(parts: (string | Buffer)[]): string {
-  return parts
-    .reduce((hash, part) => hash.update(part), createHash("sha256"))
-    .digest("hex")
-    .slice(0, 8);
+export function downloadJars(jdk: Jdk, pom: string, staging: string, progress: Progress): Promise<void> {
+  return copyDependencies(jdk, { pom, properties: { "kafka.version": KAFKA_VERSION } }, staging, progress);
 }
