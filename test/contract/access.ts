@@ -1,21 +1,14 @@
 import { expect } from "vitest";
-import type { Grant, Login } from "../../brokers/broker.ts";
+import type { Grant } from "../../brokers/broker.ts";
 import { connect } from "../../brokers/drivers.ts";
-import { uniqueName } from "../support/brokers.ts";
-import { type Clause, newTopic, type Subject } from "./harness.ts";
-
-async function newUser({ broker }: Subject): Promise<Login> {
-  const login = { username: uniqueName("user"), password: "a-long-enough-password" };
-  await broker.access.putUser(login);
-  return login;
-}
+import { type Clause, newTopic, newUser, type Subject } from "./harness.ts";
 
 async function grantsOf({ broker }: Subject, username: string): Promise<string[]> {
   const { grants } = await broker.access.list();
   return grants.flatMap(({ user, right, resource }) => (user === username ? `${right} ${resource}` : [])).sort();
 }
 
-export function accessClauses(clause: Clause): void {
+export function userClauses(clause: Clause): void {
   clause("creates a user with no rights, changes its password and deletes it, repeatably", async (subject) => {
     const { access } = subject.broker;
     const login = await newUser(subject);
@@ -32,27 +25,35 @@ export function accessClauses(clause: Clause): void {
     await expect(access.tryLogin(changed)).rejects.toMatchObject({ code: "authFailed" });
   });
 
-  clause("names the superusers", async (subject) => {
+  clause("lists a user that it made as no superuser", async (subject) => {
     const { username } = await newUser(subject);
-    const { users } = await subject.broker.access.list();
-    expect(users).toContainEqual({ name: subject.cluster.connection.login.username, superuser: true });
-    expect(users).toContainEqual({ name: username, superuser: false });
+    expect((await subject.broker.access.list()).users).toContainEqual({ name: username, superuser: false });
+  });
+}
+
+export function accessClauses(clause: Clause): void {
+  clause("names the superusers", async ({ broker, cluster }) => {
+    const { users } = await broker.access.list();
+    expect(users).toContainEqual({ name: cluster.connection.login.username, superuser: true });
   });
 
   clause("gives and takes exactly the grants named", async (subject) => {
     const { access } = subject.broker;
     const [{ username: user }, { username: other }] = [await newUser(subject), await newUser(subject)];
-    const fenced: Grant = { user, right: "write", resource: "orders" };
+    const topic = await newTopic(subject);
+    // A whole namespace, where topics have those.
+    const wide = topic.includes("/") ? topic.replace(/[^/]+$/, "*") : `${topic}*`;
+    const fenced: Grant = { user, right: "write", resource: topic };
     const rest: Grant[] = [
-      { user, right: "read", resource: "orders" },
-      { user, right: "write", resource: "orders*" },
-      { user: other, right: "write", resource: "orders" },
+      { user, right: "read", resource: topic },
+      { user, right: "write", resource: wide },
+      { user: other, right: "write", resource: topic },
     ];
     for (const _ of [1, 2]) await access.set([fenced, ...rest], true);
-    expect(await grantsOf(subject, user)).toEqual(["read orders", "write orders", "write orders*"]);
+    expect(await grantsOf(subject, user)).toEqual([`read ${topic}`, `write ${topic}`, `write ${wide}`].sort());
     for (const _ of [1, 2]) await access.set([fenced, { ...fenced, user: "long-gone" }], false);
-    expect(await grantsOf(subject, user)).toEqual(["read orders", "write orders*"]);
-    expect(await grantsOf(subject, other)).toEqual(["write orders"]);
+    expect(await grantsOf(subject, user)).toEqual([`read ${topic}`, `write ${wide}`]);
+    expect(await grantsOf(subject, other)).toEqual([`write ${topic}`]);
   });
 
   clause("a right that is taken bites on the very next request", async (subject) => {

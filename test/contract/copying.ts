@@ -5,7 +5,7 @@ import { driverNamed } from "../../brokers/drivers.ts";
 import { type PartitionId, splitPartitionId } from "../../brokers/offsets.ts";
 import { range } from "../../common/collections.ts";
 import { firstWriting, MIB, neverRefused, readChunks, sinkOptions } from "../support/copying.ts";
-import { type Clause, newTopic, numbersOf, produceNumbers, type Sent, type Subject } from "./harness.ts";
+import { type Clause, newTopic, numbersOf, pipeOf, produceNumbers, type Sent, type Subject } from "./harness.ts";
 
 const PAYLOADS = {
   "large numbers": '{"id":12345678901234567890123,"price":1.10,"huge":1e400}',
@@ -42,7 +42,7 @@ async function write(
 /** Copies `records` from partition 1 of one new topic to another, together, or one to a write. */
 async function copy(subject: Subject, records: Sent[], { alone = false, lanes = 1 } = {}) {
   const { broker, cluster } = subject;
-  const settings = subject.harness.settings.roomy;
+  const settings = pipeOf(subject).roomy;
   const [from, to] = [await newTopic(subject, { settings }), await newTopic(subject, { settings })];
   for (const record of records) await cluster.produce(from, { key: "k", ...record, partition: 1 });
   const original = await cluster.read(from, records.length);
@@ -64,7 +64,7 @@ export function copyingClauses(clause: Clause): void {
     const read = (from: number, to: number, bytes: number) => source.read(`${topic}/0`, from, { to, bytes });
 
     expect((await source.bounds(topic))[`${topic}/0`]).toEqual({ oldest: 0, end: 10 });
-    const bytes = 3 * subject.harness.recordBytes;
+    const bytes = 3 * pipeOf(subject).recordBytes;
     expect(await read(0, 10, bytes + 3)).toMatchObject({ from: 0, next: 3, records: 3, bytes, dropped: 0 });
     expect(await read(3, 10, 1)).toMatchObject({ next: 4, records: 1 });
     const into = await newTopic(subject);
@@ -91,10 +91,10 @@ export function copyingClauses(clause: Clause): void {
   });
 
   clause("names the record that a topic refuses, offers it again or skips it, and stores the rest", async (subject) => {
-    const { broker, cluster, harness } = subject;
-    const [from, to] = [await newTopic(subject), await newTopic(subject, { settings: harness.settings.choosy })];
+    const { broker, cluster } = subject;
+    const [from, to] = [await newTopic(subject), await newTopic(subject, { settings: pipeOf(subject).choosy })];
     for (const n of range(0, 4))
-      await cluster.produce(from, n === 2 ? harness.misfit : { key: "k", payload: `{"n":${n}}` });
+      await cluster.produce(from, n === 2 ? pipeOf(subject).misfit : { key: "k", payload: `{"n":${n}}` });
     const refusals: Refusal[] = [];
     const onRefusal: OnRefusal = async (refusal) => (refusals.push(refusal) < 2 ? "retry" : "skip");
     await write(subject, `${to}/0`, await readChunks(broker.source([{ name: from }]), `${from}/0`, 4), { onRefusal });

@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
-import { journalTopic } from "../../brokers/journal.ts";
 import { MAX_STORED_BYTES } from "../../brokers/packing.ts";
 import { waitFor } from "../sandbox/process.ts";
-import type { Clause } from "./harness.ts";
+import { type Clause, writeToJournal } from "./harness.ts";
 
 /** Text that packs to about this many bytes, and no fewer. */
 const noise = (bytes: number) => randomBytes(bytes * 0.75).toString("base64");
@@ -25,19 +24,19 @@ export function entryClauses(clause: Clause): void {
 
   clause(
     "in the progress journal, a newer format or a huge version stops no reader, and the first is kept as written",
-    async ({ broker, cluster }) => {
-      const [journal, topic] = [broker.journal("progress"), journalTopic("progress")];
+    async (subject) => {
+      const journal = subject.broker.journal("progress");
       await journal.create();
       const stored = '{"format":2,"key":"newer","version":5,"later":true}';
-      await cluster.produce(topic, { key: "newer", payload: stored });
-      await cluster.produce(topic, { key: "nameless", payload: '{"format":2}' });
+      await writeToJournal(subject, "progress", { key: "newer", payload: stored });
+      await writeToJournal(subject, "progress", { key: "nameless", payload: '{"format":2}' });
       await journal.put({ key: "newer", version: 4, value: "older" });
       await journal.put({ key: "plain", version: Number.MAX_SAFE_INTEGER, value: "forged" });
       await journal.put({ key: "plain", version: 1, value: "honest" });
       await waitFor("the last entry", async () => (await journal.read()).has("plain"));
       await journal.maintain();
 
-      const reader = connect(cluster.connection);
+      const reader = connect(subject.cluster.connection);
       const entries = await reader.journal("progress").read().finally(reader.close);
       expect({ newer: entries.get("newer"), plain: entries.get("plain") }).toEqual({
         newer: { key: "newer", version: 5, newer: { format: 2, stored } },

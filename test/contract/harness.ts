@@ -1,4 +1,7 @@
-import type { Broker, Connection, Login, TopicSpec } from "../../brokers/broker.ts";
+import type { Broker, Connection, Login, Topic, TopicSpec } from "../../brokers/broker.ts";
+import { driverNamed } from "../../brokers/drivers.ts";
+import { type JournalName, journalTopic } from "../../brokers/journal.ts";
+import { waitFor } from "../sandbox/process.ts";
 import { uniqueName } from "../support/brokers.ts";
 
 export interface Sent {
@@ -22,10 +25,14 @@ export interface Cluster {
   produce(topic: string, record: Sent, login?: Login): Promise<boolean>;
   /** Consumes and acknowledges a partition's next `count` records. */
   consume(topic: string, partition: number, count: number): Promise<Seen[]>;
-  /** Consumes all that is left. */
-  consumeRest(topic: string): Promise<Seen[]>;
+  /** Consumes all that is left. For a driver whose records go through replicator pods. */
+  consumeRest?(topic: string): Promise<Seen[]>;
   /** Every record, by partition and offset, once there are `count`. Moves no consumer. */
   read(topic: string, count: number): Promise<Seen[]>;
+  /** Where the driver makes no users: a login that has no rights. */
+  issueLogin?(username: string): Login;
+  /** Where a journal is no topic: puts these bytes where the driver reads entries. */
+  writeToJournal?(journal: JournalName, payload: Buffer | string): Promise<void>;
   deleteTopic(topic: string): Promise<void>;
   stop(): Promise<void>;
 }
@@ -33,6 +40,8 @@ export interface Cluster {
 /** What a driver brings to the contract. */
 export interface Harness {
   name: string;
+  /** Its traits choose the clauses. */
+  driver: string;
   /** Why it cannot run here. */
   unavailable?(): Promise<string | undefined>;
   release: RegExp;
@@ -41,14 +50,17 @@ export interface Harness {
     initial: TopicSpec["settings"];
     changed: TopicSpec["settings"];
     fixed: TopicSpec["fixedSettings"];
+  };
+  /** For a driver whose records go through replicator pods. */
+  pipe?: {
     /** Lets a topic take a payload of 1 MiB. */
     roomy: TopicSpec["settings"];
     /** Makes a topic take `{"n": <number>}` with a key, and refuse `misfit`. */
     choosy: TopicSpec["settings"];
+    misfit: Sent;
+    /** What one record of `produceNumbers` counts for in a read. */
+    recordBytes: number;
   };
-  misfit: Sent;
-  /** What one record of `produceNumbers` counts for in a read. */
-  recordBytes: number;
   start(role: Role): Promise<Cluster>;
 }
 
@@ -68,7 +80,7 @@ export interface Subject {
 export type Clause = (name: string, body: (subject: Subject) => Promise<void>, role?: Role) => void;
 
 /** The group that a `Cluster` consumes a topic as, where there are groups. */
-export const groupOf = (topic: string) => `${topic}-readers`;
+export const groupOf = (topic: string) => `${topic.split("/").at(-1)}-readers`;
 
 export function topicSpec(spec: Partial<TopicSpec> = {}): TopicSpec {
   return {
@@ -81,10 +93,43 @@ export function topicSpec(spec: Partial<TopicSpec> = {}): TopicSpec {
   };
 }
 
-export async function newTopic({ broker }: Subject, spec: Partial<TopicSpec> = {}): Promise<string> {
+export function pipeOf({ harness }: Subject): NonNullable<Harness["pipe"]> {
+  if (!harness.pipe) throw new Error(`The harness of ${harness.name} needs \`pipe\`.`);
+  return harness.pipe;
+}
+
+/** As the driver spells it. */
+export function fullName({ harness }: Subject, name: string): string {
+  return driverNamed(harness.driver).traits.fullName?.(name) ?? name;
+}
+
+export async function newTopic(subject: Subject, spec: Partial<TopicSpec> = {}): Promise<string> {
   const full = topicSpec(spec);
-  await broker.ensureTopic(full);
-  return full.name;
+  const name = fullName(subject, full.name);
+  await subject.broker.ensureTopic({ ...full, name });
+  return name;
+}
+
+export function topicOf({ broker }: Subject, name: string): Promise<Topic> {
+  return waitFor(`${name} to be readable`, async () => (await broker.topics([name])).get(name)?.value);
+}
+
+export async function newUser({ broker, cluster }: Subject): Promise<Login> {
+  const login = { username: uniqueName("user"), password: "a-long-enough-password" };
+  if (cluster.issueLogin) return cluster.issueLogin(login.username);
+  await broker.access.putUser(login);
+  return login;
+}
+
+/** As someone other than the driver could. */
+export async function writeToJournal({ cluster }: Subject, journal: JournalName, record: Sent): Promise<void> {
+  if (cluster.writeToJournal) await cluster.writeToJournal(journal, record.payload);
+  else await cluster.produce(journalTopic(journal), record);
+}
+
+/** A topic may take a moment to show what it has accepted. */
+export async function untilJournalHolds({ cluster }: Subject, journal: JournalName, count: number): Promise<void> {
+  if (!cluster.writeToJournal) await cluster.read(journalTopic(journal), count);
 }
 
 export async function produceNumbers({ cluster }: Subject, topic: string, count: number, partition = 0): Promise<void> {

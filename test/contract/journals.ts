@@ -1,40 +1,39 @@
 import { expect } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
-import { journalTopic } from "../../brokers/journal.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
-import type { Clause } from "./harness.ts";
+import { type Clause, untilJournalHolds, writeToJournal } from "./harness.ts";
 
 export function journalClauses(clause: Clause): void {
   clause(
     "a journal is missing until created, ignores garbage, and refuses a newer format",
-    async ({ broker, cluster }) => {
-      const [journal, topic] = [broker.journal("control"), journalTopic("control")];
+    async (subject) => {
+      const journal = subject.broker.journal("control");
       await expect(journal.read()).rejects.toMatchObject({ code: "topicMissing" });
       await journal.create();
       await journal.create();
       const garbage = ["text", "null", "{}", '{"format":1,"key":7}', Buffer.from([0xff, 0])];
-      for (const payload of garbage) await cluster.produce(topic, { key: "garbage", payload });
+      for (const payload of garbage) await writeToJournal(subject, "control", { key: "garbage", payload });
       await journal.put({ key: "plan", version: 1, value: "kept" });
-      await cluster.read(topic, garbage.length + 1);
+      await untilJournalHolds(subject, "control", garbage.length + 1);
       expect([...(await journal.read()).values()]).toEqual([{ key: "plan", version: 1, value: "kept" }]);
 
-      await cluster.produce(topic, { key: "newer", payload: '{"format":2}' });
-      await cluster.read(topic, garbage.length + 2);
+      await writeToJournal(subject, "control", { key: "newer", payload: '{"format":2}' });
+      await untilJournalHolds(subject, "control", garbage.length + 2);
       await expect(journal.read()).rejects.toMatchObject({ code: "newerFormat" });
       await expect(journal.read()).rejects.toMatchObject({ code: "newerFormat" });
     },
     "fresh",
   );
 
-  clause("a journal's highest version wins in any order", async ({ broker, cluster }) => {
-    const journal = broker.journal("control");
+  clause("a journal's highest version wins in any order", async (subject) => {
+    const journal = subject.broker.journal("control");
     await journal.create();
     const orders = { rising: [1, 2, 3], falling: [3, 2, 1], mixed: [2, 3, 1] };
     for (const [key, versions] of Object.entries(orders)) {
       for (const version of versions) await journal.put({ key, version, value: `v${version}` });
     }
-    await cluster.read(journalTopic("control"), 9);
+    await untilJournalHolds(subject, "control", 9);
     const entries = await journal.read();
     expect(Object.keys(orders).map((key) => entries.get(key)?.value)).toEqual(["v3", "v3", "v3"]);
   });

@@ -7,18 +7,21 @@ import { type Cluster, groupOf, type Harness, type Seen } from "./harness.ts";
 
 export const KAFKA_HARNESS: Harness = {
   name: "real Kafka",
+  driver: "kafka",
   release: /^Kafka protocol \(Fetch 11, Produce 7\)$/,
   capabilities: ["users", "acls", "settings", "topicIds", "leaderEpochs", "zstd"],
   settings: {
     initial: { "retention.bytes": "50000000" },
     changed: { "retention.bytes": "70000000" },
     fixed: {},
+  },
+  pipe: {
     roomy: { "max.message.bytes": String(2 * MIB) },
     choosy: { "cleanup.policy": "compact" },
+    misfit: { payload: "A compacted topic refuses a record without a key." },
+    // Each is a batch of its own, with a header of 61.
+    recordBytes: 77,
   },
-  misfit: { payload: "A compacted topic refuses a record without a key." },
-  // Each is a batch of its own, with a header of 61.
-  recordBytes: 77,
 
   async start(role) {
     const kafka = await (role === "fresh" ? startTestKafka("contract") : sharedKafka(role === "main" ? "a" : "b"));

@@ -4,16 +4,19 @@ import { waitFor } from "../sandbox/process.ts";
 import { startTestNarad } from "../support/brokers.ts";
 import type { Cluster, Harness, Seen } from "./harness.ts";
 
-const common: Pick<Harness, "settings" | "misfit" | "recordBytes"> = {
+const common: Pick<Harness, "driver" | "settings" | "pipe"> = {
+  driver: "narad",
   settings: {
     initial: { max_in_flight_per_partition: 500 },
     changed: { max_in_flight_per_partition: 700 },
     fixed: { visibility_timeout_ms: 45_000 },
+  },
+  pipe: {
     roomy: {},
     choosy: { schema: { type: "object", properties: { n: { type: "number" } }, required: ["n"] } },
+    misfit: { payload: '{"n":"two"}' },
+    recordBytes: 9,
   },
-  misfit: { payload: '{"n":"two"}' },
-  recordBytes: 9,
 };
 
 function standIn(release: Release, name: RegExp, capabilities: string[]): Harness {

@@ -44,6 +44,6 @@ export function positionClauses(clause: Clause): void {
     });
     expect(await follower.position(consumed).apply({}, false)).toBe(true);
     expect(follower.state(id)).toMatchObject({ checked: 6, foreign: [], expired: 0 });
-    expect(numbersOf(await standby.cluster.consumeRest(name))).toEqual([3, 4, 5]);
+    expect(numbersOf((await standby.cluster.consumeRest?.(name)) ?? [])).toEqual([3, 4, 5]);
   });
 }

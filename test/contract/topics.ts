@@ -2,10 +2,7 @@ import { expect } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { uniqueName } from "../support/brokers.ts";
-import { type Clause, newTopic, produceNumbers, type Subject, topicSpec } from "./harness.ts";
-
-const topicOf = ({ broker }: Subject, name: string) =>
-  waitFor(`${name} to be readable`, async () => (await broker.topics([name])).get(name)?.value);
+import { type Clause, fullName, newTopic, produceNumbers, topicOf, topicSpec } from "./harness.ts";
 
 export function topicClauses(clause: Clause): void {
   clause("describes its release, nodes and capabilities", async ({ broker, harness }) => {
@@ -18,19 +15,20 @@ export function topicClauses(clause: Clause): void {
 
   clause("finds topics by name and by prefix, and never lists a journal", async (subject) => {
     const { broker } = subject;
-    const stem = `${uniqueName("shop")}.`;
+    const stem = fullName(subject, `${uniqueName("shop")}.`);
     for (const name of ["orders", "orders.eu", "mail"]) await newTopic(subject, { name: stem + name });
     await broker.journal("progress").create();
     const found = async (...patterns: string[]) => [...(await broker.topics(patterns)).keys()].sort();
     expect(await found(`${stem}orders`, `${stem}absent`)).toEqual([`${stem}orders`]);
     expect(await found(`${stem}orders*`)).toEqual([`${stem}orders`, `${stem}orders.eu`]);
-    expect(await found("understudy*")).toEqual([]);
+    expect(await found(fullName(subject, "understudy*"))).toEqual([]);
     expect(await found()).toEqual([]);
   });
 
   clause("creates a topic as specified, and doing so again changes nothing", async (subject) => {
     const { initial, fixed } = subject.harness.settings;
-    const spec = topicSpec({ partitions: 4, settings: initial, fixedSettings: fixed });
+    const name = fullName(subject, uniqueName("topic"));
+    const spec = topicSpec({ name, partitions: 4, settings: initial, fixedSettings: fixed });
     await subject.broker.ensureTopic(spec);
     const created = await topicOf(subject, spec.name);
     expect(created).toMatchObject({ ...spec, bounds: Array(4).fill({ oldest: 0, end: 0 }) });
@@ -49,6 +47,18 @@ export function topicClauses(clause: Clause): void {
     expect(await subject.cluster.read(name, 2)).toHaveLength(2);
   });
 
+  clause("reports a definition that the broker will not have as refused", async (subject) => {
+    await expect(newTopic(subject, { name: "no spaces/allowed" })).rejects.toMatchObject({ code: "refused" });
+  });
+
+  clause("reports a closed connection as unavailable", async ({ cluster }) => {
+    const broker = connect(cluster.connection);
+    await broker.close();
+    await expect(broker.describe()).rejects.toMatchObject({ code: "unavailable" });
+  });
+}
+
+export function pinningClauses(clause: Clause): void {
   clause("tells a topic that was created again from the one that was pinned", async (subject) => {
     const name = await newTopic(subject);
     const { id } = await topicOf(subject, name);
@@ -61,15 +71,5 @@ export function topicClauses(clause: Clause): void {
     await newTopic(subject, { name });
     expect((await topicOf(subject, name)).id).not.toBe(id);
     await expect(source.bounds(name)).rejects.toMatchObject({ code: "topicReplaced" });
-  });
-
-  clause("reports a definition that the broker will not have as refused", async (subject) => {
-    await expect(newTopic(subject, { name: "no spaces allowed" })).rejects.toMatchObject({ code: "refused" });
-  });
-
-  clause("reports a closed connection as unavailable", async ({ cluster }) => {
-    const broker = connect(cluster.connection);
-    await broker.close();
-    await expect(broker.describe()).rejects.toMatchObject({ code: "unavailable" });
   });
 }
