@@ -8,10 +8,10 @@ import { AddressRota } from "../address-rota.ts";
 import type { Connection, Login } from "../broker.ts";
 import { guardedConnector } from "../dial-guard.ts";
 import { BrokerError } from "../errors.ts";
+import { exchange } from "../exchange.ts";
 import { transportError } from "../http.ts";
 import { undici } from "../undici.ts";
 import { type NaradUrls, naradUrls } from "./endpoints.ts";
-import { exchange } from "./exchange.ts";
 
 const DEFAULT_TIMEOUT_MS = 5000;
 /** Before a name's next address is tried. Node's 250 ms is less than a round trip between some regions. */

@@ -2,17 +2,21 @@ import { createSecureContext } from "node:tls";
 import pLimit from "p-limit";
 import type { Agent } from "undici";
 import { z } from "zod";
+import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
 import { printable } from "../../common/text.ts";
+import { AddressRota } from "../address-rota.ts";
 import type { Connection, Login } from "../broker.ts";
 import { guardedConnector } from "../dial-guard.ts";
 import { asBrokerError, BrokerError } from "../errors.ts";
+import { type Answer, exchange } from "../exchange.ts";
 import { transportError } from "../http.ts";
-import { type Answer, exchange } from "../narad/exchange.ts";
 import { undici } from "../undici.ts";
 import { type PulsarUrls, pulsarUrls } from "./endpoints.ts";
 
 const TIMEOUT_MS = 5000;
+/** Before a name's next address is tried. */
+const ADDRESS_TIMEOUT_MS = 1000;
 const MOST_ENDPOINTS_TRIED = 3;
 /** A broker sends a call to the leader, and that to the owner. */
 const MOST_REDIRECTS = 5;
@@ -45,16 +49,22 @@ export class PulsarClient {
   readonly limit = pLimit(8);
   login: Login;
   readonly #agent: Agent;
+  readonly #rotas = new Map<string, AddressRota>();
   #endpoint = 0;
 
   constructor(connection: Connection) {
     this.urls = pulsarUrls(connection);
     this.login = connection.login;
     this.#agent = new (undici().Agent)({
-      connect: guardedConnector(connection.allowlist, {
-        secureContext: createSecureContext({ ca: connection.tls.ca }),
-        timeout: TIMEOUT_MS,
-      }),
+      connect: guardedConnector(
+        connection.allowlist,
+        {
+          secureContext: createSecureContext({ ca: connection.tls.ca }),
+          timeout: TIMEOUT_MS,
+          autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
+        },
+        (host, options, done) => this.#rotaOf(host).lookup(host, options, done),
+      ),
       maxResponseSize: MAX_REPLY_BYTES,
       // Every call has a deadline of its own.
       headersTimeout: 0,
@@ -114,13 +124,19 @@ export class PulsarClient {
     let url = new URL(`${base}/admin/v2/${call.path}`);
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body };
+      const leaveAddress = this.#rotaOf(url.hostname).begin();
       const answer = await exchange(this.#agent, request, timeoutMs).catch((error: unknown) => {
+        leaveAddress();
         throw transportError(url.host, error);
       });
       if (answer.status !== 307) return { ...answer, call };
       url = redirectTarget(url, String(answer.headers.location), call);
     }
     throw new BrokerError("unavailable", `The brokers keep passing ${describeCall(call)} on. Its topic may be moving.`);
+  }
+
+  #rotaOf(host: string): AddressRota {
+    return getOrCreate(this.#rotas, host, () => new AddressRota());
   }
 
   #errorOf(reply: Reply): BrokerError {

@@ -5,7 +5,7 @@ import { messageOf, printable } from "../../../common/text.ts";
 import type { Allowlist } from "../../broker.ts";
 import { guardedConnector } from "../../dial-guard.ts";
 import { BrokerError, isTlsFailure } from "../../errors.ts";
-import { type Answer, exchange } from "../../narad/exchange.ts";
+import { type Answer, exchange } from "../../exchange.ts";
 import { undici } from "../../undici.ts";
 
 export const DEADLINE_MS = 5000;
