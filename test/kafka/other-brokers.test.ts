@@ -170,8 +170,11 @@ describe.concurrent("on a poor path", () => {
     const { name, sink, troubles, held, catchUp } = await copying(context, kafka, other, given.partitions);
     const batch = (partition: number) =>
       range(0, given.records).map(() => ({ partition, value: randomBytes(100_000) }));
-    for (const _ of range(0, given.batches)) await a.client.produce(name, range(0, given.partitions).flatMap(batch));
-    await catchUp();
+    // It takes two hang-ups, and the retries after the first may happen to go in small requests.
+    for (let round = 0; round < 6 && sink.chunkBytes() >= 2 * MIB; round++) {
+      for (const _ of range(0, given.batches)) await a.client.produce(name, range(0, given.partitions).flatMap(batch));
+      await catchUp();
+    }
     expect(proxy.seen.tooLarge).toBeGreaterThan(0);
     expect(sink.chunkBytes()).toBeLessThan(2 * MIB);
     expect([troubles[0]?.code, troubles.at(-1)]).toEqual(["unavailable", undefined]);
