@@ -91,7 +91,9 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
     .filter(({ name }) => journal.current.has(name))
     .map((side) => replicatorRights(seen, record, side, scope));
   const diversions = missingDiversions(seen, record);
+  const guarding = journal.current.has(record.flow.to) ? keepReadOnly(seen, record) : [];
   const canRun =
+    guarding.length === 0 &&
     record.sealedBy === undefined &&
     !record.restore?.done &&
     rights.filter(({ complete }) => complete).length === 2 &&
@@ -100,10 +102,10 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
     directionWorks(seen.pair, seen.credentials, record.flow.from);
   return [
     ...journal.repairs,
+    ...guarding,
     ...rights.flatMap(({ actions }) => actions),
     ...advance.actions,
     ...(diversions ?? []),
-    ...(journal.current.has(record.flow.to) ? keepReadOnly(seen, record) : []),
     // A login reaches the pods only once it works, so a rotation never stalls them.
     ...(canRun ? copierOf(seen).start(seen, record) : []),
     ...stopPods(seen, record.restore?.done ? undefined : record),

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { installShop, type Shop } from "../sandbox/apps/shop.ts";
 import { CHAOS_STORY, expectChaosToLoseNothing } from "./chaos.ts";
 import { DEMO_STORY, expectDemoToLoseNothing } from "./demo.ts";
+import { topicPerOriginStory } from "./modes.ts";
 import { useSandbox } from "./world.ts";
 
 const world = useSandbox();
@@ -16,3 +17,6 @@ test(`on Narad, ${DEMO_STORY}`, async () => {
 });
 
 test(`on Narad, ${CHAOS_STORY}`, () => expectChaosToLoseNothing(world(), shop));
+
+test("on Narad, one topic per origin is copied each way, and the same topic both ways is refused", () =>
+  topicPerOriginStory(world()));

@@ -15,6 +15,7 @@ import { inRepository } from "../sandbox/repository.ts";
 import { CHAOS_STORY, expectChaosToLoseNothing } from "./chaos.ts";
 import { DEMO_STORY, expectDemoToLoseNothing } from "./demo.ts";
 import { gitopsStory } from "./gitops.ts";
+import { activeActiveStory, metadataOnlyStory, readReplicaStory } from "./modes.ts";
 import { monitoringStory } from "./monitoring.ts";
 import { installPackage } from "./package.ts";
 import { pluginStory } from "./plugin.ts";
@@ -76,6 +77,11 @@ describe.concurrent("beside the demo's plan", () => {
   });
 
   test("GitOps tools and autoscalers are kept from undoing a move, or named", () => gitopsStory(world()));
+
+  test("a read replica is filled, and its users can read it and not write it", () => readReplicaStory(world()));
+
+  test("a metadata-only pair moves without its records, and the old side can be drained", () =>
+    metadataOnlyStory(world()));
 
   test("each Cluster says whether it would outlast a zone, and so does the plugin", () => zonesStory(world()));
 
@@ -170,6 +176,9 @@ describe.concurrent("beside the demo's plan", () => {
     expect(remote.status?.directions).toMatchObject(Array(2).fill({ user: "copier", working: true }));
   });
 });
+
+test("active-active gives each side every record once and in order, through kills and a partition", () =>
+  activeActiveStory(world()));
 
 test("users rotate with their ACLs, and no replicator is ever refused", async () => {
   const { sandbox, a, b, until } = world();

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import type { Refusal } from "../../brokers/copying.ts";
 import type { BrokerErrorCode } from "../../brokers/errors.ts";
 import { LINK_STATES, type LinkState } from "../../crds/schema/link.ts";
 import { stalled, waiting } from "../../operator/kube/conditions.ts";
@@ -22,7 +23,7 @@ const troubled =
   (model: Model) =>
     report(model, () => ({ trouble: { side, code, message: "Trouble." } }));
 
-const blocked = (reason: "rejectedRecord" | "recordTooLarge") => (model: Model) =>
+const blocked = (reason: Refusal["reason"]) => (model: Model) =>
   report(model, ({ partitions }) => ({
     partitions: Object.fromEntries(
       Object.entries(partitions).map(([id, it]) => [id, { ...it, blocked: { offset: it.next, reason } }]),
@@ -35,8 +36,12 @@ const sourceUnusable = (problem: Side["problem"]) => (model: Model) => {
   model.a.up = false;
 };
 
-const INTO_STATE: Record<LinkState, (model: Model) => void> = {
+/** No standby that replicator pods copy is ever in these. */
+const ELSEWHERE = ["metadataOnly", "restored", "disconnected"];
+
+const INTO_STATE: Partial<Record<LinkState, (model: Model) => void>> = {
   running: () => {},
+  corruptSegment: blocked("corruptSegment"),
   paused: (model) => model.editLink({ paused: { reason: "maintenance" } }),
   starting: (model) => report(model, () => ({ measures: undefined })),
   sealed(model) {
@@ -70,20 +75,23 @@ const INTO_STATE: Record<LinkState, (model: Model) => void> = {
   refused: troubled("refused"),
 };
 
-test.each(LINK_STATES)("a forced move completes from a link that is %s", (state) => {
-  const model = Model.protecting();
-  INTO_STATE[state](model);
-  model.run(60);
-  expect(model.link.status?.state).toBe(state);
-  model.lets = () => true;
-  model.lose(model.a);
-  model.settle(FORCED);
-  expect([model.outcome?.state, model.b.may("shop", "write", "orders"), model.b.scaleOf("worker")]).toEqual([
-    "ready",
-    true,
-    3,
-  ]);
-});
+test.each(LINK_STATES.filter((it) => !ELSEWHERE.includes(it)))(
+  "a forced move completes from a link that is %s",
+  (state) => {
+    const model = Model.protecting();
+    INTO_STATE[state]?.(model);
+    model.run(60);
+    expect(model.link.status?.state).toBe(state);
+    model.lets = () => true;
+    model.lose(model.a);
+    model.settle(FORCED);
+    expect([model.outcome?.state, model.b.may("shop", "write", "orders"), model.b.scaleOf("worker")]).toEqual([
+      "ready",
+      true,
+      3,
+    ]);
+  },
+);
 
 test("the application is let in only once the replicator can neither write nor read there", () => {
   const model = Model.protectingLog();

@@ -65,11 +65,13 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
       for (let index = 0; index < topic.partitions; index++) {
         const id = partitionId(topic.name, index);
         const from = saved.partitions[id]?.next ?? record.flow.start[id] ?? 0;
-        const next = faults.stuck || !target.admits(user, "write", topic.name) ? from : source.end(topic.name, index);
+        const end = topic.ends?.[index] ?? source.end(topic.name, index);
+        const next = faults.stuck || !target.admits(user, "write", topic.name) ? from : end;
         target.append(topic.name, next - from, index);
-        measures.lagRecords += source.end(topic.name, index) - next;
+        measures.lagRecords += end - next;
         const standby = { checked: target.end(topic.name, index), foreign: [], expired: 0 };
-        snapshot.partitions[id] = { pair: pairOf(topic), next, copied: next, dropped: 0, skipped: 0, standby };
+        const ended = (topic.ends && next === end) || undefined;
+        snapshot.partitions[id] = { pair: pairOf(topic), next, copied: next, dropped: 0, skipped: 0, standby, ended };
       }
     }
     for (const { id, partition, from, to, into } of record.stranded) {

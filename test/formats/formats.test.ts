@@ -140,6 +140,7 @@ describe("a pod's access file", () => {
 
 test.each(KINDS)("a stored $kind opens whole", (definition) => {
   const { spec, status } = sample(`resource-${definition.kind.toLowerCase()}`);
-  expect(definition.spec.parse(spec)).toEqual(spec);
+  const laterDefaults = definition.kind === "ReplicationLink" && { mode: "standby" };
+  expect(definition.spec.parse(spec)).toEqual({ ...laterDefaults, ...spec });
   expect(definition.status.extend(commonStatus.shape).parse(status)).toEqual(status);
 });

@@ -10,6 +10,7 @@ test("the operator's defaults", () => {
     logLevel: "info",
     settings: {
       namespaces: [],
+      podIdentityNamespaces: [],
       allowlist: { hosts: [], ports: [] },
       pods: { image: "understudy:1", imagePullSecrets: [] },
       lease: { namespace: "system", identity: "pod" },
