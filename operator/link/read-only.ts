@@ -8,7 +8,9 @@ import { type ApplicationRights, applicationRights, reachesTopics } from "../pla
 import { isArchive, mayHaveUser, type Side, sideNamed } from "../side.ts";
 import { ownTopics } from "./apart.ts";
 import type { Verdict } from "./findings.ts";
+import { replicatorGrantsHeld } from "./rights.ts";
 import type { PairedLink } from "./seen.ts";
+import { hasWithheldSettings } from "./withheld-settings.ts";
 
 /** The side that applications may only read, if the link has one. */
 export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): Side | undefined {
@@ -27,7 +29,7 @@ function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationR
 }
 
 /** Those of a finished restore that have not been given back yet. */
-export function rightsOwed(record: LinkRecord, { facts }: Side): Grant[] {
+function rightsOwed(record: LinkRecord, { facts }: Side): Grant[] {
   const saved = record.withheldRights ?? [];
   return facts ? missingGrants(facts, saved).filter(({ user }) => mayHaveUser(facts, user)) : saved;
 }
@@ -47,7 +49,8 @@ export function keepReadOnly(seen: PairedLink, record: LinkRecord): Action[] {
   if (!side?.facts) return [];
   const on = side.name;
   if (record.restore?.done) {
-    const grants = rightsOwed(record, side);
+    const isReady = replicatorGrantsHeld(seen, side, pinnedNames(record)).length === 0 && !hasWithheldSettings(record);
+    const grants = isReady ? rightsOwed(record, side) : [];
     return grants.length > 0 ? [{ do: "grant", on, grants }] : [];
   }
   const open = writers(seen, record, side)?.fenceable ?? [];

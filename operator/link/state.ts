@@ -13,6 +13,7 @@ import type { Heartbeats } from "./lag.ts";
 import { describePods, podsSide } from "./pods.ts";
 import type { PairedLink } from "./seen.ts";
 import { howToAccept } from "./topics.ts";
+import { hasWithheldSettings } from "./withheld-settings.ts";
 
 export interface State {
   state: LinkState;
@@ -78,8 +79,9 @@ export function linkState(
   return copying.state;
 }
 
-function restoredState({ flow, withheldRights }: LinkRecord): State {
-  if (withheldRights || flow.topics.some(({ withheld }) => withheld))
+function restoredState(record: LinkRecord): State {
+  const { flow, withheldRights } = record;
+  if (withheldRights || hasWithheldSettings(record))
     return { state: "starting", cause: `All is copied. Opening the topics on ${flow.to} to writers again.` };
   const topics = listed(flow.topics.map(({ name }) => name));
   return { state: "restored", cause: `Restored ${topics} on ${flow.to} from ${flow.from}. This link can be deleted.` };

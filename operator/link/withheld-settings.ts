@@ -2,7 +2,7 @@ import { sameJson } from "../../common/json.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
 import type { Side } from "../side.ts";
-import { specOf } from "./topics.ts";
+import { hasLookedFor, identityProblem, specOf } from "./topics.ts";
 
 /**
  * Gives a stopped flow's target the settings that were withheld while it took copies. After Promote, or a restore, each
@@ -16,6 +16,8 @@ export function restoreSettings(
   const done = record.restore?.done;
   const topics = record.flow.topics.map((pinned) => {
     const topic = facts?.topics.get(pinned.name)?.value;
+    if (done && facts && hasLookedFor(facts, [pinned.name]) && identityProblem(pinned, "Target", on, facts))
+      return { ...pinned, withheld: undefined };
     if ((record.sealedBy === undefined && !done) || !pinned.withheld || topic?.id !== pinned.targetId) return pinned;
     const owed = Object.entries(facts?.info.cannotManage?.settings ? {} : pinned.withheld).filter(
       ([name, value]) => name in topic.settings && !sameJson(value, topic.settings[name]),
@@ -26,4 +28,8 @@ export function restoreSettings(
     return pinned;
   });
   return { record: { ...record, flow: { ...record.flow, topics } }, actions };
+}
+
+export function hasWithheldSettings({ flow }: LinkRecord): boolean {
+  return flow.topics.some(({ withheld }) => withheld);
 }
