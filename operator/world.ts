@@ -10,6 +10,7 @@ import { Connections, type ConnectionsContext } from "./cluster/connections.ts";
 import type { ClusterSeen } from "./cluster/decide.ts";
 import { type LoginRead, readLogin } from "./cluster/login.ts";
 import type { Action, Now } from "./decision.ts";
+import { managesRights } from "./grants.ts";
 import { waiting } from "./kube/conditions.ts";
 import { keyOf } from "./kube/paths.ts";
 import { type Secret, secretValue } from "./kube/secrets.ts";
@@ -22,6 +23,7 @@ import type { Tenure } from "./owner-record.ts";
 import type { Install } from "./ownership.ts";
 import { linkNamesOf } from "./plan/members.ts";
 import type { PlanSeen } from "./plan/view.ts";
+import { shareUser } from "./remote/claims.ts";
 import {
   type Credentials,
   generationIn,
@@ -115,14 +117,9 @@ export class World {
   link(written: Link, moment: Moment): LinkSeen {
     const link = this.#asMeant(written);
     const { namespace, name } = link.metadata;
-    const { remotes, links, plans, secrets } = this.#caches;
+    const { remotes, plans, secrets } = this.#caches;
     const clusters = this.#clustersOf(link);
     const index = this.#index(namespace, moment.now);
-    const overlapping = byAge(index.overlapping(link).flatMap((it) => links.get(namespace, it) ?? []));
-    const older = overlapping
-      .filter((it) => ageOf(it) < ageOf(link))
-      .flatMap((it) => this.#routeOf(this.#asMeant(it)) ?? []);
-    const route = this.#routeOf(link);
     const pair = clusters && this.#pair(namespace, clusters, moment);
     const remote = remotes.get(namespace, link.spec.remote);
     return {
@@ -139,7 +136,7 @@ export class World {
           .flatMap((it) => plans.get(namespace, it) ?? [])
           .filter((plan) => linkNamesOf(plan).includes(name) && !plan.metadata.deletionTimestamp),
       )[0],
-      rival: route && rivalOf(route, older),
+      rival: pair && this.#rivalOf(link, pair, index),
       pods: this.#pods,
       install: this.#install,
       ...moment,
@@ -220,10 +217,24 @@ export class World {
     return asMeant(link, clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? []);
   }
 
+  #rivalOf(link: Link, pair: Pair, index: LinkIndex): string | undefined {
+    const { namespace, name } = link.metadata;
+    const others = index.overlapping(link).filter((it) => it !== name);
+    const neighbours = byAge(others.flatMap((it) => this.#caches.links.get(namespace, it) ?? [])).flatMap((other) => {
+      const route = this.#routeOf(this.#asMeant(other));
+      const remotes = [link, other].map(({ spec }) => `${namespace}/${spec.remote}`);
+      const sharesUser = pair.some(({ facts }) => facts && managesRights(facts) && shareUser(facts, remotes));
+      return route ? [{ ...route, isOlder: ageOf(other) < ageOf(link), sharesUser }] : [];
+    });
+    const route = this.#routeOf(link);
+    return route && rivalOf(route, neighbours);
+  }
+
   /** By identity, since one cluster may have two names. */
   #routeOf(link: Link): Route | undefined {
     const clusters = this.#clustersOf(link) ?? [];
-    const [from, to] = (clusters[1] === link.spec.source ? clusters.toReversed() : clusters).map(
+    const source = (modeOf(link).turns && link.status?.direction?.split(" ")[0]) || link.spec.source;
+    const [from, to] = (clusters[1] === source ? clusters.toReversed() : clusters).map(
       (name) => this.#caches.clusters.get(link.metadata.namespace, name)?.status?.identity ?? name,
     );
     return from && to ? { link, from, to } : undefined;

@@ -11,6 +11,8 @@ interface Standing {
   /** Also true for a pinned topic that is to be copied afresh. */
   joining: boolean;
   apart: Apart | undefined;
+  /** Whether keeping the target in step would change its settings. */
+  altersTarget: boolean;
 }
 
 /** Why a topic may not be in the flow. */
@@ -18,11 +20,12 @@ export function admissionProblem(
   seen: TopicsSeen,
   source: Topic,
   target: Topic | undefined,
-  { pinned, joining, apart }: Standing,
+  { pinned, joining, apart, altersTarget }: Standing,
 ): Outcome | undefined {
   return (
     (joining ? (retentionProblem(seen, source) ?? formatProblem(seen, source, target)) : undefined) ??
     twoWayProblem(seen, source) ??
+    (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(seen, target) : undefined) ??
     (!pinned && target && holdsRecords(target) && !seen.spec.adopt ? notEmptyProblem(seen, source, apart) : undefined)
   );
 }
@@ -63,9 +66,15 @@ function twoWayProblem({ flow, traits, twoWay }: TopicsSeen, source: Topic): Out
     : undefined;
 }
 
+/** A shorter retention would delete records that this side's own applications wrote. */
+function settingsProblem({ flow, twoWay }: TopicsSeen, { name }: Topic): Outcome | undefined {
+  const message = `${name} holds records on ${flow.to}, and would be given the other settings or retention that it has on ${flow.from}. Make the two alike first.`;
+  return twoWay && stalled("SettingsDiffer", message);
+}
+
 function notEmptyProblem({ flow, twoWay }: TopicsSeen, source: Topic, apart: Apart | undefined): Outcome | undefined {
   const { name } = source;
-  if (twoWay && (!holdsRecords(source) || twoWay.opposite.includes(name))) return undefined;
+  if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
   let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
   if (apart?.kind === "leftover")
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;

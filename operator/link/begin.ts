@@ -44,6 +44,10 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
     const message = `A link of this name had mode ${former.mode ?? "standby"}, and has been moved. Give this one another name.`;
     return refuse(stalled("ModeChanged", message));
   }
+  if (former && former.mode === spec.mode && !former.restore && !spec.restore) {
+    const message = `A link of this name began copying from ${former.flow.from}, and spec.source cannot turn it. Set it back, or delete the link and use another name.`;
+    return refuse(stalled("SourceChanged", message));
+  }
   const traits = flowTraits(link, from, to);
   if (!from.facts || !to.facts || !traits) return refuse();
   const behind = progressBehind(pair);
@@ -68,9 +72,11 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   if (problems.length === 0 && flow.topics.length === 0) {
     problems.push(waiting("SourceMissing", `No topic on ${from.name} matches ${listed(spec.topics)}.`));
   }
-  // The topics that exist now start together, so that `from: attach` holds for all of them.
-  if (flow.topics.length === 0 || (spec.from === "attach" && actions.length > 0))
-    return { next: undefined, actions, problems };
+  // The topics that exist now start together, so that `from: attach` holds for all of them. A replica's are made
+  // only once there is a record in which to save its writers' rights.
+  const waitsForTopics =
+    actions.length > 0 && (spec.from === "attach" || (flow.topics.length === 0 && spec.mode !== "readReplica"));
+  if (waitsForTopics || flow.topics.length + actions.length === 0) return { next: undefined, actions, problems };
   const totals = { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 };
   return {
     next: withApart(seen, {

@@ -15,6 +15,7 @@ import { objectKey } from "../site-objects.ts";
 import { watchedTopics } from "./advance.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
+import { modeOf } from "./modes.ts";
 import { podObjects, stopOwnPods, stopPods } from "./pods.ts";
 import { keepReadOnly } from "./read-only.ts";
 import { recoveryLoginOf, replicatorRights } from "./rights.ts";
@@ -41,7 +42,7 @@ export function decideLink(seen: LinkSeen): Decision<LinkStatus> {
   if (!forth || !back) return decideFlow(seen);
   const decideLeg = (link: Link, other: Link): Decision<LinkStatus> => {
     const { record } = linkJournal(seen.pair, other, undefined);
-    return decideFlow({ ...seen, link, opposite: record && pinnedNames(record) });
+    return decideFlow({ ...seen, link, opposite: record?.flow });
   };
   return bothWays(decideLeg(forth, back), decideLeg(back, forth));
 }
@@ -85,6 +86,7 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
   const { record } = journal;
   if (advance.next && !sameJson(advance.next, record)) return journal.propose(advance.next);
   if (!record) return [...advance.actions, ...(journal.former ? stopPods(seen, undefined) : [])];
+  if (seen.rival && !modeOf(seen.link).turns && !record.restore?.done) return stopPods(seen, undefined);
 
   const scope = pinnedNames(record);
   const rights = seen.pair
@@ -104,7 +106,8 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
     ...journal.repairs,
     ...guarding,
     ...rights.flatMap(({ actions }) => actions),
-    ...advance.actions,
+    // A producer that is retrying would write to a replica as soon as it exists.
+    ...(guarding.length === 0 ? advance.actions : []),
     ...(diversions ?? []),
     // A login reaches the pods only once it works, so a rotation never stalls them.
     ...(canRun ? copierOf(seen).start(seen, record) : []),

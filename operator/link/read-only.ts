@@ -5,11 +5,12 @@ import { type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
 import { grantsExcept, managesRights, missingGrants, readingKept, writes } from "../grants.ts";
 import { type ApplicationRights, applicationRights, reachesTopics } from "../plan/rights.ts";
-import { isArchive, mayHaveUser, type Side, sideNamed } from "../side.ts";
+import { isArchive, mayHaveUser, otherSide, type Side, sideNamed } from "../side.ts";
 import { ownTopics } from "./apart.ts";
 import type { Verdict } from "./findings.ts";
 import { replicatorGrantsHeld } from "./rights.ts";
 import type { PairedLink } from "./seen.ts";
+import { hasLookedFor, namesMatching } from "./topics.ts";
 import { hasWithheldSettings } from "./withheld-settings.ts";
 
 /** The side that applications may only read, if the link has one. */
@@ -18,13 +19,16 @@ export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): S
   return mode === "readReplica" && !isArchive(side) ? side : undefined;
 }
 
-/** Only on topics that have joined, so that a link which stalls on someone's production takes nothing. */
+/** Only on topics that have joined or are still to be made, so that a link which stalls on someone's production takes nothing. */
 function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationRights | undefined {
   const { facts } = side;
   if (!facts) return undefined;
   const rights = applicationRights({ ...side, facts }, seen.link.spec.topics, ownTopics(record, side.name));
-  const pinned = pinnedNames(record);
-  const onReplica = (grants: Grant[]): Grant[] => grants.filter((it) => writes(it) && reachesTopics(pinned, it));
+  const source = otherSide(seen.pair, side.name).facts;
+  const coming =
+    source && hasLookedFor(facts, seen.link.spec.topics) ? namesMatching(source, seen.link.spec.topics) : [];
+  const copies = [...pinnedNames(record), ...coming.filter((name) => !facts.topics.has(name))];
+  const onReplica = (grants: Grant[]): Grant[] => grants.filter((it) => writes(it) && reachesTopics(copies, it));
   return { ...rights, fenceable: onReplica(rights.fenceable), tooWide: onReplica(rights.tooWide) };
 }
 

@@ -1,11 +1,18 @@
 import type { Link } from "../../crds/schema/link.ts";
 import { modeOf } from "./modes.ts";
 
-/** A link, with the identities of its source and of the other cluster. */
+/** A link, with the identities of the cluster that it reads now and of the other. */
 export interface Route {
   link: Link;
   from: string;
   to: string;
+}
+
+/** Another link that names some of the same topics. */
+export interface Neighbour extends Route {
+  isOlder: boolean;
+  /** Whether its Remote is another, and was given the same user on a broker. */
+  sharesUser: boolean;
 }
 
 function isOneWay({ link }: Route): boolean {
@@ -16,10 +23,15 @@ function written(route: Route): string[] {
   return isOneWay(route) ? [route.to] : [route.from, route.to];
 }
 
-/** Any number of links may read a topic on a cluster, and one may write it. A restore fills a gap in any that is not a replica. */
-function clash(one: Route, other: Route): boolean {
-  if ([one, other].some(({ link }) => link.spec.restore) && ![one, other].every(isOneWay)) return false;
-  return written(one).some((cluster) => written(other).includes(cluster));
+/** Any number of links may read a topic on a cluster, and one may write it. Nothing may hold up a link that a plan moves. */
+function yields(route: Route, other: Neighbour): boolean {
+  const turns = (it: Route): boolean => modeOf(it.link).turns;
+  if (other.sharesUser && !turns(route) && (turns(other) || other.isOlder)) return true;
+  if (other.link.spec.restore && !isOneWay(route)) return false;
+  // On a serving side, a restore's records are copied on like any others.
+  if (route.link.spec.restore && !isOneWay(other))
+    return (turns(other) ? [other.to] : written(other)).includes(route.to);
+  return other.isOlder && written(route).some((cluster) => written(other).includes(cluster));
 }
 
 /** The first of a chain of replicas that would bring the route's own records back to it. A restore ends, so it makes no loop. */
@@ -32,7 +44,9 @@ function loopThrough(route: Route, others: Route[]): Route | undefined {
   return lasting(route) ? onwardFrom(route, []).find((step) => leadsBack(step, [step])) : undefined;
 }
 
-/** Of the older links that name some of the same topics, oldest first, the one that this cannot run beside. */
-export function rivalOf(route: Route, older: Route[]): string | undefined {
-  return (older.find((other) => clash(route, other)) ?? loopThrough(route, older))?.link.metadata.name;
+/** The link that this one cannot run beside. `neighbours` come oldest first. */
+export function rivalOf(route: Route, neighbours: Neighbour[]): string | undefined {
+  const running = neighbours.filter(({ link }) => link.status?.state !== "restored");
+  const older = running.filter(({ isOlder }) => isOlder);
+  return (running.find((other) => yields(route, other)) ?? loopThrough(route, older))?.link.metadata.name;
 }

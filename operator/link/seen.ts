@@ -2,7 +2,7 @@ import { oncePerPair } from "../../common/memo.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
-import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../replicator/link-record.ts";
+import { type Flow, type LinkRecord, linkRecordKey, linkRecordSchema } from "../../replicator/link-record.ts";
 import { type FlowProgress, mergeProgress, type Snapshot, snapshotsOf } from "../../replicator/progress.ts";
 import type { Now } from "../decision.ts";
 import { type Journalled, readJournals } from "../journals.ts";
@@ -27,10 +27,10 @@ export interface LinkSeen {
   credentials: Credentials;
   /** The plan that governs it. */
   plan: Plan | undefined;
-  /** An older link that copies some of the same topics. */
+  /** A link with some of the same topics, which this one cannot run beside. */
   rival: string | undefined;
-  /** Of one direction of a two-way link, the topics that the other has pinned. */
-  opposite?: string[];
+  /** Of one direction of a two-way link, the other's flow. */
+  opposite?: Flow;
   pods: PodSettings;
   install: Install;
   now: Now;

@@ -12,6 +12,7 @@ import type { Action } from "../decision.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type BrokerFacts, copiesNatively, type Side } from "../side.ts";
 import { admissionProblem } from "./admission.ts";
+import { joinedPart } from "./joining.ts";
 import { modeOf } from "./modes.ts";
 import { Room } from "./room.ts";
 import type { PairedLink } from "./seen.ts";
@@ -30,11 +31,11 @@ export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack">, Part
 interface TopicRules {
   /** Of each side's records, where its broker has only one. */
   formats: { source: Format | undefined; target: Format | undefined };
-  /** Set for one direction of two. `opposite` are the topics that the other has pinned. */
-  twoWay: { leads: boolean; opposite: string[]; needsIds: boolean } | undefined;
+  /** Set for one direction of two. `opposite` is the other's flow. */
+  twoWay: { leads: boolean; opposite: Flow | undefined; needsIds: boolean } | undefined;
 }
 
-export function topicRules({ link, opposite = [] }: PairedLink, source: Side, target: Side): TopicRules {
+export function topicRules({ link, opposite }: PairedLink, source: Side, target: Side): TopicRules {
   return {
     formats: { source: source.broker?.traits.format, target: target.broker?.traits.format },
     twoWay: modeOf(link).twoWay ? { leads: leads(link), opposite, needsIds: !copiesNatively(source) } : undefined,
@@ -121,13 +122,11 @@ interface TopicStep {
 
 /** Admits the source's topics to the flow, and keeps their targets in step. */
 export function decideTopics(seen: TopicsSeen): TopicsDecision {
-  const { spec, flow, source, traits } = seen;
+  const { spec, flow, source } = seen;
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const named = spec.topics.filter((pattern) => !pattern.endsWith("*"));
   const names = unique([...pinned.keys(), ...namesMatching(source, spec.topics), ...named]);
   const isHeldBack = (name: string) => seen.heldBack?.some(({ topic }) => topic.name === name);
-  // A topic that appears later is new, and its first records must not be passed over.
-  const from = spec.from === "attach" && flow.joins > 0 ? traits.defaultStart : (spec.from ?? traits.defaultStart);
   const room = new Room(flow.topics);
   const leaving = new Set<string>();
   const joined: Flow[] = [];
@@ -137,11 +136,7 @@ export function decideTopics(seen: TopicsSeen): TopicsDecision {
     const { leaves, stays, joins, ensure, problem } = decideTopic(seen, name, pinned.get(name), room);
     if (leaves) leaving.add(name);
     if (stays) pinned.set(name, stays);
-    if (joins) {
-      const part = withTopic(nextPart(flow, joined), joins.source, joins.target, from, traits);
-      const ends = spec.restore && joins.source.bounds.map(({ end }) => end);
-      joined.push(ends ? { ...part, topics: part.topics.map((topic) => ({ ...topic, ends })) } : part);
-    }
+    if (joins) joined.push(joinedPart(seen, nextPart(flow, joined), joins));
     if (ensure) actions.push({ do: "ensureTopic", on: flow.to, topic: ensure });
     if (problem) problems.push(problem);
   }
@@ -175,17 +170,20 @@ function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefin
   if (unreadable || !source.value) return { problem: waiting("TopicUnavailable", unreadable ?? "") };
 
   const joining = !pinned || accepted === true;
+  const wanted = targetSpec(seen, source.value, target?.value);
   const objection = admissionProblem(seen, source.value, target?.value, {
     pinned: pinned !== undefined,
     joining,
     apart,
+    altersTarget:
+      target?.value !== undefined &&
+      !isInStep({ ...wanted, partitions: target.value.partitions }, target.value, seen.target.info),
   });
   if (objection) return { problem: objection };
 
   const excess = room.take(source.value, pinned);
   if (excess) return { problem: excess };
 
-  const wanted = targetSpec(seen, source.value, target?.value);
   const ensure = target?.value && isInStep(wanted, target.value, seen.target.info) ? undefined : wanted;
   const problem = ensure && waiting("UpdatingTopics", `Bringing ${name} on ${flow.to} in step.`);
   if (!target?.value || target.value.partitions < source.value.partitions) return { ensure, problem };

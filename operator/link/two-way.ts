@@ -1,6 +1,6 @@
 import { isDefined, mapValues, sum } from "../../common/collections.ts";
 import { parseDuration } from "../../common/duration.ts";
-import type { Link, LinkStatus } from "../../crds/schema/link.ts";
+import type { Drill, Link, LinkStatus } from "../../crds/schema/link.ts";
 import type { Decision } from "../decision.ts";
 import type { Finding, Outcome } from "../kube/conditions.ts";
 import { otherSide, type Pair } from "../side.ts";
@@ -34,7 +34,9 @@ export function leads({ metadata }: Link): boolean {
 /** One decision for both directions. It reads as the worse of the two. */
 export function bothWays(forth: Decision<LinkStatus>, back: Decision<LinkStatus>): Decision<LinkStatus> {
   const worse = GRAVITY.indexOf(back.outcome.state) > GRAVITY.indexOf(forth.outcome.state) ? back : forth;
-  const status = summed(forth.status, back.status, worse.status);
+  // A problem with one topic leaves a direction running, and must not hide that the other has stopped.
+  const shownState = [worse, forth, back].find(({ status }) => status.state !== "running") ?? worse;
+  const status = summed(forth.status, back.status, shownState.status);
   const running = [forth, back].every((it) => it.status.state === "running" && it.outcome.state === "ready");
   const message = `${forth.status.cause} ${back.status.cause}`;
   const both = <T>(of: (leg: Decision<LinkStatus>) => T[] | undefined): T[] =>
@@ -91,12 +93,27 @@ function summed(forth: LinkStatus, back: LinkStatus, { state, cause }: LinkStatu
     retentionHeadroom: shortest((it) => it.retentionHeadroom),
     produceRate: total((it) => it.produceRate),
     blocked: blocked.length > 0 ? blocked : undefined,
-    drills: forth.drills,
+    drills: forth.drills?.map((drill) =>
+      slowerDrill(
+        drill,
+        back.drills?.find(({ until }) => until === drill.until),
+      ),
+    ),
     rebuilds: rebuilds.length > 0 ? rebuilds : undefined,
     records:
       counts && (mapValues(counts[0] as Counts, (_, key) => sum(counts.map((it: Counts) => it[key] ?? 0))) as Records),
     directions: legs.map(shown),
   };
+}
+
+/** The direction that caught up last, with what both lost. A drill has not ended until both have. */
+function slowerDrill(forth: Drill, back: Drill | undefined): Drill {
+  if (!back) return { ...forth, endTime: undefined, catchUp: undefined, lost: undefined };
+  const endOf = ({ endTime }: Drill): number => (endTime ? Date.parse(endTime) : Number.POSITIVE_INFINITY);
+  const lost = forth.lost === undefined || back.lost === undefined ? undefined : forth.lost + back.lost;
+  const slower = endOf(back) > endOf(forth) ? back : forth;
+  const isCutShort = [forth, back].some(({ resumedBecause }) => resumedBecause === "headroom");
+  return { ...slower, lost, resumedBecause: isCutShort ? "headroom" : slower.resumedBecause };
 }
 
 type Counts = Record<string, number>;

@@ -1,6 +1,7 @@
 import type { Grant } from "../../brokers/broker.ts";
 import { cutDown, denies, grantsExcept, managedGrantsNear, missingGrants, readsOrWrites } from "../grants.ts";
 import { isRebuilt } from "../link/rebuilt.ts";
+import { withheldByRestores } from "../link/restores.ts";
 import { replicatorsOn } from "../remote/credentials.ts";
 import { mayHaveUser, type Side, sideNamed, superusersOf } from "../side.ts";
 import { companionRights } from "./companions.ts";
@@ -25,7 +26,7 @@ export function rightsToCarry(view: PlanView, side: Side): Grant[] {
     .flatMap((user) => (["read", "write"] as const).map((right): Grant => ({ user, right, resource: "*" })));
   const isReplicator = replicatorsOn(facts);
   const grants = managedGrantsNear(facts, patterns)
-    .concat(unlimited, itemsOn(view.record.withheld, side.name))
+    .concat(unlimited, itemsOn(view.record.withheld, side.name), facts ? withheldByRestores(side) : [])
     .filter((grant) => (grant.kind !== undefined || reachesTopics(patterns, grant)) && !isReplicator(grant.user));
 
   const spared = sparedTopics(view, side);

@@ -42,3 +42,8 @@ export function claimsOn(facts: Pick<BrokerFacts, "control"> | undefined, except
 export function broughtGrants(facts: Pick<BrokerFacts, "control"> | undefined): Grant[] {
   return claimsOn(facts).flatMap(({ brought }) => brought);
 }
+
+/** Whether two different Remotes were given the same user. */
+export function shareUser(facts: BrokerFacts, [one = "", other = ""]: string[]): boolean {
+  return one !== other && claimOf(facts, one).users.some((user) => claimOf(facts, other).users.includes(user));
+}

@@ -4,8 +4,9 @@ import { driverNamed } from "../../brokers/drivers.ts";
 import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { asMeant } from "../../operator/link/modes.ts";
 import { rivalOf } from "../../operator/link/rivals.ts";
+import { linkRecordSchema } from "../../replicator/link-record.ts";
 import { Model } from "./model.ts";
-import type { Region } from "./region.ts";
+import { type Region, WEEK_MS } from "./region.ts";
 
 const MOVE = { active: "b", epoch: 2 };
 
@@ -56,16 +57,29 @@ describe("a read replica", () => {
     expect([outcome(model)?.reason, model.writable()]).toEqual(["TargetNotEmpty", ["a"]]);
   });
 
-  test("stops if its source is changed, and does not turn round", () => {
-    const model = planless({ mode: "readReplica" });
+  test.for(["readReplica", "activeActive"] as const)("like any %s link, stops if its source is changed", (mode) => {
+    const model = planless({ mode, adopt: true }, (it) =>
+      Object.assign(it, { checksSeal: false, pods: { stuck: true } }),
+    );
     model.editLink({ source: "b" });
     model.run();
     expect([outcome(model)?.reason, pods(model.a), pods(model.b), model.writable()]).toEqual([
-      "TargetNotEmpty",
+      "SourceChanged",
       [],
       [],
       ["a"],
     ]);
+    model.editLink({ source: "a" });
+    model.run();
+    expect([outcome(model)?.state, model.linkRecord(model.b).flow.id]).toEqual(["ready", 1]);
+  });
+
+  test("is made only once its writers are out", () => {
+    const model = planless({ mode: "readReplica" }, (it) => {
+      allow(it.b, "shop", "orders");
+      it.lets = (action) => action.do !== "revoke";
+    });
+    expect(model.b.topics.has("orders")).toBe(false);
   });
 
   test("cannot take the name of a link that has been moved", () => {
@@ -184,7 +198,7 @@ describe("active-active", () => {
       2,
       true,
     ]);
-    expect([orders(model.a).retentionMs, orders(model.b).retentionMs]).toEqual(Array(2).fill(7 * 24 * 3_600_000));
+    expect([orders(model.a).retentionMs, orders(model.b).retentionMs]).toEqual(Array(2).fill(WEEK_MS));
   });
 
   test("merges two sides that both hold records only when told to", () => {
@@ -196,6 +210,30 @@ describe("active-active", () => {
     model.editLink({ adopt: true });
     model.run();
     expect(outcome(model)?.state).toBe("ready");
+  });
+
+  test("does not give a side that is in use the settings of an empty namesake", () => {
+    const model = twoWay({}, ({ a, b }) => {
+      a.createTopic("orders");
+      b.createTopic("orders", { retentionMs: 52 * WEEK_MS });
+      b.append("orders", 5);
+    });
+    expect([outcome(model)?.reason, orders(model.b).retentionMs]).toEqual(["SettingsDiffer", 52 * WEEK_MS]);
+  });
+
+  test("attaches a topic that is added with copies on both sides, and copies a new one whole", () => {
+    const model = twoWay({ from: "attach", adopt: true });
+    for (const region of [model.a, model.b]) {
+      region.createTopic("mirrored");
+      region.append("mirrored", 40);
+    }
+    model.a.createTopic("new");
+    model.a.append("new", 9);
+    model.editLink({ topics: ["orders", "mirrored", "new"] });
+    model.run();
+    const startOf = (name: string) => linkRecordSchema.parse(model.a.control.get(`link/dr/${name}`)?.value).flow.start;
+    expect(startOf("orders")).toEqual({ "orders/0": 100, "mirrored/0": 40, "new/0": 0 });
+    expect(startOf("orders:back")).toEqual({ "orders/0": 0, "mirrored/0": 40, "new/0": 0 });
   });
 
   test.for([
@@ -252,6 +290,19 @@ describe("a metadata-only pair", () => {
     expect(model.a.rightsOf("shop")).toEqual(["write orders"]);
   });
 
+  test("with a fence by workloads, waits for the producers to have gone quiet", () => {
+    const model = Model.protectingLog((it) => {
+      it.editLink({ mode: "metadataOnly" });
+      it.plan.spec.fence = "workloads";
+    });
+    model.edit(MOVE);
+    model.runUntil(() => model.step === "Positions");
+    model.run(12);
+    expect(model.step).toBe("Positions");
+    model.run();
+    expect(model.plan.status?.active).toBe("b");
+  });
+
   test("needs no replicator login where none can be made", () => {
     const model = Model.protectingLog((it) => {
       it.editLink({ mode: "metadataOnly" });
@@ -259,6 +310,19 @@ describe("a metadata-only pair", () => {
     });
     expect(model.decisions.remote?.outcome.reason).toBe("NoCredentialsNeeded");
   });
+});
+
+test("a forced move gives the rights that a restore on the serving side was withholding", () => {
+  const model = Model.protectingLog();
+  const withheldRights = model.a.grants.filter(({ user, right }) => user === "shop" && right === "write");
+  const record = model.linkRecord(model.a);
+  const value = { ...record, flow: { ...record.flow, from: "bucket", to: "a" }, restore: { uid: "r" }, withheldRights };
+  model.a.control.set("link/dr/restore", { key: "link/dr/restore", version: 1, value });
+  model.a.grants = model.a.grants.filter((grant) => !withheldRights.includes(grant));
+  model.run();
+  model.lose(model.a);
+  model.settle({ ...MOVE, presumeLost: "a" });
+  expect(model.b.rightsOf("shop")).toEqual(["read orders", "write orders"]);
 });
 
 test("a move leaves alone the replicator that reads the new side for a third cluster", () => {
@@ -274,14 +338,25 @@ describe("links that name the same topic", () => {
     ({ metadata: { name }, spec: linkKind.spec.parse({ remote: "r", source: "a", topics: ["t"], ...spec }) }) as Link;
   /** Like "standby a b". */
   function route(text: string) {
-    const [kind = "", from = "", to = ""] = text.split(" ");
-    return { link: linkOf(text, kind === "restore" ? { mode: "readReplica", restore: {} } : { mode: kind }), from, to };
+    const [kind = "", from = "", to = "", sharing] = text.split(" ");
+    return {
+      link: linkOf(text, kind === "restore" ? { mode: "readReplica", restore: {} } : { mode: kind }),
+      from,
+      to,
+      isOlder: true,
+      sharesUser: sharing !== undefined,
+    };
   }
 
   test.for([
     ["readReplica a bucket", ["standby a b"], undefined],
     ["readReplica bucket c", ["readReplica a bucket", "readReplica bucket b"], undefined],
     ["restore bucket a", ["readReplica a bucket", "standby a b"], undefined],
+    ["restore bucket b", ["standby a b"], "standby a b"],
+    ["restore bucket a", ["activeActive a b"], "activeActive a b"],
+    ["standby a b", ["restore bucket b"], undefined],
+    ["readReplica a c", ["standby a b sharing"], "standby a b sharing"],
+    ["standby a b", ["readReplica a c sharing"], undefined],
     ["standby a c", ["standby a b"], "standby a b"],
     ["readReplica c b", ["activeActive a b"], "activeActive a b"],
     ["readReplica c b", ["readReplica a b"], "readReplica a b"],

@@ -5,6 +5,7 @@ import { paint, table } from "./terminal.ts";
 const HEADLINES: Record<Health, string> = {
   protected: paint("good", "PROTECTED"),
   notProtected: paint("bad", "NOT PROTECTED"),
+  restored: paint("good", "RESTORED"),
   moving: paint("warn", "MOVING"),
   released: paint("warn", "RELEASED"),
   watching: paint("warn", "WATCHING"),
@@ -66,7 +67,7 @@ export function riskLines({ links, stale, sides }: Report): string[] {
   if (links.length === 0) return ["unknown"];
   // A link's last figure stands for some seconds after its source has gone silent.
   const silent = sides.find(({ role, ready }) => role === "active" && ready?.status === "False");
-  return links.map(({ name, dataAtRisk = "unknown", lagRecords }) => {
+  return links.map(({ name, state, dataAtRisk = state === "restored" ? "none" : "unknown", lagRecords }) => {
     const line = `${name}: ${dataAtRisk}`;
     if (stale.length > 0) return `${line} (stale: it may be more now)`;
     return silent && lagRecords !== undefined

@@ -8,7 +8,7 @@ import { staleness } from "./liveness.ts";
 import type { Seen } from "./observe.ts";
 import { lastCondition, linkNames, linksOf, moveUnderWay } from "./resources.ts";
 
-export type Health = "protected" | "notProtected" | "moving" | "released" | "watching" | "stale";
+export type Health = "protected" | "notProtected" | "restored" | "moving" | "released" | "watching" | "stale";
 export type Verdict = Pick<Condition, "type" | "status" | "reason" | "message">;
 
 export interface SideReport {
@@ -106,10 +106,9 @@ function linkReport(seen: Seen, link: Link): Report {
   const { namespace, name } = link.metadata;
   const active = link.status?.direction?.split(" ")[0];
   const around = surroundings(seen, ["ReplicationLink", link], [link], undefined, active);
-  const copying = ["Ready", ...(hasNoLag(link.status) ? [] : ["RecoveryPointMet"])].every(
-    (type) => verdict(link, type)?.status === "True",
-  );
+  const copying = ["Ready", "RecoveryPointMet"].every((type) => verdict(link, type)?.status === "True");
   let health: Health = copying && !around.sides.some(isDown) ? "protected" : "notProtected";
+  if (link.status?.state === "restored") health = "restored";
   if (verdict(link, "Ready")?.reason === WATCHING) health = "watching";
   if (around.stale.length > 0) health = "stale";
   return {

@@ -1,12 +1,12 @@
 import { counted } from "../../../common/text.ts";
 import type { Copier } from "./copier.ts";
 
-/** Of a link that keeps only topics and settings in step. A move has nothing to wait for. */
+/** Of a link that keeps only topics and settings in step. */
 export const nothing: Copier = {
   keepsCheckpoints: false,
   leaves: "",
   start: () => [],
-  report: ({ link }, { flow, serving }) => ({
+  report: ({ link }, { flow, serving, drainFor, quietMs = 0 }) => ({
     state: {
       state: "metadataOnly",
       cause: `Keeping ${counted(flow.topics.length, "topic")} on ${flow.to} in step with ${flow.from}. No records are copied: a move leaves them behind.`,
@@ -16,7 +16,8 @@ export const nothing: Copier = {
     verdicts: {},
     caveats: [`The records of ${link.metadata.name} would stay behind on ${serving}, where they can still be read.`],
     isDrained: () => true,
-    isPositioned: () => true,
+    // Producers that were only scaled to zero may still be flushing.
+    isPositioned: (epoch, waitedMs) => drainFor === epoch && waitedMs >= quietMs,
     hasRecovered: true,
     protects: true,
   }),

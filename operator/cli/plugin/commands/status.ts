@@ -31,7 +31,7 @@ export const status = command({
     const reports = await read();
     if (!flags.watch) {
       host.terminal.print(...render(reports));
-      return reports.every(({ health }) => health === "protected") ? "ok" : "unhealthy";
+      return reports.every(({ health }) => health === "protected" || health === "restored") ? "ok" : "unhealthy";
     }
 
     const { redraw, print, closed } = host.terminal;
