@@ -1,6 +1,6 @@
-import { addressOfUrl } from "../allowlist.ts";
 import type { Access, Broker, ClusterInfo, Connection, Driver } from "../broker.ts";
 import { BrokerError, hasCode } from "../errors.ts";
+import { addressOf } from "../http.ts";
 import { S3Sink } from "./copy/sink.ts";
 import { S3Source } from "./copy/source.ts";
 import { TOPICS } from "./format/keys.ts";
@@ -33,7 +33,7 @@ export const s3: Driver = {
   },
 
   addresses(connection) {
-    const endpoints = dialledUrls(locationOf(connection)).map((text) => ({ text, ...addressOfUrl(new URL(text)) }));
+    const endpoints = dialledUrls(locationOf(connection)).map((text) => ({ text, ...addressOf(text) }));
     return { endpoints, others: [] };
   },
 

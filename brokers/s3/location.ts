@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { parseDuration } from "../../common/duration.ts";
-import { splitList } from "../../common/text.ts";
 import type { Connection } from "../broker.ts";
+import { baseUrls } from "../http.ts";
+
+const EXAMPLE = "https://s3.example.com:9000";
 
 const settingsSchema = z.object({
   bucket: z.string(),
@@ -45,14 +47,12 @@ export function locationOf({ endpoints, tls, settings }: Omit<Connection, "login
   if (!/^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$/.test(region))
     throw new Error("spec.s3.region is not a region's name. Write it like eu-west-1.");
 
-  const scheme = tls.disabled ? "http:" : "https:";
-  const named = endpoints.flatMap(splitList);
-  // Falling back to AWS would send the requests, and the key's id, to a store that was not meant.
-  if (named.length === 0 && endpoints.length > 0)
-    throw new Error("spec.endpoints is blank. Write the store's URL, or remove the field for AWS.");
-  const urls = named.length > 0 ? named.map((text) => baseUrl(text, scheme, bucket)) : [awsUrl(scheme, region)];
+  const onAws = endpoints.length === 0;
+  const urls = onAws
+    ? [awsUrl(tls.disabled ? "http:" : "https:", region)]
+    : baseUrls({ endpoints, tls }, EXAMPLE).map((url) => storeUrl(url, bucket));
   // A wildcard certificate covers no name with a dot in it.
-  const virtualHost = named.length === 0 && /^[a-z0-9-]{3,63}$/.test(bucket);
+  const virtualHost = onAws && /^[a-z0-9-]{3,63}$/.test(bucket);
   return { bucket, prefix: folders.map((folder) => `${folder}/`).join(""), region, endpoints: urls, virtualHost };
 }
 
@@ -72,21 +72,13 @@ function awsUrl(scheme: string, region: string): string {
   return `${scheme}//s3.${region.toLowerCase()}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
 }
 
-function baseUrl(text: string, scheme: string, bucket: string): string {
-  const full = text.includes("://") ? text : `${scheme}//${text}`;
-  // Checked first and never quoted back, because it may be a key.
-  if (full.includes("@")) throw new Error("spec.endpoints holds a login. Put it in the Secret of spec.adminSecretRef.");
-  const url = URL.canParse(full) ? new URL(full) : undefined;
-  // Consoles show a bucket's address with its name at the end, or on AWS at the front.
-  const path = url && foldersOf(url.pathname).join("/");
-  if (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash || (path && path !== bucket))
+/** Consoles show a bucket's address with its name at the end, or on AWS at the front. */
+function storeUrl(text: string, bucket: string): string {
+  const url = new URL(text);
+  if (!["/", `/${bucket}`].includes(url.pathname))
     throw new Error(
-      "spec.endpoints has an entry that is not a store's URL. Write it like https://s3.example.com:9000.",
+      `spec.endpoints has an entry with a path. Write it like ${EXAMPLE}, and a folder in spec.s3.prefix.`,
     );
-  if (url.protocol !== scheme) {
-    const cure = scheme === "http:" ? "remove spec.tls.disabled" : "set spec.tls.disabled to true";
-    throw new Error(`${url.origin} does not match spec.tls. Use ${scheme}//, or ${cure}.`);
-  }
   if (url.hostname.startsWith(`${bucket}.s3.`) && url.hostname.includes(".amazonaws.com"))
     url.hostname = url.hostname.slice(bucket.length + 1);
   return url.origin;

@@ -114,10 +114,7 @@ export class Topics {
   }
 }
 
-function inStep(
-  before: TopicDocument | undefined,
-  spec: TopicSpec & { compacted?: boolean | undefined },
-): TopicDocument {
+function inStep(before: TopicDocument | undefined, spec: TopicSpec): TopicDocument {
   const { name, settings } = spec;
   const records = spec.format ?? before?.records;
   if (!records) throw new BrokerError("refused", `${name} cannot be archived without knowing the form of its records.`);

@@ -1,28 +1,40 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import type { JournalName } from "../../brokers/journal.ts";
 import { range } from "../../common/collections.ts";
+import { entryClauses } from "../contract/entries.ts";
+import type { Clause, Subject } from "../contract/harness.ts";
+import { journalClauses } from "../contract/journals.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { emptyArchive, useStore } from "./harness.ts";
 
 useStore();
 
-// The contract's own clauses write to a journal as to a topic, so these are their counterparts.
+/** The contract's clauses on journals, which ask nothing else of a cluster. */
+const clause: Clause = (name, body) =>
+  test(name, () => {
+    const { connect, connection, client, prefix } = emptyArchive();
+    async function writeToJournal(journal: JournalName, payload: Buffer | string): Promise<void> {
+      const key = /"key":"(\w+)"/.exec(payload.toString())?.[1] ?? randomUUID();
+      await client.put(`${prefix}/journals/${journal}/${key}.json`, payload);
+      await client.put(`${prefix}/journals/${journal}.json`, JSON.stringify({ format: 1, change: randomUUID() }));
+      // The clause reads at once after this entry, and a reader asks the store about once a second.
+      if (journal === "control" && payload.includes('"format":2')) await sleep(1000);
+    }
+    return body({ broker: connect(), cluster: { connection, writeToJournal } } as unknown as Subject);
+  });
 
-test("a journal is missing until created, ignores garbage, and refuses a newer format", async () => {
+journalClauses(clause);
+entryClauses(clause);
+
+test("an entry counts only under its own key", async () => {
   const { connect, client, prefix } = emptyArchive();
   const journal = connect().journal("control");
-  await expect(journal.read()).rejects.toMatchObject({ code: "topicMissing" });
   await journal.create();
-  await journal.create();
-  const misplaced = '{"format":1,"key":"other","version":9,"value":1}';
-  for (const [index, body] of ["text", "null", "{}", misplaced, Buffer.from([0xff, 0])].entries())
-    await client.put(`${prefix}/journals/control/${index}.json`, body);
-  await journal.put({ key: "0", version: 1, value: "kept" });
-  expect([...(await journal.read()).values()]).toEqual([{ key: "0", version: 1, value: "kept" }]);
-
-  await client.put(`${prefix}/journals/control/newer.json`, '{"format":2}');
-  const reader = connect().journal("control");
-  await expect(reader.read()).rejects.toMatchObject({ code: "newerFormat" });
-  await expect(reader.read()).rejects.toMatchObject({ code: "newerFormat" });
+  await client.put(`${prefix}/journals/control/mine.json`, '{"format":1,"key":"other","version":9,"value":1}');
+  await journal.put({ key: "other", version: 1, value: "kept" });
+  expect([...(await journal.read()).values()]).toEqual([{ key: "other", version: 1, value: "kept" }]);
 });
 
 test.each(["control", "progress"] as const)("%s: the highest version wins, whoever writes when", async (name) => {

@@ -21,7 +21,7 @@ test.each([
   [{ bucket: "logs", region: "example.com/" }, [], "spec.s3.region"],
   [{ bucket: "logs" }, [" , "], "spec.endpoints is blank"],
   [{ bucket: "logs" }, ["http://store.example.com"], "set spec.tls.disabled"],
-  [{ bucket: "logs" }, ["store.example.com/other"], "not a store's URL"],
+  [{ bucket: "logs" }, ["store.example.com/other"], "with a path"],
   [{ bucket: "logs" }, ["key:SECRET@store.example.com"], /^spec.endpoints holds a login(?!.*SECRET)/],
 ])("%j at %j is refused", (settings, endpoints, message) => {
   expect(() => urlsOf(settings, endpoints)).toThrow(message);

@@ -54,7 +54,7 @@ test("patterns find topics of any name, and a damaged one hides no other", async
 
 test("a topic beyond the first thousand keys of a listing is found", async () => {
   const { connect, client, prefix } = await newArchive();
-  await pLimit(8).map(range(0, 1000), (n) => client.put(`${prefix}/topics/${n}.txt`, ""));
+  await pLimit(8).map(range(0, 1000), (n) => client.put(`${prefix}/topics/${n}.txt`, "-"));
   expect([...(await connect().topics(["*"])).keys()]).toEqual([TOPIC]);
 });
 

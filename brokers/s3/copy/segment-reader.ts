@@ -7,7 +7,7 @@ import { BLOCK_BYTES, type Block, decodeHead, isSound } from "../format/segment.
 import type { Partition } from "../partition.ts";
 import type { Store } from "../store/store.ts";
 
-/** Reads one segment by ranges. Between chunks it holds the index, and at most the one block that was left unfinished. */
+/** Reads one segment by ranges. Between chunks it holds the index, and its last range while some of that is unread. */
 export class SegmentReader {
   readonly key: string;
   readonly #store: Store;

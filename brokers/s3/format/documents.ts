@@ -83,5 +83,5 @@ export function decodeDocument<T>(bytes: Buffer, schema: z.ZodType<T>, url: stri
 }
 
 export function lostObject(url: string, how: "damaged" | "missing"): BrokerError {
-  return new BrokerError("refused", `${url} is ${how}. Put it back from the bucket's versions or from a backup.`);
+  return new BrokerError("refused", `${url} is ${how}. Put it back from the bucket's latest sound version.`);
 }

@@ -1,11 +1,10 @@
 import { Readable } from "node:stream";
 import { createSecureContext } from "node:tls";
 import type { Agent, Dispatcher } from "undici";
-import { messageOf, printable } from "../../../common/text.ts";
 import type { Allowlist } from "../../broker.ts";
 import { guardedConnector } from "../../dial-guard.ts";
-import { BrokerError, isTlsFailure } from "../../errors.ts";
 import { type Answer, exchange } from "../../exchange.ts";
+import { transportError } from "../../http.ts";
 import { undici } from "../../undici.ts";
 
 export const DEADLINE_MS = 5000;
@@ -80,14 +79,6 @@ export async function send(agent: Dispatcher, request: Dispatcher.DispatchOption
   try {
     return await exchange(agent, request, DEADLINE_MS + 1000 * Math.floor(bytes / LEAST_BYTES_PER_MS / 1000));
   } catch (error) {
-    if (error instanceof BrokerError) throw error;
-    const { host } = new URL(String(request.origin));
-    const code = error instanceof Error && "code" in error ? String(error.code) : "";
-    if (isTlsFailure(error))
-      throw new BrokerError(
-        "tlsFailed",
-        `TLS to ${host} failed (${code}). Check spec.tls and the certificate's names.`,
-      );
-    throw new BrokerError("unavailable", `${host} cannot be reached: ${printable(messageOf(error), 200) || code}.`);
+    throw transportError(new URL(String(request.origin)).host, error);
   }
 }
