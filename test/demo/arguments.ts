@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { DEFAULT_DRIVER, DRIVER_NAMES, sandboxDriver } from "../sandbox/drivers.ts";
+import { DEFAULT_DRIVER, DRIVER_NAMES } from "../sandbox/drivers.ts";
 import { reportPath } from "./report-file.ts";
 
 export interface Arguments {
@@ -11,10 +11,11 @@ export interface Arguments {
 export function readArguments<Name extends string = never>(
   script: string,
   minimums = {} as Record<Name, number>,
+  drivers = DRIVER_NAMES,
 ): Arguments & Record<Name, number> {
   const names = Object.keys(minimums) as Name[];
   const required = names.map((name) => `--${name} N `).join("");
-  const usage = `Usage: npm run ${script} -- ${required}[--driver ${DRIVER_NAMES.join("|")}] [--report FILE]`;
+  const usage = `Usage: npm run ${script} -- ${required}[--driver ${drivers.join("|")}] [--report FILE]`;
   try {
     const { values } = parseArgs({
       options: {
@@ -30,7 +31,8 @@ export function readArguments<Name extends string = never>(
     }
     const given: Record<string, unknown> = values;
     const numbers = names.map((name) => [name, wholeNumber(name, given[name], minimums[name])]);
-    sandboxDriver(values.driver);
+    if (!drivers.includes(values.driver))
+      throw new Error(`Unknown driver "${values.driver}". The sandbox knows: ${drivers.join(", ")}.`);
     const reportFile = reportPath(values.report);
     return { ...Object.fromEntries(numbers), driver: values.driver, reportFile };
   } catch (error) {

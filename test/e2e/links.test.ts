@@ -8,6 +8,7 @@ import { OPERATOR_NAMESPACE } from "../sandbox/operator.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startProxy } from "../sandbox/proxy.ts";
 import { inRepository } from "../sandbox/repository.ts";
+import { BUCKET_STORY, bucketOnNarad } from "./bucket.ts";
 import { resource, secret, useSandbox } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
@@ -186,6 +187,8 @@ describe.concurrent("a link", () => {
     expect([status, message]).toEqual(["False", expect.stringContaining(`localhost:${port}`)]);
   });
 });
+
+test(BUCKET_STORY, (context) => bucketOnNarad(world(), context));
 
 test("no secret or payload has reached a log, a status, an Event or a metric", async () => {
   const { sandbox, podNames } = world();
