@@ -12,6 +12,7 @@ import { type Acl, kafkaClient, type Login } from "../sandbox/kafka/client.ts";
 import { OPERATOR_NAMESPACE } from "../sandbox/operator.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { inRepository } from "../sandbox/repository.ts";
+import { BUCKET_STORY, bucketOnKafka } from "./bucket.ts";
 import { CHAOS_STORY, expectChaosToLoseNothing } from "./chaos.ts";
 import { DEMO_STORY, expectDemoToLoseNothing } from "./demo.ts";
 import { gitopsStory } from "./gitops.ts";
@@ -202,3 +203,5 @@ test("no password has reached a log, a status or an Event", async () => {
   const admins = Object.values(sandbox.regions).map(({ admin }) => admin.password);
   for (const password of [PASSWORD, ...admins]) expect(shown).not.toContain(password);
 });
+
+test(BUCKET_STORY, (context) => bucketOnKafka(world(), context));
