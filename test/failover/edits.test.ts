@@ -88,7 +88,7 @@ describe("a topic taken out of the link", () => {
     model.edit({ active: "a", epoch: 3 });
     model.run();
     expect([model.writable(), payWriters(model)]).toEqual([["a"], ["b"]]);
-    expect(model.b.grants.filter(({ user, topic }) => user.startsWith("repl-") && topic === "pay")).toEqual([]);
+    expect(model.b.grants.filter(({ user, resource }) => user.startsWith("repl-") && resource === "pay")).toEqual([]);
   });
 });
 

@@ -172,6 +172,7 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
       progress: await progress(),
       policy,
       traits: kafka.traits,
+      listsStranded: true,
       serving: { name: serving, facts: await factsOf(serving) },
       standby: { name: standby, facts: await factsOf(standby) },
     });

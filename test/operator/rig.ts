@@ -30,6 +30,7 @@ export async function startRig() {
     log: silent,
     namespaces: [],
     allowlist: { hosts: ["127.0.0.1"], ports: [] },
+    podIdentityNamespaces: [],
     pods: { image: "understudy", imagePullSecrets: [] },
     install: { id: "rig" },
     leading: () => true,

@@ -35,7 +35,7 @@ export function link(spec: Partial<Link["spec"]> = {}, status: Link["status"] = 
   const defaults = { groups: ["*"], replicas: 1, runAt: "source" as const, recoveryPointObjective: "1m", adopt: false };
   return {
     metadata: meta(name),
-    spec: { ...defaults, remote: "a-b", source: "a", topics: ["orders"], ...spec },
+    spec: { ...defaults, mode: "standby", remote: "a-b", source: "a", topics: ["orders"], ...spec },
     status: {
       ...{ observedGeneration: 1, direction: "a -> b", state: "running", lagRecords: 12, lagSeconds: 1 },
       ...{ dataAtRisk: "12 records (1s)", retentionHeadroom: "6d23h", produceRate: 60, capacity: 900 },

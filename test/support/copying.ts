@@ -20,7 +20,7 @@ export function sinkOptions(options: Partial<SinkOptions> = {}): SinkOptions {
 
 /** A writer's first work on an empty partition. */
 export function firstWriting(topic: string): Writing {
-  return { writer: topic, origin: { topic, compacted: false }, from: 0, after: 0, memo: undefined };
+  return { writer: topic, origin: { topic, id: topic, compacted: false }, from: 0, after: 0, memo: undefined };
 }
 
 /** A follower that has looked at nothing yet, of a copy that resumes at `next`. */
@@ -46,6 +46,7 @@ export function chunkOf(values: unknown[], key: (offset: number) => string | und
       key: name ? Buffer.from(name) : undefined,
       payload: Buffer.from(JSON.stringify(value)),
       json: true,
+      timestampMs: 0,
     };
   });
   const bytes = sum(records.map(({ payload }) => payload.length));
