@@ -13,7 +13,7 @@ import type { Action } from "../decision.ts";
 import { writes } from "../grants.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
-import { type LinkOrders, linkGoal } from "../plan/record.ts";
+import { type LinkOrders, linkGoal } from "../plan/link-goal.ts";
 import { applicationRights } from "../plan/rights.ts";
 import { copiesNatively, otherSide, sideNamed } from "../side.ts";
 import { ownTopics, withApart, withLeftovers } from "./apart.ts";

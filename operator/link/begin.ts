@@ -4,7 +4,7 @@ import type { LinkRecord } from "../../replicator/link-record.ts";
 import { snapshotsOf } from "../../replicator/progress.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
-import type { LinkGoal } from "../plan/record.ts";
+import type { LinkGoal } from "../plan/link-goal.ts";
 import { otherSide, sideNamed } from "../side.ts";
 import type { Advance } from "./advance.ts";
 import { withApart } from "./apart.ts";

@@ -17,7 +17,7 @@ import { membersOf } from "./members.ts";
 import { requestTime, transition } from "./moves.ts";
 import { overtaken } from "./overtaken.ts";
 import { preview } from "./preview.ts";
-import { firstRecord, hasReached, type PlanRecord, planJournal, stepOf } from "./record.ts";
+import { asksForNewEpoch, firstRecord, hasReached, type PlanRecord, planJournal, stepOf } from "./record.ts";
 import { notFailoverReady, report, waysOut } from "./report.ts";
 import { type PlanSeen, type PlanView, standbySide } from "./view.ts";
 
@@ -40,7 +40,7 @@ function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
   const { plan } = seen;
   const { active, epoch, clusters, links, move, owed, history } = plan.status ?? {};
   const request =
-    epoch !== undefined && plan.spec.epoch > epoch && !plan.spec.dryRun
+    epoch !== undefined && asksForNewEpoch(plan, epoch)
       ? { epoch: plan.spec.epoch, time: requestTime(seen) }
       : undefined;
   const stopped = (outcome: Outcome, interest: Interest = { clusters: [] }): Decision<PlanStatus> => ({

@@ -8,7 +8,17 @@ import { otherSide, sideNamed } from "../side.ts";
 import { objectKey } from "../site-objects.ts";
 import { pastMove, recordCounts, writePause } from "./evidence.ts";
 import { unknownSide } from "./members.ts";
-import { hasReached, isStale, itemsOn, lostSide, type PlanRecord, scalesOwed, stepOf, withItemsOn } from "./record.ts";
+import {
+  forcesStay,
+  hasReached,
+  isStale,
+  itemsOn,
+  lostSide,
+  type PlanRecord,
+  scalesOwed,
+  stepOf,
+  withItemsOn,
+} from "./record.ts";
 import { isReleased } from "./release.ts";
 import { STEPS } from "./steps.ts";
 import { type PlanView, workloadsAt } from "./view.ts";
@@ -60,8 +70,7 @@ export function takeUpEpoch(view: PlanView): PlanRecord {
   const other = otherSide(pair, active);
   const forced = presumeLost === other.name;
   const taken = { epoch, requested: active };
-  // With the other journal unreadable, it may tell of a move that this one has missed.
-  if (active === record.serving && !(forced && !other.facts)) {
+  if (active === record.serving && !forcesStay(pair, plan, record)) {
     return { ...(hasReached(record.move, "Promote") ? record : end(view, "cancelled")), ...taken };
   }
   const move: Move = {

@@ -109,6 +109,17 @@ export function isStale({ spec }: Plan, record: PlanRecord): boolean {
   return spec.epoch < record.epoch || (spec.epoch === record.epoch && spec.active !== record.requested);
 }
 
+/** A dry run's epoch is only previewed. */
+export function asksForNewEpoch({ spec }: Plan, epoch: number): boolean {
+  return spec.epoch > epoch && !spec.dryRun;
+}
+
+/** Whether the manifest keeps the serving side and gives up the other, whose unreadable journal may tell of a move. */
+export function forcesStay(pair: Pair, { spec }: Plan, { serving }: PlanRecord): boolean {
+  const other = otherSide(pair, serving);
+  return spec.active === serving && spec.presumeLost === other.name && !other.facts;
+}
+
 /** The edit that ends a stale manifest and moves nothing. The API server refuses another side at the same epoch. */
 export function catchUpEdit(
   { spec }: Plan,
@@ -133,64 +144,3 @@ export const planJournal = oncePerPair((pair: Pair, plan: Plan): Journalled<Plan
     lostSide(plan, best),
   );
 });
-
-/** What a plan's record asks of its links. */
-export interface LinkOrders {
-  step: "run" | "drain" | "seal";
-  epoch: number;
-  serving: string;
-  promoted: number;
-  links: string[];
-  /** Set while a forced move keeps the serving side, in case the other has served meanwhile. */
-  stays: boolean | undefined;
-}
-
-/** All that a plan asks of its links. */
-export interface LinkGoal extends LinkOrders {
-  strandedRecords: "deliver" | "divert" | undefined;
-  /** The sides that have been observed since the plan's record was written there. */
-  observedSince: Set<string>;
-  /** How long the source must be quiet for a drain, where no broker keeps writers out. */
-  quietMs: number | undefined;
-  /** With a fence by workloads, whether they have left the standby. Undefined where its rights tell. */
-  producersMoved: boolean | undefined;
-  /** When Promote began, for as long as writes are still paused. */
-  resumingSinceMs: number | undefined;
-}
-
-/** A producer that has been scaled to zero may still be flushing. */
-const WORKLOADS_QUIET_MS = 5000;
-
-const GOALS: Partial<Record<StepName, LinkGoal["step"]>> = { Drain: "drain", Positions: "drain", Seal: "seal" };
-
-export function ordersOf({ epoch, serving, promoted, move, links }: PlanRecord): LinkOrders {
-  const stays = move?.stays && !hasReached(move, "Promote");
-  const step = stays ? "seal" : ((move && GOALS[stepOf(move)]) ?? "run");
-  return { step, epoch, serving, promoted, links, stays };
-}
-
-/** Links go on without the lost journal as soon as the manifest says so, which is before the move is journalled. */
-function isAskedToStay(pair: Pair, { spec }: Plan, record: PlanRecord): boolean {
-  const other = otherSide(pair, record.serving);
-  const isAsked = spec.epoch > record.epoch && !spec.dryRun && !record.released;
-  return isAsked && spec.active === record.serving && spec.presumeLost === other.name && !other.facts;
-}
-
-/** Undefined while the plan's own record is in doubt: the links then stay as they are. */
-export function linkGoal(pair: Pair, plan: Plan): LinkGoal | undefined {
-  const { record, agreed, current } = planJournal(pair, plan);
-  if (!record || !agreed) return undefined;
-  const byWorkloads = plan.spec.fence === "workloads";
-  const promote = hasReached(record.move, "Protect")
-    ? undefined
-    : record.move?.steps.find(({ name }) => name === "Promote");
-  return {
-    ...ordersOf(record),
-    ...(isAskedToStay(pair, plan, record) && { step: "seal", stays: true }),
-    resumingSinceMs: promote && Date.parse(promote.time),
-    strandedRecords: plan.spec.strandedRecords,
-    observedSince: current,
-    quietMs: byWorkloads ? WORKLOADS_QUIET_MS : undefined,
-    producersMoved: byWorkloads ? producersHaveMoved(record) : undefined,
-  };
-}

@@ -12,7 +12,7 @@ import { isRestoring } from "./enforce.ts";
 import { unfenceableWriters } from "./fence.ts";
 import { unknownSide } from "./members.ts";
 import { requestTime, waitingFor } from "./moves.ts";
-import { catchUpEdit, hasReached, isStale, stepOf } from "./record.ts";
+import { asksForNewEpoch, catchUpEdit, hasReached, isStale, stepOf } from "./record.ts";
 import { releaseOutcome } from "./release.ts";
 import { owedSteps } from "./steps.ts";
 import { exposedTopics, type PlanView, servingSide, standbySide } from "./view.ts";
@@ -35,7 +35,7 @@ export function report(
   const owed = move && hasReached(move, "Protect") ? owedSteps(view, move) : [];
   const unfenceable = unfenceableWriters(view);
   const conflicts = conflictsOf(view);
-  const requested = plan.spec.epoch > record.epoch && !plan.spec.dryRun;
+  const requested = asksForNewEpoch(plan, record.epoch);
   const { checks, objection: unready } = preflight(view);
   const release = releaseOutcome(view);
   const outcome = release ?? outcomeOf(view, blocker, owed, unready);
@@ -104,7 +104,7 @@ function outcomeOf(
     );
   }
   const moving = move && !hasReached(move, "Protect") ? move : undefined;
-  const requested = plan.spec.epoch > epoch && !plan.spec.dryRun;
+  const requested = asksForNewEpoch(plan, epoch);
   const progress = moving ? ` The move waits in ${stepOf(moving)}.` : " The move has not begun.";
   if (blocker && (moving || requested)) return { ...blocker, message: blocker.message + progress + waysOut(view) };
   if (requested) return waiting("Journalling", `Taking up epoch ${plan.spec.epoch}.`);

@@ -9,7 +9,8 @@ import { isSealedOn } from "../link/rights.ts";
 import { linkJournalAt } from "../link/seen.ts";
 import { copiesOut, replicatorsOn } from "../remote/credentials.ts";
 import { sideNamed } from "../side.ts";
-import { hasReached, ordersOf, stepOf } from "./record.ts";
+import { ordersOf } from "./link-goal.ts";
+import { hasReached, stepOf } from "./record.ts";
 import { joinedLinks, type PlanView } from "./view.ts";
 
 export function isSealed({ seen, journal: { record, current } }: Assessment, move: Move): boolean {
