@@ -2,7 +2,7 @@ import type { Entries } from "../brokers/journal.ts";
 import { isDefined } from "../common/collections.ts";
 import { DISPUTED, WATCHING } from "../crds/schema/common.ts";
 import type { Action, Decision } from "./decision.ts";
-import { type Outcome, stalled, waiting } from "./kube/conditions.ts";
+import { type Outcome, stalled, suspended, waiting } from "./kube/conditions.ts";
 import { type OwnerRecord, ownerIn, ownerKey, ownerPrefix } from "./owner-record.ts";
 import { isArchive, type Pair } from "./side.ts";
 
@@ -82,7 +82,7 @@ function watchingOutcome(ownership: Ownership, outcome: Outcome): Outcome {
   const where = owner.region ? ` in ${owner.region}` : "";
   const fault = outcome.state === "stalled" ? ` ${outcome.message}` : "";
   const message = `Another install${where} is in charge, and this one only watches. If that one is lost, run "${TAKE_OVER}".${fault}`;
-  return { state: "suspended", reason: WATCHING, message };
+  return suspended(WATCHING, message);
 }
 
 /** What a resource that is deleted from a watching install says. */

@@ -20,6 +20,7 @@ export interface Finding extends Reasoned {
 export const ready = (reason: string, message: string): Outcome => ({ state: "ready", reason, message });
 export const waiting = (reason: string, message: string): Outcome => ({ state: "waiting", reason, message });
 export const stalled = (reason: string, message: string): Outcome => ({ state: "stalled", reason, message });
+export const suspended = (reason: string, message: string): Outcome => ({ state: "suspended", reason, message });
 
 /** The one place where conditions are built, in the form that kstatus reads. */
 export function buildConditions(

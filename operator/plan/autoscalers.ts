@@ -9,6 +9,7 @@ import { producersHeld, stoppableProducers } from "./producers.ts";
 import { isHeld } from "./record.ts";
 import { autoscalersAt, isPausedByPerson, isPinned, pausedAt, pausedBy, scales } from "./scaled-objects.ts";
 import { describeWorkload, type PlanView, standbySide, workloadsAt } from "./view.ts";
+import { listedWorkloads } from "./workloads.ts";
 
 const nameOf = ({ metadata }: Autoscaler): string => metadata.name;
 /** Two sides may share a namespace, so a pause names the side too. */
@@ -71,8 +72,7 @@ export function autoscalersAreUnlisted({ pair }: PlanView): boolean {
 }
 
 export function autoscalerCaveats(view: PlanView): string[] {
-  const { consumers = [], producers = [] } = view.plan.spec;
-  if (consumers.length + producers.length === 0) return [];
+  if (listedWorkloads(view.plan).length === 0) return [];
   const standby = standbySide(view);
   const pinned = consumersAt(view, standby).filter((workload) => isPinned(workload, standby));
   return [

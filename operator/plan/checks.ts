@@ -20,7 +20,7 @@ import {
   standbySide,
   workloadsAt,
 } from "./view.ts";
-import { unusableAt, workloadsAreUsable } from "./workloads.ts";
+import { listedWorkloads, unusableAt, workloadsAreUsable } from "./workloads.ts";
 
 /** Copying the lag is part of the write pause. */
 const MAX_DRAIN_SECONDS = 5;
@@ -50,10 +50,9 @@ const servingSideIsWhole: Check = ({ links, pair }) =>
 
 const sitesAnswer: Check = (view) =>
   firstOf(view.pair, (side) => {
-    const { consumers = [], producers = [] } = view.plan.spec;
     const known =
       aliasAt(view, side).known &&
-      workloadsAt([...consumers, ...producers], side).every(
+      workloadsAt(listedWorkloads(view.plan), side).every(
         ({ workload, object }) => object !== undefined || unusableAt([workload], side),
       );
     return known
@@ -61,13 +60,9 @@ const sitesAnswer: Check = (view) =>
       : waiting("SiteUnreachable", side.site.unknown ?? `The site of ${side.name} is being read.`);
   });
 
-const namesAreKnown: Check = ({ pair, plan: { spec } }) => {
-  const workloads = [...(spec.consumers ?? []), ...(spec.producers ?? [])];
-  return (
-    unknownSide(pair, spec) ??
-    firstOf(workloads, (it) => unknownCluster(pair, `The cluster of ${describeWorkload(it)}`, it.cluster))
-  );
-};
+const namesAreKnown: Check = ({ pair, plan }) =>
+  unknownSide(pair, plan.spec) ??
+  firstOf(listedWorkloads(plan), (it) => unknownCluster(pair, `The cluster of ${describeWorkload(it)}`, it.cluster));
 
 const linksHaveJoined: Check = (view) =>
   view.absent[0]?.problem ??

@@ -3,7 +3,7 @@ import { counted } from "../../common/text.ts";
 import type { Plan, PlanStatus } from "../../crds/schema/plan.ts";
 import type { Action, Decision, Interest } from "../decision.ts";
 import type { Journalled } from "../journals.ts";
-import { type Outcome, waiting } from "../kube/conditions.ts";
+import { type Outcome, suspended, waiting } from "../kube/conditions.ts";
 import { hasLookedFor } from "../link/topics.ts";
 import { isWatching, LEFT_TO_OWNER, ownershipOf, underOwnership } from "../ownership.ts";
 import { aliasObjects } from "./alias.ts";
@@ -20,6 +20,7 @@ import { preview } from "./preview.ts";
 import { asksForNewEpoch, firstRecord, hasReached, type PlanRecord, planJournal, stepOf } from "./record.ts";
 import { notFailoverReady, report, waysOut } from "./report.ts";
 import { type PlanSeen, type PlanView, standbySide } from "./view.ts";
+import { listedWorkloads } from "./workloads.ts";
 
 type Report = ReturnType<typeof report>;
 
@@ -70,14 +71,12 @@ function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
   if (objection) return stopped(objection, interest);
   // The only journal that can be read has missed a move, so it must not be shown as the present.
   if (journal.problem && (epoch ?? 0) > view.record.epoch) {
-    return stopped({ ...journal.problem, message: journal.problem.message + waysOut(view) }, interest);
+    return stopped(withWaysOut(view, journal.problem), interest);
   }
   if (behind?.record) {
     const catchingUp = waiting("Journalling", `Catching up with epoch ${behind.record.epoch}.`);
     const actions = journal.agreed ? journal.propose(behind.record) : journal.repairs;
-    const outcome = journal.problem
-      ? { ...journal.problem, message: journal.problem.message + waysOut(view) }
-      : catchingUp;
+    const outcome = journal.problem ? withWaysOut(view, journal.problem) : catchingUp;
     return { ...stopped(outcome, interest), actions: plan.spec.dryRun ? [] : actions };
   }
 
@@ -96,8 +95,8 @@ function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
   // Stopping half-way would leave both sides fenced, so a move, or its undoing, goes on.
   if (view.record.move || isRestoring(view)) return { ...reported, status, interest, actions };
   const message = `${counted(wouldChange.length, "change")} in status.wouldChange.`;
-  const suspended = stopped({ state: "suspended", reason: "DryRun", message }, interest);
-  return { ...suspended, status, findings: journal.record ? reported.findings : suspended.findings };
+  const idle = stopped(suspended("DryRun", message), interest);
+  return { ...idle, status, findings: journal.record ? reported.findings : idle.findings };
 }
 
 /** Intent first: a change to the record is journalled, and read back, before anything is done about it. */
@@ -114,6 +113,10 @@ function actionsOf(view: PlanView, journal: Journalled<PlanRecord>, kept: Bookke
   return [...journal.repairs, ...sparingUnsaved(kept, enforce(view))];
 }
 
+function withWaysOut(view: PlanView, problem: Outcome): Outcome {
+  return { ...problem, message: problem.message + waysOut(view) };
+}
+
 function isChecking({ move }: PlanRecord): boolean {
   return move?.kind === "planned" && !hasReached(move, "Fence");
 }
@@ -126,7 +129,7 @@ function withOverflow(reported: Report, record: PlanRecord, problem: Outcome | u
 
 function interestOf(view: PlanView): Interest {
   const { plan, record } = view;
-  const { consumers = [], producers = [] } = plan.spec;
+  const workloads = [...listedWorkloads(plan), ...record.stopped.flatMap(({ items }) => items)];
   const clusters = view.pair.map(({ name }) => name);
   // Only on the standby: a wrong password tried on the serving side could get the application locked out.
   const on = standbySide(view).name;
@@ -135,13 +138,7 @@ function interestOf(view: PlanView): Interest {
     logins: view.clients.flatMap(({ login }) => (login.value ? [{ on, login: login.value }] : [])),
     readers: readersAwaited(view),
     objects: [
-      ...[...consumers, ...producers, ...record.stopped.flatMap(({ items }) => items)].map(
-        ({ apiVersion, kind, name }) => ({
-          apiVersion,
-          kind,
-          name,
-        }),
-      ),
+      ...workloads.map(({ apiVersion, kind, name }) => ({ apiVersion, kind, name })),
       ...aliasObjects(plan, clusters),
     ],
     autoscalers: true,

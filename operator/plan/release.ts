@@ -1,6 +1,6 @@
 import type { Action } from "../decision.ts";
 import { denies } from "../grants.ts";
-import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
+import { type Outcome, stalled, suspended, waiting } from "../kube/conditions.ts";
 import { hasUser } from "../side.ts";
 import { rightsToGive } from "./carry.ts";
 import { isStale, itemsOn } from "./record.ts";
@@ -43,5 +43,5 @@ export function releaseOutcome(view: PlanView): Outcome | undefined {
   if (!record.released || !standby.facts || left > 0)
     return waiting("Releasing", `Lifting the fence on ${standby.name}. ${standby.problem?.message ?? ""}`.trim());
   const message = `${standby.name} is no longer held, and no move is made. Delete the plan, or remove spec.released.`;
-  return { state: "suspended", reason: "Released", message };
+  return suspended("Released", message);
 }

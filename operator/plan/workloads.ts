@@ -1,10 +1,14 @@
 import { unique } from "../../common/collections.ts";
 import { listed } from "../../common/text.ts";
-import type { Workload } from "../../crds/schema/plan.ts";
+import type { Plan, Workload } from "../../crds/schema/plan.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
 import type { Side } from "../side.ts";
 import { objectKey } from "../site-objects.ts";
 import { describeWorkload, type PlanView, workloadsAt } from "./view.ts";
+
+export function listedWorkloads({ spec }: Plan): Workload[] {
+  return [...(spec.consumers ?? []), ...(spec.producers ?? [])];
+}
 
 /** Why one of these cannot be read or scaled at a site that answers. */
 export function unusableAt(workloads: Workload[], side: Side): string | undefined {
@@ -14,8 +18,8 @@ export function unusableAt(workloads: Workload[], side: Side): string | undefine
   })[0];
 }
 
-export function workloadsAreUsable({ plan: { spec }, pair }: PlanView): Outcome | undefined {
-  const workloads = [...(spec.consumers ?? []), ...(spec.producers ?? [])];
+export function workloadsAreUsable({ plan, pair }: PlanView): Outcome | undefined {
+  const workloads = listedWorkloads(plan);
   const why = pair.map((side) => unusableAt(workloads, side)).find(Boolean);
   return why === undefined ? undefined : stalled("WorkloadUnusable", why);
 }
