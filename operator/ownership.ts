@@ -63,7 +63,13 @@ export function underOwnership<Status>(
     interest: { ...interest, logins: undefined, peers: undefined, readers: undefined, urgent: undefined },
     actions: allowed,
     secret: undefined,
+    farewell: isWatching(ownership) ? watchersFarewell(decision, allowed) : decision.farewell,
   };
+}
+
+/** It has only its `allowed` actions to wait for, and gives up on those when an owner would. */
+function watchersFarewell({ outcome, farewell }: Decision<unknown>, allowed: Action[]): string | undefined {
+  return outcome.reason === "Deleting" && (allowed.length === 0 || farewell) ? LEFT_TO_OWNER : undefined;
 }
 
 function watchingOutcome(ownership: Ownership, outcome: Outcome): Outcome {

@@ -5,7 +5,7 @@ import type { Action, Decision, Interest } from "../decision.ts";
 import type { Journalled } from "../journals.ts";
 import { type Outcome, suspended, waiting } from "../kube/conditions.ts";
 import { hasLookedFor } from "../link/topics.ts";
-import { isWatching, LEFT_TO_OWNER, ownershipOf, underOwnership } from "../ownership.ts";
+import { isWatching, ownershipOf, underOwnership } from "../ownership.ts";
 import { aliasObjects } from "./alias.ts";
 import { aliasHostNames } from "./alias-reach.ts";
 import { firstApplyObjection } from "./checks.ts";
@@ -33,8 +33,7 @@ export function decidePlan(seen: PlanSeen): Decision<PlanStatus> {
   const findings = decision.outcome === decided.outcome ? decision.findings : [notFailoverReady(decision.outcome)];
   if (!isWatching(ownership)) return { ...decision, findings };
   // The checks need the logins of the install in charge.
-  const status = { ...decision.status, checks: undefined };
-  return { ...decision, findings, status, farewell: decision.farewell && LEFT_TO_OWNER };
+  return { ...decision, findings, status: { ...decision.status, checks: undefined } };
 }
 
 function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {

@@ -49,6 +49,7 @@ export class Model {
   checksSeal = true;
   remoteDeleted = false;
   linkDeleted = false;
+  planDeleted = false;
   /** An action for which this is false is lost, as when the operator is killed. */
   lets: (action: Action) => boolean = () => true;
   /** Regions that this install cannot reach, although they are up. */
@@ -335,7 +336,7 @@ export class Model {
         deletingForMs: this.remoteDeleted ? 6000 : undefined,
       }),
       link: decideLink({ ...seen, deletingForMs: this.linkDeleted ? 0 : undefined }),
-      plan: decidePlan({ plan, pair, links, clients, ...moment }),
+      plan: decidePlan({ plan, pair, links, clients, ...moment, deletingForMs: this.planDeleted ? 0 : undefined }),
     };
   }
 

@@ -184,10 +184,10 @@ test("deleting a watching install's resources leaves the other's users and pods"
   const first = Model.protecting();
   const second = first.secondInstall();
   second.run();
-  Object.assign(second, { remoteDeleted: true, linkDeleted: true });
+  Object.assign(second, { remoteDeleted: true, linkDeleted: true, planDeleted: true });
   second.run();
-  expect([second.decisions.remote?.farewell, second.decisions.link?.farewell]).toEqual(
-    Array(2).fill("Another install is in charge, so the brokers and its pods are left to it."),
+  expect(Object.values(second.decisions).map(({ farewell }) => farewell)).toEqual(
+    Array(3).fill("Another install is in charge, so the brokers and its pods are left to it."),
   );
   expect([replicatorUsers(first.b).length, podsBy(first)]).toEqual([2, ["first"]]);
 });
