@@ -1,8 +1,7 @@
 import { getOrCreate, unique } from "../common/collections.ts";
 import { overlaps } from "../common/patterns.ts";
 import type { Link } from "../crds/schema/link.ts";
-import type { Plan } from "../crds/schema/plan.ts";
-import { linkNamesOf } from "./plan/members.ts";
+import { linkNamesOf, type Plan } from "../crds/schema/plan.ts";
 
 /** Which of a namespace's links and plans concern a link, by name, without a look at each of them for each decision. */
 export class LinkIndex {

@@ -4,7 +4,7 @@ import { sameJson } from "../common/json.ts";
 import type { Cluster } from "../crds/schema/cluster.ts";
 import type { ObjectMeta, Resource } from "../crds/schema/common.ts";
 import type { Link } from "../crds/schema/link.ts";
-import type { Plan } from "../crds/schema/plan.ts";
+import { linkNamesOf, type Plan } from "../crds/schema/plan.ts";
 import type { Remote } from "../crds/schema/remote.ts";
 import { Admission } from "./admission.ts";
 import type { Allowlist } from "./allowlist.ts";
@@ -20,7 +20,6 @@ import type { PodSettings } from "./link/seen.ts";
 import type { Install } from "./ownership.ts";
 import { decidePlan } from "./plan/decide.ts";
 import { laneOf } from "./plan/lane.ts";
-import { linkNamesOf } from "./plan/members.ts";
 import { decideRemote } from "./remote/decide.ts";
 import { type Caches, World } from "./world.ts";
 

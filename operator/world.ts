@@ -4,7 +4,7 @@ import { getOrCreate, unique } from "../common/collections.ts";
 import type { Cluster } from "../crds/schema/cluster.ts";
 import type { Resource } from "../crds/schema/common.ts";
 import type { Link } from "../crds/schema/link.ts";
-import type { Plan } from "../crds/schema/plan.ts";
+import { linkNamesOf, type Plan } from "../crds/schema/plan.ts";
 import type { Remote } from "../crds/schema/remote.ts";
 import { Connections, type ConnectionsContext } from "./cluster/connections.ts";
 import type { ClusterSeen } from "./cluster/decide.ts";
@@ -21,7 +21,6 @@ import { LinkIndex } from "./link-index.ts";
 import type { Submission } from "./monitor/monitor.ts";
 import type { Tenure } from "./owner-record.ts";
 import type { Install } from "./ownership.ts";
-import { linkNamesOf } from "./plan/members.ts";
 import type { PlanSeen } from "./plan/view.ts";
 import { shareUser } from "./remote/claims.ts";
 import {

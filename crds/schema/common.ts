@@ -46,6 +46,9 @@ export const duration = z
   .regex(DURATION_PATTERN)
   .meta(rules({ rule: "self.matches('[1-9]')", message: "must be longer than zero, like 30s, 1h30m or 90d" }));
 
+/** Of a move or a pause. */
+export const MAX_REASON = 256;
+
 export const time = z.string().meta({ format: "date-time" });
 export const count = z.int().nonnegative();
 

@@ -6,6 +6,7 @@ import {
   duration,
   immutable,
   type KindDefinition,
+  MAX_REASON,
   objectName,
   type Resource,
   rules,
@@ -45,6 +46,8 @@ export type LinkState = (typeof LINK_STATES)[number];
 
 export const LINK_MODES = ["standby", "readReplica", "activeActive", "metadataOnly"] as const;
 export type LinkMode = (typeof LINK_MODES)[number];
+
+export const MAX_SKIPS = 100;
 
 const FEW_KEYS = { maxProperties: 32 };
 const quantities = z
@@ -162,7 +165,7 @@ const spec = z
       ),
     paused: z
       .object({
-        reason: z.string().min(1).max(256).describe("Why, for whoever reads the status."),
+        reason: z.string().min(1).max(MAX_REASON).describe("Why, for whoever reads the status."),
         until: time.optional().describe("When copying resumes by itself."),
         drill: z
           .boolean()
@@ -174,7 +177,7 @@ const spec = z
       .describe("Stops copying while present."),
     skip: z
       .array(record)
-      .max(100)
+      .max(MAX_SKIPS)
       .optional()
       .describe(
         "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped.",

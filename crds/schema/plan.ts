@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { unique } from "../../common/collections.ts";
 import {
   AS_SET,
   clusterName,
@@ -7,6 +8,7 @@ import {
   duration,
   type KindDefinition,
   keyedBy,
+  MAX_REASON,
   objectName,
   type Resource,
   rules,
@@ -57,7 +59,7 @@ const spec = z
     presumeLost: clusterName
       .optional()
       .describe("Only in a disaster: the cluster to go on without. Makes the move forced."),
-    reason: z.string().max(256).optional().describe("Why the move is made. Kept in the history."),
+    reason: z.string().max(MAX_REASON).optional().describe("Why the move is made. Kept in the history."),
     moveTimeout: duration.default("5m").describe("A planned move that has not reached Promote by then is undone."),
     strandedRecords: z
       .enum(["deliver", "divert"])
@@ -248,12 +250,16 @@ const status = z.object({
 export const workloadRefSchema = workload.pick({ apiVersion: true, kind: true, name: true });
 
 export type Workload = z.infer<typeof workload>;
-export type Consumer = z.infer<typeof consumer>;
 export type Move = z.infer<typeof moveSchema>;
 export type PastMove = z.infer<typeof pastMoveSchema>;
 export type PlanSpec = z.infer<typeof spec>;
 export type PlanStatus = z.infer<typeof status>;
 export type Plan = Resource<PlanSpec, PlanStatus>;
+
+/** A link that is taken out of the spec during a move stays with the plan until the move is over. */
+export function linkNamesOf({ spec, status }: Plan): string[] {
+  return unique([...spec.links, ...(status?.links ?? [])]);
+}
 
 export const planKind: KindDefinition = {
   kind: "FailoverPlan",

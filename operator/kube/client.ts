@@ -8,6 +8,7 @@ import { guardedConnector } from "../../brokers/dial-guard.ts";
 import { mapValues } from "../../common/collections.ts";
 import { digest, tryParseJson } from "../../common/json.ts";
 import { printable } from "../../common/text.ts";
+import { ignoreNotFound, KubeError } from "./errors.ts";
 
 const TIMEOUT_MS = 10_000;
 const CONNECT_TIMEOUT_MS = 5000;
@@ -15,19 +16,6 @@ const CONNECT_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 10_000;
 const CREDENTIALS_LAST_MS = 60_000;
 export const FIELD_MANAGER = "understudy";
-
-export class KubeError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
-
-export function hasStatus(error: unknown, ...statuses: number[]): boolean {
-  return error instanceof KubeError && statuses.includes(error.status);
-}
 
 export interface KubeRequest {
   method: Dispatcher.HttpMethod;
@@ -64,10 +52,7 @@ export class KubeClient {
 
   /** Undefined if there is no such object. */
   async get<T>(path: string): Promise<T | undefined> {
-    return this.call<T>({ method: "GET", path }).catch((error: unknown) => {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    });
+    return this.call<T>({ method: "GET", path }).catch(ignoreNotFound);
   }
 
   /** Server-side apply. */
@@ -83,9 +68,7 @@ export class KubeClient {
   }
 
   async delete(path: string): Promise<void> {
-    await this.call({ method: "DELETE", path }).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    await this.call({ method: "DELETE", path }).catch(ignoreNotFound);
   }
 
   async call<T>(call: KubeRequest): Promise<T> {

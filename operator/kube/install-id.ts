@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf } from "../../common/text.ts";
-import { hasStatus, type KubeClient } from "./client.ts";
+import type { KubeClient } from "./client.ts";
+import { hasStatus } from "./errors.ts";
 import { pathOf } from "./paths.ts";
 
 /**

@@ -5,7 +5,8 @@ import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
 import { messageOf } from "../../common/text.ts";
 import type { ObjectMeta } from "../../crds/schema/common.ts";
-import { hasStatus, type KubeClient, KubeError } from "./client.ts";
+import type { KubeClient } from "./client.ts";
+import { hasStatus, KubeError } from "./errors.ts";
 import { pathOf } from "./paths.ts";
 
 /** Watches that end sooner than this are spaced out, so that a proxy which closes them is not hammered. */

@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 import type { Known } from "../../common/known.ts";
 import type { Interest, ObjectRef, SiteAction } from "../decision.ts";
-import { hasStatus, type KubeClient } from "../kube/client.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { hasStatus } from "../kube/errors.ts";
 import { apiVersionOf } from "../kube/paths.ts";
 import {
   EPOCH_ANNOTATION,

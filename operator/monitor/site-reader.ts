@@ -1,7 +1,8 @@
 import type { Known } from "../../common/known.ts";
 import { capitalized, messageOf } from "../../common/text.ts";
 import type { ObjectRef } from "../decision.ts";
-import { type KubeClient, KubeError } from "../kube/client.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { KubeError } from "../kube/errors.ts";
 import { pathIn, pathOf } from "../kube/paths.ts";
 import { type Autoscaler, type AutoscalerKind, customApiVersion, type SiteObject } from "../site-objects.ts";
 import { describeRule, type Right, SiteKinds } from "./site-kinds.ts";

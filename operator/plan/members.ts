@@ -1,4 +1,3 @@
-import { unique } from "../../common/collections.ts";
 import { listed } from "../../common/text.ts";
 import type { Plan, PlanSpec } from "../../crds/schema/plan.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
@@ -6,11 +5,6 @@ import { type Assessment, assessLink } from "../link/assess.ts";
 import { modeOf } from "../link/modes.ts";
 import { isPaired, type LinkSeen } from "../link/seen.ts";
 import type { Pair } from "../side.ts";
-
-/** A link that is taken out of the spec during a move stays with the plan until the move is over. */
-export function linkNamesOf({ spec, status }: Plan): string[] {
-  return unique([...spec.links, ...(status?.links ?? [])]);
-}
 
 export interface Members {
   links: Assessment[];

@@ -7,8 +7,8 @@ import type { Cluster } from "../../../crds/schema/cluster.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { Plan } from "../../../crds/schema/plan.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
+import { ignoreNotFound, KubeError } from "../../kube/errors.ts";
 import { pathOf } from "../../kube/paths.ts";
-import { ApiError, hasStatus } from "./exit.ts";
 import type { Lease } from "./liveness.ts";
 
 /** Not `kubectl-…`: Flux reverts every field whose manager begins with that. */
@@ -80,7 +80,7 @@ export class Api {
       if (this.#options === used) this.#options = undefined;
       return this.#call(method, path, body, true);
     }
-    if (status >= 300) throw new ApiError(status, reply?.message ?? `HTTP ${status}`);
+    if (status >= 300) throw new KubeError(status, reply?.message ?? `HTTP ${status}`);
     if (!reply) throw new Error(`${this.#connection.server} does not answer as a Kubernetes API server.`);
     return reply as T;
   }
@@ -131,9 +131,4 @@ function parsePrintable(json: string): object | undefined {
   } catch {
     return undefined;
   }
-}
-
-function ignoreNotFound(error: unknown): undefined {
-  if (hasStatus(error, 404)) return undefined;
-  throw error;
 }

@@ -1,7 +1,8 @@
 import { dump } from "js-yaml";
 import type { Resource } from "../../../crds/schema/common.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import type { Kinds } from "./api.ts";
-import { Failure, hasStatus } from "./exit.ts";
+import { Failure } from "./exit.ts";
 import type { OwnKind } from "./observe.ts";
 import { isWatched } from "./resources.ts";
 import { commandLine, type Session } from "./session.ts";

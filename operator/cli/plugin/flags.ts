@@ -1,5 +1,6 @@
 import { DURATION_PATTERN, parseDuration } from "../../../common/duration.ts";
 import { printable } from "../../../common/text.ts";
+import { MAX_REASON } from "../../../crds/schema/common.ts";
 import { Failure } from "./exit.ts";
 
 /** An option of parseArgs, with its help. */
@@ -58,7 +59,6 @@ export const TIMEOUT = {
   timeout: { type: "string", value: "TIME", help: "How long to wait for the operator; 0 for ever (default: 10m)" },
 } as const satisfies Flags;
 
-const MAX_REASON = 256;
 /** The longest that a timer can be set for. */
 const MAX_MS = 2 ** 31 - 1;
 

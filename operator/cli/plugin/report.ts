@@ -2,11 +2,11 @@ import { isDefined, unique } from "../../../common/collections.ts";
 import { ZONE_RESILIENT } from "../../../crds/schema/cluster.ts";
 import { type Condition, type Resource, WATCHING } from "../../../crds/schema/common.ts";
 import type { Link, LinkMode, LinkStatus } from "../../../crds/schema/link.ts";
-import type { Move, Plan, PlanStatus } from "../../../crds/schema/plan.ts";
+import { linkNamesOf, type Move, type Plan, type PlanStatus } from "../../../crds/schema/plan.ts";
 import { splitCaveats } from "../../plan/caveats.ts";
 import { staleness } from "./liveness.ts";
 import type { Seen } from "./observe.ts";
-import { lastCondition, linkNames, linksOf, moveUnderWay } from "./resources.ts";
+import { lastCondition, linksOf, moveUnderWay } from "./resources.ts";
 
 export type Health = "protected" | "notProtected" | "restored" | "moving" | "released" | "watching" | "stale";
 export type Verdict = Pick<Condition, "type" | "status" | "reason" | "message">;
@@ -62,7 +62,7 @@ export function planReport(seen: Seen, plan: Plan): Report {
   const { active, epoch, clusters, owed, checks, unfenceable, conflicts } = plan.status ?? {};
   const links = linksOf(plan, seen.links);
   const around = surroundings(seen, ["FailoverPlan", plan], links, clusters, active);
-  const absent = linkNames(plan).filter((it) => !links.some(({ metadata }) => metadata.name === it));
+  const absent = linkNamesOf(plan).filter((it) => !links.some(({ metadata }) => metadata.name === it));
   const ready = verdict(plan, "Ready");
   const { failoverReady, caveats } = readinessOf(plan);
   const move = moveUnderWay(plan);

@@ -1,8 +1,7 @@
-import { unique } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
 import { type Condition, DISPUTED, type Resource, WATCHING } from "../../../crds/schema/common.ts";
 import type { Link } from "../../../crds/schema/link.ts";
-import type { Move, Plan } from "../../../crds/schema/plan.ts";
+import { linkNamesOf, type Move, type Plan } from "../../../crds/schema/plan.ts";
 import { Failure } from "./exit.ts";
 
 export function isObserved({ metadata, status }: Resource): boolean {
@@ -33,12 +32,8 @@ export function moveUnderWay({ status }: Plan): Move | undefined {
   return status?.move?.steps.some(({ name }) => name === "Protect") ? undefined : status?.move;
 }
 
-export function linkNames({ spec, status }: Plan): string[] {
-  return unique([...spec.links, ...(status?.links ?? [])]);
-}
-
 export function linksOf(plan: Plan, links: Link[]): Link[] {
-  const names = linkNames(plan);
+  const names = linkNamesOf(plan);
   return links.filter(
     ({ metadata }) => metadata.namespace === plan.metadata.namespace && names.includes(metadata.name),
   );

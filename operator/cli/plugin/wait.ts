@@ -1,7 +1,8 @@
 import { formatDuration } from "../../../common/duration.ts";
 import { messageOf, printable } from "../../../common/text.ts";
+import { KubeError } from "../../kube/errors.ts";
 import type { Kinds } from "./api.ts";
-import { ApiError, Failure } from "./exit.ts";
+import { Failure } from "./exit.ts";
 import { livenessOf } from "./liveness.ts";
 import { findLeases, type OwnKind } from "./observe.ts";
 import { pause, type Session } from "./session.ts";
@@ -29,7 +30,7 @@ export async function poll<T>(session: Session, patience: Patience, look: () => 
       warnOfError(undefined);
     } catch (error) {
       if (error instanceof Failure) throw error;
-      if (error instanceof ApiError && error.status < 429) throw new Error(`${error.message}. ${otherwise}`);
+      if (error instanceof KubeError && error.status < 429) throw new Error(`${error.message}. ${otherwise}`);
       if (!session.stop.aborted) warnOfError(`${messageOf(error)} Still trying.`);
     }
     if (performance.now() >= deadlineMs)

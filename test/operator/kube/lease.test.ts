@@ -1,6 +1,7 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { KubeClient, KubeError, type KubeRequest } from "../../../operator/kube/client.ts";
+import { KubeClient, type KubeRequest } from "../../../operator/kube/client.ts";
+import { KubeError } from "../../../operator/kube/errors.ts";
 import { Election } from "../../../operator/kube/lease.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "./mock-api.ts";

@@ -1,5 +1,5 @@
 import { isDefined } from "../../../../common/collections.ts";
-import type { Remote } from "../../../../crds/schema/remote.ts";
+import { type Remote, ROTATE_ANNOTATION } from "../../../../crds/schema/remote.ts";
 import { command } from "../command.ts";
 import { edit } from "../edit.ts";
 import { Failure } from "../exit.ts";
@@ -9,8 +9,6 @@ import { conditionOf, holds } from "../resources.ts";
 import { connect } from "../session.ts";
 import { table } from "../terminal.ts";
 import { onChange, until } from "../wait.ts";
-
-const ANNOTATION = "understudy.dev/rotate";
 
 export const rotate = command({
   name: "rotate",
@@ -31,7 +29,7 @@ export const rotate = command({
     }
     if (old.length === 0) throw new Failure("refused", `Remote ${name} has no users to replace yet.`);
 
-    const annotations = { [ANNOTATION]: new Date(session.api.nowMs()).toISOString() };
+    const annotations = { [ROTATE_ANNOTATION]: new Date(session.api.nowMs()).toISOString() };
     const edited = await edit(session, "Remote", remote, { metadata: { annotations } });
     print(`Remote ${name} is to replace ${old.join(" and ")}.`);
     if (flags["no-wait"]) return "ok";

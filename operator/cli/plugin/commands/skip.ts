@@ -1,4 +1,4 @@
-import type { Link, LinkSpec, LinkStatus } from "../../../../crds/schema/link.ts";
+import { type Link, type LinkSpec, type LinkStatus, MAX_SKIPS } from "../../../../crds/schema/link.ts";
 import { command } from "../command.ts";
 import { edit, manifestLines } from "../edit.ts";
 import { Failure } from "../exit.ts";
@@ -11,8 +11,6 @@ import { until } from "../wait.ts";
 
 type Place = NonNullable<LinkSpec["skip"]>[number];
 type Blocked = NonNullable<LinkStatus["blocked"]>[number];
-
-const MAX_SKIPS = 100;
 
 export const skip = command({
   name: "skip",
