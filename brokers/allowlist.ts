@@ -29,6 +29,11 @@ export function resolvedRefusalOf(host: string, addresses: readonly string[]): s
   return found && `The host ${printable(host, 253)} resolves to ${found}, ${LINK_LOCAL}`;
 }
 
+/** An IPv6 address as a socket takes it. A URL has it in brackets. */
+export function withoutBrackets(host: string): string {
+  return host.replace(/^\[|\]$/g, "");
+}
+
 export function addressOfUrl({ hostname, port, protocol }: Pick<URL, "hostname" | "port" | "protocol">): Address {
   return { host: hostname, port: Number(port || (protocol === "https:" ? 443 : 80)) };
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { connect } from "node:tls";
+import { withoutBrackets } from "./allowlist.ts";
 import type { Address, Connection } from "./broker.ts";
 import { checkDestination, guardedLookup } from "./dial-guard.ts";
 import { isTlsFailure } from "./errors.ts";
@@ -18,7 +19,7 @@ export async function answersAs(
   checkDestination(allowlist, { host, port });
   const identity = login.certificate && { cert: login.certificate, key: login.password };
   const socket = connect({
-    host: host.replace(/^\[|\]$/g, ""),
+    host: withoutBrackets(host),
     port,
     servername: name,
     ca: tls.ca,

@@ -7,7 +7,7 @@ import { type Allowlist, refusalOf } from "../allowlist.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";
-import { parseCertificate } from "./certificate.ts";
+import { PEM_CURE, parseCertificate } from "./certificate.ts";
 import { podIdentity, readLogin } from "./login.ts";
 
 export type SecretLookup = (name: string) => Secret | undefined;
@@ -58,7 +58,7 @@ export function brokerAccess(
   if (ca?.unknown) return { broker, problem: waiting("SecretMissing", ca.unknown) };
   // TLS ignores a CA that it cannot parse, and then blames the broker's certificate.
   if (ca?.value && !parseCertificate(ca.value)) {
-    const message = `The key ${caRef?.key} of Secret ${caRef?.name} holds no PEM certificate. Check that it is whole, has its line breaks and is not base64-encoded twice.`;
+    const message = `The key ${caRef?.key} of Secret ${caRef?.name} holds no PEM certificate. ${PEM_CURE}`;
     return { broker, problem: stalled("SecretInvalid", message) };
   }
   return { broker, login };

@@ -4,6 +4,8 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 const NAMED = ["CN", "L", "ST", "O", "OU", "C", "STREET", "DC", "UID"];
 const EMAIL = { name: "EMAILADDRESS", oid: "1.2.840.113549.1.9.1", tag: 0x16, maxLength: 127 };
 
+export const PEM_CURE = "Check that it is whole, has its line breaks and is not base64-encoded twice.";
+
 /** The first of a PEM chain. */
 export function parseCertificate(pem: string): X509Certificate | undefined {
   try {

@@ -6,7 +6,7 @@ import { type Allowlist, refusalOf } from "../allowlist.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";
-import { isKeyOf, parseCertificate, subjectOf } from "./certificate.ts";
+import { isKeyOf, PEM_CURE, parseCertificate, subjectOf } from "./certificate.ts";
 
 /** No problem's message quotes the Secret. */
 export type LoginRead = { login: Login; problem?: undefined } | { login?: undefined; problem: Outcome };
@@ -85,12 +85,11 @@ const certificateLogins = new WeakMap<Secret, LoginRead>();
 function certificateLogin(name: string, values: Values): LoginRead {
   const pem = (key: string): string => `${values(key).replaceAll("\r\n", "\n")}\n`;
   const [chain, key] = [pem("tls.crt"), pem("tls.key")];
-  const cure = "Check that it is whole, has its line breaks and is not base64-encoded twice.";
   const certificate = parseCertificate(chain);
-  if (!certificate) return invalid(`The key tls.crt of Secret ${name} holds no PEM certificate. ${cure}`);
+  if (!certificate) return invalid(`The key tls.crt of Secret ${name} holds no PEM certificate. ${PEM_CURE}`);
   const matches = isKeyOf(certificate, key);
   if (matches === undefined)
-    return invalid(`The key tls.key of Secret ${name} holds no unencrypted PEM private key. ${cure}`);
+    return invalid(`The key tls.key of Secret ${name} holds no unencrypted PEM private key. ${PEM_CURE}`);
   if (!matches) return invalid(`In Secret ${name}, tls.key is not the key of the first certificate in tls.crt.`);
   const username = values("username").trim() || subjectOf(certificate);
   if (!username)

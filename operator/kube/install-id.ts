@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { sleepUnlessStopped } from "../../common/sleep.ts";
 import { messageOf } from "../../common/text.ts";
 import type { KubeClient } from "./client.ts";
 import { hasStatus } from "./errors.ts";
@@ -22,7 +22,7 @@ export async function readInstallId(
     } catch (error) {
       const cure = hasStatus(error, 403) ? " The operator needs get on its own namespace, which the chart grants." : "";
       log.warn(`namespace ${namespace} not read: ${messageOf(error)}${cure}`);
-      await sleep(1000, undefined, { signal: stop }).catch(() => undefined);
+      await sleepUnlessStopped(1000, stop);
     }
   }
   return undefined;

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { sleepUnlessStopped } from "../../common/sleep.ts";
 import { messageOf } from "../../common/text.ts";
 import type { KubeClient } from "./client.ts";
 import { hasStatus } from "./errors.ts";
@@ -99,6 +99,6 @@ export class Election {
   }
 
   #pause(stop: AbortSignal): Promise<void> {
-    return sleep((this.#options.leaseSeconds * 1000) / 7, undefined, { signal: stop }).catch(() => undefined);
+    return sleepUnlessStopped((this.#options.leaseSeconds * 1000) / 7, stop);
   }
 }

@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
+import { sleepUnlessStopped } from "../../common/sleep.ts";
 import { messageOf } from "../../common/text.ts";
 import type { ObjectMeta } from "../../crds/schema/common.ts";
 import type { KubeClient } from "./client.ts";
@@ -72,14 +72,15 @@ export class Store<T extends Stored> {
           watchBegunMs = performance.now();
           version = await this.#watch(path, version, stop);
           failures = 0;
-          await pause(watchBegunMs + SHORT_WATCH_MS - performance.now(), stop);
+          const earlyMs = watchBegunMs + SHORT_WATCH_MS - performance.now();
+          if (earlyMs > 0) await sleepUnlessStopped(earlyMs, stop);
         }
       } catch (error) {
         if (stop.aborted) return;
         if (!hasStatus(error, 410)) this.#log.warn(`listing again: ${messageOf(error)}`);
         // Behind a load balancer that cuts every watch, none ends cleanly and nothing is wrong.
         if (performance.now() - watchBegunMs > SHORT_WATCH_MS) failures = 0;
-        await pause(Math.min(10_000, 100 * 2 ** failures++), stop);
+        await sleepUnlessStopped(Math.min(10_000, 100 * 2 ** failures++), stop);
       }
     }
   }
@@ -130,10 +131,6 @@ export class Store<T extends Stored> {
     else objects.delete(name);
     this.#options.onChange(before, exists ? object : undefined);
   }
-}
-
-async function pause(ms: number, stop: AbortSignal): Promise<void> {
-  if (ms > 0) await sleep(ms, undefined, { signal: stop }).catch(() => undefined);
 }
 
 function parseEvent<T>(line: string): WatchEvent<T> {

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { withoutBrackets } from "../../brokers/allowlist.ts";
 import { unique } from "../../common/collections.ts";
 import { listed } from "../../common/text.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
@@ -16,7 +17,7 @@ export function portOf({ broker }: Side): number | undefined {
 
 /** An ExternalName is a DNS alias, so it cannot stand for an address. */
 export function hasServices({ plan, pair }: PlanView): boolean {
-  return plan.spec.alias !== undefined && pair.every((side) => !isIP(hostOf(side)?.replace(/^\[|\]$/g, "") ?? ""));
+  return plan.spec.alias !== undefined && pair.every((side) => !isIP(withoutBrackets(hostOf(side) ?? "")));
 }
 
 /** The ways in which a client at this site can write the Service's name. */

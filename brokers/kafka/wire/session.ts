@@ -9,6 +9,7 @@ import {
   TimeoutError,
 } from "@platformatic/kafka";
 import type { AddressRota } from "../../address-rota.ts";
+import { withoutBrackets } from "../../allowlist.ts";
 import type { Address, Login, Connection as Settings } from "../../broker.ts";
 import { checkDestination, guardLookups } from "../../dial-guard.ts";
 import { BrokerError } from "../../errors.ts";
@@ -71,7 +72,7 @@ export class Session {
   constructor(dial: Dial) {
     this.#dial = dial;
     this.#name = `${dial.address.host}:${dial.address.port}`;
-    this.#host = dial.address.host.replace(/^\[|\]$/g, "");
+    this.#host = withoutBrackets(dial.address.host);
     this.#target = this.#host;
     this.#leaveAddress = dial.rota.begin();
     this.#opened = this.#open().catch((error: unknown) => {

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { sleepUnlessStopped } from "../../../common/sleep.ts";
 import { printable } from "../../../common/text.ts";
 import { Api } from "./api.ts";
 import { Failure } from "./exit.ts";
@@ -41,7 +41,7 @@ export async function connect(flags: ConnectionFlags, host: Host): Promise<Sessi
 
 /** Returns early on an interruption. */
 export function pause({ stop }: Host, ms: number): Promise<void> {
-  return sleep(ms, undefined, { signal: stop }).catch(() => undefined);
+  return sleepUnlessStopped(ms, stop);
 }
 
 /** With `word`, only that is a yes: for what cannot be taken back. */
