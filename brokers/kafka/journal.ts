@@ -13,7 +13,7 @@ import {
   journalTopic,
 } from "../journal.ts";
 import { partitionId } from "../offsets.ts";
-import type { Batch } from "./wire/batch.ts";
+import { type Batch, UNNUMBERED } from "./wire/batch.ts";
 import type { KafkaClient } from "./wire/client.ts";
 import { decode } from "./wire/decode.ts";
 import { isKafkaError, WRONG_CODEC } from "./wire/errors.ts";
@@ -24,7 +24,6 @@ import { bodyOf, CODEC, encodeRecords, type KafkaRecord, valueIn } from "./wire/
 
 const FETCH_BYTES = 2 * 1024 * 1024;
 const COMPRESS_FROM_BYTES = 4096;
-const UNNUMBERED = { producerId: -1n, epoch: -1, sequence: -1 };
 
 /** Short segments keep a new reader's start quick. The lag gives `maintain` time to act before compaction does. */
 const SETTINGS = { "cleanup.policy": "compact", "segment.ms": "300000", "min.compaction.lag.ms": "300000" };

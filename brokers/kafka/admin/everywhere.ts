@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../../broker.ts";
 import { BrokerError } from "../../errors.ts";
-import type { KafkaClient, Layout } from "../wire/client.ts";
+import type { KafkaClient } from "../wire/client.ts";
 import { isOutOfReach } from "../wire/errors.ts";
+import type { Layout } from "../wire/layout.ts";
 
 const PATIENCE_MS = 3000;
 

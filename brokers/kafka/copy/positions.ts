@@ -3,7 +3,8 @@ import type { Address, Bounds } from "../../broker.ts";
 import { BrokerError, hasCode } from "../../errors.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../offsets.ts";
 import { assignedTopics, type Commits, fetchCommits, findCoordinator, listGroups } from "../admin/groups.ts";
-import type { KafkaClient, TopicLayout } from "../wire/client.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import type { TopicLayout } from "../wire/layout.ts";
 
 /** Reads the positions of the groups that use a link's topics. */
 export class GroupPositions {

@@ -25,6 +25,8 @@ export interface Numbering {
   sequence: number;
 }
 
+export const UNNUMBERED: Numbering = { producerId: -1n, epoch: -1, sequence: -1 };
+
 /** A view of one record batch. Nothing here decompresses it. */
 export class Batch {
   readonly bytes: Buffer;

@@ -1,6 +1,4 @@
-import type { metadataV12 } from "@platformatic/kafka";
 import { getOrCreate, range } from "../../../common/collections.ts";
-import { oncePer } from "../../../common/memo.ts";
 import { AddressRota } from "../../address-rota.ts";
 import { ANYWHERE, refusalOf } from "../../allowlist.ts";
 import type { Address, Connection, Login } from "../../broker.ts";
@@ -8,7 +6,8 @@ import type { TopicRef } from "../../copying.ts";
 import { BrokerError, hasCode } from "../../errors.ts";
 import { bootstrapAddresses } from "../endpoints.ts";
 import { METADATA } from "./apis.ts";
-import { errorId, isOutOfReach, kafkaError } from "./errors.ts";
+import { isOutOfReach } from "./errors.ts";
+import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from "./layout.ts";
 import { Quickest } from "./quickest.ts";
 import { CONNECT_TIMEOUT_MS, type Mechanism, Session } from "./session.ts";
 
@@ -22,28 +21,6 @@ const METADATA_MAX_AGE_MS = 2000;
 const HEAD_START_MS = 1500;
 const MOST_DIALS = 6;
 const NEAR_MS = 3;
-const NO_ID = "00000000-0000-0000-0000-000000000000";
-
-export interface TopicLayout {
-  name: string;
-  /** The cluster's id stands in where the broker has no topic ids. */
-  id: string;
-  internal: boolean;
-  errorCode: number;
-  /** Of the partition that has the fewest. */
-  replicas: number;
-  /** By partition. Undefined while there is none. */
-  leaders: (Address | undefined)[];
-}
-
-export interface Layout {
-  brokers: (Address & { nodeId: number })[];
-  controller: Address | undefined;
-  topics: Map<string, TopicLayout>;
-}
-
-/** Remembered, as it is looked up for every batch. */
-export const nameOf = oncePer(({ host, port }: Address): string => `${host}:${port}`);
 
 /** The connections to one cluster's brokers as one user, and which broker leads what. */
 export class KafkaClient {
@@ -208,27 +185,4 @@ export class KafkaClient {
     for (const name of this.#brokers.map(nameOf).filter((it) => !names.has(it)))
       for (const channel of DATA_CHANNELS) this.#sessions.get(`${name} ${channel}`)?.close();
   }
-}
-
-export function checkedTopic(layout: Layout, { name, id }: TopicRef): TopicLayout {
-  const topic = layout.topics.get(name);
-  if (!topic || errorId(topic.errorCode) === "UNKNOWN_TOPIC_OR_PARTITION")
-    throw new BrokerError("topicMissing", `Topic ${name} does not exist.`);
-  if (topic.errorCode !== 0) throw kafkaError(topic.errorCode, `describe ${name}`);
-  if (id !== undefined && topic.id !== id)
-    throw new BrokerError("topicReplaced", `Topic ${name} was deleted and created again, or this is another cluster.`);
-  return topic;
-}
-
-function layoutOf({ brokers, clusterId, controllerId, topics }: metadataV12.MetadataResponse): Layout {
-  const byId = new Map(brokers.map((broker) => [broker.nodeId, broker]));
-  const layouts = topics.map(({ name, topicId, isInternal, errorCode, partitions }): TopicLayout => {
-    const leaders = partitions
-      .toSorted((left, right) => left.partitionIndex - right.partitionIndex)
-      .map(({ leaderId }) => byId.get(leaderId));
-    const id = topicId === NO_ID ? (clusterId ?? "") : topicId.replaceAll("-", "").slice(0, 16);
-    const replicas = Math.min(...partitions.map(({ replicaNodes }) => replicaNodes.length));
-    return { name: name ?? "", id, internal: isInternal, errorCode, replicas, leaders };
-  });
-  return { brokers, controller: byId.get(controllerId), topics: new Map(layouts.map((it) => [it.name, it])) };
 }

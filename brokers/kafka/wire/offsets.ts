@@ -3,8 +3,9 @@ import type { Address, Bounds } from "../../broker.ts";
 import { BrokerError } from "../../errors.ts";
 import { type Offsets, type PartitionId, partitionId } from "../../offsets.ts";
 import { LIST_OFFSETS } from "./apis.ts";
-import type { KafkaClient, TopicLayout } from "./client.ts";
+import type { KafkaClient } from "./client.ts";
 import { kafkaError } from "./errors.ts";
+import { nameOf, type TopicLayout } from "./layout.ts";
 
 /** `stable` is the end, or the start of the oldest open transaction. */
 const QUERIES = {
@@ -32,10 +33,7 @@ export async function listOffsets(
     for (const [index, leader] of leaders.entries()) {
       if (!leader) listed.failures.set(name, new BrokerError("unavailable", `${name}/${index} has no leader.`));
       else {
-        const { indexes } = getOrCreate(byLeader, `${leader.host}:${leader.port}`, () => ({
-          leader,
-          indexes: new Map(),
-        }));
+        const { indexes } = getOrCreate(byLeader, nameOf(leader), () => ({ leader, indexes: new Map() }));
         getOrCreate(indexes, name, (): number[] => []).push(index);
       }
     }
