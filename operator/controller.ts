@@ -1,18 +1,17 @@
 import type { Logger } from "pino";
 import { messageOf } from "../common/text.ts";
-import { type CommonStatus, GROUP, type Resource } from "../crds/schema/common.ts";
+import type { Resource } from "../crds/schema/common.ts";
 import type { Admission, Lane } from "./admission.ts";
-import type { Decision, Manifest } from "./decision.ts";
+import type { Decision } from "./decision.ts";
 import type { KubeClient } from "./kube/client.ts";
 import { buildConditions, type Outcome, stalled, waiting } from "./kube/conditions.ts";
 import { hasStatus } from "./kube/errors.ts";
 import { type EventRecorder, transitions } from "./kube/events.ts";
-import { apiVersionOf, keyOf, pathOf } from "./kube/paths.ts";
+import { keyOf } from "./kube/paths.ts";
 import { WorkQueue } from "./kube/queue.ts";
-import { STATUS_EVERY_MS, writeDelayMs } from "./kube/status-writes.ts";
 import type { Cache, Moment, World } from "./world.ts";
+import { type Decided, FINALIZER, Writer } from "./writer.ts";
 
-const FINALIZER = `${GROUP}/cleanup`;
 /** For what only time changes: timeouts, rotation, the end of a pause. */
 const RESYNC_MS = 2000;
 /** With many resources of a kind, one at rest is decided less often, so that the cost stays flat. */
@@ -44,11 +43,8 @@ export interface ControllerContext {
   leading(): boolean;
 }
 
-interface Latest {
+interface Latest extends Decided {
   uid: string;
-  status: CommonStatus;
-  decision?: Decision<object>;
-  written: { status: CommonStatus; atMs: number };
   deletingSinceMs?: number;
   busyUntilMs?: number;
   /** Whether it is being worked on. */
@@ -67,10 +63,12 @@ export class Controller<R extends Resource> implements Cache<R> {
   readonly #latest = new Map<string, Latest>();
   readonly #decisions: WorkQueue;
   readonly #writes: WorkQueue;
+  readonly #writer: Writer;
 
   constructor(options: ControllerOptions<R>, context: ControllerContext) {
     this.#options = options;
     this.#context = context;
+    this.#writer = new Writer(options.kind, options.stateFields, context.client, context.events);
     const onError = (key: string, error: unknown): void => {
       context.log[hasStatus(error, 409) ? "debug" : "error"]({ kind: options.kind, key }, messageOf(error));
     };
@@ -203,54 +201,10 @@ export class Controller<R extends Resource> implements Cache<R> {
   }
 
   async #write(key: string): Promise<number | undefined> {
-    const { kind, store } = this.#options;
-    const { client, events, leading } = this.#context;
     const [namespace = "", name = ""] = key.split("/");
-    const [resource, latest] = [store.get(namespace, name), this.#latest.get(key)];
-    if (!resource || latest?.uid !== resource.metadata.uid || !leading()) return undefined;
-    const { metadata } = resource;
-    const path = pathOf(kind, namespace, name);
-    const { finalizers = [], resourceVersion } = metadata;
-    const setFinalizers = (to: string[]): Promise<unknown> =>
-      client.merge(path, { metadata: { finalizers: to, resourceVersion } });
-
-    const { farewell, secret } = latest.decision ?? {};
-    if (farewell) {
-      if (!finalizers.includes(FINALIZER)) return undefined;
-      await setFinalizers(finalizers.filter((finalizer) => finalizer !== FINALIZER));
-      events.record(kind, metadata, { reason: "Deleted", message: farewell, warning: false });
-      return undefined;
-    }
-    if (!finalizers.includes(FINALIZER) && !metadata.deletionTimestamp) await setFinalizers([...finalizers, FINALIZER]);
-
-    const writes = [this.#writeStatus(resource, latest), secret && this.#writeSecret(namespace, secret)] as const;
-    // Neither waits on the other, and both are over before the key's next turn.
-    await Promise.allSettled(writes);
-    return (await Promise.all(writes))[0];
-  }
-
-  /** Returns how long until a change of figures is due to be written. */
-  async #writeStatus(
-    { metadata: { namespace, name }, status: stored = {} }: R,
-    latest: Latest,
-  ): Promise<number | undefined> {
-    const { kind, stateFields } = this.#options;
-    const { status, written } = latest;
-    const sinceMs = performance.now() - written.atMs;
-    // Once the cache must have caught up, it is the better witness: someone else may have overwritten the status.
-    const delayMs = writeDelayMs(sinceMs < STATUS_EVERY_MS ? written.status : stored, sinceMs, status, stateFields);
-    if (delayMs !== 0) return delayMs;
-    const body = { apiVersion: apiVersionOf(kind), kind, metadata: { name }, status };
-    await this.#context.client.apply(`${pathOf(kind, namespace, name)}/status`, body);
-    latest.written = { status, atMs: performance.now() };
-    return undefined;
-  }
-
-  async #writeSecret(namespace: string, secret: Manifest): Promise<void> {
-    const { client } = this.#context;
-    const body = { apiVersion: "v1", ...secret };
-    if (secret.metadata.resourceVersion) await client.apply(pathOf("Secret", namespace, secret.metadata.name), body);
-    else await client.call({ method: "POST", path: pathOf("Secret", namespace), body });
+    const [resource, latest] = [this.#options.store.get(namespace, name), this.#latest.get(key)];
+    if (!resource || latest?.uid !== resource.metadata.uid || !this.#context.leading()) return undefined;
+    return this.#writer.write(resource, latest);
   }
 }
 
