@@ -2,6 +2,7 @@ import { messageOf, printable, splitList } from "../common/text.ts";
 import { addressOfUrl } from "./allowlist.ts";
 import type { Address, Connection } from "./broker.ts";
 import { BrokerError, isTlsFailure } from "./errors.ts";
+import type { Answer } from "./exchange.ts";
 
 /** A Cluster's endpoints as base URLs without a trailing slash. `example` is shown to someone who wrote a bad one. */
 export function baseUrls({ endpoints, tls }: Pick<Connection, "endpoints" | "tls">, example: string): string[] {
@@ -39,4 +40,12 @@ export function transportError(host: string, error: unknown): BrokerError {
     return new BrokerError("tlsFailed", `TLS to ${host} failed (${code}). Check spec.tls and the certificate's names.`);
   }
   return new BrokerError("unavailable", `${host} cannot be reached: ${printable(messageOf(error), 200) || code}.`);
+}
+
+/** In milliseconds. A date counts from the reply's own, so no clocks are compared. */
+export function parseRetryAfter({ "retry-after": header, date }: Answer["headers"]): number | undefined {
+  if (!header) return undefined;
+  const text = String(header);
+  const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.parse(String(date));
+  return Number.isNaN(ms) ? undefined : ms;
 }

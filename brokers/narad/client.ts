@@ -1,22 +1,15 @@
-import { createSecureContext } from "node:tls";
-import type { Agent } from "undici";
 import type { z } from "zod";
 import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
 import { printable } from "../../common/text.ts";
-import { AddressRota } from "../address-rota.ts";
 import type { Connection, Login } from "../broker.ts";
-import { guardedConnector } from "../dial-guard.ts";
 import { BrokerError } from "../errors.ts";
 import { exchange } from "../exchange.ts";
-import { transportError } from "../http.ts";
-import { undici } from "../undici.ts";
+import { parseRetryAfter, transportError } from "../http.ts";
+import { HttpPool } from "../http-pool.ts";
 import { type NaradUrls, naradUrls } from "./endpoints.ts";
 
 const DEFAULT_TIMEOUT_MS = 5000;
-/** Before a name's next address is tried. Node's 250 ms is less than a round trip between some regions. */
-const ADDRESS_TIMEOUT_MS = 1000;
-const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
 export interface Call {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -53,32 +46,16 @@ export function topicPath(topic: string, rest = ""): string {
 export class NaradClient {
   readonly urls: NaradUrls;
   login: Login;
-  readonly #agent: Agent;
+  readonly #pool: HttpPool;
   readonly #bases = new Map<string, Base>();
-  readonly #rotas = new Map<string, AddressRota>();
   readonly #authorizations = new WeakMap<Login, string>();
   #endpoint = 0;
 
   constructor(connection: Connection) {
     this.urls = naradUrls(connection);
     this.login = connection.login;
-    this.#agent = new (undici().Agent)({
-      connect: guardedConnector(
-        connection.allowlist,
-        {
-          secureContext: createSecureContext({ ca: connection.tls.ca }),
-          timeout: DEFAULT_TIMEOUT_MS,
-          autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
-        },
-        (host, options, done) => this.#rotaOf(host).lookup(host, options, done),
-      ),
-      // Reads come in bursts over many connections, whose handshakes cost more than the reads. Narad idles for 60 s.
-      keepAliveTimeout: 30_000,
-      maxResponseSize: MAX_REPLY_BYTES,
-      // Every call has a deadline of its own.
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
+    // Reads come in bursts over many connections, whose handshakes cost more than the reads. Narad idles for 60 s.
+    this.#pool = new HttpPool(connection, { keepAliveTimeout: 30_000 });
   }
 
   /** Any reply, whatever its status. */
@@ -86,7 +63,7 @@ export class NaradClient {
     const endpoint = this.#endpoint;
     const base = call.base ?? this.urls.api[endpoint % this.urls.api.length] ?? "";
     const { origin, hostname, prefix } = getOrCreate(this.#bases, base, () => splitBase(base));
-    const leaveAddress = this.#rotaOf(hostname).begin();
+    const leaveAddress = this.#pool.rotaOf(hostname).begin();
     const leaveEndpoint = (): void => {
       leaveAddress();
       if (!call.base && this.#endpoint === endpoint) this.#endpoint++;
@@ -100,16 +77,9 @@ export class NaradClient {
         headers: this.#headers(call),
         body: sent,
       };
-      const { status, headers, body } = await exchange(this.#agent, request, call.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+      const { status, headers, body } = await exchange(this.#pool.agent, request, call.timeoutMs ?? DEFAULT_TIMEOUT_MS);
       if (status >= 502) leaveEndpoint();
-      const [date, retryAfter] = [String(headers.date), headers["retry-after"]];
-      return {
-        call,
-        status,
-        body,
-        date,
-        retryAfterMs: retryAfter ? parseRetryAfter(String(retryAfter), date) : undefined,
-      };
+      return { call, status, body, date: String(headers.date), retryAfterMs: parseRetryAfter(headers) };
     } catch (error) {
       leaveEndpoint();
       throw transportError(new URL(base).host, error);
@@ -148,11 +118,7 @@ export class NaradClient {
   }
 
   close(): Promise<void> {
-    return this.#agent.destroy();
-  }
-
-  #rotaOf(hostname: string): AddressRota {
-    return getOrCreate(this.#rotas, hostname, () => new AddressRota());
+    return this.#pool.agent.destroy();
   }
 
   #headers({ login = this.login, headers }: Call): Record<string, string> {
@@ -181,9 +147,4 @@ export function parseReply<T>(reply: Reply, schema: z.ZodType<T>): T {
 /** Without the query, which can hold a record's key. */
 function describeCall(call: Call): string {
   return `${call.method} ${call.path.split("?")[0] || call.base}`;
-}
-
-function parseRetryAfter(header: string, date: string): number | undefined {
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.parse(date);
-  return Number.isNaN(ms) ? undefined : ms;
 }
