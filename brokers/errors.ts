@@ -1,3 +1,5 @@
+import { messageOf } from "../common/text.ts";
+
 export const BROKER_ERROR_CODES = [
   "authFailed",
   "forbidden",
@@ -32,7 +34,7 @@ export class BrokerError extends Error {
 
 export function asBrokerError(error: unknown): BrokerError {
   if (error instanceof BrokerError) return error;
-  return new BrokerError("unavailable", error instanceof Error ? error.message : String(error));
+  return new BrokerError("unavailable", messageOf(error));
 }
 
 export function hasCode(error: unknown, code: BrokerErrorCode): boolean {

@@ -121,7 +121,7 @@ export class Operator {
     {
       onGone,
       ...more
-    }: Pick<ControllerOptions<R>, "needs" | "laneOf" | "workload"> & { onGone?: (resource: R) => void } = {},
+    }: Pick<ControllerOptions<R>, "needs" | "laneOf" | "workload"> & { onGone?: (resource: R) => void },
   ): Controller<R> {
     const intent = ({ uid, generation, annotations, finalizers, deletionTimestamp }: ObjectMeta): unknown => [
       annotations,

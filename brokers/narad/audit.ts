@@ -74,7 +74,7 @@ export class Audit {
   }
 
   /** Checks one block. `target` holds the copies of all below the source offset `copied`. */
-  async advance(target: Bounds, copied: number, hasRoom = true): Promise<{ more: boolean; unverified: number }> {
+  async advance(target: Bounds, copied: number, hasRoom: boolean): Promise<{ more: boolean; unverified: number }> {
     const { topic, index } = splitPartitionId(this.#partition);
     this.oldest = target.oldest;
     if (this.unverified && this.unverified.to <= target.oldest) this.unverified = undefined;

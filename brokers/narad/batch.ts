@@ -3,7 +3,7 @@ import { Zstd } from "@hpcc-js/wasm-zstd";
 import type { QueueRecord } from "../copying.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 
-export const CHUNK_BYTES = { most: 960 * 1024, least: 64 * 1024 };
+const CHUNK_BYTES = { most: 960 * 1024, least: 64 * 1024 };
 const SUCCESSES_TO_GROW = 20;
 const WORTHWHILE_RATIO = 0.9;
 const WHITESPACE = new Set(Buffer.from(" \t\r\n"));

@@ -1,7 +1,7 @@
 import { BrokerError } from "../errors.ts";
 
 /** The largest payload that Narad stores. */
-export const MAX_PAYLOAD_BYTES = 1024 * 1024;
+const MAX_PAYLOAD_BYTES = 1024 * 1024;
 
 export interface Message {
   offset: number;

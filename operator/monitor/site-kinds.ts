@@ -4,7 +4,6 @@ import { groupOf, rootOf } from "../kube/paths.ts";
 const REMEMBER_MS = 60_000;
 
 export interface ServedKind {
-  apiVersion: string;
   plural: string;
   scalable: boolean;
 }
@@ -46,7 +45,7 @@ export class SiteKinds {
       const { resources = [] } = (await this.#client.get<Discovery>(rootOf(apiVersion))) ?? {};
       const plural = resources.find((it) => it.kind === kind && !it.name.includes("/"))?.name;
       if (!plural) return undefined;
-      return { apiVersion, plural, scalable: resources.some(({ name }) => name === `${plural}/scale`) };
+      return { plural, scalable: resources.some(({ name }) => name === `${plural}/scale`) };
     });
   }
 

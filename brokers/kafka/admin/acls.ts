@@ -24,12 +24,12 @@ function nameIn<T>(table: Record<string, T>, value: T): string | undefined {
   return namesIn(table).get(value);
 }
 
-export function principalOf(user: string): string {
+function principalOf(user: string): string {
   return TYPED.test(user) ? user : `User:${user}`;
 }
 
 /** `detail` spells out all that is not "allowed, from any host, to do `right`", as in `DENY WRITE 10.0.0.1`. */
-export function grantOf(acl: Acl): Grant | undefined {
+function grantOf(acl: Acl): Grant | undefined {
   const kind = nameIn(KINDS, acl.resourceType) as Kind | undefined;
   const [permission, operation] = [
     nameIn(AclPermissionTypes, acl.permissionType),

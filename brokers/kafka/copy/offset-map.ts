@@ -3,7 +3,7 @@ import { sum } from "../../../common/collections.ts";
 import { offsetSchema } from "../../offsets.ts";
 
 /** How much is known of the records within a segment. */
-export const EXACT = 0;
+const EXACT = 0;
 export const IN_ORDER = 1;
 const UNORDERED = 2;
 

@@ -12,7 +12,7 @@ import { pathOf } from "../../kube/paths.ts";
 import type { Lease } from "./liveness.ts";
 
 /** Not `kubectl-…`: Flux reverts every field whose manager begins with that. */
-export const FIELD_MANAGER = "understudy-plugin";
+const FIELD_MANAGER = "understudy-plugin";
 
 export interface Kinds {
   Cluster: Cluster;

@@ -42,7 +42,7 @@ export function progressOf(plan: Plan, asked: Plan): Progress {
   return { move, state: holds(plan, "Stalled") && !moveUnderWay(plan) ? "failed" : "going", message };
 }
 
-export function stepLines(move: Move | PastMove): string[] {
+function stepLines(move: Move | PastMove): string[] {
   return move.steps.map(({ name, time }) => {
     const at = secondsInto(move, time);
     return `${at.padStart(8)}  ${paint("strong", name.padEnd(9))}  ${DOING[name](move)}`;

@@ -68,7 +68,7 @@ export const release = command({
 });
 
 /** In the order of deletion. What anything else still uses is kept. */
-export function doomedWith(plan: Plan, plans: Plan[], allLinks: Link[], remotes: Remote[]): Doomed[] {
+function doomedWith(plan: Plan, plans: Plan[], allLinks: Link[], remotes: Remote[]): Doomed[] {
   const shared = plans.filter((it) => it.metadata.uid !== plan.metadata.uid).flatMap((it) => linksOf(it, allLinks));
   const links = linksOf(plan, allLinks).filter((link) => !shared.includes(link));
   const isOnlyOurs = ({ metadata }: Remote): boolean => {

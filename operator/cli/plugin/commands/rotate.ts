@@ -53,7 +53,7 @@ export const rotate = command({
 });
 
 /** The users that the operator made, leaving out a given login, which never changes. */
-export function madeUsers({ spec, status }: Remote): string[] {
+function madeUsers({ spec, status }: Remote): string[] {
   const isMade = (cluster: string): boolean => !spec.credentials?.some((it) => it.cluster === cluster);
   return (status?.directions ?? []).flatMap(
     ({ from, to, user, sourceUser = user }) => (isMade(to) ? user : isMade(from) ? sourceUser : undefined) ?? [],

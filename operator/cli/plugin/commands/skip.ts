@@ -52,7 +52,7 @@ function idOf({ topic, partition, offset }: Place): string {
   return `${topic}/${partition}/${offset}`;
 }
 
-export function blockedRecord({ metadata, status }: Link, wanted: string | undefined): Blocked {
+function blockedRecord({ metadata, status }: Link, wanted: string | undefined): Blocked {
   const blocked = status?.blocked ?? [];
   const [record, ...more] = blocked.filter((it) => wanted === undefined || idOf(it) === wanted);
   const choice = blocked.map((it) => `--record ${idOf(it)}`).join(" or ");
@@ -63,7 +63,7 @@ export function blockedRecord({ metadata, status }: Link, wanted: string | undef
 }
 
 /** When the list is full the oldest entry makes way: the link is long past it. */
-export function withSkip({ spec }: Link, { topic, partition, offset }: Place): Place[] {
+function withSkip({ spec }: Link, { topic, partition, offset }: Place): Place[] {
   const place = { topic, partition, offset };
   return [...(spec.skip ?? []).filter((it) => idOf(it) !== idOf(place)), place].slice(-MAX_SKIPS);
 }
