@@ -47,6 +47,6 @@ test.for([
 ] as const)("the lag is measured though reading the oldest unconsumed record %s", async ([, unreadable]) => {
   const source = sourceWith({ ageSeconds: async (_, offset) => (offset < 40 ? unreadable() : 3) });
   const sink = { stored: () => 0, capacity: (_?: number) => undefined } as Sink;
-  const measures = await new Meter(instantRun(), source, sink).measure(() => ({ "t/0": 40 }), consumed, false);
+  const measures = await new Meter(instantRun(), source, sink, {}).measure(() => ({ "t/0": 40 }), consumed, false);
   expect(measures).toMatchObject({ lagRecords: 10, lagSeconds: 3, unconsumed: undefined });
 });
