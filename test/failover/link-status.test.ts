@@ -131,3 +131,24 @@ test("a silence keeps its start, so that it costs no writes, until the replicato
   model.run();
   expect([model.link.status?.state, model.link.status?.silentSince]).toEqual(["sealed", undefined]);
 });
+
+test("with no plan, a stretch of foreign records is forgotten only once all of it has expired on the standby", () => {
+  const model = new Model();
+  model.plan.spec.links = ["another"];
+  model.pods.following = { ok: true };
+  model.run();
+  model.b.append("orders", 20);
+  model.pods.foreign = [
+    { from: 100, to: 105 },
+    { from: 110, to: 120 },
+  ];
+  const afterExpiryBelow = (oldest: number) => {
+    Object.assign(model.b.topics.get("orders")?.bounds[0] ?? {}, { oldest });
+    model.run();
+    return [model.linkRecord(model.b).flow.claimed, reasonOf(model, "FollowingAcks")];
+  };
+  expect(afterExpiryBelow(104)).toEqual([{}, "ForeignRecords"]);
+  expect(afterExpiryBelow(119)).toEqual([{ "orders/0": 105 }, "ForeignRecords"]);
+  expect(afterExpiryBelow(120)).toEqual([{ "orders/0": 120 }, "Following"]);
+  expect(model.linkRecord(model.b).stranded).toEqual([]);
+});

@@ -1,5 +1,5 @@
 import { entryValue } from "../../brokers/journal.ts";
-import { partitionId, splitPartitionId } from "../../brokers/offsets.ts";
+import { partitionId, type Span, splitPartitionId } from "../../brokers/offsets.ts";
 import { oncePer } from "../../common/memo.ts";
 import type { SiteObject } from "../../operator/site-objects.ts";
 import { type AccessFile, accessFileSchema } from "../../replicator/access-file.ts";
@@ -25,6 +25,8 @@ export interface PodFaults {
   /** It reports these instead of its own. */
   measures?: Partial<Measures>;
   following?: Snapshot["following"];
+  /** It has found these on each partition of the target, written by someone else. */
+  foreign?: Span[];
   /** It reports these, as a pod does whose Secret has not been refreshed. */
   users?: Pick<Snapshot, "user" | "sourceUser">;
 }
@@ -69,7 +71,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
         const next = faults.stuck || !target.admits(user, "write", topic.name) ? from : end;
         target.append(topic.name, next - from, index);
         measures.lagRecords += end - next;
-        const standby = { checked: target.end(topic.name, index), foreign: [], expired: 0 };
+        const standby = { checked: target.end(topic.name, index), foreign: faults.foreign ?? [], expired: 0 };
         const ended = (topic.ends && next === end) || undefined;
         snapshot.partitions[id] = { pair: pairOf(topic), next, copied: next, dropped: 0, skipped: 0, standby, ended };
       }
