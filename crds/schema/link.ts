@@ -59,11 +59,13 @@ const text = z.string().max(253).optional();
 const pod = z.object({
   resources: z
     .object({
-      requests: quantities.describe("As in a container. Default: 100m of CPU and 192Mi of memory."),
-      limits: quantities.describe("As in a container. Default: 512Mi of memory."),
+      requests: quantities.describe("As in a container."),
+      limits: quantities.describe("As in a container."),
     })
     .optional()
-    .describe("The replicator container's resources."),
+    .describe(
+      "The replicator container's resources, in place of the whole default: requests of 100m of CPU and 192Mi of memory, and a limit of 512Mi.",
+    ),
   serviceAccountName: objectName
     .optional()
     .describe("As in a Pod. Used only where a bucket is reached with the pod's own identity."),

@@ -804,17 +804,19 @@ spec:
                   type: object
                   properties:
                     resources:
-                      description: The replicator container's resources.
+                      description: >-
+                        The replicator container's resources, in place of the whole default: requests of 100m of CPU and
+                        192Mi of memory, and a limit of 512Mi.
                       type: object
                       properties:
                         requests:
-                          description: 'As in a container. Default: 100m of CPU and 192Mi of memory.'
+                          description: As in a container.
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
                           maxProperties: 32
                         limits:
-                          description: 'As in a container. Default: 512Mi of memory.'
+                          description: As in a container.
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
