@@ -1,6 +1,5 @@
 import { expect } from "vitest";
 import { sameJson } from "../../common/json.ts";
-import type { KindDefinition, Resource } from "../../crds/schema/common.ts";
 import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { linkNamesOf, type Plan, type PlanSpec, planKind } from "../../crds/schema/plan.ts";
 import { type Remote, remoteKind, TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
@@ -13,16 +12,12 @@ import { type Credentials, generationIn, isReplicatorUser } from "../../operator
 import { decideRemote } from "../../operator/remote/decide.ts";
 import { type Pair, pairUp, type Side } from "../../operator/side.ts";
 import { linkRecordSchema } from "../../replicator/link-record.ts";
+import { resource } from "../support/resource.ts";
 import { type PodFaults, runPods } from "./pods.ts";
 import { Region } from "./region.ts";
 
 const TICK_MS = 250;
 const START_MS = Date.parse("2030-01-01T00:00:00Z");
-
-function resource<R extends Resource>(kind: KindDefinition, name: string, spec: object): R {
-  const metadata = { name, namespace: "dr", uid: name, resourceVersion: "1", creationTimestamp: "" };
-  return { metadata, spec: kind.spec.parse(spec) } as R;
-}
 
 /** The real decisions over modelled regions, on a fake clock, keeping a transcript. */
 export class Model {

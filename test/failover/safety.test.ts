@@ -95,13 +95,8 @@ describe("turning a link round", () => {
 
 describe("a spent epoch", () => {
   function stuckInDrain(): Model {
-    const model = Model.protecting();
-    model.edit({ active: "b", epoch: 2 });
-    model.runUntil(() => model.step === "Fence");
-    model.pods.stuck = true;
-    model.a.append("orders", 1);
-    model.run();
-    expect([model.step, model.writable()]).toEqual(["Drain", []]);
+    const model = Model.protecting().intoDrain();
+    expect(model.writable()).toEqual([]);
     return model;
   }
 

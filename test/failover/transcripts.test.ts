@@ -42,12 +42,7 @@ test("a forced move, and the lost side's return", async () => {
 });
 
 test("a planned move that cannot drain is undone", async () => {
-  const model = Model.protecting();
-  model.edit({ active: "b", epoch: 2 });
-  model.runUntil(() => model.step === "Fence");
-  model.pods.stuck = true;
-  model.a.append("orders", 1);
-  model.run();
+  const model = Model.protecting().intoDrain();
   model.skip(300_000);
   model.run();
   expect([model.writable(), model.a.scaleOf("worker"), model.outcome?.reason]).toEqual([["a"], 3, "MoveTimedOut"]);

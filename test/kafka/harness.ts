@@ -19,8 +19,9 @@ import type { NewRecord, StoredRecord } from "../sandbox/kafka/client.ts";
 import { freePort, startProcess, waitFor } from "../sandbox/process.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { sharedKafka, type TestKafka, uniqueKafkaName } from "../support/kafka.ts";
+import { firstLinkRecord } from "../support/link-record.ts";
 import { runReplicator } from "../support/replicator.ts";
-import { signers, signingKey } from "../support/signing.ts";
+import { signingKey } from "../support/signing.ts";
 
 type Name = "a" | "b";
 export type KafkaLink = Awaited<ReturnType<typeof kafkaLink>>;
@@ -67,25 +68,7 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
     await Promise.all([broker.journal("control").create(), broker.journal("progress").create()]);
 
   let version = 0;
-  let record: LinkRecord = {
-    epoch: 0,
-    serving: "a",
-    mark: topic,
-    identities: {},
-    signers,
-    flow: { id: 1, from: "a", to: "b", topics: [], joins: 0, start: {}, cut: {}, claimed: {} },
-    stranded: [],
-    totals: { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 },
-    settings: {
-      groups: [`${topic}*`],
-      replicas: 1,
-      lanes: 5,
-      maxInFlight: 16,
-      compression: "none",
-      skip: [],
-      ...options.settings,
-    },
-  };
+  let record = firstLinkRecord(topic, { groups: [`${topic}*`], lanes: 5, ...options.settings });
   const sides = () => ({ from: record.flow.from as Name, to: record.flow.to as Name });
   const snapshots = async () =>
     snapshotsOf(await brokers[sides().to].journal("progress").read(), link).filter((it) => it.flow === record.flow.id);

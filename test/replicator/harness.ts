@@ -7,8 +7,9 @@ import { mergeProgress, progressKey, type Snapshot, snapshotsOf } from "../../re
 import type { Release } from "../sandbox/narad/start.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startTestNarad, type TestNarad, uniqueName } from "../support/brokers.ts";
+import { firstLinkRecord } from "../support/link-record.ts";
 import { runReplicator } from "../support/replicator.ts";
-import { signers, signingKey } from "../support/signing.ts";
+import { signingKey } from "../support/signing.ts";
 
 export interface LinkOptions {
   topics?: number;
@@ -45,11 +46,7 @@ export async function createLink(source: TestNarad, target: TestNarad, options: 
   let access: AccessFile = { format: 1, link, signingKey, from: "a", ...(await newUser()) };
   let version = 0;
   let record: LinkRecord = {
-    epoch: 0,
-    serving: "a",
-    mark: link,
-    identities: {},
-    signers,
+    ...firstLinkRecord(link, options.settings ?? {}),
     flow: {
       id: 1,
       from: "a",
@@ -66,17 +63,6 @@ export async function createLink(source: TestNarad, target: TestNarad, options: 
       start: {},
       cut: {},
       claimed: {},
-    },
-    stranded: [],
-    totals: { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 },
-    settings: {
-      groups: [],
-      replicas: 1,
-      lanes: 2,
-      maxInFlight: 16,
-      compression: "none",
-      skip: [],
-      ...options.settings,
     },
   };
 

@@ -1,19 +1,14 @@
 import { getOrCreate, range } from "../../../common/collections.ts";
 import { DAY_MS } from "../../../common/duration.ts";
 import type { Cluster as ClusterResource } from "../../../crds/schema/cluster.ts";
-import type { KindDefinition, Resource } from "../../../crds/schema/common.ts";
 import { linkKind } from "../../../crds/schema/link.ts";
 import { planKind } from "../../../crds/schema/plan.ts";
 import { remoteKind } from "../../../crds/schema/remote.ts";
+import { resource } from "../../support/resource.ts";
 import { Random } from "../random.ts";
 import { Cluster, CONSUMERS, PARTITIONS, TOPIC, USER } from "./cluster.ts";
 import { Install, type Resources } from "./install.ts";
 import { type BrokerKind, World } from "./world.ts";
-
-function resource<R extends Resource>(kind: KindDefinition, name: string, spec: object): R {
-  const metadata = { name, namespace: "dr", uid: name, resourceVersion: "1", creationTimestamp: "" };
-  return { metadata, spec: kind.spec.parse(spec) } as R;
-}
 
 function manifests(kind: BrokerKind, replicas: number): Resources {
   const groups = kind === "queue" ? undefined : [USER];
