@@ -4,7 +4,13 @@ export interface EndpointForm {
   /** For someone whose endpoint does not fit. */
   hint: string;
   hasMetrics: boolean;
+  /** What `kubectl create secret` takes for the usual kind of login. */
+  secretFlags: string;
 }
+
+const PASSWORD = "--from-literal=username=USER --from-file=password=FILE";
+
+const isUrl: EndpointForm["fits"] = (endpoint, plaintext) => endpoint.startsWith(plaintext ? "http://" : "https://");
 
 export const ENDPOINT_FORMS = new Map<string, EndpointForm>([
   [
@@ -13,14 +19,25 @@ export const ENDPOINT_FORMS = new Map<string, EndpointForm>([
       fits: (endpoint) => /^(\w+:\/\/)?[^/@;=]+:\d+$/.test(endpoint),
       hint: "Kafka's endpoints are HOST:PORT.",
       hasMetrics: false,
+      secretFlags: PASSWORD,
     },
   ],
   [
     "narad",
     {
-      fits: (endpoint, plaintext) => endpoint.startsWith(plaintext ? "http://" : "https://"),
+      fits: isUrl,
       hint: "Narad's endpoints are URLs: https://HOST, or http://HOST with --plaintext.",
       hasMetrics: true,
+      secretFlags: PASSWORD,
+    },
+  ],
+  [
+    "pulsar",
+    {
+      fits: isUrl,
+      hint: "Pulsar's endpoints are its admin API's URLs: https://HOST, or http://HOST with --plaintext.",
+      hasMetrics: false,
+      secretFlags: "--from-file=token=FILE",
     },
   ],
 ]);

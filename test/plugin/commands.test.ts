@@ -176,6 +176,8 @@ test("init writes the resources and names their Secrets, without a kubeconfig", 
 test.for([
   ["init", /--driver, --source-endpoints/],
   [`${INIT} --driver narad`, /URLs/],
+  [`${INIT} --driver pulsar`, /admin API/],
+  [`${INIT} --driver s3`, /no Cluster of driver s3/],
   [`${INIT} --driver rabbit`, /spec\.driver/],
   [`${INIT} --standby a`, /must differ/],
   [`${INIT} --fence workloads`, /--producer/],
@@ -191,6 +193,12 @@ test.for([
   ["pause --for soon", /like 30s/],
 ] as const)("%s is wrong usage", async ([line, message]) => {
   expect(await plugin(line)).toEqual({ code: 2, out: "", err: expect.stringMatching(message) });
+});
+
+test("init asks for a token on Pulsar", async () => {
+  const endpoints = "--source-endpoints https://a:8443 --standby-endpoints https://b:8443";
+  const { out } = await plugin(`init --driver pulsar --topics shop/prod/orders ${endpoints}`);
+  expect(out).toContain("create secret generic a-admin --from-file=token=FILE\n");
 });
 
 test("init takes a workload of any kind, and adopts an alias", async () => {

@@ -48,6 +48,8 @@ export function writeManifests(settings: Settings): string {
   const manifests = manifestsOf(settings);
   const [problem] = [...mistakes(settings), ...manifests.flatMap(schemaProblems)];
   if (problem) throw new Failure("usage", problem);
+  if (!settings.remote && !ENDPOINT_FORMS.has(settings.driver))
+    throw new Failure("usage", `init writes no Cluster of driver ${settings.driver}. Start from the manual's example.`);
   const documents = manifests.map((it) => dump(it, { lineWidth: -1 }));
   return `${preamble(settings).join("\n")}\n${documents.join("---\n")}`.trimEnd();
 }
@@ -144,13 +146,13 @@ function schemaProblems({ kind, metadata, spec }: Manifest): string[] {
   return issues.map(({ path, message }) => `${kind} ${metadata.name}, spec.${path.join(".")}: ${message}`);
 }
 
-function preamble({ source, standby, clients, namespace, remote }: Settings): string[] {
+function preamble({ driver, source, standby, clients, namespace, remote }: Settings): string[] {
   const create = (name: string, from: string): string =>
     `#   kubectl${namespace ? ` -n ${namespace}` : ""} create secret generic ${name} ${from}`;
   const secrets = [
     ...unique(
       (remote ? [] : [source, standby]).flatMap(({ name, caSecret, site }) => [
-        create(`${name}-admin`, "--from-literal=username=USER --from-file=password=FILE"),
+        create(`${name}-admin`, ENDPOINT_FORMS.get(driver)?.secretFlags ?? ""),
         ...(caSecret ? [create(caSecret, "--from-file=ca.crt=FILE")] : []),
         ...(site ? [create(`${name}-kubeconfig`, "--from-file=kubeconfig=FILE")] : []),
       ]),

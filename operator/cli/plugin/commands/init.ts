@@ -1,3 +1,4 @@
+import { ENDPOINT_FORMS } from "../../../../brokers/endpoint-forms.ts";
 import { command } from "../command.ts";
 import { Failure } from "../exit.ts";
 import { type SideSettings, writeManifests } from "../manifests.ts";
@@ -20,7 +21,7 @@ export const init = command({
     "  kubectl understudy init --remote a-b --source a --topics payments > payments.yaml",
   ],
   flags: {
-    driver: { type: "string", value: "kafka|narad", help: "Required" },
+    driver: { type: "string", value: [...ENDPOINT_FORMS.keys()].join("|"), help: "Required" },
     topics: { type: "string", multiple: true, value: "A,B*", help: "Required. Names, or prefixes ending in *" },
     remote: {
       type: "string",
