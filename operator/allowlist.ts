@@ -1,8 +1,6 @@
 import { ANYWHERE, addressOfUrl, refusalOf } from "../brokers/allowlist.ts";
 import type { Allowlist } from "../brokers/broker.ts";
 
-export { type Allowlist, refusalOf };
-
 /**
  * Why a site's API server may not be dialled. The lists name brokers, so a site need not be on them. One that is not
  * must prove its name over TLS, which keeps a kubeconfig from aiming the operator at a plain HTTP service.

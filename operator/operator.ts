@@ -1,5 +1,6 @@
 import type { KubeConfig } from "@kubernetes/client-node";
 import type { Logger } from "pino";
+import type { Allowlist } from "../brokers/broker.ts";
 import { sameJson } from "../common/json.ts";
 import type { Cluster } from "../crds/schema/cluster.ts";
 import type { ObjectMeta, Resource } from "../crds/schema/common.ts";
@@ -7,7 +8,6 @@ import type { Link } from "../crds/schema/link.ts";
 import { linkNamesOf, type Plan } from "../crds/schema/plan.ts";
 import type { Remote } from "../crds/schema/remote.ts";
 import { Admission } from "./admission.ts";
-import type { Allowlist } from "./allowlist.ts";
 import { decideCluster } from "./cluster/decide.ts";
 import { Controller, type ControllerContext, type ControllerOptions } from "./controller.ts";
 import type { KubeClient } from "./kube/client.ts";

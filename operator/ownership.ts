@@ -92,7 +92,7 @@ function watchingOutcome(ownership: Ownership, outcome: Outcome): Outcome {
 }
 
 /** What a resource that is deleted from a watching install says. */
-export const LEFT_TO_OWNER = "Another install is in charge, so the brokers and its pods are left to it.";
+const LEFT_TO_OWNER = "Another install is in charge, so the brokers and its pods are left to it.";
 
 export function isWatching({ state }: Ownership): boolean {
   return state === "theirs" || state === "disputed";

@@ -152,3 +152,11 @@ function leadOver(other: PartitionProgress, it: PartitionProgress): number {
 export function checkpointsOf(progress: FlowProgress): Offsets {
   return mapValues(progress.partitions, ({ next }) => next);
 }
+
+/** Those of `cursors` that are further than their namesakes in `others`, or have none. */
+export function cursorsAhead<T extends Cursor>(
+  cursors: Record<string, T>,
+  others: Record<string, T>,
+): Record<string, T> {
+  return Object.fromEntries(Object.entries(cursors).filter(([id, { next }]) => next > (others[id]?.next ?? -1)));
+}

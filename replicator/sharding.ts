@@ -1,7 +1,7 @@
 import { crc32 } from "node:zlib";
 import { type PartitionId, splitPartitionId } from "../brokers/offsets.ts";
 import type { Flow } from "./link-record.ts";
-import { type Cursor, type FlowProgress, mergeProgress, type Snapshot } from "./progress.ts";
+import { cursorsAhead, type FlowProgress, mergeProgress, type Snapshot } from "./progress.ts";
 
 /** A topic's partitions go round the pods in turn. Adding a topic moves none of the others. */
 export function podOf(partition: PartitionId, replicas: number): number {
@@ -21,7 +21,8 @@ export function awaitingPickUp(
     flow,
     snapshots.filter((snapshot) => snapshot.ordinal !== ordinal),
   );
-  const ahead = <T extends Cursor>(cursors: Record<string, T>, theirs: Record<string, T>): Record<string, T> =>
-    Object.fromEntries(Object.entries(cursors).filter(([id, { next }]) => next > (theirs[id]?.next ?? -1)));
-  return { partitions: ahead(own.partitions, others.partitions), recoveries: ahead(own.recoveries, others.recoveries) };
+  return {
+    partitions: cursorsAhead(own.partitions, others.partitions),
+    recoveries: cursorsAhead(own.recoveries, others.recoveries),
+  };
 }

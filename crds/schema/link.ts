@@ -205,6 +205,11 @@ const spec = z
         message: "needs mode: readReplica",
         fieldPath: ".restore",
       },
+      ...["paused", "skip", "pod", "lanes", "maxBytesPerSecond", "from"].map((field) => ({
+        rule: `!has(self.${field}) || self.mode != 'metadataOnly'`,
+        message: "has no use with mode: metadataOnly",
+        fieldPath: `.${field}`,
+      })),
       {
         rule: "has(self.restore) == has(oldSelf.restore) && (!has(self.restore) || self.restore == oldSelf.restore)",
         message: "restore cannot change; create another ReplicationLink",
@@ -241,6 +246,7 @@ export const rebuildSchema = z.object({
 const flowStatus = z.object({
   rebuilds: z.array(rebuildSchema).optional().describe("The last ten rebuilt clusters, newest first."),
   drills: z.array(drillSchema).optional().describe("The last ten pause drills, newest first."),
+  mode: z.enum(LINK_MODES).optional().describe("`spec.mode`, or `readReplica` where a bucket implies it."),
   direction: z.string().optional().describe("From the serving cluster to the standby, or both ways."),
   clusters: z
     .array(z.string())
@@ -342,6 +348,7 @@ export const linkKind: KindDefinition = {
     { name: "Lag", type: "integer", jsonPath: ".status.lagRecords" },
     { name: "Lag-Seconds", type: "integer", jsonPath: ".status.lagSeconds" },
     { name: "Headroom", type: "string", jsonPath: ".status.retentionHeadroom" },
+    { name: "Mode", type: "string", jsonPath: ".status.mode", priority: 1 },
     { name: "At-Risk", type: "string", jsonPath: ".status.dataAtRisk", priority: 1 },
   ],
 };

@@ -1,9 +1,9 @@
-import type { Login } from "../../brokers/broker.ts";
+import { refusalOf } from "../../brokers/allowlist.ts";
+import type { Allowlist, Login } from "../../brokers/broker.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import type { Known } from "../../common/known.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
-import { type Allowlist, refusalOf } from "../allowlist.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";

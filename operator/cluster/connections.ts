@@ -1,5 +1,5 @@
 import type { KubeConfig } from "@kubernetes/client-node";
-import type { Login } from "../../brokers/broker.ts";
+import type { Allowlist, Login } from "../../brokers/broker.ts";
 import { answersAs } from "../../brokers/certificate.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { hasCode } from "../../brokers/errors.ts";
@@ -7,7 +7,6 @@ import { digest } from "../../common/json.ts";
 import type { Known } from "../../common/known.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
-import type { Allowlist } from "../allowlist.ts";
 import { type Action, type BrokerAction, isSiteAction, type SiteAction } from "../decision.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Outcome } from "../kube/conditions.ts";

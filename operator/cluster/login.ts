@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { addressOfUrl } from "../../brokers/allowlist.ts";
-import type { Login, Traits } from "../../brokers/broker.ts";
+import { addressOfUrl, refusalOf } from "../../brokers/allowlist.ts";
+import type { Allowlist, Login, Traits } from "../../brokers/broker.ts";
 import { tryParseJson } from "../../common/json.ts";
-import { type Allowlist, refusalOf } from "../allowlist.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";

@@ -2,8 +2,9 @@ import { KubeConfig } from "@kubernetes/client-node";
 import { load } from "js-yaml";
 import { z } from "zod";
 import { ANYWHERE } from "../../brokers/allowlist.ts";
+import type { Allowlist } from "../../brokers/broker.ts";
 import { BrokerError } from "../../brokers/errors.ts";
-import { type Allowlist, siteRefusalOf } from "../allowlist.ts";
+import { siteRefusalOf } from "../allowlist.ts";
 
 /** A kubeconfig from a user's Secret. It must not make the operator run a program or read its own files. */
 export function siteKubeconfig(

@@ -3,8 +3,9 @@ import { FOREVER_MS, formatDuration } from "../../common/duration.ts";
 import { listed } from "../../common/text.ts";
 import type { Apart } from "../../replicator/link-record.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
+import { traitsOf } from "./flow.ts";
 import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "./modes.ts";
-import { holdsRecords, type TopicsSeen, traitsOf } from "./topics.ts";
+import { holdsRecords, type TopicsSeen } from "./topics.ts";
 
 interface Standing {
   pinned: boolean;

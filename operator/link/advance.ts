@@ -19,6 +19,7 @@ import { copiesNatively, otherSide, sideNamed } from "../side.ts";
 import { ownTopics, withApart, withLeftovers } from "./apart.ts";
 import { begin } from "./begin.ts";
 import { copierOf } from "./copiers/choose.ts";
+import { withoutTopics } from "./flow.ts";
 import { releaseHeldBack } from "./held-back.ts";
 import { flowTraits, modeOf } from "./modes.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
@@ -30,15 +31,7 @@ import { flowProgress, type LinkJournal, type PairedLink } from "./seen.ts";
 import { settingsOf } from "./settings.ts";
 import { signersOf } from "./signers.ts";
 import { forgettingExpired, updateStranded, withFlow } from "./stranded.ts";
-import {
-  acceptanceOf,
-  decideTopics,
-  hasLookedFor,
-  identityProblem,
-  isWanted,
-  topicRules,
-  withoutTopics,
-} from "./topics.ts";
+import { acceptanceOf, decideTopics, hasLookedFor, identityProblem, isWanted, topicRules } from "./topics.ts";
 import { turn } from "./turn.ts";
 import { restoreSettings } from "./withheld-settings.ts";
 

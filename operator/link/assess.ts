@@ -64,6 +64,7 @@ export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
   }
 
   const status: LinkStatus = {
+    mode: seen.link.spec.mode,
     direction: `${record.serving} -> ${otherSide(seen.pair, record.serving).name}`,
     clusters,
     ...state,

@@ -9,6 +9,7 @@ import { otherSide, sideNamed } from "../side.ts";
 import type { Advance } from "./advance.ts";
 import { withApart } from "./apart.ts";
 import { copierOf } from "./copiers/choose.ts";
+import { emptyFlow } from "./flow.ts";
 import { flowTraits, kindOf, modeOf, modeProblem } from "./modes.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
 import { identitiesOf } from "./rebuilt.ts";
@@ -16,7 +17,7 @@ import { madeUsersGrants } from "./rights.ts";
 import type { PairedLink } from "./seen.ts";
 import { settingsOf } from "./settings.ts";
 import { currentSigners } from "./signers.ts";
-import { decideTopics, emptyFlow, hasLookedFor, topicRules } from "./topics.ts";
+import { decideTopics, hasLookedFor, topicRules } from "./topics.ts";
 
 /** A link's first record. `former` is what an earlier link of this name left, if that did something else. */
 export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: LinkRecord | undefined): Advance {

@@ -7,7 +7,7 @@ import { type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
 import { type Action, type Decision, describeAction, type Interest } from "../decision.ts";
 import { describeGrant } from "../grants.ts";
 import { waiting } from "../kube/conditions.ts";
-import { isWatching, LEFT_TO_OWNER, ownershipOf, underOwnership } from "../ownership.ts";
+import { ownershipOf, underOwnership } from "../ownership.ts";
 import { directionWorks } from "../remote/credentials.ts";
 import { mayAnswerSoon } from "../removal.ts";
 import { sideNamed } from "../side.ts";
@@ -60,8 +60,6 @@ function decideFlow(seen: PairedLink): Decision<LinkStatus> {
     return underOwnership(ownership, { status, outcome, findings, interest, actions }, ownPods);
   }
   const removing = { status, interest, ...removal(seen, journal.record, deletingForMs) };
-  if (isWatching(ownership))
-    removing.farewell = ownPods.length === 0 || deletingForMs >= GIVE_UP_AFTER_MS ? LEFT_TO_OWNER : undefined;
   return underOwnership(ownership, removing, ownPods);
 }
 

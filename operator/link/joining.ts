@@ -1,7 +1,8 @@
 import type { Topic } from "../../brokers/broker.ts";
 import { mapValues } from "../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../replicator/link-record.ts";
-import { holdsRecords, type TopicsSeen, withTopic } from "./topics.ts";
+import { withTopic } from "./flow.ts";
+import { holdsRecords, type TopicsSeen } from "./topics.ts";
 
 interface Joining {
   source: Topic;

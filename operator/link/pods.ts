@@ -19,7 +19,7 @@ const PORT = 8080;
 const INSTALL_ANNOTATION = `${GROUP}/install`;
 
 export const REPLICATOR_RESOURCES = { requests: { cpu: "100m", memory: "192Mi" }, limits: { memory: "512Mi" } };
-/** V8 would size its young generation by the memory limit. This is as quick as a larger one, whatever the limit. */
+/** V8 would size its young generation by the memory limit. */
 export const NODE_OPTIONS = "--max-semi-space-size=6";
 
 /** One name per direction: a turn starts new pods with a new Secret, instead of waiting for a kubelet to refresh one. */

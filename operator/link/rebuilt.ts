@@ -4,9 +4,10 @@ import type { FlowTopic, LinkRecord } from "../../replicator/link-record.ts";
 import { identityOf } from "../cluster/health.ts";
 import { type Outcome, stalled, timeOf } from "../kube/conditions.ts";
 import { otherSide, type Pair, type Side, sideNamed } from "../side.ts";
+import { emptyFlow } from "./flow.ts";
 import { flowProgress, type PairedLink } from "./seen.ts";
 import { counting, sizeOf, undelivered } from "./stranded.ts";
-import { emptyFlow, hasLookedFor } from "./topics.ts";
+import { hasLookedFor } from "./topics.ts";
 
 const MAX_REBUILDS = 10;
 export const NOTHING = "nothing";

@@ -1,6 +1,6 @@
 import { range, unique } from "../../common/collections.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
-import { type Cursor, mergeProgress, type Snapshot } from "../../replicator/progress.ts";
+import { type Cursor, cursorsAhead, mergeProgress, type Snapshot } from "../../replicator/progress.ts";
 import { keyOf } from "../kube/paths.ts";
 import { signingKeyOf } from "../remote/credentials.ts";
 import { sideNamed } from "../side.ts";
@@ -30,7 +30,7 @@ export function signersOf(seen: PairedLink, record: LinkRecord): string[] {
     snapshots.filter(({ signer }) => signer === current),
   );
   const isAhead = (cursors: Record<string, Cursor>, of: Record<string, Cursor>): boolean =>
-    Object.entries(cursors).some(([id, { next }]) => next > (of[id]?.next ?? -1));
+    Object.keys(cursorsAhead(cursors, of)).length > 0;
   const matters = (snapshot: Snapshot): boolean => {
     const { partitions, recoveries } = mergeProgress(flow, [snapshot]);
     const open = Object.entries(recoveries).filter(([id]) => record.stranded.some((it) => it.id === id));

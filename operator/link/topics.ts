@@ -1,6 +1,6 @@
-import type { Bounds, ClusterInfo, Topic, TopicSpec, Traits } from "../../brokers/broker.ts";
+import type { ClusterInfo, Topic, TopicSpec, Traits } from "../../brokers/broker.ts";
 import type { Format } from "../../brokers/copying.ts";
-import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../brokers/offsets.ts";
+import { splitPartitionId } from "../../brokers/offsets.ts";
 import { unique } from "../../common/collections.ts";
 import { FOREVER_MS, parseDuration } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
@@ -12,6 +12,7 @@ import type { Action } from "../decision.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type BrokerFacts, copiesNatively, type Side } from "../side.ts";
 import { admissionProblem } from "./admission.ts";
+import { nextPart, traitsOf, withoutTopics, withParts } from "./flow.ts";
 import { joinedPart } from "./joining.ts";
 import { modeOf } from "./modes.ts";
 import { Room } from "./room.ts";
@@ -47,14 +48,6 @@ export interface TopicsDecision {
   actions: Action[];
   /** One bad topic does not stop the others. */
   problems: Outcome[];
-}
-
-function offsetsOf({ name, bounds }: Pick<Topic, "name" | "bounds">, which: keyof Bounds): Offsets {
-  return Object.fromEntries(bounds.map((it, index) => [partitionId(name, index), it[which]]));
-}
-
-export function endsOf(topic: Pick<Topic, "name" | "bounds">): Offsets {
-  return offsetsOf(topic, "end");
 }
 
 export function holdsRecords(topic: Topic): boolean {
@@ -233,73 +226,4 @@ function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotMana
 /** Whether a topic would change the timestamps or the codec of a copy, and can still be made not to. */
 export function spoilsCopies(target: Topic, { cannotManage }: ClusterInfo, traits: Traits): boolean {
   return traitsOf(target, traits).withheld !== undefined && !cannotManage?.settings;
-}
-
-/** What a flow records of its source topic, and keeps current. */
-export function traitsOf(source: Topic, traits: Traits): Pick<FlowTopic, "partitions" | "compacted" | "withheld"> {
-  const standby = traits.standbySettings(source.settings, undefined);
-  const withheld = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
-  return {
-    partitions: source.partitions,
-    compacted: source.compacted || undefined,
-    withheld: withheld.length > 0 ? Object.fromEntries(withheld) : undefined,
-  };
-}
-
-export function emptyFlow(id: number, from: string, to: string, joins: number): Flow {
-  return { id, from, to, topics: [], joins, start: {}, cut: {}, claimed: {} };
-}
-
-export function withTopic(before: Flow, source: Topic, target: Topic, from: FlowTopic["from"], traits: Traits): Flow {
-  const flow = withoutTopics(before, new Set([source.name]));
-  const join = flow.joins + 1;
-  const topic = {
-    name: source.name,
-    join,
-    sourceId: source.id,
-    targetId: target.id,
-    from,
-    ...traitsOf(source, traits),
-  };
-  return {
-    ...flow,
-    topics: [...flow.topics, topic],
-    joins: join,
-    start: { ...flow.start, ...offsetsOf(source, from === "attach" ? "end" : "oldest") },
-    cut: { ...flow.cut, ...endsOf(target) },
-  };
-}
-
-export function withoutTopics(flow: Flow, names: ReadonlySet<string>): Flow {
-  if (names.size === 0) return flow;
-  const others = <T>(byPartition: Record<PartitionId, T>): Record<PartitionId, T> =>
-    Object.fromEntries(Object.entries(byPartition).filter(([id]) => !names.has(splitPartitionId(id).topic)));
-  return {
-    ...flow,
-    topics: flow.topics.filter((topic) => !names.has(topic.name)),
-    start: others(flow.start),
-    cut: others(flow.cut),
-    claimed: others(flow.claimed),
-    earlier: flow.earlier && others(flow.earlier),
-  };
-}
-
-/** An empty flow for one more topic to join. Copying the whole flow for each of thousands would take seconds. */
-export function nextPart({ id, from, to, joins }: Flow, parts: Flow[]): Flow {
-  return emptyFlow(id, from, to, parts.at(-1)?.joins ?? joins);
-}
-
-export function withParts(flow: Flow, parts: Flow[]): Flow {
-  if (parts.length === 0) return flow;
-  const all = [flow, ...parts];
-  const merged = <T>(of: (part: Flow) => Record<PartitionId, T> | undefined): Record<PartitionId, T> =>
-    Object.fromEntries(all.flatMap((part) => Object.entries(of(part) ?? {})));
-  return {
-    ...flow,
-    topics: all.flatMap(({ topics }) => topics),
-    joins: nextPart(flow, parts).joins,
-    start: merged(({ start }) => start),
-    cut: merged(({ cut }) => cut),
-    earlier: all.some(({ earlier }) => earlier) ? merged(({ earlier }) => earlier) : undefined,
-  };
 }

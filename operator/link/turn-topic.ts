@@ -6,8 +6,9 @@ import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../replicator/lin
 import type { FlowProgress } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
+import { withTopic } from "./flow.ts";
 import { strandedRange, unclaimed, undelivered } from "./stranded.ts";
-import { holdsRecords, specOf, withTopic } from "./topics.ts";
+import { holdsRecords, specOf } from "./topics.ts";
 import type { TurnSeen } from "./turn.ts";
 
 type Owed = Span & Pick<Stranded, "partition" | "resumes">;

@@ -11,9 +11,10 @@ import type { FlowProgress, Snapshot } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
 import type { BrokerFacts } from "../side.ts";
+import { emptyFlow, endsOf, nextPart, withParts } from "./flow.ts";
 import { oldestUnconsumedMs, outlasts } from "./retention.ts";
 import { counting, oldestOn, type StrandedPolicy, sizeOf, undelivered } from "./stranded.ts";
-import { emptyFlow, endsOf, howToAccept, identityProblem, namesMatching, nextPart, withParts } from "./topics.ts";
+import { howToAccept, identityProblem, namesMatching } from "./topics.ts";
 import { turnTopic } from "./turn-topic.ts";
 
 export interface TurnSeen {

@@ -81,6 +81,7 @@ function summed(forth: LinkStatus, back: LinkStatus, { state, cause }: LinkStatu
   const rebuilds = legs.flatMap((it) => it.rebuilds ?? []);
   return {
     direction: forth.direction?.replace("->", "<->"),
+    mode: forth.mode,
     clusters: forth.clusters,
     state,
     cause,

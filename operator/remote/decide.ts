@@ -10,7 +10,7 @@ import { keyOf } from "../kube/paths.ts";
 import { copierOf } from "../link/copiers/choose.ts";
 import { modeOf } from "../link/modes.ts";
 import type { OwnerRecord } from "../owner-record.ts";
-import { isWatching, LEFT_TO_OWNER, ownershipOf, underOwnership } from "../ownership.ts";
+import { isWatching, ownershipOf, underOwnership } from "../ownership.ts";
 import { awaitedDependants, mayAnswerSoon } from "../removal.ts";
 import { copiesNatively, makesUsers, otherSide, type Side, sideNamed } from "../side.ts";
 import { claimOf } from "./claims.ts";
@@ -56,7 +56,6 @@ export function decideRemote(seen: RemoteSeen): Decision<RemoteStatus> {
     },
     interest: { ...decision.interest, tenure: tenure ?? decision.interest.tenure },
     actions: [...actions, ...decision.actions],
-    farewell: watching && deletingForMs !== undefined ? LEFT_TO_OWNER : decision.farewell,
   };
 }
 

@@ -1,7 +1,8 @@
 import { rootCertificates } from "node:tls";
 import { describe, expect, test } from "vitest";
+import { refusalOf } from "../../brokers/allowlist.ts";
+import type { Allowlist } from "../../brokers/broker.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
-import { type Allowlist, refusalOf } from "../../operator/allowlist.ts";
 import { type BrokerAccess, brokerAccess } from "../../operator/cluster/access.ts";
 import { type Secret, secretValue } from "../../operator/kube/secrets.ts";
 

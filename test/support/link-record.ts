@@ -1,4 +1,4 @@
-import { emptyFlow } from "../../operator/link/topics.ts";
+import { emptyFlow } from "../../operator/link/flow.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import { signers } from "./signing.ts";
 

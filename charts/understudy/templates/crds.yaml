@@ -679,6 +679,10 @@ spec:
         - name: Headroom
           type: string
           jsonPath: .status.retentionHeadroom
+        - name: Mode
+          type: string
+          jsonPath: .status.mode
+          priority: 1
         - name: At-Risk
           type: string
           jsonPath: .status.dataAtRisk
@@ -961,6 +965,24 @@ spec:
                 - rule: '!has(self.restore) || self.mode == ''readReplica'''
                   message: 'needs mode: readReplica'
                   fieldPath: .restore
+                - rule: '!has(self.paused) || self.mode != ''metadataOnly'''
+                  message: 'has no use with mode: metadataOnly'
+                  fieldPath: .paused
+                - rule: '!has(self.skip) || self.mode != ''metadataOnly'''
+                  message: 'has no use with mode: metadataOnly'
+                  fieldPath: .skip
+                - rule: '!has(self.pod) || self.mode != ''metadataOnly'''
+                  message: 'has no use with mode: metadataOnly'
+                  fieldPath: .pod
+                - rule: '!has(self.lanes) || self.mode != ''metadataOnly'''
+                  message: 'has no use with mode: metadataOnly'
+                  fieldPath: .lanes
+                - rule: '!has(self.maxBytesPerSecond) || self.mode != ''metadataOnly'''
+                  message: 'has no use with mode: metadataOnly'
+                  fieldPath: .maxBytesPerSecond
+                - rule: '!has(self.from) || self.mode != ''metadataOnly'''
+                  message: 'has no use with mode: metadataOnly'
+                  fieldPath: .from
                 - rule: has(self.restore) == has(oldSelf.restore) && (!has(self.restore) || self.restore == oldSelf.restore)
                   message: restore cannot change; create another ReplicationLink
               description: What is asked for. The operator never writes it.
@@ -1100,6 +1122,14 @@ spec:
                       - reason
                       - until
                       - startTime
+                mode:
+                  description: '`spec.mode`, or `readReplica` where a bucket implies it.'
+                  type: string
+                  enum:
+                    - standby
+                    - readReplica
+                    - activeActive
+                    - metadataOnly
                 direction:
                   description: From the serving cluster to the standby, or both ways.
                   type: string

@@ -20,7 +20,7 @@ export interface SideReport {
   zoneResilient?: Verdict;
 }
 
-export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; mode: LinkMode; conditions: Verdict[] };
+export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; conditions: Verdict[] };
 
 /** A plan with all that it depends on, or a link that is in no plan. This is what `status -o json` prints. */
 export interface Report extends Pick<PlanStatus, "active" | "epoch" | "owed" | "checks" | "unfenceable" | "conflicts"> {
@@ -156,17 +156,21 @@ function surroundings(
     sides: sides.map(({ name, found }) => ({
       name,
       role:
-        active === undefined ? "unknown" : name === active ? "active" : TARGET_ROLES[links[0]?.spec.mode ?? "standby"],
+        active === undefined
+          ? "unknown"
+          : name === active
+            ? "active"
+            : TARGET_ROLES[links[0]?.status?.mode ?? "standby"],
       driver: found?.spec.driver,
       region: found?.spec.region,
       ready: found && verdict(found, "Ready"),
       zoneResilient: found && verdict(found, ZONE_RESILIENT),
     })),
     remotes: remotes.map(({ name, found }) => ({ name, ready: found && verdict(found, "Ready") })),
-    links: links.map(({ metadata, spec, status }) => {
+    links: links.map(({ metadata, status }) => {
       const { drills: _drills, observedGeneration: _generation, conditions = [], ...figures } = status ?? {};
       const findings = conditions.filter(({ type }) => type !== "Reconciling" && type !== "Stalled");
-      return { name: metadata.name, mode: spec.mode, ...figures, conditions: findings.map(verdictOf) };
+      return { name: metadata.name, ...figures, conditions: findings.map(verdictOf) };
     }),
   };
 }

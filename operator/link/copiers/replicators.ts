@@ -5,13 +5,13 @@ import type { LinkStatus } from "../../../crds/schema/link.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
 import { checkpointsOf } from "../../../replicator/progress.ts";
 import { sideNamed } from "../../side.ts";
+import { endsOf } from "../flow.ts";
 import { type Heartbeats, heartbeats, lagStatus, silentSince } from "../lag.ts";
 import { startPods } from "../pods.ts";
 import { isRebuilt } from "../rebuilt.ts";
 import { flowProgress, type PairedLink } from "../seen.ts";
 import { blockedRecords, replicatorsState } from "../state.ts";
 import { counting, sizeOf, unclaimed, undelivered } from "../stranded.ts";
-import { endsOf } from "../topics.ts";
 import type { Copier } from "./copier.ts";
 import { replicatorVerdicts } from "./replicator-verdicts.ts";
 

@@ -5,7 +5,7 @@ import { Failure } from "../exit.ts";
 import { durationFlag, NO_WAIT, REASON, reasonOf, TIMEOUT, timeoutOf } from "../flags.ts";
 import { find } from "../observe.ts";
 import { pauseInForce, pauseRisk, untilAfter } from "../pausing.ts";
-import { isObserved } from "../resources.ts";
+import { isObserved, lastCondition } from "../resources.ts";
 import { commandLine, connect, type Session } from "../session.ts";
 import { paint } from "../terminal.ts";
 import { until } from "../wait.ts";
@@ -38,7 +38,9 @@ export const pause = command({
     const edited = await edit(session, "ReplicationLink", link, { spec: { paused } });
     const risk = pauseRisk(link, forMs);
     if (risk) warn(`${paint("warn", "warning:")} ${risk}`);
-    if (!flags["no-wait"]) await untilSeen(session, edited, timeoutMs);
+    const stall = flags["no-wait"] ? undefined : lastCondition(await untilSeen(session, edited, timeoutMs), "Stalled");
+    if (stall?.reason === "InvalidSpec")
+      throw new Failure("error", `It is not paused. ${stall.message} Run: ${commandLine(session, "resume", name)}`);
     const end = paused.until ? ` until ${paused.until}` : "";
     print(`ReplicationLink ${name} is paused${end}. To resume: ${commandLine(session, "resume", name)}`);
     return "ok";
