@@ -77,6 +77,8 @@ export interface Traits {
   logins: ("password" | "certificate" | "oauth" | "token" | "accessKey")[];
   /** A topic's name or pattern as the driver spells it, where people have several ways to. */
   fullName?(name: string): string;
+  /** Where a grant cannot name every prefix, or a topic that does not exist. */
+  canGrant?(resource: string, exists: boolean): boolean;
   defaultLanes: number;
   defaultStart: "unconsumed" | "earliest";
   defaultStranded: "deliver" | "divert";

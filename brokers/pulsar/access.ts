@@ -6,11 +6,11 @@ import { BrokerError, hasCode } from "../errors.ts";
 import { parseReply } from "./client.ts";
 import type { Admin } from "./configuration.ts";
 import { namespaceOf, namespacePath, OWN_TENANT, requireNamespace, segment, tenantOf, topicPath } from "./names.ts";
-import { listNamespaces, policiesSchema, readPolicies, readTenant } from "./namespaces.ts";
+import { ensureNamespace, listNamespaces, policiesSchema, readPolicies, readTenant } from "./namespaces.ts";
 import { adminGrants, changesFor, grantsIn, isPermission, type Permission } from "./permissions.ts";
 import { Recent } from "./recent.ts";
 
-export const NO_USERS = "Pulsar has no users to make: a role is whatever a token names.";
+export const NO_USERS = "A role is whatever a token names.";
 
 const UNWATCHED_KEEP_MS = 30_000;
 const CONFIRM = { attempts: 20, everyMs: 100, timeoutMs: 1000 };
@@ -57,8 +57,8 @@ export class PulsarAccess implements Access {
     const possible = grants.filter(isPermission);
     this.watch(possible.map(({ resource }) => resource));
     for (const [namespace, own] of groupBy(possible, ({ resource }) => requireNamespace(resource))) {
+      if (held) await ensureNamespace(this.#admin, namespace);
       const policies = await readPolicies(client, namespace);
-      if (!policies && held) throw new BrokerError("topicMissing", `The namespace ${namespace} does not exist.`);
       if (!policies) continue;
       for (const change of changesFor(policies, own, held)) await this.#write(namespace, change);
       await Promise.all(client.urls.admin.map((base) => this.#confirm(base, namespace, own, held)));

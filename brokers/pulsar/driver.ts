@@ -11,6 +11,7 @@ import { PulsarJournal } from "./journal.ts";
 import { fullName, segment } from "./names.ts";
 import { namesSchema } from "./namespaces.ts";
 import { knows, register } from "./peers.ts";
+import { canGrant } from "./permissions.ts";
 import { replicate } from "./replicate.ts";
 import { standbySettings } from "./settings.ts";
 import { PulsarTopics } from "./topics.ts";
@@ -25,6 +26,7 @@ export const pulsar: Driver = {
     marksOrigin: true,
     logins: ["token"],
     fullName,
+    canGrant,
     defaultLanes: 1,
     defaultStart: "unconsumed",
     defaultStranded: "deliver",

@@ -1,7 +1,7 @@
 import { groupBy, unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Grant } from "../broker.ts";
-import { fullName, withoutPartition } from "./names.ts";
+import { fullName, namespaceOf, withoutPartition } from "./names.ts";
 import type { Policies, Roles } from "./namespaces.ts";
 
 const ACTIONS: Partial<Record<Grant["right"], string>> = { read: "consume", write: "produce" };
@@ -39,13 +39,14 @@ export function adminGrants(tenant: string, roles: string[]): Grant[] {
   return roles.flatMap((user) => RIGHTS.map((right) => ({ user, right, resource: `${tenant}/*` })));
 }
 
-/** A permission is on one topic or on a whole namespace. */
-export function canGrant(resource: string): boolean {
-  return /^[^/]+\/[^/]+\/(\*|[^/]*[^/*])$/.test(resource);
+/** A permission is on a whole namespace, or on one topic that exists. */
+export function canGrant(resource: string, exists: boolean): boolean {
+  const namespace = namespaceOf(resource);
+  return namespace !== undefined && (resource.endsWith("*") ? resource === `${namespace}/*` : exists);
 }
 
 export function isPermission({ right, kind, resource }: Grant): boolean {
-  return ACTIONS[right] !== undefined && kind === undefined && canGrant(resource);
+  return ACTIONS[right] !== undefined && kind === undefined && canGrant(resource, true);
 }
 
 /** The writes, in order, that give or take these grants in one namespace and keep every other action. */

@@ -2,6 +2,7 @@ import type { Grant } from "../../brokers/broker.ts";
 import { cutDown, denies, grantsExcept, managedGrantsNear, missingGrants, readsOrWrites } from "../grants.ts";
 import { isRebuilt } from "../link/rebuilt.ts";
 import { withheldByRestores } from "../link/restores.ts";
+import { hasLookedFor, namesMatching } from "../link/topics.ts";
 import { replicatorsOn } from "../remote/credentials.ts";
 import { mayHaveUser, type Side, sideNamed, superusersOf } from "../side.ts";
 import { companionRights } from "./companions.ts";
@@ -32,7 +33,8 @@ export function rightsToCarry(view: PlanView, side: Side): Grant[] {
   const spared = sparedTopics(view, side);
   const onTopics = grants
     .filter((grant) => reachesTopics(patterns, grant) && !spared.includes(grant.resource))
-    .flatMap((grant) => cutDown(patterns, grant));
+    .flatMap((grant) => cutDown(patterns, grant))
+    .flatMap((grant) => spelledOut(side, grant));
   const everyone = carriesEveryone(view);
   const moving = onTopics.filter((grant) => readsOrWrites(grant) && (everyone || clients.includes(grant.user)));
   const users = new Set(moving.map(({ user }) => user));
@@ -47,13 +49,22 @@ export function rightsToCarry(view: PlanView, side: Side): Grant[] {
   );
 }
 
+/** A grant on a prefix that the broker has no way to give becomes one on each topic. */
+function spelledOut({ broker, facts }: Side, grant: Grant): Grant[] {
+  if (broker?.traits.canGrant?.(grant.resource, true) ?? true) return [grant];
+  return facts ? namesMatching(facts, [grant.resource]).map((resource) => ({ ...grant, resource })) : [];
+}
+
 /** The withheld rights that a serving side's users do not have back yet. */
-export function rightsToGive(view: PlanView, { name, facts }: Side): Grant[] {
+export function rightsToGive(view: PlanView, { name, broker, facts }: Side): Grant[] {
   if (!facts) return [];
+  // One that must wait for its topic stays withheld, and holds up no move.
+  const isPossible = ({ resource }: Grant): boolean =>
+    broker?.traits.canGrant?.(resource, facts.topics.has(resource) || !hasLookedFor(facts, [resource])) ?? true;
   // A topic that has left the plan does not move, so its standby stays closed.
   const topics = planTopics(view);
   return missingGrants(facts, itemsOn(view.record.withheld, name)).filter(
-    (grant) => mayHaveUser(facts, grant.user) && movesWith(topics, grant),
+    (grant) => mayHaveUser(facts, grant.user) && movesWith(topics, grant) && isPossible(grant),
   );
 }
 

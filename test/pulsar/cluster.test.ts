@@ -73,7 +73,9 @@ slowTest("a permission on a partition is taken with its topic's, and other actio
 slowTest("tells a token that is accepted from one that is not", async () => {
   const { a } = pair();
   await a.broker.access.tryLogin(await newUser(a));
-  await expect(a.broker.access.tryLogin(a.running.issueLogin("late", -60))).rejects.toMatchObject({ code: "authFailed" });
+  await expect(a.broker.access.tryLogin(a.running.issueLogin("late", -60))).rejects.toMatchObject({
+    code: "authFailed",
+  });
 });
 
 slowTest("reading, or replicating what is not there, creates nothing", async () => {

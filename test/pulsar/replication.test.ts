@@ -97,7 +97,10 @@ slowTest("a topic keeps the clusters that its namespace replicates it to, and th
   down.refuse();
   onTestFinished(down.close);
   const address = `127.0.0.1:${down.port}`;
-  await a.client.call("PUT", "clusters/third", { serviceUrl: `http://${address}`, brokerServiceUrl: `pulsar://${address}` });
+  await a.client.call("PUT", "clusters/third", {
+    serviceUrl: `http://${address}`,
+    brokerServiceUrl: `pulsar://${address}`,
+  });
   await a.client.call("PUT", "tenants/wide", { adminRoles: ["owner"], allowedClusters: ["a", "third"] });
   await a.client.call("PUT", "namespaces/wide/eu", { replication_clusters: ["a", "third"] });
   const topic = await newTopic(a, { name: "wide/eu/orders", ...PLAIN });

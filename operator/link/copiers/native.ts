@@ -57,6 +57,11 @@ function isEmptied(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && progress.backlog === 0;
 }
 
+/** While the other side's records pour in, a replicator always has some to pass over. */
+function isCaughtUp(progress: PeerProgress | undefined): boolean {
+  return progress?.connected === true && (progress.backlog === 0 || progress.delaySeconds === 0);
+}
+
 /** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
 function start(seen: PairedLink, record: LinkRecord): Action[] {
   const { link, pair } = seen;
@@ -79,7 +84,7 @@ function stateOf(record: LinkRecord, topics: Mirrored[]): State {
   const [unset, apart] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
   if (unset) return { state: "starting", cause: `Having ${from} copy ${unset} to ${to}.` };
   if (!apart) return copyingState(record);
-  const cure = `If this lasts, check that the brokers of ${from} can reach ${to} and trust its certificate.`;
+  const cure = `If this lasts, check that the brokers of ${from} can reach ${to} and trust its certificate. They may keep an earlier address or token until they restart.`;
   return { state: "disconnected", cause: `${from} is not connected to ${to} for ${apart}. ${cure}` };
 }
 
@@ -148,7 +153,7 @@ export const native: Copier = {
       isPositioned: (_, waitedMs) =>
         topics.every(({ target, groups }) => keepsGroups(target, groups)) &&
         (waitedMs >= POSITIONS_PATIENCE_MS || topics.every(havePositions)),
-      hasRecovered: topics.every(({ back }) => isEmptied(back)),
+      hasRecovered: topics.every(({ back }) => isCaughtUp(back)),
       protects: figures.lagRecords !== undefined,
     };
   },
