@@ -74,13 +74,15 @@ export function useKafkaSandbox(options: Options = {}) {
 }
 
 /** One sandbox for the file or the suite. Its logs are kept if a test fails. */
-function useWorld<Client extends Closable>(
+export function useWorld<Client extends Closable>(
   options: Omit<SandboxOptions, "dir">,
   clientFor: (broker: Broker) => Client,
+  whySkipped?: string,
 ): () => World<Client> {
   let world: World<Client>;
   let failed = false;
   beforeAll(async () => {
+    if (whySkipped) return;
     world = helpers(await startSandbox({ ...options, dir: mkdtempSync(join(tmpdir(), "understudy-e2e-")) }), clientFor);
     console.log(`The brokers are ${world.sandbox.regions.a.description}.`);
   });

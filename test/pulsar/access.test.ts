@@ -1,0 +1,73 @@
+import { expect, test } from "vitest";
+import type { Grant } from "../../brokers/broker.ts";
+import type { Policies, Roles } from "../../brokers/pulsar/namespaces.ts";
+import { canGrant, changesFor, grantsIn } from "../../brokers/pulsar/permissions.ts";
+import { type Asked, driverFor, mockPulsar } from "./mock.ts";
+
+const TOPIC = "shop/eu/orders";
+const PARTITION = `${TOPIC}-partition-0`;
+const write: Grant = { user: "app", right: "write", resource: TOPIC };
+
+function policies(topics: Record<string, Roles>, namespace_auth: Roles = {}): Policies {
+  const entries = Object.entries(topics).map(([name, roles]) => [`persistent://${name}`, roles]);
+  return { auth_policies: { namespace_auth, destination_auth: Object.fromEntries(entries) }, replication_clusters: [] };
+}
+
+test("lists a namespace's permissions as a prefix, and a partition's as its topic's", () => {
+  const found = policies(
+    { [TOPIC]: { app: ["produce"] }, [PARTITION]: { app: ["produce", "sinks"] } },
+    { all: ["consume"] },
+  );
+  expect(grantsIn("shop/eu", found)).toEqual([{ user: "all", right: "read", resource: "shop/eu/*" }, write]);
+});
+
+test.each<[string, Record<string, string[]>, boolean, [string, string[]][]]>([
+  ["giving keeps other actions", { [TOPIC]: ["sinks"] }, true, [[TOPIC, ["sinks", "produce"]]]],
+  ["giving covers the whole topic", { [PARTITION]: ["produce"] }, true, [[TOPIC, ["produce"]]]],
+  ["giving again does nothing", { [TOPIC]: ["produce"] }, true, []],
+  ["taking keeps other actions", { [TOPIC]: ["produce", "consume"] }, false, [[TOPIC, ["consume"]]]],
+  ["taking the last removes the role", { [TOPIC]: ["produce"], [PARTITION]: ["produce"] }, false, [[TOPIC, []]]],
+  [
+    "taking puts back what a partition keeps",
+    { [TOPIC]: ["produce"], [PARTITION]: ["consume"] },
+    false,
+    [
+      [TOPIC, []],
+      [PARTITION, ["consume"]],
+    ],
+  ],
+  ["taking again does nothing", { [TOPIC]: ["consume"] }, false, []],
+])("%s", (_, before, held, expected) => {
+  const found = policies(Object.fromEntries(Object.entries(before).map(([name, app]) => [name, { app }])));
+  expect(changesFor(found, [write], held).map(({ topic, actions }) => [topic, actions])).toEqual(expected);
+});
+
+test("can grant on a namespace or an existing topic, and on nothing else", () => {
+  const names = ["shop/eu/*", TOPIC, `${TOPIC}*`, "shop/*"];
+  expect(names.filter((name) => canGrant(name, true))).toEqual(["shop/eu/*", TOPIC]);
+  expect(names.filter((name) => canGrant(name, false))).toEqual(["shop/eu/*"]);
+});
+
+const showing = (current: () => Policies) =>
+  mockPulsar(({ path }: Asked) => {
+    if (path === "tenants") return { body: [] };
+    return path === "namespaces/shop/eu" ? { body: current() } : undefined;
+  });
+
+test("a right stays listed while one broker still honours it", async () => {
+  const [granted, revoked] = [policies({ [TOPIC]: { app: ["produce"] } }), policies({})];
+  let onLagging = granted;
+  const [ahead, lagging] = [await showing(() => revoked), await showing(() => onLagging)];
+  const { access } = driverFor([ahead.url, lagging.url]);
+
+  await expect(access.set([write], false)).rejects.toThrow(`${lagging.url} has not applied the change`);
+  expect((await access.list()).grants).toEqual([write]);
+  onLagging = revoked;
+  expect((await access.list()).grants).toEqual([]);
+}, 30_000);
+
+test("a role whose name is a dot segment is refused, since its path would be the topic's", async () => {
+  const mock = await showing(() => policies({ [TOPIC]: { "..": ["produce"] } }));
+  await expect(driverFor([mock.url]).access.set([{ ...write, user: ".." }], false)).rejects.toThrow("cannot be a name");
+  expect(mock.writes()).toEqual([]);
+});

@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { firstUnconsumed } from "../../brokers/pulsar/replicate.ts";
+import { settingChanges, standbySettings } from "../../brokers/pulsar/settings.ts";
+import { type Partition, replicationOf } from "../../brokers/pulsar/stats.ts";
+
+const LIMITS = { replicatorPrefix: "pulsar.repl", brokerReplicationInactiveThresholdSeconds: 60 };
+const NOW_MS = 1_000_000;
+
+const replicator = (more = {}) => ({
+  b: { connected: true, replicationBacklog: 0, replicationDelayInSeconds: 0, ...more },
+});
+const group = (more = {}) => ({ msgBacklog: 2, isDurable: true, isReplicated: true, consumers: [], ...more });
+
+function read(partitions: Partial<Partition>[], ages: (number | undefined)[] = []) {
+  const usual = {
+    name: "",
+    atMs: NOW_MS,
+    storageSize: 0,
+    publishers: [],
+    subscriptions: {},
+    replication: replicator(),
+  };
+  const whole = partitions.map((it) => ({ ...usual, topicCreationTimeStamp: 1, lastPublishTimeStamp: NOW_MS, ...it }));
+  return replicationOf({ partitions: whole, peers: ["b"], ages: new Map([["b", ages]]) }, LIMITS);
+}
+
+test("adds up the backlogs, and takes the oldest record's age over Pulsar's delay", () => {
+  const behind = { replication: replicator({ replicationBacklog: 5, replicationDelayInSeconds: 1 }) };
+  expect(read([behind, behind], [40, 90]).peers.get("b")).toEqual({ connected: true, backlog: 10, delaySeconds: 90 });
+  expect(read([behind], [undefined]).peers.get("b")?.delaySeconds).toBeUndefined();
+});
+
+test("a partition with no replicator makes the lag unknown", () => {
+  const unknown = { connected: false, backlog: undefined, delaySeconds: undefined };
+  expect(read([{}, { replication: {} }]).peers.get("b")).toEqual(unknown);
+});
+
+test.each([
+  ["it has hung up after a long quiet", {}, NOW_MS - 61_000, true],
+  ["the topic is in use", {}, NOW_MS - 5000, false],
+  ["it has a backlog", { replicationBacklog: 1 }, NOW_MS - 61_000, false],
+  ["it is trying to reconnect", { outboundConnection: "[id: 0x1]" }, NOW_MS - 61_000, false],
+])(
+  "whether a replicator without a connection counts as connected when %s",
+  (_, more, lastPublishTimeStamp, connected) => {
+    const replication = replicator({ connected: false, ...more });
+    expect(read([{ replication, lastPublishTimeStamp }]).peers.get("b")?.connected).toBe(connected);
+  },
+);
+
+test("a group is replicated only if it is on every partition, and Pulsar's own subscriptions are none", () => {
+  const own = { "pulsar.repl.b": group(), __compaction: group(), reader: group({ isDurable: false }) };
+  const { groups } = read([
+    { subscriptions: { ...own, all: group(), some: group() } },
+    { subscriptions: { all: group() } },
+  ]);
+  expect(Object.fromEntries(groups)).toEqual({
+    all: { replicated: true, backlog: 4 },
+    some: { replicated: false, backlog: 2 },
+  });
+});
+
+test("copying what is unconsumed starts after the slowest group, or at the oldest record", () => {
+  expect(firstUnconsumed(["10:2", "9:70", "9:8"])).toEqual({ ledgerId: 9, entryId: 9 });
+  expect(firstUnconsumed([])).toEqual({ ledgerId: -1, entryId: -1 });
+});
+
+test("a standby keeps its own schemas and gains those that it lacks, oldest first", () => {
+  const schemas = (...texts: string[]) => ({ schemas: texts.map((data) => ({ type: "AVRO", data, properties: {} })) });
+  expect(standbySettings(schemas("1", "2", "3"), schemas("own", "2"))).toEqual(schemas("own", "2", "1", "3"));
+  const [wanted, actual] = [schemas("1", "2", "3"), schemas("2")].map((settings) => ({ retentionMs: 0, settings }));
+  const calls = wanted && actual && settingChanges("t/n/orders", wanted, actual);
+  expect(calls?.map(({ body }) => body)).toMatchObject([{ schema: "1" }, { schema: "3" }]);
+});
+
+test("refuses a retention that Pulsar would round, since it would never be in step", () => {
+  const kept = (retentionMs: number) => ({ retentionMs, settings: {} });
+  expect(() => settingChanges("t/n/orders", kept(90_000), kept(0))).toThrow("whole number");
+});

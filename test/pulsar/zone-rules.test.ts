@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { judgeZones, type Placement } from "../../brokers/pulsar/zone-rules.ts";
+
+const racks = (...names: (string | undefined)[]) => ({
+  racks: new Map(names.map((rack, id) => [`bookie-${id}`, rack])),
+});
+const quorums = (write: number, ack: number) => ({ quorums: new Map([["t/n/orders", { write, ack }]]) });
+const journal = (writes: boolean, syncs: boolean) => ({ journals: new Map([["http://bookie-0", { writes, syncs }]]) });
+
+const SOUND: Placement = { ...racks("x", "y", "z"), ...quorums(3, 2), ...journal(true, true), isRackAware: true };
+
+test("finds nothing wrong with three racks, a majority of acks and a synced journal", () => {
+  expect(judgeZones(SOUND)).toEqual({ zones: ["x", "y", "z"], faults: [], unknown: [] });
+});
+
+test.each<[Partial<Placement>, string]>([
+  [racks("x", "x"), "SingleZone"],
+  [racks(undefined), "SingleZone"],
+  [quorums(1, 1), "SingleReplica"],
+  [quorums(2, 1), "AckQuorumTooLow"],
+  [quorums(4, 2), "AckQuorumTooLow"],
+  [{ isRackAware: false }, "PlacementIgnoresRacks"],
+  [journal(false, true), "JournalOff"],
+  [journal(true, false), "JournalOff"],
+])("fault %#: names the one rule that is broken", (change, reason) => {
+  expect(judgeZones({ ...SOUND, ...change }).faults.map((it) => it.reason)).toEqual([reason]);
+});
+
+test.each<[string, Partial<Placement>]>([
+  ["Bookies have no rack: bookie-1", racks("x", undefined)],
+  ["the quorums of t/n/orders", { quorums: new Map([["t/n/orders", undefined]]) }],
+  ["spec.pulsar.bookieEndpoints", { journals: new Map() }],
+  ["cannot be read from http://bookie-0", { journals: new Map([["http://bookie-0", undefined]]) }],
+])("blames nothing for what it cannot see: %s", (text, change) => {
+  expect(judgeZones({ ...SOUND, ...change })).toMatchObject({ faults: [], unknown: [expect.stringContaining(text)] });
+});
