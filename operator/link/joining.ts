@@ -9,7 +9,11 @@ interface Joining {
   target: Topic;
 }
 
-function startOf({ spec, flow, traits, twoWay }: TopicsSeen, { source, target }: Joining): FlowTopic["from"] {
+function startOf(seen: TopicsSeen, { source, target }: Joining): FlowTopic["from"] {
+  const { spec, flow, traits, twoWay } = seen;
+  // A broker that copies by itself does not send a rebuilt target what it sent the old one.
+  const isUnderWay = source.replication?.peers.has(seen.target.info.self?.name ?? "");
+  if (isUnderWay && holdsRecords(source) && !holdsRecords(target)) return "attach";
   if (spec.from !== "attach" || flow.joins === 0) return spec.from ?? traits.defaultStart;
   // A topic that appears later is new, and its first records must not be passed over. One that a person adds to a
   // two-way link with records on both sides is not.

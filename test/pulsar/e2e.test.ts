@@ -124,6 +124,33 @@ slowTest("activeActive gives each side the other's records, once", async () => {
   }
 });
 
+slowTest(
+  "a standby's topic that is deleted stalls its link, and once accepted the plan says what it lacks",
+  async () => {
+    const { sandbox, a, b, until, untilCondition } = world();
+    const topic = "public/default/mail";
+    await a.createTopic(topic);
+    await a.subscribe(topic, "sender");
+    await a.produce(topic, ["old"]);
+    await sandbox.apply([
+      resource("ReplicationLink", "mail", { remote: "a-b", source: "a", topics: [topic] }),
+      resource("FailoverPlan", "mail", { links: ["mail"], active: "a", epoch: 1 }),
+    ]);
+    await planControls(sandbox, "mail").untilProtected();
+    await b.call("DELETE", `persistent/${topic}?force=true`);
+
+    const stalled = await untilLink("mail", (link) => conditionOf(link, "Stalled")?.reason.startsWith("Target"));
+    const acceptance = /"(.+)"/.exec(conditionOf(stalled, "Stalled")?.message ?? "")?.[1];
+    await sandbox.patch("ReplicationLink", "mail", { spec: { acceptReplaced: [acceptance] } });
+    await untilCondition("ReplicationLink", "mail", "Ready", "True");
+    await until("FailoverPlan", "mail", (plan) =>
+      conditionOf(plan, "FailoverReady")?.message.includes(`b lacks what ${topic}`),
+    );
+    await a.produce(topic, ["new"]);
+    expect(textsOf(await b.consume(topic, "sender", 1))).toEqual(["new"]);
+  },
+);
+
 slowTest("deleting every resource leaves the topics, their records and their replication", async () => {
   const { sandbox, a, b } = world();
   const topics = () =>

@@ -118,6 +118,15 @@ function havePositions({ source, target, groups }: Mirrored): boolean {
   return groups.every((name) => backlogOf(target, name) <= backlogOf(source, name));
 }
 
+function caveatsOf({ flow }: LinkRecord): string[] {
+  const rough = "The brokers carry consumers' positions over only roughly, so even a planned move can repeat records.";
+  // A turn attaches too, but to a side that has it all.
+  const partial = flow.topics.filter(({ from, earlier }) => from === "attach" && !earlier).map(({ name }) => name);
+  if (partial.length === 0) return [rough];
+  const gap = `${flow.to} lacks what ${listed(partial)} held when this copy began, and a move would skip any of it that is still unconsumed.`;
+  return [gap, rough];
+}
+
 export const native: Copier = {
   keepsCheckpoints: false,
   leaves: " The brokers go on copying, with the rights that they need for it.",
@@ -147,7 +156,7 @@ export const native: Copier = {
         ...(modeOf(seen.link).follows && { FollowingAcks: following(record, topics) }),
         NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
       },
-      caveats: ["The brokers carry consumers' positions over only roughly, so even a planned move can repeat records."],
+      caveats: caveatsOf(record),
       isDrained: (epoch) =>
         record.drainFor === epoch && topics.every(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),
       isPositioned: (_, waitedMs) =>
