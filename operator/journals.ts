@@ -4,7 +4,7 @@ import { sameJson } from "../common/json.ts";
 import { oncePer } from "../common/memo.ts";
 import type { Action } from "./decision.ts";
 import { type Outcome, stalled } from "./kube/conditions.ts";
-import type { Pair } from "./side.ts";
+import { isArchive, type Pair, witnesses } from "./side.ts";
 
 const revisionSchema = z.object({ revision: z.int() });
 const revisionOf = oncePer(({ value }: Entry) => revisionSchema.safeParse(value).data?.revision ?? 0);
@@ -26,6 +26,8 @@ export interface RecordType<T> {
   contradict(left: T, right: T): boolean;
   /** The clusters that acting on a record would touch. */
   clusters(record: T): string[];
+  /** Whether a bucket is to hold a copy of it, which never counts as a record. */
+  isCopiedTo?(bucket: string, record: T): boolean;
 }
 
 /** What the two control journals say about one key. */
@@ -51,7 +53,7 @@ export function readJournals<T extends { epoch: number }>(
   type: RecordType<T>,
   lost: (best: T | undefined) => string | undefined,
 ): Journalled<T> {
-  const copies = pair
+  const copies = witnesses(pair)
     .filter(({ facts }) => facts)
     .map(({ name, facts }) => {
       const entry = facts?.control.get(key);
@@ -64,7 +66,15 @@ export function readJournals<T extends { epoch: number }>(
       (b.entry?.version ?? 0) - (a.entry?.version ?? 0),
   );
   const needed = pair.filter(({ name }) => name !== lost(best?.record));
-  const holding = copies.filter(({ entry }) => sameEntry(entry, best?.entry)).map(({ name }) => name);
+  const buckets = pair.filter((side) => side.facts && isArchive(side));
+  const mirrorsOf = (record: T | undefined): { name: string; entry: Entry | undefined }[] =>
+    buckets
+      .filter(({ name }) => record && type.isCopiedTo?.(name, record))
+      .map(({ name, facts }) => ({ name, entry: facts?.control.get(key) }));
+  const behind = [...copies, ...mirrorsOf(best?.record)].filter(({ entry }) => !sameEntry(entry, best?.entry));
+  const holding = [...copies, ...buckets]
+    .map(({ name }) => name)
+    .filter((it) => behind.every(({ name }) => name !== it));
 
   let problem: Outcome | undefined;
   const stranger = copies
@@ -99,11 +109,8 @@ export function readJournals<T extends { epoch: number }>(
     agreed,
     problem,
     current: new Set(agreed ? holding : []),
-    repairs: problem
-      ? []
-      : copies
-          .filter(({ name }) => !holding.includes(name))
-          .map(({ name, entry }) => overwrite(name, key, entry, best?.entry?.value)),
-    propose: (next) => copies.map(({ name, entry }) => overwrite(name, key, entry, { ...next, revision })),
+    repairs: problem || !best ? [] : behind.map(({ name, entry }) => overwrite(name, key, entry, best.entry?.value)),
+    propose: (next) =>
+      [...copies, ...mirrorsOf(next)].map(({ name, entry }) => overwrite(name, key, entry, { ...next, revision })),
   };
 }

@@ -4,7 +4,7 @@ import { DISPUTED, WATCHING } from "../crds/schema/common.ts";
 import type { Action, Decision } from "./decision.ts";
 import { type Outcome, stalled, suspended, waiting } from "./kube/conditions.ts";
 import { type OwnerRecord, ownerIn, ownerKey, ownerPrefix } from "./owner-record.ts";
-import { isArchive, type Pair } from "./side.ts";
+import { type Pair, witnesses } from "./side.ts";
 
 /** One installation of the operator, however many replicas it has. */
 export interface Install {
@@ -26,7 +26,7 @@ const TAKE_OVER = "kubectl understudy takeover";
 /** The highest term wins. */
 export function ownershipOf(pair: Pair, namespace: string, install: Install): Ownership {
   const key = ownerKey(namespace, pair);
-  const copies = pair.flatMap(({ facts }) => (facts ? [ownerIn(facts.control, key)] : []));
+  const copies = witnesses(pair).flatMap(({ facts }) => (facts ? [ownerIn(facts.control, key)] : []));
   const [owner, second] = copies.filter(isDefined).sort((left, right) => right.term - left.term);
   if (!owner) return { key, state: "unclaimed", owner, neighbour: neighbourOf(pair, namespace, install) };
   if (second?.term === owner.term && second.install !== owner.install) return { key, state: "disputed", owner };
@@ -38,12 +38,9 @@ export function ownershipOf(pair: Pair, namespace: string, install: Install): Ow
 function neighbourOf(pair: Pair, namespace: string, install: Install): string | undefined {
   const isAnothers = (control: Entries, key: string): boolean =>
     key.startsWith(ownerPrefix(namespace)) && ownerIn(control, key)?.install !== install.id;
-  // Any number of installs may read one bucket.
-  return pair
-    .filter((side) => !isArchive(side))
-    .flatMap(({ facts }) =>
-      facts ? [...facts.control.keys()].filter((key) => isAnothers(facts.control, key)) : [],
-    )[0];
+  return witnesses(pair).flatMap(({ facts }) =>
+    facts ? [...facts.control.keys()].filter((key) => isAnothers(facts.control, key)) : [],
+  )[0];
 }
 
 /** A decision as this install may carry it out. One that does not own the pair does only what is `allowed`. */

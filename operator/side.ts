@@ -71,7 +71,7 @@ export function pairUp(namespace: string, first: Side, second: Side): Pair {
 
 /** The other side's journal remembers which cluster this one was. */
 function unlessReplaced(side: Side, other: Side, key: string): Side {
-  const pinned = ownerIn(other.facts?.control, key)?.identities[side.name];
+  const pinned = ownerIn(isArchive(other) ? undefined : other.facts?.control, key)?.identities[side.name];
   if (!side.facts || pinned === undefined || [identityOf(side.facts), side.acceptReplaced].includes(pinned))
     return side;
   return { ...side, facts: undefined, problem: ofCluster(side.name, clusterReplaced(pinned)) };
@@ -98,8 +98,13 @@ function mismatch(first: Side, second: Side): Outcome | undefined {
   return stalled("SameCluster", message);
 }
 
-export function isArchive({ broker }: Side): boolean {
+export function isArchive({ broker }: Pick<Side, "broker">): boolean {
   return broker?.traits.copying === "archive";
+}
+
+/** The sides whose journals count. Replicators can write a bucket's, and any number of installs may read it. */
+export function witnesses(pair: Pair): Side[] {
+  return pair.filter((side) => !isArchive(side));
 }
 
 export function copiesNatively({ broker }: Side): boolean {

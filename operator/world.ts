@@ -200,7 +200,7 @@ export class World {
   async #confirm(tenure: Tenure, namespace: string, clusters: string[]): Promise<void> {
     const witness = clusters
       .map((name) => this.#connections.get(`${namespace}/${name}`))
-      .find((it) => it && !it.brokerState(performance.now()).problem);
+      .find((it) => it && !it.isArchive && !it.brokerState(performance.now()).problem);
     if (!witness) throw new Error("Neither journal can be read, so another install may have taken over.");
     await witness.confirm(tenure);
   }

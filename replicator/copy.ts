@@ -101,7 +101,8 @@ export class Copy {
     const share = this.#inFlight.length === 0 ? budget.chunkBytes : 0;
     const usual = Math.ceil(Math.min(budget.chunkBytes, run.bytesPerSecond() ?? Number.POSITIVE_INFINITY));
     const bytes = Math.max(usual, this.#oversize);
-    const asked = Math.max(0, bytes - share);
+    // A sink that gathers always has a chunk in flight, and a loan for every idle read would use the pool up.
+    const asked = Math.max(0, bytes - (sink.gathering ? budget.chunkBytes : share));
     if (share > 0) await budget.borrow(topic, asked);
     else if (this.#inFlight.length >= sink.chunksAhead(into) || !budget.tryBorrow(topic, asked)) {
       sink.gathering?.flush(into);
@@ -117,6 +118,10 @@ export class Copy {
     const needed = Math.max(0, (chunk?.bytes ?? 0) - share);
     const fits = budget.tryBorrow(topic, needed - asked);
     budget.giveBack(topic, fits ? asked - needed : asked);
+    if (!fits && sink.gathering) {
+      const isShareFree = await this.#untilStored();
+      if (chunk && isShareFree && this.#oversize === 0) return { chunk, giveBack: () => {} };
+    }
     return chunk && fits ? { chunk, giveBack: () => budget.giveBack(topic, needed) } : undefined;
   }
 

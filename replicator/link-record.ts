@@ -89,7 +89,15 @@ export const linkRecordSchema = z.object({
   /** Absent for a standby. */
   mode: z.enum(LINK_MODES).exclude(["standby"]).optional(),
   /** `uid` is the link's: another of the same name is another restore. */
-  restore: z.object({ uid: z.string(), untilMs: z.number().optional(), done: z.literal(true).optional() }).optional(),
+  restore: z
+    .object({
+      uid: z.string(),
+      untilMs: z.number().optional(),
+      done: z.literal(true).optional(),
+      copied: z.int().optional(),
+      leftOut: z.int().optional(),
+    })
+    .optional(),
   /** The applications' rights to write to a read replica: saved before they are taken. */
   withheldRights: z.array(grantSchema).optional(),
   /** Sets the link's writers apart from those of any other link, past or present. */

@@ -4,6 +4,7 @@ import { getOrCreate } from "../../common/collections.ts";
 import { sharingNext } from "../../common/sharing-next.ts";
 import { BrokerError } from "../errors.ts";
 import { decodeEntry, type Entries, type Entry, encodeEntry, type Journal, type JournalName } from "../journal.ts";
+import { MAX_STORED_BYTES } from "../packing.ts";
 import { decodeDocument, encodeDocument, journalSchema } from "./format/documents.ts";
 import { entriesFolder, entryKey, journalKey } from "./format/keys.ts";
 import type { Store } from "./store/store.ts";
@@ -68,7 +69,9 @@ export class S3Journal implements Journal {
     const marker = await this.#markerTag();
     const unchanged = last && last.marker === marker && last.puts === puts;
     if (unchanged && atMs - last.atMs < MAX_AGE_MS[this.#name].listing) return this.#entries;
-    const listed = await this.#store.listAll(entriesFolder(this.#name));
+    const listed = (await this.#store.listAll(entriesFolder(this.#name))).filter(
+      ({ bytes }) => bytes <= MAX_STORED_BYTES,
+    );
     const requests = pLimit(REQUESTS_AT_ONCE);
     const versions = await requests
       .map(listed, ({ key, etag }) => this.#object(key).readIfNot(etag))

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
+import { z } from "zod";
 import { allOf } from "../../common/all-of.ts";
 import { getOrCreate, range, unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
@@ -109,7 +110,9 @@ export class Topics {
   #watched(name: string): Watched<TopicDocument> {
     return getOrCreate(this.#documents, name, () => {
       const key = topicKey(name);
-      return new Watched(this.#store, key, (bytes) => decodeDocument(bytes, topicSchema, this.#store.urlOf(key)));
+      // A copy of another topic's object must not steer a link to that topic.
+      const schema = topicSchema.extend({ name: z.literal(name) });
+      return new Watched(this.#store, key, (bytes) => decodeDocument(bytes, schema, this.#store.urlOf(key)));
     });
   }
 }

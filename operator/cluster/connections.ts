@@ -17,7 +17,7 @@ import { Monitor, type MonitorContext, type Submission } from "../monitor/monito
 import { NameTrials } from "../monitor/name-trials.ts";
 import { SiteProbe } from "../monitor/site-probe.ts";
 import type { Tenure } from "../owner-record.ts";
-import { type BrokerFacts, loginKey, ofCluster, type Side } from "../side.ts";
+import { type BrokerFacts, isArchive, loginKey, ofCluster, type Side } from "../side.ts";
 import type { SiteFacts } from "../site-objects.ts";
 import { type BrokerAccess, brokerAccess, type SecretLookup, siteAccess } from "./access.ts";
 import { brokerProblem, pinnedIdentity, siteFacts } from "./health.ts";
@@ -91,6 +91,10 @@ export class Connections {
       siteRefusal: refused ? site.unknown : undefined,
       broker: this.#access.broker,
     };
+  }
+
+  get isArchive(): boolean {
+    return isArchive(this.#access);
   }
 
   get login(): Login | undefined {

@@ -73,12 +73,18 @@ function settingsProblem({ flow, twoWay }: TopicsSeen, { name }: Topic): Outcome
   return twoWay && stalled("SettingsDiffer", message);
 }
 
-function notEmptyProblem({ flow, twoWay }: TopicsSeen, source: Topic, apart: Apart | undefined): Outcome | undefined {
+function notEmptyProblem(
+  { flow, formats, twoWay }: TopicsSeen,
+  source: Topic,
+  apart: Apart | undefined,
+): Outcome | undefined {
   const { name } = source;
   if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
   let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
   if (apart?.kind === "leftover")
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
+  if (formats?.source && !formats.target)
+    message = `${flow.to} holds an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
   if (twoWay)
     message = `${name} holds records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;
   return stalled("TargetNotEmpty", message);

@@ -1,14 +1,7 @@
 import { sameJson } from "../../common/json.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
-import {
-  type Flow,
-  type FlowTopic,
-  type LinkRecord,
-  pairOf,
-  partitionsOf,
-  pinnedNames,
-} from "../../replicator/link-record.ts";
-import { type FlowProgress, newerProgress } from "../../replicator/progress.ts";
+import { type Flow, type FlowTopic, type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
+import { newerProgress } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
 import { writes } from "../grants.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
@@ -25,6 +18,7 @@ import { flowTraits, modeOf } from "./modes.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
 import { withWithheldRights } from "./read-only.ts";
 import { identitiesOf, isRebuilt, rebuiltWhileServing, startAfresh } from "./rebuilt.ts";
+import { hasEnded, restoredCounts } from "./restores.ts";
 import { shortestRetentionMs } from "./retention.ts";
 import { replicatorGrantsHeld } from "./rights.ts";
 import { flowProgress, type LinkJournal, type PairedLink } from "./seen.ts";
@@ -154,18 +148,9 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     problems.push(stalled("SourceChanged", message));
   }
   const retentionMs = shortestRetentionMs(next, source);
-  const restore = record.restore && {
-    ...record.restore,
-    done: (problems.length === 0 && hasEnded(next, progress)) || undefined,
-  };
+  const isDone = problems.length === 0 && hasEnded(next, progress);
+  const restore = record.restore && { ...record.restore, ...(isDone && restoredCounts(next, progress)) };
   return { next: { ...withLeftovers(next, record.flow, target), retentionMs, restore }, actions, problems };
-}
-
-/** Whether a restore has copied all that it was to. A topic that has only just joined has no progress yet. */
-function hasEnded({ flow }: LinkRecord, { partitions }: FlowProgress): boolean {
-  const isCopied = (topic: FlowTopic): boolean =>
-    partitionsOf(topic).every((id) => partitions[id]?.ended && partitions[id].pair === pairOf(topic));
-  return flow.topics.length > 0 && flow.topics.every(isCopied);
 }
 
 const REFILLING = waiting("Starting", "Starting afresh on the rebuilt cluster.");

@@ -1,11 +1,13 @@
+import { entryValue } from "../../brokers/journal.ts";
 import { digest } from "../../common/json.ts";
 import { listed } from "../../common/text.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
+import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../replicator/link-record.ts";
 import { snapshotsOf } from "../../replicator/progress.ts";
+import { identityOf } from "../cluster/health.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
 import type { LinkGoal } from "../plan/link-goal.ts";
-import { otherSide, sideNamed } from "../side.ts";
+import { isArchive, otherSide, sideNamed } from "../side.ts";
 import type { Advance } from "./advance.ts";
 import { withApart } from "./apart.ts";
 import { copierOf } from "./copiers/choose.ts";
@@ -51,6 +53,11 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   }
   const traits = flowTraits(link, from, to);
   if (!from.facts || !to.facts || !traits) return refuse();
+  const namesake = isArchive(to) && entryValue(to.facts.control.get(linkRecordKey(keyOf(link))), linkRecordSchema);
+  if (namesake && namesake.identities[from.name] !== identityOf(from.facts)) {
+    const message = `A link of this name has archived another cluster in ${to.name}. Give each origin a prefix of its own.`;
+    return refuse(stalled("JournalOfOtherPair", message));
+  }
   const behind = progressBehind(pair);
   if (behind) return refuse(behind);
   if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return refuse(LOOKING);

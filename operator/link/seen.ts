@@ -58,10 +58,12 @@ export function linkJournal(pair: Pair, link: Link, plan: Plan | undefined): Lin
 export function linkJournalAt(pair: Pair, link: string, plan: Plan | undefined): Journalled<LinkRecord> {
   const lost = plan && lostSide(plan, planJournal(pair, plan).record);
   const clusters = ({ flow }: LinkRecord): string[] => [flow.from, flow.to];
+  // The pods take their orders from their target.
+  const isCopiedTo = (bucket: string, { flow }: LinkRecord): boolean => bucket === flow.to;
   return readJournals(
     pair,
     linkRecordKey(link),
-    { schema: linkRecordSchema, contradict: () => false, clusters },
+    { schema: linkRecordSchema, contradict: () => false, clusters, isCopiedTo },
     () => lost,
   );
 }

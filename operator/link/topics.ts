@@ -196,8 +196,10 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
   const { spec, flow, stranded, traits, formats, twoWay } = seen;
   const partitions = Math.max(source.partitions, target?.partitions ?? 0);
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
-  const following =
-    source.retentionMs === undefined ? undefined : Math.max(source.retentionMs, traits.minimumRetentionMs);
+  const archives = formats?.source !== undefined && !formats.target;
+  // Shortening a topic's retention is how people purge it, which is what an archive is kept against.
+  const leastMs = archives && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
+  const following = source.retentionMs === undefined ? undefined : Math.max(source.retentionMs, leastMs);
   const chosen =
     flow.to === spec.source ? target?.retentionMs : spec.targetRetention && parseDuration(spec.targetRetention);
   // A compacted topic that expired records would lose keys that its source keeps.
@@ -207,7 +209,7 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
     ...specOf(source),
     settings: traits.standbySettings(source.settings, target?.settings),
     // An archive must be told what a broker would know by itself.
-    ...(formats?.source && !formats.target && { format: formats.source, compacted: source.compacted }),
+    ...(archives && { format: formats.source, compacted: source.compacted }),
     partitions,
     // Shortening it could take the only copy of a stranded record.
     retentionMs: retentionMs && stranded.length > 0 ? Math.max(retentionMs, target?.retentionMs ?? 0) : retentionMs,

@@ -190,8 +190,10 @@ export function needsSetUp(facts: BrokerFacts, login: Login): boolean {
 }
 
 /** Whether a user may be given rights: a made one once it exists, and a given one once the journal says what it is. */
-export function isEnrolled({ remote, given }: Credentials, { name, facts }: Side, username: string): boolean {
+export function isEnrolled({ remote, given }: Credentials, side: Side, username: string): boolean {
+  const { name, facts } = side;
   if (!facts) return false;
+  if (isArchive(side)) return true;
   if (!given.has(name)) return hasUser(facts, username);
   return mayHaveUser(facts, username) && claimOf(facts, remote).users.includes(username);
 }

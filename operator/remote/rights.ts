@@ -5,7 +5,7 @@ import type { Action } from "../decision.ts";
 import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../grants.ts";
 import { modeOf } from "../link/modes.ts";
 import { divertedTopic } from "../link/stranded.ts";
-import { copiesNatively, otherSide, type Side } from "../side.ts";
+import { copiesNatively, isArchive, otherSide, type Side } from "../side.ts";
 import { broughtGrants, type Claim, claimKey, claimOf, claimsOn } from "./claims.ts";
 import { directionLogin, isEnrolled, loginWorks, targetGrants } from "./credentials.ts";
 import { type RemoteView, runsFrom } from "./view.ts";
@@ -68,7 +68,7 @@ export function revokeSurplus(view: RemoteView, side: Side): Action[] {
 export function updateClaim(view: RemoteView, side: Side): Action[] {
   const { remote, given } = view.credentials;
   const [claim, login] = [claimOf(side.facts, remote), given.get(side.name)?.login];
-  if (!login || !(claim.users.includes(login.username) || loginWorks(side.facts, login))) return [];
+  if (!login || isArchive(side) || !(claim.users.includes(login.username) || loginWorks(side.facts, login))) return [];
   const needed = neededOn(view, side);
   const kept = claim.grants.filter(({ user }) => user !== login.username || !allAgreed(view));
   const claimed = claimsOn(side.facts).some(({ users }) => users.includes(login.username));

@@ -6,6 +6,7 @@ import { overwrite } from "../journals.ts";
 import { timeOf } from "../kube/conditions.ts";
 import { type OwnerRecord, ownerIn, type Tenure } from "../owner-record.ts";
 import { ANNOUNCED, type Ownership } from "../ownership.ts";
+import { witnesses } from "../side.ts";
 import type { RemoteSeen } from "./view.ts";
 
 /** The request names an install and a term, so it is spent once obeyed, and means nothing in a copy of the resource. */
@@ -35,7 +36,9 @@ function rightfulOwner(seen: RemoteSeen, ownership: Ownership): OwnerRecord | un
   if (state === "disputed") return undefined;
   if (state === "ours") return { ...owner, identities };
   if (state === "unclaimed")
-    return pair.every(({ facts }) => ownerIn(facts?.control, key)) ? { ...owner, term: ANNOUNCED + 1 } : owner;
+    return witnesses(pair).every(({ facts }) => ownerIn(facts?.control, key))
+      ? { ...owner, term: ANNOUNCED + 1 }
+      : owner;
   // Or the loss of the one journal that tells of a takeover would put this install back in charge.
   const isDeposed = pair.some(({ facts }) => ownerIn(facts?.control, key)?.install === install.id);
   return isDeposed ? owner : undefined;
@@ -45,7 +48,7 @@ function rightfulOwner(seen: RemoteSeen, ownership: Ownership): OwnerRecord | un
 export function ownerWrites(seen: RemoteSeen, ownership: Ownership): { actions: Action[]; tenure?: Tenure } {
   const { key } = ownership;
   const value = seen.deletingForMs === undefined ? rightfulOwner(seen, ownership) : undefined;
-  const actions = seen.pair
+  const actions = witnesses(seen.pair)
     .filter(({ facts }) => value && facts && !sameJson(ownerIn(facts.control, key), value))
     .map(({ name, facts }) => overwrite(name, key, facts?.control.get(key), value));
   return { actions, tenure: value && { key, install: value.install, term: value.term } };

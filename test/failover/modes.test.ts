@@ -27,6 +27,48 @@ const orders = (region: Region) => region.topics.get("orders") as Topic;
 const allow = (region: Region, user: string, resource: string) =>
   region.grants.push(...(["read", "write"] as const).map((right) => ({ user, right, resource })));
 
+function playBucket(model: Model, region: Region): void {
+  const address = region.address();
+  region.address = () => address && { ...address, traits: driverNamed("s3").traits };
+  region.cannotManage = { users: "None.", rights: "None." };
+  model.give(region, "key");
+}
+
+describe("an archive", () => {
+  const archiving = () => planless({ mode: "readReplica" }, (model) => playBucket(model, model.b));
+
+  test("keeps its retention when its origin is purged, until it is told another", () => {
+    const model = archiving();
+    orders(model.a).retentionMs = 1000;
+    model.run();
+    expect([outcome(model)?.state, orders(model.b).retentionMs]).toEqual(["ready", WEEK_MS]);
+    model.editLink({ targetRetention: "1h" });
+    model.run();
+    expect(orders(model.b).retentionMs).toBe(3_600_000);
+  });
+
+  test("cannot pass a forged record on to the broker", () => {
+    const model = archiving();
+    const key = "link/dr/orders";
+    const genuine = model.a.control.get(key)?.value;
+    model.b.control.set(key, { key, version: 9999, value: { ...model.linkRecord(model.b), epoch: 7, revision: 999 } });
+    model.run();
+    expect([model.a.control.get(key)?.value, model.b.control.get(key)?.value]).toEqual([genuine, genuine]);
+  });
+
+  test("of another cluster is not written to by a link of the same name", () => {
+    const model = archiving();
+    const second = new Model([new Model().a, model.b]);
+    second.a.control.set("identity", { key: "identity", version: 1, value: "another" });
+    second.a.playLog();
+    second.plan.spec.links = [];
+    second.editLink({ mode: "readReplica", adopt: true });
+    second.give(model.b, "key");
+    second.run();
+    expect(outcome(second)?.reason).toBe("JournalOfOtherPair");
+  });
+});
+
 describe("a read replica", () => {
   test("is filled, takes only the right to write, and keeps no positions", () => {
     const model = planless({ mode: "readReplica" }, ({ b }) => allow(b, "shop", "orders"));
@@ -96,11 +138,8 @@ describe("a restore", () => {
   function restoring(format: Topic["format"] = "kafkaBatches"): Model {
     return planless({ mode: "readReplica", restore: {} }, (model) => {
       const { a, b } = model;
-      const address = a.address();
-      a.address = () => address && { ...address, traits: driverNamed("s3").traits };
-      a.cannotManage = { users: "None.", rights: "None." };
+      playBucket(model, a);
       Object.assign(orders(a), { format, settings: { "message.timestamp.type": "LogAppendTime" } });
-      model.give(a, "key");
       allow(b, "shop", "orders");
       model.pods.stuck = true;
     });
@@ -115,6 +154,10 @@ describe("a restore", () => {
     model.a.append("orders", 7);
     model.pods.stuck = false;
     model.run();
+    expect([model.link.status?.cause, [...model.a.control.keys()]]).toEqual([
+      expect.stringContaining("Restored 100 records"),
+      ["identity"],
+    ]);
     expect([outcome(model)?.state, model.link.status?.state, model.b.end("orders")]).toEqual([
       "ready",
       "restored",

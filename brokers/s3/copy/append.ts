@@ -20,17 +20,25 @@ export class Append {
     this.chunks = chunks;
   }
 
-  /** Returns once the manifest names every record, whoever stored it. */
-  async to(partition: Partition, format: Format): Promise<void> {
+  /**
+   * Returns once the manifest names every record, whoever stored it, with the writer's place in it. Undefined, with
+   * nothing stored, if the manifest has lost what it had told of that place: `known`.
+   */
+  async to(partition: Partition, format: Format, known: number): Promise<number | undefined> {
     const { store, folder } = partition;
     const next = this.chunks.at(-1)?.next ?? 0;
     for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
       const before = await partition.manifest(Number.POSITIVE_INFINITY);
-      const segment = await this.#segment(partition, format, before.value.end, storedBelow(before.value, this.#writer));
-      if (!segment) return;
+      const stored = storedBelow(before.value, this.#writer);
+      if (stored < known)
+        return storedBelow((await partition.manifest(0)).value, this.#writer) < known
+          ? undefined
+          : this.to(partition, format, known);
+      const segment = await this.#segment(partition, format, before.value.end, stored);
+      if (!segment) return stored;
       const { manifest, pages } = appended(before.value, segment, { ...this.#writer, next });
       for (const { ref, bytes } of pages) await store.put(refKey(folder, ref), bytes);
-      if (await partition.swap(before, manifest)) return;
+      if (await partition.swap(before, manifest)) return next;
     }
     throw contended(store.urlOf(manifestKey(folder)));
   }

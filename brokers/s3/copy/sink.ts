@@ -1,10 +1,11 @@
 import pLimit, { type LimitFunction } from "p-limit";
+import { z } from "zod";
 import { Bell } from "../../../common/bell.ts";
 import { getOrCreate, sum } from "../../../common/collections.ts";
 import { retryDelayMs } from "../../backoff.ts";
 import type { Chunk, Sink, SinkOptions, TopicRef, Writing } from "../../copying.ts";
-import { asBrokerError, type BrokerError } from "../../errors.ts";
-import { type PartitionId, splitPartitionId } from "../../offsets.ts";
+import { asBrokerError, BrokerError } from "../../errors.ts";
+import { offsetSchema, type PartitionId, splitPartitionId } from "../../offsets.ts";
 import { RoundTrips, Spread } from "../../round-trips.ts";
 import type { TopicDocument } from "../format/documents.ts";
 import type { SegmentLimits } from "../location.ts";
@@ -20,6 +21,9 @@ const UPLOADING_BYTES = 32 * 1024 * 1024;
 const CHUNKS = { inAll: 16_384, least: 16, most: 4096 };
 /** A quarter of the retention, within these. */
 const UPKEEP_EVERY_MS = { least: 1000, most: 300_000 };
+
+/** `stored` is the offset of the origin below which the manifest was last seen to hold everything. */
+const memoSchema = z.object({ stored: offsetSchema });
 
 export interface Archive {
   topics: Topics;
@@ -51,18 +55,19 @@ export class S3Sink implements Sink {
     this.gathering = { seconds: archive.limits.ageMs / 1000, flush: (id) => this.#uploaders.get(id)?.flush() };
   }
 
-  /** The manifest is the memo. */
-  open(id: PartitionId, { writer, part, origin }: Writing): { memo(): unknown } {
+  /** The manifest says where to go on. The memo only shows whether an older one has been put back. */
+  open(id: PartitionId, { writer, part, origin, memo }: Writing): { memo(): unknown } {
+    const place = memoSchema.safeParse(memo).data ?? { stored: 0 };
     const io = {
       limits: this.#archive.limits,
-      upload: (append: Append) => this.#uploads(() => this.#upload(id, append)),
+      upload: (append: Append) => this.#uploads(() => this.#upload(id, append, place)),
       onTrouble: (error: BrokerError | undefined) => this.#noteTrouble(id, "upload", error),
     };
     const name = part === undefined ? writer : `${writer}/${part}`;
     if (!this.#uploaders.has(id)) void this.#keepUp(id);
     this.#uploaders.get(id)?.close();
     this.#uploaders.set(id, new Uploader(io, { name, origin: { topic: origin.topic, id: origin.id } }));
-    return { memo: () => undefined };
+    return { memo: () => ({ ...place }) };
   }
 
   write(id: PartitionId, chunk: Chunk): Promise<number> {
@@ -102,10 +107,15 @@ export class S3Sink implements Sink {
     for (const uploader of this.#uploaders.values()) uploader.close();
   }
 
-  async #upload(id: PartitionId, append: Append): Promise<void> {
+  async #upload(id: PartitionId, append: Append, place: { stored: number }): Promise<void> {
     const { topic, partition } = await this.#find(id);
     const startedMs = performance.now();
-    await append.to(partition, topic.records);
+    const stored = await append.to(partition, topic.records, place.stored);
+    if (stored === undefined) {
+      const message = `${id} in the bucket was cut back after it had taken the records below offset ${place.stored}.`;
+      throw new BrokerError("topicReplaced", message, undefined, topic.name);
+    }
+    place.stored = stored;
     const records = sum(append.chunks.map((chunk) => chunk.records));
     this.#stored += records;
     this.#spread.note(id, records);

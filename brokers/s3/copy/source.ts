@@ -70,7 +70,9 @@ export class S3Source implements Source {
 
   async offsetAfter(id: PartitionId, timeMs: number): Promise<number> {
     const { partition, format, manifest } = await this.#open(id, 0);
-    const isLater = (ref: Ref): boolean => ref.next > manifest.oldest && ref.maxTimestampMs > timeMs;
+    // What was uploaded by then was written by then, whatever a producer's clock said.
+    const isLater = (ref: Ref): boolean =>
+      ref.next > manifest.oldest && Math.min(ref.maxTimestampMs, ref.storedAtMs) > timeMs;
     for await (const ref of partition.segments(manifest.refs, isLater)) {
       const offset = await new SegmentReader(partition, ref, format).offsetAfter(timeMs);
       if (offset === undefined && ref.firstTimestampMs > timeMs) return Math.max(ref.from, manifest.oldest);
@@ -97,11 +99,14 @@ export class S3Source implements Source {
     return this.#roundTrips.capacity(Math.min(this.#spread.streams, READS_AT_ONCE), () => this.#recordsPerRead ?? 1);
   }
 
-  async #read(id: PartitionId, from: number, { to, bytes }: ReadLimit, maxAgeMs: number): Promise<Chunk> {
+  async #read(id: PartitionId, from: number, limit: ReadLimit, maxAgeMs: number): Promise<Chunk> {
+    const { to, bytes, stamp } = limit;
     const { partition, format, manifest } = await this.#open(id, maxAgeMs);
-    if (from > manifest.end) {
-      if (maxAgeMs > 0) return this.#read(id, from, { to, bytes }, 0);
-      const message = `${id} in the bucket was cut back to offset ${manifest.end} after all below ${from} had been copied.`;
+    const before =
+      stamp !== undefined && from > manifest.oldest && (await partition.first(manifest, ({ next }) => next >= from));
+    if (from > manifest.end || (before && before.level === 0 && stampOf(before) !== stamp)) {
+      if (maxAgeMs > 0) return this.#read(id, from, limit, 0);
+      const message = `${id} in the bucket was cut back after all below offset ${from} had been copied.`;
       throw new BrokerError("topicReplaced", message, undefined, splitPartitionId(id).topic);
     }
     const trimmedTo = Math.min(manifest.oldest, to);
@@ -118,7 +123,7 @@ export class S3Source implements Source {
     this.#roundTrips.note(startedMs, chunk.bytes / chunk.records);
     this.#spread.note(id, chunk.records);
     this.#recordsPerRead = blend(this.#recordsPerRead, chunk.records);
-    return chunk;
+    return { ...chunk, stamp: stampOf(ref) };
   }
 
   async #open(id: PartitionId, maxAgeMs: number): Promise<Opened> {
@@ -133,6 +138,11 @@ export class S3Source implements Source {
       throw new Error(`${topic} is not one of this source's topics.`);
     });
   }
+}
+
+/** Tells a segment from one that took its place after an older manifest was put back. */
+function stampOf({ id }: Ref): number {
+  return Number.parseInt(id.slice(0, 12), 16);
 }
 
 function hiddenByDamage({ store, folder }: Partition, ref: Ref): BrokerError {

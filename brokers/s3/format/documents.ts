@@ -5,6 +5,8 @@ import { newerFormatError } from "../../journal.ts";
 import { offsetSchema } from "../../offsets.ts";
 
 export const FORMAT = 1;
+/** Above what a link takes. A reader spends memory and a request on each. */
+const MAX_PARTITIONS = 4096;
 
 const idSchema = z.string().regex(/^[0-9a-f]{16}$/);
 const settingsSchema = z.record(z.string(), z.unknown());
@@ -14,7 +16,7 @@ export const topicSchema = z.object({
   /** Its incarnation in this bucket. */
   id: idSchema,
   records: z.enum(["kafkaBatches", "queueRecords"]),
-  partitions: z.int().positive(),
+  partitions: z.int().positive().max(MAX_PARTITIONS),
   /** Absent: for ever. */
   retentionMs: z.number().nonnegative().optional(),
   compacted: z.boolean(),

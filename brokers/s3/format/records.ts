@@ -1,7 +1,7 @@
 import { sum } from "../../../common/collections.ts";
 import { type Chunk, contentOf, type Format, type KafkaBatch, type QueueRecord } from "../../copying.ts";
 import { batchOf, codecOf, countOf, firstOffset, nextOffset, recordsOf } from "../../kafka/copy/batches.ts";
-import { Batch, splitBatches } from "../../kafka/wire/batch.ts";
+import { Batch, splitBatches, UNNUMBERED } from "../../kafka/wire/batch.ts";
 import type { Span } from "../../offsets.ts";
 import type { Piece } from "./segment.ts";
 
@@ -24,7 +24,6 @@ interface RecordCodec {
 /** Byte positions in front of a queue record's key and payload. */
 const RECORD = { flags: 0, timestamp: 1, keyLength: 9, payloadLength: 13, bytes: 17 };
 const FLAGS = { json: 1, key: 2 };
-const UNNUMBERED = { producerId: -1n, epoch: -1, sequence: -1 };
 
 const queue: RecordCodec = {
   pieces: async (chunk, from) =>

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { printable } from "../../../common/text.ts";
 import { BrokerError } from "../../errors.ts";
+import { parseRetryAfter } from "../../http.ts";
 
 /** What the store said when it did not do as asked. Its free text is left out: it can quote a signed request. */
 export interface Reply {
@@ -41,7 +42,7 @@ export function failureOf(error: unknown, { what, bucket, user }: Attempt): Brok
   const region = printable(headers["x-amz-bucket-region"] ?? "", 63);
   const setRegion = `Set spec.s3.region to ${region || "the bucket's region"}`;
   if (status === 429 || (status === 503 && (code.startsWith("SlowDown") || headers["retry-after"])))
-    return new BrokerError("throttled", answered, retryAfterMs(headers));
+    return new BrokerError("throttled", answered, parseRetryAfter(headers));
   if (status >= 500 && status !== 501) return new BrokerError("unavailable", answered);
   if (PASSING.includes(code)) return new BrokerError("unavailable", answered);
   if (BAD_LOGIN.includes(code) || status === 401)
@@ -58,10 +59,4 @@ export function failureOf(error: unknown, { what, bucket, user }: Attempt): Brok
 
 export function notS3(): BrokerError {
   return new BrokerError("unavailable", "The endpoint answers, but not with the S3 API. Check spec.endpoints.");
-}
-
-function retryAfterMs({ "retry-after": header, date }: Reply["headers"]): number | undefined {
-  if (!header) return undefined;
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.parse(date ?? "");
-  return Number.isNaN(ms) ? undefined : ms;
 }

@@ -11,6 +11,7 @@ export interface Stored {
 export interface Listed {
   key: string;
   etag: string;
+  bytes: number;
 }
 
 /** The objects under the prefix. Keys are given and returned without it. */
@@ -87,7 +88,11 @@ export class Store {
       token = page.IsTruncated ? page.NextContinuationToken : undefined;
       if (page.Name === undefined || (page.IsTruncated && !token)) throw notS3();
       const { length } = this.#client.location.prefix;
-      yield (page.Contents ?? []).map(({ Key = "", ETag = "" }) => ({ key: Key.slice(length), etag: ETag }));
+      yield (page.Contents ?? []).map(({ Key = "", ETag = "", Size = 0 }) => ({
+        key: Key.slice(length),
+        etag: ETag,
+        bytes: Size,
+      }));
     } while (token);
   }
 

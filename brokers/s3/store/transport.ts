@@ -1,11 +1,9 @@
 import { Readable } from "node:stream";
-import { createSecureContext } from "node:tls";
-import type { Agent, Dispatcher } from "undici";
+import type { Dispatcher } from "undici";
 import type { Allowlist } from "../../broker.ts";
-import { guardedConnector } from "../../dial-guard.ts";
 import { type Answer, exchange } from "../../exchange.ts";
 import { transportError } from "../../http.ts";
-import { undici } from "../../undici.ts";
+import { HttpPool } from "../../http-pool.ts";
 
 export const DEADLINE_MS = 5000;
 /** A transfer gets more time for its size, as if the path were this slow. */
@@ -33,16 +31,11 @@ interface SdkResponse {
 
 /** Carries the SDK's requests, so that every dial is guarded and every call has a deadline. It follows no redirect. */
 export class Transport {
-  readonly #agent: Agent;
+  readonly #pool: HttpPool;
   #clockAheadMs = 0;
 
   constructor(allowlist: Allowlist | undefined, ca: string | undefined) {
-    this.#agent = new (undici().Agent)({
-      connect: guardedConnector(allowlist, { secureContext: createSecureContext({ ca }), timeout: DEADLINE_MS }),
-      maxResponseSize: MAX_REPLY_BYTES,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
+    this.#pool = new HttpPool({ allowlist, tls: { disabled: false, ca } }, { maxResponseSize: MAX_REPLY_BYTES });
   }
 
   /** By the store's clock, to the second, so that a pod with a wrong clock expires nothing early. */
@@ -55,11 +48,15 @@ export class Transport {
     const pairs = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(String(value ?? ""))}`);
     const origin = `${protocol}//${hostname}${port ? `:${port}` : ""}`;
     const [, first = 0, last = 0] = /^bytes=(\d+)-(\d+)$/.exec(headers.range ?? "") ?? [];
+    const leaveAddress = this.#pool.rotaOf(hostname).begin();
     const answer = await send(
-      this.#agent,
+      this.#pool.agent,
       { origin, path: pairs.length > 0 ? `${path}?${pairs.join("&")}` : path, method, headers, body: body ?? null },
       (body?.length ?? 0) + Number(last) - Number(first),
-    );
+    ).catch((error: unknown) => {
+      leaveAddress();
+      throw error;
+    });
     const aheadMs = Date.parse(String(answer.headers.date)) - Date.now();
     if (!Number.isNaN(aheadMs)) this.#clockAheadMs = Math.abs(aheadMs) > DEADLINE_MS ? aheadMs : 0;
     const received = Object.fromEntries(Object.entries(answer.headers).map(([name, value]) => [name, String(value)]));
@@ -67,11 +64,11 @@ export class Transport {
   }
 
   get agent(): Dispatcher {
-    return this.#agent;
+    return this.#pool.agent;
   }
 
   close(): Promise<void> {
-    return this.#agent.destroy();
+    return this.#pool.agent.destroy();
   }
 }
 
