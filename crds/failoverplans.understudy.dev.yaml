@@ -98,8 +98,8 @@ spec:
                 strandedRecords:
                   description: >-
                     Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`.
-                    Default: `divert` where the broker keeps order, as Kafka does, and `deliver` elsewhere. Compacted
-                    topics always divert.
+                    Default: `divert` on Kafka, where compacted topics always divert, and `deliver` elsewhere. Pulsar
+                    refuses `divert`.
                   type: string
                   enum:
                     - deliver
@@ -130,8 +130,8 @@ spec:
                   type: boolean
                 clients:
                   description: >-
-                    The application's users. Each is created on the standby. On Narad only these get their rights there
-                    at Promote; on Kafka every user of the links' topics does.
+                    The application's users. Each is created on the standby, where users can be made. On Narad only
+                    these get their rights there at Promote; on Kafka and Pulsar every user of the links' topics does.
                   maxItems: 64
                   type: array
                   items:
@@ -157,7 +157,7 @@ spec:
                             maxLength: 253
                         required:
                           - name
-                        description: Its password.
+                        description: Its password, or on Pulsar its token.
                     required:
                       - user
                       - passwordSecretRef

@@ -99,7 +99,7 @@ spec:
                   description: >-
                     A login for the replicators to use on a cluster, in both directions, instead of users made for them.
                     Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those
-                    that it came with.
+                    that it came with. Pulsar needs one for each cluster.
                   maxItems: 2
                   type: array
                   items:

@@ -125,8 +125,8 @@ spec:
                   default:
                     - '*'
                   description: >-
-                    On a log, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`.
-                    Only positions in the link's topics are touched.
+                    For a log's standby, the consumer groups whose positions are kept in step: names, or prefixes ending
+                    in `*`. Only positions in the link's topics are touched.
                   maxItems: 64
                   type: array
                   items:
@@ -146,14 +146,14 @@ spec:
                 lanes:
                   description: >-
                     Write requests in flight for each partition. A key's records keep their order. Default: 8 on Narad,
-                    and on Kafka 5, which is the most that it allows.
+                    and on Kafka 5, which is the most that it allows. No effect on Pulsar, or into a bucket.
                   type: integer
                   minimum: 1
                   maximum: 8
                   format: int64
                 replicas:
                   default: 1
-                  description: Replicator pods. They share the partitions.
+                  description: Replicator pods. They share the partitions. Pulsar has none, and refuses more than 1.
                   type: integer
                   minimum: 1
                   maximum: 32
@@ -166,7 +166,7 @@ spec:
                     - source
                     - target
                 pod:
-                  description: Resources, identity and placement of the replicator pods.
+                  description: Resources, identity and placement of the replicator pods. Refused on Pulsar.
                   type: object
                   properties:
                     resources:
@@ -232,7 +232,7 @@ spec:
                             type: integer
                             format: int64
                 maxBytesPerSecond:
-                  description: A limit on the keys and payloads copied, over all pods.
+                  description: A limit on the keys and payloads copied, over all pods. Refused on Pulsar.
                   type: integer
                   minimum: 1024
                   format: int64
@@ -248,7 +248,7 @@ spec:
                 targetRetention:
                   description: >-
                     The retention of the copies on the cluster that is not `source`. Default: that of the serving side's
-                    topic.
+                    topic, or in an archive the longest that it has had.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
@@ -256,7 +256,7 @@ spec:
                     - rule: self.matches('[1-9]')
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 paused:
-                  description: Stops copying while present.
+                  description: Stops copying while present. Refused on Pulsar.
                   type: object
                   properties:
                     reason:
@@ -279,7 +279,7 @@ spec:
                 skip:
                   description: >-
                     Refused records to give up, as `status.blocked` names them. A record that is accepted is never
-                    skipped.
+                    skipped. Refused on Pulsar.
                   maxItems: 100
                   type: array
                   items:
@@ -308,7 +308,8 @@ spec:
                   default: false
                   description: >-
                     Use target topics that already hold records. Those records are taken for old copies, and consumers
-                    are positioned past them once the link has caught up.
+                    are positioned past them once the link has caught up. In an active-active link, each side gets the
+                    other's instead.
                   type: boolean
                 acceptReplaced:
                   description: >-
@@ -493,7 +494,7 @@ spec:
                     - activeActive
                     - metadataOnly
                 direction:
-                  description: From the serving cluster to the standby, or both ways.
+                  description: From the serving cluster to the other, or both ways.
                   type: string
                 clusters:
                   description: The Remote's clusters, kept so that the pods can be found without it.
@@ -545,7 +546,9 @@ spec:
                   minimum: 0
                   format: int64
                 lagRecords:
-                  description: Records on the source that the target has not acknowledged. Absent if unknown.
+                  description: >-
+                    Records on the source that the target has not acknowledged. On Pulsar a producer's batch counts as
+                    one. Absent if unknown.
                   type: integer
                   minimum: 0
                   format: int64
@@ -589,7 +592,9 @@ spec:
                   type: string
                   format: date-time
                 sourceRetention:
-                  description: The source's shortest retention. Absent if a topic is capped by size.
+                  description: >-
+                    The source's shortest retention. Absent if a topic is capped by size, and where there are no
+                    replicator pods.
                   type: string
                 retentionHeadroom:
                   description: The time left, at least, before an uncopied record ages out.
@@ -705,13 +710,15 @@ spec:
                     - replacedTopics
                     - expiredUnconsumed
                 directions:
-                  description: Each direction of an active-active link, that from `source` first. The other fields sum up the two.
+                  description: >-
+                    Each direction of an active-active link, that from `source` first. The other fields sum up the two,
+                    except that there is no capacity or time to catch up.
                   type: array
                   items:
                     type: object
                     properties:
                       direction:
-                        description: From the serving cluster to the standby, or both ways.
+                        description: From the serving cluster to the other, or both ways.
                         type: string
                       state:
                         description: What the link is doing. Only `running` copies every partition.
@@ -748,7 +755,9 @@ spec:
                         description: Why it is in that state.
                         type: string
                       lagRecords:
-                        description: Records on the source that the target has not acknowledged. Absent if unknown.
+                        description: >-
+                          Records on the source that the target has not acknowledged. On Pulsar a producer's batch
+                          counts as one. Absent if unknown.
                         type: integer
                         minimum: 0
                         format: int64

@@ -134,7 +134,7 @@ const spec = z
       .meta(AS_SET)
       .default(["*"])
       .describe(
-        "On a log, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`. Only positions in the link's topics are touched.",
+        "For a log's standby, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`. Only positions in the link's topics are touched.",
       ),
     from: z
       .enum(["unconsumed", "earliest", "attach"])
@@ -148,22 +148,31 @@ const spec = z
       .max(8)
       .optional()
       .describe(
-        "Write requests in flight for each partition. A key's records keep their order. Default: 8 on Narad, and on Kafka 5, which is the most that it allows.",
+        "Write requests in flight for each partition. A key's records keep their order. Default: 8 on Narad, and on Kafka 5, which is the most that it allows. No effect on Pulsar, or into a bucket.",
       ),
-    replicas: z.int().min(1).max(32).default(1).describe("Replicator pods. They share the partitions."),
+    replicas: z
+      .int()
+      .min(1)
+      .max(32)
+      .default(1)
+      .describe("Replicator pods. They share the partitions. Pulsar has none, and refuses more than 1."),
     runAt: z
       .enum(["source", "target"])
       .default("source")
       .describe("Whose site runs the pods. They move when the link turns."),
-    pod: pod.optional().describe("Resources, identity and placement of the replicator pods."),
-    maxBytesPerSecond: z.int().min(1024).optional().describe("A limit on the keys and payloads copied, over all pods."),
+    pod: pod.optional().describe("Resources, identity and placement of the replicator pods. Refused on Pulsar."),
+    maxBytesPerSecond: z
+      .int()
+      .min(1024)
+      .optional()
+      .describe("A limit on the keys and payloads copied, over all pods. Refused on Pulsar."),
     recoveryPointObjective: duration
       .default("1m")
       .describe("The lag above which RecoveryPointMet is False and a planned move does not begin."),
     targetRetention: duration
       .optional()
       .describe(
-        "The retention of the copies on the cluster that is not `source`. Default: that of the serving side's topic.",
+        "The retention of the copies on the cluster that is not `source`. Default: that of the serving side's topic, or in an archive the longest that it has had.",
       ),
     paused: z
       .object({
@@ -176,19 +185,19 @@ const spec = z
       })
       .meta(rules({ rule: "!has(self.drill) || !self.drill || has(self.until)", message: "a drill needs until" }))
       .optional()
-      .describe("Stops copying while present."),
+      .describe("Stops copying while present. Refused on Pulsar."),
     skip: z
       .array(record)
       .max(MAX_SKIPS)
       .optional()
       .describe(
-        "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped.",
+        "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped. Refused on Pulsar.",
       ),
     adopt: z
       .boolean()
       .default(false)
       .describe(
-        "Use target topics that already hold records. Those records are taken for old copies, and consumers are positioned past them once the link has caught up.",
+        "Use target topics that already hold records. Those records are taken for old copies, and consumers are positioned past them once the link has caught up. In an active-active link, each side gets the other's instead.",
       ),
     acceptReplaced: z
       .array(z.string().max(400))
@@ -247,7 +256,7 @@ const flowStatus = z.object({
   rebuilds: z.array(rebuildSchema).optional().describe("The last ten rebuilt clusters, newest first."),
   drills: z.array(drillSchema).optional().describe("The last ten pause drills, newest first."),
   mode: z.enum(LINK_MODES).optional().describe("`spec.mode`, or `readReplica` where a bucket implies it."),
-  direction: z.string().optional().describe("From the serving cluster to the standby, or both ways."),
+  direction: z.string().optional().describe("From the serving cluster to the other, or both ways."),
   clusters: z
     .array(z.string())
     .optional()
@@ -258,7 +267,9 @@ const flowStatus = z.object({
   groups: count.optional().describe("On a log, the number of consumer groups whose positions are kept in step."),
   lagRecords: count
     .optional()
-    .describe("Records on the source that the target has not acknowledged. Absent if unknown."),
+    .describe(
+      "Records on the source that the target has not acknowledged. On Pulsar a producer's batch counts as one. Absent if unknown.",
+    ),
   lagSeconds: count.optional().describe("The age of the oldest of them. Absent if unknown."),
   dataAtRisk: z.string().optional().describe("What a forced failover would leave behind right now."),
   dispatchBacklog: count
@@ -276,7 +287,9 @@ const flowStatus = z.object({
   sourceRetention: z
     .string()
     .optional()
-    .describe("The source's shortest retention. Absent if a topic is capped by size."),
+    .describe(
+      "The source's shortest retention. Absent if a topic is capped by size, and where there are no replicator pods.",
+    ),
   retentionHeadroom: z.string().optional().describe("The time left, at least, before an uncopied record ages out."),
   produceRate: count.optional().describe("Records per second arriving on the source, over the last minute."),
   capacity: count.optional().describe("Records per second that the link can copy."),
@@ -328,7 +341,9 @@ const status = flowStatus.extend({
       }),
     )
     .optional()
-    .describe("Each direction of an active-active link, that from `source` first. The other fields sum up the two."),
+    .describe(
+      "Each direction of an active-active link, that from `source` first. The other fields sum up the two, except that there is no capacity or time to catch up.",
+    ),
 });
 
 export type LinkSpec = z.infer<typeof spec>;

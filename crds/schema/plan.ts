@@ -65,7 +65,7 @@ const spec = z
       .enum(["deliver", "divert"])
       .optional()
       .describe(
-        "Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`. Default: `divert` where the broker keeps order, as Kafka does, and `deliver` elsewhere. Compacted topics always divert.",
+        "Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`. Default: `divert` on Kafka, where compacted topics always divert, and `deliver` elsewhere. Pulsar refuses `divert`.",
       ),
     fence: z
       .enum(["rights", "workloads"])
@@ -93,14 +93,14 @@ const spec = z
             .regex(/^([!-~][ -~]*)?[A-Za-z0-9_-]([ -~]*[!-~])?$/)
             .max(255)
             .describe("The user's name on both clusters."),
-          passwordSecretRef: secretKeyRef("password").describe("Its password."),
+          passwordSecretRef: secretKeyRef("password").describe("Its password, or on Pulsar its token."),
         }),
       )
       .max(64)
       .meta(keyedBy("user"))
       .optional()
       .describe(
-        "The application's users. Each is created on the standby. On Narad only these get their rights there at Promote; on Kafka every user of the links' topics does.",
+        "The application's users. Each is created on the standby, where users can be made. On Narad only these get their rights there at Promote; on Kafka and Pulsar every user of the links' topics does.",
       ),
     consumers: z
       .array(

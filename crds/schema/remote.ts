@@ -54,7 +54,7 @@ const spec = z
       .meta(keyedBy("cluster"))
       .optional()
       .describe(
-        "A login for the replicators to use on a cluster, in both directions, instead of users made for them. Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those that it came with.",
+        "A login for the replicators to use on a cluster, in both directions, instead of users made for them. Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those that it came with. Pulsar needs one for each cluster.",
       ),
   })
   .meta(

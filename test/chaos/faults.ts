@@ -1,9 +1,10 @@
+import { driverNamed } from "../../brokers/drivers.ts";
 import { type Remote, ROTATE_ANNOTATION } from "../../crds/schema/remote.ts";
 import { loseRegion } from "../demo/run.ts";
 import type { PodFilter } from "../sandbox/node/node.ts";
 import { type ServerProcess, waitFor } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { Fault } from "./catalogue.ts";
+import { type Fault, traitsOf } from "./catalogue.ts";
 import { operatorPods, replicatorPods, type Stage } from "./stage.ts";
 
 const SLOW_ROUND_TRIP_MS = 400;
@@ -17,6 +18,8 @@ type Heal = () => unknown;
 export async function inject(stage: Stage, { name, side = "a" }: Fault): Promise<Heal | undefined> {
   const { sandbox } = stage;
   const broker = sandbox.regions[side].process;
+  const needsPods = ["replicator", "remote"].includes(traitsOf({ name }).target);
+  if (needsPods && driverNamed(sandbox.driver.name).traits.copying !== "pods") return undefined;
   switch (name) {
     case "kill operator":
       return killPods(sandbox, operatorPods);

@@ -484,7 +484,7 @@ spec:
                   description: >-
                     A login for the replicators to use on a cluster, in both directions, instead of users made for them.
                     Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those
-                    that it came with.
+                    that it came with. Pulsar needs one for each cluster.
                   maxItems: 2
                   type: array
                   items:
@@ -763,8 +763,8 @@ spec:
                   default:
                     - '*'
                   description: >-
-                    On a log, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`.
-                    Only positions in the link's topics are touched.
+                    For a log's standby, the consumer groups whose positions are kept in step: names, or prefixes ending
+                    in `*`. Only positions in the link's topics are touched.
                   maxItems: 64
                   type: array
                   items:
@@ -784,14 +784,14 @@ spec:
                 lanes:
                   description: >-
                     Write requests in flight for each partition. A key's records keep their order. Default: 8 on Narad,
-                    and on Kafka 5, which is the most that it allows.
+                    and on Kafka 5, which is the most that it allows. No effect on Pulsar, or into a bucket.
                   type: integer
                   minimum: 1
                   maximum: 8
                   format: int64
                 replicas:
                   default: 1
-                  description: Replicator pods. They share the partitions.
+                  description: Replicator pods. They share the partitions. Pulsar has none, and refuses more than 1.
                   type: integer
                   minimum: 1
                   maximum: 32
@@ -804,7 +804,7 @@ spec:
                     - source
                     - target
                 pod:
-                  description: Resources, identity and placement of the replicator pods.
+                  description: Resources, identity and placement of the replicator pods. Refused on Pulsar.
                   type: object
                   properties:
                     resources:
@@ -870,7 +870,7 @@ spec:
                             type: integer
                             format: int64
                 maxBytesPerSecond:
-                  description: A limit on the keys and payloads copied, over all pods.
+                  description: A limit on the keys and payloads copied, over all pods. Refused on Pulsar.
                   type: integer
                   minimum: 1024
                   format: int64
@@ -886,7 +886,7 @@ spec:
                 targetRetention:
                   description: >-
                     The retention of the copies on the cluster that is not `source`. Default: that of the serving side's
-                    topic.
+                    topic, or in an archive the longest that it has had.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
@@ -894,7 +894,7 @@ spec:
                     - rule: self.matches('[1-9]')
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 paused:
-                  description: Stops copying while present.
+                  description: Stops copying while present. Refused on Pulsar.
                   type: object
                   properties:
                     reason:
@@ -917,7 +917,7 @@ spec:
                 skip:
                   description: >-
                     Refused records to give up, as `status.blocked` names them. A record that is accepted is never
-                    skipped.
+                    skipped. Refused on Pulsar.
                   maxItems: 100
                   type: array
                   items:
@@ -946,7 +946,8 @@ spec:
                   default: false
                   description: >-
                     Use target topics that already hold records. Those records are taken for old copies, and consumers
-                    are positioned past them once the link has caught up.
+                    are positioned past them once the link has caught up. In an active-active link, each side gets the
+                    other's instead.
                   type: boolean
                 acceptReplaced:
                   description: >-
@@ -1131,7 +1132,7 @@ spec:
                     - activeActive
                     - metadataOnly
                 direction:
-                  description: From the serving cluster to the standby, or both ways.
+                  description: From the serving cluster to the other, or both ways.
                   type: string
                 clusters:
                   description: The Remote's clusters, kept so that the pods can be found without it.
@@ -1183,7 +1184,9 @@ spec:
                   minimum: 0
                   format: int64
                 lagRecords:
-                  description: Records on the source that the target has not acknowledged. Absent if unknown.
+                  description: >-
+                    Records on the source that the target has not acknowledged. On Pulsar a producer's batch counts as
+                    one. Absent if unknown.
                   type: integer
                   minimum: 0
                   format: int64
@@ -1227,7 +1230,9 @@ spec:
                   type: string
                   format: date-time
                 sourceRetention:
-                  description: The source's shortest retention. Absent if a topic is capped by size.
+                  description: >-
+                    The source's shortest retention. Absent if a topic is capped by size, and where there are no
+                    replicator pods.
                   type: string
                 retentionHeadroom:
                   description: The time left, at least, before an uncopied record ages out.
@@ -1343,13 +1348,15 @@ spec:
                     - replacedTopics
                     - expiredUnconsumed
                 directions:
-                  description: Each direction of an active-active link, that from `source` first. The other fields sum up the two.
+                  description: >-
+                    Each direction of an active-active link, that from `source` first. The other fields sum up the two,
+                    except that there is no capacity or time to catch up.
                   type: array
                   items:
                     type: object
                     properties:
                       direction:
-                        description: From the serving cluster to the standby, or both ways.
+                        description: From the serving cluster to the other, or both ways.
                         type: string
                       state:
                         description: What the link is doing. Only `running` copies every partition.
@@ -1386,7 +1393,9 @@ spec:
                         description: Why it is in that state.
                         type: string
                       lagRecords:
-                        description: Records on the source that the target has not acknowledged. Absent if unknown.
+                        description: >-
+                          Records on the source that the target has not acknowledged. On Pulsar a producer's batch
+                          counts as one. Absent if unknown.
                         type: integer
                         minimum: 0
                         format: int64
@@ -1581,8 +1590,8 @@ spec:
                 strandedRecords:
                   description: >-
                     Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`.
-                    Default: `divert` where the broker keeps order, as Kafka does, and `deliver` elsewhere. Compacted
-                    topics always divert.
+                    Default: `divert` on Kafka, where compacted topics always divert, and `deliver` elsewhere. Pulsar
+                    refuses `divert`.
                   type: string
                   enum:
                     - deliver
@@ -1613,8 +1622,8 @@ spec:
                   type: boolean
                 clients:
                   description: >-
-                    The application's users. Each is created on the standby. On Narad only these get their rights there
-                    at Promote; on Kafka every user of the links' topics does.
+                    The application's users. Each is created on the standby, where users can be made. On Narad only
+                    these get their rights there at Promote; on Kafka and Pulsar every user of the links' topics does.
                   maxItems: 64
                   type: array
                   items:
@@ -1640,7 +1649,7 @@ spec:
                             maxLength: 253
                         required:
                           - name
-                        description: Its password.
+                        description: Its password, or on Pulsar its token.
                     required:
                       - user
                       - passwordSecretRef
