@@ -47,6 +47,18 @@ describe("an archive", () => {
     expect(orders(model.b).retentionMs).toBe(3_600_000);
   });
 
+  test("runs under its link's ServiceAccount only if the bucket is reached by identity", () => {
+    const model = archiving();
+    model.editLink({ pod: { serviceAccountName: "uploader" } });
+    const account = () => {
+      model.run();
+      return /"serviceAccountName":"(\w+)"/.exec(JSON.stringify(model.a.objects.get(pods(model.a)[0] ?? "")))?.[1];
+    };
+    expect(account()).toBeUndefined();
+    model.given.set("b", { login: { username: "key", password: "given", podIdentity: true } });
+    expect(account()).toBe("uploader");
+  });
+
   test("cannot pass a forged record on to the broker", () => {
     const model = archiving();
     const key = "link/dr/orders";

@@ -2,7 +2,7 @@ import { rootCertificates } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { refusalOf } from "../../brokers/allowlist.ts";
 import type { Allowlist } from "../../brokers/broker.ts";
-import type { Cluster } from "../../crds/schema/cluster.ts";
+import { type Cluster, clusterKind } from "../../crds/schema/cluster.ts";
 import { type BrokerAccess, brokerAccess } from "../../operator/cluster/access.ts";
 import { type Secret, secretValue } from "../../operator/kube/secrets.ts";
 
@@ -106,5 +106,19 @@ describe("the allowlist", () => {
     const allowlist = { hosts: [], ports: [443] };
     expect(refusalOf(allowlist, { host: "a.example.com", port: 443 })).toBeUndefined();
     expect(refusalOf(allowlist, { host: "a.example.com", port: 80 })).toContain("allowedPorts");
+  });
+});
+
+test("a token and an access key are read as people write them", () => {
+  const token = `e30.${Buffer.from('{"sub":"admin"}').toString("base64url")}.signature`;
+  expect(access({ token: `token:${token}\r\n` }, { driver: "pulsar" }).login).toEqual({
+    username: "admin",
+    password: token,
+  });
+  expect(access({ token: "opaque" }, { driver: "pulsar" }).problem?.message).toContain("Add the key username");
+  const bucket = clusterKind.spec.parse({ driver: "s3", s3: { bucket: "archive" } }) as Cluster["spec"];
+  expect(access({ accessKeyId: "id\n", secretAccessKey: " key\n" }, bucket).login).toEqual({
+    username: "id",
+    password: "key",
   });
 });

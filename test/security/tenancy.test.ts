@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { ANYWHERE } from "../../brokers/allowlist.ts";
 import { type Cluster, clusterKind } from "../../crds/schema/cluster.ts";
 import { linkKind } from "../../crds/schema/link.ts";
 import { planKind } from "../../crds/schema/plan.ts";
+import { brokerAccess } from "../../operator/cluster/access.ts";
 import { pathOf } from "../../operator/kube/paths.ts";
 import { eventually } from "../operator/kube/mock-api.ts";
 import { kubeconfig, LOGIN, listener, watchCluster } from "./harness.ts";
@@ -43,8 +45,19 @@ describe("a resource stays in its namespace", () => {
   });
 });
 
-test("a link's schema has no field for an image or a ServiceAccount", () => {
+test("a link's schema has no field for an image", () => {
   const link = { remote: "r", source: "a", topics: ["t"] };
-  const own = { image: "own", serviceAccountName: "own" };
+  const own = { image: "own" };
   expect(JSON.stringify(linkKind.spec.parse({ ...link, ...own, pod: own }))).not.toContain("own");
+});
+
+test("only a listed namespace may use the operator's cloud identity", () => {
+  const spec = clusterKind.spec.parse({ driver: "s3", s3: { bucket: "archive" } });
+  const cluster = { metadata: { namespace: "shop" }, spec } as Cluster;
+  const accessWith = (namespaces: string[]) => brokerAccess(cluster, () => undefined, ANYWHERE, namespaces);
+  for (const others of [[], ["bank"]]) {
+    const { login, problem } = accessWith(others);
+    expect([login, problem?.reason]).toEqual([undefined, "PodIdentityRefused"]);
+  }
+  expect(accessWith(["shop"]).login?.podIdentity).toBe(true);
 });
