@@ -2,7 +2,7 @@ import { z } from "zod";
 import { grantSchema } from "../brokers/broker.ts";
 import { offsetSchema, offsetsSchema, type PartitionId, partitionId } from "../brokers/offsets.ts";
 import { range } from "../common/collections.ts";
-import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link.ts";
+import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link-status.ts";
 
 const flowTopicSchema = z.object({
   name: z.string(),

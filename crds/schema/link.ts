@@ -2,7 +2,6 @@ import { z } from "zod";
 import {
   AS_SET,
   clusterName,
-  count,
   duration,
   immutable,
   type KindDefinition,
@@ -12,40 +11,7 @@ import {
   rules,
   time,
 } from "./common.ts";
-
-export const LINK_STATES = [
-  "running",
-  "metadataOnly",
-  "restored",
-  "paused",
-  "starting",
-  "sealed",
-  "unknown",
-  "throttled",
-  "unavailable",
-  "rejectedRecord",
-  "recordTooLarge",
-  "corruptSegment",
-  "disconnected",
-  "tlsFailed",
-  "redirectRefused",
-  "authFailed",
-  "forbidden",
-  "sourceMissing",
-  "targetMissing",
-  "sourceReplaced",
-  "targetReplaced",
-  "targetHasRemoteChildren",
-  "destinationRefused",
-  "nodeInsecure",
-  "credentialUnreadable",
-  "remoteMissing",
-  "refused",
-] as const;
-export type LinkState = (typeof LINK_STATES)[number];
-
-export const LINK_MODES = ["standby", "readReplica", "activeActive", "metadataOnly"] as const;
-export type LinkMode = (typeof LINK_MODES)[number];
+import { LINK_MODES, type LinkStatus, linkStatus, recordPlace } from "./link-status.ts";
 
 export const MAX_SKIPS = 100;
 
@@ -83,12 +49,6 @@ const pod = z.object({
     .max(32)
     .optional()
     .describe("As in a Pod."),
-});
-
-const record = z.object({
-  topic: z.string().min(1).max(255).describe("The record's topic."),
-  partition: count.describe("Its partition."),
-  offset: count.describe("Its offset on the cluster that it is read from."),
 });
 
 const spec = z
@@ -187,7 +147,7 @@ const spec = z
       .optional()
       .describe("Stops copying while present. Refused on Pulsar."),
     skip: z
-      .array(record)
+      .array(recordPlace)
       .max(MAX_SKIPS)
       .optional()
       .describe(
@@ -226,128 +186,7 @@ const spec = z
     ),
   );
 
-export const drillSchema = z.object({
-  reason: z.string().describe("From `spec.paused.reason`."),
-  until: time.describe("From `spec.paused.until`. It tells one drill from the next."),
-  startTime: time.describe("When copying was paused."),
-  resumeTime: time.optional().describe("When it resumed."),
-  endTime: time.optional().describe("When the link had caught up, or the drill was cut short by a move."),
-  resumedBecause: z
-    .enum(["due", "headroom", "edit", "move"])
-    .optional()
-    .describe("`headroom` if records could have aged out, or if that was not known."),
-  leastHeadroom: z.string().optional().describe("The retention headroom on resuming."),
-  lagRecords: count.optional().describe("The lag on resuming."),
-  produceRate: count.optional().describe("P, in records per second, on resuming."),
-  capacity: count.optional().describe("C, in records per second, as the link stated it before the catch-up."),
-  predictedCatchUp: z.string().optional().describe("D × P / (C − P), for a pause of D."),
-  catchUp: z.string().optional().describe("How long it took, to within the few seconds between reports."),
-  lost: count.optional().describe("Records dropped or skipped meanwhile."),
-});
-export type Drill = z.infer<typeof drillSchema>;
-
-export const rebuildSchema = z.object({
-  time: time.describe("When it was accepted."),
-  cluster: z.string().describe("The cluster that came back without its data."),
-  lost: z.string().describe("What only it had held, as exactly as is known."),
-});
-
-const flowStatus = z.object({
-  rebuilds: z.array(rebuildSchema).optional().describe("The last ten rebuilt clusters, newest first."),
-  drills: z.array(drillSchema).optional().describe("The last ten pause drills, newest first."),
-  mode: z.enum(LINK_MODES).optional().describe("`spec.mode`, or `readReplica` where a bucket implies it."),
-  direction: z.string().optional().describe("From the serving cluster to the other, or both ways."),
-  clusters: z
-    .array(z.string())
-    .optional()
-    .describe("The Remote's clusters, kept so that the pods can be found without it."),
-  state: z.enum(LINK_STATES).optional().describe("What the link is doing. Only `running` copies every partition."),
-  cause: z.string().optional().describe("Why it is in that state."),
-  topics: count.optional().describe("The number of topics being copied."),
-  groups: count.optional().describe("On a log, the number of consumer groups whose positions are kept in step."),
-  lagRecords: count
-    .optional()
-    .describe(
-      "Records on the source that the target has not acknowledged. On Pulsar a producer's batch counts as one. Absent if unknown.",
-    ),
-  lagSeconds: count.optional().describe("The age of the oldest of them. Absent if unknown."),
-  dataAtRisk: z.string().optional().describe("What a forced failover would leave behind right now."),
-  dispatchBacklog: count
-    .optional()
-    .describe("Records that the source's nodes have acknowledged and not yet put in a partition, over all topics."),
-  lastMeasured: z
-    .object({
-      time: time.describe("When, by the operator's clock."),
-      lagRecords: count.describe("The lag then, in records."),
-      lagSeconds: count.describe("The lag then, in seconds."),
-    })
-    .optional()
-    .describe("The last lag that was measured. It stays when the lag becomes unknown."),
-  silentSince: time.optional().describe("When a replicator that is overdue was last heard. Absent while all report."),
-  sourceRetention: z
-    .string()
-    .optional()
-    .describe(
-      "The source's shortest retention. Absent if a topic is capped by size, and where there are no replicator pods.",
-    ),
-  retentionHeadroom: z.string().optional().describe("The time left, at least, before an uncopied record ages out."),
-  produceRate: count.optional().describe("Records per second arriving on the source, over the last minute."),
-  capacity: count.optional().describe("Records per second that the link can copy."),
-  capacityBasis: z
-    .enum(["measured", "estimated"])
-    .optional()
-    .describe(
-      "`measured` in a catch-up within the last hour, or `estimated` from round trips, which is an upper bound.",
-    ),
-  chunkBytes: count
-    .optional()
-    .describe("The current limit on a write request. It falls when the path cuts uploads short."),
-  timeToCatchUp: z.string().optional().describe("The lag divided by the capacity that is to spare."),
-  blocked: z
-    .array(record.extend({ reason: z.string().describe("Why the record was refused.") }))
-    .optional()
-    .describe("The first ten refused records. Each holds up its own partition."),
-  records: z
-    .object({
-      stranded: count.describe("Found on the standby and not known to be on the serving side."),
-      recovered: count.describe("Stranded, then delivered or diverted."),
-      alreadyConsumed: count.describe(
-        "Stranded on a queue, and not delivered because the old side's consumers had finished with them.",
-      ),
-      waiting: count.describe("Stranded and still to be delivered."),
-      dropped: count.describe("Lost: aged out or unreadable before they were copied."),
-      skipped: count.describe("Lost: given up through `spec.skip`."),
-      replacedTopics: count.describe(
-        "Topics given up through `acceptReplaced`, here or on a Cluster, each with an unknown number of records.",
-      ),
-      expiredUnconsumed: count.describe("May have left the source unconsumed. Their copies are kept."),
-    })
-    .optional()
-    .describe("Records that did not take the ordinary path."),
-});
-
-const status = flowStatus.extend({
-  directions: z
-    .array(
-      flowStatus.pick({
-        direction: true,
-        state: true,
-        cause: true,
-        lagRecords: true,
-        lagSeconds: true,
-        lastMeasured: true,
-        silentSince: true,
-        records: true,
-      }),
-    )
-    .optional()
-    .describe(
-      "Each direction of an active-active link, that from `source` first. The other fields sum up the two, except that there is no capacity or time to catch up.",
-    ),
-});
-
 export type LinkSpec = z.infer<typeof spec>;
-export type LinkStatus = z.infer<typeof status>;
 export type Link = Resource<LinkSpec, LinkStatus>;
 
 export const linkKind: KindDefinition = {
@@ -356,7 +195,7 @@ export const linkKind: KindDefinition = {
   shortName: "drlink",
   description: "Keeps a live copy of topics on the other cluster of a Remote.",
   spec,
-  status,
+  status: linkStatus,
   columns: [
     { name: "Direction", type: "string", jsonPath: ".status.direction" },
     { name: "State", type: "string", jsonPath: ".status.state" },

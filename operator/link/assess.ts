@@ -1,7 +1,7 @@
 import { oncePer } from "../../common/memo.ts";
 import { coveredBy } from "../../common/patterns.ts";
 import { capitalized } from "../../common/text.ts";
-import type { LinkState, LinkStatus } from "../../crds/schema/link.ts";
+import type { LinkState, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Finding, Outcome } from "../kube/conditions.ts";
 import { planJournal } from "../plan/record.ts";

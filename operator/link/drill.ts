@@ -1,5 +1,6 @@
 import { formatDuration, parseDuration } from "../../common/duration.ts";
-import type { Drill, LinkSpec, LinkStatus } from "../../crds/schema/link.ts";
+import type { LinkSpec } from "../../crds/schema/link.ts";
+import type { Drill, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { DrillRecord, LinkRecord } from "../../replicator/link-record.ts";
 import { timeToCatchUp } from "./lag.ts";
 

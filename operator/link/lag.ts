@@ -1,7 +1,7 @@
 import { isDefined, range, sum } from "../../common/collections.ts";
 import { formatDuration } from "../../common/duration.ts";
 import { counted } from "../../common/text.ts";
-import type { LinkStatus } from "../../crds/schema/link.ts";
+import type { LinkStatus } from "../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import { progressKey, type Snapshot } from "../../replicator/progress.ts";
 import { timeOf } from "../kube/conditions.ts";

@@ -1,6 +1,7 @@
 import type { Traits } from "../../brokers/broker.ts";
 import { unique } from "../../common/collections.ts";
-import type { Link, LinkMode } from "../../crds/schema/link.ts";
+import type { Link } from "../../crds/schema/link.ts";
+import type { LinkMode } from "../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
 import type { Side } from "../side.ts";

@@ -2,7 +2,7 @@ import type { BrokerErrorCode } from "../../brokers/errors.ts";
 import { splitPartitionId } from "../../brokers/offsets.ts";
 import { formatDuration } from "../../common/duration.ts";
 import { counted, listed } from "../../common/text.ts";
-import { LINK_STATES, type LinkState, type LinkStatus } from "../../crds/schema/link.ts";
+import { LINK_STATES, type LinkState, type LinkStatus } from "../../crds/schema/link-status.ts";
 import { isPaused, type LinkRecord } from "../../replicator/link-record.ts";
 import type { Trouble } from "../../replicator/progress.ts";
 import type { Outcome } from "../kube/conditions.ts";

@@ -1,6 +1,7 @@
 import { isDefined, mapValues, sum } from "../../common/collections.ts";
 import { parseDuration } from "../../common/duration.ts";
-import type { Drill, Link, LinkStatus } from "../../crds/schema/link.ts";
+import type { Link } from "../../crds/schema/link.ts";
+import type { Drill, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { Decision } from "../decision.ts";
 import type { Finding, Outcome } from "../kube/conditions.ts";
 import { otherSide, type Pair } from "../side.ts";

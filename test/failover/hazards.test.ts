@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Refusal } from "../../brokers/copying.ts";
 import type { BrokerErrorCode } from "../../brokers/errors.ts";
-import { LINK_STATES, type LinkState } from "../../crds/schema/link.ts";
+import { LINK_STATES, type LinkState } from "../../crds/schema/link-status.ts";
 import { stalled, waiting } from "../../operator/kube/conditions.ts";
 import type { Side } from "../../operator/side.ts";
 import type { Snapshot } from "../../replicator/progress.ts";

@@ -38,6 +38,7 @@ describe.each([
   ["remote", claimSchema],
   ["plan", planRecordSchema.extend(revised)],
   ["link", linkRecordSchema.extend(revised)],
+  ["link-restore", linkRecordSchema.extend(revised)],
   ["progress", snapshotSchema],
 ] as [string, z.ZodType][])("a journal's %s entry", (name, schema) => {
   test("opens whole", () => {

@@ -1,7 +1,8 @@
 import { formatDuration } from "../../common/duration.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import type { Condition, Resource } from "../../crds/schema/common.ts";
-import type { Link, LinkState, LinkStatus } from "../../crds/schema/link.ts";
+import type { Link } from "../../crds/schema/link.ts";
+import type { LinkState, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { Move, Plan, PlanStatus, StepName } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import type { Surroundings } from "../../operator/metrics/metric.ts";

@@ -1,5 +1,6 @@
 import { formatDuration } from "../../../common/duration.ts";
-import type { Drill, Link } from "../../../crds/schema/link.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import type { Drill } from "../../../crds/schema/link-status.ts";
 import type { Move, PastMove, Plan } from "../../../crds/schema/plan.ts";
 import { moveUnderWay } from "./resources.ts";
 import { table } from "./terminal.ts";

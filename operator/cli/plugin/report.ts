@@ -1,7 +1,8 @@
 import { isDefined, unique } from "../../../common/collections.ts";
 import { ZONE_RESILIENT } from "../../../crds/schema/cluster.ts";
 import { type Condition, type Resource, WATCHING } from "../../../crds/schema/common.ts";
-import type { Link, LinkMode, LinkStatus } from "../../../crds/schema/link.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import type { LinkMode, LinkStatus } from "../../../crds/schema/link-status.ts";
 import { linkNamesOf, type Move, type Plan, type PlanStatus } from "../../../crds/schema/plan.ts";
 import { splitCaveats } from "../../plan/caveats.ts";
 import { staleness } from "./liveness.ts";

@@ -1,4 +1,4 @@
-import type { LinkStatus } from "../../../crds/schema/link.ts";
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
 import type { Action } from "../../decision.ts";
 import type { Outcome } from "../../kube/conditions.ts";

@@ -2,7 +2,7 @@ import type { PeerProgress, Replication, ReplicationOrder } from "../../../broke
 import { isDefined, sum } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
 import { counted, listed } from "../../../common/text.ts";
-import type { LinkStatus } from "../../../crds/schema/link.ts";
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { FlowTopic, LinkRecord } from "../../../replicator/link-record.ts";
 import type { Action } from "../../decision.ts";
 import { stalled, timeOf } from "../../kube/conditions.ts";

@@ -1,7 +1,7 @@
 import { sum } from "../../../common/collections.ts";
 import { formatDuration, HOUR_MS, parseDuration } from "../../../common/duration.ts";
 import { counted, listed } from "../../../common/text.ts";
-import type { LinkStatus } from "../../../crds/schema/link.ts";
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
 import { otherSide, sideNamed } from "../../side.ts";
 import { recoveryPointVerdict, type Verdict } from "../findings.ts";

@@ -1,7 +1,7 @@
 import { reaches } from "../../../brokers/offsets.ts";
 import { sum } from "../../../common/collections.ts";
 import { formatDuration } from "../../../common/duration.ts";
-import type { LinkStatus } from "../../../crds/schema/link.ts";
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
 import { checkpointsOf } from "../../../replicator/progress.ts";
 import { sideNamed } from "../../side.ts";

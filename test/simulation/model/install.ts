@@ -1,5 +1,6 @@
 import type { Cluster as ClusterResource } from "../../../crds/schema/cluster.ts";
-import type { Link, LinkStatus } from "../../../crds/schema/link.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { Plan, PlanSpec, PlanStatus } from "../../../crds/schema/plan.ts";
 import type { Remote, RemoteStatus } from "../../../crds/schema/remote.ts";
 import { identityOf, pinnedIdentity } from "../../../operator/cluster/health.ts";

@@ -1,5 +1,6 @@
 import { formatDuration } from "../../../../common/duration.ts";
-import type { Drill, Link } from "../../../../crds/schema/link.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
+import type { Drill } from "../../../../crds/schema/link-status.ts";
 import { command } from "../command.ts";
 import { edit } from "../edit.ts";
 import { Failure } from "../exit.ts";

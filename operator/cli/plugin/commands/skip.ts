@@ -1,4 +1,5 @@
-import { type Link, type LinkSpec, type LinkStatus, MAX_SKIPS } from "../../../../crds/schema/link.ts";
+import { type Link, type LinkSpec, MAX_SKIPS } from "../../../../crds/schema/link.ts";
+import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import { command } from "../command.ts";
 import { edit, manifestLines } from "../edit.ts";
 import { Failure } from "../exit.ts";
