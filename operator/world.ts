@@ -15,7 +15,7 @@ import { waiting } from "./kube/conditions.ts";
 import { keyOf } from "./kube/paths.ts";
 import { type Secret, secretValue } from "./kube/secrets.ts";
 import { asMeant, modeOf } from "./link/modes.ts";
-import { type Route, rivalOf } from "./link/rivals.ts";
+import { type Route, rivalOf, upstreamOf } from "./link/rivals.ts";
 import type { LinkSeen, PodSettings } from "./link/seen.ts";
 import { LinkIndex } from "./link-index.ts";
 import type { Submission } from "./monitor/monitor.ts";
@@ -135,7 +135,8 @@ export class World {
           .flatMap((it) => plans.get(namespace, it) ?? [])
           .filter((plan) => linkNamesOf(plan).includes(name) && !plan.metadata.deletionTimestamp),
       )[0],
-      rival: pair && this.#rivalOf(link, pair, index),
+      rival: undefined,
+      ...(pair && this.#neighboursOf(link, pair, index)),
       pods: this.#pods,
       install: this.#install,
       ...moment,
@@ -216,7 +217,7 @@ export class World {
     return asMeant(link, clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? []);
   }
 
-  #rivalOf(link: Link, pair: Pair, index: LinkIndex): string | undefined {
+  #neighboursOf(link: Link, pair: Pair, index: LinkIndex): Pick<LinkSeen, "rival" | "upstream"> | undefined {
     const { namespace, name } = link.metadata;
     const others = index.overlapping(link).filter((it) => it !== name);
     const neighbours = byAge(others.flatMap((it) => this.#caches.links.get(namespace, it) ?? [])).flatMap((other) => {
@@ -226,7 +227,7 @@ export class World {
       return route ? [{ ...route, isOlder: ageOf(other) < ageOf(link), sharesUser }] : [];
     });
     const route = this.#routeOf(link);
-    return route && rivalOf(route, neighbours);
+    return route && { rival: rivalOf(route, neighbours), upstream: upstreamOf(route, neighbours) };
   }
 
   /** By identity, since one cluster may have two names. */

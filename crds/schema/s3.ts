@@ -12,7 +12,12 @@ export const s3Settings = z.object({
     .string()
     .max(512)
     .default("")
-    .meta(immutable("prefix cannot change; create another Cluster"))
+    .meta(
+      rules(
+        { rule: "self == oldSelf", message: "prefix cannot change; create another Cluster" },
+        { rule: "!self.contains('://')", message: "takes a folder, like dr/orders; an s3:// URL goes in bucket" },
+      ),
+    )
     .describe("The folder that holds everything; it cannot change. Empty for the bucket's root."),
   region: z.string().max(63).default("us-east-1").describe("The region that requests are signed for."),
   segmentBytes: z

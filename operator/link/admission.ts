@@ -5,7 +5,7 @@ import type { Apart } from "../../replicator/link-record.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
 import { traitsOf } from "./flow.ts";
 import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "./modes.ts";
-import { holdsRecords, type TopicsSeen } from "./topics.ts";
+import { fillsArchive, holdsRecords, type TopicsSeen } from "./topics.ts";
 
 interface Standing {
   pinned: boolean;
@@ -73,17 +73,16 @@ function settingsProblem({ flow, twoWay }: TopicsSeen, { name }: Topic): Outcome
   return twoWay && stalled("SettingsDiffer", message);
 }
 
-function notEmptyProblem(
-  { flow, formats, twoWay }: TopicsSeen,
-  source: Topic,
-  apart: Apart | undefined,
-): Outcome | undefined {
+function notEmptyProblem(seen: TopicsSeen, source: Topic, apart: Apart | undefined): Outcome | undefined {
+  const { spec, flow, twoWay } = seen;
   const { name } = source;
   if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
   let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
   if (apart?.kind === "leftover")
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
-  if (formats?.source && !formats.target)
+  if (spec.restore)
+    message = `${name} on ${flow.to} holds records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;
+  if (fillsArchive(seen))
     message = `${flow.to} holds an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
   if (twoWay)
     message = `${name} holds records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;

@@ -12,7 +12,9 @@ import type { Copying } from "./copiers/copier.ts";
 import { advanceDrills, shownDrill } from "./drill.ts";
 import { withinEntry } from "./entry-size.ts";
 import { findingsOf, topicsVerdict } from "./findings.ts";
+import { lastKnownRisk } from "./lag.ts";
 import { readOnlyVerdict, replicaSide } from "./read-only.ts";
+import { withUpstream } from "./second-hand.ts";
 import { type LinkJournal, linkJournal, type PairedLink } from "./seen.ts";
 import { linkState, type State } from "./state.ts";
 
@@ -54,13 +56,14 @@ export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
   const seen = withMovingTopics(asWritten, record);
   const advanced = withinEntry(advance(seen, journal), record);
   const problems = [...(journal.problem?.state === "stalled" ? [journal.problem] : []), ...advanced.problems];
-  const copying = record && copierOf(seen).report(seen, record, problems);
+  const copying = record && withUpstream(seen, record, copierOf(seen).report(seen, record, problems));
   const state = linkState(seen, record, copying, problems);
   const common = { seen, journal, advance: advanced, copying, outcome: outcomeOf(state, problems) };
   const clusters = seen.pair.map(({ name }) => name);
   if (!record || !copying) {
     const { direction, lastMeasured } = seen.link.status ?? {};
-    return { ...common, status: { direction, clusters, ...state, lastMeasured, dataAtRisk: "unknown" }, findings: [] };
+    const status = { mode: seen.link.spec.mode, direction, clusters, ...state, lastMeasured };
+    return { ...common, status: { ...status, dataAtRisk: lastKnownRisk(lastMeasured, "its source") }, findings: [] };
   }
 
   const status: LinkStatus = {

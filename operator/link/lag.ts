@@ -63,6 +63,11 @@ function headroom({ retentionMs }: LinkRecord, lagMs: number): string | undefine
   return retentionMs ? formatDuration(retentionMs - lagMs) : undefined;
 }
 
+export function lastKnownRisk(last: Measured | undefined, serving: string): string {
+  if (!last) return "unknown";
+  return `unknown: ${counted(last.lagRecords, "record")} at ${last.time}, and all that ${serving} has acknowledged since`;
+}
+
 /** What can be said while nothing is measured. */
 export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagStatus {
   const { flow, serving } = record;
@@ -70,10 +75,10 @@ export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagSt
     return { dataAtRisk: `all that ${serving} holds: nothing is being copied to ${flow.from} yet` };
   const lastMeasured = link.status?.lastMeasured;
   if (!lastMeasured) return { dataAtRisk: "unknown" };
-  const { time, lagRecords, lagSeconds } = lastMeasured;
+  const { time, lagSeconds } = lastMeasured;
   return {
     lastMeasured,
-    dataAtRisk: `unknown: ${counted(lagRecords, "record")} at ${time}, and all that ${serving} has acknowledged since`,
+    dataAtRisk: lastKnownRisk(lastMeasured, serving),
     retentionHeadroom: headroom(record, now.ms - Date.parse(time) + lagSeconds * 1000),
   };
 }

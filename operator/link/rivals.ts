@@ -50,3 +50,10 @@ export function rivalOf(route: Route, neighbours: Neighbour[]): string | undefin
   const older = running.filter(({ isOlder }) => isOlder);
   return (running.find((other) => yields(route, other)) ?? loopThrough(route, older))?.link.metadata.name;
 }
+
+/** The link that brings this one's source its records, if they come second-hand. */
+export function upstreamOf(route: Route, neighbours: Route[]): Link | undefined {
+  const feeds = (it: Route): boolean => (modeOf(it.link).twoWay ? written(it) : [it.to]).includes(route.from);
+  const lasts = ({ link }: Route): boolean => !link.spec.restore && modeOf(link).copies;
+  return isOneWay(route) && lasts(route) ? neighbours.find((it) => lasts(it) && feeds(it))?.link : undefined;
+}

@@ -29,6 +29,8 @@ export interface LinkSeen {
   plan: Plan | undefined;
   /** A link with some of the same topics, which this one cannot run beside. */
   rival: string | undefined;
+  /** The link that brings its source the records. */
+  upstream?: Link | undefined;
   /** Of one direction of a two-way link, the other's flow. */
   opposite?: Flow;
   pods: PodSettings;

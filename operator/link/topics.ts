@@ -43,6 +43,14 @@ export function topicRules({ link, opposite }: PairedLink, source: Side, target:
   };
 }
 
+export function fillsArchive({ formats }: TopicsSeen): boolean {
+  return formats?.source !== undefined && !formats.target;
+}
+
+function readsArchive({ formats }: TopicsSeen): boolean {
+  return formats?.target !== undefined && !formats.source;
+}
+
 export interface TopicsDecision {
   flow: Flow;
   actions: Action[];
@@ -94,7 +102,7 @@ export function identityProblem(
 }
 
 export function howToAccept(pinned: FlowTopic): string {
-  return `To give up what it held and copy afresh, add "${acceptanceOf(pinned)}" to spec.acceptReplaced.`;
+  return `To give up what only it held and copy afresh, add "${acceptanceOf(pinned)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those, or archive it under a new prefix.`;
 }
 
 /** A topic that has left the spec stays until what was stranded in it is delivered. */
@@ -156,7 +164,7 @@ function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefin
     return {
       problem: waiting(
         "SourceMissing",
-        `Topic ${name} does not exist on ${flow.from}. Correct spec.topics, or create it there.`,
+        `Topic ${name} does not exist on ${flow.from}. Correct spec.topics${readsArchive(seen) ? ", or the bucket's prefix" : ", or create it there"}.`,
       ),
     };
   const unreadable = source.unknown ?? target?.unknown;
@@ -196,7 +204,7 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
   const { spec, flow, stranded, traits, formats, twoWay } = seen;
   const partitions = Math.max(source.partitions, target?.partitions ?? 0);
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
-  const archives = formats?.source !== undefined && !formats.target;
+  const archives = fillsArchive(seen);
   // Shortening a topic's retention is how people purge it, which is what an archive is kept against.
   const leastMs = archives && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
   const following = source.retentionMs === undefined ? undefined : Math.max(source.retentionMs, leastMs);
@@ -209,7 +217,7 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
     ...specOf(source),
     settings: traits.standbySettings(source.settings, target?.settings),
     // An archive must be told what a broker would know by itself.
-    ...(archives && { format: formats.source, compacted: source.compacted }),
+    ...(archives && { format: formats?.source, compacted: source.compacted }),
     partitions,
     // Shortening it could take the only copy of a stranded record.
     retentionMs: retentionMs && stranded.length > 0 ? Math.max(retentionMs, target?.retentionMs ?? 0) : retentionMs,

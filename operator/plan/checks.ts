@@ -152,11 +152,14 @@ const standbyIsQuiet: Check = (view) => {
   return stalled("StandbyHasConsumers", message);
 };
 
+const linksCanMove: Check = ({ absent }) => absent.find(({ problem }) => problem.state === "stalled")?.problem;
+
 const bothAnswer: Check = ({ pair }) => pair.find(({ problem }) => problem)?.problem;
 
 /** A first apply never harms production. */
 export function firstApplyObjection(view: PlanView): Outcome | undefined {
   const checks = [
+    linksCanMove,
     namesAreKnown,
     bothAnswer,
     fenceIsPossible,

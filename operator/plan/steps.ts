@@ -2,6 +2,7 @@ import { isDefined } from "../../common/collections.ts";
 import { counted, listed } from "../../common/text.ts";
 import type { Move, StepName } from "../../crds/schema/plan.ts";
 import type { Assessment } from "../link/assess.ts";
+import { modeOf } from "../link/modes.ts";
 import { type Side, sideNamed } from "../side.ts";
 import { isAliasCurrent } from "./alias.ts";
 import { unpauses } from "./autoscalers.ts";
@@ -87,16 +88,19 @@ const redirect: Postcondition = (view, move) => {
 
 /** The steps that a forced move went on without, and Protect. They are owed until their postconditions hold. */
 export function owedSteps(view: PlanView, move: Move): string[] {
+  const copiesAny = view.links.some(({ seen }) => modeOf(seen.link).copies);
   const unrecovered = eachLink(
     view,
-    `recovering what is stranded on ${move.from} for`,
+    copiesAny ? `recovering what is stranded on ${move.from} for` : `looking for new topics on ${move.from} for`,
     ({ journal: { record }, copying }) => {
       return record?.sealedBy === undefined && copying?.hasRecovered && !record?.heldBack?.length;
     },
   );
   const unprotected = eachLink(
     view,
-    `starting to copy from ${move.to} to ${move.from} for`,
+    copiesAny
+      ? `starting to copy from ${move.to} to ${move.from} for`
+      : `keeping ${move.from} in step with ${move.to} for`,
     ({ journal: { record }, copying }) => {
       return record?.sealedBy === undefined && copying?.protects;
     },

@@ -39,6 +39,7 @@ export class Model {
   readonly given: Credentials["given"] = new Map();
   install: Install = { id: "first" };
   pods: PodFaults = {};
+  upstream: Link | undefined;
   /** Off for a test that lets the application onto the standby while the link still copies. */
   checksSeal = true;
   remoteDeleted = false;
@@ -308,6 +309,7 @@ export class Model {
       credentials: { remote: "dr/a-b", generation: generationIn(this.#secret), given },
       plan: linkNamesOf(plan).includes("orders") ? plan : undefined,
       rival: undefined,
+      upstream: this.upstream,
       pods,
       ...moment,
     };

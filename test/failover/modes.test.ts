@@ -3,7 +3,7 @@ import type { Topic } from "../../brokers/broker.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { asMeant } from "../../operator/link/modes.ts";
-import { rivalOf } from "../../operator/link/rivals.ts";
+import { rivalOf, upstreamOf } from "../../operator/link/rivals.ts";
 import { linkRecordSchema } from "../../replicator/link-record.ts";
 import { Model } from "./model.ts";
 import { type Region, WEEK_MS } from "./region.ts";
@@ -420,6 +420,22 @@ describe("links that name the same topic", () => {
     ["readReplica c a", ["readReplica b c", "readReplica a b"], "readReplica a b"],
   ] as const)("%s beside %j yields to %s", ([link, older, rival]) => {
     expect(rivalOf(route(link), older.map(route))).toBe(rival);
+  });
+
+  test("a link that reads a copy says so, and meets its objective only if that copy does", () => {
+    const [archive, replica] = [route("readReplica b bucket"), route("readReplica a c")];
+    const neighbours = [route("standby a b")];
+    expect([upstreamOf(archive, neighbours), upstreamOf(replica, neighbours)]).toEqual([
+      neighbours[0]?.link,
+      undefined,
+    ]);
+    const model = planless({ mode: "readReplica" }, (it) => {
+      it.upstream = neighbours[0]?.link;
+    });
+    expect([finding(model, "RecoveryPointMet")?.reason, model.link.status?.dataAtRisk]).toEqual([
+      "UpstreamBehind",
+      expect.stringContaining("has not brought to a"),
+    ]);
   });
 
   test("a link to a bucket is a read replica without saying so", () => {

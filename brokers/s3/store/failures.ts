@@ -49,7 +49,10 @@ export function failureOf(error: unknown, { what, bucket, user }: Attempt): Brok
     return new BrokerError("authFailed", `The store does not accept the key of ${user} (${code}). Check its Secret.`);
   if (status === 403) return new BrokerError("forbidden", `${user} may not ${what}. Allow it in the key's policy.`);
   if (code === "NoSuchBucket")
-    return new BrokerError("refused", `The bucket ${bucket} does not exist. Create it, or correct spec.s3.bucket.`);
+    return new BrokerError(
+      "refused",
+      `The bucket ${bucket} does not exist. Create it, or delete this Cluster and apply it with the right spec.s3.bucket.`,
+    );
   if (status >= 300 && status < 400)
     return new BrokerError("redirectRefused", `${answered} ${setRegion}, or name the bucket's own endpoint.`);
   if (WRONG_REGION.includes(code)) return new BrokerError("refused", `${answered} ${setRegion}.`);

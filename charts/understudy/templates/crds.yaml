@@ -247,6 +247,8 @@ spec:
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: prefix cannot change; create another Cluster
+                        - rule: '!self.contains(''://'')'
+                          message: takes a folder, like dr/orders; an s3:// URL goes in bucket
                       description: The folder that holds everything; it cannot change. Empty for the bucket's root.
                       type: string
                       maxLength: 512

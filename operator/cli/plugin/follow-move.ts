@@ -1,3 +1,4 @@
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { Move, PastMove, Plan, StepName } from "../../../crds/schema/plan.ts";
 import { Failure } from "./exit.ts";
 import { conditionOf, holds, isObserved, moveUnderWay } from "./resources.ts";
@@ -18,6 +19,19 @@ const DOING: Record<StepName, (move: Pick<Move, "from" | "to">) => string> = {
   Redirect: () => "switching the alias and the workloads",
   Protect: ({ from, to }) => `turning the links to copy from ${to} to ${from}`,
 };
+
+const DOING_WITHOUT_RECORDS: typeof DOING = {
+  ...DOING,
+  Drain: ({ from }) => `leaving the records on ${from}`,
+  Positions: ({ from }) => `leaving the consumers' positions on ${from}`,
+  Seal: () => "stopping the links",
+  Protect: ({ from, to }) => `turning the links to keep ${from}'s topics in step with ${to}'s`,
+};
+
+/** `links` are the plan's. */
+export interface Following extends Patience {
+  links: Pick<LinkStatus, "mode">[];
+}
 
 export interface Progress {
   move: Move | PastMove | undefined;
@@ -42,22 +56,23 @@ export function progressOf(plan: Plan, asked: Plan): Progress {
   return { move, state: holds(plan, "Stalled") && !moveUnderWay(plan) ? "failed" : "going", message };
 }
 
-function stepLines(move: Move | PastMove): string[] {
+function stepLines(move: Move | PastMove, { links }: Following): string[] {
+  const copiesNone = links.length > 0 && links.every(({ mode }) => mode === "metadataOnly");
   return move.steps.map(({ name, time }) => {
     const at = secondsInto(move, time);
-    return `${at.padStart(8)}  ${paint("strong", name.padEnd(9))}  ${DOING[name](move)}`;
+    return `${at.padStart(8)}  ${paint("strong", name.padEnd(9))}  ${(copiesNone ? DOING_WITHOUT_RECORDS : DOING)[name](move)}`;
   });
 }
 
 /** Prints each step as it begins, and returns once the side that was asked for serves. */
-export async function followMove(session: Session, asked: Plan, patience: Patience): Promise<Plan> {
+export async function followMove(session: Session, asked: Plan, following: Following): Promise<Plan> {
   const { print } = session.terminal;
   const explain = onChange((text) => print(`${" ".repeat(21)}${paint("warn", text)}`));
   let printed = 0;
   let quietPolls = 0;
-  const plan = await until(session, "FailoverPlan", asked, patience, (now) => {
+  const plan = await until(session, "FailoverPlan", asked, following, (now) => {
     const { move, state, message } = progressOf(now, asked);
-    const fresh = move ? stepLines(move).slice(printed) : [];
+    const fresh = move ? stepLines(move, following).slice(printed) : [];
     print(...fresh);
     printed += fresh.length;
     quietPolls = fresh.length > 0 ? 0 : quietPolls + 1;

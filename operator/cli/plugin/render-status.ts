@@ -1,3 +1,4 @@
+import { unique } from "../../../common/collections.ts";
 import { WATCHING } from "../../../crds/schema/common.ts";
 import { type Health, hasNoLag, type LinkReport, type Report, type Verdict } from "./report.ts";
 import { paint, table } from "./terminal.ts";
@@ -55,7 +56,7 @@ export function renderStatus(report: Report, next: string[] = []): string[] {
     ...grid(["CLUSTER", "ROLE", "REGION", "DRIVER", "READY"], sideRows),
     ...grid(["LINK", "DIRECTION", "STATE", "LAG", "HEADROOM", "RATE", "CAPACITY"], links.map(linkRow)),
     ...section("Data at risk", riskLines(report)),
-    ...section("Needs attention", [...problems(report), ...conflictLines(report)]),
+    ...section("Needs attention", unique([...problems(report), ...conflictLines(report)])),
     ...section("Caveats", report.caveats),
     ...section("Still owed by the last move", report.owed ?? []),
     ...section("Not known", report.unknown),

@@ -4,7 +4,7 @@ import { decideMove } from "../decide-move.ts";
 import { edit, manifestLines } from "../edit.ts";
 import { Failure } from "../exit.ts";
 import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../flags.ts";
-import { followMove } from "../follow-move.ts";
+import { type Following, followMove } from "../follow-move.ts";
 import { historyOf, renderHistory } from "../history.ts";
 import { observe, whereOf } from "../observe.ts";
 import { section } from "../render-status.ts";
@@ -51,7 +51,7 @@ export const drillRoundTrip = command({
     await confirm(host, flags.yes, "Start it?");
 
     const back = `To be sure of being on ${home}: ${commandLine(session, "failback", name, "--to", home)}`;
-    const patience = { timeoutMs, otherwise: "" };
+    const patience = { timeoutMs, otherwise: "", links: report.links };
     const firstEpoch = plan.spec.epoch + 1;
     // An edit that is refused here has changed nothing, so it needs no way back.
     plan = await ask(session, plan, away, reason);
@@ -86,7 +86,7 @@ async function ask(session: Session, plan: Plan, to: string, reason: string): Pr
   return edited;
 }
 
-async function arrive(session: Session, asked: Plan, patience: Patience): Promise<Plan> {
+async function arrive(session: Session, asked: Plan, patience: Following): Promise<Plan> {
   await followMove(session, asked, patience);
   return untilProtected(session, asked, patience);
 }

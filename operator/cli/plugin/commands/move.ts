@@ -86,7 +86,7 @@ function moveCommand(verb: MoveRequest["verb"], summary: string): Command {
       print("");
       const force = plan.spec.presumeLost === from ? "" : ` Add --force if ${from} is lost.`;
       const otherwise = `The move goes on.${force} To follow it: ${again()}`;
-      const { status } = await followMove(session, plan, { timeoutMs, otherwise });
+      const { status } = await followMove(session, plan, { timeoutMs, otherwise, links: report.links });
       if (status?.move?.kind === "planned") print("It is protected again once the links have turned round.");
       else print(...section("Still owed, and done unasked when possible", status?.owed ?? []));
       return "ok";
