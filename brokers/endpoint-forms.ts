@@ -6,6 +6,8 @@ export interface EndpointForm {
   hasMetrics: boolean;
   /** What `kubectl create secret` takes for the usual kind of login. */
   secretFlags: string;
+  /** Whether a login is a token, which nobody can make for a replicator, so that a Remote must be given its own. */
+  takesTokens?: boolean;
 }
 
 const PASSWORD = "--from-literal=username=USER --from-file=password=FILE";
@@ -38,6 +40,7 @@ export const ENDPOINT_FORMS = new Map<string, EndpointForm>([
       hint: "Pulsar's endpoints are its admin API's URLs: https://HOST, or http://HOST with --plaintext.",
       hasMetrics: false,
       secretFlags: "--from-file=token=FILE",
+      takesTokens: true,
     },
   ],
 ]);

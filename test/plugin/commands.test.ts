@@ -195,10 +195,16 @@ test.for([
   expect(await plugin(line)).toEqual({ code: 2, out: "", err: expect.stringMatching(message) });
 });
 
-test("init asks for a token on Pulsar", async () => {
+test("init asks for tokens on Pulsar, the replicators' among them", async () => {
   const endpoints = "--source-endpoints https://a:8443 --standby-endpoints https://b:8443";
-  const { out } = await plugin(`init --driver pulsar --topics shop/prod/orders ${endpoints}`);
-  expect(out).toContain("create secret generic a-admin --from-file=token=FILE\n");
+  const { out } = await plugin(`init --driver pulsar --topics shop/prod/orders --client shop ${endpoints}`);
+  const secrets = [...out.matchAll(/secret generic (\S+) --from-file=token=FILE$/gm)].map(([, name]) => name);
+  expect(secrets).toEqual(["a-admin", "a-replicator", "b-admin", "b-replicator", "shop-token"]);
+  expect(loadAll(out).slice(2)).toMatchObject([
+    { spec: { credentials: ["a", "b"].map((cluster) => ({ cluster, secretRef: { name: `${cluster}-replicator` } })) } },
+    { kind: "ReplicationLink" },
+    { spec: { clients: [{ user: "shop", passwordSecretRef: { name: "shop-token", key: "token" } }] } },
+  ]);
 });
 
 test("init takes a workload of any kind, and adopts an alias", async () => {

@@ -61,6 +61,10 @@ function manifestsOf(settings: Settings): Manifest[] {
     JSON.parse(JSON.stringify({ apiVersion: `${GROUP}/${VERSION}`, kind, metadata: { name: named, namespace }, spec }));
   const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
   const remote = settings.remote ?? `${source.name}-${standby.name}`;
+  const { takesTokens } = ENDPOINT_FORMS.get(driver) ?? {};
+  const clusters = [source.name, standby.name];
+  const credentials =
+    takesTokens && clusters.map((cluster) => ({ cluster, secretRef: { name: `${cluster}-replicator` } }));
   const pair = [
     ...[source, standby].map((side) =>
       manifest("Cluster", side.name, {
@@ -73,7 +77,7 @@ function manifestsOf(settings: Settings): Manifest[] {
         narad: side.metricsEndpoints && { metricsEndpoints: side.metricsEndpoints.flatMap(splitList) },
       }),
     ),
-    manifest("Remote", remote, { clusters: [source.name, standby.name] }),
+    manifest("Remote", remote, { clusters, credentials }),
   ];
   return [
     ...(settings.remote ? [] : pair),
@@ -89,7 +93,10 @@ function manifestsOf(settings: Settings): Manifest[] {
       epoch: 1,
       fence,
       clients: unlessEmpty(
-        unique(settings.clients).map((user) => ({ user, passwordSecretRef: { name: passwordSecret(user) } })),
+        unique(settings.clients).map((user) => ({
+          user,
+          passwordSecretRef: { name: clientSecret(user, driver), key: takesTokens ? "token" : undefined },
+        })),
       ),
       consumers: unlessEmpty(unique(settings.consumers).map(workloadOf)),
       producers: unlessEmpty(unique(settings.producers).map(workloadOf)),
@@ -107,8 +114,12 @@ function workloadOf(text: string): Workload {
   throw new Failure("usage", `Write ${text} as deployment/NAME, statefulset/NAME or APIVERSION/KIND/NAME.`);
 }
 
-function passwordSecret(user: string): string {
-  return [...(user.toLowerCase().match(/[a-z0-9]+/g) ?? []), "password"].join("-");
+function clientKey(driver: string): string {
+  return ENDPOINT_FORMS.get(driver)?.takesTokens ? "token" : "password";
+}
+
+function clientSecret(user: string, driver: string): string {
+  return [...(user.toLowerCase().match(/[a-z0-9]+/g) ?? []), clientKey(driver)].join("-");
 }
 
 /** What the schemas leave to CEL, and what the operator would stall on. */
@@ -136,7 +147,10 @@ function mistakes(settings: Settings): string[] {
       "Each side runs its own copy of a consumer, so say where one side's are: --source-site NAMESPACE.",
     ],
     [objective !== undefined && !/[1-9]/.test(objective), "--objective must be longer than zero."],
-    [unique(clients.map(passwordSecret)).length < clients.length, "Two clients' names would give the same Secret."],
+    [
+      unique(clients.map((user) => clientSecret(user, driver))).length < clients.length,
+      "Two clients' names would give the same Secret.",
+    ],
   ];
   return cases.filter(([wrong]) => wrong).map(([, message]) => message);
 }
@@ -149,21 +163,26 @@ function schemaProblems({ kind, metadata, spec }: Manifest): string[] {
 function preamble({ driver, source, standby, clients, namespace, remote }: Settings): string[] {
   const create = (name: string, from: string): string =>
     `#   kubectl${namespace ? ` -n ${namespace}` : ""} create secret generic ${name} ${from}`;
+  const { secretFlags = "", takesTokens } = ENDPOINT_FORMS.get(driver) ?? {};
   const secrets = [
     ...unique(
       (remote ? [] : [source, standby]).flatMap(({ name, caSecret, site }) => [
-        create(`${name}-admin`, ENDPOINT_FORMS.get(driver)?.secretFlags ?? ""),
+        create(`${name}-admin`, secretFlags),
+        ...(takesTokens ? [create(`${name}-replicator`, secretFlags)] : []),
         ...(caSecret ? [create(caSecret, "--from-file=ca.crt=FILE")] : []),
         ...(site ? [create(`${name}-kubeconfig`, "--from-file=kubeconfig=FILE")] : []),
       ]),
     ),
-    ...unique(clients).map((user) => create(passwordSecret(user), "--from-file=password=FILE")),
+    ...unique(clients).map((user) => create(clientSecret(user, driver), `--from-file=${clientKey(driver)}=FILE`)),
   ];
   const replaces = `# This replaces any Clusters named ${source.name} and ${standby.name}. To add topics to a pair, use init --remote.`;
   return [
     remote ? `# This uses Remote ${remote} and its Clusters as they are.` : replaces,
     ...(secrets.length > 0
       ? ["# These need the following Secrets, before or after they are applied.", ...secrets]
+      : []),
+    ...(takesTokens && !remote
+      ? ["# A -replicator Secret holds a token that its cluster accepts, for a role of its own with no rights."]
       : []),
   ];
 }
