@@ -1,3 +1,5 @@
+import { listed, printable } from "../common/text.ts";
+
 /** What a broker's own reports say about losing one zone. */
 export interface ZoneAudit {
   /** The zones that hold its data. Absent if it does not tell. */
@@ -17,4 +19,9 @@ export interface ZoneFault {
   topics: string[];
   /** The cause and the cure, in sentences that do not list the topics. */
   message: string;
+}
+
+/** Names that a broker gave, as they fit in a finding. */
+export function few(names: string[]): string {
+  return printable(listed(names, 3), 200);
 }

@@ -15,6 +15,7 @@ const configurationSchema = z.object({
   authorizationEnabled: flag,
   authorizationProvider: z.string(),
   superUserRoles: z.string().transform((text) => splitList(text.replace(/^\[|\]$/g, ""))),
+  allowAclChangesOnNonExistentTopics: flag.default(false),
   systemTopicEnabled: flag,
   topicLevelPoliciesEnabled: flag,
   enableReplicatedSubscriptions: flag,
@@ -23,6 +24,8 @@ const configurationSchema = z.object({
   brokerReplicationInactiveThresholdSeconds: z.coerce.number().default(0),
   bookkeeperClientRackawarePolicyEnabled: flag,
   bookkeeperClientRegionawarePolicyEnabled: flag,
+  bookkeeperClientEnforceMinNumRacksPerWriteQuorum: flag.default(false),
+  bookkeeperClientMinNumRacksPerWriteQuorum: z.coerce.number().default(2),
 });
 export type Configuration = z.infer<typeof configurationSchema>;
 

@@ -1,8 +1,9 @@
 import { isDefined, unique } from "../../common/collections.ts";
-import { listed, printable } from "../../common/text.ts";
-import type { ZoneAudit, ZoneFault } from "../zones.ts";
+import { counted } from "../../common/text.ts";
+import { few, type ZoneAudit, type ZoneFault } from "../zones.ts";
 
 export interface Quorums {
+  ensemble: number;
   write: number;
   ack: number;
 }
@@ -16,6 +17,8 @@ export interface Placement {
   /** By id, the rack of each bookie. */
   racks: ReadonlyMap<string, string | undefined>;
   isRackAware: boolean;
+  /** The racks that a write quorum must span, or no ledger is made. 1 where that is not enforced. */
+  enforcedRacks: number;
   /** By topic. Undefined where they cannot be read. */
   quorums: ReadonlyMap<string, Quorums | undefined>;
   /** By the URLs that the Cluster names. Undefined where it cannot be read. */
@@ -26,12 +29,8 @@ function keysWhere<T>(map: ReadonlyMap<string, T>, isSo: (value: T) => unknown):
   return [...map].flatMap(([key, value]) => (isSo(value) ? [key] : [])).sort();
 }
 
-function few(names: string[]): string {
-  return printable(listed(names, 3), 200);
-}
-
-/** Whether what these topics have acknowledged would outlast the loss of any one rack. */
-export function judgeZones({ racks, isRackAware, quorums, journals }: Placement): ZoneAudit {
+/** Whether these topics would keep what they have acknowledged, and take more, after the loss of any one rack. */
+export function judgeZones({ racks, isRackAware, enforcedRacks, quorums, journals }: Placement): ZoneAudit {
   const zones = unique([...racks.values()].filter(isDefined)).sort();
   const rackless = keysWhere(racks, (rack) => rack === undefined);
   const ofCluster = (isSo: boolean, reason: string, message: string): ZoneFault[] =>
@@ -41,6 +40,8 @@ export function judgeZones({ racks, isRackAware, quorums, journals }: Placement)
     return topics.length > 0 ? [{ reason, topics, message }] : [];
   };
   const unjournalled = keysWhere(journals, (it) => it && !(it.writes && it.syncs));
+  const isSpread = zones.length + rackless.length > 1;
+  const bookiesLeft = racks.size - Math.max(0, ...zones.map((zone) => keysWhere(racks, (it) => it === zone).length));
 
   const faults = [
     ...ofCluster(
@@ -57,6 +58,16 @@ export function judgeZones({ racks, isRackAware, quorums, journals }: Placement)
       ({ write, ack }) => ack <= write / 2,
       "AckQuorumTooLow",
       "The ack quorum is no more than half the write quorum, so an acknowledged entry may be in one zone only. Raise it above half.",
+    ),
+    ...ofTopics(
+      ({ ensemble }) => isSpread && bookiesLeft < ensemble,
+      "TooFewBookies",
+      `Losing the largest rack leaves ${counted(bookiesLeft, "bookie")}, fewer than the ensemble, so writes would stop. Add bookies in other racks, or lower the ensemble.`,
+    ),
+    ...ofTopics(
+      ({ write }) => isSpread && zones.length + rackless.length <= Math.min(write, enforcedRacks),
+      "TooFewRacks",
+      "Losing a rack leaves fewer than a write quorum must span, so writes would stop. Add a rack, or turn off bookkeeperClientEnforceMinNumRacksPerWriteQuorum.",
     ),
     ...ofCluster(
       !isRackAware,

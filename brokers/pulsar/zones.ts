@@ -11,7 +11,11 @@ import { type BookieJournal, judgeZones, type Quorums } from "./zone-rules.ts";
 const bookiesSchema = z.object({ bookies: z.array(z.object({ bookieId: z.string() })) });
 /** By group, then by bookie. */
 const racksSchema = z.record(z.string(), z.record(z.string(), z.object({ rack: z.string().nullish() })));
-const persistenceSchema = z.object({ bookkeeperWriteQuorum: z.int(), bookkeeperAckQuorum: z.int() });
+const persistenceSchema = z.object({
+  bookkeeperEnsemble: z.int(),
+  bookkeeperWriteQuorum: z.int(),
+  bookkeeperAckQuorum: z.int(),
+});
 /** A bookie lists only what its file sets. Both of these are on by default. */
 const bookieConfigSchema = z.object({
   bookiePort: z.string(),
@@ -35,6 +39,9 @@ export async function auditZones({ client, configuration }: Admin, patterns: rea
   return judgeZones({
     racks: new Map(bookies.map(({ bookieId }) => [bookieId, rackOf(bookieId)])),
     isRackAware: settings.bookkeeperClientRackawarePolicyEnabled || settings.bookkeeperClientRegionawarePolicyEnabled,
+    enforcedRacks: settings.bookkeeperClientEnforceMinNumRacksPerWriteQuorum
+      ? settings.bookkeeperClientMinNumRacksPerWriteQuorum
+      : 1,
     quorums: await each(
       topics.map(({ name }) => name),
       readQuorums,
@@ -45,7 +52,7 @@ export async function auditZones({ client, configuration }: Admin, patterns: rea
 
 async function readQuorums(client: PulsarClient, topic: string): Promise<Quorums> {
   const policy = await client.get(topicPath(topic, "/persistence?applied=true"), persistenceSchema);
-  return { write: policy.bookkeeperWriteQuorum, ack: policy.bookkeeperAckQuorum };
+  return { ensemble: policy.bookkeeperEnsemble, write: policy.bookkeeperWriteQuorum, ack: policy.bookkeeperAckQuorum };
 }
 
 async function readJournal(client: PulsarClient, bookie: string): Promise<BookieJournal> {

@@ -1,6 +1,6 @@
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
-import { listed, printable } from "../../../common/text.ts";
-import type { ZoneAudit, ZoneFault } from "../../zones.ts";
+import { listed } from "../../../common/text.ts";
+import { few, type ZoneAudit, type ZoneFault } from "../../zones.ts";
 
 export interface PartitionPlacement {
   /** Broker ids. During a reassignment, those that it will end with. */
@@ -119,18 +119,14 @@ export function judgeZones({ racks, topics }: Placement): ZoneAudit {
   const unknown = [
     down.length > 0 && `Brokers that are down do not tell their zone: ${idsOf(down)}.`,
     unplaced.length > 0 && `Brokers have no rack: ${idsOf(unplaced)}. Set broker.rack to each one's zone.`,
-    hidden.length > 0 && `It does not show the replicas of ${topicList(hidden)}.`,
-    unset.length > 0 && `It does not show min.insync.replicas of ${topicList(unset)}.`,
+    hidden.length > 0 && `It does not show the replicas of ${few(hidden)}.`,
+    unset.length > 0 && `It does not show min.insync.replicas of ${few(unset)}.`,
   ].filter((it) => it !== false);
   const remarks = [
     ...(sharing.length > 0 ? [{ ...SHARED_ZONE, topics: sharing }] : []),
     ...(named.length === 2 ? [TWO_ZONES] : []),
   ];
   return { zones: named.length > 0 ? named : undefined, faults, unknown, remarks };
-}
-
-export function topicList(names: string[]): string {
-  return printable(listed(names, 3), 200);
 }
 
 /** How many of these brokers outlast the worst zone's loss, at best: one whose rack is not known may be alone in it. */

@@ -2,13 +2,13 @@ import { coveredBy } from "../../../common/patterns.ts";
 import { BrokerError } from "../../errors.ts";
 import { isJournalTopic, journalTopic } from "../../journal.ts";
 import { partitionId } from "../../offsets.ts";
-import type { ZoneAudit } from "../../zones.ts";
+import { few, type ZoneAudit } from "../../zones.ts";
 import { LIST_REASSIGNMENTS, METADATA } from "../wire/apis.ts";
 import type { KafkaClient } from "../wire/client.ts";
 import { errorId } from "../wire/errors.ts";
 import type { Session } from "../wire/session.ts";
 import { readSettings } from "./topics.ts";
-import { judgeZones, type TopicPlacement, topicList } from "./zone-rules.ts";
+import { judgeZones, type TopicPlacement } from "./zone-rules.ts";
 
 const MIN_IN_SYNC = "min.insync.replicas";
 const TIMEOUT_MS = 4000;
@@ -60,7 +60,7 @@ async function audit(session: Session, patterns: readonly string[]): Promise<Zon
   });
   const refused = existing.filter(({ name, errorCode }) => errorCode !== 0 && linked.has(name)).map(({ name }) => name);
   const unknown = [
-    refused.length > 0 && `It would not describe ${topicList(refused.sort())}.`,
+    refused.length > 0 && `It would not describe ${few(refused.sort())}.`,
     !existing.some(({ name }) => linked.has(name)) && "None of the linked topics exists here yet.",
     !leaving && "Replicas are out of sync, and it does not tell whether they are being reassigned.",
   ].filter((it) => it !== false);
