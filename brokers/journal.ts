@@ -29,6 +29,11 @@ export interface Entry {
 }
 export type Entries = ReadonlyMap<string, Entry>;
 
+/** `before` itself if `now` holds the very same entries, since readers tell a change by identity. */
+export function keptIfSame(before: Entries, now: Entries): Entries {
+  return now.size === before.size && [...now].every(([key, entry]) => before.get(key) === entry) ? before : now;
+}
+
 /** A small key-value store in a topic. */
 export interface Journal {
   create(): Promise<void>;

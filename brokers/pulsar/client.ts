@@ -1,26 +1,18 @@
-import { createSecureContext } from "node:tls";
 import pLimit from "p-limit";
-import type { Agent } from "undici";
 import { z } from "zod";
-import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
 import { printable } from "../../common/text.ts";
-import { AddressRota } from "../address-rota.ts";
 import type { Connection, Login } from "../broker.ts";
-import { guardedConnector } from "../dial-guard.ts";
 import { asBrokerError, BrokerError } from "../errors.ts";
 import { type Answer, exchange } from "../exchange.ts";
 import { transportError } from "../http.ts";
-import { undici } from "../undici.ts";
+import { HttpPool } from "../http-pool.ts";
 import { type PulsarUrls, pulsarUrls } from "./endpoints.ts";
 
 const TIMEOUT_MS = 5000;
-/** Before a name's next address is tried. */
-const ADDRESS_TIMEOUT_MS = 1000;
 const MOST_ENDPOINTS_TRIED = 3;
 /** A broker sends a call to the leader, and that to the owner. */
 const MOST_REDIRECTS = 5;
-const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
 export interface Call {
   method: "GET" | "HEAD" | "POST" | "PUT" | "DELETE";
@@ -48,28 +40,13 @@ export class PulsarClient {
   /** For work on many topics or namespaces. Its tasks must not use it again. */
   readonly limit = pLimit(8);
   login: Login;
-  readonly #agent: Agent;
-  readonly #rotas = new Map<string, AddressRota>();
+  readonly #pool: HttpPool;
   #endpoint = 0;
 
   constructor(connection: Connection) {
     this.urls = pulsarUrls(connection);
     this.login = connection.login;
-    this.#agent = new (undici().Agent)({
-      connect: guardedConnector(
-        connection.allowlist,
-        {
-          secureContext: createSecureContext({ ca: connection.tls.ca }),
-          timeout: TIMEOUT_MS,
-          autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
-        },
-        (host, options, done) => this.#rotaOf(host).lookup(host, options, done),
-      ),
-      maxResponseSize: MAX_REPLY_BYTES,
-      // Every call has a deadline of its own.
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
+    this.#pool = new HttpPool(connection);
   }
 
   async send(call: Call): Promise<Reply> {
@@ -97,13 +74,13 @@ export class PulsarClient {
   /** From a server that is no broker, and so is shown no token. */
   async getElsewhere(url: string): Promise<Answer> {
     const { origin, pathname, host } = new URL(url);
-    return exchange(this.#agent, { origin, path: pathname, method: "GET" }, TIMEOUT_MS).catch((error: unknown) => {
+    return exchange(this.#pool.agent, { origin, path: pathname, method: "GET" }, TIMEOUT_MS).catch((error: unknown) => {
       throw transportError(host, error);
     });
   }
 
   close(): Promise<void> {
-    return this.#agent.destroy();
+    return this.#pool.agent.destroy();
   }
 
   async #anywhere(call: Call): Promise<Reply> {
@@ -119,13 +96,14 @@ export class PulsarClient {
 
   async #follow(base: string, call: Call): Promise<Reply> {
     const { method, login = this.login, timeoutMs = TIMEOUT_MS } = call;
-    const headers = { authorization: `Bearer ${login.password}`, "content-type": "application/json" };
+    // A client's token comes as its Secret holds it, often with a line end.
+    const headers = { authorization: `Bearer ${login.password.trim()}`, "content-type": "application/json" };
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
     let url = new URL(`${base}/admin/v2/${call.path}`);
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body };
-      const leaveAddress = this.#rotaOf(url.hostname).begin();
-      const answer = await exchange(this.#agent, request, timeoutMs).catch((error: unknown) => {
+      const leaveAddress = this.#pool.rotaOf(url.hostname).begin();
+      const answer = await exchange(this.#pool.agent, request, timeoutMs).catch((error: unknown) => {
         leaveAddress();
         throw transportError(url.host, error);
       });
@@ -133,10 +111,6 @@ export class PulsarClient {
       url = redirectTarget(url, String(answer.headers.location), call);
     }
     throw new BrokerError("unavailable", `The brokers keep passing ${describeCall(call)} on. Its topic may be moving.`);
-  }
-
-  #rotaOf(host: string): AddressRota {
-    return getOrCreate(this.#rotas, host, () => new AddressRota());
   }
 
   #errorOf(reply: Reply): BrokerError {

@@ -1,7 +1,15 @@
 import { z } from "zod";
 import { digest } from "../../common/json.ts";
 import { BrokerError } from "../errors.ts";
-import { decodeEntry, type Entries, type Entry, encodeEntry, type Journal, type JournalName } from "../journal.ts";
+import {
+  decodeEntry,
+  type Entries,
+  type Entry,
+  encodeEntry,
+  type Journal,
+  type JournalName,
+  keptIfSame,
+} from "../journal.ts";
 import type { Admin } from "./configuration.ts";
 import { namespacePath, OWN_TENANT, segment } from "./names.ts";
 import { ensureNamespace } from "./namespaces.ts";
@@ -58,9 +66,7 @@ export class PulsarJournal implements Journal {
       const best = entries.get(entry.key) ?? this.#entries.get(entry.key);
       entries.set(entry.key, best && best.version >= entry.version ? best : entry);
     }
-    const isSame =
-      entries.size === this.#entries.size && [...entries].every(([key, it]) => this.#entries.get(key) === it);
-    if (!isSame) this.#entries = entries;
+    this.#entries = keptIfSame(this.#entries, entries);
     return this.#entries;
   }
 

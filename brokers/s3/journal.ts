@@ -3,7 +3,15 @@ import pLimit from "p-limit";
 import { getOrCreate } from "../../common/collections.ts";
 import { sharingNext } from "../../common/sharing-next.ts";
 import { BrokerError } from "../errors.ts";
-import { decodeEntry, type Entries, type Entry, encodeEntry, type Journal, type JournalName } from "../journal.ts";
+import {
+  decodeEntry,
+  type Entries,
+  type Entry,
+  encodeEntry,
+  type Journal,
+  type JournalName,
+  keptIfSame,
+} from "../journal.ts";
 import { MAX_STORED_BYTES } from "../packing.ts";
 import { decodeDocument, encodeDocument, journalSchema } from "./format/documents.ts";
 import { entriesFolder, entryKey, journalKey } from "./format/keys.ts";
@@ -88,8 +96,7 @@ export class S3Journal implements Journal {
   #show(entries: (Entry | undefined)[], others: Entries): void {
     const all = new Map(others);
     for (const entry of entries) if (entry) all.set(entry.key, entry);
-    const same = all.size === this.#entries.size && [...all].every(([key, it]) => this.#entries.get(key) === it);
-    if (!same) this.#entries = all;
+    this.#entries = keptIfSame(this.#entries, all);
   }
 
   async #markerTag(): Promise<string | undefined> {

@@ -8,6 +8,7 @@ import { answersAs } from "../../brokers/certificate.ts";
 import { fetchToken } from "../../brokers/kafka/wire/oauth.ts";
 import { NaradClient } from "../../brokers/narad/client.ts";
 import { scrape } from "../../brokers/narad/gauges.ts";
+import { PulsarClient } from "../../brokers/pulsar/client.ts";
 import { decideCluster } from "../../operator/cluster/decide.ts";
 import { readAccessFile } from "../../replicator/access-file.ts";
 import { ReplicatorMetrics } from "../../replicator/metrics.ts";
@@ -29,6 +30,8 @@ function to(driver: string, endpoint: string, allowlist?: Allowlist, disabled = 
   return { driver, endpoints: [endpoint], tls: { disabled }, login: LOGIN, allowlist };
 }
 
+const BUCKET = { bucket: "archive" };
+
 const DIALS: Record<string, Dial> = {
   Kafka: (host, port, list) => open(to("kafka", `${host}:${port}`, list)).describe(),
   "Kafka over TLS": (host, port, list) => open(to("kafka", `${host}:${port}`, list, false)).describe(),
@@ -40,6 +43,15 @@ const DIALS: Record<string, Dial> = {
     const client = new NaradClient(to("narad", `${host}:${port}`, list));
     return scrape(client, `http://${host}:${port}/metrics`).finally(() => client.close());
   },
+  Pulsar: (host, port, list) => open(to("pulsar", `${host}:${port}`, list)).describe(),
+  "Pulsar over TLS": (host, port, list) => open(to("pulsar", `${host}:${port}`, list, false)).describe(),
+  "Pulsar's bookies": (host, port, list) => {
+    const client = new PulsarClient(to("pulsar", `${host}:${port}`, list));
+    return client.getElsewhere(`http://${host}:${port}/`).finally(() => client.close());
+  },
+  "a bucket": (host, port, list) => open({ ...to("s3", `${host}:${port}`, list), settings: BUCKET }).describe(),
+  "a bucket over TLS": (host, port, list) =>
+    open({ ...to("s3", `${host}:${port}`, list, false), settings: BUCKET }).describe(),
   "a token": (host, port, list) =>
     fetchToken({ tokenUrl: `http://${host}:${port}/`, clientId: "c" }, LOGIN.password, undefined, list),
 };
