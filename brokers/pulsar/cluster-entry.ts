@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { tryParseJson } from "../../common/json.ts";
+import { jwtSubject } from "../../common/jwt.ts";
 import { BrokerError } from "../errors.ts";
 import type { Peer } from "../native.ts";
 import type { PulsarClient } from "./client.ts";
@@ -57,13 +57,8 @@ export function entryFor({ self, connection }: Peer): ClusterEntry {
   };
 }
 
-const claimsSchema = z.object({ sub: z.string() });
-
-/** Whether the two are known to log in as one role. */
-export function haveSameRole(left: ClusterEntry, right: ClusterEntry): boolean {
-  const [first, second] = [left, right].map(({ authenticationParameters: given }) => {
-    const claims = tryParseJson(Buffer.from(given?.split(".")[1] ?? "", "base64url").toString());
-    return claimsSchema.safeParse(claims).data?.sub ?? given;
-  });
-  return first === second;
+/** The role that it logs in as. Where that cannot be read, as from a file, whatever stands for it. */
+export function roleIn({ authenticationParameters }: ClusterEntry): string {
+  const given = authenticationParameters ?? "";
+  return jwtSubject(given) ?? given;
 }

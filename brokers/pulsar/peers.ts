@@ -1,12 +1,14 @@
+import { z } from "zod";
 import { allOf } from "../../common/all-of.ts";
-import { sameJson } from "../../common/json.ts";
+import { digest, sameJson } from "../../common/json.ts";
 import { listed } from "../../common/text.ts";
 import { BrokerError, hasCode } from "../errors.ts";
 import type { Peer } from "../native.ts";
-import { entryFor, entryPath, haveSameRole, readEntry } from "./cluster-entry.ts";
+import { type ClusterEntry, entryFor, entryPath, readEntry, roleIn } from "./cluster-entry.ts";
 import type { Admin } from "./configuration.ts";
 import { journalNamespace } from "./journal.ts";
-import { listNamespaces, readPolicies } from "./namespaces.ts";
+import { namespacePath, OWN_TENANT } from "./names.ts";
+import { ensureNamespace, listNamespaces, readPolicies } from "./namespaces.ts";
 
 /** False also where `register` would refuse, which then gives the reason. */
 export async function knows(admin: Admin, peer: Peer): Promise<boolean> {
@@ -24,8 +26,40 @@ export async function register(admin: Admin, peer: Peer): Promise<void> {
   const { name } = peer.self;
   await checkApart(admin, name);
   const [entry, wanted] = [await readEntry(client, name), entryFor(peer)];
-  if (entry && !haveSameRole(entry, wanted)) await checkUnused(admin, name);
+  const isOwn = !entry || (await wasWritten(admin, name, entry));
+  if (entry && ![roleIn(wanted), peer.connection.login.username].includes(roleIn(entry))) {
+    if (!isOwn) throw notOwn(name);
+    await checkUnused(admin, name);
+  }
+  if (isOwn) await noteWritten(admin, name, wanted);
   await client.send({ method: entry ? "POST" : "PUT", path: entryPath(name), body: { ...entry, ...wanted } });
+}
+
+/** An entry has no room for a mark, so this namespace's properties say which logins Understudy has put in one. */
+async function notesNamespace({ configuration }: Admin): Promise<string> {
+  return `${OWN_TENANT}/${(await configuration()).clusterName}.peers`;
+}
+
+function noteOf(peer: string, entry: ClusterEntry): string {
+  return digest([peer, roleIn(entry)], 32);
+}
+
+async function wasWritten(admin: Admin, peer: string, entry: ClusterEntry): Promise<boolean> {
+  const path = namespacePath(await notesNamespace(admin), "/properties");
+  return (await admin.client.find(path, z.record(z.string(), z.string())))?.[noteOf(peer, entry)] !== undefined;
+}
+
+async function noteWritten(admin: Admin, peer: string, entry: ClusterEntry): Promise<void> {
+  const namespace = await notesNamespace(admin);
+  await ensureNamespace(admin, namespace);
+  const body = { [noteOf(peer, entry)]: peer };
+  await admin.client.send({ method: "PUT", path: namespacePath(namespace, "/properties"), body });
+}
+
+/** Any topic may use it by a policy of its own, and those cannot be listed. */
+function notOwn(peer: string): BrokerError {
+  const message = `Its entry for ${peer} was not written by Understudy and has another login, which other replication may need. Let the Remote's role produce wherever that goes, then set its token in the entry with: pulsar-admin clusters update ${peer}`;
+  return new BrokerError("refused", message);
 }
 
 async function checkApart({ client, configuration }: Admin, peer: string): Promise<void> {

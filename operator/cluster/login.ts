@@ -1,7 +1,6 @@
-import { z } from "zod";
 import { addressOfUrl, refusalOf } from "../../brokers/allowlist.ts";
 import type { Allowlist, Login, Traits } from "../../brokers/broker.ts";
-import { tryParseJson } from "../../common/json.ts";
+import { jwtSubject } from "../../common/jwt.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";
@@ -64,16 +63,13 @@ export function podIdentity(namespace: string, allowed: readonly string[]): Logi
   return { problem: stalled("PodIdentityRefused", message) };
 }
 
-const claimsSchema = z.object({ sub: z.string() });
-
 /** Grants name a token by its subject. */
 function tokenLogin(name: string, values: Values): LoginRead {
   const token = values("token")
     .trim()
     .replace(/^(token:|Bearer )/, "");
   if (/[^!-~]/.test(token)) return invalid(`The key token of Secret ${name} must hold one token, on one line.`);
-  const claims = tryParseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString());
-  const username = values("username").trim() || claimsSchema.safeParse(claims).data?.sub;
+  const username = values("username").trim() || jwtSubject(token);
   if (!username) return invalid(`The token in Secret ${name} has no subject. Add the key username, with its role.`);
   return { login: { username, password: token } };
 }
