@@ -5,15 +5,34 @@ import type { Access, Grant, Login, Rights } from "../broker.ts";
 import { BrokerError, hasCode } from "../errors.ts";
 import { parseReply } from "./client.ts";
 import type { Admin } from "./configuration.ts";
-import { namespaceOf, namespacePath, OWN_TENANT, requireNamespace, segment, tenantOf, topicPath } from "./names.ts";
+import { namesIn } from "./listing.ts";
+import {
+  namespaceOf,
+  namespacePath,
+  OWN_TENANT,
+  requireNamespace,
+  segment,
+  tenantOf,
+  topicPath,
+  withoutPartition,
+} from "./names.ts";
 import { ensureNamespace, listNamespaces, policiesSchema, readPolicies, readTenant } from "./namespaces.ts";
-import { adminGrants, changesFor, grantsIn, isPermission, type Permission } from "./permissions.ts";
+import { adminGrants, changesFor, grantsIn, isPermission, onlyOn, type Permission } from "./permissions.ts";
 import { Recent } from "./recent.ts";
 
 export const NO_USERS = "A role is whatever a token names.";
 
 const UNWATCHED_KEEP_MS = 30_000;
 const CONFIRM = { attempts: 20, everyMs: 100, timeoutMs: 1000 };
+
+/** What has been given or taken in one namespace. */
+interface Change {
+  namespace: string;
+  grants: Grant[];
+  held: boolean;
+  /** As `#changeable` gave it. */
+  topics: ReadonlySet<string> | undefined;
+}
 
 export class PulsarAccess implements Access {
   readonly #admin: Admin;
@@ -23,7 +42,7 @@ export class PulsarAccess implements Access {
   /** By tenant or namespace. */
   readonly #grants = new Recent<Grant[]>(UNWATCHED_KEEP_MS);
   /** By endpoint and namespace, grants that have been taken and were last seen to hold there. */
-  readonly #lagging = new Map<string, { base: string; namespace: string; grants: Grant[] }>();
+  readonly #lagging = new Map<string, Change & { base: string }>();
 
   constructor(admin: Admin) {
     this.#admin = admin;
@@ -42,8 +61,7 @@ export class PulsarAccess implements Access {
     const namespaces = unique([...known, ...this.#watched]).filter((it) => tenantOf(it) !== OWN_TENANT);
     const owners = [...unique(namespaces.map(tenantOf)), ...namespaces].sort();
     const grants = await allOf(client.limit, owners, (name) => this.#grants.get(name, () => this.#grantsOf(name)));
-    for (const [key, { base, namespace, grants: taken }] of this.#lagging)
-      if (await this.#shows(base, namespace, taken, false)) this.#lagging.delete(key);
+    for (const [key, change] of this.#lagging) if (await this.#shows(change.base, change)) this.#lagging.delete(key);
     return {
       users: superUserRoles.map((name) => ({ name, superuser: true })),
       // A fence holds only once it holds on every broker.
@@ -53,16 +71,12 @@ export class PulsarAccess implements Access {
   }
 
   async set(grants: readonly Grant[], held: boolean): Promise<void> {
-    const { client } = this.#admin;
     const possible = grants.filter(isPermission);
     this.watch(possible.map(({ resource }) => resource));
-    for (const [namespace, own] of groupBy(possible, ({ resource }) => requireNamespace(resource))) {
-      if (held) await ensureNamespace(this.#admin, namespace);
-      const policies = await readPolicies(client, namespace);
-      if (!policies) continue;
-      for (const change of changesFor(policies, own, held)) await this.#write(namespace, change);
-      await Promise.all(client.urls.admin.map((base) => this.#confirm(base, namespace, own, held)));
-    }
+    const failures: unknown[] = [];
+    for (const [namespace, own] of groupBy(possible, ({ resource }) => requireNamespace(resource)))
+      await this.#setIn(namespace, own, held).catch((error: unknown) => failures.push(error));
+    if (failures.length > 0) throw failures[0];
     const impossible = grants.find((grant) => !isPermission(grant));
     if (!impossible) return;
     const message = `Pulsar has no permission for ${impossible.user} to ${impossible.right} ${impossible.resource}, only to produce and consume on a topic or a namespace. A tenant's adminRoles are changed by hand.`;
@@ -87,7 +101,41 @@ export class PulsarAccess implements Access {
     const { client } = this.#admin;
     if (!name.includes("/")) return adminGrants(name, (await readTenant(client, name))?.adminRoles ?? []);
     const policies = await readPolicies(client, name);
-    return policies ? grantsIn(name, policies) : [];
+    if (!policies) return [];
+    return grantsIn(name, onlyOn(policies, this.#watched.has(name) ? await this.#changeable(name) : undefined));
+  }
+
+  /**
+   * The topics and partitions whose permissions can be changed, or undefined for all. One that is left on a topic that is
+   * gone cannot be taken, so a fence would wait for ever. It counts again as soon as its topic exists.
+   */
+  async #changeable(namespace: string): Promise<ReadonlySet<string> | undefined> {
+    const { client, configuration } = this.#admin;
+    if ((await configuration()).allowAclChangesOnNonExistentTopics) return undefined;
+    const [partitioned, logs] = await namesIn(client, namespace);
+    return partitioned && logs && new Set([...partitioned, ...logs]);
+  }
+
+  /** A write that fails does not hold back the others. */
+  async #setIn(namespace: string, wanted: Grant[], held: boolean): Promise<void> {
+    const { client } = this.#admin;
+    if (held) await ensureNamespace(this.#admin, namespace);
+    const policies = await readPolicies(client, namespace);
+    if (!policies) return;
+    const topics = held ? undefined : await this.#changeable(namespace);
+    const failures: unknown[] = [];
+    let grants = wanted;
+    for (const permission of changesFor(onlyOn(policies, topics), wanted, held)) {
+      await this.#write(namespace, permission).catch((error: unknown) => {
+        const resource = withoutPartition(permission.topic ?? `${namespace}/*`);
+        grants = grants.filter((it) => it.user !== permission.role || it.resource !== resource);
+        failures.push(error);
+        // Fails if the cluster has gone silent, or each of the rest would wait out its deadline too.
+        return readPolicies(client, namespace);
+      });
+    }
+    await Promise.all(client.urls.admin.map((base) => this.#confirm(base, { namespace, grants, held, topics })));
+    if (failures.length > 0) throw failures[0];
   }
 
   async #write(namespace: string, { topic, role, actions }: Permission): Promise<void> {
@@ -99,20 +147,21 @@ export class PulsarAccess implements Access {
   }
 
   /** A broker that is down reads the permissions afresh when it returns, and must not block a failover meanwhile. */
-  async #shows(base: string, namespace: string, grants: Grant[], held: boolean): Promise<boolean> {
+  async #shows(base: string, { namespace, grants, held, topics }: Change): Promise<boolean> {
     const call = { method: "GET", path: namespacePath(namespace), base, timeoutMs: CONFIRM.timeoutMs } as const;
     const reply = await this.#admin.client.send(call).catch(() => undefined);
-    return !reply || changesFor(parseReply(reply, policiesSchema), grants, held).length === 0;
+    return !reply || changesFor(onlyOn(parseReply(reply, policiesSchema), topics), grants, held).length === 0;
   }
 
-  async #confirm(base: string, namespace: string, grants: Grant[], held: boolean): Promise<void> {
+  async #confirm(base: string, change: Change): Promise<void> {
+    const { namespace, held } = change;
     const key = `${base} ${namespace}`;
     for (let attempt = 0; attempt < CONFIRM.attempts; attempt++) {
-      if (await this.#shows(base, namespace, grants, held)) return;
+      if (await this.#shows(base, change)) return;
       await sleep(CONFIRM.everyMs);
     }
     if (held) this.#lagging.delete(key);
-    else this.#lagging.set(key, { base, namespace, grants });
+    else this.#lagging.set(key, { ...change, base });
     throw new BrokerError("unavailable", `${base} has not applied the change to the permissions in ${namespace}.`);
   }
 }

@@ -13,13 +13,18 @@ export interface Listed {
 
 const metadataSchema = z.object({ partitions: z.int() });
 
+/** Its partitioned topics, and its other topics with all partitions. Undefined if there is no such namespace. */
+export function namesIn(client: PulsarClient, namespace: string): Promise<(string[] | undefined)[]> {
+  const names = async (rest: string): Promise<string[] | undefined> =>
+    (await client.find(`persistent/${segments(namespace)}${rest}`, namesSchema))?.map(fullName);
+  return Promise.all([names("/partitioned"), names("")]);
+}
+
 /** The applications' topics that match. */
 export async function listTopics(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
   const namespaces = unique(patterns.map(namespaceOf).filter(isDefined));
   const found = await allOf(client.limit, namespaces, async (namespace) => {
-    const names = async (rest: string): Promise<string[]> =>
-      ((await client.find(`persistent/${segments(namespace)}${rest}`, namesSchema)) ?? []).map(fullName);
-    const [partitioned, logs] = await Promise.all([names("/partitioned"), names("")]);
+    const [partitioned = [], logs = []] = await namesIn(client, namespace);
     return [
       ...partitioned.map((name) => ({ name, partitioned: true })),
       ...logs.filter((name) => withoutPartition(name) === name).map((name) => ({ name, partitioned: false })),

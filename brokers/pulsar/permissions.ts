@@ -21,6 +21,13 @@ function topicRoles({ auth_policies }: Policies): [string, Roles][] {
     .map(([url, roles]) => [fullName(url), roles]);
 }
 
+/** Without the permissions on any other topic or partition than these. Undefined keeps all. */
+export function onlyOn(policies: Policies, names: ReadonlySet<string> | undefined): Policies {
+  if (!names) return policies;
+  const kept = Object.entries(policies.auth_policies.destination_auth).filter(([url]) => names.has(fullName(url)));
+  return { ...policies, auth_policies: { ...policies.auth_policies, destination_auth: Object.fromEntries(kept) } };
+}
+
 /** A partition's permission counts as its topic's, so that a fence takes it too. */
 export function grantsIn(namespace: string, policies: Policies): Grant[] {
   const all: [string, Roles][] = [[`${namespace}/*`, policies.auth_policies.namespace_auth], ...topicRoles(policies)];

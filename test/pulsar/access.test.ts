@@ -71,3 +71,22 @@ test("a role whose name is a dot segment is refused, since its path would be the
   await expect(driverFor([mock.url]).access.set([{ ...write, user: ".." }], false)).rejects.toThrow("cannot be a name");
   expect(mock.writes()).toEqual([]);
 });
+
+test("a permission that cannot be taken does not keep the next from being taken", async () => {
+  const mock = await mockPulsar(({ method, path }) => {
+    if (path === "namespaces/shop/eu") {
+      const isTaken = mock.writes().some((it) => it.path.endsWith("/app"));
+      return { body: policies({ [TOPIC]: { stuck: ["produce"], ...(!isTaken && { app: ["produce"] }) } }) };
+    }
+    return method === "DELETE" && path.endsWith("/stuck") ? { status: 500 } : undefined;
+  });
+  const taking = driverFor([mock.url]).access.set([{ ...write, user: "stuck" }, write], false);
+  await expect(taking).rejects.toThrow("permissions/stuck");
+  expect(mock.writes().map(({ path }) => path.split("/").at(-1))).toEqual(["stuck", "app"]);
+});
+
+test("a token is tried without the line end that its file had", async () => {
+  const mock = await mockPulsar(() => ({ body: "4.2.4" }));
+  await driverFor([mock.url]).access.tryLogin({ username: "app", password: "app-token\n" });
+  expect(mock.asked.map(({ authorization }) => authorization)).toEqual(["Bearer app-token"]);
+});
