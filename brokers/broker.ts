@@ -161,6 +161,8 @@ export interface Topic extends TopicSpec {
   capped?: boolean;
   /** The fewest replicas that a partition has. Absent where the broker does not tell. */
   replicas?: number;
+  /** Whether the broker would delete it for lying idle, as a standby does. `ensureTopic` ends that. */
+  perishable?: boolean;
   replication?: Replication;
   /** By partition. */
   bounds: Bounds[];

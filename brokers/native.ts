@@ -12,8 +12,10 @@ export interface ReplicationOrder {
   peer: string;
   /** Heeded only when copying to the peer begins. */
   from: "unconsumed" | "earliest" | "attach";
-  /** The groups whose positions are to be kept in step. One that is missing is made, at the oldest record. */
-  groups: string[];
+  /** The groups whose positions are to be kept in step, each on these partitions. */
+  groups: { name: string; partitions: number[] }[];
+  /** Whether one that is missing is made, at the oldest record. Where nobody consumes it, its backlog would grow for ever. */
+  makesGroups: boolean;
 }
 
 /** What stands in for replicator pods where the broker copies by itself. Every change can be repeated, and none is ever undone. */
@@ -29,10 +31,19 @@ export interface NativeCopying {
 export interface Replication {
   /** By their own names, the clusters that it is set to be copied to. */
   peers: Map<string, PeerProgress>;
-  /** `replicated` only if the group is on every partition, and kept in step there. `backlog` is what it has not consumed. */
-  groups: Map<string, { replicated: boolean; backlog: number }>;
+  /** The clusters that are connected to copy into it. */
+  feeders: string[];
+  groups: Map<string, Group>;
   /** The applications' producers that are connected, not counting other clusters. */
   producers: number;
+}
+
+export interface Group {
+  /** By index, those that it is on. `replicated` if it is kept in step there. `backlog` is what it has not consumed. */
+  partitions: Map<number, { replicated: boolean; backlog: number }>;
+  hasConsumers: boolean;
+  /** It has consumed all that was published before this time: Infinity with no backlog, and zero if that is not known. */
+  consumedUntilMs: number;
 }
 
 export interface PeerProgress {

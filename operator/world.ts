@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Traits } from "../brokers/broker.ts";
 import { driverNamed } from "../brokers/drivers.ts";
 import { getOrCreate, unique } from "../common/collections.ts";
 import type { Cluster } from "../crds/schema/cluster.ts";
@@ -211,10 +212,14 @@ export class World {
   }
 
   #asMeant(link: Link): Link {
+    return asMeant(link, this.#driversOf(link));
+  }
+
+  #driversOf(link: Link): Traits[] {
     const clusters = this.#clustersOf(link)?.flatMap(
       (name) => this.#caches.clusters.get(link.metadata.namespace, name) ?? [],
     );
-    return asMeant(link, clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? []);
+    return clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? [];
   }
 
   #neighboursOf(link: Link, pair: Pair, index: LinkIndex): Pick<LinkSeen, "rival" | "upstream"> | undefined {
@@ -237,7 +242,8 @@ export class World {
     const [from, to] = (clusters[1] === source ? clusters.toReversed() : clusters).map(
       (name) => this.#caches.clusters.get(link.metadata.namespace, name)?.status?.identity ?? name,
     );
-    return from && to ? { link, from, to } : undefined;
+    const isNative = this.#driversOf(link).some(({ copying }) => copying === "native");
+    return from && to ? { link, from, to, isNative } : undefined;
   }
 
   #index(namespace: string, { monotonicMs: atMs }: Now): LinkIndex {

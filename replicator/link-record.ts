@@ -13,6 +13,8 @@ const flowTopicSchema = z.object({
   sourceId: z.string(),
   targetId: z.string(),
   from: z.enum(["unconsumed", "earliest", "attach"]),
+  /** Where brokers copy by themselves from `attach`: when they were first seen to. The target may lack what is older. */
+  attachedMs: z.number().optional(),
   compacted: z.boolean().optional(),
   /** In a restore, the source's ends when it joined, by partition. Nothing past them is copied. */
   ends: z.array(offsetSchema).optional(),

@@ -60,6 +60,11 @@ export function topicPath(topic: string, rest = ""): string {
   return `persistent/${segments(topic)}${rest}`;
 }
 
+/** Pulsar decodes a subscription's name twice, and would take a + for a space. */
+export function subscriptionPath(topic: string, name: string, rest = ""): string {
+  return topicPath(topic, `/subscription/${encodeURIComponent(segment(name))}${rest}`);
+}
+
 export function namespacePath(namespace: string, rest = ""): string {
   return `namespaces/${segments(namespace)}${rest}`;
 }

@@ -1,29 +1,21 @@
-import { z } from "zod";
 import { unique } from "../../common/collections.ts";
 import { BrokerError } from "../errors.ts";
 import type { ReplicationOrder } from "../native.ts";
 import type { Admin } from "./configuration.ts";
+import { OLDEST, placeReplicator } from "./cursors.ts";
 import { partitionCount, replicationClusters } from "./listing.ts";
-import { segment, tenantOf, topicPath } from "./names.ts";
+import { subscriptionPath, tenantOf, topicPath } from "./names.ts";
 import { allowCluster } from "./namespaces.ts";
-import { groupsOf, type Partition, readPartitions, replicatorCursor } from "./stats.ts";
-
-interface Position {
-  ledgerId: number;
-  entryId: number;
-}
-
-const OLDEST: Position = { ledgerId: -1, entryId: -1 };
+import { type Partition, readPartitions } from "./stats.ts";
 
 const NEEDS_ADMIN =
   "Pulsar would create the partitioned topic on the other cluster, which takes a tenant's administrator, and no move could shut one out. Set createTopicToRemoteClusterForReplication=false on the brokers.";
 
-const cursorsSchema = z.object({
-  cursors: z.record(z.string(), z.object({ markDeletePosition: z.string().regex(/^-?\d+:-?\d+$/) })),
-});
-
 /** The subscriptions come first, so that none misses a record that arrives once copying is on. */
-export async function replicate(admin: Admin, { topic, peer, from, groups }: ReplicationOrder): Promise<void> {
+export async function replicate(
+  admin: Admin,
+  { topic, peer, from, groups, makesGroups }: ReplicationOrder,
+): Promise<void> {
   const { client, configuration } = admin;
   const { clusterName, enableReplicatedSubscriptions, createTopicToRemoteClusterForReplication } =
     await configuration();
@@ -35,7 +27,10 @@ export async function replicate(admin: Admin, { topic, peer, from, groups }: Rep
   const isOn = (await replicationClusters(client, topic)).includes(peer);
   if (!isOn && count > 0 && createTopicToRemoteClusterForReplication) throw new BrokerError("refused", NEEDS_ADMIN);
   const partitions = await readPartitions(admin, topic, count > 0);
-  for (const partition of partitions) for (const group of groups) await keepInStep(admin, partition, group);
+  for (const [index, partition] of partitions.entries())
+    for (const { name, partitions: on } of groups)
+      if (on.includes(index) && (makesGroups || partition.subscriptions[name]))
+        await keepInStep(admin, partition, name);
 
   if (isOn) return;
   await allowCluster(client, tenantOf(topic), peer);
@@ -47,29 +42,7 @@ export async function replicate(admin: Admin, { topic, peer, from, groups }: Rep
 
 async function keepInStep({ client }: Admin, { name, subscriptions }: Partition, group: string): Promise<void> {
   if (subscriptions[group]?.isReplicated) return;
-  const path = topicPath(name, `/subscription/${segment(group)}`);
+  const path = subscriptionPath(name, group);
   if (!subscriptions[group] && (await client.create(`${path}?replicated=true`, OLDEST))) return;
   await client.send({ method: "POST", path: `${path}/replicatedSubscriptionStatus`, body: true });
-}
-
-/**
- * A replicator starts at the end, unless it finds a subscription of its name. That one is marked as replicated only to
- * spare it from expiry, which would take the replicator's position with it.
- */
-async function placeReplicator(admin: Admin, partition: Partition, peer: string, from: string): Promise<void> {
-  const configuration = await admin.configuration();
-  const groups = from === "unconsumed" ? groupsOf(partition, configuration) : [];
-  const { cursors } = await admin.client.get(topicPath(partition.name, "/internalStats"), cursorsSchema);
-  const start = firstUnconsumed(groups.flatMap((group) => cursors[group]?.markDeletePosition ?? []));
-  const path = `/subscription/${segment(replicatorCursor(configuration, peer))}?replicated=true`;
-  await admin.client.create(topicPath(partition.name, path), start);
-}
-
-/** The entry after the lowest of these `ledger:entry` positions. With no subscription, nothing is consumed. */
-export function firstUnconsumed(consumedUpTo: string[]): Position {
-  const [lowest] = consumedUpTo
-    .map((text) => text.split(":").map(Number))
-    .map(([ledgerId = -1, entryId = -1]) => ({ ledgerId, entryId: entryId + 1 }))
-    .sort((left, right) => left.ledgerId - right.ledgerId || left.entryId - right.entryId);
-  return lowest && lowest.ledgerId >= 0 ? lowest : OLDEST;
 }

@@ -2,15 +2,16 @@ import { z } from "zod";
 import { isDefined, sum, unique } from "../../common/collections.ts";
 import { listed } from "../../common/text.ts";
 import { BrokerError } from "../errors.ts";
-import type { PeerProgress, Replication } from "../native.ts";
+import type { Group, PeerProgress, Replication } from "../native.ts";
 import { parseReply } from "./client.ts";
 import type { Admin, Configuration } from "./configuration.ts";
-import { partitionNames, segment, topicPath } from "./names.ts";
+import { partitionNames, subscriptionPath, topicPath } from "./names.ts";
 
 const replicatorSchema = z.object({
   connected: z.boolean(),
   replicationBacklog: z.number(),
   replicationDelayInSeconds: z.number(),
+  inboundConnection: z.string().nullish(),
   outboundConnection: z.string().nullish(),
 });
 
@@ -21,6 +22,7 @@ const statsSchema = z.object({
     z.string(),
     z.object({
       msgBacklog: z.number(),
+      earliestMsgPublishTimeInBacklog: z.number().default(0),
       isDurable: z.boolean(),
       isReplicated: z.boolean(),
       consumers: z.array(z.unknown()),
@@ -45,8 +47,16 @@ export interface Partition extends Stats {
 }
 
 /** Loads the topic on its broker, which starts its replicators. Creates nothing. */
-export async function readPartitions({ client }: Admin, topic: string, partitioned: boolean): Promise<Partition[]> {
-  const path = topicPath(topic, `/${partitioned ? "partitioned-stats" : "stats"}?subscriptionBacklogSize=false`);
+export async function readPartitions(
+  { client }: Admin,
+  topic: string,
+  partitioned: boolean,
+  query = "",
+): Promise<Partition[]> {
+  const path = topicPath(
+    topic,
+    `/${partitioned ? "partitioned-stats" : "stats"}?subscriptionBacklogSize=false${query}`,
+  );
   const reply = await client.send({ method: "GET", path });
   const atMs = Date.parse(String(reply.headers.date));
   if (!partitioned) return [{ ...parseReply(reply, statsSchema), name: topic, atMs }];
@@ -59,6 +69,25 @@ export async function readPartitions({ client }: Admin, topic: string, partition
     return names.map((name) => ({ ...(partitions[`persistent://${name}`] as Stats), name, atMs }));
   const cure = "If that lasts, run: pulsar-admin topics create-missed-partitions";
   throw new BrokerError("unavailable", `No broker answers for ${listed(silent, 3)}. ${cure} ${topic}`);
+}
+
+/**
+ * By group, when the oldest record of its backlog was published. The broker reads a record for each, which can be slow or
+ * fail, so this is a call of its own.
+ */
+export async function readBacklogStarts(
+  admin: Admin,
+  topic: string,
+  partitioned: boolean,
+): Promise<Map<string, number>> {
+  const partitions = await readPartitions(admin, topic, partitioned, "&getEarliestTimeInBacklog=true");
+  const starts = new Map<string, number>();
+  for (const { subscriptions, atMs } of partitions)
+    for (const [name, { msgBacklog, earliestMsgPublishTimeInBacklog }] of Object.entries(subscriptions)) {
+      const startMs = msgBacklog > 0 ? Math.max(0, earliestMsgPublishTimeInBacklog) : atMs || 0;
+      starts.set(name, Math.min(startMs, starts.get(name) ?? startMs));
+    }
+  return starts;
 }
 
 export function replicatorCursor({ replicatorPrefix }: Configuration, peer: string): string {
@@ -81,7 +110,7 @@ export function groupsOf(
  */
 export async function oldestUncopiedSeconds(admin: Admin, topic: string, peer: string): Promise<number | undefined> {
   const cursor = replicatorCursor(await admin.configuration(), peer);
-  const path = topicPath(topic, `/subscription/${segment(cursor)}/position/1`);
+  const path = subscriptionPath(topic, cursor, "/position/1");
   const reply = await admin.client.send({ method: "HEAD", path, tolerated: [404] }).catch(() => undefined);
   if (!reply) return undefined;
   if (reply.status === 404) return 0;
@@ -96,20 +125,33 @@ export interface Readings {
   peers: string[];
   /** By peer, `oldestUncopiedSeconds` of each partition that has a backlog. */
   ages: ReadonlyMap<string, (number | undefined)[]>;
+  backlogStarts: ReadonlyMap<string, number>;
 }
 
 type Limits = Pick<Configuration, "replicatorPrefix" | "brokerReplicationInactiveThresholdSeconds">;
 
-export function replicationOf({ partitions, peers, ages }: Readings, limits: Limits): Replication {
-  const groups = unique(partitions.flatMap((partition) => groupsOf(partition, limits))).map((name) => {
-    const each = partitions.map(({ subscriptions }) => subscriptions[name]);
-    const backlog = sum(each.map((it) => it?.msgBacklog ?? 0));
-    return [name, { replicated: each.every((it) => it?.isReplicated), backlog }] as const;
-  });
+export function replicationOf({ partitions, peers, ages, backlogStarts }: Readings, limits: Limits): Replication {
+  const groups = unique(partitions.flatMap((partition) => groupsOf(partition, limits)));
   return {
     peers: new Map(peers.map((peer) => [peer, progressOf(partitions, peer, ages.get(peer) ?? [], limits)])),
-    groups: new Map(groups),
+    groups: new Map(groups.map((name) => [name, groupOf(partitions, name, backlogStarts.get(name) ?? 0)])),
+    feeders: unique(
+      partitions.flatMap(({ replication }) =>
+        Object.keys(replication).filter((it) => replication[it]?.inboundConnection),
+      ),
+    ),
     producers: sum(partitions.map(({ publishers }) => publishers.length)),
+  };
+}
+
+function groupOf(partitions: Partition[], name: string, backlogStartMs: number): Group {
+  const found = partitions.flatMap(({ subscriptions }, index) =>
+    Object.hasOwn(subscriptions, name) && subscriptions[name] ? [{ ...subscriptions[name], index }] : [],
+  );
+  return {
+    partitions: new Map(found.map((it) => [it.index, { replicated: it.isReplicated, backlog: it.msgBacklog }])),
+    hasConsumers: found.some(({ consumers }) => consumers.length > 0),
+    consumedUntilMs: found.some(({ msgBacklog }) => msgBacklog > 0) ? backlogStartMs : Number.POSITIVE_INFINITY,
   };
 }
 

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { z } from "zod";
 import { allOf } from "../../common/all-of.ts";
 import { unique } from "../../common/collections.ts";
 import type { Known } from "../../common/known.ts";
@@ -11,10 +12,19 @@ import { namespaceOf, notATopic, requireNamespace, topicPath } from "./names.ts"
 import { ensureNamespace } from "./namespaces.ts";
 import { Recent } from "./recent.ts";
 import { type Kept, readSettings, settingChanges } from "./settings.ts";
-import { groupsOf, oldestUncopiedSeconds, type Partition, readPartitions, replicationOf } from "./stats.ts";
+import {
+  groupsOf,
+  oldestUncopiedSeconds,
+  type Partition,
+  readBacklogStarts,
+  readPartitions,
+  replicationOf,
+} from "./stats.ts";
 
-/** A topic's settings take eight calls. */
+/** A topic's settings take nine calls. */
 const SETTINGS_KEEP_MS = 20_000;
+/** A group only moves on, so an old reading errs on the safe side. */
+const BACKLOG_STARTS_KEEP_MS = 10_000;
 
 /** By default Pulsar deletes a topic that has had no subscription and no producer for a minute. */
 const NEVER_INACTIVE = {
@@ -23,9 +33,14 @@ const NEVER_INACTIVE = {
   deleteWhileInactive: false,
 };
 
+const inactivitySchema = z.object({ deleteWhileInactive: z.boolean() }).nullable();
+
+type Lasting = Kept & Pick<Topic, "perishable">;
+
 export class PulsarTopics {
   readonly #admin: Admin;
-  readonly #settings = new Recent<Kept>(SETTINGS_KEEP_MS);
+  readonly #settings = new Recent<Lasting>(SETTINGS_KEEP_MS);
+  readonly #backlogStarts = new Recent<Map<string, number>>(BACKLOG_STARTS_KEEP_MS);
 
   constructor(admin: Admin) {
     this.#admin = admin;
@@ -89,20 +104,37 @@ export class PulsarTopics {
       configuration(),
       readPartitions(this.#admin, name, partitioned),
       replicationClusters(client, name),
-      this.#settings.get(name, () => readSettings(client, name)),
+      this.#settings.get(name, () => this.#readLasting(name)),
     ]);
     const peers = clusters.filter((cluster) => cluster !== limits.clusterName);
     const ages = await Promise.all(peers.map(async (peer) => [peer, await this.#ages(partitions, peer)] as const));
+    const hasBacklog = partitions.some((it) =>
+      groupsOf(it, limits).some((group) => it.subscriptions[group]?.msgBacklog),
+    );
+    const readStarts = () => readBacklogStarts(this.#admin, name, partitioned).catch(() => new Map<string, number>());
+    const backlogStarts = peers.length > 0 && hasBacklog ? await this.#backlogStarts.get(name, readStarts) : new Map();
     return {
       name,
       id: partitions[0]?.topicCreationTimeStamp ? partitions[0].topicCreationTimeStamp.toString(36) : "",
       partitions: partitions.length,
       ...kept,
       fixedSettings: { partitioned },
+      // The subscription shows one that is compacted by hand.
+      compacted:
+        Number(kept.settings.compactionThreshold) > 0 || partitions.some((it) => it.subscriptions.__compaction),
       // Pulsar has no offsets, so these only tell whether it holds anything.
       bounds: partitions.map(({ storageSize }) => ({ oldest: 0, end: Math.sign(storageSize) })),
-      replication: replicationOf({ partitions, peers, ages: new Map(ages) }, limits),
+      replication: replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts }, limits),
     };
+  }
+
+  async #readLasting(name: string): Promise<Lasting> {
+    const { client } = this.#admin;
+    const [kept, inactivity] = await Promise.all([
+      readSettings(client, name),
+      client.get(topicPath(name, "/inactiveTopicPolicies?applied=true"), inactivitySchema),
+    ]);
+    return { ...kept, perishable: inactivity?.deleteWhileInactive ?? true };
   }
 
   #ages(partitions: Partition[], peer: string): Promise<(number | undefined)[]> {

@@ -118,7 +118,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     ...sides,
   });
   const remembered = seen.plan ? released.record : forgettingExpired(released.record, progress, target);
-  const updated = updateStranded(remembered, progress, policy, source);
+  const updated = updateStranded(copier.note?.(seen, remembered) ?? remembered, progress, policy, source);
   const { flow, ...decided } = decideTopics({
     ...updated,
     spec,
@@ -129,7 +129,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   });
   const actions = [...released.actions, ...decided.actions];
   const emptied = modeOf(seen.link).turns ? rebuiltWhileServing(record, seen.pair) : undefined;
-  const problems = [emptied ?? [], copier.objection?.(seen) ?? [], released.problems, decided.problems].flat();
+  const problems = [emptied ?? [], copier.objection?.(seen, record) ?? [], released.problems, decided.problems].flat();
   // Nothing is lost with a target alone. A source that was cut back keeps its identity.
   const lost = record.flow.topics.filter(
     (topic) =>

@@ -165,10 +165,11 @@ function removal(
     ? ` Still withheld on ${record.flow.to}: ${listed(record.withheldRights.map(describeGrant))}.`
     : "";
   const undone = remains.length > 0 ? ` Not done, and left to you: ${listed(remains)}.` : "";
+  const copying = copierOf(seen).leaves?.(record) ?? "";
   const finished = !more || deletingForMs >= GIVE_UP_AFTER_MS;
   return {
     outcome: waiting("Deleting", `Waiting to ${listed(remains)}.`),
     actions,
-    farewell: finished ? `${LEFT_IN_PLACE}${copierOf(seen).leaves}${withheld}${undelivered}${undone}` : undefined,
+    farewell: finished ? `${LEFT_IN_PLACE}${copying}${withheld}${undelivered}${undone}` : undefined,
   };
 }

@@ -1,6 +1,7 @@
 import type { Topic } from "../../brokers/broker.ts";
 import { mapValues } from "../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../replicator/link-record.ts";
+import type { BrokerFacts } from "../side.ts";
 import { withTopic } from "./flow.ts";
 import { holdsRecords, type TopicsSeen } from "./topics.ts";
 
@@ -9,11 +10,15 @@ interface Joining {
   target: Topic;
 }
 
+/** A broker that copies by itself does not send a rebuilt target what it sent the old one. */
+export function isUnderWay(source: Topic, target: BrokerFacts): boolean {
+  return holdsRecords(source) && source.replication?.peers.has(target.info.self?.name ?? "") === true;
+}
+
 function startOf(seen: TopicsSeen, { source, target }: Joining): FlowTopic["from"] {
   const { spec, flow, traits, twoWay } = seen;
-  // A broker that copies by itself does not send a rebuilt target what it sent the old one.
-  const isUnderWay = source.replication?.peers.has(seen.target.info.self?.name ?? "");
-  if (isUnderWay && holdsRecords(source) && !holdsRecords(target)) return "attach";
+  // The second direction of two starts as the first did, and must not pass over what the target holds.
+  if (isUnderWay(source, seen.target) && !(twoWay && holdsRecords(target))) return "attach";
   if (spec.from !== "attach" || flow.joins === 0) return spec.from ?? traits.defaultStart;
   // A topic that appears later is new, and its first records must not be passed over. One that a person adds to a
   // two-way link with records on both sides is not.

@@ -6,6 +6,8 @@ export interface Route {
   link: Link;
   from: string;
   to: string;
+  /** Whether its brokers copy by themselves. */
+  isNative: boolean;
 }
 
 /** Another link that names some of the same topics. */
@@ -26,6 +28,9 @@ function written(route: Route): string[] {
 /** Any number of links may read a topic on a cluster, and one may write it. Nothing may hold up a link that a plan moves. */
 function yields(route: Route, other: Neighbour): boolean {
   const turns = (it: Route): boolean => modeOf(it.link).turns;
+  // Such brokers pass on no copy, and stop carrying positions once a third cluster does not answer them.
+  if (route.isNative && [other.from, other.to].some((cluster) => cluster === route.from || cluster === route.to))
+    return turns(route) === turns(other) ? other.isOlder : turns(other);
   if (other.sharesUser && !turns(route) && (turns(other) || other.isOlder)) return true;
   if (other.link.spec.restore && !isOneWay(route)) return false;
   // On a serving side, a restore's records are copied on like any others.

@@ -185,7 +185,8 @@ function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefin
   const excess = room.take(source.value, pinned);
   if (excess) return { problem: excess };
 
-  const ensure = target?.value && isInStep(wanted, target.value, seen.target.info) ? undefined : wanted;
+  const ensure =
+    target?.value && !target.value.perishable && isInStep(wanted, target.value, seen.target.info) ? undefined : wanted;
   const problem = ensure && waiting("UpdatingTopics", `Bringing ${name} on ${flow.to} in step.`);
   if (!target?.value || target.value.partitions < source.value.partitions) return { ensure, problem };
   if (!joining) return { ensure, problem, stays: { ...pinned, ...traitsOf(source.value, traits) } };

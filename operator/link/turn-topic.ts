@@ -7,6 +7,7 @@ import type { FlowProgress } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
 import { withTopic } from "./flow.ts";
+import { isUnderWay } from "./joining.ts";
 import { strandedRange, unclaimed, undelivered } from "./stranded.ts";
 import { holdsRecords, specOf } from "./topics.ts";
 import type { TurnSeen } from "./turn.ts";
@@ -66,7 +67,8 @@ function join(
   const spans = partitions.flatMap(({ id, bounds }) =>
     before ? onlyOnStandby(seen, id, bounds) : [{ partition: id, from: bounds.oldest, to: bounds.end }],
   );
-  const flow = withTopic(into, { ...source, partitions: target.partitions }, target, traits.defaultStart, traits);
+  const from = isUnderWay(source, standby.facts) ? "attach" : traits.defaultStart;
+  const flow = withTopic(into, { ...source, partitions: target.partitions }, target, from, traits);
   if (!traits.log || !before) return { flow, spans };
 
   const reversed = standby.name === record.flow.from;

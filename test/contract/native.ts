@@ -38,11 +38,16 @@ export const pairUp = oncePer(async (subject: Subject): Promise<Subject> => {
 /** Copies a topic both ways, in the order in which a link does. */
 export async function startCopying(subject: Subject, topic: string, from: ReplicationOrder["from"]): Promise<void> {
   const standby = await pairUp(subject);
-  await standby.broker.ensureTopic(await topicOf(subject, topic));
+  const source = await topicOf(subject, topic);
+  await standby.broker.ensureTopic(source);
   for (const side of [subject, standby]) await side.broker.access.set(await replicatorGrants(side, topic), true);
-  const groups = [groupOf(topic)];
-  await nativeOf(standby).replicate({ topic, peer: (await asPeer(subject)).self.name, from: "attach", groups });
-  await nativeOf(subject).replicate({ topic, peer: (await asPeer(standby)).self.name, from, groups });
+  const order = {
+    topic,
+    groups: [{ name: groupOf(topic), partitions: range(0, source.partitions) }],
+    makesGroups: true,
+  };
+  await nativeOf(standby).replicate({ ...order, peer: (await asPeer(subject)).self.name, from: "attach" });
+  await nativeOf(subject).replicate({ ...order, peer: (await asPeer(standby)).self.name, from });
 }
 
 export async function replicatorGrants(side: Subject, topic: string): Promise<Grant[]> {
@@ -85,7 +90,9 @@ export function nativeClauses(clause: Clause): void {
       await untilCopied(subject, topic);
 
       const standby = await subject.standby();
-      expect((await topicOf(standby, topic)).replication?.groups.get(groupOf(topic))?.replicated).toBe(true);
+      expect(
+        (await topicOf(standby, topic)).replication?.groups.get(groupOf(topic))?.partitions.get(0)?.replicated,
+      ).toBe(true);
       expect(numbersOf(await standby.cluster.read(topic, 11 - first))).toEqual(range(first, 11));
     });
   }

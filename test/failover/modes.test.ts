@@ -34,6 +34,13 @@ function playBucket(model: Model, region: Region): void {
   model.give(region, "key");
 }
 
+test("a target that is in step, and that its broker would delete as idle, is made to last", () => {
+  const model = planless({});
+  orders(model.b).perishable = true;
+  model.runUntil(() => model.decisions.link?.actions.some((it) => it.do === "ensureTopic"));
+  expect(model.decisions.link?.actions).toMatchObject([{ do: "ensureTopic", on: "b", topic: { name: "orders" } }]);
+});
+
 describe("an archive", () => {
   const archiving = () => planless({ mode: "readReplica" }, (model) => playBucket(model, model.b));
 
@@ -399,6 +406,7 @@ describe("links that name the same topic", () => {
       from,
       to,
       isOlder: true,
+      isNative: false,
       sharesUser: sharing !== undefined,
     };
   }
@@ -437,6 +445,22 @@ describe("links that name the same topic", () => {
       expect.stringContaining("has not brought to a"),
     ]);
   });
+
+  test.for([
+    ["readReplica a c", "standby a b", false, true],
+    ["readReplica b c", "standby a b", true, true],
+    ["readReplica b c", "readReplica a b", true, true],
+    ["readReplica a b", "readReplica b c", false, false],
+    ["standby a b", "readReplica a c", true, false],
+    ["readReplica c d", "standby a b", true, false],
+  ] as const)(
+    "where brokers copy by themselves, %s beside %s (older: %s) yields: %s",
+    ([link, other, isOlder, yields]) => {
+      expect(rivalOf({ ...route(link), isNative: true }, [{ ...route(other), isOlder }])).toBe(
+        yields ? other : undefined,
+      );
+    },
+  );
 
   test("a link to a bucket is a read replica without saying so", () => {
     const drivers = ["kafka", "s3"].map((name) => driverNamed(name).traits);

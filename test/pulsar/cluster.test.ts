@@ -70,6 +70,29 @@ slowTest("a permission on a partition is taken with its topic's, and other actio
   expect(await a.client.call("GET", `persistent/${topic}/permissions`)).toEqual({ [login.username]: ["functions"] });
 });
 
+slowTest("a permission whose topic is gone holds up no fence, and counts again once the topic is back", async () => {
+  const { a } = pair();
+  const [gone, topic, { username: user }] = ["public/stale/gone", await newTopic(a), await newUser(a)];
+  const grants = [gone, topic].map((resource): Grant => ({ user, right: "write", resource }));
+  const listed = async () => (await a.broker.access.list()).grants.filter((it) => it.user === user);
+  await a.client.grant(topic, user, ["produce"]);
+  // A namespace can be made with any permissions.
+  const auth_policies = { destination_auth: { [`persistent://${gone}`]: { [user]: ["produce"] } } };
+  await a.client.call("PUT", "namespaces/public/stale", { auth_policies, replication_clusters: ["a"] });
+  await expect(a.client.call("DELETE", `persistent/${gone}/permissions/${user}`)).rejects.toThrow("404");
+
+  await a.broker.access.set(grants, false);
+  expect(await listed()).toEqual([]);
+  await a.client.createTopic(gone);
+  expect(await listed()).toEqual([grants[0]]);
+});
+
+slowTest("a topic with a compaction threshold is compacted", async () => {
+  const { a } = pair();
+  const [plain, compacted] = [await newTopic(a), await newTopic(a, { settings: { compactionThreshold: 1_000_000 } })];
+  expect([(await topicOf(a, plain)).compacted, (await topicOf(a, compacted)).compacted]).toEqual([false, true]);
+});
+
 slowTest("tells a token that is accepted from one that is not", async () => {
   const { a } = pair();
   await a.broker.access.tryLogin(await newUser(a));
@@ -83,7 +106,13 @@ slowTest("reading, or replicating what is not there, creates nothing", async () 
   const [topic, before] = [newName(), await a.client.topics("public/default")];
   expect([...(await a.broker.topics([topic, "public/absent/*", "absent/absent/orders"]))]).toEqual([]);
   expect(await a.broker.readers?.([topic])).toEqual([]);
-  const replicating = a.broker.native?.replicate({ topic, peer: "b", from: "earliest", groups: ["workers"] });
+  const replicating = a.broker.native?.replicate({
+    topic,
+    peer: "b",
+    from: "earliest",
+    groups: [{ name: "workers", partitions: [0] }],
+    makesGroups: true,
+  });
   await expect(replicating).rejects.toMatchObject({ code: "topicMissing" });
   expect((await a.client.topics("public/default")).filter((it) => !before.includes(it))).toEqual([]);
 });
@@ -113,6 +142,7 @@ slowTest("a topic that it made outlasts one that Pulsar deletes as inactive", as
   const { b } = pair();
   const [kept, idle] = [await newTopic(b, { retentionMs: 0, fixedSettings: { partitioned: false } }), newName()];
   await b.client.createTopic(idle);
+  expect([(await topicOf(b, kept)).perishable, (await topicOf(b, idle)).perishable]).toEqual([false, true]);
   await waitFor("the idle topic to go", async () => !(await b.broker.topics([idle])).has(idle));
   expect((await b.broker.topics([kept])).has(kept)).toBe(true);
 });
@@ -133,7 +163,13 @@ slowTest("says what a broker's configuration rules out", async () => {
   expect((await a.broker.describe()).cannotManage?.rights).toBeUndefined();
   expect((await b.broker.describe()).cannotManage?.rights).toContain("authorizationEnabled");
   const topic = await newTopic(b);
-  const replicating = b.broker.native?.replicate({ topic, peer: "a", from: "earliest", groups: [] });
+  const replicating = b.broker.native?.replicate({
+    topic,
+    peer: "a",
+    from: "earliest",
+    groups: [],
+    makesGroups: false,
+  });
   await expect(replicating).rejects.toThrow("createTopicToRemoteClusterForReplication=false");
 });
 

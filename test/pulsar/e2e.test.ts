@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
+import { writeManifests } from "../../operator/cli/plugin/manifests.ts";
 import { planControls } from "../demo/plan.ts";
 import { runDemo } from "../demo/run.ts";
 import { conditionOf, resource, secret, useWorld } from "../e2e/world.ts";
@@ -125,7 +126,7 @@ slowTest("activeActive gives each side the other's records, once", async () => {
 });
 
 slowTest(
-  "a standby's topic that is deleted stalls its link, and once accepted the plan says what it lacks",
+  "a standby's topic that is deleted stalls its link, and once accepted no planned move is made until what it lacks is consumed",
   async () => {
     const { sandbox, a, b, until, untilCondition } = world();
     const topic = "public/default/mail";
@@ -146,10 +147,41 @@ slowTest(
     await until("FailoverPlan", "mail", (plan) =>
       conditionOf(plan, "FailoverReady")?.message.includes(`b lacks what ${topic}`),
     );
+    await untilCondition("FailoverPlan", "mail", "FailoverReady", "False");
     await a.produce(topic, ["new"]);
-    expect(textsOf(await b.consume(topic, "sender", 1))).toEqual(["new"]);
+    expect(textsOf(await b.read(topic, 1))).toEqual(["new"]);
+
+    expect(textsOf(await a.consume(topic, "sender", 1))).toEqual(["old"]);
+    // Pulsar's own markers are in the backlog too, until a consumer is there to pass them.
+    const consumer = await a.attach(topic, "sender");
+    const ready = await until<Plan>(
+      "FailoverPlan",
+      "mail",
+      (plan) => conditionOf(plan, "FailoverReady")?.status === "True",
+    );
+    await consumer.close();
+    expect(conditionOf(ready, "FailoverReady")?.message).not.toContain("lacks");
   },
 );
+
+slowTest("consumers on the standby keep replication from being turned on, until they stop", async () => {
+  const { sandbox, a, b, untilCondition } = world();
+  const topic = "public/default/jobs";
+  for (const side of [a, b]) await side.createTopic(topic);
+  await a.subscribe(topic, "runner");
+  await a.produce(topic, ["job"]);
+  const consumer = await b.attach(topic, "runner");
+  await sandbox.apply([resource("ReplicationLink", "jobs", { remote: "a-b", source: "a", topics: [topic] })]);
+  await untilLink("jobs", (link) => conditionOf(link, "Stalled")?.reason === "TargetHasConsumers");
+  expect(await a.call("GET", `persistent/${topic}/replication?applied=true`)).toEqual(["a"]);
+
+  await consumer.close();
+  await untilCondition("ReplicationLink", "jobs", "FollowingAcks", "True");
+  expect(textsOf(await b.read(topic, 1))).toEqual(["job"]);
+  expect(await b.call("GET", `persistent/${topic}/inactiveTopicPolicies`)).toMatchObject({
+    deleteWhileInactive: false,
+  });
+});
 
 slowTest("deleting every resource leaves the topics, their records and their replication", async () => {
   const { sandbox, a, b } = world();
@@ -169,4 +201,28 @@ slowTest("deleting every resource leaves the topics, their records and their rep
   await b.produce(topic, ["afterwards"]);
   expect(textsOf(await a.read(topic, 4))).toEqual(["unconsumed", "wide", "narrow", "afterwards"]);
   expect(await topics()).toEqual(before);
+});
+
+slowTest("what init writes protects a topic, given only the Secrets that it names", async () => {
+  const { sandbox, a, b } = world();
+  const topic = "public/default/tickets";
+  await a.createTopic(topic);
+  await a.subscribe(topic, "desk");
+  await a.grant(topic, "kiosk", ["produce"]);
+  await a.produce(topic, ["first"]);
+  const side = (name: "a" | "b") => ({ name, endpoints: [sandbox.regions[name].directUrl] });
+  const lists = { topics: [topic], clients: ["kiosk"], consumers: [], producers: [] };
+  const manifests = writeManifests({
+    name: "tickets",
+    driver: "pulsar",
+    source: side("a"),
+    standby: side("b"),
+    plaintext: true,
+    ...lists,
+  });
+  // The sandbox has made the others.
+  await sandbox.apply([secret("kiosk-token", { token: `${a.issueLogin("kiosk").password}\n` })]);
+  await sandbox.apply(manifests);
+  await planControls(sandbox, "tickets").untilProtected();
+  expect(textsOf(await b.read(topic, 1))).toEqual(["first"]);
 });

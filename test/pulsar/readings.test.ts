@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { firstUnconsumed } from "../../brokers/pulsar/replicate.ts";
+import { firstUnconsumed } from "../../brokers/pulsar/cursors.ts";
 import { settingChanges, standbySettings } from "../../brokers/pulsar/settings.ts";
 import { type Partition, replicationOf } from "../../brokers/pulsar/stats.ts";
 
@@ -9,7 +9,14 @@ const NOW_MS = 1_000_000;
 const replicator = (more = {}) => ({
   b: { connected: true, replicationBacklog: 0, replicationDelayInSeconds: 0, ...more },
 });
-const group = (more = {}) => ({ msgBacklog: 2, isDurable: true, isReplicated: true, consumers: [], ...more });
+const group = (more = {}) => ({
+  msgBacklog: 2,
+  earliestMsgPublishTimeInBacklog: 0,
+  isDurable: true,
+  isReplicated: true,
+  consumers: [],
+  ...more,
+});
 
 function read(partitions: Partial<Partition>[], ages: (number | undefined)[] = []) {
   const usual = {
@@ -21,7 +28,10 @@ function read(partitions: Partial<Partition>[], ages: (number | undefined)[] = [
     replication: replicator(),
   };
   const whole = partitions.map((it) => ({ ...usual, topicCreationTimeStamp: 1, lastPublishTimeStamp: NOW_MS, ...it }));
-  return replicationOf({ partitions: whole, peers: ["b"], ages: new Map([["b", ages]]) }, LIMITS);
+  return replicationOf(
+    { partitions: whole, peers: ["b"], ages: new Map([["b", ages]]), backlogStarts: new Map([["all", 7]]) },
+    LIMITS,
+  );
 }
 
 test("adds up the backlogs, and takes the oldest record's age over Pulsar's delay", () => {
@@ -48,20 +58,23 @@ test.each([
   },
 );
 
-test("a group is replicated only if it is on every partition, and Pulsar's own subscriptions are none", () => {
+test("a group is read partition by partition, and Pulsar's own subscriptions are none", () => {
   const own = { "pulsar.repl.b": group(), __compaction: group(), reader: group({ isDurable: false }) };
   const { groups } = read([
     { subscriptions: { ...own, all: group(), some: group() } },
-    { subscriptions: { all: group() } },
+    { subscriptions: { all: group({ consumers: [{}], isReplicated: false }), done: group({ msgBacklog: 0 }) } },
   ]);
+  const on = (index: number, replicated: boolean, backlog: number) => [index, { replicated, backlog }] as const;
   expect(Object.fromEntries(groups)).toEqual({
-    all: { replicated: true, backlog: 4 },
-    some: { replicated: false, backlog: 2 },
+    all: { partitions: new Map([on(0, true, 2), on(1, false, 2)]), hasConsumers: true, consumedUntilMs: 7 },
+    some: { partitions: new Map([on(0, true, 2)]), hasConsumers: false, consumedUntilMs: 0 },
+    done: { partitions: new Map([on(1, true, 0)]), hasConsumers: false, consumedUntilMs: Number.POSITIVE_INFINITY },
   });
 });
 
 test("copying what is unconsumed starts after the slowest group, or at the oldest record", () => {
   expect(firstUnconsumed(["10:2", "9:70", "9:8"])).toEqual({ ledgerId: 9, entryId: 9 });
+  expect(firstUnconsumed(["10:2", undefined])).toEqual({ ledgerId: -1, entryId: -1 });
   expect(firstUnconsumed([])).toEqual({ ledgerId: -1, entryId: -1 });
 });
 

@@ -77,6 +77,73 @@ slowTest("a replicator that Pulsar has put to rest counts as caught up, and wake
   expect(textsOf(await b.sockets.read(topic, 2))).toEqual(["0", "1"]);
 });
 
+slowTest("copying what is unconsumed heeds a group whose name Pulsar encodes", async () => {
+  const { a, b } = pair();
+  const topic = await newTopic(a, PLAIN);
+  const name = "shop/eu: 100% a+b";
+  const path = `persistent/${topic}/subscription/${encodeURIComponent(encodeURIComponent(name))}`;
+  await a.client.call("PUT", path, { ledgerId: -1, entryId: -1 });
+  await a.sockets.produce(topic, numbers(0, 5));
+  await a.client.call("POST", `${path}/skip/2`);
+  await a.sockets.consume(topic, groupOf(topic), 5);
+  await startCopying(a, topic, "unconsumed");
+  await a.sockets.produce(topic, ["5"]);
+  expect(textsOf(await b.sockets.read(topic, 1))).toEqual(["2"]);
+
+  await b.broker.native?.replicate({
+    topic,
+    peer: "a",
+    from: "attach",
+    groups: [{ name, partitions: [0] }],
+    makesGroups: true,
+  });
+  for (const side of [a, b]) expect((await topicOf(side, topic)).replication?.groups.has(name)).toBe(true);
+});
+
+slowTest("a replicator's position that an earlier try left at the end is moved back", async () => {
+  const { a, b } = pair();
+  const topic = await newTopic(a, PLAIN);
+  await a.sockets.produce(topic, ["0"]);
+  await a.client.call("PUT", `persistent/${topic}/subscription/pulsar.repl.b?replicated=true`);
+  await startCopying(a, topic, "earliest");
+  await a.sockets.produce(topic, ["1"]);
+  expect(textsOf(await b.sockets.read(topic, 1))).toEqual(["0"]);
+});
+
+slowTest("copying that was ended by hand starts again where it is told to", async () => {
+  const { a, b } = pair();
+  const topic = await newTopic(a, PLAIN);
+  await startCopying(a, topic, "earliest");
+  await untilCopied(a, topic);
+  await a.client.call("POST", `persistent/${topic}/replication`, ["a"]);
+  await waitFor("the replicator's position to go", async () => {
+    const { cursors } = await a.client.call<{ cursors: object }>("GET", `persistent/${topic}/internalStats`);
+    return !("pulsar.repl.b" in cursors);
+  });
+  await expect
+    .poll(async () => (await topicOf(a, topic)).replication, { timeout: 60_000 })
+    .toMatchObject({ peers: new Map(), feeders: ["b"] });
+  await a.sockets.produce(topic, ["0"]);
+  await startCopying(a, topic, "unconsumed");
+  await a.sockets.produce(topic, ["1"]);
+  expect(textsOf(await b.sockets.read(topic, 1))).toEqual(["0"]);
+});
+
+slowTest("a group is made only on the partitions that are named, and only where that is asked", async () => {
+  const { a, b } = pair();
+  const topic = await newTopic(a, { partitions: 2 });
+  await startCopying(a, topic, "earliest");
+  await a.client.subscribe(`${topic}-partition-1`, "one");
+  const groups = ["one", "deleted"].map((name) => ({ name, partitions: [1] }));
+  await b.broker.native?.replicate({ topic, peer: "a", from: "attach", groups, makesGroups: true });
+  await a.broker.native?.replicate({ topic, peer: "b", from: "attach", groups, makesGroups: false });
+  for (const side of [a, b]) {
+    const found = (await topicOf(side, topic)).replication?.groups;
+    expect([...(found?.get("one")?.partitions ?? [])]).toMatchObject([[1, { replicated: true }]]);
+    expect(found?.has("deleted")).toBe(side === b);
+  }
+});
+
 slowTest("a new partition is copied from its first record, with its groups", async () => {
   const { a, b } = pair();
   const topic = await newTopic(a, { partitions: 1 });
@@ -86,7 +153,7 @@ slowTest("a new partition is copied from its first record, with its groups", asy
   await a.sockets.produce(`${topic}-partition-1`, numbers(0, 3));
   await b.broker.ensureTopic(await topicOf(a, topic));
   await untilCopied(a, topic);
-  expect((await topicOf(b, topic)).replication?.groups.get(groupOf(topic))?.replicated).toBe(true);
+  expect((await topicOf(b, topic)).replication?.groups.get(groupOf(topic))?.partitions.get(1)?.replicated).toBe(true);
   expect(textsOf(await b.sockets.consume(`${topic}-partition-1`, groupOf(topic), 3))).toEqual(numbers(0, 3));
 });
 
@@ -112,7 +179,7 @@ slowTest("a topic keeps the clusters that its namespace replicates it to, and th
   expect([tenant.adminRoles, tenant.allowedClusters.sort()]).toEqual([["owner"], ["a", "b", "third"]]);
   const peer = await peerOf(a, a.running.issueLogin("new-role"));
   const replacing = a.broker.native?.register({ ...peer, self: { ...peer.self, name: "third" } });
-  await expect(replacing).rejects.toThrow("wide/eu already replicates to third with another login");
+  await expect(replacing).rejects.toThrow("Its entry for third was not written by Understudy");
 });
 
 slowTest("taking the other cluster off the list on each side ends replication and deletes nothing", async () => {

@@ -61,6 +61,10 @@ export function pulsarSockets(url: string, admin: Login) {
     consume: (topic: string, group: string, count: number) =>
       take(`consumer/persistent/${topic}/${group}?subscriptionInitialPosition=Earliest`, count),
 
+    /** A consumer that stays until it is closed, and acknowledges nothing. */
+    attach: (topic: string, group: string) =>
+      waitFor(`${group} to attach`, () => open(`consumer/persistent/${topic}/${group}`, admin)),
+
     /** The first `count` that it holds. Moves no group. */
     read: (topic: string, count: number) => take(`reader/persistent/${topic}?messageId=earliest`, count),
   };

@@ -1,57 +1,22 @@
-import type { PeerProgress, Replication, ReplicationOrder } from "../../../brokers/native.ts";
+import type { PeerProgress, ReplicationOrder } from "../../../brokers/native.ts";
 import { isDefined, sum } from "../../../common/collections.ts";
-import { coveredBy } from "../../../common/patterns.ts";
 import { counted, listed } from "../../../common/text.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
-import type { FlowTopic, LinkRecord } from "../../../replicator/link-record.ts";
+import type { LinkRecord } from "../../../replicator/link-record.ts";
 import type { Action } from "../../decision.ts";
-import { stalled, timeOf } from "../../kube/conditions.ts";
+import { type Outcome, stalled, timeOf } from "../../kube/conditions.ts";
 import { type Side, sideNamed } from "../../side.ts";
-import { recoveryPointVerdict, type Verdict } from "../findings.ts";
+import { recoveryPointVerdict } from "../findings.ts";
 import { remembered, unknownLag } from "../lag.ts";
 import { modeOf } from "../modes.ts";
 import type { PairedLink } from "../seen.ts";
 import { copyingState, type State } from "../state.ts";
 import type { Copier } from "./copier.ts";
+import { isPartial, keepsGroups, type Mirrored, mirrored, ownName, topicNames } from "./mirrored.ts";
+import { caveatsOf, describeOccupied, following, havePositions } from "./native-positions.ts";
 
 /** Positions travel in snapshots that the brokers take now and then, so the last one may never arrive. */
 const POSITIONS_PATIENCE_MS = 3000;
-
-/** One topic, as far as both sides tell. */
-interface Mirrored {
-  pinned: FlowTopic;
-  source: Replication | undefined;
-  target: Replication | undefined;
-  forth: PeerProgress | undefined;
-  back: PeerProgress | undefined;
-  /** The source's groups whose positions are to be kept in step. */
-  groups: string[];
-}
-
-function mirrored({ link, pair }: PairedLink, { flow }: LinkRecord): Mirrored[] {
-  const [from, to] = [sideNamed(pair, flow.from), sideNamed(pair, flow.to)];
-  const patterns = modeOf(link).follows ? link.spec.groups : [];
-  return flow.topics.map((pinned) => {
-    const [source, target] = [from, to].map(({ facts }) => facts?.topics.get(pinned.name)?.value?.replication);
-    const groups = [...(source?.groups.keys() ?? [])].filter((name) => coveredBy(patterns, name));
-    return {
-      pinned,
-      source,
-      target,
-      forth: source?.peers.get(ownName(to)),
-      back: target?.peers.get(ownName(from)),
-      groups,
-    };
-  });
-}
-
-function ownName({ facts }: Side): string {
-  return facts?.info.self?.name ?? "";
-}
-
-function keepsGroups(replication: Replication | undefined, groups: string[]): boolean {
-  return groups.every((name) => replication?.groups.get(name)?.replicated);
-}
 
 function isEmptied(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && progress.backlog === 0;
@@ -62,25 +27,66 @@ function isCaughtUp(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && (progress.backlog === 0 || progress.delaySeconds === 0);
 }
 
+/** Why copying must not be turned on for this topic, or cannot be relied on. */
+function obstacleTo({ flow }: LinkRecord, topic: Mirrored): Outcome | undefined {
+  const { pinned, forth, back, occupied, strangers } = topic;
+  if (strangers.length > 0) {
+    const others = listed(strangers);
+    const message = `${flow.from} also replicates ${pinned.name} with ${others}. Brokers pass on no copies, so ${flow.to} would lack what is written there, and positions can stop moving. Replicate it between ${flow.to} and ${others} too, or end that replication.`;
+    return stalled("ReplicatedElsewhere", message);
+  }
+  return occupied.length > 0 && !(forth && back)
+    ? stalled("TargetHasConsumers", describeOccupied(flow, topic))
+    : undefined;
+}
+
 /** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
 function start(seen: PairedLink, record: LinkRecord): Action[] {
   const { link, pair } = seen;
+  const { follows } = modeOf(link);
   const [from, to] = [sideNamed(pair, record.flow.from), sideNamed(pair, record.flow.to)];
-  return mirrored(seen, record).flatMap(({ pinned, source, target, forth, back, groups }): Action[] => {
+  return mirrored(seen, record).flatMap((topic): Action[] => {
+    const { pinned, source, target, forth, back, occupied } = topic;
+    const groups = topic.groups.filter((group) => !occupied.includes(group));
     const order = (on: Side, peer: Side, begin: ReplicationOrder["from"]): Action[] => [
-      { do: "replicate", on: on.name, order: { topic: pinned.name, peer: ownName(peer), from: begin, groups } },
+      {
+        do: "replicate",
+        on: on.name,
+        order: { topic: pinned.name, peer: ownName(peer), from: begin, groups, makesGroups: on === to },
+      },
     ];
-    if (!source || !target) return [];
+    // Once copying is on, a new group must be made on the target whatever else is wrong.
+    if (!source || !target || (!(forth && back) && obstacleTo(record, topic))) return [];
     // Positions need copying both ways. Adopted records are old copies, and any others are stranded.
-    if (modeOf(link).follows && !(back && keepsGroups(target, groups)))
+    if (follows && !(back && keepsGroups(target, groups)))
       return order(to, from, link.spec.adopt ? "attach" : "earliest");
-    return forth && keepsGroups(source, groups) ? [] : order(from, to, pinned.from);
+    if (forth && keepsGroups(source, groups)) return [];
+    // It attached to copying that was under way. If someone has ended that, the end is no place to start again.
+    const wasUnderWay = pinned.from === "attach" && link.spec.from !== "attach";
+    return order(from, to, wasUnderWay ? (follows ? "unconsumed" : "earliest") : pinned.from);
   });
 }
 
+function note(seen: PairedLink, record: LinkRecord): LinkRecord {
+  const isDue = ({ pinned, forth }: Mirrored): boolean =>
+    isPartial(pinned) && pinned.attachedMs === undefined && forth?.connected === true;
+  const all = mirrored(seen, record);
+  if (!all.some(isDue)) return record;
+  const topics = all.map((it) => (isDue(it) ? { ...it.pinned, attachedMs: seen.now.ms } : it.pinned));
+  return { ...record, flow: { ...record.flow, topics } };
+}
+
+function leaves(record: LinkRecord | undefined): string {
+  return record?.sealedBy === undefined
+    ? " Any copying that the brokers have begun goes on, with the rights that it needs."
+    : " The brokers are still set to copy, but a move has taken their rights, so their backlog will grow. Give the Remote's users those rights again, or end the replication by hand.";
+}
+
 function stateOf(record: LinkRecord, topics: Mirrored[]): State {
+  const obstacle = topics.map((topic) => obstacleTo(record, topic)).find(Boolean);
+  if (obstacle) return { state: "refused", cause: obstacle.message };
   const { from, to } = record.flow;
-  const names = (isSo: (topic: Mirrored) => boolean): string => listed(topics.filter(isSo).map((it) => it.pinned.name));
+  const names = (isSo: (topic: Mirrored) => boolean): string => listed(topicNames(topics.filter(isSo)));
   const [unset, apart] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
   if (unset) return { state: "starting", cause: `Having ${from} copy ${unset} to ${to}.` };
   if (!apart) return copyingState(record);
@@ -89,7 +95,9 @@ function stateOf(record: LinkRecord, topics: Mirrored[]): State {
 }
 
 function lagOf(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkStatus {
-  const backlogs = topics.map(({ forth }) => (forth?.connected ? forth.backlog : undefined));
+  const backlogs = topics.map(({ forth, strangers }) =>
+    forth?.connected && strangers.length === 0 ? forth.backlog : undefined,
+  );
   const delays = topics.map(({ forth }) => forth?.delaySeconds);
   if (record.sealedBy !== undefined || !backlogs.every(isDefined) || !delays.every(isDefined))
     return unknownLag(seen, record);
@@ -101,43 +109,28 @@ function lagOf(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkSt
   };
 }
 
-function following({ flow }: LinkRecord, topics: Mirrored[]): Verdict {
-  if (topics.some(({ source, target }) => !source || !target))
-    return [undefined, "NotReported", "The groups cannot be compared now."];
-  const stale = topics.filter(
-    ({ source, target, back, groups }) => !back?.connected || ![source, target].every((it) => keepsGroups(it, groups)),
-  );
-  if (stale.length === 0)
-    return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
-  const message = `The positions in ${listed(stale.map(({ pinned }) => pinned.name))} are not kept in step on ${flow.to} yet, which needs its brokers to reach ${flow.from} too.`;
-  return [false, "PositionsFailing", message];
-}
-
-function havePositions({ source, target, groups }: Mirrored): boolean {
-  const backlogOf = (of: Replication | undefined, name: string): number => of?.groups.get(name)?.backlog ?? Number.NaN;
-  return groups.every((name) => backlogOf(target, name) <= backlogOf(source, name));
-}
-
-function caveatsOf({ flow }: LinkRecord): string[] {
-  const rough = "The brokers carry consumers' positions over only roughly, so even a planned move can repeat records.";
-  // A turn attaches too, but to a side that has it all.
-  const partial = flow.topics.filter(({ from, earlier }) => from === "attach" && !earlier).map(({ name }) => name);
-  if (partial.length === 0) return [rough];
-  const gap = `${flow.to} lacks what ${listed(partial)} held when this copy began, and a move would skip any of it that is still unconsumed.`;
-  return [gap, rough];
-}
-
 export const native: Copier = {
   keepsCheckpoints: false,
-  leaves: " The brokers go on copying, with the rights that they need for it.",
+  leaves,
+  note,
   start,
 
-  objection({ link: { spec }, plan }) {
+  objection(seen, record) {
+    const {
+      link: { spec },
+      plan,
+    } = seen;
     const field = (["paused", "maxBytesPerSecond", "skip", "pod"] as const).find((it) => spec[it] !== undefined);
     const why = "These brokers copy by themselves";
     if (field || spec.replicas > 1)
       return stalled("InvalidSpec", `${why}, with no pods. Remove spec.${field ?? "replicas"}.`);
-    if (plan?.spec.strandedRecords !== "divert") return undefined;
+    if (plan?.spec.strandedRecords !== "divert")
+      return (
+        record &&
+        mirrored(seen, record)
+          .map((topic) => obstacleTo(record, topic))
+          .find(Boolean)
+      );
     return stalled(
       "InvalidSpec",
       `${why}, and cannot divert. Remove strandedRecords from FailoverPlan ${plan.metadata.name}.`,
@@ -150,13 +143,13 @@ export const native: Copier = {
     return {
       state: stateOf(record, topics),
       isHeard: false,
-      figures: { ...figures, groups: new Set(topics.flatMap(({ groups }) => groups)).size },
+      figures: { ...figures, groups: new Set(topics.flatMap(({ groups }) => groups.map(({ name }) => name))).size },
       verdicts: {
         RecoveryPointMet: recoveryPointVerdict(seen, figures.lagSeconds),
-        ...(modeOf(seen.link).follows && { FollowingAcks: following(record, topics) }),
+        ...(modeOf(seen.link).follows && { FollowingAcks: following(seen, record, topics) }),
         NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
       },
-      caveats: caveatsOf(record),
+      caveats: caveatsOf(record, topics),
       isDrained: (epoch) =>
         record.drainFor === epoch && topics.every(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),
       isPositioned: (_, waitedMs) =>

@@ -4,7 +4,6 @@ import type { Copier } from "./copier.ts";
 /** Of a link that keeps only topics and settings in step. */
 export const nothing: Copier = {
   keepsCheckpoints: false,
-  leaves: "",
   start: () => [],
   report: ({ link }, { flow, serving, drainFor, quietMs = 0 }) => ({
     state: {

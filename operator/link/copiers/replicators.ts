@@ -53,7 +53,6 @@ function isCopiedToTheEnd(seen: PairedLink, record: LinkRecord): boolean {
 
 export const replicators: Copier = {
   keepsCheckpoints: true,
-  leaves: "",
   start: startPods,
 
   report(seen, record, problems) {

@@ -1,0 +1,54 @@
+import type { Replication } from "../../../brokers/native.ts";
+import { unique } from "../../../common/collections.ts";
+import { listed } from "../../../common/text.ts";
+import type { Flow, LinkRecord } from "../../../replicator/link-record.ts";
+import type { Verdict } from "../findings.ts";
+import type { PairedLink } from "../seen.ts";
+import { hasGap, keepsGroups, type Mirrored, topicNames } from "./mirrored.ts";
+
+const failing = (message: string): Verdict => [false, "PositionsFailing", message];
+
+export function describeOccupied({ from, to }: Flow, { pinned, occupied }: Mirrored): string {
+  return `${to} has consumers of ${listed(occupied.map(({ name }) => name))} on ${pinned.name}, and what they acknowledge is passed over on ${from} too. Stop them, or give them a subscription of another name.`;
+}
+
+function describeGaps({ to }: Flow, gaps: Mirrored[]): string {
+  return `${to} lacks what ${listed(topicNames(gaps))} held when this copy began, and a move would skip any of it that is still unconsumed.`;
+}
+
+/** `FollowingAcks`, where the brokers carry the positions. */
+export function following({ link }: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): Verdict {
+  if (topics.some(({ source, target }) => !source || !target))
+    return [undefined, "NotReported", "The groups cannot be compared now."];
+  const used = topics.find(({ occupied }) => occupied.length > 0);
+  if (used) return failing(describeOccupied(flow, used));
+  const stale = topics.filter(
+    ({ source, target, back, groups }) => !back?.connected || ![source, target].every((it) => keepsGroups(it, groups)),
+  );
+  if (stale.length > 0)
+    return failing(
+      `The positions in ${listed(topicNames(stale))} are not kept in step on ${flow.to} yet, which needs its brokers to reach ${flow.from} too.`,
+    );
+  const gaps = link.spec.from === "attach" ? [] : topics.filter(hasGap);
+  if (gaps.length > 0) return failing(`${describeGaps(flow, gaps)} Let every group consume it on ${flow.from}.`);
+  const shared = topics.filter(({ thirds }) => thirds.length > 0);
+  if (shared.length === 0)
+    return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
+  const others = listed(unique(shared.flatMap(({ thirds }) => thirds)));
+  const message = `The positions in ${listed(topicNames(shared))} move only while ${others} copies back too, which cannot be seen from here.`;
+  return [undefined, "OtherClusters", message];
+}
+
+export function havePositions({ source, target, groups }: Mirrored): boolean {
+  const backlogOf = (of: Replication | undefined, name: string, index: number): number =>
+    of?.groups.get(name)?.partitions.get(index)?.backlog ?? Number.NaN;
+  return groups.every(({ name, partitions }) =>
+    partitions.every((index) => backlogOf(target, name, index) <= backlogOf(source, name, index)),
+  );
+}
+
+export function caveatsOf({ flow }: LinkRecord, topics: Mirrored[]): string[] {
+  const rough = "The brokers carry consumers' positions over only roughly, so even a planned move can repeat records.";
+  const gaps = topics.filter(hasGap);
+  return gaps.length > 0 ? [describeGaps(flow, gaps), rough] : [rough];
+}
