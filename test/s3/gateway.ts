@@ -41,7 +41,8 @@ export async function startGateway(upstreamPort?: number) {
       return response.writeHead(verdict.status, verdict.headers).end(text);
     }
     const { method, url: path, headers } = seen;
-    const sent = request({ host: "127.0.0.1", port: upstreamPort, method, path, headers }).end(body);
+    // No pool: MinIO hangs up unannounced after a 412, which would look like a fault that no rule asked for.
+    const sent = request({ host: "127.0.0.1", port: upstreamPort, method, path, headers, agent: false }).end(body);
     const [reply] = await once(sent, "response");
     const bytes = await buffer(reply);
     Object.assign(seen, { status: reply.statusCode, replyBytes: bytes.length });

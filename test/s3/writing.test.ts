@@ -86,6 +86,15 @@ test("two links into one partition each keep their order", async () => {
   expect(numbers.filter((n) => n >= 1000)).toEqual(range(1000, 1060));
 });
 
+test("the connection of a write that is meant to be refused is not used again", async () => {
+  const gateway = await (await newArchive()).gateway();
+  await writerOn(gateway.broker).store(numbered(0, 5));
+  const connections = (status: number) =>
+    gateway.seen.filter((seen) => seen.status === status).map((seen) => seen.headers.connection);
+  expect(connections(412).slice(0, 2)).toEqual(["close", "close"]);
+  expect(connections(200)).toContain("keep-alive");
+});
+
 test("throttling is reported with its delay, and retried", async () => {
   const archive = await newArchive();
   const gateway = await archive.gateway();

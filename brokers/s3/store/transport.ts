@@ -4,6 +4,7 @@ import type { Allowlist } from "../../broker.ts";
 import { type Answer, exchange } from "../../exchange.ts";
 import { transportError } from "../../http.ts";
 import { HttpPool } from "../../http-pool.ts";
+import { PROBE_KEY } from "../format/keys.ts";
 
 export const DEADLINE_MS = 5000;
 /** A transfer gets more time for its size, as if the path were this slow. */
@@ -48,10 +49,19 @@ export class Transport {
     const pairs = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(String(value ?? ""))}`);
     const origin = `${protocol}//${hostname}${port ? `:${port}` : ""}`;
     const [, first = 0, last = 0] = /^bytes=(\d+)-(\d+)$/.exec(headers.range ?? "") ?? [];
+    // The probe's writes are meant to be refused, and MinIO then hangs up unannounced, under the next request.
+    const reuse = decodeURIComponent(path).endsWith(PROBE_KEY) ? { reset: true } : {};
     const leaveAddress = this.#pool.rotaOf(hostname).begin();
     const answer = await send(
       this.#pool.agent,
-      { origin, path: pairs.length > 0 ? `${path}?${pairs.join("&")}` : path, method, headers, body: body ?? null },
+      {
+        origin,
+        path: pairs.length > 0 ? `${path}?${pairs.join("&")}` : path,
+        method,
+        headers,
+        body: body ?? null,
+        ...reuse,
+      },
       (body?.length ?? 0) + Number(last) - Number(first),
     ).catch((error: unknown) => {
       leaveAddress();
