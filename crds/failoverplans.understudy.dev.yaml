@@ -114,6 +114,26 @@ spec:
                   enum:
                     - rights
                     - workloads
+                waive:
+                  description: Risks and losses that a person has accepted. Each entry accepts one, and the status then says so.
+                  maxItems: 1024
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        minLength: 1
+                        maxLength: 64
+                        description: The kind of risk or loss, as the status spells it.
+                      subject:
+                        type: string
+                        minLength: 1
+                        maxLength: 512
+                        description: The group, topic or user that it concerns, as the status spells it.
+                    required:
+                      - reason
+                      - subject
                 dryRun:
                   default: false
                   description: List what would change in `status.wouldChange`, and change nothing. A move under way still finishes.
@@ -481,6 +501,34 @@ spec:
                     required:
                       - name
                       - result
+                risks:
+                  description: What a move now would get wrong. Each holds a planned move until it is mended or waived.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        description: The kind of risk.
+                      subject:
+                        type: string
+                        description: The group, topic or user that it concerns.
+                      message:
+                        type: string
+                        description: What a move would get wrong, and the cure.
+                      waived:
+                        type: boolean
+                        description: Whether `spec.waive` accepts it.
+                    required:
+                      - reason
+                      - subject
+                      - message
+                      - waived
+                caveats:
+                  description: What to know before a move. None of it holds a move.
+                  type: array
+                  items:
+                    type: string
                 conflicts:
                   description: Up to ten scales or alias objects that another manager has undone, now or in the last 15 minutes.
                   type: array

@@ -6,7 +6,7 @@ import type { Decision } from "./decision.ts";
 import type { KubeClient } from "./kube/client.ts";
 import { buildConditions, type Outcome, stalled, waiting } from "./kube/conditions.ts";
 import { hasStatus } from "./kube/errors.ts";
-import { type EventRecorder, transitions } from "./kube/events.ts";
+import { type EventRecorder, newEvents, transitions } from "./kube/events.ts";
 import { keyOf } from "./kube/paths.ts";
 import { WorkQueue } from "./kube/queue.ts";
 import type { Cache, Moment, World } from "./world.ts";
@@ -149,8 +149,8 @@ export class Controller<R extends Resource> implements Cache<R> {
       generation,
       now: new Date(now.ms),
     });
-    if (!decision.farewell)
-      for (const happening of transitions(previous, conditions)) this.#context.events.record(kind, metadata, happening);
+    const events = [...transitions(previous, conditions), ...newEvents(latest.decision?.events, decision.events)];
+    if (!decision.farewell) for (const event of events) this.#context.events.record(kind, metadata, event);
     this.#latest.set(
       key,
       Object.assign(latest, { decision, status: { ...decision.status, observedGeneration: generation, conditions } }),

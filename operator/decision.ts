@@ -3,7 +3,7 @@ import type { Peer, ReplicationOrder } from "../brokers/native.ts";
 import { listed } from "../common/text.ts";
 import type { Workload } from "../crds/schema/plan.ts";
 import { describeGrant } from "./grants.ts";
-import type { Finding, Outcome } from "./kube/conditions.ts";
+import type { Finding, Outcome, Reasoned } from "./kube/conditions.ts";
 import type { Tenure } from "./owner-record.ts";
 
 export interface ObjectRef {
@@ -70,6 +70,11 @@ export interface Interest {
   tenure?: Tenure | undefined;
 }
 
+/** A Kubernetes Event. */
+export interface Notice extends Reasoned {
+  type: "Normal" | "Warning";
+}
+
 /** What a pure `decide` returns. Nothing has happened yet. */
 export interface Decision<Status> {
   outcome: Outcome;
@@ -77,6 +82,8 @@ export interface Decision<Status> {
   status: Status;
   interest: Interest;
   actions: Action[];
+  /** Each is recorded once, and again only after a decision has gone without it. */
+  events?: Notice[] | undefined;
   /** A Secret to write beside the resource. */
   secret?: Manifest;
   /** Set once a deleted resource may go. Says what it leaves behind. */

@@ -47,6 +47,15 @@ const consumer = workload.extend({
     .describe("The scale after a move. Default: the old side's, at least 1."),
 });
 
+/** The most risks, and the most caveats, that a status lists. */
+export const MAX_LISTED = 200;
+
+const waiver = z.object({
+  reason: z.string().min(1).max(64).describe("The kind of risk or loss, as the status spells it."),
+  subject: z.string().min(1).max(512).describe("The group, topic or user that it concerns, as the status spells it."),
+});
+export type Waiver = z.infer<typeof waiver>;
+
 const spec = z
   .object({
     links: z.array(objectName).min(1).max(64).meta(AS_SET).describe("The ReplicationLinks that move together."),
@@ -73,6 +82,11 @@ const spec = z
       .describe(
         "How a move stops writes to the old side. `rights` takes the application's rights there. `workloads`, for a broker whose rights cannot be managed, scales `producers` to zero and waits for quiet; it takes and carries no rights.",
       ),
+    waive: z
+      .array(waiver)
+      .max(1024)
+      .optional()
+      .describe("Risks and losses that a person has accepted. Each entry accepts one, and the status then says so."),
     dryRun: z
       .boolean()
       .default(false)
@@ -229,6 +243,18 @@ const status = z.object({
     )
     .optional()
     .describe("Every check that a planned move must pass."),
+  risks: z
+    .array(
+      z.object({
+        reason: z.string().describe("The kind of risk."),
+        subject: z.string().describe("The group, topic or user that it concerns."),
+        message: z.string().describe("What a move would get wrong, and the cure."),
+        waived: z.boolean().describe("Whether `spec.waive` accepts it."),
+      }),
+    )
+    .optional()
+    .describe("What a move now would get wrong. Each holds a planned move until it is mended or waived."),
+  caveats: z.array(z.string()).optional().describe("What to know before a move. None of it holds a move."),
   conflicts: z
     .array(
       z.object({

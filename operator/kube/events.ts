@@ -1,7 +1,9 @@
 import pLimit from "p-limit";
 import type { Logger } from "pino";
+import { sameJson } from "../../common/json.ts";
 import { messageOf, printable } from "../../common/text.ts";
 import type { Condition, ObjectMeta } from "../../crds/schema/common.ts";
+import type { Notice } from "../decision.ts";
 import { FIELD_MANAGER, type KubeClient } from "./client.ts";
 import { type Reasoned, timeOf } from "./conditions.ts";
 import { apiVersionOf, pathOf } from "./paths.ts";
@@ -27,6 +29,13 @@ export function transitions(before: Condition[], after: Condition[]): Happening[
     const expected = after.some((it) => it.type === "Reconciling") || old?.status === "False";
     return [{ reason, message, warning: status === "False" && !expected }];
   });
+}
+
+/** The Events that a decision asks for and the one before it did not. */
+export function newEvents(before: Notice[] = [], after: Notice[] = []): Happening[] {
+  return after
+    .filter((event) => !before.some((it) => sameJson(it, event)))
+    .map(({ type, reason, message }) => ({ reason, message, warning: type === "Warning" }));
 }
 
 /** Best effort: an Event that cannot be written is still in the log. */

@@ -13,7 +13,10 @@ import { advanceDrills, shownDrill } from "./drill.ts";
 import { withinEntry } from "./entry-size.ts";
 import { findingsOf, topicsVerdict } from "./findings.ts";
 import { lastKnownRisk } from "./lag.ts";
+import { linkRisks } from "./link-risks.ts";
+import { modeOf } from "./modes.ts";
 import { readOnlyVerdict, replicaSide } from "./read-only.ts";
+import type { Risk } from "./risks.ts";
 import { withUpstream } from "./second-hand.ts";
 import { type LinkJournal, linkJournal, type PairedLink } from "./seen.ts";
 import { linkState, type State } from "./state.ts";
@@ -39,6 +42,7 @@ export interface Assessment {
   status: LinkStatus;
   outcome: Outcome;
   findings: Finding[];
+  risks: Risk[];
 }
 
 /** A topic that leaves the spec during a move stays until the move is over, or it would move undrained or unfenced. */
@@ -58,7 +62,8 @@ export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
   const problems = [...(journal.problem?.state === "stalled" ? [journal.problem] : []), ...advanced.problems];
   const copying = record && withUpstream(seen, record, copierOf(seen).report(seen, record, problems));
   const state = linkState(seen, record, copying, problems);
-  const common = { seen, journal, advance: advanced, copying, outcome: outcomeOf(state, problems) };
+  const risks = record && modeOf(seen.link).turns ? [...(copying?.risks ?? []), ...linkRisks(seen, record)] : [];
+  const common = { seen, journal, advance: advanced, copying, risks, outcome: outcomeOf(state, problems) };
   const clusters = seen.pair.map(({ name }) => name);
   if (!record || !copying) {
     const { direction, lastMeasured } = seen.link.status ?? {};

@@ -10,6 +10,7 @@ import { autoscalersAreUnlisted, autoscalersCanBeHeld, heldWorkloads, pausesFor 
 import { clientObjection, someoneCouldWrite } from "./clients.ts";
 import { unknownCluster, unknownSide } from "./members.ts";
 import { abandonedMove, startsBehind } from "./overtaken.ts";
+import { openRisk } from "./risks.ts";
 import {
   describeWorkload,
   isFenced,
@@ -212,6 +213,7 @@ const PREFLIGHT: { name: string; check: Check; needs?: Check[]; waived?: (view: 
   { name: "Someone could write after a move", check: someoneCouldWrite, needs: brokersAnswer },
   { name: "The standby is held", check: standbyIsHeld, needs: [standbyAnswers, sitesAnswer] },
   { name: "The links are healthy and caught up", check: linksAreHealthy, needs: brokersAnswer },
+  { name: "A move would give a right result", check: openRisk, needs: brokersAnswer },
 ];
 
 /** `objection` is why a planned move would not work now. */

@@ -3,6 +3,7 @@ import { unique } from "../../common/collections.ts";
 import { listed } from "../../common/text.ts";
 import { denies, writes } from "../grants.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
+import type { Risk } from "../link/risks.ts";
 import { loginWorks, needsSetUp, replicatorsOn } from "../remote/credentials.ts";
 import { hasUser, loginKey, makesUsers, type Side } from "../side.ts";
 import { carriesEveryone, rightsToCarry } from "./carry.ts";
@@ -97,11 +98,23 @@ export function usersLeftBehind(view: PlanView): LeftBehind {
   return { users: users.filter(lacksLogin), everyWriter, forLogin: true };
 }
 
-export function someoneCouldWrite(view: PlanView): Outcome | undefined {
-  const { users, everyWriter, forLogin } = usersLeftBehind(view);
-  const cure = forLogin
+function howToLetIn(users: string[], forLogin: boolean): string {
+  return forLogin
     ? `Passwords cannot be copied: create ${listed(users)} there, or list them in spec.clients.`
     : `List ${listed(users)} in spec.clients.`;
-  const message = `Nobody could write on ${standbySide(view).name} after a move. ${cure}`;
+}
+
+export function lockedOutUsers(view: PlanView): Risk[] {
+  const { users, forLogin } = usersLeftBehind(view);
+  return users.map((user) => ({
+    reason: "UserLockedOut",
+    subject: user,
+    message: `A move would lock out ${user} on ${standbySide(view).name}. ${howToLetIn([user], forLogin)}`,
+  }));
+}
+
+export function someoneCouldWrite(view: PlanView): Outcome | undefined {
+  const { users, everyWriter, forLogin } = usersLeftBehind(view);
+  const message = `Nobody could write on ${standbySide(view).name} after a move. ${howToLetIn(users, forLogin)}`;
   return everyWriter ? waiting("NoWriterWouldMove", message) : undefined;
 }

@@ -3,6 +3,7 @@ import type { LinkRecord } from "../../../replicator/link-record.ts";
 import type { Action } from "../../decision.ts";
 import type { Outcome } from "../../kube/conditions.ts";
 import type { Verdict } from "../findings.ts";
+import type { Risk } from "../risks.ts";
 import type { PairedLink } from "../seen.ts";
 import type { State } from "../state.ts";
 
@@ -33,6 +34,8 @@ export interface Copying {
   verdicts: Record<string, Verdict>;
   /** What a move would not do, or not be sure of. */
   caveats: string[];
+  /** What a move would get wrong. */
+  risks?: Risk[];
   /** Whether the last records of a fenced source have arrived. */
   isDrained(epoch: number): boolean;
   /** Whether the consumers' positions are as final as they will get, this long after the drain. */
