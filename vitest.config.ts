@@ -1,47 +1,44 @@
-import { defineConfig } from "vitest/config";
+import { readdirSync } from "node:fs";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
+import { inRepository } from "./test/sandbox/repository.ts";
+import { type Tier, tierOf } from "./test/support/tiers.ts";
 
-export default defineConfig({
-  test: {
-    // Lists every skipped test with its reason.
-    reporters: ["verbose"],
-    projects: [
-      {
-        test: {
-          name: "model",
-          include: ["test/{failover,simulation}/**/*.test.ts"],
-          // They do no I/O, and loading the drivers for each file would take longer than its tests.
-          isolate: false,
-          testTimeout: 120_000,
-          maxWorkers: 1,
-          sequence: { groupOrder: 0 },
-        },
-      },
-      {
-        test: {
-          name: "components",
-          include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**", "test/{failover,simulation}/**"],
-          globalSetup: ["test/sandbox/kafka/shared.ts"],
-          // The first run installs Kafka.
-          testTimeout: 600_000,
-          hookTimeout: 600_000,
-          // Most of them wait more than they work.
-          maxWorkers: 4,
-          sequence: { groupOrder: 1 },
-        },
-      },
-      {
-        test: {
-          name: "e2e",
-          include: ["test/e2e/**/*.test.ts"],
-          testTimeout: 600_000,
-          // The first run installs the tools.
-          hookTimeout: 900_000,
-          // One sandbox keeps two cores busy.
-          maxWorkers: 1,
-          sequence: { groupOrder: 2 },
-        },
-      },
-    ],
-  },
-});
+// The first run installs the tools.
+const PATIENT = { testTimeout: 600_000, hookTimeout: 900_000 };
+
+/** How test files are run, in the order in which they are run. */
+const SETUPS = {
+  // They do no I/O, and loading the drivers for each file would take longer than its tests.
+  model: { isolate: false, testTimeout: 120_000, maxWorkers: 1 },
+  unit: { testTimeout: 120_000, maxWorkers: 3 },
+  // Most of them wait more than they work.
+  components: { ...PATIENT, globalSetup: ["test/sandbox/kafka/shared.ts"], maxWorkers: 4 },
+  // One sandbox, or one pair of Pulsar clusters, keeps two cores busy.
+  sharedSandbox: { ...PATIENT, globalSetup: ["test/e2e/logs.ts"], isolate: false, maxWorkers: 1 },
+  ownSandbox: { ...PATIENT, maxWorkers: 1 },
+} satisfies Record<string, TestProjectInlineConfiguration["test"]>;
+
+function setupOf(file: string): keyof typeof SETUPS {
+  if (/^(failover|simulation)\//.test(file)) return "model";
+  if (tierOf(file) === "quick") return "unit";
+  if (file.startsWith("e2e/kafka/")) return "sharedSandbox";
+  return /^(e2e|pulsar)\//.test(file) ? "ownSandbox" : "components";
+}
+
+const FILES = readdirSync(inRepository("test"), { recursive: true, encoding: "utf8" }).filter((file) =>
+  file.endsWith(".test.ts"),
+);
+
+const projects = (["quick", "main", "full"] satisfies Tier[])
+  .flatMap((tier) =>
+    Object.entries(SETUPS).map(([setup, options]) => ({
+      ...options,
+      name: `${tier}:${setup}`,
+      include: FILES.filter((file) => tierOf(file) === tier && setupOf(file) === setup).map((file) => `test/${file}`),
+    })),
+  )
+  .filter(({ include }) => include.length > 0)
+  .map((project, groupOrder) => ({ test: { ...project, sequence: { groupOrder } } }));
+
+// The verbose reporter lists every skipped test with its reason.
+export default defineConfig({ test: { reporters: ["verbose"], projects } });

@@ -19,7 +19,7 @@ const ROUNDS: Round[] = [
   { fault: { name: "kill broker", side: "b" }, holdMs: 0, rests: true, sampleMs: 1 },
 ];
 
-/** Carries on with the shop that the demo left. */
+/** Needs a shop that is protected and serves on a. */
 export async function expectChaosToLoseNothing({ sandbox }: World<unknown>, shop: Shop): Promise<void> {
   await shop.startProducers();
   const report = await runChaos(sandbox, shop, ROUNDS, console.log);

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { loadAll } from "js-yaml";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { range } from "../../common/collections.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import { numbers } from "../replicator/harness.ts";
@@ -8,6 +8,7 @@ import { OPERATOR_NAMESPACE } from "../sandbox/operator.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startProxy } from "../sandbox/proxy.ts";
 import { inRepository } from "../sandbox/repository.ts";
+import { once } from "../support/once.ts";
 import { BUCKET_STORY, bucketOnNarad } from "./bucket.ts";
 import { resource, secret, useSandbox } from "./world.ts";
 
@@ -73,7 +74,8 @@ describe("the API server", () => {
   });
 });
 
-test("resources and Secrets may arrive in any order, written as people write them", async () => {
+/** Leaves Clusters a and b, Remote a-b and the link "first", which the later tests build on. */
+const appliedBackwards = once(async () => {
   const { sandbox, a, untilCondition } = world();
   const { regions, caPem } = sandbox;
   await sandbox.apply([link("first")]);
@@ -102,10 +104,16 @@ test("resources and Secrets may arrive in any order, written as people write the
   await produce("first", 0, 9);
   await untilCondition("ReplicationLink", "first", "Ready", "Running");
   await untilCopied("first", 9);
-  expect(await sandbox.kubectl(["get", "dr"])).toMatch(/first +True +a -> b +running/);
+});
+
+test("resources and Secrets may arrive in any order, written as people write them", async () => {
+  await appliedBackwards();
+  expect(await world().sandbox.kubectl(["get", "dr"])).toMatch(/first +True +a -> b +running/);
 });
 
 describe.concurrent("a link", () => {
+  beforeAll(() => appliedBackwards());
+
   test("creates its targets and keeps them in step, new topics of a pattern included", async () => {
     const { sandbox, a, b } = world();
     await a.createTopic("kept.one", { retention_ms: 100 * HOUR_MS, visibility_timeout_ms: 45_000 });
@@ -188,10 +196,14 @@ describe.concurrent("a link", () => {
   });
 });
 
-test(BUCKET_STORY, (context) => bucketOnNarad(world(), context));
+test(BUCKET_STORY, async (context) => {
+  await appliedBackwards();
+  await bucketOnNarad(world(), context);
+});
 
 test("no secret or payload has reached a log, a status, an Event or a metric", async () => {
   const { sandbox, podNames } = world();
+  await appliedBackwards();
   const [operator = ""] = await podNames(OPERATOR_NAMESPACE, "");
   const metrics = await (await fetch(`http://${sandbox.node.podIp(OPERATOR_NAMESPACE, operator)}:8080/metrics`)).text();
   expect(metrics).toMatch(/understudy_link_lag_records\{namespace="dr",name="first"\} 0/);
@@ -217,6 +229,7 @@ test("no secret or payload has reached a log, a status, an Event or a metric", a
 
 test("deleting everything at once removes its pods and users, and leaves the topics", async () => {
   const { sandbox, a, b, podNames, events } = world();
+  await appliedBackwards();
   await sandbox.kubectl(["delete", "drcluster,drremote,drlink", "--all", "--timeout=150s"]);
   await waitFor("the pods to go", async () => (await podNames("dr", "")).length === 0);
   expect((await b.users()).map(({ username }) => username)).toEqual(["admin"]);

@@ -3,14 +3,14 @@ import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import { planControls } from "../demo/plan.ts";
-import { installShop, type Shop } from "../sandbox/apps/shop.ts";
+import { installShop } from "../sandbox/apps/shop.ts";
 import { OPERATOR_NAMESPACE } from "../sandbox/operator.ts";
 import { waitFor } from "../sandbox/process.ts";
+import { once } from "../support/once.ts";
 import { conditionOf, useSandbox } from "./world.ts";
 
-// One story under steady traffic: each test starts where the last left off.
+// One story under steady traffic. A test that runs alone first takes the steps that it builds on.
 const world = useSandbox({ helmValues: { replicas: 2 } });
-let shop: Shop;
 
 const plan = () => planControls(world().sandbox, "orders");
 const scaleOf = async (kind: "Deployment" | "StatefulSet", name: string, namespace: string) =>
@@ -29,17 +29,44 @@ function idleStatefulSet(replicas: number) {
   return { apiVersion: "apps/v1", kind: "StatefulSet", metadata: { name: "archiver" }, spec };
 }
 
-test("a plan holds the standby, with two replicators at the target's site", async () => {
-  const { sandbox, b, podNames } = world();
-  shop = await installShop(sandbox, { rate: 10 });
+const protectedShop = once(async () => {
+  const { sandbox } = world();
+  const shop = await installShop(sandbox, { rate: 10 });
   await sandbox.apply([idleStatefulSet(2)], "shop");
   await sandbox.apply([idleStatefulSet(0)]);
   await sandbox.apply(
     shop.manifest
-      .replace("lanes: 2", "lanes: 2\n  replicas: 2\n  runAt: target")
+      .replace("source: a", "source: a\n  replicas: 2\n  runAt: target")
       .replace("consumers:", "consumers:\n    - {kind: StatefulSet, name: archiver}"),
   );
   await plan().untilProtected();
+  return shop;
+});
+
+const movedThroughKills = once(async () => {
+  const { sandbox, until, podNames } = world();
+  const shop = await protectedShop();
+  await sandbox.patch("FailoverPlan", "orders", { spec: { active: "b", epoch: 2, reason: "test" } });
+  await until<Plan>("FailoverPlan", "orders", ({ status }) => status?.move?.steps.some(({ name }) => name === "Drain"));
+  const leader = (await sandbox.get("Lease", "understudy", OPERATOR_NAMESPACE))?.spec?.holderIdentity as string;
+  const [replicator = ""] = await podNames("dr", "orders-dr-from-a");
+  await Promise.all([sandbox.node.kill(OPERATOR_NAMESPACE, leader), sandbox.node.kill("dr", replicator)]);
+
+  await plan().move({ active: "b", epoch: 2, presumeLost: null });
+  await waitFor("b to serve", () => shop.ledger.firstServedAt("b", 0));
+  return shop;
+});
+
+const servingSideCut = once(async () => {
+  const shop = await movedThroughKills();
+  await plan().untilProtected();
+  world().sandbox.cut("b");
+  return shop;
+});
+
+test("a plan holds the standby, with two replicators at the target's site", async () => {
+  const { sandbox, b, podNames } = world();
+  await protectedShop();
   expect(await podNames("dr", "orders-dr-from-a")).toHaveLength(2);
   expect(await b.user("shop")).toMatchObject({ username: "shop" });
   expect((await b.user("shop"))?.grants ?? []).toEqual([]);
@@ -53,6 +80,7 @@ test("a plan holds the standby, with two replicators at the target's site", asyn
 
 test("both directions' users rotate under load, and no replicator is ever refused", async () => {
   const { sandbox, a, b, until } = world();
+  await protectedShop();
   const usersOf = ({ status }: Remote) => status?.directions?.map(({ user }) => user) ?? [];
   const old = usersOf(await until<Remote>("Remote", "a-b", (it) => usersOf(it).length === 2));
   await sandbox.patch("Remote", "a-b", { spec: { rotateEvery: "10s" } });
@@ -69,6 +97,7 @@ test("both directions' users rotate under load, and no replicator is ever refuse
 
 test("an idle user that is deleted behind the operator's back is put right", async () => {
   const { a } = world();
+  await protectedShop();
   const idle = (await a.users()).find(({ username }) => username.startsWith("repl-from-b"))?.username ?? "";
   await a.request("DELETE", `/v1/users/${idle}`);
   await waitFor("the user to be back", async () => (await a.user(idle))?.grants?.length);
@@ -76,15 +105,8 @@ test("an idle user that is deleted behind the operator's back is put right", asy
 });
 
 test("a planned move survives the death of the operator and of a replicator", async () => {
-  const { sandbox, until, podNames } = world();
-  await sandbox.patch("FailoverPlan", "orders", { spec: { active: "b", epoch: 2, reason: "test" } });
-  await until<Plan>("FailoverPlan", "orders", ({ status }) => status?.move?.steps.some(({ name }) => name === "Drain"));
-  const leader = (await sandbox.get("Lease", "understudy", OPERATOR_NAMESPACE))?.spec?.holderIdentity as string;
-  const [replicator = ""] = await podNames("dr", "orders-dr-from-a");
-  await Promise.all([sandbox.node.kill(OPERATOR_NAMESPACE, leader), sandbox.node.kill("dr", replicator)]);
-
-  await plan().move({ active: "b", epoch: 2, presumeLost: null });
-  await waitFor("b to serve", () => shop.ledger.firstServedAt("b", 0));
+  const { sandbox } = world();
+  await movedThroughKills();
   expect([await scaleOf("StatefulSet", "archiver", "shop"), await scaleOf("StatefulSet", "archiver", "dr")]).toEqual([
     0, 2,
   ]);
@@ -102,6 +124,7 @@ test("a planned move survives the death of the operator and of a replicator", as
 
 test("a record that surfaces late on the old side is stranded, then delivered", async () => {
   const { a, until } = world();
+  const shop = await movedThroughKills();
   await plan().untilProtected();
   // No fence holds a superuser, so this lands among the copies just as one from a node's ingress log would.
   expect(await a.produce("orders", { id: "late" })).toBe(202);
@@ -116,14 +139,16 @@ test("a record that surfaces late on the old side is stranded, then delivered", 
 });
 
 test("the clients lost nothing", async () => {
+  const shop = await movedThroughKills();
+  await waitFor("enough orders", () => shop.ledger.acknowledged().length > 100);
   await shop.stopProducers();
   await waitFor("every order to be processed", () => shop.ledger.lost().length === 0, 90_000);
   expect(shop.ledger.acknowledged().length).toBeGreaterThan(100);
 });
 
 test("with the serving region cut off, the lag is unknown and nothing moves by itself", async () => {
-  const { sandbox, a, until, untilCondition } = world();
-  sandbox.cut("b");
+  const { a, until, untilCondition } = world();
+  await servingSideCut();
   const link = await until<Link>("ReplicationLink", "orders-dr", ({ status }) => status?.lagSeconds === undefined);
   expect(link.status?.dataAtRisk).toMatch(/^unknown/);
   expect(link.status?.state).not.toBe("running");
@@ -134,6 +159,7 @@ test("with the serving region cut off, the lag is unknown and nothing moves by i
 
 test("deletion finishes with a cluster gone, moves nothing, and says what it left", async () => {
   const { sandbox, a, b, events, podNames } = world();
+  const shop = await servingSideCut();
   await sandbox.kubectl(["delete", "-f", "-", "--timeout=200s"], shop.manifest);
   expect((await a.users()).map(({ username }) => username).sort()).toEqual(["admin", "shop"]);
   expect([(await a.user("shop"))?.grants?.length ?? 0, (await b.user("shop"))?.grants?.length]).toEqual([0, 2]);

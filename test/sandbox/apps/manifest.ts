@@ -8,8 +8,8 @@ const GIVEN_LOGINS = `credentials:
     - {cluster: a, secretRef: {name: a-replicator}}
     - {cluster: b, secretRef: {name: b-replicator}}`;
 
-/** The five resources that protect the shop, written as a user would write them. */
-export function protectionManifest({ driver, regions: { a, b } }: Sandbox, names: ShopNames): string {
+/** The two Clusters and their Remote. */
+export function pairManifest({ driver, regions: { a, b } }: Sandbox): string {
   const settingsOf = ({ settings }: Region) => (settings ? `\n  ${driver.name}: ${JSON.stringify(settings)}` : "");
   return `# The operator runs in us-east, the recovery region. Cluster a serves today.
 apiVersion: understudy.dev/v1alpha1
@@ -46,7 +46,13 @@ metadata:
 spec:
   clusters: [a, b]
   ${a.issueLogin ? GIVEN_LOGINS : MADE_LOGINS}${specLines(driver.specs.remote)}
----
+`;
+}
+
+/** The five resources that protect the shop, written as a user would write them. */
+export function protectionManifest(sandbox: Sandbox, names: ShopNames): string {
+  const { driver } = sandbox;
+  return `${pairManifest(sandbox)}---
 apiVersion: understudy.dev/v1alpha1
 kind: ReplicationLink
 metadata:

@@ -1,31 +1,25 @@
-import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { loadAll } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import type { Link } from "../../crds/schema/link.ts";
-import type { Plan } from "../../crds/schema/plan.ts";
-import type { Remote } from "../../crds/schema/remote.ts";
-import { planControls } from "../demo/plan.ts";
-import { named, recordsOf, valuesOf } from "../kafka/harness.ts";
-import { installShop, type Shop } from "../sandbox/apps/shop.ts";
-import { type Acl, kafkaClient, type Login } from "../sandbox/kafka/client.ts";
-import { OPERATOR_NAMESPACE } from "../sandbox/operator.ts";
-import { waitFor } from "../sandbox/process.ts";
-import { inRepository } from "../sandbox/repository.ts";
-import { BUCKET_STORY, bucketOnKafka } from "./bucket.ts";
-import { CHAOS_STORY, expectChaosToLoseNothing } from "./chaos.ts";
-import { DEMO_STORY, expectDemoToLoseNothing } from "./demo.ts";
-import { gitopsStory } from "./gitops.ts";
-import { activeActiveStory, metadataOnlyStory, readReplicaStory } from "./modes.ts";
-import { monitoringStory } from "./monitoring.ts";
-import { installPackage } from "./package.ts";
-import { pluginStory } from "./plugin.ts";
-import { conditionOf, resource, secret, useKafkaSandbox } from "./world.ts";
-import { zonesStory } from "./zones.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import type { Plan } from "../../../crds/schema/plan.ts";
+import type { Remote } from "../../../crds/schema/remote.ts";
+import { planControls } from "../../demo/plan.ts";
+import { named, recordsOf, valuesOf } from "../../kafka/harness.ts";
+import { installShop } from "../../sandbox/apps/shop.ts";
+import { type Acl, kafkaClient, type Login } from "../../sandbox/kafka/client.ts";
+import { waitFor } from "../../sandbox/process.ts";
+import { BUCKET_STORY, bucketOnKafka } from "../bucket.ts";
+import { gitopsStory } from "../gitops.ts";
+import { activeActiveStory, metadataOnlyStory, readReplicaStory } from "../modes.ts";
+import { installPackage } from "../package.ts";
+import { pluginStory } from "../plugin.ts";
+import { PASSWORD, useSharedSandbox } from "../shared.ts";
+import { conditionOf, resource, secret } from "../world.ts";
+import { zonesStory } from "../zones.ts";
 
-const world = useKafkaSandbox();
-const PASSWORD = "PASSWORD-MARKER";
-let demoShop: Shop;
+const world = useSharedSandbox();
 
 async function mayWrite(on: "a" | "b", login: Login, topic: string): Promise<boolean> {
   const client = kafkaClient(world().sandbox.regions[on].directUrl.split(","), login);
@@ -36,43 +30,7 @@ async function mayWrite(on: "a" | "b", login: Login, topic: string): Promise<boo
     .finally(client.close);
 }
 
-test(DEMO_STORY, async () => {
-  const { a, b } = world();
-  demoShop = await installShop(world().sandbox, { rate: 15 });
-  await expectDemoToLoseNothing(world(), demoShop, 3000);
-  const writes = { user: "shop", operation: "write", permission: "allow" } as const;
-  expect([await a.acls(writes), await b.acls(writes)]).toMatchObject([[{ name: "orders" }], []]);
-});
-
-test(CHAOS_STORY, () => expectChaosToLoseNothing(world(), demoShop));
-
-test.for([
-  [resource("FailoverPlan", "x", { links: ["x"], active: "a", epoch: 1, fence: "workloads" }), /producers/],
-  [
-    resource("Remote", "x", { clusters: ["a", "b"], credentials: [{ cluster: "c", secretRef: { name: "x" } }] }),
-    /clusters/,
-  ],
-  [
-    resource("Cluster", "x", { driver: "narad", endpoints: ["x"], adminSecretRef: { name: "x" }, kafka: {} }),
-    /driver: kafka/,
-  ],
-] as const)("the API server refuses a wrong resource, naming the cure (%#)", async ([object, message]) => {
-  await expect(world().sandbox.apply([object])).rejects.toThrow(message);
-});
-
-/** Argo CD's and Flux's own kinds are not served here. test/gitops reads those files. */
-const EXAMPLES = readdirSync(inRepository("docs/examples"), { recursive: true, encoding: "utf8" }).filter(
-  (name) => name.endsWith(".yaml") && !/argocd|flux/.test(name),
-);
-
-test.for(EXAMPLES)("the API server accepts the manual's %s", async (name) => {
-  const file = inRepository(`docs/examples/${name}`);
-  const flags = ["--dry-run=server", "--validate=strict", "--namespace=default"];
-  const accepted = await world().sandbox.kubectl(["apply", ...flags, "-f", file]);
-  expect(accepted.trim().split("\n")).toHaveLength(loadAll(readFileSync(file, "utf8")).length);
-});
-
-describe.concurrent("beside the demo's plan", () => {
+describe.concurrent("side by side", () => {
   test("the packed plugin, installed outside the checkout, drills, moves there and back, and releases", async () => {
     await pluginStory(world(), await installPackage(mkdtempSync(join(world().sandbox.dir, "package-"))));
   });
@@ -86,10 +44,7 @@ describe.concurrent("beside the demo's plan", () => {
 
   test("each Cluster says whether it would outlast a zone, and so does the plugin", () => zonesStory(world()));
 
-  test("a real Prometheus scrapes the pods, and answers every query of the dashboard", (context) =>
-    monitoringStory(world(), context));
-
-  test("rule 14: the least that a user writes carries every ACL, and locks out nobody else", async () => {
+  test("the least that a user writes carries every ACL, and locks out nobody else", async () => {
     const { sandbox, a, b, until } = world();
     const configs = { "message.timestamp.type": "LogAppendTime", "retention.ms": 1_800_000 };
     await Promise.all([a.createTopic("invoices", { configs }), a.createTopic("payments.eu"), a.createTopic("other")]);
@@ -180,28 +135,5 @@ describe.concurrent("beside the demo's plan", () => {
 
 test("active-active gives each side every record once and in order, through kills and a partition", () =>
   activeActiveStory(world()));
-
-test("users rotate with their ACLs, and no replicator is ever refused", async () => {
-  const { sandbox, a, b, until } = world();
-  const usersOf = ({ status }: Remote) => status?.directions?.map(({ user }) => user) ?? [];
-  const old = usersOf(await until<Remote>("Remote", "a-b", (it) => usersOf(it).length === 2));
-  const logged = sandbox.node.logs("shop", "orders-dr-from-a").length;
-  await sandbox.patch("Remote", "a-b", { spec: { rotateEvery: "10s" } });
-  await until<Remote>("Remote", "a-b", (it) => !usersOf(it).includes(old[0] ?? ""));
-  await sandbox.patch("Remote", "a-b", { spec: { rotateEvery: "90d" } });
-  await until<Remote>("Remote", "a-b", (it) => conditionOf(it, "Ready")?.reason === "CredentialsWork");
-  for (const side of [a, b]) expect((await side.acls()).filter(({ user }) => old.includes(user))).toEqual([]);
-  await a.produce("orders", recordsOf(['"after the rotation"']));
-  await waitFor("the copy", async () => valuesOf(await b.read("orders")).includes('"after the rotation"'));
-  expect(sandbox.node.logs("shop", "orders-dr-from-a").slice(logged)).not.toMatch(/authFailed|forbidden/);
-});
-
-test("no password has reached a log, a status or an Event", async () => {
-  const { sandbox } = world();
-  const logs = [OPERATOR_NAMESPACE, "dr", "shop"].map((namespace) => sandbox.node.logs(namespace, ""));
-  const shown = [...logs, await sandbox.kubectl(["get", "dr,events", "-o", "yaml"])].join("\n");
-  const admins = Object.values(sandbox.regions).map(({ admin }) => admin.password);
-  for (const password of [PASSWORD, ...admins]) expect(shown).not.toContain(password);
-});
 
 test(BUCKET_STORY, (context) => bucketOnKafka(world(), context));
