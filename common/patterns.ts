@@ -1,12 +1,59 @@
-/** Whether `pattern`, a name with an optional trailing `*`, matches all that `other` matches. */
+/** A pattern is a name in which `*` stands for any text, anywhere. Matching never backtracks. */
+
+export function isPattern(name: string): boolean {
+  return name.includes("*");
+}
+
+/** Whether it is a name, or a prefix with one `*` at its end. A broker's grants can name nothing else. */
+export function isNameOrPrefix(pattern: string): boolean {
+  return !isPattern(pattern.slice(0, -1));
+}
+
+/** The narrowest name or prefix that matches all that `pattern` matches. */
+export function enclosingPrefix(pattern: string): string {
+  return isPattern(pattern) ? pattern.slice(0, pattern.indexOf("*") + 1) : pattern;
+}
+
+/** Whether `pattern` matches all that `other` matches. `other` is a name or another pattern. */
 export function covers(pattern: string, other: string): boolean {
-  return pattern.endsWith("*") ? other.startsWith(pattern.slice(0, -1)) : pattern === other;
+  const [first, last] = [pattern.indexOf("*"), pattern.lastIndexOf("*")];
+  if (first < 0) return pattern === other;
+  const [head, tail] = [pattern.slice(0, first), pattern.slice(last + 1)];
+  const end = other.length - tail.length;
+  if (end < head.length || !other.startsWith(head) || !other.endsWith(tail)) return false;
+  if (first === last) return true;
+  // The earliest place for each piece leaves the most room for the rest, so no other place needs trying.
+  let position = head.length;
+  for (const piece of pattern.slice(first + 1, last).split("*")) {
+    const found = other.indexOf(piece, position);
+    position = found + piece.length;
+    if (found < 0 || position > end) return false;
+  }
+  return true;
 }
 
 export function coveredBy(patterns: readonly string[], other: string): boolean {
   return patterns.some((pattern) => covers(pattern, other));
 }
 
-export function overlaps(patterns: readonly string[], other: string): boolean {
-  return patterns.some((pattern) => covers(pattern, other) || covers(other, pattern));
+/** Whether some name matches both. */
+function intersect(left: string, right: string): boolean {
+  if (!isPattern(left)) return covers(right, left);
+  if (!isPattern(right)) return covers(left, right);
+  // Each one's stars can absorb the other's middle, so only the ends can disagree.
+  const headOf = (pattern: string): string => pattern.slice(0, pattern.indexOf("*"));
+  const tailOf = (pattern: string): string => pattern.slice(pattern.lastIndexOf("*") + 1);
+  const headsAgree = left.startsWith(headOf(right)) || right.startsWith(headOf(left));
+  return headsAgree && (left.endsWith(tailOf(right)) || right.endsWith(tailOf(left)));
 }
+
+/** Whether some name matches both `other` and one of `patterns`. */
+export function overlaps(patterns: readonly string[], other: string): boolean {
+  return patterns.some((pattern) => intersect(pattern, other));
+}
+
+/**
+ * What gives away a regular expression or a comma list, as MirrorMaker takes them. A dot before a star does so only
+ * where no word precedes it: `payments.*` is a good pattern. The API server evaluates this too, so it is also RE2.
+ */
+export const MIRRORMAKER_SYNTAX = /[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*/;

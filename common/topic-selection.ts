@@ -1,0 +1,67 @@
+import { coveredBy, covers, isPattern, overlaps } from "./patterns.ts";
+
+/** Which topics a link takes. A link's spec is one. */
+export interface TopicSelection {
+  topics: readonly string[];
+  exclude?: readonly string[] | undefined;
+  /** Names that are taken whatever `exclude` says. The operator sets them, as while their topics are being moved. */
+  kept?: readonly string[] | undefined;
+}
+
+/** A set of topics: all that any entry takes. A string is a plain name or pattern, from which nothing is left out. */
+export type TopicScope = readonly (string | TopicSelection)[];
+
+/** Understudy's own topics, which match no pattern of a link. */
+export const OWN_TOPICS = "understudy.*";
+
+/**
+ * Schema Registry's topic, and Kafka Connect's under the names that Apache, Confluent, Strimzi, Debezium and
+ * MirrorMaker give them. Each side's services keep their own, so a bare `*` leaves them out.
+ */
+const PLATFORM_TOPICS = [
+  "_schemas",
+  ...["connect-", "_connect-", "docker-connect-", "*connect-cluster-", "connect_", "my_connect_"].flatMap((stem) =>
+    ["config", "configs", "offsets", "status", "statuses"].map((kind) => stem + kind),
+  ),
+  ...["configs", "offsets", "status"].flatMap((kind) => [`mm2-${kind}.*.internal`, `mirrormaker2-cluster-${kind}`]),
+];
+
+export function isPlatformTopic(name: string): boolean {
+  return coveredBy(PLATFORM_TOPICS, name);
+}
+
+/** Whether one entry of `topics` leaves out a name, or a whole pattern, that it matches. */
+function passesOver(pattern: string, name: string): boolean {
+  if (!isPattern(pattern)) return false;
+  return covers(OWN_TOPICS, name) || (pattern === "*" && isPlatformTopic(name));
+}
+
+/** Whether a link takes this topic. */
+export function selects({ topics, exclude = [], kept = [] }: TopicSelection, name: string): boolean {
+  if (kept.includes(name)) return true;
+  return topics.some((pattern) => covers(pattern, name) && !passesOver(pattern, name)) && !coveredBy(exclude, name);
+}
+
+/** Whether a grant on `resource`, a name or a prefix, can reach a topic of the scope. For a name, that is being in it. */
+export function reachesScope(scope: TopicScope, resource: string): boolean {
+  return scope.some((entry) => {
+    if (typeof entry === "string") return overlaps([entry], resource);
+    const { topics, exclude = [], kept = [] } = entry;
+    const matches = topics.some((pattern) => overlaps([pattern], resource) && !passesOver(pattern, resource));
+    return (matches && !coveredBy(exclude, resource)) || overlaps(kept, resource);
+  });
+}
+
+/** Whether a grant on `resource` reaches the scope, and besides that only topics that the scope leaves out on purpose. */
+export function isWithinScope(scope: TopicScope, resource: string): boolean {
+  return scope.some((entry) =>
+    typeof entry === "string"
+      ? covers(entry, resource)
+      : selects(entry, resource) || (coveredBy(entry.topics, resource) && reachesScope([entry], resource)),
+  );
+}
+
+/** The names and patterns to ask a broker for. They match all of the scope, and what it leaves out. */
+export function patternsOf(scope: TopicScope): string[] {
+  return scope.flatMap((entry) => (typeof entry === "string" ? [entry] : [...entry.topics, ...(entry.kept ?? [])]));
+}
