@@ -1,9 +1,9 @@
 import { gzipSync } from "node:zlib";
-import { compressionsAlgorithms, Reader, Writer } from "@platformatic/kafka";
+import { compressionsAlgorithms, Writer } from "@platformatic/kafka";
 import { Batch } from "./batch.ts";
 import { packZstd } from "./codecs/zstd.ts";
 import { free } from "./memory.ts";
-import { MAX_VARINT_BYTES, writeVarint } from "./varints.ts";
+import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "./varints.ts";
 
 export const CODEC = { none: 0, gzip: 1, snappy: 2, lz4: 3, zstd: 4 };
 
@@ -49,12 +49,23 @@ export async function encodeRecords(records: readonly Omit<KafkaRecord, "offset"
   return batch;
 }
 
-export function bodyOf(key: Buffer, value: Buffer): Buffer {
+/** A null value makes a tombstone. */
+export function bodyOf(key: Buffer, value: Buffer | null): Buffer {
   return Writer.create().appendVarIntBytes(key).appendVarIntBytes(value).appendVarInt(0).buffer;
 }
 
+/** Views into `body`. Null is not the same as empty. */
+export function keyAndValueIn(body: Buffer): { key: Buffer | null; value: Buffer | null } {
+  const reader = new VarintReader(body);
+  const field = (): Buffer | null => {
+    const length = Number(reader.read());
+    if (length < 0) return null;
+    reader.at += length;
+    return body.subarray(reader.at - length, reader.at);
+  };
+  return { key: field(), value: field() };
+}
+
 export function valueIn(body: Buffer): Buffer | null {
-  const reader = Reader.from(body);
-  reader.readVarIntBytes();
-  return reader.readVarIntBytes();
+  return keyAndValueIn(body).value;
 }
