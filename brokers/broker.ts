@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Known } from "../common/known.ts";
+import type { Archived, Origin } from "./archive.ts";
 import type { Format, Pipe } from "./copying.ts";
 import type { Journal, JournalName } from "./journal.ts";
 import type { NativeCopying, Replication } from "./native.ts";
@@ -92,6 +93,8 @@ export interface Traits {
   writerGrants: Omit<Grant, "user">[];
   /** The grant to read that is part of a wider one, where one grant can allow both reading and writing. */
   readingIn?(grant: Grant): Grant | undefined;
+  /** The settings with which size removes no record, where it otherwise can. */
+  uncappedSettings?: Settings;
   /** The settings that a topic needs while it takes copies of one that has `source`. */
   standbySettings(source: Settings, target: Settings | undefined): Settings;
 }
@@ -146,6 +149,12 @@ export interface TopicSpec {
   compacted?: boolean | undefined;
   /** In an archive, the form of its records. It cannot change. */
   format?: Format | undefined;
+  /** The fewest replicas that must hold a write before it is acknowledged. Undefined leaves it to the broker. */
+  minInSync?: number | undefined;
+  /** In an archive, the topic that it is a copy of. */
+  origin?: Origin | undefined;
+  /** In an archive, the id of the incarnation to close. A new, empty one takes its place. */
+  supersedes?: string | undefined;
 }
 
 export interface Bounds {
@@ -164,6 +173,7 @@ export interface Topic extends TopicSpec {
   /** Whether the broker would delete it for lying idle, as a standby does. `ensureTopic` ends that. */
   perishable?: boolean;
   replication?: Replication;
+  archived?: Archived;
   /** By partition. */
   bounds: Bounds[];
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Known } from "../common/known.ts";
+import type { Arrival } from "./archive.ts";
 import type { Bounds } from "./broker.ts";
 import type { BrokerError } from "./errors.ts";
 import { type Offsets, offsetSchema, type PartitionId, type Span, spanSchema } from "./offsets.ts";
@@ -41,6 +42,8 @@ export interface Chunk {
   /** Given back with the next read, it shows whether the log was cut short and written again. */
   stamp?: number | undefined;
   content: { format: "queueRecords"; records: QueueRecord[] } | { format: "kafkaBatches"; batches: KafkaBatch[] };
+  /** When a record reached the source, on `performance.now()`'s clock. Absent where its timestamp says so. */
+  arrivalOf?(offset: number): Arrival;
   /** Gives its memory back without waiting for the collector. `content` cannot be used afterwards. */
   free?(): void;
 }
@@ -102,8 +105,10 @@ export interface Source {
   read(partition: PartitionId, from: number, limit: ReadLimit): Promise<Chunk>;
   /** By one clock. Undefined if there is no such record. */
   ageSeconds(partition: PartitionId, offset: number): Promise<number | undefined>;
-  /** An archive's first offset whose record has a later timestamp, or the partition's end. */
+  /** An archive's first offset whose record reached its origin later, or the partition's end. */
   offsetAfter?(partition: PartitionId, timeMs: number): Promise<number>;
+  /** False if the archive was not watching the origin then, so that `offsetAfter` has only producers' timestamps to go by. */
+  sawArrivalsAt?(partition: PartitionId, timeMs: number): Promise<boolean>;
   /** "soon" while the first measurement is being taken, or a `final` one could still change. */
   consumed(final?: boolean): Promise<Known<Consumed> | "soon">;
   backlog(): Promise<Known<Backlog>>;

@@ -98,6 +98,8 @@ export const linkRecordSchema = z.object({
       done: z.literal(true).optional(),
       copied: z.int().optional(),
       leftOut: z.int().optional(),
+      /** What else a person should know of the result, in sentences. */
+      notes: z.array(z.string()).optional(),
     })
     .optional(),
   /** The applications' rights to write to a read replica: saved before they are taken. */

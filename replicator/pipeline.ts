@@ -23,9 +23,10 @@ import {
   type Trouble,
 } from "./progress.ts";
 import { Recovery, unrecovered } from "./recovery.ts";
+import { restoreStops } from "./restore-stops.ts";
 import { Run } from "./run.ts";
 import { awaitingPickUp, podOf } from "./sharding.ts";
-import { startTopics, stopOffsets } from "./start.ts";
+import { startTopics } from "./start.ts";
 import { flowWriting, topicRef } from "./writers.ts";
 
 const MEASURE_EVERY_MS = 2000;
@@ -81,6 +82,7 @@ export class Pipeline {
   readonly #former: Snapshot | undefined;
   readonly #ended: Promise<void>;
   #orders: Orders;
+  #cutByTimestamps = new Set<PartitionId>();
   #working: { copies: Record<PartitionId, Copy>; follower?: Follower; following?: Following } | undefined;
   #measured: { atMs: number; measures: Measures } | undefined;
 
@@ -131,6 +133,7 @@ export class Pipeline {
       pair: this.#own.get(id) ?? "",
       standby: working?.follower?.state(id) ?? { checked: 0, foreign: [], expired: 0 },
       ended: copy.ended || undefined,
+      cutByTimestamps: this.#cutByTimestamps.has(id) || undefined,
     });
     const fresh = this.#measured && performance.now() - this.#measured.atMs < MEASURES_LAST_MS;
     const passing = awaitingPickUp(this.#run.record.flow, this.#orders.snapshots, this.#pod.ordinal, this.#former);
@@ -170,7 +173,8 @@ export class Pipeline {
     const start = await startTopics(run, this.#source, unstarted, () => {
       this.outdated = true;
     });
-    const stops = await stopOffsets(run, this.#source, own);
+    const { stops, cutByTimestamps } = await restoreStops(run, this.#source, own);
+    this.#cutByTimestamps = cutByTimestamps;
     if (run.stopped()) return;
 
     const route = { source: this.#source, sink: this.#sink, readSide: "source" } as const;

@@ -26,6 +26,8 @@ const partitionProgressSchema = cursorSchema.extend({
   standby: standbyStateSchema,
   /** Set once a restore has copied all of it. */
   ended: z.literal(true).optional(),
+  /** Set if only producers' timestamps could tell where a restore's `until` falls in it. */
+  cutByTimestamps: z.literal(true).optional(),
 });
 export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 

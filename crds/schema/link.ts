@@ -68,7 +68,11 @@ const spec = z
       ),
     restore: z
       .object({
-        until: time.optional().describe("Each partition stops before its first record with a later timestamp."),
+        until: time
+          .optional()
+          .describe(
+            "Each partition stops before the first record that reached the origin later. Of a topic that was deleted and created again, the incarnation of that time is restored.",
+          ),
       })
       .optional()
       .describe(

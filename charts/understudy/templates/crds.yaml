@@ -745,7 +745,9 @@ spec:
                   type: object
                   properties:
                     until:
-                      description: Each partition stops before its first record with a later timestamp.
+                      description: >-
+                        Each partition stops before the first record that reached the origin later. Of a topic that was
+                        deleted and created again, the incarnation of that time is restored.
                       type: string
                       format: date-time
                 topics:
