@@ -7,7 +7,7 @@ import type { BrokerFacts } from "../side.ts";
 /** Keeps the journal entry small. The rest wait, unacked, for their turn. */
 const MAX_RANGES = 1000;
 
-export type StrandedPolicy = "deliver" | "divert";
+export type StrandedPolicy = "inOrder" | "deliver" | "divert";
 
 export function divertedTopic(topic: string): string {
   return `${topic}.stranded`;
