@@ -82,7 +82,9 @@ export interface Traits {
   canGrant?(resource: string, exists: boolean): boolean;
   defaultLanes: number;
   defaultStart: "unconsumed" | "earliest";
-  defaultStranded: "deliver" | "divert";
+  defaultStranded: "inOrder" | "deliver" | "divert";
+  /** The settings, over those of a standby, with which a topic keeps every record that is diverted to it. */
+  divertedSettings?: Settings;
   /** A source that keeps less is refused. */
   minimumRetentionMs: number;
   /** A source that keeps less is warned about. */
@@ -106,6 +108,8 @@ export interface Broker extends Partial<Pipe> {
   topics(patterns: readonly string[]): Promise<Map<string, Known<Topic>>>;
   /** Creates the topic or brings it in step. Never removes anything. */
   ensureTopic(spec: TopicSpec): Promise<void>;
+  /** Only for a topic of diverted records. Does nothing unless the topic of that name has this id. */
+  deleteTopic?(name: string, id: string): Promise<void>;
   journal(name: JournalName): Journal;
   access: Access;
   /** The groups whose members are reading these topics now. Absent where the broker does not tell. */

@@ -4,6 +4,7 @@ import type { Arrival } from "./archive.ts";
 import type { Bounds } from "./broker.ts";
 import type { BrokerError } from "./errors.ts";
 import { type Offsets, offsetSchema, type PartitionId, type Span, spanSchema } from "./offsets.ts";
+import type { RangeSorter, SortRequest } from "./sorting.ts";
 
 export interface TopicRef {
   name: string;
@@ -96,6 +97,8 @@ export interface Pipe {
   /** `groups` are the patterns of the groups whose positions count. */
   source(topics: readonly TopicRef[], groups?: readonly string[]): Source;
   sink(topics: readonly TopicRef[], options: SinkOptions): Sink;
+  /** On a log, gives a sorter for each of the request's ranges. */
+  sortStranded?(request: SortRequest): Promise<RangeSorter[]>;
 }
 
 export interface Source {
@@ -146,6 +149,8 @@ export interface Writing {
   /** Marks the records. A source passes over all of a writer's parts, such as each stranded range that it delivers. */
   writer: string;
   part?: string;
+  /** Set if it is given only some of the records, and another process might choose others. */
+  selective?: boolean;
   /** The topic that is read. `id` is its incarnation. */
   origin: { topic: string; id: string; compacted: boolean };
   /** The source offset to begin at, and the partition's end before this writer first wrote. */

@@ -97,11 +97,14 @@ spec:
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 strandedRecords:
                   description: >-
-                    Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`.
-                    Default: `divert` on Kafka, where compacted topics always divert, and `deliver` elsewhere. Pulsar
-                    refuses `divert`.
+                    What becomes of records left on the old side. `deliver` appends them to their topic, late, and
+                    `divert` puts them in `understudy.stranded.<topic>`. `inOrder` delivers a record unless its key has
+                    been written since the move, and diverts the rest; on a queue, which keeps no order, it delivers
+                    all. Compacted topics always divert. Default: `inOrder` on Kafka, and `deliver` elsewhere. Pulsar
+                    accepts only `deliver`.
                   type: string
                   enum:
+                    - inOrder
                     - deliver
                     - divert
                 fence:

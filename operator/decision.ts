@@ -29,6 +29,7 @@ export type BrokerAction =
   /** `ifVersion` is that of the entry that it was decided on, or 0. It is skipped if another has been written since. */
   | { do: "journal"; key: string; value: unknown; ifVersion?: number }
   | { do: "ensureTopic"; topic: TopicSpec }
+  | { do: "deleteTopic"; name: string; id: string }
   | { do: "putUser"; login: Login }
   | { do: "deleteUser"; username: string }
   | { do: "grant" | "revoke"; grants: Grant[] }
@@ -107,6 +108,8 @@ export function describeAction(action: Action): string {
       return `journal ${action.key} on ${action.on}`;
     case "ensureTopic":
       return `create or update topic ${action.topic.name} on ${action.on}`;
+    case "deleteTopic":
+      return `delete topic ${action.name} on ${action.on}`;
     case "putUser":
       return `set up user ${action.login.username} on ${action.on}`;
     case "deleteUser":

@@ -54,7 +54,11 @@ const strandedSchema = z.object({
   into: z.string(),
   /** Whether that side's own consumers may have finished with some before it was fenced. */
   maybeConsumed: z.boolean(),
-  /** The end of that partition of `into` when the range was listed. */
+  /** Set if those that break no key's order go to their own topic instead. It had `partitions` when the sides parted. */
+  inOrder: z.object({ partitions: z.int() }).optional(),
+  /** Set if they were diverted before, and are now read from a partition of the same number in this topic. */
+  reads: z.object({ side: z.enum(["source", "target"]), topic: z.string(), id: z.string() }).optional(),
+  /** When the range was listed, the end of the partition that delivered records go to. */
   after: offsetSchema.optional(),
   /** Set if it begins at the earlier flow's checkpoint, so that its first records may have been copied after all. */
   resumes: z.object({ stamp: z.number().optional() }).optional(),
@@ -70,9 +74,21 @@ const apartSchema = z.discriminatedUnion("kind", [
 ]);
 export type Apart = z.infer<typeof apartSchema>;
 
+/** An application's topic that has diverted records. */
+const divertedSchema = z.object({
+  topic: z.string(),
+  /** Records are added only while it is `held`. */
+  state: z.enum(["held", "delivering", "removing"]),
+  /** The users whose rights on `topic` are repeated on the topic that holds the records. Saved before any is given. */
+  readers: z.array(z.string()),
+});
+export type Diverted = z.infer<typeof divertedSchema>;
+
 const totalsSchema = z.object({
   stranded: z.int(),
   recovered: z.int(),
+  diverted: z.int().optional(),
+  overtaken: z.int().optional(),
   alreadyConsumed: z.int(),
   dropped: z.int(),
   skipped: z.int(),
@@ -120,6 +136,11 @@ export const linkRecordSchema = z.object({
   /** How long the source must then be quiet, where the fence cannot stop its writers at once. */
   quietMs: z.number().optional(),
   stranded: z.array(strandedSchema),
+  diverted: z.array(divertedSchema).optional(),
+  /** The topics whose `<topic>.stranded` on that cluster has been listed for copying to the diverted records. */
+  collected: z.array(z.object({ on: z.string(), topic: z.string() })).optional(),
+  /** The last few records that were overtaken during their delivery. */
+  overtaken: z.array(z.object({ cluster: z.string(), partition: z.string(), offset: offsetSchema })).optional(),
   apart: z.array(apartSchema).optional(),
   /** The topics that a turn found gone or replaced, and went on without. */
   heldBack: z.array(z.object({ topic: flowTopicSchema, reason: z.string(), message: z.string() })).optional(),

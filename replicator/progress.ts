@@ -17,6 +17,13 @@ const cursorSchema = z.object({
   /** The source's and the sink's own notes on the checkpoint. */
   stamp: z.number().optional(),
   memo: z.unknown().optional(),
+  /** Of a stranded range: how many of `copied` were diverted, and the sink's notes on the topic that took them. */
+  diverted: offsetSchema.optional(),
+  diversion: z.object({ topicId: z.string(), memo: z.unknown().optional() }).optional(),
+  /** Set while the range has a record to divert, and no topic for it. */
+  needsTopic: z.literal(true).optional(),
+  /** Delivered just after a newer record of the same key. `offsets` are the last few, on the serving side. */
+  overtaken: z.object({ count: offsetSchema, offsets: z.array(offsetSchema) }).optional(),
   blocked: z.object({ offset: offsetSchema, reason: z.enum(REFUSAL_REASONS) }).optional(),
 });
 export type Cursor = z.infer<typeof cursorSchema>;

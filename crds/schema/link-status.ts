@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { count, time } from "./common.ts";
+import { divertedStatus } from "./diverted.ts";
 
 export const LINK_STATES = [
   "running",
@@ -122,10 +123,24 @@ const flowStatus = z.object({
     .array(recordPlace.extend({ reason: z.string().describe("Why the record was refused.") }))
     .optional()
     .describe("The first ten refused records. Each holds up its own partition."),
+  diverted: z
+    .array(divertedStatus)
+    .optional()
+    .describe("The first hundred topics with diverted records that nobody has delivered or discarded yet."),
+  overtaken: z
+    .array(recordPlace.extend({ cluster: z.string().describe("The cluster that it was delivered to.") }))
+    .optional()
+    .describe("The last ten stranded records that were delivered just after a newer record of the same key."),
   records: z
     .object({
-      stranded: count.describe("Found on the standby and not known to be on the serving side."),
+      stranded: count.describe(
+        "Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.",
+      ),
       recovered: count.describe("Stranded, then delivered or diverted."),
+      delivered: count.optional().describe("Stranded, then appended to their own topic."),
+      diverted: count.optional().describe("Stranded, then put in another topic, whatever became of them there."),
+      lost: count.optional().describe("Stranded, and never recovered. They are also in `dropped` or `skipped`."),
+      overtaken: count.optional().describe("Delivered, but a newer record of the same key arrived just before."),
       alreadyConsumed: count.describe(
         "Stranded on a queue, and not delivered because the old side's consumers had finished with them.",
       ),

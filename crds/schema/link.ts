@@ -11,6 +11,7 @@ import {
   rules,
   time,
 } from "./common.ts";
+import { divertedOrder, MAX_DIVERTED } from "./diverted.ts";
 import { LINK_MODES, type LinkStatus, linkStatus, recordPlace } from "./link-status.ts";
 
 export const MAX_SKIPS = 100;
@@ -156,6 +157,13 @@ const spec = z
       .optional()
       .describe(
         "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped. Refused on Pulsar.",
+      ),
+    diverted: z
+      .array(divertedOrder)
+      .max(MAX_DIVERTED)
+      .optional()
+      .describe(
+        "What to do with diverted records, as `status.diverted` names them. An entry matches only the records that were listed, so one that is left here does nothing more.",
       ),
     adopt: z
       .boolean()

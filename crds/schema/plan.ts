@@ -71,10 +71,10 @@ const spec = z
     reason: z.string().max(MAX_REASON).optional().describe("Why the move is made. Kept in the history."),
     moveTimeout: duration.default("5m").describe("A planned move that has not reached Promote by then is undone."),
     strandedRecords: z
-      .enum(["deliver", "divert"])
+      .enum(["inOrder", "deliver", "divert"])
       .optional()
       .describe(
-        "Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`. Default: `divert` on Kafka, where compacted topics always divert, and `deliver` elsewhere. Pulsar refuses `divert`.",
+        "What becomes of records left on the old side. `deliver` appends them to their topic, late, and `divert` puts them in `understudy.stranded.<topic>`. `inOrder` delivers a record unless its key has been written since the move, and diverts the rest; on a queue, which keeps no order, it delivers all. Compacted topics always divert. Default: `inOrder` on Kafka, and `deliver` elsewhere. Pulsar accepts only `deliver`.",
       ),
     fence: z
       .enum(["rights", "workloads"])

@@ -104,6 +104,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         return this.#put(action);
       case "ensureTopic":
         return broker.ensureTopic(action.topic);
+      case "deleteTopic":
+        return broker.deleteTopic?.(action.name, action.id);
       case "putUser":
         this.#logins.forget(action.login.username);
         return broker.access.putUser(action.login);

@@ -23,7 +23,7 @@ export interface LinkOrders {
 
 /** All that a plan asks of its links. */
 export interface LinkGoal extends LinkOrders {
-  strandedRecords: "deliver" | "divert" | undefined;
+  strandedRecords: Plan["spec"]["strandedRecords"];
   /** The sides that have been observed since the plan's record was written there. */
   observedSince: Set<string>;
   /** How long the source must be quiet for a drain, where no broker keeps writers out. */

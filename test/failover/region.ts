@@ -224,6 +224,9 @@ export class Region {
         if (action.ifVersion !== undefined && action.ifVersion !== (this.control.get(action.key)?.version ?? 0)) break;
         this.control.set(action.key, { key: action.key, version, value: JSON.parse(JSON.stringify(action.value)) });
         break;
+      case "deleteTopic":
+        if (this.topics.get(action.name)?.id === action.id) this.topics.delete(action.name);
+        break;
       case "ensureTopic": {
         const { name, partitions } = action.topic;
         if (!this.topics.has(name)) this.createTopic(name, action.topic);

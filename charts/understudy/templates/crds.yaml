@@ -946,6 +946,31 @@ spec:
                       - topic
                       - partition
                       - offset
+                diverted:
+                  description: >-
+                    What to do with diverted records, as `status.diverted` names them. An entry matches only the records
+                    that were listed, so one that is left here does nothing more.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 300
+                        description: From `status.diverted[].id`.
+                      action:
+                        type: string
+                        enum:
+                          - deliver
+                          - discard
+                        description: >-
+                          `deliver` appends the records to their own topic, after whatever is newer. `discard` deletes
+                          them.
+                    required:
+                      - id
+                      - action
                 adopt:
                   default: false
                   description: >-
@@ -1296,6 +1321,76 @@ spec:
                       - partition
                       - offset
                       - reason
+                diverted:
+                  description: The first hundred topics with diverted records that nobody has delivered or discarded yet.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      topic:
+                        type: string
+                        description: The topic that the records were written to.
+                      heldIn:
+                        type: string
+                        description: The topic that holds them now, each in a partition of the same number.
+                      cluster:
+                        type: string
+                        description: Where to read that topic.
+                      records:
+                        description: How many it holds. On a queue, that includes any that were consumed.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      compacted:
+                        description: Set if delivering them would replace the current values of their keys.
+                        type: boolean
+                      state:
+                        type: string
+                        enum:
+                          - filling
+                          - held
+                          - delivering
+                          - removing
+                        description: '`held` records wait for a person. While `filling`, more may be added.'
+                      id:
+                        description: >-
+                          Names exactly these records in `spec.diverted`. It changes when more are added, and with every
+                          move.
+                        type: string
+                    required:
+                      - topic
+                      - heldIn
+                      - cluster
+                      - state
+                overtaken:
+                  description: The last ten stranded records that were delivered just after a newer record of the same key.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      topic:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                        description: The record's topic.
+                      partition:
+                        type: integer
+                        minimum: 0
+                        description: Its partition.
+                        format: int64
+                      offset:
+                        type: integer
+                        minimum: 0
+                        description: Its offset on the cluster that it is read from.
+                        format: int64
+                      cluster:
+                        type: string
+                        description: The cluster that it was delivered to.
+                    required:
+                      - topic
+                      - partition
+                      - offset
+                      - cluster
                 records:
                   description: Records that did not take the ordinary path.
                   type: object
@@ -1303,12 +1398,34 @@ spec:
                     stranded:
                       type: integer
                       minimum: 0
-                      description: Found on the standby and not known to be on the serving side.
+                      description: >-
+                        Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and
+                        `alreadyConsumed`.
                       format: int64
                     recovered:
                       type: integer
                       minimum: 0
                       description: Stranded, then delivered or diverted.
+                      format: int64
+                    delivered:
+                      description: Stranded, then appended to their own topic.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    diverted:
+                      description: Stranded, then put in another topic, whatever became of them there.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    lost:
+                      description: Stranded, and never recovered. They are also in `dropped` or `skipped`.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    overtaken:
+                      description: Delivered, but a newer record of the same key arrived just before.
+                      type: integer
+                      minimum: 0
                       format: int64
                     alreadyConsumed:
                       type: integer
@@ -1441,12 +1558,34 @@ spec:
                           stranded:
                             type: integer
                             minimum: 0
-                            description: Found on the standby and not known to be on the serving side.
+                            description: >-
+                              Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and
+                              `alreadyConsumed`.
                             format: int64
                           recovered:
                             type: integer
                             minimum: 0
                             description: Stranded, then delivered or diverted.
+                            format: int64
+                          delivered:
+                            description: Stranded, then appended to their own topic.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          diverted:
+                            description: Stranded, then put in another topic, whatever became of them there.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          lost:
+                            description: Stranded, and never recovered. They are also in `dropped` or `skipped`.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          overtaken:
+                            description: Delivered, but a newer record of the same key arrived just before.
+                            type: integer
+                            minimum: 0
                             format: int64
                           alreadyConsumed:
                             type: integer
@@ -1593,11 +1732,14 @@ spec:
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 strandedRecords:
                   description: >-
-                    Records left on the old side are appended to their topic, late, or put in `<topic>.stranded`.
-                    Default: `divert` on Kafka, where compacted topics always divert, and `deliver` elsewhere. Pulsar
-                    refuses `divert`.
+                    What becomes of records left on the old side. `deliver` appends them to their topic, late, and
+                    `divert` puts them in `understudy.stranded.<topic>`. `inOrder` delivers a record unless its key has
+                    been written since the move, and diverts the rest; on a queue, which keeps no order, it delivers
+                    all. Compacted topics always divert. Default: `inOrder` on Kafka, and `deliver` elsewhere. Pulsar
+                    accepts only `deliver`.
                   type: string
                   enum:
+                    - inOrder
                     - deliver
                     - divert
                 fence:
