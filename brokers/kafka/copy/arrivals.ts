@@ -1,3 +1,5 @@
+import type { Arrival } from "../../archive.ts";
+
 const MOST = 64;
 
 /**
@@ -5,8 +7,8 @@ const MOST = 64;
  * choose, so it can make a link that is keeping up look days behind, or one that is behind look current.
  */
 export class Arrivals {
-  /** Rising. No record at or past `end` was there at `atMs`. */
-  #seen: { end: number; atMs: number }[] = [];
+  /** Rising. No record at or past `end` was there at `atMs`, and all below it were at `shownAtMs`. */
+  #seen: { end: number; atMs: number; shownAtMs: number }[] = [];
   #firstAtMs: number | undefined;
   #grewAtMs = 0;
 
@@ -24,7 +26,7 @@ export class Arrivals {
       return;
     }
     this.#grewAtMs = performance.now();
-    if (this.#seen.push({ end, atMs }) <= MOST) return;
+    if (this.#seen.push({ end, atMs, shownAtMs: this.#grewAtMs }) <= MOST) return;
     // Drops the sighting whose loss adds least to an age, in proportion to that age.
     const costs = this.#seen.map((it, index) => {
       const [before, after] = [this.#seen[index - 1], this.#seen[index + 1]];
@@ -37,6 +39,14 @@ export class Arrivals {
   ageMs(offset: number): number | undefined {
     const absent = this.#seen.findLast(({ end }) => end <= offset);
     return absent && performance.now() - absent.atMs;
+  }
+
+  /** Between which two sightings a record that has been read arrived. */
+  of(offset: number): Arrival {
+    return {
+      afterMs: this.#seen.findLast(({ end }) => end <= offset)?.atMs,
+      byMs: this.#seen.find(({ end }) => end > offset)?.shownAtMs ?? performance.now(),
+    };
   }
 
   watchedForMs(): number {
