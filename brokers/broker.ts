@@ -4,6 +4,7 @@ import type { Archived, Origin } from "./archive.ts";
 import type { Format, Pipe } from "./copying.ts";
 import type { Journal, JournalName } from "./journal.ts";
 import type { NativeCopying, Replication } from "./native.ts";
+import type { PurgeFacts } from "./purging.ts";
 import type { ZoneAudit } from "./zones.ts";
 
 export const loginSchema = z.object({
@@ -110,6 +111,8 @@ export interface Broker extends Partial<Pipe> {
   ensureTopic(spec: TopicSpec): Promise<void>;
   /** Only for a topic of diverted records. Does nothing unless the topic of that name has this id. */
   deleteTopic?(name: string, id: string): Promise<void>;
+  /** Deletes the topic's records below these offsets, by partition. Absent where a log's start cannot be moved. */
+  deleteRecords?(topic: string, below: readonly number[]): Promise<void>;
   journal(name: JournalName): Journal;
   access: Access;
   /** The groups whose members are reading these topics now. Absent where the broker does not tell. */
@@ -167,6 +170,15 @@ export interface Bounds {
   end: number;
 }
 
+export interface OpenTransaction {
+  partition: number;
+  /** At least. */
+  ageMs: number;
+  /** Absent until the broker has told them. */
+  transactionalId?: string | undefined;
+  timeoutMs?: number | undefined;
+}
+
 export interface Topic extends TopicSpec {
   /** Changes when the topic is deleted and created again. */
   id: string;
@@ -178,6 +190,9 @@ export interface Topic extends TopicSpec {
   perishable?: boolean;
   replication?: Replication;
   archived?: Archived;
+  purging?: PurgeFacts;
+  /** The oldest one on each partition that has any. */
+  openTransactions?: OpenTransaction[];
   /** By partition. */
   bounds: Bounds[];
 }

@@ -4,6 +4,7 @@ import type { Arrival } from "./archive.ts";
 import type { Bounds } from "./broker.ts";
 import type { BrokerError } from "./errors.ts";
 import { type Offsets, offsetSchema, type PartitionId, type Span, spanSchema } from "./offsets.ts";
+import type { PurgeTranslator } from "./purging.ts";
 import type { RangeSorter, SortRequest } from "./sorting.ts";
 
 export interface TopicRef {
@@ -38,6 +39,8 @@ export interface Chunk {
   records: number;
   /** Offsets that aged out or were unreadable. */
   dropped: number;
+  /** Set if the dropped offsets are no loss, because the application purged them once it had processed them. */
+  processed?: boolean | undefined;
   /** Set, with no content, if these offsets are stored and damaged. They are read again until they are sound or skipped. */
   corrupt?: true | undefined;
   /** Given back with the next read, it shows whether the log was cut short and written again. */
@@ -115,6 +118,8 @@ export interface Source {
   /** "soon" while the first measurement is being taken, or a `final` one could still change. */
   consumed(final?: boolean): Promise<Known<Consumed> | "soon">;
   backlog(): Promise<Known<Backlog>>;
+  /** How far each partition can be read: to its end, or to its oldest open transaction. Absent without transactions. */
+  stableEnds?(): Promise<Offsets>;
   /**
    * For a source that was fenced before `sinceMs` (on `performance.now()`'s clock): its final ends, or undefined
    * while a record may still appear. `quietMs` is the least time for which none must have.
@@ -189,6 +194,8 @@ export interface Sink {
   follower?(source: Source, start: FollowerStart): Follower;
   /** Called now and then where there is no follower, to look at what else has happened to the target. */
   survey?(): Promise<void>;
+  /** Absent where purges are not followed. */
+  purgeTranslator?(source: Source): PurgeTranslator;
   close(): void;
 }
 

@@ -43,6 +43,8 @@ export interface Journal {
   read(): Promise<Entries>;
   /** Rewrites the entries when that is due, so that retention never takes one and a new reader starts quickly. */
   maintain(): Promise<void>;
+  /** Why the loss of one node would take the journal, and the cure, if `maintain` has failed to mend that. */
+  weakness?(): string | undefined;
 }
 
 const formatSchema = z.object({ format: z.number() });

@@ -30,6 +30,8 @@ export type BrokerAction =
   | { do: "journal"; key: string; value: unknown; ifVersion?: number }
   | { do: "ensureTopic"; topic: TopicSpec }
   | { do: "deleteTopic"; name: string; id: string }
+  /** `below` is by partition. */
+  | { do: "deleteRecords"; topic: string; below: number[] }
   | { do: "putUser"; login: Login }
   | { do: "deleteUser"; username: string }
   | { do: "grant" | "revoke"; grants: Grant[] }
@@ -110,6 +112,8 @@ export function describeAction(action: Action): string {
       return `create or update topic ${action.topic.name} on ${action.on}`;
     case "deleteTopic":
       return `delete topic ${action.name} on ${action.on}`;
+    case "deleteRecords":
+      return `purge ${action.topic} on ${action.on} up to ${listed(action.below.map(String), 64)}`;
     case "putUser":
       return `set up user ${action.login.username} on ${action.on}`;
     case "deleteUser":

@@ -14,6 +14,8 @@ import type { SiteFacts } from "./site-objects.ts";
 export interface BrokerFacts {
   info: ClusterInfo;
   hasJournals: boolean;
+  /** Why the loss of one node would take a journal with it, and the cure. */
+  journalWeakness?: string | undefined;
   control: Entries;
   progress: Entries;
   /** Set if the progress journal could not be read to its end in time. `progress` is then from an earlier read, if any. */

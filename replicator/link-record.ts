@@ -3,6 +3,8 @@ import { grantSchema } from "../brokers/broker.ts";
 import { offsetSchema, offsetsSchema, type PartitionId, partitionId } from "../brokers/offsets.ts";
 import { range } from "../common/collections.ts";
 import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link-status.ts";
+import { lossesSchema } from "./losses.ts";
+import { topicPurgesSchema } from "./purge-formats.ts";
 
 const flowTopicSchema = z.object({
   name: z.string(),
@@ -93,6 +95,8 @@ const totalsSchema = z.object({
   dropped: z.int(),
   skipped: z.int(),
   replacedTopics: z.int(),
+  /** The topics that the losses above were in, as far as that is known. */
+  losses: lossesSchema.optional(),
 });
 export type Totals = z.infer<typeof totalsSchema>;
 
@@ -146,6 +150,9 @@ export const linkRecordSchema = z.object({
   heldBack: z.array(z.object({ topic: flowTopicSchema, reason: z.string(), message: z.string() })).optional(),
   /** Of earlier flows and finished recoveries. The current ones count in the progress journal. */
   totals: totalsSchema,
+  /** For each waiver that names only a topic, how much that topic had lost when the waiver was first seen. */
+  waivedLosses: z.array(z.object({ reason: z.string(), topic: z.string(), count: z.int() })).optional(),
+  purges: z.array(topicPurgesSchema).optional(),
   /** The shortest retention on the serving side, kept to say when stranded records expire. Absent if size can cut it short. */
   retentionMs: z.number().optional(),
   /** Newest first. */

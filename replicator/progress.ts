@@ -5,6 +5,7 @@ import { type Entries, type Entry, entryValue, newerFormatError } from "../broke
 import { type Offsets, offsetSchema, type PartitionId } from "../brokers/offsets.ts";
 import { mapValues } from "../common/collections.ts";
 import { type Flow, pairOf, partitionsOf } from "./link-record.ts";
+import { goneFromSourceSchema } from "./purge-formats.ts";
 
 const cursorSchema = z.object({
   /** The checkpoint: all below it is on the other side, or counted here. */
@@ -73,6 +74,10 @@ export const snapshotSchema = z.object({
   /** Absent while the source cannot be read. */
   measures: measuresSchema.optional(),
   chunkBytes: z.number().optional(),
+  /** By partition. Absent where purges are not followed. */
+  goneFromSource: z.record(z.string(), goneFromSourceSchema).optional(),
+  /** The sum of the source's log starts that `goneFromSource` answers for, leaving out repartition topics. */
+  logStarts: z.number().optional(),
   /** Absent until the first attempt has ended. */
   following: z
     .object({

@@ -131,6 +131,18 @@ const flowStatus = z.object({
     .array(recordPlace.extend({ cluster: z.string().describe("The cluster that it was delivered to.") }))
     .optional()
     .describe("The last ten stranded records that were delivered just after a newer record of the same key."),
+  purges: z
+    .array(
+      z.object({
+        topic: z.string().describe("The topic that was purged on the source."),
+        records: count.optional().describe("The most records that the target loses by following it."),
+        retention: z.string().optional().describe("The source's new retention, if that is what purges the topic."),
+        seenTime: time.describe("When the purge was first seen."),
+        dueTime: time.describe("When the target follows it, unless a planned move or `spec.cancelPurges` comes first."),
+      }),
+    )
+    .optional()
+    .describe("The first fifty purges that the target has yet to follow."),
   records: z
     .object({
       stranded: count.describe(

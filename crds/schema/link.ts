@@ -165,6 +165,16 @@ const spec = z
       .describe(
         "What to do with diverted records, as `status.diverted` names them. An entry matches only the records that were listed, so one that is left here does nothing more.",
       ),
+    cancelPurges: z
+      .array(
+        z.object({
+          topic: z.string().min(1).max(255).describe("The topic, or a pattern with `*`."),
+          seenBy: time.describe("Its purges that were first seen at or before this time are cancelled."),
+        }),
+      )
+      .max(256)
+      .optional()
+      .describe("Purges of the source that the target is not to follow, as `status.purges` lists them."),
     adopt: z
       .boolean()
       .default(false)

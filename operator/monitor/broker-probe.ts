@@ -69,6 +69,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return {
       info,
       hasJournals: Boolean(control && exists),
+      journalWeakness: this.#broker.journal("control").weakness?.() ?? this.#broker.journal("progress").weakness?.(),
       control: control ?? new Map(),
       ...progress,
       rights,
@@ -106,6 +107,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         return broker.ensureTopic(action.topic);
       case "deleteTopic":
         return broker.deleteTopic?.(action.name, action.id);
+      case "deleteRecords":
+        return broker.deleteRecords?.(action.topic, action.below);
       case "putUser":
         this.#logins.forget(action.login.username);
         return broker.access.putUser(action.login);

@@ -234,6 +234,10 @@ export class Region {
         while (topic.bounds.length < partitions) topic.bounds.push({ oldest: 0, end: 0 });
         break;
       }
+      case "deleteRecords":
+        for (const [index, bounds] of this.topics.get(action.topic)?.bounds.entries() ?? [])
+          bounds.oldest = Math.max(bounds.oldest, action.below[index] ?? 0);
+        break;
       case "putUser":
         this.passwords.set(action.login.username, action.login.password);
         break;

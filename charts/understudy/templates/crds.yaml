@@ -971,6 +971,25 @@ spec:
                     required:
                       - id
                       - action
+                cancelPurges:
+                  description: Purges of the source that the target is not to follow, as `status.purges` lists them.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      topic:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                        description: The topic, or a pattern with `*`.
+                      seenBy:
+                        type: string
+                        format: date-time
+                        description: Its purges that were first seen at or before this time are cancelled.
+                    required:
+                      - topic
+                      - seenBy
                 adopt:
                   default: false
                   description: >-
@@ -1391,6 +1410,35 @@ spec:
                       - partition
                       - offset
                       - cluster
+                purges:
+                  description: The first fifty purges that the target has yet to follow.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      topic:
+                        type: string
+                        description: The topic that was purged on the source.
+                      records:
+                        description: The most records that the target loses by following it.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      retention:
+                        description: The source's new retention, if that is what purges the topic.
+                        type: string
+                      seenTime:
+                        type: string
+                        format: date-time
+                        description: When the purge was first seen.
+                      dueTime:
+                        type: string
+                        format: date-time
+                        description: When the target follows it, unless a planned move or `spec.cancelPurges` comes first.
+                    required:
+                      - topic
+                      - seenTime
+                      - dueTime
                 records:
                   description: Records that did not take the ordinary path.
                   type: object

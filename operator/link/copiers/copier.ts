@@ -36,6 +36,8 @@ export interface Copying {
   caveats: string[];
   /** What a move would get wrong. */
   risks?: Risk[];
+  /** What a planned move that has been in Check for this long should still wait for, although the plan is ready. */
+  holdsCheck?(waitedMs: number): string | undefined;
   /** Whether the last records of a fenced source have arrived. */
   isDrained(epoch: number): boolean;
   /** Whether the consumers' positions are as final as they will get, this long after the drain. */
