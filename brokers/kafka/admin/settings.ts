@@ -1,3 +1,4 @@
+import { FOREVER_MS, HOUR_MS } from "../../../common/duration.ts";
 import type { Settings } from "../../broker.ts";
 
 const NO_LIMIT = "9223372036854775807";
@@ -31,6 +32,12 @@ export function standbySettings(source: Settings, target: Settings | undefined):
   const wanted = { ...source, ...AS_IT_COMES };
   for (const limit of LIMITS) if (Number(target?.[limit]) > Number(source[limit])) wanted[limit] = target?.[limit];
   return Object.fromEntries(Object.entries(wanted).filter(([name]) => !target || name in target));
+}
+
+/** Undefined unless the settings show that the topic is compacted. A day is Kafka's default. */
+export function deleteRetentionMs(settings: Settings): number | undefined {
+  if (!String(settings["cleanup.policy"]).includes("compact")) return undefined;
+  return Math.min(Number(settings["delete.retention.ms"] ?? 24 * HOUR_MS), FOREVER_MS);
 }
 
 /** Whether the age of a record can remove it. */

@@ -2,6 +2,7 @@ import type { Span } from "../../offsets.ts";
 import type { Batch } from "../wire/batch.ts";
 import type { KafkaRecord } from "../wire/records.ts";
 import { type Copy, copiesIn, isCopyOf, type TargetLog } from "./target-log.ts";
+import { isRepairId } from "./writers.ts";
 
 /** What reading on has shown, apart from the copy that was looked for. */
 export interface Passed {
@@ -9,6 +10,8 @@ export interface Passed {
   offset: number;
   /** Records of other writers. */
   foreign: Span[];
+  /** How many records were repairs, which are neither copies nor foreign. */
+  repairs: number;
   /** The writer's newest batch. */
   last: Batch | undefined;
   /** Whether one of its records was the copy of nothing that was asked for. */
@@ -34,14 +37,14 @@ export class Tail {
 
   /** Reads on to the writer's next record, without passing it. `more` is false at the end. */
   async peek(): Promise<Passed & { more: boolean }> {
-    const passed: Passed = { offset: this.#offset, foreign: [], last: undefined, unmatched: false };
+    const passed: Passed = { offset: this.#offset, foreign: [], repairs: 0, last: undefined, unmatched: false };
     const more = await this.#fill(passed);
     return { ...passed, offset: this.#offset, more };
   }
 
   /** Reads on past this record's copy, or to the end if there is none. */
   async find(original: KafkaRecord): Promise<Passed & { found: number | undefined }> {
-    const passed: Passed = { offset: this.#offset, foreign: [], last: undefined, unmatched: false };
+    const passed: Passed = { offset: this.#offset, foreign: [], repairs: 0, last: undefined, unmatched: false };
     while (await this.#fill(passed)) {
       const copy = this.#copies.pop() as Copy;
       this.#offset = copy.offset + 1;
@@ -58,7 +61,8 @@ export class Tail {
       if (batch.numbering.producerId === this.#producerId) {
         passed.last = batch;
         this.#copies = (await copiesIn(batch)).filter(({ offset }) => offset >= this.#offset).reverse();
-      } else {
+      } else if (isRepairId(batch.producerId)) passed.repairs += batch.count;
+      else {
         bytes += batch.bytes.length;
         const [from, last] = [Math.max(this.#offset, batch.offset), passed.foreign.at(-1)];
         if (last) last.to = batch.next;

@@ -8,6 +8,7 @@ import { isKafkaError } from "../wire/errors.ts";
 import type { Fetcher } from "../wire/fetcher.ts";
 import { listBounds, whole } from "../wire/offsets.ts";
 import type { KafkaRecord } from "../wire/records.ts";
+import { isRepairId } from "./writers.ts";
 
 const FETCH_BYTES = 1024 * 1024;
 
@@ -16,7 +17,9 @@ export interface Copy extends Omit<KafkaRecord, "timestamp"> {
   timestamp: bigint | undefined;
 }
 
+/** A repair looks like the copy of its original, and is out of order, so it counts as none. */
 export async function copiesIn(batch: Batch): Promise<Copy[]> {
+  if (isRepairId(batch.producerId)) return [];
   const records = await decode(batch);
   return batch.is("appendTime") ? records.map((record) => ({ ...record, timestamp: undefined })) : records;
 }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomInt } from "node:crypto";
 
 /**
  * A writer's producer id follows from its name, so nothing needs journalling before its first write. The top byte
@@ -13,6 +13,20 @@ function hashOf(text: string, bytes: number): bigint {
 
 export function producerIdOf(writer: string, part?: string): bigint {
   return MARK | (hashOf(writer, 4) << PART_BITS) | (part === undefined ? 0n : hashOf(part, 3) | 1n);
+}
+
+/**
+ * An id for repairs, among those of the writer that has `producerId`. Its low bits are even and not zero, which no
+ * other part's are. They are random, so that its sequence can start at zero.
+ */
+export function newRepairId(producerId: bigint): bigint {
+  const family = (producerId >> PART_BITS) << PART_BITS;
+  return family | BigInt(2 * randomInt(1, 2 ** (Number(PART_BITS) - 1)));
+}
+
+export function isRepairId(producerId: bigint): boolean {
+  const part = BigInt.asUintN(Number(PART_BITS), producerId);
+  return producerId >> 56n === MARK >> 56n && part !== 0n && part % 2n === 0n;
 }
 
 /** Tells whether a producer id is one of these writers', of any part. */

@@ -1,0 +1,18 @@
+import type { Chunk } from "./copying.ts";
+
+/**
+ * Appends to one compacted partition what makes its keys' values the source's. Repairs carry a mark of their own, and
+ * count as the flow's: they are not copied back, are not foreign, and have no place in the offset map.
+ *
+ * No copy may be in flight while a repair is written. A write that fails is not retried, and may have been stored.
+ */
+export interface Repairer {
+  /** Appends these records of the source again. */
+  restore(chunk: Chunk): Promise<void>;
+  /** Appends a tombstone for each key. */
+  erase(keys: readonly Buffer[]): Promise<void>;
+  /** How many repairs have been read back from the partition in this flow, whichever process wrote them. */
+  found(): number;
+  /** The target offset from which every copy is known to have its original at or past `source`. Infinity if none is. */
+  firstCopyFrom(source: number): number;
+}
