@@ -146,6 +146,11 @@ export const linkRecordSchema = z.object({
   /** The last few records that were overtaken during their delivery. */
   overtaken: z.array(z.object({ cluster: z.string(), partition: z.string(), offset: offsetSchema })).optional(),
   apart: z.array(apartSchema).optional(),
+  /**
+   * What the link had under a release whose patterns left nothing out: the topics that it goes on copying although a
+   * pattern would now pass over them, and the `<topic>.stranded` that it made. Absent until that has been looked into.
+   */
+  upgraded: z.object({ topics: z.array(z.string()), diversions: z.array(z.string()) }).optional(),
   /** The topics that a turn found gone or replaced, and went on without. */
   heldBack: z.array(z.object({ topic: flowTopicSchema, reason: z.string(), message: z.string() })).optional(),
   /** Of earlier flows and finished recoveries. The current ones count in the progress journal. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { TopicSelection } from "../../common/topic-selection.ts";
 import {
-  AS_SET,
   clusterName,
   duration,
   immutable,
@@ -13,6 +13,7 @@ import {
 } from "./common.ts";
 import { divertedOrder, MAX_DIVERTED } from "./diverted.ts";
 import { LINK_MODES, type LinkStatus, linkStatus, recordPlace } from "./link-status.ts";
+import { groupPatterns, topicPatterns } from "./patterns.ts";
 
 export const MAX_SKIPS = 100;
 
@@ -79,27 +80,16 @@ const spec = z
       .describe(
         "Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode: readReplica`, and cannot change.",
       ),
-    topics: z
-      .array(
-        z
-          .string()
-          .min(1)
-          .max(255)
-          .regex(/^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._-]*\*?$/),
-      )
-      .min(1)
-      .max(256)
-      .meta(AS_SET)
-      .describe(
-        "Topic names, or prefixes ending in `*`; on Pulsar, after `tenant/namespace/`. Topics whose consumers feed each other belong in one link.",
-      ),
-    groups: z
-      .array(z.string().min(1).max(255))
-      .max(64)
-      .meta(AS_SET)
+    topics: topicPatterns(1).describe(
+      "Topic names, in which `*` stands for any text; on Pulsar, after `tenant/namespace/`. A bare `*` leaves out `_schemas` and Kafka Connect's own topics, unless another entry matches them. Topics whose consumers feed each other belong in one link.",
+    ),
+    exclude: topicPatterns(0)
+      .optional()
+      .describe("Topics to leave out, written as in `topics`, which it overrules. They are neither copied nor fenced."),
+    groups: groupPatterns
       .default(["*"])
       .describe(
-        "For a log's standby, the consumer groups whose positions are kept in step: names, or prefixes ending in `*`. Only positions in the link's topics are touched.",
+        "For a log's standby, the consumer groups whose positions are kept in step: names, in which `*` stands for any text. Only positions in the link's topics are touched.",
       ),
     from: z
       .enum(["unconsumed", "earliest", "attach"])
@@ -208,7 +198,7 @@ const spec = z
     ),
   );
 
-export type LinkSpec = z.infer<typeof spec>;
+export type LinkSpec = z.infer<typeof spec> & Pick<TopicSelection, "kept">;
 export type Link = Resource<LinkSpec, LinkStatus>;
 
 export const linkKind: KindDefinition = {

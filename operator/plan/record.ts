@@ -16,6 +16,8 @@ import { otherSide, type Pair } from "../side.ts";
 
 const byCluster = <T>(schema: z.ZodType<T>): z.ZodType<{ cluster: string; items: T[] }[]> =>
   z.array(z.object({ cluster: z.string(), items: z.array(schema) }));
+const names = z.array(z.string()).readonly();
+const selectionSchema = z.object({ topics: names, exclude: names.optional(), kept: names.optional() });
 const scalesSchema = z.record(z.string(), z.int());
 
 /** A plan's entry in the control journal. */
@@ -31,12 +33,16 @@ export const planRecordSchema = z.object({
   /** The links that have joined, and their topics. During a move these only grow, whatever the specs say. */
   links: z.array(z.string()),
   topics: z.array(z.string()),
+  /** For the patterns in `topics` from which a link leaves something out, what it takes. */
+  selections: z.array(selectionSchema).optional(),
   /** Rights that are withheld: saved before they are taken, and forgotten once they are given back. */
   withheld: byCluster(grantSchema),
   /** The application's rights on the serving side, kept so that a forced move needs nothing from it. */
   carried: z.array(grantSchema),
   /** Rights to read that a person took on the serving side, and that the standby's fence had spared for draining. */
   revoked: byCluster(grantSchema).optional(),
+  /** Rights on left-out topics, given in place of a prefix that the fence took, and taken when that is given back. */
+  substitutes: byCluster(grantSchema).optional(),
   /** The clients that the plan created, whose passwords are therefore its to set. */
   created: byCluster(z.string()),
   /** The consumers' last known scales on the serving side, by `Kind/name`. */

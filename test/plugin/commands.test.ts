@@ -182,7 +182,7 @@ test.for([
   [`${INIT} --standby a`, /must differ/],
   [`${INIT} --fence workloads`, /--producer/],
   [`${INIT} --consumer worker`, /--source-site/],
-  [`${INIT} --topics a*b`, /spec\.topics/],
+  [`${INIT} --topics a|b`, /spec\.topics/],
   [`${INIT} --adopt-alias`, /needs --alias/],
   [`${INIT} --producer rollout/till`, /APIVERSION\/KIND\/NAME/],
   ["failovr", /Choose from: status/],

@@ -1,4 +1,4 @@
-import { coveredBy } from "../../../common/patterns.ts";
+import { coveredBy, isPattern } from "../../../common/patterns.ts";
 import { BrokerError } from "../../errors.ts";
 import { isJournalTopic, journalTopic } from "../../journal.ts";
 import { partitionId } from "../../offsets.ts";
@@ -21,13 +21,13 @@ export function auditZones(client: KafkaClient, patterns: readonly string[]): Pr
 }
 
 async function audit(session: Session, patterns: readonly string[]): Promise<ZoneAudit> {
-  const prefixes = patterns.filter((it) => it.endsWith("*"));
-  const everything = prefixes.length > 0 ? (await session.call(METADATA, null, false, false)).topics : [];
+  const wildcards = patterns.filter(isPattern);
+  const everything = wildcards.length > 0 ? (await session.call(METADATA, null, false, false)).topics : [];
   const matching = everything.flatMap(({ name, isInternal }) =>
-    name && !isInternal && !isJournalTopic(name) && coveredBy(prefixes, name) ? [name] : [],
+    name && !isInternal && !isJournalTopic(name) && coveredBy(wildcards, name) ? [name] : [],
   );
   // Asked for by name, because a full listing leaves out what the user may not describe.
-  const linked = new Set([...patterns.filter((it) => !it.endsWith("*")), ...matching]);
+  const linked = new Set([...patterns.filter((it) => !isPattern(it)), ...matching]);
   const reply = await session.call(METADATA, [...new Set([...linked, ...RELIED_ON])], false, false);
   const existing = reply.topics
     .filter(({ errorCode }) => errorId(errorCode) !== "UNKNOWN_TOPIC_OR_PARTITION")

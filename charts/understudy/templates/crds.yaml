@@ -758,17 +758,59 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 255
-                    pattern: ^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._-]*\*?$
+                    x-kubernetes-validations:
+                      - rule: >-
+                          self.matches(r'^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._*-]*$')
+                          || self.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*')
+                        message: >-
+                          must be a topic's name, of letters, digits, dots, hyphens and underscores, with * for any
+                          text. On Pulsar it may follow tenant/namespace/
                   x-kubernetes-list-type: set
+                  x-kubernetes-validations:
+                    - rule: >-
+                        (oldSelf.hasValue() && self == oldSelf.value()) || self.all(entry,
+                        !entry.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*'))
+                      optionalOldSelf: true
+                      message: >-
+                        takes no regular expression or comma list. Write each name as an entry of its own, with * for
+                        any text: "*" for ".*", "orders.*" for "orders\..*", "orders-*" for "orders-.*", and [one, two]
+                        for "one, two" or "one|two"
                   description: >-
-                    Topic names, or prefixes ending in `*`; on Pulsar, after `tenant/namespace/`. Topics whose consumers
-                    feed each other belong in one link.
+                    Topic names, in which `*` stands for any text; on Pulsar, after `tenant/namespace/`. A bare `*`
+                    leaves out `_schemas` and Kafka Connect's own topics, unless another entry matches them. Topics
+                    whose consumers feed each other belong in one link.
+                exclude:
+                  description: Topics to leave out, written as in `topics`, which it overrules. They are neither copied nor fenced.
+                  minItems: 0
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 255
+                    x-kubernetes-validations:
+                      - rule: >-
+                          self.matches(r'^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._*-]*$')
+                          || self.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*')
+                        message: >-
+                          must be a topic's name, of letters, digits, dots, hyphens and underscores, with * for any
+                          text. On Pulsar it may follow tenant/namespace/
+                  x-kubernetes-list-type: set
+                  x-kubernetes-validations:
+                    - rule: >-
+                        (oldSelf.hasValue() && self == oldSelf.value()) || self.all(entry,
+                        !entry.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*'))
+                      optionalOldSelf: true
+                      message: >-
+                        takes no regular expression or comma list. Write each name as an entry of its own, with * for
+                        any text: "*" for ".*", "orders.*" for "orders\..*", "orders-*" for "orders-.*", and [one, two]
+                        for "one, two" or "one|two"
                 groups:
                   default:
                     - '*'
                   description: >-
-                    For a log's standby, the consumer groups whose positions are kept in step: names, or prefixes ending
-                    in `*`. Only positions in the link's topics are touched.
+                    For a log's standby, the consumer groups whose positions are kept in step: names, in which `*`
+                    stands for any text. Only positions in the link's topics are touched.
                   maxItems: 64
                   type: array
                   items:
@@ -776,6 +818,15 @@ spec:
                     minLength: 1
                     maxLength: 255
                   x-kubernetes-list-type: set
+                  x-kubernetes-validations:
+                    - rule: >-
+                        (oldSelf.hasValue() && self == oldSelf.value()) || self.all(entry,
+                        !entry.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*'))
+                      optionalOldSelf: true
+                      message: >-
+                        takes no regular expression or comma list. Write each name as an entry of its own, with * for
+                        any text: "*" for ".*", "orders.*" for "orders\..*", "orders-*" for "orders-.*", and [one, two]
+                        for "one, two" or "one|two"
                 from:
                   description: >-
                     Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link

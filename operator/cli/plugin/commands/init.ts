@@ -22,7 +22,7 @@ export const init = command({
   ],
   flags: {
     driver: { type: "string", value: [...ENDPOINT_FORMS.keys()].join("|"), help: "Required" },
-    topics: { type: "string", multiple: true, value: "A,B*", help: "Required. Names, or prefixes ending in *" },
+    topics: { type: "string", multiple: true, value: "A,B*", help: "Required. Names, in which * stands for any text" },
     remote: {
       type: "string",
       value: "NAME",
