@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Known } from "../common/known.ts";
 import type { Archived, Origin } from "./archive.ts";
 import type { Format, Pipe } from "./copying.ts";
+import type { GroupAdmin } from "./groups.ts";
 import type { Journal, JournalName } from "./journal.ts";
 import type { NativeCopying, Replication } from "./native.ts";
 import type { PurgeFacts } from "./purging.ts";
@@ -117,6 +118,8 @@ export interface Broker extends Partial<Pipe> {
   access: Access;
   /** The groups whose members are reading these topics now. Absent where the broker does not tell. */
   readers?(patterns: readonly string[]): Promise<string[]>;
+  /** Absent where consumers have no groups, or the brokers carry their positions by themselves. */
+  groups?: GroupAdmin;
   /** Whether the topics that match would outlast the loss of a zone. Absent where the broker does not tell. */
   auditZones?(patterns: readonly string[]): Promise<ZoneAudit>;
   native?: NativeCopying;

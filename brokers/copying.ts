@@ -78,6 +78,13 @@ export interface Consumed {
   asOfMs: number;
 }
 
+/** As many of the groups' positions as could be read. */
+export interface GroupReading {
+  groups: Map<string, Record<PartitionId, Committed>>;
+  /** The topics in which a position that is not in `groups` does not exist. */
+  completeFor: string[];
+}
+
 /** Records that the broker has acknowledged and that are in no partition yet, over `nodes` nodes. */
 export interface Backlog {
   records: number;
@@ -116,7 +123,9 @@ export interface Source {
   /** False if the archive was not watching the origin then, so that `offsetAfter` has only producers' timestamps to go by. */
   sawArrivalsAt?(partition: PartitionId, timeMs: number): Promise<boolean>;
   /** "soon" while the first measurement is being taken, or a `final` one could still change. */
-  consumed(final?: boolean): Promise<Known<Consumed> | "soon">;
+  consumed(final?: boolean, expectedGroups?: readonly string[]): Promise<Known<Consumed> | "soon">;
+  /** On a log, for when `consumed` fails. Both leave out an expected group only if it is known to have no position. */
+  availablePositions?(expectedGroups: readonly string[]): Promise<GroupReading>;
   backlog(): Promise<Known<Backlog>>;
   /** How far each partition can be read: to its end, or to its oldest open transaction. Absent without transactions. */
   stableEnds?(): Promise<Offsets>;
@@ -220,6 +229,10 @@ export interface FollowerStart {
   start: Offsets;
   cut: Offsets;
   memo: unknown;
+  /** The patterns of the groups to follow. */
+  groups?: readonly string[];
+  /** Whether a plan keeps the application off the target now. */
+  isStandbyFenced?(): boolean;
 }
 
 export interface Position {
@@ -233,6 +246,10 @@ export interface Follower {
   survey(copied: Offsets): Promise<boolean>;
   /** What to do on the standby about what the source's consumers have done, or about not knowing it. */
   position(consumed: Consumed | undefined): Position;
+  /** On a log, the groups whose positions it keeps. */
+  groups?(): string[];
+  /** On a log, for a round in which no position is due: gives every group a position that skips nothing. */
+  keepSafe?(keep: Record<PartitionId, Span[]>, reading?: GroupReading): Promise<void>;
   /** Takes note of where a stranded range of this partition went. `memo` is that of its delivery. */
   recovered(partition: PartitionId, memo: unknown): void;
   /** The target records that the last `survey` left to look at, and the last `apply` left to mark. */

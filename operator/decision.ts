@@ -1,4 +1,5 @@
 import type { Grant, Login, TopicSpec } from "../brokers/broker.ts";
+import type { Reader } from "../brokers/groups.ts";
 import type { Peer, ReplicationOrder } from "../brokers/native.ts";
 import { listed } from "../common/text.ts";
 import type { Workload } from "../crds/schema/plan.ts";
@@ -32,6 +33,7 @@ export type BrokerAction =
   | { do: "deleteTopic"; name: string; id: string }
   /** `below` is by partition. */
   | { do: "deleteRecords"; topic: string; below: number[] }
+  | { do: "fillPositions"; readers: Reader[] }
   | { do: "putUser"; login: Login }
   | { do: "deleteUser"; username: string }
   | { do: "grant" | "revoke"; grants: Grant[] }
@@ -59,6 +61,8 @@ export interface Interest {
   peers?: { on: string; peer: Peer }[] | undefined;
   /** Asks which groups are reading these topics, which is too costly to ask all the time. */
   readers?: { on: string; topics: string[] } | undefined;
+  /** Asks for the consumer groups, which are listed once for all who ask. */
+  groups?: boolean | undefined;
   /** The topics whose spread over zones is to be audited now and then. */
   audited?: string[];
   objects?: ObjectRef[];
@@ -114,6 +118,8 @@ export function describeAction(action: Action): string {
       return `delete topic ${action.name} on ${action.on}`;
     case "deleteRecords":
       return `purge ${action.topic} on ${action.on} up to ${listed(action.below.map(String), 64)}`;
+    case "fillPositions":
+      return `give ${listed(action.readers.map(({ group }) => group))} a position on every partition on ${action.on}`;
     case "putUser":
       return `set up user ${action.login.username} on ${action.on}`;
     case "deleteUser":

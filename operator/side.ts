@@ -1,4 +1,5 @@
 import type { Addresses, ClusterInfo, Connection, Grant, Login, Rights, Topic, Traits } from "../brokers/broker.ts";
+import type { Group } from "../brokers/groups.ts";
 import type { Entries } from "../brokers/journal.ts";
 import type { Peer } from "../brokers/native.ts";
 import type { ZoneAudit } from "../brokers/zones.ts";
@@ -34,10 +35,22 @@ export interface BrokerFacts {
   hostNames?: Map<string, boolean> | undefined;
   /** By `readersKey`, the groups now reading the topics that were asked about. Absent where the broker does not tell. */
   readers?: Map<string, string[]> | undefined;
+  /** Absent unless someone asked, and where the broker has no groups. */
+  groups?: Known<GroupFacts> | undefined;
   /** Whether the driver can audit zones at all. */
   tellsZones?: boolean;
   /** The last audit of the topics that were asked about. Absent until there is one. */
   zones?: Known<ZoneAudit> | undefined;
+}
+
+/** The last listing of a broker's groups, which may be some seconds older than its other facts. */
+export interface GroupFacts {
+  /** By name. */
+  groups: Group[];
+  /** The control journal as it had been read when the listing began. */
+  after: Entries;
+  /** Why the last attempt to fill in positions failed, if it did. */
+  fillFailure?: string | undefined;
 }
 
 /** A Cluster as the other resources' decisions see it. */

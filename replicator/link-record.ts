@@ -165,6 +165,8 @@ export const linkRecordSchema = z.object({
   rebuilds: z.array(rebuildSchema).optional(),
   settings: z.object({
     groups: z.array(z.string()),
+    /** Set on a log while a plan keeps the application off the standby. A position that advances there is then put back. */
+    standbyFenced: z.literal(true).optional(),
     replicas: z.int(),
     lanes: z.int(),
     maxInFlight: z.int(),
