@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigResourceTypes, IncrementalAlterConfigOperationTypes } from "@platformatic/kafka";
 import { FOREVER_MS } from "../../../common/duration.ts";
 import type { Known } from "../../../common/known.ts";
-import { coveredBy } from "../../../common/patterns.ts";
+import { coveredBy, isPattern } from "../../../common/patterns.ts";
 import { messageOf } from "../../../common/text.ts";
 import type { Bounds, Settings, Topic, TopicSpec } from "../../broker.ts";
 import { BrokerError, hasCode } from "../../errors.ts";
@@ -33,7 +33,7 @@ export class KafkaTopics {
 
   async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
     if (patterns.length === 0) return new Map();
-    const names = patterns.filter((it) => !it.endsWith("*"));
+    const names = patterns.filter((it) => !isPattern(it));
     const listed =
       names.length < patterns.length ? (await this.#client.layout(null)).topics : new Map<string, TopicLayout>();
     // A full listing leaves out what the user may not describe, which must not pass for deleted.
