@@ -187,6 +187,8 @@ export interface Topic extends TopicSpec {
   id: string;
   /** Whether size can remove records before their time. */
   capped?: boolean;
+  /** How long it keeps a tombstone. Present only if the broker is known to compact it by itself. */
+  deleteRetentionMs?: number | undefined;
   /** The fewest replicas that a partition has. Absent where the broker does not tell. */
   replicas?: number;
   /** Whether the broker would delete it for lying idle, as a standby does. `ensureTopic` ends that. */

@@ -5,6 +5,7 @@ import type { Bounds } from "./broker.ts";
 import type { BrokerError } from "./errors.ts";
 import { type Offsets, offsetSchema, type PartitionId, type Span, spanSchema } from "./offsets.ts";
 import type { PurgeTranslator } from "./purging.ts";
+import type { Repairer } from "./repairing.ts";
 import type { RangeSorter, SortRequest } from "./sorting.ts";
 
 export interface TopicRef {
@@ -41,6 +42,8 @@ export interface Chunk {
   dropped: number;
   /** Set if the dropped offsets are no loss, because the application purged them once it had processed them. */
   processed?: boolean | undefined;
+  /** Set if compaction has removed some of these offsets, which may have held tombstones. */
+  gaps?: true | undefined;
   /** Set, with no content, if these offsets are stored and damaged. They are read again until they are sound or skipped. */
   corrupt?: true | undefined;
   /** Given back with the next read, it shows whether the log was cut short and written again. */
@@ -179,12 +182,18 @@ export interface Writing {
 /** Owns lanes, batching and retries. */
 export interface Sink {
   /** Call before a writer's first write to the partition. The result gives the memo to store with its checkpoint. */
-  open(partition: PartitionId, writing: Writing): { memo(): unknown };
+  open(partition: PartitionId, writing: Writing): { memo(): unknown; repairer?: Repairer };
   /**
    * Resolves when every record is durable or skipped, with the number that the earlier flow had already copied.
-   * Rejects only once the sink is closed.
+   * Rejects only once the sink is closed. `onKeyless` hears of each record that is left out because it has no key and
+   * its topic has since become compacted.
    */
-  write(partition: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number>;
+  write(
+    partition: PartitionId,
+    chunk: Chunk,
+    onRefusal: OnRefusal,
+    onKeyless?: (offset: number) => void,
+  ): Promise<number>;
   /** Tries again at once whatever is waiting after a failure. */
   retryNow(): void;
   /** The records acknowledged so far. Unlike the checkpoint, it does not move a chunk at a time. */

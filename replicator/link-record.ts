@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { grantSchema } from "../brokers/broker.ts";
-import { offsetSchema, offsetsSchema, type PartitionId, partitionId } from "../brokers/offsets.ts";
+import { offsetSchema, offsetsSchema, type PartitionId, partitionId, spanSchema } from "../brokers/offsets.ts";
 import { range } from "../common/collections.ts";
 import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link-status.ts";
 import { lossesSchema } from "./losses.ts";
@@ -18,6 +18,8 @@ const flowTopicSchema = z.object({
   /** Where brokers copy by themselves from `attach`: when they were first seen to. The target may lack what is older. */
   attachedMs: z.number().optional(),
   compacted: z.boolean().optional(),
+  /** How long the source keeps a tombstone. Present only if its broker is known to compact the topic. */
+  deleteRetentionMs: z.number().optional(),
   /** In a restore, the source's ends when it joined, by partition. Nothing past them is copied. */
   ends: z.array(offsetSchema).optional(),
   /** The source's settings that would spoil copies. The target gets them when it takes over. */
@@ -43,6 +45,8 @@ const flowSchema = z.object({
   earlier: z.record(z.string(), z.object({ cut: offsetSchema, memo: z.unknown().optional() })).optional(),
   /** The target offsets below which foreign records have been listed as stranded. */
   claimed: offsetsSchema,
+  /** The compacted partitions that may have differed when the flow began, each with what was stranded on the target. */
+  diverged: z.record(z.string(), z.array(spanSchema)).optional(),
 });
 export type Flow = z.infer<typeof flowSchema>;
 
@@ -97,6 +101,8 @@ const totalsSchema = z.object({
   replacedTopics: z.int(),
   /** The topics that the losses above were in, as far as that is known. */
   losses: lossesSchema.optional(),
+  repaired: z.int().optional(),
+  keyless: z.int().optional(),
 });
 export type Totals = z.infer<typeof totalsSchema>;
 

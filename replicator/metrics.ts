@@ -17,6 +17,12 @@ export class ReplicatorMetrics {
     labelNames: ["topic"],
     registers: [this.registry],
   });
+  readonly #repairs = new Counter({
+    name: "understudy_replicator_repairs_total",
+    help: "Values and tombstones written to the target so that a compacted topic agrees with its source.",
+    labelNames: ["topic"],
+    registers: [this.registry],
+  });
   readonly #blocked = new Gauge({
     name: "understudy_replicator_blocked_partitions",
     help: "Partitions that wait on a refused record.",
@@ -33,6 +39,10 @@ export class ReplicatorMetrics {
     const { topic } = splitPartitionId(partition);
     for (const [outcome, count] of Object.entries(records)) this.#records.inc({ topic, outcome }, count);
     this.#bytes.inc({ topic }, bytes);
+  }
+
+  countRepairs(partition: PartitionId, count: number): void {
+    this.#repairs.inc({ topic: splitPartitionId(partition).topic }, count);
   }
 
   show({ partitions, trouble }: Pick<Snapshot, "partitions" | "trouble">): void {

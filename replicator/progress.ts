@@ -6,6 +6,7 @@ import { type Offsets, offsetSchema, type PartitionId } from "../brokers/offsets
 import { mapValues } from "../common/collections.ts";
 import { type Flow, pairOf, partitionsOf } from "./link-record.ts";
 import { goneFromSourceSchema } from "./purge-formats.ts";
+import { repairStateSchema } from "./repair/state.ts";
 
 const cursorSchema = z.object({
   /** The checkpoint: all below it is on the other side, or counted here. */
@@ -15,6 +16,10 @@ const cursorSchema = z.object({
   skipped: offsetSchema,
   /** Offsets that held nothing to copy: markers, aborted or compacted records, and those that the other side has. */
   vacant: offsetSchema.optional(),
+  /** Records without a key that a compacted target could not take, and the offset after the last. */
+  keyless: z.object({ count: offsetSchema, to: offsetSchema }).optional(),
+  /** Values and tombstones written so that a compacted target agrees with its source. */
+  repaired: offsetSchema.optional(),
   /** The source's and the sink's own notes on the checkpoint. */
   stamp: z.number().optional(),
   memo: z.unknown().optional(),
@@ -32,6 +37,10 @@ export type Cursor = z.infer<typeof cursorSchema>;
 const partitionProgressSchema = cursorSchema.extend({
   pair: z.string(),
   standby: standbyStateSchema,
+  /** Present for a compacted topic. */
+  repair: repairStateSchema.optional(),
+  /** Set while a group has not read past the `keyless` records. */
+  keylessUnread: z.literal(true).optional(),
   /** Set once a restore has copied all of it. */
   ended: z.literal(true).optional(),
   /** Set if only producers' timestamps could tell where a restore's `until` falls in it. */
@@ -157,6 +166,7 @@ export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowP
 function leadOver(other: PartitionProgress, it: PartitionProgress): number {
   return (
     it.next - other.next ||
+    (it.repair?.revision ?? -1) - (other.repair?.revision ?? -1) ||
     it.standby.checked - other.standby.checked ||
     it.standby.expired - other.standby.expired ||
     Number(it.blocked !== undefined) - Number(other.blocked !== undefined)

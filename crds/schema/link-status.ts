@@ -162,6 +162,12 @@ const flowStatus = z.object({
       replacedTopics: count.describe(
         "Topics given up through `acceptReplaced`, here or on a Cluster, each with an unknown number of records.",
       ),
+      repaired: count
+        .optional()
+        .describe("Values and tombstones written to the standby so that a compacted topic agrees on both sides."),
+      keyless: count
+        .optional()
+        .describe("Not copied: they have no key, and their topic has since become compacted. Its cleaner drops them."),
       expiredUnconsumed: count.describe("May have left the source unconsumed. Their copies are kept."),
     })
     .optional()

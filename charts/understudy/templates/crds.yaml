@@ -1553,6 +1553,18 @@ spec:
                         Topics given up through `acceptReplaced`, here or on a Cluster, each with an unknown number of
                         records.
                       format: int64
+                    repaired:
+                      description: Values and tombstones written to the standby so that a compacted topic agrees on both sides.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    keyless:
+                      description: >-
+                        Not copied: they have no key, and their topic has since become compacted. Its cleaner drops
+                        them.
+                      type: integer
+                      minimum: 0
+                      format: int64
                     expiredUnconsumed:
                       type: integer
                       minimum: 0
@@ -1714,6 +1726,20 @@ spec:
                             description: >-
                               Topics given up through `acceptReplaced`, here or on a Cluster, each with an unknown
                               number of records.
+                            format: int64
+                          repaired:
+                            description: >-
+                              Values and tombstones written to the standby so that a compacted topic agrees on both
+                              sides.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          keyless:
+                            description: >-
+                              Not copied: they have no key, and their topic has since become compacted. Its cleaner
+                              drops them.
+                            type: integer
+                            minimum: 0
                             format: int64
                           expiredUnconsumed:
                             type: integer
