@@ -17,6 +17,8 @@ const flowTopicSchema = z.object({
   from: z.enum(["unconsumed", "earliest", "attach"]),
   /** Where brokers copy by themselves from `attach`: when they were first seen to. The target may lack what is older. */
   attachedMs: z.number().optional(),
+  /** Set until the replicator has its rights on a topic that joined a running flow. The pods leave it alone meanwhile. */
+  awaitsRights: z.literal(true).optional(),
   compacted: z.boolean().optional(),
   /** How long the source keeps a tombstone. Present only if its broker is known to compact the topic. */
   deleteRetentionMs: z.number().optional(),

@@ -118,7 +118,8 @@ export class Replicator {
     if (!snapshots.some((snapshot) => snapshot.ordinal === ordinal && snapshot.flow > record.flow.id)) {
       this.#version = Math.max(this.#version, progress.get(progressKey(access.link, ordinal))?.version ?? 0);
     }
-    return { access, record, snapshots };
+    const topics = record.flow.topics.filter(({ awaitsRights }) => !awaitsRights);
+    return { access, record: { ...record, flow: { ...record.flow, topics } }, snapshots };
   }
 
   async #obey(orders: Orders | undefined): Promise<void> {
