@@ -5,7 +5,7 @@ import { allOf } from "../../common/all-of.ts";
 import { getOrCreate, range, unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Known } from "../../common/known.ts";
-import { coveredBy } from "../../common/patterns.ts";
+import { coveredBy, isPattern } from "../../common/patterns.ts";
 import type { Bounds, Topic, TopicSpec } from "../broker.ts";
 import type { TopicRef } from "../copying.ts";
 import { BrokerError, hasCode } from "../errors.ts";
@@ -34,7 +34,7 @@ export class Topics {
   }
 
   async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
-    const exact = patterns.filter((pattern) => !pattern.endsWith("*"));
+    const exact = patterns.filter((pattern) => !isPattern(pattern));
     const listed = exact.length < patterns.length ? await this.#names() : [];
     const names = unique([...exact, ...listed.filter((name) => coveredBy(patterns, name))]);
     const topics = await pLimit(REQUESTS_AT_ONCE).map(names, (name) => this.#known(name));
