@@ -17,6 +17,7 @@ const memoSchema = z.object({
   sequence: z.int(),
   /** How far the earlier flow's last copies have been looked through. Absent once they all have. */
   earlierTail: offsetSchema.optional(),
+  repairs: z.int().optional(),
   map: segmentsSchema,
 });
 type Memo = z.infer<typeof memoSchema>;
@@ -35,6 +36,8 @@ export class Place {
   tail: number;
   /** Records below `tail` that others wrote. */
   foreign: Span[] = [];
+  /** How many of the records below `tail` are repairs. */
+  repairs: number;
   /** The flow before this one may have stored more than it journalled. `next` and `tail` are what it did journal. */
   earlier: { producerId: bigint; next: number; tail: number } | undefined;
   /** Whether the next batch must begin a new epoch. */
@@ -54,6 +57,7 @@ export class Place {
     this.producerId = producerIdOf(writer, part);
     this.next = saved?.next ?? from;
     this.tail = saved?.tail ?? after;
+    this.repairs = saved?.repairs ?? 0;
     this.#epoch = saved?.epoch ?? 0;
     this.#sequence = saved?.sequence ?? 0;
     // Compaction changes what the nth record is, so another process's numbering cannot be carried on.
@@ -95,7 +99,8 @@ export class Place {
     this.#sequence = (this.#sequence + countOf(batch)) % SEQUENCES;
   }
 
-  passed({ offset, foreign, last, unmatched }: Passed): void {
+  passed({ offset, foreign, repairs, last, unmatched }: Passed): void {
+    this.repairs += repairs;
     this.#noteForeign(foreign);
     this.tail = offset;
     const { epoch = -1, sequence = 0 } = last?.numbering ?? {};
@@ -107,7 +112,16 @@ export class Place {
   memo(mostSegments: number): Memo {
     const { next, tail } = this;
     const [epoch, sequence] = [this.#epoch, this.#sequence];
-    return { next, tail, epoch, sequence, earlierTail: this.earlier?.tail, map: this.map.stored(mostSegments) };
+    const repairs = this.repairs || undefined;
+    return {
+      next,
+      tail,
+      epoch,
+      sequence,
+      repairs,
+      earlierTail: this.earlier?.tail,
+      map: this.map.stored(mostSegments),
+    };
   }
 
   /** A span may take in some of the writer's own records, which whoever reads it passes over as echoes. */
