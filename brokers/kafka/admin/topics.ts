@@ -15,7 +15,7 @@ import type { TopicLayout } from "../wire/layout.ts";
 import { listBounds, listOffsets } from "../wire/offsets.ts";
 import type { Session } from "../wire/session.ts";
 import { controllerOf } from "./everywhere.ts";
-import { COPIED_SETTINGS, expires } from "./settings.ts";
+import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./settings.ts";
 
 const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;
@@ -179,6 +179,7 @@ function describe({ name, id, replicas }: TopicLayout, all: Settings, bounds: Bo
     fixedSettings: {},
     // Where that is not known, this is the safe side.
     compacted: String(all["cleanup.policy"] ?? "compact").includes("compact"),
+    deleteRetentionMs: deleteRetentionMs(all),
     capped: expires(all) && Number(all["retention.bytes"]) >= 0,
     replicas,
     bounds,

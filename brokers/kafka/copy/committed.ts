@@ -11,6 +11,8 @@ export interface Selection {
   next: number;
   /** The leader epoch of the last batch that was passed. */
   leaderEpoch: number | undefined;
+  /** Set if compaction has removed any of the offsets that were passed. */
+  gaps?: true;
 }
 
 /** What a `read_committed` consumer would get from a fetch within `span`, less the echoes, ready to be sent on. */
@@ -29,6 +31,7 @@ export async function selectCommitted(
     const flaw = batch.flaw() ?? misplacement(batch, passed, Math.max(selection.next, highWatermark));
     if (flaw && selection.next > span.from) break;
     if (flaw) throw new BrokerError("refused", `The batch at offset ${span.from} of ${id} ${flaw}.`);
+    if (batch.offset > selection.next || batch.count < batch.next - batch.offset) selection.gaps = true;
     if (batch.offset >= span.to) return { ...selection, next: span.to };
     passed = batch.next;
 

@@ -71,13 +71,13 @@ export class KafkaSource implements Source {
     // A broker that has records and gives none must not be asked in a tight loop.
     if (!first) await sleep(Math.max(0, begunMs + 100 - performance.now()));
 
-    const { batches, next, leaderEpoch } = await selectCommitted(partition, fetched, { from, to }, isEcho);
+    const { batches, next, leaderEpoch, gaps } = await selectCommitted(partition, fetched, { from, to }, isEcho);
     const chunk = chunkOf(from, next, batches);
     this.#spread.note(partition, chunk.records);
     if (chunk.records > 0) this.#recordsPerFetch = (bytes * chunk.records) / chunk.bytes;
     if (first)
       this.#batchBytes.set(partition, Math.max(first.bytes.length, (this.#batchBytes.get(partition) ?? 0) * 0.9));
-    return { ...chunk, stamp: leaderEpoch ?? stamp, free: () => free(fetched.records) };
+    return { ...chunk, gaps, stamp: leaderEpoch ?? stamp, free: () => free(fetched.records) };
   }
 
   /** A record from before this process began to watch has only its timestamp to go by. */
