@@ -159,8 +159,8 @@ export interface TopicSpec {
   compacted?: boolean | undefined;
   /** In an archive, the form of its records. It cannot change. */
   format?: Format | undefined;
-  /** The fewest replicas that must hold a write before it is acknowledged. Undefined leaves it to the broker. */
-  minInSync?: number | undefined;
+  /** What the topic's `minInSync` is to become. Undefined leaves it to the broker, as every standby does. */
+  wantedMinInSync?: number | undefined;
   /** In an archive, the topic that it is a copy of. */
   origin?: Origin | undefined;
   /** In an archive, the id of the incarnation to close. A new, empty one takes its place. */
@@ -191,6 +191,8 @@ export interface Topic extends TopicSpec {
   deleteRetentionMs?: number | undefined;
   /** The fewest replicas that a partition has. Absent where the broker does not tell. */
   replicas?: number;
+  /** The fewest that must hold a write before it is acknowledged. An archive tells its origin's. */
+  minInSync?: number | undefined;
   /** Whether the broker would delete it for lying idle, as a standby does. `ensureTopic` ends that. */
   perishable?: boolean;
   replication?: Replication;
