@@ -51,7 +51,7 @@ describe("the API server", () => {
 
   test.each([
     [link("x", { lanes: 9 }), /spec\.lanes/],
-    [link("x", { topics: ["a*b"] }), /spec\.topics/],
+    [link("x", { topics: ["a b"] }), /spec\.topics/],
     [link("x", { recoveryPointObjective: "30" }), /spec\.recoveryPointObjective/],
     [link("x", { recoveryPointObjective: "0s" }), /longer than zero/],
     [resource("Remote", "x", { clusters: ["a", "a"] }), /two different Clusters/],
