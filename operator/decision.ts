@@ -67,6 +67,8 @@ export interface Interest {
   audited?: string[];
   objects?: ObjectRef[];
   autoscalers?: boolean;
+  /** Asks whether the workloads among `objects` that are at zero still have terminating pods. */
+  awaitsPods?: boolean;
   /** To be tried against each broker's certificate. */
   hostNames?: string[];
   /** While someone waits on the answer. */

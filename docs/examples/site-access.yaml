@@ -34,6 +34,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
     verbs: [patch]
+  # Seeing that pods have exited, for fence: workloads. Without this, a move may wait out their grace period.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # Keeping autoscalers still on the standby. Without these, the plan says that they are not checked.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

@@ -27,10 +27,12 @@ export interface Round {
 
 /** How long a move may keep the others waiting. One that takes longer is waiting itself. */
 const YIELD_MS = 10_000;
+/** An owner is read again after this long whatever the pace, since facts count as unknown once they are 30 s old. */
+export const REREAD_AFTER_MS = 20_000;
 
 /**
  * Chooses the owners that an observation is for. Busy ones are in each, and the rest take turns at a set pace, so
- * neither the cost at rest nor the time of a move grows with the number of links.
+ * that the time of a move does not grow with the number of links.
  */
 export class Rota {
   readonly #pace: Pace;
@@ -54,7 +56,7 @@ export class Rota {
     this.#urgentSinceMs = all.some(([, it]) => it.urgent) ? (this.#urgentSinceMs ?? nowMs) : undefined;
     const isDue = nowMs >= Math.max(this.#dueMs, (this.#urgentSinceMs ?? Number.NEGATIVE_INFINITY) + YIELD_MS);
     const longestWaiting = all
-      .filter(([, it]) => isDue || it.coveredAtMs === undefined)
+      .filter(([, it]) => isDue || it.coveredAtMs === undefined || nowMs - it.coveredAtMs >= REREAD_AFTER_MS)
       // An owner that needs others brings them along, so it goes first and they are not read twice.
       .sort(([, a], [, b]) => (a.coveredAtMs ?? -1) - (b.coveredAtMs ?? -1) || b.needs.length - a.needs.length);
     let load = 0;
