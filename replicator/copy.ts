@@ -1,6 +1,8 @@
+import pLimit from "p-limit";
 import { STALL_RETRY_MS } from "../brokers/backoff.ts";
 import type { Chunk, Refusal, Sink, Source, Writing } from "../brokers/copying.ts";
 import { type PartitionId, splitPartitionId } from "../brokers/offsets.ts";
+import type { Repairer } from "../brokers/repairing.ts";
 import type { Cursor, Trouble } from "./progress.ts";
 import type { Run } from "./run.ts";
 
@@ -21,17 +23,20 @@ export class Copy {
   readonly #run: Run;
   readonly #route: Route;
   readonly #cursor: Cursor;
-  readonly #opened: { memo(): unknown };
+  readonly #opened: ReturnType<Sink["open"]>;
+  /** Keeps a chunk from starting during the work of `betweenChunks`. */
+  readonly #inTurn = pLimit(1);
+  #watcher: ((chunk: Chunk) => Promise<void>) | undefined;
   readonly #refusals = new Map<number, Refusal>();
   /** Oldest first. Each resolves once its chunk and all before it are checkpointed, or cannot be any more. */
   readonly #inFlight: Promise<boolean>[] = [];
   /** The size of the last chunk, if it was more than the share. The next is likely to be too. */
   #oversize = 0;
 
-  constructor(run: Run, route: Route, { next, copied, dropped, skipped, vacant, stamp, memo }: Cursor) {
+  constructor(run: Run, route: Route, { next, copied, dropped, skipped, vacant, keyless, stamp, memo }: Cursor) {
     this.#run = run;
     this.#route = route;
-    this.#cursor = { next, copied, dropped, skipped, vacant, stamp };
+    this.#cursor = { next, copied, dropped, skipped, vacant, keyless, stamp };
     this.#opened = route.sink.open(route.into, { ...route.writing, from: next, memo });
   }
 
@@ -45,6 +50,27 @@ export class Copy {
 
   get blocked(): Refusal | undefined {
     return this.#refusals.get(Math.min(...this.#refusals.keys()));
+  }
+
+  get keyless(): Cursor["keyless"] {
+    return this.#cursor.keyless;
+  }
+
+  get repairer(): Repairer | undefined {
+    return this.#opened.repairer;
+  }
+
+  /** `watcher` is shown each chunk before it is written. */
+  watch(watcher: (chunk: Chunk) => Promise<void>): void {
+    this.#watcher = watcher;
+  }
+
+  /** Runs `work` when every chunk that the watcher has seen is stored, and starts no other until it ends. */
+  betweenChunks<T>(work: () => Promise<T>): Promise<T> {
+    return this.#inTurn(async () => {
+      if (!(await this.#untilStored())) throw new Error("Stopped with a write unfinished.");
+      return work();
+    });
   }
 
   /** All that is journalled. */
@@ -65,7 +91,10 @@ export class Copy {
         read.giveBack();
         if (await this.#giveUp(read.chunk)) [from, stamp] = [read.chunk.next, undefined];
       } else if (read && read.chunk.next > from && (await this.#paced(read.chunk))) {
-        this.#start(read.chunk, read.giveBack);
+        await this.#inTurn(async () => {
+          await this.#watcher?.(read.chunk);
+          this.#start(read.chunk, read.giveBack);
+        });
         [from, stamp] = [read.chunk.next, read.chunk.stamp];
       } else read?.giveBack();
     }
@@ -143,14 +172,21 @@ export class Copy {
       if (verdict === "skip") skipped++;
       return verdict;
     };
+    const keyless = { count: 0, to: 0 };
+    const onKeyless = (offset: number): void => {
+      keyless.count++;
+      keyless.to = Math.max(keyless.to, offset + 1);
+    };
     const before = this.#inFlight.at(-1) ?? true;
-    const written = this.#route.sink.write(this.#route.into, chunk, onRefusal).catch(() => undefined);
+    const written = this.#route.sink.write(this.#route.into, chunk, onRefusal, onKeyless).catch(() => undefined);
     const settled = Promise.all([written, before]).then(([alreadyCopied, inOrder]) => {
       this.#inFlight.shift();
       giveBack();
       // A write fails only once the run has stopped, so nothing starts after a gap.
       if (alreadyCopied === undefined || !inOrder) return false;
-      this.#advance(chunk, chunk.records - skipped - alreadyCopied, skipped);
+      if (keyless.count > 0)
+        this.#cursor.keyless = { count: (this.#cursor.keyless?.count ?? 0) + keyless.count, to: keyless.to };
+      this.#advance(chunk, chunk.records - skipped - keyless.count - alreadyCopied, skipped);
       chunk.free?.();
       return true;
     });

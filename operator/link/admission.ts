@@ -25,6 +25,7 @@ export function admissionProblem(
 ): Outcome | undefined {
   return (
     (joining ? (retentionProblem(seen, source) ?? formatProblem(seen, source, target)) : undefined) ??
+    (target && partitionsProblem(seen, source, target, pinned)) ??
     twoWayProblem(seen, source) ??
     (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(seen, target) : undefined) ??
     (!pinned && target && holdsRecords(target) && !seen.spec.adopt ? notEmptyProblem(seen, source, apart) : undefined)
@@ -46,6 +47,17 @@ function formatProblem({ flow, formats }: TopicsSeen, source: Topic, target: Top
   if (!given || !taken || given === taken) return undefined;
   const message = `${source.name} on ${flow.from} holds ${given}, and on ${flow.to} it takes ${taken}. A topic in a bucket serves one kind of broker only.`;
   return stalled("FormatsDiffer", message);
+}
+
+/** A producer picks a key's partition by how many there are, and partitions can be added but never removed. */
+function partitionsProblem(seen: TopicsSeen, source: Topic, target: Topic, pinned: boolean): Outcome | undefined {
+  const { flow, twoWay } = seen;
+  // No producer writes to an archive. Where a topic is copied both ways, either side may grow it and the other follows.
+  if (target.partitions <= source.partitions || fillsArchive(seen) || (twoWay && pinned)) return undefined;
+  const cause = `${source.name} has ${target.partitions} partitions on ${flow.to} and ${source.partitions} on ${flow.from}, so a key would go to another partition on each.`;
+  const afresh = pinned ? "delete it there and accept that in spec.acceptReplaced" : "delete it there";
+  const cure = `To keep ${source.partitions}, save what only ${flow.to} holds of it and ${afresh}. To have ${target.partitions}, add partitions on ${flow.from}, which moves keys.`;
+  return stalled("PartitionsDiffer", `${cause} ${cure}`);
 }
 
 /** Each side is a target too, and the settings of a topic that is in use are not Understudy's to change. */

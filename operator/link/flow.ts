@@ -11,13 +11,24 @@ export function endsOf(topic: Pick<Topic, "name" | "bounds">): Offsets {
   return offsetsOf(topic, "end");
 }
 
+/** The topic as if it had only `count` partitions, provided that the rest hold nothing. */
+export function withoutEmptyPartitionsPast(topic: Topic, count: number): Topic {
+  const extra = topic.bounds.slice(count);
+  if (extra.length === 0 || extra.some(({ oldest, end }) => end > oldest)) return topic;
+  return { ...topic, partitions: count, bounds: topic.bounds.slice(0, count) };
+}
+
 /** What a flow records of its source topic, and keeps current. */
-export function traitsOf(source: Topic, traits: Traits): Pick<FlowTopic, "partitions" | "compacted" | "withheld"> {
+export function traitsOf(
+  source: Topic,
+  traits: Traits,
+): Pick<FlowTopic, "partitions" | "compacted" | "deleteRetentionMs" | "withheld"> {
   const standby = traits.standbySettings(source.settings, undefined);
   const withheld = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
   return {
     partitions: source.partitions,
     compacted: source.compacted || undefined,
+    deleteRetentionMs: source.deleteRetentionMs,
     withheld: withheld.length > 0 ? Object.fromEntries(withheld) : undefined,
   };
 }
@@ -57,6 +68,7 @@ export function withoutTopics(flow: Flow, names: ReadonlySet<string>): Flow {
     cut: others(flow.cut),
     claimed: others(flow.claimed),
     earlier: flow.earlier && others(flow.earlier),
+    diverged: flow.diverged && others(flow.diverged),
   };
 }
 
@@ -77,5 +89,6 @@ export function withParts(flow: Flow, parts: Flow[]): Flow {
     start: merged(({ start }) => start),
     cut: merged(({ cut }) => cut),
     earlier: all.some(({ earlier }) => earlier) ? merged(({ earlier }) => earlier) : undefined,
+    diverged: all.some(({ diverged }) => diverged) ? merged(({ diverged }) => diverged) : undefined,
   };
 }

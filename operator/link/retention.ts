@@ -22,6 +22,27 @@ export function shortestRetentionMs({ flow, retentionMs }: LinkRecord, source: B
   return topics.includes(undefined) ? retentionMs && Math.min(retentionMs, ...known) : Math.min(...known);
 }
 
+/** The flow's topic that keeps its tombstones for the shortest time, if that is less than any topic keeps records. */
+export function shortestOnTombstones({ flow, retentionMs }: LinkRecord): { name: string; ms: number } | undefined {
+  let shortest: { name: string; ms: number } | undefined;
+  for (const { name, deleteRetentionMs: ms } of flow.topics)
+    if (ms !== undefined && ms < (shortest?.ms ?? retentionMs ?? 0)) shortest = { name, ms };
+  return shortest;
+}
+
+/** How long an outage can last before the source drops a record or a tombstone that has not been copied. */
+export function longestOutageMs(record: LinkRecord): number | undefined {
+  return shortestOnTombstones(record)?.ms ?? (record.retentionMs || undefined);
+}
+
+export function lowHeadroomMessage(record: LinkRecord, headroom: string): string {
+  const { from } = record.flow;
+  const topic = shortestOnTombstones(record)?.name;
+  return topic
+    ? `Uncopied tombstones of ${topic} on ${from} can be compacted away in ${headroom}. Raising its delete.retention.ms there prevents that.`
+    : `Uncopied records on ${from} begin to age out in ${headroom}. Raising the topic's retention there works at once.`;
+}
+
 export function outlasts(retentionMs: number, ageMs: number): boolean {
   return retentionMs >= ageMs + FAILOVER_ALLOWANCE_MS;
 }

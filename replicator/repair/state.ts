@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { offsetSchema } from "../../brokers/offsets.ts";
+import { offsetSchema, type PartitionId } from "../../brokers/offsets.ts";
+import type { Flow } from "../link-record.ts";
 
 /** Where the repair of one compacted partition stands. Journalled with its checkpoint. */
 export const repairStateSchema = z.object({
@@ -11,3 +12,12 @@ export const repairStateSchema = z.object({
   claimed: offsetSchema,
 });
 export type RepairState = z.infer<typeof repairStateSchema>;
+
+/** For a partition of a compacted topic, given its checkpoint if it has one. */
+export function isRepairOwed(flow: Flow, id: PartitionId, progress: { repair?: RepairState } | undefined): boolean {
+  if (!progress) return flow.diverged?.[id] !== undefined;
+  const { repair } = progress;
+  // It was copied before the topic was compacted, or by a release that did not look for missed deletions.
+  if (!repair) return true;
+  return repair.owedFrom !== undefined || repair.claimed < (flow.claimed[id] ?? 0);
+}

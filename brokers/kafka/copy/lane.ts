@@ -39,6 +39,7 @@ export interface LaneIo {
 interface Waiter {
   chunk: Chunk;
   onRefusal: OnRefusal;
+  onKeyless: ((offset: number) => void) | undefined;
   alreadyCopied: number;
   resolve(alreadyCopied: number): void;
   reject(error: unknown): void;
@@ -49,6 +50,7 @@ export class Lane {
   readonly place: Place;
   readonly logs: Logs;
   readonly #io: LaneIo;
+  readonly #needsKeys: boolean;
   readonly #outbox = new Outbox();
   readonly #waiters: Waiter[] = [];
   readonly #window = new Window();
@@ -62,18 +64,20 @@ export class Lane {
   #busy = false;
   #closed = false;
 
-  constructor(io: LaneIo, place: Place, logs: Logs) {
+  /** `needsKeys` if both the original's topic and this one are compacted. */
+  constructor(io: LaneIo, place: Place, logs: Logs, needsKeys: boolean) {
     this.#io = io;
+    this.#needsKeys = needsKeys;
     this.place = place;
     this.logs = logs;
     this.#catchUp = new CatchUp(place, logs);
   }
 
-  write(chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
+  write(chunk: Chunk, onRefusal: OnRefusal, onKeyless?: (offset: number) => void): Promise<number> {
     return new Promise((resolve, reject) => {
       for (const batch of contentOf(chunk, "kafkaBatches").batches) this.#outbox.batches.push(batch);
       if (chunk.dropped > 0) this.#gaps.push(chunk.next);
-      this.#waiters.push({ chunk, onRefusal, alreadyCopied: 0, resolve, reject });
+      this.#waiters.push({ chunk, onRefusal, onKeyless, alreadyCopied: 0, resolve, reject });
       this.#window.wake();
       void this.#work();
     });
@@ -96,6 +100,11 @@ export class Lane {
       this.#busy = false;
       void this.#work();
     }
+  }
+
+  /** For when something has been appended beside the lane, which its next write would take for foreign records. */
+  readBackFirst(): void {
+    this.#catchUp = new CatchUp(this.place, this.logs);
   }
 
   retryNow(): void {
@@ -157,6 +166,8 @@ export class Lane {
     const batch = this.#outbox.batches[0] as KafkaBatch;
     if (firstOffset(batch) >= this.place.next) {
       if (!(await catchUp.mayFindMore())) this.#catchUp = undefined;
+      // Looking for a record that was left out would pass over the copies that follow it.
+      else if (await this.#leaveOutKeyless(1)) return;
       for (const record of this.#catchUp ? await recordsOf(batch) : []) {
         const by = await catchUp.find(record);
         if (!by) {
@@ -166,8 +177,19 @@ export class Lane {
         if (by === "earlier") this.#waiterOf(record.offset).alreadyCopied++;
         this.#progressed(1);
       }
-    }
+    } else await this.#leaveOutKeyless(1);
     await this.#outbox.trimBelow(this.place.next);
+  }
+
+  /**
+   * A compacted topic takes no record without a key. Its source holds some if it became compacted later, until its
+   * cleaner drops them. True if any of the first `batches` had one.
+   */
+  async #leaveOutKeyless(batches: number): Promise<boolean> {
+    if (!this.#needsKeys) return false;
+    const hadAny = await this.#outbox.dropKeyless(batches, (offset) => this.#waiterOf(offset).onKeyless?.(offset));
+    this.place.renumber ||= hadAny;
+    return hadAny;
   }
 
   /** Keeps the window full until the outbox is empty, or the target turns a batch down. */
@@ -237,6 +259,8 @@ export class Lane {
       this.#outbox.tooLarge(batch);
       return this.#narrowDown(batch, "recordTooLarge");
     }
+    const mayLackKey = isKafkaError(error, "INVALID_RECORD", "CORRUPT_MESSAGE");
+    if (mayLackKey && (await this.#leaveOutKeyless(this.#outbox.batches.length))) return;
     if (isKafkaError(error, "INVALID_RECORD", "INVALID_TIMESTAMP", "CORRUPT_MESSAGE"))
       return this.#narrowDown(batch, "rejectedRecord");
     if (isKafkaError(error, ...WRONG_CODEC) && this.#outbox.refuseCodec(batch)) return;

@@ -1,5 +1,5 @@
 import type { KafkaBatch } from "../../copying.ts";
-import { CODEC } from "../wire/records.ts";
+import { CODEC, keyAndValueIn } from "../wire/records.ts";
 import { batchOf, codecOf, countOf, halvesOf, recordsOf } from "./batches.ts";
 import { MERGED_BYTES, type Mergeable, mergeAt, mergingPays, type Path } from "./merge.ts";
 
@@ -70,6 +70,21 @@ export class Outbox {
       : [];
     if (rest.length > 0) this.batches[0] = await batchOf(rest, codecOf(batch));
     else this.batches.shift();
+  }
+
+  /** Takes the records that have no key out of the first `count` batches. True if there were any. */
+  async dropKeyless(count: number, onDropped: (offset: number) => void): Promise<boolean> {
+    let hadAny = false;
+    for (const batch of this.batches.slice(0, count)) {
+      const records = await recordsOf(batch);
+      const keyed = new Set(records.filter(({ body }) => keyAndValueIn(body).key !== null));
+      if (keyed.size === records.length) continue;
+      const rest = keyed.size > 0 ? [await batchOf([...keyed], codecOf(batch))] : [];
+      this.batches.splice(this.batches.indexOf(batch), 1, ...rest);
+      for (const record of records) if (!keyed.has(record)) onDropped(record.offset);
+      hadAny = true;
+    }
+    return hadAny;
   }
 
   #mergingPays(index: number, path: Way): boolean {

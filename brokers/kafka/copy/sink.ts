@@ -12,6 +12,7 @@ import type {
 } from "../../copying.ts";
 import type { BrokerError } from "../../errors.ts";
 import { type PartitionId, splitPartitionId } from "../../offsets.ts";
+import type { Repairer } from "../../repairing.ts";
 import type { KafkaClient } from "../wire/client.ts";
 import { Fetcher } from "../wire/fetcher.ts";
 import { Producer } from "../wire/producer.ts";
@@ -19,6 +20,7 @@ import { WindowModel } from "./capacity.ts";
 import { KafkaFollower } from "./follower.ts";
 import { Lane, type LaneIo } from "./lane.ts";
 import { Place } from "./place.ts";
+import { KafkaRepairer } from "./repairer.ts";
 import { surveyLanes } from "./survey.ts";
 import { TargetLog } from "./target-log.ts";
 
@@ -58,7 +60,7 @@ export class KafkaSink implements Sink {
     this.#model = new WindowModel(this.#io.producer, this.#io.lanes, options.maxInFlight);
   }
 
-  open(partition: PartitionId, writing: Writing): { memo(): unknown } {
+  open(partition: PartitionId, writing: Writing): { memo(): unknown; repairer: Repairer } {
     const { topic, index } = splitPartitionId(partition);
     const logOf = (name: string): TargetLog =>
       new TargetLog(this.#io.client, this.#fetcher, this.#topics.find((it) => it.name === name) ?? { name }, index);
@@ -67,16 +69,22 @@ export class KafkaSink implements Sink {
     const share = (total: number, least: number, most: number): number =>
       Math.max(least, Math.min(most, Math.floor(total / this.#options.partitions)));
     const place = new Place(writing, share(SEGMENTS.inMemory, 64, 20_000), share(FOREIGN_SPANS, 1, 50));
-    this.#lanes.set(partition, new Lane(this.#io, place, { into, original }));
-    return { memo: () => place.memo(share(SEGMENTS.journalled, 4, 64)) };
+    const lane = new Lane(this.#io, place, { into, original }, writing.origin.compacted && into === original);
+    this.#lanes.set(partition, lane);
+    return { memo: () => place.memo(share(SEGMENTS.journalled, 4, 64)), repairer: new KafkaRepairer(this.#io, lane) };
   }
 
-  write(partition: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
+  write(
+    partition: PartitionId,
+    chunk: Chunk,
+    onRefusal: OnRefusal,
+    onKeyless?: (offset: number) => void,
+  ): Promise<number> {
     const lane = getOrCreate(this.#lanes, partition, () => {
       throw new Error(`${partition} has not been opened.`);
     });
     this.#model.note(partition, chunk);
-    return lane.write(chunk, onRefusal);
+    return lane.write(chunk, onRefusal, onKeyless);
   }
 
   retryNow(): void {

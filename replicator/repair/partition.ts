@@ -1,0 +1,209 @@
+import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/chunks.ts";
+import type { Chunk, Source } from "../../brokers/copying.ts";
+import { BrokerError } from "../../brokers/errors.ts";
+import type { PartitionId, Span } from "../../brokers/offsets.ts";
+import type { Repairer } from "../../brokers/repairing.ts";
+import type { Copy } from "../copy.ts";
+import type { FlowTopic } from "../link-record.ts";
+import type { PartitionProgress, Trouble } from "../progress.ts";
+import type { Run } from "../run.ts";
+import { type Chosen, chooseRepairs } from "./choose.ts";
+import { KeyTable, MAX_SLOTS, POSITIONS } from "./key-table.ts";
+import { Scanner } from "./scan.ts";
+import { isRepairOwed, type RepairState } from "./state.ts";
+
+const CATCH_UP_POLL_MS = 50;
+/** A flow that makes no progress for this long is stuck, and other partitions get their turn. */
+const STUCK_MS = 30_000;
+/** Room for the keys that the flow copies during a comparison, beyond those that are there at its start. */
+const SPARE_SLOTS = 4096;
+
+export interface PartitionIo {
+  run: Run;
+  id: PartitionId;
+  topic: FlowTopic;
+  copy: Copy;
+  repairer: Repairer;
+  sides: Record<Trouble["side"], Source>;
+  /** Records on the target that have not been delivered or diverted. */
+  onlyOnTarget(): Span[];
+  /** Whether gaps up to this source offset are known to hide no deletion that the target needs. */
+  areHarmless(to: number): Promise<boolean>;
+}
+
+/** Thrown to end a comparison that can no longer be acted on. The repair stays owed. */
+class Abandoned extends Error {}
+
+/**
+ * Makes one compacted partition give the source's value for every key, while the flow goes on copying it.
+ *
+ * A comparison reads both sides up to the flow's checkpoint. Every key that the flow copies from then on is left to the
+ * flow, and repairs are written between the flow's chunks. So no repair lands after a newer record of its key.
+ */
+export class PartitionRepair {
+  readonly #io: PartitionIo;
+  readonly #source: Scanner;
+  readonly #target: Scanner;
+  #state: RepairState;
+  #repaired: number;
+  /** Of the comparison under way, with the revision that it began at. */
+  #comparing: { table: KeyTable; revision: number } | undefined;
+  /** The range of hash positions that fitted in a table last time. */
+  #width = POSITIONS;
+
+  constructor(io: PartitionIo, resumed: PartitionProgress | undefined) {
+    const { run, id, sides } = io;
+    const { flow } = run.record;
+    this.#io = io;
+    this.#source = new Scanner(sides.source, id, async () => this.#checkWanted());
+    // The pod runs beside its source, so only the other side's bytes cross between the regions.
+    this.#target = new Scanner(sides.target, id, (bytes) => this.#pace(bytes));
+    const owedFrom = isRepairOwed(flow, id, resumed) ? 0 : undefined;
+    this.#state = resumed?.repair ?? { revision: 0, owedFrom, claimed: 0 };
+    this.#repaired = resumed?.repaired ?? 0;
+  }
+
+  report(): Pick<PartitionProgress, "repair" | "repaired"> {
+    return { repair: this.#state, repaired: this.#repaired || undefined };
+  }
+
+  /** Call with each chunk before the flow writes it, so that the debt is journalled no later than the checkpoint. */
+  async see(chunk: Chunk): Promise<void> {
+    if (chunk.gaps && !(await this.#io.areHarmless(chunk.next))) this.#owe();
+    const table = this.#comparing?.table;
+    if (!table) return;
+    try {
+      for await (const records of recordsIn(chunk)) for (const record of records) table.noteRewritten(record);
+    } catch {
+      // The flow copies a batch that cannot be decoded. The next comparison meets it too, and reports it.
+      this.#owe();
+    }
+  }
+
+  /** Takes in what has happened since the last comparison. Do not call during one. */
+  isOwed(): boolean {
+    const { run, id, repairer } = this.#io;
+    const claimed = run.record.flow.claimed[id] ?? 0;
+    if (claimed > this.#state.claimed) this.#change({ owedFrom: 0, claimed });
+    // These were written before a crash, or by a zombie, whose repair may have landed after a newer record.
+    if (repairer.found() > this.#repaired) {
+      this.#repaired = repairer.found();
+      this.#owe();
+    }
+    return this.#state.owedFrom !== undefined;
+  }
+
+  /** Compares and repairs as many of the keys as fit in memory. */
+  async step(): Promise<void> {
+    try {
+      const { table, chosen } = await this.#compare();
+      await this.#write(table, chosen);
+      this.#checkWanted();
+      this.#width = table.to - table.from;
+      this.#change({ owedFrom: table.to < POSITIONS ? table.to : undefined });
+    } catch (error) {
+      if (!(error instanceof Abandoned)) throw error;
+    } finally {
+      this.#comparing = undefined;
+    }
+  }
+
+  async #compare(): Promise<{ table: KeyTable; chosen: Chosen }> {
+    const { run, id, topic, copy, repairer, onlyOnTarget } = this.#io;
+    const [source, before] = await Promise.all([this.#source.bounds(), this.#target.bounds()]);
+    // The gaps of an outage are spread over its backlog, and each would start the comparison again.
+    await this.#untilCopied(source.end);
+
+    const { owedFrom: from = 0, revision } = this.#state;
+    const mostKeys = source.end - source.oldest + before.end - before.oldest;
+    const to = from === 0 ? POSITIONS : Math.min(POSITIONS, from + this.#width);
+    const table = new KeyTable({ from, to }, Math.min(MAX_SLOTS, 2 * mostKeys + SPARE_SLOTS));
+    const copiedTo = await this.#betweenChunks(async () => {
+      this.#comparing = { table, revision };
+      return copy.next;
+    });
+    await this.#source.forEach({ from: source.oldest, to: copiedTo }, (record) => table.noteSource(record));
+    const target = await this.#target.bounds();
+    await this.#target.forEach({ from: target.oldest, to: target.end }, (record) => table.noteTarget(record));
+
+    // A key can be missing from the scan because a newer record replaced it meanwhile. The flow now shows those.
+    const { oldest, end } = await this.#source.bounds();
+    if (end < copiedTo) throw new BrokerError("unavailable", `${id} is shorter than what was copied of it.`);
+    await this.#untilCopied(end);
+
+    const { start, cut, diverged } = run.record.flow;
+    const isWhole = oldest <= (start[id] ?? 0);
+    const chosen = chooseRepairs(table.differences(), {
+      attachedAt: topic.from === "attach" && !topic.earlier ? (start[id] ?? 0) : 0,
+      provenFrom: Math.min(repairer.firstCopyFrom(oldest), isWhole ? (cut[id] ?? 0) : Number.POSITIVE_INFINITY),
+      diverted: diverged?.[id] ?? [],
+      onlyHere: onlyOnTarget(),
+    });
+    return { table, chosen };
+  }
+
+  async #write(table: KeyTable, { restore, erase }: Chosen): Promise<void> {
+    const { run, id, repairer } = this.#io;
+    const isDue = ({ key }: KeyedRecord): boolean => key !== null && table.mayRepair(key);
+    for await (const chunk of this.#source.at(restore.filter((offset) => !run.skips(id, offset)))) {
+      await this.#pace(chunk.bytes);
+      await this.#betweenChunks(async () => {
+        const due = await filterChunk(chunk, isDue);
+        await repairer.restore(due);
+        this.#count(due.records);
+      });
+    }
+    for await (const chunk of this.#target.at(erase)) {
+      for await (const records of recordsIn(chunk)) {
+        await this.#betweenChunks(async () => {
+          const keys = records.filter(isDue).flatMap(({ key }) => key ?? []);
+          await repairer.erase(keys);
+          this.#count(keys.length);
+        });
+      }
+    }
+  }
+
+  async #betweenChunks<T>(work: () => Promise<T>): Promise<T> {
+    return this.#io.copy.betweenChunks(() => {
+      this.#checkWanted();
+      return work();
+    });
+  }
+
+  async #untilCopied(end: number): Promise<void> {
+    const { run, copy } = this.#io;
+    for (let last = { next: copy.next, atMs: performance.now() }; copy.next < end; ) {
+      this.#checkWanted();
+      if (copy.next > last.next) last = { next: copy.next, atMs: performance.now() };
+      if (copy.blocked || performance.now() - last.atMs > STUCK_MS) throw new Abandoned();
+      await run.wait(CATCH_UP_POLL_MS);
+    }
+  }
+
+  async #pace(bytes: number): Promise<void> {
+    const { run } = this.#io;
+    const atMs = run.pace.reserve(bytes, run.bytesPerSecond(), performance.now());
+    while (performance.now() < atMs && !run.stopped()) await run.wait(atMs - performance.now());
+    this.#checkWanted();
+  }
+
+  #checkWanted(): void {
+    const { run } = this.#io;
+    const isOutdated = this.#comparing !== undefined && this.#comparing.revision !== this.#state.revision;
+    if (isOutdated || run.stopped() || run.paused()) throw new Abandoned();
+  }
+
+  #count(repairs: number): void {
+    this.#repaired += repairs;
+    this.#io.run.metrics.countRepairs(this.#io.id, repairs);
+  }
+
+  #owe(): void {
+    this.#change({ owedFrom: 0 });
+  }
+
+  #change(change: Partial<RepairState>): void {
+    this.#state = { ...this.#state, ...change, revision: this.#state.revision + 1 };
+  }
+}

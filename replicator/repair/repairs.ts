@@ -1,0 +1,114 @@
+import pLimit from "p-limit";
+import type { Bounds } from "../../brokers/broker.ts";
+import type { Pipe, Source } from "../../brokers/copying.ts";
+import type { PartitionId, Span } from "../../brokers/offsets.ts";
+import type { Copy } from "../copy.ts";
+import type { FlowTopic } from "../link-record.ts";
+import type { PartitionProgress, Trouble } from "../progress.ts";
+import type { Run } from "../run.ts";
+import { topicRef } from "../writers.ts";
+import { PartitionRepair } from "./partition.ts";
+
+const POLL_MS = 250;
+/** Each holds a table of keys. */
+const COMPARISONS_AT_ONCE = 2;
+
+export interface RepairsIo {
+  brokers: Record<Trouble["side"], Pipe>;
+  /** The stranded ranges that the journal does not yet show as diverted. */
+  undiverted(): Record<PartitionId, Span[]>;
+  /** Records that others wrote to the target, and that are in no range yet. */
+  foreign(partition: PartitionId): Span[];
+}
+
+type Sides = Record<Trouble["side"], Source>;
+type BothBounds = Record<Trouble["side"], Record<PartitionId, Bounds>>;
+
+/** Repairs one pod's compacted partitions on the flow's target, whenever they may differ from the source's. */
+export class Repairs {
+  readonly #run: Run;
+  readonly #io: RepairsIo;
+  readonly #partitions = new Map<PartitionId, PartitionRepair>();
+  readonly #topics = new Map<string, { sides: Sides; atStart?: Promise<BothBounds | undefined> }>();
+  readonly #startedMs = performance.now();
+
+  constructor(run: Run, io: RepairsIo) {
+    this.#run = run;
+    this.#io = io;
+  }
+
+  /** Call before the copy runs. `resumed` is its checkpoint, if it has one. */
+  watch(topic: FlowTopic, id: PartitionId, copy: Copy, resumed: PartitionProgress | undefined): void {
+    const { repairer } = copy;
+    if (topic.deleteRetentionMs === undefined || !repairer) return;
+    const watched = this.#topics.get(topic.name) ?? { sides: this.#sidesOf(topic) };
+    this.#topics.set(topic.name, watched);
+    const isFirstCopy = !resumed && !topic.earlier;
+    if (isFirstCopy) watched.atStart ??= boundsOf(watched.sides, topic);
+    const repair = new PartitionRepair(
+      {
+        run: this.#run,
+        id,
+        topic,
+        copy,
+        repairer,
+        sides: watched.sides,
+        onlyOnTarget: () => [...this.#io.foreign(id), ...(this.#io.undiverted()[id] ?? [])],
+        areHarmless: async (to) => isFirstCopy && this.#isWithinFirstCopy(topic, id, to, await watched.atStart),
+      },
+      resumed,
+    );
+    this.#partitions.set(id, repair);
+    copy.watch(async (chunk) => {
+      await watched.atStart;
+      await repair.see(chunk);
+    });
+  }
+
+  report(id: PartitionId): Pick<PartitionProgress, "repair" | "repaired"> | undefined {
+    return this.#partitions.get(id)?.report();
+  }
+
+  async run(): Promise<void> {
+    const run = this.#run;
+    const fewAtOnce = pLimit(COMPARISONS_AT_ONCE);
+    const underWay = new Map<PartitionId, Promise<unknown>>();
+    while (this.#partitions.size > 0 && !run.stopped()) {
+      const undiverted = this.#io.undiverted();
+      for (const [id, repair] of this.#partitions) {
+        // A repair lets the cleaner remove the key's stranded value, so that must be safe elsewhere first.
+        if (underWay.has(id) || !repair.isOwed() || undiverted[id] || run.paused()) continue;
+        const step = (): Promise<unknown> => fewAtOnce(async () => run.stopped() || repair.step());
+        const ended = run.troubles.retrying(`repair ${id}`, "target", run, step).then(() => underWay.delete(id));
+        underWay.set(id, ended);
+      }
+      await run.wait(POLL_MS);
+    }
+    await Promise.all(underWay.values());
+  }
+
+  /**
+   * A tombstone stays for `delete.retention.ms` after the values before it have gone. So a copy into an empty
+   * partition that is quicker than that cannot take a value and then miss its tombstone.
+   */
+  #isWithinFirstCopy(topic: FlowTopic, id: PartitionId, to: number, atStart: BothBounds | undefined): boolean {
+    const [source, target] = [atStart?.source[id], atStart?.target[id]];
+    if (!source || !target) return false;
+    const wasEmpty = target.end === this.#run.record.flow.cut[id];
+    return wasEmpty && to <= source.end && performance.now() - this.#startedMs < (topic.deleteRetentionMs ?? 0);
+  }
+
+  #sidesOf(topic: FlowTopic): Sides {
+    const sourceOn = (side: Trouble["side"]): Source =>
+      this.#io.brokers[side].source([topicRef(this.#run.record, topic, side)]);
+    return { source: sourceOn("source"), target: sourceOn("target") };
+  }
+}
+
+/** Undefined if a side cannot be read, which the flow reports. */
+async function boundsOf(sides: Sides, { name }: FlowTopic): Promise<BothBounds | undefined> {
+  return Promise.all([sides.source.bounds(name), sides.target.bounds(name)]).then(
+    ([source, target]) => ({ source, target }),
+    () => undefined,
+  );
+}
