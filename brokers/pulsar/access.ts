@@ -9,9 +9,11 @@ import { namesIn } from "./listing.ts";
 import {
   namespaceOf,
   namespacePath,
+  namespacesOf,
   OWN_TENANT,
   requireNamespace,
   segment,
+  spansNamespaces,
   tenantOf,
   topicPath,
   withoutPartition,
@@ -38,6 +40,8 @@ export class PulsarAccess implements Access {
   readonly #admin: Admin;
   /** Each namespace takes a call, so only these are read for every listing. */
   readonly #watched = new Set<string>();
+  /** The watched patterns that reach into namespaces which they do not name. */
+  readonly #wide = new Set<string>();
   readonly #namespaces = new Recent<string[]>(UNWATCHED_KEEP_MS);
   /** By tenant or namespace. */
   readonly #grants = new Recent<Grant[]>(UNWATCHED_KEEP_MS);
@@ -51,13 +55,16 @@ export class PulsarAccess implements Access {
   /** From now on the rights on these topics are never listed from memory. */
   watch(patterns: readonly string[]): void {
     for (const namespace of patterns.map(namespaceOf).filter(isDefined)) this.#watched.add(namespace);
+    for (const pattern of patterns.filter(spansNamespaces)) this.#wide.add(pattern);
   }
 
   async list(): Promise<Rights> {
     const { client, configuration } = this.#admin;
     const { superUserRoles } = await configuration();
-    for (const namespace of this.#watched) for (const key of [namespace, tenantOf(namespace)]) this.#grants.forget(key);
+    if (this.#wide.size > 0) this.#namespaces.forget("");
     const known = await this.#namespaces.get("", () => listNamespaces(client));
+    for (const namespace of namespacesOf([...this.#wide], known)) this.#watched.add(namespace);
+    for (const namespace of this.#watched) for (const key of [namespace, tenantOf(namespace)]) this.#grants.forget(key);
     const namespaces = unique([...known, ...this.#watched]).filter((it) => tenantOf(it) !== OWN_TENANT);
     const owners = [...unique(namespaces.map(tenantOf)), ...namespaces].sort();
     const grants = await allOf(client.limit, owners, (name) => this.#grants.get(name, () => this.#grantsOf(name)));

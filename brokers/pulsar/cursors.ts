@@ -1,9 +1,8 @@
-import { unescape as decode } from "node:querystring";
-import { z } from "zod";
 import { isDefined } from "../../common/collections.ts";
 import { BrokerError } from "../errors.ts";
 import type { PulsarClient } from "./client.ts";
 import type { Admin } from "./configuration.ts";
+import { readLog } from "./log.ts";
 import { subscriptionPath, topicPath } from "./names.ts";
 import { groupsOf, type Partition, replicatorCursor } from "./stats.ts";
 
@@ -14,14 +13,10 @@ interface Position {
 
 export const OLDEST: Position = { ledgerId: -1, entryId: -1 };
 
-const cursorsSchema = z.object({
-  cursors: z.record(z.string(), z.object({ markDeletePosition: z.string().regex(/^-?\d+:-?\d+$/) })),
-});
-
-/** By name, the `ledger:entry` up to which each has consumed. Pulsar writes a name as a form would, with + for a space. */
+/** By name, the `ledger:entry` up to which each has consumed. */
 async function readCursors(client: PulsarClient, partition: string): Promise<Map<string, string>> {
-  const { cursors } = await client.get(topicPath(partition, "/internalStats"), cursorsSchema);
-  return new Map(Object.entries(cursors).map(([key, it]) => [decode(key.replaceAll("+", " ")), it.markDeletePosition]));
+  const { cursors } = await readLog(client, partition);
+  return new Map([...cursors].map(([name, { consumed }]) => [name, consumed.join(":")]));
 }
 
 function compare(left: Position, right: Position): number {

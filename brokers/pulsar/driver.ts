@@ -8,6 +8,7 @@ import { readEntry, urlsIn } from "./cluster-entry.ts";
 import { type Admin, adminOf, type Configuration } from "./configuration.ts";
 import { pulsarUrls } from "./endpoints.ts";
 import { PulsarJournal } from "./journal.ts";
+import { LogReader } from "./log-reader.ts";
 import { fullName, segment } from "./names.ts";
 import { namesSchema } from "./namespaces.ts";
 import { knows, register } from "./peers.ts";
@@ -15,6 +16,7 @@ import { canGrant } from "./permissions.ts";
 import { replicate } from "./replicate.ts";
 import { standbySettings } from "./settings.ts";
 import { PulsarTopics } from "./topics.ts";
+import { PulsarUpkeep } from "./upkeep.ts";
 import { auditZones } from "./zones.ts";
 
 const OWN_AUTHORIZER = "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider";
@@ -28,7 +30,7 @@ export const pulsar: Driver = {
     fullName,
     canGrant,
     defaultLanes: 1,
-    defaultStart: "unconsumed",
+    defaultStart: "earliest",
     defaultStranded: "deliver",
     // Retention is for what has been consumed. What is not yet copied is kept without it.
     minimumRetentionMs: 0,
@@ -47,7 +49,9 @@ export const pulsar: Driver = {
     const client = new PulsarClient(connection);
     const admin = adminOf(client);
     const journals = { control: new PulsarJournal(admin, "control"), progress: new PulsarJournal(admin, "progress") };
-    const [topics, access] = [new PulsarTopics(admin), new PulsarAccess(admin)];
+    const logs = new LogReader(admin);
+    const [topics, access] = [new PulsarTopics(admin, logs), new PulsarAccess(admin)];
+    const upkeep = new PulsarUpkeep(client, logs);
     return {
       describe: () => describe(admin),
       topics(patterns) {
@@ -63,6 +67,7 @@ export const pulsar: Driver = {
         knows: (peer) => knows(admin, peer),
         register: (peer) => register(admin, peer),
         replicate: (order) => replicate(admin, order),
+        upkeep: (order) => upkeep.carryOut(order),
       },
       useLogin: (login) => {
         client.login = login;

@@ -1,10 +1,18 @@
 import { z } from "zod";
 import { allOf } from "../../common/all-of.ts";
-import { isDefined, unique } from "../../common/collections.ts";
 import { coveredBy } from "../../common/patterns.ts";
 import type { PulsarClient } from "./client.ts";
-import { fullName, isSystemTopic, namespaceOf, segments, topicPath, withoutPartition } from "./names.ts";
-import { namesSchema } from "./namespaces.ts";
+import {
+  fullName,
+  isSystemTopic,
+  namespacesOf,
+  namesTopics,
+  segments,
+  spansNamespaces,
+  topicPath,
+  withoutPartition,
+} from "./names.ts";
+import { listNamespaces, namesSchema } from "./namespaces.ts";
 
 export interface Listed {
   name: string;
@@ -20,18 +28,29 @@ export function namesIn(client: PulsarClient, namespace: string): Promise<(strin
   return Promise.all([names("/partitioned"), names("")]);
 }
 
+/** The applications' topics in one namespace. */
+export async function topicsIn(client: PulsarClient, namespace: string): Promise<Listed[]> {
+  const [partitioned = [], logs = []] = await namesIn(client, namespace);
+  return [
+    ...partitioned.map((name) => ({ name, partitioned: true })),
+    ...logs.filter((name) => withoutPartition(name) === name).map((name) => ({ name, partitioned: false })),
+  ].filter(({ name }) => !isSystemTopic(name));
+}
+
+/** The applications' topics in every namespace that the patterns reach, whether or not they match. */
+export async function topicsNear(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
+  const all = patterns.some(spansNamespaces) ? await listNamespaces(client) : [];
+  return (await allOf(client.limit, namespacesOf(patterns, all), (namespace) => topicsIn(client, namespace))).flat();
+}
+
+export function matching(patterns: readonly string[], topics: Listed[]): Listed[] {
+  const usable = patterns.filter(namesTopics);
+  return topics.filter(({ name }) => coveredBy(usable, name));
+}
+
 /** The applications' topics that match. */
 export async function listTopics(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
-  const namespaces = unique(patterns.map(namespaceOf).filter(isDefined));
-  const found = await allOf(client.limit, namespaces, async (namespace) => {
-    const [partitioned = [], logs = []] = await namesIn(client, namespace);
-    return [
-      ...partitioned.map((name) => ({ name, partitioned: true })),
-      ...logs.filter((name) => withoutPartition(name) === name).map((name) => ({ name, partitioned: false })),
-    ];
-  });
-  const usable = patterns.filter((pattern) => namespaceOf(pattern));
-  return found.flat().filter(({ name }) => coveredBy(usable, name) && !isSystemTopic(name));
+  return matching(patterns, await topicsNear(client, patterns));
 }
 
 /** Zero for a topic that is not partitioned, and undefined for none. */

@@ -1,3 +1,5 @@
+import { isDefined, unique } from "../../common/collections.ts";
+import { overlaps } from "../../common/patterns.ts";
 import { printable } from "../../common/text.ts";
 import { BrokerError } from "../errors.ts";
 
@@ -17,8 +19,27 @@ export function namespaceOf(name: string): string | undefined {
   return /^((?!\.+\/)[-=:.\w]+\/(?!\.+\/)[-=:.\w]+)\/[^/]+$/.exec(name)?.[1];
 }
 
+/** Whether it has a `*` in its tenant or its namespace, as `shop/*` does. */
+export function spansNamespaces(pattern: string): boolean {
+  const [tenant = "", namespace = "", ...rest] = pattern.split("/");
+  const owner = `${tenant}/${namespace}`;
+  const isWhole = rest.length === 1 || (rest.length === 0 && (namespace === "*" || tenant.includes("*")));
+  return isWhole && owner.includes("*") && /^[-=:.\w*]+\/[-=:.\w*]+$/.test(owner);
+}
+
+export function namesTopics(pattern: string): boolean {
+  return namespaceOf(pattern) !== undefined || spansNamespaces(pattern);
+}
+
+/** The namespaces that the patterns name, and those of `existing` that they may reach. */
+export function namespacesOf(patterns: readonly string[], existing: readonly string[]): string[] {
+  const wide = patterns.filter(spansNamespaces);
+  const reached = existing.filter((it) => tenantOf(it) !== OWN_TENANT && overlaps(wide, `${it}/*`));
+  return unique([...patterns.map(namespaceOf).filter(isDefined), ...reached]);
+}
+
 export function notATopic(name: string): string {
-  return `${printable(name, 200)} names no persistent topic. Write tenant/namespace/topic, with any * in the last part.`;
+  return `${printable(name, 200)} names no persistent topic. Write tenant/namespace/topic.`;
 }
 
 export function requireNamespace(name: string): string {

@@ -1,5 +1,6 @@
 import { groupBy, unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
+import { isPattern } from "../../common/patterns.ts";
 import type { Grant } from "../broker.ts";
 import { fullName, namespaceOf, withoutPartition } from "./names.ts";
 import type { Policies, Roles } from "./namespaces.ts";
@@ -49,7 +50,7 @@ export function adminGrants(tenant: string, roles: string[]): Grant[] {
 /** A permission is on a whole namespace, or on one topic that exists. */
 export function canGrant(resource: string, exists: boolean): boolean {
   const namespace = namespaceOf(resource);
-  return namespace !== undefined && (resource.endsWith("*") ? resource === `${namespace}/*` : exists);
+  return namespace !== undefined && (isPattern(resource) ? resource === `${namespace}/*` : exists);
 }
 
 export function isPermission({ right, kind, resource }: Grant): boolean {

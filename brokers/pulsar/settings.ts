@@ -5,9 +5,19 @@ import type { Settings, TopicSpec } from "../broker.ts";
 import { BrokerError } from "../errors.ts";
 import type { Call, PulsarClient } from "./client.ts";
 import { segments, topicPath } from "./names.ts";
+import {
+  followNamespace,
+  type NamespaceSettings,
+  namespaceChanges,
+  namespaceSettingsSchema,
+} from "./namespace-policies.ts";
 
 const MINUTE_MS = 60_000;
 const UNLIMITED = -1;
+const STANDBY_COMPACTION_BYTES = 100 * 2 ** 20;
+export const CONFLICT = 409;
+/** What a topic answers for a policy that it does not set, where that is not an empty reply. */
+const UNSET: Settings = { schemaValidationEnforced: false };
 
 /** The topic policies that are kept in step, by the last part of their path. Those about schemas go before the schemas. */
 const POLICIES = [
@@ -19,8 +29,8 @@ const POLICIES = [
   "schemaValidationEnforced",
 ];
 
-const policySchema = z.union([z.number(), z.boolean(), z.string(), z.null()]);
 const retentionSchema = z.object({ retentionTimeInMinutes: z.number(), retentionSizeInMB: z.number() });
+const policySchema = z.union([z.number(), z.boolean(), z.string(), retentionSchema, z.null()]);
 const schemasSchema = z.array(
   z.object({ type: z.string(), data: z.string(), properties: z.record(z.string(), z.string()).default({}) }),
 );
@@ -28,23 +38,48 @@ const versionsSchema = z.object({ getSchemaResponses: schemasSchema });
 
 export type Kept = Pick<TopicSpec, "retentionMs" | "settings">;
 
-/** As they apply, whether the topic, its namespace or the broker sets them. */
-export async function readSettings(client: PulsarClient, topic: string): Promise<Kept> {
-  const applied = (policy: string): string => topicPath(topic, `/${policy}?applied=true`);
-  const [retention, versions, ...values] = await Promise.all([
-    client.get(applied("retention"), retentionSchema),
-    client.find(`schemas/${segments(topic)}/schemas`, versionsSchema),
-    ...POLICIES.map((policy) => client.get(applied(policy), policySchema)),
-  ]);
-  const { retentionTimeInMinutes: minutes, retentionSizeInMB: size } = retention;
+/** Where a topic's settings come from. It travels among them, under this name. */
+const originsSchema = z.object({
+  /** The policies that neither the topic nor its namespace sets, with the broker's values. */
+  defaults: z.record(z.string(), z.unknown()),
+  namespace: namespaceSettingsSchema,
+});
+type Origins = z.infer<typeof originsSchema>;
+
+function originsOf(settings: Settings | undefined): Origins | undefined {
+  return originsSchema.optional().parse(settings?.origins);
+}
+
+function retentionIn(policy: unknown): { retentionMs: number; retentionSizeInMB: number } {
+  const { retentionTimeInMinutes: minutes, retentionSizeInMB: size } = retentionSchema.parse(policy);
   return {
     retentionMs: size === 0 ? 0 : minutes < 0 ? FOREVER_MS : minutes * MINUTE_MS,
-    settings: {
-      ...Object.fromEntries(POLICIES.map((policy, index) => [policy, values[index]])),
-      // Zero only ever goes with a time of zero, and would forbid a longer one on the standby.
-      retentionSizeInMB: size || UNLIMITED,
-      schemas: versions?.getSchemaResponses ?? [],
-    },
+    // Zero only ever goes with a time of zero, and would forbid a longer one on the standby.
+    retentionSizeInMB: size || UNLIMITED,
+  };
+}
+
+/** As they apply, whether the topic, its namespace or the broker sets them. */
+export async function readSettings(client: PulsarClient, topic: string, namespace: NamespaceSettings): Promise<Kept> {
+  const read = (policy: string, query = ""): Promise<unknown> =>
+    client.get(topicPath(topic, `/${policy}${query}`), policySchema);
+  const names = ["retention", ...POLICIES];
+  const [versions, ...values] = await Promise.all([
+    client.find(`schemas/${segments(topic)}/schemas`, versionsSchema),
+    ...names.map((policy) => read(policy, "?applied=true")),
+  ]);
+  const { retention, ...policies } = Object.fromEntries(names.map((policy, index) => [policy, values[index]]));
+  const inherited = await Promise.all(
+    names.map(async (policy, index) => {
+      const isSet = policy in namespace.policies || ((await read(policy)) ?? UNSET[policy]) !== UNSET[policy];
+      return isSet ? [] : [[policy, values[index]] as const];
+    }),
+  );
+  const { retentionMs, retentionSizeInMB } = retentionIn(retention);
+  const origins: Origins = { defaults: Object.fromEntries(inherited.flat()), namespace };
+  return {
+    retentionMs,
+    settings: { ...policies, retentionSizeInMB, schemas: versions?.getSchemaResponses ?? [], origins },
   };
 }
 
@@ -53,7 +88,7 @@ function schemasOf(settings: Settings | undefined): z.infer<typeof schemasSchema
 }
 
 /** A standby keeps its own schemas in their order, since none can be removed, and gains those that it lacks. */
-export function standbySettings(source: Settings, target: Settings | undefined): Settings {
+function withSchemas(source: Settings, target: Settings | undefined): Settings {
   if (!source.schemas) return source;
   const own = schemasOf(target);
   // Pulsar takes two versions that differ only in their properties for one.
@@ -61,29 +96,93 @@ export function standbySettings(source: Settings, target: Settings | undefined):
   return { ...source, schemas: [...own, ...lacking] };
 }
 
+/**
+ * The policies of the target's namespace that stand, because the source has only its broker's default for them. A TTL
+ * never does: the standby would expire records that a group has yet to consume.
+ */
+function standingPolicies(source: Settings, target: Settings | undefined): Settings {
+  const [from, to] = [originsOf(source), originsOf(target)];
+  if (!from || !to) return {};
+  const { policies } = followNamespace(from.namespace, to.namespace);
+  return Object.fromEntries(
+    Object.entries(policies).filter(([name]) => name in from.defaults && name !== "messageTTL"),
+  );
+}
+
+function withPolicies(source: Settings, target: Settings | undefined): Settings {
+  const [from, to] = [originsOf(source), originsOf(target)];
+  if (!from || !to) return source;
+  const { retention, ...standing } = standingPolicies(source, target);
+  const size = retention !== undefined && { retentionSizeInMB: retentionIn(retention).retentionSizeInMB };
+  const namespace = followNamespace(from.namespace, to.namespace);
+  const isDropped = (name: string): boolean => name in to.namespace.policies && !(name in namespace.policies);
+  // What is a policy on the source must be one here, or it would count as a default once this side serves.
+  const defaults = Object.entries({ ...from.defaults, ...to.defaults }).filter(
+    ([name]) => name in from.defaults && (name in to.defaults || isDropped(name)),
+  );
+  const origins: Origins = { defaults: Object.fromEntries(defaults), namespace };
+  return { ...source, ...standing, ...size, origins };
+}
+
+export function standbySettings(source: Settings, target: Settings | undefined): Settings {
+  if (!target) return source;
+  const { isCompactedByHand, ...settings } = withPolicies(withSchemas(source, target), target);
+  // Nobody compacts a standby by hand, and without compaction it would drop each key once it was consumed.
+  if (!isCompactedByHand) return settings;
+  return { ...settings, compactionThreshold: Number(target.compactionThreshold) || STANDBY_COMPACTION_BYTES };
+}
+
+export function standbyRetentionMs(source: Kept, target: Kept | undefined): number | undefined {
+  const { retention } = standingPolicies(source.settings, target?.settings);
+  return retention === undefined ? source.retentionMs : retentionIn(retention).retentionMs;
+}
+
 /** The calls, in order, that turn what a topic has into what is wanted. All are local to its cluster. */
-export function settingChanges(topic: string, wanted: Kept, actual: Kept): Call[] {
-  const differs = (name: string): boolean =>
-    name in wanted.settings && !sameJson(wanted.settings[name], actual.settings[name]);
-  const policies = POLICIES.filter(differs).map((policy): Call => {
-    const [path, value] = [topicPath(topic, `/${policy}`), wanted.settings[policy]];
+export function settingChanges(topic: string, given: Kept, actual: Kept): Call[] {
+  // A topic that is being made was ordered before anything was known of its namespace.
+  const settings = standbySettings(given.settings, actual.settings);
+  const defaultRetention = originsOf(given.settings)?.defaults.retention;
+  const isDefault = defaultRetention !== undefined && retentionIn(defaultRetention).retentionMs === given.retentionMs;
+  const retentionMs = (isDefault ? standbyRetentionMs(given, actual) : given.retentionMs) ?? actual.retentionMs ?? 0;
+
+  const [wanted, present] = [originsOf(settings), originsOf(actual.settings)];
+  const mustBeSet = (name: string): boolean =>
+    wanted !== undefined && present !== undefined && name in present.defaults && !(name in wanted.defaults);
+  const differs = (name: string): boolean => name in settings && !sameJson(settings[name], actual.settings[name]);
+  const policies = POLICIES.filter((name) => differs(name) || mustBeSet(name)).map((policy): Call => {
+    const [path, value] = [topicPath(topic, `/${policy}`), settings[policy]];
     if (value === null) return { method: "DELETE", path };
     if (policy === "messageTTL") return { method: "POST", path: `${path}?messageTTL=${Number(value)}` };
     return { method: policy === "schemaCompatibilityStrategy" ? "PUT" : "POST", path, body: value };
   });
 
-  const retentionMs = wanted.retentionMs ?? actual.retentionMs ?? 0;
-  const size = wanted.settings.retentionSizeInMB ?? actual.settings.retentionSizeInMB;
-  if (retentionMs !== actual.retentionMs || differs("retentionSizeInMB"))
-    policies.push({ method: "POST", path: topicPath(topic, "/retention"), body: retentionOf(retentionMs, size) });
+  if (retentionMs !== actual.retentionMs || differs("retentionSizeInMB") || mustBeSet("retention")) {
+    const path = topicPath(topic, "/retention");
+    const body = retentionOf(retentionMs, settings.retentionSizeInMB ?? actual.settings.retentionSizeInMB);
+    const isInherited = sameJson(body, present?.namespace.policies.retention);
+    policies.push(isInherited ? { method: "DELETE", path } : { method: "POST", path, body });
+  }
 
   // Every version, oldest first: a replicator registers each record's, and an old one may not be accepted after a new one.
-  const schemas = schemasOf(standbySettings(wanted.settings, actual.settings)).slice(schemasOf(actual.settings).length);
+  const schemas = schemasOf(settings).slice(schemasOf(actual.settings).length);
   const path = `schemas/${segments(topic)}/schema`;
   return [
     ...policies,
-    ...schemas.map(({ data, ...rest }): Call => ({ method: "POST", path, body: { ...rest, schema: data } })),
+    ...schemas.map(
+      ({ data, ...rest }): Call => ({ method: "POST", path, body: { ...rest, schema: data }, tolerated: [CONFLICT] }),
+    ),
   ];
+}
+
+/** The calls that bring the namespace of a topic with these settings in step. */
+export function namespaceSettingChanges(namespace: string, wanted: Settings, actual: NamespaceSettings): Call[] {
+  const source = originsOf(wanted)?.namespace;
+  return source ? namespaceChanges(namespace, followNamespace(source, actual), actual) : [];
+}
+
+export function schemaConflict(topic: string): BrokerError {
+  const message = `Each cluster has a schema of ${topic} that the other's compatibility strategy refuses, so its records cannot be copied. Once its consumers can read both, run on the serving side: pulsar-admin topicPolicies set-schema-compatibility-strategy --strategy ALWAYS_COMPATIBLE ${topic}`;
+  return new BrokerError("refused", message);
 }
 
 function retentionOf(retentionMs: number, size: unknown): object {

@@ -7,11 +7,21 @@ import { messageOf } from "../../common/text.ts";
 import type { Topic, TopicSpec } from "../broker.ts";
 import { BrokerError } from "../errors.ts";
 import type { Admin } from "./configuration.ts";
-import { type Listed, listTopics, partitionCount, replicationClusters } from "./listing.ts";
-import { namespaceOf, notATopic, requireNamespace, topicPath } from "./names.ts";
+import { deadLetterTopics } from "./dead-letters.ts";
+import { type Listed, listTopics, matching, partitionCount, replicationClusters, topicsNear } from "./listing.ts";
+import type { LogReader } from "./log-reader.ts";
+import { namesTopics, notATopic, requireNamespace, topicPath } from "./names.ts";
+import { type NamespaceSettings, readNamespaceSettings } from "./namespace-policies.ts";
 import { ensureNamespace } from "./namespaces.ts";
 import { Recent } from "./recent.ts";
-import { type Kept, readSettings, settingChanges } from "./settings.ts";
+import {
+  CONFLICT,
+  type Kept,
+  namespaceSettingChanges,
+  readSettings,
+  schemaConflict,
+  settingChanges,
+} from "./settings.ts";
 import {
   groupsOf,
   oldestUncopiedSeconds,
@@ -21,7 +31,7 @@ import {
   replicationOf,
 } from "./stats.ts";
 
-/** A topic's settings take nine calls. */
+/** A topic's settings take up to sixteen calls. */
 const SETTINGS_KEEP_MS = 20_000;
 /** A group only moves on, so an old reading errs on the safe side. */
 const BACKLOG_STARTS_KEEP_MS = 10_000;
@@ -41,21 +51,26 @@ export class PulsarTopics {
   readonly #admin: Admin;
   readonly #settings = new Recent<Lasting>(SETTINGS_KEEP_MS);
   readonly #backlogStarts = new Recent<Map<string, number>>(BACKLOG_STARTS_KEEP_MS);
+  readonly #namespaces = new Recent<NamespaceSettings>(SETTINGS_KEEP_MS);
+  readonly #logs: LogReader;
 
-  constructor(admin: Admin) {
+  constructor(admin: Admin, logs: LogReader) {
     this.#admin = admin;
+    this.#logs = logs;
   }
 
   async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
     const { client } = this.#admin;
-    const found = await allOf(client.limit, await listTopics(client, patterns), async (listed) => {
-      const known = await this.#readTopic(listed).then(
+    const near = await topicsNear(client, patterns);
+    const deadLetters = near.map(({ name }) => name).filter((name) => /-(DLQ|RETRY)$/.test(name));
+    const found = await allOf(client.limit, matching(patterns, near), async (listed) => {
+      const known = await this.#readTopic(listed, deadLetters).then(
         (value): Known<Topic> => ({ value }),
         (error: unknown) => ({ unknown: `${listed.name} cannot be read. ${messageOf(error)}` }),
       );
       return [listed.name, known] as const;
     });
-    const misspelt = patterns.filter((it) => !namespaceOf(it)).map((it) => [it, { unknown: notATopic(it) }] as const);
+    const misspelt = patterns.filter((it) => !namesTopics(it)).map((it) => [it, { unknown: notATopic(it) }] as const);
     return new Map([...found, ...misspelt]);
   }
 
@@ -71,12 +86,19 @@ export class PulsarTopics {
   async ensure(spec: TopicSpec): Promise<void> {
     const { client } = this.#admin;
     const { name } = spec;
+    const namespace = requireNamespace(name);
     try {
-      await ensureNamespace(this.#admin, requireNamespace(name));
+      await ensureNamespace(this.#admin, namespace);
+      // Before the topic exists, since a namespace follows only if it held no topics of its own.
+      const before = await readNamespaceSettings(client, namespace);
+      for (const call of namespaceSettingChanges(namespace, spec.settings, before)) await client.send(call);
       await this.#ensurePartitions(spec);
       await client.send({ method: "POST", path: topicPath(name, "/inactiveTopicPolicies"), body: NEVER_INACTIVE });
-      for (const call of settingChanges(name, spec, await readSettings(client, name))) await client.send(call);
+      const actual = await readSettings(client, name, await readNamespaceSettings(client, namespace));
+      for (const call of settingChanges(name, spec, actual))
+        if ((await client.send(call)).status === CONFLICT) throw schemaConflict(name);
     } finally {
+      this.#namespaces.forget(namespace);
       this.#settings.forget(name);
     }
   }
@@ -98,7 +120,7 @@ export class PulsarTopics {
     }
   }
 
-  async #readTopic({ name, partitioned }: Listed): Promise<Topic> {
+  async #readTopic({ name, partitioned }: Listed, deadLetters: string[]): Promise<Topic> {
     const { client, configuration } = this.#admin;
     const [limits, partitions, clusters, kept] = await Promise.all([
       configuration(),
@@ -113,25 +135,37 @@ export class PulsarTopics {
     );
     const readStarts = () => readBacklogStarts(this.#admin, name, partitioned).catch(() => new Map<string, number>());
     const backlogStarts = peers.length > 0 && hasBacklog ? await this.#backlogStarts.get(name, readStarts) : new Map();
+    const hasThreshold = Number(kept.settings.compactionThreshold) > 0;
+    const isCompactedByHand = !hasThreshold && partitions.some((it) => it.subscriptions.__compaction);
+    const compacted = hasThreshold || isCompactedByHand;
+    const keeping = { compacted, retentionMs: kept.retentionMs, isCapped: Number(kept.settings.retentionSizeInMB) > 0 };
+    const [peer, ...others] = peers;
+    const logs = peer && others.length === 0 ? await this.#logs.read(name, partitions, peer, keeping) : undefined;
+    const replication = replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts }, limits);
     return {
       name,
       id: partitions[0]?.topicCreationTimeStamp ? partitions[0].topicCreationTimeStamp.toString(36) : "",
       partitions: partitions.length,
       ...kept,
+      ...(isCompactedByHand && { settings: { ...kept.settings, isCompactedByHand } }),
       fixedSettings: { partitioned },
-      // The subscription shows one that is compacted by hand.
-      compacted:
-        Number(kept.settings.compactionThreshold) > 0 || partitions.some((it) => it.subscriptions.__compaction),
+      compacted,
       // Pulsar has no offsets, so these only tell whether it holds anything.
       bounds: partitions.map(({ storageSize }) => ({ oldest: 0, end: Math.sign(storageSize) })),
-      replication: replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts }, limits),
+      replication: {
+        ...replication,
+        logs,
+        deadLetterTopics: deadLetterTopics(name, [...replication.groups.keys()], deadLetters),
+      },
     };
   }
 
   async #readLasting(name: string): Promise<Lasting> {
     const { client } = this.#admin;
+    const namespace = requireNamespace(name);
+    const inherited = await this.#namespaces.get(namespace, () => readNamespaceSettings(client, namespace));
     const [kept, inactivity] = await Promise.all([
-      readSettings(client, name),
+      readSettings(client, name, inherited),
       client.get(topicPath(name, "/inactiveTopicPolicies?applied=true"), inactivitySchema),
     ]);
     return { ...kept, perishable: inactivity?.deleteWhileInactive ?? true };

@@ -1,0 +1,102 @@
+import { z } from "zod";
+
+/** Where an entry is in one cluster's log of a partition. The other cluster keeps its copy under another id. */
+export const entryIdSchema = z.tuple([z.int(), z.int()]);
+export type EntryId = z.infer<typeof entryIdSchema>;
+
+export function compareIds(left: EntryId, right: EntryId): number {
+  return left[0] - right[0] || left[1] - right[1];
+}
+
+const recordSchema = z.object({
+  id: entryIdSchema,
+  /** Set on a copy: its id on the other cluster. */
+  origin: entryIdSchema.optional(),
+  publishedMs: z.number(),
+});
+
+/** How far a group has got in one cluster's log, with what the other cluster needs to find that place in its own. */
+export const positionSchema = z.object({
+  /** Every entry up to this one is consumed. */
+  consumed: entryIdSchema,
+  /** When that entry was published. Absent if the log no longer holds it. */
+  publishedMs: z.number().optional(),
+  /** The last consumed copy, if one is near. */
+  lastCopy: recordSchema.required().optional(),
+  /** The first record that is not consumed. Absent if that is not known. */
+  next: z.union([recordSchema, z.literal("none")]).optional(),
+  /** Whether the replicator has passed `next`, or else `consumed`, so that the other cluster has it now or never will. */
+  isCopied: z.boolean().optional(),
+});
+export type Position = z.infer<typeof positionSchema>;
+
+/** What a group has not acknowledged. */
+export interface Backlog {
+  entries: number;
+  /** Absent if there are too many to count. */
+  records?: number | undefined;
+}
+
+/** Where a group is to be put: at the other cluster's position, or at the start of the log. */
+export interface Placement {
+  position: Position | "start";
+  /** Given to have the repeats counted. */
+  backlog?: Backlog | undefined;
+}
+
+/** The outcome of putting a group where it is on the other cluster. */
+export interface Alignment extends Placement {
+  /** `performance.now()`. */
+  atMs: number;
+  /** False once the group has moved on from there. */
+  isCurrent: boolean;
+  /** `missing` if this cluster lacks the group's next record, and `unknown` if its copies do not name their origin. */
+  nextRecord: "held" | "missing" | "unknown";
+  /** The records that the group has acknowledged on the other cluster and would get again here. */
+  repeats?: number | undefined;
+}
+
+/** One group on one partition. The times are `performance.now()`, so those of two clusters can be compared. */
+export interface Cursor {
+  position: Position;
+  /** The group was at `position` by this time. */
+  sinceMs: number;
+  /** The group was still at `position` after this time. */
+  untilMs: number;
+  /** Whether the latest observation found it there. */
+  isCurrent: boolean;
+  /** Counted only while the group is held up by one record and has acknowledged later ones. */
+  backlog?: Backlog | undefined;
+  alignment?: Alignment | undefined;
+}
+
+/** The keys of a compacted partition for which a stranded record arrived after a newer value. */
+export interface KeyComparison {
+  /** The order's `parted.consumed`, which tells one return from another. */
+  parted: EntryId;
+  /** `unknown` if the records are gone, unreadable or too many. */
+  state: "reading" | "read" | "unknown";
+  readTo: EntryId;
+  /** `performance.now()`. */
+  atMs: number;
+  overwritten: number;
+  /** A few of the records with the newer values. */
+  examples: EntryId[];
+}
+
+/** One partition of a topic that is copied to exactly one other cluster. */
+export interface PartitionLog {
+  /** By `performance.now()`, when the reading began. */
+  readAtMs: number;
+  /** No entry before this one is left in the log, though compaction may have kept some aside. */
+  start: EntryId;
+  end: EntryId;
+  cursors: Map<string, Cursor>;
+  /** Its `next` is the first record written here that the other cluster has not acknowledged. */
+  replicator?: Position | undefined;
+  /** The oldest record that retention or compaction keeps for readers, once the replicator has passed it. */
+  oldestKept?: { id: EntryId; sinceMs: number } | undefined;
+  /** The origin of the oldest copy that a reader gets. Absent if that is not known. */
+  firstCopy?: EntryId | "none" | undefined;
+  keys?: KeyComparison | undefined;
+}
