@@ -10,6 +10,7 @@ import { sameJson } from "../common/json.ts";
 import type { AccessFile } from "./access-file.ts";
 import { Copy } from "./copy.ts";
 import { Following, keepSurveying } from "./following.ts";
+import { hasUnreadKeyless } from "./keyless.ts";
 import { type FlowTopic, type LinkRecord, pairOf, partitionsOf, type Stranded } from "./link-record.ts";
 import { Meter } from "./measure.ts";
 import type { ReplicatorMetrics } from "./metrics.ts";
@@ -23,6 +24,7 @@ import {
   type Trouble,
 } from "./progress.ts";
 import { Recovery, unrecovered } from "./recovery.ts";
+import { Repairs } from "./repair/repairs.ts";
 import { restoreStops } from "./restore-stops.ts";
 import { Run } from "./run.ts";
 import { awaitingPickUp, podOf } from "./sharding.ts";
@@ -75,6 +77,7 @@ export class Pipeline {
   readonly #source: Source;
   readonly #sink: Sink;
   readonly #recovery: Recovery;
+  readonly #repairs: Repairs;
   /** This pod's partitions, each with its pair of topics. */
   readonly #own: Map<PartitionId, string>;
   readonly #resumed: Record<PartitionId, PartitionProgress>;
@@ -102,6 +105,11 @@ export class Pipeline {
     this.#source = this.#brokers.source.source(refs("source"), settings.groups);
     this.#sink = this.#brokers.target.sink(refs("target"), this.#sinkOptions("target"));
     this.#recovery = new Recovery(this.#run, this.#brokers.target, saved.recoveries);
+    this.#repairs = new Repairs(this.#run, {
+      brokers: this.#brokers,
+      undiverted: () => unrecovered(this.#ownRanges(), mergeProgress(flow, this.#orders.snapshots).recoveries),
+      foreign: (id) => this.#working?.follower?.state(id)?.foreign ?? [],
+    });
     this.update(orders);
     this.#ended = this.#work();
   }
@@ -130,6 +138,9 @@ export class Pipeline {
     const recoveries = this.#recoveries();
     const current = (copy: Copy, id: PartitionId): PartitionProgress => ({
       ...copy.cursor(),
+      ...(this.#repairs.report(id) ?? { repaired: this.#resumed[id]?.repaired }),
+      keylessUnread:
+        (working?.following && hasUnreadKeyless(id, copy.keyless, working.following.consumed)) || undefined,
       pair: this.#own.get(id) ?? "",
       standby: working?.follower?.state(id) ?? { checked: 0, foreign: [], expired: 0 },
       ended: copy.ended || undefined,
@@ -187,6 +198,7 @@ export class Pipeline {
         partitions[id] = this.#resumed[id] ?? fresh;
         const [to, writing] = [stops[id] ?? Number.POSITIVE_INFINITY, flowWriting(record, topic, id)];
         copies[id] = new Copy(run, { ...route, partition: id, into: id, to, writing }, partitions[id]);
+        this.#repairs.watch(topic, id, copies[id], this.#resumed[id]);
       }
     }
     const checkpoints = (): Offsets => mapValues(copies, (copy) => copy.next);
@@ -196,6 +208,7 @@ export class Pipeline {
     run.log.info({ flow: flow.id, from: flow.from, to: flow.to, partitions: own.length }, "copying");
     await Promise.all([
       ...Object.values(copies).map((copy) => copy.run()),
+      this.#repairs.run(),
       following?.run() ?? keepSurveying(run, this.#sink),
       this.#keepMeasuring(new Meter(run, this.#source, this.#sink, stops), checkpoints),
     ]);

@@ -7,6 +7,7 @@ import { linkRecordKey, linkRecordSchema, pairOf } from "../../replicator/link-r
 import {
   type Measures,
   mergeProgress,
+  type PartitionProgress,
   progressEntry,
   progressKey,
   type Snapshot,
@@ -22,6 +23,8 @@ export interface PodFaults {
   boastful?: boolean;
   /** It delivers no stranded record. */
   slowToRecover?: boolean;
+  /** It reports this on every partition too. */
+  checkpoint?: Partial<PartitionProgress> | undefined;
   /** It reports these instead of its own. */
   measures?: Partial<Measures>;
   following?: Snapshot["following"];
@@ -74,6 +77,8 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
         const standby = { checked: target.end(topic.name, index), foreign: faults.foreign ?? [], expired: 0 };
         const ended = (topic.ends && next === end) || undefined;
         snapshot.partitions[id] = { pair: pairOf(topic), next, copied: next, dropped: 0, skipped: 0, standby, ended };
+        const repair = topic.compacted ? { revision: 0, claimed: record.flow.claimed[id] ?? 0 } : undefined;
+        Object.assign(snapshot.partitions[id], { repair }, faults.checkpoint);
       }
     }
     for (const { id, partition, from, to, into } of record.stranded) {

@@ -8,7 +8,7 @@ import { recoveryPointVerdict, type Verdict } from "../findings.ts";
 import type { Heartbeats } from "../lag.ts";
 import { modeOf } from "../modes.ts";
 import { NOTHING } from "../rebuilt.ts";
-import { oldestUnconsumedMs, outlasts } from "../retention.ts";
+import { lowHeadroomMessage, oldestUnconsumedMs, outlasts } from "../retention.ts";
 import type { PairedLink } from "../seen.ts";
 
 const LOW_HEADROOM_MS = 12 * HOUR_MS;
@@ -41,8 +41,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
 
   RetentionSufficient({ seen, record, beats, status: { retentionHeadroom } }) {
     if (retentionHeadroom !== undefined && parseDuration(retentionHeadroom) < LOW_HEADROOM_MS) {
-      const message = `Uncopied records on ${record.flow.from} begin to age out in ${retentionHeadroom}. Raising the topic's retention there works at once.`;
-      return [false, "HeadroomLow", message];
+      return [false, "HeadroomLow", lowHeadroomMessage(record, retentionHeadroom)];
     }
     const [source, target] = [sideNamed(seen.pair, record.serving), otherSide(seen.pair, record.serving)];
     const { advisedRetentionMs: advisedMs = 0, log } = source.broker?.traits ?? {};
