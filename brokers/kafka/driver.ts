@@ -34,6 +34,7 @@ export const kafka: Driver = {
     // Numbered batches need this before Kafka 2.8.
     writerGrants: [{ right: "other", kind: "cluster", resource: "kafka-cluster", detail: "ALLOW IDEMPOTENT_WRITE *" }],
     readingIn,
+    uncappedSettings: { "retention.bytes": "-1" },
     standbySettings,
   },
 

@@ -80,13 +80,13 @@ export function linkState(
 }
 
 function restoredState(record: LinkRecord): State {
-  const { flow, withheldRights, restore: { copied = 0, leftOut = 0 } = {} } = record;
+  const { flow, withheldRights, restore: { copied = 0, leftOut = 0, notes = [] } = {} } = record;
   if (withheldRights || hasWithheldSettings(record))
     return { state: "starting", cause: `All is copied. Opening the topics on ${flow.to} to writers again.` };
   const topics = listed(flow.topics.map(({ name }) => name));
   return {
     state: "restored",
-    cause: `Restored ${counted(copied, "record")} of ${topics} on ${flow.to} from ${flow.from}${leftOut > 0 ? `, and left out ${leftOut} past restore.until` : ""}. This link can be deleted.`,
+    cause: `Restored ${counted(copied, "record")} of ${topics} on ${flow.to} from ${flow.from}${leftOut > 0 ? `, and left out ${leftOut} that arrived after restore.until` : ""}. ${[...notes, "This link can be deleted."].join(" ")}`,
   };
 }
 

@@ -19,6 +19,7 @@ import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./settings.ts";
 
 const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;
+const MIN_IN_SYNC = "min.insync.replicas";
 /** Every release and imitation knows these. One that is unknown fails a creation. */
 const KNOWN_EVERYWHERE = ["cleanup.policy", "retention.ms"];
 const NOT_SERVED_YET = ["NOT_LEADER_OR_FOLLOWER", "UNKNOWN_TOPIC_OR_PARTITION", "LEADER_NOT_AVAILABLE"];
@@ -58,21 +59,27 @@ export class KafkaTopics {
     return new Map(found.map((topic) => [topic.name, topicOf(topic)]));
   }
 
-  /** The replication factor and `min.insync.replicas` are left to the cluster's defaults, unless `replicated`. */
+  /** The replication factor and `min.insync.replicas` are left to the cluster's defaults, unless `replicated` or `wantedMinInSync` asks. */
   async ensure(
-    { name, partitions, retentionMs, settings, fixedSettings }: TopicSpec,
+    { name, partitions, retentionMs, settings, fixedSettings, wantedMinInSync: minInSync }: TopicSpec,
     { replicated = false } = {},
   ): Promise<void> {
     const retention = retentionMs !== undefined && { "retention.ms": retentionMs >= FOREVER_MS ? -1 : retentionMs };
-    const wanted = Object.entries({ ...(expires(settings) && retention), ...settings, ...fixedSettings }).map(
-      ([key, value]) => ({ name: key, value: String(value) }),
-    );
+    const durability = minInSync !== undefined && { [MIN_IN_SYNC]: minInSync };
+    const wanted = Object.entries({
+      ...(expires(settings) && retention),
+      ...durability,
+      ...settings,
+      ...fixedSettings,
+    }).map(([key, value]) => ({ name: key, value: String(value) }));
     const layout = await this.#client.layout([name]);
     const controller = this.#client.session(await controllerOf(this.#client));
     const existing = layout.topics.get(name)?.leaders.length ?? 0;
     if (existing === 0) {
       const choosesItself = (await controller.pick(CREATE_TOPICS))?.version === CREATE_TOPICS[0].version;
-      const replicationFactor = choosesItself && !replicated ? -1 : Math.min(3, layout.brokers.length);
+      const takesDefault = choosesItself && !replicated && (minInSync ?? 1) === 1;
+      // One replica more than must be in sync lets a broker restart without stopping the writes.
+      const replicationFactor = takesDefault ? -1 : Math.min(Math.max(3, (minInSync ?? 0) + 1), layout.brokers.length);
       const create = async (configs: typeof wanted): Promise<void> => {
         const topic = { name, numPartitions: partitions, replicationFactor, assignments: [], configs };
         const reply = await controller.call(CREATE_TOPICS, [topic], TIMEOUT_MS, false);
@@ -139,7 +146,9 @@ export class KafkaTopics {
       names.every((name) => settings.has(name) && !(settings.get(name) instanceof BrokerError))
     )
       return settings;
-    const fresh = await this.#client.anyBroker((session) => readSettings(session, names, COPIED_SETTINGS));
+    const fresh = await this.#client.anyBroker((session) =>
+      readSettings(session, names, [...COPIED_SETTINGS, MIN_IN_SYNC]),
+    );
     this.#cached = { atMs: performance.now(), settings: fresh };
     return fresh;
   }
@@ -167,7 +176,8 @@ export async function readSettings(
   );
 }
 
-function describe({ name, id, replicas }: TopicLayout, all: Settings, bounds: Bounds[]): Topic {
+function describe({ name, id, replicas }: TopicLayout, read: Settings, bounds: Bounds[]): Topic {
+  const { [MIN_IN_SYNC]: minInSync, ...all } = read;
   const { "retention.ms": retention, ...others } = all;
   const keptMs = expires(all) && Number(retention) >= 0 ? Math.min(Number(retention), FOREVER_MS) : FOREVER_MS;
   return {
@@ -182,6 +192,7 @@ function describe({ name, id, replicas }: TopicLayout, all: Settings, bounds: Bo
     deleteRetentionMs: deleteRetentionMs(all),
     capped: expires(all) && Number(all["retention.bytes"]) >= 0,
     replicas,
+    minInSync: minInSync === undefined ? undefined : Number(minInSync),
     bounds,
   };
 }

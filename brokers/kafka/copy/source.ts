@@ -77,7 +77,8 @@ export class KafkaSource implements Source {
     if (chunk.records > 0) this.#recordsPerFetch = (bytes * chunk.records) / chunk.bytes;
     if (first)
       this.#batchBytes.set(partition, Math.max(first.bytes.length, (this.#batchBytes.get(partition) ?? 0) * 0.9));
-    return { ...chunk, gaps, stamp: leaderEpoch ?? stamp, free: () => free(fetched.records) };
+    const arrivalOf: Chunk["arrivalOf"] = (offset) => this.#arrivalsOf(partition).of(offset);
+    return { ...chunk, gaps, arrivalOf, stamp: leaderEpoch ?? stamp, free: () => free(fetched.records) };
   }
 
   /** A record from before this process began to watch has only its timestamp to go by. */
