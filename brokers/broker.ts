@@ -101,6 +101,8 @@ export interface Traits {
   uncappedSettings?: Settings;
   /** The settings that a topic needs while it takes copies of one that has `source`. */
   standbySettings(source: Settings, target: Settings | undefined): Settings;
+  /** The retention that goes with those settings, where that may be another than the source's. */
+  standbyRetentionMs?(source: TopicSpec, target: TopicSpec | undefined): number | undefined;
 }
 
 /** One cluster. Every call has a deadline and fails with a `BrokerError`. */

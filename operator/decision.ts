@@ -1,6 +1,6 @@
 import type { Grant, Login, TopicSpec } from "../brokers/broker.ts";
 import type { Reader } from "../brokers/groups.ts";
-import type { Peer, ReplicationOrder } from "../brokers/native.ts";
+import { describeUpkeep, type Peer, type ReplicationOrder, type UpkeepOrder } from "../brokers/native.ts";
 import { listed } from "../common/text.ts";
 import type { Workload } from "../crds/schema/plan.ts";
 import { describeGrant } from "./grants.ts";
@@ -38,6 +38,7 @@ export type BrokerAction =
   | { do: "deleteUser"; username: string }
   | { do: "grant" | "revoke"; grants: Grant[] }
   | { do: "register"; peer: Peer }
+  | { do: "upkeep"; order: UpkeepOrder }
   | { do: "replicate"; order: ReplicationOrder };
 
 export type SiteAction =
@@ -131,6 +132,8 @@ export function describeAction(action: Action): string {
       return `${action.do} on ${action.on}: ${listed(action.grants.map(describeGrant))}`;
     case "register":
       return `register ${action.peer.self.name} with ${action.on}`;
+    case "upkeep":
+      return describeUpkeep(action.order, action.on);
     case "replicate":
       return `have ${action.on} copy ${action.order.topic} to ${action.order.peer}`;
     case "apply":

@@ -4,6 +4,7 @@ import { offsetSchema, offsetsSchema, type PartitionId, partitionId, spanSchema 
 import { range } from "../common/collections.ts";
 import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link-status.ts";
 import { lossesSchema } from "./losses.ts";
+import { nativeRecordSchema } from "./native-record.ts";
 import { topicPurgesSchema } from "./purge-formats.ts";
 
 const flowTopicSchema = z.object({
@@ -19,6 +20,7 @@ const flowTopicSchema = z.object({
   attachedMs: z.number().optional(),
   /** Set until the replicator has its rights on a topic that joined a running flow. The pods leave it alone meanwhile. */
   awaitsRights: z.literal(true).optional(),
+  native: nativeRecordSchema.optional(),
   compacted: z.boolean().optional(),
   /** How long the source keeps a tombstone. Present only if its broker is known to compact the topic. */
   deleteRetentionMs: z.number().optional(),

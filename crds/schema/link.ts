@@ -95,7 +95,7 @@ const spec = z
       .enum(["unconsumed", "earliest", "attach"])
       .optional()
       .describe(
-        "Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link is made. Default: `unconsumed` for the standby of a queue or of Pulsar, else `earliest`.",
+        "Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link is made. Default: `unconsumed` for the standby of a queue, else `earliest`.",
       ),
     lanes: z
       .int()

@@ -119,6 +119,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         return broker.access.set(action.grants, action.do === "grant");
       case "register":
         return broker.native?.register(action.peer);
+      case "upkeep":
+        return broker.native?.upkeep(action.order);
       case "replicate":
         return broker.native?.replicate(action.order);
     }

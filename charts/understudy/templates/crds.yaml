@@ -830,7 +830,7 @@ spec:
                 from:
                   description: >-
                     Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link
-                    is made. Default: `unconsumed` for the standby of a queue or of Pulsar, else `earliest`.
+                    is made. Default: `unconsumed` for the standby of a queue, else `earliest`.
                   type: string
                   enum:
                     - unconsumed

@@ -46,5 +46,7 @@ export interface Copying {
   isPositioned(epoch: number, waitedMs: number): boolean;
   /** After a turn: whether all that was stranded has arrived, and whether copying has begun the other way. */
   hasRecovered: boolean;
+  /** The topics that keep each of those from holding, for a step's message. */
+  lateTopics?: Record<"drain" | "positions" | "recovery" | "protection", string[]>;
   protects: boolean;
 }
