@@ -32,6 +32,7 @@ export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack">, Part
 interface TopicRules {
   /** Of each side's records, where its broker has only one. */
   formats: { source: Format | undefined; target: Format | undefined };
+  targetTraits: Traits | undefined;
   /** Set for one direction of two. `opposite` is the other's flow. */
   twoWay: { leads: boolean; opposite: Flow | undefined; needsIds: boolean } | undefined;
 }
@@ -39,6 +40,7 @@ interface TopicRules {
 export function topicRules({ link, opposite }: PairedLink, source: Side, target: Side): TopicRules {
   return {
     formats: { source: source.broker?.traits.format, target: target.broker?.traits.format },
+    targetTraits: target.broker?.traits,
     twoWay: modeOf(link).twoWay ? { leads: leads(link), opposite, needsIds: !copiesNatively(source) } : undefined,
   };
 }
@@ -47,7 +49,7 @@ export function fillsArchive({ formats }: TopicsSeen): boolean {
   return formats?.source !== undefined && !formats.target;
 }
 
-function readsArchive({ formats }: TopicsSeen): boolean {
+export function readsArchive({ formats }: TopicsSeen): boolean {
   return formats?.target !== undefined && !formats.source;
 }
 
@@ -111,7 +113,7 @@ export function isWanted({ spec, stranded }: Pick<TopicsSeen, "spec" | "stranded
 }
 
 /** What becomes of one topic. */
-interface TopicStep {
+export interface TopicStep {
   /** Its stay in the flow is over. */
   leaves?: boolean;
   /** It stays, and is now this. */
