@@ -8,6 +8,7 @@ import { timeOf } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
 import { sideNamed } from "../side.ts";
 import { isRebuilt } from "./rebuilt.ts";
+import { longestOutageMs } from "./retention.ts";
 import { flowProgress, type PairedLink } from "./seen.ts";
 
 /** Pods report every 2 s, and the journal is read every second. */
@@ -59,8 +60,9 @@ export type LagStatus = Pick<
   | "timeToCatchUp"
 >;
 
-function headroom({ retentionMs }: LinkRecord, lagMs: number): string | undefined {
-  return retentionMs ? formatDuration(retentionMs - lagMs) : undefined;
+function headroom(record: LinkRecord, lagMs: number): string | undefined {
+  const outageMs = longestOutageMs(record);
+  return outageMs === undefined ? undefined : formatDuration(outageMs - lagMs);
 }
 
 export function lastKnownRisk(last: Measured | undefined, serving: string): string {
