@@ -34,7 +34,9 @@ export function asMeant(link: Link, drivers: Traits[]): Link {
   const archives = spec.mode === "standby" && drivers.some(({ copying }) => copying === "archive");
   if (!fullName && !archives) return link;
   const topics = fullName ? unique(spec.topics.map(fullName)) : spec.topics;
-  return { ...link, spec: { ...spec, topics, mode: archives ? "readReplica" : spec.mode } };
+  // An entry that begins with * is meant for every namespace, and not for the default one.
+  const exclude = spec.exclude?.map((name) => (fullName && !name.startsWith("*") ? fullName(name) : name));
+  return { ...link, spec: { ...spec, topics, exclude, mode: archives ? "readReplica" : spec.mode } };
 }
 
 /** What a flow goes by: the source says what is worth reading, and the target what a topic needs to take it. */

@@ -210,7 +210,8 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
   const archives = fillsArchive(seen);
   // Shortening a topic's retention is how people purge it, which is what an archive is kept against.
   const leastMs = archives && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
-  const following = source.retentionMs === undefined ? undefined : Math.max(source.retentionMs, leastMs);
+  const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
+  const following = sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
   const chosen =
     flow.to === spec.source ? target?.retentionMs : spec.targetRetention && parseDuration(spec.targetRetention);
   // A compacted topic that expired records would lose keys that its source keeps.
