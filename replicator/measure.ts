@@ -41,14 +41,18 @@ export class Meter {
     const next = checkpoints();
     const own = Object.keys(next);
     const lagRecords = sum(own.map((id) => Math.max(0, (bounds[id]?.end ?? 0) - (next[id] ?? 0))));
-    const lagSeconds = Math.max(0, ...(await this.#ages(own, next, bounds)).values());
+    const ages = await this.#ages(own, next, bounds);
+    const lagSeconds = Math.max(0, ...ages.values());
+    const behindFrom = BEHIND_SECONDS + (this.#sink.gathering?.seconds ?? 0);
+    const behind = own.filter((id) => (ages.get(id) ?? 0) >= behindFrom);
+    const isWaiting = await this.#waitsForTransaction(behind, next);
     this.#rates.note({
       atMs: performance.now(),
       produced: sum(own.map((id) => bounds[id]?.end ?? 0)),
       copied: this.#sink.stored(),
       busyMs: eventLoopUtilization().active,
-      hindered,
-      behind: lagSeconds >= BEHIND_SECONDS + (this.#sink.gathering?.seconds ?? 0),
+      hindered: hindered || isWaiting,
+      behind: behind.length > 0,
     });
     const limits = [this.#source.capacity(), this.#sink.capacity(this.#run.bytesPerSecond())];
     return {
@@ -59,6 +63,12 @@ export class Meter {
       produceRate: this.#rates.produceRate(),
       capacity: this.#rates.capacity(limits.every(isDefined) ? Math.min(...limits) : undefined),
     };
+  }
+
+  /** A partition that is behind because it may not be read yet says nothing of how fast the link can copy. */
+  async #waitsForTransaction(behind: PartitionId[], next: Offsets): Promise<boolean> {
+    const stable = behind.length > 0 ? await this.#source.stableEnds?.() : undefined;
+    return behind.some((id) => (stable?.[id] ?? Number.POSITIVE_INFINITY) <= (next[id] ?? 0));
   }
 
   /** The lag does not depend on these records, so a failure here must not take it too. */

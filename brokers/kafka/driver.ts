@@ -4,6 +4,7 @@ import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../brok
 import { KafkaAccess } from "./admin/access.ts";
 import { readingIn } from "./admin/acls.ts";
 import { readersOf } from "./admin/groups.ts";
+import { deleteRecords } from "./admin/purges.ts";
 import { standbySettings } from "./admin/settings.ts";
 import { KafkaTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
@@ -55,6 +56,7 @@ export const kafka: Driver = {
       describe: () => describe(client, access),
       topics: (patterns) => topics.read(patterns),
       ensureTopic: (spec) => topics.ensure(spec),
+      deleteRecords: (topic, below) => deleteRecords(client, topic, below),
       journal: (name) => journals[name],
       access,
       readers: (patterns) => readersOf(client, patterns),

@@ -15,21 +15,31 @@ import type { TopicLayout } from "../wire/layout.ts";
 import { listBounds, listOffsets } from "../wire/offsets.ts";
 import type { Session } from "../wire/session.ts";
 import { controllerOf } from "./everywhere.ts";
+import { LogStarts } from "./log-starts.ts";
+import { PurgeRefusals } from "./purges.ts";
 import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./settings.ts";
+import { OpenTransactions } from "./transactions.ts";
 
 const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;
 const MIN_IN_SYNC = "min.insync.replicas";
 /** Every release and imitation knows these. One that is unknown fails a creation. */
 const KNOWN_EVERYWHERE = ["cleanup.policy", "retention.ms"];
+const ONLY_COMPACTED = "Kafka deletes no records of a topic whose cleanup.policy is only compact.";
 const NOT_SERVED_YET = ["NOT_LEADER_OR_FOLLOWER", "UNKNOWN_TOPIC_OR_PARTITION", "LEADER_NOT_AVAILABLE"];
 
 export class KafkaTopics {
   readonly #client: KafkaClient;
+  readonly #refusals: PurgeRefusals;
+  readonly #starts: LogStarts;
+  readonly #transactions: OpenTransactions;
   #cached: { atMs: number; settings: Map<string, Settings | BrokerError> } | undefined;
 
   constructor(client: KafkaClient) {
     this.#client = client;
+    this.#refusals = new PurgeRefusals(client);
+    this.#starts = new LogStarts(client);
+    this.#transactions = new OpenTransactions(client);
   }
 
   async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
@@ -47,16 +57,28 @@ export class KafkaTopics {
         !isJournalTopic(name) &&
         errorId(errorCode) !== "UNKNOWN_TOPIC_OR_PARTITION",
     );
-    const [{ bounds, failures }, settings] = await Promise.all([listBounds(this.#client, found), this.#recent(found)]);
+    const [{ bounds, failures }, stable, settings, refusals] = await Promise.all([
+      listBounds(this.#client, found),
+      listOffsets(this.#client, found, "stable"),
+      this.#recent(found),
+      this.#refusals.read(found.map(({ name }) => name)),
+    ]);
+    const readable = found.filter(({ name }) => !failures.has(name));
+    const starts = await this.#starts.read(readable, bounds);
     const topicOf = (topic: TopicLayout): Known<Topic> => {
       const { name, errorCode, leaders } = topic;
       const failure = errorCode === 0 ? failures.get(name) : kafkaError(errorCode, `describe ${name}`);
       const own = settings.get(name) ?? new BrokerError("unavailable", `Kafka did not describe ${name}.`);
       if (failure || own instanceof BrokerError) return { unknown: messageOf(failure ?? own) };
-      const ends = leaders.map((_, index) => bounds[partitionId(name, index)] as Bounds);
-      return { value: describe(topic, own, ends) };
+      const partitions = leaders.map((_, index) => bounds[partitionId(name, index)] as Bounds);
+      const refusal = expires(own) ? refusals.get(name) : ONLY_COMPACTED;
+      const purging = { ...starts.get(name), capBytes: capOf(own), refusal };
+      const openTransactions = this.#transactions.note(name, partitions, stable.offsets);
+      return { value: { ...describe(topic, own, partitions), purging, openTransactions } };
     };
-    return new Map(found.map((topic) => [topic.name, topicOf(topic)]));
+    const topics = new Map(found.map((topic) => [topic.name, topicOf(topic)]));
+    this.#transactions.lookUpNames(readable);
+    return topics;
   }
 
   /** The replication factor and `min.insync.replicas` are left to the cluster's defaults, unless `replicated` or `wantedMinInSync` asks. */
@@ -176,6 +198,11 @@ export async function readSettings(
   );
 }
 
+function capOf(settings: Settings): number | undefined {
+  const bytes = Number(settings["retention.bytes"]);
+  return expires(settings) && bytes >= 0 ? bytes : undefined;
+}
+
 function describe({ name, id, replicas }: TopicLayout, read: Settings, bounds: Bounds[]): Topic {
   const { [MIN_IN_SYNC]: minInSync, ...all } = read;
   const { "retention.ms": retention, ...others } = all;
@@ -190,7 +217,7 @@ function describe({ name, id, replicas }: TopicLayout, read: Settings, bounds: B
     // Where that is not known, this is the safe side.
     compacted: String(all["cleanup.policy"] ?? "compact").includes("compact"),
     deleteRetentionMs: deleteRetentionMs(all),
-    capped: expires(all) && Number(all["retention.bytes"]) >= 0,
+    capped: capOf(all) !== undefined,
     replicas,
     minInSync: minInSync === undefined ? undefined : Number(minInSync),
     bounds,

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
+import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Bounds } from "../../broker.ts";
 import type { Backlog, Chunk, Consumed, KafkaBatch, ReadLimit, Source, TopicRef } from "../../copying.ts";
 import { BrokerError } from "../../errors.ts";
@@ -63,7 +64,8 @@ export class KafkaSource implements Source {
       const { oldest = 0, end = 0 } = (await this.bounds(topic))[partition] ?? {};
       if (from > end) throw truncated(partition, end, from);
       if (from >= oldest) throw error;
-      return { ...chunkOf(from, Math.min(oldest, to), []), dropped: Math.min(oldest, to) - from };
+      const next = Math.min(oldest, to);
+      return { ...chunkOf(from, next, []), dropped: next - from, processed: isRepartitionTopic(topic) };
     }
     this.#arrivalsOf(partition).note(fetched.highWatermark, fetched.askedAtMs);
     const [first] = fetched.batches;
@@ -118,6 +120,11 @@ export class KafkaSource implements Source {
   /** A record is in its partition before it is acknowledged. */
   async backlog(): Promise<Known<Backlog>> {
     return { value: { records: 0, nodes: Number.MAX_SAFE_INTEGER } };
+  }
+
+  async stableEnds(): Promise<Offsets> {
+    const topics = await this.#layouts([...this.#topics.keys()]);
+    return whole(await listOffsets(this.#client, topics, "stable")).offsets;
   }
 
   /** A transaction that was open at the fence can still commit, so the end must be stable too. */

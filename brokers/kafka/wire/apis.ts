@@ -43,8 +43,15 @@ export const COMMIT_OFFSETS = versions(kafka.offsetCommitV7, kafka.offsetCommitV
 export const CREATE_TOPICS = versions(kafka.createTopicsV4, kafka.createTopicsV2);
 export const CREATE_PARTITIONS = versions(kafka.createPartitionsV1, kafka.createPartitionsV0);
 export const LIST_REASSIGNMENTS = versions(kafka.listPartitionReassignmentsV0);
+export const REASSIGN = versions(kafka.alterPartitionReassignmentsV0);
+export const DELETE_RECORDS = versions(kafka.deleteRecordsV1, kafka.deleteRecordsV0);
+export const DESCRIBE_LOG_DIRS = versions(kafka.describeLogDirsV2);
 export const DESCRIBE_CONFIGS = versions(kafka.describeConfigsV2, kafka.describeConfigsV1);
 export const ALTER_CONFIGS = versions(kafka.incrementalAlterConfigsV0);
+
+export const DESCRIBE_PRODUCERS = versions(kafka.describeProducersV0);
+export const LIST_TRANSACTIONS = versions(kafka.listTransactionsV0);
+export const DESCRIBE_TRANSACTIONS = versions(kafka.describeTransactionsV0);
 
 export const DESCRIBE_ACLS = versions(kafka.describeAclsV1);
 export const CREATE_ACLS = versions(kafka.createAclsV1);

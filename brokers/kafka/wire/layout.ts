@@ -1,4 +1,5 @@
 import type { metadataV12 } from "@platformatic/kafka";
+import { getOrCreate } from "../../../common/collections.ts";
 import { oncePer } from "../../../common/memo.ts";
 import type { Address } from "../../broker.ts";
 import type { TopicRef } from "../../copying.ts";
@@ -49,4 +50,30 @@ export function layoutOf({ brokers, clusterId, controllerId, topics }: metadataV
     return { name: name ?? "", id, internal: isInternal, errorCode, replicas, leaders };
   });
   return { brokers, controller: byId.get(controllerId), topics: new Map(layouts.map((it) => [it.name, it])) };
+}
+
+/** The partitions that one broker leads, by topic. */
+export interface LedBy {
+  leader: Address;
+  indexes: Map<string, number[]>;
+}
+
+/** Groups the wanted partitions for one request to each leader. `leaderless` says, by topic, which one has none. */
+export function byLeader(
+  topics: readonly TopicLayout[],
+  isWanted: (name: string, index: number) => boolean = () => true,
+): { leaders: LedBy[]; leaderless: Map<string, unknown> } {
+  const grouped = new Map<string, LedBy>();
+  const leaderless = new Map<string, unknown>();
+  for (const { name, leaders } of topics) {
+    for (const [index, leader] of leaders.entries()) {
+      if (!isWanted(name, index)) continue;
+      if (!leader) leaderless.set(name, new BrokerError("unavailable", `${name}/${index} has no leader.`));
+      else {
+        const { indexes } = getOrCreate(grouped, nameOf(leader), () => ({ leader, indexes: new Map() }));
+        getOrCreate(indexes, name, (): number[] => []).push(index);
+      }
+    }
+  }
+  return { leaders: [...grouped.values()], leaderless };
 }

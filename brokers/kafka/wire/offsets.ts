@@ -1,65 +1,84 @@
-import { getOrCreate } from "../../../common/collections.ts";
-import type { Address, Bounds } from "../../broker.ts";
-import { BrokerError } from "../../errors.ts";
+import type { Bounds } from "../../broker.ts";
+import type { TopicRef } from "../../copying.ts";
 import { type Offsets, type PartitionId, partitionId } from "../../offsets.ts";
 import { LIST_OFFSETS } from "./apis.ts";
 import type { KafkaClient } from "./client.ts";
-import { kafkaError } from "./errors.ts";
-import { nameOf, type TopicLayout } from "./layout.ts";
+import { check, kafkaError } from "./errors.ts";
+import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 
-/** `stable` is the end, or the start of the oldest open transaction. */
+const CONSUMER = -1;
+/** The protocol's id for a tool that inspects a replica. It is shown the log past the high watermark. */
+const INSPECTOR = -2;
+
 const QUERIES = {
-  oldest: { timestamp: -2n, isolation: 0 },
-  end: { timestamp: -1n, isolation: 0 },
-  stable: { timestamp: -1n, isolation: 1 },
+  oldest: { timestamp: -2n, isolation: 0, replicaId: CONSUMER },
+  /** The first record that has a timestamp. */
+  first: { timestamp: 0n, isolation: 0, replicaId: CONSUMER },
+  /** The high watermark. */
+  end: { timestamp: -1n, isolation: 0, replicaId: CONSUMER },
+  /** The end, or the start of the oldest open transaction. */
+  stable: { timestamp: -1n, isolation: 1, replicaId: CONSUMER },
+  /** The leader's own end, with the records that its followers have yet to fetch. */
+  written: { timestamp: -1n, isolation: 0, replicaId: INSPECTOR },
 };
 
 interface Listed {
   offsets: Offsets;
+  /** Of the records at those offsets, where the query finds a record. */
+  timestamps: Record<PartitionId, number>;
   /** By topic, why one of its partitions is missing. */
   failures: Map<string, unknown>;
 }
 
-/** One request to each leader. */
+/** One request to each leader. A leader answers the queries of one caller in the order in which they were made. */
 export async function listOffsets(
   client: KafkaClient,
   topics: readonly TopicLayout[],
   which: keyof typeof QUERIES,
 ): Promise<Listed> {
-  const { timestamp, isolation } = QUERIES[which];
-  const listed: Listed = { offsets: {}, failures: new Map() };
-  const byLeader = new Map<string, { leader: Address; indexes: Map<string, number[]> }>();
-  for (const { name, leaders } of topics) {
-    for (const [index, leader] of leaders.entries()) {
-      if (!leader) listed.failures.set(name, new BrokerError("unavailable", `${name}/${index} has no leader.`));
-      else {
-        const { indexes } = getOrCreate(byLeader, nameOf(leader), () => ({ leader, indexes: new Map() }));
-        getOrCreate(indexes, name, (): number[] => []).push(index);
-      }
-    }
-  }
-  const ask = async (leader: Address, indexes: Map<string, number[]>): Promise<void> => {
+  const { timestamp, isolation, replicaId } = QUERIES[which];
+  const { leaders, leaderless } = byLeader(topics);
+  const listed: Listed = { offsets: {}, timestamps: {}, failures: leaderless };
+  const ask = async ({ leader, indexes }: LedBy): Promise<void> => {
     const asked = [...indexes].map(([name, all]) => ({
       name,
       partitions: all.map((partitionIndex) => ({ partitionIndex, currentLeaderEpoch: -1, timestamp })),
     }));
-    for (const { name, partitions } of (await client.session(leader).call(LIST_OFFSETS, -1, isolation, asked)).topics) {
-      for (const { partitionIndex, errorCode, offset } of partitions) {
+    const reply = await client.session(leader).call(LIST_OFFSETS, replicaId, isolation, asked);
+    for (const { name, partitions } of reply.topics) {
+      for (const { partitionIndex, errorCode, offset, timestamp: foundAt } of partitions) {
         const id = partitionId(name, partitionIndex);
         if (errorCode === 0) listed.offsets[id] = Number(offset);
         else listed.failures.set(name, kafkaError(errorCode, `list the offsets of ${id}`));
+        if (errorCode === 0 && foundAt >= 0n) listed.timestamps[id] = Number(foundAt);
       }
     }
   };
   await Promise.all(
-    [...byLeader.values()].map(({ leader, indexes }) =>
-      ask(leader, indexes).catch((error: unknown) => {
-        for (const name of indexes.keys()) listed.failures.set(name, error);
+    leaders.map((led) =>
+      ask(led).catch((error: unknown) => {
+        for (const name of led.indexes.keys()) listed.failures.set(name, error);
       }),
     ),
   );
   if (listed.failures.size > 0) client.forgetLayout();
   return listed;
+}
+
+/** A partition's first record whose timestamp is this or later. Undefined if there is none. */
+export async function firstSince(
+  client: KafkaClient,
+  topic: TopicRef,
+  index: number,
+  timestampMs: number,
+): Promise<{ offset: number; timestampMs: number } | undefined> {
+  const partitions = [{ partitionIndex: index, currentLeaderEpoch: -1, timestamp: BigInt(timestampMs) }];
+  const session = client.session(await client.leader(topic, index));
+  const reply = await session.call(LIST_OFFSETS, CONSUMER, 0, [{ name: topic.name, partitions }]);
+  const answers = reply.topics.flatMap((it) => it.partitions);
+  check(answers, `look up a timestamp in ${partitionId(topic.name, index)}`);
+  const found = answers.find(({ offset }) => offset >= 0n);
+  return found && { offset: Number(found.offset), timestampMs: Number(found.timestamp) };
 }
 
 /** The bounds of the topics that could be read, and why the others could not. */

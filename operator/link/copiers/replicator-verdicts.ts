@@ -6,8 +6,8 @@ import type { LinkRecord } from "../../../replicator/link-record.ts";
 import { otherSide, sideNamed } from "../../side.ts";
 import { recoveryPointVerdict, type Verdict } from "../findings.ts";
 import type { Heartbeats } from "../lag.ts";
+import { lossVerdict } from "../losses.ts";
 import { modeOf } from "../modes.ts";
-import { NOTHING } from "../rebuilt.ts";
 import { lowHeadroomMessage, oldestUnconsumedMs, outlasts } from "../retention.ts";
 import type { PairedLink } from "../seen.ts";
 
@@ -105,19 +105,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
     return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
   },
 
-  NothingLost({ status: { records, rebuilds } }) {
-    if (!records) return [undefined, "NotCounted", "The counts cannot be read."];
-    const { dropped, skipped, replacedTopics } = records;
-    const rebuild = rebuilds?.find(({ lost }) => lost !== NOTHING);
-    if (rebuild) return [false, "ClusterReplaced", `${rebuild.cluster} was rebuilt. Lost with it: ${rebuild.lost}.`];
-    if (replacedTopics > 0) {
-      const message = `${counted(replacedTopics, "topic")} was replaced, and an unknown number of records given up with it.`;
-      return [false, "TopicReplaced", message];
-    }
-    if (dropped + skipped === 0) return [true, "NothingLost", "No record has been dropped or skipped."];
-    const message = `${counted(dropped, "record")} aged out or were unreadable before being copied, and ${skipped} were skipped.`;
-    return [false, dropped > 0 ? "RecordsDropped" : "RecordsSkipped", message];
-  },
+  NothingLost: ({ seen, record, status }) => lossVerdict(seen, record, status.records),
 };
 
 export function replicatorVerdicts(evidence: Evidence): Record<string, Verdict> {

@@ -1,0 +1,92 @@
+import pLimit from "p-limit";
+import type { Source } from "../brokers/copying.ts";
+import { type Offsets, type PartitionId, reaches, type Span, splitPartitionId } from "../brokers/offsets.ts";
+import type { PurgeTranslator } from "../brokers/purging.ts";
+import { mapValues, sum } from "../common/collections.ts";
+import { isRepartitionTopic } from "../common/streams-topics.ts";
+import { messageOf } from "../common/text.ts";
+import { sourceBounds } from "./measure.ts";
+import type { Snapshot } from "./progress.ts";
+import type { GoneFromSource } from "./purge-formats.ts";
+import type { Run } from "./run.ts";
+
+const INTERVAL_MS = 2000;
+
+export interface PurgeWatchIo {
+  source: Source;
+  translator: PurgeTranslator;
+  own: readonly PartitionId[];
+  /** The checkpoints of every pod. */
+  copied(): Offsets;
+  /** Stranded records on the target that are not recovered yet. */
+  unrecovered(): Record<PartitionId, Span[]>;
+}
+
+/** Reports the copies whose originals have left the source. Whether they are deleted is for the operator to decide. */
+export class PurgeWatch {
+  report: Pick<Snapshot, "goneFromSource" | "logStarts"> = { goneFromSource: {}, logStarts: 0 };
+  readonly #run: Run;
+  readonly #io: PurgeWatchIo;
+  /** The log starts of the repartition topics that are safe to follow, and the next ones. */
+  #released: Offsets = {};
+  #held: { starts: Offsets; endsAfter: Offsets } | undefined;
+
+  constructor(run: Run, io: PurgeWatchIo) {
+    this.#run = run;
+    this.#io = io;
+  }
+
+  /** What keeps either side from being read is reported by the copying itself. */
+  async run(): Promise<void> {
+    const run = this.#run;
+    while (!run.stopped()) {
+      await this.#look().catch((error: unknown) => run.log.debug(`purges were not looked for: ${messageOf(error)}`));
+      await run.wait(INTERVAL_MS);
+    }
+  }
+
+  async #look(): Promise<void> {
+    const { source, own } = this.#io;
+    const bounds = await sourceBounds(source, this.#run.record.flow);
+    const startsOf = (ids: PartitionId[]): Offsets =>
+      Object.fromEntries(ids.map((id) => [id, bounds[id]?.oldest ?? 0]));
+    const ordinary = startsOf(own.filter((id) => !isRepartition(id)));
+    await this.#release(startsOf(own.filter(isRepartition)));
+
+    const trimmed = Object.entries({ ...ordinary, ...this.#released }).filter(([, logStart]) => logStart > 0);
+    const found = await pLimit(8).map(trimmed, async ([id, logStart]) => {
+      const gone = await this.#goneFrom(id, logStart);
+      return gone ? [[id, gone] as const] : [];
+    });
+    this.report = { goneFromSource: Object.fromEntries(found.flat()), logStarts: sum(Object.values(ordinary)) };
+  }
+
+  /**
+   * Streams purges a record once it has written what came of it. Until that has been copied too, the standby needs
+   * the record to process it again, so a log start waits for the ends read after it, as a consumer's position does.
+   */
+  async #release(starts: Offsets): Promise<void> {
+    if (!this.#held && !reaches(this.#released, starts)) {
+      const bounds = await sourceBounds(this.#io.source, this.#run.record.flow);
+      this.#held = { starts, endsAfter: mapValues(bounds, ({ end }) => end) };
+    }
+    if (!this.#held || !reaches(this.#io.copied(), this.#held.endsAfter)) return;
+    this.#released = this.#held.starts;
+    this.#held = undefined;
+  }
+
+  async #goneFrom(id: PartitionId, logStart: number): Promise<GoneFromSource | undefined> {
+    const { translator, unrecovered } = this.#io;
+    // Read in one step with the translation, so that a span which moves from one list to the other is in either.
+    const isStranded = this.#run.record.stranded.some(({ partition }) => partition === id);
+    const below = await translator.translate(id, logStart, (isStranded && unrecovered()[id]) || []);
+    if (below === undefined) return undefined;
+    if (isRepartition(id)) return { below };
+    const before = this.report.goneFromSource?.[id];
+    return before?.below === below ? before : { below, newestMs: await translator.newestBelow(id, below) };
+  }
+}
+
+function isRepartition(id: PartitionId): boolean {
+  return isRepartitionTopic(splitPartitionId(id).topic);
+}
