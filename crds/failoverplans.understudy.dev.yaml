@@ -429,7 +429,9 @@ spec:
                           - time
                       description: The steps so far. The last is the current one.
                     dataAtRisk:
-                      description: What a forced move left behind, as known then.
+                      description: >-
+                        What a forced move left behind: a lower bound at first, and the true count once the old side has
+                        been read.
                       type: string
                     strandedExpiryTime:
                       description: When records left behind begin to age out, unless the old side returns.
@@ -499,7 +501,7 @@ spec:
                           - unknown
                         description: '`unknown` if a side that it needs does not answer.'
                       message:
-                        description: What is wrong, and the cure.
+                        description: What is wrong and the cure or, on a pass, what it leaves out.
                         type: string
                     required:
                       - name
@@ -627,7 +629,9 @@ spec:
                             - time
                         description: The steps so far. The last is the current one.
                       dataAtRisk:
-                        description: What a forced move left behind, as known then.
+                        description: >-
+                          What a forced move left behind: a lower bound at first, and the true count once the old side
+                          has been read.
                         type: string
                       strandedExpiryTime:
                         description: When records left behind begin to age out, unless the old side returns.

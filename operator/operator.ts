@@ -81,7 +81,7 @@ export class Operator {
       plans: this.#control<Plan>(
         context,
         "FailoverPlan",
-        ["active", "epoch", "clusters", "links", "move", "owed", "request", "history", "wouldChange"],
+        ["active", "epoch", "clusters", "links", "move", "owed", "request", "history", "risks", "wouldChange"],
         (it, at) => decidePlan(world().plan(it, at)),
         {
           needs: (it) => linkNamesOf(it).map((name) => `ReplicationLink/${it.metadata.namespace}/${name}`),

@@ -202,7 +202,12 @@ export const moveSchema = z.object({
   steps: z
     .array(z.object({ name: z.enum(STEP_NAMES).describe("The step."), time: time.describe("When it began.") }))
     .describe("The steps so far. The last is the current one."),
-  dataAtRisk: z.string().optional().describe("What a forced move left behind, as known then."),
+  dataAtRisk: z
+    .string()
+    .optional()
+    .describe(
+      "What a forced move left behind: a lower bound at first, and the true count once the old side has been read.",
+    ),
   strandedExpiryTime: time
     .optional()
     .describe("When records left behind begin to age out, unless the old side returns."),
@@ -238,7 +243,7 @@ const status = z.object({
       z.object({
         name: z.string().describe("What is checked."),
         result: z.enum(["pass", "fail", "unknown"]).describe("`unknown` if a side that it needs does not answer."),
-        message: z.string().optional().describe("What is wrong, and the cure."),
+        message: z.string().optional().describe("What is wrong and the cure or, on a pass, what it leaves out."),
       }),
     )
     .optional()

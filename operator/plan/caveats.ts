@@ -1,11 +1,23 @@
-/** A condition's message is one line, so a word marks where each caveat begins. The kubectl plugin reads it back. */
-const MARK = " Caveat: ";
+import { unique } from "../../common/collections.ts";
+import { listed, printable } from "../../common/text.ts";
+import { MAX_LISTED, type PlanStatus } from "../../crds/schema/plan.ts";
+import { aliasCaveats } from "./alias-reach.ts";
+import { autoscalerCaveats } from "./autoscalers.ts";
+import { unfenceableApplications } from "./unfenceable.ts";
+import { exposedTopics, type PlanView } from "./view.ts";
+import { restartCaveats } from "./workloads.ts";
 
-export function withCaveats(verdict: string, caveats: string[]): string {
-  return [verdict, ...caveats].join(MARK);
-}
-
-export function splitCaveats(message: string): { verdict: string; caveats: string[] } {
-  const [verdict = "", ...caveats] = message.split(MARK);
-  return { verdict, caveats };
+/** What a person should know before a move. The plan's own come first, since its links can have many. */
+export function shownCaveats(view: PlanView): PlanStatus["caveats"] {
+  const writers = unfenceableApplications(view);
+  const exposed = exposedTopics(view);
+  const caveats = unique([
+    ...(writers.length > 0 ? [`A move cannot stop ${listed(writers)}.`] : []),
+    ...(exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : []),
+    ...restartCaveats(view),
+    ...autoscalerCaveats(view),
+    ...aliasCaveats(view),
+    ...view.links.flatMap(({ copying }) => copying?.caveats ?? []),
+  ]);
+  return caveats.length > 0 ? caveats.slice(0, MAX_LISTED).map((text) => printable(text)) : undefined;
 }

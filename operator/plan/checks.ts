@@ -11,6 +11,7 @@ import { clientObjection, someoneCouldWrite } from "./clients.ts";
 import { unknownCluster, unknownSide } from "./members.ts";
 import { abandonedMove, startsBehind } from "./overtaken.ts";
 import { openRisk } from "./risks.ts";
+import { superuserNote } from "./unfenceable.ts";
 import {
   describeWorkload,
   isFenced,
@@ -185,19 +186,28 @@ export function misconfiguration(view: PlanView): Outcome | undefined {
 
 type Checks = NonNullable<PlanStatus["checks"]>;
 
+interface PreflightCheck {
+  name: string;
+  check: Check;
+  needs?: Check[];
+  /** Whether the check could not see everything. It is then listed only if it fails. */
+  isPartial?(view: PlanView): boolean;
+  /** What is still worth knowing when the check passes. */
+  note?(view: PlanView): string | undefined;
+}
+
 const brokersAnswer = [standbyAnswers, servingSideAnswers];
 
 /**
  * In the order in which they should be cured. One whose `needs`, which come before it, fail has nothing to judge by.
- * One that is `waived` could not see everything, and is listed only if it fails.
  */
-const PREFLIGHT: { name: string; check: Check; needs?: Check[]; waived?: (view: PlanView) => boolean }[] = [
+const PREFLIGHT: PreflightCheck[] = [
   { name: "The standby answers", check: standbyAnswers },
   { name: "The serving side answers", check: servingSideAnswers },
   { name: "Both sites answer", check: sitesAnswer },
   { name: "The workloads can be scaled", check: workloadsAreUsable, needs: [sitesAnswer] },
   { name: "The plan names known clusters", check: namesAreKnown },
-  { name: "Writers can be fenced", check: fenceIsPossible, needs: brokersAnswer },
+  { name: "Writers can be fenced", check: fenceIsPossible, needs: brokersAnswer, note: superuserNote },
   { name: "Every link has joined", check: linksHaveJoined },
   { name: "Each side has its own consumers", check: workloadsAreDistinct, needs: [sitesAnswer] },
   { name: "The alias is the plan's", check: (view) => aliasIsFree(view) ?? aliasIsAdopted(view), needs: [sitesAnswer] },
@@ -206,7 +216,7 @@ const PREFLIGHT: { name: string; check: Check; needs?: Check[]; waived?: (view: 
     name: "The autoscalers can be held",
     check: autoscalersCanBeHeld,
     needs: [sitesAnswer],
-    waived: autoscalersAreUnlisted,
+    isPartial: autoscalersAreUnlisted,
   },
   { name: "The alias would reach the standby", check: aliasReachesStandby, needs: [...brokersAnswer, sitesAnswer] },
   { name: "The clients can log in on the standby", check: clientsCanMove, needs: [standbyAnswers] },
@@ -219,10 +229,10 @@ const PREFLIGHT: { name: string; check: Check; needs?: Check[]; waived?: (view: 
 /** `objection` is why a planned move would not work now. */
 export function preflight(view: PlanView): { checks: Checks; objection: Outcome | undefined } {
   const failed = new Map<Check, Outcome>();
-  const checks = PREFLIGHT.flatMap(({ name, check, needs = [], waived }): Checks => {
+  const checks = PREFLIGHT.flatMap(({ name, check, needs = [], isPartial, note }): Checks => {
     if (needs.some((needed) => failed.has(needed))) return [{ name, result: "unknown" }];
     const objection = check(view);
-    if (!objection) return waived?.(view) ? [] : [{ name, result: "pass" }];
+    if (!objection) return isPartial?.(view) ? [] : [{ name, result: "pass", message: note?.(view) }];
     failed.set(check, objection);
     return [{ name, result: "fail", message: objection.message }];
   });

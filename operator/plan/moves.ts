@@ -1,5 +1,6 @@
 import { parseDuration } from "../../common/duration.ts";
-import { listed } from "../../common/text.ts";
+import { counted, listed } from "../../common/text.ts";
+import type { LinkStatus } from "../../crds/schema/link-status.ts";
 import { type Move, type PastMove, STEP_NAMES, type StepName } from "../../crds/schema/plan.ts";
 import { grantsExcept } from "../grants.ts";
 import { timeOf } from "../kube/conditions.ts";
@@ -82,7 +83,7 @@ export function takeUpEpoch(view: PlanView): PlanRecord {
     startTime: requestTime(view),
     steps: [],
     stays: active === record.serving || undefined,
-    countsBefore: recordCounts(view),
+    countsBefore: recordCounts(view, forced ? "forced" : "planned"),
     ...(forced && exposure(view)),
   };
   // A retry keeps the fence that is already up.
@@ -140,10 +141,16 @@ function end(view: PlanView, outcome: PastMove["outcome"]): PlanRecord {
   };
 }
 
+/** The lag was measured before the move, and the old side may have taken any number of records since. */
+function leftBehind({ lagRecords, lagSeconds, dataAtRisk = "unknown" }: LinkStatus): string {
+  if (lagRecords === undefined) return dataAtRisk;
+  return `at least ${counted(lagRecords, "record")} (${lagSeconds}s) when last measured`;
+}
+
 function exposure({ links, now }: PlanView): Pick<Move, "dataAtRisk" | "strandedExpiryTime"> {
   const headrooms = links.flatMap(({ status }) => status.retentionHeadroom ?? []).map((text) => parseDuration(text));
   return {
-    dataAtRisk: listed(links.map(({ seen, status }) => `${seen.link.metadata.name}: ${status.dataAtRisk}`)),
+    dataAtRisk: listed(links.map(({ seen, status }) => `${seen.link.metadata.name}: ${leftBehind(status)}`)),
     strandedExpiryTime:
       links.length > 0 && headrooms.length === links.length ? timeOf(now.ms + Math.min(...headrooms)) : undefined,
   };

@@ -1,22 +1,18 @@
-import { unique } from "../../common/collections.ts";
-import { capitalized, listed } from "../../common/text.ts";
+import { capitalized, counted } from "../../common/text.ts";
 import type { PlanStatus } from "../../crds/schema/plan.ts";
 import { type Finding, type Outcome, ready, stalled, waiting } from "../kube/conditions.ts";
-import { aliasCaveats } from "./alias-reach.ts";
-import { autoscalerCaveats } from "./autoscalers.ts";
-import { withCaveats } from "./caveats.ts";
+import { shownCaveats } from "./caveats.ts";
 import { misconfiguration, preflight } from "./checks.ts";
-import { usersLeftBehind } from "./clients.ts";
 import { conflictFinding, conflictsOf } from "./conflicts.ts";
 import { isRestoring } from "./enforce.ts";
-import { unfenceableWriters } from "./fence.ts";
 import { unknownSide } from "./members.ts";
 import { requestTime, waitingFor } from "./moves.ts";
 import { asksForNewEpoch, catchUpEdit, hasReached, isStale, stepOf } from "./record.ts";
 import { releaseOutcome } from "./release.ts";
+import { shownRisks, waivedCount } from "./risks.ts";
 import { owedSteps } from "./steps.ts";
-import { exposedTopics, type PlanView, servingSide, standbySide } from "./view.ts";
-import { restartCaveats } from "./workloads.ts";
+import { unfenceableWriters } from "./unfenceable.ts";
+import { type PlanView, servingSide, standbySide } from "./view.ts";
 
 /** The plan stalls, and a new move would work. */
 const UNDONE = ["MoveTimedOut", "MoveUndone"];
@@ -33,7 +29,6 @@ export function report(
   const { plan, record } = view;
   const { move, history } = record;
   const owed = move && hasReached(move, "Protect") ? owedSteps(view, move) : [];
-  const unfenceable = unfenceableWriters(view);
   const conflicts = conflictsOf(view);
   const requested = asksForNewEpoch(plan, record.epoch);
   const { checks, objection: unready } = preflight(view);
@@ -44,10 +39,9 @@ export function report(
   if (move && !hasReached(move, "Protect")) objection = waiting("Moving", `Moving from ${move.from} to ${move.to}.`);
   else if (move && !servingSide(view).problem)
     objection = waiting("StepsOwed", `The last move is not finished. ${owed.join("; ")}`);
-  const message = withCaveats(
-    `A planned move to ${standbySide(view).name} would work now.`,
-    caveats(view, unfenceable),
-  );
+  const waived = waivedCount(view);
+  const waivers = waived > 0 ? `, with ${counted(waived, "risk")} waived` : "";
+  const message = `A planned move to ${standbySide(view).name} would work now${waivers}.`;
   return {
     outcome,
     findings: [
@@ -62,27 +56,14 @@ export function report(
       move,
       owed: owed.length > 0 ? owed : undefined,
       checks,
+      risks: shownRisks(view),
+      caveats: shownCaveats(view),
       conflicts: conflicts.length > 0 ? conflicts : undefined,
-      unfenceable: unfenceable.slice(0, 20),
+      unfenceable: unfenceableWriters(view).slice(0, 20),
       request: requested ? { epoch: plan.spec.epoch, time: requestTime(view) } : undefined,
       history: history.length > 0 ? history : undefined,
     },
   };
-}
-
-function caveats(view: PlanView, unfenceable: string[]): string[] {
-  const { users, forLogin } = usersLeftBehind(view);
-  const why = forLogin ? `with no login on ${standbySide(view).name} and not` : "not";
-  const exposed = exposedTopics(view);
-  return [
-    ...(unfenceable.length > 0 ? [`It cannot stop ${listed(unfenceable)}.`] : []),
-    ...(users.length > 0 ? [`It would lock out ${listed(users)}, ${why} in spec.clients.`] : []),
-    ...(exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : []),
-    ...unique(view.links.flatMap(({ copying }) => copying?.caveats ?? [])),
-    ...restartCaveats(view),
-    ...autoscalerCaveats(view),
-    ...aliasCaveats(view),
-  ];
 }
 
 function outcomeOf(

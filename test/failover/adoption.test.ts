@@ -80,7 +80,7 @@ test.each<[string, object]>([
     Object.assign(it.a, { certified: ["broker.shop.svc"] }),
     Object.assign(it.b, change),
   ]);
-  expect(plain.failoverReady).toMatchObject({ holds: true, message });
+  expect([plain.failoverReady?.holds, plain.caveats]).toEqual([true, message]);
 });
 
 test("clients that verify no name need no certificate", () => {

@@ -108,7 +108,10 @@ describe("a plan under a new name", () => {
   });
 
   test("gives back the rights that the old one withheld", () => {
-    const model = Model.protecting((it) => withUser(it, "a", "billing", "orders"));
+    const model = Model.protecting((it) => {
+      withUser(it, "a", "billing", "orders");
+      it.waive("UserLockedOut", "billing");
+    });
     model.edit({ active: "b", epoch: 2 });
     model.run();
     model.rename("renamed");
@@ -120,7 +123,9 @@ describe("a plan under a new name", () => {
 });
 
 test("users that a move would lock out are named, and a move that would lock out every writer is held back", () => {
-  const model = Model.protecting((it) => withUser(it, "a", "billing", "orders"));
+  const model = Model.protecting();
+  withUser(model, "a", "billing", "orders");
+  model.run();
   expect(model.failoverReady?.message).toContain("lock out billing");
   model.edit({ clients: [] });
   model.run();

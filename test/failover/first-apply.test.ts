@@ -74,7 +74,7 @@ test("a writer whose grant reaches other topics is named, and keeps it", () => {
     it.a.passwords.set("ops", "other");
     it.a.grants.push({ user: "ops", right: "write", resource: "*" });
   });
-  expect(model.failoverReady?.message).toContain("ops on a (may write *)");
+  expect(model.caveats).toContain("ops on a (may write *)");
   model.edit({ active: "b", epoch: 2 });
   model.run();
   expect([model.writable(), model.a.may("ops", "write", "invoices")]).toEqual([["b"], true]);

@@ -111,10 +111,10 @@ test("the application is let in only once the replicator can neither write nor r
 
 test("where the dispatch backlog is hidden, the plan says that a drain would go by quiet", () => {
   const model = Model.protecting();
-  expect(model.failoverReady?.message).toContain("would wait for quiet");
+  expect(model.caveats).toContain("would wait for quiet");
   model.pods.measures = { backlog: { records: 0, nodes: 1 } };
   model.run(4);
-  expect(model.failoverReady?.message).not.toContain("would wait for quiet");
+  expect(model.caveats).not.toContain("would wait for quiet");
 });
 
 test.each(["a", "b"] as const)("the higher epoch wins over a later write of a lower one to %s", (side) => {

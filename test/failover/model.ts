@@ -147,6 +147,15 @@ export class Model {
     return this.decisions.plan?.outcome;
   }
 
+  /** The plan's caveats, as one text. */
+  get caveats(): string {
+    return this.plan.status?.caveats?.join("\n") ?? "";
+  }
+
+  waive(reason: string, subject: string): void {
+    this.edit({ waive: [...(this.plan.spec.waive ?? []), { reason, subject }] });
+  }
+
   get failoverReady() {
     return this.decisions.plan?.findings?.[0];
   }

@@ -11,6 +11,7 @@ function revert(model: Model): void {
 describe("a rename that is reverted after a move", () => {
   function reverted(): Model {
     const model = Model.protecting((it) => {
+      it.waive("UserLockedOut", "billing");
       it.a.passwords.set("billing", "other");
       it.a.grants.push({ user: "billing", right: "write", resource: "orders" });
     });

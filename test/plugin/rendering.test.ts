@@ -6,7 +6,6 @@ import { renderChecks } from "../../operator/cli/plugin/render-checks.ts";
 import { renderStatus } from "../../operator/cli/plugin/render-status.ts";
 import { type Report, reportsOf } from "../../operator/cli/plugin/report.ts";
 import { wantsColour } from "../../operator/cli/plugin/terminal.ts";
-import { withCaveats } from "../../operator/plan/caveats.ts";
 import { cluster, condition, lease, link, move, NOW, NOW_MS, plan, seen } from "./fixtures.ts";
 import { plain } from "./harness.ts";
 
@@ -70,7 +69,11 @@ test("checks come with their cures, the links' conditions and the caveats", () =
     { name: "WorkloadsExist", result: "fail" as const, message: "Deploy it." },
     { name: "ClientsCanMove", result: "unknown" as const },
   ];
-  const status = { checks, unfenceable: ["root on a"], conditions: [condition("FailoverReady", false)] };
+  const status = {
+    checks,
+    caveats: ["A move cannot stop root on a."],
+    conditions: [condition("FailoverReady", false)],
+  };
   expect(plain(renderChecks(reportOf({ plans: [plan({}, status)] })))).toMatchInlineSnapshot(`
     "FailoverPlan dr/orders: NOT PROTECTED
 
@@ -125,13 +128,10 @@ test("colour needs a terminal, and no NO_COLOR", () => {
 
 test("each caveat has a line of its own, however many sentences it has", () => {
   const caveats = ["It cannot restart Job x. Restart it yourself.", "it begins in lower case."];
-  const conditions = [
-    condition("Ready", true),
-    condition("FailoverReady", true, "ChecksPass", withCaveats("Fine.", caveats)),
-  ];
-  const report = reportOf({ plans: [plan({}, { conditions })] });
-  for (const render of [renderStatus, renderChecks])
-    expect(plain(render(report))).toContain(`Caveats\n  ${caveats.join("\n  ")}`);
+  const conditions = [condition("Ready", true), condition("FailoverReady", true, "ChecksPass", "Fine.")];
+  const report = reportOf({ plans: [plan({}, { conditions, caveats })] });
+  expect(plain(renderChecks(report))).toContain(`Caveats\n  ${caveats.join("\n  ")}`);
+  expect(plain(renderStatus(report))).not.toContain("Caveats");
   expect(plain(renderStatus(report))).toContain("Planned move  yes: Fine.\n");
 });
 
@@ -149,4 +149,13 @@ test("a side that is known to be down is not protection, whatever the plan last 
     "notProtected",
   ]);
   expect(plain(renderChecks(reportOf({ clusters })))).toMatch(/would not work now\. No answer\.$/);
+});
+
+test("status and check show open risks apart from waived ones", () => {
+  const risk = (subject: string, waived: boolean) => ({ reason: "UserLockedOut", subject, message: "Why.", waived });
+  const report = reportOf({ plans: [plan({}, { risks: [risk("billing", false), risk("reports", true)] })] });
+  for (const render of [renderStatus, renderChecks])
+    expect(plain(render(report))).toContain(
+      "A move would get this wrong\n  UserLockedOut billing: Why.\n\nWaived\n  UserLockedOut reports: Why.",
+    );
 });

@@ -1,7 +1,7 @@
 import { listed } from "../../../common/text.ts";
 import type { Plan } from "../../../crds/schema/plan.ts";
 import type { MoveDecision } from "./decide-move.ts";
-import { riskLines, section } from "./render-status.ts";
+import { dataAtRiskLines, riskSections, section } from "./render-status.ts";
 import { isDown, type Report } from "./report.ts";
 import { paint } from "./terminal.ts";
 
@@ -23,21 +23,22 @@ export function briefing(plan: Plan, report: Report, change: Change, context: st
     lines.push(
       `  ${staying || `What has not been copied stays on ${from}. It is recovered if ${from} returns before it expires.`}`,
       `  Until ${from} can be fenced, clients that still reach it can write there.`,
-      ...section("Data at risk", riskLines(report)),
+      ...section("Data at risk", dataAtRiskLines(report)),
     );
   } else if (report.active !== to) {
     lines.push(
       `  Writes pause while ${from} is drained. ${staying || "Nothing is left behind."}`,
       `  If it has not reached Promote within ${plan.spec.moveTimeout}, it is undone.`,
-      ...section(staying ? "Data at risk" : "To copy first", riskLines(report)),
+      ...section(staying ? "Data at risk" : "To copy first", dataAtRiskLines(report)),
     );
   }
   const warnings = warningsOf(plan, report, change).map((text) => paint("warn", text));
-  return [...lines, ...section("Warnings", warnings)];
+  const outlook = change.do === "stay" ? [] : [...riskSections(report), ...section("Caveats", report.caveats)];
+  return [...lines, ...outlook, ...section("Warnings", warnings)];
 }
 
 function warningsOf(plan: Plan, report: Report, { from, to, edit, do: action }: Change): string[] {
-  const { stale, unknown, sides, failoverReady, unfenceable = [] } = report;
+  const { stale, unknown, sides, failoverReady } = report;
   const warnings = [...stale, ...unknown];
   const ready = (name: string) => sides.find((side) => side.name === name)?.ready;
   if (plan.spec.dryRun) warnings.push("The plan has dryRun set. This removes it.");
@@ -50,7 +51,6 @@ function warningsOf(plan: Plan, report: Report, { from, to, edit, do: action }: 
   } else if (action === "move" && failoverReady?.status !== "True") {
     warnings.push(`The move will wait in Check: ${failoverReady?.message ?? "the plan is not ready."}`);
   }
-  if (action !== "stay" && unfenceable.length > 0) warnings.push(`No fence stops ${unfenceable.join(", ")}.`);
   return warnings;
 }
 

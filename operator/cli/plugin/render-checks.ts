@@ -1,5 +1,5 @@
 import { counted } from "../../../common/text.ts";
-import { conflictLines, headline, section } from "./render-status.ts";
+import { conflictLines, headline, riskSections, section } from "./render-status.ts";
 import type { Report, Verdict } from "./report.ts";
 import { paint, table } from "./terminal.ts";
 
@@ -16,11 +16,16 @@ export function wouldMove({ health, checks = [] }: Report): boolean {
 export function renderChecks(report: Report): string[] {
   const { checks = [], links, unknown } = report;
   const rows = (results: Result[]): string[] =>
-    table(results.map(({ name, result, message = "" }) => [MARKS[result], name, result === "pass" ? "" : message]));
-  const asResult = ({ type, status, message }: Verdict): Result => ({ name: type, result: RESULTS[status], message });
+    table(results.map(({ name, result, message = "" }) => [MARKS[result], name, message]));
+  const asResult = ({ type, status, message }: Verdict): Result => ({
+    name: type,
+    result: RESULTS[status],
+    message: status === "True" ? undefined : message,
+  });
   return [
     ...headline(report),
     ...section("Preflight", rows(checks)),
+    ...riskSections(report),
     ...links.flatMap(({ name, conditions }) => section(`Link ${name}`, rows(conditions.map(asResult)))),
     ...section("Zone resilience (does not hold a move back)", zoneLines(report)),
     ...section("Caveats", report.caveats),

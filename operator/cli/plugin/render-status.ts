@@ -55,16 +55,24 @@ export function renderStatus(report: Report, next: string[] = []): string[] {
     ...table(summary, "  "),
     ...grid(["CLUSTER", "ROLE", "REGION", "DRIVER", "READY"], sideRows),
     ...grid(["LINK", "DIRECTION", "STATE", "LAG", "HEADROOM", "RATE", "CAPACITY"], links.map(linkRow)),
-    ...section("Data at risk", riskLines(report)),
+    ...section("Data at risk", dataAtRiskLines(report)),
+    ...riskSections(report),
     ...section("Needs attention", unique([...problems(report), ...conflictLines(report)])),
-    ...section("Caveats", report.caveats),
     ...section("Still owed by the last move", report.owed ?? []),
     ...section("Not known", report.unknown),
     ...section("Next", next),
   ];
 }
 
-export function riskLines({ links, stale, sides }: Report): string[] {
+export function riskSections({ risks = [] }: Report): string[] {
+  const lines = (waived: boolean): string[] =>
+    risks
+      .filter((it) => it.waived === waived)
+      .map(({ reason, subject, message }) => `${reason} ${subject}: ${message}`);
+  return [...section("A move would get this wrong", lines(false)), ...section("Waived", lines(true))];
+}
+
+export function dataAtRiskLines({ links, stale, sides }: Report): string[] {
   if (links.length === 0) return ["unknown"];
   // A link's last figure stands for some seconds after its source has gone silent.
   const silent = sides.find(({ role, ready }) => role === "active" && ready?.status === "False");

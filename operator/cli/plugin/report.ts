@@ -4,7 +4,6 @@ import { type Condition, type Resource, WATCHING } from "../../../crds/schema/co
 import type { Link } from "../../../crds/schema/link.ts";
 import type { LinkMode, LinkStatus } from "../../../crds/schema/link-status.ts";
 import { linkNamesOf, type Move, type Plan, type PlanStatus } from "../../../crds/schema/plan.ts";
-import { splitCaveats } from "../../plan/caveats.ts";
 import { staleness } from "./liveness.ts";
 import type { Seen } from "./observe.ts";
 import { lastCondition, linksOf, moveUnderWay } from "./resources.ts";
@@ -24,7 +23,8 @@ export interface SideReport {
 export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; conditions: Verdict[] };
 
 /** A plan with all that it depends on, or a link that is in no plan. This is what `status -o json` prints. */
-export interface Report extends Pick<PlanStatus, "active" | "epoch" | "owed" | "checks" | "unfenceable" | "conflicts"> {
+export interface Report
+  extends Pick<PlanStatus, "active" | "epoch" | "owed" | "checks" | "risks" | "unfenceable" | "conflicts"> {
   kind: "FailoverPlan" | "ReplicationLink";
   namespace: string;
   name: string;
@@ -35,7 +35,7 @@ export interface Report extends Pick<PlanStatus, "active" | "epoch" | "owed" | "
   unknown: string[];
   ready?: Verdict;
   failoverReady?: Verdict;
-  /** What a move would leave undone. */
+  /** What to know before a move. */
   caveats: string[];
   move?: Move;
   sides: SideReport[];
@@ -60,12 +60,12 @@ export function reportsOf(seen: Seen): Report[] {
 
 export function planReport(seen: Seen, plan: Plan): Report {
   const { namespace, name } = plan.metadata;
-  const { active, epoch, clusters, owed, checks, unfenceable, conflicts } = plan.status ?? {};
+  const { active, epoch, clusters, owed, checks, risks, caveats = [], unfenceable, conflicts } = plan.status ?? {};
   const links = linksOf(plan, seen.links);
   const around = surroundings(seen, ["FailoverPlan", plan], links, clusters, active);
   const absent = linkNamesOf(plan).filter((it) => !links.some(({ metadata }) => metadata.name === it));
   const ready = verdict(plan, "Ready");
-  const { failoverReady, caveats } = readinessOf(plan);
+  const failoverReady = verdict(plan, "FailoverReady");
   const move = moveUnderWay(plan);
 
   const whole = absent.length === 0 && !around.sides.some(isDown);
@@ -80,6 +80,7 @@ export function planReport(seen: Seen, plan: Plan): Report {
     ...around,
     unknown: [...around.unknown, ...absent.map((it) => `ReplicationLink ${it} was not found.`)],
     checks,
+    risks,
     caveats,
     unfenceable,
     conflicts,
@@ -93,14 +94,6 @@ export function hasNoLag(status: Pick<LinkStatus, "state"> | undefined): boolean
 
 export function isDown(side: SideReport | undefined): boolean {
   return side?.ready?.status === "False";
-}
-
-function readinessOf(plan: Plan): Pick<Report, "failoverReady" | "caveats"> {
-  const failoverReady = verdict(plan, "FailoverReady");
-  if (failoverReady?.status !== "True")
-    return { failoverReady, caveats: (plan.status?.unfenceable ?? []).map((it) => `A move cannot stop ${it}.`) };
-  const { verdict: message, caveats } = splitCaveats(failoverReady.message);
-  return { failoverReady: { ...failoverReady, message }, caveats };
 }
 
 function linkReport(seen: Seen, link: Link): Report {
