@@ -1,4 +1,5 @@
 import { crc32c } from "@node-rs/crc32";
+import type { Format } from "../copying.ts";
 import {
   decodeDocument,
   encodeDocument,
@@ -18,6 +19,13 @@ const CACHED_PAGES = 6;
 
 export interface ManifestVersion extends Version<Manifest> {
   value: Manifest;
+}
+
+/** A partition as it was at one moment. */
+export interface Opened {
+  partition: Partition;
+  format: Format;
+  manifest: Manifest;
 }
 
 /** One partition's manifest and the pages below it. */

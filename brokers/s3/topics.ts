@@ -1,15 +1,15 @@
-import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
-import { z } from "zod";
 import { allOf } from "../../common/all-of.ts";
 import { getOrCreate, range, unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Known } from "../../common/known.ts";
 import { coveredBy, isPattern } from "../../common/patterns.ts";
+import type { EarlierIncarnation } from "../archive.ts";
 import type { Bounds, Topic, TopicSpec } from "../broker.ts";
 import type { TopicRef } from "../copying.ts";
 import { BrokerError, hasCode } from "../errors.ts";
-import { decodeDocument, encodeDocument, type TopicDocument, topicSchema } from "./format/documents.ts";
+import { decodeTopic, encodeTopic, type Ref, type TopicDocument } from "./format/documents.ts";
+import { earlierOf, incarnationOf, inStep } from "./format/incarnations.ts";
 import { partitionFolder, TOPICS, topicKey, topicNameOf } from "./format/keys.ts";
 import { Partition } from "./partition.ts";
 import type { Store } from "./store/store.ts";
@@ -17,6 +17,8 @@ import { Watched } from "./store/watched.ts";
 
 /** Every request is paid for, so what is asked for each second is answered from memory for this long. */
 export const TOPIC_MAX_AGE_MS = 5000;
+/** An incarnation that has ended changes only by retention, once the last uploads to it are done. */
+const ENDED_MAX_AGE_MS = 60_000;
 const LISTING_MAX_AGE_MS = 15_000;
 const REQUESTS_AT_ONCE = 16;
 export const MAX_SWAPS = 8;
@@ -45,24 +47,25 @@ export class Topics {
     const watched = this.#watched(spec.name);
     for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
       const before = await watched.read(0);
-      const after = inStep(before.value, spec);
+      const after = inStep(before.value, spec, this.#store.nowMs());
       if (sameJson(before.value, after)) return;
-      const added = range(before.value?.partitions ?? 0, after.partitions);
+      const added = range(before.value?.id === after.id ? before.value.partitions : 0, after.partitions);
       await allOf(this.#requests, added, (index) => this.partition(after, index).create());
-      const swapped = await watched.swap(before, encodeDocument(after));
+      const swapped = await watched.swap(before, encodeTopic(after));
       this.#listed = undefined;
       if (swapped) return;
     }
     throw contended(this.#store.urlOf(watched.key));
   }
 
-  /** The topic, if it is still the one that `ref` means and has this many partitions. */
+  /** The incarnation that `ref` means, even one that has ended, if it has this many partitions. */
   async pinned({ name, id }: TopicRef, maxAgeMs: number, partitions = 0): Promise<TopicDocument> {
-    const { value } = await this.#watched(name).read(maxAgeMs);
-    const replaced = value && id !== undefined && value.id !== id;
-    if (value && !replaced && value.partitions >= partitions) return value;
+    const { value: current } = await this.#watched(name).read(maxAgeMs);
+    const value = current && incarnationOf(current, id ?? current.id);
+    if (value && value.partitions >= partitions) return value;
     if (maxAgeMs > 0) return this.pinned({ name, id }, 0, partitions);
-    if (replaced) throw new BrokerError("topicReplaced", `Topic ${name} in the bucket was deleted and created again.`);
+    if (current && !value)
+      throw new BrokerError("topicReplaced", `Topic ${name} in the bucket was deleted and created again.`);
     const what = value ? `partition ${partitions - 1} of ${name}` : `topic ${name}`;
     throw new BrokerError("topicMissing", `The bucket has no ${what}.`);
   }
@@ -86,17 +89,39 @@ export class Topics {
     });
   }
 
-  /** One damaged topic does not hide the others. */
   async #known(name: string): Promise<Known<Topic> | undefined> {
     try {
       const { value } = await this.#watched(name).read(TOPIC_MAX_AGE_MS);
-      if (!value) return undefined;
-      const { records: format, retentionMs, ...rest } = value;
-      return { value: { ...rest, format, retentionMs, bounds: await this.bounds(value, TOPIC_MAX_AGE_MS) } };
+      return value && (await this.#describe(value, TOPIC_MAX_AGE_MS));
     } catch (error) {
-      if (!(["refused", "newerFormat", "forbidden"] as const).some((code) => hasCode(error, code))) throw error;
-      return { unknown: (error as BrokerError).message };
+      return unknownIfDamaged(error);
     }
+  }
+
+  async #describe(document: TopicDocument, maxAgeMs: number): Promise<Known<Topic>> {
+    const { records: format, retentionMs, earlier: _, ...rest } = document;
+    const bounds = await this.bounds(document, maxAgeMs);
+    const heads = await allOf(this.#requests, range(0, document.partitions), async (index) => {
+      const partition = this.partition(document, index);
+      const { value: manifest } = await partition.manifest(Number.POSITIVE_INFINITY);
+      return { origin: manifest.origin, oldest: await partition.first(manifest, () => true) };
+    });
+    // The first release recorded a topic's origin in its manifests only.
+    const origin = document.origin ?? heads.flatMap((head) => (head.origin ? { id: head.origin.id } : []))[0];
+    const ages = heads.flatMap(({ oldest }) => (oldest ? this.#store.nowMs() - ageingFromMs(oldest) : []));
+    const archived = {
+      oldestRecordAgeMs: ages.length > 0 ? Math.max(...ages) : undefined,
+      earlier: await Promise.all(earlierOf(document).map((ended) => this.#describeEnded(ended))),
+    };
+    return { value: { ...rest, format, retentionMs, origin, bounds, archived } };
+  }
+
+  async #describeEnded({ endedAtMs, ...document }: TopicDocument & { endedAtMs: number }): Promise<EarlierIncarnation> {
+    const hasSettled = this.#store.nowMs() - endedAtMs > ENDED_MAX_AGE_MS;
+    const topic = await this.#describe(document, hasSettled ? ENDED_MAX_AGE_MS : TOPIC_MAX_AGE_MS).catch(
+      unknownIfDamaged,
+    );
+    return { id: document.id, endedAtMs, topic };
   }
 
   async #names(): Promise<string[]> {
@@ -110,31 +135,20 @@ export class Topics {
   #watched(name: string): Watched<TopicDocument> {
     return getOrCreate(this.#documents, name, () => {
       const key = topicKey(name);
-      // A copy of another topic's object must not steer a link to that topic.
-      const schema = topicSchema.extend({ name: z.literal(name) });
-      return new Watched(this.#store, key, (bytes) => decodeDocument(bytes, schema, this.#store.urlOf(key)));
+      return new Watched(this.#store, key, (bytes) => decodeTopic(bytes, name, this.#store.urlOf(key)));
     });
   }
 }
 
-function inStep(before: TopicDocument | undefined, spec: TopicSpec): TopicDocument {
-  const { name, settings } = spec;
-  const records = spec.format ?? before?.records;
-  if (!records) throw new BrokerError("refused", `${name} cannot be archived without knowing the form of its records.`);
-  if (before && before.records !== records) {
-    const message = `${name} in the bucket holds ${before.records}, and cannot take ${records}. Use another prefix.`;
-    throw new BrokerError("refused", message);
-  }
-  return {
-    name,
-    id: before?.id ?? randomBytes(8).toString("hex"),
-    records,
-    partitions: Math.max(spec.partitions, before?.partitions ?? 0),
-    retentionMs: spec.retentionMs ?? before?.retentionMs,
-    compacted: spec.compacted ?? false,
-    settings,
-    fixedSettings: before?.fixedSettings ?? spec.fixedSettings,
-  };
+/** One damaged topic does not hide the others. */
+function unknownIfDamaged(error: unknown): Known<Topic> {
+  if (!(["refused", "newerFormat", "forbidden"] as const).some((code) => hasCode(error, code))) throw error;
+  return { unknown: (error as BrokerError).message };
+}
+
+/** Kafka ages a record that has no timestamp from when it stored it. */
+function ageingFromMs({ firstTimestampMs, storedAtMs }: Ref): number {
+  return firstTimestampMs > 0 ? firstTimestampMs : storedAtMs;
 }
 
 export function contended(url: string): BrokerError {

@@ -13,7 +13,7 @@ import {
 import type { FlowProgress } from "../../replicator/progress.ts";
 import type { Side } from "../side.ts";
 
-const restoresIn = oncePer((control: Entries) =>
+export const restoresIn = oncePer((control: Entries) =>
   [...control.values()]
     .filter(({ key }) => key.startsWith(linkRecordKey("")))
     .flatMap((entry) => entryValue(entry, linkRecordSchema) ?? [])

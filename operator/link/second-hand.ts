@@ -1,22 +1,67 @@
+import { counted, listed } from "../../common/text.ts";
+import type { Link } from "../../crds/schema/link.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
+import { isArchive, type Side, sideNamed } from "../side.ts";
+import { archiveLag } from "./archive-heartbeat.ts";
 import type { Copying } from "./copiers/copier.ts";
+import { recoveryPointVerdict } from "./findings.ts";
 import type { PairedLink } from "./seen.ts";
 
 /** A link that reads a copy is no closer to production than that copy is, however small its own lag. */
-export function withUpstream({ upstream }: PairedLink, { flow }: LinkRecord, copying: Copying): Copying {
+export function withUpstream(seen: PairedLink, record: LinkRecord, copying: Copying): Copying {
+  const { upstream } = seen;
+  const source = sideNamed(seen.pair, record.flow.from);
+  if (isArchive(source) && !record.restore) {
+    const fromOrigin = withArchiveLag(seen, record, source, withDeletedTopics(record, source, copying));
+    return upstream ? unlessUpstreamLags(upstream, source, fromOrigin) : fromOrigin;
+  }
   if (!upstream) return copying;
-  const { figures, verdicts } = copying;
-  const feeder = `ReplicationLink ${upstream.metadata.name}`;
+  const dataAtRisk = `${copying.figures.dataAtRisk}, plus what ReplicationLink ${upstream.metadata.name} has not brought to ${source.name}`;
+  return unlessUpstreamLags(upstream, source, { ...copying, figures: { ...copying.figures, dataAtRisk } });
+}
+
+function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Copying {
+  const { verdicts } = copying;
   const keepsUp = upstream.status?.conditions?.some(
     ({ type, status }) => type === "RecoveryPointMet" && status === "True",
   );
-  const message = `It keeps up with ${flow.from}, but ${feeder}, which feeds that, is behind or cannot be measured.`;
+  if (keepsUp || !verdicts.RecoveryPointMet?.[0]) return copying;
+  const message = `It keeps up with ${source.name}, but ReplicationLink ${upstream.metadata.name}, which feeds that, is behind or cannot be measured.`;
+  return { ...copying, verdicts: { ...verdicts, RecoveryPointMet: [undefined, "UpstreamBehind", message] } };
+}
+
+/** `lagRecords` and `lagSeconds` stay those behind the bucket. What is at risk, and the objective, count from the origin. */
+function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
+  const { figures, verdicts } = copying;
+  const { lagRecords, lagSeconds } = figures;
+  if (lagRecords === undefined || lagSeconds === undefined) return copying;
+  const upstream = bucket.facts
+    ? archiveLag(bucket.facts, flow.topics, seen.now.monotonicMs)
+    : { unknown: "it cannot be read" };
+  if (upstream.value) {
+    const seconds = lagSeconds + upstream.value.seconds;
+    const dataAtRisk = `${counted(lagRecords + upstream.value.records, "record")} (${seconds}s)`;
+    const RecoveryPointMet = recoveryPointVerdict(seen, seconds);
+    return { ...copying, figures: { ...figures, dataAtRisk }, verdicts: { ...verdicts, RecoveryPointMet } };
+  }
+  const message = `How far ${bucket.name} is behind its origin is unknown: ${upstream.unknown}.`;
+  const dataAtRisk = `unknown: all that the origin has taken and ${bucket.name} lacks`;
+  const isBehindAnyway = verdicts.RecoveryPointMet?.[0] === false;
   return {
-    ...copying,
-    figures: { ...figures, dataAtRisk: `${figures.dataAtRisk}, plus what ${feeder} has not brought to ${flow.from}` },
-    verdicts:
-      keepsUp || !verdicts.RecoveryPointMet?.[0]
-        ? verdicts
-        : { ...verdicts, RecoveryPointMet: [undefined, "UpstreamBehind", message] },
+    ...withRemark(copying, message),
+    figures: { ...figures, dataAtRisk },
+    verdicts: isBehindAnyway ? verdicts : { ...verdicts, RecoveryPointMet: [undefined, "ArchiveStale", message] },
   };
+}
+
+function withDeletedTopics({ flow }: LinkRecord, { facts }: Side, copying: Copying): Copying {
+  const deleted = flow.topics.map(({ name }) => name).filter((name) => facts?.topics.get(name)?.value?.origin?.deleted);
+  return deleted.length > 0
+    ? withRemark(copying, `Deleted on the origin, and kept here: ${listed(deleted)}.`)
+    : copying;
+}
+
+function withRemark(copying: Copying, remark: string): Copying {
+  const { state, cause } = copying.state;
+  return state === "running" ? { ...copying, state: { state, cause: `${cause} ${remark}` } } : copying;
 }

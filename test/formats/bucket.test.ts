@@ -86,6 +86,6 @@ test("a segment of Kafka's batches opens whole", async () => {
 
 test("a segment of a newer version says to upgrade, and is not taken for damaged", () => {
   const head = bytesOf("queue.seg").subarray(0, queueRef.headBytes);
-  head.writeUInt16BE(2, 4);
+  head.writeUInt16BE(3, 4);
   expect(() => decodeHead(head, { ...queueRef, crc: crc32c(head) }, "queueRecords", "It")).toThrow("Upgrade");
 });

@@ -20,6 +20,8 @@ test("a topic is kept in step, and keeps its incarnation, its form and its recor
     ...specOf({ partitions: 3, retentionMs: 60_000, settings: { b: 2 }, fixedSettings: { f: 1 } }),
     id: before?.id,
     compacted: true,
+    origin: { id: "first" },
+    archived: { earlier: [], oldestRecordAgeMs: expect.any(Number) },
     bounds: [4, 0, 0].map((end) => ({ oldest: 0, end })),
   });
   await expect(broker.ensureTopic(specOf({ format: "kafkaBatches" }))).rejects.toThrow("Use another prefix");
@@ -38,7 +40,7 @@ test("patterns find topics of any name, and a damaged one hides no other", async
   const names = ["a..", "a/b é!", "a.damaged", "a.headless", "a.newer", "b", ".."];
   for (const name of names) await connect().ensureTopic(specOf({ name }));
   await client.put(`${prefix}/topics/a.damaged.json`, "{");
-  await client.put(`${prefix}/topics/a.newer.json`, '{"format":2}');
+  await client.put(`${prefix}/topics/a.newer.json`, '{"format":3}');
   await client.put(`${prefix}/topics/a note.txt`, "Not a topic.");
   await client.delete((await keys("manifest.json")).find((key) => key.includes("headless")) ?? "");
   const found = await connect().topics(["a*", "..", "absent"]);
@@ -48,7 +50,7 @@ test("patterns find topics of any name, and a damaged one hides no other", async
     "a/b é!": "a/b é!",
     "a.damaged": expect.stringMatching(/a.damaged.json is damaged. Put it back/),
     "a.headless": expect.stringMatching(/manifest.json is missing/),
-    "a.newer": expect.stringMatching(/has format 2.*Upgrade/),
+    "a.newer": expect.stringMatching(/has format 3.*Upgrade/),
   });
 });
 

@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
+import type { Arrival } from "../../archive.ts";
 import type { Chunk, Format } from "../../copying.ts";
-import type { Ref } from "../format/documents.ts";
+import { onStoreClock } from "../format/arrivals.ts";
+import type { Manifest, Ref } from "../format/documents.ts";
 import { manifestKey, refKey } from "../format/keys.ts";
 import { appended, storedBelow, type Writer } from "../format/manifest.ts";
 import { RECORD_CODECS } from "../format/records.ts";
@@ -34,7 +36,7 @@ export class Append {
         return storedBelow((await partition.manifest(0)).value, this.#writer) < known
           ? undefined
           : this.to(partition, format, known);
-      const segment = await this.#segment(partition, format, before.value.end, stored);
+      const segment = await this.#segment(partition, format, before.value, stored);
       if (!segment) return stored;
       const { manifest, pages } = appended(before.value, segment, { ...this.#writer, next });
       for (const { ref, bytes } of pages) await store.put(refKey(folder, ref), bytes);
@@ -44,10 +46,20 @@ export class Append {
   }
 
   /** Undefined if nothing is left to store. */
-  async #segment(partition: Partition, format: Format, from: number, sourceFrom: number): Promise<Ref | undefined> {
+  async #segment(partition: Partition, format: Format, before: Manifest, sourceFrom: number): Promise<Ref | undefined> {
+    const from = before.end;
     if (this.#uploaded?.ref.from === from && this.#uploaded.sourceFrom === sourceFrom) return this.#uploaded.ref;
     const pieces: Piece[][] = [];
-    for (const chunk of this.chunks) pieces.push(await RECORD_CODECS[format].pieces(chunk, sourceFrom));
+    const clockOffsetMs = partition.store.nowMs() - performance.now();
+    // A pod that has just started did not see its first records arrive, but they came after those that are stored.
+    const notBeforeMs = before.refs.at(-1)?.arrivedAfterMs;
+    for (const chunk of this.chunks) {
+      const arrivalOf = (offset: number): Arrival | undefined => {
+        const seen = chunk.arrivalOf?.(offset);
+        return seen && onStoreClock(seen, clockOffsetMs, notBeforeMs);
+      };
+      pieces.push(await RECORD_CODECS[format].pieces(chunk, sourceFrom, arrivalOf));
+    }
     if (pieces.every(({ length }) => length === 0)) return undefined;
     const segment = encodeSegment(format, from, pieces.flat());
     const named = { ...segment.ref, id: randomBytes(8).toString("hex") };

@@ -36,16 +36,15 @@ export class SegmentReader {
     return taken.records > 0 ? { ...taken, from: span.from, dropped: 0 } : this.#damaged();
   }
 
-  /** The first offset with a later timestamp, or else the segment's end. Undefined if damage hides it. */
-  async offsetAfter(timeMs: number): Promise<number | undefined> {
-    const index = await this.#blocks(0);
-    for (const block of index?.filter(({ maxTimestampMs }) => maxTimestampMs > timeMs) ?? []) {
-      const [bytes] = await this.#load([block]);
-      if (!bytes) return undefined;
-      const offset = await RECORD_CODECS[this.#format].offsetAfter(bytes, timeMs);
-      if (offset !== undefined) return offset;
-    }
-    return index && this.#ref.next;
+  /** Undefined if the head is damaged or missing. */
+  index(): Promise<Block[] | undefined> {
+    return this.#blocks(0);
+  }
+
+  /** Of the block's records, in order. Undefined if it is damaged. */
+  async timestamps(block: Block): Promise<number[] | undefined> {
+    const [bytes] = await this.#load([block]);
+    return bytes && RECORD_CODECS[this.#format].timestamps(bytes);
   }
 
   /** A small segment comes whole with its head. */

@@ -1,13 +1,14 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
 import { Bell } from "../../../common/bell.ts";
-import { getOrCreate, sum } from "../../../common/collections.ts";
+import { getOrCreate, range, sum } from "../../../common/collections.ts";
 import { retryDelayMs } from "../../backoff.ts";
 import type { Chunk, Sink, SinkOptions, TopicRef, Writing } from "../../copying.ts";
 import { asBrokerError, BrokerError } from "../../errors.ts";
 import { offsetSchema, type PartitionId, splitPartitionId } from "../../offsets.ts";
 import { RoundTrips, Spread } from "../../round-trips.ts";
 import type { TopicDocument } from "../format/documents.ts";
+import { earlierOf } from "../format/incarnations.ts";
 import type { SegmentLimits } from "../location.ts";
 import type { Partition } from "../partition.ts";
 import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
@@ -39,6 +40,7 @@ export class S3Sink implements Sink {
   readonly #uploaders = new Map<PartitionId, Uploader>();
   readonly #uploads: LimitFunction;
   readonly #upkeeps = pLimit(2);
+  readonly #endedUpkeeps = new Map<string, Upkeep>();
   readonly #closing = new Bell();
   /** By topic, then by the task that met it. */
   readonly #failing = new Map<string, Map<string, BrokerError>>();
@@ -127,6 +129,7 @@ export class S3Sink implements Sink {
     const round = async (): Promise<number> => {
       const { topic, partition } = await this.#find(id);
       await upkeep.run(partition, topic.retentionMs);
+      if (splitPartitionId(id).index === 0) await this.#expireEarlier(topic);
       const { least, most } = UPKEEP_EVERY_MS;
       return Math.max(least, Math.min(most, (topic.retentionMs ?? Number.POSITIVE_INFINITY) / 4));
     };
@@ -142,6 +145,16 @@ export class S3Sink implements Sink {
         waitMs = retryDelayMs(error, ++failures);
       }
       if (!this.#closed) await this.#closing.wait(waitMs);
+    }
+  }
+
+  /** No link copies into an earlier incarnation, so the pod that has the topic's first partition applies its retention. */
+  async #expireEarlier(topic: TopicDocument): Promise<void> {
+    for (const ended of earlierOf(topic).filter(({ retentionMs }) => retentionMs !== undefined)) {
+      for (const index of range(0, ended.partitions)) {
+        const partition = this.#archive.topics.partition(ended, index);
+        await getOrCreate(this.#endedUpkeeps, partition.folder, () => new Upkeep()).run(partition, ended.retentionMs);
+      }
     }
   }
 

@@ -3,28 +3,23 @@ import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
 import type { Bounds } from "../../broker.ts";
-import type { Backlog, Chunk, Consumed, Format, ReadLimit, Source, TopicRef } from "../../copying.ts";
+import type { Backlog, Chunk, Consumed, ReadLimit, Source, TopicRef } from "../../copying.ts";
 import { BrokerError } from "../../errors.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../offsets.ts";
 import { blend, RoundTrips, Spread } from "../../round-trips.ts";
-import type { Manifest, Ref } from "../format/documents.ts";
+import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";
 import { emptyChunk } from "../format/records.ts";
 import type { SegmentLimits } from "../location.ts";
-import type { Partition } from "../partition.ts";
+import type { Opened } from "../partition.ts";
 import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
+import { firstArrivalAfter, wasWatchedAt } from "./point-in-time.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
 /** Longer than the pipeline takes between two calls of `bounds`, whose answers then serve the reads too. */
 const MAX_POLL_MS = 3000;
 const TAIL_WAIT_MS = 250;
 const READS_AT_ONCE = 32;
-
-interface Opened {
-  partition: Partition;
-  format: Format;
-  manifest: Manifest;
-}
 
 /** Reads an archive, and writes nothing. */
 export class S3Source implements Source {
@@ -69,17 +64,11 @@ export class S3Source implements Source {
   }
 
   async offsetAfter(id: PartitionId, timeMs: number): Promise<number> {
-    const { partition, format, manifest } = await this.#open(id, 0);
-    // What was uploaded by then was written by then, whatever a producer's clock said.
-    const isLater = (ref: Ref): boolean =>
-      ref.next > manifest.oldest && Math.min(ref.maxTimestampMs, ref.storedAtMs) > timeMs;
-    for await (const ref of partition.segments(manifest.refs, isLater)) {
-      const offset = await new SegmentReader(partition, ref, format).offsetAfter(timeMs);
-      if (offset === undefined && ref.firstTimestampMs > timeMs) return Math.max(ref.from, manifest.oldest);
-      if (offset === undefined) throw hiddenByDamage(partition, ref);
-      if (offset < ref.next) return offset;
-    }
-    return manifest.end;
+    return firstArrivalAfter(await this.#open(id, 0), timeMs);
+  }
+
+  async sawArrivalsAt(id: PartitionId, timeMs: number): Promise<boolean> {
+    return wasWatchedAt(await this.#open(id, this.#pollMs), timeMs);
   }
 
   async consumed(): Promise<Known<Consumed>> {
@@ -143,12 +132,4 @@ export class S3Source implements Source {
 /** Tells a segment from one that took its place after an older manifest was put back. */
 function stampOf({ id }: Ref): number {
   return Number.parseInt(id.slice(0, 12), 16);
-}
-
-function hiddenByDamage({ store, folder }: Partition, ref: Ref): BrokerError {
-  const [first, last] = [ref.firstTimestampMs, ref.maxTimestampMs].map((ms) => new Date(ms).toJSON());
-  return new BrokerError(
-    "refused",
-    `The time to stop at lies in ${store.urlOf(refKey(folder, ref))}, which is damaged or missing. Put it back, or choose a time before ${first} or after ${last}.`,
-  );
 }

@@ -1,19 +1,18 @@
 import { z } from "zod";
 import { tryParseJson } from "../../../common/json.ts";
 import { BrokerError } from "../../errors.ts";
-import { newerFormatError } from "../../journal.ts";
 import { offsetSchema } from "../../offsets.ts";
 
-export const FORMAT = 1;
+const FORMAT = 1;
+/** Of a topic that has earlier incarnations. A release that rewrote it as format 1 would lose them. */
+const INCARNATIONS_FORMAT = 2;
 /** Above what a link takes. A reader spends memory and a request on each. */
 const MAX_PARTITIONS = 4096;
 
 const idSchema = z.string().regex(/^[0-9a-f]{16}$/);
 const settingsSchema = z.record(z.string(), z.unknown());
 
-export const topicSchema = z.object({
-  name: z.string(),
-  /** Its incarnation in this bucket. */
+const incarnationSchema = z.object({
   id: idSchema,
   records: z.enum(["kafkaBatches", "queueRecords"]),
   partitions: z.int().positive().max(MAX_PARTITIONS),
@@ -22,6 +21,14 @@ export const topicSchema = z.object({
   compacted: z.boolean(),
   settings: settingsSchema,
   fixedSettings: settingsSchema,
+  minInSync: z.int().positive().optional(),
+  origin: z.object({ cluster: z.string().optional(), id: z.string(), deleted: z.literal(true).optional() }).optional(),
+});
+
+export const topicSchema = incarnationSchema.extend({
+  name: z.string(),
+  /** Oldest first. `endedAtMs` is by the store's clock. */
+  earlier: z.array(incarnationSchema.extend({ endedAtMs: z.number() })).optional(),
 });
 export type TopicDocument = z.infer<typeof topicSchema>;
 
@@ -39,6 +46,8 @@ const refSchema = z.object({
   maxTimestampMs: z.number(),
   /** Of its newest segment, by the store's clock. */
   storedAtMs: z.number(),
+  /** The latest time after which any of its records is known to have reached the origin. */
+  arrivedAfterMs: z.number().optional(),
 });
 export type Ref = z.infer<typeof refSchema>;
 
@@ -75,13 +84,27 @@ export function encodeDocument(document: object): Buffer {
   return Buffer.from(JSON.stringify({ format: FORMAT, ...document }));
 }
 
-export function decodeDocument<T>(bytes: Buffer, schema: z.ZodType<T>, url: string): T {
+export function encodeTopic(topic: TopicDocument): Buffer {
+  return encodeDocument({ format: topic.earlier ? INCARNATIONS_FORMAT : FORMAT, ...topic });
+}
+
+/** A copy of another topic's object must not steer a link to that topic, so the name is checked too. */
+export function decodeTopic(bytes: Buffer, name: string, url: string): TopicDocument {
+  return decodeDocument(bytes, topicSchema.extend({ name: z.literal(name) }), url, INCARNATIONS_FORMAT);
+}
+
+export function decodeDocument<T>(bytes: Buffer, schema: z.ZodType<T>, url: string, newestFormat = FORMAT): T {
   const json = tryParseJson(bytes.toString());
   const format = formatSchema.safeParse(json).data?.format ?? 0;
-  if (format > FORMAT) throw newerFormatError(format, url);
-  const document = format === FORMAT ? schema.safeParse(json).data : undefined;
+  if (format > newestFormat) throw newerObject(url, format, newestFormat);
+  const document = format >= FORMAT ? schema.safeParse(json).data : undefined;
   if (document === undefined) throw lostObject(url, "damaged");
   return document;
+}
+
+export function newerObject(url: string, format: number, newestFormat: number): BrokerError {
+  const message = `${url} has format ${format} and this release reads up to format ${newestFormat}. Upgrade Understudy.`;
+  return new BrokerError("newerFormat", message);
 }
 
 export function lostObject(url: string, how: "damaged" | "missing"): BrokerError {

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { crc32c } from "@node-rs/crc32";
+import { latestKnown } from "./arrivals.ts";
 import { encodeDocument, type Manifest, type Ref } from "./documents.ts";
 
 /** So many references of one level become a page. Five levels hold ten years of 10-second segments. */
@@ -65,6 +66,7 @@ function pageOf(refs: Ref[]): Page {
     firstTimestampMs: first.firstTimestampMs,
     maxTimestampMs: Math.max(...refs.map((it) => it.maxTimestampMs)),
     storedAtMs: Math.max(...refs.map((it) => it.storedAtMs)),
+    arrivedAfterMs: latestKnown(refs.map((it) => it.arrivedAfterMs)),
   };
   return { ref, bytes };
 }

@@ -1,4 +1,5 @@
 import { sum } from "../../../common/collections.ts";
+import type { Arrival } from "../../archive.ts";
 import { type Chunk, contentOf, type Format, type KafkaBatch, type QueueRecord } from "../../copying.ts";
 import { batchOf, codecOf, countOf, firstOffset, nextOffset, recordsOf } from "../../kafka/copy/batches.ts";
 import { Batch, splitBatches, UNNUMBERED } from "../../kafka/wire/batch.ts";
@@ -15,10 +16,11 @@ type Taken = Pick<Chunk, "next" | "bytes" | "records" | "content">;
 /** How one form of records lies in a segment's blocks. */
 interface RecordCodec {
   /** The chunk's records at or past the offset `from` of its source. */
-  pieces(chunk: Chunk, from: number): Promise<Piece[]>;
+  pieces(chunk: Chunk, from: number, arrivalOf?: (offset: number) => Arrival | undefined): Promise<Piece[]>;
   /** The first records of `span`: at most `maxBytes`, or one piece. */
   take(blocks: BlockBytes[], span: Span, maxBytes: number): Promise<Taken>;
-  offsetAfter(block: BlockBytes, timeMs: number): Promise<number | undefined>;
+  /** Of each of the block's records, in order. */
+  timestamps(block: BlockBytes): Promise<number[]>;
 }
 
 /** Byte positions in front of a queue record's key and payload. */
@@ -39,13 +41,14 @@ const queue: RecordCodec = {
     return { next: from + records.length, bytes: sum(records.map(sizeOf)), records: records.length, content };
   },
 
-  offsetAfter: async (block, timeMs) => queueRecordsIn(block).find(({ timestampMs }) => timestampMs > timeMs)?.offset,
+  timestamps: async (block) => queueRecordsIn(block).map(({ timestampMs }) => timestampMs),
 };
 
 const kafka: RecordCodec = {
-  async pieces(chunk, from) {
+  async pieces(chunk, from, arrivalOf) {
     const wanted = contentOf(chunk, "kafkaBatches").batches.filter((batch) => nextOffset(batch) > from);
-    return (await cutTo(wanted, { from, to: chunk.next })).map(kafkaPiece);
+    const batches = await cutTo(wanted, { from, to: chunk.next });
+    return batches.map((batch) => ({ ...kafkaPiece(batch), arrival: arrivalOf?.(firstOffset(batch)) }));
   },
 
   async take(blocks, { from, to }, maxBytes) {
@@ -57,12 +60,10 @@ const kafka: RecordCodec = {
     return { next: from + records, bytes: sum(batches.map(sizeOf)), records, content };
   },
 
-  async offsetAfter(block, timeMs) {
-    for (const batch of batchesIn(block).filter(({ bytes }) => new Batch(bytes).maxTimestamp > timeMs)) {
-      const later = (await recordsOf(batch)).find(({ timestamp }) => timestamp > timeMs);
-      if (later) return later.offset;
-    }
-    return undefined;
+  async timestamps(block) {
+    const byBatch: number[][] = [];
+    for (const batch of batchesIn(block)) byBatch.push((await recordsOf(batch)).map((it) => Number(it.timestamp)));
+    return byBatch.flat();
   },
 };
 

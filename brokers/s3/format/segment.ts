@@ -1,14 +1,20 @@
 import { crc32c } from "@node-rs/crc32";
 import { sum } from "../../../common/collections.ts";
+import type { Arrival } from "../../archive.ts";
 import type { Format } from "../../copying.ts";
-import { newerFormatError } from "../../journal.ts";
-import { FORMAT, type Ref } from "./documents.ts";
+import { areTogether, latestKnown, spanning } from "./arrivals.ts";
+import { newerObject, type Ref } from "./documents.ts";
 
 const MAGIC = "USEG";
+/** Version 2 added when each block's records arrived. */
+const VERSION = 2;
 const RECORD_FORMATS: Record<Format, number> = { kafkaBatches: 1, queueRecords: 2 };
 /** Byte positions in the header, and in each entry of the index that follows it. */
 const HEADER = { version: 4, records: 6, from: 8, blocks: 16, bytes: 20 };
-const ENTRY = { length: 0, records: 4, maxTimestamp: 8, crc: 16, bytes: 20 };
+const ENTRY = { length: 0, records: 4, maxTimestamp: 8, crc: 16, arrivedAfter: 20, arrivedBy: 28, bytes: 36 };
+const VERSION_1_ENTRY_BYTES = 20;
+/** Stored in place of a time that is not known. */
+const UNKNOWN = 0;
 const CRC_BYTES = 4;
 /** Blocks are checked one by one, so that a reader need never hold a whole segment. */
 export const BLOCK_BYTES = 64 * 1024;
@@ -20,6 +26,8 @@ export interface Piece {
   records: number;
   firstTimestampMs: number;
   maxTimestampMs: number;
+  /** By the store's clock. Absent where the records' timestamps are the broker's own. */
+  arrival?: Arrival | undefined;
 }
 
 export interface Block {
@@ -30,6 +38,8 @@ export interface Block {
   bytes: number;
   maxTimestampMs: number;
   crc: number;
+  /** Where none was stored, all that is known is that its records came before the upload. */
+  arrival: Arrival;
 }
 
 export interface Segment {
@@ -42,7 +52,7 @@ export function encodeSegment(format: Format, from: number, pieces: readonly Pie
   const headBytes = HEADER.bytes + blocks.length * ENTRY.bytes + CRC_BYTES;
   const bytes = Buffer.alloc(headBytes + sum(pieces.map((piece) => piece.bytes)));
   bytes.write(MAGIC, "latin1");
-  bytes.writeUInt16BE(FORMAT, HEADER.version);
+  bytes.writeUInt16BE(VERSION, HEADER.version);
   bytes.writeUInt16BE(RECORD_FORMATS[format], HEADER.records);
   bytes.writeBigUInt64BE(BigInt(from), HEADER.from);
   bytes.writeUInt32BE(blocks.length, HEADER.blocks);
@@ -54,6 +64,9 @@ export function encodeSegment(format: Format, from: number, pieces: readonly Pie
     entry.writeUInt32BE(recordsIn(block), ENTRY.records);
     entry.writeBigInt64BE(BigInt(latestOf(block)), ENTRY.maxTimestamp);
     entry.writeUInt32BE(crc32c(bytes.subarray(start, at)), ENTRY.crc);
+    const arrival = arrivalOf(block);
+    entry.writeBigInt64BE(BigInt(arrival?.afterMs ?? UNKNOWN), ENTRY.arrivedAfter);
+    entry.writeBigInt64BE(BigInt(arrival?.byMs ?? UNKNOWN), ENTRY.arrivedBy);
   }
   bytes.writeUInt32BE(crc32c(bytes.subarray(0, headBytes - CRC_BYTES)), headBytes - CRC_BYTES);
   const ref = {
@@ -65,6 +78,7 @@ export function encodeSegment(format: Format, from: number, pieces: readonly Pie
     headBytes,
     firstTimestampMs: pieces[0]?.firstTimestampMs ?? 0,
     maxTimestampMs: latestOf(pieces),
+    arrivedAfterMs: latestKnown(blocks.map((block) => arrivalOf(block)?.afterMs)),
   };
   return { bytes, ref };
 }
@@ -73,17 +87,21 @@ export function encodeSegment(format: Format, from: number, pieces: readonly Pie
 export function decodeHead(head: Buffer, ref: Ref, format: Format, url: string): Block[] | undefined {
   if (head.length !== ref.headBytes || head.length < HEADER.bytes || crc32c(head) !== ref.crc) return undefined;
   const version = head.readUInt16BE(HEADER.version);
-  if (version > FORMAT) throw newerFormatError(version, url);
+  if (version > VERSION) throw newerObject(url, version, VERSION);
+  const entryBytes = version === 1 ? VERSION_1_ENTRY_BYTES : ENTRY.bytes;
   const count = head.readUInt32BE(HEADER.blocks);
-  if (head.length !== HEADER.bytes + count * ENTRY.bytes + CRC_BYTES) return undefined;
+  if (head.length !== HEADER.bytes + count * entryBytes + CRC_BYTES) return undefined;
   if (head.readUInt16BE(HEADER.records) !== RECORD_FORMATS[format]) return undefined;
   const blocks: Block[] = [];
   let [from, at] = [Number(head.readBigUInt64BE(HEADER.from)), head.length];
   for (let index = 0; index < count; index++) {
-    const entry = head.subarray(HEADER.bytes + index * ENTRY.bytes);
+    const entry = head.subarray(HEADER.bytes + index * entryBytes);
     const [bytes, next] = [entry.readUInt32BE(ENTRY.length), from + entry.readUInt32BE(ENTRY.records)];
     const maxTimestampMs = Number(entry.readBigInt64BE(ENTRY.maxTimestamp));
-    blocks.push({ from, next, at, bytes, maxTimestampMs, crc: entry.readUInt32BE(ENTRY.crc) });
+    const timeAt = (place: number): number | undefined =>
+      version === 1 ? undefined : Number(entry.readBigInt64BE(place)) || undefined;
+    const arrival = { afterMs: timeAt(ENTRY.arrivedAfter), byMs: timeAt(ENTRY.arrivedBy) ?? ref.storedAtMs };
+    blocks.push({ from, next, at, bytes, maxTimestampMs, crc: entry.readUInt32BE(ENTRY.crc), arrival });
     [from, at] = [next, at + bytes];
   }
   return blocks[0]?.from === ref.from && from === ref.next && at === ref.bytes ? blocks : undefined;
@@ -97,7 +115,7 @@ function inBlocks(pieces: readonly Piece[]): Piece[][] {
   const blocks: Piece[][] = [];
   let room = 0;
   for (const piece of pieces) {
-    if (piece.bytes > room) {
+    if (piece.bytes > room || !areTogether(blocks.at(-1)?.[0]?.arrival, piece.arrival)) {
       blocks.push([]);
       room = BLOCK_BYTES;
     }
@@ -105,6 +123,10 @@ function inBlocks(pieces: readonly Piece[]): Piece[][] {
     room -= piece.bytes;
   }
   return blocks;
+}
+
+function arrivalOf(block: readonly Piece[]): Arrival | undefined {
+  return spanning(block[0]?.arrival, block.at(-1)?.arrival);
 }
 
 function recordsIn(pieces: readonly Piece[]): number {

@@ -1,0 +1,85 @@
+import type { Arrival } from "../../archive.ts";
+import { BrokerError } from "../../errors.ts";
+import type { Ref } from "../format/documents.ts";
+import { refKey } from "../format/keys.ts";
+import type { Opened, Partition } from "../partition.ts";
+import { SegmentReader } from "./segment-reader.ts";
+
+/** A replicator that runs looks at its source's ends at least this often, even when it is paused or behind. */
+const WATCHED_WITHIN_MS = 5000;
+
+/**
+ * Which side of `timeMs` a record arrived on. Its timestamp is its producer's to choose, so it counts only where it
+ * agrees with what the archive saw.
+ */
+function sideOf(
+  timeMs: number,
+  { afterMs = -Infinity, byMs }: Arrival,
+  timestampMs: number,
+): "before" | "after" | "unsure" {
+  if (timestampMs <= afterMs || timestampMs > byMs) return "unsure";
+  return timestampMs <= timeMs ? "before" : "after";
+}
+
+/**
+ * The first offset whose record reached the origin after `timeMs`. A log is in the order of arrival, so a record
+ * whose own time is unsure came before `timeMs` if any later one did. Otherwise it is left out.
+ */
+export async function firstArrivalAfter({ partition, format, manifest }: Opened, timeMs: number): Promise<number> {
+  const mayBeLater = (ref: Ref): boolean =>
+    ref.next > manifest.oldest &&
+    ref.storedAtMs > timeMs &&
+    (ref.maxTimestampMs > timeMs || ref.arrivedAfterMs !== undefined);
+  // Every record below `cut` is known to have arrived in time.
+  let cut = manifest.oldest;
+  let examinedTo = manifest.oldest;
+  for await (const ref of partition.segments(manifest.refs, mayBeLater)) {
+    if (ref.from > examinedTo) cut = ref.from;
+    examinedTo = ref.next;
+    const reader = new SegmentReader(partition, ref, format);
+    const blocks = await reader.index();
+    if (!blocks) return cutBeforeDamage(partition, ref, timeMs, cut);
+    for (const block of blocks) {
+      const { arrival } = block;
+      if (arrival.afterMs !== undefined && arrival.afterMs >= timeMs) return cut;
+      if (arrival.byMs <= timeMs) {
+        cut = block.next;
+        continue;
+      }
+      const timestamps = await reader.timestamps(block);
+      if (!timestamps) return cutBeforeDamage(partition, ref, timeMs, cut);
+      for (const [index, timestampMs] of timestamps.entries()) {
+        const side = sideOf(timeMs, arrival, timestampMs);
+        if (side === "after") return cut;
+        if (side === "before") cut = block.from + index + 1;
+      }
+    }
+  }
+  return manifest.end > examinedTo ? manifest.end : cut;
+}
+
+/** Whether the archive saw, to within seconds, when the records around `timeMs` arrived. */
+export async function wasWatchedAt({ partition, format, manifest }: Opened, timeMs: number): Promise<boolean> {
+  // A queue's timestamps are its broker's own.
+  if (format === "queueRecords") return true;
+  const storedLater = (ref: Ref): boolean => ref.next > manifest.oldest && ref.storedAtMs > timeMs;
+  for await (const ref of partition.segments(manifest.refs, storedLater)) {
+    const blocks = await new SegmentReader(partition, ref, format).index();
+    if (!blocks) return false;
+    const { arrival } = blocks.find((block) => block.arrival.byMs > timeMs) ?? {};
+    if (!arrival) continue;
+    const { afterMs, byMs } = arrival;
+    return afterMs !== undefined && (afterMs >= timeMs || byMs - afterMs <= WATCHED_WITHIN_MS);
+  }
+  return true;
+}
+
+function cutBeforeDamage({ store, folder }: Partition, ref: Ref, timeMs: number, cut: number): number {
+  if (ref.firstTimestampMs > timeMs) return cut;
+  const lastMs = ref.arrivedAfterMs === undefined ? ref.maxTimestampMs : ref.storedAtMs;
+  const [first, last] = [ref.firstTimestampMs, lastMs].map((ms) => new Date(ms).toJSON());
+  throw new BrokerError(
+    "refused",
+    `The time to stop at lies in ${store.urlOf(refKey(folder, ref))}, which is damaged or missing. Put it back, or choose a time before ${first} or after ${last}.`,
+  );
+}
