@@ -20,11 +20,17 @@ export interface ManagedFields {
   fieldsV1?: Record<string, Record<string, unknown>>;
 }
 
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
 /** The fields that the operator reads, of any kind that it touches at a site. */
 export interface SiteObject {
   metadata: {
     uid: string;
     resourceVersion?: string;
+    generation?: number;
     annotations?: Record<string, string>;
     ownerReferences?: { kind: string; controller?: boolean }[];
     managedFields?: ManagedFields[];
@@ -32,14 +38,21 @@ export interface SiteObject {
   data?: Record<string, string>;
   spec?: {
     replicas?: number;
-    template?: { metadata?: { annotations?: Record<string, string> }; spec?: { containers?: unknown } };
+    template?: {
+      metadata?: { annotations?: Record<string, string> };
+      spec?: { containers?: unknown; terminationGracePeriodSeconds?: number };
+    };
+    selector?: LabelSelector;
+    /** Of a custom workload's pods, since its template is left out where it restarts none. */
+    graceSeconds?: number;
     type?: string;
     externalName?: string;
     clusterIP?: string;
     externalIPs?: string[];
     ports?: { port: number }[];
   };
-  status?: { replicas?: number };
+  /** `selector` is that of a custom workload's Scale. */
+  status?: { replicas?: number; terminatingReplicas?: number; selector?: string };
 }
 
 export type AutoscalerKind = "HorizontalPodAutoscaler" | "ScaledObject";
@@ -55,6 +68,8 @@ export interface SiteFacts {
   objects: Map<string, SiteObject | null>;
   /** Why a workload is absent from `objects`, although it was looked for. */
   unusable?: Map<string, string>;
+  /** During a move, what may still be running of each workload that counts no replica. */
+  terminating?: Map<string, string>;
   /** Absent unless asked for. A site that lacks a kind has none of it. */
   autoscalers?: Record<AutoscalerKind, Known<Autoscaler[]>> | undefined;
 }

@@ -53,6 +53,7 @@ export function brokerProblem(
 
 export function siteFacts(name: string, last: Observation<SiteFacts> | undefined, nowMs: number): Known<SiteFacts> {
   if (last?.facts && nowMs - last.atMs <= TOO_OLD_MS) return { value: last.facts };
+  if (last?.facts) return { unknown: `The site of ${name} is answering too slowly to be observed.` };
   return {
     unknown: last?.error
       ? `The site of ${name} cannot be read: ${messageOf(last.error).replace(/\.$/, "")}.`

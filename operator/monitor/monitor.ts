@@ -6,7 +6,7 @@ import { oncePer } from "../../common/memo.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Action, Interest } from "../decision.ts";
 import { Changes, type Due } from "./changes.ts";
-import { type Member, type Pace, Rota } from "./rota.ts";
+import { type Member, type Pace, REREAD_AFTER_MS, Rota } from "./rota.ts";
 
 const ACT_FOR_MS = 2000;
 const GATHER_MS = 5;
@@ -74,8 +74,8 @@ export class Monitor<Facts, Change extends Action> {
   readonly #changes: Changes<Change>;
   readonly #rota: Rota;
   readonly #refreshed = oncePer((latest: Observation<Facts>) =>
-    oncePer(({ facts }: Observation<Facts>) => ({
-      ...latest,
+    oncePer(({ facts, atMs }: Observation<Facts>) => ({
+      atMs,
       facts: facts && latest.facts && this.#probe.refresh(facts, latest.facts),
     })),
   );
@@ -95,7 +95,7 @@ export class Monitor<Facts, Change extends Action> {
     this.#ended = this.#run();
   }
 
-  /** The last observation that holds all that this owner asked for, or else the latest. */
+  /** The last observation that holds all that this owner asked for, with its own time, or else the latest. */
   seenBy(owner: string | undefined): Observation<Facts> | undefined {
     const { last } = this;
     const seen = owner === undefined ? undefined : this.#owners.get(owner)?.seen;
@@ -184,7 +184,8 @@ export class Monitor<Facts, Change extends Action> {
       if (!this.last.facts) Object.assign(owner, { seen: undefined, answered: false });
       else if (covered.has(name))
         Object.assign(owner, { seen: this.last, answered: sameJson(owner.interest, asked.get(name)?.interest) });
-      if (this.last.facts && !owner.answered) this.#lookAgain = true;
+      const isOverdue = owner.seen !== undefined && atMs - owner.seen.atMs >= REREAD_AFTER_MS;
+      if (this.last.facts && (!owner.answered || isOverdue)) this.#lookAgain = true;
       if (!this.last.facts) this.#context.onObserved(name, this.#memberOf(owner).busy);
       else if (covered.has(name)) this.#context.onObserved(name, prompt.has(name));
     }

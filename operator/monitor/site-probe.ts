@@ -15,21 +15,24 @@ import {
   type SiteObject,
 } from "../site-objects.ts";
 import type { Probe } from "./monitor.ts";
+import { TerminatingPods } from "./site-pods.ts";
 import { AUTOSCALERS, SiteReader, unknownFor } from "./site-reader.ts";
 
-/** Reads objects by name, so a site need not grant list or watch. Only autoscalers are listed, where it may. */
+/** Reads objects by name, so a site need not grant list or watch. Only autoscalers and pods are listed, where it may. */
 export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   readonly intervalMs = { resting: 4000, urgent: 1000 };
   readonly pace = { small: 100, perSecond: 10, mostAtOnce: 40 };
   readonly #client: KubeClient;
   readonly #namespace: string;
   readonly #reader: SiteReader;
+  readonly #pods: TerminatingPods;
   #objects: SiteFacts["objects"] = new Map();
 
   constructor(client: KubeClient, namespace: string) {
     this.#client = client;
     this.#namespace = namespace;
     this.#reader = new SiteReader(client, namespace);
+    this.#pods = new TerminatingPods(this.#reader);
   }
 
   loadOf({ objects = [] }: Interest): number {
@@ -65,7 +68,10 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     if (read.length > 0 && read.every(({ key }) => key in forbidden)) throw Object.values(forbidden)[0];
     this.#objects = new Map(read.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value]])));
     const unusable = new Map(read.flatMap(({ key, unknown }) => (unknown === undefined ? [] : [[key, unknown]])));
-    return { namespace: this.#namespace, objects: this.#objects, unusable, autoscalers };
+    for (const [key, ref] of refs) this.#pods.note(ref, this.#objects.get(key));
+    this.#pods.forgetUnread();
+    const terminating = await this.#terminating(interests);
+    return { namespace: this.#namespace, objects: this.#objects, unusable, terminating, autoscalers };
   }
 
   async perform(action: SiteAction): Promise<void> {
@@ -112,6 +118,17 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
 
   close(): Promise<void> {
     return this.#client.close();
+  }
+
+  /** Only a move that fences by workloads waits for pods, so nothing is listed for any other interest. */
+  async #terminating(interests: Interest[]): Promise<Map<string, string>> {
+    const awaited = interests.flatMap(({ awaitsPods, objects = [] }) => (awaitsPods ? objects : []));
+    const found = await pLimit(8).map(awaited, async (ref): Promise<[string, string][]> => {
+      const object = this.#objects.get(objectKey(ref));
+      const what = object && (await this.#pods.of(ref, object));
+      return what ? [[objectKey(ref), what]] : [];
+    });
+    return new Map(found.flat());
   }
 
   async #autoscalers(): Promise<SiteFacts["autoscalers"]> {

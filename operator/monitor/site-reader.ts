@@ -2,7 +2,7 @@ import type { Known } from "../../common/known.ts";
 import { capitalized, messageOf } from "../../common/text.ts";
 import type { ObjectRef } from "../decision.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { KubeError } from "../kube/errors.ts";
+import { hasStatus, KubeError } from "../kube/errors.ts";
 import { pathIn, pathOf } from "../kube/paths.ts";
 import { type Autoscaler, type AutoscalerKind, customApiVersion, type SiteObject } from "../site-objects.ts";
 import { describeRule, type Right, SiteKinds } from "./site-kinds.ts";
@@ -15,6 +15,12 @@ export const AUTOSCALERS: Record<AutoscalerKind, { apiVersion: string; verbs: st
 
 /** These have a pod template, and restart no pod when it changes. */
 const NOT_ROLLING = ["ReplicaSet", "ReplicationController"];
+const EXITED = ["Succeeded", "Failed"];
+
+interface Pod {
+  metadata: { name: string; deletionTimestamp?: string };
+  status?: { phase?: string };
+}
 
 type Replicas = Pick<SiteObject, "spec" | "status">;
 
@@ -60,6 +66,17 @@ export class SiteReader {
     return this.#autoscalers(kind).catch(unknownFor);
   }
 
+  /** Their names. Undefined where the site's Role does not allow listing pods. */
+  async terminatingPods(selector: string): Promise<string[] | undefined> {
+    const path = `${pathOf("Pod", this.#namespace)}?labelSelector=${encodeURIComponent(selector)}`;
+    const list = await this.#client.get<{ items: Pod[] }>(path).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+    return list?.items
+      .filter(({ metadata, status }) => metadata.deletionTimestamp && !EXITED.includes(status?.phase ?? ""))
+      .map(({ metadata }) => metadata.name);
+  }
+
   async #autoscalers(kind: AutoscalerKind): Promise<Known<Autoscaler[]>> {
     const { apiVersion, verbs } = AUTOSCALERS[kind];
     const served = await this.#kinds.find(apiVersion, kind);
@@ -94,8 +111,10 @@ export class SiteReader {
     if (!object || !scale) return { value: null };
     const template = object.spec?.template;
     const rolls = template?.spec?.containers !== undefined && !NOT_ROLLING.includes(kind);
+    const graceSeconds = template?.spec?.terminationGracePeriodSeconds;
     // A Scale leaves out a zero.
-    const spec = { replicas: scale.spec?.replicas ?? 0, template: rolls ? template : undefined };
-    return { value: { metadata: object.metadata, spec, status: { replicas: scale.status?.replicas } } };
+    const spec = { replicas: scale.spec?.replicas ?? 0, template: rolls ? template : undefined, graceSeconds };
+    const status = { replicas: scale.status?.replicas, selector: scale.status?.selector };
+    return { value: { metadata: object.metadata, spec, status } };
   }
 }

@@ -34,11 +34,31 @@ export function producersHeld(view: PlanView, side: Side): Placed<Workload>[] {
   return view.record.move?.kind === "planned" && isPausing(view.record) ? stoppableProducers(view, side) : [];
 }
 
-/** Those of them that are running, or may be. */
+/** Whether the plan is waiting, or about to wait, for pods to exit. No right keeps them from writing meanwhile. */
+export function awaitsPods({ plan, record: { move } }: PlanView): boolean {
+  return plan.spec.fence === "workloads" && move?.kind === "planned" && !hasReached(move, "Redirect");
+}
+
+/** The workloads that may still write: held producers, and the old side's consumers until their last pod has exited. */
 export function producersToStop(view: PlanView, side: Side): Placed<Workload>[] {
-  return producersHeld(view, side).filter(
-    ({ object }) => object !== null && (object?.spec?.replicas !== 0 || object.status?.replicas),
+  const hasPods = ({ workload, object }: Placed<Workload>): boolean =>
+    Boolean(object?.status?.replicas || object?.status?.terminatingReplicas) ||
+    side.site.value?.terminating?.has(objectKey(workload)) === true;
+  const isScaledDown = ({ object }: Placed<Workload>): boolean => object === null || object?.spec?.replicas === 0;
+  const isOldSide = awaitsPods(view) && isPausing(view.record) && side.name === view.record.move?.from;
+  const consumers = isOldSide ? workloadsAt(view.plan.spec.consumers, side) : [];
+  return [
+    ...producersHeld(view, side).filter((it) => !isScaledDown(it) || hasPods(it)),
+    ...consumers.filter((it) => isScaledDown(it) && hasPods(it)),
+  ];
+}
+
+/** What the sites have said of the pods that are waited for, to follow a step's description. */
+export function podsAwaited(view: PlanView): string {
+  const [what] = view.pair.flatMap((side) =>
+    producersToStop(view, side).flatMap(({ workload }) => side.site.value?.terminating?.get(objectKey(workload)) ?? []),
   );
+  return what ? ` (${what})` : "";
 }
 
 /** From the record alone, so that no edit of the spec leaves one at zero. */
