@@ -7,8 +7,8 @@ import type { Cluster } from "../../crds/schema/cluster.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";
-import { PEM_CURE, parseCertificate } from "./certificate.ts";
 import { podIdentity, readLogin } from "./login.ts";
+import { certificatesIn, trustStoreCure, whyNoCertificates } from "./stores.ts";
 
 export type SecretLookup = (name: string) => Secret | undefined;
 
@@ -27,9 +27,9 @@ export function brokerAccess(
   podIdentityNamespaces: readonly string[] = [],
 ): BrokerAccess {
   const caRef = spec.tls?.caSecretRef;
-  const ca = caRef && secretValue(secrets(caRef.name), caRef.name, caRef.key);
+  const ca = caRef && trustedCertificates(secrets(caRef.name), caRef);
   const blocks: Record<string, unknown> = spec;
-  const tls = { disabled: spec.tls?.disabled ?? false, ca: ca?.value };
+  const tls = { disabled: spec.tls?.disabled ?? false, ca: ca?.pem };
   const limits = allowlist.hosts.length + allowlist.ports.length > 0 && { allowlist };
   const connection = {
     driver: spec.driver,
@@ -55,13 +55,21 @@ export function brokerAccess(
     ? readLogin(name, secrets(name), broker, allowlist)
     : podIdentity(metadata.namespace, podIdentityNamespaces);
   if (problem) return { broker, problem };
-  if (ca?.unknown) return { broker, problem: waiting("SecretMissing", ca.unknown) };
-  // TLS ignores a CA that it cannot parse, and then blames the broker's certificate.
-  if (ca?.value && !parseCertificate(ca.value)) {
-    const message = `The key ${caRef?.key} of Secret ${caRef?.name} holds no PEM certificate. ${PEM_CURE}`;
-    return { broker, problem: stalled("SecretInvalid", message) };
+  return ca?.problem ? { broker, problem: ca.problem } : { broker, login };
+}
+
+/** TLS ignores a CA that it cannot parse, and then blames the broker's certificate, so it is parsed here first. */
+function trustedCertificates(
+  secret: Secret | undefined,
+  { name, key }: { name: string; key: string },
+): { pem?: string; problem?: Outcome } {
+  const text = secretValue(secret, name, key);
+  if (text.unknown !== undefined) {
+    const cure = trustStoreCure(secret, name, key);
+    return { problem: cure ? stalled("SecretInvalid", cure) : waiting("SecretMissing", text.unknown) };
   }
-  return { broker, login };
+  const pem = certificatesIn(secret, key, text.value);
+  return pem ? { pem } : { problem: stalled("SecretInvalid", whyNoCertificates(secret, name, key)) };
 }
 
 /** The kubeconfig of the Cluster's site, or undefined for the operator's own. */

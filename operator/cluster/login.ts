@@ -1,10 +1,14 @@
 import { addressOfUrl, refusalOf } from "../../brokers/allowlist.ts";
 import type { Allowlist, Login, Traits } from "../../brokers/broker.ts";
+import { sameJson } from "../../common/json.ts";
 import { jwtSubject } from "../../common/jwt.ts";
+import { listed } from "../../common/text.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type Secret, secretValue } from "../kube/secrets.ts";
 import type { Side } from "../side.ts";
 import { isKeyOf, PEM_CURE, parseCertificate, subjectOf } from "./certificate.ts";
+import { loginInClientConfig } from "./client-config.ts";
+import { certificatesIn, keyStoreCure, privateKeyIn } from "./stores.ts";
 
 /** No problem's message quotes the Secret. */
 export type LoginRead = { login: Login; problem?: undefined } | { login?: undefined; problem: Outcome };
@@ -42,7 +46,10 @@ export function readLogin(name: string, secret: Secret | undefined, broker: Brok
   const missing = keysOf(kind)
     .map((key) => secretValue(secret, name, key).unknown)
     .find(Boolean);
-  if (missing) return { problem: waiting("SecretMissing", missing) };
+  if (missing) {
+    const otherForm = kind === "password" ? loginInOtherForm(name, secret, taken, cure) : undefined;
+    return otherForm ?? { problem: waiting("SecretMissing", missing) };
+  }
 
   if (kind === "password") return { login: { username: values("username").trim(), password: values("password") } };
   if (kind === "accessKey")
@@ -51,9 +58,25 @@ export function readLogin(name: string, secret: Secret | undefined, broker: Brok
   if (kind === "oauth") return oauthLogin(name, values, broker, allowlist);
   if (broker.connection.tls.disabled)
     return invalid(`Secret ${name} holds a client certificate, which needs TLS. Remove the Cluster's tls.disabled.`);
-  const read = certificateLogins.get(secret) ?? certificateLogin(name, values);
+  const read = certificateLogins.get(secret) ?? certificateLogin(name, secret, values);
   certificateLogins.set(secret, read);
   return read;
+}
+
+/** For a Secret that lacks the usual keys: the login in a Kafka client's configuration, or what to convert. */
+function loginInOtherForm(name: string, secret: Secret, taken: Kind[], cure: string): LoginRead | undefined {
+  const found = Object.keys(secret.data ?? {}).flatMap((key) => {
+    const config = loginInClientConfig(secretValue(secret, name, key).value ?? "");
+    return config ? [{ key, ...config }] : [];
+  });
+  const logins = found.flatMap(({ value }) => value ?? []);
+  const [login] = logins;
+  if (logins.some((other) => !sameJson(other, login)))
+    return invalid(`Secret ${name} holds different logins under ${listed(found.map(({ key }) => key))}. Keep one.`);
+  if (login) return { login };
+  if (found[0]) return invalid(`The key ${found[0].key} of Secret ${name} ${found[0].unknown}. Give it ${cure}.`);
+  const conversion = taken.includes("certificate") && keyStoreCure(secret, name);
+  return conversion ? invalid(conversion) : undefined;
 }
 
 /** The operator's cloud identity would otherwise open its buckets to whoever may apply a Cluster. */
@@ -77,9 +100,12 @@ function tokenLogin(name: string, values: Values): LoginRead {
 /** Every decision reads its Secrets, and parsing a key takes milliseconds. */
 const certificateLogins = new WeakMap<Secret, LoginRead>();
 
-function certificateLogin(name: string, values: Values): LoginRead {
+function certificateLogin(name: string, secret: Secret, values: Values): LoginRead {
+  const conversion = keyStoreCure(secret, name, KINDS.certificate.keys);
+  if (conversion) return invalid(conversion);
   const pem = (key: string): string => `${values(key).replaceAll("\r\n", "\n")}\n`;
-  const [chain, key] = [pem("tls.crt"), pem("tls.key")];
+  const chain = certificatesIn(secret, "tls.crt", pem("tls.crt")) ?? "";
+  const key = privateKeyIn(secret, "tls.key", pem("tls.key"));
   const certificate = parseCertificate(chain);
   if (!certificate) return invalid(`The key tls.crt of Secret ${name} holds no PEM certificate. ${PEM_CURE}`);
   const matches = isKeyOf(certificate, key);
