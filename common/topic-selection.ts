@@ -6,6 +6,8 @@ export interface TopicSelection {
   exclude?: readonly string[] | undefined;
   /** Names that are taken whatever `exclude` says. The operator sets them, as while their topics are being moved. */
   kept?: readonly string[] | undefined;
+  /** Topics that Understudy made under an application's prefix, which no pattern takes. The operator sets them. */
+  diversions?: readonly string[] | undefined;
 }
 
 /** A set of topics: all that any entry takes. A string is a plain name or pattern, from which nothing is left out. */
@@ -15,8 +17,8 @@ export type TopicScope = readonly (string | TopicSelection)[];
 export const OWN_TOPICS = "understudy.*";
 
 /**
- * Schema Registry's topic, and Kafka Connect's under the names that Apache, Confluent, Strimzi, Debezium and
- * MirrorMaker give them. Each side's services keep their own, so a bare `*` leaves them out.
+ * Schema Registry's topic, and Kafka Connect's under the names that are usual for them, MirrorMaker's among
+ * them. Each side's services keep their own, so a bare `*` leaves them out.
  */
 const PLATFORM_TOPICS = [
   "_schemas",
@@ -37,8 +39,9 @@ function passesOver(pattern: string, name: string): boolean {
 }
 
 /** Whether a link takes this topic. */
-export function selects({ topics, exclude = [], kept = [] }: TopicSelection, name: string): boolean {
+export function selects({ topics, exclude = [], kept = [], diversions = [] }: TopicSelection, name: string): boolean {
   if (kept.includes(name)) return true;
+  if (diversions.includes(name) && !topics.includes(name)) return false;
   return topics.some((pattern) => covers(pattern, name) && !passesOver(pattern, name)) && !coveredBy(exclude, name);
 }
 

@@ -2,7 +2,8 @@ import { type Grant, grantKey, type Rights } from "../brokers/broker.ts";
 import { type Entries, isJournalTopic } from "../brokers/journal.ts";
 import { groupBy, unique } from "../common/collections.ts";
 import { oncePer, oncePerPair } from "../common/memo.ts";
-import { coveredBy, covers } from "../common/patterns.ts";
+import { coveredBy, covers, enclosingPrefix, isPattern } from "../common/patterns.ts";
+import { isWithinScope, type TopicScope } from "../common/topic-selection.ts";
 import type { Action } from "./decision.ts";
 import { broughtGrants } from "./remote/claims.ts";
 import { type BrokerFacts, type Side, superusersOf } from "./side.ts";
@@ -21,8 +22,14 @@ export function grantsExcept(grants: readonly Grant[], others: readonly Grant[])
 }
 
 /** Whether a grant concerns these topics and nothing else. */
-export function isOnTopics(patterns: readonly string[], { kind, resource }: Grant): boolean {
-  return kind === undefined && coveredBy(patterns, resource) && !isJournalTopic(resource);
+export function isOnTopics(scope: TopicScope, { kind, resource }: Grant): boolean {
+  return kind === undefined && isWithinScope(scope, resource) && !isJournalTopic(resource);
+}
+
+/** Whether `wide` is `grant`, or the same on a prefix that covers it. */
+export function includesGrant(wide: Grant, { user, right, kind, detail, resource }: Grant): boolean {
+  const isAlike = wide.user === user && wide.right === right && wide.kind === kind && wide.detail === detail;
+  return isAlike && covers(wide.resource, resource);
 }
 
 /** Only such a grant is ever taken from a topic. Taking a denial would let someone in. */
@@ -45,10 +52,11 @@ export function denies({ right }: Grant): boolean {
   return right === "deny";
 }
 
-/** As much of a grant as concerns these names. */
+/** As much of a grant as concerns these names, as nearly as prefixes can say it. */
 export function cutDown(patterns: readonly string[], grant: Grant): Grant[] {
-  if (coveredBy(patterns, grant.resource)) return [grant];
-  return patterns.filter((pattern) => covers(grant.resource, pattern)).map((resource) => ({ ...grant, resource }));
+  const prefixes = unique(patterns.map(enclosingPrefix));
+  if (coveredBy(prefixes, grant.resource)) return [grant];
+  return prefixes.filter((prefix) => covers(grant.resource, prefix)).map((resource) => ({ ...grant, resource }));
 }
 
 export function managesRights(facts: BrokerFacts): boolean {
@@ -95,7 +103,7 @@ export const wideGrants = oncePer((grants: readonly Grant[]) =>
 /** The managed grants, but for many that are on other topics than these. */
 export function managedGrantsNear(facts: BrokerFacts | undefined, patterns: readonly string[]): readonly Grant[] {
   const all = managedGrants(facts);
-  if (all.length <= FEW || patterns.some((pattern) => pattern.endsWith("*"))) return all;
+  if (all.length <= FEW || patterns.some(isPattern)) return all;
   const named = unique(patterns).flatMap((name) => grantsByResource(all).get(name) ?? []);
   return [...named.filter(({ kind }) => kind === undefined), ...wideGrants(all)];
 }

@@ -1,5 +1,5 @@
 import { getOrCreate, unique } from "../common/collections.ts";
-import { overlaps } from "../common/patterns.ts";
+import { isPattern, overlaps } from "../common/patterns.ts";
 import type { Link } from "../crds/schema/link.ts";
 import { linkNamesOf, type Plan } from "../crds/schema/plan.ts";
 
@@ -19,7 +19,7 @@ export class LinkIndex {
       for (const link of linkNamesOf(plan)) getOrCreate(this.#plans, link, (): string[] => []).push(plan.metadata.name);
   }
 
-  /** The links that name some of the same topics, itself included. */
+  /** The links whose patterns match some of the same topics, itself included. */
   overlapping(link: Link): string[] {
     const { topics } = link.spec;
     const byPattern = (hasPattern(link) ? this.#links : this.#withPatterns)
@@ -34,5 +34,5 @@ export class LinkIndex {
 }
 
 function hasPattern({ spec }: Link): boolean {
-  return spec.topics.some((topic) => topic.endsWith("*"));
+  return spec.topics.some(isPattern);
 }

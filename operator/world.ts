@@ -18,6 +18,7 @@ import { type Secret, secretValue } from "./kube/secrets.ts";
 import { asMeant, modeOf } from "./link/modes.ts";
 import { type Route, rivalOf, upstreamOf } from "./link/rivals.ts";
 import type { LinkSeen, PodSettings } from "./link/seen.ts";
+import { holdsTopicOf, shareTopics, yieldingTo } from "./link/shared-topics.ts";
 import { LinkIndex } from "./link-index.ts";
 import type { Submission } from "./monitor/monitor.ts";
 import type { Tenure } from "./owner-record.ts";
@@ -222,17 +223,24 @@ export class World {
     return clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? [];
   }
 
-  #neighboursOf(link: Link, pair: Pair, index: LinkIndex): Pick<LinkSeen, "rival" | "upstream"> | undefined {
+  #neighboursOf(link: Link, pair: Pair, index: LinkIndex): Pick<LinkSeen, "link" | "rival" | "upstream"> | undefined {
     const { namespace, name } = link.metadata;
     const others = index.overlapping(link).filter((it) => it !== name);
-    const neighbours = byAge(others.flatMap((it) => this.#caches.links.get(namespace, it) ?? [])).flatMap((other) => {
-      const route = this.#routeOf(this.#asMeant(other));
+    const sharing = byAge(others.flatMap((it) => this.#caches.links.get(namespace, it) ?? []))
+      .map((other) => this.#asMeant(other))
+      .filter((other) => shareTopics(pair, link, other));
+    const neighbours = sharing.flatMap((other) => {
+      const route = this.#routeOf(other);
+      const holder = { other: holdsTopicOf(pair, other, link), self: holdsTopicOf(pair, link, other) };
       const remotes = [link, other].map(({ spec }) => `${namespace}/${spec.remote}`);
       const sharesUser = pair.some(({ facts }) => facts && managesRights(facts) && shareUser(facts, remotes));
-      return route ? [{ ...route, isOlder: ageOf(other) < ageOf(link), sharesUser }] : [];
+      return route ? [{ ...route, isOlder: ageOf(other) < ageOf(link), holder, sharesUser }] : [];
     });
     const route = this.#routeOf(link);
-    return route && { rival: rivalOf(route, neighbours), upstream: upstreamOf(route, neighbours) };
+    if (!route) return undefined;
+    const rival = rivalOf(route, neighbours);
+    const winner = sharing.find(({ metadata }) => metadata.name === rival);
+    return { link: winner ? yieldingTo(pair, link, winner) : link, rival, upstream: upstreamOf(route, neighbours) };
   }
 
   /** By identity, since one cluster may have two names. */

@@ -6,7 +6,7 @@ import { type Apart, type Flow, type LinkRecord, pinnedNames } from "../../repli
 import { readsOrWrites, wideGrants } from "../grants.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../side.ts";
 import type { PairedLink } from "./seen.ts";
-import { hasLookedFor, holdsRecords, namesMatching } from "./topics.ts";
+import { hasLookedFor, holdsRecords, namesSelected } from "./topics.ts";
 
 export type OwnTopic = Extract<Apart, { kind: "own" }>;
 
@@ -55,7 +55,7 @@ export function withLeftovers(record: LinkRecord, before: Flow, target: BrokerFa
 }
 
 /** An empty topic that the source has too is about to join the flow. */
-function newOwnTopics({ topics }: LinkSpec, pair: Pair, { from, to }: Flow): OwnTopic[] {
+function newOwnTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): OwnTopic[] {
   const source = sideNamed(pair, from).facts;
   const sourceLacks = (name: string) => source && hasLookedFor(source, [name]) && !source.topics.has(name);
   const target = sideNamed(pair, to).facts;
@@ -63,7 +63,7 @@ function newOwnTopics({ topics }: LinkSpec, pair: Pair, { from, to }: Flow): Own
     const topic = target?.topics.get(name)?.value;
     return Boolean(sourceLacks(name) || (topic && holdsRecords(topic)));
   };
-  const names = target ? namesMatching(target, topics) : [];
+  const names = target ? namesSelected(target, spec) : [];
   return names.filter(isOwn).map((name) => ({ kind: "own", on: to, name, users: [] }));
 }
 

@@ -78,7 +78,11 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   const sides = { source: from.facts, target: to.facts, traits, ...topicRules(seen, from, to) };
   const { flow, actions, problems } = decideTopics({ spec, flow: empty, stranded: [], ...sides });
   if (problems.length === 0 && flow.topics.length === 0) {
-    problems.push(waiting("SourceMissing", `No topic on ${from.name} matches ${listed(spec.topics)}.`));
+    const excepted = spec.exclude?.length ? " and is not in spec.exclude" : "";
+    const hint = spec.topics.some((it) => it.includes(".*")) ? " A dot stands for itself, and * for any text." : "";
+    problems.push(
+      waiting("SourceMissing", `No topic on ${from.name} matches ${listed(spec.topics)}${excepted}.${hint}`),
+    );
   }
   // The topics that exist now start together, so that `from: attach` holds for all of them. A replica's are made
   // only once there is a record in which to save its writers' rights.
@@ -97,6 +101,7 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
       signers: currentSigners(seen),
       flow,
       stranded: [],
+      upgraded: { topics: [], diversions: [] },
       totals,
       settings: settingsOf(seen, undefined),
     }),

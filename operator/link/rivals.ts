@@ -13,8 +13,15 @@ export interface Route {
 /** Another link that names some of the same topics. */
 export interface Neighbour extends Route {
   isOlder: boolean;
+  /** Which of the two has journalled a topic that the other asks for and does not have. It may be both. */
+  holder?: { other: boolean; self: boolean };
   /** Whether its Remote is another, and was given the same user on a broker. */
   sharesUser: boolean;
+}
+
+/** The link that copies a topic keeps it, whatever its age. Age decides the rest. */
+function comesFirst({ holder, isOlder }: Neighbour): boolean {
+  return holder?.other === true || (isOlder && !holder?.self);
 }
 
 function isOneWay({ link }: Route): boolean {
@@ -30,13 +37,13 @@ function yields(route: Route, other: Neighbour): boolean {
   const turns = (it: Route): boolean => modeOf(it.link).turns;
   // Such brokers pass on no copy, and stop carrying positions once a third cluster does not answer them.
   if (route.isNative && [other.from, other.to].some((cluster) => cluster === route.from || cluster === route.to))
-    return turns(route) === turns(other) ? other.isOlder : turns(other);
-  if (other.sharesUser && !turns(route) && (turns(other) || other.isOlder)) return true;
+    return turns(route) === turns(other) ? comesFirst(other) : turns(other);
+  if (other.sharesUser && !turns(route) && (turns(other) || comesFirst(other))) return true;
   if (other.link.spec.restore && !isOneWay(route)) return false;
   // On a serving side, a restore's records are copied on like any others.
   if (route.link.spec.restore && !isOneWay(other))
     return (turns(other) ? [other.to] : written(other)).includes(route.to);
-  return other.isOlder && written(route).some((cluster) => written(other).includes(cluster));
+  return comesFirst(other) && written(route).some((cluster) => written(other).includes(cluster));
 }
 
 /** The first of a chain of replicas that would bring the route's own records back to it. A restore ends, so it makes no loop. */
@@ -52,8 +59,8 @@ function loopThrough(route: Route, others: Route[]): Route | undefined {
 /** The link that this one cannot run beside. `neighbours` come oldest first. */
 export function rivalOf(route: Route, neighbours: Neighbour[]): string | undefined {
   const running = neighbours.filter(({ link }) => link.status?.state !== "restored");
-  const older = running.filter(({ isOlder }) => isOlder);
-  return (running.find((other) => yields(route, other)) ?? loopThrough(route, older))?.link.metadata.name;
+  return (running.find((other) => yields(route, other)) ?? loopThrough(route, running.filter(comesFirst)))?.link
+    .metadata.name;
 }
 
 /** The link that brings this one's source its records, if they come second-hand. */

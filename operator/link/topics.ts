@@ -5,7 +5,8 @@ import { unique } from "../../common/collections.ts";
 import { FOREVER_MS, parseDuration } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
 import { oncePer } from "../../common/memo.ts";
-import { coveredBy } from "../../common/patterns.ts";
+import { coveredBy, isPattern } from "../../common/patterns.ts";
+import { selects, type TopicSelection } from "../../common/topic-selection.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
@@ -75,10 +76,15 @@ export function hasLookedFor(facts: BrokerFacts, patterns: string[]): boolean {
 
 const setOf = oncePer((patterns: string[]) => new Set(patterns));
 
-/** The facts hold other links' topics too, so they are searched only for a prefix. */
-export function namesMatching({ topics }: BrokerFacts, patterns: string[]): string[] {
-  if (patterns.some((it) => it.endsWith("*"))) return [...topics.keys()].filter((name) => coveredBy(patterns, name));
+/** The facts hold other links' topics too, so they are searched only for a pattern. */
+export function namesMatching({ topics }: BrokerFacts, patterns: readonly string[]): string[] {
+  if (patterns.some(isPattern)) return [...topics.keys()].filter((name) => coveredBy(patterns, name));
   return unique(patterns).filter((name) => topics.has(name));
+}
+
+/** The topics on a side that a link takes. */
+export function namesSelected(facts: BrokerFacts, selection: TopicSelection): string[] {
+  return namesMatching(facts, selection.topics).filter((name) => selects(selection, name));
 }
 
 /** How `spec.acceptReplaced` names a pair of topics. It matches once, so a leftover entry accepts nothing new. */
@@ -109,7 +115,7 @@ export function howToAccept(pinned: FlowTopic): string {
 
 /** A topic that has left the spec stays until what was stranded in it is delivered. */
 export function isWanted({ spec, stranded }: Pick<TopicsSeen, "spec" | "stranded">, name: string): boolean {
-  return coveredBy(spec.topics, name) || stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
+  return selects(spec, name) || stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
 }
 
 /** What becomes of one topic. */
@@ -127,8 +133,8 @@ export interface TopicStep {
 export function decideTopics(seen: TopicsSeen): TopicsDecision {
   const { spec, flow, source } = seen;
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
-  const named = spec.topics.filter((pattern) => !pattern.endsWith("*"));
-  const names = unique([...pinned.keys(), ...namesMatching(source, spec.topics), ...named]);
+  const named = spec.topics.filter((pattern) => !isPattern(pattern));
+  const names = unique([...pinned.keys(), ...namesSelected(source, spec), ...named]);
   const isHeldBack = (name: string) => seen.heldBack?.some(({ topic }) => topic.name === name);
   const room = new Room(flow.topics);
   const leaving = new Set<string>();

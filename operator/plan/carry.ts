@@ -1,15 +1,19 @@
 import type { Grant } from "../../brokers/broker.ts";
-import { cutDown, denies, grantsExcept, managedGrantsNear, missingGrants, readsOrWrites } from "../grants.ts";
+import { patternsOf } from "../../common/topic-selection.ts";
+import { denies, grantsExcept, managedGrantsNear, missingGrants, readsOrWrites } from "../grants.ts";
 import { isRebuilt } from "../link/rebuilt.ts";
 import { withheldByRestores } from "../link/restores.ts";
-import { hasLookedFor, namesMatching } from "../link/topics.ts";
+import { hasLookedFor } from "../link/topics.ts";
 import { replicatorsOn } from "../remote/credentials.ts";
 import { mayHaveUser, type Side, sideNamed, superusersOf } from "../side.ts";
 import { companionRights } from "./companions.ts";
 import { hasReached, isHeld, itemsOn, type PlanRecord, withItemsOn } from "./record.ts";
 import { rememberRevoked, withoutRevoked } from "./revoked.ts";
 import { movesWith, reachesTopics } from "./rights.ts";
-import { type PlanView, planTopics, rightsToTake, sparedTopics } from "./view.ts";
+import { planScope } from "./scope.ts";
+import { rememberSubstitutes } from "./substitutes.ts";
+import { cutToPlan } from "./topic-grants.ts";
+import { type PlanView, rightsToTake, sparedTopics } from "./view.ts";
 
 /** Where a grant needs no listed user, rights can move without a password, so everyone's do. */
 export function carriesEveryone({ pair }: PlanView): boolean {
@@ -19,22 +23,21 @@ export function carriesEveryone({ pair }: PlanView): boolean {
 /** What the users who move may do on one side, or could before it was fenced, cut down to the plan's topics. */
 export function rightsToCarry(view: PlanView, side: Side): Grant[] {
   if (view.plan.spec.fence === "workloads") return [];
-  const patterns = planTopics(view);
+  const scope = planScope(view);
   const facts = view.current.has(side.name) ? side.facts : undefined;
   const clients = view.clients.map(({ user }) => user);
   const unlimited = (facts ? superusersOf(facts) : [])
     .filter((user) => clients.includes(user))
     .flatMap((user) => (["read", "write"] as const).map((right): Grant => ({ user, right, resource: "*" })));
   const isReplicator = replicatorsOn(facts);
-  const grants = managedGrantsNear(facts, patterns)
+  const grants = managedGrantsNear(facts, patternsOf(scope))
     .concat(unlimited, itemsOn(view.record.withheld, side.name), facts ? withheldByRestores(side) : [])
-    .filter((grant) => (grant.kind !== undefined || reachesTopics(patterns, grant)) && !isReplicator(grant.user));
+    .filter((grant) => (grant.kind !== undefined || reachesTopics(scope, grant)) && !isReplicator(grant.user));
 
   const spared = sparedTopics(view, side);
   const onTopics = grants
-    .filter((grant) => reachesTopics(patterns, grant) && !spared.includes(grant.resource))
-    .flatMap((grant) => cutDown(patterns, grant))
-    .flatMap((grant) => spelledOut(side, grant));
+    .filter((grant) => reachesTopics(scope, grant) && !spared.includes(grant.resource))
+    .flatMap((grant) => cutToPlan(view, side, grant));
   const everyone = carriesEveryone(view);
   const moving = onTopics.filter((grant) => readsOrWrites(grant) && (everyone || clients.includes(grant.user)));
   const users = new Set(moving.map(({ user }) => user));
@@ -49,12 +52,6 @@ export function rightsToCarry(view: PlanView, side: Side): Grant[] {
   );
 }
 
-/** A grant on a prefix that the broker has no way to give becomes one on each topic. */
-function spelledOut({ broker, facts }: Side, grant: Grant): Grant[] {
-  if (broker?.traits.canGrant?.(grant.resource, true) ?? true) return [grant];
-  return facts ? namesMatching(facts, [grant.resource]).map((resource) => ({ ...grant, resource })) : [];
-}
-
 /** The withheld rights that a serving side's users do not have back yet. */
 export function rightsToGive(view: PlanView, { name, broker, facts }: Side): Grant[] {
   if (!facts) return [];
@@ -62,7 +59,7 @@ export function rightsToGive(view: PlanView, { name, broker, facts }: Side): Gra
   const isPossible = ({ resource }: Grant): boolean =>
     broker?.traits.canGrant?.(resource, facts.topics.has(resource) || !hasLookedFor(facts, [resource])) ?? true;
   // A topic that has left the plan does not move, so its standby stays closed.
-  const topics = planTopics(view);
+  const topics = planScope(view);
   return missingGrants(facts, itemsOn(view.record.withheld, name)).filter(
     (grant) => mayHaveUser(facts, grant.user) && movesWith(topics, grant) && isPossible(grant),
   );
@@ -85,7 +82,7 @@ function withheldOn(view: PlanView, side: Side): Grant[] {
  * The rights of a topic or user that joins during a move show only on the old side. Each is given once, as it enters
  * `carried`, which only grows until the move is over, so that one which a person then takes away stays away.
  */
-export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "carried" | "revoked"> {
+export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "carried" | "revoked" | "substitutes"> {
   const { pair, record } = view;
   const { move, serving } = record;
   const promoted = hasReached(move, "Promote");
@@ -95,12 +92,13 @@ export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "c
   const withheld = pair.reduce((all, side) => withItemsOn(all, side.name, withheldOn(owing, side)), record.withheld);
 
   const carried = [...record.carried, ...late];
+  const substitutes = rememberSubstitutes(view);
   // A side that has lost its data has lost its grants too, and nobody revoked those.
   const rebuilt = view.links.some(
     ({ journal }) => journal.record && isRebuilt(journal.record, sideNamed(pair, serving)),
   );
   if (isHeld(record, serving) || !view.current.has(serving) || rebuilt)
-    return { withheld, carried, revoked: rememberRevoked(view, []) };
+    return { withheld, carried, substitutes, revoked: rememberRevoked(view, []) };
   const now = rightsToCarry({ ...view, record: { ...record, withheld } }, sideNamed(pair, serving));
   const dropped = promoted ? [] : grantsExcept(carried, now);
   // In the order that they had: brokers list them in any, and each change is a write to both journals.
@@ -108,6 +106,7 @@ export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "c
   return {
     withheld: withoutRevoked(view, withheld, dropped),
     carried: [...kept, ...grantsExcept(now, kept)],
+    substitutes,
     revoked: rememberRevoked(view, dropped),
   };
 }

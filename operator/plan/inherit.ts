@@ -5,7 +5,8 @@ import { isOnTopics } from "../grants.ts";
 import { keyOf } from "../kube/paths.ts";
 import { itemsOn, type PlanRecord, planRecordSchema, scalesOwed, withItemsOn } from "./record.ts";
 import { movesWith } from "./rights.ts";
-import { type PlanView, planTopics } from "./view.ts";
+import { planScope } from "./scope.ts";
+import type { PlanView } from "./view.ts";
 
 interface NamedPlan {
   /** As `namespace/name`. */
@@ -43,7 +44,7 @@ export function replacedPlans(view: PlanView): string[] {
 
 /** The plan that had a new plan's links, or its topics, before. */
 export function predecessorOf(view: PlanView): PlanRecord | undefined {
-  const topics = planTopics(view);
+  const topics = planScope(view);
   const names = view.links.map(({ seen }) => seen.link.metadata.name);
   return otherPlans(view).find(
     ({ links, withheld }) =>
@@ -56,7 +57,7 @@ export function predecessorOf(view: PlanView): PlanRecord | undefined {
 export function inherit(view: PlanView, predecessor: PlanRecord | undefined): PlanRecord {
   const { record, pair } = view;
   if (!predecessor) return record;
-  const topics = planTopics(view);
+  const topics = planScope(view);
   const isOurs = (grant: Grant): boolean => movesWith(topics, grant);
   const withheld = pair.reduce(
     (all, { name }) =>
@@ -66,7 +67,7 @@ export function inherit(view: PlanView, predecessor: PlanRecord | undefined): Pl
       ]),
     record.withheld,
   );
-  const { created, carried, scales, serving, stopped } = predecessor;
+  const { created, carried, scales, serving, stopped, substitutes } = predecessor;
   const scaleUp = serving === record.serving ? scalesOwed(predecessor) : {};
-  return { ...record, withheld, created, carried: carried.filter(isOurs), scales, scaleUp, stopped };
+  return { ...record, withheld, created, carried: carried.filter(isOurs), scales, scaleUp, stopped, substitutes };
 }

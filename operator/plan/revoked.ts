@@ -1,16 +1,10 @@
 import type { Grant } from "../../brokers/broker.ts";
-import { covers } from "../../common/patterns.ts";
 import type { Action } from "../decision.ts";
-import { grantsExcept, grantsOf, isOnTopics, missingGrants } from "../grants.ts";
+import { grantsExcept, grantsOf, includesGrant, isOnTopics, missingGrants } from "../grants.ts";
 import { mayHaveUser, type Side } from "../side.ts";
 import { itemsOn, type PlanRecord, withItemsOn } from "./record.ts";
-import { drainableTopics, type PlanView, planTopics, servingSide, standbySide } from "./view.ts";
-
-function includes(wide: Grant, grant: Grant): boolean {
-  const { user, right, kind, detail, resource } = grant;
-  const isAlike = wide.user === user && wide.right === right && wide.kind === kind && wide.detail === detail;
-  return isAlike && covers(wide.resource, resource);
-}
+import { planScope } from "./scope.ts";
+import { drainableTopics, type PlanView, servingSide, standbySide } from "./view.ts";
 
 /**
  * What a person took away on the serving side must not return with the standby. `dropped` are no longer carried, which
@@ -19,17 +13,17 @@ function includes(wide: Grant, grant: Grant): boolean {
 function revokedAmong(view: PlanView, grants: Grant[], dropped: Grant[]): Grant[] {
   const { name, facts } = servingSide(view);
   if (!facts || dropped.length === 0) return [];
-  const topics = planTopics(view);
+  const topics = planScope(view);
   const owed = itemsOn(view.record.withheld, name);
   const couldHave = (grant: Grant): boolean =>
     (mayHaveUser(facts, grant.user) || view.clients.some(({ user }) => user === grant.user)) &&
     missingGrants(facts, [grant]).length > 0;
   return grants.filter(
     (grant) =>
-      dropped.some((it) => includes(it, grant)) &&
+      dropped.some((it) => includesGrant(it, grant)) &&
       isOnTopics(topics, grant) &&
       couldHave(grant) &&
-      ![...grantsOf(facts, grant.user), ...owed].some((it) => includes(it, grant)),
+      ![...grantsOf(facts, grant.user), ...owed].some((it) => includesGrant(it, grant)),
   );
 }
 

@@ -1,6 +1,7 @@
 import type { Grant } from "../../brokers/broker.ts";
 import { journalTopic } from "../../brokers/journal.ts";
-import { coveredBy, covers, overlaps } from "../../common/patterns.ts";
+import { covers } from "../../common/patterns.ts";
+import { isWithinScope, patternsOf, reachesScope, type TopicScope } from "../../common/topic-selection.ts";
 import { grantsExcept, managedGrantsNear, readsOrWrites } from "../grants.ts";
 import type { OwnTopic } from "../link/apart.ts";
 import { broughtGrants } from "../remote/claims.ts";
@@ -8,7 +9,10 @@ import { replicatorsOn } from "../remote/credentials.ts";
 import { type BrokerFacts, type Side, superusersOf } from "../side.ts";
 
 export interface ApplicationRights {
-  /** Grants to read or write that concern only the plan's topics. Committing a position takes one of these too. */
+  /**
+   * Grants to read or write that concern only the plan's topics, and those that it leaves out on purpose. Committing
+   * a position takes one of these too.
+   */
   fenceable: Grant[];
   /** Anyone's that also reach other topics, and those that a given user came with. Taking one could lock out other work. */
   tooWide: Grant[];
@@ -23,7 +27,7 @@ export function reservedTopics({ broker }: Side): string[] {
 /** Everyone who can use these topics, listed in the plan or not. `own` are that side's own topics. */
 export function applicationRights(
   side: Side & { facts: BrokerFacts },
-  patterns: string[],
+  scope: TopicScope,
   own: OwnTopic[],
 ): ApplicationRights {
   const { facts } = side;
@@ -31,12 +35,12 @@ export function applicationRights(
   const spared = [...reserved, ...own.map(({ name }) => name)];
   const isReplicator = replicatorsOn(facts);
   const matters = (grant: Grant): boolean =>
-    readsOrWrites(grant) && reachesTopics(patterns, grant) && !spared.includes(grant.resource);
-  const relevant = managedGrantsNear(facts, patterns).filter(matters);
+    readsOrWrites(grant) && reachesTopics(scope, grant) && !spared.includes(grant.resource);
+  const relevant = managedGrantsNear(facts, patternsOf(scope)).filter(matters);
   const brought = broughtGrants(facts).filter(matters);
   // A prefix that came with a move goes with the next, even if it reaches one of the side's own topics.
   const isNarrow = ({ user, resource }: Grant): boolean =>
-    coveredBy(patterns, resource) &&
+    isWithinScope(scope, resource) &&
     !reserved.some((name) => covers(resource, name)) &&
     !own.some(({ name, users }) => users.includes(user) && covers(resource, name));
   return {
@@ -49,11 +53,11 @@ export function applicationRights(
   };
 }
 
-export function reachesTopics(patterns: readonly string[], { kind, resource }: Grant): boolean {
-  return kind === undefined && overlaps(patterns, resource);
+export function reachesTopics(scope: TopicScope, { kind, resource }: Grant): boolean {
+  return kind === undefined && reachesScope(scope, resource);
 }
 
 /** Whether a saved grant goes where these topics go. One on a group, say, was saved only because its user does. */
-export function movesWith(patterns: readonly string[], { kind, resource }: Grant): boolean {
-  return kind !== undefined || coveredBy(patterns, resource);
+export function movesWith(scope: TopicScope, { kind, resource }: Grant): boolean {
+  return kind !== undefined || isWithinScope(scope, resource);
 }

@@ -16,6 +16,7 @@ import { objectKey, type SiteObject } from "../site-objects.ts";
 import type { Members } from "./members.ts";
 import type { PlanRecord } from "./record.ts";
 import { type ApplicationRights, applicationRights, reachesTopics, reservedTopics } from "./rights.ts";
+import { planScope } from "./scope.ts";
 
 /** Everything that a decision about a plan depends on. */
 export interface PlanSeen {
@@ -52,6 +53,7 @@ export function joinedTopics(view: PlanView): string[] {
   return joinedLinks(view).flatMap(({ seen }) => seen.link.spec.topics);
 }
 
+/** The names and patterns to ask a broker for. `planScope` says which of the topics that match are the plan's. */
 export const planTopics = oncePer((view: PlanView): string[] => unique([...view.record.topics, ...joinedTopics(view)]));
 
 /** Goes by what each link is about to journal, so that a new topic's users are not locked out meanwhile. */
@@ -76,7 +78,7 @@ export function exposedTopics(view: PlanView): string[] {
 
 export const rightsOn = oncePerPair((view: PlanView, side: Side): ApplicationRights | undefined => {
   const { facts } = side;
-  return facts && applicationRights({ ...side, facts }, planTopics(view), ownTopicsOn(view, side));
+  return facts && applicationRights({ ...side, facts }, planScope(view), ownTopicsOn(view, side));
 });
 
 /** The topics whose records are not copied. What is left of them on a held side can still be read. */

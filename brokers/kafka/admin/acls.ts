@@ -41,7 +41,7 @@ function grantOf(acl: Acl): Grant | undefined {
   const prefixed = acl.resourcePatternType === ResourcePatternTypes.PREFIXED;
   const starred = !prefixed && /.\*$/.test(acl.resourceName);
   // No topic has a star in its name, so such an ACL grants nothing.
-  if (starred && kind === "topic") return undefined;
+  if (kind === "topic" && acl.resourceName.includes("*") && (prefixed || acl.resourceName !== "*")) return undefined;
   const detail = `${permission} ${operation} ${acl.host}${starred ? " LITERAL" : ""}`;
   const user = TYPED.test(bare) ? acl.principal : bare;
   const grant: Grant = { user, right, resource: acl.resourceName + (prefixed ? "*" : "") };

@@ -1,0 +1,35 @@
+import type { Grant } from "../brokers/broker.ts";
+import { groupBy } from "../common/collections.ts";
+import { listed } from "../common/text.ts";
+import type { Action, Notice } from "./decision.ts";
+import { describeGrant } from "./grants.ts";
+import { replicatorsOn } from "./remote/credentials.ts";
+import { type Pair, sideNamed } from "./side.ts";
+
+/** A fence may take from hundreds of users at once. Those past this many share one Event. */
+const MOST_EVENTS = 20;
+const MOST_GRANTS_NAMED = 8;
+const MOST_USERS_NAMED = 30;
+
+function rightsIn(grants: Grant[]): string {
+  return listed(grants.map((grant) => describeGrant({ ...grant, user: "" })).sort(), MOST_GRANTS_NAMED);
+}
+
+/** The Events that say which of the applications' users these actions take rights from. `why` ends each sentence. */
+export function takenRightsEvents(pair: Pair, actions: Action[], why: string): Notice[] {
+  const taken = (message: string): Notice => ({ type: "Normal", reason: "RightsTaken", message });
+  return actions.flatMap((action) => {
+    if (action.do !== "revoke") return [];
+    const { on } = action;
+    const isReplicator = replicatorsOn(sideNamed(pair, on).facts);
+    const byUser = groupBy(action.grants, ({ user }) => user);
+    const users = [...byUser.keys()].filter((user) => !isReplicator(user)).sort();
+    const others = listed(users.slice(MOST_EVENTS), MOST_USERS_NAMED);
+    return [
+      ...users
+        .slice(0, MOST_EVENTS)
+        .map((user) => taken(`${user} loses ${rightsIn(byUser.get(user) ?? [])} on ${on}, ${why}.`)),
+      ...(others ? [taken(`${others} also lose rights on ${on}, ${why}.`)] : []),
+    ];
+  });
+}
