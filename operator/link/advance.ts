@@ -18,7 +18,7 @@ import { flowTraits, modeOf } from "./modes.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
 import { withWithheldRights } from "./read-only.ts";
 import { identitiesOf, isRebuilt, rebuiltWhileServing, startAfresh } from "./rebuilt.ts";
-import { hasEnded, restoredCounts } from "./restores.ts";
+import { checkedRestore } from "./restore-result.ts";
 import { shortestRetentionMs } from "./retention.ts";
 import { replicatorGrantsHeld } from "./rights.ts";
 import { flowProgress, type LinkJournal, type PairedLink } from "./seen.ts";
@@ -148,8 +148,8 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     problems.push(stalled("SourceChanged", message));
   }
   const retentionMs = shortestRetentionMs(next, source);
-  const isDone = problems.length === 0 && hasEnded(next, progress);
-  const restore = record.restore && { ...record.restore, ...(isDone && restoredCounts(next, progress)) };
+  const { restore, problem } = checkedRestore({ record: next, progress, source, target }, problems);
+  if (problem) problems.push(problem);
   return { next: { ...withLeftovers(next, record.flow, target), retentionMs, restore }, actions, problems };
 }
 

@@ -17,6 +17,7 @@ import { membersOf } from "./members.ts";
 import { requestTime, transition } from "./moves.ts";
 import { overtaken } from "./overtaken.ts";
 import { preview } from "./preview.ts";
+import { awaitsPods } from "./producers.ts";
 import { asksForNewEpoch, firstRecord, hasReached, type PlanRecord, planJournal, stepOf } from "./record.ts";
 import { notFailoverReady, report, waysOut } from "./report.ts";
 import { type PlanSeen, type PlanView, standbySide } from "./view.ts";
@@ -141,6 +142,7 @@ function interestOf(view: PlanView): Interest {
       ...aliasObjects(plan, clusters),
     ],
     autoscalers: true,
+    awaitsPods: awaitsPods(view),
     presumedLost: plan.spec.presumeLost,
     hostNames: aliasHostNames(view),
     urgent: hasReached(record.move, "Fence") && !hasReached(record.move, "Protect"),
