@@ -3,6 +3,7 @@ import { sum } from "../../common/collections.ts";
 import { type Flow, type LinkRecord, pairOf, type Stranded, type Totals } from "../../replicator/link-record.ts";
 import type { Cursor, FlowProgress } from "../../replicator/progress.ts";
 import type { BrokerFacts } from "../side.ts";
+import { compactionCounts } from "./repairs.ts";
 
 /** Keeps the journal entry small. The rest wait, unacked, for their turn. */
 const MAX_RANGES = 1000;
@@ -64,6 +65,7 @@ export function counting(totals: Totals, flow: Cursor[], ranges: Stranded[], pro
       totals.alreadyConsumed + sum(recoveries.map((it) => it.passed - it.copied - it.dropped - it.skipped)),
     dropped: totals.dropped + sum(all.map(({ dropped }) => dropped)),
     skipped: totals.skipped + sum(all.map(({ skipped }) => skipped)),
+    ...compactionCounts(totals, flow),
   };
 }
 

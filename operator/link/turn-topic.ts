@@ -6,8 +6,9 @@ import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../replicator/lin
 import type { FlowProgress } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
-import { withTopic } from "./flow.ts";
+import { withoutEmptyPartitionsPast, withTopic } from "./flow.ts";
 import { isUnderWay } from "./joining.ts";
+import { withDivergence } from "./repairs.ts";
 import { strandedRange, unclaimed, undelivered } from "./stranded.ts";
 import { holdsRecords, specOf } from "./topics.ts";
 import type { TurnSeen } from "./turn.ts";
@@ -34,8 +35,11 @@ export function turnTopic(
   const found = [serving, standby].map(({ facts }) => facts.topics.get(name));
   const unreadable = found.find((it) => it?.unknown)?.unknown;
   if (unreadable) return { ...unchanged, problem: waiting("TopicUnavailable", unreadable) };
-  const [source, target] = found.map((it) => it?.value);
-  if (!target) return unchanged;
+  const [source, whole] = found.map((it) => it?.value);
+  if (!whole) return unchanged;
+  // Only partitions that were added to the link's source, or that hold records, are a reason to grow the other side.
+  const wasSource = before !== undefined && standby.name === seen.record.flow.from;
+  const target = source && !wasSource ? withoutEmptyPartitionsPast(whole, source.partitions) : whole;
   if (!source || source.partitions < target.partitions) {
     const topic = { ...specOf(source ?? target), partitions: target.partitions };
     const message = `Making room on ${serving.name} for what ${name} holds on ${standby.name}.`;
@@ -52,7 +56,7 @@ export function turnTopic(
       maybeConsumed: !seen.traits.log,
       resumes,
     }));
-  return { flow, stranded };
+  return { flow: withDivergence(seen, flow, name, stranded), stranded };
 }
 
 /** A queue copies back whatever is unconsumed. A log carries on from where the two sides part, so nothing is copied twice. */

@@ -9,6 +9,7 @@ import { endsOf } from "../flow.ts";
 import { type Heartbeats, heartbeats, lagStatus, silentSince } from "../lag.ts";
 import { startPods } from "../pods.ts";
 import { isRebuilt } from "../rebuilt.ts";
+import { awaitsRepair } from "../repairs.ts";
 import { flowProgress, type PairedLink } from "../seen.ts";
 import { blockedRecords, replicatorsState } from "../state.ts";
 import { counting, sizeOf, unclaimed, undelivered } from "../stranded.ts";
@@ -68,7 +69,8 @@ export const replicators: Copier = {
       figures,
       verdicts: replicatorVerdicts({ seen, record, beats, status: { ...figures, rebuilds: record.rebuilds }, foreign }),
       caveats: isBlind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : [],
-      isDrained: (epoch) => allReport("drained", epoch) && isCopiedToTheEnd(seen, record),
+      isDrained: (epoch) =>
+        allReport("drained", epoch) && isCopiedToTheEnd(seen, record) && !awaitsRepair(seen, record),
       isPositioned: (epoch) => allReport("positioned", epoch),
       hasRecovered: record.stranded.length === 0,
       protects: figures.lagRecords !== undefined,
