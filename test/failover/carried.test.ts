@@ -103,8 +103,10 @@ describe("a user who reads as everyone", () => {
   });
 
   test("is named if the standby lacks its login", () => {
-    const model = Model.protectingLog((it) => [open(it), it.a.passwords.set("billing", "secret")]);
-    expect(model.failoverReady?.message).toContain("It would lock out billing, with no login on b");
+    const model = Model.protectingLog(open);
+    model.a.passwords.set("billing", "secret");
+    model.run();
+    expect(model.failoverReady?.message).toContain("A move would lock out billing on b. Passwords cannot be copied");
   });
 });
 

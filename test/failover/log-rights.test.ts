@@ -151,11 +151,10 @@ describe("logins", () => {
   });
 
   test("that the standby lacks are named while another writer is left", () => {
-    const model = Model.protectingLog((it) => {
-      it.b.passwords.delete("shop");
-      it.a.grants.push({ user: "CN=pay", right: "write", resource: "orders" });
-    });
-    expect(model.failoverReady?.message).toContain("It would lock out shop, with no login on b");
+    const model = Model.protectingLog((it) => it.a.grants.push({ user: "CN=pay", right: "write", resource: "orders" }));
+    model.b.passwords.delete("shop");
+    model.run();
+    expect(model.failoverReady?.message).toContain("A move would lock out shop on b. Passwords cannot be copied");
   });
 
   test("are only tried where no user can be made", () => {

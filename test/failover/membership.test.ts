@@ -85,6 +85,7 @@ describe("rights reach the new side", () => {
     ["on the old side's return otherwise", false],
   ])("for a client added in the forced edit, %s", (_, fenced) => {
     const model = Model.protecting((it) => {
+      it.waive("UserLockedOut", "billing");
       it.a.passwords.set("billing", "secret");
       it.a.grants.push({ user: "billing", right: "write", resource: "orders" });
     });

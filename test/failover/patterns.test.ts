@@ -55,7 +55,7 @@ describe("the standby's own topic", () => {
     });
 
   test("is named if a carried prefix would reach it", () => {
-    expect(withOwn().failoverReady?.message).toContain("ord-local");
+    expect(withOwn().caveats).toContain("ord-local");
   });
 
   test.each(["ord-local", "ord-l*"])("is not copied, and keeps a grant on %s through a move and back", (resource) => {

@@ -226,6 +226,7 @@ describe("the journals", () => {
 
   test("hold a right before it is taken, and a retried fence does not forget it", () => {
     const model = Model.protecting((it) => {
+      it.waive("UserLockedOut", "reports");
       it.a.passwords.set("reports", "other");
       it.a.grants.push({ user: "reports", right: "write", resource: "orders" });
     });
