@@ -13,6 +13,7 @@ import type { Action } from "../decision.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type BrokerFacts, copiesNatively, type Side } from "../side.ts";
 import { admissionProblem } from "./admission.ts";
+import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "./archive-rules.ts";
 import { nextPart, traitsOf, withoutTopics, withParts } from "./flow.ts";
 import { joinedPart } from "./joining.ts";
 import { modeOf } from "./modes.ts";
@@ -110,7 +111,7 @@ export function identityProblem(
 }
 
 export function howToAccept(pinned: FlowTopic): string {
-  return `To give up what only it held and copy afresh, add "${acceptanceOf(pinned)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those, or archive it under a new prefix.`;
+  return `To give up what only it held and copy afresh, add "${acceptanceOf(pinned)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
 }
 
 /** A topic that has left the spec stays until what was stranded in it is delivered. */
@@ -130,7 +131,8 @@ export interface TopicStep {
 }
 
 /** Admits the source's topics to the flow, and keeps their targets in step. */
-export function decideTopics(seen: TopicsSeen): TopicsDecision {
+export function decideTopics(observed: TopicsSeen): TopicsDecision {
+  const seen = withRestoredIncarnations(observed);
   const { spec, flow, source } = seen;
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const named = spec.topics.filter((pattern) => !isPattern(pattern));
@@ -142,7 +144,8 @@ export function decideTopics(seen: TopicsSeen): TopicsDecision {
   const actions: Action[] = [];
   const problems: Outcome[] = [];
   for (const name of names.filter((it) => isWanted(seen, it) && !isHeldBack(it)).sort()) {
-    const { leaves, stays, joins, ensure, problem } = decideTopic(seen, name, pinned.get(name), room);
+    const { leaves, stays, joins, ensure, problem } =
+      archiveStep(seen, name, pinned.get(name)) ?? decideTopic(seen, name, pinned.get(name), room);
     if (leaves) leaving.add(name);
     if (stays) pinned.set(name, stays);
     if (joins) joined.push(joinedPart(seen, nextPart(flow, joined), joins));
@@ -179,7 +182,7 @@ function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefin
   if (unreadable || !source.value) return { problem: waiting("TopicUnavailable", unreadable ?? "") };
 
   const joining = !pinned || accepted === true;
-  const wanted = targetSpec(seen, source.value, target?.value);
+  const wanted = withArchiveRules(seen, targetSpec(seen, source.value, target?.value), source.value, target?.value);
   const objection = admissionProblem(seen, source.value, target?.value, {
     pinned: pinned !== undefined,
     joining,
@@ -237,6 +240,7 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
 function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotManage }: ClusterInfo): boolean {
   const settingsMatch =
     (wanted.retentionMs ?? actual.retentionMs) === actual.retentionMs &&
+    meetsArchiveRules(wanted, actual) &&
     Object.entries(wanted.settings).every(
       ([name, value]) => hiddenSettings.includes(name) || sameJson(value, actual.settings[name]),
     );
