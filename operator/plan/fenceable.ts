@@ -1,6 +1,6 @@
 import type { Grant } from "../../brokers/broker.ts";
 import { groupBy, unique } from "../../common/collections.ts";
-import { covers, isPattern } from "../../common/patterns.ts";
+import { coveredBy, covers, isPattern } from "../../common/patterns.ts";
 import { listed } from "../../common/text.ts";
 import { isWithinScope } from "../../common/topic-selection.ts";
 import { writes } from "../grants.ts";
@@ -10,6 +10,7 @@ import { replicatorsOn } from "../remote/credentials.ts";
 import type { Side } from "../side.ts";
 import { reservedTopics } from "./rights.ts";
 import { planScope } from "./scope.ts";
+import { namedTopics } from "./topic-grants.ts";
 import { type PlanView, rightsOn, servingSide } from "./view.ts";
 
 /** Whether a link could take in all that this grant reaches, after which the fence would take the grant. */
@@ -36,14 +37,19 @@ function clientProblem(view: PlanView, side: Side, user: string): string | undef
 
 /**
  * The unlisted users that write by a prefix which the fence cannot take, and so would go on writing to the old side.
- * A grant on every topic is how tools and administrators are set up, so its holder is only named in status.unfenceable.
+ * Tools and administrators have wide grants too, and are only named in status.unfenceable. A user is taken for the
+ * application's if it reaches a topic that no user with a narrower grant may write.
  */
 export function wideWriters(view: PlanView): Risk[] {
   if (view.plan.spec.fence !== "rights") return [];
   const side = servingSide(view);
   const isReplicator = replicatorsOn(side.facts);
-  const grants = (rightsOn(view, side)?.tooWide ?? [])
-    .filter((grant) => writes(grant) && isCuredByWidening(view, side, grant))
+  const { fenceable = [], tooWide = [] } = rightsOn(view, side) ?? {};
+  const narrow = fenceable.filter(writes).map(({ resource }) => resource);
+  const isNeeded = ({ resource }: Grant): boolean =>
+    namedTopics(view, side).some((name) => covers(resource, name) && !coveredBy(narrow, name));
+  const grants = tooWide
+    .filter((grant) => writes(grant) && isCuredByWidening(view, side, grant) && isNeeded(grant))
     .filter(({ user }) => !isReplicator(user) && !view.clients.some((client) => client.user === user));
   return [...groupBy(grants, ({ user }) => user)].map(([user, own]) => ({
     reason: "WriterUnfenceable",

@@ -12,7 +12,7 @@ import { leftOutTopics, planScope } from "./scope.ts";
 import { joinedLinks, type PlanView, sparedTopics } from "./view.ts";
 
 /** The plan's topics by name, as far as they are known of a side that may be lost. */
-const namedTopics = oncePerPair((view: PlanView, side: Side): string[] => {
+export const namedTopics = oncePerPair((view: PlanView, side: Side): string[] => {
   const scope = planScope(view);
   const pinned = joinedLinks(view).flatMap(({ journal: { record } }) => (record ? pinnedNames(record) : []));
   const present = side.facts ? namesMatching(side.facts, patternsOf(scope)) : [];
