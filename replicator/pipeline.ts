@@ -23,6 +23,7 @@ import {
   type Snapshot,
   type Trouble,
 } from "./progress.ts";
+import { PurgeWatch } from "./purges.ts";
 import { Recovery, unrecovered } from "./recovery.ts";
 import { Repairs } from "./repair/repairs.ts";
 import { restoreStops } from "./restore-stops.ts";
@@ -87,6 +88,7 @@ export class Pipeline {
   #orders: Orders;
   #cutByTimestamps = new Set<PartitionId>();
   #working: { copies: Record<PartitionId, Copy>; follower?: Follower; following?: Following } | undefined;
+  #purges: PurgeWatch | undefined;
   #measured: { atMs: number; measures: Measures } | undefined;
 
   constructor(pod: Pod, orders: Orders) {
@@ -159,6 +161,7 @@ export class Pipeline {
       measures: fresh ? this.#measured?.measures : undefined,
       chunkBytes: this.#sink.chunkBytes(),
       ...working?.following?.report,
+      ...this.#purges?.report,
       memo: working ? working.follower?.memo() : this.#former?.memo,
     };
   }
@@ -210,8 +213,23 @@ export class Pipeline {
       ...Object.values(copies).map((copy) => copy.run()),
       this.#repairs.run(),
       following?.run() ?? keepSurveying(run, this.#sink),
+      this.#watchPurges(checkpoints),
       this.#keepMeasuring(new Meter(run, this.#source, this.#sink, stops), checkpoints),
     ]);
+  }
+
+  async #watchPurges(checkpoints: () => Offsets): Promise<void> {
+    const { flow, mode, restore } = this.#run.record;
+    const translator = this.#sink.purgeTranslator?.(this.#source);
+    if (!translator || restore || mode === "activeActive") return;
+    this.#purges = new PurgeWatch(this.#run, {
+      source: this.#source,
+      translator,
+      own: [...this.#own.keys()],
+      copied: () => ({ ...checkpointsOf(mergeProgress(flow, this.#orders.snapshots)), ...checkpoints() }),
+      unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
+    });
+    await this.#purges.run();
   }
 
   /** Only a standby's consumers take over from the source's. */

@@ -1,10 +1,11 @@
 import type { LinkRecord } from "../../replicator/link-record.ts";
+import { weakJournals } from "./journal-risks.ts";
 import { keylessRisks, repairRisks } from "./repairs.ts";
 import type { Risk } from "./risks.ts";
 import type { PairedLink } from "./seen.ts";
 
 /** The searches for risks that do not depend on what copies a link's records. */
-const SEARCHES: ((seen: PairedLink, record: LinkRecord) => Risk[])[] = [repairRisks, keylessRisks];
+const SEARCHES: ((seen: PairedLink, record: LinkRecord) => Risk[])[] = [repairRisks, keylessRisks, weakJournals];
 
 export function linkRisks(seen: PairedLink, record: LinkRecord): Risk[] {
   return SEARCHES.flatMap((search) => search(seen, record));
