@@ -1,12 +1,11 @@
 import { listed } from "../../common/text.ts";
 import type { Move } from "../../crds/schema/plan.ts";
 import type { Interest } from "../decision.ts";
-import { managesRights } from "../grants.ts";
 import { readersKey, sideNamed } from "../side.ts";
 import { heldWorkloads, pausesFor } from "./autoscalers.ts";
 import { producersToStop } from "./producers.ts";
 import { hasReached, producersHaveMoved, stepOf } from "./record.ts";
-import { isFenced, type PlanView, planTopics, rightsOn, runningConsumers, workloadsAt } from "./view.ts";
+import { isFenced, type PlanView, planTopics, runningConsumers, workloadsAt } from "./view.ts";
 
 /** How long a planned move lets the old side's consumers commit and leave. */
 const LEAVE_MS = 10_000;
@@ -48,24 +47,4 @@ export function fence(view: PlanView, move: Move): string | undefined {
   const scaling = view.pair.find((side) => pausesFor(view, side, heldWorkloads(view, side)).length > 0);
   if (scaling) return `pausing the ScaledObjects at the site of ${scaling.name}`;
   return runningConsumers(view, old).length > 0 ? `stopping the consumers at the site of ${old.name}` : undefined;
-}
-
-/** Those who could go on writing to a fenced side. */
-export function unfenceableWriters(view: PlanView): string[] {
-  if (view.plan.spec.fence === "workloads") return ["any writer that is not in spec.producers"];
-  const unnamed = view.pair.flatMap(({ name, facts }) => {
-    if (facts && !managesRights(facts)) return [`any writer on ${name} (its rights cannot be managed)`];
-    return facts?.rights.unlistedUsers ? [`the superusers configured on ${name} (not revealed)`] : [];
-  });
-  const named = view.pair.flatMap((side) => {
-    const { superusers = [], tooWide = [] } = rightsOn(view, side) ?? {};
-    return [
-      ...tooWide
-        .filter(({ right }) => right === "write")
-        .map(({ user, resource }) => `${user} on ${side.name} (may write ${resource})`)
-        .sort(),
-      ...superusers.map((user) => `${user} on ${side.name} (superuser)`),
-    ];
-  });
-  return [...unnamed, ...named];
 }

@@ -313,7 +313,7 @@ describe("a metadata-only pair", () => {
 
   test("moves there and back with no pods and no copies, and the old side can still be read", () => {
     const model = pairing();
-    expect(model.failoverReady?.message).toContain("would stay behind on a");
+    expect(model.caveats).toContain("would stay behind on a");
     model.settle(MOVE);
     expect([model.writable(), model.a.rightsOf("shop"), model.b.scaleOf("worker")]).toEqual([
       ["b"],
