@@ -3,7 +3,7 @@ import type { Move } from "../../crds/schema/plan.ts";
 import type { Interest } from "../decision.ts";
 import { readersKey, sideNamed } from "../side.ts";
 import { heldWorkloads, pausesFor } from "./autoscalers.ts";
-import { producersToStop } from "./producers.ts";
+import { podsAwaited, producersToStop } from "./producers.ts";
 import { hasReached, producersHaveMoved, stepOf } from "./record.ts";
 import { isFenced, type PlanView, planTopics, runningConsumers, workloadsAt } from "./view.ts";
 
@@ -40,7 +40,9 @@ export function fence(view: PlanView, move: Move): string | undefined {
   if (!view.current.has(old.name) || !isFenced(view, old) || writing.length > 0) {
     if (consumersAreLeaving(view)) return `letting the consumers on ${old.name} commit and leave`;
     if (byRights) return `taking the application's rights on ${old.name}`;
-    return writing.length > 0 ? `stopping the producers at the site of ${listed(writing)}` : `observing ${old.name}`;
+    return writing.length > 0
+      ? `stopping the producers at the site of ${listed(writing)}${podsAwaited(view)}`
+      : `observing ${old.name}`;
   }
   if (!byRights && hasReached(move, "Promote") && !producersHaveMoved(view.record))
     return `restarting the producers at the site of ${listed(view.record.restart)}`;
