@@ -80,6 +80,13 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 2048
+                  x-kubernetes-validations:
+                    - rule: self.all(it, !it.contains('@'))
+                      message: an entry holds a login. Take it out, and put it in the Secret of spec.adminSecretRef
+                    - rule: self.all(it, it.contains('@') || !it.matches('[?#]'))
+                      message: >-
+                        an entry has a ? or a #. Write only the address, and put any login in the Secret of
+                        spec.adminSecretRef
                 region:
                   description: The region's name, compared with the operator's `--region`.
                   type: string
@@ -87,10 +94,10 @@ spec:
                 adminSecretRef:
                   description: >-
                     A Secret with the login of a broker administrator. Its keys are `username` and `password`. Kafka
-                    also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional
-                    `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket
-                    `accessKeyId` and `secretAccessKey`. Required, except that a bucket can be reached with the pod's
-                    own identity.
+                    also takes a `sasl.jaas.config` or a `client.properties` in their place, or `tls.crt` and `tls.key`,
+                    or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say
+                    how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and `secretAccessKey`.
+                    Required, except that a bucket can be reached with the pod's own identity.
                   type: object
                   properties:
                     name:
@@ -109,7 +116,7 @@ spec:
                       description: Connect in plain text. Passwords then cross the network unprotected.
                       type: boolean
                     caSecretRef:
-                      description: PEM certificates to trust instead of the system's.
+                      description: 'Certificates to trust instead of the system''s: PEM, or one in DER.'
                       type: object
                       properties:
                         name:
@@ -122,6 +129,9 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
+                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
                   x-kubernetes-validations:
@@ -144,6 +154,9 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
+                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
                       description: >-
@@ -154,6 +167,9 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      x-kubernetes-validations:
+                        - rule: self.size() <= 63 && !self.contains('.')
+                          message: a namespace has at most 63 characters and no dot
                   required:
                     - kubeconfigSecretRef
                 acceptReplaced:
@@ -177,6 +193,13 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.all(it, !it.contains('@'))
+                          message: an entry holds a login. Take it out, and put it in the Secret of spec.adminSecretRef
+                        - rule: self.all(it, it.contains('@') || !it.matches('[?#]'))
+                          message: >-
+                            an entry has a ? or a #. Write only the address, and put any login in the Secret of
+                            spec.adminSecretRef
                 kafka:
                   description: Settings of the `kafka` driver.
                   type: object
@@ -229,6 +252,20 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.all(it, !it.contains('@'))
+                          message: an entry holds a login. Take it out, and put it in the Secret of spec.adminSecretRef
+                        - rule: self.all(it, it.contains('@') || !it.matches('[?#]'))
+                          message: >-
+                            an entry has a ? or a #. Write only the address, and put any login in the Secret of
+                            spec.adminSecretRef
+                  x-kubernetes-validations:
+                    - rule: '!has(self.serviceUrl) || !self.serviceUrl.matches(r''[@\s]'')'
+                      message: holds a login or a space. Write only the address
+                      fieldPath: .serviceUrl
+                    - rule: '!has(self.brokerServiceUrl) || !self.brokerServiceUrl.matches(r''[@\s]'')'
+                      message: holds a login or a space. Write only the address
+                      fieldPath: .brokerServiceUrl
                 s3:
                   description: Settings of the `s3` driver, which needs them.
                   type: object
@@ -274,6 +311,18 @@ spec:
                           message: must be from 1s to 10m
                   required:
                     - bucket
+                  x-kubernetes-validations:
+                    - rule: self.bucket.matches(r'^\s*((?i:s3a?)://)?/*[A-Za-z0-9][\w.-]+[A-Za-z0-9](/.*)?\s*$')
+                      message: >-
+                        is not a bucket's name. Write it like my-archive, any URL in spec.endpoints, and any key in a
+                        Secret
+                      fieldPath: .bucket
+                    - rule: '!self.prefix.matches(r''(^\s*|/)\.\.?(/|\s*$)|\\'')'
+                      message: holds a folder named . or .., or a backslash. Write it like dr/orders
+                      fieldPath: .prefix
+                    - rule: self.region.matches(r'^\s*([A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?)?\s*$')
+                      message: is not a region's name. Write it like eu-west-1
+                      fieldPath: .region
               required:
                 - driver
               x-kubernetes-validations:
@@ -298,6 +347,40 @@ spec:
                 - rule: has(self.adminSecretRef) || self.driver == 's3'
                   message: Required value
                   fieldPath: .adminSecretRef
+                - rule: >-
+                    !has(self.endpoints) || !(self.driver == 'kafka') || self.endpoints.all(it, it.contains('@') ||
+                    it.matches(r'^[\s,]*((\w+://)?[^\s,/;=]+:0*[1-9][0-9]{0,4}/*([\s,]+|$))+$'))
+                  message: >-
+                    write each entry as a host and a port, like kafka.example.com:9093, and put any login in the Secret
+                    of spec.adminSecretRef
+                  fieldPath: .endpoints
+                - rule: >-
+                    !has(self.endpoints) || !(self.driver != 'kafka' && !(has(self.tls) && self.tls.disabled)) ||
+                    self.endpoints.all(it, it.contains('@') ||
+                    it.matches(r'^[\s,]*(((?i:https)://)?[^\s,/]*[^\s,/:](/[^\s,]*)?([\s,]+|$))+$'))
+                  message: >-
+                    write each entry like https://host:port, or set tls.disabled for http://. For Pulsar these are the
+                    admin API's URLs, and a pulsar:// address goes in pulsar.brokerServiceUrl
+                  fieldPath: .endpoints
+                - rule: >-
+                    !has(self.endpoints) || !(self.driver != 'kafka' && (has(self.tls) && self.tls.disabled)) ||
+                    self.endpoints.all(it, it.contains('@') ||
+                    it.matches(r'^[\s,]*(((?i:http)://)?[^\s,/]*[^\s,/:](/[^\s,]*)?([\s,]+|$))+$'))
+                  message: >-
+                    write each entry like http://host:port, or remove tls.disabled for https://. For Pulsar these are
+                    the admin API's URLs, and a pulsar:// address goes in pulsar.brokerServiceUrl
+                  fieldPath: .endpoints
+                - rule: >-
+                    !has(self.pulsar) || !has(self.pulsar.serviceUrl) ||
+                    self.pulsar.serviceUrl.startsWith((has(self.tls) && self.tls.disabled) ? 'http://' : 'https://')
+                  message: must begin with https://, or with http:// if tls.disabled is set
+                  fieldPath: .pulsar.serviceUrl
+                - rule: >-
+                    !has(self.pulsar) || !has(self.pulsar.brokerServiceUrl) ||
+                    self.pulsar.brokerServiceUrl.startsWith((has(self.tls) && self.tls.disabled) ? 'pulsar://' :
+                    'pulsar+ssl://')
+                  message: must begin with pulsar+ssl://, or with pulsar:// if tls.disabled is set
+                  fieldPath: .pulsar.brokerServiceUrl
               description: What is asked for. The operator never writes it.
             status:
               default:

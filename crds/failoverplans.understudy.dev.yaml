@@ -178,6 +178,9 @@ spec:
                             description: The key in the Secret.
                             type: string
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                message: takes the name of a key in the Secret, not a path or its value
                         required:
                           - name
                         description: Its password, or on Pulsar its token.
@@ -226,6 +229,16 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.apiVersion) || self.kind in ['Deployment', 'StatefulSet']
                         message: a kind other than Deployment or StatefulSet needs its apiVersion
+                      - rule: >-
+                          !has(self.apiVersion) || !(self.apiVersion + '/' + self.kind in ['apps/v1/DaemonSet',
+                          'batch/v1/Job', 'batch/v1/CronJob', 'v1/Pod', 'v1/Service'])
+                        message: >-
+                          this kind cannot be scaled; list a Deployment, a StatefulSet or another kind with a scale
+                          subresource
+                      - rule: >-
+                          !has(self.apiVersion) || self.apiVersion.contains('/') || !(self.kind in ['Deployment',
+                          'StatefulSet'])
+                        message: 'write apiVersion: apps/v1, or leave it out'
                       - rule: '!has(self.cluster) || has(self.replicas)'
                         message: a consumer at one site only needs replicas, as it has no other side to take its scale from
                 producers:
@@ -263,6 +276,16 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.apiVersion) || self.kind in ['Deployment', 'StatefulSet']
                         message: a kind other than Deployment or StatefulSet needs its apiVersion
+                      - rule: >-
+                          !has(self.apiVersion) || !(self.apiVersion + '/' + self.kind in ['apps/v1/DaemonSet',
+                          'batch/v1/Job', 'batch/v1/CronJob', 'v1/Pod', 'v1/Service'])
+                        message: >-
+                          this kind cannot be scaled; list a Deployment, a StatefulSet or another kind with a scale
+                          subresource
+                      - rule: >-
+                          !has(self.apiVersion) || self.apiVersion.contains('/') || !(self.kind in ['Deployment',
+                          'StatefulSet'])
+                        message: 'write apiVersion: apps/v1, or leave it out'
                 alias:
                   description: A ConfigMap and an ExternalName Service at each site that name the active cluster.
                   type: object

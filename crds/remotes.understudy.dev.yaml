@@ -121,10 +121,11 @@ spec:
                         required:
                           - name
                         description: >-
-                          A Secret with the login. Its keys are `username` and `password`. Kafka also takes `tls.crt`
-                          and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those,
-                          `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId`
-                          and `secretAccessKey`.
+                          A Secret with the login. Its keys are `username` and `password`. Kafka also takes a
+                          `sasl.jaas.config` or a `client.properties` in their place, or `tls.crt` and `tls.key`, or
+                          `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say
+                          how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and
+                          `secretAccessKey`.
                     required:
                       - cluster
                       - secretRef

@@ -233,12 +233,14 @@ spec:
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
+                            pattern: ^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           maxProperties: 32
                         limits:
                           description: As in a container.
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
+                            pattern: ^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           maxProperties: 32
                     serviceAccountName:
                       description: As in a Pod. Used only where a bucket is reached with the pod's own identity.
@@ -251,6 +253,7 @@ spec:
                       additionalProperties:
                         type: string
                         maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
                       maxProperties: 32
                     tolerations:
                       description: As in a Pod.
@@ -284,6 +287,13 @@ spec:
                             description: How long a NoExecute taint is tolerated.
                             type: integer
                             format: int64
+                        x-kubernetes-validations:
+                          - rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                            message: 'needs a key, or operator: Exists'
+                          - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                            message: 'operator: Exists takes no value'
+                          - rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
+                            message: 'tolerationSeconds needs effect: NoExecute'
                 maxBytesPerSecond:
                   description: A limit on the keys and payloads copied, over all pods. Refused on Pulsar.
                   type: integer
@@ -425,6 +435,9 @@ spec:
                 - rule: '!has(self.restore) || self.mode == ''readReplica'''
                   message: 'needs mode: readReplica'
                   fieldPath: .restore
+                - rule: '!has(self.restore) || !has(self.from) || self.from != ''attach'''
+                  message: a restore from attach would restore nothing; remove from
+                  fieldPath: .from
                 - rule: '!has(self.paused) || self.mode != ''metadataOnly'''
                   message: 'has no use with mode: metadataOnly'
                   fieldPath: .paused

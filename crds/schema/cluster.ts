@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ADDRESS_LIST_RULES, BUCKET_RULES, CLUSTER_ADDRESS_RULES, PULSAR_ADDRESS_RULES } from "./address-rules.ts";
 import {
   conditionColumn,
   count,
@@ -14,14 +15,18 @@ import { pulsarSettings } from "./pulsar.ts";
 import { s3Settings } from "./s3.ts";
 
 export const LOGIN_KEYS =
-  "Its keys are `username` and `password`. Kafka also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and `secretAccessKey`.";
+  "Its keys are `username` and `password`. Kafka also takes a `sasl.jaas.config` or a `client.properties` in their place, or `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and `secretAccessKey`.";
 
 export const ZONE_RESILIENT = "ZoneResilient";
 export const MAX_ZONES = 32;
 
 const DRIVERS = ["narad", "kafka", "pulsar", "s3"] as const;
 
-const addresses = z.array(z.string().min(1).max(2048)).min(1).max(64);
+const addresses = z
+  .array(z.string().min(1).max(2048))
+  .min(1)
+  .max(64)
+  .meta(rules(...ADDRESS_LIST_RULES));
 
 const spec = z
   .object({
@@ -48,7 +53,9 @@ const spec = z
           .boolean()
           .default(false)
           .describe("Connect in plain text. Passwords then cross the network unprotected."),
-        caSecretRef: secretKeyRef("ca.crt").optional().describe("PEM certificates to trust instead of the system's."),
+        caSecretRef: secretKeyRef("ca.crt")
+          .optional()
+          .describe("Certificates to trust instead of the system's: PEM, or one in DER."),
       })
       .meta(rules({ rule: "!(self.disabled && has(self.caSecretRef))", message: "remove caSecretRef or disabled" }))
       .optional()
@@ -59,6 +66,12 @@ const spec = z
           "A kubeconfig whose current context reaches the site. It must hold its token and certificates inline.",
         ),
         namespace: objectName
+          .meta(
+            rules({
+              rule: "self.size() <= 63 && !self.contains('.')",
+              message: "a namespace has at most 63 characters and no dot",
+            }),
+          )
           .optional()
           .describe("The namespace at the site. Default: the context's, else this resource's."),
       })
@@ -92,8 +105,14 @@ const spec = z
       })
       .optional()
       .describe("Settings of the `kafka` driver."),
-    pulsar: pulsarSettings.optional().describe("Settings of the `pulsar` driver."),
-    s3: s3Settings.optional().describe("Settings of the `s3` driver, which needs them."),
+    pulsar: pulsarSettings
+      .meta(rules(...PULSAR_ADDRESS_RULES))
+      .optional()
+      .describe("Settings of the `pulsar` driver."),
+    s3: s3Settings
+      .meta(rules(...BUCKET_RULES))
+      .optional()
+      .describe("Settings of the `s3` driver, which needs them."),
   })
   .meta(
     rules(
@@ -108,6 +127,7 @@ const spec = z
         message: "Required value",
         fieldPath: `.${field}`,
       })),
+      ...CLUSTER_ADDRESS_RULES,
     ),
   );
 

@@ -58,7 +58,17 @@ export const secretRef = z.object({ name: secretName });
 export function secretKeyRef(defaultKey: string): z.ZodType<{ name: string; key: string }> {
   return z.object({
     name: secretName,
-    key: z.string().max(253).default(defaultKey).describe("The key in the Secret."),
+    key: z
+      .string()
+      .max(253)
+      .meta(
+        rules({
+          rule: "self.matches('^[-._a-zA-Z0-9]+$')",
+          message: "takes the name of a key in the Secret, not a path or its value",
+        }),
+      )
+      .default(defaultKey)
+      .describe("The key in the Secret."),
   });
 }
 

@@ -17,12 +17,30 @@ import { groupPatterns, topicPatterns } from "./patterns.ts";
 
 export const MAX_SKIPS = 100;
 
+/** As Kubernetes writes amounts of CPU and memory: 500m, 512Mi, 1G. */
+const QUANTITY = "^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
 const FEW_KEYS = { maxProperties: 32 };
 const quantities = z
-  .record(z.string(), z.any().meta({ "x-kubernetes-int-or-string": true }))
+  .record(z.string(), z.any().meta({ "x-kubernetes-int-or-string": true, pattern: QUANTITY }))
   .meta(FEW_KEYS)
   .optional();
 const text = z.string().max(253).optional();
+
+/** What the site's API server would otherwise refuse only when the pods are made, perhaps during a move. */
+const TOLERATION_RULES = [
+  {
+    rule: "(has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')",
+    message: "needs a key, or operator: Exists",
+  },
+  {
+    rule: "!has(self.value) || self.value == '' || !has(self.operator) || self.operator != 'Exists'",
+    message: "operator: Exists takes no value",
+  },
+  {
+    rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')",
+    message: "tolerationSeconds needs effect: NoExecute",
+  },
+];
 
 const pod = z.object({
   resources: z
@@ -37,16 +55,28 @@ const pod = z.object({
   serviceAccountName: objectName
     .optional()
     .describe("As in a Pod. Used only where a bucket is reached with the pod's own identity."),
-  nodeSelector: z.record(z.string(), z.string().max(63)).meta(FEW_KEYS).optional().describe("As in a Pod."),
+  nodeSelector: z
+    .record(
+      z.string(),
+      z
+        .string()
+        .max(63)
+        .regex(/^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$/),
+    )
+    .meta(FEW_KEYS)
+    .optional()
+    .describe("As in a Pod."),
   tolerations: z
     .array(
-      z.object({
-        key: text.describe("The taint's key."),
-        operator: z.enum(["Equal", "Exists"]).optional().describe("How the value is compared."),
-        value: text.describe("The taint's value."),
-        effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]).optional().describe("The taint's effect."),
-        tolerationSeconds: z.int().optional().describe("How long a NoExecute taint is tolerated."),
-      }),
+      z
+        .object({
+          key: text.describe("The taint's key."),
+          operator: z.enum(["Equal", "Exists"]).optional().describe("How the value is compared."),
+          value: text.describe("The taint's value."),
+          effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]).optional().describe("The taint's effect."),
+          tolerationSeconds: z.int().optional().describe("How long a NoExecute taint is tolerated."),
+        })
+        .meta(rules(...TOLERATION_RULES)),
     )
     .max(32)
     .optional()
@@ -185,6 +215,11 @@ const spec = z
         rule: "!has(self.restore) || self.mode == 'readReplica'",
         message: "needs mode: readReplica",
         fieldPath: ".restore",
+      },
+      {
+        rule: "!has(self.restore) || !has(self.from) || self.from != 'attach'",
+        message: "a restore from attach would restore nothing; remove from",
+        fieldPath: ".from",
       },
       ...["paused", "skip", "pod", "lanes", "maxBytesPerSecond", "from"].map((field) => ({
         rule: `!has(self.${field}) || self.mode != 'metadataOnly'`,

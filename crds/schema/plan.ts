@@ -38,6 +38,15 @@ const KIND_IS_FOUND = {
   rule: "has(self.apiVersion) || self.kind in ['Deployment', 'StatefulSet']",
   message: "a kind other than Deployment or StatefulSet needs its apiVersion",
 };
+const KIND_IS_SCALABLE = {
+  rule: "!has(self.apiVersion) || !(self.apiVersion + '/' + self.kind in ['apps/v1/DaemonSet', 'batch/v1/Job', 'batch/v1/CronJob', 'v1/Pod', 'v1/Service'])",
+  message: "this kind cannot be scaled; list a Deployment, a StatefulSet or another kind with a scale subresource",
+};
+const API_VERSION_IS_WHOLE = {
+  rule: "!has(self.apiVersion) || self.apiVersion.contains('/') || !(self.kind in ['Deployment', 'StatefulSet'])",
+  message: "write apiVersion: apps/v1, or leave it out",
+};
+const WORKLOAD_RULES = [KIND_IS_FOUND, KIND_IS_SCALABLE, API_VERSION_IS_WHOLE];
 const consumer = workload.extend({
   replicas: z
     .int()
@@ -119,7 +128,7 @@ const spec = z
     consumers: z
       .array(
         consumer.meta(
-          rules(KIND_IS_FOUND, {
+          rules(...WORKLOAD_RULES, {
             rule: "!has(self.cluster) || has(self.replicas)",
             message: "a consumer at one site only needs replicas, as it has no other side to take its scale from",
           }),
@@ -129,7 +138,7 @@ const spec = z
       .optional()
       .describe("Held at zero on the standby, and scaled up by a move."),
     producers: z
-      .array(workload.meta(rules(KIND_IS_FOUND)))
+      .array(workload.meta(rules(...WORKLOAD_RULES)))
       .max(64)
       .optional()
       .describe(

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { ADDRESS_LIST_RULES } from "./address-rules.ts";
+import { rules } from "./common.ts";
 
 const url = z.string().min(1).max(2048);
 const path = z
@@ -31,6 +33,7 @@ export const pulsarSettings = z.object({
     .array(url)
     .min(1)
     .max(256)
+    .meta(rules(...ADDRESS_LIST_RULES))
     .optional()
     .describe("Every bookie's HTTP admin URL, from which the zone audit reads the journal's settings."),
 });

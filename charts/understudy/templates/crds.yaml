@@ -81,6 +81,13 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 2048
+                  x-kubernetes-validations:
+                    - rule: self.all(it, !it.contains('@'))
+                      message: an entry holds a login. Take it out, and put it in the Secret of spec.adminSecretRef
+                    - rule: self.all(it, it.contains('@') || !it.matches('[?#]'))
+                      message: >-
+                        an entry has a ? or a #. Write only the address, and put any login in the Secret of
+                        spec.adminSecretRef
                 region:
                   description: The region's name, compared with the operator's `--region`.
                   type: string
@@ -88,10 +95,10 @@ spec:
                 adminSecretRef:
                   description: >-
                     A Secret with the login of a broker administrator. Its keys are `username` and `password`. Kafka
-                    also takes `tls.crt` and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional
-                    `scope`; with those, `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket
-                    `accessKeyId` and `secretAccessKey`. Required, except that a bucket can be reached with the pod's
-                    own identity.
+                    also takes a `sasl.jaas.config` or a `client.properties` in their place, or `tls.crt` and `tls.key`,
+                    or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say
+                    how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and `secretAccessKey`.
+                    Required, except that a bucket can be reached with the pod's own identity.
                   type: object
                   properties:
                     name:
@@ -110,7 +117,7 @@ spec:
                       description: Connect in plain text. Passwords then cross the network unprotected.
                       type: boolean
                     caSecretRef:
-                      description: PEM certificates to trust instead of the system's.
+                      description: 'Certificates to trust instead of the system''s: PEM, or one in DER.'
                       type: object
                       properties:
                         name:
@@ -123,6 +130,9 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
+                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
                   x-kubernetes-validations:
@@ -145,6 +155,9 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
+                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
                       description: >-
@@ -155,6 +168,9 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      x-kubernetes-validations:
+                        - rule: self.size() <= 63 && !self.contains('.')
+                          message: a namespace has at most 63 characters and no dot
                   required:
                     - kubeconfigSecretRef
                 acceptReplaced:
@@ -178,6 +194,13 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.all(it, !it.contains('@'))
+                          message: an entry holds a login. Take it out, and put it in the Secret of spec.adminSecretRef
+                        - rule: self.all(it, it.contains('@') || !it.matches('[?#]'))
+                          message: >-
+                            an entry has a ? or a #. Write only the address, and put any login in the Secret of
+                            spec.adminSecretRef
                 kafka:
                   description: Settings of the `kafka` driver.
                   type: object
@@ -230,6 +253,20 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.all(it, !it.contains('@'))
+                          message: an entry holds a login. Take it out, and put it in the Secret of spec.adminSecretRef
+                        - rule: self.all(it, it.contains('@') || !it.matches('[?#]'))
+                          message: >-
+                            an entry has a ? or a #. Write only the address, and put any login in the Secret of
+                            spec.adminSecretRef
+                  x-kubernetes-validations:
+                    - rule: '!has(self.serviceUrl) || !self.serviceUrl.matches(r''[@\s]'')'
+                      message: holds a login or a space. Write only the address
+                      fieldPath: .serviceUrl
+                    - rule: '!has(self.brokerServiceUrl) || !self.brokerServiceUrl.matches(r''[@\s]'')'
+                      message: holds a login or a space. Write only the address
+                      fieldPath: .brokerServiceUrl
                 s3:
                   description: Settings of the `s3` driver, which needs them.
                   type: object
@@ -275,6 +312,18 @@ spec:
                           message: must be from 1s to 10m
                   required:
                     - bucket
+                  x-kubernetes-validations:
+                    - rule: self.bucket.matches(r'^\s*((?i:s3a?)://)?/*[A-Za-z0-9][\w.-]+[A-Za-z0-9](/.*)?\s*$')
+                      message: >-
+                        is not a bucket's name. Write it like my-archive, any URL in spec.endpoints, and any key in a
+                        Secret
+                      fieldPath: .bucket
+                    - rule: '!self.prefix.matches(r''(^\s*|/)\.\.?(/|\s*$)|\\'')'
+                      message: holds a folder named . or .., or a backslash. Write it like dr/orders
+                      fieldPath: .prefix
+                    - rule: self.region.matches(r'^\s*([A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?)?\s*$')
+                      message: is not a region's name. Write it like eu-west-1
+                      fieldPath: .region
               required:
                 - driver
               x-kubernetes-validations:
@@ -299,6 +348,40 @@ spec:
                 - rule: has(self.adminSecretRef) || self.driver == 's3'
                   message: Required value
                   fieldPath: .adminSecretRef
+                - rule: >-
+                    !has(self.endpoints) || !(self.driver == 'kafka') || self.endpoints.all(it, it.contains('@') ||
+                    it.matches(r'^[\s,]*((\w+://)?[^\s,/;=]+:0*[1-9][0-9]{0,4}/*([\s,]+|$))+$'))
+                  message: >-
+                    write each entry as a host and a port, like kafka.example.com:9093, and put any login in the Secret
+                    of spec.adminSecretRef
+                  fieldPath: .endpoints
+                - rule: >-
+                    !has(self.endpoints) || !(self.driver != 'kafka' && !(has(self.tls) && self.tls.disabled)) ||
+                    self.endpoints.all(it, it.contains('@') ||
+                    it.matches(r'^[\s,]*(((?i:https)://)?[^\s,/]*[^\s,/:](/[^\s,]*)?([\s,]+|$))+$'))
+                  message: >-
+                    write each entry like https://host:port, or set tls.disabled for http://. For Pulsar these are the
+                    admin API's URLs, and a pulsar:// address goes in pulsar.brokerServiceUrl
+                  fieldPath: .endpoints
+                - rule: >-
+                    !has(self.endpoints) || !(self.driver != 'kafka' && (has(self.tls) && self.tls.disabled)) ||
+                    self.endpoints.all(it, it.contains('@') ||
+                    it.matches(r'^[\s,]*(((?i:http)://)?[^\s,/]*[^\s,/:](/[^\s,]*)?([\s,]+|$))+$'))
+                  message: >-
+                    write each entry like http://host:port, or remove tls.disabled for https://. For Pulsar these are
+                    the admin API's URLs, and a pulsar:// address goes in pulsar.brokerServiceUrl
+                  fieldPath: .endpoints
+                - rule: >-
+                    !has(self.pulsar) || !has(self.pulsar.serviceUrl) ||
+                    self.pulsar.serviceUrl.startsWith((has(self.tls) && self.tls.disabled) ? 'http://' : 'https://')
+                  message: must begin with https://, or with http:// if tls.disabled is set
+                  fieldPath: .pulsar.serviceUrl
+                - rule: >-
+                    !has(self.pulsar) || !has(self.pulsar.brokerServiceUrl) ||
+                    self.pulsar.brokerServiceUrl.startsWith((has(self.tls) && self.tls.disabled) ? 'pulsar://' :
+                    'pulsar+ssl://')
+                  message: must begin with pulsar+ssl://, or with pulsar:// if tls.disabled is set
+                  fieldPath: .pulsar.brokerServiceUrl
               description: What is asked for. The operator never writes it.
             status:
               default:
@@ -508,10 +591,11 @@ spec:
                         required:
                           - name
                         description: >-
-                          A Secret with the login. Its keys are `username` and `password`. Kafka also takes `tls.crt`
-                          and `tls.key`, or `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those,
-                          `username` may say how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId`
-                          and `secretAccessKey`.
+                          A Secret with the login. Its keys are `username` and `password`. Kafka also takes a
+                          `sasl.jaas.config` or a `client.properties` in their place, or `tls.crt` and `tls.key`, or
+                          `clientId`, `clientSecret`, `tokenUrl` and an optional `scope`; with those, `username` may say
+                          how ACLs name the user. Pulsar takes `token`, and a bucket `accessKeyId` and
+                          `secretAccessKey`.
                     required:
                       - cluster
                       - secretRef
@@ -873,12 +957,14 @@ spec:
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
+                            pattern: ^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           maxProperties: 32
                         limits:
                           description: As in a container.
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
+                            pattern: ^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           maxProperties: 32
                     serviceAccountName:
                       description: As in a Pod. Used only where a bucket is reached with the pod's own identity.
@@ -891,6 +977,7 @@ spec:
                       additionalProperties:
                         type: string
                         maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
                       maxProperties: 32
                     tolerations:
                       description: As in a Pod.
@@ -924,6 +1011,13 @@ spec:
                             description: How long a NoExecute taint is tolerated.
                             type: integer
                             format: int64
+                        x-kubernetes-validations:
+                          - rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                            message: 'needs a key, or operator: Exists'
+                          - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                            message: 'operator: Exists takes no value'
+                          - rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
+                            message: 'tolerationSeconds needs effect: NoExecute'
                 maxBytesPerSecond:
                   description: A limit on the keys and payloads copied, over all pods. Refused on Pulsar.
                   type: integer
@@ -1065,6 +1159,9 @@ spec:
                 - rule: '!has(self.restore) || self.mode == ''readReplica'''
                   message: 'needs mode: readReplica'
                   fieldPath: .restore
+                - rule: '!has(self.restore) || !has(self.from) || self.from != ''attach'''
+                  message: a restore from attach would restore nothing; remove from
+                  fieldPath: .from
                 - rule: '!has(self.paused) || self.mode != ''metadataOnly'''
                   message: 'has no use with mode: metadataOnly'
                   fieldPath: .paused
@@ -1938,6 +2035,9 @@ spec:
                             description: The key in the Secret.
                             type: string
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                message: takes the name of a key in the Secret, not a path or its value
                         required:
                           - name
                         description: Its password, or on Pulsar its token.
@@ -1986,6 +2086,16 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.apiVersion) || self.kind in ['Deployment', 'StatefulSet']
                         message: a kind other than Deployment or StatefulSet needs its apiVersion
+                      - rule: >-
+                          !has(self.apiVersion) || !(self.apiVersion + '/' + self.kind in ['apps/v1/DaemonSet',
+                          'batch/v1/Job', 'batch/v1/CronJob', 'v1/Pod', 'v1/Service'])
+                        message: >-
+                          this kind cannot be scaled; list a Deployment, a StatefulSet or another kind with a scale
+                          subresource
+                      - rule: >-
+                          !has(self.apiVersion) || self.apiVersion.contains('/') || !(self.kind in ['Deployment',
+                          'StatefulSet'])
+                        message: 'write apiVersion: apps/v1, or leave it out'
                       - rule: '!has(self.cluster) || has(self.replicas)'
                         message: a consumer at one site only needs replicas, as it has no other side to take its scale from
                 producers:
@@ -2023,6 +2133,16 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.apiVersion) || self.kind in ['Deployment', 'StatefulSet']
                         message: a kind other than Deployment or StatefulSet needs its apiVersion
+                      - rule: >-
+                          !has(self.apiVersion) || !(self.apiVersion + '/' + self.kind in ['apps/v1/DaemonSet',
+                          'batch/v1/Job', 'batch/v1/CronJob', 'v1/Pod', 'v1/Service'])
+                        message: >-
+                          this kind cannot be scaled; list a Deployment, a StatefulSet or another kind with a scale
+                          subresource
+                      - rule: >-
+                          !has(self.apiVersion) || self.apiVersion.contains('/') || !(self.kind in ['Deployment',
+                          'StatefulSet'])
+                        message: 'write apiVersion: apps/v1, or leave it out'
                 alias:
                   description: A ConfigMap and an ExternalName Service at each site that name the active cluster.
                   type: object
