@@ -196,16 +196,16 @@ export class Copy {
   #advance(chunk: Chunk, copied: number, skipped: number): void {
     const { log, metrics } = this.#run;
     const { partition } = this.#route;
-    if (chunk.dropped > 0)
-      log.error({ partition, from: chunk.from, count: chunk.dropped }, "records are gone uncopied");
-    const vacant = chunk.next - chunk.from - copied - chunk.dropped - skipped;
+    const dropped = chunk.processed ? 0 : chunk.dropped;
+    if (dropped > 0) log.error({ partition, from: chunk.from, count: dropped }, "records are gone uncopied");
+    const vacant = chunk.next - chunk.from - copied - dropped - skipped;
     if (vacant > 0) this.#cursor.vacant = (this.#cursor.vacant ?? 0) + vacant;
     this.#cursor.next = chunk.next;
     this.#cursor.stamp = chunk.stamp;
     this.#cursor.copied += copied;
-    this.#cursor.dropped += chunk.dropped;
+    this.#cursor.dropped += dropped;
     this.#cursor.skipped += skipped;
-    metrics.count(partition, { copied, dropped: chunk.dropped, skipped }, chunk.bytes);
+    metrics.count(partition, { copied, dropped, skipped }, chunk.bytes);
   }
 
   /** Holds the partition until the record is listed in `skip`, or it is time to offer it again. */

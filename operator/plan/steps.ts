@@ -122,7 +122,9 @@ const protect: Postcondition = (view, move) => {
 };
 
 /** Whatever the last move still owes shows here too: as a standby that is not held, or a link that is not ready. */
-const check: Postcondition = (view) => preflight(view).objection?.message;
+const check: Postcondition = (view, move) =>
+  preflight(view).objection?.message ??
+  view.links.map(({ copying }) => copying?.holdsCheck?.(msInStep(view, move))).find(isDefined);
 
 const fenceBriefly: Postcondition = (view, move) =>
   msInStep(view, move) < FORCED_FENCE_MS && sideNamed(view.pair, move.from).facts ? fence(view, move) : undefined;

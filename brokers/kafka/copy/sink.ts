@@ -12,6 +12,7 @@ import type {
 } from "../../copying.ts";
 import type { BrokerError } from "../../errors.ts";
 import { type PartitionId, splitPartitionId } from "../../offsets.ts";
+import type { PurgeTranslator } from "../../purging.ts";
 import type { Repairer } from "../../repairing.ts";
 import type { KafkaClient } from "../wire/client.ts";
 import { Fetcher } from "../wire/fetcher.ts";
@@ -20,6 +21,7 @@ import { WindowModel } from "./capacity.ts";
 import { KafkaFollower } from "./follower.ts";
 import { Lane, type LaneIo } from "./lane.ts";
 import { Place } from "./place.ts";
+import { KafkaPurgeTranslator } from "./purged.ts";
 import { KafkaRepairer } from "./repairer.ts";
 import { surveyLanes } from "./survey.ts";
 import { TargetLog } from "./target-log.ts";
@@ -113,6 +115,10 @@ export class KafkaSink implements Sink {
 
   follower(source: Source, start: FollowerStart): Follower {
     return new KafkaFollower({ client: this.#io.client, source, lanes: this.#lanes }, start);
+  }
+
+  purgeTranslator(source: Source): PurgeTranslator {
+    return new KafkaPurgeTranslator(this.#io.client, source, this.#lanes);
   }
 
   async survey(): Promise<void> {
