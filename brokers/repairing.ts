@@ -13,6 +13,8 @@ export interface Repairer {
   erase(keys: readonly Buffer[]): Promise<void>;
   /** How many repairs have been read back from the partition in this flow, whichever process wrote them. */
   found(): number;
+  /** Rises whenever another process may have copied to the partition, which can put an old value after a newer one. */
+  intrusions(): number;
   /** The target offset from which every copy is known to have its original at or past `source`. Infinity if none is. */
   firstCopyFrom(source: number): number;
 }

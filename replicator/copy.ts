@@ -101,8 +101,13 @@ export class Copy {
     await this.#untilStored();
   }
 
-  async #untilStored(): Promise<boolean> {
+  /** Has a sink that gathers chunks store what it holds. */
+  flush(): void {
     this.#route.sink.gathering?.flush(this.#route.into);
+  }
+
+  async #untilStored(): Promise<boolean> {
+    this.flush();
     return (await this.#inFlight.at(-1)) ?? true;
   }
 

@@ -65,6 +65,18 @@ export function repairRisks(seen: PairedLink, record: LinkRecord): Risk[] {
   }));
 }
 
+/** Why a restore from the link's archive would bring deleted keys back, if it would. */
+export function undeletedInArchive(seen: PairedLink, record: LinkRecord): string | undefined {
+  const { from, to, topics } = record.flow;
+  const { partitions } = flowProgress(seen, record);
+  for (const topic of topics.filter(({ compacted }) => compacted)) {
+    const keys = sum(partitionsOf(topic).map((id) => partitions[id]?.repair?.undeleted ?? 0));
+    if (keys > 0)
+      return `${from} compacted away the tombstones of ${counted(keys, "key")} of ${topic.name} before they were archived, so a restore or a replica from ${to} would bring those keys back. Archive the topic again under a new prefix.`;
+  }
+  return undefined;
+}
+
 /** A drain can pass over a gap itself, after the move's checks. */
 export function awaitsRepair(seen: PairedLink, record: LinkRecord): boolean {
   return repairRisks(seen, record).some((risk) => !isWaived(seen.plan, risk));

@@ -1,6 +1,7 @@
+import { retryDelayMs } from "../../brokers/backoff.ts";
 import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/chunks.ts";
 import type { Chunk, Source } from "../../brokers/copying.ts";
-import { BrokerError } from "../../brokers/errors.ts";
+import { asBrokerError, BrokerError } from "../../brokers/errors.ts";
 import type { PartitionId, Span } from "../../brokers/offsets.ts";
 import type { Repairer } from "../../brokers/repairing.ts";
 import type { Copy } from "../copy.ts";
@@ -12,9 +13,11 @@ import { KeyTable, MAX_SLOTS, POSITIONS } from "./key-table.ts";
 import { Scanner } from "./scan.ts";
 import { isRepairOwed, type RepairState } from "./state.ts";
 
-const CATCH_UP_POLL_MS = 50;
+const CATCH_UP_POLL_MS = 250;
 /** A flow that makes no progress for this long is stuck, and other partitions get their turn. */
 const STUCK_MS = 30_000;
+/** A passing failure should not cost a long scan, and a lasting one should not keep other partitions waiting. */
+const ATTEMPTS = 5;
 /** Room for the keys that the flow copies during a comparison, beyond those that are there at its start. */
 const SPARE_SLOTS = 4096;
 
@@ -23,7 +26,8 @@ export interface PartitionIo {
   id: PartitionId;
   topic: FlowTopic;
   copy: Copy;
-  repairer: Repairer;
+  /** Absent for an archive, which keeps the source's offsets and so has no room for repairs. It is only compared. */
+  repairer: Repairer | undefined;
   sides: Record<Trouble["side"], Source>;
   /** Records on the target that have not been delivered or diverted. */
   onlyOnTarget(): Span[];
@@ -46,19 +50,26 @@ export class PartitionRepair {
   readonly #target: Scanner;
   #state: RepairState;
   #repaired: number;
+  #intrusions = 0;
   /** Of the comparison under way, with the revision that it began at. */
   #comparing: { table: KeyTable; revision: number } | undefined;
   /** The range of hash positions that fitted in a table last time. */
   #width = POSITIONS;
 
   constructor(io: PartitionIo, resumed: PartitionProgress | undefined) {
-    const { run, id, sides } = io;
+    const { run, id, sides, repairer } = io;
     const { flow } = run.record;
     this.#io = io;
-    this.#source = new Scanner(sides.source, id, async () => this.#checkWanted());
+    this.#source = new Scanner(sides.source, id, {
+      attempt: (request) => this.#attempt("source", request),
+      afterRead: async () => this.#checkWanted(),
+    });
     // The pod runs beside its source, so only the other side's bytes cross between the regions.
-    this.#target = new Scanner(sides.target, id, (bytes) => this.#pace(bytes));
-    const owedFrom = isRepairOwed(flow, id, resumed) ? 0 : undefined;
+    this.#target = new Scanner(sides.target, id, {
+      attempt: (request) => this.#attempt("target", request),
+      afterRead: (bytes) => this.#pace(bytes),
+    });
+    const owedFrom = repairer && isRepairOwed(flow, id, resumed) ? 0 : undefined;
     this.#state = resumed?.repair ?? { revision: 0, owedFrom, claimed: 0 };
     this.#repaired = resumed?.repaired ?? 0;
   }
@@ -85,11 +96,11 @@ export class PartitionRepair {
     const { run, id, repairer } = this.#io;
     const claimed = run.record.flow.claimed[id] ?? 0;
     if (claimed > this.#state.claimed) this.#change({ owedFrom: 0, claimed });
-    // These were written before a crash, or by a zombie, whose repair may have landed after a newer record.
-    if (repairer.found() > this.#repaired) {
-      this.#repaired = repairer.found();
-      this.#owe();
-    }
+    // Repairs that this process did not count are from before a crash, or are a zombie's and may be out of order.
+    const [found, intrusions] = [repairer?.found() ?? 0, repairer?.intrusions() ?? 0];
+    if (found > this.#repaired || intrusions > this.#intrusions) this.#owe();
+    this.#repaired = Math.max(this.#repaired, found);
+    this.#intrusions = intrusions;
     return this.#state.owedFrom !== undefined;
   }
 
@@ -97,10 +108,13 @@ export class PartitionRepair {
   async step(): Promise<void> {
     try {
       const { table, chosen } = await this.#compare();
-      await this.#write(table, chosen);
+      const { repairer } = this.#io;
+      if (repairer) await this.#write(repairer, table, chosen);
       this.#checkWanted();
       this.#width = table.to - table.from;
-      this.#change({ owedFrom: table.to < POSITIONS ? table.to : undefined });
+      const foundBefore = table.from === 0 ? 0 : (this.#state.undeleted ?? 0);
+      const undeleted = repairer ? 0 : foundBefore + chosen.erase.length;
+      this.#change({ owedFrom: table.to < POSITIONS ? table.to : undefined, undeleted: undeleted || undefined });
     } catch (error) {
       if (!(error instanceof Abandoned)) throw error;
     } finally {
@@ -110,11 +124,12 @@ export class PartitionRepair {
 
   async #compare(): Promise<{ table: KeyTable; chosen: Chosen }> {
     const { run, id, topic, copy, repairer, onlyOnTarget } = this.#io;
-    const [source, before] = await Promise.all([this.#source.bounds(), this.#target.bounds()]);
+    const source = await this.#source.bounds();
     // The gaps of an outage are spread over its backlog, and each would start the comparison again.
     await this.#untilCopied(source.end);
 
     const { owedFrom: from = 0, revision } = this.#state;
+    const before = await this.#target.bounds();
     const mostKeys = source.end - source.oldest + before.end - before.oldest;
     const to = from === 0 ? POSITIONS : Math.min(POSITIONS, from + this.#width);
     const table = new KeyTable({ from, to }, Math.min(MAX_SLOTS, 2 * mostKeys + SPARE_SLOTS));
@@ -135,15 +150,18 @@ export class PartitionRepair {
     const isWhole = oldest <= (start[id] ?? 0);
     const chosen = chooseRepairs(table.differences(), {
       attachedAt: topic.from === "attach" && !topic.earlier ? (start[id] ?? 0) : 0,
-      provenFrom: Math.min(repairer.firstCopyFrom(oldest), isWhole ? (cut[id] ?? 0) : Number.POSITIVE_INFINITY),
+      provenFrom: Math.min(
+        repairer?.firstCopyFrom(oldest) ?? oldest,
+        isWhole ? (cut[id] ?? 0) : Number.POSITIVE_INFINITY,
+      ),
       diverted: diverged?.[id] ?? [],
       onlyHere: onlyOnTarget(),
     });
     return { table, chosen };
   }
 
-  async #write(table: KeyTable, { restore, erase }: Chosen): Promise<void> {
-    const { run, id, repairer } = this.#io;
+  async #write(repairer: Repairer, table: KeyTable, { restore, erase }: Chosen): Promise<void> {
+    const { run, id } = this.#io;
     const isDue = ({ key }: KeyedRecord): boolean => key !== null && table.mayRepair(key);
     for await (const chunk of this.#source.at(restore.filter((offset) => !run.skips(id, offset)))) {
       await this.#pace(chunk.bytes);
@@ -171,12 +189,32 @@ export class PartitionRepair {
     });
   }
 
+  async #attempt<T>(side: Trouble["side"], request: () => Promise<T>): Promise<T> {
+    const { run, id } = this.#io;
+    const task = `compare ${side} ${id}`;
+    for (let failures = 1; failures <= ATTEMPTS; failures++) {
+      this.#checkWanted();
+      try {
+        const result = await request();
+        run.troubles.note(task, side, undefined);
+        return result;
+      } catch (thrown) {
+        this.#checkWanted();
+        const error = asBrokerError(thrown);
+        run.troubles.note(task, side, error);
+        await run.wait(retryDelayMs(error, failures));
+      }
+    }
+    throw new Abandoned();
+  }
+
   async #untilCopied(end: number): Promise<void> {
     const { run, copy } = this.#io;
     for (let last = { next: copy.next, atMs: performance.now() }; copy.next < end; ) {
       this.#checkWanted();
       if (copy.next > last.next) last = { next: copy.next, atMs: performance.now() };
       if (copy.blocked || performance.now() - last.atMs > STUCK_MS) throw new Abandoned();
+      copy.flush();
       await run.wait(CATCH_UP_POLL_MS);
     }
   }

@@ -40,7 +40,7 @@ export class Repairs {
   /** Call before the copy runs. `resumed` is its checkpoint, if it has one. */
   watch(topic: FlowTopic, id: PartitionId, copy: Copy, resumed: PartitionProgress | undefined): void {
     const { repairer } = copy;
-    if (topic.deleteRetentionMs === undefined || !repairer) return;
+    if (topic.deleteRetentionMs === undefined) return;
     const watched = this.#topics.get(topic.name) ?? { sides: this.#sidesOf(topic) };
     this.#topics.set(topic.name, watched);
     const isFirstCopy = !resumed && !topic.earlier;
@@ -94,7 +94,7 @@ export class Repairs {
   #isWithinFirstCopy(topic: FlowTopic, id: PartitionId, to: number, atStart: BothBounds | undefined): boolean {
     const [source, target] = [atStart?.source[id], atStart?.target[id]];
     if (!source || !target) return false;
-    const wasEmpty = target.end === this.#run.record.flow.cut[id];
+    const wasEmpty = target.end <= (this.#run.record.flow.cut[id] ?? 0);
     return wasEmpty && to <= source.end && performance.now() - this.#startedMs < (topic.deleteRetentionMs ?? 0);
   }
 

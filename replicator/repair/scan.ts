@@ -6,21 +6,28 @@ import { type PartitionId, type Span, splitPartitionId } from "../../brokers/off
 
 const READ_BYTES = 1024 * 1024;
 
+export interface ScanControl {
+  /** Makes one request of the broker, as often as it sees fit. */
+  attempt<T>(request: () => Promise<T>): Promise<T>;
+  /** May slow the scan down, or end it by throwing. */
+  afterRead(bytes: number): Promise<void>;
+}
+
 /** Reads one side of a partition as a consumer would see it, copies and repairs included. */
 export class Scanner {
   readonly #source: Source;
   readonly #id: PartitionId;
-  readonly #afterRead: (bytes: number) => Promise<void>;
+  readonly #control: ScanControl;
 
-  /** `afterRead` may slow the scan down, or end it by throwing. */
-  constructor(source: Source, id: PartitionId, afterRead: (bytes: number) => Promise<void>) {
+  constructor(source: Source, id: PartitionId, control: ScanControl) {
     this.#source = source;
     this.#id = id;
-    this.#afterRead = afterRead;
+    this.#control = control;
   }
 
   async bounds(): Promise<Bounds> {
-    const bounds = (await this.#source.bounds(splitPartitionId(this.#id).topic))[this.#id];
+    const { topic } = splitPartitionId(this.#id);
+    const bounds = (await this.#control.attempt(() => this.#source.bounds(topic)))[this.#id];
     if (!bounds) throw new BrokerError("unavailable", `${this.#id} is not listed.`);
     return bounds;
   }
@@ -51,10 +58,13 @@ export class Scanner {
   }
 
   async #read({ from, to }: Span, stamp: Chunk["stamp"]): Promise<Chunk> {
-    const chunk = await this.#source.read(this.#id, from, { to, bytes: READ_BYTES, stamp, withEchoes: true });
-    await this.#afterRead(chunk.bytes);
-    if (chunk.next > from) return chunk;
-    const message = `${this.#id} cannot be compared past offset ${from} yet. A transaction may be open there.`;
-    throw new BrokerError("unavailable", message);
+    const chunk = await this.#control.attempt(async () => {
+      const read = await this.#source.read(this.#id, from, { to, bytes: READ_BYTES, stamp, withEchoes: true });
+      if (read.next > from && !read.corrupt) return read;
+      const cause = read.corrupt ? "The records there are damaged." : "A transaction may be open there.";
+      throw new BrokerError("unavailable", `${this.#id} cannot be compared past offset ${from}. ${cause}`);
+    });
+    await this.#control.afterRead(chunk.bytes);
+    return chunk;
   }
 }

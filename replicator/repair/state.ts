@@ -10,6 +10,8 @@ export const repairStateSchema = z.object({
   owedFrom: z.int().optional(),
   /** The flow's `claimed` that has been allowed for. Foreign records that are listed later need a comparison too. */
   claimed: offsetSchema,
+  /** On an archive, which takes no repairs: how many deleted keys it still has a value for. */
+  undeleted: z.int().optional(),
 });
 export type RepairState = z.infer<typeof repairStateSchema>;
 

@@ -49,6 +49,8 @@ interface Waiter {
 export class Lane {
   readonly place: Place;
   readonly logs: Logs;
+  /** Rises at each sign that another process is writing under this lane's producer id. */
+  intrusions = 0;
   readonly #io: LaneIo;
   readonly #needsKeys: boolean;
   readonly #outbox = new Outbox();
@@ -61,6 +63,8 @@ export class Lane {
   #gaps: number[] = [];
   #confirmedAtMs = Number.NEGATIVE_INFINITY;
   #failing: { count: number; misnumberedSinceMs?: number | undefined } = { count: 0 };
+  /** The target's end when all of it was last accounted for, or found not to be. Absent until the first catch-up ends. */
+  #explainedTo: number | undefined;
   #busy = false;
   #closed = false;
 
@@ -91,10 +95,16 @@ export class Lane {
     const cutBack = end < tail ? this.logs.into.cutBack(end, tail) : undefined;
     if (!this.#busy) this.#io.onTrouble(this, cutBack);
     if (cutBack) throw cutBack;
-    if (this.#busy || end <= this.place.tail) return;
+    if (this.#busy) return;
+    if (end <= this.place.tail) {
+      this.#explainedTo = end;
+      return;
+    }
     this.#busy = true;
     try {
-      await new CatchUp(this.place, this.logs).lookAhead();
+      const hasUnsentCopies = await new CatchUp(this.place, this.logs).lookAhead();
+      if (hasUnsentCopies && end > (this.#explainedTo ?? end)) this.intrusions++;
+      if (!hasUnsentCopies || this.#explainedTo !== undefined) this.#explainedTo = end;
     } finally {
       this.#catchUp = new CatchUp(this.place, this.logs);
       this.#busy = false;
@@ -266,6 +276,7 @@ export class Lane {
     if (isKafkaError(error, ...WRONG_CODEC) && this.#outbox.refuseCodec(batch)) return;
     if (isKafkaError(error, "UNKNOWN_PRODUCER_ID")) this.place.renumber = true;
     if (isKafkaError(error, "OUT_OF_ORDER_SEQUENCE_NUMBER", "DUPLICATE_SEQUENCE_NUMBER", "INVALID_PRODUCER_EPOCH")) {
+      this.intrusions++;
       this.#failing.misnumberedSinceMs ??= performance.now();
       this.place.renumber ||= performance.now() - this.#failing.misnumberedSinceMs > GIVE_UP_NUMBERING_MS;
     }

@@ -41,6 +41,10 @@ export class KafkaRepairer implements Repairer {
     return this.#lane.place.repairs;
   }
 
+  intrusions(): number {
+    return this.#lane.intrusions;
+  }
+
   firstCopyFrom(source: number): number {
     return this.#lane.place.map.lookUp(source).target;
   }

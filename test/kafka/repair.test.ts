@@ -1,0 +1,320 @@
+import { describe, expect, type TestContext, test } from "vitest";
+import { TargetLog } from "../../brokers/kafka/copy/target-log.ts";
+import { isRepairId, producerIdOf } from "../../brokers/kafka/copy/writers.ts";
+import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
+import { Fetcher } from "../../brokers/kafka/wire/fetcher.ts";
+import { Producer } from "../../brokers/kafka/wire/producer.ts";
+import { bodyOf, CODEC, encodeRecords } from "../../brokers/kafka/wire/records.ts";
+import { range } from "../../common/collections.ts";
+import { acceptanceOf } from "../../operator/link/topics.ts";
+import { MAX_SLOTS } from "../../replicator/repair/key-table.ts";
+import { waitFor } from "../sandbox/process.ts";
+import { waitTogether } from "../support/concurrent.ts";
+import {
+  all,
+  COMPACTED,
+  copyThenStop,
+  countsOf,
+  EAGER,
+  expectTables,
+  isOwed,
+  put,
+  tableOn,
+  untilCleaned,
+  untilRepaired,
+} from "./compacted.ts";
+import { type KafkaLink, kafkaLink, named } from "./harness.ts";
+
+waitTogether(4);
+
+/** k1, k2 and k3 are on both sides. Then a alone changes k1, deletes k2 and adds k4, and b takes over and changes k3. */
+async function afterForcedMove(context: TestContext, configs = COMPACTED) {
+  const link = await kafkaLink(context, { configs });
+  await put(link, "a", { k1: "v1", k2: "v1", k3: "v1" });
+  await copyThenStop(link);
+  await put(link, "a", { k1: "x", k2: null, k4: "x" });
+  await put(link, "b", { k3: "v2" });
+  return link;
+}
+const ON_B = { k1: "v1", k2: "v1", k3: "v2" };
+
+/** How many records of the log carry a repair's mark. */
+async function markedOn(link: KafkaLink, on: "a" | "b") {
+  const client = new KafkaClient(link[on].connection);
+  const log = new TargetLog(
+    client,
+    new Fetcher(client, { committed: false, channel: "fetch" }),
+    { name: link.topic },
+    0,
+  );
+  let marked = 0;
+  for await (const batch of log.batches(0)) if (isRepairId(batch.producerId)) marked += batch.count;
+  client.close();
+  return marked;
+}
+
+async function foreignIn(link: KafkaLink) {
+  return Object.values((await link.progress()).partitions).flatMap(({ standby }) => standby.foreign);
+}
+
+describe.concurrent("after a forced move", () => {
+  test("repairs that no journal shows are counted once, and stay on their side through further moves", async (context) => {
+    const link = await afterForcedMove(context);
+    await link.turnTo("b");
+    await link.unjournalled(async () => {
+      await link.start();
+      await untilRepaired(link);
+    });
+    await link.start();
+    await untilRepaired(link);
+    await put(link, "b", { k5: "v1" });
+    await link.drain();
+    expect(await foreignIn(link)).toEqual([]);
+    await link.reconcile("divert");
+    for (const _ of range(0, 3)) await link.move();
+    await link.drain();
+    await expectTables(link, { ...ON_B, k5: "v1" });
+    expect(await link.values("b")).toEqual(["v1", "v1", "v1", "v2", "v1"]);
+    expect([await markedOn(link, "a"), await markedOn(link, "b")]).toEqual([3, 0]);
+    expect(await countsOf(link)).toMatchObject({ repaired: 3, stranded: 3 });
+  });
+
+  test("a second one, back to a side that was repaired unjournalled, copies no repair", async (context) => {
+    const link = await afterForcedMove(context);
+    await link.turnTo("b");
+    await link.unjournalled(async () => {
+      await link.start();
+      await untilRepaired(link);
+    });
+    await link.turnTo("a");
+    await link.start();
+    await untilRepaired(link);
+    await expectTables(link, await tableOn(link, "a"));
+    expect(await tableOn(link, "a")).toEqual(ON_B);
+  });
+
+  test("a second one, before any repair, makes the other side's values win", async (context) => {
+    const link = await afterForcedMove(context);
+    await link.turnTo("b");
+    await link.turnTo("a");
+    expect(await isOwed(link)).toBe(true);
+    await link.start();
+    await untilRepaired(link);
+    await expectTables(link, { k1: "x", k3: "v1", k4: "x" });
+  });
+
+  test("nothing is repaired while the stranded values cannot be diverted", async (context) => {
+    const link = await afterForcedMove(context);
+    await link.turnTo("b");
+    const diverted = link.record().stranded[0]?.into ?? "";
+    await link.b.client.alterTopic(diverted, { "max.message.bytes": 10 });
+    await link.start();
+    await link.untilSnapshot("the diversion to block", (it) => Object.values(it.recoveries).some((it) => it.blocked));
+    await put(link, "b", { k5: "v1" });
+    await link.untilCaughtUp();
+    expect([await isOwed(link), await markedOn(link, "a")]).toEqual([true, 0]);
+
+    await link.stopPods();
+    await link.b.client.alterTopic(diverted, { "max.message.bytes": 1_000_000 });
+    await link.start();
+    await untilRepaired(link);
+    await expectTables(link, { ...ON_B, k5: "v1" });
+  });
+
+  test("tombstones that either side compacted away before the return change nothing", async (context) => {
+    const link = await afterForcedMove(context, EAGER);
+    await put(link, "b", { k3: null });
+    await Promise.all([untilCleaned(link, "a", ["k2"]), untilCleaned(link, "b", ["k3"])]);
+    await link.turnTo("b");
+    await link.start();
+    await untilRepaired(link);
+    await expectTables(link, { k1: "v1", k2: "v1" });
+  });
+
+  test("a group that is behind skips nothing on the repaired side", async (context) => {
+    const link = await afterForcedMove(context);
+    await link.b.client.commitOffsets(link.group, link.topic, { 0: 3 });
+    await link.turnTo("b");
+    await link.start();
+    await untilRepaired(link);
+    await link.reconcile("divert");
+    await link.drain();
+    expect(await link.unread("a")).toEqual(["v2", "v1", "v1", "null"]);
+  });
+
+  test("keys from before the link was attached are not taken for deleted", async (context) => {
+    const link = await kafkaLink(context, { configs: COMPACTED, spec: { from: "attach" } });
+    await put(link, "a", { old: "v1" });
+    await link.reconcile();
+    await put(link, "a", { k1: "v1" });
+    await copyThenStop(link);
+    await put(link, "a", { k2: "x" });
+    await link.turnTo("b");
+    await link.start();
+    await untilRepaired(link);
+    expect(await tableOn(link, "a")).toEqual({ old: "v1", k1: "v1" });
+  });
+
+  test("pods that are killed mid-repair, while the keys are being rewritten, leave the newest values", {
+    timeout: 300_000,
+  }, async (context) => {
+    const link = await kafkaLink(context, { configs: COMPACTED });
+    const keys = named("k", 0, 3000);
+    const table = all(keys, "v".repeat(2000));
+    for (const from of range(0, 10))
+      await put(link, "a", all(keys.slice(300 * from, 300 * (from + 1)), "v".repeat(2000)));
+    await copyThenStop(link);
+    await put(link, "a", all([...keys, ...named("stranded", 0, 500)], "x"));
+    await link.turnTo("b");
+    // Slow enough to be caught between two batches of repairs.
+    await link.configure({ maxBytesPerSecond: 4_000_000 });
+
+    let isWriting = true;
+    const writer = (async () => {
+      for (let round = 0; isWriting; round++) {
+        const change = { [`k${(round * 7) % 1000}`]: `w${round}` };
+        await put(link, "b", change);
+        Object.assign(table, change);
+      }
+    })();
+    const repairedAtKills = [];
+    for (const _ of range(0, 2)) {
+      const pod = await link.spawn();
+      const hasBegun = async () => (await pod.metric("understudy_replicator_repairs_total")) > 0;
+      await waitFor("the first repairs", hasBegun, 120_000);
+      pod.signal("SIGKILL");
+      await pod.exited;
+      repairedAtKills.push(await markedOn(link, "a"));
+    }
+    await link.start();
+    await untilRepaired(link);
+    isWriting = false;
+    await writer;
+    await link.drain();
+
+    await expectTables(link, table);
+    const marked = await markedOn(link, "a");
+    expect(repairedAtKills[0]).toBeLessThan(marked);
+    expect([(await countsOf(link)).repaired, await foreignIn(link)]).toEqual([marked, []]);
+  });
+});
+
+describe.concurrent("after an outage", () => {
+  test("a read replica loses the deleted keys too", async (context) => {
+    const link = await kafkaLink(context, { configs: EAGER });
+    await link.reconcile();
+    await link.order({ mode: "readReplica" });
+    await put(link, "a", { gone: "v1", kept: "v1" });
+    await link.start();
+    await link.untilCaughtUp();
+    await link.configure({ paused: {} });
+    await link.stopPods();
+    await link.start();
+    await put(link, "a", { gone: null });
+    await untilCleaned(link, "a", ["gone"]);
+    await link.configure({ paused: undefined });
+    await untilRepaired(link);
+    await expectTables(link, { kept: "v1" });
+  });
+
+  test("keys that left a compact,delete topic by a purge are not taken for deleted, and the others are", async (context) => {
+    const link = await kafkaLink(context, { configs: { ...EAGER, "cleanup.policy": "compact,delete" } });
+    await put(link, "a", { purged1: "v1", purged2: "v1" });
+    await put(link, "a", { gone: "v1", kept: "v1" });
+    await copyThenStop(link);
+    await link.a.client.deleteRecords(link.topic, { 0: 2 });
+    await put(link, "a", { gone: null });
+    await untilCleaned(link, "a", ["gone"]);
+    await link.start();
+    await untilRepaired(link);
+    expect(await tableOn(link, "b")).toEqual({ purged1: "v1", purged2: "v1", kept: "v1" });
+  });
+
+  test("a source that was made again takes no key from the standby, even once that is accepted", async (context) => {
+    const link = await kafkaLink(context, { configs: EAGER });
+    await put(link, "a", { precious: "v1" });
+    await copyThenStop(link);
+    const [pinned] = link.record().flow.topics;
+    await link.a.client.deleteTopic(link.topic);
+    await waitFor("the new topic", () => link.a.client.createTopic(link.topic, { configs: EAGER }).then(() => true));
+    link.spec.acceptReplaced = pinned && [acceptanceOf(pinned)];
+    await link.reconcile();
+    await put(link, "a", { gone: "v1", kept: "v1" });
+    await copyThenStop(link);
+    await put(link, "a", { gone: null });
+    await untilCleaned(link, "a", ["gone"]);
+    await link.start();
+    await untilRepaired(link);
+    expect(await tableOn(link, "b")).toEqual({ precious: "v1", kept: "v1" });
+  });
+
+  test("a record that someone wrote to the standby is repaired only once it has been diverted", async (context) => {
+    const link = await kafkaLink(context, { configs: EAGER });
+    await put(link, "a", { gone: "v1", k1: "v1" });
+    await copyThenStop(link);
+    await put(link, "b", { k1: "foreign" });
+    await put(link, "a", { gone: null });
+    await untilCleaned(link, "a", ["gone"]);
+    await link.start();
+    await untilRepaired(link);
+    expect(await tableOn(link, "b")).toEqual({ k1: "foreign" });
+
+    await link.reconcile("divert");
+    expect(await isOwed(link)).toBe(true);
+    const diverted = link.record().stranded[0]?.into ?? "";
+    await link.a.client.createTopic(diverted).catch(() => undefined);
+    await untilRepaired(link);
+    await expectTables(link, { k1: "v1" });
+    expect(await link.values("a", diverted)).toEqual(["foreign"]);
+  });
+
+  test("an old value that a zombie copies after a newer one is repaired", async (context) => {
+    const link = await kafkaLink(context, { configs: COMPACTED });
+    const { b, topic } = link;
+    await put(link, "a", { k1: "old" });
+    await put(link, "a", { k1: "new" });
+    await link.start();
+    await link.drain();
+
+    const client = new KafkaClient(b.connection);
+    context.onTestFinished(() => client.close());
+    const body = bodyOf(Buffer.from("k1"), Buffer.from("old"));
+    const batch = await encodeRecords([{ timestamp: BigInt(Date.now()), body }], CODEC.none);
+    const bytes = batch.ready({ producerId: producerIdOf(`${link.record().mark}/1`), epoch: 9, sequence: 0 });
+    await new Producer(client, "produce", 1).send(await client.leader({ name: topic }, 0), `${topic}/0`, bytes, 1);
+    await link.untilSnapshot("the repair", (it) => it.partitions[`${topic}/0`]?.repaired);
+    await put(link, "a", { k2: "v1" });
+    await untilRepaired(link);
+    expect(await link.values("b")).toEqual(["old", "new", "old", "new", "v1"]);
+  });
+
+  test("a first copy of a topic that has been compacted owes nothing", async (context) => {
+    const link = await kafkaLink(context, { configs: EAGER });
+    await put(link, "a", { gone: null, kept: "v1" });
+    await untilCleaned(link, "a", ["gone"]);
+    await link.a.client.alterTopic(link.topic, { "delete.retention.ms": 86_400_000 });
+    await link.start();
+    await link.untilCaughtUp();
+    expect((await link.progress()).partitions[`${link.topic}/0`]?.repair).toEqual({ revision: 0, claimed: 0 });
+  });
+});
+
+test("a partition with more keys than fit in memory is repaired a share at a time", {
+  timeout: 300_000,
+}, async (context) => {
+  const link = await kafkaLink(context, { configs: COMPACTED });
+  for (const part of range(0, 16)) await put(link, "a", all(named(`${part}-`, 0, MAX_SLOTS / 20), "v1"));
+  await copyThenStop(link);
+  const [changed, added] = [named("3-", 0, 200), named("stranded", 0, 200)];
+  await put(link, "a", all([...changed, ...added], "x"));
+  const { end } = await link.a.client.bounds(link.topic);
+  await link.turnTo("b");
+  await link.start();
+  await link.untilSnapshot("a share to be done", (it) => it.partitions[`${link.topic}/0`]?.repair?.owedFrom);
+  await untilRepaired(link);
+  const repairs = (await link.a.client.read(link.topic, 0))
+    .filter(({ offset }) => offset >= end)
+    .map(({ key, value }) => [String(key), value && String(value)]);
+  expect(repairs).toHaveLength(400);
+  expect(Object.fromEntries(repairs)).toEqual({ ...all(changed, "v1"), ...all(added, null) });
+});
