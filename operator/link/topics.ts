@@ -9,6 +9,7 @@ import { coveredBy, isPattern } from "../../common/patterns.ts";
 import { selects, type TopicSelection } from "../../common/topic-selection.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../replicator/link-record.ts";
+import { keepsRetention } from "../../replicator/purge-formats.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { type BrokerFacts, copiesNatively, type Side } from "../side.ts";
@@ -21,7 +22,7 @@ import { Room } from "./room.ts";
 import type { PairedLink } from "./seen.ts";
 import { leads } from "./two-way.ts";
 
-export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack">, Partial<TopicRules> {
+export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack" | "purges">, Partial<TopicRules> {
   spec: LinkSpec;
   flow: Flow;
   stranded: Stranded[];
@@ -217,8 +218,9 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
   const partitions = Math.max(source.partitions, target?.partitions ?? 0);
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
   const archives = fillsArchive(seen);
-  // Shortening a topic's retention is how people purge it, which is what an archive is kept against.
-  const leastMs = archives && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
+  // Shortening a topic's retention is how people purge it. An archive never follows that, and a log only after a delay.
+  const isKept = archives || keepsRetention(seen.purges, source.name);
+  const leastMs = isKept && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
   const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
   const following = sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
   const chosen =
