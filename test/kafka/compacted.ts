@@ -1,10 +1,12 @@
 import { expect } from "vitest";
 import { owedRepairs } from "../../operator/link/repairs.ts";
 import { counting } from "../../operator/link/stranded.ts";
+import type { KafkaClient } from "../sandbox/kafka/client.ts";
 import { waitFor } from "../sandbox/process.ts";
 import type { KafkaLink } from "./harness.ts";
 
 type Name = "a" | "b";
+type Sides = Record<Name, { client: KafkaClient }> & { topic: string };
 
 const PATIENCE_MS = 90_000;
 
@@ -13,7 +15,7 @@ export const COMPACTED = { "cleanup.policy": "compact" };
 export const EAGER = { ...COMPACTED, "segment.ms": 100, "min.cleanable.dirty.ratio": 0, "delete.retention.ms": 100 };
 
 /** A null value deletes its key. */
-export function put(link: KafkaLink, on: Name, values: Record<string, string | null>) {
+export function put(link: Sides, on: Name, values: Record<string, string | null>) {
   const records = Object.entries(values).map(([key, value]) => ({ key, value, partition: 0 }));
   return link[on].client.produce(link.topic, records);
 }
@@ -23,7 +25,7 @@ export function all(keys: string[], value: string | null) {
 }
 
 /** What a reader that restores the topic ends up with. */
-export async function tableOn(link: KafkaLink, on: Name) {
+export async function tableOn(link: Sides, on: Name) {
   const table = new Map<string, string>();
   for (const { key, value } of await link[on].client.read(link.topic, 0)) {
     if (key === null || String(key) === "roll") continue;
@@ -34,7 +36,7 @@ export async function tableOn(link: KafkaLink, on: Name) {
 }
 
 /** Until neither a value nor a tombstone of these keys is left. Only closed segments are cleaned, so it keeps writing. */
-export function untilCleaned(link: KafkaLink, on: Name, keys: string[]) {
+export function untilCleaned(link: Sides, on: Name, keys: string[]) {
   const isCleaned = async () => {
     await put(link, on, { roll: "roll" });
     return (await link[on].client.read(link.topic, 0)).every(({ key }) => !keys.includes(String(key)));
@@ -56,7 +58,7 @@ export async function untilRepaired(link: KafkaLink) {
   await waitFor("the repair", async () => !(await isOwed(link)), PATIENCE_MS);
 }
 
-export async function expectTables(link: KafkaLink, table: Record<string, string | null>) {
+export async function expectTables(link: Sides, table: Record<string, string | null>) {
   expect({ a: await tableOn(link, "a"), b: await tableOn(link, "b") }).toEqual({ a: table, b: table });
 }
 
