@@ -15,7 +15,9 @@ import { hasReached, isHeld, itemsOn, type PlanRecord, stepOf, withItemsOn } fro
 import { isReleased, removeClients } from "./release.ts";
 import { takeRevoked } from "./revoked.ts";
 import { isPaused, isPinned } from "./scaled-objects.ts";
+import { selectionsToSave } from "./scope.ts";
 import { sealAbsentLinks, tellAbsentLinks } from "./seal.ts";
+import { substituteActions } from "./substitutes.ts";
 import {
   drainableTopics,
   joinedLinks,
@@ -40,16 +42,14 @@ export function isRestoring(view: PlanView): boolean {
   );
 }
 
-function membership(view: PlanView): Pick<PlanRecord, "links" | "topics"> {
+function membership(view: PlanView): Pick<PlanRecord, "links" | "topics" | "selections"> {
   const { plan, record } = view;
   const joined = joinedLinks(view).map(({ seen }) => seen.link.metadata.name);
-  if (record.move || isRestoring(view))
-    return { links: unique([...record.links, ...joined]), topics: planTopics(view) };
+  const growing = { topics: planTopics(view), selections: selectionsToSave(view, record.selections) };
+  if (record.move || isRestoring(view)) return { links: unique([...record.links, ...joined]), ...growing };
   const links = unique([...record.links, ...joined]).filter((name) => plan.spec.links.includes(name));
-  return {
-    links,
-    topics: links.every((name) => joined.includes(name)) ? unique(joinedTopics(view)) : planTopics(view),
-  };
+  if (!links.every((name) => joined.includes(name))) return { links, ...growing };
+  return { links, topics: unique(joinedTopics(view)), selections: selectionsToSave(view) };
 }
 
 export function consumersToScaleUp(view: PlanView): Placed<Workload>[] {
@@ -111,6 +111,7 @@ function atBroker(view: PlanView, side: Side): Action[] {
   return [
     ...readingKept(side, drainable),
     ...takeRevoked(view, side),
+    ...substituteActions(view, side, held ? grants : []),
     ...(grants.length > 0 ? [{ do: held ? "revoke" : "grant", on, grants } as const] : []),
     ...clientsToSetUp(view, side).flatMap(({ login }): Action[] =>
       login.value ? [{ do: "putUser", on, login: login.value }] : [],
