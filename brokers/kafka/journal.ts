@@ -13,6 +13,7 @@ import {
   journalTopic,
 } from "../journal.ts";
 import { partitionId } from "../offsets.ts";
+import { JournalReplicas } from "./admin/journal-replicas.ts";
 import { type Batch, UNNUMBERED } from "./wire/batch.ts";
 import type { KafkaClient } from "./wire/client.ts";
 import { decode } from "./wire/decode.ts";
@@ -34,6 +35,7 @@ export class KafkaJournal implements Journal {
   readonly #ensure: (spec: TopicSpec) => Promise<void>;
   readonly #name: JournalName;
   readonly #topic: { name: string };
+  readonly #replicas: JournalReplicas;
   readonly #fetcher: Fetcher;
   readonly #producer: Producer;
   readonly #oneAtATime = pLimit(1);
@@ -49,6 +51,7 @@ export class KafkaJournal implements Journal {
     this.#ensure = ensure;
     this.#name = name;
     this.#topic = { name: journalTopic(name) };
+    this.#replicas = new JournalReplicas(client, this.#topic.name);
     this.#fetcher = new Fetcher(client, { committed: false, channel: "admin" });
     this.#producer = new Producer(client, "admin", 8);
   }
@@ -96,6 +99,11 @@ export class KafkaJournal implements Journal {
       const entry = this.#entries.get(key);
       if (entry) await this.put(entry);
     }
+    await this.#replicas.raise();
+  }
+
+  weakness(): string | undefined {
+    return this.#replicas.weakness;
   }
 
   async #startOver(): Promise<void> {

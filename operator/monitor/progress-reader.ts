@@ -10,7 +10,7 @@ type Progress = Pick<BrokerFacts, "progress" | "isProgressBehind" | "heardAtMs">
 
 /**
  * Follows one cluster's progress journal. Any replicator can flood it, and a forced move needs nothing from it, so
- * a read that takes long carries on by itself while observations do without.
+ * observations do without it when a read fails, or while one that takes long carries on by itself.
  */
 export class ProgressReader {
   readonly #readJournal: (maintain: boolean) => Promise<Entries | undefined>;
@@ -19,7 +19,7 @@ export class ProgressReader {
   #genuine: Entries | undefined;
   #readAtMs = Number.NEGATIVE_INFINITY;
   #isReading = false;
-  #lateFailure: string | undefined;
+  #failure: string | undefined;
 
   /** `readJournal` gives undefined if there is no journal. */
   constructor(readJournal: (maintain: boolean) => Promise<Entries | undefined>, warn: (message: string) => void) {
@@ -37,16 +37,21 @@ export class ProgressReader {
     };
   }
 
-  /** A failure that comes too late to fail the observation is logged, once while it stays the same. */
-  async #catchesUpInTime(control: Entries, maintain: boolean): Promise<boolean> {
-    const reading = this.#catchUp(control, maintain);
-    if (await endsInTime(reading)) return true;
-    reading.catch((error: unknown) => {
-      const cause = messageOf(error);
-      if (cause !== this.#lateFailure) this.#warn(cause);
-      this.#lateFailure = cause;
+  /** A failure is logged, once while it stays the same. */
+  #catchesUpInTime(control: Entries, maintain: boolean): Promise<boolean> {
+    const succeeds = this.#catchUp(control, maintain).then(
+      () => true,
+      (error: unknown) => {
+        const cause = messageOf(error);
+        if (cause !== this.#failure) this.#warn(cause);
+        this.#failure = cause;
+        return false;
+      },
+    );
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, PATIENCE_MS, false);
+      void succeeds.then(resolve).finally(() => clearTimeout(timer));
     });
-    return false;
   }
 
   async #catchUp(control: Entries, maintain: boolean): Promise<void> {
@@ -61,14 +66,7 @@ export class ProgressReader {
       if (watching && version !== this.#genuine?.get(key)?.version) this.#heardAtMs.set(key, performance.now());
     }
     this.#genuine = genuine;
-    this.#lateFailure = undefined;
+    this.#failure = undefined;
     this.#readAtMs = performance.now();
   }
-}
-
-function endsInTime(work: Promise<void>): Promise<boolean> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, PATIENCE_MS, false);
-    work.then(() => resolve(true), reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -1,11 +1,13 @@
+import { messageOf } from "../../../common/text.ts";
 import { METADATA, REASSIGN } from "../wire/apis.ts";
 import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
+import { check, isOutOfReach } from "../wire/errors.ts";
 import { controllerOf } from "./everywhere.ts";
 
 /** As many as outlast the loss of one broker under the usual `min.insync.replicas` of 2. */
-export const JOURNAL_REPLICAS = 3;
+const JOURNAL_REPLICAS = 3;
 const TIMEOUT_MS = 4000;
+const LOOK_EVERY_MS = 10_000;
 
 interface Candidate {
   nodeId: number;
@@ -25,15 +27,42 @@ export function widened(replicas: readonly number[], brokers: readonly Candidate
   return chosen;
 }
 
-/** A journal that was made while few brokers were up gets more replicas. None is ever taken away. */
-export async function addReplicas(client: KafkaClient, name: string): Promise<void> {
-  const { brokers, topics } = await client.anyBroker((session) => session.call(METADATA, [name], false, false));
-  const current = topics[0]?.partitions[0]?.replicaNodes ?? [];
-  const replicas = widened(current, brokers);
-  if (current.length === 0 || replicas.length === current.length) return;
-  const controller = client.session(await controllerOf(client));
-  const reply = await controller.call(REASSIGN, TIMEOUT_MS, true, [
-    { name, partitions: [{ partitionIndex: 0, replicas }] },
-  ]);
-  check([reply, ...reply.responses.flatMap(({ partitions }) => partitions)], `add replicas to ${name}`);
+/** Gives more replicas to a journal that was made while few brokers were up. None is ever taken away. */
+export class JournalReplicas {
+  /** Set while the journal has one replica among several brokers, and the cluster refuses to add any. */
+  weakness: string | undefined;
+  readonly #client: KafkaClient;
+  readonly #name: string;
+  #lookedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(client: KafkaClient, name: string) {
+    this.#client = client;
+    this.#name = name;
+  }
+
+  /** Does nothing if it was called a moment ago. */
+  async raise(): Promise<void> {
+    if (performance.now() - this.#lookedAtMs < LOOK_EVERY_MS) return;
+    this.#lookedAtMs = performance.now();
+    const name = this.#name;
+    const { brokers, topics } = await this.#client.anyBroker((session) => session.call(METADATA, [name], false, false));
+    const current = topics[0]?.partitions[0]?.replicaNodes ?? [];
+    const wanted = widened(current, brokers);
+    try {
+      if (current.length > 0 && wanted.length > current.length) await this.#reassign(wanted);
+      this.weakness = undefined;
+    } catch (error) {
+      if (isOutOfReach(error)) throw error;
+      const cure = "Allow the administrator Alter on the cluster, or add replicas with kafka-reassign-partitions.sh.";
+      const message = `${name} has one replica, so the loss of one broker could block every move. ${messageOf(error)} ${cure}`;
+      this.weakness = current.length === 1 ? message : undefined;
+    }
+  }
+
+  async #reassign(replicas: number[]): Promise<void> {
+    const controller = this.#client.session(await controllerOf(this.#client));
+    const topic = { name: this.#name, partitions: [{ partitionIndex: 0, replicas }] };
+    const reply = await controller.call(REASSIGN, TIMEOUT_MS, true, [topic]);
+    check([reply, ...reply.responses.flatMap(({ partitions }) => partitions)], `add replicas to ${this.#name}`);
+  }
 }

@@ -13,7 +13,7 @@ import { check, isKafkaError } from "../wire/errors.ts";
 import type { Fetched, Fetcher } from "../wire/fetcher.ts";
 import { checkedTopic, type TopicLayout } from "../wire/layout.ts";
 import { free } from "../wire/memory.ts";
-import { listBounds, listOffsets, whole } from "../wire/offsets.ts";
+import { listBounds, listOffsets, whole, writtenEnds } from "../wire/offsets.ts";
 import { Arrivals } from "./arrivals.ts";
 import { countOf } from "./batches.ts";
 import { selectCommitted } from "./committed.ts";
@@ -127,14 +127,22 @@ export class KafkaSource implements Source {
     return whole(await listOffsets(this.#client, topics, "stable")).offsets;
   }
 
-  /** A transaction that was open at the fence can still commit, so the end must be stable too. */
+  /**
+   * A transaction that was open at the fence can still commit, so the end must be stable too. And a stalled follower
+   * holds the end below records that a producer with `acks=1` has had acknowledged, so the leader must have no more.
+   */
   async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
     const begunMs = performance.now();
     const topics = await this.#layouts([...this.#topics.keys()]);
-    const stable = whole(await listOffsets(this.#client, topics, "stable")).offsets;
+    const [{ offsets: stable }, written] = await Promise.all([
+      listOffsets(this.#client, topics, "stable").then(whole),
+      writtenEnds(this.#client, topics),
+    ]);
     const ends = mapValues(await this.#boundsOf(topics), ({ end }) => end);
     const isFinal = ([id, end]: [PartitionId, number]): boolean =>
-      stable[id] === end && begunMs - Math.max(sinceMs, this.#arrivalsOf(id).grewAtMs) >= Math.max(quietMs, QUIET_MS);
+      stable[id] === end &&
+      (written[id] ?? end) <= end &&
+      begunMs - Math.max(sinceMs, this.#arrivalsOf(id).grewAtMs) >= Math.max(quietMs, QUIET_MS);
     return Object.entries(ends).every(isFinal) ? ends : undefined;
   }
 

@@ -3,7 +3,7 @@ import type { TopicRef } from "../../copying.ts";
 import { type Offsets, type PartitionId, partitionId } from "../../offsets.ts";
 import { LIST_OFFSETS } from "./apis.ts";
 import type { KafkaClient } from "./client.ts";
-import { check, kafkaError } from "./errors.ts";
+import { check, isOutOfReach, kafkaError } from "./errors.ts";
 import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 
 const CONSUMER = -1;
@@ -63,6 +63,13 @@ export async function listOffsets(
   );
   if (listed.failures.size > 0) client.forgetLayout();
   return listed;
+}
+
+/** The leaders' own ends. A broker that only imitates Kafka may refuse the query, and its partitions are left out. */
+export async function writtenEnds(client: KafkaClient, topics: readonly TopicLayout[]): Promise<Offsets> {
+  const { offsets, failures } = await listOffsets(client, topics, "written");
+  for (const failure of failures.values()) if (isOutOfReach(failure)) throw failure;
+  return offsets;
 }
 
 /** A partition's first record whose timestamp is this or later. Undefined if there is none. */

@@ -20,3 +20,10 @@ test("a read that fails late fails no observation, and its cause is told once fo
   expect([await isBehind(true), await isBehind(true), warn.mock.calls]).toEqual([true, true, [["It timed out."]]]);
   expect([await isBehind(false), await isBehind(true), warn.mock.calls.length]).toEqual([false, true, 2]);
 });
+
+test("nor does one that fails at once, as when the journal has no leader", async () => {
+  const warn = vi.fn();
+  const reader = new ProgressReader(() => Promise.reject(new Error("It has no leader.")), warn);
+  expect(await reader.read(new Map(), false)).toMatchObject({ exists: true, isProgressBehind: true });
+  expect(warn.mock.calls).toEqual([["It has no leader."]]);
+});

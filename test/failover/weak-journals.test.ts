@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import type { BrokerFacts } from "../../operator/side.ts";
+import { Model } from "./model.ts";
+
+function withStandbyFacts(facts: Partial<BrokerFacts>): Model {
+  const model = Model.protecting();
+  const observe = model.b.observeBroker.bind(model.b);
+  model.b.observeBroker = (interests) => ({ ...observe(interests), ...facts });
+  return model;
+}
+
+test("a forced move needs nothing from the survivor's progress journal", () => {
+  const model = withStandbyFacts({ isProgressBehind: true, progress: new Map() });
+  model.lose(model.a);
+  model.settle({ active: "b", epoch: 2, presumeLost: "a" });
+  expect([model.b.may("shop", "write", "orders"), model.b.scaleOf("worker")]).toEqual([true, 3]);
+});
+
+test("a plan is not ready while a journal would go with one broker", () => {
+  const model = withStandbyFacts({ journalWeakness: "understudy.control has one replica." });
+  model.run(8);
+  const message = expect.stringContaining("Cluster b: understudy.control has one replica.");
+  expect(model.failoverReady).toMatchObject({ holds: false, reason: "JournalNotReplicated", message });
+});
