@@ -3,7 +3,7 @@ import { type Offsets, type PartitionId, reaches, type Span } from "../brokers/o
 import { mapValues } from "../common/collections.ts";
 import { messageOf } from "../common/text.ts";
 import { sourceBounds } from "./measure.ts";
-import { PositionQueue } from "./positions.ts";
+import { type HeldPosition, PositionQueue } from "./positions.ts";
 import type { Snapshot } from "./progress.ts";
 import type { Run } from "./run.ts";
 
@@ -36,6 +36,7 @@ export class Following {
   readonly #run: Run;
   readonly #io: FollowingIo;
   readonly #positions = new PositionQueue();
+  #due: HeldPosition | undefined;
   /** `sinceMs` is when this pod saw the order, which was written after the fence. No other clock is involved. */
   #drain: { epoch: number; sinceMs: number } | undefined;
 
@@ -50,10 +51,11 @@ export class Following {
       const epoch = run.record.drainFor;
       if (epoch !== this.#drain?.epoch)
         this.#drain = epoch === undefined ? undefined : { epoch, sinceMs: performance.now() };
-      const more = await this.#round().catch((error: unknown) => {
+      const more = await this.#round().catch(async (error: unknown) => {
         if (this.report.following?.ok !== false && !run.stopped())
           run.log.warn(`not keeping positions in step: ${messageOf(error)}`);
         this.report.following = { ok: false, failed: true, problem: messageOf(error) };
+        await this.#keepSafe().catch((it: unknown) => run.log.debug(`positions not kept safe: ${messageOf(it)}`));
         return false;
       });
       if (!more && run.record.drainFor === epoch)
@@ -63,13 +65,13 @@ export class Following {
 
   /** True if there is more to do at once. */
   async #round(): Promise<boolean> {
-    const { source, follower, own, copied, unrecovered } = this.#io;
+    const { source, follower, copied } = this.#io;
     const { flow } = this.#run.record;
     const drain = this.#drain;
     const drained = await this.#drained();
 
     const unchecked = await follower.survey(copied());
-    const consumed = await source.consumed(drained);
+    const consumed = await source.consumed(drained, follower.groups?.());
     const known = consumed === "soon" ? undefined : consumed.value;
     if (consumed !== "soon") this.consumed = known;
     const final = consumed !== "soon" && drained && !unchecked && (!known || known.asOfMs >= (drain?.sinceMs ?? 0));
@@ -86,9 +88,10 @@ export class Following {
     const due = this.#positions.due(copied());
     // In one step with reading the ranges, so that no foreign record is ever in neither list.
     follower.release(this.#run.record.flow.claimed);
-    const now = unrecovered();
-    const keep = Object.fromEntries(own.map((id) => [id, [...(due?.keep[id] ?? []), ...(now[id] ?? [])]]));
+    this.#due = due;
+    const keep = this.#toKeep();
     const applied = !due || (await due.position.apply(keep, due.finalFor !== undefined));
+    if (!due) await follower.keepSafe?.(keep);
     if (applied && due?.finalFor !== undefined) this.#reached("positioned", due.finalFor);
     if (consumed !== "soon")
       this.report.following = {
@@ -99,6 +102,20 @@ export class Following {
         groups: known?.groups?.size,
       };
     return unchecked || !applied;
+  }
+
+  /** After a round has failed: a topic or a group that cannot be read must leave no other group without a position. */
+  async #keepSafe(): Promise<void> {
+    const { source, follower } = this.#io;
+    if (!follower.keepSafe || this.#run.stopped()) return;
+    const reading = await source.availablePositions?.(follower.groups?.() ?? []).catch(() => undefined);
+    await follower.keepSafe(this.#toKeep(), reading ?? { groups: new Map(), completeFor: [] });
+  }
+
+  /** The target's records that no position may pass. */
+  #toKeep(): Record<PartitionId, Span[]> {
+    const now = this.#io.unrecovered();
+    return Object.fromEntries(this.#io.own.map((id) => [id, [...(this.#due?.keep[id] ?? []), ...(now[id] ?? [])]]));
   }
 
   /** A foreign record may be listed and delivered while a position from before is still the one that is due. */

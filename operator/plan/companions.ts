@@ -1,6 +1,8 @@
 import type { Grant } from "../../brokers/broker.ts";
 import { unique } from "../../common/collections.ts";
+import { coveredBy, isNameOrPrefix } from "../../common/patterns.ts";
 import { cutDown, denies, EVERYONE, grantsExcept } from "../grants.ts";
+import { groupsOn } from "../link/groups.ts";
 import { type Side, writerGrants } from "../side.ts";
 import { joinedLinks, type PlanView } from "./view.ts";
 
@@ -15,7 +17,7 @@ export function companionRights(view: PlanView, side: Side, moving: Grant[], gra
     (grant) => grant.kind !== "cluster" || grantsExcept([grant], writerGrants(side, grant.user)).length === 0,
   );
   const [own, others] = [needed.filter(({ user }) => users.has(user)), needed.filter(({ user }) => !users.has(user))];
-  const allowed = [...own, ...forUnnamedUsers(view, moving, others)].filter((grant) => !denies(grant));
+  const allowed = [...own, ...forUnnamedUsers(view, side, moving, others)].filter((grant) => !denies(grant));
   const carried = [
     ...allowed,
     ...own.filter((grant) => denies(grant) && grant.user !== EVERYONE),
@@ -31,23 +33,31 @@ export function companionRights(view: PlanView, side: Side, moving: Grant[], gra
 }
 
 /** Where everyone may use the topics, only a user's other rights show that it does. */
-function forUnnamedUsers(view: PlanView, moving: Grant[], grants: Grant[]): Grant[] {
+function forUnnamedUsers(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): Grant[] {
   const open = moving.filter(({ user }) => user === EVERYONE);
   const writes = open.some(({ right }) => right === "write");
   // A grant to do anything shows as a write with a detail.
   const reads = open.some(({ right, detail }) => right === "read" || detail !== undefined);
-  const groups = reads ? planGroups(view, moving) : [];
+  const groups = reads ? planGroups(view, side, moving, grants) : [];
   return grants.flatMap((grant) => (grant.kind === "group" ? cutDown(groups, grant) : writes ? [grant] : []));
 }
 
 /** A missing link's groups are known only from what was carried for them. */
-function planGroups(view: PlanView, moving: Grant[]): string[] {
-  const remembered = (view.absent.length > 0 ? view.record.carried : []).filter(
-    (grant) => grant.kind === "group" && !denies(grant) && !moving.some(({ user }) => user === grant.user),
-  );
+function planGroups(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): string[] {
+  const carried = view.record.carried
+    .filter((grant) => grant.kind === "group" && !denies(grant) && !moving.some(({ user }) => user === grant.user))
+    .map(({ resource }) => resource);
+  const patterns = joinedLinks(view).flatMap(({ seen }) => seen.link.spec.groups);
+  const unnameable = patterns.filter((pattern) => !isNameOrPrefix(pattern));
+  // No grant can name such a pattern, so it stands for the groups and the grants that it matches.
+  const candidates = (): string[] => [
+    ...(groupsOn(side)?.map(({ name }) => name) ?? carried),
+    ...grants.filter(({ kind }) => kind === "group").map(({ resource }) => resource),
+  ];
   return unique([
-    ...joinedLinks(view).flatMap(({ seen }) => seen.link.spec.groups),
-    ...remembered.map(({ resource }) => resource),
+    ...patterns.filter(isNameOrPrefix),
+    ...(unnameable.length > 0 ? candidates().filter((name) => coveredBy(unnameable, name)) : []),
+    ...(view.absent.length > 0 ? carried : []),
   ]);
 }
 

@@ -10,6 +10,7 @@ import { rememberRights, rightsToGive } from "./carry.ts";
 import { clientsToSetUp } from "./clients.ts";
 import { isScaledByUnderstudy } from "./conflicts.ts";
 import { consumersAreLeaving } from "./fence.ts";
+import { positionActions } from "./positions.ts";
 import { producersHeld, producersToRestart, producersToRestore, rememberProducers } from "./producers.ts";
 import { hasReached, isHeld, itemsOn, type PlanRecord, stepOf, withItemsOn } from "./record.ts";
 import { isReleased, removeClients } from "./release.ts";
@@ -99,7 +100,13 @@ export function enforce(view: PlanView): Action[] {
   const atSides = view.pair
     .filter(({ name }) => name !== takingOver)
     .flatMap((side) => [...(view.current.has(side.name) ? atBroker(view, side) : []), ...atSite(view, side)]);
-  return [...sealAbsentLinks(view), ...tellAbsentLinks(view), ...atSides, ...removeClients(view)];
+  return [
+    ...sealAbsentLinks(view),
+    ...tellAbsentLinks(view),
+    ...atSides,
+    ...positionActions(view),
+    ...removeClients(view),
+  ];
 }
 
 function atBroker(view: PlanView, side: Side): Action[] {

@@ -8,8 +8,10 @@ import { isAliasCurrent } from "./alias.ts";
 import { unpauses } from "./autoscalers.ts";
 import { rightsToGive } from "./carry.ts";
 import { preflight } from "./checks.ts";
+import { undrainedTopics, unjoinedTopics, unrecoveredTopics } from "./drain.ts";
 import { consumersToScaleUp } from "./enforce.ts";
 import { fence, msInStep } from "./fence.ts";
+import { unconfirmedPositions } from "./positions.ts";
 import { producersToRestart, producersToRestore } from "./producers.ts";
 import { isSealed, replicatorGrantsLeft, tellAbsentLinks } from "./seal.ts";
 import { joinedLinks, type PlanView, servingSide, standbySide } from "./view.ts";
@@ -18,6 +20,8 @@ import { unusableAt } from "./workloads.ts";
 /** How long a forced move tries to fence an old side that still seems to answer. */
 const FORCED_FENCE_MS = 1500;
 
+const UNREMARKABLE_STATES = ["running", "metadataOnly", "starting", "sealed"];
+
 /** What a step is still waiting for, or undefined once its postcondition holds. */
 type Postcondition = (view: PlanView, move: Move) => string | undefined;
 
@@ -25,12 +29,17 @@ function eachLink(
   view: PlanView,
   waitingFor: string,
   done: (link: Assessment) => boolean | undefined,
+  topicsOf: (link: Assessment) => string[] = () => [],
 ): string | undefined {
   const late = joinedLinks(view).filter((link) => !done(link));
-  const named = late.map(({ seen, status: { state = "running" } }) => {
-    return (
-      seen.link.metadata.name + (["running", "metadataOnly", "starting", "sealed"].includes(state) ? "" : ` (${state})`)
-    );
+  const named = late.map((link) => {
+    const { state = "running" } = link.status;
+    const topics = topicsOf(link);
+    const notes = [
+      ...(UNREMARKABLE_STATES.includes(state) ? [] : [state]),
+      ...(topics.length > 0 ? [`${topics.length === 1 ? "topic" : "topics"} ${listed(topics, 3)}`] : []),
+    ];
+    return link.seen.link.metadata.name + (notes.length > 0 ? ` (${notes.join("; ")})` : "");
   });
   return late.length > 0 ? `${waitingFor} ${listed(named)}` : undefined;
 }
@@ -38,20 +47,34 @@ function eachLink(
 const drain: Postcondition = (view, move) =>
   fence(view, move) ??
   view.absent.find(({ name }) => view.record.links.includes(name))?.problem.message ??
-  eachLink(view, `waiting for ${move.from} to go quiet and for its last records to be copied by`, ({ copying }) =>
-    copying?.isDrained(move.epoch),
+  eachLink(
+    view,
+    `waiting for the new topics and partitions on ${move.from} to join`,
+    (link) => unjoinedTopics(link).length === 0,
+    unjoinedTopics,
+  ) ??
+  eachLink(
+    view,
+    `waiting for ${move.from} to go quiet and for its last records to be copied by`,
+    ({ copying }) => copying?.isDrained(move.epoch),
+    undrainedTopics,
   );
 
 const positions: Postcondition = (view, move) =>
   drain(view, move) ??
-  eachLink(view, `waiting for the consumers' positions on ${move.to} to be set by`, ({ copying }) =>
-    copying?.isPositioned(move.epoch, msInStep(view, move)),
+  eachLink(
+    view,
+    `waiting for the consumers' positions on ${move.to} to be set by`,
+    ({ copying }) => copying?.isPositioned(move.epoch, msInStep(view, move)),
+    ({ copying }) => copying?.lateTopics?.positions ?? [],
   );
 
 const seal: Postcondition = (view, move) => {
   const doing = `taking away the replicator's rights on ${move.to}`;
   const gone = view.current.has(move.to) && replicatorGrantsLeft(view, move).length === 0;
-  return eachLink(view, `${doing} for`, (link) => isSealed(link, move)) ?? (gone ? undefined : doing);
+  return (
+    eachLink(view, `${doing} for`, (link) => isSealed(link, move)) ?? (gone ? unconfirmedPositions(view, move) : doing)
+  );
 };
 
 const absentLinksKnow: Postcondition = (view) =>
@@ -95,6 +118,7 @@ export function owedSteps(view: PlanView, move: Move): string[] {
     ({ journal: { record }, copying }) => {
       return record?.sealedBy === undefined && copying?.hasRecovered && !record?.heldBack?.length;
     },
+    unrecoveredTopics,
   );
   const unprotected = eachLink(
     view,
@@ -104,6 +128,7 @@ export function owedSteps(view: PlanView, move: Move): string[] {
     ({ journal: { record }, copying }) => {
       return record?.sealedBy === undefined && copying?.protects;
     },
+    ({ copying }) => copying?.lateTopics?.protection ?? [],
   );
   const owed = {
     Fence: fence(view, move),

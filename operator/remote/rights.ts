@@ -3,24 +3,12 @@ import { unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Action } from "../decision.ts";
 import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../grants.ts";
-import { modeOf } from "../link/modes.ts";
 import { divertedTopic } from "../link/stranded.ts";
-import { copiesNatively, isArchive, otherSide, type Side } from "../side.ts";
+import { isArchive, otherSide, type Side } from "../side.ts";
 import { broughtGrants, type Claim, claimKey, claimOf, claimsOn } from "./claims.ts";
 import { directionLogin, isEnrolled, loginWorks, targetGrants } from "./credentials.ts";
-import { type RemoteView, runsFrom } from "./view.ts";
-
-/** Group rights are the Remote's to keep, because its links share users and may name the same groups. */
-function groupGrants({ journalled }: RemoteView, side: Side, from: string, user: string): Grant[] {
-  if (!side.broker?.traits.log || copiesNatively(side)) return [];
-  const groups = journalled.flatMap(({ link, record, agreed }) =>
-    agreed && runsFrom(record, from) && modeOf(link).follows ? link.spec.groups : [],
-  );
-  const right = side.name === from ? "describe" : "read";
-  return unique(groups)
-    .sort()
-    .map((resource) => ({ user, right, resource, kind: "group" }));
-}
+import { groupGrants } from "./group-rights.ts";
+import type { RemoteView } from "./view.ts";
 
 /** What the current user of one direction needs on one side, besides its links' topics. */
 function neededBy(view: RemoteView, side: Side, from: string): Grant[] {

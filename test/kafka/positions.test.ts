@@ -130,6 +130,7 @@ test.concurrent("rule 2: every partition gets a position, and a group that is li
   expect(following).toMatchObject({ ok: false, failed: true, problem: expect.stringContaining(live) });
   expect(await b.client.committedOffsets(live, topic)).toEqual({});
   await waitFor("the others", async () => Object.keys(await b.client.committedOffsets(uncommitted, topic)).length);
+  await untilUnread(link, "b", ["r1"]);
   expect(await b.client.committedOffsets(group, topic)).toEqual({ 0: 1, 1: 0 });
   expect(await b.client.committedOffsets(uncommitted, topic)).toEqual({ 0: 0, 1: 0 });
 

@@ -1,38 +1,50 @@
-import { Reader } from "@platformatic/kafka";
-import { groupBy } from "../../../common/collections.ts";
+import { groupBy, unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
 import type { Address } from "../../broker.ts";
 import type { Committed } from "../../copying.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../offsets.ts";
 import {
   COMMIT_OFFSETS,
-  DESCRIBE_GROUPS,
-  DESCRIBE_NEW_GROUPS,
   FETCH_GROUPS_OFFSETS,
   FETCH_ONE_GROUPS_OFFSETS,
   FIND_COORDINATOR,
   LIST_GROUPS,
 } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
+import type { Channel, KafkaClient } from "../wire/client.ts";
+import { check, isKafkaError } from "../wire/errors.ts";
 import type { Session } from "../wire/session.ts";
+import { describeMembers, type ListedGroup } from "./group-members.ts";
 
 /** Groups that were deleted meanwhile, and those of Kafka Connect and others that keep no offsets. */
-const NO_SUCH_GROUP = "GROUP_ID_NOT_FOUND";
+export const NO_SUCH_GROUP = "GROUP_ID_NOT_FOUND";
+const GROUP_IS_LIVE = ["UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION", "REBALANCE_IN_PROGRESS", "STALE_MEMBER_EPOCH"];
 
 export type Commits = Record<PartitionId, Committed>;
 
-/** Each broker lists the groups that it coordinates, and that the user may describe. */
-export async function listGroups(
+export function topicsOf(commits: Record<PartitionId, unknown>): string[] {
+  return unique(Object.keys(commits).map((id) => splitPartitionId(id).topic));
+}
+
+/** The groups that this broker coordinates, and that the user may describe. */
+export async function listGroupsAt(session: Session, patterns: readonly string[]): Promise<ListedGroup[]> {
+  const reply = await session.call(LIST_GROUPS, [], []);
+  check([reply], "list the consumer groups");
+  return reply.groups
+    .filter(({ groupId }) => coveredBy(patterns, groupId))
+    .map(({ groupId, protocolType }) => ({ name: groupId, protocol: protocolType }));
+}
+
+/** Calls `read` for each broker, with the groups that it coordinates. */
+export async function atEachCoordinator<T>(
   client: KafkaClient,
-  patterns: readonly string[],
-): Promise<{ coordinator: Address; names: string[] }[]> {
-  const list = async (coordinator: Address): Promise<{ coordinator: Address; names: string[] }> => {
-    const reply = await client.session(coordinator).call(LIST_GROUPS, [], []);
-    check([reply], "list the consumer groups");
-    return { coordinator, names: reply.groups.map(({ groupId }) => groupId).filter((it) => coveredBy(patterns, it)) };
+  channel: Channel,
+  read: (session: Session, groups: ListedGroup[]) => Promise<T[]>,
+): Promise<T[]> {
+  const readAt = async (broker: Address): Promise<T[]> => {
+    const session = client.session(broker, channel);
+    return read(session, await listGroupsAt(session, ["*"]));
   };
-  return Promise.all((await client.layout([])).brokers.map(list));
+  return (await Promise.all((await client.layout([])).brokers.map(readAt))).flat();
 }
 
 export async function findCoordinator(client: KafkaClient, group: string): Promise<Address> {
@@ -41,47 +53,21 @@ export async function findCoordinator(client: KafkaClient, group: string): Promi
   return coordinators[0] as Address;
 }
 
-/** By group, the topics that its members are reading now. A group without members is left out. */
-export async function assignedTopics(session: Session, names: string[]): Promise<Map<string, string[]>> {
-  if (names.length === 0) return new Map();
-  const [classic, newer] = await Promise.all([
-    session.call(DESCRIBE_GROUPS, names, false),
-    (await session.pick(DESCRIBE_NEW_GROUPS)) && session.call(DESCRIBE_NEW_GROUPS, names, false),
-  ]);
-  const assigned = new Map<string, string[]>();
-  for (const { groupId, protocolType, members } of classic.groups) {
-    if (protocolType === "consumer" && members.length > 0)
-      assigned.set(
-        groupId,
-        members.flatMap(({ memberMetadata }) => topicsIn(memberMetadata)),
-      );
-  }
-  for (const { groupId, errorCode, members } of newer?.groups ?? []) {
-    const topics = members.flatMap(({ assignment }) => assignment.topicPartitions.map(({ topicName }) => topicName));
-    if (errorCode === 0 && members.length > 0) assigned.set(groupId, topics);
-  }
-  return assigned;
+export interface FetchedCommits {
+  commits: Map<string, Commits>;
+  /** By group, why it is not in `commits`. */
+  failures: Map<string, unknown>;
 }
 
-/** A classic member's subscription: a version, then the topics. Members write it, so it may be anything. */
-function topicsIn(subscription: Buffer): string[] {
-  try {
-    return Reader.from(subscription)
-      .skip(2)
-      .readArray((reader) => reader.readString(false), false, false);
-  } catch {
-    return [];
-  }
-}
-
-/** With `stable`, fails while a transaction is about to change one of the offsets. */
+/** The groups' offsets in the topics that are `wanted`. With `stable`, a group fails while a transaction is about to change one. */
 export async function fetchCommits(
   session: Session,
   names: string[],
-  patterns: readonly string[],
+  wanted: (topic: string) => boolean,
   stable: boolean,
-): Promise<Map<string, Commits>> {
-  if (names.length === 0) return new Map();
+): Promise<FetchedCommits> {
+  const fetched: FetchedCommits = { commits: new Map(), failures: new Map() };
+  if (names.length === 0) return fetched;
   // Every offset of a group is a smaller reply than every partition of the link.
   const asks = names.map((groupId) => ({ groupId, memberEpoch: -1, topics: null }));
   const askOne = async (ask: (typeof asks)[number]): Promise<(typeof together)[number]> => ({
@@ -90,50 +76,70 @@ export async function fetchCommits(
   });
   const batched = await session.pick(FETCH_GROUPS_OFFSETS);
   const together = batched ? (await session.call(FETCH_GROUPS_OFFSETS, asks, stable)).groups : [];
-  const commits = new Map<string, Commits>();
   for (const group of batched ? together : await Promise.all(asks.map(askOne))) {
-    const what = `fetch the offsets of group ${group.groupId}`;
-    check([group], what, NO_SUCH_GROUP);
+    const topics = group.topics.filter(({ name }) => wanted(name));
+    try {
+      const results = [group, ...topics.flatMap(({ partitions }) => partitions)];
+      check(results, `fetch the offsets of group ${group.groupId}`, NO_SUCH_GROUP);
+    } catch (error) {
+      fetched.failures.set(group.groupId, error);
+      continue;
+    }
     const own: Commits = {};
-    for (const { name, partitions } of group.topics.filter((it) => coveredBy(patterns, it.name))) {
-      check(partitions, what);
+    for (const { name, partitions } of topics) {
       for (const { partitionIndex, committedOffset, metadata } of partitions) {
         if (committedOffset >= 0n)
           own[partitionId(name, partitionIndex)] = { offset: Number(committedOffset), metadata: metadata ?? null };
       }
     }
-    commits.set(group.groupId, own);
+    fetched.commits.set(group.groupId, own);
   }
-  return commits;
+  return fetched;
 }
 
-/** As no member, so the broker refuses it while the group has any. */
-export async function commit(session: Session, group: string, commits: Commits): Promise<void> {
+interface TopicCommits {
+  name: string;
+  partitions: {
+    partitionIndex: number;
+    committedOffset: bigint;
+    committedLeaderEpoch: number;
+    committedMetadata: string | null;
+  }[];
+}
+
+/** In the form that the calls to commit take. */
+export function byTopic(commits: Commits): TopicCommits[] {
   const partitions = Object.entries(commits).map(([id, { offset, metadata }]) => {
     const { topic, index } = splitPartitionId(id);
     const position = { committedOffset: BigInt(offset), committedLeaderEpoch: -1, committedMetadata: metadata };
     return { topic, partitionIndex: index, ...position };
   });
-  const topics = [...groupBy(partitions, ({ topic }) => topic)].map(([name, all]) => ({ name, partitions: all }));
-  const reply = await session.call(COMMIT_OFFSETS, group, -1, "", null, topics);
+  return [...groupBy(partitions, ({ topic }) => topic)].map(([name, all]) => ({ name, partitions: all }));
+}
+
+/** As no member, so the broker refuses it while the group has any. */
+export async function commit(session: Session, group: string, commits: Commits): Promise<void> {
+  const reply = await session.call(COMMIT_OFFSETS, group, -1, "", null, byTopic(commits));
   check(
     reply.topics.flatMap((topic) => topic.partitions),
     `commit the offsets of group ${group}`,
   );
 }
 
+/** Whether `commit` failed because the group has members. */
+export function isRefusedAsLive(error: unknown): boolean {
+  return isKafkaError(error, ...GROUP_IS_LIVE);
+}
+
 /** During a rebalance a group does not show its topics, so its offsets are asked too. */
-export async function readersOf(client: KafkaClient, patterns: readonly string[]): Promise<string[]> {
-  const readersAt = async (session: Session, names: string[]): Promise<string[]> => {
-    const assigned = await assignedTopics(session, names);
-    const unsure = [...assigned].flatMap(([group, topics]) => (topics.length === 0 ? [group] : []));
-    const commits = await fetchCommits(session, unsure, patterns, false);
-    const reads = ([group, topics]: [string, string[]]): boolean =>
-      topics.some((topic) => coveredBy(patterns, topic)) || Object.keys(commits.get(group) ?? {}).length > 0;
-    return [...assigned].filter(reads).map(([group]) => group);
-  };
-  const lists = await listGroups(client, ["*"]);
-  return (
-    await Promise.all(lists.map(({ coordinator, names }) => readersAt(client.session(coordinator), names)))
-  ).flat();
+export function readersOf(client: KafkaClient, patterns: readonly string[]): Promise<string[]> {
+  const isWanted = (topic: string): boolean => coveredBy(patterns, topic);
+  return atEachCoordinator(client, "admin", async (session, groups) => {
+    const live = [...(await describeMembers(session, groups))].filter(([, { hasMembers }]) => hasMembers);
+    const unsure = live.filter(([, { topics }]) => topics.length === 0).map(([name]) => name);
+    const { commits } = await fetchCommits(session, unsure, isWanted, false);
+    return live
+      .filter(([name, { topics }]) => topics.some(isWanted) || Object.keys(commits.get(name) ?? {}).length > 0)
+      .map(([name]) => name);
+  });
 }

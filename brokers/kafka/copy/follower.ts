@@ -1,25 +1,33 @@
 import pLimit from "p-limit";
+import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { getOrCreate, unique } from "../../../common/collections.ts";
-import { sameJson } from "../../../common/json.ts";
-import type { Address, Bounds } from "../../broker.ts";
-import type { Consumed, Follower, FollowerStart, Position, Source, StandbyState } from "../../copying.ts";
+import { coveredBy } from "../../../common/patterns.ts";
+import type { Bounds } from "../../broker.ts";
+import type { Consumed, Follower, FollowerStart, GroupReading, Position, Source, StandbyState } from "../../copying.ts";
 import { BrokerError } from "../../errors.ts";
-import { type Offsets, type PartitionId, type Span, spansFrom } from "../../offsets.ts";
-import { type Commits, commit, findCoordinator } from "../admin/groups.ts";
+import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../offsets.ts";
+import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups.ts";
 import type { KafkaClient } from "../wire/client.ts";
-import { isKafkaError } from "../wire/errors.ts";
+import { whole } from "../wire/offsets.ts";
+import { FollowedGroup, type GroupRound } from "./followed-group.ts";
 import type { Lane } from "./lane.ts";
-import { locate } from "./locate.ts";
 import { inverted } from "./offset-map.ts";
 import { segmentsIn } from "./place.ts";
+import { StandbyGroups } from "./standby-groups.ts";
 import { surveyLanes } from "./survey.ts";
+import { Translator } from "./translate.ts";
 
-/** A broker forgets the offsets of a group that has neither members nor commits. */
+/** Renews the offsets of a group that has never had members on the standby. Any other's are put back once they expire. */
 const RECOMMIT_MS = 60_000;
 /** Every group is committed once more within the write pause. */
 const COMMITS_AT_ONCE = 128;
-const GROUP_IS_LIVE = ["UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION", "REBALANCE_IN_PROGRESS", "STALE_MEMBER_EPOCH"];
+/** The memo is written with every checkpoint. */
+const MEMO_BYTES = 32 * 1024;
+
+/** Each group that is followed, with a digest of the source positions that the standby's came from. */
+const memoSchema = z.object({ groups: z.array(z.tuple([z.string(), z.string()])) });
+type Memo = z.infer<typeof memoSchema>;
 
 export interface FollowerIo {
   client: KafkaClient;
@@ -28,42 +36,66 @@ export interface FollowerIo {
 }
 
 interface Followed {
-  coordinator?: Address | undefined;
-  committed?: { commits: Commits; atMs: number };
-  /** By partition, what the brokers last told of an offset that the map was unsure of. */
-  located: Map<PartitionId, { source: number; target: number }>;
+  group: FollowedGroup;
+  translator: Translator;
+  committedAtMs?: number;
 }
 
 /** Commits each group's position on the standby, translated through the offset maps. */
 export class KafkaFollower implements Follower {
   readonly #io: FollowerIo;
+  readonly #start: FollowerStart;
+  readonly #standby: StandbyGroups;
   readonly #groups = new Map<string, Followed>();
   readonly #fewSearches = pLimit(4);
   #bounds: Record<PartitionId, Bounds> = {};
+  #latest: GroupReading = { groups: new Map(), completeFor: [] };
+  #released: GroupReading["groups"] = new Map();
+  /** Whether it is known which of the standby's groups came from the source. */
+  #knowsGroups: boolean;
 
   constructor(io: FollowerIo, start: FollowerStart) {
     this.#io = io;
+    this.#start = start;
+    this.#standby = new StandbyGroups(io.client);
     for (const [id, { place }] of io.lanes) place.foreign = start.partitions[id]?.standby.foreign ?? [];
+    const memo = memoSchema.safeParse(start.memo).data;
+    this.#knowsGroups = memo !== undefined;
+    for (const [name, digest] of memo?.groups ?? []) if (this.#isInLink(name)) this.#followed(name, digest);
   }
 
   async survey(): Promise<boolean> {
     this.#bounds = await surveyLanes(this.#io.client, this.#io.lanes);
+    // Every group on a fenced standby is the application's, as after a move. On any other it may be someone's own.
+    if (!this.#knowsGroups && this.#start.isStandbyFenced?.())
+      for (const name of await this.#groupsOnStandby()) this.#followed(name);
+    this.#knowsGroups = true;
     return false;
+  }
+
+  groups(): string[] {
+    return [...this.#groups.keys()];
   }
 
   /** Translated only when applied, since by then every record before it has been copied. */
   position(consumed: Consumed | undefined): Position {
     const groups = consumed?.groups;
+    if (groups) this.#latest = { groups, completeFor: topicsOf(consumed.bounds) };
     return {
       apply: async (keep, final) => {
         if (!groups) return true;
-        for (const name of this.#groups.keys()) if (!groups.has(name)) this.#groups.delete(name);
+        this.#released = groups;
         for (const [id, { place }] of this.#io.lanes)
           place.map.pins = unique([...groups.values()].flatMap((commits) => commits[id]?.offset ?? []));
-        await allOf(pLimit(COMMITS_AT_ONCE), groups, ([name, commits]) => this.#move(name, commits, keep, final));
+        await this.#setPositions(keep, final);
         return true;
       },
     };
+  }
+
+  keepSafe(keep: Record<PartitionId, Span[]>, reading?: GroupReading): Promise<void> {
+    this.#latest = reading ?? this.#latest;
+    return this.#setPositions(keep, false);
   }
 
   recovered(partition: PartitionId, memo: unknown): void {
@@ -83,33 +115,73 @@ export class KafkaFollower implements Follower {
     return place && { checked: place.tail, foreign: place.foreign, expired: 0 };
   }
 
-  memo(): undefined {
-    return undefined;
+  /** Without one, the next pod asks the standby for its groups. */
+  memo(): Memo | undefined {
+    const groups = [...this.#groups].map(([name, { group }]): [string, string] => [name, group.memo()]);
+    return this.#knowsGroups && JSON.stringify(groups).length <= MEMO_BYTES ? { groups } : undefined;
   }
 
-  async #move(name: string, commits: Commits, keep: Record<PartitionId, Span[]>, final: boolean): Promise<void> {
-    const { client, lanes } = this.#io;
-    const group = getOrCreate(this.#groups, name, (): Followed => ({ located: new Map() }));
-    const translated: Commits = {};
-    for (const [id, { offset, metadata }] of Object.entries(commits)) {
-      const lane = lanes.get(id);
-      if (!lane) continue;
-      // Records that exist only here are unread, wherever the group is on the other side.
-      const unread = [...(keep[id] ?? []), ...lane.place.foreign].map(({ from }) => from);
-      const target = Math.min(await this.#translate(group, lane, offset), ...unread);
-      // Below the oldest record, a consumer would reset, perhaps to the end.
-      translated[id] = { offset: Math.max(target, this.#bounds[id]?.oldest ?? 0), metadata };
-    }
-    const { commits: before, atMs = 0 } = group.committed ?? {};
-    const standing = !final && sameJson(translated, before) && performance.now() - atMs < RECOMMIT_MS;
-    if (standing || Object.keys(translated).length === 0) return;
+  #isInLink(group: string): boolean {
+    return coveredBy(this.#start.groups ?? [], group);
+  }
+
+  #followed(name: string, digest?: string): Followed {
+    return getOrCreate(this.#groups, name, () => ({
+      group: new FollowedGroup(digest),
+      translator: new Translator(this.#io.source, this.#fewSearches),
+    }));
+  }
+
+  #ownTopics(): Set<string> {
+    return new Set([...this.#io.lanes.keys()].map((id) => splitPartitionId(id).topic));
+  }
+
+  async #groupsOnStandby(): Promise<string[]> {
+    const topics = this.#ownTopics();
+    const names = (await this.#standby.names()).filter((name) => this.#isInLink(name));
+    const { commits } = whole(await this.#standby.read(names, (topic) => topics.has(topic)));
+    return [...commits].filter(([, own]) => Object.keys(own).length > 0).map(([name]) => name);
+  }
+
+  /** The standby's offsets are read every time, since they can expire or be changed there. */
+  async #setPositions(keep: Record<PartitionId, Span[]>, final: boolean): Promise<void> {
+    const { lanes } = this.#io;
+    const isOwn = (id: PartitionId): boolean => lanes.has(id);
+    for (const [name, commits] of this.#latest.groups) if (Object.keys(commits).some(isOwn)) this.#followed(name);
+    const [topics, complete] = [this.#ownTopics(), new Set(this.#latest.completeFor)];
+    const onStandby = await this.#standby.read(this.groups(), (topic) => topics.has(topic));
+    await allOf(pLimit(COMMITS_AT_ONCE), onStandby.commits, async ([name, standby]) => {
+      const followed = this.#followed(name);
+      const round: GroupRound = {
+        released: this.#released.get(name) ?? {},
+        latest: this.#latest.groups.get(name) ?? {},
+        standby,
+        isOwn,
+        isComplete: (id) => complete.has(splitPartitionId(id).topic),
+        logStart: (id) => this.#bounds[id]?.oldest ?? 0,
+        firstUnread: (id, offset) => firstUnread(followed.translator, lanes.get(id) as Lane, offset, keep[id] ?? []),
+        mayAdvance: !final && !this.#start.isStandbyFenced?.(),
+      };
+      await followed.group.follow(round, (wanted) => this.#commit(name, followed, wanted, standby, final));
+      if (followed.group.isGone()) this.#groups.delete(name);
+    });
+    whole(onStandby);
+  }
+
+  async #commit(name: string, followed: Followed, wanted: Commits, standby: Commits, final: boolean): Promise<void> {
+    const renews = final || performance.now() - (followed.committedAtMs ?? -RECOMMIT_MS) >= RECOMMIT_MS;
+    const differs = Object.entries(wanted).some(
+      ([id, { offset, metadata }]) =>
+        standby[id]?.offset !== offset || (standby[id].metadata ?? "") !== (metadata ?? ""),
+    );
+    if (Object.keys(wanted).length === 0 || !(renews || differs)) return;
     try {
-      group.coordinator ??= await findCoordinator(client, name);
-      await commit(client.session(group.coordinator), name, translated);
-      group.committed = { commits: translated, atMs: performance.now() };
+      await this.#standby.commit(name, wanted);
+      followed.committedAtMs = performance.now();
     } catch (error) {
-      group.coordinator = undefined;
-      if (!isKafkaError(error, ...GROUP_IS_LIVE)) throw error;
+      if (!isRefusedAsLive(error)) throw error;
+      // A group that runs only on the standby is none of the link's business.
+      if (!this.#latest.groups.has(name)) return;
       const cure = "Stop them, or leave the group out of spec.groups.";
       throw new BrokerError(
         "refused",
@@ -117,22 +189,10 @@ export class KafkaFollower implements Follower {
       );
     }
   }
+}
 
-  /** The lowest offset on the target of any record that the group has not read on the source. */
-  async #translate(group: Followed, { place, logs }: Lane, source: number): Promise<number> {
-    const { target, unsure } = place.map.lookUp(source);
-    const known = Math.min(target, place.earlier?.tail ?? place.tail);
-    if (unsure.length === 0) return known;
-    let located = group.located.get(logs.into.id);
-    if (located?.source !== source) {
-      located = { source, target: Number.POSITIVE_INFINITY };
-      for (const segment of unsure) {
-        const found = await this.#fewSearches(() => locate(this.#io.source, logs.into, segment, source));
-        if (found?.exact) place.map.split(segment, source, found.target);
-        located.target = Math.min(located.target, found?.target ?? segment.target);
-      }
-      group.located.set(logs.into.id, located);
-    }
-    return Math.min(known, located.target);
-  }
+/** Records that exist only on the standby are unread, wherever the group is on the source. */
+async function firstUnread(translator: Translator, lane: Lane, source: number, keep: Span[]): Promise<number> {
+  const onlyHere = [...keep, ...lane.place.foreign].map(({ from }) => from);
+  return Math.min(await translator.translate(lane, source), ...onlyHere);
 }

@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { addOffsetsToTxnV1, endTxnV1, initProducerIdV1, txnOffsetCommitV2 } from "@platformatic/kafka";
+import type { Address } from "../../broker.ts";
+import { FIND_COORDINATOR } from "../wire/apis.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import { check, errorId } from "../wire/errors.ts";
+import type { Session } from "../wire/session.ts";
+import { byTopic, type Commits } from "./groups.ts";
+
+const TRANSACTIONAL_ID = "understudy.positions";
+const TRANSACTION_COORDINATOR = 1;
+/** A consumer's fetch of its offsets waits for the transaction, so one that is abandoned must end soon. */
+const TRANSACTION_TIMEOUT_MS = 5000;
+const NOT_YET = ["CONCURRENT_TRANSACTIONS", "COORDINATOR_NOT_AVAILABLE", "COORDINATOR_LOAD_IN_PROGRESS"];
+const RETRY = { times: 20, afterMs: 50 };
+
+/**
+ * Commits for a group that has members, which Kafka allows a non-member only inside a transaction. A member that is
+ * given one of these partitions later starts there. `read` is called at the last moment, as members commit too.
+ */
+export async function commitBesideMembers(
+  client: KafkaClient,
+  groupCoordinator: Session,
+  group: string,
+  read: () => Promise<Commits>,
+): Promise<void> {
+  const what = `commit the offsets of group ${group} in the transaction ${TRANSACTIONAL_ID}`;
+  const coordinator = await persist(what, async () => {
+    const found = await client.anyBroker((it) =>
+      it.call(FIND_COORDINATOR, TRANSACTION_COORDINATOR, [TRANSACTIONAL_ID]),
+    );
+    return found.coordinators[0] as Address & { errorCode: number };
+  });
+  const session = client.session(coordinator, "audit");
+  const { producerId, producerEpoch } = await persist(what, () =>
+    session.call([initProducerIdV1.api], TRANSACTIONAL_ID, TRANSACTION_TIMEOUT_MS, -1n, -1),
+  );
+  const producer = [producerId, producerEpoch] as const;
+  await persist(what, () => session.call([addOffsetsToTxnV1.api], TRANSACTIONAL_ID, ...producer, group));
+  const topics = byTopic(await read());
+  const reply = await groupCoordinator.call(
+    [txnOffsetCommitV2.api],
+    TRANSACTIONAL_ID,
+    group,
+    ...producer,
+    -1,
+    "",
+    null,
+    topics,
+  );
+  await persist(what, () => session.call([endTxnV1.api], TRANSACTIONAL_ID, ...producer, true));
+  check(
+    reply.topics.flatMap(({ partitions }) => partitions),
+    what,
+  );
+}
+
+/** Asks again while the coordinator is starting, or is still ending the transaction before. */
+async function persist<Reply extends { errorCode: number }>(what: string, ask: () => Promise<Reply>): Promise<Reply> {
+  let reply = await ask();
+  for (let left = RETRY.times; left > 0 && NOT_YET.includes(errorId(reply.errorCode)); left--) {
+    await sleep(RETRY.afterMs);
+    reply = await ask();
+  }
+  check([reply], what);
+  return reply;
+}

@@ -1,0 +1,47 @@
+import pLimit from "p-limit";
+import { allOf } from "../../../common/all-of.ts";
+import { unique } from "../../../common/collections.ts";
+import type { Bounds } from "../../broker.ts";
+import type { Reader } from "../../groups.ts";
+import { type PartitionId, partitionId } from "../../offsets.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import { listBounds, whole } from "../wire/offsets.ts";
+import { commitBesideMembers } from "./commit-beside-members.ts";
+import { type Commits, commit, fetchCommits, findCoordinator, isRefusedAsLive } from "./groups.ts";
+
+const GROUPS_AT_ONCE = 64;
+
+/** Reads each group's offsets just before it commits, since the caller's reading may be seconds old. */
+export async function fillPositions(client: KafkaClient, readers: readonly Reader[]): Promise<void> {
+  const { topics: layouts } = await client.layout(unique(readers.flatMap(({ topics }) => topics)));
+  const listed = await listBounds(client, [...layouts.values()]);
+  const oneTransaction = pLimit(1);
+  await allOf(pLimit(GROUPS_AT_ONCE), readers, async ({ group, topics }) => {
+    const ids = topics.flatMap((name) => layouts.get(name)?.leaders.map((_, index) => partitionId(name, index)) ?? []);
+    const session = client.session(await findCoordinator(client, group), "audit");
+    const readMissing = async (): Promise<Commits> => {
+      const { commits } = whole(await fetchCommits(session, [group], (topic) => topics.includes(topic), false));
+      return missingCommits(ids, commits.get(group) ?? {}, listed.bounds);
+    };
+    const missing = await readMissing();
+    if (Object.keys(missing).length === 0) return;
+    try {
+      await commit(session, group, missing);
+    } catch (error) {
+      if (!isRefusedAsLive(error)) throw error;
+      await oneTransaction(() => commitBesideMembers(client, session, group, readMissing));
+    }
+  });
+  whole(listed);
+}
+
+/** A consumer treats a position outside the log as none, and by default starts at the end. */
+function missingCommits(ids: PartitionId[], commits: Commits, bounds: Record<PartitionId, Bounds>): Commits {
+  const missing: Commits = {};
+  for (const id of ids) {
+    const [position, log] = [commits[id], bounds[id]];
+    if (log && (!position || position.offset < log.oldest))
+      missing[id] = { offset: log.oldest, metadata: position?.metadata ?? null };
+  }
+  return missing;
+}

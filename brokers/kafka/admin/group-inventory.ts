@@ -1,0 +1,86 @@
+import { getOrCreate, mapValues, unique } from "../../../common/collections.ts";
+import { isRepartitionTopic, isStreamsInternalTopic } from "../../../common/streams-topics.ts";
+import type { Group } from "../../groups.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import { check } from "../wire/errors.ts";
+import { DESCRIBE_SHARE_OFFSETS } from "../wire/group-apis.ts";
+import { whole } from "../wire/offsets.ts";
+import type { Session } from "../wire/session.ts";
+import { describeMembers, type ListedGroup, type Membership } from "./group-members.ts";
+import { atEachCoordinator, type Commits, fetchCommits, NO_SUCH_GROUP, topicsOf } from "./groups.ts";
+
+/** By its first byte, the least length of what Streams commits with an offset: that version, then its stream time. */
+const STREAMS_METADATA_BYTES: Record<number, number> = { 1: 9, 2: 13 };
+
+/** `namesItsState` is set for a Streams application whose internal topics can only be told by their names. */
+type Found = Group & { namesItsState: boolean };
+
+/** Every group of the cluster, in a few requests to each broker however many there are. */
+export async function listAllGroups(client: KafkaClient): Promise<Group[]> {
+  // On connections of its own, so that a long reply delays no step of a move.
+  const found = await atEachCoordinator(client, "audit", readGroups);
+  const needsNames = found.some(({ namesItsState }) => namesItsState);
+  const topics = needsNames ? [...(await client.layout(null)).topics.keys()] : [];
+  const applications = found.filter((it) => it.namesItsState || it.stateTopics.length > 0).map(({ name }) => name);
+  const state = stateTopicsOf(applications, topics);
+  return found.map(({ namesItsState, ...group }) =>
+    namesItsState ? { ...group, stateTopics: state.get(group.name) ?? [] } : group,
+  );
+}
+
+async function readGroups(session: Session, groups: ListedGroup[]): Promise<Found[]> {
+  const names = (isShare: boolean): string[] =>
+    groups.filter(({ protocol }) => (protocol === "share") === isShare).map(({ name }) => name);
+  const [members, fetched, shared] = await Promise.all([
+    describeMembers(session, groups),
+    fetchCommits(session, names(false), () => true, false),
+    shareTopics(session, names(true)),
+  ]);
+  const { commits } = whole(fetched);
+  return groups.map(({ name, protocol }) => {
+    const [membership, own] = [members.get(name), commits.get(name) ?? {}];
+    const stateTopics = membership?.stateTopics ?? [];
+    return {
+      name,
+      isShare: protocol === "share",
+      hasMembers: membership?.hasMembers ?? false,
+      topics: unique([...topicsOf(own), ...(membership?.topics ?? []), ...(shared.get(name) ?? [])]).sort(),
+      positions: mapValues(own, ({ offset }) => offset),
+      stateTopics,
+      namesItsState: stateTopics.length === 0 && isStreamsApplication(name, membership, own),
+    };
+  });
+}
+
+/** By share group, the topics of which it has delivery state, members or not. */
+async function shareTopics(session: Session, names: string[]): Promise<Map<string, string[]>> {
+  if (names.length === 0 || !(await session.pick(DESCRIBE_SHARE_OFFSETS))) return new Map();
+  const groups = await session.call(DESCRIBE_SHARE_OFFSETS, names);
+  check(groups, "describe the share groups", NO_SUCH_GROUP);
+  return new Map(groups.map(({ groupId, topics }) => [groupId, topics]));
+}
+
+/** A topic's name alone is no proof: a plain group `orders` may have nothing to do with `orders-db-changelog`. */
+function isStreamsApplication(name: string, membership: Membership | undefined, commits: Commits): boolean {
+  const readsOwnRepartition = topicsOf(commits).some((it) => it.startsWith(`${name}-`) && isRepartitionTopic(it));
+  const hasStreamTime = Object.values(commits).some(({ metadata }) => isStreamsMetadata(metadata));
+  return membership?.isStreams === true || readsOwnRepartition || hasStreamTime;
+}
+
+function isStreamsMetadata(metadata: string | null): boolean {
+  if (!metadata) return false;
+  const bytes = Buffer.from(metadata, "base64");
+  const leastBytes = STREAMS_METADATA_BYTES[bytes[0] ?? 0];
+  return leastBytes !== undefined && bytes.length >= leastBytes && bytes.toString("base64") === metadata;
+}
+
+/** By application id. `app-v2-counts-changelog` is `app-v2`'s if there is such an application, and not `app`'s. */
+function stateTopicsOf(applications: string[], topics: string[]): Map<string, string[]> {
+  const longestFirst = applications.toSorted((left, right) => right.length - left.length);
+  const owned = new Map<string, string[]>();
+  for (const topic of topics.filter(isStreamsInternalTopic).sort()) {
+    const owner = longestFirst.find((id) => topic.startsWith(`${id}-`));
+    if (owner !== undefined) getOrCreate(owned, owner, (): string[] => []).push(topic);
+  }
+  return owned;
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import type { Reader } from "../../brokers/groups.ts";
+import { entryValue } from "../../brokers/journal.ts";
+import { fitsIn } from "../../brokers/packing.ts";
+import { sameJson } from "../../common/json.ts";
+import type { Link } from "../../crds/schema/link.ts";
+import type { Action } from "../decision.ts";
+import { overwrite } from "../journals.ts";
+import { keyOf } from "../kube/paths.ts";
+import type { Side } from "../side.ts";
+
+const SHARE_OF_ENTRY = 0.9;
+
+/**
+ * Which groups read a link's topics, kept in the standby's control journal so that a forced move needs nothing from
+ * the lost side. Each side's entry is its own, and it is apart from the link's because groups come and go often.
+ */
+export const readersRecordSchema = z.object({
+  /** The side that served when they were listed. On that side itself, nothing is left to do for the last move. */
+  source: z.string(),
+  readers: z.array(z.object({ group: z.string(), topics: z.array(z.string()) })),
+  /** Set after a move, once each of them has been seen with its positions on the new side. */
+  confirmed: z.literal(true).optional(),
+});
+export type ReadersRecord = z.infer<typeof readersRecordSchema>;
+
+function keyFor(link: Link): string {
+  return `readers/${keyOf(link)}`;
+}
+
+export function readersRecordOn({ facts }: Side, link: Link): ReadersRecord | undefined {
+  return entryValue(facts?.control.get(keyFor(link)), readersRecordSchema);
+}
+
+export function canJournal(readers: Reader[]): boolean {
+  return fitsIn(SHARE_OF_ENTRY, readers);
+}
+
+export function journalReaders(side: Side, link: Link, record: ReadersRecord): Action[] {
+  const before = readersRecordOn(side, link);
+  if (before ? sameJson(record, before) : record.readers.length === 0 && record.source === side.name) return [];
+  const key = keyFor(link);
+  return canJournal(record.readers) ? [overwrite(side.name, key, side.facts?.control.get(key), record)] : [];
+}
