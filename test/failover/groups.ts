@@ -1,0 +1,50 @@
+import type { Group } from "../../brokers/groups.ts";
+import { partitionId } from "../../brokers/offsets.ts";
+import type { Region } from "./region.ts";
+
+/** Gives a modelled broker consumer groups, which the operator can list and give positions. */
+export class Groups {
+  readonly all = new Map<string, Group>();
+  /** Why a listing, or a change of positions, fails. */
+  unlistable: string | undefined;
+  refusal: string | undefined;
+  #fillFailure: string | undefined;
+
+  constructor(region: Region) {
+    const [observe, perform] = [region.observeBroker.bind(region), region.perform.bind(region)];
+    region.observeBroker = (interests) => {
+      const facts = observe(interests);
+      if (!interests.some(({ groups }) => groups)) return facts;
+      const listing = {
+        groups: structuredClone([...this.all.values()]),
+        after: facts.control,
+        fillFailure: this.#fillFailure,
+      };
+      return { ...facts, groups: this.unlistable ? { unknown: this.unlistable } : { value: listing } };
+    };
+    region.perform = (action, version) => {
+      if (action.do !== "fillPositions") return perform(action, version);
+      this.#fillFailure = this.refusal;
+      for (const { group, topics } of this.refusal ? [] : action.readers) {
+        for (const topic of topics) {
+          const { positions } = this.add(group, topic);
+          for (const [index, { oldest }] of region.topics.get(topic)?.bounds.entries() ?? [])
+            positions[partitionId(topic, index)] = Math.max(oldest, positions[partitionId(topic, index)] ?? 0);
+        }
+      }
+    };
+  }
+
+  /** Has a group read a topic. */
+  add(name: string, topic: string, change: Partial<Group> = {}): Group {
+    const blank = { name, isShare: false, hasMembers: false, topics: [], positions: {}, stateTopics: [] };
+    const group: Group = { ...(this.all.get(name) ?? blank), ...change };
+    group.topics = [...new Set([...group.topics, topic])].sort();
+    this.all.set(name, group);
+    return group;
+  }
+
+  positionsOf(name: string) {
+    return this.all.get(name)?.positions;
+  }
+}
