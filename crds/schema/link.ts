@@ -233,7 +233,7 @@ const spec = z
     ),
   );
 
-export type LinkSpec = z.infer<typeof spec> & Pick<TopicSelection, "kept">;
+export type LinkSpec = z.infer<typeof spec> & Pick<TopicSelection, "kept" | "diversions">;
 export type Link = Resource<LinkSpec, LinkStatus>;
 
 export const linkKind: KindDefinition = {

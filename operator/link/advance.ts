@@ -10,6 +10,7 @@ import { type LinkOrders, linkGoal } from "../plan/link-goal.ts";
 import { applicationRights } from "../plan/rights.ts";
 import { copiesNatively, otherSide, sideNamed } from "../side.ts";
 import { ownTopics, withApart, withLeftovers } from "./apart.ts";
+import { withRightsAwaited } from "./awaiting-rights.ts";
 import { begin } from "./begin.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { withoutTopics } from "./flow.ts";
@@ -27,6 +28,7 @@ import { signersOf } from "./signers.ts";
 import { forgettingExpired, updateStranded, withFlow } from "./stranded.ts";
 import { acceptanceOf, decideTopics, hasLookedFor, identityProblem, isWanted, topicRules } from "./topics.ts";
 import { turn } from "./turn.ts";
+import { settledUpgrade } from "./upgrade.ts";
 import { restoreSettings } from "./withheld-settings.ts";
 
 /** A turn makes many changes, which would queue ahead of those that end the write pause. */
@@ -62,6 +64,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
       withApart(seen, {
         ...pursued,
         quietMs,
+        upgraded: settledUpgrade(seen, pursued),
         signers: signersOf(seen, pursued),
         identities: identitiesOf(seen.pair, pursued),
       }),
@@ -95,7 +98,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   if (record.sealedBy !== undefined) {
     const open = applicationRights(
       { ...standby, facts: target },
-      spec.topics,
+      [spec],
       ownTopics(record, standby.name),
     ).fenceable.filter((grant) => modeOf(seen.link).copies || writes(grant));
     const fenced = goal?.observedSince.has(standby.name) && (goal.producersMoved ?? open.length === 0);
@@ -150,7 +153,11 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   const retentionMs = shortestRetentionMs(next, source);
   const { restore, problem } = checkedRestore({ record: next, progress, source, target }, problems);
   if (problem) problems.push(problem);
-  return { next: { ...withLeftovers(next, record.flow, target), retentionMs, restore }, actions, problems };
+  return {
+    next: { ...withLeftovers(withRightsAwaited(seen, record, next), record.flow, target), retentionMs, restore },
+    actions,
+    problems,
+  };
 }
 
 const REFILLING = waiting("Starting", "Starting afresh on the rebuilt cluster.");

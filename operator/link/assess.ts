@@ -1,5 +1,4 @@
 import { oncePer } from "../../common/memo.ts";
-import { coveredBy } from "../../common/patterns.ts";
 import { capitalized } from "../../common/text.ts";
 import type { LinkState, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
@@ -19,7 +18,9 @@ import { readOnlyVerdict, replicaSide } from "./read-only.ts";
 import type { Risk } from "./risks.ts";
 import { withUpstream } from "./second-hand.ts";
 import { type LinkJournal, linkJournal, type PairedLink } from "./seen.ts";
+import { leftOutCaveats, withSelection } from "./selection.ts";
 import { linkState, type State } from "./state.ts";
+import { withUncopied } from "./uncopied.ts";
 
 const AT_REST: LinkState[] = ["running", "metadataOnly", "restored"];
 const HEALS_ITSELF: LinkState[] = [
@@ -45,22 +46,13 @@ export interface Assessment {
   risks: Risk[];
 }
 
-/** A topic that leaves the spec during a move stays until the move is over, or it would move undrained or unfenced. */
-function withMovingTopics(seen: PairedLink, record: LinkRecord | undefined): PairedLink {
-  const { link, pair, plan } = seen;
-  if (!record || !plan || !planJournal(pair, plan).record?.move) return seen;
-  const leaving = record.flow.topics.map(({ name }) => name).filter((name) => !coveredBy(link.spec.topics, name));
-  if (leaving.length === 0) return seen;
-  return { ...seen, link: { ...link, spec: { ...link.spec, topics: [...link.spec.topics, ...leaving] } } };
-}
-
 export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
   const journal = linkJournal(asWritten.pair, asWritten.link, asWritten.plan);
   const { record } = journal;
-  const seen = withMovingTopics(asWritten, record);
+  const seen = withSelection(asWritten, record);
   const advanced = withinEntry(advance(seen, journal), record);
   const problems = [...(journal.problem?.state === "stalled" ? [journal.problem] : []), ...advanced.problems];
-  const copying = record && withUpstream(seen, record, copierOf(seen).report(seen, record, problems));
+  const copying = record && copyingOf(seen, record, problems);
   const state = linkState(seen, record, copying, problems);
   const risks = record && modeOf(seen.link).turns ? [...(copying?.risks ?? []), ...linkRisks(seen, record)] : [];
   const common = { seen, journal, advance: advanced, copying, risks, outcome: outcomeOf(state, problems) };
@@ -96,6 +88,11 @@ export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
     findings: findingsOf({ ...copying.verdicts, ...lasting }),
   };
 });
+
+function copyingOf(seen: PairedLink, record: LinkRecord, problems: Outcome[]): Copying {
+  const reported = withUncopied(seen, record, problems, copierOf(seen).report(seen, record, problems));
+  return withUpstream(seen, record, { ...reported, caveats: [...reported.caveats, ...leftOutCaveats(seen, record)] });
+}
 
 function outcomeOf({ state, cause: message }: State, problems: Outcome[]): Outcome {
   const reason = capitalized(state);

@@ -3,9 +3,15 @@ import { weakJournals } from "./journal-risks.ts";
 import { keylessRisks, repairRisks } from "./repairs.ts";
 import type { Risk } from "./risks.ts";
 import type { PairedLink } from "./seen.ts";
+import { regularExpressions } from "./selection.ts";
 
 /** The searches for risks that do not depend on what copies a link's records. */
-const SEARCHES: ((seen: PairedLink, record: LinkRecord) => Risk[])[] = [repairRisks, keylessRisks, weakJournals];
+const SEARCHES: ((seen: PairedLink, record: LinkRecord) => Risk[])[] = [
+  regularExpressions,
+  repairRisks,
+  keylessRisks,
+  weakJournals,
+];
 
 export function linkRisks(seen: PairedLink, record: LinkRecord): Risk[] {
   return SEARCHES.flatMap((search) => search(seen, record));

@@ -8,6 +8,7 @@ import { aliasAt, aliasIsAdopted, aliasIsFree } from "./alias.ts";
 import { aliasReachesStandby } from "./alias-reach.ts";
 import { autoscalersAreUnlisted, autoscalersCanBeHeld, heldWorkloads, pausesFor } from "./autoscalers.ts";
 import { clientObjection, someoneCouldWrite } from "./clients.ts";
+import { unfenceableUser } from "./fenceable.ts";
 import { unknownCluster, unknownSide } from "./members.ts";
 import { abandonedMove, startsBehind } from "./overtaken.ts";
 import { openRisk } from "./risks.ts";
@@ -207,7 +208,12 @@ const PREFLIGHT: PreflightCheck[] = [
   { name: "Both sites answer", check: sitesAnswer },
   { name: "The workloads can be scaled", check: workloadsAreUsable, needs: [sitesAnswer] },
   { name: "The plan names known clusters", check: namesAreKnown },
-  { name: "Writers can be fenced", check: fenceIsPossible, needs: brokersAnswer, note: superuserNote },
+  {
+    name: "Writers can be fenced",
+    check: (view) => fenceIsPossible(view) ?? unfenceableUser(view),
+    needs: brokersAnswer,
+    note: superuserNote,
+  },
   { name: "Every link has joined", check: linksHaveJoined },
   { name: "Each side has its own consumers", check: workloadsAreDistinct, needs: [sitesAnswer] },
   { name: "The alias is the plan's", check: (view) => aliasIsFree(view) ?? aliasIsAdopted(view), needs: [sitesAnswer] },

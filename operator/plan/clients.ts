@@ -56,14 +56,7 @@ function rightsObjection(view: PlanView, user: string): Outcome | undefined {
     const message = `${user} has no rights on the plan's topics on ${serving.name}. Check spec.clients.`;
     return waiting("ClientHasNoRights", message);
   }
-  const unfenceable = view.pair.find((side) => {
-    const rights = rightsOn(view, side);
-    return rights?.superusers.includes(user) || rights?.tooWide.some((grant) => grant.user === user);
-  });
-  if (!unfenceable) return undefined;
-  const cure = "Give it grants that name only the plan's topics.";
-  const message = `${user} cannot be fenced on ${unfenceable.name}, because its rights reach beyond the plan. ${cure}`;
-  return waiting("ClientUnfenceable", message);
+  return undefined;
 }
 
 export interface LeftBehind {

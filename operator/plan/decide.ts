@@ -6,6 +6,7 @@ import type { Journalled } from "../journals.ts";
 import { type Outcome, suspended, waiting } from "../kube/conditions.ts";
 import { hasLookedFor } from "../link/topics.ts";
 import { isWatching, ownershipOf, underOwnership } from "../ownership.ts";
+import { takenRightsEvents } from "../rights-events.ts";
 import { aliasObjects } from "./alias.ts";
 import { aliasHostNames } from "./alias-reach.ts";
 import { firstApplyObjection } from "./checks.ts";
@@ -30,7 +31,10 @@ export function decidePlan(seen: PlanSeen): Decision<PlanStatus> {
   if (!seen.pair) return decided;
   const ownership = ownershipOf(seen.pair, seen.plan.metadata.namespace, seen.install);
   const decision = underOwnership(ownership, decided);
-  if (ownership.state === "ours") return decision;
+  if (ownership.state === "ours") {
+    const taken = takenRightsEvents(seen.pair, decision.actions, "as only the serving side is open to applications");
+    return { ...decision, events: [...(decision.events ?? []), ...taken] };
+  }
   const findings = decision.outcome === decided.outcome ? decision.findings : [notFailoverReady(decision.outcome)];
   if (!isWatching(ownership)) return { ...decision, findings };
   // The checks need the logins of the install in charge.

@@ -36,7 +36,7 @@ export function bookkeeping(view: PlanView): Bookkeeping {
     unsaved = withItemsOn(unsaved, name, excess);
   }
   return {
-    record: { ...wanted, withheld, carried: record.carried, topics: record.topics },
+    record: { ...wanted, withheld, carried: record.carried, topics: record.topics, selections: record.selections },
     unsaved,
     problem: TOO_LARGE,
   };

@@ -5,7 +5,8 @@ import { hasUser } from "../side.ts";
 import { rightsToGive } from "./carry.ts";
 import { isStale, itemsOn } from "./record.ts";
 import { movesWith } from "./rights.ts";
-import { type PlanView, planTopics, standbySide } from "./view.ts";
+import { planScope } from "./scope.ts";
+import { type PlanView, standbySide } from "./view.ts";
 
 /** A stale manifest has the wrong side for the standby. */
 function asksForRelease({ plan, record }: PlanView): boolean {
@@ -21,7 +22,7 @@ export function isReleased(view: PlanView): true | undefined {
 export function removeClients(view: PlanView): Action[] {
   const { name: on, facts } = standbySide(view);
   if (!view.record.released || !facts || !view.current.has(on)) return [];
-  const topics = planTopics(view);
+  const topics = planScope(view);
   const elsewhere = facts.rights.grants.filter((grant) => !denies(grant) && !movesWith(topics, grant));
   return itemsOn(view.record.created, on)
     .filter((username) => hasUser(facts, username) && !elsewhere.some(({ user }) => user === username))

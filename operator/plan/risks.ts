@@ -4,11 +4,12 @@ import { MAX_LISTED, type PlanStatus } from "../../crds/schema/plan.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
 import { howToWaive, isWaived, type Risk } from "../link/risks.ts";
 import { lockedOutUsers } from "./clients.ts";
+import { wideWriters } from "./fenceable.ts";
 import type { PlanView } from "./view.ts";
 
 /** Every risk of the plan and its links. Two links may find the same one, and one waiver then answers both. */
 const risksOf = oncePer((view: PlanView): Record<"open" | "waived", Risk[]> => {
-  const found = [...view.links.flatMap(({ risks }) => risks), ...lockedOutUsers(view)];
+  const found = [...view.links.flatMap(({ risks }) => risks), ...lockedOutUsers(view), ...wideWriters(view)];
   const risks = [...new Map(found.map((risk) => [`${risk.reason} ${risk.subject}`, risk])).values()];
   return {
     open: risks.filter((risk) => !isWaived(view.plan, risk)),

@@ -11,6 +11,7 @@ import { copiesOut, replicatorsOn } from "../remote/credentials.ts";
 import { sideNamed } from "../side.ts";
 import { ordersOf } from "./link-goal.ts";
 import { hasReached, stepOf } from "./record.ts";
+import { planScope } from "./scope.ts";
 import { joinedLinks, type PlanView } from "./view.ts";
 
 export function isSealed({ seen, journal: { record, current } }: Assessment, move: Move): boolean {
@@ -19,12 +20,14 @@ export function isSealed({ seen, journal: { record, current } }: Assessment, mov
 }
 
 /** What any replicator may still do to the plan's topics on the new side, but for reading them out to a third cluster. */
-export function replicatorGrantsLeft({ pair, record }: PlanView, move: Move): Grant[] {
+export function replicatorGrantsLeft(view: PlanView, move: Move): Grant[] {
+  const { pair, record } = view;
   const { facts } = sideNamed(pair, move.to);
   const isReplicator = replicatorsOn(facts);
   const readsOut = ({ user, right }: Grant): boolean => right === "read" && copiesOut(facts, user, move);
   return managedGrantsNear(facts, record.topics).filter(
-    (grant) => isReplicator(grant.user) && readsOrWrites(grant) && !readsOut(grant) && isOnTopics(record.topics, grant),
+    (grant) =>
+      isReplicator(grant.user) && readsOrWrites(grant) && !readsOut(grant) && isOnTopics(planScope(view), grant),
   );
 }
 
