@@ -11,6 +11,7 @@ import { waiting } from "../kube/conditions.ts";
 import { ownershipOf, underOwnership } from "../ownership.ts";
 import { directionWorks } from "../remote/credentials.ts";
 import { mayAnswerSoon } from "../removal.ts";
+import { takenRightsEvents } from "../rights-events.ts";
 import { sideNamed } from "../side.ts";
 import { objectKey } from "../site-objects.ts";
 import { watchedTopics } from "./advance.ts";
@@ -58,7 +59,8 @@ function decideFlow(seen: PairedLink): Decision<LinkStatus> {
   const ownPods = standsDown ? stopOwnPods(seen) : [];
   if (deletingForMs === undefined) {
     const actions = ownership.state === "ours" ? actionsOf(assessment) : [];
-    return underOwnership(ownership, { status, outcome, findings, interest, actions }, ownPods);
+    const events = takenRightsEvents(pair, actions, "where the link's topics are read-only");
+    return underOwnership(ownership, { status, outcome, findings, interest, actions, events }, ownPods);
   }
   const removing = { status, interest, ...removal(seen, journal.record, deletingForMs) };
   return underOwnership(ownership, removing, ownPods);

@@ -14,7 +14,7 @@ import type { BrokerFacts } from "../side.ts";
 import { emptyFlow, endsOf, nextPart, withParts } from "./flow.ts";
 import { oldestUnconsumedMs, outlasts } from "./retention.ts";
 import { counting, oldestOn, type StrandedPolicy, sizeOf, undelivered } from "./stranded.ts";
-import { howToAccept, identityProblem, namesMatching } from "./topics.ts";
+import { howToAccept, identityProblem, namesSelected } from "./topics.ts";
 import { turnTopic } from "./turn-topic.ts";
 
 export interface TurnSeen {
@@ -50,7 +50,7 @@ export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; 
     ...pinnedNames(record),
     ...(record.apart ?? []).filter(({ on, kind }) => on === standby.name || kind === "own").map(({ name }) => name),
   ]);
-  const unseen = namesMatching(standby.facts, spec.topics)
+  const unseen = namesSelected(standby.facts, spec)
     .filter((name) => !known.has(name))
     .sort();
   for (const name of [...old.topics.map((topic) => topic.name), ...unseen]) {
