@@ -14,7 +14,7 @@ import { namesSchema } from "./namespaces.ts";
 import { knows, register } from "./peers.ts";
 import { canGrant } from "./permissions.ts";
 import { replicate } from "./replicate.ts";
-import { standbySettings } from "./settings.ts";
+import { standbyRetentionMs, standbySettings } from "./settings.ts";
 import { PulsarTopics } from "./topics.ts";
 import { PulsarUpkeep } from "./upkeep.ts";
 import { auditZones } from "./zones.ts";
@@ -38,6 +38,7 @@ export const pulsar: Driver = {
     internalTopics: [],
     writerGrants: [],
     standbySettings,
+    standbyRetentionMs,
   },
 
   addresses(connection) {

@@ -84,7 +84,8 @@ export class LogReader {
     return allOf(this.#limit, logs.entries(), async ([index, log]): Promise<PartitionLog> => {
       const partition = partitions[index] as Partition;
       const memory = this.memoryOf(log.name);
-      const copied = log.cursors.get(replicatorCursor(configuration, peer))?.consumed;
+      const replicator = log.cursors.get(replicatorCursor(configuration, peer));
+      const copied = replicator && log.lastPassed(replicator.consumed);
       const isCopied = (id: EntryId): boolean => copied !== undefined && compareIds(id, copied) <= 0;
       const groups = groupsOf(partition, configuration).filter((group) => log.cursors.has(group));
       for (const known of [memory.cursors, memory.alignments])

@@ -98,6 +98,12 @@ export class Log {
     return sum(before);
   }
 
+  /** A cursor that is placed at the oldest entry may name a ledger that has been dropped, and is past all of that. */
+  lastPassed(consumed: EntryId): EntryId {
+    const beforeStart: EntryId = [this.start[0], this.start[1] - 1];
+    return compareIds(consumed, beforeStart) < 0 ? beforeStart : consumed;
+  }
+
   /** Undefined if the log does not hold it. */
   indexOf(id: EntryId): number | undefined {
     const index = this.indexAfter(id) - 1;

@@ -31,11 +31,15 @@ function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealedBy
     name,
     facts: { info: { self: { name } }, topics: new Map([["t", { value: { replication } }]]) },
   }));
-  const link = { spec: linkKind.spec.parse({ remote: "r", source: "a", topics: ["t"], ...spec }) };
+  const link = {
+    metadata: { name: "l" },
+    spec: linkKind.spec.parse({ remote: "r", source: "a", topics: ["t"], ...spec }),
+  };
   const seen = { link, pair, now: { ms: NOW_MS } } as PairedLink;
   const record = {
     sealedBy,
-    flow: { from: "a", to: "b", topics: [{ name: "t", from: "unconsumed", ...pinned }] },
+    epoch: 0,
+    flow: { from: "a", to: "b", cut: {}, topics: [{ name: "t", partitions: 2, from: "unconsumed", ...pinned }] },
   } as LinkRecord;
   const { verdicts, figures, caveats } = native.report(seen, record, []);
   return {
@@ -87,7 +91,9 @@ test("a group on some partitions is made on those of the target, and only marked
   const groups = [{ name: "one", partitions: [1] }];
   const [unmarked, marked] = [{ one: group({}, [1], false) }, { one: group({}, [1]) }];
   const a = copying(["b"], unmarked);
-  expect(decide({ a }).actions).toMatchObject([{ on: "b", order: { groups, makesGroups: true } }]);
+  expect(decide({ a, b: copying(["a"], {}) }).actions).toMatchObject([
+    { on: "b", order: { groups, makesGroups: true } },
+  ]);
   expect(decide({ a, b: copying(["a"], marked) }).actions).toMatchObject([
     { on: "a", order: { groups, makesGroups: false } },
   ]);
@@ -122,7 +128,7 @@ test("the start of copying is noted once, when copying is on", () => {
 
 test("copying that someone has ended starts again at the end only if a person chose that", () => {
   const ended: Given = { a: copying([]), pinned: { from: "attach" } };
-  expect(decide(ended).actions).toMatchObject([{ order: { from: "unconsumed" } }]);
+  expect(decide(ended).actions).toMatchObject([{ order: { from: "earliest" } }]);
   expect(decide({ ...ended, spec: { from: "attach" } }).actions).toMatchObject([{ order: { from: "attach" } }]);
 });
 

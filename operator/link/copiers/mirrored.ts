@@ -1,7 +1,7 @@
 import type { PeerProgress, Replication, ReplicationOrder } from "../../../brokers/native.ts";
 import { unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
-import type { FlowTopic, LinkRecord } from "../../../replicator/link-record.ts";
+import { type FlowTopic, type LinkRecord, partitionsOf } from "../../../replicator/link-record.ts";
 import { type Side, sideNamed } from "../../side.ts";
 import { modeOf } from "../modes.ts";
 import type { PairedLink } from "../seen.ts";
@@ -23,13 +23,26 @@ export interface Mirrored {
   thirds: string[];
   /** Those of them that only the source knows. */
   strangers: string[];
+  /** Whether both sides can be read, and still have the topics that were pinned. */
+  isComparable: boolean;
+  /** The listed groups that only the target has. */
+  onlyOnTarget: string[];
+  /** After a move, until the source has the records and the groups that only the target had. */
+  isRecovering: boolean;
+  /** Whether the target may hold records that are no copies. */
+  hadRecords: boolean;
+  /** Whether the target's retention is at least the source's. */
+  keepsAsLong: boolean;
 }
 
-export function mirrored({ link, pair }: PairedLink, { flow, sealedBy }: LinkRecord): Mirrored[] {
+export function mirrored({ link, pair }: PairedLink, { flow, sealedBy, epoch }: LinkRecord): Mirrored[] {
   const [from, to] = [sideNamed(pair, flow.from), sideNamed(pair, flow.to)];
   const patterns = modeOf(link).follows ? link.spec.groups : [];
   return flow.topics.map((pinned) => {
-    const [source, target] = [from, to].map(({ facts }) => facts?.topics.get(pinned.name)?.value?.replication);
+    const [original, copy] = [from, to].map(({ facts }) => facts?.topics.get(pinned.name)?.value);
+    const [source, target] = [original?.replication, copy?.replication];
+    const isComparable = Boolean(source && target) && original?.id === pinned.sourceId && copy?.id === pinned.targetId;
+    const targetGroups = isComparable ? [...(target?.groups.keys() ?? [])] : [];
     const groups = [...(source?.groups ?? [])]
       .filter(([name]) => coveredBy(patterns, name))
       .map(([name, { partitions }]) => ({ name, partitions: [...partitions.keys()] }));
@@ -45,6 +58,11 @@ export function mirrored({ link, pair }: PairedLink, { flow, sealedBy }: LinkRec
       occupied: groups.filter(({ name }) => sealedBy === undefined && target?.groups.get(name)?.hasConsumers),
       thirds,
       strangers: thirds.filter((name) => !clustersOf(target).includes(name)),
+      isComparable,
+      onlyOnTarget: targetGroups.filter((name) => coveredBy(patterns, name) && !source?.groups.has(name)),
+      isRecovering: epoch > 0 && !pinned.native?.isRecovered,
+      hadRecords: pinned.earlier !== undefined || partitionsOf(pinned).some((id) => flow.cut[id]),
+      keepsAsLong: (copy?.retentionMs ?? 0) >= (original?.retentionMs ?? 0),
     };
   });
 }

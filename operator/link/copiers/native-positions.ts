@@ -5,6 +5,8 @@ import type { Flow, LinkRecord } from "../../../replicator/link-record.ts";
 import type { Verdict } from "../findings.ts";
 import type { PairedLink } from "../seen.ts";
 import { hasGap, keepsGroups, type Mirrored, topicNames } from "./mirrored.ts";
+import { cursorPairs, isInexact, isUnsafe } from "./native-alignment.ts";
+import { isHistoryInDoubt } from "./native-history.ts";
 
 const failing = (message: string): Verdict => [false, "PositionsFailing", message];
 
@@ -31,6 +33,9 @@ export function following({ link }: PairedLink, { flow }: LinkRecord, topics: Mi
     );
   const gaps = link.spec.from === "attach" ? [] : topics.filter(hasGap);
   if (gaps.length > 0) return failing(`${describeGaps(flow, gaps)} Let every group consume it on ${flow.from}.`);
+  const unsettled = topics.filter((it) => it.isRecovering || cursorPairs(it).some(isUnsafe) || isHistoryInDoubt(it));
+  if (unsettled.length > 0)
+    return failing(`The positions in ${listed(topicNames(unsettled))} are being checked and set on ${flow.to}.`);
   const shared = topics.filter(({ thirds }) => thirds.length > 0);
   if (shared.length === 0)
     return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
@@ -48,7 +53,8 @@ export function havePositions({ source, target, groups }: Mirrored): boolean {
 }
 
 export function caveatsOf({ flow }: LinkRecord, topics: Mirrored[]): string[] {
-  const rough = "The brokers carry consumers' positions over only roughly, so even a planned move can repeat records.";
   const gaps = topics.filter(hasGap);
-  return gaps.length > 0 ? [describeGaps(flow, gaps), rough] : [rough];
+  const inexact = topics.filter((it) => it.forth && it.back && it.groups.length > 0 && isInexact(it));
+  const rough = `Only the brokers carry the positions in ${listed(topicNames(inexact))}, so even a planned move can repeat records, and a group that was moved back would skip some.`;
+  return [...(gaps.length > 0 ? [describeGaps(flow, gaps)] : []), ...(inexact.length > 0 ? [rough] : [])];
 }

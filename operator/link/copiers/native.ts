@@ -1,5 +1,6 @@
 import type { PeerProgress, ReplicationOrder } from "../../../brokers/native.ts";
 import { isDefined, sum } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
 import { counted, listed } from "../../../common/text.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
@@ -9,22 +10,33 @@ import { type Side, sideNamed } from "../../side.ts";
 import { recoveryPointVerdict } from "../findings.ts";
 import { remembered, unknownLag } from "../lag.ts";
 import { modeOf } from "../modes.ts";
+import { isWaived } from "../risks.ts";
 import type { PairedLink } from "../seen.ts";
 import { copyingState, type State } from "../state.ts";
 import type { Copier } from "./copier.ts";
 import { isPartial, keepsGroups, type Mirrored, mirrored, ownName, topicNames } from "./mirrored.ts";
+import { alignOrders, cursorPairs, isFinal, isInexact, isUnsafe } from "./native-alignment.ts";
+import { deletedGroups, deletionOrders, noteDeletions } from "./native-deletions.ts";
+import { noteGaps } from "./native-history.ts";
 import { caveatsOf, describeOccupied, following, havePositions } from "./native-positions.ts";
+import { compareOrders, isCaughtUp, noteRecovery, strandedGroupOrders } from "./native-recovery.ts";
+import { backlogsNotCopied, KEYS_DISAGREE, noticesOf, risksOf } from "./native-risks.ts";
 
-/** Positions travel in snapshots that the brokers take now and then, so the last one may never arrive. */
+/** A position may never be final: its consumers cannot be fenced, or only the brokers' snapshots can carry it. */
 const POSITIONS_PATIENCE_MS = 3000;
 
 function isEmptied(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && progress.backlog === 0;
 }
 
-/** While the other side's records pour in, a replicator always has some to pass over. */
-function isCaughtUp(progress: PeerProgress | undefined): boolean {
-  return progress?.connected === true && (progress.backlog === 0 || progress.delaySeconds === 0);
+function isPositioned({ plan }: PairedLink, { flow }: LinkRecord, topic: Mirrored, waitedMs: number): boolean {
+  const { source, target, groups } = topic;
+  const pairs = cursorPairs(topic);
+  const wouldSkip = pairs.some(isUnsafe) || backlogsNotCopied(flow, topic).some((risk) => !isWaived(plan, risk));
+  if (!keepsGroups(target, groups) || wouldSkip || deletedGroups(topic).length > 0) return false;
+  const hasWaited = waitedMs >= POSITIONS_PATIENCE_MS;
+  if (isInexact(topic)) return hasWaited || havePositions(topic);
+  return pairs.every((pair) => isFinal(pair) || (hasWaited && source?.groups.get(pair.group)?.hasConsumers));
 }
 
 /** Why copying must not be turned on for this topic, or cannot be relied on. */
@@ -41,11 +53,11 @@ function obstacleTo({ flow }: LinkRecord, topic: Mirrored): Outcome | undefined 
 }
 
 /** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
-function start(seen: PairedLink, record: LinkRecord): Action[] {
+function turnCopyingOn(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): Action[] {
   const { link, pair } = seen;
   const { follows } = modeOf(link);
   const [from, to] = [sideNamed(pair, record.flow.from), sideNamed(pair, record.flow.to)];
-  return mirrored(seen, record).flatMap((topic): Action[] => {
+  return topics.flatMap((topic): Action[] => {
     const { pinned, source, target, forth, back, occupied } = topic;
     const groups = topic.groups.filter((group) => !occupied.includes(group));
     const order = (on: Side, peer: Side, begin: ReplicationOrder["from"]): Action[] => [
@@ -63,17 +75,42 @@ function start(seen: PairedLink, record: LinkRecord): Action[] {
     if (forth && keepsGroups(source, groups)) return [];
     // It attached to copying that was under way. If someone has ended that, the end is no place to start again.
     const wasUnderWay = pinned.from === "attach" && link.spec.from !== "attach";
-    return order(from, to, wasUnderWay ? (follows ? "unconsumed" : "earliest") : pinned.from);
+    return order(from, to, wasUnderWay ? "earliest" : pinned.from);
   });
 }
 
+function upkeep({ pair, plan, now }: PairedLink, { flow, drainFor }: LinkRecord, topic: Mirrored): Action[] {
+  const [from, to] = [ownName(sideNamed(pair, flow.from)), ownName(sideNamed(pair, flow.to))];
+  const isDraining = drainFor !== undefined;
+  const isAccepted = isWaived(plan, { reason: KEYS_DISAGREE, subject: topic.pinned.name });
+  const comparisons = isAccepted || isDraining ? [] : compareOrders(topic, to, now.monotonicMs);
+  const onSource = [...strandedGroupOrders(topic, to), ...comparisons];
+  // Until the source has the stranded records, its positions say nothing about them.
+  const onTarget = topic.isRecovering
+    ? []
+    : [...alignOrders(topic, from, isDraining), ...deletionOrders(topic, from, isDraining, now.ms)];
+  return [
+    ...onSource.map((order): Action => ({ do: "upkeep", on: flow.from, order })),
+    ...onTarget.map((order): Action => ({ do: "upkeep", on: flow.to, order })),
+  ];
+}
+
+function start(seen: PairedLink, record: LinkRecord): Action[] {
+  const topics = mirrored(seen, record);
+  const kept = modeOf(seen.link).follows ? topics.filter(({ isComparable }) => isComparable) : [];
+  return [...turnCopyingOn(seen, record, topics), ...kept.flatMap((topic) => upkeep(seen, record, topic))];
+}
+
 function note(seen: PairedLink, record: LinkRecord): LinkRecord {
-  const isDue = ({ pinned, forth }: Mirrored): boolean =>
-    isPartial(pinned) && pinned.attachedMs === undefined && forth?.connected === true;
-  const all = mirrored(seen, record);
-  if (!all.some(isDue)) return record;
-  const topics = all.map((it) => (isDue(it) ? { ...it.pinned, attachedMs: seen.now.ms } : it.pinned));
-  return { ...record, flow: { ...record.flow, topics } };
+  const topics = mirrored(seen, record).map((topic) => {
+    const { pinned, forth } = topic;
+    const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? seen.now.ms : undefined);
+    const noted = modeOf(seen.link).follows
+      ? { ...noteRecovery(topic), lacksBefore: noteGaps(topic), deletedGroups: noteDeletions(topic, seen.now.ms) }
+      : {};
+    return { ...pinned, attachedMs, native: sameJson(noted, {}) ? undefined : noted };
+  });
+  return sameJson(topics, record.flow.topics) ? record : { ...record, flow: { ...record.flow, topics } };
 }
 
 function leaves(record: LinkRecord | undefined): string {
@@ -140,6 +177,14 @@ export const native: Copier = {
   report(seen, record) {
     const topics = mirrored(seen, record);
     const figures = lagOf(seen, record, topics);
+    const namesUnless = (isDone: (topic: Mirrored) => boolean): string[] =>
+      topicNames(topics.filter((it) => !isDone(it)));
+    const lateTopics = {
+      drain: namesUnless(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),
+      positions: namesUnless((topic) => isPositioned(seen, record, topic, POSITIONS_PATIENCE_MS)),
+      recovery: namesUnless(({ back, isRecovering }) => isCaughtUp(back) && !isRecovering),
+      protection: namesUnless(({ forth }) => forth?.connected === true),
+    };
     return {
       state: stateOf(record, topics),
       isHeard: false,
@@ -149,13 +194,12 @@ export const native: Copier = {
         ...(modeOf(seen.link).follows && { FollowingAcks: following(seen, record, topics) }),
         NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
       },
-      caveats: caveatsOf(record, topics),
-      isDrained: (epoch) =>
-        record.drainFor === epoch && topics.every(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),
-      isPositioned: (_, waitedMs) =>
-        topics.every(({ target, groups }) => keepsGroups(target, groups)) &&
-        (waitedMs >= POSITIONS_PATIENCE_MS || topics.every(havePositions)),
-      hasRecovered: topics.every(({ back }) => isCaughtUp(back)),
+      caveats: [...caveatsOf(record, topics), ...noticesOf(seen, record, topics)],
+      risks: risksOf(seen, record, topics),
+      lateTopics,
+      isDrained: (epoch) => record.drainFor === epoch && lateTopics.drain.length === 0,
+      isPositioned: (_, waitedMs) => topics.every((topic) => isPositioned(seen, record, topic, waitedMs)),
+      hasRecovered: lateTopics.recovery.length === 0,
       protects: figures.lagRecords !== undefined,
     };
   },
