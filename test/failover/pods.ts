@@ -28,6 +28,8 @@ export interface PodFaults {
   /** It reports these instead of its own. */
   measures?: Partial<Measures>;
   following?: Snapshot["following"];
+  /** What it has found gone from the source. */
+  purges?: Pick<Snapshot, "goneFromSource" | "logStarts">;
   /** It has found these on each partition of the target, written by someone else. */
   foreign?: Span[];
   /** It reports these, as a pod does whose Secret has not been refreshed. */
@@ -88,7 +90,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
     }
     if (measures.lagRecords === 0 || faults.boastful) snapshot.drained = snapshot.positioned = record.drainFor;
 
-    Object.assign(snapshot, faults.users, { following: faults.following });
+    Object.assign(snapshot, faults.users, faults.purges, { following: faults.following });
     const entry = progressEntry(access.link, snapshot, target.progress.get(progressKey(access.link, 0))?.version ?? 0);
     target.progress.set(entry.key, entry);
     target.heardAtMs.set(entry.key, nowMs);
