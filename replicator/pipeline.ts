@@ -238,7 +238,14 @@ export class Pipeline {
     checkpoints: () => Offsets,
   ): { follower: Follower; following: Following } | undefined {
     const { flow } = this.#run.record;
-    const start = { partitions, start: flow.start, cut: flow.cut, memo: this.#former?.memo };
+    const start = {
+      partitions,
+      start: flow.start,
+      cut: flow.cut,
+      memo: this.#former?.memo,
+      groups: this.#run.record.settings.groups,
+      isStandbyFenced: (): boolean => this.#run.record.settings.standbyFenced === true,
+    };
     const follower = this.#sink.follower?.(this.#source, start);
     if (!follower) return undefined;
     const following = new Following(this.#run, {

@@ -3,6 +3,8 @@ import { HOUR_MS } from "../../common/duration.ts";
 import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../broker.ts";
 import { KafkaAccess } from "./admin/access.ts";
 import { readingIn } from "./admin/acls.ts";
+import { fillPositions } from "./admin/fill-positions.ts";
+import { listAllGroups } from "./admin/group-inventory.ts";
 import { readersOf } from "./admin/groups.ts";
 import { deleteRecords } from "./admin/purges.ts";
 import { standbySettings } from "./admin/settings.ts";
@@ -60,6 +62,7 @@ export const kafka: Driver = {
       journal: (name) => journals[name],
       access,
       readers: (patterns) => readersOf(client, patterns),
+      groups: { list: () => listAllGroups(client), fillPositions: (readers) => fillPositions(client, readers) },
       auditZones: (patterns) => auditZones(client, patterns),
       source: (refs, groups = []) => new KafkaSource(client, fetcher, refs, groups),
       sink: (refs, options) => new KafkaSink(client, refs, options),

@@ -1,4 +1,5 @@
 import type { LinkRecord } from "../../replicator/link-record.ts";
+import { groupRisks } from "./group-risks.ts";
 import { weakJournals } from "./journal-risks.ts";
 import { keylessRisks, repairRisks } from "./repairs.ts";
 import type { Risk } from "./risks.ts";
@@ -8,6 +9,7 @@ import { regularExpressions } from "./selection.ts";
 /** The searches for risks that do not depend on what copies a link's records. */
 const SEARCHES: ((seen: PairedLink, record: LinkRecord) => Risk[])[] = [
   regularExpressions,
+  groupRisks,
   repairRisks,
   keylessRisks,
   weakJournals,

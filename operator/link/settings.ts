@@ -6,7 +6,7 @@ import type { PairedLink } from "./seen.ts";
 
 /** The replicators' orders, as far as they come from the specs. */
 export function settingsOf(
-  { link: { spec }, remote, pair }: PairedLink,
+  { link: { spec }, remote, pair, plan }: PairedLink,
   record: LinkRecord | undefined,
 ): LinkRecord["settings"] {
   const before = record?.settings;
@@ -14,6 +14,7 @@ export function settingsOf(
   const { maxInFlight = 1, compression = "none" } = remote?.spec ?? before ?? {};
   return {
     groups: spec.groups,
+    standbyFenced: (written?.broker?.traits.log && plan && !plan.spec.released && !plan.spec.dryRun) || undefined,
     replicas: spec.replicas,
     lanes: spec.lanes ?? written?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
     maxInFlight,

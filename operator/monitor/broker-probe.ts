@@ -9,6 +9,7 @@ import { sharingNext } from "../../common/sharing-next.ts";
 import type { BrokerAction, Interest } from "../decision.ts";
 import { isOusted, type Tenure } from "../owner-record.ts";
 import { type BrokerFacts, peerKey, readersKey } from "../side.ts";
+import { GroupWatch } from "./group-watch.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { Probe } from "./monitor.ts";
 import type { NameTrials } from "./name-trials.ts";
@@ -29,6 +30,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   readonly #hostNames: NameTrials | undefined;
   readonly #progress: ProgressReader;
   readonly #zones: ZoneAudits | undefined;
+  readonly #groups: GroupWatch | undefined;
 
   constructor(name: string, broker: Broker, hostNames?: NameTrials, log?: Pick<Logger, "warn">) {
     this.#hostNames = hostNames;
@@ -39,6 +41,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       (maintain) => this.#journal("progress", maintain),
       (cause) => log?.warn(`The progress journal of ${name} could not be read: ${cause}`),
     );
+    this.#groups = broker.groups && new GroupWatch(broker.groups);
     this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker));
   }
 
@@ -51,6 +54,11 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const info = await this.#describe();
     const inCharge = interests.some(({ tenure }) => tenure);
     const control = await this.#journal("control", inCharge);
+    const groups = interests.some((interest) => interest.groups) ? this.#groups : undefined;
+    groups?.poll(
+      control ?? new Map(),
+      interests.some(({ urgent }) => urgent),
+    );
     const rights = await this.#readRights();
     const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
     const patterns = unique(interests.flatMap((interest) => interest.topics ?? []));
@@ -79,6 +87,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       peers: await this.#peers(interests),
       hostNames: this.#hostNames?.results(interests.flatMap((interest) => interest.hostNames ?? [])),
       readers: await this.#readers(interests),
+      groups: groups?.latest(),
       tellsZones: this.#zones !== undefined,
       zones: this.#zones?.latest(),
     };
@@ -109,6 +118,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         return broker.deleteTopic?.(action.name, action.id);
       case "deleteRecords":
         return broker.deleteRecords?.(action.topic, action.below);
+      case "fillPositions":
+        return this.#groups?.fill(action.readers);
       case "putUser":
         this.#logins.forget(action.login.username);
         return broker.access.putUser(action.login);

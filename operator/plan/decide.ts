@@ -17,6 +17,7 @@ import { inherit, predecessorOf } from "./inherit.ts";
 import { membersOf } from "./members.ts";
 import { requestTime, transition } from "./moves.ts";
 import { overtaken } from "./overtaken.ts";
+import { lateGroupNotices } from "./positions.ts";
 import { preview } from "./preview.ts";
 import { awaitsPods } from "./producers.ts";
 import { asksForNewEpoch, firstRecord, hasReached, type PlanRecord, planJournal, stepOf } from "./record.ts";
@@ -92,7 +93,7 @@ function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
     ? withOverflow(report(shown, journal.problem), view.record, kept?.problem)
     : stopped(waiting("Journalling", "Journalling the plan."));
   const actions = journal.record ? actionsOf(view, journal, kept) : journal.propose(inherit(view, predecessorOf(view)));
-  if (!plan.spec.dryRun) return { ...reported, interest, actions };
+  if (!plan.spec.dryRun) return { ...reported, interest, actions, events: lateGroupNotices(view) };
 
   const wouldChange = preview(view);
   const status = { ...reported.status, wouldChange };
@@ -141,6 +142,7 @@ function interestOf(view: PlanView): Interest {
     clusters,
     logins: view.clients.flatMap(({ login }) => (login.value ? [{ on, login: login.value }] : [])),
     readers: readersAwaited(view),
+    groups: true,
     objects: [
       ...workloads.map(({ apiVersion, kind, name }) => ({ apiVersion, kind, name })),
       ...aliasObjects(plan, clusters),

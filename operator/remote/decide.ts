@@ -23,6 +23,7 @@ import {
   loginWorks,
   needsSetUp,
 } from "./credentials.ts";
+import { needsGroupNames } from "./group-rights.ts";
 import { peerOf, registerPeers } from "./peers.ts";
 import { grantMissing, release, revokeSurplus, updateClaim } from "./rights.ts";
 import { ownerWrites } from "./takeover.ts";
@@ -129,7 +130,12 @@ function decideUsers(view: RemoteView, term: number | undefined): Decision<Remot
       directions,
       ...(rotates && { lastRotationTime: timeOf(generation.createdMs), nextRotationTime: timeOf(dueMs) }),
     },
-    interest: { clusters, logins: usable.map(({ side, login }) => ({ on: side.name, login })), peers },
+    interest: {
+      clusters,
+      logins: usable.map(({ side, login }) => ({ on: side.name, login })),
+      peers,
+      groups: needsGroupNames(view),
+    },
     actions,
     secret: rotates && wanted && directions.every(({ working }) => working) && !rotating ? renewed() : undefined,
   };

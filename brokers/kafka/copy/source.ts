@@ -3,7 +3,7 @@ import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Bounds } from "../../broker.ts";
-import type { Backlog, Chunk, Consumed, KafkaBatch, ReadLimit, Source, TopicRef } from "../../copying.ts";
+import type { Backlog, Chunk, Consumed, GroupReading, KafkaBatch, ReadLimit, Source, TopicRef } from "../../copying.ts";
 import { BrokerError } from "../../errors.ts";
 import { type Offsets, type PartitionId, splitPartitionId } from "../../offsets.ts";
 import { Spread } from "../../round-trips.ts";
@@ -100,12 +100,17 @@ export class KafkaSource implements Source {
     return Math.max(Date.now() - (known.get(offset) ?? 0), arrivals.watchedForMs()) / 1000;
   }
 
-  async consumed(final = false): Promise<Known<Consumed> | "soon"> {
+  availablePositions(expectedGroups: readonly string[]): Promise<GroupReading> {
+    const refs = [...this.#topics.values()].map(({ ref }) => ref);
+    return this.#positions.readAvailable(refs, expectedGroups);
+  }
+
+  async consumed(final = false, expectedGroups: readonly string[] = []): Promise<Known<Consumed> | "soon"> {
     const asOfMs = performance.now();
     const topics = await this.#layouts([...this.#topics.keys()]);
     const bounds = await this.#boundsOf(topics);
     try {
-      const groups = await this.#positions.read(topics, bounds, final);
+      const groups = await this.#positions.read(topics, bounds, final, expectedGroups);
       const offsets = mapValues(bounds, ({ oldest, end }, id) => {
         const all = [...groups.values()].flatMap((commits) => commits[id]?.offset ?? []);
         return all.length === 0 ? oldest : Math.max(oldest, Math.min(end, ...all));
