@@ -1,0 +1,187 @@
+import { describe, expect, test } from "vitest";
+import { DAY_MS, HOUR_MS } from "../../common/duration.ts";
+import { Model } from "./model.ts";
+import { WEEK_MS } from "./region.ts";
+
+/** When the model's clock starts. */
+const WRITTEN_MS = Date.parse("2030-01-01T00:00:00Z");
+const TO_B = { active: "b", epoch: 2 };
+
+const resting = Model.protectingLog((model) => {
+  model.pods.purges = { goneFromSource: {}, logStarts: 0 };
+});
+
+const topicOn = (model: Model, side: "a" | "b") => model[side].topics.get("orders") ?? expect.unreachable();
+const startOn = (model: Model, side: "a" | "b") => topicOn(model, side).bounds[0]?.oldest;
+const verdict = ({ decisions }: Model) => decisions.link?.findings?.find(({ type }) => type === "PurgesFollowed");
+
+function trim(model: Model, below: number): void {
+  Object.assign(topicOn(model, "a").bounds[0] ?? {}, { oldest: below });
+}
+
+function report(model: Model, below: number, newestMs = WRITTEN_MS): void {
+  model.pods.purges = { goneFromSource: { "orders/0": { below, newestMs } }, logStarts: below };
+}
+
+function purge(model: Model, below: number, newestMs?: number): Model {
+  trim(model, below);
+  report(model, below, newestMs);
+  model.run(8);
+  return model;
+}
+
+function after(model: Model, ms: number): void {
+  model.skip(ms);
+  model.run(12);
+}
+
+/** The model's pods would go on reporting a's purge once b is the source. */
+function moveToB(model: Model): void {
+  model.runUntil(() => model.step === "Promote");
+  model.pods.purges = { goneFromSource: {}, logStarts: startOn(model, "b") };
+  model.run();
+  expect(model.plan.status?.active).toBe("b");
+}
+
+describe("a purge of the source", () => {
+  test("is shown, holds nothing, and reaches the standby after a day", () => {
+    const model = purge(resting.copy(), 20);
+    expect(model.link.status?.purges).toMatchObject([{ topic: "orders", records: 20 }]);
+    expect(verdict(model)).toMatchObject({ holds: false, reason: "PurgePending" });
+    expect(model.caveats).toMatch(
+      /orders was purged on a\. b follows, and deletes up to 20 records.*spec\.cancelPurges/,
+    );
+    expect(model.failoverReady?.holds).toBe(true);
+    after(model, 23 * HOUR_MS);
+    expect(startOn(model, "b")).toBe(0);
+    after(model, HOUR_MS);
+    expect([startOn(model, "b"), model.link.status?.purges, verdict(model)?.holds]).toEqual([20, undefined, true]);
+  });
+
+  test("stays cancelled when the entry is removed, and the entry cancels no later one", () => {
+    const model = purge(resting.copy(), 20);
+    const cancelPurges = [{ topic: "orders", seenBy: model.link.status?.purges?.[0]?.seenTime ?? "" }];
+    model.editLink({ cancelPurges });
+    model.run(8);
+    model.editLink({ cancelPurges: undefined });
+    after(model, 2 * DAY_MS);
+    after(model, 2 * DAY_MS);
+    expect([startOn(model, "b"), model.link.status?.purges]).toEqual([0, undefined]);
+    model.editLink({ cancelPurges });
+    expect(purge(model, 25).link.status?.purges).toMatchObject([{ records: 25 }]);
+  });
+
+  test("waits while the link is paused", () => {
+    const model = purge(resting.copy(), 20);
+    model.editLink({ paused: { reason: "Looking into it." } });
+    after(model, 2 * DAY_MS);
+    expect(startOn(model, "b")).toBe(0);
+  });
+
+  test("that is repeated often takes bounded room, and no record goes within a day of its own purge", () => {
+    const model = resting.copy();
+    for (let hour = 1; hour <= 30; hour++) {
+      after(purge(model, hour), HOUR_MS);
+      expect(model.link.status?.purges?.length).toBeLessThanOrEqual(4);
+      expect(startOn(model, "b")).toBeLessThanOrEqual(Math.max(0, hour - 23));
+    }
+    after(model, DAY_MS);
+    expect(startOn(model, "b")).toBe(30);
+  });
+
+  test("is applied by a planned move before the application is let in, even if it is reported late", () => {
+    const model = resting.copy();
+    trim(model, 20);
+    model.edit(TO_B);
+    model.run(12);
+    expect(model.step).toBe("Check");
+    report(model, 20);
+    model.runUntil(() => model.step === "Seal");
+    expect(startOn(model, "b")).toBe(20);
+  });
+
+  test("is not applied by a move that had passed Check", () => {
+    const model = purge(resting.copy(), 10).intoDrain();
+    purge(model, 20).pods.stuck = false;
+    moveToB(model);
+    after(model, 2 * DAY_MS);
+    expect(startOn(model, "b")).toBe(10);
+  });
+
+  test("is not applied by a move that times out in Drain", () => {
+    const model = purge(resting.copy(), 20).intoDrain();
+    after(model, HOUR_MS);
+    expect([model.outcome?.reason, startOn(model, "b")]).toEqual(["MoveTimedOut", 0]);
+  });
+
+  test("is never applied by a forced move", () => {
+    const model = purge(resting.copy(), 20);
+    model.edit({ ...TO_B, presumeLost: "a" });
+    moveToB(model);
+    after(model, 2 * DAY_MS);
+    expect(startOn(model, "b")).toBe(0);
+  });
+
+  test("stops before records that only the standby has, whatever the replicator reports", () => {
+    const model = resting.copy();
+    Object.assign(model.pods, { foreign: [{ from: 12, to: 14 }], slowToRecover: true });
+    after(purge(model, 20), DAY_MS);
+    expect(startOn(model, "b")).toBe(12);
+  });
+
+  test("leaves the history that a longer targetRetention asks for", () => {
+    const model = resting.copy();
+    model.editLink({ targetRetention: "30d" });
+    model.run();
+    expect(purge(model, 20).link.status?.purges).toBeUndefined();
+    model.edit(TO_B);
+    moveToB(model);
+    expect(startOn(model, "b")).toBe(0);
+  });
+
+  test("that the administrator may not follow holds a planned move in Check, until that is waived", () => {
+    const model = resting.copy();
+    topicOn(model, "b").purging = { refusal: "Allow Delete." };
+    purge(model, 20).settle(TO_B);
+    expect([model.step, model.outcome?.message]).toEqual(["Check", expect.stringContaining("Allow Delete.")]);
+    model.waive("PurgeRefused", "orders");
+    moveToB(model);
+    expect(startOn(model, "b")).toBe(0);
+  });
+});
+
+test("expiry is no purge", () => {
+  const model = purge(resting.copy(), 20, WRITTEN_MS - WEEK_MS);
+  expect([model.link.status?.purges, verdict(model)?.holds]).toEqual([undefined, true]);
+});
+
+describe("a cut in the source's retention", () => {
+  function cutTo(retentionMs: number): Model {
+    const model = resting.copy();
+    topicOn(model, "b").purging = { oldestRecordMs: WRITTEN_MS - 4 * DAY_MS };
+    topicOn(model, "a").retentionMs = retentionMs;
+    model.run(8);
+    return model;
+  }
+
+  test("is followed at once if it removes nothing yet", () => {
+    expect(topicOn(cutTo(5 * DAY_MS), "b").retentionMs).toBe(5 * DAY_MS);
+  });
+
+  test("otherwise waits a day, or for a planned move", () => {
+    const [waited, moved] = [cutTo(3 * DAY_MS), cutTo(3 * DAY_MS)];
+    expect(waited.link.status?.purges).toMatchObject([{ topic: "orders", retention: "3d" }]);
+    expect(topicOn(waited, "b").retentionMs).toBe(WEEK_MS);
+    after(waited, DAY_MS);
+    moved.edit(TO_B);
+    moved.runUntil(() => moved.step === "Seal");
+    expect([waited, moved].map((it) => topicOn(it, "b").retentionMs)).toEqual([3 * DAY_MS, 3 * DAY_MS]);
+  });
+
+  test("can be cancelled", () => {
+    const model = cutTo(3 * DAY_MS);
+    model.editLink({ cancelPurges: [{ topic: "*", seenBy: model.link.status?.purges?.[0]?.seenTime ?? "" }] });
+    after(model, 2 * DAY_MS);
+    expect([topicOn(model, "b").retentionMs, model.link.status?.purges]).toEqual([WEEK_MS, undefined]);
+  });
+});
