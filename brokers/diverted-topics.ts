@@ -20,3 +20,8 @@ export function isDivertedTopic(name: string): boolean {
 export function legacyDivertedTopic(topic: string): string {
   return `${topic}.stranded`;
 }
+
+/** The topics of diverted records that a link copies besides the application's. */
+export function keptDivertedTopics(diverted: readonly { topic: string; state: string }[] = []): string[] {
+  return diverted.filter(({ state }) => state !== "removing").map(({ topic }) => divertedTopic(topic));
+}

@@ -1,55 +1,80 @@
-import pLimit, { type LimitFunction } from "p-limit";
+import pLimit from "p-limit";
 import type { Broker, Connection } from "../brokers/broker.ts";
-import type { Pipe, Sink, SinkOptions } from "../brokers/copying.ts";
+import type { Pipe, Sink, SinkOptions, Source, Writing } from "../brokers/copying.ts";
 import { connectPipe } from "../brokers/drivers.ts";
 import { type PartitionId, partitionId, type Span, splitPartitionId } from "../brokers/offsets.ts";
-import { getOrCreate, groupBy } from "../common/collections.ts";
+import type { RangeSorter } from "../brokers/sorting.ts";
+import { groupBy } from "../common/collections.ts";
+import { isRepartitionTopic } from "../common/streams-topics.ts";
 import { Copy } from "./copy.ts";
-import type { Stranded } from "./link-record.ts";
+import { DivertingSink } from "./diverting-sink.ts";
+import type { FlowTopic, Stranded } from "./link-record.ts";
 import type { Cursor } from "./progress.ts";
+import { divertedTo, isOwed, mayDivert, readPartition, topicOfRange } from "./ranges.ts";
 import type { Run } from "./run.ts";
 import { consumedOffsets } from "./start.ts";
-import { recoveryWriting, topicOf, topicRef } from "./writers.ts";
+import { recoveryWriting, topicRef } from "./writers.ts";
 
 const RANGES_AT_ONCE = 8;
+/** Each round may hold a window of keys. */
+const ROUNDS_AT_ONCE = 4;
+/** After a round that got nowhere, as while a transaction is open on the old side. */
+const IDLE_MS = 1000;
 
-/** By partition, the ranges that are not wholly delivered. */
+/** By partition, the stranded ranges that are not wholly delivered or diverted. */
 export function unrecovered(ranges: Stranded[], cursors: Record<string, Cursor>): Record<PartitionId, Span[]> {
-  const open = ranges.filter(({ id, from, to }) => (cursors[id]?.next ?? from) < to);
+  const open = ranges.filter((range) => isOwed(range) && (cursors[range.id]?.next ?? range.from) < range.to);
   return Object.fromEntries(groupBy(open, ({ partition }) => partition));
 }
 
-/** Delivers stranded records: the same pipeline over a bounded range, from the link's target back to its source. */
+interface Serving {
+  broker: Broker & Pipe;
+  sink: Sink;
+}
+
+/** A range in one round. */
+interface Task {
+  range: Stranded;
+  cursor: Cursor;
+  source: Source;
+  writing: Writing;
+}
+
+/**
+ * Recovers stranded records: the same pipeline over bounded ranges, from the link's target back to its source. It works
+ * in rounds. A round takes ranges of one topic, and copies as much of them as the serving side can sort at once.
+ */
 export class Recovery {
   readonly #run: Run;
   readonly #standby: Pipe;
-  readonly #saved: Record<string, Cursor>;
-  readonly #copies = new Map<string, { copy?: Copy; ended: Promise<void> }>();
-  readonly #fewAtOnce = pLimit(RANGES_AT_ONCE);
-  /** A partition's ranges go one after another, which keeps their order. */
-  readonly #turns = new Map<PartitionId, LimitFunction>();
-  #serving: { broker: Broker; sink: Sink } | undefined;
+  /** By range, how to read its cursor. */
+  readonly #cursors: Map<string, () => Cursor>;
+  readonly #rounds = new Set<Promise<void>>();
+  /** A partition is in one round at a time, which keeps its ranges in order. */
+  readonly #busy = new Set<PartitionId>();
+  readonly #fewRanges = pLimit(RANGES_AT_ONCE);
+  readonly #fewRounds = pLimit(ROUNDS_AT_ONCE);
+  #ranges: Stranded[] = [];
+  #serving: Serving | undefined;
 
   constructor(run: Run, standby: Pipe, saved: Record<string, Cursor>) {
     this.#run = run;
     this.#standby = standby;
-    this.#saved = saved;
+    this.#cursors = new Map(Object.entries(saved).map(([id, cursor]) => [id, () => cursor]));
   }
 
   /** `serving` carries the recovery login, once the pod has been given one. */
   update(ranges: Stranded[], serving: Connection | undefined, options: SinkOptions): void {
-    for (const id of this.#copies.keys()) if (!ranges.some((range) => range.id === id)) this.#copies.delete(id);
+    const listed = new Set(this.#run.record.stranded.map(({ id }) => id));
+    for (const id of this.#cursors.keys()) if (!listed.has(id)) this.#cursors.delete(id);
+    this.#ranges = ranges;
     if (!serving || this.#run.stopped()) return;
     if (!this.#serving) {
       const broker = connectPipe(serving);
       this.#serving = { broker, sink: broker.sink([], options) };
     }
-    const { broker, sink } = this.#serving;
-    broker.useLogin(serving.login);
-    for (const range of ranges.filter(({ id }) => !this.#copies.has(id))) {
-      const inTurn = getOrCreate(this.#turns, range.partition, () => pLimit(1));
-      this.#copies.set(range.id, { ended: inTurn(() => this.#fewAtOnce(() => this.#recover(range, sink))) });
-    }
+    this.#serving.broker.useLogin(serving.login);
+    this.#startRounds(this.#serving);
   }
 
   retryNow(): void {
@@ -59,14 +84,14 @@ export class Recovery {
   cursors(ranges: Stranded[]): Record<string, Cursor> {
     return Object.fromEntries(
       ranges.flatMap(({ id }) => {
-        const cursor = this.#copies.get(id)?.copy?.cursor() ?? this.#saved[id];
+        const cursor = this.#cursorOf(id);
         return cursor ? [[id, cursor]] : [];
       }),
     );
   }
 
   async ended(): Promise<void> {
-    await Promise.all([...this.#copies.values()].map(({ ended }) => ended));
+    await Promise.all(this.#rounds);
   }
 
   async close(): Promise<void> {
@@ -74,27 +99,142 @@ export class Recovery {
     await this.#serving?.broker.close();
   }
 
-  async #recover(range: Stranded, sink: Sink): Promise<void> {
-    const run = this.#run;
-    const { partition, from, to } = range;
-    const { topic, index } = splitPartitionId(partition);
-    const pinned = topicOf(run.record, partition);
-    if (!pinned) return;
-    const source = this.#standby.source([topicRef(run.record, pinned, "target")]);
-    const begin = async (): Promise<Cursor> => {
-      const consumed = range.maybeConsumed ? ((await consumedOffsets(run, source))[partition] ?? 0) : 0;
-      const oldest = (await source.bounds(topic))[partition]?.oldest ?? 0;
-      // What has aged out may not have been consumed first, so it counts as lost.
-      const dropped = Math.max(0, Math.min(to, oldest) - from);
-      const next = Math.min(to, Math.max(from, oldest, consumed));
-      return { next, copied: 0, dropped, skipped: 0, stamp: next === from ? range.resumes?.stamp : undefined };
-    };
-    const cursor = this.#saved[range.id] ?? (await run.troubles.retrying(`recover ${range.id}`, "target", run, begin));
-    const entry = this.#copies.get(range.id);
-    if (!cursor || !entry || run.stopped()) return;
-    const into = partitionId(range.into, index);
-    const writing = recoveryWriting(run.record, pinned, range);
-    entry.copy = new Copy(run, { source, sink, readSide: "target", partition, into, to, writing }, cursor);
-    await entry.copy.run();
+  #cursorOf(id: string): Cursor | undefined {
+    return this.#cursors.get(id)?.();
   }
+
+  #isDone({ id, to }: Stranded): boolean {
+    return (this.#cursorOf(id)?.next ?? Number.NEGATIVE_INFINITY) >= to;
+  }
+
+  #awaitsTopic(range: Stranded): boolean {
+    return this.#cursorOf(range.id)?.needsTopic === true && !divertedTo(this.#run.record, range);
+  }
+
+  #startRounds(serving: Serving): void {
+    if (this.#run.stopped() || this.#run.paused()) return;
+    const open = this.#ranges.filter((range) => !this.#busy.has(range.partition) && !this.#isDone(range));
+    const ready = [...groupBy(open, ({ partition }) => partition).values()].flatMap((inTurn) =>
+      inTurn[0] && this.#awaitsTopic(inTurn[0]) ? [] : inTurn,
+    );
+    for (const [name, ranges] of groupBy(ready, topicOfRange)) {
+      const topic = this.#run.record.flow.topics.find((it) => it.name === name);
+      if (!topic) continue;
+      for (const { partition } of ranges) this.#busy.add(partition);
+      const work = (): Promise<void> => this.#round(serving, topic, ranges);
+      const round = (ranges.some(({ inOrder }) => inOrder) ? this.#fewRounds(work) : work()).then(() => {
+        this.#rounds.delete(round);
+        for (const { partition } of ranges) this.#busy.delete(partition);
+        this.#startRounds(serving);
+      });
+      this.#rounds.add(round);
+    }
+  }
+
+  async #round(serving: Serving, topic: FlowTopic, ranges: Stranded[]): Promise<void> {
+    const run = this.#run;
+    const standby = this.#standby.source([topicRef(run.record, topic, "target")]);
+    const tasks = await this.#prepare(serving, topic, standby, ranges);
+    const sorters = tasks && (await this.#sort(serving, topic, standby, tasks));
+    if (!tasks || !sorters) return;
+    await Promise.all(
+      [...groupBy(tasks, ({ range }) => range.partition).values()].map(async (inTurn) => {
+        for (const task of inTurn) {
+          await this.#fewRanges(() => this.#copy(serving.sink, task, sorters.get(task)));
+          if (!this.#isDone(task.range)) return;
+        }
+      }),
+    );
+    if (tasks.every(({ range, cursor }) => this.#cursorOf(range.id)?.next === cursor.next)) await run.wait(IDLE_MS);
+  }
+
+  /** Gives each range its first cursor, if it has none. Undefined if the run stops first. */
+  async #prepare(serving: Serving, topic: FlowTopic, standby: Source, ranges: Stranded[]): Promise<Task[] | undefined> {
+    const run = this.#run;
+    const tasks: Task[] = [];
+    for (const together of groupBy(ranges, ({ reads }) => `${reads?.side}/${reads?.topic}`).values()) {
+      const { side = "target", topic: name = topic.name, id } = together[0]?.reads ?? {};
+      const broker = side === "source" ? serving.broker : this.#standby;
+      const source = id === undefined ? standby : broker.source([{ name, id }]);
+      const unbegun = together.filter((range) => !this.#cursors.has(range.id));
+      const begin = async (): Promise<void> => {
+        const consumed = unbegun.some((it) => it.maybeConsumed) ? await consumedOffsets(run, source) : {};
+        const bounds = await source.bounds(name);
+        for (const range of unbegun) {
+          const partition = readPartition(range);
+          const cursor = firstCursor(range, bounds[partition]?.oldest ?? 0, consumed[partition] ?? 0);
+          this.#cursors.set(range.id, () => cursor);
+        }
+      };
+      if (unbegun.length > 0) await this.#fewRanges(() => run.troubles.retrying(`recover ${name}`, side, run, begin));
+      for (const range of together) {
+        const cursor = this.#cursorOf(range.id);
+        if (!cursor || run.stopped()) return undefined;
+        const writing = { ...recoveryWriting(run.record, topic, range), from: cursor.next, memo: cursor.memo };
+        tasks.push({ range, cursor, source, writing });
+      }
+    }
+    return tasks;
+  }
+
+  /** Undefined if the run stops first. A range with nothing to sort, or on a broker that cannot, has no sorter. */
+  async #sort(
+    { broker }: Serving,
+    topic: FlowTopic,
+    source: Source,
+    tasks: Task[],
+  ): Promise<Map<Task, RangeSorter | undefined> | undefined> {
+    const run = this.#run;
+    const toSort = tasks.filter(({ range }) => isOwed(range) && mayDivert(range));
+    const ranges = toSort.map(({ range: { partition, to, inOrder }, cursor, writing }) => {
+      return { partition, from: cursor.next, to, inOrder, delivering: writing };
+    });
+    const { echoes } = topicRef(run.record, topic, "target");
+    const request = { topic: { name: topic.name, id: topic.sourceId, echoes }, since: run.record.flow.start, source };
+    const sort = async (): Promise<RangeSorter[]> =>
+      ranges.length > 0 && broker.sortStranded ? broker.sortStranded({ ...request, ranges }) : [];
+    const sorters = await run.troubles.retrying(`sort ${topic.name}`, "source", run, sort);
+    return sorters && new Map(toSort.map((task, index) => [task, sorters[index]]));
+  }
+
+  async #copy(sink: Sink, { range, cursor, source, writing }: Task, sorter: RangeSorter | undefined): Promise<void> {
+    const run = this.#run;
+    const to = sorter?.to ?? range.to;
+    if (run.stopped() || cursor.next >= to) return;
+    const { partition } = range;
+    const route = { sink, partition, delivering: writing, sorter, divertedTo: divertedTo(run.record, range) };
+    const diverting = mayDivert(range) ? new DivertingSink(run, route, cursor) : undefined;
+    const copy = new Copy(
+      run,
+      {
+        source,
+        sink: diverting ?? sink,
+        readSide: range.reads?.side ?? "target",
+        partition: readPartition(range),
+        into: partitionId(range.into, splitPartitionId(partition).index),
+        writing,
+        /** A range that lacks its topic ends at once, so that the others need not wait with it. */
+        get to(): number {
+          return diverting?.needsTopic ? cursor.next : to;
+        },
+      },
+      cursor,
+    );
+    const current = (): Cursor => diverting?.completed(copy.cursor()) ?? copy.cursor();
+    this.#cursors.set(range.id, current);
+    await copy.run();
+    const last = current();
+    // The notes on a finished diversion would only fill the journal entry.
+    this.#cursors.set(range.id, () => (last.next < range.to ? last : { ...last, diversion: undefined }));
+  }
+}
+
+function firstCursor(range: Stranded, oldest: number, consumed: number): Cursor {
+  const { from, to, maybeConsumed, resumes } = range;
+  const gone = Math.max(0, Math.min(to, oldest) - from);
+  const next = Math.min(to, Math.max(from, oldest, maybeConsumed ? consumed : 0));
+  const cursor = { next, copied: 0, dropped: 0, skipped: 0, stamp: next === from ? resumes?.stamp : undefined };
+  // Streams purges what it has processed. Anything else that has gone may not have been consumed first, and is lost.
+  const wasPurged = !maybeConsumed && isRepartitionTopic(topicOfRange(range));
+  return wasPurged ? { ...cursor, vacant: gone } : { ...cursor, dropped: gone };
 }

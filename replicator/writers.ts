@@ -46,6 +46,12 @@ export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: Par
 /** A range goes against its flow, and so the same way as an earlier flow that was reversed. */
 export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Stranded): Unbegun {
   const { earlier, ...writing } = flowWriting(record, topic, range.partition);
+  const begun = { ...writing, part: range.id, after: range.after ?? 0 };
+  if (range.reads) {
+    // Records that a person has delivered are copied like the application's own, so their writer is no echo.
+    const origin = { topic: range.reads.topic, id: range.reads.id, compacted: false };
+    return { ...begun, writer: `${record.mark}/diverted`, origin };
+  }
   const resumed = range.resumes && earlier?.reversed ? { ...earlier, reversed: false } : undefined;
-  return { ...writing, part: range.id, after: range.after ?? 0, earlier: resumed };
+  return { ...begun, earlier: resumed, selective: range.inOrder !== undefined };
 }

@@ -1,4 +1,4 @@
-import { splitPartitionId } from "../../brokers/offsets.ts";
+import { divertedTopic, keptDivertedTopics } from "../../brokers/diverted-topics.ts";
 import { unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import { listed } from "../../common/text.ts";
@@ -17,12 +17,16 @@ import { objectKey } from "../site-objects.ts";
 import { watchedTopics } from "./advance.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
+import { deleteDivertedTopics, divertedInterest, makeDivertedTopics } from "./diverted.ts";
+import { shareDiverted } from "./diverted-rights.ts";
+import { divertedEvents } from "./diverted-status.ts";
+import { legacyInterest, makeLegacyTopics } from "./legacy-diverted.ts";
 import { modeOf } from "./modes.ts";
 import { podObjects, stopOwnPods, stopPods } from "./pods.ts";
 import { keepReadOnly } from "./read-only.ts";
 import { recoveryLoginOf, replicatorRights } from "./rights.ts";
-import { isPaired, type LinkSeen, linkJournal, type PairedLink } from "./seen.ts";
-import { hasLookedFor, specOf, spoilsCopies } from "./topics.ts";
+import { flowProgress, isPaired, type LinkSeen, linkJournal, type PairedLink } from "./seen.ts";
+import { spoilsCopies } from "./topics.ts";
 import { bothWays, legsOf } from "./two-way.ts";
 
 const GIVE_UP_AFTER_MS = 15_000;
@@ -59,7 +63,10 @@ function decideFlow(seen: PairedLink): Decision<LinkStatus> {
   const ownPods = standsDown ? stopOwnPods(seen) : [];
   if (deletingForMs === undefined) {
     const actions = ownership.state === "ours" ? actionsOf(assessment) : [];
-    const events = takenRightsEvents(pair, actions, "where the link's topics are read-only");
+    const events = [
+      ...takenRightsEvents(pair, actions, "where the link's topics are read-only"),
+      ...divertedEvents(seen, status),
+    ];
     return underOwnership(ownership, { status, outcome, findings, interest, actions, events }, ownPods);
   }
   const removing = { status, interest, ...removal(seen, journal.record, deletingForMs) };
@@ -70,11 +77,17 @@ function interestOf(seen: PairedLink, record: LinkRecord | undefined): Interest 
   const recovery = record && recoveryLoginOf(seen, record);
   return {
     clusters: seen.pair.map(({ name }) => name),
-    topics: unique([...watchedTopics(seen, record), ...(record?.stranded.map(({ into }) => into) ?? [])]),
+    topics: unique([...watchedTopics(seen, record), ...(record ? divertedNames(seen, record) : [])]),
     logins: recovery && [{ on: record.flow.from, login: recovery }],
     objects: podObjects(seen),
     presumedLost: seen.plan?.spec.presumeLost,
   };
+}
+
+function divertedNames(seen: PairedLink, record: LinkRecord): string[] {
+  if (!copierOf(seen).keepsCheckpoints || !modeOf(seen.link).turns) return [];
+  const isLog = seen.pair.some(({ broker }) => broker?.traits.log);
+  return [...divertedInterest(seen.link.spec, record), ...legacyInterest(record, isLog)];
 }
 
 function actionsOf({ seen, journal, advance }: Assessment): Action[] {
@@ -89,17 +102,17 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
   if (!record) return [...advance.actions, ...(journal.former ? stopPods(seen, undefined) : [])];
   if (seen.rival && !modeOf(seen.link).turns && !record.restore?.done) return stopPods(seen, undefined);
 
-  const scope = pinnedNames(record);
-  const rights = seen.pair
-    .filter(({ name }) => journal.current.has(name))
-    .map((side) => replicatorRights(seen, record, side, scope));
-  const diversions = missingDiversions(seen, record);
+  const scope = rightsScope(record);
+  const current = seen.pair.filter(({ name }) => journal.current.has(name));
+  const rights = current.map((side) => replicatorRights(seen, record, side, scope));
+  const hasRights = rights.filter(({ complete }) => complete).length === 2;
+  const diversions = makeLegacyTopics(seen.pair, record);
   const guarding = journal.current.has(record.flow.to) ? keepReadOnly(seen, record) : [];
   const canRun =
     guarding.length === 0 &&
     record.sealedBy === undefined &&
     !record.restore?.done &&
-    rights.filter(({ complete }) => complete).length === 2 &&
+    hasRights &&
     diversions?.length === 0 &&
     targetTakesCopies(seen, record) &&
     directionWorks(seen.pair, seen.credentials, record.flow.from);
@@ -110,9 +123,24 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
     // A producer that is retrying would write to a replica as soon as it exists.
     ...(guarding.length === 0 ? advance.actions : []),
     ...(diversions ?? []),
+    ...current.flatMap((side) => shareDiverted(side, record)),
+    ...(hasRights && record.sealedBy === undefined ? divertedTopicChanges(seen, record) : []),
     // A login reaches the pods only once it works, so a rotation never stalls them.
     ...(canRun ? copierOf(seen).start(seen, record) : []),
     ...stopPods(seen, record.restore?.done ? undefined : record),
+  ];
+}
+
+/** The topics on which the link answers for its replicators' rights. */
+function rightsScope(record: LinkRecord): string[] {
+  return unique([...pinnedNames(record), ...(record.diverted ?? []).map(({ topic }) => divertedTopic(topic))]);
+}
+
+function divertedTopicChanges(seen: PairedLink, record: LinkRecord): Action[] {
+  if (!record.diverted) return [];
+  return [
+    ...makeDivertedTopics(seen.pair, record, flowProgress(seen, record)),
+    ...deleteDivertedTopics(seen.pair, record),
   ];
 }
 
@@ -126,26 +154,12 @@ function targetTakesCopies({ pair }: PairedLink, { flow }: LinkRecord): boolean 
   return !facts || !broker || !topics.some((topic) => spoilsCopies(topic, facts.info, broker.traits));
 }
 
-/** Creates the topics that stranded records are diverted to. Undefined until it is known which exist. */
-function missingDiversions({ pair }: PairedLink, { flow, stranded }: LinkRecord): Action[] | undefined {
-  const { facts, broker } = sideNamed(pair, flow.from);
-  const originals = new Map(stranded.map(({ into, partition }) => [into, splitPartitionId(partition).topic]));
-  if (!facts || !hasLookedFor(facts, [...originals.keys()])) return undefined;
-  return [...originals].flatMap(([name, topic]): Action[] => {
-    const [original, existing] = [topic, name].map((it) => facts.topics.get(it)?.value);
-    if (!original || (existing && existing.partitions >= original.partitions)) return [];
-    const fresh = { ...original, settings: broker?.traits.standbySettings(original.settings, undefined) ?? {} };
-    const spec = { ...specOf(existing ?? fresh), name, partitions: original.partitions };
-    return [{ do: "ensureTopic", on: flow.from, topic: spec }];
-  });
-}
-
 function removal(
   seen: PairedLink,
   record: LinkRecord | undefined,
   deletingForMs: number,
 ): Pick<Decision<LinkStatus>, "outcome" | "actions" | "farewell"> {
-  const scope = (record && pinnedNames(record)) ?? (seen.rival ? [] : seen.link.spec.topics);
+  const scope = (record && rightsScope(record)) ?? (seen.rival ? [] : seen.link.spec.topics);
   const actions = [
     ...stopPods(seen, undefined),
     ...seen.pair.flatMap((side) => replicatorRights(seen, undefined, side, scope).actions),
@@ -163,6 +177,8 @@ function removal(
     record?.stranded.length || record?.heldBack?.length
       ? ` Stranded records on ${record.flow.to} were not all delivered.`
       : "";
+  const kept = keptDivertedTopics(record?.diverted);
+  const diverted = kept.length > 0 ? ` Diverted records remain in ${listed(kept)}.` : "";
   const withheld = record?.withheldRights
     ? ` Still withheld on ${record.flow.to}: ${listed(record.withheldRights.map(describeGrant))}.`
     : "";
@@ -172,6 +188,6 @@ function removal(
   return {
     outcome: waiting("Deleting", `Waiting to ${listed(remains)}.`),
     actions,
-    farewell: finished ? `${LEFT_IN_PLACE}${copying}${withheld}${undelivered}${undone}` : undefined,
+    farewell: finished ? `${LEFT_IN_PLACE}${copying}${withheld}${undelivered}${diverted}${undone}` : undefined,
   };
 }

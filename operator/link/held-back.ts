@@ -1,7 +1,7 @@
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
-import { sizeOf } from "./stranded.ts";
+import { givingUp, sizeOf } from "./stranded.ts";
 import { acceptanceOf } from "./topics.ts";
 import type { TurnSeen } from "./turn.ts";
 import { turnTopic } from "./turn-topic.ts";
@@ -22,13 +22,13 @@ export function releaseHeldBack(seen: TurnSeen): { record: LinkRecord; actions: 
       problems.push(problem);
       continue;
     }
-    const { totals } = record;
+    const totals = givingUp(record.totals, [held.topic.name]);
     record = {
       ...record,
       flow,
       stranded: [...record.stranded, ...stranded],
       heldBack: record.heldBack?.filter((it) => it !== held),
-      totals: { ...totals, stranded: totals.stranded + sizeOf(stranded), replacedTopics: totals.replacedTopics + 1 },
+      totals: { ...totals, stranded: totals.stranded + sizeOf(stranded) },
     };
   }
   return { record, actions, problems };

@@ -1,12 +1,14 @@
-import { sum } from "../../common/collections.ts";
+import { sum, unique } from "../../common/collections.ts";
 import { counted } from "../../common/text.ts";
 import type { FlowTopic, LinkRecord } from "../../replicator/link-record.ts";
+import { addLosses } from "../../replicator/losses.ts";
+import { topicOfRange } from "../../replicator/ranges.ts";
 import { identityOf } from "../cluster/health.ts";
 import { type Outcome, stalled, timeOf } from "../kube/conditions.ts";
 import { otherSide, type Pair, type Side, sideNamed } from "../side.ts";
 import { emptyFlow } from "./flow.ts";
 import { flowProgress, type PairedLink } from "./seen.ts";
-import { counting, sizeOf, undelivered } from "./stranded.ts";
+import { counting, givingUp, sizeOf, undelivered } from "./stranded.ts";
 import { hasLookedFor } from "./topics.ts";
 
 const MAX_REBUILDS = 10;
@@ -49,15 +51,23 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
   const { flow, serving, heldBack = [] } = record;
   const standby = otherSide(seen.pair, serving);
   const progress = flowProgress(seen, record);
-  const totals = counting(record.totals, Object.values(progress.partitions), record.stranded, progress);
+  let totals = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const waiting = sizeOf(undelivered(record, progress));
   let lostRecords = 0;
   if (standby.name === flow.to) {
     // The flow's progress went with it, so the last status is all that is left of its counts.
-    const last = seen.link.status?.records ?? { ...totals, waiting, expiredUnconsumed: 0 };
-    const { waiting: left, expiredUnconsumed: _, ...counts } = last;
-    lostRecords = left;
-    Object.assign(totals, counts, { dropped: counts.dropped + left });
+    const last = seen.link.status?.records ?? { ...totals, waiting };
+    const { stranded, recovered, diverted, overtaken, alreadyConsumed, dropped, skipped, replacedTopics } = last;
+    lostRecords = last.waiting;
+    const [only, ...others] = unique(undelivered(record, progress).map(topicOfRange));
+    // That status does not tell how the records were spread over several topics.
+    const named = only !== undefined && others.length === 0 ? [{ topic: only, dropped: lostRecords }] : [];
+    const { repaired, keyless } = last;
+    totals = {
+      ...{ stranded, recovered, diverted, overtaken, alreadyConsumed, skipped, replacedTopics, repaired, keyless },
+      dropped: dropped + lostRecords,
+      losses: addLosses(totals.losses, named),
+    };
   } else totals.stranded = Math.max(totals.recovered, totals.stranded - waiting);
 
   const { snapshots } = progress;
@@ -70,7 +80,7 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
     ...(lostRecords > 0 ? [counted(lostRecords, "stranded record")] : []),
     ...(heldBack.length > 0 ? [`what it held of ${counted(heldBack.length, "topic")} not yet turned`] : []),
   ];
-  totals.replacedTopics += (hasServed ? flow.topics.length : 0) + heldBack.length;
+  const givenUp = [...(hasServed ? flow.topics : []), ...heldBack.map(({ topic }) => topic)].map(({ name }) => name);
   const rebuild = { time: timeOf(seen.now.ms), cluster: standby.name, lost: lost.join("; ") || NOTHING };
   return {
     ...record,
@@ -81,6 +91,6 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
     heldBack: undefined,
     identities: { ...record.identities, [standby.name]: identityOf(standby.facts) ?? "" },
     rebuilds: [rebuild, ...(record.rebuilds ?? [])].slice(0, MAX_REBUILDS),
-    totals,
+    totals: givingUp(totals, givenUp),
   };
 }

@@ -1,4 +1,11 @@
 import type { Grant, Login } from "../../brokers/broker.ts";
+import {
+  divertedTopic,
+  isDivertedTopic,
+  keptDivertedTopics,
+  legacyDivertedTopic,
+} from "../../brokers/diverted-topics.ts";
+import { unique } from "../../common/collections.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
 import { isOnTopics, managedGrantsNear, missingGrants, readsOrWrites, writes } from "../grants.ts";
@@ -15,7 +22,6 @@ import {
 import { copiesNatively, type Side, writerGrants } from "../side.ts";
 import { modeOf } from "./modes.ts";
 import type { PairedLink } from "./seen.ts";
-import { divertedTopic } from "./stranded.ts";
 import { isWanted } from "./topics.ts";
 
 function grantsOn({ facts }: Side, patterns: string[], isHolder: (user: string) => boolean): Grant[] {
@@ -71,6 +77,10 @@ export function recoveryLoginOf(seen: PairedLink, { flow, stranded, sealedBy }: 
   return recoveryLogin(seen.credentials, keyOf(seen.link), flow.id, flow.from);
 }
 
+function divertedOf(topics: string[]): string[] {
+  return topics.filter((name) => !isDivertedTopic(name)).map(divertedTopic);
+}
+
 /** Gives the flow's users exactly the rights that it needs on one side. With no record, or sealed, that is none. */
 export function replicatorRights(
   seen: PairedLink,
@@ -84,33 +94,46 @@ export function replicatorRights(
   const open =
     record?.sealedBy === undefined && !record?.restore?.done && modeOf(seen.link).copies ? record : undefined;
   const isNative = copiesNatively(side);
-  const topics = (open?.flow.topics ?? [])
+  const copied = (open?.flow.topics ?? [])
     .map(({ name }) => name)
     .filter((name) => open && isWanted({ ...open, spec: seen.link.spec }, name));
+  // Given before such a topic is made, so that no pod is turned away from it.
+  const topics = unique([...copied, ...keptDivertedTopics(open?.diverted)]);
   // Brokers that copy by themselves send positions back.
   const rights = on === open?.flow.to || isNative ? (["read", "write"] as const) : (["read"] as const);
   const recovering = on === open?.flow.from && open.stranded.length > 0;
-  const deliveries = recovering ? topics.flatMap((topic) => [topic, divertedTopic(topic)]) : [];
+  // A range may be listed for any topic while the pods already have the login.
+  const deliveries = recovering
+    ? unique([...topics, ...divertedOf(topics), ...open.stranded.map(({ into }) => into)])
+    : [];
+  // The recovery user reads diverted records on the source, and the flow's user on the target.
+  const role = on === open?.flow.from ? "source" : "target";
+  const reread = unique(open?.stranded.flatMap(({ reads }) => (reads?.side === role ? [reads.topic] : [])) ?? []);
 
   // Older users keep their rights until the Remote lets them go. A given one both copies and delivers.
   const copies = ({ right, resource }: Grant): boolean =>
-    topics.includes(resource) && rights.some((it) => it === right);
+    (topics.includes(resource) && rights.some((it) => it === right)) || (right === "read" && reread.includes(resource));
   // On a log, delivering reads back what is already there.
   const toDeliver: Grant["right"][] = side.broker?.traits.log ? ["read", "write"] : ["write"];
   const delivers = ({ right, resource }: Grant): boolean => toDeliver.includes(right) && deliveries.includes(resource);
   const isFlowUser = (user: string): boolean =>
     open !== undefined && user.startsWith(directionPrefix(credentials.remote, open.flow.from));
-  const diverted = on === record?.flow.to ? [] : scope.map(divertedTopic).filter((name) => !scope.includes(name));
+  const diverted = on === record?.flow.to ? [] : [...divertedOf(scope), ...scope.map(legacyDivertedTopic)];
+  const outOfScope = diverted.filter((name) => !scope.includes(name));
   const surplus = [
     ...madeUsersGrants(seen, side, scope).filter((grant) => !isFlowUser(grant.user) || !copies(grant)),
     ...givenUsersGrants(seen, side, scope).filter((grant) => !copies(grant) && !delivers(grant)),
-    ...givenUsersGrants(seen, side, diverted).filter((grant) => toDeliver.includes(grant.right) && !delivers(grant)),
+    ...givenUsersGrants(seen, side, outOfScope).filter(
+      (grant) => toDeliver.includes(grant.right) && !delivers(grant) && !copies(grant),
+    ),
   ];
 
   const user = open && directionLogin(credentials, open.flow.from, on)?.username;
   const recovery = recovering ? recoveryLoginOf(seen, open) : undefined;
   const made = credentials.given.has(on) ? undefined : recovery;
+  const rereader = role === "source" ? recovery?.username : user;
   const missing = missingGrants(facts, [
+    ...(rereader ? reread.map((resource): Grant => ({ user: rereader, right: "read", resource })) : []),
     ...(user ? topics.flatMap((resource) => rights.map((right) => ({ user, right, resource }))) : []),
     ...(recovery
       ? deliveries.flatMap((resource) => toDeliver.map((right) => ({ user: recovery.username, right, resource })))

@@ -1,11 +1,12 @@
 import type { TopicSpec } from "../../brokers/broker.ts";
+import { isDivertedTopic, legacyDivertedTopic } from "../../brokers/diverted-topics.ts";
 import { sum } from "../../common/collections.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
 
 /** Within these two, a link's record and a pod's checkpoints each fit in one journal entry. */
 export const MAX_PARTITIONS = 2000;
 export const MAX_NAME_CHARACTERS = 128_000;
-/** With `.stranded`, the 200 that every broker allows. */
+/** With the `.stranded` of the first release, the 200 that every broker allows. */
 export const MAX_TOPIC_NAME = 191;
 
 type Sized = Pick<TopicSpec, "name" | "partitions">;
@@ -15,16 +16,21 @@ export class Room {
   #partitions: number;
   #characters: number;
 
-  constructor(topics: readonly Sized[]) {
+  readonly #legacy: Set<string>;
+
+  constructor(pinned: readonly Sized[]) {
+    this.#legacy = new Set(pinned.map(({ name }) => legacyDivertedTopic(name)));
+    const topics = pinned.filter(({ name }) => !this.#isOwn(name));
     this.#partitions = MAX_PARTITIONS - sum(topics.map(({ partitions }) => partitions));
     this.#characters = MAX_NAME_CHARACTERS - sum(topics.map(({ name }) => name.length));
   }
 
   /** Reserves room for a topic, or says why there is none. `pinned` is as much of it as is in the link already. */
   take({ name, partitions }: Sized, pinned: Sized | undefined): Outcome | undefined {
+    if (this.#isOwn(name)) return undefined;
     const [added, characters] = [partitions - (pinned?.partitions ?? 0), pinned ? 0 : name.length];
     if (characters > MAX_TOPIC_NAME) {
-      const message = `The name of ${name} has over ${MAX_TOPIC_NAME} characters, which leaves no room for its .stranded topic. Leave it out of spec.topics.`;
+      const message = `The name of ${name} has over ${MAX_TOPIC_NAME} characters, the most that a link takes. Leave it out of spec.topics.`;
       return stalled("TopicNameTooLong", message);
     }
     if (added > Math.max(0, this.#partitions))
@@ -39,5 +45,10 @@ export class Room {
     this.#partitions -= added;
     this.#characters -= characters;
     return undefined;
+  }
+
+  /** Diverted records never cost a link its room. */
+  #isOwn(name: string): boolean {
+    return isDivertedTopic(name) || this.#legacy.has(name);
   }
 }

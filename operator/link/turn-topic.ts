@@ -1,12 +1,12 @@
 import type { Bounds, Topic } from "../../brokers/broker.ts";
 import { type PartitionId, partitionId, type Span } from "../../brokers/offsets.ts";
-import { groupBy } from "../../common/collections.ts";
+import { groupBy, mapValues } from "../../common/collections.ts";
 import { oncePer } from "../../common/memo.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../replicator/link-record.ts";
 import type { FlowProgress } from "../../replicator/progress.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
-import { withoutEmptyPartitionsPast, withTopic } from "./flow.ts";
+import { endsOf, withoutEmptyPartitionsPast, withTopic } from "./flow.ts";
 import { isUnderWay } from "./joining.ts";
 import { withDivergence } from "./repairs.ts";
 import { strandedRange, unclaimed, undelivered } from "./stranded.ts";
@@ -49,10 +49,11 @@ export function turnTopic(
   const { flow, spans } = join(seen, into, { source, target }, before === "untrusted" ? undefined : before);
   // Records that the link never wrote are on the serving side's topic, which may be someone else's.
   const policy = !before && holdsRecords(source) ? "divert" : seen.policy;
+  const partitions = before && before !== "untrusted" ? before.partitions : target.partitions;
   const stranded = (seen.listsStranded ? spans : [])
     .filter(({ from, to }) => from < to)
     .map(({ resumes, ...span }) => ({
-      ...strandedRange(flow, span, policy, serving.facts),
+      ...strandedRange(flow, span, policy, serving.facts, partitions),
       maybeConsumed: !seen.traits.log,
       resumes,
     }));
@@ -88,7 +89,7 @@ function join(
     flow: {
       ...flow,
       topics: flow.topics.map((topic) => (topic.name === source.name ? { ...topic, from: "attach", earlier } : topic)),
-      start: { ...flow.start, ...Object.fromEntries(partitions.map(({ id }) => [id, partingOnServing(seen, id)])) },
+      start: { ...flow.start, ...mapValues(endsOf(source), (_, id) => partingOnServing(seen, id)) },
       earlier: { ...flow.earlier, ...Object.fromEntries(carried) },
     },
   };

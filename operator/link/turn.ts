@@ -13,7 +13,7 @@ import { type Outcome, stalled } from "../kube/conditions.ts";
 import type { BrokerFacts } from "../side.ts";
 import { emptyFlow, endsOf, nextPart, withParts } from "./flow.ts";
 import { oldestUnconsumedMs, outlasts } from "./retention.ts";
-import { counting, oldestOn, type StrandedPolicy, sizeOf, undelivered } from "./stranded.ts";
+import { counting, dropping, oldestOn, overtakenAfter, type StrandedPolicy, sizeOf, undelivered } from "./stranded.ts";
 import { howToAccept, identityProblem, namesSelected } from "./topics.ts";
 import { turnTopic } from "./turn-topic.ts";
 
@@ -69,11 +69,12 @@ export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; 
   }
   if (problems.length > 0) return { actions, problems };
 
-  const totals = counting(record.totals, Object.values(progress.partitions), record.stranded, progress);
+  const counted = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
+  const totals = dropping(counted, expiredOnServing(seen));
   const listedBefore = sizeOf(undelivered(record, progress));
   totals.stranded = Math.max(totals.recovered, totals.stranded - listedBefore + sizeOf(stranded));
-  totals.dropped += expiredOnServing(seen);
-  const unsealed = { ...record, sealedBy: undefined, turnOwed: undefined };
+  const overtaken = overtakenAfter(record, record.stranded, progress);
+  const unsealed = { ...record, overtaken, sealedBy: undefined, turnOwed: undefined };
   return { record: { ...unsealed, flow: withParts(empty, parts), stranded, heldBack, totals }, actions, problems };
 }
 
@@ -81,13 +82,12 @@ export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; 
  * Stranded records on the side that now serves need no delivery, unless they have aged out there. A log's new flow
  * starts at them, and counts those itself.
  */
-function expiredOnServing({ record, progress, serving, traits }: TurnSeen): number {
-  if (traits.log || serving.name !== record.flow.to) return 0;
-  const expired = undelivered(record, progress).map(({ partition, from, to }) => ({
-    from,
-    to: Math.max(from, Math.min(to, oldestOn(serving.facts, partition))),
+function expiredOnServing({ record, progress, serving, traits }: TurnSeen): Stranded[] {
+  if (traits.log || serving.name !== record.flow.to) return [];
+  return undelivered(record, progress).map((range) => ({
+    ...range,
+    to: Math.max(range.from, Math.min(range.to, oldestOn(serving.facts, range.partition))),
   }));
-  return sizeOf(expired);
 }
 
 /** Why the old flow's checkpoints no longer describe a topic. */

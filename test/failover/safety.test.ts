@@ -89,7 +89,7 @@ describe("turning a link round", () => {
     model.edit({ strandedRecords: "divert" });
     model.revive(model.a);
     model.run();
-    expect([model.b.end("orders"), model.b.end("orders.stranded")]).toEqual([100, 50]);
+    expect([model.b.end("orders"), model.b.end("understudy.stranded.orders")]).toEqual([100, 50]);
   });
 });
 

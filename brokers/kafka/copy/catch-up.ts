@@ -44,18 +44,21 @@ export class CatchUp {
 
   /** Who stored this record, if anyone has. */
   async find(record: KafkaRecord): Promise<"earlier" | "own" | undefined> {
-    const place = this.#place;
-    const { earlier } = place;
-    if (earlier && this.#earlier) {
-      if (record.offset < earlier.next) return this.#found(record, undefined, "earlier");
-      const { found, offset } = await this.#earlier.find(record);
-      place.earlier = found === undefined ? undefined : { ...earlier, tail: offset };
-      if (found !== undefined) return this.#found(record, found, "earlier");
-    }
+    if (await this.wasCopiedEarlier(record)) return "earlier";
     const { found, ...passed } = await this.#own.find(record);
-    place.passed(passed);
+    this.#place.passed(passed);
     if (found === undefined) return undefined;
     return this.#found(record, this.#logs.into === this.#logs.original ? found : undefined, "own");
+  }
+
+  /** Whether the earlier flow stored this record. Once it has not stored one, it has stored no later one. */
+  async wasCopiedEarlier(record: KafkaRecord): Promise<boolean> {
+    const { earlier } = this.#place;
+    if (!earlier || !this.#earlier) return false;
+    if (record.offset < earlier.next) return this.#found(record, undefined, true);
+    const { found, offset } = await this.#earlier.find(record);
+    this.#place.earlier = found === undefined ? undefined : { ...earlier, tail: offset };
+    return found !== undefined && this.#found(record, found, true);
   }
 
   #found<T>(record: KafkaRecord, target: number | undefined, by: T): T {

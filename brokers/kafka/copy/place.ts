@@ -42,13 +42,13 @@ export class Place {
   earlier: { producerId: bigint; next: number; tail: number } | undefined;
   /** Whether the next batch must begin a new epoch. */
   renumber: boolean;
-  readonly #compacted: boolean;
+  readonly #renumbers: boolean;
   readonly #mostForeign: number;
   #epoch: number;
   #sequence: number;
 
   constructor(
-    { writer, part, origin, from, after, memo, earlier }: Writing,
+    { writer, part, selective = false, origin, from, after, memo, earlier }: Writing,
     mostSegments: number,
     mostForeign: number,
   ) {
@@ -60,9 +60,9 @@ export class Place {
     this.repairs = saved?.repairs ?? 0;
     this.#epoch = saved?.epoch ?? 0;
     this.#sequence = saved?.sequence ?? 0;
-    // Compaction changes what the nth record is, so another process's numbering cannot be carried on.
-    this.#compacted = origin.compacted;
-    this.renumber = origin.compacted;
+    // Compaction or selection changes what the nth record is, so another process's numbering cannot be carried on.
+    this.#renumbers = origin.compacted || selective;
+    this.renumber = this.#renumbers;
 
     const earlierTail = saved ? saved.earlierTail : (before?.tail ?? earlier?.after);
     if (earlier && !earlier.reversed && earlierTail !== undefined)
@@ -104,7 +104,7 @@ export class Place {
     this.#noteForeign(foreign);
     this.tail = offset;
     const { epoch = -1, sequence = 0 } = last?.numbering ?? {};
-    this.renumber ||= unmatched || (this.#compacted && epoch > this.#epoch);
+    this.renumber ||= unmatched || (this.#renumbers && epoch > this.#epoch);
     if (last && epoch >= this.#epoch)
       [this.#epoch, this.#sequence] = [epoch, (sequence + last.next - last.offset) % SEQUENCES];
   }

@@ -4,7 +4,9 @@ import { formatDuration } from "../../../common/duration.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
 import { checkpointsOf } from "../../../replicator/progress.ts";
+import { isOwed } from "../../../replicator/ranges.ts";
 import { sideNamed } from "../../side.ts";
+import { divertedRisks, divertedStatus } from "../diverted-status.ts";
 import { endsOf } from "../flow.ts";
 import { type Heartbeats, heartbeats, lagStatus, silentSince } from "../lag.ts";
 import { startPods } from "../pods.ts";
@@ -20,11 +22,17 @@ function recordCounts(seen: PairedLink, record: LinkRecord): LinkStatus["records
   const target = sideNamed(seen.pair, record.flow.to);
   if (!target.facts || target.facts.isProgressBehind || isRebuilt(record, target)) return seen.link.status?.records;
   const progress = flowProgress(seen, record);
-  const partitions = Object.values(progress.partitions);
+  const { losses: _, ...counts } = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
+  const { stranded, recovered, alreadyConsumed, diverted = 0, overtaken = 0 } = counts;
+  const waiting = sizeOf(undelivered(record, progress));
   return {
-    ...counting(record.totals, partitions, record.stranded, progress),
-    waiting: sizeOf(undelivered(record, progress)),
-    expiredUnconsumed: sum(partitions.map(({ standby }) => standby.expired)),
+    ...counts,
+    delivered: recovered - diverted,
+    diverted,
+    overtaken,
+    lost: Math.max(0, stranded - recovered - alreadyConsumed - waiting),
+    waiting,
+    expiredUnconsumed: sum(Object.values(progress.partitions).map(({ standby }) => standby.expired)),
   };
 }
 
@@ -41,6 +49,7 @@ function figuresOf(seen: PairedLink, record: LinkRecord, beats: Heartbeats): Lin
     chunkBytes: chunkBytes.length > 0 ? Math.min(...chunkBytes) : undefined,
     blocked: blocked.length > 0 ? blocked : undefined,
     records,
+    ...divertedStatus(seen, record),
   };
 }
 
@@ -69,10 +78,11 @@ export const replicators: Copier = {
       figures,
       verdicts: replicatorVerdicts({ seen, record, beats, status: { ...figures, rebuilds: record.rebuilds }, foreign }),
       caveats: isBlind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : [],
+      risks: divertedRisks(record),
       isDrained: (epoch) =>
         allReport("drained", epoch) && isCopiedToTheEnd(seen, record) && !awaitsRepair(seen, record),
       isPositioned: (epoch) => allReport("positioned", epoch),
-      hasRecovered: record.stranded.length === 0,
+      hasRecovered: !record.stranded.some(isOwed),
       protects: figures.lagRecords !== undefined,
     };
   },

@@ -1,0 +1,14 @@
+import { DELETE_TOPICS } from "../wire/apis.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import { check } from "../wire/errors.ts";
+import { controllerOf } from "./everywhere.ts";
+
+const TIMEOUT_MS = 4000;
+
+export async function deleteTopic(client: KafkaClient, name: string, id: string): Promise<void> {
+  const topic = (await client.layout([name])).topics.get(name);
+  if (topic?.id !== id) return;
+  const reply = await client.session(await controllerOf(client)).call(DELETE_TOPICS, [{ name }], TIMEOUT_MS);
+  check(reply.responses, `delete ${name}`, "UNKNOWN_TOPIC_OR_PARTITION");
+  client.forgetLayout();
+}

@@ -1,0 +1,49 @@
+/** A hash of 52 bits, so that adding a partition's number keeps it exact. Two keys that share one cost only a diversion. */
+export function hashOfKey(key: Buffer): number {
+  let [low, high] = [0x811c9dc5, key.length];
+  for (const byte of key) {
+    low = Math.imul(low ^ byte, 0x9e3779b1);
+    low ^= low >>> 15;
+    high = Math.imul(high + byte + 1, 0x85ebca6b);
+    high ^= high >>> 13;
+  }
+  return (Math.imul(high ^ low, 0xc2b2ae35) >>> 12) * 2 ** 32 + (low >>> 0);
+}
+
+/** Stands for a key in one partition, as opposed to the key anywhere in its topic. */
+export function inPartition(hash: number, index: number): number {
+  return hash + index + 1;
+}
+
+/** A fixed set of hashes, each of which can be marked. It takes nine bytes for each, however long the keys are. */
+export class KeySet {
+  readonly #hashes: Float64Array;
+  readonly #marks: Uint8Array;
+
+  constructor(hashes: readonly number[]) {
+    this.#hashes = Float64Array.from(hashes).sort();
+    this.#marks = new Uint8Array(hashes.length);
+  }
+
+  /** Does nothing to a hash that is not in the set. */
+  mark(hash: number): void {
+    const at = this.#find(hash);
+    if (at !== undefined) this.#marks[at] = 1;
+  }
+
+  /** Undefined for a hash that is not in the set. */
+  isMarked(hash: number): boolean | undefined {
+    const at = this.#find(hash);
+    return at === undefined ? undefined : this.#marks[at] === 1;
+  }
+
+  #find(hash: number): number | undefined {
+    let [from, to] = [0, this.#hashes.length];
+    while (from < to) {
+      const middle = (from + to) >>> 1;
+      if ((this.#hashes[middle] as number) < hash) from = middle + 1;
+      else to = middle;
+    }
+    return this.#hashes[from] === hash ? from : undefined;
+  }
+}

@@ -1,0 +1,109 @@
+import { filterChunk, type KeyedRecord } from "../../chunks.ts";
+import { type Chunk, contentOf, type TopicRef, type Writing } from "../../copying.ts";
+import { splitPartitionId } from "../../offsets.ts";
+import type { RangeSorter, RangeToSort, SortRequest, Written } from "../../sorting.ts";
+import { recordsOf } from "../copy/batches.ts";
+import { TargetLog } from "../copy/target-log.ts";
+import type { KafkaClient } from "../wire/client.ts";
+import { Fetcher } from "../wire/fetcher.ts";
+import { type Deliveries, History } from "./history.ts";
+import { hashOfKey, type KeySet } from "./key-set.ts";
+import { placeOf, Stored, type Verdict } from "./stored.ts";
+import { readWindow, WINDOW_RECORDS } from "./window.ts";
+
+/** What the sorters of one window share. */
+interface Shared {
+  topic: TopicRef;
+  logOf(topic: TopicRef, index: number): TargetLog;
+  /** Absent if the window has no key to look for. `partitions` is how many the topic has now. */
+  compared: { keys: KeySet; history: History; partitions: number } | undefined;
+}
+
+/** `client` is the serving side's. */
+export async function sortStranded(
+  client: KafkaClient,
+  { topic, since, source, ranges }: SortRequest,
+  windowRecords = WINDOW_RECORDS,
+): Promise<RangeSorter[]> {
+  const { keys, ends } = await readWindow(source, ranges, windowRecords);
+  const fetcher = new Fetcher(client, { committed: false, channel: "fetch" });
+  const compared = keys && { keys, history: new History(client, topic, since, keys), partitions: 0 };
+  const shared: Shared = { topic, compared, logOf: (ref, index) => new TargetLog(client, fetcher, ref, index) };
+  const sorters = ranges.map((range) => new KafkaRangeSorter(shared, range, ends.get(range) ?? range.from));
+  if (compared) compared.partitions = await compared.history.readAll();
+  return sorters;
+}
+
+class KafkaRangeSorter implements RangeSorter {
+  readonly to: number;
+  readonly #shared: Shared;
+  readonly #inOrder: RangeToSort["inOrder"];
+  readonly #index: number;
+  readonly #deliveries: Deliveries;
+  #mayBeStored = true;
+
+  constructor(shared: Shared, { partition, inOrder, delivering }: RangeToSort, to: number) {
+    const { producerId, tail } = placeOf(delivering);
+    this.to = to;
+    this.#shared = shared;
+    this.#inOrder = inOrder;
+    this.#index = splitPartitionId(partition).index;
+    this.#deliveries = { producerId, from: tail, overtaken: [] };
+    shared.compared?.history.watch(this.#index, this.#deliveries);
+  }
+
+  async split(chunk: Chunk, written: Written): Promise<{ deliver: Chunk; divert: Chunk }> {
+    const stored = await this.#storedVerdicts(chunk, written);
+    // Last of all, so that a newer record has the least time in which to get ahead.
+    const history = this.#shared.compared?.history;
+    await (this.#keysMayHaveMoved() ? history?.readAll() : history?.read(this.#index));
+    const hasGaps = history?.hasGaps(this.#keysMayHaveMoved() ? undefined : this.#index) ?? false;
+    const delivered = new Set<number>();
+    const deliver = await filterChunk(chunk, (record) => {
+      const verdict = stored.verdicts.get(record.offset) ?? this.#judge(record, hasGaps);
+      if (verdict === "deliver") delivered.add(record.offset);
+      return verdict === "deliver";
+    });
+    const divert = await filterChunk(chunk, ({ offset }) => !delivered.has(offset));
+    this.#mayBeStored = !stored.isExhausted;
+    return { deliver, divert };
+  }
+
+  async overtaken(delivering: Writing): Promise<number[]> {
+    await this.#shared.compared?.history.read(this.#index);
+    const { tail } = placeOf(delivering);
+    const { overtaken } = this.#deliveries;
+    // Those past the tail were delivered before a crash, and count with the chunk that they belong to.
+    return overtaken.splice(0, overtaken.findLastIndex((offset) => offset < tail) + 1);
+  }
+
+  #judge({ key }: KeyedRecord, hasGaps: boolean): Verdict {
+    if (!this.#inOrder) return "divert";
+    if (!key) return "deliver";
+    return hasGaps || this.#shared.compared?.keys.isMarked(hashOfKey(key)) !== false ? "divert" : "deliver";
+  }
+
+  /** Adding partitions sends a key to another, so that every partition's history matters as much as this one's. */
+  #keysMayHaveMoved(): boolean {
+    return this.#inOrder !== undefined && (this.#shared.compared?.partitions ?? 0) > this.#inOrder.partitions;
+  }
+
+  async #storedVerdicts(
+    chunk: Chunk,
+    written: Written,
+  ): Promise<{ verdicts: Map<number, Verdict>; isExhausted: boolean }> {
+    const verdicts = new Map<number, Verdict>();
+    if (!this.#mayBeStored) return { verdicts, isExhausted: true };
+    const { topic, logOf } = this.#shared;
+    const diversion = written.diverting && logOf(written.diverting.topic, this.#index);
+    const stored = new Stored(written, logOf(topic, this.#index), diversion);
+    for (const batch of contentOf(chunk, "kafkaBatches").batches) {
+      if (await stored.isExhausted()) break;
+      for (const record of await recordsOf(batch)) {
+        const verdict = await stored.verdictOn(record);
+        if (verdict) verdicts.set(record.offset, verdict);
+      }
+    }
+    return { verdicts, isExhausted: await stored.isExhausted() };
+  }
+}

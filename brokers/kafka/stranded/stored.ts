@@ -1,0 +1,70 @@
+import type { Written } from "../../sorting.ts";
+import { CatchUp } from "../copy/catch-up.ts";
+import { Place } from "../copy/place.ts";
+import { type Copy, copiesIn, isCopyOf, type TargetLog } from "../copy/target-log.ts";
+import type { KafkaRecord } from "../wire/records.ts";
+
+export type Verdict = "deliver" | "divert";
+
+/** Where a writer stands, for reading only. */
+export function placeOf(writing: Written["delivering"]): Place {
+  return new Place(writing, 1, 1);
+}
+
+/** The records that one writer has stored past its checkpoint. */
+class Unjournalled {
+  readonly #copies: AsyncGenerator<Copy>;
+  #first: Promise<IteratorResult<Copy>> | undefined;
+
+  constructor(log: TargetLog, { producerId, tail }: Place) {
+    this.#copies = (async function* (): AsyncGenerator<Copy> {
+      for await (const batch of log.batches(tail))
+        if (batch.producerId === producerId) yield* (await copiesIn(batch)).filter(({ offset }) => offset >= tail);
+    })();
+  }
+
+  async first(): Promise<Copy | undefined> {
+    this.#first ??= this.#copies.next();
+    return (await this.#first).value;
+  }
+
+  /** Passes the first, if it is this record's copy. */
+  async take(record: KafkaRecord): Promise<boolean> {
+    const first = await this.first();
+    if (!first || !isCopyOf(first, record)) return false;
+    this.#first = undefined;
+    return true;
+  }
+}
+
+/**
+ * What the serving side already holds of a range past its checkpoint: the last copies of the flow before, and what a
+ * process wrote before it died. A record that is there keeps its verdict, whatever has been written since.
+ */
+export class Stored {
+  readonly #place: Place;
+  readonly #earlier: CatchUp;
+  readonly #delivered: Unjournalled;
+  readonly #diverted: Unjournalled | undefined;
+
+  constructor({ delivering, diverting }: Written, own: TargetLog, diversion: TargetLog | undefined) {
+    this.#place = placeOf(delivering);
+    this.#earlier = new CatchUp(this.#place, { into: own, original: own });
+    this.#delivered = new Unjournalled(own, this.#place);
+    this.#diverted = diverting && diversion && new Unjournalled(diversion, placeOf(diverting.writing));
+  }
+
+  /** Call for each record in turn. Undefined for one that is still to be judged. */
+  async verdictOn(record: KafkaRecord): Promise<Verdict | undefined> {
+    if (await this.#earlier.wasCopiedEarlier(record)) return "deliver";
+    if (await this.#delivered.take(record)) return "deliver";
+    if (await this.#diverted?.take(record)) return "divert";
+    // A later record has been delivered, so this one was meant for the other topic.
+    return (await this.#delivered.first()) ? "divert" : undefined;
+  }
+
+  /** Whether no later record can be stored already. */
+  async isExhausted(): Promise<boolean> {
+    return !this.#place.earlier && !(await this.#delivered.first()) && !(await this.#diverted?.first());
+  }
+}
