@@ -5,12 +5,13 @@ import { type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
 import { grantsExcept, managesRights, missingGrants, readingKept, writes } from "../grants.ts";
 import { type ApplicationRights, applicationRights, reachesTopics } from "../plan/rights.ts";
+import { leftOutTopics } from "../plan/scope.ts";
 import { isArchive, mayHaveUser, otherSide, type Side, sideNamed } from "../side.ts";
 import { ownTopics } from "./apart.ts";
 import type { Verdict } from "./findings.ts";
 import { replicatorGrantsHeld } from "./rights.ts";
 import type { PairedLink } from "./seen.ts";
-import { hasLookedFor, namesMatching } from "./topics.ts";
+import { hasLookedFor, namesSelected } from "./topics.ts";
 import { hasWithheldSettings } from "./withheld-settings.ts";
 
 /** The side that applications may only read, if the link has one. */
@@ -23,13 +24,16 @@ export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): S
 function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationRights | undefined {
   const { facts } = side;
   if (!facts) return undefined;
-  const rights = applicationRights({ ...side, facts }, seen.link.spec.topics, ownTopics(record, side.name));
+  const rights = applicationRights({ ...side, facts }, [seen.link.spec], ownTopics(record, side.name));
   const source = otherSide(seen.pair, side.name).facts;
-  const coming =
-    source && hasLookedFor(facts, seen.link.spec.topics) ? namesMatching(source, seen.link.spec.topics) : [];
+  const coming = source && hasLookedFor(facts, seen.link.spec.topics) ? namesSelected(source, seen.link.spec) : [];
   const copies = [...pinnedNames(record), ...coming.filter((name) => !facts.topics.has(name))];
   const onReplica = (grants: Grant[]): Grant[] => grants.filter((it) => writes(it) && reachesTopics(copies, it));
-  return { ...rights, fenceable: onReplica(rights.fenceable), tooWide: onReplica(rights.tooWide) };
+  // Taking a prefix would also close the side's own topics that the link leaves out.
+  const leftOut = leftOutTopics([seen.link.spec], facts);
+  const narrow = rights.fenceable.filter((grant) => !reachesTopics(leftOut, grant));
+  const tooWide = [...rights.tooWide, ...grantsExcept(rights.fenceable, narrow)];
+  return { ...rights, fenceable: onReplica(narrow), tooWide: onReplica(tooWide) };
 }
 
 /** Those of a finished restore that have not been given back yet. */
