@@ -7,6 +7,7 @@ import { journalTopic } from "../journal.ts";
 import { NaradAccess } from "./access.ts";
 import { probeBatchLimit } from "./batch.ts";
 import { NaradClient } from "./client.ts";
+import { deleteTopic } from "./delete-topic.ts";
 import { naradUrls } from "./endpoints.ts";
 import { NaradJournal } from "./journal.ts";
 import { NaradSink } from "./sink.ts";
@@ -46,6 +47,7 @@ export const narad: Driver = {
       describe: () => describe(client),
       topics: (patterns) => reader.read(patterns),
       ensureTopic: (spec) => ensureTopic(client, spec),
+      deleteTopic: (name, id) => deleteTopic(client, name, id),
       journal: (name) => journals[name],
       access: new NaradAccess(client),
       source: (topics) => new NaradSource(client, topics),

@@ -13,8 +13,10 @@ import { ownTopics, withApart, withLeftovers } from "./apart.ts";
 import { withRightsAwaited } from "./awaiting-rights.ts";
 import { begin } from "./begin.ts";
 import { copierOf } from "./copiers/choose.ts";
+import { updateDiverted } from "./diverted.ts";
 import { withoutTopics } from "./flow.ts";
 import { releaseHeldBack } from "./held-back.ts";
+import { collectLegacy } from "./legacy-diverted.ts";
 import { flowTraits, modeOf } from "./modes.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
 import { withWithheldRights } from "./read-only.ts";
@@ -25,7 +27,7 @@ import { replicatorGrantsHeld } from "./rights.ts";
 import { flowProgress, type LinkJournal, type PairedLink } from "./seen.ts";
 import { settingsOf } from "./settings.ts";
 import { signersOf } from "./signers.ts";
-import { forgettingExpired, updateStranded, withFlow } from "./stranded.ts";
+import { forgettingExpired, policyFor, updateStranded, withFlow } from "./stranded.ts";
 import { acceptanceOf, decideTopics, hasLookedFor, identityProblem, isWanted, topicRules } from "./topics.ts";
 import { turn } from "./turn.ts";
 import { settledUpgrade } from "./upgrade.ts";
@@ -85,7 +87,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   if (![source, target].every((facts) => hasLookedFor(facts, watchedTopics(seen, record)))) return hold(LOOKING);
   const { spec } = seen.link;
   const progress = flowProgress(seen, record);
-  const policy = heeds(record, goal) ? (goal.strandedRecords ?? traits.defaultStranded) : undefined;
+  const policy = heeds(record, goal) ? policyFor(goal.strandedRecords, traits) : undefined;
   const copier = copierOf(seen);
   const sides = {
     serving: { name: serving.name, facts: source },
@@ -121,7 +123,9 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     ...sides,
   });
   const remembered = seen.plan ? released.record : forgettingExpired(released.record, progress, target);
-  const updated = updateStranded(copier.note?.(seen, remembered) ?? remembered, progress, policy, source);
+  const listed = updateStranded(copier.note?.(seen, remembered) ?? remembered, progress, policy, source);
+  const diverting = { spec, journalled: record, isCurrent: journal.current.size === 2, progress, traits, ...sides };
+  const { record: updated, problems: orders } = updateDiverted(diverting, collectLegacy(diverting, listed));
   const { flow, ...decided } = decideTopics({
     ...updated,
     spec,
@@ -133,6 +137,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   const actions = [...released.actions, ...decided.actions];
   const emptied = modeOf(seen.link).turns ? rebuiltWhileServing(record, seen.pair) : undefined;
   const problems = [emptied ?? [], copier.objection?.(seen, record) ?? [], released.problems, decided.problems].flat();
+  problems.push(...orders);
   // Nothing is lost with a target alone. A source that was cut back keeps its identity.
   const lost = record.flow.topics.filter(
     (topic) =>
@@ -195,10 +200,10 @@ export function pursue(record: LinkRecord, name: string, goal: LinkOrders | unde
 }
 
 /** A topic leaves only after the replicator's rights on it have, or nobody would know to take them. */
-function withoutLeavers(seen: PairedLink, { stranded }: LinkRecord, flow: Flow): Flow {
+function withoutLeavers(seen: PairedLink, { stranded, diverted }: LinkRecord, flow: Flow): Flow {
   const leavers = flow.topics
     .map(({ name }) => name)
-    .filter((name) => !isWanted({ spec: seen.link.spec, stranded }, name))
+    .filter((name) => !isWanted({ spec: seen.link.spec, stranded, diverted }, name))
     .filter((name) =>
       seen.pair.every((side) => copiesNatively(side) || replicatorGrantsHeld(seen, side, [name]).length === 0),
     );

@@ -157,7 +157,7 @@ describe("the standby's own topic", () => {
     force(model);
     model.revive(model.a);
     model.run();
-    expect([model.b.end("pay"), model.b.end("pay.stranded")]).toEqual([7, 7]);
+    expect([model.b.end("pay"), model.b.end("understudy.stranded.pay")]).toEqual([7, 7]);
   });
 });
 

@@ -82,7 +82,7 @@ test("a given user delivers stranded records, and then loses the right to", () =
   model.settle(FORCED);
   model.revive(model.a);
   model.run();
-  expect([model.b.end("orders.stranded"), onTopics(model.b.rightsOf("copier"))]).toEqual([50, ["read orders"]]);
+  expect([model.b.end("orders"), onTopics(model.b.rightsOf("copier"))]).toEqual([150, ["read orders"]]);
 });
 
 test("a changed Secret reaches the pods once it works, and the old user keeps its rights until they have switched", () => {

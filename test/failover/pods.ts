@@ -13,6 +13,7 @@ import {
   type Snapshot,
   snapshotsOf,
 } from "../../replicator/progress.ts";
+import { divertedTo, mayDivert, topicOfRange } from "../../replicator/ranges.ts";
 import { SigningKey } from "../../replicator/signing.ts";
 import type { Region } from "./region.ts";
 
@@ -25,6 +26,8 @@ export interface PodFaults {
   slowToRecover?: boolean;
   /** It reports this on every partition too. */
   checkpoint?: Partial<PartitionProgress> | undefined;
+  /** It finds that the key of every stranded record has been written since the move. */
+  keysRewritten?: boolean;
   /** It reports these instead of its own. */
   measures?: Partial<Measures>;
   following?: Snapshot["following"];
@@ -83,10 +86,26 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
         Object.assign(snapshot.partitions[id], { repair }, faults.checkpoint);
       }
     }
-    for (const { id, partition, from, to, into } of record.stranded) {
+    for (const range of record.stranded) {
+      const { id, partition, from, to, inOrder } = range;
+      const into = inOrder && !faults.keysRewritten ? topicOfRange(range) : range.into;
+      const diverts = into !== topicOfRange(range);
       if (faults.slowToRecover || !access.recovery || !source.admits(access.recovery.username, "write", into)) continue;
+      if (diverts && mayDivert(range) && !divertedTo(record, range)) {
+        snapshot.recoveries[id] = { next: from, copied: 0, dropped: 0, skipped: 0, needsTopic: true };
+        continue;
+      }
+      const reader =
+        range.reads?.side === "source" ? { on: source, user: access.recovery.username } : { on: target, user };
+      if (range.reads && !reader.on.admits(reader.user, "read", range.reads.topic)) continue;
       source.append(into, to - (saved.recoveries[id]?.next ?? from), splitPartitionId(partition).index);
-      snapshot.recoveries[id] = { next: to, copied: to - from, dropped: 0, skipped: 0 };
+      snapshot.recoveries[id] = {
+        next: to,
+        copied: to - from,
+        diverted: diverts ? to - from : 0,
+        dropped: 0,
+        skipped: 0,
+      };
     }
     if (measures.lagRecords === 0 || faults.boastful) snapshot.drained = snapshot.positioned = record.drainFor;
 

@@ -88,7 +88,7 @@ test("a forced move back that is called off still turns the link, as the other s
   model.revive(model.b);
   model.settle({ epoch: 4, presumeLost: undefined });
   model.run();
-  expect([model.writable(), model.linkRecord(model.a).flow.id, model.a.end("orders.stranded")]).toEqual([["a"], 2, 5]);
+  expect([model.writable(), model.linkRecord(model.a).flow.id, model.a.end("orders")]).toEqual([["a"], 2, 105]);
 });
 
 test("calling off a forced move gives back rights that its journal never heard were taken", () => {

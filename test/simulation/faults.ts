@@ -151,7 +151,7 @@ const OF_PEOPLE: Fault[] = [
     return [String(dryRun), () => person.editPlan({ dryRun })];
   }),
   fault("strandedRecords is edited", 1, ({ random }, person) => {
-    const strandedRecords = random.pick(["deliver", "divert"] as const);
+    const strandedRecords = random.pick(["inOrder", "deliver", "divert"] as const);
     return [strandedRecords, () => person.editPlan({ strandedRecords })];
   }),
   fault("the link is edited", 1, ({ random }, person) => {

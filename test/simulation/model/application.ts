@@ -36,7 +36,7 @@ export class Application {
     }
   }
 
-  /** The application reads `<topic>.stranded` itself. */
+  /** The application reads its diverted records itself. */
   takeDiverted(records: Stored[]): void {
     for (const { id } of records) (this.ledger[id] as Acknowledged).consumed = true;
   }

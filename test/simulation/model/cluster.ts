@@ -1,6 +1,7 @@
 import type { Grant, Login } from "../../../brokers/broker.ts";
 import { type Entries, type Entry, entryValue } from "../../../brokers/journal.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../../brokers/offsets.ts";
+import type { Action } from "../../../operator/decision.ts";
 import { planRecordSchema } from "../../../operator/plan/record.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../replicator/link-record.ts";
 import type { Snapshot } from "../../../replicator/progress.ts";
@@ -67,6 +68,13 @@ export class Cluster extends Region {
     const { topic, index } = splitPartitionId(id);
     const bounds = this.topics.get(topic)?.bounds[index];
     return bounds && this.#partitions.set(id, new Partition(id, bounds)).get(id);
+  }
+
+  override perform(action: Action, version: number): void {
+    super.perform(action, version);
+    if (action.do !== "deleteTopic" || this.topics.has(action.name)) return;
+    for (const id of this.#partitions.keys())
+      if (splitPartitionId(id).topic === action.name) this.#partitions.delete(id);
   }
 
   /** Those that have been used. */

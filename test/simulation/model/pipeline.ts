@@ -8,13 +8,15 @@ import {
   mergeProgress,
   type Snapshot,
 } from "../../../replicator/progress.ts";
+import { divertedTo } from "../../../replicator/ranges.ts";
 import { unrecovered } from "../../../replicator/recovery.ts";
 import { podOf } from "../../../replicator/sharding.ts";
-import { flowWriting, recoveryWriting, topicRef } from "../../../replicator/writers.ts";
+import { flowWriting, recoveryWriting, topicOf, topicRef } from "../../../replicator/writers.ts";
 import type { Author } from "../events.ts";
 import { carry } from "./carry.ts";
 import { type Cluster, PARTITIONS, TOPIC } from "./cluster.ts";
 import type { Copier } from "./copier.ts";
+import { DivertedCopies } from "./diverted-copies.ts";
 import { Follower, type Lane } from "./follower.ts";
 import type { World } from "./world.ts";
 
@@ -27,6 +29,7 @@ export class Pipeline {
   readonly #own: PartitionId[];
   readonly #resumed: Snapshot["partitions"];
   readonly #recoveries: Record<string, Cursor>;
+  readonly #diverted: DivertedCopies;
   readonly #positions = new PositionQueue();
   #snapshots: Snapshot[];
   #working: { lanes: Lane[]; follower: Follower } | undefined;
@@ -42,6 +45,7 @@ export class Pipeline {
     this.#own = this.#topic ? PARTITIONS.filter((id) => podOf(id, record.settings.replicas) === copier.ordinal) : [];
     this.#resumed = Object.fromEntries(Object.entries(saved.partitions).filter(([id]) => this.#own.includes(id)));
     this.#recoveries = saved.recoveries;
+    this.#diverted = new DivertedCopies(world, copier, record, saved.partitions);
   }
 
   update(record: LinkRecord, snapshots: Snapshot[]): void {
@@ -59,7 +63,8 @@ export class Pipeline {
     if (!this.record.settings.paused) {
       for (const lane of lanes)
         if (lane.cursor.next < lane.from.bounds.end && random.chance(0.7)) this.#copy(topic, lane);
-      for (const range of this.#ranges()) if (random.chance(0.6)) this.#recover(topic, range);
+      this.#diverted.copy();
+      for (const range of this.#ranges()) if (random.chance(0.6)) this.#recover(range);
     }
     const { drained, positioned } = this.#report;
     if (this.record.drainFor !== undefined || random.chance(0.5)) this.#follow(lanes, follower);
@@ -69,7 +74,7 @@ export class Pipeline {
   snapshot(): Snapshot {
     const { access, ordinal, source } = this.#copier;
     const readable = this.#can(source, "read");
-    const partitions = { ...this.#resumed };
+    const partitions = { ...this.#resumed, ...this.#diverted.partitions };
     for (const { from, cursor, standby } of this.#working?.lanes ?? [])
       partitions[from.id] = { ...cursor, pair: this.#topic ? pairOf(this.#topic) : "", standby };
     const recoveries: Snapshot["recoveries"] = {};
@@ -98,7 +103,8 @@ export class Pipeline {
   }
 
   #ranges(): Stranded[] {
-    return this.record.stranded.filter(({ partition }) => this.#own.includes(partition));
+    const { stranded, settings } = this.record;
+    return stranded.filter(({ partition }) => podOf(partition, settings.replicas) === this.#copier.ordinal);
   }
 
   #start(topic: FlowTopic): { lanes: Lane[]; follower: Follower } | undefined {
@@ -133,23 +139,30 @@ export class Pipeline {
     if (records.length > 0) this.#world.tell({ is: "copied", by: this.#author, on: target, partition: into, records });
   }
 
-  #recover(topic: FlowTopic, range: Stranded): void {
+  #recover(range: Stranded): void {
     const { source, target, access } = this.#copier;
     const { id, partition, to } = range;
     const [from, original] = [target.partition(partition), source.partition(partition)];
-    if (!access.recovery || !from || !original || !this.#can(target, "read")) return;
+    const topic = topicOf(this.record, partition);
+    if (!topic || !access.recovery || !from || !original || !this.#can(target, "read")) return;
     const { oldest } = from.bounds;
     const cursor = this.#recoveries[id] ?? {
       next: Math.min(to, Math.max(range.from, oldest, range.maybeConsumed ? from.position : 0)),
       ...{ copied: 0, dropped: Math.max(0, Math.min(to, oldest) - range.from), skipped: 0 },
     };
     this.#recoveries[id] = cursor;
-    const into = source.partition(partitionId(range.into, splitPartitionId(partition).index));
-    if (cursor.next >= to || !into || !this.#copier.may(source, "write", range.into, access.recovery)) return;
+    // These records have no keys, so a range stands for one key, which may have been written since the move.
+    const name = range.inOrder && range.from % 2 === 0 ? topic.name : range.into;
+    if (cursor.next < to && name !== topic.name && !divertedTo(this.record, range)) {
+      this.#recoveries[id] = { ...cursor, needsTopic: true };
+      return;
+    }
+    const into = source.partition(partitionId(name, splitPartitionId(partition).index));
+    if (cursor.next >= to || !into || !this.#copier.may(source, "write", name, access.recovery)) return;
     const { echoes = [] } = topicRef(this.record, topic, "target");
     const route = { from, into, original, to, echoes, writing: recoveryWriting(this.record, topic, range) };
     const { cursor: after, written: records } = carry(this.#world, route, cursor);
-    this.#recoveries[id] = after;
+    this.#recoveries[id] = { ...after, diverted: into === original ? 0 : after.copied };
     if (into !== original) this.#world.application.takeDiverted(records);
     if (records.length > 0)
       this.#world.tell({ is: "recovered", by: this.#author, on: source, partition: into, records });
@@ -169,7 +182,7 @@ export class Pipeline {
     for (const { from, cursor } of lanes) copied[from.id] = cursor.next;
     const endsAfter: Offsets = {};
     for (const id of PARTITIONS) endsAfter[id] = source.partition(id)?.bounds.end ?? 0;
-    const atEnd = lanes.every(({ from, cursor }) => cursor.next >= from.bounds.end);
+    const atEnd = this.#diverted.isAtEnd && lanes.every(({ from, cursor }) => cursor.next >= from.bounds.end);
     if (drainFor !== undefined && atEnd) this.#report.drained = drainFor;
 
     follower.survey(copied);
