@@ -66,6 +66,20 @@ describe("a fence by workloads", () => {
     expect(model.outcome?.message).toContain("Fence: stopping the producers at the site of b");
   });
 
+  test.each([
+    ["b", "checkout"],
+    ["a", "worker"],
+  ] as const)("waits for a terminating pod at the site of %s, of %s", (site, name) => {
+    const model = byWorkloads();
+    const status = { replicas: 0, terminatingReplicas: 1 };
+    Object.assign(model[site].objects.get(`Deployment/${name}`) ?? {}, { status });
+    model.settle({ active: "b", epoch: 2 });
+    expect(model.step).toBe("Fence");
+    status.terminatingReplicas = 0;
+    model.run();
+    expect([model.plan.status?.active, scales(model)]).toEqual(["b", [4, 2]]);
+  });
+
   test("lets them write while the consumers leave", () => {
     const model = byWorkloads((it) => Object.assign(it.a, { readers: ["shop"] }));
     model.edit({ active: "b", epoch: 2 });

@@ -7,6 +7,8 @@ import { recordsOf } from "../../brokers/kafka/copy/batches.ts";
 import { valueIn } from "../../brokers/kafka/wire/records.ts";
 import {
   decodeDocument,
+  decodeTopic,
+  encodeTopic,
   journalSchema,
   manifestSchema,
   pageSchema,
@@ -39,6 +41,13 @@ describe.each([
     const newer = Buffer.from(JSON.stringify({ ...jsonOf(name), format: 2 }));
     expect(() => decodeDocument(newer, schema, name)).toThrow(`${name} has format 2`);
   });
+});
+
+test.each(["topic.json", "topic-2.json"])("%s is written back in the format that it came in", (name) => {
+  const topic = decodeTopic(bytesOf(name), "orders", name);
+  expect(JSON.parse(encodeTopic(topic).toString())).toEqual(jsonOf(name));
+  const newer = Buffer.from(JSON.stringify({ ...jsonOf(name), format: 3 }));
+  expect(() => decodeTopic(newer, "orders", name)).toThrow(`${name} has format 3`);
 });
 
 test("objects are where they always were", () => {
@@ -74,8 +83,14 @@ test("a segment of a queue's records opens whole", async () => {
   });
 });
 
-test("a segment of Kafka's batches opens whole", async () => {
-  const { batches } = (await contentOf("kafka.seg", jsonOf("kafka-ref.json"), "kafkaBatches")) as {
+test.each([
+  ["kafka", { afterMs: undefined, byMs: TIME_MS }],
+  ["kafka-2", { afterMs: TIME_MS - 400, byMs: TIME_MS + 5 }],
+])("%s.seg, a segment of Kafka's batches, opens whole", async (name, arrival) => {
+  const ref: Ref = jsonOf(`${name}-ref.json`);
+  const head = bytesOf(`${name}.seg`).subarray(0, ref.headBytes);
+  expect(decodeHead(head, ref, "kafkaBatches", name)?.map((block) => block.arrival)).toEqual([arrival]);
+  const { batches } = (await contentOf(`${name}.seg`, ref, "kafkaBatches")) as {
     batches: KafkaBatch[];
   };
   const records = (await Promise.all(batches.map(recordsOf))).flat();

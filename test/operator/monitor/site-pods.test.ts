@@ -1,0 +1,59 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { SiteProbe } from "../../../operator/monitor/site-probe.ts";
+import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
+
+const workload = { kind: "Deployment", name: "checkout" };
+const selector = {
+  matchLabels: { app: "shop" },
+  matchExpressions: [{ key: "tier", operator: "In", values: ["a", "b"] }],
+};
+const pod = (name: string, phase: string, deletionTimestamp?: string) => ({
+  metadata: { name, deletionTimestamp },
+  status: { phase },
+});
+
+/** A site with a Deployment at zero. Without `pods`, its Role does not allow listing them. */
+async function site(state: { pods?: object[]; status?: object; generation?: number }) {
+  const api = await mockApi(({ url }, response) => {
+    if (url.pathname.endsWith("/pods")) return reply(response, { items: state.pods }, state.pods ? 200 : 403);
+    const spec = { replicas: 0, selector, template: { spec: { terminationGracePeriodSeconds: 90 } } };
+    reply(response, { metadata: { uid: "1", generation: state.generation }, spec, status: state.status });
+  });
+  const probe = new SiteProbe(clientOf(api.url), "shop");
+  const terminating = async (awaitsPods = true) =>
+    (await probe.observe([{ clusters: [], objects: [workload], awaitsPods }])).terminating?.get("Deployment/checkout");
+  return { api, terminating };
+}
+
+test("a Deployment at zero is not stopped while one of its pods is terminating", async () => {
+  const others = [pod("evicted", "Failed", "then"), pod("another-workloads", "Running")];
+  const state = { pods: [...others, pod("checkout-1", "Running", "now")] };
+  const { api, terminating } = await site(state);
+  expect([await terminating(false), api.calls.length]).toEqual([undefined, 1]);
+  expect(await terminating()).toBe("pod checkout-1 is terminating");
+  expect(api.calls.at(-1)?.url.searchParams.get("labelSelector")).toBe("app=shop,tier in (a,b)");
+  state.pods = others;
+  expect(await terminating()).toBeUndefined();
+});
+
+test("where pods cannot be listed, the Deployment's own count of them is believed", async () => {
+  const state = { status: { terminatingReplicas: 1 } };
+  const { terminating } = await site(state);
+  expect(await terminating()).toBe("checkout has terminating pods");
+  state.status.terminatingReplicas = 0;
+  expect(await terminating()).toBeUndefined();
+});
+
+test("where nothing tells, the grace period is waited out, from each time that it is first seen at zero", async () => {
+  const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+  onTestFinished(() => clock.mockRestore());
+  const state = { generation: 1 };
+  const { terminating } = await site(state);
+  await terminating(false);
+  clock.mockReturnValue(89_000);
+  expect(await terminating()).toContain("grace period of 90s");
+  clock.mockReturnValue(90_000);
+  expect(await terminating()).toBeUndefined();
+  state.generation = 3;
+  expect(await terminating()).toContain("grace period of 90s");
+});
