@@ -13,8 +13,8 @@ type Change = Partial<Omit<Stored, "metadata">> & { metadata?: Partial<ObjectMet
 
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+)?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
 
-/** As much of an API server as the operator uses, for the one namespace `dr`. It validates nothing. */
-export async function memoryApi() {
+/** As much of an API server as the operator uses, for one namespace. It validates nothing. */
+export async function memoryApi(namespace = "dr") {
   const objects = new Map<string, Stored>();
   const watches: { plural: string; response: ServerResponse }[] = [];
   const events: { plural: string; line: string }[] = [];
@@ -34,7 +34,7 @@ export async function memoryApi() {
       creationTimestamp: new Date().toISOString(),
       ...before?.metadata,
       ...change.metadata,
-      namespace: "dr",
+      namespace,
       name,
       resourceVersion: String(events.length + 1),
       generation: (before?.metadata.generation ?? 0) + (change.spec ? 1 : 0),
