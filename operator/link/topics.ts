@@ -1,5 +1,6 @@
 import type { ClusterInfo, Topic, TopicSpec, Traits } from "../../brokers/broker.ts";
 import type { Format } from "../../brokers/copying.ts";
+import { isDivertedTopic, keptDivertedTopics } from "../../brokers/diverted-topics.ts";
 import { splitPartitionId } from "../../brokers/offsets.ts";
 import { unique } from "../../common/collections.ts";
 import { FOREVER_MS, parseDuration } from "../../common/duration.ts";
@@ -22,7 +23,9 @@ import { Room } from "./room.ts";
 import type { PairedLink } from "./seen.ts";
 import { leads } from "./two-way.ts";
 
-export interface TopicsSeen extends Pick<LinkRecord, "apart" | "heldBack" | "purges">, Partial<TopicRules> {
+export interface TopicsSeen
+  extends Pick<LinkRecord, "apart" | "heldBack" | "purges" | "diverted">,
+    Partial<TopicRules> {
   spec: LinkSpec;
   flow: Flow;
   stranded: Stranded[];
@@ -116,7 +119,11 @@ export function howToAccept(pinned: FlowTopic): string {
 }
 
 /** A topic that has left the spec stays until what was stranded in it is delivered. */
-export function isWanted({ spec, stranded }: Pick<TopicsSeen, "spec" | "stranded">, name: string): boolean {
+export function isWanted(
+  { spec, stranded, diverted }: Pick<TopicsSeen, "spec" | "stranded" | "diverted">,
+  name: string,
+): boolean {
+  if (isDivertedTopic(name) && keptDivertedTopics(diverted).includes(name)) return true;
   return selects(spec, name) || stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
 }
 
@@ -137,7 +144,8 @@ export function decideTopics(observed: TopicsSeen): TopicsDecision {
   const { spec, flow, source } = seen;
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const named = spec.topics.filter((pattern) => !isPattern(pattern));
-  const names = unique([...pinned.keys(), ...namesSelected(source, spec), ...named]);
+  const diverted = keptDivertedTopics(seen.diverted).filter((name) => source.topics.has(name));
+  const names = unique([...pinned.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
   const isHeldBack = (name: string) => seen.heldBack?.some(({ topic }) => topic.name === name);
   const room = new Room(flow.topics);
   const leaving = new Set<string>();
@@ -225,8 +233,8 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
   const following = sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
   const chosen =
     flow.to === spec.source ? target?.retentionMs : spec.targetRetention && parseDuration(spec.targetRetention);
-  // A compacted topic that expired records would lose keys that its source keeps.
-  const keepsAll = source.compacted && source.retentionMs === FOREVER_MS;
+  // A compacted topic that expired records would lose keys that its source keeps. Diverted records wait for a person.
+  const keepsAll = (source.compacted || isDivertedTopic(source.name)) && source.retentionMs === FOREVER_MS;
   const retentionMs = (!keepsAll && spec.targetRetention && chosen) || following;
   return {
     ...specOf(source),

@@ -43,7 +43,7 @@ test("a topic made on a side that served only until the next forced move is fenc
   model.run(10);
   force(model, "a", 3);
   revive(model, model.b);
-  expect([model.writable(), model.a.end("ord2.stranded")]).toEqual([["a"], 7]);
+  expect([model.writable(), model.a.end("ord2")]).toEqual([["a"], 7]);
   expect(model.link.status?.records).toMatchObject({ stranded: 7, recovered: 7 });
 });
 
@@ -158,14 +158,14 @@ test("a topic deleted after a forced move waits alone, and is recovered when tha
   model.b.topics.delete("ord2");
   model.b.append("orders", 4);
   revive(model, model.a);
-  expect([model.b.end("orders.stranded"), model.b.topics.has("ord2")]).toEqual([9, false]);
+  expect([model.b.end("orders"), model.b.topics.has("ord2")]).toEqual([113, false]);
   expect(model.link.status).toMatchObject({ state: "targetMissing", direction: "b -> a", lagRecords: 0 });
   expect(model.plan.status?.owed).toEqual([expect.stringMatching(/^Drain/)]);
   expect(model.a.grants.filter(({ resource }) => resource === "ord2")).toEqual([]);
 
   model.editLink({ acceptReplaced: [/"(ord2@.*?)"/.exec(model.link.status?.cause ?? "")?.[1] ?? ""] });
   model.run();
-  expect([model.b.end("ord2.stranded"), model.plan.status?.owed]).toEqual([5, undefined]);
+  expect([model.b.end("ord2"), model.plan.status?.owed]).toEqual([5, undefined]);
   expect(model.link.status).toMatchObject({ state: "running", records: { recovered: 14, replacedTopics: 1 } });
 });
 

@@ -94,11 +94,11 @@ describe.concurrent("side by side", () => {
     await a.createAcls(carried.slice(0, 1));
     await waitFor("another tool's grant to be taken", async () => !(await a.acls(carried[0])).length);
 
-    // What the unfenceable writer still puts on the standby is diverted, as is the default here.
+    // What the unfenceable writer still puts on the standby is delivered, since nobody has written its key.
     expect(await mayWrite("a", broad, "invoices")).toBe(true);
     await until<Link>("ReplicationLink", "payments", ({ status }) => status?.records?.recovered === 1);
-    expect(valuesOf(await b.read("invoices.stranded"))).toEqual(["by broad on a"]);
-    expect(valuesOf(await b.read("invoices"))).toEqual([...named("i", 0, 5), "by billing on b"]);
+    expect(await b.topics()).not.toContain("understudy.stranded.invoices");
+    expect(valuesOf(await b.read("invoices"))).toEqual([...named("i", 0, 5), "by billing on b", "by broad on a"]);
   });
 
   test("given credentials and a fence by workloads move a shop without a change to its ACLs", async () => {
