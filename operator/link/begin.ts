@@ -1,13 +1,15 @@
 import { entryValue } from "../../brokers/journal.ts";
 import { digest } from "../../common/json.ts";
+import { enclosingPrefix } from "../../common/patterns.ts";
 import { listed } from "../../common/text.ts";
+import { selects } from "../../common/topic-selection.ts";
 import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../replicator/link-record.ts";
 import { snapshotsOf } from "../../replicator/progress.ts";
 import { identityOf } from "../cluster/health.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import { keyOf } from "../kube/paths.ts";
 import type { LinkGoal } from "../plan/link-goal.ts";
-import { isArchive, otherSide, sideNamed } from "../side.ts";
+import { isArchive, otherSide, type Side, sideNamed } from "../side.ts";
 import type { Advance } from "./advance.ts";
 import { withApart } from "./apart.ts";
 import { copierOf } from "./copiers/choose.ts";
@@ -61,7 +63,9 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   const behind = progressBehind(pair);
   if (behind) return refuse(behind);
   if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return refuse(LOOKING);
-  if (modeOf(link).turns && pair.some((side) => madeUsersGrants(seen, side, spec.topics).length > 0)) {
+  const hasLeftGrants = (side: Side): boolean =>
+    madeUsersGrants(seen, side, spec.topics.map(enclosingPrefix)).some(({ resource }) => selects(spec, resource));
+  if (modeOf(link).turns && pair.some(hasLeftGrants)) {
     const message =
       "Replicator users have rights on these topics and the journals know of no link, so its direction is unknown. Delete this link and apply it again with spec.source naming the side that serves.";
     return refuse(stalled("JournalLost", message));

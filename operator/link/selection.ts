@@ -7,7 +7,7 @@ import { planJournal } from "../plan/record.ts";
 import { isArchive, sideNamed } from "../side.ts";
 import type { Risk } from "./risks.ts";
 import type { PairedLink } from "./seen.ts";
-import { namesMatching } from "./topics.ts";
+import { hasLookedFor, namesMatching } from "./topics.ts";
 import { upgradeOf } from "./upgrade.ts";
 
 /** The link with a spec that selects what it must take now. That also depends on its record and its brokers. */
@@ -40,14 +40,20 @@ function platformNamesakes({ link, pair }: PairedLink, record: LinkRecord | unde
   return [...present, ...(record ? pinnedNames(record) : [])].filter(isPlatformTopic).sort();
 }
 
-/** Says which of the serving side's topics a bare `*` passes over, as nothing in the spec does. */
+/** Says what the spec leaves out without saying so: what a bare `*` passes over, and what `orders.*` may have meant. */
 export function leftOutCaveats({ link: { spec }, pair }: PairedLink, { serving }: LinkRecord): string[] {
   const { facts } = sideNamed(pair, serving);
-  const passedOver = (facts && spec.topics.includes("*") ? namesMatching(facts, ["*"]) : []).filter(
-    (name) => isPlatformTopic(name) && !selects(spec, name) && !coveredBy(spec.exclude ?? [], name),
-  );
-  const cure = "To copy one, name it in spec.topics.";
-  return passedOver.length > 0 ? [`A bare * leaves out ${listed(passedOver.sort())}. ${cure}`] : [];
+  if (!facts || !hasLookedFor(facts, spec.topics)) return [];
+  const passedOver = (spec.topics.includes("*") ? namesMatching(facts, ["*"]) : [])
+    .filter((name) => isPlatformTopic(name) && !selects(spec, name) && !coveredBy(spec.exclude ?? [], name))
+    .sort();
+  const idle = spec.topics.filter((entry) => entry.includes(".*") && namesMatching(facts, [entry]).length === 0);
+  const caveats: string[] = [];
+  if (passedOver.length > 0)
+    caveats.push(`A bare * leaves out ${listed(passedOver)}. To copy one, name it in spec.topics.`);
+  if (idle.length > 0)
+    caveats.push(`No topic on ${serving} matches ${listed(idle)}, in which a dot stands for itself.`);
+  return caveats;
 }
 
 /** MirrorMaker's regular expressions and lists. The API server refuses new ones, but may have stored some before. */

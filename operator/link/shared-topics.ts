@@ -1,11 +1,12 @@
 import { entryValue } from "../../brokers/journal.ts";
-import { overlaps } from "../../common/patterns.ts";
+import { coveredBy } from "../../common/patterns.ts";
 import { reachesScope, selects } from "../../common/topic-selection.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import { linkRecordKey, linkRecordSchema, pinnedNames } from "../../replicator/link-record.ts";
 import { keyOf } from "../kube/paths.ts";
 import type { Pair } from "../side.ts";
 import { isAnothers } from "./modes.ts";
+import { namesSelected } from "./topics.ts";
 
 /** The topics that a link has journalled. A link that shares a cluster with `pair` has its record there. */
 function journalledTopics(pair: Pair, link: Link): Set<string> {
@@ -21,12 +22,17 @@ export function holdsTopicOf(pair: Pair, holder: Link, asker: Link): boolean {
   return [...journalledTopics(pair, holder)].some((name) => !own.has(name) && selects(asker.spec, name));
 }
 
-/** Whether two links could both take some topic, now or when it is made. */
+/**
+ * Whether two links ask for the same topics. Patterns such as `orders*` and `*.events` could always both match some
+ * name, so they count only once there is such a topic.
+ */
 export function shareTopics(pair: Pair, left: Link, right: Link): boolean {
   const ofLeft = left.spec.topics.filter((pattern) => reachesScope([right.spec], pattern));
   const ofRight = right.spec.topics.filter((pattern) => reachesScope([left.spec], pattern));
   return (
-    ofLeft.some((pattern) => overlaps(ofRight, pattern)) ||
+    ofLeft.some((pattern) => coveredBy(ofRight, pattern)) ||
+    ofRight.some((pattern) => coveredBy(ofLeft, pattern)) ||
+    pair.some(({ facts }) => facts && namesSelected(facts, left.spec).some((name) => selects(right.spec, name))) ||
     holdsTopicOf(pair, left, right) ||
     holdsTopicOf(pair, right, left)
   );

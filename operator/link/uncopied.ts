@@ -1,9 +1,13 @@
 import type { Topic } from "../../brokers/broker.ts";
 import { sum, unique } from "../../common/collections.ts";
+import { isPattern } from "../../common/patterns.ts";
 import { counted, listed } from "../../common/text.ts";
-import type { FlowTopic, LinkRecord } from "../../replicator/link-record.ts";
+import type { Apart, FlowTopic, LinkRecord } from "../../replicator/link-record.ts";
+import { managedGrantsNear, writes } from "../grants.ts";
 import type { Outcome } from "../kube/conditions.ts";
-import { sideNamed } from "../side.ts";
+import { reachesTopics } from "../plan/rights.ts";
+import { type BrokerFacts, sideNamed } from "../side.ts";
+import { ownTopics } from "./apart.ts";
 import type { Copying } from "./copiers/copier.ts";
 import type { Verdict } from "./findings.ts";
 import { modeOf } from "./modes.ts";
@@ -21,7 +25,9 @@ function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, apart = []
   const [source, target] = [sideNamed(pair, flow.from).facts, sideNamed(pair, flow.to).facts];
   if (!source) return [];
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
-  const notTheLinks = new Set(apart.filter(({ on }) => on === flow.from).map(({ name }) => name));
+  const notTheLinks = new Set(
+    apart.filter((it) => it.on === flow.from && !isApplicationsNow(source, it)).map(({ name }) => name),
+  );
   const copiedPartitions = (topic: FlowTopic | undefined): number => {
     if (!topic || topic.awaitsRights || identityProblem(topic, "Source", flow.from, source)) return 0;
     return target && identityProblem(topic, "Target", flow.to, target) ? 0 : topic.partitions;
@@ -36,6 +42,13 @@ function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, apart = []
       const records = recordsFrom(topic, copied);
       return records > 0 ? [{ name, records }] : [];
     });
+}
+
+/** Whether a side's own topic can be written only by a prefix that came with a move, and so only by the application. */
+function isApplicationsNow(facts: BrokerFacts, topic: Apart): boolean {
+  if (topic.kind !== "own") return false;
+  const grants = managedGrantsNear(facts, [topic.name]).filter((it) => writes(it) && reachesTopics([topic.name], it));
+  return grants.length > 0 && grants.every(({ user, resource }) => isPattern(resource) && !topic.users.includes(user));
 }
 
 function recordsFrom({ bounds }: Topic, firstPartition: number): number {
@@ -53,12 +66,16 @@ export function withUncopied(seen: PairedLink, record: LinkRecord, problems: Out
   const isCounted = uncopied.every(({ records }) => records !== undefined);
   const lagRecords = isCounted ? figures.lagRecords + sum(uncopied.map(({ records = 0 }) => records)) : undefined;
   // A topic that is joining holds up nobody, and is measured within seconds.
-  const isStuck = !isCounted || problems.some(({ state }) => state === "stalled");
+  const own = ownTopics(record, record.flow.from).find((it) => uncopied.some(({ name }) => name === it.name));
+  const cure = own
+    ? `${own.name} was made there while that was the standby. Name it in full in spec.topics, or put it in spec.exclude.`
+    : problems.find(({ state }) => state === "stalled")?.message;
+  const isStuck = !isCounted || cure !== undefined;
   const unprotected: Verdict = isStuck
     ? [
         false,
         "TopicNotCopied",
-        `${names} on ${record.flow.from} holds records that are not being copied. See TopicsInSync.`,
+        `${names} on ${record.flow.from} holds records that are not being copied. ${cure ?? "It cannot be read."}`,
       ]
     : [undefined, "TopicJoining", `${names} is joining the link, and the age of its records is not known yet.`];
   const atRisk = lagRecords === undefined ? "unknown" : counted(lagRecords, "record");

@@ -1,6 +1,6 @@
 import type { Grant } from "../../brokers/broker.ts";
 import { journalTopic } from "../../brokers/journal.ts";
-import { covers } from "../../common/patterns.ts";
+import { coveredBy, covers, isNameOrPrefix, overlaps } from "../../common/patterns.ts";
 import { isWithinScope, patternsOf, reachesScope, type TopicScope } from "../../common/topic-selection.ts";
 import { grantsExcept, managedGrantsNear, readsOrWrites } from "../grants.ts";
 import type { OwnTopic } from "../link/apart.ts";
@@ -34,9 +34,16 @@ export function applicationRights(
   const reserved = reservedTopics(side);
   const spared = [...reserved, ...own.map(({ name }) => name)];
   const isReplicator = replicatorsOn(facts);
+  const patterns = patternsOf(scope);
+  const prefixes = patterns.filter(isNameOrPrefix);
+  // Any prefix could one day reach a topic of a pattern such as `*.events`. It matters once there is one.
+  const reachesNow = ({ resource }: Grant): boolean =>
+    overlaps(prefixes, resource) ||
+    coveredBy(patterns, resource) ||
+    [...facts.topics.keys()].some((name) => covers(resource, name) && reachesScope(scope, name));
   const matters = (grant: Grant): boolean =>
-    readsOrWrites(grant) && reachesTopics(scope, grant) && !spared.includes(grant.resource);
-  const relevant = managedGrantsNear(facts, patternsOf(scope)).filter(matters);
+    readsOrWrites(grant) && reachesTopics(scope, grant) && !spared.includes(grant.resource) && reachesNow(grant);
+  const relevant = managedGrantsNear(facts, patterns).filter(matters);
   const brought = broughtGrants(facts).filter(matters);
   // A prefix that came with a move goes with the next, even if it reaches one of the side's own topics.
   const isNarrow = ({ user, resource }: Grant): boolean =>

@@ -40,3 +40,23 @@ test("two links that each ask for the other's topic both keep their own", async 
   for (const name of ["first", "second"]) await rig.until("ReplicationLink", name, "TopicsOverlap");
   expect([rig.link("first")?.topics, rig.link("second")?.topics]).toEqual([1, 1]);
 }, 120_000);
+
+test("a new link takes every topic but another link's", async () => {
+  const rig = await startRig();
+  await rig.addLink("payments");
+  await rig.until("ReplicationLink", "payments", "Running");
+  await rig.addLink("rest", { topics: ["*"], exclude: ["pay*"] });
+  await rig.until("ReplicationLink", "rest", "Running");
+  expect([rig.link("rest")?.topics, rig.condition("ReplicationLink", "payments")?.reason]).toEqual([1, "Running"]);
+}, 120_000);
+
+test("a prefix and a suffix run side by side until a topic matches both, which the older link then takes", async () => {
+  const rig = await startRig();
+  await rig.addLink("app", { topics: ["app*"] });
+  await rig.addLink("eu.events", { topics: ["*.events"] });
+  for (const name of ["app", "eu.events"]) await rig.until("ReplicationLink", name, "Running");
+  await rig.a.client.createTopic("app.events");
+  await rig.until("ReplicationLink", "eu.events", "TopicsOverlap");
+  await expect.poll(() => rig.link("app")?.topics, { timeout: 60_000 }).toBe(2);
+  expect(rig.link("eu.events")?.topics).toBe(1);
+}, 120_000);
