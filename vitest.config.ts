@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 import { inRepository } from "./test/sandbox/repository.ts";
 import { type Tier, tierOf } from "./test/support/tiers.ts";
@@ -8,21 +8,22 @@ const PATIENT = { testTimeout: 600_000, hookTimeout: 900_000 };
 
 /** How test files are run, in the order in which they are run. */
 const SETUPS = {
-  // They do no I/O, and loading the drivers for each file would take longer than its tests.
-  model: { isolate: false, testTimeout: 120_000, maxWorkers: 1 },
-  unit: { testTimeout: 120_000, maxWorkers: 3 },
+  // They share their modules, since loading the drivers for each file would take longer than its tests.
+  unit: { isolate: false, testTimeout: 120_000, maxWorkers: 3 },
+  // A module cannot be replaced once another file has loaded it.
+  mocked: { testTimeout: 120_000, maxWorkers: 3 },
   // Most of them wait more than they work.
   components: { ...PATIENT, globalSetup: ["test/sandbox/kafka/shared.ts"], maxWorkers: 4 },
-  // One sandbox, or one pair of Pulsar clusters, keeps two cores busy.
+  // A sandbox, a pair of Pulsar clusters or the simulation keeps two cores busy.
   sharedSandbox: { ...PATIENT, globalSetup: ["test/e2e/logs.ts"], isolate: false, maxWorkers: 1 },
-  ownSandbox: { ...PATIENT, maxWorkers: 1 },
+  alone: { ...PATIENT, maxWorkers: 1 },
 } satisfies Record<string, TestProjectInlineConfiguration["test"]>;
 
 function setupOf(file: string): keyof typeof SETUPS {
-  if (/^(failover|simulation)\//.test(file)) return "model";
-  if (tierOf(file) === "quick") return "unit";
+  if (tierOf(file) === "quick")
+    return readFileSync(inRepository(`test/${file}`), "utf8").includes("vi.mock(") ? "mocked" : "unit";
   if (file.startsWith("e2e/kafka/")) return "sharedSandbox";
-  return /^(e2e|pulsar)\//.test(file) ? "ownSandbox" : "components";
+  return /^(e2e|pulsar|simulation)\//.test(file) ? "alone" : "components";
 }
 
 const FILES = readdirSync(inRepository("test"), { recursive: true, encoding: "utf8" }).filter((file) =>

@@ -12,11 +12,10 @@ await runScript(common, {
   name: "chaos",
   async play(sandbox, narrate) {
     narrate(`Each region's broker is ${sandbox.regions.a.description}. Protecting the shop.`);
-    const shop = await installShop(sandbox, { rate: 15 });
+    const shop = await installShop(sandbox, { rate: 15, varied: true });
     await sandbox.apply(shop.manifest);
     await planControls(sandbox, shop.names.plan).untilProtected();
     return { seed, ...(await runChaos(sandbox, shop, scheduleOf(seed, rounds), narrate)) };
   },
   format: formatChaosReport,
-  failures: ({ failures }) => failures,
 });

@@ -1,3 +1,4 @@
+import type { Audit } from "../demo/audit.ts";
 import { type DemoReport, formatReport, type MoveReport } from "../demo/report.ts";
 import { describeFault } from "./catalogue.ts";
 import { livesOf, type Sample } from "./growth.ts";
@@ -10,13 +11,12 @@ export interface PlayedFault extends Round {
   seconds: number;
 }
 
-export interface ChaosReport extends DemoReport {
+export interface ChaosReport extends DemoReport, Audit {
+  diverted: number;
   faults: PlayedFault[];
   /** Acknowledged by one broker while only the other should have taken writes. */
   outOfTurn: number;
   samples: Sample[];
-  /** Empty if the run passed. */
-  failures: string[];
 }
 
 export function formatChaosReport(report: ChaosReport): string {

@@ -3,9 +3,9 @@ import { type Plan, type PlanStatus, STEP_NAMES, type StepName } from "../../crd
 import { planControls } from "../demo/plan.ts";
 import type { Outage } from "../demo/report.ts";
 import { waitFor } from "../sandbox/process.ts";
-import type { RegionName } from "../sandbox/region.ts";
+import { otherThan, type RegionName } from "../sandbox/region.ts";
 import { inject } from "./faults.ts";
-import { isDisaster, otherThan, type Round } from "./schedule.ts";
+import { isDisaster, type Round } from "./schedule.ts";
 import type { Stage } from "./stage.ts";
 import type { FencedMove } from "./two-writers.ts";
 
@@ -46,6 +46,10 @@ export async function playRound(stage: Stage, round: Round, from: Position): Pro
     await waitFor(`an order to go through ${position.active}`, served, PATIENCE_MS);
     return doneAt;
   }
+
+  if (round.arrival === "group") await shop.arrivals?.addGroup(from.active);
+  if (round.arrival === "partition") await shop.arrivals?.addPartition(from.active);
+  if (round.arrival && move?.kind !== "planned") await shop.arrivals?.untilSeenOn(otherThan(from.active));
 
   if (move && move.strike !== "before") {
     const step = move.strike;

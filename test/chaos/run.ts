@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { finishAndAudit } from "../demo/audit.ts";
 import type { Narrate } from "../demo/narrator.ts";
 import { planControls } from "../demo/plan.ts";
 import { losses, measure } from "../demo/report.ts";
-import { letConsumersFinish } from "../demo/run.ts";
 import type { Shop } from "../sandbox/apps/shop.ts";
 import { waitFor } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
@@ -36,7 +36,10 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
     position = result.position;
     if (round.rests) await plan.untilProtected();
     const seconds = Math.round((Date.now() - beganAt) / 1000);
-    if (round.sampleMs) samples.push(...(await sampleProcesses(stage, position.active, number, round.sampleMs)));
+    if (round.sampleMs) {
+      const occasion = { round: number, mostMs: round.sampleMs, earlier: samples, isLast: number === rounds.length };
+      samples.push(...(await sampleProcesses(stage, position.active, occasion)));
+    }
     const after = productProcesses(stage, position.active);
     for (const { role, pid } of before) {
       const mayEnd = traitsOf(round.fault).ends === role || (role === "replicator" && round.move);
@@ -44,8 +47,9 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
     }
     faults.push({ round: number, ...round, skipped: result.skipped, seconds });
     const outcome = `${round.rests ? "protected" : "serving"} on ${position.active} after ${seconds} s`;
+    const arrival = round.arrival && shop.arrivals ? `a new ${round.arrival}; ` : "";
     narrate(
-      `${number}/${rounds.length} ${describeRound(round)}${result.skipped ? " (fault skipped)" : ""}: ${outcome}`,
+      `${number}/${rounds.length} ${arrival}${describeRound(round)}${result.skipped ? " (fault skipped)" : ""}: ${outcome}`,
     );
   }
 
@@ -62,13 +66,12 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
         throw new Error(`Round ${index + 1} (${describeRound(round)}): ${cause.message}`, { cause });
       });
     }
-    await shop.stopProducers();
-    await letConsumersFinish(shop);
     await plan.untilProtected();
   } finally {
     fences.stop();
   }
 
+  const audit = await finishAndAudit({ sandbox, shop, serving: position.active, protectedAt: calledAt, narrate });
   const moves = played.flatMap(({ move, position: { epoch } }) =>
     move ? [{ ...move, fencedAt: fences.fencedAt.get(epoch) }] : [],
   );
@@ -78,9 +81,16 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
     broker: sandbox.regions.a.description,
     emulated: sandbox.emulated,
     ...figures,
+    ...audit,
     outOfTurn: outOfTurn.length,
     faults,
     samples,
-    failures: [...losses(figures), ...describeOutOfTurn(outOfTurn), ...crashes, ...growthBeyondBounds(samples)],
+    failures: [
+      ...losses(figures),
+      ...audit.failures,
+      ...describeOutOfTurn(outOfTurn),
+      ...crashes,
+      ...growthBeyondBounds(samples),
+    ],
   };
 }

@@ -50,3 +50,14 @@ test.for([1, 2, 7])("a run of %i rounds ends at rest", (count) => {
   const rounds = scheduleOf(1, count);
   expect([rounds.length, rounds.at(-1)?.rests]).toEqual([count, true]);
 });
+
+test("three groups and three partitions arrive, each just before a move", () => {
+  for (const rounds of SCHEDULES) {
+    const arrivals = rounds.filter(({ arrival }) => arrival);
+    expect(arrivals.map(({ arrival }) => arrival).sort()).toEqual([
+      ...Array(3).fill("group"),
+      ...Array(3).fill("partition"),
+    ]);
+    expect(arrivals.filter(({ move }) => !move)).toEqual([]);
+  }
+});

@@ -1,9 +1,11 @@
 import type { StepName } from "../../crds/schema/plan.ts";
-import type { RegionName } from "../sandbox/region.ts";
+import { otherThan, type RegionName } from "../sandbox/region.ts";
 import { Random } from "../simulation/random.ts";
 import { describeFault, EVERY_FAULT, type Fault, traitsOf } from "./catalogue.ts";
 
 const REST_EVERY = 10;
+/** Groups and partitions arrive by turns, this many in a run. */
+const ARRIVALS = 6;
 /** Longer than either driver takes to go quiet and close its idle connections. */
 const SAMPLE_MS = 45_000;
 
@@ -17,10 +19,12 @@ export interface RoundMove {
 export interface Round {
   fault: Fault;
   holdMs: number;
+  /** Appears on the serving side as the round begins, if the shop is a varied one. */
+  arrival?: "group" | "partition";
   move?: RoundMove;
   /** Ends by waiting for full protection. After any other round, steps may still be owed. */
   rests: boolean;
-  /** For how long the processes are then sampled. */
+  /** The processes are then sampled, for at most this long. */
   sampleMs?: number;
 }
 
@@ -29,8 +33,6 @@ const STRIKES = {
   planned: ["before", "Fence", "Drain", "Drain", "Positions", "Seal", "Promote", "Protect"],
   forced: ["before", "Check", "Seal", "Promote", "Protect"],
 } as const;
-
-export const otherThan = (side: RegionName): RegionName => (side === "a" ? "b" : "a");
 
 /** The serving side goes out and the move is forced. That must work while the side stays out. */
 export function isDisaster({ fault, move }: Pick<Round, "fault" | "move">): boolean {
@@ -75,7 +77,7 @@ export function scheduleOf(seed: number, count: number): Round[] {
     return move;
   }
 
-  return Array.from({ length: count }, (_, index) => {
+  const rounds = Array.from({ length: count }, (_, index): Round => {
     const isStill = index >= half && index < stillTo;
     const fault = isStill ? draw.still() : index < half ? draw.any() : draw.sparingOperator();
     const move = isStill ? undefined : moveUnder(fault);
@@ -85,6 +87,10 @@ export function scheduleOf(seed: number, count: number): Round[] {
     const rests = (index + 1) % REST_EVERY === 0 || sampleMs !== undefined;
     return { fault, holdMs: (least + random.below(most - least + 1)) * 1000, move, rests, sampleMs };
   });
+  // An arrival matters only if a move follows, and most if that comes at once.
+  const chosen = random.shuffled(rounds.filter(({ move }) => move)).slice(0, ARRIVALS);
+  for (const [index, round] of chosen.entries()) round.arrival = index % 2 === 0 ? "group" : "partition";
+  return rounds;
 }
 
 export function describeRound({ fault, holdMs, move }: Round): string {

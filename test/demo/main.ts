@@ -11,7 +11,10 @@ const throughBucket = given.driver === "s3";
 
 await runScript(throughBucket ? { ...given, driver: DEFAULT_DRIVER } : given, {
   name: "demo",
-  play: (sandbox, narrate) => (throughBucket ? runBucketDemo(sandbox, narrate) : runDemo(sandbox, { narrate })),
+  async play(sandbox, narrate) {
+    if (!throughBucket) return runDemo(sandbox, { narrate });
+    const report = await runBucketDemo(sandbox, narrate);
+    return { ...report, failures: losses(report) };
+  },
   format: formatReport,
-  failures: losses,
 });

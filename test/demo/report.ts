@@ -43,6 +43,8 @@ export interface DemoReport {
   lost: number;
   repeated: number;
   stranded: number;
+  /** Orders that the group read only once a person had delivered them. Absent where nothing moves. */
+  diverted?: number;
   moves: MoveReport[];
 }
 
@@ -90,6 +92,7 @@ export function formatReport(report: DemoReport, details = moveRows(report)): st
     ["Broker", report.broker],
     ["Acknowledged", `${report.acknowledged} records, ${Math.round(report.recordsPerSecond)} a second when steady`],
     ["Stranded", `${report.stranded} while a region was away`],
+    ...(report.diverted ? [["Diverted", `${report.diverted}, and then delivered by hand`]] : []),
     ["Lost", `${report.lost}`],
     ["Repeated", `${report.repeated}`],
     ...details,

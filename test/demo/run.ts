@@ -3,14 +3,12 @@ import { installShop, type Shop, type ShopOptions } from "../sandbox/apps/shop.t
 import { waitFor } from "../sandbox/process.ts";
 import type { RegionName } from "../sandbox/region.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import { type Audit, finishAndAudit } from "./audit.ts";
 import { type Narrate, narrator } from "./narrator.ts";
 import { type Position, planControls } from "./plan.ts";
-import { type DemoReport, type Move, measure } from "./report.ts";
+import { type DemoReport, losses, type Move, measure } from "./report.ts";
 
 const STRANDING_MS = 2000;
-/** Twice a lease, so that a record leased to a consumer that is gone comes round again. */
-const DRAIN_MS = 60_000;
-const QUIET_MS = 2000;
 
 export interface DemoOptions extends ShopOptions {
   /** Traffic runs on until this many records are acknowledged. */
@@ -24,13 +22,13 @@ export interface DemoOptions extends ShopOptions {
 }
 
 /** Under steady traffic: protects a topic, loses region a, fails over, brings a back and fails back. */
-export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Promise<DemoReport> {
+export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Promise<DemoReport & Audit> {
   const { records = 5000, steadyMs = 20_000, betweenStagesMs = 10_000, narrate = narrator() } = options;
   const broker = sandbox.regions.a.description;
   narrate(`Each region's broker is ${broker}.`);
 
-  const shop = options.shop ?? (await installShop(sandbox, options));
-  const { ledger, names } = shop;
+  const shop = options.shop ?? (await installShop(sandbox, { varied: true, ...options }));
+  const { ledger, names, arrivals } = shop;
   const plan = planControls(sandbox, names.plan);
   const showResources = async () => narrate(`kubectl get dr\n\n${await sandbox.kubectl(["get", "dr"])}`);
 
@@ -43,7 +41,14 @@ export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Prom
     return { kind, to: position.active, beganAt: lost?.lostAt ?? editedAt, editedAt, doneAt };
   }
 
-  narrate(`The shop is taking orders on a. Applying the five resources that protect topic ${names.topic}.`);
+  async function addGroupAndPartition(serving: RegionName): Promise<void> {
+    if (!arrivals) return;
+    narrate(`A new group starts on ${serving}, and topic ${names.topic} gains a partition there.`);
+    await arrivals.addGroup(serving);
+    await arrivals.addPartition(serving);
+  }
+
+  narrate("The shop is taking orders on a. Applying the five resources that protect it.");
   await sandbox.apply(shop.manifest);
   await plan.untilProtected();
   narrate(`The plan is Ready and FailoverReady. Steady traffic for ${steadyMs / 1000} s.`);
@@ -51,13 +56,15 @@ export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Prom
   await sleep(steadyMs);
   const steady = { from: steadyFrom, to: Date.now() };
   await showResources();
+  await addGroupAndPartition("a");
+  await arrivals?.untilSeenOn("b");
 
   narrate(`Region a is failing: for ${STRANDING_MS / 1000} s it takes orders that nothing copies or consumes.`);
   const lost = { broker: "a", lostAt: await loseRegion(sandbox, shop, "a") };
   narrate("Region a is gone: its broker, its Kubernetes API and its pods.");
   narrate("Forced failover: active: b, epoch: 2, presumeLost: a.");
   const failover = await move({ active: "b", epoch: 2 }, lost);
-  await sleep(betweenStagesMs);
+  await Promise.all([sleep(betweenStagesMs), addGroupAndPartition("b")]);
 
   const outage = { ...lost, returnedAt: Date.now() };
   sandbox.heal("a");
@@ -74,14 +81,16 @@ export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Prom
   await waitFor(`${records} acknowledged orders`, () => ledger.acknowledged().length >= records, 300_000);
   await showResources();
 
-  narrate("Stopping the producers and letting the consumers finish.");
-  await shop.stopProducers();
-  await letConsumersFinish(shop);
-  return {
-    broker,
-    emulated: sandbox.emulated,
-    ...measure(ledger, { steady, outages: [outage], moves: [failover, failback] }),
-  };
+  narrate("Stopping the producers, letting the consumers finish, and reading both brokers.");
+  const audit = await finishAndAudit({ sandbox, shop, serving: "a", protectedAt: steadyFrom, narrate });
+  const figures = measure(ledger, { steady, outages: [outage], moves: [failover, failback] });
+  const failures = [...losses(figures), ...needlessDiversions(audit), ...audit.failures];
+  return { broker, emulated: sandbox.emulated, ...figures, ...audit, failures };
+}
+
+/** After one forced move the serving side's history is complete, so nothing excuses these. */
+function needlessDiversions({ divertedWithOwnKey: count }: Audit): string[] {
+  return count > 0 ? [`${count} orders were diverted although no other order has their key.`] : [];
 }
 
 /** A clean cut would strand next to nothing, so everything there but the producer stops first. Gives the cut's time. */
@@ -96,11 +105,4 @@ export async function loseRegion(sandbox: Sandbox, { names }: Shop, region: Regi
   sandbox.cut(region);
   thaw(); // The cut's own freeze holds them now, and healing lifts only that one.
   return Date.now();
-}
-
-/** Waits for quiet too, since repeats can follow the last new record. Running out of time shows as loss. */
-export async function letConsumersFinish({ ledger }: Shop): Promise<void> {
-  const deadline = Date.now() + DRAIN_MS;
-  const isFinished = () => ledger.lost().length === 0 && ledger.consumed({ from: Date.now() - QUIET_MS }).length === 0;
-  while (Date.now() < deadline && !isFinished()) await sleep(500);
 }

@@ -10,11 +10,13 @@ interface Script<Report> {
   name: string;
   play(sandbox: Sandbox, narrate: Narrate): Promise<Report>;
   format(report: Report): string;
-  failures(report: Report): string[];
 }
 
 /** Plays a script in a sandbox of its own, and sets the exit code. The logs are kept if it fails. */
-export async function runScript<Report>({ driver, reportFile }: Arguments, script: Script<Report>): Promise<void> {
+export async function runScript<Report extends { failures: string[] }>(
+  { driver, reportFile }: Arguments,
+  script: Script<Report>,
+): Promise<void> {
   const narrate = narrator();
   const dir = mkdtempSync(join(tmpdir(), `understudy-${script.name}-`));
   let sandbox: Sandbox | undefined;
@@ -29,8 +31,7 @@ export async function runScript<Report>({ driver, reportFile }: Arguments, scrip
     const report = await script.play(sandbox, narrate);
     narrate(`Done.\n\n${script.format(report)}`);
     if (reportFile) writeFileSync(reportFile, `${JSON.stringify(report, null, 2)}\n`);
-    const failures = script.failures(report);
-    if (failures.length > 0) throw new Error(failures.join("\n"));
+    if (report.failures.length > 0) throw new Error(report.failures.join("\n"));
   } catch (error) {
     process.exitCode = 1;
     console.error(`\nThe run failed: ${(error as Error).message}\n`);

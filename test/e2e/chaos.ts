@@ -9,7 +9,13 @@ export const CHAOS_STORY = "a few rounds of chaos lose nothing, and one side tak
 
 /** Chosen to be quick, to end on a, and to hold no fault whose outcome depends on the machine's speed. */
 const ROUNDS: Round[] = [
-  { fault: { name: "kill operator" }, holdMs: 0, move: { kind: "planned", to: "b", strike: "Drain" }, rests: false },
+  {
+    arrival: "group",
+    fault: { name: "kill operator" },
+    holdMs: 0,
+    move: { kind: "planned", to: "b", strike: "Drain" },
+    rests: false,
+  },
   {
     fault: { name: "cut paths", side: "b" },
     holdMs: 2000,

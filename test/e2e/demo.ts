@@ -19,6 +19,7 @@ export async function expectDemoToLoseNothing(
     betweenStagesMs: 3000,
     narrate: () => undefined,
   });
+  expect(report.failures).toEqual([]);
   expect(report.lost).toBe(0);
   expect(report.stranded).toBeGreaterThan(0);
   // Without the consumers' position, each move would repeat all that came before it.

@@ -36,7 +36,8 @@ const protectedShop = once(async () => {
   await sandbox.apply([idleStatefulSet(0)]);
   await sandbox.apply(
     shop.manifest
-      .replace("source: a", "source: a\n  replicas: 2\n  runAt: target")
+      .replace("clusters: [a, b]", "clusters: [a, b]\n  compression: zstd")
+      .replace("source: a", "source: a\n  lanes: 2\n  replicas: 2\n  runAt: target")
       .replace("consumers:", "consumers:\n    - {kind: StatefulSet, name: archiver}"),
   );
   await plan().untilProtected();

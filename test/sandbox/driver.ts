@@ -11,8 +11,6 @@ export interface SandboxDriver {
   startBroker(options: BrokerOptions): Promise<Broker>;
   /** Creates the shop's topic, and its user with the rights to produce and consume. */
   admitShop(broker: Broker, account: ShopAccount): Promise<void>;
-  /** What the shop's manifest adds to each spec. */
-  specs: Partial<Record<"remote" | "link" | "plan", Record<string, string | number>>>;
 }
 
 export interface BrokerOptions {

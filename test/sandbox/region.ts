@@ -4,6 +4,8 @@ import type { TcpProxy } from "./proxy.ts";
 
 export type RegionName = "a" | "b";
 
+export const otherThan = (side: RegionName): RegionName => (side === "a" ? "b" : "a");
+
 export interface Region extends Broker {
   /** Where the region's workloads run. */
   namespace: string;

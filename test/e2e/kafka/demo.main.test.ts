@@ -15,7 +15,7 @@ const world = useSharedSandbox();
 
 const protectedShop = once(async () => {
   const { sandbox } = world();
-  const shop = await installShop(sandbox, { rate: 15 });
+  const shop = await installShop(sandbox, { rate: 15, varied: true });
   await sandbox.apply(shop.manifest);
   await planControls(sandbox, shop.names.plan).untilProtected();
   return shop;
@@ -25,8 +25,9 @@ const playedDemo = once(async () => expectDemoToLoseNothing(world(), await prote
 test(DEMO_STORY, async () => {
   const { a, b } = world();
   await playedDemo();
-  const writes = { user: "shop", operation: "write", permission: "allow" } as const;
-  expect([await a.acls(writes), await b.acls(writes)]).toMatchObject([[{ name: "orders" }], []]);
+  const writes = { user: "shop", resource: "topic", operation: "write", permission: "allow" } as const;
+  expect((await a.acls(writes)).map(({ name }) => name).sort()).toEqual(["customers", "orders"]);
+  expect(await b.acls(writes)).toEqual([]);
 });
 
 test(CHAOS_STORY, async () => expectChaosToLoseNothing(world(), await protectedShop()));

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { getOrCreate } from "../../../common/collections.ts";
 
 export interface Entry {
   id: string;
@@ -10,7 +11,18 @@ export interface Entry {
   sentAt?: number;
 }
 
-type Role = "producer" | "consumer";
+/** A write to the compacted topic. */
+export interface Update {
+  key: string;
+  /** Null is a deletion. */
+  value: string | null;
+  sentAt: number;
+  /** Absent if it was not acknowledged. It may still have been written. */
+  answeredAt?: number;
+}
+
+/** The start of the names of the files that hold one kind of entry. */
+type Book = "producer" | "consumer" | "aborted" | "attempt" | "update" | `group.${string}`;
 
 /** Includes `from` and excludes `to`. An omitted end is open. */
 export interface TimeRange {
@@ -22,7 +34,7 @@ export interface TimeRange {
 export class Ledger {
   readonly #dir: string;
   readonly #brokerNames: Record<string, string>;
-  readonly #entries: Record<Role, Entry[]> = { producer: [], consumer: [] };
+  readonly #entries = new Map<Book, Entry[]>();
   readonly #bytesRead = new Map<string, number>();
 
   /** `brokerNames` turns the URLs that the clients note into names such as "a". */
@@ -35,9 +47,25 @@ export class Ledger {
     return this.#read("producer").filter(within(range));
   }
 
-  /** Every delivery, repeats included. */
+  /** Every delivery to the shop's own group, repeats included. */
   consumed(range: TimeRange = {}): Entry[] {
     return this.#read("consumer").filter(within(range));
+  }
+
+  /** Every delivery to a group that appeared mid-run. */
+  consumedBy(group: string): Entry[] {
+    return [...this.#read(`group.${group}`)];
+  }
+
+  /** The orders whose transaction the broker confirmed as aborted. */
+  aborted(): Entry[] {
+    return [...this.#read("aborted")];
+  }
+
+  updates(): Update[] {
+    const answers = new Map(this.#read("update").map(({ id, time }) => [id, time]));
+    const attempts = this.#read("attempt") as (Entry & Update)[];
+    return attempts.map(({ id, key, value, sentAt }) => ({ key, value, sentAt, answeredAt: answers.get(id) }));
   }
 
   /** Acknowledged and never consumed. While traffic runs, this includes what is merely on its way. */
@@ -82,9 +110,9 @@ export class Ledger {
   }
 
   /** Parses only what is new, since a long run polls this on the thread that also carries the proxies. */
-  #read(role: Role): Entry[] {
-    const entries = this.#entries[role];
-    const files = existsSync(this.#dir) ? readdirSync(this.#dir).filter((file) => file.startsWith(`${role}-`)) : [];
+  #read(book: Book): Entry[] {
+    const entries = getOrCreate(this.#entries, book, () => []);
+    const files = existsSync(this.#dir) ? readdirSync(this.#dir).filter((file) => file.startsWith(`${book}-`)) : [];
     for (const line of files.flatMap((file) => this.#newLines(join(this.#dir, file)))) {
       const entry: Entry = JSON.parse(line);
       entries.push({ ...entry, broker: this.#brokerNames[entry.broker] ?? entry.broker });

@@ -1,11 +1,14 @@
 // The sample shop. Plain JavaScript that loads only what its role needs, so that a restart adds little to a write pause.
 import { randomUUID } from "node:crypto";
-import { appendFileSync, mkdirSync, openSync } from "node:fs";
+import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { readLayout } from "./layout.mjs";
 import { produce } from "./producer.mjs";
 
 /** How long requests in flight get to finish after SIGTERM. */
 const GRACE_MS = 1000;
+const LAYOUT_EVERY_MS = 250;
 
 function fail(message) {
   console.error(message);
@@ -29,14 +32,19 @@ const settings = {
   user: required("BROKER_USER"),
   password: required("BROKER_PASSWORD"),
   ca: process.env.BROKER_CA,
+  // Set only for the producers of a varied shop.
+  compactedTopic: process.env.COMPACTED_TOPIC,
+  siteIndex: Number(process.env.SITE_INDEX),
 };
 
 const ledgerDir = required("LEDGER_DIR");
 mkdirSync(ledgerDir, { recursive: true });
-const ledgerFile = openSync(join(ledgerDir, `${role}-${randomUUID()}.jsonl`), "a");
+const layout = () => readLayout(join(ledgerDir, "layout.json"));
+const writer = randomUUID();
 // Synchronous, so that an entry survives a kill on the very next line.
-const note = (id, broker, sentAt) =>
-  appendFileSync(ledgerFile, `${JSON.stringify({ id, time: Date.now(), broker, sentAt })}\n`);
+const note = (book, entry) =>
+  appendFileSync(join(ledgerDir, `${book}-${writer}.jsonl`), `${JSON.stringify({ ...entry, time: Date.now() })}\n`);
+const noteIn = (book) => (id, broker, sentAt) => note(book, { id, broker, sentAt });
 
 const stop = new AbortController();
 process.on("SIGTERM", () => {
@@ -44,12 +52,32 @@ process.on("SIGTERM", () => {
   setTimeout(() => process.exit(0), GRACE_MS);
 });
 
-console.log(`${role} using ${endpoints.join(", ")}`);
-if (role === "producer") {
+const stopping = stop.signal;
+
+async function runProducer() {
   const { sender } = await import(`./${driver}/sender.mjs`);
-  await produce({ send: sender(settings), note, rate, stopping: stop.signal });
-} else {
-  const { consume } = await import(`./${driver}/consumer.mjs`);
-  await consume({ settings, note, stopping: stop.signal });
+  const varied = Boolean(settings.compactedTopic);
+  const send = sender(settings, () => layout().partitions);
+  const tasks = [produce({ send, note: noteIn("producer"), rate, hasRegulars: varied, stopping })];
+  if (varied) {
+    const { transact } = await import("./kafka/transactions.mjs");
+    const { updateCustomers } = await import("./kafka/customers.mjs");
+    tasks.push(transact({ settings, note, stopping }), updateCustomers({ settings, note, stopping }));
+  }
+  await Promise.all(tasks);
 }
+
+async function runConsumer() {
+  const { consume } = await import(`./${driver}/consumer.mjs`);
+  const groups = new Map([[settings.group, consume({ settings, note: noteIn("consumer"), stopping })]]);
+  while (!stopping.aborted) {
+    for (const group of layout().groups.filter((name) => !groups.has(name)))
+      groups.set(group, consume({ settings: { ...settings, group }, note: noteIn(`group.${group}`), stopping }));
+    await sleep(LAYOUT_EVERY_MS, undefined, { signal: stopping }).catch(() => {});
+  }
+  await Promise.all(groups.values());
+}
+
+console.log(`${role} using ${endpoints.join(", ")}`);
+await (role === "producer" ? runProducer() : runConsumer());
 process.exit(0);

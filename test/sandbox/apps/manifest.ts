@@ -2,9 +2,8 @@ import type { Region } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
 import type { ShopNames } from "./names.ts";
 
-const MADE_LOGINS = `rotateEvery: 90d
-  maxInFlight: 16`;
-const GIVEN_LOGINS = `credentials:
+const GIVEN_LOGINS = `
+  credentials:
     - {cluster: a, secretRef: {name: a-replicator}}
     - {cluster: b, secretRef: {name: b-replicator}}`;
 
@@ -25,7 +24,6 @@ spec:
     caSecretRef: {name: a-ca}${settingsOf(a)}
   site: # Where a's workloads run. Omitted: this resource's own namespace.
     kubeconfigSecretRef: {name: eu-west-kubeconfig}
-    namespace: ${a.namespace}
 ---
 apiVersion: understudy.dev/v1alpha1
 kind: Cluster
@@ -44,14 +42,12 @@ kind: Remote
 metadata:
   name: a-b
 spec:
-  clusters: [a, b]
-  ${a.issueLogin ? GIVEN_LOGINS : MADE_LOGINS}${specLines(driver.specs.remote)}
+  clusters: [a, b]${a.issueLogin ? GIVEN_LOGINS : ""}
 `;
 }
 
-/** The five resources that protect the shop, written as a user would write them. */
-export function protectionManifest(sandbox: Sandbox, names: ShopNames): string {
-  const { driver } = sandbox;
+/** The five resources that protect the shop, written as a user would write them. Nothing that has a default is set. */
+export function protectionManifest(sandbox: Sandbox, names: ShopNames, topics: string[]): string {
   return `${pairManifest(sandbox)}---
 apiVersion: understudy.dev/v1alpha1
 kind: ReplicationLink
@@ -60,8 +56,7 @@ metadata:
 spec:
   remote: a-b
   source: a
-  topics: [${names.topic}]${specLines(driver.specs.link)}
-  recoveryPointObjective: 30s
+  topics: [${topics.join(", ")}]
 ---
 apiVersion: understudy.dev/v1alpha1
 kind: FailoverPlan
@@ -70,21 +65,15 @@ metadata:
 spec:
   links: [${names.link}]
   active: a
-  epoch: 1${specLines(driver.specs.plan)}
+  epoch: 1
   clients:
     - user: ${names.user}
       passwordSecretRef: {name: ${names.passwordSecret}}
   consumers:
-    - {kind: Deployment, name: ${names.consumer}, replicas: 1}
+    - {kind: Deployment, name: ${names.consumer}}
   producers:
     - {kind: Deployment, name: ${names.producer}}
   alias:
     name: ${names.alias}
 `;
-}
-
-function specLines(fields: object = {}): string {
-  return Object.entries(fields)
-    .map(([name, value]) => `\n  ${name}: ${value}`)
-    .join("");
 }

@@ -4,6 +4,7 @@ export type ShopNames = ReturnType<typeof shopNames>;
 export function shopNames(prefix = "", topic = `${prefix}orders`) {
   return {
     topic,
+    compactedTopic: `${prefix}customers`,
     user: `${prefix}shop`,
     passwordSecret: `${prefix}shop-password`,
     producer: `${prefix}checkout`,

@@ -3,15 +3,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const MAX_IN_FLIGHT = 8;
 const RETRY_MS = 200;
-const CUSTOMERS = 500;
+const REGULARS = 10;
+const REGULAR_ONE_IN = 5;
 
-/** Places orders at a steady rate. Those that fall due while the broker is away are never placed, so no burst follows. */
-export async function produce({ send, note, rate, stopping }) {
+/**
+ * Places orders at a steady rate. Those that fall due while the broker is away are never placed, so no burst follows.
+ * An order's key is its id. With `hasRegulars`, some have a regular customer's key instead, which is written often.
+ */
+export async function produce({ send, note, rate, hasRegulars, stopping }) {
   async function placeOrder() {
-    const order = { id: randomUUID(), customer: `customer-${randomInt(CUSTOMERS)}`, cents: randomInt(100, 50_000) };
+    const order = { id: randomUUID(), cents: randomInt(100, 50_000) };
+    const key = hasRegulars && randomInt(REGULAR_ONE_IN) === 0 ? `regular-${randomInt(REGULARS)}` : order.id;
     while (!stopping.aborted) {
       const sentAt = Date.now();
-      const acknowledgedBy = await send(order.customer, JSON.stringify(order));
+      const acknowledgedBy = await send(key, JSON.stringify(order));
       if (acknowledgedBy) return note(order.id, acknowledgedBy, sentAt);
       await sleep(RETRY_MS);
     }

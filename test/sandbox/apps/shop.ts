@@ -4,12 +4,15 @@ import { join } from "node:path";
 import type { V1Deployment, V1EnvVar } from "@kubernetes/client-node";
 import { waitFor } from "../process.ts";
 import type { Sandbox } from "../sandbox.ts";
+import { Arrivals } from "./arrivals.ts";
 import { Ledger } from "./ledger.ts";
 import { protectionManifest } from "./manifest.ts";
 import { type ShopNames, shopNames } from "./names.ts";
+import { admitVariedShop } from "./varied.ts";
 
 const WEEK_MS = 7 * 24 * 3_600_000;
 const STRAY_RATE = 2;
+const PARTITIONS = 3;
 
 export interface ShopOptions {
   topic?: string;
@@ -17,6 +20,8 @@ export interface ShopOptions {
   rate?: number;
   /** Goes before every name that is the shop's own. */
   prefix?: string;
+  /** On Kafka, adds a compacted topic, transactions, keys that are written often, and `arrivals`. */
+  varied?: boolean;
 }
 
 export interface Shop {
@@ -26,6 +31,8 @@ export interface Shop {
   ledgerDir: string;
   /** Calls the brokers "a" and "b". */
   ledger: Ledger;
+  /** Only a varied shop has it. */
+  arrivals?: Arrivals;
   /** One at each site that ignores the alias and keeps trying its own broker, so that only the fence stops it. */
   addStrayProducers(): Promise<void>;
   /** Undoes `stopProducers`. */
@@ -35,7 +42,9 @@ export interface Shop {
 }
 
 /** Starts an application that knows only broker a, and resolves once an order has gone through it. */
-export async function installShop(sandbox: Sandbox, { topic, rate = 30, prefix }: ShopOptions = {}): Promise<Shop> {
+export async function installShop(sandbox: Sandbox, options: ShopOptions = {}): Promise<Shop> {
+  const { topic, rate = 30, prefix } = options;
+  const varied = options.varied && sandbox.driver.name === "kafka";
   const { a, b } = sandbox.regions;
   const names = shopNames(prefix, topic);
   const password = a.issueLogin?.(names.user).password ?? randomBytes(18).toString("base64url");
@@ -43,7 +52,8 @@ export async function installShop(sandbox: Sandbox, { topic, rate = 30, prefix }
   const ledger = new Ledger(ledgerDir, { [a.url]: "a", [b.url]: "b" });
 
   const account = { username: names.user, password, topic: names.topic, group: names.group };
-  await sandbox.driver.admitShop(a, { ...account, partitions: 3, retentionMs: WEEK_MS });
+  await sandbox.driver.admitShop(a, { ...account, partitions: PARTITIONS, retentionMs: WEEK_MS });
+  if (varied) await admitVariedShop(a, names);
 
   const env: V1EnvVar[] = [
     // The operator creates the alias, so until the shop is protected there is none.
@@ -64,9 +74,14 @@ export async function installShop(sandbox: Sandbox, { topic, rate = 30, prefix }
     metadata: { name: names.passwordSecret },
     data: { password: Buffer.from(password).toString("base64") },
   };
-  for (const site of [a, b]) {
+  for (const [index, site] of [a, b].entries()) {
+    const variety = [
+      { name: "COMPACTED_TOPIC", value: names.compactedTopic },
+      { name: "SITE_INDEX", value: String(index) },
+    ];
+    const producer = deployment(names.producer, "producer", 1, varied ? [...env, ...variety] : env);
     const consumer = deployment(names.consumer, "consumer", site === a ? 1 : 0, env);
-    await sandbox.apply([secret, consumer, deployment(names.producer, "producer", 1, env)], site.namespace);
+    await sandbox.apply([secret, consumer, producer], site.namespace);
   }
   await waitFor("the shop's first order to be processed", () => ledger.firstServedAt("a", 0));
 
@@ -85,7 +100,8 @@ export async function installShop(sandbox: Sandbox, { topic, rate = 30, prefix }
 
   return {
     names,
-    manifest: protectionManifest(sandbox, names),
+    manifest: protectionManifest(sandbox, names, varied ? [names.topic, names.compactedTopic] : [names.topic]),
+    arrivals: varied ? new Arrivals(sandbox, names, ledgerDir, PARTITIONS) : undefined,
     ledgerDir,
     ledger,
     async addStrayProducers() {

@@ -7,7 +7,6 @@ const EARLY_SNAPSHOTS = { "metadata.log.max.snapshot.interval.ms": 10_000 };
 
 export const kafka: SandboxDriver = {
   name: "kafka",
-  specs: { plan: { strandedRecords: "deliver" } },
 
   async startBroker(options) {
     const { description, endpoints, admin, proxies, brokers, stop } = await startKafka({

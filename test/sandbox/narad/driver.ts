@@ -5,7 +5,6 @@ import { startNarad } from "./start.ts";
 
 export const narad: SandboxDriver = {
   name: "narad",
-  specs: { remote: { compression: "zstd" }, link: { from: "unconsumed", lanes: 2 } },
 
   async startBroker({ authority, ...options }) {
     const tls = await authority.issue(["localhost", "127.0.0.1"]);

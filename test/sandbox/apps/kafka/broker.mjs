@@ -1,6 +1,8 @@
 import kafkajs from "../../kafka/kafkajs.mjs";
 
 const TIMEOUT_MS = 2000;
+/** So that a new partition is found in a second, and not in five minutes. */
+export const METADATA_MS = 1000;
 
 export function connect({ endpoints, user, password, ca }, options) {
   return new kafkajs.Kafka({

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import "../../kafka/codecs.mjs";
 import { report } from "../trouble.mjs";
-import { connect } from "./broker.mjs";
+import { connect, METADATA_MS } from "./broker.mjs";
 
 const COMMIT_EVERY_MS = 1000;
 const RETRY_MS = 200;
@@ -20,12 +20,15 @@ export async function consume({ settings, note, stopping }) {
     const consumer = kafka.consumer({
       groupId: group,
       allowAutoTopicCreation: false,
+      metadataMaxAge: METADATA_MS,
       sessionTimeout: SESSION_MS,
       heartbeatInterval: 1000,
       maxWaitTimeInMs: 200, // Sat out on SIGTERM.
       retry: { retries: 3, initialRetryTime: 50, restartOnFailure: async () => false },
     });
     const uncommitted = new Map();
+    // kafkajs rejoins for a new partition without committing first, as other clients do. Those repeats are its own.
+    const lastHandled = new Map();
     const crashed = new Promise((resolve) =>
       consumer.on(consumer.events.CRASH, ({ payload }) => resolve(payload.error)),
     );
@@ -37,7 +40,9 @@ export async function consume({ settings, note, stopping }) {
     async function eachMessage({ partition, message }) {
       if (stopping.aborted) return;
       const id = orderId(message.value);
-      if (id) note(id, broker);
+      const isNew = Number(message.offset) > (lastHandled.get(partition) ?? -1);
+      if (isNew) lastHandled.set(partition, Number(message.offset));
+      if (id && isNew) note(id, broker);
       uncommitted.set(partition, { topic, partition, offset: String(Number(message.offset) + 1) });
     }
 

@@ -1,15 +1,21 @@
 import kafkajs from "../../kafka/kafkajs.mjs";
 import { report } from "../trouble.mjs";
-import { connect } from "./broker.mjs";
+import { connect, METADATA_MS } from "./broker.mjs";
 
 const ALL_REPLICAS = -1;
+const byKey = kafkajs.Partitioners.DefaultPartitioner();
 
-export function sender(settings) {
+/** `partitionsInUse` holds the producer back from a new partition. Omitted: all are used. */
+export function sender(settings, partitionsInUse) {
   const broker = settings.endpoints.join();
   // The caller retries, at a steady pace where kafkajs would back off.
   const producer = connect(settings, { retry: { retries: 0 } }).producer({
     allowAutoTopicCreation: false,
-    createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+    metadataMaxAge: METADATA_MS,
+    createPartitioner: () => (call) => {
+      const inUse = partitionsInUse?.() ?? call.partitionMetadata.length;
+      return byKey({ ...call, partitionMetadata: call.partitionMetadata.filter((it) => it.partitionId < inUse) });
+    },
   });
 
   return async (key, value) => {
