@@ -1,9 +1,9 @@
 import type { Grant } from "../../brokers/broker.ts";
+import { divertedTopic, legacyDivertedTopic } from "../../brokers/diverted-topics.ts";
 import { unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Action } from "../decision.ts";
 import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../grants.ts";
-import { divertedTopic } from "../link/stranded.ts";
 import { isArchive, otherSide, type Side } from "../side.ts";
 import { broughtGrants, type Claim, claimKey, claimOf, claimsOn } from "./claims.ts";
 import { directionLogin, isEnrolled, loginWorks, targetGrants } from "./credentials.ts";
@@ -75,7 +75,7 @@ export function release(view: RemoteView, side: Side, users: string[]): Action[]
   if (users.length === 0) return [];
   const topics = view.journalled
     .flatMap(({ record }) => record?.flow.topics ?? [])
-    .flatMap(({ name }) => [name, divertedTopic(name)]);
+    .flatMap(({ name }) => [name, divertedTopic(name), legacyDivertedTopic(name)]);
   const standing = users.flatMap((user) => targetGrants(side, user));
   const isOurs = (grant: Grant): boolean =>
     isOnGroup(grant) ||

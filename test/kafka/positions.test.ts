@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { waitTogether } from "../support/concurrent.ts";
@@ -209,6 +210,9 @@ test.concurrent("diverted records go to their own topic once, through a crash", 
   const { b, topic, group } = link;
   await strand(link);
   await link.turnTo("b", "divert");
+  await link.start();
+  await link.untilSnapshot("the request for a topic", (it) => Object.values(it.recoveries)[0]?.needsTopic);
+  await link.stopPods();
   await link.unjournalled(async () => {
     await link.start();
     await link.untilRecovered();
@@ -217,7 +221,7 @@ test.concurrent("diverted records go to their own topic once, through a crash", 
   expect(await link.untilRecovered()).toMatchObject({ stranded: 3, recovered: 3 });
   await commitAt(b, link, group, "n1");
   await link.drain();
-  expect(await link.values("b", `${topic}.stranded`)).toEqual(named("s", 2, 5));
+  expect(await link.values("b", divertedTopic(topic))).toEqual(named("s", 2, 5));
   expect(await link.values("b")).toEqual(["r0", "r1", "s0", "s1", ...named("n", 0, 3)]);
   expect(await link.values("a")).toEqual(["r0", "r1", ...named("s", 0, 5), ...named("n", 0, 3)]);
   expect(await link.unread("a")).toEqual(["n1", "n2"]);
@@ -228,7 +232,6 @@ test.concurrent("until stranded records are recovered, no position on the old si
   await strand(link);
   await commitAt(link.b, link, link.group, "n2", 1);
   await link.turnTo("b", "divert");
-  await link.b.client.deleteTopic(`${link.topic}.stranded`);
   await link.start();
   await untilUnread(link, "a", [...named("s", 0, 5), ...named("n", 0, 3)]);
 
@@ -283,8 +286,7 @@ test.concurrent("on a compacted topic, a second loss before recovery leaves each
   await a.client.produce(topic, [{ key: "k", value: "old" }]);
   await b.client.produce(topic, [{ key: "k", value: "new" }]);
   await link.turnTo("b", "deliver");
-  expect(link.record().stranded).toMatchObject([{ into: `${topic}.stranded` }]);
-  await b.client.deleteTopic(`${topic}.stranded`);
+  expect(link.record().stranded).toMatchObject([{ into: divertedTopic(topic) }]);
   await link.start();
   await link.untilCaughtUp();
   await link.turnTo("a");
