@@ -14,6 +14,8 @@ export const GROUPS_UNKNOWN = "GroupsUnknown";
 
 /** The groups that read a link's topics and would not resume rightly after a move. */
 export function groupRisks(seen: PairedLink, record: LinkRecord): Risk[] {
+  // Only a plan has the groups listed.
+  if (!seen.plan) return [];
   const topics = consumedTopics(record);
   const groups = groupsReading(sideNamed(seen.pair, record.serving), topics);
   return [

@@ -1,12 +1,11 @@
 import { reaches, splitPartitionId } from "../../brokers/offsets.ts";
 import { unique } from "../../common/collections.ts";
-import { selects } from "../../common/topic-selection.ts";
 import { checkpointsOf } from "../../replicator/progress.ts";
 import type { Assessment } from "../link/assess.ts";
 import { copierOf } from "../link/copiers/choose.ts";
 import { endsOf } from "../link/flow.ts";
 import { flowProgress } from "../link/seen.ts";
-import { namesMatching } from "../link/topics.ts";
+import { namesSelected } from "../link/topics.ts";
 import { sideNamed } from "../side.ts";
 
 /**
@@ -19,8 +18,8 @@ export function unjoinedTopics({ seen, journal: { record } }: Assessment): strin
   const { spec } = seen.link;
   const pinned = new Map(record.flow.topics.map(({ name, partitions }) => [name, partitions]));
   const notTheLinks = new Set(record.apart?.filter(({ on }) => on === record.flow.from).map(({ name }) => name));
-  return namesMatching(facts, spec.topics)
-    .filter((name) => selects(spec, name) && !notTheLinks.has(name))
+  return namesSelected(facts, spec)
+    .filter((name) => !notTheLinks.has(name))
     .filter((name) => (pinned.get(name) ?? 0) < (facts.topics.get(name)?.value?.partitions ?? 1))
     .sort();
 }

@@ -41,8 +41,11 @@ function lacking(side: Side, readers: Reader[]): Reader[] {
 
 /** A group that has members can be given a position only in a transaction. If that is refused, nothing waits for it. */
 function worthWaitingFor(side: Side, readers: Reader[]): Reader[] {
-  const isRefused = side.facts?.groups?.value?.fillFailure !== undefined;
-  return readers.filter(({ group }) => !(isRefused && groupNamed(side, group)?.hasMembers));
+  return readers.filter(({ group }) => !(hasRefusedPositions(side) && groupNamed(side, group)?.hasMembers));
+}
+
+function hasRefusedPositions({ facts }: Side): boolean {
+  return facts?.groups?.value?.fillFailure !== undefined;
 }
 
 /** The link's spec and topics may have changed since these were journalled. */
@@ -81,7 +84,11 @@ export function unconfirmedPositions(view: PlanView, move: Move): string | undef
   const witnesses = move.kind === "forced" ? [standby] : [standby, serving];
   const unlisted = witnesses.find((side) => !isListedSinceSeal(view, side, move));
   if (unlisted) return `listing the consumer groups on ${unlisted.name}`;
-  const expected = membersOf(view).flatMap((member) => expectedOnStandby(view, member));
+  // A group that only the standby has is not worth a failed move.
+  const onlySources = move.kind === "planned" && hasRefusedPositions(standby);
+  const expected = membersOf(view).flatMap((member) =>
+    onlySources ? readersOn(serving, member.link, member.record) : expectedOnStandby(view, member),
+  );
   const left = worthWaitingFor(standby, lacking(standby, expected)).map(({ group }) => group);
   return left.length > 0 ? `giving ${listed(left)} a position on every partition on ${standby.name}` : undefined;
 }
@@ -122,7 +129,7 @@ function prepareStandby(view: PlanView): Action[] {
 function handoverOf(view: PlanView, { link }: Member): ReadersRecord | undefined {
   const serving = servingSide(view);
   const record = readersRecordOn(serving, link);
-  return record?.source === serving.name ? undefined : record;
+  return record?.source === serving.name || view.record.promoted === 0 ? undefined : record;
 }
 
 /** The old side's readers that nobody had seen before the move, and the others. */

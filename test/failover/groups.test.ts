@@ -55,6 +55,15 @@ describe("before Promote", () => {
     expect([model.step, model.outcome?.message]).toEqual(["Seal", expect.stringContaining("giving shop a position")]);
   });
 
+  test("a planned move does not wait for a refused group that only the standby has", () => {
+    const { model, b } = withGroups();
+    b.add("shop", "orders", { positions: { "orders/0": 40 } });
+    b.add("console", "orders");
+    b.refusal = "Forbidden.";
+    model.settle({ active: "b", epoch: 2 });
+    expect(model.writable()).toEqual(["b"]);
+  });
+
   test.each(["refusal", "unlistable"] as const)("a forced move goes on without (%s), and sets it later", (fault) => {
     const { model, b } = withGroups();
     b[fault] = "The coordinator is loading.";

@@ -14,7 +14,7 @@ export class Groups {
     const [observe, perform] = [region.observeBroker.bind(region), region.perform.bind(region)];
     region.observeBroker = (interests) => {
       const facts = observe(interests);
-      if (!interests.some(({ groups }) => groups)) return facts;
+      if (!interests.some(({ groups }) => groups)) return { ...facts, groups: { unknown: "Nobody has asked." } };
       const listing = {
         groups: structuredClone([...this.all.values()]),
         after: facts.control,

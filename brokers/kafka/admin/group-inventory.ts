@@ -9,8 +9,8 @@ import type { Session } from "../wire/session.ts";
 import { describeMembers, type ListedGroup, type Membership } from "./group-members.ts";
 import { atEachCoordinator, type Commits, fetchCommits, NO_SUCH_GROUP, topicsOf } from "./groups.ts";
 
-/** By its first byte, the least length of what Streams commits with an offset: that version, then its stream time. */
-const STREAMS_METADATA_BYTES: Record<number, number> = { 1: 9, 2: 13 };
+/** Streams commits each offset with this in base64: a version byte, then its stream time in milliseconds, or -1. */
+const STREAMS_METADATA = { versions: [1, 2], leastBytes: 9, latestTimeMs: 2n ** 48n };
 
 /** `namesItsState` is set for a Streams application whose internal topics can only be told by their names. */
 type Found = Group & { namesItsState: boolean };
@@ -70,8 +70,10 @@ function isStreamsApplication(name: string, membership: Membership | undefined, 
 function isStreamsMetadata(metadata: string | null): boolean {
   if (!metadata) return false;
   const bytes = Buffer.from(metadata, "base64");
-  const leastBytes = STREAMS_METADATA_BYTES[bytes[0] ?? 0];
-  return leastBytes !== undefined && bytes.length >= leastBytes && bytes.toString("base64") === metadata;
+  const { versions, leastBytes, latestTimeMs } = STREAMS_METADATA;
+  if (bytes.length < leastBytes || !versions.includes(bytes.readUInt8(0))) return false;
+  const streamTime = bytes.readBigInt64BE(1);
+  return streamTime >= -1n && streamTime < latestTimeMs;
 }
 
 /** By application id. `app-v2-counts-changelog` is `app-v2`'s if there is such an application, and not `app`'s. */
