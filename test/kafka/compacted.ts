@@ -50,7 +50,7 @@ export async function isOwed(link: KafkaLink) {
 
 export async function countsOf(link: KafkaLink) {
   const progress = await link.progress();
-  return counting(link.record().totals, Object.values(progress.partitions), link.record().stranded, progress);
+  return counting(link.record().totals, Object.keys(progress.partitions), link.record().stranded, progress);
 }
 
 export async function untilRepaired(link: KafkaLink) {

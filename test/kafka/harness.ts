@@ -3,15 +3,17 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "vitest";
 import type { Connection } from "../../brokers/broker.ts";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { partitionId } from "../../brokers/offsets.ts";
 import { range, sum } from "../../common/collections.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
+import { makeDivertedTopics } from "../../operator/link/diverted.ts";
 import { counting, type StrandedPolicy, updateStranded } from "../../operator/link/stranded.ts";
 import { decideTopics } from "../../operator/link/topics.ts";
 import { turn } from "../../operator/link/turn.ts";
-import type { BrokerFacts } from "../../operator/side.ts";
+import type { BrokerFacts, Pair } from "../../operator/side.ts";
 import type { AccessFile } from "../../replicator/access-file.ts";
 import { type LinkRecord, linkRecordKey } from "../../replicator/link-record.ts";
 import { mergeProgress, type Snapshot, snapshotsOf } from "../../replicator/progress.ts";
@@ -77,7 +79,10 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
     return { ...mergeProgress(record.flow, all), snapshots: all };
   };
   const factsOf = async (name: Name) =>
-    ({ topics: await brokers[name].topics([`${topic}*`]), info: { hiddenSettings: [] } }) as unknown as BrokerFacts;
+    ({
+      topics: await brokers[name].topics([`${topic}*`, divertedTopic(topic)]),
+      info: { hiddenSettings: [] },
+    }) as unknown as BrokerFacts;
 
   async function order(change: Partial<LinkRecord>) {
     record = { ...record, ...change };
@@ -97,6 +102,22 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
       await order({ ...updated, flow });
       return true;
     });
+  }
+
+  /** Makes the topic for diverted records, if a pod has asked for it, and has it join the flow. */
+  async function provideDiverted() {
+    const { recoveries, ...rest } = await progress();
+    if (record.diverted || !record.stranded.some(({ id }) => recoveries[id]?.needsTopic)) return;
+    record = { ...record, diverted: [{ topic, state: "held", readers: [] }] };
+    const { from } = sides();
+    const serving = {
+      name: from,
+      facts: { ...(await factsOf(from)), patterns: [divertedTopic(topic)] },
+      broker: kafka,
+    };
+    for (const action of makeDivertedTopics([serving, serving] as unknown as Pair, record, { recoveries, ...rest }))
+      if (action.do === "ensureTopic") await brokers[from].ensureTopic(action.topic);
+    await reconcile();
   }
 
   function accessFile(): AccessFile {
@@ -167,8 +188,6 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
   async function turnTo(serving: Name, policy?: StrandedPolicy) {
     await stopPods();
     record = await turned(serving, policy);
-    for (const name of new Set(record.stranded.map(({ into }) => into).filter((into) => into !== topic)))
-      await clusters[serving].client.createTopic(name, { partitions: options.partitions }).catch(() => undefined);
     await reconcile();
   }
 
@@ -184,6 +203,7 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
     order,
     configure: (settings: Partial<LinkRecord["settings"]>) => order({ settings: { ...record.settings, ...settings } }),
     reconcile,
+    provideDiverted,
     accessFile,
     start,
     spawn,
@@ -227,6 +247,7 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
     /** Until every stranded range is delivered. Gives the link's counts. */
     async untilRecovered() {
       const done = async () => {
+        await provideDiverted();
         const { recoveries } = await progress();
         return record.stranded.every(({ id, to }) => recoveries[id]?.next === to);
       };
