@@ -1,10 +1,12 @@
 import { describe, expect, type TestContext, test } from "vitest";
 import { TargetLog } from "../../brokers/kafka/copy/target-log.ts";
 import { isRepairId, producerIdOf } from "../../brokers/kafka/copy/writers.ts";
+import { UNNUMBERED } from "../../brokers/kafka/wire/batch.ts";
 import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
+import { decode } from "../../brokers/kafka/wire/decode.ts";
 import { Fetcher } from "../../brokers/kafka/wire/fetcher.ts";
 import { Producer } from "../../brokers/kafka/wire/producer.ts";
-import { bodyOf, CODEC, encodeRecords } from "../../brokers/kafka/wire/records.ts";
+import { bodyOf, CODEC, encodeRecords, keyAndValueIn } from "../../brokers/kafka/wire/records.ts";
 import { range } from "../../common/collections.ts";
 import { acceptanceOf } from "../../operator/link/topics.ts";
 import { MAX_SLOTS } from "../../replicator/repair/key-table.ts";
@@ -38,19 +40,28 @@ async function afterForcedMove(context: TestContext, configs = COMPACTED) {
 }
 const ON_B = { k1: "v1", k2: "v1", k3: "v2" };
 
-/** How many records of the log carry a repair's mark. */
-async function markedOn(link: KafkaLink, on: "a" | "b") {
+/** The records of the log that carry a repair's mark. */
+async function repairsOn(link: KafkaLink, on: "a" | "b") {
   const client = new KafkaClient(link[on].connection);
-  const log = new TargetLog(
-    client,
-    new Fetcher(client, { committed: false, channel: "fetch" }),
-    { name: link.topic },
-    0,
-  );
-  let marked = 0;
-  for await (const batch of log.batches(0)) if (isRepairId(batch.producerId)) marked += batch.count;
+  const fetcher = new Fetcher(client, { committed: false, channel: "fetch" });
+  const repairs = [];
+  for await (const batch of new TargetLog(client, fetcher, { name: link.topic }, 0).batches(0))
+    if (isRepairId(batch.producerId)) repairs.push(...(await decode(batch)).map(({ body }) => keyAndValueIn(body)));
   client.close();
-  return marked;
+  return repairs.map(({ key, value }) => [String(key), value && String(value)]);
+}
+
+const markedOn = async (link: KafkaLink, on: "a" | "b") => (await repairsOn(link, on)).length;
+
+/** One batch, sent as it is. The test client is too slow for large ones, and cannot choose its producer id. */
+async function append(link: KafkaLink, on: "a" | "b", keys: string[], value: string, numbering = UNNUMBERED) {
+  const { topic } = link;
+  const client = new KafkaClient(link[on].connection);
+  const timestamp = BigInt(Date.now());
+  const records = keys.map((key) => ({ timestamp, body: Buffer.from(bodyOf(Buffer.from(key), Buffer.from(value))) }));
+  const bytes = (await encodeRecords(records, CODEC.none)).ready(numbering);
+  const leader = await client.leader({ name: topic }, 0);
+  await new Producer(client, "produce", 1).send(leader, `${topic}/0`, bytes, keys.length).finally(() => client.close());
 }
 
 async function foreignIn(link: KafkaLink) {
@@ -270,18 +281,14 @@ describe.concurrent("after an outage", () => {
 
   test("an old value that a zombie copies after a newer one is repaired", async (context) => {
     const link = await kafkaLink(context, { configs: COMPACTED });
-    const { b, topic } = link;
+    const { topic } = link;
     await put(link, "a", { k1: "old" });
     await put(link, "a", { k1: "new" });
     await link.start();
     await link.drain();
 
-    const client = new KafkaClient(b.connection);
-    context.onTestFinished(() => client.close());
-    const body = bodyOf(Buffer.from("k1"), Buffer.from("old"));
-    const batch = await encodeRecords([{ timestamp: BigInt(Date.now()), body }], CODEC.none);
-    const bytes = batch.ready({ producerId: producerIdOf(`${link.record().mark}/1`), epoch: 9, sequence: 0 });
-    await new Producer(client, "produce", 1).send(await client.leader({ name: topic }, 0), `${topic}/0`, bytes, 1);
+    const zombie = { producerId: producerIdOf(`${link.record().mark}/1`), epoch: 9, sequence: 0 };
+    await append(link, "b", ["k1"], "old", zombie);
     await link.untilSnapshot("the repair", (it) => it.partitions[`${topic}/0`]?.repaired);
     await put(link, "a", { k2: "v1" });
     await untilRepaired(link);
@@ -303,18 +310,15 @@ test("a partition with more keys than fit in memory is repaired a share at a tim
   timeout: 300_000,
 }, async (context) => {
   const link = await kafkaLink(context, { configs: COMPACTED });
-  for (const part of range(0, 16)) await put(link, "a", all(named(`${part}-`, 0, MAX_SLOTS / 20), "v1"));
+  for (const part of range(0, 16)) await append(link, "a", named(`${part}-`, 0, MAX_SLOTS / 20), "v1");
   await copyThenStop(link);
   const [changed, added] = [named("3-", 0, 200), named("stranded", 0, 200)];
   await put(link, "a", all([...changed, ...added], "x"));
-  const { end } = await link.a.client.bounds(link.topic);
   await link.turnTo("b");
   await link.start();
   await link.untilSnapshot("a share to be done", (it) => it.partitions[`${link.topic}/0`]?.repair?.owedFrom);
   await untilRepaired(link);
-  const repairs = (await link.a.client.read(link.topic, 0))
-    .filter(({ offset }) => offset >= end)
-    .map(({ key, value }) => [String(key), value && String(value)]);
+  const repairs = await repairsOn(link, "a");
   expect(repairs).toHaveLength(400);
   expect(Object.fromEntries(repairs)).toEqual({ ...all(changed, "v1"), ...all(added, null) });
 });
