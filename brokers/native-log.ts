@@ -40,6 +40,8 @@ export interface Backlog {
 /** Where a group is to be put: at the other cluster's position, or at the start of the log. */
 export interface Placement {
   position: Position | "start";
+  /** An entry of this cluster's log, after which nothing counts as consumed. */
+  notPast?: EntryId | undefined;
   /** Given to have the repeats counted. */
   backlog?: Backlog | undefined;
 }

@@ -12,6 +12,8 @@ export const nativeRecordSchema = z.object({
    * began. Kept until the groups are recovered and any compacted keys agree.
    */
   parted: z.record(z.string(), z.object({ position: positionSchema, sourceStart: entryIdSchema })).optional(),
+  /** By partition, where the stranded records begin on the target, and an id on the source that none of them is past. */
+  outages: z.record(z.string(), z.object({ targetStart: entryIdSchema, sourceEnd: entryIdSchema })).optional(),
   /** The groups that were deleted on the source and are still on the target. */
   deletedGroups: z.array(z.object({ name: z.string(), sinceMs: z.number() })).optional(),
 });

@@ -47,7 +47,7 @@ export interface Memory {
   alignments: Map<string, Omit<Alignment, "isCurrent"> & { consumed: EntryId }>;
   replicator?: Position | undefined;
   oldest?: { id: EntryId | undefined; basis: unknown; atMs: number; copiedSinceMs?: number | undefined };
-  firstCopy?: { origin: EntryId; start: EntryId };
+  firstCopy?: { origin: EntryId | undefined; start: EntryId; atMs: number };
   keys?: KeyScan | undefined;
 }
 
@@ -152,7 +152,8 @@ export class LogReader {
     const nowMs = performance.now();
     let { oldest } = memory;
     if (!oldest || !sameJson(oldest.basis, basis) || nowMs - oldest.atMs >= OLDEST_KEEP_MS) {
-      const id = await unlessOpaque(this.#findOldestKept(log, keeping));
+      // The oldest entries may be in slow storage, and must not keep the topic from being observed.
+      const id = await this.#findOldestKept(log, keeping).catch(() => memory.oldest?.id);
       oldest = { id, basis, atMs: nowMs, copiedSinceMs: sameJson(id, oldest?.id) ? oldest?.copiedSinceMs : undefined };
       memory.oldest = oldest;
     }
@@ -178,14 +179,20 @@ export class LogReader {
   }
 
   async #readFirstCopy(log: Log, memory: Memory): Promise<PartitionLog["firstCopy"]> {
-    if (memory.firstCopy && sameJson(memory.firstCopy.start, log.start)) return memory.firstCopy.origin;
+    const known = memory.firstCopy;
+    const isFresh = known?.origin !== undefined || performance.now() - (known?.atMs ?? 0) < OLDEST_KEEP_MS;
+    if (known && isFresh && sameJson(known.start, log.start)) return known.origin;
+    const origin = await this.#findFirstCopy(log).catch(() => undefined);
+    if (origin !== "none") memory.firstCopy = { origin, start: log.start, atMs: performance.now() };
+    return origin;
+  }
+
+  async #findFirstCopy(log: Log): Promise<PartitionLog["firstCopy"]> {
     // Records that only compaction keeps cannot be read through the admin API.
     const compacted = log.compactedLedger === undefined ? undefined : await this.#firstPublishedFrom(log, 1);
     if (compacted && compareIds(compacted, log.start) < 0) return undefined;
-    const first = await unlessOpaque(log.find(0, MOST_LOOKED_AT, (it) => it.isRecord || it.origin !== undefined));
-    if (first === "none") return first;
-    if (first?.origin) memory.firstCopy = { origin: first.origin, start: log.start };
-    return first?.origin;
+    const first = await log.find(0, MOST_LOOKED_AT, (it) => it.isRecord || it.origin !== undefined);
+    return first === "none" ? first : first?.origin;
   }
 }
 

@@ -48,14 +48,14 @@ export class PulsarUpkeep {
   }
 
   async #align(log: Log, { group, ownRecords }: AlignOrder, wanted: AlignOrder["partitions"][number]): Promise<void> {
-    const { position, backlog } = wanted;
+    const { position, notPast, backlog } = wanted;
     const before = log.cursors.get(group);
     const current = before && log.indexAfter(before.consumed);
     const located =
       position === "start"
         ? { index: 0, lacksNext: false }
         : await unlessOpaque(locate(log, position, current, ownRecords));
-    const index = located?.index ?? current ?? 0;
+    const index = Math.min(located?.index ?? current ?? 0, notPast ? log.indexAfter(notPast) : log.size);
     const [ledgerId, entryId] = log.idAt(index);
     const path = subscriptionPath(log.name, group);
     const moves = index !== current || (before?.hasHoles === true && located !== undefined);

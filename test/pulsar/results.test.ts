@@ -136,6 +136,17 @@ slowTest("an empty namesake with more partitions is refused before anything chan
   await sandbox.kubectl(["delete", "drlink", "namesake"]);
 });
 
+slowTest("after a move of a link that copies nothing, a group reads what was written before it joined", async () => {
+  const { b } = world();
+  const topic = "bare/eu/events";
+  await newTenant("bare", [topic]);
+  const plan = await protect("bare", { topics: [topic], mode: "metadataOnly" });
+  await plan.untilProtected();
+  await plan.move({ active: "b", epoch: 2, presumeLost: null });
+  await b.produce(topic, numbers(0, 200));
+  expect(await b.consumeAll(topic, "g")).toEqual(numbers(0, 200));
+});
+
 const [JOBS, PRICES, TYPED] = ["yard/eu/jobs", "yard/eu/prices", "yard/eu/typed"];
 
 const returnedAfterForce = once(async () => {

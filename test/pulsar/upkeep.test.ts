@@ -157,6 +157,26 @@ slowTest(
   },
 );
 
+slowTest("a group that is rewound into an outage gets the stranded records again on the other side", async () => {
+  const { a, b } = pair();
+  const { topic } = await newTopic({ retention_policies: WEEK });
+  const link = await startCopier(pair(), topic);
+  await link.untilSettled();
+  await link.cut();
+  await a.sockets.produce(topic, numbers(0, 5, "stranded"));
+  await b.sockets.produce(topic, numbers(0, 60, "b"));
+  await link.heal();
+  await b.sockets.consume(topic, "g", 65);
+  const backlogOnA = async () => (await topicOf(a, topic)).replication?.groups.get("g")?.partitions.get(0)?.backlog;
+  await waitFor("a to pass the records", async () => (await link.untilSettled()) && ((await backlogOnA()) ?? 65) < 30);
+
+  await rewind(b.client, topic, "g");
+  await b.client.call("POST", `persistent/${topic}/subscription/g/skip/50`);
+  await link.move();
+  const owed = [...numbers(0, 5, "stranded"), ...numbers(50, 60, "b")];
+  expect(await a.sockets.consumeAll(topic, "g")).toEqual(expect.arrayContaining(owed));
+});
+
 slowTest("stranded records that overwrite newer values are a risk until those keys are written again", async () => {
   const { a, b } = pair();
   const { topic } = await newTopic(COMPACTED);

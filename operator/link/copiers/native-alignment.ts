@@ -1,5 +1,5 @@
 import type { AlignOrder } from "../../../brokers/native.ts";
-import { type Cursor, compareIds } from "../../../brokers/native-log.ts";
+import { type Cursor, compareIds, type EntryId, type Position } from "../../../brokers/native-log.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Mirrored } from "./mirrored.ts";
@@ -9,6 +9,8 @@ import type { Mirrored } from "./mirrored.ts";
  * the target's position itself when that has stood still for this long.
  */
 const STILL_FOR_MS = 5000;
+/** An entry that a broker could not show may only have been out of reach for a moment. */
+const RETRY_UNKNOWN_MS = 60_000;
 
 /** One group on one partition, on both sides. */
 export interface CursorPair {
@@ -59,9 +61,22 @@ export function isFinal(pair: CursorPair): boolean {
 
 function isDue(pair: CursorPair, isDraining: boolean): boolean {
   const { source, target } = pair;
-  if (isAligned(pair)) return !isDraining && !sameJson(target.alignment?.backlog, source.backlog);
-  const stillSinceMs = Math.max(target.sinceMs, target.alignment?.atMs ?? 0);
+  const { backlog, nextRecord, atMs = 0 } = target.alignment ?? {};
+  if (nextRecord === "unknown" && source.untilMs - atMs >= RETRY_UNKNOWN_MS) return true;
+  if (isAligned(pair)) return !isDraining && !sameJson(backlog, source.backlog);
+  const stillSinceMs = Math.max(target.sinceMs, atMs);
   return isDraining || isUnsafe(pair) || (target.isCurrent && source.untilMs - stillSinceMs >= STILL_FOR_MS);
+}
+
+/**
+ * A record that the source took during an outage comes before the stranded ones there, and after them on the target. A
+ * group that has yet to consume it must therefore wait on the target where the stranded records begin.
+ */
+function outageStart({ pinned }: Mirrored, index: number, { next, lastCopy }: Position): EntryId | undefined {
+  const outage = pinned.native?.outages?.[index];
+  // A consumed copy nearby tells more exactly which of the target's own records are consumed.
+  const isWithin = outage && !lastCopy && typeof next === "object" && compareIds(next.id, outage.sourceEnd) <= 0;
+  return isWithin ? outage.targetStart : undefined;
 }
 
 /** The orders that put the target's groups where the source's are. */
@@ -76,6 +91,7 @@ export function alignOrders(topic: Mirrored, peer: string, isDraining: boolean):
     partitions: pairs.map(({ index, source: { position, backlog } }) => ({
       index,
       position,
+      notPast: outageStart(topic, index, position),
       backlog: isDraining ? undefined : backlog,
     })),
     ownRecords: topic.hadRecords ? "copied" : "none",

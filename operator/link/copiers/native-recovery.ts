@@ -7,7 +7,7 @@ import type { Mirrored } from "./mirrored.ts";
 /** While keys disagree, the records written since are read this often, to see whether they have been settled. */
 const COMPARE_EVERY_MS = 3000;
 
-type Recovery = Pick<NativeRecord, "isRecovered" | "parted">;
+type Recovery = Pick<NativeRecord, "isRecovered" | "parted" | "outages">;
 
 /** While the other side's records pour in, a replicator always has some to pass over. */
 export function isCaughtUp(progress: PeerProgress | undefined): boolean {
@@ -24,16 +24,33 @@ function partedNow({ source, target }: Mirrored): Recovery["parted"] {
   return stranded.length > 0 ? Object.fromEntries(stranded) : undefined;
 }
 
+/** A reading of the source from before the stranded records arrived could show a group that has consumed everything. */
+function isSourceReadSince({ pinned, source, target }: Mirrored): boolean {
+  return Object.keys(pinned.native?.parted ?? {}).every((index) => {
+    const [from, to] = [source, target].map((it) => it?.logs?.[Number(index)]);
+    return !from || !to || from.readAtMs > to.readAtMs;
+  });
+}
+
+function outagesOf({ pinned, source }: Mirrored): Recovery["outages"] {
+  const outages = Object.entries(pinned.native?.parted ?? {}).flatMap(([index, { position }]) => {
+    const sourceEnd = source?.logs?.[Number(index)]?.end;
+    return sourceEnd && position.next ? [[index, { targetStart: position.consumed, sourceEnd }]] : [];
+  });
+  return outages.length > 0 ? Object.fromEntries(outages) : undefined;
+}
+
 export function noteRecovery(topic: Mirrored): Recovery {
-  const { isRecovered, parted } = topic.pinned.native ?? {};
-  if (!topic.isComparable) return { isRecovered, parted };
+  const { isRecovered, parted, outages } = topic.pinned.native ?? {};
+  if (!topic.isComparable) return { isRecovered, parted, outages };
   if (topic.isRecovering) {
     if (isRecovered === undefined) return { isRecovered: false, parted: partedNow(topic) };
-    return { isRecovered: isCaughtUp(topic.back) && topic.onlyOnTarget.length === 0, parted };
+    const isDone = isCaughtUp(topic.back) && topic.onlyOnTarget.length === 0 && isSourceReadSince(topic);
+    return { isRecovered: isDone, parted, outages: isDone ? outagesOf(topic) : undefined };
   }
   const open = comparisonsOf(topic).filter(({ keys }) => keys?.state !== "read" || keys.overwritten > 0);
   const kept = open.map(({ index, parting }) => [index, parting]);
-  return { isRecovered, parted: kept.length > 0 ? Object.fromEntries(kept) : undefined };
+  return { isRecovered, outages, parted: kept.length > 0 ? Object.fromEntries(kept) : undefined };
 }
 
 /** Makes on the source the groups that were made on the target while that served, or was cut off. */

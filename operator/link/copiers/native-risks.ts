@@ -15,7 +15,7 @@ import { comparisonsOf, isUnderWay } from "./native-recovery.ts";
 
 export const KEYS_DISAGREE = "KeysDisagree";
 
-function groupsLeftOut({ link }: PairedLink, { to }: Flow, { pinned, source }: Mirrored): Risk[] {
+export function groupsLeftOut({ link }: PairedLink, { to }: Flow, { pinned, source }: Mirrored): Risk[] {
   return [...(source?.groups.keys() ?? [])]
     .filter((group) => !coveredBy(link.spec.groups, group))
     .map((group) => ({

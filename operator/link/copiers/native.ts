@@ -161,7 +161,7 @@ export const native: Copier = {
     const why = "These brokers copy by themselves";
     if (field || spec.replicas > 1)
       return stalled("InvalidSpec", `${why}, with no pods. Remove spec.${field ?? "replicas"}.`);
-    if (plan?.spec.strandedRecords !== "divert")
+    if (!plan || (plan.spec.strandedRecords ?? "deliver") === "deliver")
       return (
         record &&
         mirrored(seen, record)
@@ -170,7 +170,7 @@ export const native: Copier = {
       );
     return stalled(
       "InvalidSpec",
-      `${why}, and cannot divert. Remove strandedRecords from FailoverPlan ${plan.metadata.name}.`,
+      `${why}, and deliver every stranded record. Remove strandedRecords from FailoverPlan ${plan.metadata.name}.`,
     );
   },
 
