@@ -3,8 +3,10 @@ import { HOUR_MS } from "../../common/duration.ts";
 import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../broker.ts";
 import { KafkaAccess } from "./admin/access.ts";
 import { readingIn } from "./admin/acls.ts";
+import { deleteTopic } from "./admin/delete-topic.ts";
 import { fillPositions } from "./admin/fill-positions.ts";
 import { listAllGroups } from "./admin/group-inventory.ts";
+
 import { readersOf } from "./admin/groups.ts";
 import { deleteRecords } from "./admin/purges.ts";
 import { standbySettings } from "./admin/settings.ts";
@@ -14,6 +16,7 @@ import { KafkaSink, MAX_LANES } from "./copy/sink.ts";
 import { KafkaSource } from "./copy/source.ts";
 import { bootstrapAddresses } from "./endpoints.ts";
 import { KafkaJournal } from "./journal.ts";
+import { sortStranded } from "./stranded/sorter.ts";
 import { ALTER_CONFIGS, DESCRIBE_CONFIGS, END_OF_EPOCH, METADATA } from "./wire/apis.ts";
 import { KafkaClient } from "./wire/client.ts";
 import { Fetcher } from "./wire/fetcher.ts";
@@ -30,7 +33,8 @@ export const kafka: Driver = {
     logins: ["password", "certificate", "oauth"],
     defaultLanes: MAX_LANES,
     defaultStart: "earliest",
-    defaultStranded: "divert",
+    defaultStranded: "inOrder",
+    divertedSettings: { "cleanup.policy": "delete", "retention.bytes": "-1" },
     minimumRetentionMs: 0,
     advisedRetentionMs: 72 * HOUR_MS,
     internalTopics: ["__consumer_offsets", "__transaction_state", "__share_group_state"],
@@ -59,6 +63,7 @@ export const kafka: Driver = {
       topics: (patterns) => topics.read(patterns),
       ensureTopic: (spec) => topics.ensure(spec),
       deleteRecords: (topic, below) => deleteRecords(client, topic, below),
+      deleteTopic: (name, id) => deleteTopic(client, name, id),
       journal: (name) => journals[name],
       access,
       readers: (patterns) => readersOf(client, patterns),
@@ -66,6 +71,7 @@ export const kafka: Driver = {
       auditZones: (patterns) => auditZones(client, patterns),
       source: (refs, groups = []) => new KafkaSource(client, fetcher, refs, groups),
       sink: (refs, options) => new KafkaSink(client, refs, options),
+      sortStranded: (request) => sortStranded(client, request),
       useLogin: (login) => {
         access.forgetLimits();
         client.useLogin(login);

@@ -5,6 +5,7 @@ import { counted, listed } from "../../common/text.ts";
 import { LINK_STATES, type LinkState, type LinkStatus } from "../../crds/schema/link-status.ts";
 import { isPaused, type LinkRecord } from "../../replicator/link-record.ts";
 import type { Trouble } from "../../replicator/progress.ts";
+import { readPartition } from "../../replicator/ranges.ts";
 import type { Outcome } from "../kube/conditions.ts";
 import { otherSide } from "../side.ts";
 import type { Copying } from "./copiers/copier.ts";
@@ -45,7 +46,7 @@ function stateOfProblem({ state, reason, message }: Outcome): State {
 }
 
 export function blockedRecords(record: LinkRecord, { snapshots }: Heartbeats): NonNullable<LinkStatus["blocked"]> {
-  const partitionOfRange = new Map(record.stranded.map(({ id, partition }) => [id, partition]));
+  const partitionOfRange = new Map(record.stranded.map((range) => [range.id, readPartition(range)]));
   return snapshots
     .flatMap(({ partitions, recoveries }) => [...Object.entries(partitions), ...Object.entries(recoveries)])
     .flatMap(([id, { blocked }]) => {

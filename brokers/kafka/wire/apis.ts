@@ -41,6 +41,7 @@ export const COMMIT_OFFSETS = versions(kafka.offsetCommitV7, kafka.offsetCommitV
 
 /** Version 4 lets the broker choose the replication factor. */
 export const CREATE_TOPICS = versions(kafka.createTopicsV4, kafka.createTopicsV2);
+export const DELETE_TOPICS = versions(kafka.deleteTopicsV6, kafka.deleteTopicsV3, kafka.deleteTopicsV1);
 export const CREATE_PARTITIONS = versions(kafka.createPartitionsV1, kafka.createPartitionsV0);
 export const LIST_REASSIGNMENTS = versions(kafka.listPartitionReassignmentsV0);
 export const REASSIGN = versions(kafka.alterPartitionReassignmentsV0);
