@@ -4,10 +4,10 @@ import type { PartitionId, Span } from "./offsets.ts";
 export interface PurgeFacts {
   /** The size above which a partition loses its oldest records. Absent if there is none. */
   capBytes?: number | undefined;
-  /** By partition, its size just after the topic's log last started later. Absent where the broker does not tell. */
+  /** By partition, its size when the topic's cap or a log's start last moved. Absent where the broker does not tell. */
   sizes?: (number | undefined)[] | undefined;
-  /** The timestamp of the topic's oldest record. Absent if it has none, or the broker does not tell. */
-  oldestRecordMs?: number | undefined;
+  /** The timestamp of the topic's oldest record, or "soon". Absent if it has none, or the broker does not tell. */
+  oldestRecordMs?: number | "soon" | undefined;
   /** Why this login cannot delete the topic's records, and the cure. */
   refusal?: string | undefined;
 }

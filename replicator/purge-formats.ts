@@ -19,6 +19,14 @@ const pendingSchema = z.object({
 const deletionSchema = pendingSchema.extend({ below: z.array(offsetSchema) });
 export type Deletion = z.infer<typeof deletionSchema>;
 
+/** A cut in the source's retention or in its cap that would take records from the target at once. */
+const shorteningSchema = pendingSchema.extend({
+  retentionMs: z.number().optional(),
+  capBytes: z.number().optional(),
+  cancelled: z.literal(true).optional(),
+});
+export type Shortening = z.infer<typeof shorteningSchema>;
+
 /** The purges of one source topic that its target has not followed. Offsets are the target's, by partition. */
 export const topicPurgesSchema = z.object({
   topic: z.string(),
@@ -28,12 +36,17 @@ export const topicPurgesSchema = z.object({
   deletions: z.array(deletionSchema),
   /** What lies below these is not to be deleted: its purge was cancelled, or it expired under an earlier limit. */
   spared: z.array(offsetSchema).optional(),
-  /** A cut in the source's retention that would take records from the target at once. */
-  shortening: pendingSchema.extend({ retentionMs: z.number(), cancelled: z.literal(true).optional() }).optional(),
+  shortening: shorteningSchema.optional(),
 });
 export type TopicPurges = z.infer<typeof topicPurgesSchema>;
 
+/** The source's lower limits that the target topic is not to be given for now. */
+export function deferredLimits(purges: TopicPurges[] | undefined, name: string): Shortening | undefined {
+  const shortening = purges?.find(({ topic }) => topic === name)?.shortening;
+  return shortening?.due ? undefined : shortening;
+}
+
 /** Whether the target topic keeps its own retention for now, although the source's is shorter. */
 export function keepsRetention(purges: TopicPurges[] | undefined, name: string): boolean {
-  return purges?.some(({ topic, shortening }) => topic === name && shortening && !shortening.due) ?? false;
+  return deferredLimits(purges, name)?.retentionMs !== undefined;
 }

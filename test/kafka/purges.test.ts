@@ -44,7 +44,7 @@ describe.concurrent("purges", () => {
     const link = await kafkaLink(context);
     const { a, topic } = link;
     const starts: number[] = [];
-    for (const n of range(0, 80)) {
+    for (const n of range(0, 70)) {
       const transaction = await a.client.openTransaction(`${topic}-writer`);
       starts.push(...(await transaction.send(topic, recordsOf([`r${n}`]))));
       await transaction.commit();
@@ -58,7 +58,7 @@ describe.concurrent("purges", () => {
     await operator.untilReported();
     await operator.decide();
     await operator.decide(DAY_MS);
-    context.expect(await link.values("b")).toEqual(named("r", 41, 80));
+    context.expect(await link.values("b")).toEqual(named("r", 41, 70));
   });
 
   test("expiry by age is none, nor does it become one when the retention is raised", async (context) => {
@@ -125,6 +125,21 @@ describe.concurrent("purges", () => {
     expect(await values("b")).toEqual(named("r", 0, 30));
   });
 
+  test("so does a cap that the topic is already over, while one that it is under is followed at once", async (context) => {
+    const { expect } = context;
+    const { a, b, topic, operator, reconcile } = await copied(context);
+    async function capOnStandbyAfter(bytes: number) {
+      await a.client.alterTopic(topic, { "retention.bytes": bytes });
+      const onSource = async () => (await operator.see()).pair[0].facts?.topics.get(topic)?.value?.purging?.capBytes;
+      await expect.poll(onSource, PATIENCE).toBe(bytes);
+      const { shown } = await operator.decide();
+      await reconcile();
+      return [(await b.client.topicConfigs(topic))["retention.bytes"], shown];
+    }
+    expect(await capOnStandbyAfter(1_000_000)).toEqual(["1000000", undefined]);
+    expect(await capOnStandbyAfter(10)).toMatchObject(["1000000", [{ topic, retention: "10 bytes" }]]);
+  });
+
   test("none passes a record that exists only on the standby", async (context) => {
     const { a, b, topic, operator, values, untilCaughtUp } = await copied(context);
     await b.client.produce(topic, recordsOf(["only on b"]));
@@ -172,6 +187,28 @@ describe.concurrent("purges", () => {
     await expect.poll(onStandby, PATIENCE).toEqual(named("r", 20, 30));
     expect((await link.progress()).partitions[`${repartition}/0`]).toMatchObject({ next: 30, copied: 20, dropped: 0 });
     expect((await operator.decide()).shown).toBeUndefined();
+  });
+
+  test("what Streams purged on either side during an outage is no loss", async (context) => {
+    const { expect } = context;
+    const link = await kafkaLink(context);
+    const { a, b, topic } = link;
+    const repartition = `${topic}-by-key-repartition`;
+    link.spec.topics.push(repartition);
+    await a.client.createTopic(repartition, { configs: { "retention.ms": -1 } });
+    await a.client.produce(repartition, recordsOf(named("r", 0, 10)));
+    await link.start();
+    await link.untilSnapshot("the first copies", ({ partitions }) => partitions[`${repartition}/0`]?.next === 10);
+    await link.stopPods();
+    for (const [name, side] of Object.entries({ a, b })) {
+      await side.client.produce(repartition, recordsOf(named(name, 10, 30)));
+      await side.client.deleteRecords(repartition, { 0: 25 });
+    }
+    await link.turnTo("b");
+    await link.start();
+    expect(await link.untilRecovered()).toMatchObject({ stranded: 5, recovered: 5, dropped: 0 });
+    const { partitions } = await link.untilSnapshot("b's own", (it) => it.partitions[`${repartition}/0`]?.next === 30);
+    expect(partitions[`${repartition}/0`]).toMatchObject({ copied: 5, dropped: 0 });
   });
 
   test("an administrator without Delete is told what to allow, and nothing is tried", async (context) => {

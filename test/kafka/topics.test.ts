@@ -51,7 +51,7 @@ describe("a topic's like on another cluster", () => {
     const { name, source, copy } = await mirrored("tuned", { "retention.bytes": 12_345_678 });
     const settings = { "retention.bytes": "12345678", "max.message.bytes": "3000000", "compression.type": "gzip" };
     expect(source).toMatchObject({ retentionMs: 5 * HOUR_MS, compacted: false, settings });
-    expect({ ...copy, id: source.id, replicas: 2 }).toEqual({ ...source, capped: true });
+    expect({ ...copy, id: source.id, replicas: 2 }).toEqual({ ...source, minInSync: 1, capped: true });
     expect(await usual.client.topicConfigs(name)).toMatchObject({ ...settings, "retention.ms": "18000000" });
   });
 

@@ -1,5 +1,6 @@
+import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Bounds } from "../../broker.ts";
-import { type Offsets, type PartitionId, partitionId } from "../../offsets.ts";
+import { type Offsets, partitionId } from "../../offsets.ts";
 import type { PurgeFacts } from "../../purging.ts";
 import { DESCRIBE_LOG_DIRS } from "../wire/apis.ts";
 import type { KafkaClient } from "../wire/client.ts";
@@ -7,44 +8,74 @@ import { isOutOfReach } from "../wire/errors.ts";
 import { byLeader, type TopicLayout } from "../wire/layout.ts";
 import { listOffsets } from "../wire/offsets.ts";
 
-type StartFacts = Pick<PurgeFacts, "sizes" | "oldestRecordMs">;
-
 /** Longer than a fleet takes to show every topic once. */
 const FORGET_TOPIC_MS = 600_000;
 
-/** What is known of each topic's oldest records. It is read again only when the start of a log moves. */
+export interface ObservedTopic {
+  layout: TopicLayout;
+  bounds: Bounds[];
+  capBytes: number | undefined;
+}
+
+interface Remembered extends Pick<PurgeFacts, "sizes" | "oldestRecordMs"> {
+  /** What the facts were read for. */
+  state: string;
+  isDated: boolean;
+  seenAtMs: number;
+}
+
+/** What is known of each topic's size and oldest record. It is read again only when a log's start or its cap moves. */
 export class LogStarts {
   readonly #client: KafkaClient;
-  readonly #known = new Map<string, { starts: string; seenAtMs: number; facts: StartFacts }>();
+  readonly #known = new Map<string, Remembered>();
+  #isDating = false;
 
   constructor(client: KafkaClient) {
     this.#client = client;
   }
 
-  async read(topics: TopicLayout[], bounds: Record<PartitionId, Bounds>): Promise<Map<string, StartFacts | undefined>> {
-    const boundsOf = ({ name, leaders }: TopicLayout): (Bounds | undefined)[] =>
-      leaders.map((_, index) => bounds[partitionId(name, index)]);
-    const startsOf = (topic: TopicLayout): string =>
-      [topic.id, ...boundsOf(topic).map((it) => it && `${it.oldest}${it.oldest < it.end ? "+" : ""}`)].join();
-    const moved = topics.filter((topic) => this.#known.get(topic.name)?.starts !== startsOf(topic));
-    const trimmed = moved.filter((topic) => boundsOf(topic).some((it) => it && it.oldest > 0));
-    const [first, sizes] = await Promise.all([listOffsets(this.#client, moved, "first"), this.#sizes(trimmed)]);
+  factsOf(name: string): Pick<PurgeFacts, "sizes" | "oldestRecordMs"> {
+    const { sizes, oldestRecordMs } = this.#known.get(name) ?? {};
+    return { sizes, oldestRecordMs };
+  }
+
+  async note(observed: ObservedTopic[]): Promise<void> {
+    // Their logs start later all the time, and that is followed whatever the reason.
+    const topics = observed.filter(({ layout }) => !isRepartitionTopic(layout.name));
+    const changed = topics.filter((topic) => this.#known.get(topic.layout.name)?.state !== stateOf(topic));
+    const sizes = await this.#sizes(changed.filter(needsSizes).map(({ layout }) => layout));
 
     const seenAtMs = performance.now();
-    for (const topic of moved) {
-      const ids = topic.leaders.map((_, index) => partitionId(topic.name, index));
-      const times = ids.flatMap((id) => first.timestamps[id] ?? []);
-      const facts = {
-        oldestRecordMs: times.length > 0 ? Math.min(...times) : undefined,
-        sizes: trimmed.includes(topic) ? ids.map((id) => sizes[id]) : undefined,
-      };
-      // A leader that did not answer is asked again. One that refuses is not.
-      const isComplete = !isOutOfReach(first.failures.get(topic.name));
-      this.#known.set(topic.name, { starts: isComplete ? startsOf(topic) : "", seenAtMs, facts });
+    for (const topic of changed) {
+      const { name } = topic.layout;
+      const hasRecords = topic.bounds.some(({ oldest, end }) => oldest < end);
+      this.#known.set(name, {
+        state: stateOf(topic),
+        isDated: !hasRecords,
+        seenAtMs,
+        sizes: needsSizes(topic) ? topic.bounds.map((_, index) => sizes[partitionId(name, index)]) : undefined,
+        oldestRecordMs: hasRecords ? (this.#known.get(name)?.oldestRecordMs ?? "soon") : undefined,
+      });
     }
-    for (const known of topics.flatMap(({ name }) => this.#known.get(name) ?? [])) known.seenAtMs = seenAtMs;
+    for (const known of topics.flatMap(({ layout }) => this.#known.get(layout.name) ?? [])) known.seenAtMs = seenAtMs;
     for (const [name, known] of this.#known) if (seenAtMs - known.seenAtMs > FORGET_TOPIC_MS) this.#known.delete(name);
-    return new Map(topics.map(({ name }) => [name, this.#known.get(name)?.facts]));
+    const undated = topics.map(({ layout }) => layout).filter(({ name }) => !this.#known.get(name)?.isDated);
+    if (undated.length > 0 && !this.#isDating) void this.#date(undated);
+  }
+
+  /** A look-up by time may have to read a disk or remote storage, so no observation waits for it. */
+  async #date(topics: TopicLayout[]): Promise<void> {
+    this.#isDating = true;
+    const asked = topics.map((topic) => ({ topic, known: this.#known.get(topic.name) }));
+    const { timestamps, failures } = await listOffsets(this.#client, topics, "first", "lookup");
+    for (const { topic, known } of asked) {
+      // A leader that did not answer is asked again. One that refuses is not.
+      if (!known || isOutOfReach(failures.get(topic.name))) continue;
+      const times = topic.leaders.flatMap((_, index) => timestamps[partitionId(topic.name, index)] ?? []);
+      known.oldestRecordMs = times.length > 0 ? Math.min(...times) : undefined;
+      known.isDated = true;
+    }
+    this.#isDating = false;
   }
 
   /** In bytes, on each partition's leader. It takes the right to describe the cluster, and is left out without that. */
@@ -64,4 +95,12 @@ export class LogStarts {
       ),
     );
   }
+}
+
+function stateOf({ layout, bounds, capBytes }: ObservedTopic): string {
+  return [layout.id, capBytes, ...bounds.map(({ oldest, end }) => `${oldest} ${oldest < end}`)].join();
+}
+
+function needsSizes({ bounds, capBytes }: ObservedTopic): boolean {
+  return capBytes !== undefined || bounds.some(({ oldest }) => oldest > 0);
 }

@@ -15,7 +15,7 @@ import type { TopicLayout } from "../wire/layout.ts";
 import { listBounds, listOffsets } from "../wire/offsets.ts";
 import type { Session } from "../wire/session.ts";
 import { controllerOf } from "./everywhere.ts";
-import { LogStarts } from "./log-starts.ts";
+import { LogStarts, type ObservedTopic } from "./log-starts.ts";
 import { PurgeRefusals } from "./purges.ts";
 import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./settings.ts";
 import { OpenTransactions } from "./transactions.ts";
@@ -63,21 +63,25 @@ export class KafkaTopics {
       this.#recent(found),
       this.#refusals.read(found.map(({ name }) => name)),
     ]);
-    const readable = found.filter(({ name }) => !failures.has(name));
-    const starts = await this.#starts.read(readable, bounds);
-    const topicOf = (topic: TopicLayout): Known<Topic> => {
-      const { name, errorCode, leaders } = topic;
+    const topics = new Map<string, Known<Topic>>();
+    const readable: (ObservedTopic & { own: Settings })[] = [];
+    for (const layout of found) {
+      const { name, errorCode, leaders } = layout;
       const failure = errorCode === 0 ? failures.get(name) : kafkaError(errorCode, `describe ${name}`);
       const own = settings.get(name) ?? new BrokerError("unavailable", `Kafka did not describe ${name}.`);
-      if (failure || own instanceof BrokerError) return { unknown: messageOf(failure ?? own) };
       const partitions = leaders.map((_, index) => bounds[partitionId(name, index)] as Bounds);
+      if (failure || own instanceof BrokerError) topics.set(name, { unknown: messageOf(failure ?? own) });
+      else readable.push({ layout, own, bounds: partitions, capBytes: capOf(own) });
+    }
+    await this.#starts.note(readable);
+    for (const { layout, own, bounds: partitions, capBytes } of readable) {
+      const { name } = layout;
       const refusal = expires(own) ? refusals.get(name) : ONLY_COMPACTED;
-      const purging = { ...starts.get(name), capBytes: capOf(own), refusal };
+      const purging = { ...this.#starts.factsOf(name), capBytes, refusal };
       const openTransactions = this.#transactions.note(name, partitions, stable.offsets);
-      return { value: { ...describe(topic, own, partitions), purging, openTransactions } };
-    };
-    const topics = new Map(found.map((topic) => [topic.name, topicOf(topic)]));
-    this.#transactions.lookUpNames(readable);
+      topics.set(name, { value: { ...describe(layout, own, partitions), purging, openTransactions } });
+    }
+    this.#transactions.lookUpNames(readable.map(({ layout }) => layout));
     return topics;
   }
 

@@ -12,7 +12,7 @@ import { Quickest } from "./quickest.ts";
 import { CONNECT_TIMEOUT_MS, type Mechanism, Session } from "./session.ts";
 
 /** A broker answers one connection's requests in turn, so work that may wait has connections of its own. */
-const TIMEOUT_MS = { admin: 5000, audit: 5000, fetch: 20_000, poll: 20_000, produce: 20_000 };
+const TIMEOUT_MS = { admin: 5000, audit: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
 export type Channel = keyof typeof TIMEOUT_MS;
 const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
 

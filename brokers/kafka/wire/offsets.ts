@@ -2,7 +2,7 @@ import type { Bounds } from "../../broker.ts";
 import type { TopicRef } from "../../copying.ts";
 import { type Offsets, type PartitionId, partitionId } from "../../offsets.ts";
 import { LIST_OFFSETS } from "./apis.ts";
-import type { KafkaClient } from "./client.ts";
+import type { Channel, KafkaClient } from "./client.ts";
 import { check, isOutOfReach, kafkaError } from "./errors.ts";
 import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 
@@ -35,6 +35,7 @@ export async function listOffsets(
   client: KafkaClient,
   topics: readonly TopicLayout[],
   which: keyof typeof QUERIES,
+  channel: Channel = "admin",
 ): Promise<Listed> {
   const { timestamp, isolation, replicaId } = QUERIES[which];
   const { leaders, leaderless } = byLeader(topics);
@@ -44,7 +45,7 @@ export async function listOffsets(
       name,
       partitions: all.map((partitionIndex) => ({ partitionIndex, currentLeaderEpoch: -1, timestamp })),
     }));
-    const reply = await client.session(leader).call(LIST_OFFSETS, replicaId, isolation, asked);
+    const reply = await client.session(leader, channel).call(LIST_OFFSETS, replicaId, isolation, asked);
     for (const { name, partitions } of reply.topics) {
       for (const { partitionIndex, errorCode, offset, timestamp: foundAt } of partitions) {
         const id = partitionId(name, partitionIndex);
@@ -80,7 +81,7 @@ export async function firstSince(
   timestampMs: number,
 ): Promise<{ offset: number; timestampMs: number } | undefined> {
   const partitions = [{ partitionIndex: index, currentLeaderEpoch: -1, timestamp: BigInt(timestampMs) }];
-  const session = client.session(await client.leader(topic, index));
+  const session = client.session(await client.leader(topic, index), "lookup");
   const reply = await session.call(LIST_OFFSETS, CONSUMER, 0, [{ name: topic.name, partitions }]);
   const answers = reply.topics.flatMap((it) => it.partitions);
   check(answers, `look up a timestamp in ${partitionId(topic.name, index)}`);

@@ -1,4 +1,4 @@
-import type { Topic } from "../../../brokers/broker.ts";
+import type { Bounds, Topic } from "../../../brokers/broker.ts";
 import { FOREVER_MS } from "../../../common/duration.ts";
 import type { PurgeTopic } from "./topics.ts";
 
@@ -33,8 +33,17 @@ export function keepsLonger({ source, target }: PurgeTopic): boolean {
   return retentionOf(target) > retentionOf(source);
 }
 
-/** Whether the source's retention, were the target given it, would remove records there at once. */
-export function wouldExpireAtOnce({ source, target }: PurgeTopic, nowMs: number): boolean {
-  const oldestMs = target.purging?.oldestRecordMs;
-  return oldestMs !== undefined && nowMs + AT_ONCE_MS - oldestMs > retentionOf(source);
+/** Whether the source has a shorter retention, which would remove records from the target at once, or may. */
+export function wouldExpireAtOnce(topic: PurgeTopic, nowMs: number): boolean {
+  const oldestMs = topic.target.purging?.oldestRecordMs;
+  if (oldestMs === undefined || !keepsLonger(topic)) return false;
+  return oldestMs === "soon" || nowMs + AT_ONCE_MS - oldestMs > retentionOf(topic.source);
+}
+
+/** The same for a lower cap. The source's sizes stand for the target's, since a cap never cuts a partition below it. */
+export function wouldOverflowAtOnce({ source, target }: PurgeTopic): boolean {
+  const capBytes = capOf(source);
+  const isOver = ({ oldest, end }: Bounds, index: number): boolean =>
+    oldest < end && (source.purging?.sizes?.[index] ?? capBytes) >= capBytes;
+  return capBytes < capOf(target) && target.bounds.some(isOver);
 }

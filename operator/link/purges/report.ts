@@ -2,6 +2,7 @@ import { formatDuration } from "../../../common/duration.ts";
 import { counted } from "../../../common/text.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
+import type { Shortening } from "../../../replicator/purge-formats.ts";
 import { timeOf } from "../../kube/conditions.ts";
 import type { Verdict } from "../findings.ts";
 import type { Risk } from "../risks.ts";
@@ -21,6 +22,11 @@ export interface PurgeReport {
   risks: Risk[];
 }
 
+function limitsOf({ retentionMs, capBytes }: Shortening): string {
+  const age = retentionMs === undefined ? [] : [formatDuration(retentionMs)];
+  return [...age, ...(capBytes === undefined ? [] : [counted(capBytes, "byte")])].join(" and ");
+}
+
 /** Oldest first. Each deletion counts only the records that those before it leave. */
 function pendingOf(topic: PurgeTopic): Shown[] {
   const { deletions = [], shortening } = topic.known ?? {};
@@ -37,7 +43,7 @@ function pendingOf(topic: PurgeTopic): Shown[] {
   };
   const pending = deletions.map(({ seenMs }, index) => ({ ...timed(seenMs), records: upTo(index + 1) - upTo(index) }));
   const shorter = shortening && !shortening.cancelled ? [shortening] : [];
-  return [...pending, ...shorter.map((it) => ({ ...timed(it.seenMs), retention: formatDuration(it.retentionMs) }))];
+  return [...pending, ...shorter.map((it) => ({ ...timed(it.seenMs), retention: limitsOf(it) }))];
 }
 
 function howToCancel({ link }: PairedLink, pending: Shown[]): string {

@@ -1,11 +1,11 @@
 import { DAY_MS } from "../../../common/duration.ts";
 import { coveredBy } from "../../../common/patterns.ts";
 import { isPaused, type LinkRecord } from "../../../replicator/link-record.ts";
-import type { Deletion, TopicPurges } from "../../../replicator/purge-formats.ts";
+import type { Deletion, Shortening, TopicPurges } from "../../../replicator/purge-formats.ts";
 import { hasReached, planJournal } from "../../plan/record.ts";
 import { sideNamed } from "../../side.ts";
 import type { PairedLink } from "../seen.ts";
-import { hasExpired, hasRaisedLimit, keepsLonger, wouldExpireAtOnce } from "./expiry.ts";
+import { hasExpired, hasRaisedLimit, keepsLonger, wouldExpireAtOnce, wouldOverflowAtOnce } from "./expiry.ts";
 import { deletable, followsAtOnce, journalledPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 
 /** Time to notice a mistake on the source while the target still has the records. */
@@ -66,14 +66,14 @@ function withNewPurge(topic: PurgeTopic, deletions: Deletion[], spared: number[]
 function nextDeletions(
   topic: PurgeTopic,
   timing: Timing,
-  canRaise: boolean,
+  followsRetention: boolean,
 ): Pick<TopicPurges, "deletions" | "spared"> {
   const { known, gone } = topic;
   const { nowMs } = timing;
   const left = known?.deletions.filter(({ below }) => offsetsBelow(topic, below) > 0) ?? [];
   const cancelled = left.filter(timing.isCancelled).map(({ below }) => below);
   const expired =
-    canRaise && hasRaisedLimit(topic)
+    followsRetention && hasRaisedLimit(topic)
       ? gone.map((it, index) => (hasExpired(topic, index, nowMs) && it?.below) || 0)
       : [];
   const spared = highest(gone.length, known?.spared, expired, ...cancelled);
@@ -85,27 +85,31 @@ function nextDeletions(
   };
 }
 
-/** Cutting a topic's retention for a while is the other way in which people purge it. */
-function nextShortening(topic: PurgeTopic, timing: Timing): TopicPurges["shortening"] {
-  const { retentionMs } = topic.source;
-  if (retentionMs === undefined || !keepsLonger(topic)) return undefined;
-  const known = topic.known?.shortening;
-  const isKnown = known !== undefined && retentionMs >= known.retentionMs;
-  if (!isKnown && !wouldExpireAtOnce(topic, timing.nowMs)) return undefined;
-  const pending = isKnown ? { ...known, retentionMs } : { seenMs: timing.nowMs, retentionMs };
+/** Cutting a topic's retention or its cap for a while is the other way in which people purge it. */
+function nextShortening(topic: PurgeTopic, timing: Timing, followsRetention: boolean): Shortening | undefined {
+  const { source, known: { shortening: known } = {} } = topic;
+  const limits = {
+    retentionMs: followsRetention && wouldExpireAtOnce(topic, timing.nowMs) ? source.retentionMs : undefined,
+    capBytes: wouldOverflowAtOnce(topic) ? source.purging?.capBytes : undefined,
+  };
+  if (limits.retentionMs === undefined && limits.capBytes === undefined) return undefined;
+  const isNoDeeper = (limit: keyof typeof limits): boolean =>
+    (limits[limit] ?? Number.POSITIVE_INFINITY) >= (known?.[limit] ?? Number.POSITIVE_INFINITY);
+  // A deeper cut is another purge, with a delay of its own.
+  const isKnown = known !== undefined && isNoDeeper("retentionMs") && isNoDeeper("capBytes");
+  const pending: Shortening = { ...(isKnown ? known : { seenMs: timing.nowMs }), ...limits };
   if (timing.isCancelled(pending)) return { ...pending, cancelled: true, due: undefined };
   return !pending.cancelled && timing.isDue(pending) ? { ...pending, due: true } : pending;
 }
 
 function nextPurges(seen: PairedLink, record: LinkRecord, topic: PurgeTopic): TopicPurges | undefined {
-  // The retention is then a person's choice, and does not follow the source's.
-  const isChosen =
-    seen.link.spec.targetRetention !== undefined ||
-    sideNamed(seen.pair, record.flow.to).facts?.info.cannotManage?.settings !== undefined;
-  if (followsAtOnce(topic) || (isChosen && keepsLonger(topic))) return undefined;
+  if (followsAtOnce(topic)) return undefined;
+  const followsSettings = sideNamed(seen.pair, record.flow.to).facts?.info.cannotManage?.settings === undefined;
+  const followsRetention = followsSettings && seen.link.spec.targetRetention === undefined;
+  const keepsHistory = !followsRetention && keepsLonger(topic);
   const timing = timingOf(seen, record, topic);
-  const { deletions, spared } = nextDeletions(topic, timing, !isChosen);
-  const shortening = nextShortening(topic, timing);
+  const { deletions = [], spared } = keepsHistory ? {} : nextDeletions(topic, timing, followsRetention);
+  const shortening = followsSettings ? nextShortening(topic, timing, followsRetention) : undefined;
   if (deletions.length === 0 && !spared && !shortening) return undefined;
   return { topic: topic.pinned.name, join: topic.pinned.join, deletions, spared, shortening };
 }
