@@ -4,7 +4,6 @@ import { startPulsar } from "./start.ts";
 
 export const pulsar: SandboxDriver = {
   name: "pulsar",
-  specs: {},
   startBroker: startPulsar,
 
   async admitShop({ directUrl, admin }, { topic: name, partitions, retentionMs, group, username }) {
