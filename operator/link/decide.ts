@@ -26,7 +26,7 @@ import { podObjects, stopOwnPods, stopPods } from "./pods.ts";
 import { keepReadOnly } from "./read-only.ts";
 import { recoveryLoginOf, replicatorRights } from "./rights.ts";
 import { flowProgress, isPaired, type LinkSeen, linkJournal, type PairedLink } from "./seen.ts";
-import { spoilsCopies } from "./topics.ts";
+import { namesSelected, spoilsCopies } from "./topics.ts";
 import { bothWays, legsOf } from "./two-way.ts";
 
 const GIVE_UP_AFTER_MS = 15_000;
@@ -159,7 +159,9 @@ function removal(
   record: LinkRecord | undefined,
   deletingForMs: number,
 ): Pick<Decision<LinkStatus>, "outcome" | "actions" | "farewell"> {
-  const scope = (record && rightsScope(record)) ?? (seen.rival ? [] : seen.link.spec.topics);
+  const selected = (): string[] =>
+    seen.pair.flatMap(({ facts }) => (facts ? namesSelected(facts, seen.link.spec) : []));
+  const scope = (record && rightsScope(record)) ?? (seen.rival ? [] : selected());
   const actions = [
     ...stopPods(seen, undefined),
     ...seen.pair.flatMap((side) => replicatorRights(seen, undefined, side, scope).actions),
