@@ -35,7 +35,7 @@ export interface BrokerFacts {
   hostNames?: Map<string, boolean> | undefined;
   /** By `readersKey`, the groups now reading the topics that were asked about. Absent where the broker does not tell. */
   readers?: Map<string, string[]> | undefined;
-  /** Absent unless someone asked, and where the broker has no groups. */
+  /** Unknown until someone asks. Absent where the broker has no groups. */
   groups?: Known<GroupFacts> | undefined;
   /** Whether the driver can audit zones at all. */
   tellsZones?: boolean;

@@ -1,5 +1,6 @@
 import { partitionId } from "../../brokers/offsets.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
+import { planJournal } from "../plan/record.ts";
 import { otherSide } from "../side.ts";
 import { pauseOrder } from "./drill.ts";
 import type { PairedLink } from "./seen.ts";
@@ -12,9 +13,10 @@ export function settingsOf(
   const before = record?.settings;
   const written = [otherSide(pair, spec.source), ...pair].find(({ broker }) => broker);
   const { maxInFlight = 1, compression = "none" } = remote?.spec ?? before ?? {};
+  const planRecord = plan && planJournal(pair, plan).record;
   return {
     groups: spec.groups,
-    standbyFenced: (written?.broker?.traits.log && plan && !plan.spec.released && !plan.spec.dryRun) || undefined,
+    standbyFenced: (written?.broker?.traits.log && planRecord && !planRecord.released) || undefined,
     replicas: spec.replicas,
     lanes: spec.lanes ?? written?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
     maxInFlight,

@@ -54,11 +54,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const info = await this.#describe();
     const inCharge = interests.some(({ tenure }) => tenure);
     const control = await this.#journal("control", inCharge);
-    const groups = interests.some((interest) => interest.groups) ? this.#groups : undefined;
-    groups?.poll(
-      control ?? new Map(),
-      interests.some(({ urgent }) => urgent),
-    );
+    const isMoving = interests.some(({ urgent }) => urgent);
+    if (interests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
     const rights = await this.#readRights();
     const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
     const patterns = unique(interests.flatMap((interest) => interest.topics ?? []));
@@ -87,7 +84,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       peers: await this.#peers(interests),
       hostNames: this.#hostNames?.results(interests.flatMap((interest) => interest.hostNames ?? [])),
       readers: await this.#readers(interests),
-      groups: groups?.latest(),
+      groups: this.#groups?.latest(),
       tellsZones: this.#zones !== undefined,
       zones: this.#zones?.latest(),
     };
