@@ -16,7 +16,7 @@ interface PasswordLogin {
  * with where the text is, and quotes nothing of it.
  */
 export function loginInClientConfig(text: string): Known<PasswordLogin> | undefined {
-  const lines = text.replaceAll("\r\n", "\n");
+  const lines = text.replace(/\r\n?/g, "\n");
   const jaas = propertiesOf(withContinuationsJoined(lines)).get("sasl.jaas.config");
   if (jaas !== undefined) return loginInJaas(unescaped(jaas));
   // librdkafka takes a value as it stands.

@@ -100,7 +100,7 @@ export function trustStoreCure(
   const found = storeAmong(secret, keys);
   return (
     found &&
-    `The key ${found.key} of Secret ${name} holds ${found.form.name}. Convert it with \`${found.form.certificates}\`, and put ca.crt under the key ${wanted}.`
+    `The key ${found.key} of Secret ${name} holds ${found.form.name}. Convert it with \`${found.form.certificates}\`, and put the result under the key ${wanted}.`
   );
 }
 

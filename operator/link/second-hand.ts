@@ -30,7 +30,7 @@ function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Cop
   return { ...copying, verdicts: { ...verdicts, RecoveryPointMet: [undefined, "UpstreamBehind", message] } };
 }
 
-/** `lagRecords` and `lagSeconds` stay those behind the bucket. What is at risk, and the objective, count from the origin. */
+/** `lagRecords` stays the number left to copy from the bucket. `lagSeconds`, which alerts go by, counts from the origin. */
 function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
   const { figures, verdicts } = copying;
   const { lagRecords, lagSeconds } = figures;
@@ -42,14 +42,18 @@ function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, co
     const seconds = lagSeconds + upstream.value.seconds;
     const dataAtRisk = `${counted(lagRecords + upstream.value.records, "record")} (${seconds}s)`;
     const RecoveryPointMet = recoveryPointVerdict(seen, seconds);
-    return { ...copying, figures: { ...figures, dataAtRisk }, verdicts: { ...verdicts, RecoveryPointMet } };
+    return {
+      ...copying,
+      figures: { ...figures, lagSeconds: seconds, dataAtRisk },
+      verdicts: { ...verdicts, RecoveryPointMet },
+    };
   }
   const message = `How far ${bucket.name} is behind its origin is unknown: ${upstream.unknown}.`;
   const dataAtRisk = `unknown: all that the origin has taken and ${bucket.name} lacks`;
   const isBehindAnyway = verdicts.RecoveryPointMet?.[0] === false;
   return {
     ...withRemark(copying, message),
-    figures: { ...figures, dataAtRisk },
+    figures: { ...figures, lagSeconds: isBehindAnyway ? lagSeconds : undefined, dataAtRisk },
     verdicts: isBehindAnyway ? verdicts : { ...verdicts, RecoveryPointMet: [undefined, "ArchiveStale", message] },
   };
 }
