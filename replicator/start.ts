@@ -1,9 +1,8 @@
 import pLimit from "p-limit";
 import type { Source } from "../brokers/copying.ts";
-import { type Offsets, type PartitionId, splitPartitionId } from "../brokers/offsets.ts";
+import type { Offsets } from "../brokers/offsets.ts";
 import type { Flow, FlowTopic } from "./link-record.ts";
 import type { Run } from "./run.ts";
-import { topicOf } from "./writers.ts";
 
 /** Giving up repeats the whole retention, so it must take more than one failed scrape. */
 const RETRY_UNKNOWN_MS = 10_000;
@@ -65,17 +64,4 @@ export async function startTopics(
     }),
   );
   return Object.assign({}, ...starts);
-}
-
-/** Where a restore stops on each of these partitions. Empty for any other link. */
-export async function stopOffsets(run: Run, source: Source, own: PartitionId[]): Promise<Offsets> {
-  const { restore } = run.record;
-  const stopOf = async (id: PartitionId): Promise<[PartitionId, number]> => {
-    const end = topicOf(run.record, id)?.ends?.[splitPartitionId(id).index] ?? 0;
-    const { untilMs } = restore ?? {};
-    if (untilMs === undefined) return [id, end];
-    const find = async (): Promise<number | undefined> => source.offsetAfter?.(id, untilMs);
-    return [id, Math.min(end, (await run.troubles.retrying(`stop ${id}`, "source", run, find)) ?? 0)];
-  };
-  return Object.fromEntries(await pLimit(8).map(restore ? own : [], stopOf));
 }
