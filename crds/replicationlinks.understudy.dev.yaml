@@ -663,7 +663,9 @@ spec:
                   minimum: 0
                   format: int64
                 lagSeconds:
-                  description: The age of the oldest of them. Absent if unknown.
+                  description: >-
+                    The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if
+                    unknown.
                   type: integer
                   minimum: 0
                   format: int64
@@ -1005,7 +1007,9 @@ spec:
                         minimum: 0
                         format: int64
                       lagSeconds:
-                        description: The age of the oldest of them. Absent if unknown.
+                        description: >-
+                          The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent
+                          if unknown.
                         type: integer
                         minimum: 0
                         format: int64

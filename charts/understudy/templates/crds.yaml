@@ -1387,7 +1387,9 @@ spec:
                   minimum: 0
                   format: int64
                 lagSeconds:
-                  description: The age of the oldest of them. Absent if unknown.
+                  description: >-
+                    The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if
+                    unknown.
                   type: integer
                   minimum: 0
                   format: int64
@@ -1729,7 +1731,9 @@ spec:
                         minimum: 0
                         format: int64
                       lagSeconds:
-                        description: The age of the oldest of them. Absent if unknown.
+                        description: >-
+                          The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent
+                          if unknown.
                         type: integer
                         minimum: 0
                         format: int64
