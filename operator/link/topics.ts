@@ -19,6 +19,7 @@ import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnati
 import { nextPart, traitsOf, withoutTopics, withParts } from "./flow.ts";
 import { joinedPart } from "./joining.ts";
 import { modeOf } from "./modes.ts";
+import { keptCap } from "./purges/settings.ts";
 import { Room } from "./room.ts";
 import type { PairedLink } from "./seen.ts";
 import { leads } from "./two-way.ts";
@@ -238,7 +239,7 @@ function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined):
   const retentionMs = (!keepsAll && spec.targetRetention && chosen) || following;
   return {
     ...specOf(source),
-    settings: traits.standbySettings(source.settings, target?.settings),
+    settings: { ...traits.standbySettings(source.settings, target?.settings), ...keptCap(seen.purges, target, traits) },
     // An archive must be told what a broker would know by itself.
     ...(archives && { format: formats?.source, compacted: source.compacted }),
     partitions,
