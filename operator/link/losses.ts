@@ -1,15 +1,15 @@
-import { splitPartitionId } from "../../brokers/offsets.ts";
 import { sum } from "../../common/collections.ts";
 import { counted } from "../../common/text.ts";
 import type { LinkStatus } from "../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
-import { addLosses, type TopicLosses } from "../../replicator/losses.ts";
+import type { TopicLosses } from "../../replicator/losses.ts";
 import { sideNamed } from "../side.ts";
 import type { Copier } from "./copiers/copier.ts";
 import type { Verdict } from "./findings.ts";
 import { isRebuilt, NOTHING } from "./rebuilt.ts";
 import { howToWaive, isWaived, type Risk } from "./risks.ts";
 import { flowProgress, type PairedLink } from "./seen.ts";
+import { counting } from "./stranded.ts";
 
 const CLUSTER_REPLACED = "ClusterReplaced";
 const MAX_NAMED = 3;
@@ -57,17 +57,8 @@ function isCounted({ pair }: PairedLink, record: LinkRecord): boolean {
 }
 
 function byTopic(seen: PairedLink, record: LinkRecord): TopicLosses[] {
-  const { partitions, recoveries } = flowProgress(seen, record);
-  const cursors = [
-    ...Object.entries(partitions),
-    ...record.stranded.map((it) => [it.partition, recoveries[it.id]] as const),
-  ];
-  const running = cursors.flatMap(([id, cursor]) =>
-    cursor?.dropped || cursor?.skipped
-      ? [{ topic: splitPartitionId(id).topic, dropped: cursor.dropped, skipped: cursor.skipped }]
-      : [],
-  );
-  return addLosses(record.totals.losses, running) ?? [];
+  const progress = flowProgress(seen, record);
+  return counting(record.totals, Object.keys(progress.partitions), record.stranded, progress).losses ?? [];
 }
 
 function rebuildLosses({ rebuilds = [] }: LinkRecord): Loss[] {
