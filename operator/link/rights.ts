@@ -15,6 +15,7 @@ import {
   directionLogin,
   directionPrefix,
   isEnrolled,
+  legacyRecoveryPrefix,
   needsSetUp,
   recoveryLogin,
   recoveryPrefix,
@@ -58,9 +59,10 @@ export function replicatorGrantsHeld(seen: PairedLink, side: Side, patterns: str
 }
 
 export function recoveryUsers(seen: PairedLink, side: Side): string[] {
+  const prefixes = [recoveryPrefix, legacyRecoveryPrefix].map((prefixOf) => prefixOf(keyOf(seen.link)));
   return (side.facts?.rights.users ?? [])
     .map(({ name }) => name)
-    .filter((name) => name.startsWith(recoveryPrefix(keyOf(seen.link))));
+    .filter((name) => prefixes.some((prefix) => name.startsWith(prefix)));
 }
 
 /** Whether no replicator of this link has a right left to take on that side. */

@@ -15,8 +15,6 @@ const MAX_RANGES = 1000;
 
 export type StrandedPolicy = "inOrder" | "deliver" | "divert";
 
-export { divertedTopic };
-
 const NAMED_OVERTAKEN = 10;
 
 /** A queue promises no order, so a late record breaks none. */

@@ -91,13 +91,21 @@ export function directionPrefix(remoteKey: string, from: string): string {
   return `repl-from-${from}-${tagOf(remoteKey)}`;
 }
 
+/** A cluster may carry thousands of links, and each deletes the idle users that have its tag. */
+const linkTagOf = oncePerText((key) => digest(key, 16));
+
 /** Of one flow's users, or of all the link's. */
 export function recoveryPrefix(linkKey: string, flow?: number): string {
-  return `repl-recover-${tagOf(linkKey)}-${flow === undefined ? "" : `${flow}-`}`;
+  return `repl-recover-${linkTagOf(linkKey)}-${flow === undefined ? "" : `${flow}-`}`;
+}
+
+/** Of the users that the first release made for a link. None is used any more, so a tag that links share does no harm. */
+export function legacyRecoveryPrefix(linkKey: string): string {
+  return `repl-recover-${tagOf(linkKey)}-`;
 }
 
 export function isReplicatorUser(username: string): boolean {
-  return /^repl-(from-.+-[0-9a-f]{12}|recover-[0-9a-f]{6}-\d+-[0-9a-f]{6})$/.test(username);
+  return /^repl-(from-.+-[0-9a-f]{12}|recover-([0-9a-f]{6}|[0-9a-f]{16})-\d+-[0-9a-f]{6})$/.test(username);
 }
 
 /** Tells the replicators of any Remote, made or given, from the application's users. */

@@ -10,10 +10,12 @@ import { release } from "./release.ts";
 import { rotate } from "./rotate.ts";
 import { skip } from "./skip.ts";
 import { status } from "./status.ts";
+import { strandedCommands } from "./stranded.ts";
 import { takeover } from "./takeover.ts";
 
 export const COMMANDS: Command[] = [
   ...[status, check, failover, failback, takeover],
   ...[pause, resume, skip, rotate],
+  ...strandedCommands,
   ...[drillPause, drillRoundTrip, history, init, release],
 ];
