@@ -2,7 +2,7 @@ import { z } from "zod";
 import { MIRRORMAKER_SYNTAX } from "../../common/patterns.ts";
 import { AS_SET, rules } from "./common.ts";
 
-const TOPIC_PATTERN = /^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._*-]*$/;
+const TOPIC_PATTERN = /^((persistent:\/\/)?[A-Za-z0-9._=:*-]+\/[A-Za-z0-9._=:*-]+\/)?[A-Za-z0-9._*-]*$/;
 
 const entry = z.string().min(1).max(255);
 
