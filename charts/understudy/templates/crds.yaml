@@ -844,7 +844,7 @@ spec:
                     maxLength: 255
                     x-kubernetes-validations:
                       - rule: >-
-                          self.matches(r'^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._*-]*$')
+                          self.matches(r'^((persistent:\/\/)?[A-Za-z0-9._=:*-]+\/[A-Za-z0-9._=:*-]+\/)?[A-Za-z0-9._*-]*$')
                           || self.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*')
                         message: >-
                           must be a topic's name, of letters, digits, dots, hyphens and underscores, with * for any
@@ -874,7 +874,7 @@ spec:
                     maxLength: 255
                     x-kubernetes-validations:
                       - rule: >-
-                          self.matches(r'^((persistent:\/\/)?[A-Za-z0-9._=:-]+\/[A-Za-z0-9._=:-]+\/)?[A-Za-z0-9._*-]*$')
+                          self.matches(r'^((persistent:\/\/)?[A-Za-z0-9._=:*-]+\/[A-Za-z0-9._=:*-]+\/)?[A-Za-z0-9._*-]*$')
                           || self.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*')
                         message: >-
                           must be a topic's name, of letters, digits, dots, hyphens and underscores, with * for any
