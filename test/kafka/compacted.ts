@@ -55,7 +55,11 @@ export async function countsOf(link: KafkaLink) {
 
 export async function untilRepaired(link: KafkaLink) {
   await link.untilCaughtUp();
-  await waitFor("the repair", async () => !(await isOwed(link)), PATIENCE_MS);
+  const isRepaired = async () => {
+    await link.provideDiverted();
+    return !(await isOwed(link));
+  };
+  await waitFor("the repair", isRepaired, PATIENCE_MS);
 }
 
 export async function expectTables(link: Sides, table: Record<string, string | null>) {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import {
   all,
   COMPACTED,
@@ -25,7 +26,7 @@ test.concurrent("after a return, the fenced side gets the serving side's value o
   await link.start();
   await untilRepaired(link);
   await expectTables(link, { k1: "v1", k2: "v1", k3: "v2", same: "v1" });
-  expect(await link.values("b", link.record().stranded[0]?.into)).toEqual(["x", "null", "x", "x", "v1"]);
+  expect(await link.values("b", divertedTopic(link.topic))).toEqual(["x", "null", "x", "x", "v1"]);
 
   await link.reconcile("divert");
   await link.move();

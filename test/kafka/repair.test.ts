@@ -1,4 +1,5 @@
 import { describe, expect, type TestContext, test } from "vitest";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import { TargetLog } from "../../brokers/kafka/copy/target-log.ts";
 import { isRepairId, producerIdOf } from "../../brokers/kafka/copy/writers.ts";
 import { UNNUMBERED } from "../../brokers/kafka/wire/batch.ts";
@@ -117,17 +118,12 @@ describe.concurrent("after a forced move", () => {
   test("nothing is repaired while the stranded values cannot be diverted", async (context) => {
     const link = await afterForcedMove(context);
     await link.turnTo("b");
-    const diverted = link.record().stranded[0]?.into ?? "";
-    await link.b.client.alterTopic(diverted, { "max.message.bytes": 10 });
     await link.start();
-    await link.untilSnapshot("the diversion to block", (it) => Object.values(it.recoveries).some((it) => it.blocked));
+    await link.untilSnapshot("the diversion to wait", (it) => Object.values(it.recoveries).some((it) => it.needsTopic));
     await put(link, "b", { k5: "v1" });
     await link.untilCaughtUp();
     expect([await isOwed(link), await markedOn(link, "a")]).toEqual([true, 0]);
 
-    await link.stopPods();
-    await link.b.client.alterTopic(diverted, { "max.message.bytes": 1_000_000 });
-    await link.start();
     await untilRepaired(link);
     await expectTables(link, { ...ON_B, k5: "v1" });
   });
@@ -191,7 +187,10 @@ describe.concurrent("after a forced move", () => {
     const repairedAtKills = [];
     for (const _ of range(0, 2)) {
       const pod = await link.spawn();
-      const hasBegun = async () => (await pod.metric("understudy_replicator_repairs_total")) > 0;
+      const hasBegun = async () => {
+        await link.provideDiverted();
+        return (await pod.metric("understudy_replicator_repairs_total")) > 0;
+      };
       await waitFor("the first repairs", hasBegun, 120_000);
       pod.signal("SIGKILL");
       await pod.exited;
@@ -272,11 +271,9 @@ describe.concurrent("after an outage", () => {
 
     await link.reconcile("divert");
     expect(await isOwed(link)).toBe(true);
-    const diverted = link.record().stranded[0]?.into ?? "";
-    await link.a.client.createTopic(diverted).catch(() => undefined);
     await untilRepaired(link);
     await expectTables(link, { k1: "v1" });
-    expect(await link.values("a", diverted)).toEqual(["foreign"]);
+    expect(await link.values("a", divertedTopic(link.topic))).toEqual(["foreign"]);
   });
 
   test("an old value that a zombie copies after a newer one is repaired", async (context) => {
