@@ -118,7 +118,7 @@ test.concurrent("a position waits for what was written before it was read", asyn
   await untilUnread(link, "b", []);
 });
 
-test.concurrent("rule 2: every partition gets a position, and a group that is live on the standby is left alone", async (context) => {
+test.concurrent("every partition gets a position, and a group that is live on the standby is left alone", async (context) => {
   const link = await kafkaLink(context, { partitions: 2 });
   const { a, b, topic, group } = link;
   const [live, uncommitted] = [`${group}-live`, `${group}-new`];
@@ -140,7 +140,7 @@ test.concurrent("rule 2: every partition gets a position, and a group that is li
   expect(await b.client.committedOffsets(live, topic)).toEqual({ 0: 1, 1: 0 });
 });
 
-test.concurrent("rule 8: a drain waits for a transaction that commits after the fence, and for its offsets", async (context) => {
+test.concurrent("a drain waits for a transaction that commits after the fence, and for its offsets", async (context) => {
   const link = await kafkaLink(context);
   const { a, topic, group } = link;
   await a.client.produce(topic, recordsOf(["input0", "input1"]));
@@ -182,7 +182,7 @@ async function strand(link: KafkaLink): Promise<void> {
   await b.client.produce(topic, recordsOf(named("n", 0, 3)));
 }
 
-test.concurrent("rule 3: delivered records are counted exactly, never echoed, and not skipped on failback", async (context) => {
+test.concurrent("delivered records are counted exactly, never echoed, and not skipped on failback", async (context) => {
   const link = await kafkaLink(context);
   const { b, topic, group } = link;
   await strand(link);

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { waitFor } from "../sandbox/process.ts";
 import { waitTogether } from "../support/concurrent.ts";
-import type { TestKafka } from "../support/kafka.ts";
+import { sharedKafka, type TestKafka, uniqueKafkaName } from "../support/kafka.ts";
 import { type KafkaLink, kafkaLink, named, recordsOf } from "./harness.ts";
 
 waitTogether(6);
@@ -134,6 +134,29 @@ test.concurrent("a group that is deleted while the old side is away reads afresh
   await link.start();
   await link.drain();
   expect(await link.unread("a")).toEqual(named("r", 0, 30));
+});
+
+test.concurrent("a group whose rights went while no pod ran does not stop the others for good", async (context) => {
+  const [a, b] = await Promise.all([sharedKafka("a"), sharedKafka("b")]);
+  context.onTestFinished(async () => void (await Promise.all([a.stop(), b.stop()])));
+  const login = { username: uniqueKafkaName("replicator"), password: "a-long-enough-password" };
+  const reach = { a: { ...a.connection, login }, b: { ...b.connection, login } };
+  const link = await kafkaLink(context, { clusters: { a, b }, reach, settings: { groups: ["*-readers"] } });
+  const user = login.username;
+  for (const { client } of [a, b]) {
+    await client.createUser(user, login.password);
+    await client.createAcls([
+      { user, resource: "topic", name: link.topic, operation: "all" },
+      { user, resource: "topic", name: "understudy.", pattern: "prefixed", operation: "all" },
+      { user, resource: "group", name: link.group, operation: "read" },
+    ]);
+  }
+  await following(link, 10);
+  await link.stopPods();
+  for (const { client } of [a, b]) await client.deleteAcls({ user, resource: "group" });
+  await link.start();
+  await link.drain();
+  expect(await b.client.committedOffsets(link.group, link.topic)).toEqual({ 0: 10 });
 });
 
 test.concurrent("without a plan, a position that was advanced on the standby stays until the source's changes", async (context) => {

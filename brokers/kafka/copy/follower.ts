@@ -5,7 +5,7 @@ import { getOrCreate, unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
 import type { Bounds } from "../../broker.ts";
 import type { Consumed, Follower, FollowerStart, GroupReading, Position, Source, StandbyState } from "../../copying.ts";
-import { BrokerError } from "../../errors.ts";
+import { BrokerError, hasCode } from "../../errors.ts";
 import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../offsets.ts";
 import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups.ts";
 import type { KafkaClient } from "../wire/client.ts";
@@ -165,6 +165,9 @@ export class KafkaFollower implements Follower {
       await followed.group.follow(round, (wanted) => this.#commit(name, followed, wanted, standby, final));
       if (followed.group.isGone()) this.#groups.delete(name);
     });
+    // Rights that are given group by group go with the group, or with its topics, perhaps while no pod was running.
+    for (const [name, error] of onStandby.failures)
+      if (hasCode(error, "forbidden") && !this.#latest.groups.has(name)) this.#groups.delete(name);
     whole(onStandby);
   }
 
