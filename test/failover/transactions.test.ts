@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { driverNamed } from "../../brokers/drivers.ts";
 import { Model } from "./model.ts";
 
 const resting = Model.protectingLog();
@@ -25,6 +26,23 @@ test("a long transaction is named in place of the capacity, and holds a planned 
   );
   model.settle({ presumeLost: "a" });
   expect(model.writable()).toEqual(["b"]);
+});
+
+test("an archive names it too", () => {
+  const model = new Model();
+  model.playLog();
+  model.plan.spec.links = [];
+  model.editLink({ mode: "readReplica" });
+  const address = model.b.address();
+  model.b.address = () => address && { ...address, traits: driverNamed("s3").traits };
+  model.b.cannotManage = { users: "None.", rights: "None." };
+  model.give(model.b, "key");
+  model.pods.measures = { produceRate: 5, capacity: { recordsPerSecond: 0, measured: true } };
+  open(model, 30_000).run();
+  expect(model.link.status?.cause).toContain("Transaction billing-1");
+  const findings = model.decisions.link?.findings;
+  expect(findings?.find(({ type }) => type === "CapacitySufficient")?.reason).toBe("TransactionOpen");
+  expect(findings?.map(({ type }) => type)).not.toContain("PurgesFollowed");
 });
 
 test("one that is young when the move begins is waited for too", () => {

@@ -40,7 +40,7 @@ export function purgeOperator(link: KafkaLink, admins: Partial<Record<"a" | "b",
       const seen = await see(aheadMs);
       await link.order({ purges: withPurges(seen, link.record()).purges });
       for (const action of purgeActions(seen, link.record())) await perform(action);
-      return purgeReport(seen, link.record());
+      return purgeReport(seen, link.record(), true);
     },
 
     /** Until the replicator has looked at the source's log start as it is now. */

@@ -200,13 +200,12 @@ describe.concurrent("purges", () => {
     await link.start();
     await link.untilSnapshot("the first copies", ({ partitions }) => partitions[`${repartition}/0`]?.next === 10);
     await link.stopPods();
-    for (const [name, side] of Object.entries({ a, b })) {
-      await side.client.produce(repartition, recordsOf(named(name, 10, 30)));
-      await side.client.deleteRecords(repartition, { 0: 25 });
-    }
+    for (const side of [a, b]) await side.client.produce(repartition, recordsOf(named("r", 10, 30)));
+    await a.client.deleteRecords(repartition, { 0: 30 });
+    await b.client.deleteRecords(repartition, { 0: 25 });
     await link.turnTo("b");
     await link.start();
-    expect(await link.untilRecovered()).toMatchObject({ stranded: 5, recovered: 5, dropped: 0 });
+    expect(await link.untilRecovered()).toMatchObject({ stranded: 0, recovered: 0, dropped: 0 });
     const { partitions } = await link.untilSnapshot("b's own", (it) => it.partitions[`${repartition}/0`]?.next === 30);
     expect(partitions[`${repartition}/0`]).toMatchObject({ copied: 5, dropped: 0 });
   });

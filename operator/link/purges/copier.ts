@@ -12,7 +12,7 @@ export function followingPurges(copier: Copier): Copier {
 
     report(seen, record, problems) {
       const copying = copier.report(seen, record, problems);
-      const { shown, verdict, caveats, risks } = purgeReport(seen, record);
+      const { shown, verdict, caveats, risks } = purgeReport(seen, record, copying.isHeard);
       return {
         ...copying,
         figures: { ...copying.figures, purges: shown },

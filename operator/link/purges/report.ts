@@ -66,8 +66,8 @@ function notice(seen: PairedLink, { flow }: LinkRecord, pending: Shown[]): strin
   return `${pending[0]?.topic} was purged on ${flow.from}. ${flow.to} follows, and ${effects.join(" and ")}, ${when}. To keep the records, ${howToCancel(seen, pending)}`;
 }
 
-/** The purges that the target has yet to follow, and those that it cannot. */
-export function purgeReport(seen: PairedLink, record: LinkRecord): PurgeReport {
+/** The purges that the target has yet to follow, and those that it cannot. `isHeard` is whether the replicators report. */
+export function purgeReport(seen: PairedLink, record: LinkRecord, isHeard: boolean): PurgeReport {
   const { from, to, topics } = record.flow;
   const readable = purgeTopics(seen, record);
   const shown: Shown[] = [];
@@ -95,7 +95,8 @@ export function purgeReport(seen: PairedLink, record: LinkRecord): PurgeReport {
     const [first, ...others] = [...refusals, ...caveats];
     const more = others.length > 0 ? ` See status.purges for ${counted(others.length, "other topic")}.` : "";
     if (first) return [false, refusals.length > 0 ? "PurgeRefused" : "PurgePending", first + more];
-    if (readable.length < topics.length) return [undefined, "NotCompared", "The topics cannot be compared now."];
+    if (!isHeard || readable.length < topics.length)
+      return [undefined, "NotCompared", "The topics cannot be compared now."];
     return [true, "NothingPending", `No purge is waiting to reach ${to}.`];
   };
   return {
