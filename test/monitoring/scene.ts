@@ -18,6 +18,7 @@ export interface Scene {
   link?: LinkStatus;
   records?: Partial<LinkStatus["records"]>;
   drill?: boolean;
+  isPurged?: boolean;
   plan?: PlanStatus;
   unready?: boolean;
   dryRun?: boolean;
@@ -55,7 +56,8 @@ function linkOf(namespace: string, scene: Scene): Link {
     ...scene.link,
   };
   const spec = { remote: "a-b", recoveryPointObjective: objective };
-  return { metadata: { namespace, name: "orders-dr" }, spec, status } as Link;
+  const withConditions = { ...status, conditions: conditions("PurgesFollowed", !scene.isPurged) };
+  return { metadata: { namespace, name: "orders-dr" }, spec, status: withConditions } as Link;
 }
 
 function planOf(namespace: string, { plan, unready, dryRun = false }: Scene): Plan {

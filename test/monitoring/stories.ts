@@ -94,6 +94,8 @@ export const STORIES: Record<string, Story> = {
     fires: { RecoveryPointMissed: [2, 8], LinkStopped: [5, 8] },
   },
   "records-dropped": { at: steps({ 0: { records: { dropped: 3 } } }), fires: { RecordsDropped: [1] } },
+  "purge-pending": { at: steps({ 0: { isPurged: true } }), fires: { PurgePending: [5] } },
+  "purge-cancelled-at-once": { at: steps({ 0: { isPurged: true }, 3: {} }), spares: ["PurgePending"] },
   "records-skipped-on-purpose": { at: steps({ 0: { records: { skipped: 1 } } }), spares: ["RecordsDropped"] },
   "records-stranded-and-diverted": {
     at: steps({ 0: { records: { stranded: 9, waiting: 9 } }, 1: { records: { stranded: 9, recovered: 9 } } }),

@@ -248,6 +248,15 @@ groups:
           summary: Records were lost before they were copied.
           description: Link {{ $labels.namespace }}/{{ $labels.name }} dropped records in the last hour, and {{ $value | humanize }} in all.
           runbook_url: docs/alerts.md#understudyrecordsdropped
+      - alert: UnderstudyPurgePending
+        expr: group by (namespace, name) (understudy:condition{kind="ReplicationLink", type="PurgesFollowed", status="False"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A topic was purged on the source, and the standby has not followed yet.
+          description: Link {{ $labels.namespace }}/{{ $labels.name }} has a purge that can still be cancelled.
+          runbook_url: docs/alerts.md#understudypurgepending
       - alert: UnderstudyRecordsStranded
         expr: |
           group by (namespace, name) (
