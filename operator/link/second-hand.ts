@@ -34,7 +34,8 @@ function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Cop
 function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
   const { figures, verdicts } = copying;
   const { lagRecords, lagSeconds } = figures;
-  if (lagRecords === undefined || lagSeconds === undefined) return copying;
+  const isMeasured = verdicts.RecoveryPointMet?.[0] !== undefined;
+  if (lagRecords === undefined || lagSeconds === undefined || !isMeasured) return copying;
   const upstream = bucket.facts
     ? archiveLag(bucket.facts, flow.topics, seen.now.monotonicMs)
     : { unknown: "it cannot be read" };

@@ -52,6 +52,7 @@ export class Transport {
     // The probe's writes are meant to be refused, and MinIO then hangs up unannounced, under the next request.
     const reuse = decodeURIComponent(path).endsWith(PROBE_KEY) ? { reset: true } : {};
     const leaveAddress = this.#pool.rotaOf(hostname).begin();
+    const sentAtMs = Date.now();
     const answer = await send(
       this.#pool.agent,
       {
@@ -67,8 +68,8 @@ export class Transport {
       leaveAddress();
       throw error;
     });
-    const aheadMs = Date.parse(String(answer.headers.date)) - Date.now();
-    if (!Number.isNaN(aheadMs)) this.#clockAheadMs = Math.abs(aheadMs) > DEADLINE_MS ? aheadMs : 0;
+    const datedMs = Date.parse(String(answer.headers.date));
+    if (!Number.isNaN(datedMs)) this.#clockAheadMs = clockAheadMs(datedMs, sentAtMs, Date.now());
     const received = Object.fromEntries(Object.entries(answer.headers).map(([name, value]) => [name, String(value)]));
     return { response: { statusCode: answer.status, headers: received, body: Readable.from([answer.body]) } };
   }
@@ -80,6 +81,12 @@ export class Transport {
   close(): Promise<void> {
     return this.#pool.agent.destroy();
   }
+}
+
+/** The store dated its answer at some moment of the exchange, so a slow exchange does not pass for a wrong clock. */
+export function clockAheadMs(datedMs: number, sentAtMs: number, answeredAtMs: number): number {
+  const aheadMs = datedMs - Math.min(Math.max(datedMs, sentAtMs), answeredAtMs);
+  return Math.abs(aheadMs) > DEADLINE_MS ? aheadMs : 0;
 }
 
 export async function send(agent: Dispatcher, request: Dispatcher.DispatchOptions, bytes = 0): Promise<Answer> {
