@@ -52,9 +52,15 @@ function formatProblem({ flow, formats }: TopicsSeen, source: Topic, target: Top
 /** A producer picks a key's partition by how many there are, and partitions can be added but never removed. */
 function partitionsProblem(seen: TopicsSeen, source: Topic, target: Topic, pinned: boolean): Outcome | undefined {
   const { flow, twoWay } = seen;
-  // No producer writes to an archive. Where a topic is copied both ways, either side may grow it and the other follows.
-  if (target.partitions <= source.partitions || fillsArchive(seen) || (twoWay && pinned)) return undefined;
+  // No producer writes to an archive.
+  if (target.partitions === source.partitions || fillsArchive(seen)) return undefined;
   const cause = `${source.name} has ${target.partitions} partitions on ${flow.to} and ${source.partitions} on ${flow.from}, so a key would go to another partition on each.`;
+  if (twoWay) {
+    // Both sides are sources. Once a topic is linked, either may grow it and the other follows.
+    const isLinked = pinned || twoWay.opposite?.topics.some(({ name }) => name === source.name);
+    return isLinked ? undefined : stalled("PartitionsDiffer", `${cause} Make the two alike first.`);
+  }
+  if (target.partitions < source.partitions) return undefined;
   const afresh = pinned ? "delete it there and accept that in spec.acceptReplaced" : "delete it there";
   const cure = `To keep ${source.partitions}, save what only ${flow.to} holds of it and ${afresh}. To have ${target.partitions}, add partitions on ${flow.from}, which moves keys.`;
   return stalled("PartitionsDiffer", `${cause} ${cure}`);

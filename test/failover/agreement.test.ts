@@ -142,3 +142,17 @@ describe.each(["queue", "log"])("on a %s, a topic with more partitions on the st
     expect([partitionsOf(model), model.decisions.link?.outcome.reason]).toEqual([[1, 5], "PartitionsDiffer"]);
   });
 });
+
+test.for([
+  [1, 5],
+  [5, 1],
+])("a two-way link grows neither of two namesakes with %i and %i partitions", ([onA = 0, onB = 0]) => {
+  const model = new Model();
+  model.playLog();
+  grow(model.a, onA);
+  model.b.createTopic("orders", { partitions: onB });
+  model.editLink({ mode: "activeActive" });
+  model.run();
+  expect(model.decisions.link?.outcome.reason).toBe("PartitionsDiffer");
+  expect([model.a, model.b].map((it) => it.topics.get("orders")?.partitions)).toEqual([onA, onB]);
+});
