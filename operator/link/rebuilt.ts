@@ -8,7 +8,7 @@ import { type Outcome, stalled, timeOf } from "../kube/conditions.ts";
 import { otherSide, type Pair, type Side, sideNamed } from "../side.ts";
 import { emptyFlow } from "./flow.ts";
 import { flowProgress, type PairedLink } from "./seen.ts";
-import { counting, givingUp, sizeOf, undelivered } from "./stranded.ts";
+import { counting, sizeOf, undelivered } from "./stranded.ts";
 import { hasLookedFor } from "./topics.ts";
 
 const MAX_REBUILDS = 10;
@@ -80,7 +80,8 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
     ...(lostRecords > 0 ? [counted(lostRecords, "stranded record")] : []),
     ...(heldBack.length > 0 ? [`what it held of ${counted(heldBack.length, "topic")} not yet turned`] : []),
   ];
-  const givenUp = [...(hasServed ? flow.topics : []), ...heldBack.map(({ topic }) => topic)].map(({ name }) => name);
+  // They are not named one by one, so that one waiver of the rebuild answers for them all.
+  const givenUp = (hasServed ? flow.topics.length : 0) + heldBack.length;
   const rebuild = { time: timeOf(seen.now.ms), cluster: standby.name, lost: lost.join("; ") || NOTHING };
   return {
     ...record,
@@ -91,6 +92,6 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
     heldBack: undefined,
     identities: { ...record.identities, [standby.name]: identityOf(standby.facts) ?? "" },
     rebuilds: [rebuild, ...(record.rebuilds ?? [])].slice(0, MAX_REBUILDS),
-    totals: givingUp(totals, givenUp),
+    totals: { ...totals, replacedTopics: totals.replacedTopics + givenUp },
   };
 }
