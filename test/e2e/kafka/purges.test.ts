@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { Plan } from "../../../crds/schema/plan.ts";
@@ -56,7 +55,7 @@ describe.concurrent("side by side", () => {
   });
 
   test("Check waits for an open transaction, touching nothing, and names it", async () => {
-    const { sandbox, a, b, until, untilCondition } = world();
+    const { a, b, until } = world();
     const plan = await protect("held", ["held.ledger", "held.other"]);
     const transaction = await a.openTransaction("held-by-billing", 600_000);
     await transaction.send("held.ledger", recordsOf(["pending"]));
@@ -64,12 +63,14 @@ describe.concurrent("side by side", () => {
 
     const naming = /Transaction held-by-billing has been open on held\.ledger\/0 of a for \d+s/;
     await until<Plan>("FailoverPlan", "held", (it) => naming.test(conditionOf(it, "Ready")?.message ?? ""));
-    const capacity = await untilCondition("ReplicationLink", "held", "CapacitySufficient", "TransactionOpen");
-    expect(capacity.message).toMatch(naming);
-    await sleep(1000);
-    const { status } = (await sandbox.get<Plan>("FailoverPlan", "held")) as Plan;
+    const link = await until<Link>("ReplicationLink", "held", (it) => naming.test(it.status?.cause ?? ""));
+    expect(conditionOf(link, "CapacitySufficient")?.status).not.toBe("False");
+    const { status } = await until<Plan>("FailoverPlan", "held", (it) => it.status?.risks);
     expect(status?.move?.steps.map(({ name }) => name)).toEqual(["Check"]);
     expect(status?.risks).toMatchObject([{ reason: "TransactionOpen", subject: "held-by-billing", waived: false }]);
+
+    const mayDelete = (await b.acls()).filter(({ operation }) => ["delete", "all"].includes(operation));
+    expect(mayDelete.filter(({ user }) => user.startsWith("repl-"))).toEqual([]);
 
     await transaction.commit();
     await plan.untilServing({ active: "b", epoch: 2 });
