@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Link } from "../../crds/schema/link.ts";
 import type { Entry } from "../sandbox/apps/ledger.ts";
 import { readTopic } from "../sandbox/apps/reading.ts";
 import type { Shop } from "../sandbox/apps/shop.ts";
+import { waitFor } from "../sandbox/process.ts";
 import { otherThan, type RegionName } from "../sandbox/region.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { run } from "../sandbox/run.ts";
@@ -96,6 +98,11 @@ async function unreadAndDiverted(ending: Ending): Promise<{ id: string; key?: st
 }
 
 async function deliverDiverted({ sandbox, shop: { names } }: Ending): Promise<void> {
+  const isDeliverable = async (): Promise<boolean | undefined> => {
+    const link = await sandbox.get<Link>("ReplicationLink", names.link);
+    return link?.status?.diverted?.some(({ topic, id }) => topic === names.topic && id !== undefined);
+  };
+  await waitFor("the link's status to name the diverted orders", isDeliverable);
   const plugin = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")];
   await run([...plugin, "stranded", "deliver", names.link, "--topic", names.topic, "--yes"], {
     env: { KUBECONFIG: sandbox.kubeconfig },

@@ -25,6 +25,6 @@ test.each(["hazards", "promises", "limits"])("every test that docs/%s.md cites e
 test("every hazard and every promise cites a test by its title", () => {
   const rows = read("docs/hazards.md").match(/^\| (?!Hazard |-).*/gm) ?? [];
   const promises = read("docs/promises.md").split(/^## /m).slice(1);
-  expect(promises).toHaveLength(7);
+  expect(promises).toHaveLength(8);
   expect([...rows, ...promises].filter((it) => !citationsIn(it).some(({ titles }) => titles.length > 0))).toEqual([]);
 });

@@ -27,6 +27,7 @@ const BY_NAME: Record<Tier, string[]> = {
     "pulsar/journal",
     "pulsar/peers",
     "pulsar/readings",
+    "pulsar/upkeep",
     "pulsar/zone-rules",
     "replicator/budget",
     "replicator/capacity",
