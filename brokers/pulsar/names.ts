@@ -19,12 +19,11 @@ export function namespaceOf(name: string): string | undefined {
   return /^((?!\.+\/)[-=:.\w]+\/(?!\.+\/)[-=:.\w]+)\/[^/]+$/.exec(name)?.[1];
 }
 
-/** Whether it has a `*` in its tenant or its namespace, as `shop/*` does. */
+/** Whether it is a full name with a `*` in its tenant or its namespace. */
 export function spansNamespaces(pattern: string): boolean {
   const [tenant = "", namespace = "", ...rest] = pattern.split("/");
   const owner = `${tenant}/${namespace}`;
-  const isWhole = rest.length === 1 || (rest.length === 0 && (namespace === "*" || tenant.includes("*")));
-  return isWhole && owner.includes("*") && /^[-=:.\w*]+\/[-=:.\w*]+$/.test(owner);
+  return rest.length === 1 && owner.includes("*") && /^[-=:.\w*]+\/[-=:.\w*]+$/.test(owner);
 }
 
 export function namesTopics(pattern: string): boolean {

@@ -91,7 +91,7 @@ test.each([
 
 test("explains a name that is no topic's, and asks the broker nothing about it", async () => {
   const mock = await mockPulsar();
-  const names = ["shop/orders*", "shop/orders", "non-persistent://shop/eu/orders", "shop/../orders"];
+  const names = ["shop/*", "shop/orders", "non-persistent://shop/eu/orders", "shop/../orders"];
   const found = await driverFor([mock.url]).topics(names);
   expect(names.map((name) => found.get(name)?.unknown)).toEqual(
     names.map(() => expect.stringContaining("Write tenant/")),

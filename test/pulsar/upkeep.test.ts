@@ -294,5 +294,5 @@ slowTest("a pattern may have * anywhere, also in the namespace", async () => {
   }
   const names = async (pattern: string) => [...(await a.broker.topics([pattern])).keys()].sort();
   expect(await names(`${tenant}/*/*orders*`)).toEqual([`${tenant}/eu/new-orders-1`, `${tenant}/us/new-orders-1`]);
-  expect(await names(`${tenant}/*`)).toHaveLength(4);
+  expect(await names(`${tenant}*/*/*`)).toHaveLength(4);
 });
