@@ -1,8 +1,9 @@
-import { expect } from "vitest";
+import { beforeAll, expect } from "vitest";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import { planControls } from "../demo/plan.ts";
 import { conditionOf, resource, useWorld } from "../e2e/world.ts";
+import { pairManifest } from "../sandbox/apps/manifest.ts";
 import type { Broker } from "../sandbox/driver.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { pulsarClient } from "../sandbox/pulsar/client.ts";
@@ -16,6 +17,10 @@ function clientFor({ directUrl, admin, issueLogin = () => admin }: Broker) {
 }
 
 const world = useWorld({ driver: "pulsar" }, clientFor, TOO_SLOW);
+
+beforeAll(async () => {
+  if (!TOO_SLOW) await world().sandbox.apply(pairManifest(world().sandbox));
+});
 
 const untilPlan = (name: string, isSo: (plan: Plan) => unknown) => world().until<Plan>("FailoverPlan", name, isSo);
 const risksOf = ({ status }: Plan) => (status?.risks ?? []).map(({ reason, subject }) => `${reason} ${subject}`).sort();
