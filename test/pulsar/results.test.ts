@@ -60,7 +60,7 @@ const movedAsPlanned = once(async () => {
   await a.consume(REPLAY, "g", 310);
   await a.produce(DELAYED, [{ text: "later", deliverAfterMs: 5 * 3_600_000 }, ...numbers(0, 1000)]);
   await a.consumeShared(DELAYED, "g", 1000);
-  const plan = await protect("depot", { topics: ["depot/*/*-live"], exclude: ["*skipped*"] });
+  const plan = await protect("depot", { topics: ["de*t/*/*"], exclude: ["*skipped*"] });
   await plan.untilProtected();
   const before = await untilPlan("depot", ({ status }) => status?.caveats?.some((it) => it.includes(DELAYED)));
   await rewind(a, REPLAY, "g");
@@ -162,16 +162,14 @@ const returnedAfterForce = once(async () => {
   const plan = await protect("yard", { topics: ["yard/eu/*"] });
   await plan.untilProtected();
 
-  sandbox.regions.b.inbound?.refuse();
   sandbox.cut("a");
+  await plan.move({ active: "b", epoch: 2, presumeLost: "a" });
   await a.call("PUT", `persistent/${JOBS}/subscription/new`);
   await a.produce(JOBS, numbers(0, 40));
   await a.produce(PRICES, keyed(["k1", "k2"], "stranded"));
   await produceAvro(a, TYPED, "int", 1);
-  await plan.move({ active: "b", epoch: 2, presumeLost: "a" });
   await b.produce(PRICES, keyed(["k1", "k3"], "v2"));
   await produceAvro(b, TYPED, "string", "one");
-  sandbox.regions.b.inbound?.heal();
   sandbox.heal("a");
 
   const mentions = (text: string) => (link: Link) => JSON.stringify(link.status).includes(text);
