@@ -27,6 +27,8 @@ export interface DivertedSeen {
   isCurrent: boolean;
   progress: FlowProgress;
   traits: Traits;
+  /** False where no replicator could read or write diverted records. */
+  listsStranded: boolean;
   serving: { name: string; facts: BrokerFacts };
   standby: { name: string; facts: BrokerFacts };
 }

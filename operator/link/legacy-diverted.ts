@@ -49,7 +49,7 @@ function keyOf({ on, topic }: Collected): string {
 /** `record` is the journalled one, less the ranges that have just been finished. */
 export function collectLegacy(seen: DivertedSeen, record: LinkRecord): LinkRecord {
   const { spec, journalled, serving, standby } = seen;
-  if (record.mode !== undefined) return record;
+  if (record.mode !== undefined || !seen.listsStranded) return record;
   const pinned = new Set(record.flow.topics.map(({ name }) => name));
   const open = new Set(collecting(record).map(keyOf));
   const finished = collecting(journalled)
@@ -58,12 +58,11 @@ export function collectLegacy(seen: DivertedSeen, record: LinkRecord): LinkRecor
     .flatMap((it) => (pinned.has(legacyDivertedTopic(it.topic)) ? [it, { ...it, on: standby.name }] : [it]));
   const collected = new Map([...(record.collected ?? []), ...finished].map((it) => [keyOf(it), it]));
 
+  // One that the link is asked to copy is an application's, unless the first release is known to have made it.
+  const isApplications = (name: string): boolean => selects(spec, name) && !record.upgraded?.diversions.includes(name);
   const isBusy = new Set([...journalled.stranded, ...record.stranded].map(topicOfRange));
   const isDue = (topic: string): boolean =>
-    seen.isCurrent &&
-    !isBusy.has(topic) &&
-    // A link that has never recovered a record can only have been given an application's own topic of that name.
-    (record.totals.recovered > 0 || !selects(spec, legacyDivertedTopic(topic)));
+    seen.isCurrent && !isBusy.has(topic) && !isApplications(legacyDivertedTopic(topic));
   const ranges = applicationTopics(record).flatMap((topic) => {
     const name = legacyDivertedTopic(topic);
     const sides = pinned.has(name) ? (["source"] as const) : (["source", "target"] as const);

@@ -111,6 +111,22 @@ test.concurrent("after a crash a record keeps its verdict, although its key has 
   expect(await divertedOn(link, "b")).toEqual(["k2=s1"]);
 });
 
+test.concurrent("two stranded records in each of many partitions all arrive, or are diverted", async (context) => {
+  const indexes = range(0, 100);
+  const link = await parted(context, { partitions: indexes.length });
+  await link.a.client.produce(
+    link.topic,
+    indexes.flatMap((it) => keyed([`k${it}=s0`, `other${it}=s1`], it)),
+  );
+  await link.b.client.produce(
+    link.topic,
+    indexes.flatMap((it) => keyed([`other${it}=new`], it)),
+  );
+  expect(await recover(link)).toMatchObject({ stranded: 200, recovered: 200, diverted: 100 });
+  expect(await link.values("b", link.topic, 99)).toEqual(["other99=new", "k99=s0"]);
+  expect(await divertedOn(link, "b", 99)).toEqual(["other99=s1"]);
+});
+
 /** The parts of a recovery, for a test to drive by hand. */
 function byHand({ onTestFinished }: TestContext, link: KafkaLink) {
   const record = link.record();
@@ -198,11 +214,11 @@ test("through SIGKILLs and new writes, each stranded record ends up once, and in
       ),
     );
   await write(0);
-  await link.configure({ maxBytesPerSecond: 150_000 });
+  await link.configure({ maxBytesPerSecond: 30_000 });
   await link.turnTo("b", "inOrder");
 
   const end = async () => (await b.client.bounds(topic)).end;
-  for (const round of range(1, 6)) {
+  for (const round of range(1, 5)) {
     const before = await end();
     const pod = await link.spawn();
     const hasDelivered = async () => {
@@ -214,6 +230,7 @@ test("through SIGKILLs and new writes, each stranded record ends up once, and in
     await sleep(round % 2 === 0 ? 2100 : round * 20);
     pod.signal("SIGKILL");
     await pod.exited;
+    expect(Object.values((await link.progress()).recoveries).filter(({ copied }) => copied === 3000)).toEqual([]);
     await write(round);
   }
   await link.configure({ maxBytesPerSecond: undefined });

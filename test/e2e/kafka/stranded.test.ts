@@ -39,7 +39,7 @@ test("stranded records are delivered or diverted, and the diverted outlast a fai
   const rights: Acl = { user: LOGIN.username, resource: "topic", name: "till-", pattern: "prefixed", operation: "all" };
   await a.createAcls([rights]);
   await sandbox.apply([
-    resource("ReplicationLink", NAME, { remote: "a-b", source: "a", topics: ["till-*"] }),
+    resource("ReplicationLink", NAME, { remote: "a-b", source: "a", topics: ["till-*"], exclude: ["*.stranded"] }),
     resource("FailoverPlan", NAME, { links: [NAME], active: "a", epoch: 1 }),
   ]);
   const plan = planControls(sandbox, NAME);
