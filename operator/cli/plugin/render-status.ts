@@ -116,10 +116,14 @@ function problems({ sides, remotes, links }: Report): string[] {
   return [
     ...sides.flatMap(({ name, ready }) => failing(`Cluster ${name}`, ready)),
     ...remotes.flatMap(({ name, ready }) => failing(`Remote ${name}`, ready)),
-    ...links.flatMap(({ name, conditions, blocked = [], records }) => [
+    ...links.flatMap(({ name, conditions, blocked = [], diverted = [], records }) => [
       ...conditions.flatMap((it) => failing(`Link ${name}`, it)),
       ...blocked.map((it) => `Link ${name}: ${it.topic}/${it.partition}/${it.offset} is blocked: ${it.reason}`),
       ...(records?.waiting ? [`Link ${name}: ${records.waiting} stranded records are still to be delivered.`] : []),
+      ...diverted.map(
+        (it) =>
+          `Link ${name}: ${it.records ?? "some"} stranded records of ${it.topic} were diverted to ${it.heldIn} on ${it.cluster}. See kubectl understudy stranded.`,
+      ),
     ]),
   ];
 }
