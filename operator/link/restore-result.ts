@@ -1,6 +1,7 @@
 import type { Topic } from "../../brokers/broker.ts";
 import { sum } from "../../common/collections.ts";
 import { FOREVER_MS, formatDuration } from "../../common/duration.ts";
+import { sameJson } from "../../common/json.ts";
 import { counted, listed } from "../../common/text.ts";
 import { type FlowTopic, type LinkRecord, pairOf, partitionsOf } from "../../replicator/link-record.ts";
 import type { FlowProgress } from "../../replicator/progress.ts";
@@ -18,7 +19,8 @@ interface Restoring {
 
 /**
  * A restore is done once its pods have copied all that they were to, and the operator has itself seen the records on
- * the target. Gives the record's `restore` and, if the two disagree, the problem.
+ * the target. Gives the record's `restore` and, if the two disagree, the problem. `others` are the link's other
+ * problems, any of which keeps it from being done.
  */
 export function checkedRestore(
   restoring: Restoring,
@@ -74,11 +76,16 @@ function leftOutByPartition({ record, progress }: Restoring): { id: string; reco
 }
 
 /** Each restored topic as the archive describes it and as it is on the target. */
-function restoredTopics({ record, source, target }: Restoring): { archived: Topic; restored: Topic }[] {
-  return record.flow.topics.flatMap(({ name, sourceId }) => {
+function restoredTopics({
+  record,
+  source,
+  target,
+}: Restoring): { pinned: FlowTopic; archived: Topic; restored: Topic }[] {
+  return record.flow.topics.flatMap((pinned) => {
+    const { name, sourceId } = pinned;
     const [current, restored] = [source, target].map(({ topics }) => topics.get(name)?.value);
     const archived = current && incarnationsOf(current).find(({ id }) => id === sourceId)?.topic.value;
-    return archived && restored ? [{ archived, restored }] : [];
+    return archived && restored ? [{ pinned, archived, restored }] : [];
   });
 }
 
@@ -99,6 +106,13 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
       (list) =>
         `The archive did not see the records of ${list} arrive around that time, so their own timestamps decided. Check the last ones restored.`,
     );
+  },
+
+  function expired({ record: { flow } }) {
+    const items = Object.entries(flow.start).flatMap(([id, oldest]) =>
+      oldest > 0 ? [`the first ${oldest} of ${id}`] : [],
+    );
+    return sentence(items, (list) => `The archive had already expired ${list}.`);
   },
 
   function lost({ progress }) {
@@ -132,6 +146,17 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
         retentionMs ? `${name} (${formatDuration(retentionMs)} in the archive)` : name,
       );
     return sentence(items, (list) => `Nothing expires from ${list} until you set a retention again.`);
+  },
+
+  function otherSettings(restoring) {
+    const items = restoredTopics(restoring).flatMap(({ pinned, archived, restored }) =>
+      Object.entries(archived.settings)
+        // A withheld setting is given back once the restore is done.
+        .filter(([name]) => name in restored.settings && !(name in (pinned.withheld ?? {})))
+        .filter(([name, value]) => !sameJson(value, restored.settings[name]))
+        .map(([name, value]) => `${name} of ${pinned.name} (was ${value})`),
+    );
+    return sentence(items, (list) => `Not as on the origin: ${list}.`);
   },
 
   function minInSync(restoring) {

@@ -49,6 +49,20 @@ describe("a restore", () => {
     expect([model.link.status?.state, orders(model.b).retentionMs]).toEqual(["restored", 3 * WEEK_MS]);
   });
 
+  test("waits until its target shows all that was copied, and says what had expired and which limit it lifted", () => {
+    const model = withBucket("a", { restore: {} }, ({ a }) => {
+      orders(a).settings = { "retention.bytes": "1000" };
+      Object.assign(orders(a).bounds[0] ?? {}, { oldest: 30 });
+    });
+    // The modelled pods report all below their checkpoint as copied, and have written only 70.
+    expect(outcome(model)?.message).toBe("b shows 70 of the 100 restored records of orders.");
+    model.b.append("orders", 30);
+    model.run();
+    expect(model.link.status?.cause).toMatch(
+      /expired the first 30 of orders\/0.*retention.bytes of orders \(was 1000\)/,
+    );
+  });
+
   test("leaves alone the retention that a person sets afterwards", () => {
     const model = withBucket("a", { restore: {} });
     expect(orders(model.b).retentionMs).toBe(FOREVER_MS);
