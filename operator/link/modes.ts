@@ -48,7 +48,8 @@ export function flowTraits(link: Link, source: Side, target: Side): Traits | und
     ...from,
     defaultStart: follows ? from.defaultStart : "earliest",
     minimumRetentionMs: copies ? from.minimumRetentionMs : 0,
-    standbySettings: copies ? to.standbySettings : (settings) => settings,
+    // Brokers that copy by themselves withhold no setting, and use this to keep what is the target's own.
+    standbySettings: copies || to.copying === "native" ? to.standbySettings : (settings) => settings,
   };
 }
 
