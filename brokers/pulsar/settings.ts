@@ -166,8 +166,15 @@ export function settingChanges(topic: string, given: Kept, actual: Kept): Call[]
   // Every version, oldest first: a replicator registers each record's, and an old one may not be accepted after a new one.
   const schemas = schemasOf(settings).slice(schemasOf(actual.settings).length);
   const path = `schemas/${segments(topic)}/schema`;
+  // A replicator whose schema was refused tries again only once it has reconnected, which an unload makes both do.
+  const mayBeJammed =
+    schemas.length > 0 &&
+    schemasOf(actual.settings).length > 0 &&
+    settings.schemaCompatibilityStrategy === "ALWAYS_COMPATIBLE";
+  const unload: Call[] = mayBeJammed ? [{ method: "PUT", path: topicPath(topic, "/unload") }] : [];
   return [
     ...policies,
+    ...unload,
     ...schemas.map(
       ({ data, ...rest }): Call => ({ method: "POST", path, body: { ...rest, schema: data }, tolerated: [CONFLICT] }),
     ),

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import type { Cursor, EntryId, Position } from "../../brokers/native-log.ts";
+import { splitBatch } from "../../brokers/pulsar/batch.ts";
+import { deadLetterTopics } from "../../brokers/pulsar/dead-letters.ts";
+import { followNamespace } from "../../brokers/pulsar/namespace-policies.ts";
+import { standbyRetentionMs, standbySettings } from "../../brokers/pulsar/settings.ts";
+import { DAY_MS } from "../../common/duration.ts";
+import type { Mirrored } from "../../operator/link/copiers/mirrored.ts";
+import { isUnsafe } from "../../operator/link/copiers/native-alignment.ts";
+import { deletionOrders } from "../../operator/link/copiers/native-deletions.ts";
+import { WEEK } from "./chores.ts";
+
+const at = (entry: number, more: Partial<Position> = {}): Position => ({ consumed: [1, entry], ...more });
+const copyOf = (origin: EntryId) => ({ lastCopy: { id: origin, origin, publishedMs: 0 } });
+const cursor = (position: Position, more: Partial<Cursor>): Cursor => ({
+  position,
+  sinceMs: 0,
+  untilMs: 100,
+  isCurrent: true,
+  ...more,
+});
+const alignment = (position: Position) => ({ position, atMs: 0, isCurrent: false, nextRecord: "held" }) as const;
+
+test.each<[string, Position, Partial<Cursor>, boolean]>([
+  ["is behind the source", at(0, copyOf([1, 9])), {}, false],
+  ["has passed what the source has not", at(0, copyOf([1, 11])), {}, true],
+  ["got there only after the source was read", at(0, copyOf([1, 11])), { sinceMs: 101 }, false],
+  ["was set to a position that the source has gone back from", at(0), { alignment: alignment(at(11)) }, true],
+  ["has never been checked", at(0), { alignment: undefined }, true],
+])("whether a move could skip when the standby's group %s", (_, position, more, expected) => {
+  const target = cursor(position, { alignment: alignment(at(5)), ...more });
+  expect(isUnsafe({ group: "g", index: 0, source: cursor(at(10), {}), target })).toBe(expected);
+});
+
+test("a group that was deleted on the source is rewound on the standby, and deleted there after a day", () => {
+  const topic = {
+    pinned: { name: "t", native: { deletedGroups: [{ name: "g", sinceMs: 0 }] } },
+    onlyOnTarget: ["g"],
+    target: {
+      groups: new Map([["g", { partitions: new Map([[0, { replicated: true }]]) }]]),
+      logs: [{ cursors: new Map([["g", cursor(at(3), {})]]) }],
+    },
+  } as Mirrored;
+  expect(deletionOrders(topic, "a", false, DAY_MS - 1)).toMatchObject([{ partitions: [{ position: "start" }] }]);
+  expect(deletionOrders(topic, "a", false, DAY_MS)).toEqual([{ kind: "deleteGroup", topic: "t", group: "g" }]);
+  expect(deletionOrders({ ...topic, isRecovering: true }, "a", false, DAY_MS)).toEqual([]);
+});
+
+test("a namespace follows in what a link gave it, and keeps what a person set", () => {
+  const source = { policies: { retention: WEEK, messageTTL: 60 } };
+  const target = { policies: { messageTTL: 5, compactionThreshold: 9 }, copied: { compactionThreshold: 9 } };
+  expect(followNamespace(source, target)).toEqual({
+    policies: { retention: WEEK, messageTTL: 5 },
+    copied: { retention: WEEK },
+  });
+  expect(followNamespace(source, { policies: {} })).toEqual({ policies: {} });
+});
+
+test("a broker's default replaces no policy of the standby's namespace, except a TTL", () => {
+  const defaults = { retention: { retentionTimeInMinutes: 0, retentionSizeInMB: 0 }, messageTTL: 0 };
+  const source = { retentionMs: 0, settings: { messageTTL: 0, origins: { defaults, namespace: { policies: {} } } } };
+  const namespace = { policies: { retention: WEEK, messageTTL: 60 } };
+  const target = { retentionMs: 0, settings: { messageTTL: 60, origins: { defaults: {}, namespace } } };
+  expect(standbyRetentionMs(source, target)).toBe(7 * DAY_MS);
+  expect(standbySettings(source.settings, target.settings).messageTTL).toBe(0);
+});
+
+test("a dead-letter topic is known by its default name, also one made for a partition", () => {
+  const names = ["t/n/a-g-DLQ", "t/n/a-partition-2-g-RETRY", "t/n/a-other-DLQ", "t/n/ab-g-DLQ"];
+  expect(deadLetterTopics("t/n/a", ["g"], names)?.map(({ name }) => name)).toEqual(names.slice(0, 2));
+});
+
+test("a batch that is cut short is an error, and no shorter batch", () => {
+  const record = Buffer.from([0, 0, 0, 5, 0x12, 1, 0x6b, 0x18, 1, 0x76]);
+  expect(splitBatch(record, 1)).toEqual([{ key: "k", value: Buffer.from("v") }]);
+  expect(() => splitBatch(record, 2)).toThrow(RangeError);
+});
