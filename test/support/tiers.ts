@@ -27,7 +27,6 @@ const BY_NAME: Record<Tier, string[]> = {
     "pulsar/journal",
     "pulsar/peers",
     "pulsar/readings",
-    "pulsar/upkeep",
     "pulsar/zone-rules",
     "replicator/budget",
     "replicator/capacity",
