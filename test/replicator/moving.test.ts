@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
+import { connect } from "../../brokers/drivers.ts";
 import { range, unique } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { waitTogether } from "../support/concurrent.ts";
@@ -139,4 +141,44 @@ test.concurrent.for([
   expect(held(a, into)).toEqual(range(first, 5));
   expect(unique(a.standIn.records(into).map((record) => record.partition))).toEqual([1]);
   if (suffix) expect(held(a, topic)).toEqual([]);
+});
+
+test.concurrent("a range waits for its topic of diverted records, which is then copied, delivered and deleted", async (context) => {
+  const { a, b, link, topic } = await setUp(context);
+  const [partition, name] = [`${topic}/1`, divertedTopic(topic)];
+  const brokers = [connect(a.connection), connect(b.connection)];
+  context.onTestFinished(async () => void (await Promise.all(brokers.map((broker) => broker.close()))));
+  for (const n of range(0, 4)) await b.client.produce(topic, { n }, { partition: 1 });
+  await waitFor("the records", () => held(b, topic).length === 4);
+  await link.amendFlow({ cut: { [partition]: 4 } });
+  const stranded = { id: "range", partition, from: 0, to: 4, into: name, maybeConsumed: false };
+  await link.order({ stranded: [stranded] });
+  link.allowRecovery();
+  link.reachSource({ login: a.connection.login });
+  link.start();
+  await link.untilSnapshot("the request for a topic", ({ recoveries }) => recoveries.range?.needsTopic);
+
+  for (const { client } of [a, b]) await client.createTopic(name);
+  const [sourceId = "", targetId = ""] = await Promise.all(
+    brokers.map(async (broker) => (await broker.topics([name])).get(name)?.value?.id),
+  );
+  const { flow } = link.record();
+  await link.order({
+    diverted: [{ topic, state: "held", readers: [] }],
+    flow: { ...flow, topics: [...flow.topics, { name, join: 2, partitions: 3, sourceId, targetId, from: "earliest" }] },
+  });
+  await link.untilSnapshot("the diversion", ({ recoveries }) => recoveries.range?.diverted === 4);
+  await waitFor("the copies", () => held(b, name).length === 4);
+  expect([held(a, name), held(a, topic)]).toEqual([range(0, 4), []]);
+
+  const reads = { side: "source", topic: name, id: sourceId } as const;
+  await link.order({ stranded: [{ ...stranded, id: "delivery", into: topic, reads }] });
+  await waitFor("the delivery", () => held(a, topic).length === 4);
+  expect(held(a, topic)).toEqual(range(0, 4));
+
+  const [broker] = brokers;
+  await broker?.deleteTopic?.(name, "another");
+  expect(held(a, name)).toHaveLength(4);
+  await broker?.deleteTopic?.(name, sourceId);
+  await waitFor("the topic to be gone", async () => (await broker?.topics([name]))?.size === 0);
 });
