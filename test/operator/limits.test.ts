@@ -1,9 +1,10 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { expect, test } from "vitest";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import { encodeEntry } from "../../brokers/journal.ts";
 import { Place } from "../../brokers/kafka/copy/place.ts";
 import { fitsIn } from "../../brokers/packing.ts";
-import { range } from "../../common/collections.ts";
+import { mapValues, range } from "../../common/collections.ts";
 import { type OpenApiSchema, openApiSchema } from "../../crds/definitions.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
 import { MAX_NAME_CHARACTERS, MAX_PARTITIONS } from "../../operator/link/room.ts";
@@ -54,19 +55,30 @@ const TOPICS = range(0, MAX_PARTITIONS).map((join) => {
 });
 const byPartition = <T>(of: (topic: (typeof TOPICS)[number]) => T) =>
   Object.fromEntries(TOPICS.map((topic) => [topic.id, of(topic)]));
+/** At worst, every topic has diverted records too. */
+const byDiverted = <T>(of: () => T) => Object.fromEntries(TOPICS.map(({ name }) => [`${divertedTopic(name)}/0`, of()]));
 
 test("the largest link fits in its entry once turned, with room for its orders", async ({ annotate }) => {
-  const record: Pick<LinkRecord, "flow" | "stranded"> = {
+  const record: Pick<LinkRecord, "flow" | "stranded" | "diverted"> = {
+    diverted: TOPICS.map(({ name }) => ({ topic: name, state: "held", readers: ["app"] })),
     flow: {
       id: 2,
       from: "b",
       to: "a",
       joins: 2 * MAX_PARTITIONS,
-      topics: TOPICS.map(({ name, join, sourceId, targetId }) => {
-        return { name, join, partitions: 1, sourceId, targetId, from: "attach", earlier: { join, reversed: true } };
-      }),
-      start: byPartition(({ tail }) => tail),
-      cut: byPartition(({ next }) => next + few()),
+      topics: TOPICS.flatMap(({ name, join, sourceId, targetId }) => [
+        { name, join, partitions: 1, sourceId, targetId, from: "attach", earlier: { join, reversed: true } },
+        {
+          name: divertedTopic(name),
+          join: join + MAX_PARTITIONS,
+          partitions: 1,
+          sourceId: noise(22),
+          targetId: noise(22),
+          from: "earliest",
+        },
+      ]),
+      start: { ...byPartition(({ tail }) => tail), ...byDiverted(() => 0) },
+      cut: { ...byPartition(({ next }) => next + few()), ...byDiverted(() => 0) },
       earlier: byPartition(({ memo }) => ({ cut: offset(), memo })),
       claimed: {},
     },
@@ -75,7 +87,8 @@ test("the largest link fits in its entry once turned, with room for its orders",
       return {
         id: range,
         ...span,
-        into: `${name}.stranded`,
+        into: divertedTopic(name),
+        inOrder: { partitions: 1 },
         maybeConsumed: false,
         after: few(),
         resumes: { stamp: 3 },
@@ -116,8 +129,27 @@ test("so does the progress of its only pod", async ({ annotate }) => {
       unconsumed: TOPICS.map(({ name }) => ({ topic: name, ageSeconds: few() / 7 })),
     },
   };
+  const ofDiverted = byDiverted(() => {
+    const next = few();
+    const memo = { next, tail: next, epoch: 0, sequence: next, map: [[0, next, 0, next, 0]] };
+    const standby = { checked: next, expired: 0, foreign: [] };
+    return {
+      pair: `${noise(22)}>${noise(22)}#${randomInt(9999)}`,
+      next,
+      copied: next,
+      dropped: 0,
+      skipped: 0,
+      memo,
+      standby,
+    };
+  });
   await annotate(`${storedKb(snapshot)} kB`);
   expect(fitsIn(1, snapshot)).toBe(true);
+
+  const unwritten = mapValues(snapshot.partitions, (it) => ({ ...it, standby: { ...it.standby, foreign: [] } }));
+  const diverting = { ...snapshot, partitions: { ...unwritten, ...ofDiverted } };
+  await annotate(`${storedKb(diverting)} kB with diverted records in place of foreign ones`);
+  expect(fitsIn(1, diverting)).toBe(true);
 });
 
 test("so does a plan with 20,000 grants, withheld on both sides", async ({ annotate }) => {
