@@ -188,9 +188,8 @@ export class LogReader {
   }
 
   async #findFirstCopy(log: Log): Promise<PartitionLog["firstCopy"]> {
-    // Records that only compaction keeps cannot be read through the admin API.
-    const compacted = log.compactedLedger === undefined ? undefined : await this.#firstPublishedFrom(log, 1);
-    if (compacted && compareIds(compacted, log.start) < 0) return undefined;
+    // Each cluster compacts in its own time, so one may have dropped older copies whose originals the other still has.
+    if (log.wasCompacted) return undefined;
     const first = await log.find(0, MOST_LOOKED_AT, (it) => it.isRecord || it.origin !== undefined);
     return first === "none" ? first : first?.origin;
   }

@@ -55,6 +55,7 @@ export class Log {
   readonly end: EntryId;
   /** The ledger in which compaction keeps each key's last record, if it has run and kept any. */
   readonly compactedLedger: number | undefined;
+  readonly wasCompacted: boolean;
   /** By name. */
   readonly cursors: Map<string, { consumed: EntryId; hasHoles: boolean }>;
   readonly #client: PulsarClient;
@@ -71,6 +72,7 @@ export class Log {
     this.end = lastConfirmedEntry;
     this.start = this.idAt(0);
     this.compactedLedger = compactedLedger && compactedLedger.entries > 0 ? compactedLedger.ledgerId : undefined;
+    this.wasCompacted = (compactedLedger?.ledgerId ?? -1) >= 0;
     this.cursors = new Map(
       Object.entries(cursors).map(([key, cursor]) => [
         // Pulsar writes a name as a form would, with + for a space.

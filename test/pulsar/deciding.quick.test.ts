@@ -8,6 +8,7 @@ import { DAY_MS } from "../../common/duration.ts";
 import type { Mirrored } from "../../operator/link/copiers/mirrored.ts";
 import { isUnsafe } from "../../operator/link/copiers/native-alignment.ts";
 import { deletionOrders } from "../../operator/link/copiers/native-deletions.ts";
+import { noteRecovery } from "../../operator/link/copiers/native-recovery.ts";
 import { WEEK } from "./chores.ts";
 
 const at = (entry: number, more: Partial<Position> = {}): Position => ({ consumed: [1, entry], ...more });
@@ -44,6 +45,15 @@ test("a group that was deleted on the source is rewound on the standby, and dele
   expect(deletionOrders(topic, "a", false, DAY_MS - 1)).toMatchObject([{ partitions: [{ position: "start" }] }]);
   expect(deletionOrders(topic, "a", false, DAY_MS)).toEqual([{ kind: "deleteGroup", topic: "t", group: "g" }]);
   expect(deletionOrders({ ...topic, isRecovering: true }, "a", false, DAY_MS)).toEqual([]);
+});
+
+test.each([
+  ["its move is still open", true, true, false],
+  ["its replicator is still shut out", false, false, false],
+  ["it turned under an earlier release", false, true, true],
+])("whether a turned link counts as recovered at once when %s", (_, isMoveOpen, connected, isRecovered) => {
+  const topic = { pinned: {}, isComparable: true, isRecovering: true, back: { connected } } as Mirrored;
+  expect(noteRecovery(topic, isMoveOpen).isRecovered).toBe(isRecovered);
 });
 
 test("a namespace follows in what a link gave it, and keeps what a person set", () => {

@@ -40,10 +40,12 @@ function outagesOf({ pinned, source }: Mirrored): Recovery["outages"] {
   return outages.length > 0 ? Object.fromEntries(outages) : undefined;
 }
 
-export function noteRecovery(topic: Mirrored): Recovery {
+export function noteRecovery(topic: Mirrored, isMoveOpen: boolean): Recovery {
   const { isRecovered, parted, outages } = topic.pinned.native ?? {};
   if (!topic.isComparable) return { isRecovered, parted, outages };
   if (topic.isRecovering) {
+    // An earlier release finished this flow's move. A group that only the target has was deleted, and is not stranded.
+    if (isRecovered === undefined && !isMoveOpen && topic.back?.connected) return { isRecovered: true };
     if (isRecovered === undefined) return { isRecovered: false, parted: partedNow(topic) };
     const isDone = isCaughtUp(topic.back) && topic.onlyOnTarget.length === 0 && isSourceReadSince(topic);
     return { isRecovered: isDone, parted, outages: isDone ? outagesOf(topic) : undefined };

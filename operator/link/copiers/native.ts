@@ -6,6 +6,7 @@ import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../replicator/link-record.ts";
 import type { Action } from "../../decision.ts";
 import { type Outcome, stalled, timeOf } from "../../kube/conditions.ts";
+import { planJournal } from "../../plan/record.ts";
 import { type Side, sideNamed } from "../../side.ts";
 import { recoveryPointVerdict } from "../findings.ts";
 import { remembered, unknownLag } from "../lag.ts";
@@ -102,11 +103,16 @@ function start(seen: PairedLink, record: LinkRecord): Action[] {
 }
 
 function note(seen: PairedLink, record: LinkRecord): LinkRecord {
+  const isMoveOpen = seen.plan !== undefined && planJournal(seen.pair, seen.plan).record?.move !== undefined;
   const topics = mirrored(seen, record).map((topic) => {
     const { pinned, forth } = topic;
     const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? seen.now.ms : undefined);
     const noted = modeOf(seen.link).follows
-      ? { ...noteRecovery(topic), lacksBefore: noteGaps(topic), deletedGroups: noteDeletions(topic, seen.now.ms) }
+      ? {
+          ...noteRecovery(topic, isMoveOpen),
+          lacksBefore: noteGaps(topic),
+          deletedGroups: noteDeletions(topic, seen.now.ms),
+        }
       : {};
     return { ...pinned, attachedMs, native: sameJson(noted, {}) ? undefined : noted };
   });
