@@ -1,5 +1,4 @@
-import type { Audit } from "../demo/audit.ts";
-import { type DemoReport, formatReport, type MoveReport } from "../demo/report.ts";
+import { formatReport, type JudgedReport, type MoveReport } from "../demo/report.ts";
 import { describeFault } from "./catalogue.ts";
 import { livesOf, type Sample } from "./growth.ts";
 import type { Round } from "./schedule.ts";
@@ -11,8 +10,7 @@ export interface PlayedFault extends Round {
   seconds: number;
 }
 
-export interface ChaosReport extends DemoReport, Audit {
-  diverted: number;
+export interface ChaosReport extends JudgedReport {
   faults: PlayedFault[];
   /** Acknowledged by one broker while only the other should have taken writes. */
   outOfTurn: number;

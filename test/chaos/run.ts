@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { finishAndAudit } from "../demo/audit.ts";
+import { audit } from "../demo/audit.ts";
+import { deliverDivertedOrders } from "../demo/diverted.ts";
 import type { Narrate } from "../demo/narrator.ts";
 import { planControls } from "../demo/plan.ts";
 import { losses, measure } from "../demo/report.ts";
@@ -66,12 +67,14 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
         throw new Error(`Round ${index + 1} (${describeRound(round)}): ${cause.message}`, { cause });
       });
     }
+    await shop.stopProducers();
     await plan.untilProtected();
   } finally {
     fences.stop();
   }
 
-  const audit = await finishAndAudit({ sandbox, shop, serving: position.active, protectedAt: calledAt, narrate });
+  const diversions = await deliverDivertedOrders(sandbox, shop, position.active, narrate);
+  const broken = await audit({ sandbox, shop, serving: position.active, protectedAt: calledAt });
   const moves = played.flatMap(({ move, position: { epoch } }) =>
     move ? [{ ...move, fencedAt: fences.fencedAt.get(epoch) }] : [],
   );
@@ -81,13 +84,13 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
     broker: sandbox.regions.a.description,
     emulated: sandbox.emulated,
     ...figures,
-    ...audit,
+    ...diversions,
     outOfTurn: outOfTurn.length,
     faults,
     samples,
     failures: [
       ...losses(figures),
-      ...audit.failures,
+      ...broken,
       ...describeOutOfTurn(outOfTurn),
       ...crashes,
       ...growthBeyondBounds(samples),

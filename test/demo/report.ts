@@ -1,4 +1,5 @@
 import type { Ledger, TimeRange } from "../sandbox/apps/ledger.ts";
+import type { Diversions } from "./diverted.ts";
 
 export interface Move {
   kind: "planned" | "forced";
@@ -43,9 +44,12 @@ export interface DemoReport {
   lost: number;
   repeated: number;
   stranded: number;
-  /** Orders that the group read only once a person had delivered them. Absent where nothing moves. */
-  diverted?: number;
   moves: MoveReport[];
+}
+
+export interface JudgedReport extends DemoReport, Partial<Diversions> {
+  /** Empty if the run passed. */
+  failures: string[];
 }
 
 const rounded = (value: number) => Math.round(value * 100) / 100;
@@ -87,12 +91,19 @@ function moveRows({ moves }: DemoReport): string[][] {
 }
 
 /** `details` are the rows, each a label and a value, that follow the ledger's counts. */
-export function formatReport(report: DemoReport, details = moveRows(report)): string {
+export function formatReport(report: JudgedReport, details = moveRows(report)): string {
   const rows = [
     ["Broker", report.broker],
     ["Acknowledged", `${report.acknowledged} records, ${Math.round(report.recordsPerSecond)} a second when steady`],
     ["Stranded", `${report.stranded} while a region was away`],
-    ...(report.diverted ? [["Diverted", `${report.diverted}, and then delivered by hand`]] : []),
+    ...(report.diverted
+      ? [
+          [
+            "Diverted",
+            `${report.diverted}, and then delivered by hand; ${report.divertedWithOwnKey} had a key of their own`,
+          ],
+        ]
+      : []),
     ["Lost", `${report.lost}`],
     ["Repeated", `${report.repeated}`],
     ...details,

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Entry } from "../sandbox/apps/ledger.ts";
 import { installShop, type Shop, type ShopOptions } from "../sandbox/apps/shop.ts";
 import { waitFor } from "../sandbox/process.ts";
 import type { RegionName } from "../sandbox/region.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import { type Audit, finishAndAudit } from "./audit.ts";
+import { audit } from "./audit.ts";
+import { type Diversions, deliverDivertedOrders } from "./diverted.ts";
 import { type Narrate, narrator } from "./narrator.ts";
 import { type Position, planControls } from "./plan.ts";
-import { type DemoReport, losses, type Move, measure } from "./report.ts";
+import { type JudgedReport, losses, type Move, measure } from "./report.ts";
 
 const STRANDING_MS = 2000;
 
@@ -22,7 +24,7 @@ export interface DemoOptions extends ShopOptions {
 }
 
 /** Under steady traffic: protects a topic, loses region a, fails over, brings a back and fails back. */
-export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Promise<DemoReport & Audit> {
+export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Promise<JudgedReport> {
   const { records = 5000, steadyMs = 20_000, betweenStagesMs = 10_000, narrate = narrator() } = options;
   const broker = sandbox.regions.a.description;
   narrate(`Each region's broker is ${broker}.`);
@@ -71,7 +73,7 @@ export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Prom
   narrate(`Region a is back, with ${ledger.stranded("a", outage.lostAt, outage.returnedAt).length} stranded orders.`);
   await plan.untilProtected();
   narrate("Nothing is owed any more, and a is b's standby.");
-  await sleep(betweenStagesMs);
+  const [diversions] = await Promise.all([deliverDivertedOrders(sandbox, shop, "b", narrate), sleep(betweenStagesMs)]);
 
   narrate("Planned failback: active: a, epoch: 3.");
   const failback = await move({ active: "a", epoch: 3 });
@@ -82,14 +84,19 @@ export async function runDemo(sandbox: Sandbox, options: DemoOptions = {}): Prom
   await showResources();
 
   narrate("Stopping the producers, letting the consumers finish, and reading both brokers.");
-  const audit = await finishAndAudit({ sandbox, shop, serving: "a", protectedAt: steadyFrom, narrate });
+  await shop.stopProducers();
+  // Region a's consumer runs for a moment on its return, and reads stranded orders there.
+  // On Kafka that must not hide one that b never delivers.
+  const disregards = ({ broker, time }: Entry): boolean =>
+    arrivals !== undefined && broker === "a" && time >= outage.returnedAt && time < failback.editedAt;
+  const broken = await audit({ sandbox, shop, serving: "a", protectedAt: steadyFrom, disregards });
   const figures = measure(ledger, { steady, outages: [outage], moves: [failover, failback] });
-  const failures = [...losses(figures), ...needlessDiversions(audit), ...audit.failures];
-  return { broker, emulated: sandbox.emulated, ...figures, ...audit, failures };
+  const failures = [...losses(figures), ...needlessDiversions(diversions), ...broken];
+  return { broker, emulated: sandbox.emulated, ...figures, ...diversions, failures };
 }
 
 /** After one forced move the serving side's history is complete, so nothing excuses these. */
-function needlessDiversions({ divertedWithOwnKey: count }: Audit): string[] {
+function needlessDiversions({ divertedWithOwnKey: count }: Diversions): string[] {
   return count > 0 ? [`${count} orders were diverted although no other order has their key.`] : [];
 }
 
