@@ -24,6 +24,8 @@ const flowTopicSchema = z.object({
   compacted: z.boolean().optional(),
   /** How long the source keeps a tombstone. Present only if its broker is known to compact the topic. */
   deleteRetentionMs: z.number().optional(),
+  /** For a compacted topic after a planned move, a time before which nothing that the flow copies was written. */
+  drainedAtMs: z.number().optional(),
   /** In a restore, the source's ends when it joined, by partition. Nothing past them is copied. */
   ends: z.array(offsetSchema).optional(),
   /** The source's settings that would spoil copies. The target gets them when it takes over. */
