@@ -24,7 +24,7 @@ interface Uploader {
 }
 
 /** By the id of the archived topic. A deleted link's record stays, so a topic can have several. */
-const uploadersIn = oncePer((control: Entries): Map<string, Uploader[]> => {
+export const uploadersIn = oncePer((control: Entries): Map<string, Uploader[]> => {
   const uploaders = new Map<string, Uploader[]>();
   for (const entry of control.values()) {
     const record = entry.key.startsWith(linkRecordKey("")) ? entryValue(entry, linkRecordSchema) : undefined;
