@@ -78,8 +78,8 @@ async function judgeOrders(ending: Ending): Promise<string[]> {
   const { sandbox, shop, protectedAt } = ending;
   const holdings = await holdingsOf(ending, shop.names.topic);
   const groups = groupsOf(ending);
-  // Only on Kafka does a link begin at the oldest record whatever has been consumed.
-  const consumedEarly = sandbox.driver.name === "kafka" ? [] : shop.ledger.consumed({ to: protectedAt });
+  // A link between queues begins at the oldest record that is not consumed.
+  const consumedEarly = sandbox.driver.name === "narad" ? shop.ledger.consumed({ to: protectedAt }) : [];
   const exempt = new Set(consumedEarly.map(({ id }) => id));
   const isDue = ({ id }: Entry): boolean => !exempt.has(id);
   return [
