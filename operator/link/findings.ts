@@ -3,7 +3,8 @@ import { listed } from "../../common/text.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Finding, Outcome } from "../kube/conditions.ts";
 import { sideNamed } from "../side.ts";
-import { repairRisks, undeletedInArchive } from "./repairs.ts";
+import { missedDeletions } from "./missed-deletions.ts";
+import { repairRisks } from "./repairs.ts";
 import type { PairedLink } from "./seen.ts";
 
 export type Verdict = [holds: boolean | undefined, reason: string, message: string];
@@ -26,7 +27,7 @@ export function topicsVerdict(seen: PairedLink, record: LinkRecord, [problem]: O
     return [undefined, "NotCompared", "The topics cannot be compared now."];
   const [owed] = repairRisks(seen, record);
   if (owed) return [false, owed.reason, owed.message];
-  const undeleted = undeletedInArchive(seen, record);
+  const undeleted = missedDeletions(seen, record);
   if (undeleted) return [false, "DeletionsMissed", undeleted];
   const replicas = (side: string, name: string) =>
     sideNamed(seen.pair, side).facts?.topics.get(name)?.value?.replicas ?? 0;

@@ -36,7 +36,17 @@ export function withDivergence(seen: TurnSeen, flow: Flow, name: string, strande
     const unrepaired = wasOwed && topic.earlier && flow.to === old.to ? (old.diverged?.[id] ?? []) : [];
     diverged[id] = [...unrepaired, ...(ranges.get(id) ?? []).map(({ from, to }) => ({ from, to }))];
   }
-  return Object.keys(diverged).length > 0 ? { ...flow, diverged } : flow;
+  const drainedAtMs = wasDrained && topic.earlier ? drainSeenAtMs(topic, progress) : undefined;
+  return {
+    ...flow,
+    topics: flow.topics.map((it) => (it === topic && drainedAtMs !== undefined ? { ...it, drainedAtMs } : it)),
+    ...(Object.keys(diverged).length > 0 && { diverged }),
+  };
+}
+
+function drainSeenAtMs(topic: FlowTopic, { partitions }: FlowProgress): number | undefined {
+  const times = partitionsOf(topic).flatMap((id) => partitions[id]?.repair?.drainSeenAtMs ?? []);
+  return times.length > 0 ? Math.min(...times) : undefined;
 }
 
 /** The compacted topics whose keys may have other values on the flow's target than on its source. */
@@ -63,18 +73,6 @@ export function repairRisks(seen: PairedLink, record: LinkRecord): Risk[] {
     subject: name,
     message: `Keys of the compacted topic ${name} may have other values on ${flow.to} than on ${flow.from}. The link compares the two and repairs ${flow.to} once it has caught up; keep it running.`,
   }));
-}
-
-/** Why a restore from the link's archive would bring deleted keys back, if it would. */
-export function undeletedInArchive(seen: PairedLink, record: LinkRecord): string | undefined {
-  const { from, to, topics } = record.flow;
-  const { partitions } = flowProgress(seen, record);
-  for (const topic of topics.filter(({ compacted }) => compacted)) {
-    const keys = sum(partitionsOf(topic).map((id) => partitions[id]?.repair?.undeleted ?? 0));
-    if (keys > 0)
-      return `${from} compacted away the tombstones of ${counted(keys, "key")} of ${topic.name} before they were archived, so a restore or a replica from ${to} would bring those keys back. Archive the topic again under a new prefix.`;
-  }
-  return undefined;
 }
 
 /** A drain can pass over a gap itself, after the move's checks. */

@@ -55,6 +55,7 @@ export class PartitionRepair {
   #comparing: { table: KeyTable; revision: number } | undefined;
   /** The range of hash positions that fitted in a table last time. */
   #width = POSITIONS;
+  #drain: { epoch: number; seenAtMs: number } | undefined;
 
   constructor(io: PartitionIo, resumed: PartitionProgress | undefined) {
     const { run, id, sides, repairer } = io;
@@ -75,7 +76,9 @@ export class PartitionRepair {
   }
 
   report(): Pick<PartitionProgress, "repair" | "repaired"> {
-    return { repair: this.#state, repaired: this.#repaired || undefined };
+    const epoch = this.#io.run.record.drainFor;
+    if (epoch !== undefined && epoch !== this.#drain?.epoch) this.#drain = { epoch, seenAtMs: Date.now() };
+    return { repair: { ...this.#state, drainSeenAtMs: this.#drain?.seenAtMs }, repaired: this.#repaired || undefined };
   }
 
   /** Call with each chunk before the flow writes it, so that the debt is journalled no later than the checkpoint. */

@@ -12,6 +12,10 @@ import { PartitionRepair } from "./partition.ts";
 const POLL_MS = 250;
 /** Each holds a table of keys. */
 const COMPARISONS_AT_ONCE = 2;
+/** Between the clocks of the two regions' pods. */
+const CLOCK_SLACK_MS = 60_000;
+/** Any longer, and someone may have lowered `delete.retention.ms` and raised it again meanwhile. */
+const RECENT_DRAIN_MS = 600_000;
 
 export interface RepairsIo {
   brokers: Record<Trouble["side"], Pipe>;
@@ -43,8 +47,8 @@ export class Repairs {
     if (topic.deleteRetentionMs === undefined) return;
     const watched = this.#topics.get(topic.name) ?? { sides: this.#sidesOf(topic) };
     this.#topics.set(topic.name, watched);
-    const isFirstCopy = !resumed && !topic.earlier;
-    if (isFirstCopy) watched.atStart ??= boundsOf(watched.sides, topic);
+    const mayTrustGaps = !resumed && (!topic.earlier || topic.drainedAtMs !== undefined);
+    if (mayTrustGaps) watched.atStart ??= boundsOf(watched.sides, topic);
     const repair = new PartitionRepair(
       {
         run: this.#run,
@@ -54,7 +58,7 @@ export class Repairs {
         repairer,
         sides: watched.sides,
         onlyOnTarget: () => [...this.#io.foreign(id), ...(this.#io.undiverted()[id] ?? [])],
-        areHarmless: async (to) => isFirstCopy && this.#isWithinFirstCopy(topic, id, to, await watched.atStart),
+        areHarmless: async (to) => mayTrustGaps && this.#areHarmless(topic, id, to, await watched.atStart),
       },
       resumed,
     );
@@ -88,14 +92,17 @@ export class Repairs {
   }
 
   /**
-   * A tombstone stays for `delete.retention.ms` after the values before it have gone. So a copy into an empty
-   * partition that is quicker than that cannot take a value and then miss its tombstone.
+   * A tombstone stays for `delete.retention.ms` after the values before it have gone. So none is missing from what was
+   * written since a recent drain, and a quicker copy into an empty partition cannot take a value and miss its tombstone.
    */
-  #isWithinFirstCopy(topic: FlowTopic, id: PartitionId, to: number, atStart: BothBounds | undefined): boolean {
+  #areHarmless(topic: FlowTopic, id: PartitionId, to: number, atStart: BothBounds | undefined): boolean {
     const [source, target] = [atStart?.source[id], atStart?.target[id]];
-    if (!source || !target) return false;
+    if (!source || !target || to > source.end) return false;
+    const { deleteRetentionMs = 0, drainedAtMs } = topic;
+    if (drainedAtMs !== undefined)
+      return Math.abs(Date.now() - drainedAtMs) < Math.min(deleteRetentionMs - CLOCK_SLACK_MS, RECENT_DRAIN_MS);
     const wasEmpty = target.end <= (this.#run.record.flow.cut[id] ?? 0);
-    return wasEmpty && to <= source.end && performance.now() - this.#startedMs < (topic.deleteRetentionMs ?? 0);
+    return wasEmpty && performance.now() - this.#startedMs < deleteRetentionMs;
   }
 
   #sidesOf(topic: FlowTopic): Sides {

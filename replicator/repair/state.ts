@@ -12,6 +12,8 @@ export const repairStateSchema = z.object({
   claimed: offsetSchema,
   /** On an archive, which takes no repairs: how many deleted keys it still has a value for. */
   undeleted: z.int().optional(),
+  /** When the pod learnt of the last drain. The application can write to the target only after that. */
+  drainSeenAtMs: z.number().optional(),
 });
 export type RepairState = z.infer<typeof repairStateSchema>;
 

@@ -9,6 +9,7 @@ import { Fetcher } from "../../brokers/kafka/wire/fetcher.ts";
 import { Producer } from "../../brokers/kafka/wire/producer.ts";
 import { bodyOf, CODEC, encodeRecords, keyAndValueIn } from "../../brokers/kafka/wire/records.ts";
 import { range } from "../../common/collections.ts";
+import { DAY_MS } from "../../common/duration.ts";
 import { acceptanceOf } from "../../operator/link/topics.ts";
 import { MAX_SLOTS } from "../../replicator/repair/key-table.ts";
 import { waitFor } from "../sandbox/process.ts";
@@ -68,6 +69,40 @@ async function append(link: KafkaLink, on: "a" | "b", keys: string[], value: str
 async function foreignIn(link: KafkaLink) {
   return Object.values((await link.progress()).partitions).flatMap(({ standby }) => standby.foreign);
 }
+
+describe.concurrent("after a planned move, with the source compacted before copying resumes", () => {
+  async function moved(context: TestContext, deleteRetentionMs: number) {
+    const link = await kafkaLink(context, { configs: { ...EAGER, "delete.retention.ms": deleteRetentionMs } });
+    await put(link, "a", { k1: "v1", k2: "v1" });
+    await link.start();
+    await link.drain();
+    await link.turnTo("b");
+    await put(link, "b", { k1: "v2", k2: null });
+    await put(link, "b", { k1: "v3" });
+    return link;
+  }
+
+  test("nothing is compared while no tombstone can have gone", async (context) => {
+    const link = await moved(context, DAY_MS);
+    const isCompacted = async () => {
+      await put(link, "b", { roll: "roll" });
+      return !(await link.values("b")).includes("v2");
+    };
+    await waitFor("the cleaner", isCompacted, 90_000);
+    await link.start();
+    await link.untilCaughtUp();
+    expect((await link.progress()).partitions[`${link.topic}/0`]?.repair?.revision).toBe(0);
+    await expectTables(link, { k1: "v3" });
+  });
+
+  test("a deletion whose tombstone has gone still takes effect", async (context) => {
+    const link = await moved(context, 100);
+    await untilCleaned(link, "b", ["k2"]);
+    await link.start();
+    await untilRepaired(link);
+    await expectTables(link, { k1: "v3" });
+  });
+});
 
 describe.concurrent("after a forced move", () => {
   test("repairs that no journal shows are counted once, and stay on their side through further moves", async (context) => {
