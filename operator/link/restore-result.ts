@@ -8,6 +8,7 @@ import type { FlowProgress } from "../../replicator/progress.ts";
 import { type Outcome, stalled, waiting } from "../kube/conditions.ts";
 import type { BrokerFacts } from "../side.ts";
 import { incarnationsOf } from "./from-archive.ts";
+import { deletionsMissedFrom } from "./missed-deletions.ts";
 import { holdsRecords } from "./topics.ts";
 
 interface Restoring {
@@ -120,6 +121,10 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
     return records > 0
       ? `Missing: ${counted(records, "record")} that expired meanwhile or that spec.skip gave up.`
       : undefined;
+  },
+
+  function undeleted({ record, source }) {
+    return deletionsMissedFrom(source, record.flow);
   },
 
   function otherIncarnations({ record, source }) {
