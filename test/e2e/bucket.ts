@@ -112,10 +112,12 @@ async function bucketStory(world: World<unknown>, context: TestContext, clients:
   expect(status?.blocked).toEqual([{ ...place, reason: "corruptSegment" }]);
   await sandbox.apply([archive.example(REPLICA, { skip: [place] })]);
   await untilLink(REPLICA, (it) => it?.state === "running" && it.records?.skipped === 3);
+  await untilLink(REPLICA, (it) => it?.dataAtRisk?.startsWith("unknown") === true && it.lagRecords === 0);
   expect(await clients.write(b, APPLICATION, 99)).toBe(false);
   sandbox.heal("a");
   await write(range(9, 12));
   await untilHolds("b", undamaged(12));
+  await world.untilCondition("ReplicationLink", REPLICA, "RecoveryPointMet", "True");
 
   await sandbox.kubectl(["delete", "drlink", ARCHIVE, REPLICA, "--timeout=120s"]);
   await clients.deleteTopic("a");
