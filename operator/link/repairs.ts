@@ -27,12 +27,14 @@ export function withDivergence(seen: TurnSeen, flow: Flow, name: string, strande
   const old = record.flow;
   const drains = progress.snapshots.filter(({ drained }) => drained === record.epoch);
   const wasDrained = drains.length >= record.settings.replicas && flow.from === old.to;
+  // The side that now serves kept keys that were purged from the other.
+  const keptPurged = record.purges?.some((it) => it.topic === name) ?? false;
   const ranges = groupBy(stranded, ({ partition }) => partition);
   const diverged: Record<PartitionId, Span[]> = { ...flow.diverged };
   for (const id of partitionsOf(topic)) {
     const checkpoint = progress.partitions[id];
     const wasOwed = isRepairOwed(old, id, checkpoint) || (checkpoint?.standby.foreign.length ?? 0) > 0;
-    if (wasDrained && !wasOwed && !ranges.has(id)) continue;
+    if (wasDrained && !keptPurged && !wasOwed && !ranges.has(id)) continue;
     const unrepaired = wasOwed && topic.earlier && flow.to === old.to ? (old.diverged?.[id] ?? []) : [];
     diverged[id] = [...unrepaired, ...(ranges.get(id) ?? []).map(({ from, to }) => ({ from, to }))];
   }

@@ -67,6 +67,22 @@ describe("while a repair is owed", () => {
   });
 });
 
+test.for([
+  { isCancelled: true, diverged: { "orders/0": [] } },
+  { isCancelled: false, diverged: undefined },
+])("a purge leaves a planned move a repair to make only if it was cancelled: $isCancelled", (row) => {
+  const model = compacted();
+  Object.assign(model.a.topics.get("orders")?.bounds[0] ?? {}, { oldest: 20 });
+  model.pods.purges = { goneFromSource: { "orders/0": { below: 20, newestMs: 1 } }, logStarts: 20 };
+  model.run(8);
+  const seenBy = model.link.status?.purges?.[0]?.seenTime ?? expect.unreachable();
+  if (row.isCancelled) model.editLink({ cancelPurges: [{ topic: "orders", seenBy }] });
+  model.run(8);
+  model.edit({ active: "b", epoch: 2 });
+  model.runUntil(() => model.linkRecord(model.a)?.flow.from === "b");
+  expect(model.linkRecord(model.a)?.flow.diverged).toEqual(row.diverged);
+});
+
 test("repairs are counted, also after the link has turned", () => {
   const model = compacted();
   model.pods.checkpoint = { repaired: 7 };
