@@ -13,13 +13,14 @@ import type { Cursor } from "./progress.ts";
 import { divertedTo, isOwed, mayDivert, readPartition, topicOfRange } from "./ranges.ts";
 import type { Run } from "./run.ts";
 import { consumedOffsets } from "./start.ts";
-import { recoveryWriting, topicRef } from "./writers.ts";
+import { recoveryWriting, topicOf, topicRef } from "./writers.ts";
 
 const RANGES_AT_ONCE = 8;
 /** Each round may hold a window of keys. */
 const ROUNDS_AT_ONCE = 4;
 /** After a round that got nowhere, as while a transaction is open on the old side. */
 const IDLE_MS = 1000;
+const RECHECK_MS = 250;
 
 /** By partition, the stranded ranges that are not wholly delivered or diverted. */
 export function unrecovered(ranges: Stranded[], cursors: Record<string, Cursor>): Record<PartitionId, Span[]> {
@@ -50,7 +51,7 @@ export class Recovery {
   /** By range, how to read its cursor. */
   readonly #cursors: Map<string, () => Cursor>;
   readonly #rounds = new Set<Promise<void>>();
-  /** A partition is in one round at a time, which keeps its ranges in order. */
+  /** A partition is written by one round at a time, which keeps its ranges in order and its lane in the sink their own. */
   readonly #busy = new Set<PartitionId>();
   readonly #fewRanges = pLimit(RANGES_AT_ONCE);
   readonly #fewRounds = pLimit(ROUNDS_AT_ONCE);
@@ -75,6 +76,20 @@ export class Recovery {
     }
     this.#serving.broker.useLogin(serving.login);
     this.#startRounds(this.#serving);
+  }
+
+  /**
+   * Resolves once a copy that is appended to this partition of the standby can cost it no stranded record. Compaction
+   * would remove one that has the copy's key, and a cap on size the oldest.
+   */
+  async untilSafeToAppend(partition: PartitionId): Promise<void> {
+    const run = this.#run;
+    const atRisk = run.record.stranded
+      .filter((range) => range.partition === partition && isOwed(range))
+      .filter(({ capped }) => capped || topicOf(run.record, partition)?.compacted);
+    const isOpen = (range: Stranded): boolean =>
+      !this.#isDone(range) && run.record.stranded.some(({ id }) => id === range.id);
+    while (atRisk.some(isOpen) && !run.stopped()) await run.wait(RECHECK_MS);
   }
 
   retryNow(): void {
@@ -111,20 +126,29 @@ export class Recovery {
     return this.#cursorOf(range.id)?.needsTopic === true && !divertedTo(this.#run.record, range);
   }
 
+  /** Whether a round can take these, which are the open ranges of one partition. */
+  #isReady(inTurn: Stranded[]): boolean {
+    const [first] = inTurn;
+    return (
+      first !== undefined && !this.#awaitsTopic(first) && !inTurn.flatMap(writtenBy).some((it) => this.#busy.has(it))
+    );
+  }
+
   #startRounds(serving: Serving): void {
     if (this.#run.stopped() || this.#run.paused()) return;
-    const open = this.#ranges.filter((range) => !this.#busy.has(range.partition) && !this.#isDone(range));
-    const ready = [...groupBy(open, ({ partition }) => partition).values()].flatMap((inTurn) =>
-      inTurn[0] && this.#awaitsTopic(inTurn[0]) ? [] : inTurn,
-    );
-    for (const [name, ranges] of groupBy(ready, topicOfRange)) {
+    const open = this.#ranges.filter((range) => !this.#isDone(range));
+    for (const [name, ofTopic] of groupBy(open, topicOfRange)) {
+      const ranges = [...groupBy(ofTopic, ({ partition }) => partition).values()]
+        .filter((it) => this.#isReady(it))
+        .flat();
       const topic = this.#run.record.flow.topics.find((it) => it.name === name);
-      if (!topic) continue;
-      for (const { partition } of ranges) this.#busy.add(partition);
+      if (!topic || ranges.length === 0) continue;
+      const written = ranges.flatMap(writtenBy);
+      for (const partition of written) this.#busy.add(partition);
       const work = (): Promise<void> => this.#round(serving, topic, ranges);
       const round = (ranges.some(({ inOrder }) => inOrder) ? this.#fewRounds(work) : work()).then(() => {
         this.#rounds.delete(round);
-        for (const { partition } of ranges) this.#busy.delete(partition);
+        for (const partition of written) this.#busy.delete(partition);
         this.#startRounds(serving);
       });
       this.#rounds.add(round);
@@ -229,12 +253,17 @@ export class Recovery {
   }
 }
 
+/** The partitions of the serving side that a range may write to. */
+function writtenBy({ partition, into }: Stranded): PartitionId[] {
+  return [partition, partitionId(into, splitPartitionId(partition).index)];
+}
+
 function firstCursor(range: Stranded, oldest: number, consumed: number): Cursor {
   const { from, to, maybeConsumed, resumes } = range;
   const gone = Math.max(0, Math.min(to, oldest) - from);
   const next = Math.min(to, Math.max(from, oldest, maybeConsumed ? consumed : 0));
   const cursor = { next, copied: 0, dropped: 0, skipped: 0, stamp: next === from ? resumes?.stamp : undefined };
   // Streams purges what it has processed. Anything else that has gone may not have been consumed first, and is lost.
-  const wasPurged = !maybeConsumed && isRepartitionTopic(topicOfRange(range));
+  const wasPurged = !maybeConsumed && isOwed(range) && isRepartitionTopic(topicOfRange(range));
   return wasPurged ? { ...cursor, vacant: gone } : { ...cursor, dropped: gone };
 }

@@ -138,9 +138,10 @@ function rightsScope(record: LinkRecord): string[] {
 
 function divertedTopicChanges(seen: PairedLink, record: LinkRecord): Action[] {
   if (!record.diverted) return [];
+  const progress = flowProgress(seen, record);
   return [
-    ...makeDivertedTopics(seen.pair, record, flowProgress(seen, record)),
-    ...deleteDivertedTopics(seen.pair, record),
+    ...makeDivertedTopics(seen.pair, record, progress),
+    ...deleteDivertedTopics(seen.pair, record, progress.snapshots),
   ];
 }
 

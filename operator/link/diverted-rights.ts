@@ -25,11 +25,20 @@ export function readersOf(facts: BrokerFacts, topic: string): string[] {
 }
 
 /** What Understudy has given on a topic of diverted records. A grant to anyone else is an administrator's own. */
-export function repeatedGrants(facts: BrokerFacts, { topic, readers }: Diverted): Grant[] {
+function repeatedGrants(facts: BrokerFacts, { topic, readers }: Diverted): Grant[] {
   const name = divertedTopic(topic);
   return grantsOn(facts, name).filter(
     ({ user, right, resource }) => resource === name && right !== "write" && readers.includes(user),
   );
+}
+
+/** Whether any of those, or a replicator's, is still to be taken. The link forgets the topic only afterwards. */
+export function hasGrantsLeft(facts: BrokerFacts, entry: Diverted): boolean {
+  const name = divertedTopic(entry.topic);
+  const isReplicator = replicatorsOn(facts);
+  const isReplicators = (grant: Grant): boolean =>
+    grant.resource === name && readsOrWrites(grant) && isReplicator(grant.user);
+  return repeatedGrants(facts, entry).length > 0 || managedGrantsNear(facts, [name]).some(isReplicators);
 }
 
 /** Denials are repeated too, or someone who may read every topic but the original could read its records here. */

@@ -1,17 +1,17 @@
 import type { Topic, Traits } from "../../brokers/broker.ts";
-import { divertedTopic, isDivertedTopic } from "../../brokers/diverted-topics.ts";
-import { partitionId } from "../../brokers/offsets.ts";
+import { divertedTopic, isDivertedTopic, keptDivertedTopics } from "../../brokers/diverted-topics.ts";
+import { partitionId, splitPartitionId } from "../../brokers/offsets.ts";
 import { unique } from "../../common/collections.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { digest } from "../../common/json.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
 import type { Diverted, Flow, LinkRecord, Stranded } from "../../replicator/link-record.ts";
-import type { FlowProgress } from "../../replicator/progress.ts";
+import type { FlowProgress, Snapshot } from "../../replicator/progress.ts";
 import { isOwed, topicOfRange } from "../../replicator/ranges.ts";
 import type { Action } from "../decision.ts";
 import { type Outcome, stalled } from "../kube/conditions.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../side.ts";
-import { readersOf, repeatedGrants } from "./diverted-rights.ts";
+import { hasGrantsLeft, readersOf } from "./diverted-rights.ts";
 import { hasLookedFor, holdsRecords, specOf } from "./topics.ts";
 
 /**
@@ -137,7 +137,7 @@ function stepOf(seen: DivertedSeen, record: LinkRecord, before: Diverted): Step 
   const isSeen = (facts: BrokerFacts): boolean => hasLookedFor(facts, [name]) && !facts.topics.get(name)?.unknown;
   if (!seen.isCurrent || !both.every(isSeen)) return { entry };
   if (state === "removing") {
-    const remains = both.some((facts) => facts.topics.has(name) || repeatedGrants(facts, entry).length > 0);
+    const remains = both.some((facts) => facts.topics.has(name) || hasGrantsLeft(facts, entry));
     return remains || record.flow.topics.some((it) => it.name === name) ? { entry } : {};
   }
   if (isFilling(journalled, topic) || isFilling(record, topic) || record.drainFor !== undefined) return { entry };
@@ -170,23 +170,45 @@ export function makeDivertedTopics(pair: Pair, record: LinkRecord, progress: Flo
   const asked = new Set(askedFor(record, progress));
   return (record.diverted ?? []).flatMap(({ topic, state }): Action[] => {
     const name = divertedTopic(topic);
-    if (state !== "held" || !asked.has(topic) || !facts || !broker || !hasLookedFor(facts, [name])) return [];
-    const [original, existing] = [facts.topics.get(topic)?.value, facts.topics.get(name)];
-    if (!original || existing?.unknown || (existing?.value?.partitions ?? 0) >= original.partitions) return [];
+    if (state !== "held" || !facts || !broker || !hasLookedFor(facts, [name])) return [];
+    const [original, found] = [facts.topics.get(topic)?.value, facts.topics.get(name)];
+    if (!original || found?.unknown) return [];
+    const existing = found?.value;
+    const partitions = Math.max(asked.has(topic) ? original.partitions : 0, existing?.partitions ?? 0);
+    // A consumer or a person may have made it first, with the broker's defaults.
+    const needsSettings = existing && losesRecords(existing) && !facts.info.cannotManage?.settings;
+    if (partitions === (existing?.partitions ?? 0) && !needsSettings) return [];
     const { standbySettings, divertedSettings } = broker.traits;
     const settings = { ...standbySettings(original.settings, undefined), ...divertedSettings };
-    return [{ do: "ensureTopic", on, topic: { ...specOf(original), name, retentionMs: FOREVER_MS, settings } }];
+    return [
+      { do: "ensureTopic", on, topic: { ...specOf(original), name, partitions, retentionMs: FOREVER_MS, settings } },
+    ];
   });
 }
 
-/** Deletes those that have been dealt with, once no replicator is told to copy them. */
-export function deleteDivertedTopics(pair: Pair, { diverted = [], flow }: LinkRecord): Action[] {
-  const pinned = new Set(flow.topics.map(({ name }) => name));
-  const names = diverted.filter(({ state }) => state === "removing").map(({ topic }) => divertedTopic(topic));
+function losesRecords({ retentionMs = FOREVER_MS, compacted, capped }: Topic): boolean {
+  return retentionMs < FOREVER_MS || compacted === true || capped === true;
+}
+
+/** Those that the pods copy, or soon will. One that has been dealt with counts until every pod has let go of it. */
+export function divertedInUse({ diverted = [], flow, settings }: LinkRecord, snapshots: Snapshot[]): string[] {
+  const kept = keptDivertedTopics(diverted);
+  if (kept.length === diverted.length) return kept;
+  const reported = snapshots
+    .filter(({ ordinal }) => ordinal < settings.replicas)
+    .flatMap(({ partitions }) => Object.keys(partitions).map((id) => splitPartitionId(id).topic));
+  const used = new Set([...kept, ...flow.topics.map(({ name }) => name), ...reported]);
+  return diverted.map(({ topic }) => divertedTopic(topic)).filter((name) => used.has(name));
+}
+
+/** Deletes those that have been dealt with, and are no longer in use. */
+export function deleteDivertedTopics(pair: Pair, record: LinkRecord, snapshots: Snapshot[]): Action[] {
+  const inUse = new Set(divertedInUse(record, snapshots));
+  const names = (record.diverted ?? []).map(({ topic }) => divertedTopic(topic)).filter((name) => !inUse.has(name));
   return pair.flatMap(({ name: on, facts }) =>
     names.flatMap((name): Action[] => {
       const id = facts?.topics.get(name)?.value?.id;
-      return id === undefined || pinned.has(name) ? [] : [{ do: "deleteTopic", on, name, id }];
+      return id === undefined ? [] : [{ do: "deleteTopic", on, name, id }];
     }),
   );
 }

@@ -1,10 +1,5 @@
 import type { Grant, Login } from "../../brokers/broker.ts";
-import {
-  divertedTopic,
-  isDivertedTopic,
-  keptDivertedTopics,
-  legacyDivertedTopic,
-} from "../../brokers/diverted-topics.ts";
+import { divertedTopic, isDivertedTopic, legacyDivertedTopic } from "../../brokers/diverted-topics.ts";
 import { unique } from "../../common/collections.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import type { Action } from "../decision.ts";
@@ -21,8 +16,9 @@ import {
   recoveryPrefix,
 } from "../remote/credentials.ts";
 import { copiesNatively, type Side, writerGrants } from "../side.ts";
+import { divertedInUse } from "./diverted.ts";
 import { modeOf } from "./modes.ts";
-import type { PairedLink } from "./seen.ts";
+import { flowProgress, type PairedLink } from "./seen.ts";
 import { isWanted } from "./topics.ts";
 
 function grantsOn({ facts }: Side, patterns: string[], isHolder: (user: string) => boolean): Grant[] {
@@ -99,8 +95,9 @@ export function replicatorRights(
   const copied = (open?.flow.topics ?? [])
     .map(({ name }) => name)
     .filter((name) => open && isWanted({ ...open, spec: seen.link.spec }, name));
-  // Given before such a topic is made, so that no pod is turned away from it.
-  const topics = unique([...copied, ...keptDivertedTopics(open?.diverted)]);
+  // Given before such a topic is made and taken after the pods have left it, so that none is turned away.
+  const inUse = open?.diverted ? divertedInUse(open, flowProgress(seen, open).snapshots) : [];
+  const topics = unique([...copied, ...inUse]);
   // Brokers that copy by themselves send positions back.
   const rights = on === open?.flow.to || isNative ? (["read", "write"] as const) : (["read"] as const);
   const recovering = on === open?.flow.from && open.stranded.length > 0;

@@ -40,6 +40,7 @@ export function strandedRange(
 ): Stranded {
   const { topic, index } = splitPartitionId(partition);
   const pinned = flow.topics.find(({ name }) => name === topic);
+  const found = serving.topics.get(topic)?.value;
   const policy = policyOfTopic(asked, topic, pinned?.compacted);
   return {
     id: `${flow.id}.${pinned?.join}:${partition}@${from}`,
@@ -49,7 +50,8 @@ export function strandedRange(
     into: policy === "deliver" ? topic : divertedTopic(topic),
     ...(policy === "inOrder" && { inOrder: { partitions: partitions ?? pinned?.partitions ?? 0 } }),
     maybeConsumed: false,
-    after: serving.topics.get(topic)?.value?.bounds[index]?.end,
+    after: found?.bounds[index]?.end,
+    ...(found?.capped && { capped: true }),
   };
 }
 

@@ -98,6 +98,23 @@ test.for([
   expect([model.linkRecord(model.a).diverted, model.linkRecord(model.a).apart]).toEqual([undefined, undefined]);
 });
 
+test("the pods keep their rights, and the topic stays, until they have let go of it", () => {
+  const model = withDiverted();
+  const copiers = (side: Region) => grantsOnDiverted(side).filter(({ user }) => user.startsWith("repl-from")).length;
+  const isCopied = () => model.linkRecord(model.a).flow.topics.some(({ name }) => name === DIVERTED);
+  order(model, "discard");
+  model.runUntil(() => !isCopied());
+  expect([model.a, model.b].map((side) => [side.topics.has(DIVERTED), copiers(side)])).toEqual([
+    [true, 2],
+    [true, 1],
+  ]);
+});
+
+test("a topic of that name that someone made first is set to keep its records", () => {
+  const model = withDiverted((it) => it.b.createTopic(DIVERTED, { retentionMs: 1000 }));
+  expect([model.a, model.b].map((it) => it.topics.get(DIVERTED)?.retentionMs)).toEqual([FOREVER_MS, FOREVER_MS]);
+});
+
 test("an order that is left in the spec does not match records that are diverted later", () => {
   const model = withDiverted();
   order(model, "discard");

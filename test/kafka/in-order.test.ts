@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext, test } from "vitest";
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import { connectPipe } from "../../brokers/drivers.ts";
 import { sortStranded } from "../../brokers/kafka/stranded/sorter.ts";
 import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
@@ -125,6 +126,45 @@ test.concurrent("two stranded records in each of many partitions all arrive, or 
   expect(await recover(link)).toMatchObject({ stranded: 200, recovered: 200, diverted: 100 });
   expect(await link.values("b", link.topic, 99)).toEqual(["other99=new", "k99=s0"]);
   expect(await divertedOn(link, "b", 99)).toEqual(["other99=s1"]);
+});
+
+test.concurrent.for([{ "cleanup.policy": "compact" }, { "retention.bytes": "1000000" }] as Record<string, string>[])(
+  "under %o nothing is copied onto stranded records, which it could remove, until they are recovered",
+  async (configs, context) => {
+    const link = await parted(context, { configs });
+    await link.a.client.produce(link.topic, keyed(["k1=s0"]));
+    await link.b.client.produce(link.topic, keyed(["k1=new"]));
+    await link.turnTo("b", "inOrder");
+    await link.start();
+    await link.untilSnapshot(
+      "a wait of some seconds",
+      ({ recoveries, measures }) =>
+        Object.values(recoveries)[0]?.needsTopic && measures?.lagRecords === 1 && measures.lagSeconds > 5,
+    );
+    expect(await link.values("a")).toEqual(["k0=copied", "k1=s0"]);
+    await link.untilRecovered();
+    await link.untilCaughtUp();
+    expect([(await link.values("a")).at(-1), await divertedOn(link, "b")]).toEqual(["k1=new", ["k1=s0"]]);
+  },
+);
+
+test.concurrent("a topic and its diverted records, stranded together, are both recovered whole", async (context) => {
+  const link = await parted(context);
+  const { a, b, topic } = link;
+  await a.client.produce(topic, keyed(["k1=s0"]));
+  await b.client.produce(topic, keyed(["k1=new"]));
+  await recover(link);
+  await link.reconcile();
+  await link.drain();
+  await link.stopPods();
+  await b.client.produce(divertedTopic(topic), keyed(["k2=diverted", "k3=diverted"]));
+  await b.client.produce(topic, keyed(["k4=s1", "k5=s2"]));
+  await a.client.produce(topic, keyed(["k4=new"]));
+  await link.turnTo("a", "inOrder");
+  await link.start();
+  await link.untilRecovered();
+  expect((await divertedOn(link, "a")).sort()).toEqual(["k1=s0", "k2=diverted", "k3=diverted", "k4=s1"]);
+  expect((await link.values("a")).slice(-2)).toEqual(["k4=new", "k5=s2"]);
 });
 
 /** The parts of a recovery, for a test to drive by hand. */

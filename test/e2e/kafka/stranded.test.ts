@@ -15,6 +15,7 @@ const world = useSharedSandbox();
 
 const NAME = "tills";
 const [SALES, PRICES, REPARTITION] = ["till-sales", "till-prices", "till-totals-repartition"];
+const PROBE = "till-probes";
 const LOGIN = { username: "till", password: PASSWORD };
 
 test("stranded records are delivered or diverted, and the diverted outlast a failback until a person deals with them", {
@@ -32,6 +33,7 @@ test("stranded records are delivered or diverted, and the diverted outlast a fai
 
   await Promise.all([
     a.createTopic(SALES),
+    a.createTopic(PROBE),
     a.createTopic(PRICES, { configs: { "cleanup.policy": "compact" } }),
     a.createTopic(REPARTITION),
     ...[a, b].map((side) => side.createUser(LOGIN.username, PASSWORD)),
@@ -47,6 +49,16 @@ test("stranded records are delivered or diverted, and the diverted outlast a fai
 
   await sandbox.patch("ReplicationLink", NAME, { spec: { paused: { reason: "to strand records" } } });
   await untilLink(({ state }) => state === "paused");
+  // The pod obeys a moment after the link says so. A record that stays uncopied shows that it has.
+  await waitFor(
+    "the pod to pause",
+    async () => {
+      await a.produce(PROBE, keyed(["probe"]));
+      return ((await sandbox.get<Link>("ReplicationLink", NAME))?.status?.lagSeconds ?? 0) >= 3;
+    },
+    60_000,
+  );
+  const uncopied = (await a.read(PROBE)).length - (await b.read(PROBE)).length;
   await a.produce(SALES, keyed(["k1=stranded", "k2=stranded", "no key"]));
   await a.produce(PRICES, keyed(["tea=stranded"]));
   await a.produce(REPARTITION, keyed(["r=processed", "r=processed too", "r=in transit"]));
@@ -58,7 +70,14 @@ test("stranded records are delivered or diverted, and the diverted outlast a fai
   await plan.untilProtected();
 
   const { status } = await untilLink(({ diverted = [] }) => diverted.filter(({ id }) => id).length === 3);
-  expect(status?.records).toMatchObject({ stranded: 5, delivered: 2, diverted: 3, lost: 0, waiting: 0, dropped: 0 });
+  expect(status?.records).toMatchObject({
+    stranded: 5 + uncopied,
+    delivered: 2 + uncopied,
+    diverted: 3,
+    lost: 0,
+    waiting: 0,
+    dropped: 0,
+  });
   expect(valuesOf(await b.read(SALES))).toEqual(["k1=new", "k2=stranded", "no key"]);
   expect(await readAsTill("b", divertedTopic(SALES))).toEqual(["k1=stranded"]);
   expect(await plugin(`status ${NAME}`)).toContain(divertedTopic(SALES));
@@ -81,6 +100,10 @@ test("stranded records are delivered or diverted, and the diverted outlast a fai
     expect((await side.topics()).filter((name) => name.startsWith(divertedTopic("till-")))).toEqual([]);
     expect(await side.acls({ name: divertedTopic(SALES), user: LOGIN.username })).toEqual([]);
   }
+
+  expect(await sandbox.kubectl(["get", "events", `--field-selector=involvedObject.name=${NAME}`])).not.toContain(
+    "Forbidden",
+  );
 
   // The first release left its diverted records under this name, perhaps on the standby alone.
   await b.createTopic(`${SALES}.stranded`);
