@@ -68,6 +68,8 @@ const strandedSchema = z.object({
   maybeConsumed: z.boolean(),
   /** Set if those that break no key's order go to their own topic instead. It had `partitions` when the sides parted. */
   inOrder: z.object({ partitions: z.int() }).optional(),
+  /** Set if the topic is capped by size, so that newer copies could push them out. */
+  capped: z.literal(true).optional(),
   /** Set if they were diverted before, and are now read from a partition of the same number in this topic. */
   reads: z.object({ side: z.enum(["source", "target"]), topic: z.string(), id: z.string() }).optional(),
   /** When the range was listed, the end of the partition that delivered records go to. */

@@ -210,7 +210,7 @@ export class Pipeline {
     this.update(this.#orders);
     run.log.info({ flow: flow.id, from: flow.from, to: flow.to, partitions: own.length }, "copying");
     await Promise.all([
-      ...Object.values(copies).map((copy) => copy.run()),
+      ...Object.entries(copies).map(([id, copy]) => this.#recovery.untilSafeToAppend(id).then(() => copy.run())),
       this.#repairs.run(),
       following?.run() ?? keepSurveying(run, this.#sink),
       this.#watchPurges(checkpoints),

@@ -1,3 +1,4 @@
+import { divertedTopic } from "../../brokers/diverted-topics.ts";
 import { sameJson } from "../../common/json.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
 import { type Flow, type FlowTopic, type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
@@ -204,8 +205,11 @@ function withoutLeavers(seen: PairedLink, { stranded, diverted }: LinkRecord, fl
   const leavers = flow.topics
     .map(({ name }) => name)
     .filter((name) => !isWanted({ spec: seen.link.spec, stranded, diverted }, name))
-    .filter((name) =>
-      seen.pair.every((side) => copiesNatively(side) || replicatorGrantsHeld(seen, side, [name]).length === 0),
+    .filter(
+      (name) =>
+        // A topic of diverted records has an entry of its own, which lasts until those rights are taken.
+        diverted?.some(({ topic }) => divertedTopic(topic) === name) ||
+        seen.pair.every((side) => copiesNatively(side) || replicatorGrantsHeld(seen, side, [name]).length === 0),
     );
   return withoutTopics(flow, new Set(leavers));
 }
