@@ -86,7 +86,11 @@ const flowStatus = z.object({
     .describe(
       "Records on the source that the target has not acknowledged. On Pulsar a producer's batch counts as one. Absent if unknown.",
     ),
-  lagSeconds: count.optional().describe("The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if unknown."),
+  lagSeconds: count
+    .optional()
+    .describe(
+      "The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if unknown.",
+    ),
   dataAtRisk: z.string().optional().describe("What a forced failover would leave behind right now."),
   dispatchBacklog: count
     .optional()
