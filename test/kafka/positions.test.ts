@@ -286,9 +286,13 @@ test.concurrent("on a compacted topic, a second loss before recovery leaves each
   await a.client.produce(topic, [{ key: "k", value: "old" }]);
   await b.client.produce(topic, [{ key: "k", value: "new" }]);
   await link.turnTo("b", "deliver");
-  expect(link.record().stranded).toMatchObject([{ into: divertedTopic(topic) }]);
+  const { stranded } = link.record();
+  expect(stranded).toMatchObject([{ into: divertedTopic(topic) }]);
+  // A pod copies past a range only if it was listed after the pod began, as a record written to the standby is.
+  await link.order({ stranded: [] });
   await link.start();
   await link.untilCaughtUp();
+  await link.order({ stranded });
   await link.turnTo("a");
   await link.start();
   await link.drain();
