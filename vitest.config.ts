@@ -20,7 +20,7 @@ const SETUPS = {
 } satisfies Record<string, TestProjectInlineConfiguration["test"]>;
 
 function setupOf(file: string): keyof typeof SETUPS {
-  if (tierOf(file) === "quick")
+  if (tierOf(file) === "quick" || file.startsWith("failover/"))
     return readFileSync(inRepository(`test/${file}`), "utf8").includes("vi.mock(") ? "mocked" : "unit";
   if (file.startsWith("e2e/kafka/")) return "sharedSandbox";
   return /^(e2e|pulsar|simulation)\//.test(file) ? "alone" : "components";

@@ -1,4 +1,4 @@
-/** `quick` starts no server, `main` is each main path on real components, and `full` is the rest. */
+/** `quick` starts no server, `main` is the modelled moves and each main path on real components, and `full` is the rest. */
 export type Tier = "quick" | "main" | "full";
 
 /** Folders whose tests start a server or take long, unless a file's suffix says otherwise. */
@@ -19,6 +19,8 @@ const FULL_FOLDERS = [
 /** Files that have no suffix, and differ from their folder. */
 const BY_NAME: Record<Tier, string[]> = {
   quick: [
+    "failover/first-apply",
+    "failover/transcripts",
     "install/dependencies",
     "install/node-options",
     "kafka/zone-rules",
@@ -54,5 +56,8 @@ export function tierOf(file: string): Tier {
   const name = file.replace(/\.test\.ts$/, "");
   const tiers = Object.keys(BY_NAME) as Tier[];
   const chosen = tiers.find((tier) => name.endsWith(`.${tier}`) || BY_NAME[tier].includes(name));
-  return chosen ?? (FULL_FOLDERS.some((folder) => file.startsWith(`${folder}/`)) ? "full" : "quick");
+  if (chosen) return chosen;
+  // The modelled moves start no server, but together they take minutes of processor time.
+  if (file.startsWith("failover/")) return "main";
+  return FULL_FOLDERS.some((folder) => file.startsWith(`${folder}/`)) ? "full" : "quick";
 }

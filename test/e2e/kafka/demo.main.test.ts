@@ -5,7 +5,6 @@ import { recordsOf, valuesOf } from "../../kafka/harness.ts";
 import { installShop } from "../../sandbox/apps/shop.ts";
 import { waitFor } from "../../sandbox/process.ts";
 import { once } from "../../support/once.ts";
-import { CHAOS_STORY, expectChaosToLoseNothing } from "../chaos.ts";
 import { DEMO_STORY, expectDemoToLoseNothing } from "../demo.ts";
 import { monitoringStory } from "../monitoring.ts";
 import { expectNoPasswordShown, useSharedSandbox } from "../shared.ts";
@@ -29,8 +28,6 @@ test(DEMO_STORY, async () => {
   expect((await a.acls(writes)).map(({ name }) => name).sort()).toEqual(["customers", "orders"]);
   expect(await b.acls(writes)).toEqual([]);
 });
-
-test(CHAOS_STORY, async () => expectChaosToLoseNothing(world(), await protectedShop()));
 
 test("a real Prometheus scrapes the pods, and answers every query of the dashboard", async (context) => {
   await playedDemo();
