@@ -2,15 +2,21 @@ import type { Group } from "../../brokers/groups.ts";
 import { coveredBy } from "../../common/patterns.ts";
 import { listed } from "../../common/text.ts";
 import { selects } from "../../common/topic-selection.ts";
+import type { Plan } from "../../crds/schema/plan.ts";
 import type { LinkRecord } from "../../replicator/link-record.ts";
 import { otherSide, sideNamed } from "../side.ts";
 import { groupsOn, groupsReading, withoutPosition } from "./groups.ts";
 import { consumedTopics, readersOn } from "./link-readers.ts";
 import { modeOf } from "./modes.ts";
-import type { Risk } from "./risks.ts";
+import { isWaived, type Risk } from "./risks.ts";
 import type { PairedLink } from "./seen.ts";
 
 export const GROUPS_UNKNOWN = "GroupsUnknown";
+const POSITION_MISSING = "PositionMissing";
+
+export function isPositionWaived(plan: Plan | undefined, group: string): boolean {
+  return isWaived(plan, { reason: POSITION_MISSING, subject: group });
+}
 
 /** The groups that read a link's topics and would not resume rightly after a move. */
 export function groupRisks(seen: PairedLink, record: LinkRecord): Risk[] {
@@ -56,15 +62,18 @@ function risksOf({ link, pair }: PairedLink, record: LinkRecord, group: Group, t
 }
 
 /** Where nothing is copied, only the operator gives groups their positions, and the standby may not let it. */
-function refusedPositions({ link, pair }: PairedLink, record: LinkRecord): Risk[] {
+function refusedPositions({ link, pair, plan }: PairedLink, record: LinkRecord): Risk[] {
   const standby = otherSide(pair, record.serving);
   const failure = standby.facts?.groups?.value?.fillFailure;
-  if (modeOf(link).copies || !standby.facts || !groupsOn(standby) || failure === undefined) return [];
-  return withoutPosition(standby.facts, readersOn(sideNamed(pair, record.serving), link, record)).map(
-    ({ group, topics }) => ({
-      reason: "PositionMissing",
-      subject: group,
-      message: `Group ${group} has no position in ${listed(topics)} on ${standby.name}, and would skip what is written there before it joins. ${failure} The administrator needs Read on the group and its topics.`,
-    }),
+  if (modeOf(link).copies || !standby.facts || !groupsOn(standby)) return [];
+  const cure = `${failure ? `${failure} ` : ""}The administrator needs Read on the group and its topics.`;
+  // A waived group's position is not asked for until a move, so no failure shows for it.
+  const readers = readersOn(sideNamed(pair, record.serving), link, record).filter(
+    ({ group }) => failure !== undefined || isPositionWaived(plan, group),
   );
+  return withoutPosition(standby.facts, readers).map(({ group, topics }) => ({
+    reason: POSITION_MISSING,
+    subject: group,
+    message: `Group ${group} has no position in ${listed(topics)} on ${standby.name}, and would skip what is written there before it joins. ${cure}`,
+  }));
 }

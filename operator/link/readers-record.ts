@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Reader } from "../../brokers/groups.ts";
 import { entryValue } from "../../brokers/journal.ts";
 import { fitsIn } from "../../brokers/packing.ts";
 import { sameJson } from "../../common/json.ts";
@@ -32,13 +31,9 @@ export function readersRecordOn({ facts }: Side, link: Link): ReadersRecord | un
   return entryValue(facts?.control.get(keyFor(link)), readersRecordSchema);
 }
 
-export function canJournal(readers: Reader[]): boolean {
-  return fitsIn(SHARE_OF_ENTRY, readers);
-}
-
 export function journalReaders(side: Side, link: Link, record: ReadersRecord): Action[] {
   const before = readersRecordOn(side, link);
   if (before ? sameJson(record, before) : record.readers.length === 0 && record.source === side.name) return [];
   const key = keyFor(link);
-  return canJournal(record.readers) ? [overwrite(side.name, key, side.facts?.control.get(key), record)] : [];
+  return fitsIn(SHARE_OF_ENTRY, record) ? [overwrite(side.name, key, side.facts?.control.get(key), record)] : [];
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../../brokers/errors.ts";
 import type { Group, GroupAdmin, Reader } from "../../brokers/groups.ts";
 import type { Entries } from "../../brokers/journal.ts";
 import { sameJson } from "../../common/json.ts";
@@ -12,7 +13,16 @@ const REST = { usual: { ms: 1500, times: 10 }, moving: { ms: 0, times: 1 } };
 export const OUTLASTS_FAILURES_MS = 30_000;
 /** The broker's other changes wait in line behind this one, a forced move's among them. */
 const FILL_DEADLINE_MS = 1500;
+/** A cluster makes its coordinators' topics at their first use, and fails that use. Only this long is that no refusal. */
+export const FILL_PATIENCE_MS = 10_000;
 const NOT_YET = { unknown: "They are being listed." };
+
+interface FillFailure {
+  message: string;
+  /** When it begins to count as a refusal, and when it last happened. */
+  countsFromMs: number;
+  lastMs: number;
+}
 
 /** One broker's groups, listed once for all its links. That runs in the background, so no observation waits or fails. */
 export class GroupWatch {
@@ -22,7 +32,8 @@ export class GroupWatch {
   #attempt: { failure: string | undefined; tookMs: number; endedMs: number } | undefined;
   #listing: Promise<void> | undefined;
   #filling: Promise<void> | undefined;
-  #fillFailure: string | undefined;
+  /** By group, so that one plan's success does not hide another's failure. */
+  readonly #fillFailures = new Map<string, FillFailure>();
 
   constructor(admin: GroupAdmin) {
     this.#admin = admin;
@@ -31,6 +42,9 @@ export class GroupWatch {
   /** Starts the next listing if that is due. `control` is the journal as it has just been read. */
   poll(control: Entries, isMoving: boolean): void {
     this.#control = control;
+    // A change that is still wanted is tried again sooner than this.
+    for (const [group, { lastMs }] of this.#fillFailures)
+      if (performance.now() - lastMs > OUTLASTS_FAILURES_MS) this.#fillFailures.delete(group);
     const rest = isMoving ? REST.moving : REST.usual;
     const { tookMs = 0, endedMs = Number.NEGATIVE_INFINITY } = this.#attempt ?? {};
     const restMs = Math.min(Math.max(rest.ms, rest.times * tookMs), OUTLASTS_FAILURES_MS / 3);
@@ -42,7 +56,8 @@ export class GroupWatch {
     if (!this.#listed || performance.now() - this.#listed.atMs > OUTLASTS_FAILURES_MS)
       return failure === undefined ? NOT_YET : { unknown: failure };
     const { groups, after } = this.#listed;
-    return { value: { groups, after, fillFailure: this.#fillFailure } };
+    const refusal = [...this.#fillFailures.values()].find(({ countsFromMs, lastMs }) => lastMs >= countsFromMs);
+    return { value: { groups, after, fillFailure: refusal?.message } };
   }
 
   /** Lists again afterwards, or the next decision would ask for the same. Past its deadline it goes on in the background. */
@@ -57,14 +72,21 @@ export class GroupWatch {
   async #fillAndList(readers: readonly Reader[]): Promise<void> {
     try {
       await this.#admin.fillPositions(readers);
-      this.#fillFailure = undefined;
+      for (const { group } of readers) this.#fillFailures.delete(group);
     } catch (error) {
-      this.#fillFailure = capitalized(messageOf(error));
+      for (const { group } of readers) this.#noteFailure(group, error);
       throw error;
     } finally {
       await this.#listing;
       await this.#list();
     }
+  }
+
+  #noteFailure(group: string, error: unknown): void {
+    const lastMs = performance.now();
+    const isFinal = hasCode(error, "forbidden") || hasCode(error, "refused");
+    const countsFromMs = isFinal ? lastMs : (this.#fillFailures.get(group)?.countsFromMs ?? lastMs + FILL_PATIENCE_MS);
+    this.#fillFailures.set(group, { message: capitalized(messageOf(error)), countsFromMs, lastMs });
   }
 
   #list(): Promise<void> {
@@ -83,7 +105,8 @@ export class GroupWatch {
       const groups = this.#listed && sameJson(found, this.#listed.groups) ? this.#listed.groups : found;
       this.#listed = { groups, after, atMs: performance.now() };
     } catch (error) {
-      failure = capitalized(messageOf(error));
+      const cure = hasCode(error, "forbidden") ? " The administrator needs Describe on every group." : "";
+      failure = capitalized(messageOf(error)) + cure;
     }
     const endedMs = performance.now();
     this.#attempt = { failure, tookMs: endedMs - beganMs, endedMs };

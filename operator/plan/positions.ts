@@ -1,6 +1,7 @@
 import type { Reader } from "../../brokers/groups.ts";
 import { entryValue } from "../../brokers/journal.ts";
 import { partitionId } from "../../brokers/offsets.ts";
+import { unique } from "../../common/collections.ts";
 import { coveredBy } from "../../common/patterns.ts";
 import { listed } from "../../common/text.ts";
 import type { Link } from "../../crds/schema/link.ts";
@@ -8,7 +9,7 @@ import type { Move } from "../../crds/schema/plan.ts";
 import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../replicator/link-record.ts";
 import type { Action, Notice } from "../decision.ts";
 import { keyOf } from "../kube/paths.ts";
-import { GROUPS_UNKNOWN } from "../link/group-risks.ts";
+import { GROUPS_UNKNOWN, isPositionWaived } from "../link/group-risks.ts";
 import { groupNamed, groupsOn, mergeReaders, readersWhere, withoutPosition } from "../link/groups.ts";
 import { consumedTopics, readersOn } from "../link/link-readers.ts";
 import { modeOf } from "../link/modes.ts";
@@ -39,9 +40,21 @@ function lacking(side: Side, readers: Reader[]): Reader[] {
   return side.facts && groupsOn(side) ? withoutPosition(side.facts, mergeReaders(readers)) : [];
 }
 
-/** A group that has members can be given a position only in a transaction. If that is refused, nothing waits for it. */
-function worthWaitingFor(side: Side, readers: Reader[]): Reader[] {
-  return readers.filter(({ group }) => !(hasRefusedPositions(side) && groupNamed(side, group)?.hasMembers));
+/** The readers' topics whose partitions are not known on this side, so that `lacking` can say nothing of them. */
+function unreadTopics({ facts }: Side, readers: Reader[]): string[] {
+  const topics = unique(readers.flatMap(({ topics }) => topics));
+  return topics.filter((name) => facts?.topics.get(name)?.unknown !== undefined);
+}
+
+/**
+ * The groups that lack a position. Once positions are refused, nothing waits for a group that is waived, or for one
+ * that has members, which can be given a position only in a transaction.
+ */
+function awaitedGroups({ plan }: PlanView, side: Side, readers: Reader[]): string[] {
+  const isGivenUp = (group: string): boolean =>
+    groupNamed(side, group)?.hasMembers === true || isPositionWaived(plan, group);
+  const groups = lacking(side, readers).map(({ group }) => group);
+  return hasRefusedPositions(side) ? groups.filter((group) => !isGivenUp(group)) : groups;
 }
 
 function hasRefusedPositions({ facts }: Side): boolean {
@@ -89,7 +102,9 @@ export function unconfirmedPositions(view: PlanView, move: Move): string | undef
   const expected = membersOf(view).flatMap((member) =>
     onlySources ? readersOn(serving, member.link, member.record) : expectedOnStandby(view, member),
   );
-  const left = worthWaitingFor(standby, lacking(standby, expected)).map(({ group }) => group);
+  const unread = unreadTopics(standby, expected);
+  if (unread.length > 0) return `reading ${listed(unread)} on ${standby.name}`;
+  const left = awaitedGroups(view, standby, expected);
   return left.length > 0 ? `giving ${listed(left)} a position on every partition on ${standby.name}` : undefined;
 }
 
@@ -116,11 +131,12 @@ function prepareStandby(view: PlanView): Action[] {
   const members = membersOf(view).map((member) => ({ ...member, readers: expectedOnStandby(view, member) }));
   // Until the seal, a link that copies has replicators, whose positions are better than the log's start.
   const unattended = members.filter(({ link }) => isSealing || !modeOf(link).copies);
+  // A change that keeps failing would keep the plan from being ready, waived or not.
+  const wanted = unattended
+    .flatMap(({ readers }) => readers)
+    .filter(({ group }) => isSealing || !isPositionWaived(view.plan, group));
   return [
-    ...fill(
-      standby,
-      unattended.flatMap(({ readers }) => readers),
-    ),
+    ...fill(standby, wanted),
     ...members.flatMap(({ link, readers }) => journalReaders(standby, link, { source, readers })),
   ];
 }
@@ -166,7 +182,8 @@ function finishMove(view: PlanView): Action[] {
       ? [...late, ...readersWhere(moved, readsOn(serving))]
       : stillLinked(member, handover.readers);
     wanted.push(...readers);
-    if (isResuming(view) || worthWaitingFor(serving, lacking(serving, readers)).length > 0) continue;
+    const isUnfinished = unreadTopics(serving, readers).length > 0 || awaitedGroups(view, serving, readers).length > 0;
+    if (isResuming(view) || isUnfinished) continue;
     if (!handover.confirmed) writes.push(...journalReaders(serving, member.link, { ...handover, confirmed: true }));
     else if (member.record.flow.from === serving.name && isListedSinceTurn(old, member, serving.name))
       writes.push(...journalReaders(serving, member.link, { source: serving.name, readers: [] }));

@@ -64,6 +64,44 @@ describe("before Promote", () => {
     expect(model.writable()).toEqual(["b"]);
   });
 
+  test("a planned move does not wait for a refused position that is waived", () => {
+    const { model, a, b } = withGroups({ mode: "metadataOnly" });
+    b.refusal = "Forbidden.";
+    a.add("audit", "orders");
+    model.waive("PositionMissing", "audit");
+    const asked: string[] = [];
+    model.lets = (action) => asked.push(action.do) > 0;
+    model.run(5);
+    expect(asked).not.toContain("fillPositions");
+    expect(model.plan.status?.risks).toMatchObject([{ subject: "audit", waived: true }]);
+    model.edit({ active: "b", epoch: 2 });
+    model.run(40);
+    expect(model.writable()).toEqual(["b"]);
+  });
+
+  test("a planned move does not take a topic that cannot be read for one with positions", () => {
+    const { model, b } = withGroups();
+    model.edit({ active: "b", epoch: 2 });
+    model.runUntil(() => model.step === "Seal");
+    b.leaderless = "orders";
+    model.run(20);
+    expect([model.step, model.outcome?.message]).toEqual(["Seal", expect.stringContaining("reading orders on b")]);
+    b.leaderless = undefined;
+    model.runUntil(() => model.step === "Promote");
+    expect(b.positionsOf("shop")).toEqual({ "orders/0": 0 });
+  });
+
+  test("a forced move goes on without a topic that cannot be read, and sets its positions later", () => {
+    const { model, b } = withGroups();
+    b.leaderless = "orders";
+    force(model);
+    model.run(40);
+    expect([model.writable(), b.positionsOf("shop")]).toEqual([["a", "b"], undefined]);
+    b.leaderless = undefined;
+    model.run(5);
+    expect(b.positionsOf("shop")).toEqual({ "orders/0": 0 });
+  });
+
   test.each(["refusal", "unlistable"] as const)("a forced move goes on without (%s), and sets it later", (fault) => {
     const { model, b } = withGroups();
     b[fault] = "The coordinator is loading.";
@@ -149,6 +187,27 @@ test("a pattern that no grant can name is granted group by group, and kept while
   for (const side of [a, b]) side.all.delete("web-cart-eu");
   model.run(5);
   expect(granted()).toEqual([["describe group shop"], ["read group shop"]]);
+});
+
+test("where everyone may read, the rights on groups that match a star in mid-name move, and no others", () => {
+  const model = Model.protectingLog((it) => {
+    it.editLink({ groups: ["web-*-eu"] });
+    new Groups(it.a).add("web-cart-eu", "orders");
+    new Groups(it.b);
+    it.a.grants.push(
+      { user: "*", right: "read", resource: "orders" },
+      { user: "by-prefix", right: "read", kind: "group", resource: "web-*" },
+      { user: "by-name", right: "read", kind: "group", resource: "web-idle-eu" },
+      { user: "stranger", right: "read", kind: "group", resource: "web-cart-us" },
+    );
+  });
+  force(model);
+  model.run();
+  expect(["by-prefix", "by-name", "stranger"].map((user) => model.b.rightsOf(user))).toEqual([
+    ["read group web-cart-eu", "read group web-idle-eu"],
+    ["read group web-idle-eu"],
+    [],
+  ]);
 });
 
 describe.each([

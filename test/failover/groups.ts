@@ -8,12 +8,15 @@ export class Groups {
   /** Why a listing, or a change of positions, fails. */
   unlistable: string | undefined;
   refusal: string | undefined;
+  /** A topic that cannot be read. */
+  leaderless: string | undefined;
   #fillFailure: string | undefined;
 
   constructor(region: Region) {
     const [observe, perform] = [region.observeBroker.bind(region), region.perform.bind(region)];
     region.observeBroker = (interests) => {
       const facts = observe(interests);
+      if (this.leaderless) facts.topics = new Map(facts.topics).set(this.leaderless, { unknown: "It has no leader." });
       if (!interests.some(({ groups }) => groups)) return { ...facts, groups: { unknown: "Nobody has asked." } };
       const listing = {
         groups: structuredClone([...this.all.values()]),

@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { BrokerError } from "../../../brokers/errors.ts";
 import type { Group } from "../../../brokers/groups.ts";
-import { GroupWatch, OUTLASTS_FAILURES_MS } from "../../../operator/monitor/group-watch.ts";
+import { FILL_PATIENCE_MS, GroupWatch, OUTLASTS_FAILURES_MS } from "../../../operator/monitor/group-watch.ts";
 
 const shop: Group = { name: "shop", isShare: false, hasMembers: true, topics: [], positions: {}, stateTopics: [] };
 const control = new Map();
@@ -50,4 +51,40 @@ test("filling in positions gives up its turn when the broker hangs, and is not b
   const attempts = [watch.fill([]), watch.fill([])].map((it) => expect(it).rejects.toThrow("still under way"));
   await Promise.all(attempts);
   expect(fillPositions).toHaveBeenCalledTimes(1);
+});
+
+/** Asks for one group's positions, and gives the failure that decisions then see. */
+async function failureAfterFill({ watch }: ReturnType<typeof watching>, group: string) {
+  const filled = watch.fill([{ group, topics: ["orders"] }]).catch(() => undefined);
+  await vi.advanceTimersByTimeAsync(10);
+  await filled;
+  return watch.latest().value?.fillFailure;
+}
+
+test("a coordinator that is starting is not taken for a refusal, unless that lasts", async () => {
+  const watched = watching();
+  watched.fillPositions.mockRejectedValue(new BrokerError("unavailable", "No coordinator."));
+  expect(await failureAfterFill(watched, "shop")).toBeUndefined();
+  await vi.advanceTimersByTimeAsync(FILL_PATIENCE_MS);
+  expect(await failureAfterFill(watched, "shop")).toBe("No coordinator.");
+});
+
+test("a refusal stands until that group is given its positions or is no longer asked for", async () => {
+  const watched = watching();
+  const refuseOnce = () => watched.fillPositions.mockRejectedValueOnce(new BrokerError("forbidden", "Forbidden."));
+  refuseOnce();
+  expect(await failureAfterFill(watched, "shop")).toBe("Forbidden.");
+  expect(await failureAfterFill(watched, "of-another-plan")).toBe("Forbidden.");
+  expect(await failureAfterFill(watched, "shop")).toBeUndefined();
+  refuseOnce();
+  await failureAfterFill(watched, "shop");
+  await watched.pollFor(2 * OUTLASTS_FAILURES_MS);
+  expect(watched.watch.latest().value).toMatchObject({ fillFailure: undefined });
+});
+
+test("a listing that is forbidden names the right that is missing", async () => {
+  const { watch, list, pollFor } = watching();
+  list.mockRejectedValue(new BrokerError("forbidden", "Forbidden."));
+  await pollFor(100);
+  expect(watch.latest().unknown).toBe("Forbidden. The administrator needs Describe on every group.");
 });
