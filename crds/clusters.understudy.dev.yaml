@@ -129,11 +129,12 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
-                          x-kubernetes-validations:
-                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
-                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
+                      x-kubernetes-validations:
+                        - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
+                          message: takes the name of a key in the Secret, not a path or its value
+                          fieldPath: .key
                   x-kubernetes-validations:
                     - rule: '!(self.disabled && has(self.caSecretRef))'
                       message: remove caSecretRef or disabled
@@ -154,11 +155,12 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
-                          x-kubernetes-validations:
-                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
-                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
+                      x-kubernetes-validations:
+                        - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
+                          message: takes the name of a key in the Secret, not a path or its value
+                          fieldPath: .key
                       description: >-
                         A kubeconfig whose current context reaches the site. It must hold its token and certificates
                         inline.

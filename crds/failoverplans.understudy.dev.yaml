@@ -178,11 +178,12 @@ spec:
                             description: The key in the Secret.
                             type: string
                             maxLength: 253
-                            x-kubernetes-validations:
-                              - rule: self.matches('^[-._a-zA-Z0-9]+$')
-                                message: takes the name of a key in the Secret, not a path or its value
                         required:
                           - name
+                        x-kubernetes-validations:
+                          - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
+                            message: takes the name of a key in the Secret, not a path or its value
+                            fieldPath: .key
                         description: Its password, or on Pulsar its token.
                     required:
                       - user
@@ -482,6 +483,11 @@ spec:
                           minimum: 0
                           description: Of those, delivered or diverted.
                           format: int64
+                        diverted:
+                          description: Of the recovered, those that were diverted. Absent if none was.
+                          type: integer
+                          minimum: 0
+                          format: int64
                         lost:
                           description: Dropped or skipped. Absent if a topic was given up, since that cannot be counted.
                           type: integer
@@ -681,6 +687,11 @@ spec:
                             type: integer
                             minimum: 0
                             description: Of those, delivered or diverted.
+                            format: int64
+                          diverted:
+                            description: Of the recovered, those that were diverted. Absent if none was.
+                            type: integer
+                            minimum: 0
                             format: int64
                           lost:
                             description: Dropped or skipped. Absent if a topic was given up, since that cannot be counted.

@@ -56,20 +56,14 @@ const secretName = objectName.describe("The Secret's name, in this resource's na
 export const secretRef = z.object({ name: secretName });
 
 export function secretKeyRef(defaultKey: string): z.ZodType<{ name: string; key: string }> {
-  return z.object({
-    name: secretName,
-    key: z
-      .string()
-      .max(253)
-      .meta(
-        rules({
-          rule: "self.matches('^[-._a-zA-Z0-9]+$')",
-          message: "takes the name of a key in the Secret, not a path or its value",
-        }),
-      )
-      .default(defaultKey)
-      .describe("The key in the Secret."),
+  // On the string itself, the rule's refusal would quote a password that was pasted in place of its key.
+  const namesKey = rules({
+    rule: "!has(self.key) || self.key.matches('^[-._a-zA-Z0-9]+$')",
+    message: "takes the name of a key in the Secret, not a path or its value",
+    fieldPath: ".key",
   });
+  const key = z.string().max(253).default(defaultKey).describe("The key in the Secret.");
+  return z.object({ name: secretName, key }).meta(namesKey);
 }
 
 const conditionSchema = z.object({

@@ -197,6 +197,7 @@ const spec = z
 const recordCounts = z.object({
   stranded: count.describe("Found only on the side that was left."),
   recovered: count.describe("Of those, delivered or diverted."),
+  diverted: count.optional().describe("Of the recovered, those that were diverted. Absent if none was."),
   lost: count.optional().describe("Dropped or skipped. Absent if a topic was given up, since that cannot be counted."),
   replacedTopics: count.optional().describe("Topics given up through `acceptReplaced`."),
 });

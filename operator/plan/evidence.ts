@@ -19,6 +19,7 @@ export function recordCounts({ links, absent }: PlanView, kind: Move["kind"]): C
   return {
     stranded: sum(all.map(({ stranded }) => stranded)),
     recovered: sum(all.map(({ recovered }) => recovered)),
+    diverted: sum(all.map(({ diverted = 0 }) => diverted)) || undefined,
     lost: sum(all.map(({ dropped, skipped }) => dropped + skipped)),
     replacedTopics: sum(all.map(({ replacedTopics }) => replacedTopics)) || undefined,
   };
@@ -38,13 +39,14 @@ export function pastMove(view: PlanView, { countsBefore, ...move }: Move, outcom
   const since = (count: keyof Counts): number => Math.max(0, (now?.[count] ?? 0) - (countsBefore?.[count] ?? 0));
   const replacedTopics = since("replacedTopics") || undefined;
   const lost = replacedTopics ? undefined : since("lost");
+  const diverted = since("diverted") || undefined;
   const isCounted = now && countsBefore && outcome === "completed" && !replacedTopics;
   return {
     ...move,
     dataAtRisk: move.dataAtRisk && isCounted ? counted(since("stranded"), "stranded record") : move.dataAtRisk,
     writePause: move.writePause ?? writePause(move, view.now.ms),
     records: now &&
-      countsBefore && { stranded: since("stranded"), recovered: since("recovered"), lost, replacedTopics },
+      countsBefore && { stranded: since("stranded"), recovered: since("recovered"), diverted, lost, replacedTopics },
     outcome,
     endTime: timeOf(view.now.ms),
   };

@@ -130,11 +130,12 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
-                          x-kubernetes-validations:
-                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
-                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
+                      x-kubernetes-validations:
+                        - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
+                          message: takes the name of a key in the Secret, not a path or its value
+                          fieldPath: .key
                   x-kubernetes-validations:
                     - rule: '!(self.disabled && has(self.caSecretRef))'
                       message: remove caSecretRef or disabled
@@ -155,11 +156,12 @@ spec:
                           description: The key in the Secret.
                           type: string
                           maxLength: 253
-                          x-kubernetes-validations:
-                            - rule: self.matches('^[-._a-zA-Z0-9]+$')
-                              message: takes the name of a key in the Secret, not a path or its value
                       required:
                         - name
+                      x-kubernetes-validations:
+                        - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
+                          message: takes the name of a key in the Secret, not a path or its value
+                          fieldPath: .key
                       description: >-
                         A kubeconfig whose current context reaches the site. It must hold its token and certificates
                         inline.
@@ -2039,11 +2041,12 @@ spec:
                             description: The key in the Secret.
                             type: string
                             maxLength: 253
-                            x-kubernetes-validations:
-                              - rule: self.matches('^[-._a-zA-Z0-9]+$')
-                                message: takes the name of a key in the Secret, not a path or its value
                         required:
                           - name
+                        x-kubernetes-validations:
+                          - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
+                            message: takes the name of a key in the Secret, not a path or its value
+                            fieldPath: .key
                         description: Its password, or on Pulsar its token.
                     required:
                       - user
@@ -2343,6 +2346,11 @@ spec:
                           minimum: 0
                           description: Of those, delivered or diverted.
                           format: int64
+                        diverted:
+                          description: Of the recovered, those that were diverted. Absent if none was.
+                          type: integer
+                          minimum: 0
+                          format: int64
                         lost:
                           description: Dropped or skipped. Absent if a topic was given up, since that cannot be counted.
                           type: integer
@@ -2542,6 +2550,11 @@ spec:
                             type: integer
                             minimum: 0
                             description: Of those, delivered or diverted.
+                            format: int64
+                          diverted:
+                            description: Of the recovered, those that were diverted. Absent if none was.
+                            type: integer
+                            minimum: 0
                             format: int64
                           lost:
                             description: Dropped or skipped. Absent if a topic was given up, since that cannot be counted.
