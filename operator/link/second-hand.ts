@@ -5,6 +5,7 @@ import { isArchive, type Side, sideNamed } from "../side.ts";
 import { archiveLag } from "./archive-heartbeat.ts";
 import type { Copying } from "./copiers/copier.ts";
 import { recoveryPointVerdict } from "./findings.ts";
+import { remembered } from "./lag.ts";
 import type { PairedLink } from "./seen.ts";
 
 /** A link that reads a copy is no closer to production than that copy is, however small its own lag. */
@@ -30,31 +31,41 @@ function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Cop
   return { ...copying, verdicts: { ...verdicts, RecoveryPointMet: [undefined, "UpstreamBehind", message] } };
 }
 
-/** `lagRecords` stays the number left to copy from the bucket. `lagSeconds`, which alerts go by, counts from the origin. */
+/** Counts the lag from the origin, since a replica that has all of a stale bucket has not caught up. */
 function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
   const { figures, verdicts } = copying;
-  const { lagRecords, lagSeconds } = figures;
-  const isMeasured = verdicts.RecoveryPointMet?.[0] !== undefined;
-  if (lagRecords === undefined || lagSeconds === undefined || !isMeasured) return copying;
+  if (figures.lagRecords === undefined || figures.lagSeconds === undefined) return copying;
   const upstream = bucket.facts
     ? archiveLag(bucket.facts, flow.topics, seen.now.monotonicMs)
     : { unknown: "it cannot be read" };
-  if (upstream.value) {
-    const seconds = lagSeconds + upstream.value.seconds;
-    const dataAtRisk = `${counted(lagRecords + upstream.value.records, "record")} (${seconds}s)`;
-    const RecoveryPointMet = recoveryPointVerdict(seen, seconds);
-    return {
-      ...copying,
-      figures: { ...figures, lagSeconds: seconds, dataAtRisk },
-      verdicts: { ...verdicts, RecoveryPointMet },
-    };
-  }
-  const message = `How far ${bucket.name} is behind its origin is unknown: ${upstream.unknown}.`;
-  const dataAtRisk = `unknown: all that the origin has taken and ${bucket.name} lacks`;
+  if (!upstream.value) return withStaleArchive(bucket, upstream.unknown, copying);
+  const lagRecords = figures.lagRecords + upstream.value.records;
+  const lagSeconds = figures.lagSeconds + upstream.value.seconds;
+  const lastMeasured = figures.lastMeasured && remembered(seen, { ...figures.lastMeasured, lagRecords, lagSeconds });
+  const dataAtRisk = `${counted(lagRecords, "record")} (${lagSeconds}s)`;
+  const isMeasured = verdicts.RecoveryPointMet?.[0] !== undefined;
+  return {
+    ...copying,
+    figures: { ...figures, lagRecords, lagSeconds, lastMeasured, dataAtRisk },
+    verdicts: isMeasured ? { ...verdicts, RecoveryPointMet: recoveryPointVerdict(seen, lagSeconds) } : verdicts,
+  };
+}
+
+function withStaleArchive(bucket: Side, why: string, copying: Copying): Copying {
+  const { figures, verdicts } = copying;
+  const message = `How far ${bucket.name} is behind its origin is unknown: ${why}.`;
+  const left = counted(figures.lagRecords ?? 0, "record");
   const isBehindAnyway = verdicts.RecoveryPointMet?.[0] === false;
   return {
     ...withRemark(copying, message),
-    figures: { ...figures, lagSeconds: isBehindAnyway ? lagSeconds : undefined, dataAtRisk },
+    figures: {
+      ...figures,
+      lagRecords: undefined,
+      lagSeconds: isBehindAnyway ? figures.lagSeconds : undefined,
+      lastMeasured: undefined,
+      timeToCatchUp: undefined,
+      dataAtRisk: `unknown: ${left} to copy from ${bucket.name}, and all that the origin has taken and ${bucket.name} lacks`,
+    },
     verdicts: isBehindAnyway ? verdicts : { ...verdicts, RecoveryPointMet: [undefined, "ArchiveStale", message] },
   };
 }

@@ -112,7 +112,10 @@ async function bucketStory(world: World<unknown>, context: TestContext, clients:
   expect(status?.blocked).toEqual([{ ...place, reason: "corruptSegment" }]);
   await sandbox.apply([archive.example(REPLICA, { skip: [place] })]);
   await untilLink(REPLICA, (it) => it?.state === "running" && it.records?.skipped === 3);
-  await untilLink(REPLICA, (it) => it?.dataAtRisk?.startsWith("unknown") === true && it.lagRecords === 0);
+  await untilLink(
+    REPLICA,
+    (it) => it?.dataAtRisk?.startsWith("unknown: 0 records") === true && it.lagRecords === undefined,
+  );
   expect(await clients.write(b, APPLICATION, 99)).toBe(false);
   sandbox.heal("a");
   await write(range(9, 12));

@@ -115,5 +115,25 @@ test.for(Object.entries(BROKERS))(
     const stale = await replica.until((status) => recoveryPoint(status)?.reason === "ArchiveStale");
     expect(stale.cause).toContain(`the archiving link ${archiving.key} has been silent`);
     expect(stale.dataAtRisk).toMatch(/^unknown/);
+    expect([stale.lagRecords, stale.lagSeconds]).toEqual([undefined, undefined]);
+  },
+);
+
+test.for(Object.entries(BROKERS))(
+  "on %s, a replica's lag includes the records that have not reached the bucket",
+  { timeout: 300_000 },
+  async ([, start]) => {
+    const [a, b, archive, topic] = [await start("a"), await start("b"), emptyArchive(), uniqueName("behind")];
+    const [origin, edge] = [await startInstall(a.connection, archive), await startInstall(b.connection, archive)];
+    await a.create(topic);
+    await a.write(topic, range(0, 10));
+    const archiving = origin.archive([topic], { from: "earliest", paused: { reason: "maintenance" } });
+    const replica = edge.replica([topic]);
+    const behind = await replica.until(({ lagRecords }) => lagRecords === 10);
+    expect([behind.dataAtRisk, behind.lastMeasured?.lagRecords]).toEqual([expect.stringMatching(/^10 records/), 10]);
+
+    archiving.delete();
+    const stale = await replica.until(({ dataAtRisk }) => dataAtRisk?.startsWith("unknown: 0 records to copy"));
+    expect([stale.lagRecords, stale.lastMeasured, stale.timeToCatchUp]).toEqual([undefined, undefined, undefined]);
   },
 );

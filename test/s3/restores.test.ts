@@ -55,7 +55,7 @@ test("records past their retention stay on a restored topic and on a replica", {
   expect(result).toContain("Restored 300 records");
   expect(result).toContain(`Nothing expires from ${topic} (1d in the archive) until you set a retention again.`);
   expect(result).toContain(`too few replicas to keep min.insync.replicas at 2 for ${topic}`);
-  await replica.until(({ state, lagRecords }) => state === "running" && lagRecords === 0);
+  await replica.until(({ state, dataAtRisk }) => state === "running" && dataAtRisk?.startsWith("unknown: 0 records"));
   await Promise.all([a, b].map((kafka) => untilRetentionHasRun(kafka, longAgo)));
   expect([await numbersOn(a, topic), await numbersOn(b, topic)]).toEqual([range(0, 300), range(0, 300)]);
   const { "retention.ms": time, "retention.bytes": size = "-1" } = await a.client.topicConfigs(topic);
@@ -63,6 +63,7 @@ test("records past their retention stay on a restored topic and on a replica", {
 
   const stale = await replica.until(() => true);
   expect(conditionOf(stale, "RecoveryPointMet")).toMatchObject({ status: "Unknown", reason: "ArchiveStale" });
+  expect([stale.lagRecords, stale.lagSeconds, stale.timeToCatchUp]).toEqual([undefined, undefined, undefined]);
 });
 
 test("until cuts by arrival, whatever the producers' timestamps say", { timeout: TIMEOUT_MS }, async () => {
