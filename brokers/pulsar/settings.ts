@@ -98,14 +98,18 @@ function withSchemas(source: Settings, target: Settings | undefined): Settings {
 
 /**
  * The policies of the target's namespace that stand, because the source has only its broker's default for them. A TTL
- * never does: the standby would expire records that a group has yet to consume.
+ * never does: the standby would expire records that a group has yet to consume. Nor does a shorter retention, which
+ * would drop records that readers still get on the source.
  */
 function standingPolicies(source: Settings, target: Settings | undefined): Settings {
   const [from, to] = [originsOf(source), originsOf(target)];
   if (!from || !to) return {};
   const { policies } = followNamespace(from.namespace, to.namespace);
+  const keepsLess = (name: string, policy: unknown): boolean =>
+    name === "messageTTL" ||
+    (name === "retention" && retentionIn(policy).retentionMs < retentionIn(from.defaults.retention).retentionMs);
   return Object.fromEntries(
-    Object.entries(policies).filter(([name]) => name in from.defaults && name !== "messageTTL"),
+    Object.entries(policies).filter(([name, policy]) => name in from.defaults && !keepsLess(name, policy)),
   );
 }
 

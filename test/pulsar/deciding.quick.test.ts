@@ -6,7 +6,7 @@ import { followNamespace } from "../../brokers/pulsar/namespace-policies.ts";
 import { standbyRetentionMs, standbySettings } from "../../brokers/pulsar/settings.ts";
 import { DAY_MS } from "../../common/duration.ts";
 import type { Mirrored } from "../../operator/link/copiers/mirrored.ts";
-import { isUnsafe } from "../../operator/link/copiers/native-alignment.ts";
+import { alignOrders, isUnsafe } from "../../operator/link/copiers/native-alignment.ts";
 import { deletionOrders } from "../../operator/link/copiers/native-deletions.ts";
 import { noteRecovery } from "../../operator/link/copiers/native-recovery.ts";
 import { WEEK } from "./chores.ts";
@@ -31,6 +31,22 @@ test.each<[string, Position, Partial<Cursor>, boolean]>([
 ])("whether a move could skip when the standby's group %s", (_, position, more, expected) => {
   const target = cursor(position, { alignment: alignment(at(5)), ...more });
   expect(isUnsafe({ group: "g", index: 0, source: cursor(at(10), {}), target })).toBe(expected);
+});
+
+test.each([
+  [true, 1],
+  [false, 0],
+])("a group that was caught up is aligned only from a current reading (current: %s)", (isCurrent, orders) => {
+  const logsOf = (it: Cursor) => ({ logs: [{ cursors: new Map([["g", it]]) }] });
+  const topic = {
+    pinned: { name: "t" },
+    groups: [{ name: "g", partitions: [0] }],
+    occupied: [],
+    hadRecords: true,
+    source: logsOf(cursor(at(10, { next: "none" }), { isCurrent })),
+    target: logsOf(cursor(at(3), {})),
+  } as unknown as Mirrored;
+  expect(alignOrders(topic, "b", false)).toHaveLength(orders);
 });
 
 test("a group that was deleted on the source is rewound on the standby, and deleted there after a day", () => {
@@ -73,6 +89,13 @@ test("a broker's default replaces no policy of the standby's namespace, except a
   const target = { retentionMs: 0, settings: { messageTTL: 60, origins: { defaults: {}, namespace } } };
   expect(standbyRetentionMs(source, target)).toBe(7 * DAY_MS);
   expect(standbySettings(source.settings, target.settings).messageTTL).toBe(0);
+});
+
+test("a shorter retention of the standby's namespace does not outrank the source's default", () => {
+  const origins = { defaults: { retention: WEEK }, namespace: { policies: {} } };
+  const namespace = { policies: { retention: { retentionTimeInMinutes: 60, retentionSizeInMB: -1 } } };
+  const target = { retentionMs: 3_600_000, settings: { origins: { defaults: {}, namespace } } };
+  expect(standbyRetentionMs({ retentionMs: 7 * DAY_MS, settings: { origins } }, target)).toBe(7 * DAY_MS);
 });
 
 test("a dead-letter topic is known by its default name, also one made for a partition", () => {
