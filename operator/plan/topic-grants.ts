@@ -4,10 +4,10 @@ import { oncePerPair } from "../../common/memo.ts";
 import { coveredBy, covers, isNameOrPrefix, isPattern, overlaps } from "../../common/patterns.ts";
 import { isPlatformTopic, patternsOf, reachesScope } from "../../common/topic-selection.ts";
 import { pinnedNames } from "../../replicator/link-record.ts";
-import { denies, grantsOf, includesGrant } from "../grants.ts";
+import { denies, grantsOf, includesGrant, isOnTopics, readsOrWrites, wideGrants } from "../grants.ts";
 import { namesMatching } from "../link/topics.ts";
 import { otherSide, type Side } from "../side.ts";
-import { itemsOn } from "./record.ts";
+import { isHeld, itemsOn } from "./record.ts";
 import { leftOutTopics, planScope } from "./scope.ts";
 import { joinedLinks, type PlanView, sparedTopics } from "./view.ts";
 
@@ -34,13 +34,23 @@ function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean 
   return leftOutTopics(scope, facts).some((topic) => covers(grant.resource, topic) && !isMeant(topic));
 }
 
+/** The prefix on `destination` that a grant on one topic may have been spelled out from. It goes back as that prefix. */
+function prefixBehind(view: PlanView, { name, facts }: Side, grant: Grant): Grant | undefined {
+  const selections = planScope(view).filter((entry) => typeof entry !== "string");
+  if (selections.length === 0 || !readsOrWrites(grant)) return undefined;
+  const held = facts && !isHeld(view.record, name) ? grantsOf(facts, grant.user) : [];
+  return [...wideGrants(itemsOn(view.record.withheld, name)), ...held].find(
+    (it) => isPattern(it.resource) && includesGrant(it, grant) && isOnTopics(selections, it),
+  );
+}
+
 /**
  * As much of a grant on `side` as concerns the plan's topics, in grants that the other side can be given: a prefix
  * where one fits, which also serves topics that are made later, and else one grant for each topic.
  */
 export function cutToPlan(view: PlanView, side: Side, grant: Grant): Grant[] {
   const { resource } = grant;
-  if (!isPattern(resource)) return [grant];
+  if (!isPattern(resource)) return [prefixBehind(view, otherSide(view.pair, side.name), grant) ?? grant];
   const scope = planScope(view);
   const patterns = patternsOf(scope);
   const parts = coveredBy(patterns, resource) ? [resource] : patterns.filter((it) => overlaps([resource], it));

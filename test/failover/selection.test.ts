@@ -98,6 +98,15 @@ describe("an excluded topic", () => {
     expect(model.b.rightsOf("shop")).toEqual(["write ord2", "write orders"]);
   });
 
+  test("on both sides leaves the first side's grants as they were after a move back", () => {
+    const model = linked(spec, ["ord*"], (it) => [fill(it.a, "ord-tmp"), fill(it.b, "ord-tmp")]);
+    model.settle({ active: "b", epoch: 2 });
+    model.settle({ active: "a", epoch: 3 });
+    expect([model.a.rightsOf("shop"), model.b.rightsOf("shop")]).toEqual([["write ord*"], []]);
+    model.settle({ active: "b", epoch: 4 });
+    expect(model.b.rightsOf("shop")).toEqual(["write orders"]);
+  });
+
   test("that is written on the old side is not recovered", () => {
     const model = linked(spec, ["ord*"]);
     model.lose(model.a);
