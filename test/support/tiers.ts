@@ -42,9 +42,12 @@ const BY_NAME: Record<Tier, string[]> = {
   ],
   main: [
     "contract/contract",
+    "formats/newer-progress",
     "install/chart",
     "kafka/copying",
     "kafka/positions",
+    "operator/hazards",
+    "plugin/connecting",
     "replicator/copying",
     "s3/round-trips",
   ],
