@@ -4,7 +4,7 @@ import type { PartitionId, Span } from "./offsets.ts";
 export interface PurgeFacts {
   /** The size above which a partition loses its oldest records. Absent if there is none. */
   capBytes?: number | undefined;
-  /** By partition, its size when the topic's cap or a log's start last moved. Absent where the broker does not tell. */
+  /** By partition, its size soon after the topic's cap or a log's start last moved. Absent where the broker does not tell. */
   sizes?: (number | undefined)[] | undefined;
   /** The timestamp of the topic's oldest record, or "soon". Absent if it has none, or the broker does not tell. */
   oldestRecordMs?: number | "soon" | undefined;
@@ -19,6 +19,6 @@ export interface PurgeTranslator {
    * `keep`, and nothing that another writer put there. Undefined if no copy lies below that.
    */
   translate(partition: PartitionId, logStart: number, keep: readonly Span[]): Promise<number | undefined>;
-  /** The latest timestamp found among the target's records below `offset`. Undefined if there is no such record. */
+  /** The latest timestamp found on the target up to its last copy below `offset`. Undefined if there is no such copy. */
   newestBelow(partition: PartitionId, offset: number): Promise<number | undefined>;
 }

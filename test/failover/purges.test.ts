@@ -150,6 +150,20 @@ describe("a purge of the source", () => {
   });
 });
 
+test("a cut in the source's cap waits for the records that only the standby has", () => {
+  const model = resting.copy();
+  const capOnStandby = () => topicOn(model, "b").settings["retention.bytes"];
+  Object.assign(model.pods, { foreign: [{ from: 12, to: 14 }], slowToRecover: true });
+  Object.assign(topicOn(model, "a"), { settings: { "retention.bytes": "10" }, purging: { capBytes: 10 } });
+  topicOn(model, "b").settings = { "retention.bytes": "-1" };
+  model.run(8);
+  after(model, 2 * DAY_MS);
+  expect(capOnStandby()).toBe("-1");
+  model.pods.slowToRecover = false;
+  model.run();
+  expect(capOnStandby()).toBe("10");
+});
+
 test("expiry is no purge", () => {
   const model = purge(resting.copy(), 20, WRITTEN_MS - WEEK_MS);
   expect([model.link.status?.purges, verdict(model)?.holds]).toEqual([undefined, true]);

@@ -1,3 +1,4 @@
+import { unique } from "../../../common/collections.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Bounds } from "../../broker.ts";
 import { type Offsets, partitionId } from "../../offsets.ts";
@@ -10,6 +11,9 @@ import { listOffsets } from "../wire/offsets.ts";
 
 /** Longer than a fleet takes to show every topic once. */
 const FORGET_TOPIC_MS = 600_000;
+/** A purged partition keeps its size until the broker next looks for segments to delete, by default within 5 minutes. */
+const SHRINKS_WITHIN_MS = 360_000;
+const SIZES_MAX_AGE_MS = 5000;
 
 export interface ObservedTopic {
   layout: TopicLayout;
@@ -22,9 +26,11 @@ interface Remembered extends Pick<PurgeFacts, "sizes" | "oldestRecordMs"> {
   state: string;
   isDated: boolean;
   seenAtMs: number;
+  changedAtMs: number;
+  sizedAtMs: number;
 }
 
-/** What is known of each topic's size and oldest record. It is read again only when a log's start or its cap moves. */
+/** What is known of each topic's size and oldest record. It is read again only after a log's start or its cap moves. */
 export class LogStarts {
   readonly #client: KafkaClient;
   readonly #known = new Map<string, Remembered>();
@@ -43,7 +49,8 @@ export class LogStarts {
     // Their logs start later all the time, and that is followed whatever the reason.
     const topics = observed.filter(({ layout }) => !isRepartitionTopic(layout.name));
     const changed = topics.filter((topic) => this.#known.get(topic.layout.name)?.state !== stateOf(topic));
-    const sizes = await this.#sizes(changed.filter(needsSizes).map(({ layout }) => layout));
+    const sized = unique([...changed.filter(needsSizes), ...topics.filter((topic) => this.#mayHaveShrunk(topic))]);
+    const sizes = await this.#sizes(sized.map(({ layout }) => layout));
 
     const seenAtMs = performance.now();
     for (const topic of changed) {
@@ -53,14 +60,29 @@ export class LogStarts {
         state: stateOf(topic),
         isDated: !hasRecords,
         seenAtMs,
-        sizes: needsSizes(topic) ? topic.bounds.map((_, index) => sizes[partitionId(name, index)]) : undefined,
+        changedAtMs: seenAtMs,
+        sizedAtMs: seenAtMs,
         oldestRecordMs: hasRecords ? (this.#known.get(name)?.oldestRecordMs ?? "soon") : undefined,
       });
+    }
+    for (const { layout, bounds } of sized) {
+      const known = this.#known.get(layout.name);
+      if (!known) continue;
+      known.sizes = bounds.map((_, index) => sizes[partitionId(layout.name, index)]);
+      known.sizedAtMs = seenAtMs;
     }
     for (const known of topics.flatMap(({ layout }) => this.#known.get(layout.name) ?? [])) known.seenAtMs = seenAtMs;
     for (const [name, known] of this.#known) if (seenAtMs - known.seenAtMs > FORGET_TOPIC_MS) this.#known.delete(name);
     const undated = topics.map(({ layout }) => layout).filter(({ name }) => !this.#known.get(name)?.isDated);
     if (undated.length > 0 && !this.#isDating) void this.#date(undated);
+  }
+
+  /** Only a capped topic's size decides anything. */
+  #mayHaveShrunk({ layout, capBytes }: ObservedTopic): boolean {
+    const known = this.#known.get(layout.name);
+    if (!known || capBytes === undefined) return false;
+    const isSettled = known.sizedAtMs - known.changedAtMs > SHRINKS_WITHIN_MS;
+    return !isSettled && performance.now() - known.sizedAtMs > SIZES_MAX_AGE_MS;
   }
 
   /** A look-up by time may have to read a disk or remote storage, so no observation waits for it. */

@@ -6,7 +6,7 @@ import { firstSince } from "../wire/offsets.ts";
 import { recordsOf } from "./batches.ts";
 import type { Lane } from "./lane.ts";
 import { locate } from "./locate.ts";
-import type { Segment } from "./offset-map.ts";
+import { type OffsetMap, parseSegments, type Segment } from "./offset-map.ts";
 import { copiesIn, type TargetLog } from "./target-log.ts";
 
 /** Timestamps nearly always rise, and then the first look-up finds nothing newer. */
@@ -39,9 +39,13 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
     return below > firstCopy ? below : undefined;
   }
 
-  async newestBelow(partition: PartitionId, offset: number): Promise<number | undefined> {
-    const log = this.#lanes.get(partition)?.logs.into;
-    if (!log) return undefined;
+  async newestBelow(partition: PartitionId, below: number): Promise<number | undefined> {
+    const lane = this.#lanes.get(partition);
+    if (!lane) return undefined;
+    const log = lane.logs.into;
+    // Repairs and diverted records can follow the last copy. They were never on the source, so cannot have expired there.
+    const offset = endOfCopiesBelow(lane.place.map, below);
+    if (offset === 0) return undefined;
     let newestMs = await lastTimestampBelow(log, offset);
     for (let lookups = 0; lookups < MAX_TIME_LOOKUPS; lookups++) {
       const newer = await firstSince(this.#client, log.topic, log.index, Math.max(0, (newestMs ?? -1) + 1));
@@ -75,6 +79,12 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
     const rest = { ...segment, source: logStart, target: Math.max(segment.target, asLate?.offset ?? 0) };
     return (await locate(this.#source, log, rest, logStart))?.target ?? segment.target;
   }
+}
+
+function endOfCopiesBelow(map: OffsetMap, below: number): number {
+  return parseSegments(map.stored(Number.POSITIVE_INFINITY))
+    .filter(({ target }) => target < below)
+    .reduce((end, { targetEnd }) => Math.max(end, Math.min(targetEnd, below)), 0);
 }
 
 async function lastTimestampBelow(log: TargetLog, offset: number): Promise<number | undefined> {

@@ -99,6 +99,8 @@ function nextShortening(topic: PurgeTopic, timing: Timing, followsRetention: boo
   const isKnown = known !== undefined && isNoDeeper("retentionMs") && isNoDeeper("capBytes");
   const pending: Shortening = { ...(isKnown ? known : { seenMs: timing.nowMs }), ...limits };
   if (timing.isCancelled(pending)) return { ...pending, cancelled: true, due: undefined };
+  // Unlike a deletion, a lower limit cannot stop short of a stranded record.
+  if (topic.hasStranded) return { ...pending, due: undefined };
   return !pending.cancelled && timing.isDue(pending) ? { ...pending, due: true } : pending;
 }
 

@@ -5,6 +5,7 @@ import { oncePerPair } from "../../../common/memo.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import { type FlowTopic, type LinkRecord, pairOf } from "../../../replicator/link-record.ts";
 import type { GoneFromSource, TopicPurges } from "../../../replicator/purge-formats.ts";
+import { topicOfRange } from "../../../replicator/ranges.ts";
 import { isArchive, sideNamed } from "../../side.ts";
 import { modeOf } from "../modes.ts";
 import { flowProgress, type PairedLink } from "../seen.ts";
@@ -17,6 +18,8 @@ export interface PurgeTopic {
   target: Topic;
   /** By partition: the copies on the target whose originals are gone. It stops short of what exists nowhere else. */
   gone: (GoneFromSource | undefined)[];
+  /** Whether the target has stranded records of it that are still to be recovered. */
+  hasStranded: boolean;
   /** What the record already holds of it. */
   known: TopicPurges | undefined;
 }
@@ -38,10 +41,9 @@ export const purgeTopics = oncePerPair((seen: PairedLink, record: LinkRecord): P
   const [from, to] = [flow.from, flow.to].map((name) => sideNamed(seen.pair, name).facts);
   const progress = flowProgress(seen, record);
   const reporters = progress.snapshots.filter(({ ordinal }) => ordinal < record.settings.replicas);
-  const onlyOnTarget = groupBy(
-    [...undelivered(record, progress), ...unclaimed(record, progress)],
-    (it) => it.partition,
-  );
+  const stranded = undelivered(record, progress);
+  const withStranded = new Set(stranded.map(topicOfRange));
+  const onlyOnTarget = groupBy([...stranded, ...unclaimed(record, progress)], (it) => it.partition);
 
   const goneFrom = (id: string, pair: string, oldest: number): GoneFromSource | undefined => {
     // A report from before the topic was copied afresh is about other offsets.
@@ -57,7 +59,8 @@ export const purgeTopics = oncePerPair((seen: PairedLink, record: LinkRecord): P
     if (source?.id !== pinned.sourceId || target?.id !== pinned.targetId) return [];
     const pair = pairOf(pinned);
     const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(pinned.name, index), pair, oldest));
-    return [{ pinned, source, target, gone, known: journalledPurges(record, pinned) }];
+    const hasStranded = withStranded.has(pinned.name);
+    return [{ pinned, source, target, gone, hasStranded, known: journalledPurges(record, pinned) }];
   });
 });
 
