@@ -3,7 +3,7 @@ import { sameJson } from "../../common/json.ts";
 import type { Settings } from "../broker.ts";
 import type { Call, PulsarClient } from "./client.ts";
 import { replicationClusters, topicsIn } from "./listing.ts";
-import { namespacePath } from "./names.ts";
+import { namespacePath, topicPath } from "./names.ts";
 
 /** The policies that follow, by the name of the topic's setting that each decides, if there is one. */
 const POLICIES: Record<string, { field: string; path?: string; method?: "PUT"; unset?: unknown }> = {
@@ -20,6 +20,7 @@ const POLICIES: Record<string, { field: string; path?: string; method?: "PUT"; u
 /** A namespace's property, with the policies that a link last gave it. */
 const COPIED = "understudy.copiedPolicies";
 
+export const inactivitySchema = z.object({ deleteWhileInactive: z.boolean() }).nullable();
 const valuesSchema = z.record(z.string(), z.unknown());
 const replySchema = z.looseObject({ properties: z.record(z.string(), z.string()).default({}) });
 
@@ -37,15 +38,18 @@ export async function readNamespaceSettings(client: PulsarClient, namespace: str
     .filter(([, { field, unset }]) => (reply[field] ?? unset) !== unset)
     .map(([name, { field }]) => [name, reply[field]]);
   const policies = Object.fromEntries(set);
-  const noted = reply.properties[COPIED];
-  if (noted !== undefined) return { policies, copied: valuesSchema.parse(JSON.parse(noted)) };
-  return (await holdsOnlyReplicated(client, namespace)) ? { policies, copied: {} } : { policies };
+  if (await holdsOwnTopics(client, namespace)) return { policies };
+  return { policies, copied: valuesSchema.parse(JSON.parse(reply.properties[COPIED] ?? "{}")) };
 }
 
-async function holdsOnlyReplicated(client: PulsarClient, namespace: string): Promise<boolean> {
-  for (const { name } of await topicsIn(client, namespace))
-    if ((await replicationClusters(client, name)).length < 2) return false;
-  return true;
+/** A topic that a link has made, and does not replicate yet, is known by its policy of never being deleted as inactive. */
+async function holdsOwnTopics(client: PulsarClient, namespace: string): Promise<boolean> {
+  for (const { name } of await topicsIn(client, namespace)) {
+    if ((await replicationClusters(client, name)).length > 1) continue;
+    const inactivity = await client.find(topicPath(name, "/inactiveTopicPolicies"), inactivitySchema);
+    if (inactivity?.deleteWhileInactive !== false) return true;
+  }
+  return false;
 }
 
 /** The target's namespace once it has followed the source's. A policy that a person set on it stays. */

@@ -1,5 +1,4 @@
 import pLimit from "p-limit";
-import { z } from "zod";
 import { allOf } from "../../common/all-of.ts";
 import { unique } from "../../common/collections.ts";
 import type { Known } from "../../common/known.ts";
@@ -11,7 +10,7 @@ import { deadLetterTopics } from "./dead-letters.ts";
 import { type Listed, listTopics, matching, partitionCount, replicationClusters, topicsNear } from "./listing.ts";
 import type { LogReader } from "./log-reader.ts";
 import { namesTopics, notATopic, requireNamespace, topicPath } from "./names.ts";
-import { type NamespaceSettings, readNamespaceSettings } from "./namespace-policies.ts";
+import { inactivitySchema, type NamespaceSettings, readNamespaceSettings } from "./namespace-policies.ts";
 import { ensureNamespace } from "./namespaces.ts";
 import { Recent } from "./recent.ts";
 import {
@@ -42,8 +41,6 @@ const NEVER_INACTIVE = {
   maxInactiveDurationSeconds: 60,
   deleteWhileInactive: false,
 };
-
-const inactivitySchema = z.object({ deleteWhileInactive: z.boolean() }).nullable();
 
 type Lasting = Kept & Pick<Topic, "perishable">;
 
@@ -89,7 +86,6 @@ export class PulsarTopics {
     const namespace = requireNamespace(name);
     try {
       await ensureNamespace(this.#admin, namespace);
-      // Before the topic exists, since a namespace follows only if it held no topics of its own.
       const before = await readNamespaceSettings(client, namespace);
       for (const call of namespaceSettingChanges(namespace, spec.settings, before)) await client.send(call);
       await this.#ensurePartitions(spec);

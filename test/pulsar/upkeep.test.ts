@@ -233,10 +233,24 @@ slowTest("a namespace's policies follow, and so does their removal", async () =>
     settings: { messageTTL: 900_000 },
   });
 
+  await b.client.call("DELETE", `persistent/${namespace}/later`);
   await a.client.call("DELETE", `namespaces/${namespace}/messageTTL`);
   await a.broker.ensureTopic({ ...(await topicOf(a, topic)), settings: {} });
   await b.broker.ensureTopic(await topicOf(a, topic));
   expect(await topicOf(b, topic)).toMatchObject({ retentionMs: 7 * DAY_MS, settings: { messageTTL: 0 } });
+  expect(await b.client.call("GET", `namespaces/${namespace}`)).not.toHaveProperty("message_ttl_in_seconds");
+});
+
+slowTest("a namespace stops following once it has a topic of its own", async () => {
+  const { a, b } = pair();
+  const { namespace, topic } = await newTopic({ retention_policies: WEEK });
+  await b.broker.ensureTopic(await topicOf(a, topic));
+  await b.client.createTopic(`${namespace}/own`);
+  await a.client.call("POST", `namespaces/${namespace}/messageTTL`, 60);
+  await a.broker.ensureTopic({ ...(await topicOf(a, topic)), settings: {} });
+  await b.broker.ensureTopic(await topicOf(a, topic));
+  expect((await topicOf(b, topic)).settings.messageTTL).toBe(60);
+  expect((await topicOf(b, `${namespace}/own`)).settings.messageTTL).toBe(0);
 });
 
 slowTest("a namespace with topics of its own keeps its policies, and its defaults overwrite none", async () => {

@@ -81,6 +81,12 @@ function outageStart({ pinned }: Mirrored, index: number, { next, lastCopy }: Po
   return isWithin ? outage.targetStart : undefined;
 }
 
+/** A reading that is not current may be from before the stranded records reached the source. */
+function ownRecordsFor({ hadRecords }: Mirrored, pairs: CursorPair[]): AlignOrder["ownRecords"] {
+  if (!hadRecords) return "none";
+  return pairs.every(({ source }) => source.isCurrent) ? "copied" : "uncopied";
+}
+
 /** The orders that put the target's groups where the source's are. */
 export function alignOrders(topic: Mirrored, peer: string, isDraining: boolean): AlignOrder[] {
   const due = cursorPairs(topic).filter((pair) => isDue(pair, isDraining));
@@ -96,7 +102,7 @@ export function alignOrders(topic: Mirrored, peer: string, isDraining: boolean):
       notPast: outageStart(topic, index, position),
       backlog: isDraining ? undefined : backlog,
     })),
-    ownRecords: topic.hadRecords ? "copied" : "none",
+    ownRecords: ownRecordsFor(topic, pairs),
   }));
 }
 
