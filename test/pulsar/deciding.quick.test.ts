@@ -34,9 +34,9 @@ test.each<[string, Position, Partial<Cursor>, boolean]>([
 });
 
 test.each([
-  [true, 1],
-  [false, 0],
-])("a group that was caught up is aligned only from a current reading (current: %s)", (isCurrent, orders) => {
+  [true, "copied"],
+  [false, "uncopied"],
+])("only a current reading of a group vouches for the stranded records (current: %s)", (isCurrent, ownRecords) => {
   const logsOf = (it: Cursor) => ({ logs: [{ cursors: new Map([["g", it]]) }] });
   const topic = {
     pinned: { name: "t" },
@@ -46,7 +46,7 @@ test.each([
     source: logsOf(cursor(at(10, { next: "none" }), { isCurrent })),
     target: logsOf(cursor(at(3), {})),
   } as unknown as Mirrored;
-  expect(alignOrders(topic, "b", false)).toHaveLength(orders);
+  expect(alignOrders(topic, "b", false)).toMatchObject([{ ownRecords }]);
 });
 
 test("a group that was deleted on the source is rewound on the standby, and deleted there after a day", () => {
@@ -82,7 +82,7 @@ test("a namespace follows in what a link gave it, and keeps what a person set", 
   expect(followNamespace(source, { policies: {} })).toEqual({ policies: {} });
 });
 
-test("a broker's default replaces no policy of the standby's namespace, except a TTL", () => {
+test("a broker's default leaves the longer retention of the standby's namespace, and replaces its TTL", () => {
   const defaults = { retention: { retentionTimeInMinutes: 0, retentionSizeInMB: 0 }, messageTTL: 0 };
   const source = { retentionMs: 0, settings: { messageTTL: 0, origins: { defaults, namespace: { policies: {} } } } };
   const namespace = { policies: { retention: WEEK, messageTTL: 60 } };

@@ -61,8 +61,6 @@ export function isFinal(pair: CursorPair): boolean {
 
 function isDue(pair: CursorPair, isDraining: boolean): boolean {
   const { source, target } = pair;
-  // Stranded records may have reached the source since it was read as caught up, and would count as consumed.
-  if (!source.isCurrent && source.position.next === "none") return false;
   const { backlog, nextRecord, atMs = 0 } = target.alignment ?? {};
   if (nextRecord === "unknown" && source.untilMs - atMs >= RETRY_UNKNOWN_MS) return true;
   if (isAligned(pair)) return !isDraining && !sameJson(backlog, source.backlog);
