@@ -34,7 +34,7 @@ export const kafka: Driver = {
     defaultLanes: MAX_LANES,
     defaultStart: "earliest",
     defaultStranded: "inOrder",
-    divertedSettings: { "cleanup.policy": "delete", "retention.bytes": "-1" },
+    divertedSettings: { "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1" },
     minimumRetentionMs: 0,
     advisedRetentionMs: 72 * HOUR_MS,
     internalTopics: ["__consumer_offsets", "__transaction_state", "__share_group_state"],
