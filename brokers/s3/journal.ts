@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import { getOrCreate } from "../../common/collections.ts";
 import { sharingNext } from "../../common/sharing-next.ts";
 import { BrokerError } from "../errors.ts";
+import { IDENTITY_KEY } from "../identity.ts";
 import {
   decodeEntry,
   type Entries,
@@ -59,7 +60,10 @@ export class S3Journal implements Journal {
     for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
       const before = await object.read(Number.POSITIVE_INFINITY);
       const outbid = before.value !== undefined && before.value.version >= entry.version;
-      if (!outbid && !(await object.swap(before, bytes))) continue;
+      // Two installs may both find a bucket new. The first has pinned its identity, and would take another for data loss.
+      const identity = entry.key === IDENTITY_KEY ? before.value?.value : undefined;
+      const written = identity === undefined ? bytes : encodeEntry({ ...entry, value: identity });
+      if (!outbid && !(await object.swap(before, written))) continue;
       if (this.#name === "control") {
         this.#puts++;
         await this.#store.put(this.#marker.key, newMarker());

@@ -1,5 +1,6 @@
 import { healsItself } from "../../brokers/backoff.ts";
 import { asBrokerError } from "../../brokers/errors.ts";
+import { IDENTITY_KEY } from "../../brokers/identity.ts";
 import type { Known } from "../../common/known.ts";
 import { capitalized, messageOf } from "../../common/text.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
@@ -8,8 +9,8 @@ import type { Observation } from "../monitor/monitor.ts";
 import type { BrokerFacts } from "../side.ts";
 import type { SiteFacts } from "../site-objects.ts";
 
-/** Narad has no cluster id, so each cluster is given one in its control journal. */
-export const IDENTITY_KEY = "identity";
+export { IDENTITY_KEY };
+
 const TOO_OLD_MS = 30_000;
 
 export function identityOf(facts: BrokerFacts | undefined): string | undefined {
