@@ -1,10 +1,8 @@
 import type { Chunk, OnRefusal, Sink, TopicRef, Writing } from "../brokers/copying.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../brokers/offsets.ts";
 import type { RangeSorter, Written } from "../brokers/sorting.ts";
-import type { Cursor } from "./progress.ts";
+import { type Cursor, NAMED_OVERTAKEN } from "./progress.ts";
 import type { Run } from "./run.ts";
-
-const NAMED_OVERTAKEN = 10;
 
 /** What a range's cursor says of its two destinations, as of the offset `next`. */
 type Checkpoint = Pick<Cursor, "next" | "memo" | "diversion" | "overtaken"> & { diverted: number };

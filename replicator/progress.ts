@@ -8,6 +8,9 @@ import { type Flow, pairOf, partitionsOf } from "./link-record.ts";
 import { goneFromSourceSchema } from "./purge-formats.ts";
 import { repairStateSchema } from "./repair/state.ts";
 
+/** Of the delivered records that a newer one overtook, only the last few are kept by offset. */
+export const NAMED_OVERTAKEN = 10;
+
 const cursorSchema = z.object({
   /** The checkpoint: all below it is on the other side, or counted here. */
   next: offsetSchema,

@@ -5,7 +5,7 @@ import { sum } from "../../common/collections.ts";
 import { isStreamsInternalTopic } from "../../common/streams-topics.ts";
 import { type Flow, type LinkRecord, pairOf, type Stranded, type Totals } from "../../replicator/link-record.ts";
 import { addLosses } from "../../replicator/losses.ts";
-import type { Cursor, FlowProgress } from "../../replicator/progress.ts";
+import { type Cursor, type FlowProgress, NAMED_OVERTAKEN } from "../../replicator/progress.ts";
 import { isOwed, topicOfRange } from "../../replicator/ranges.ts";
 import type { BrokerFacts } from "../side.ts";
 import { compactionCounts } from "./repairs.ts";
@@ -14,8 +14,6 @@ import { compactionCounts } from "./repairs.ts";
 const MAX_RANGES = 1000;
 
 export type StrandedPolicy = "inOrder" | "deliver" | "divert";
-
-const NAMED_OVERTAKEN = 10;
 
 /** A queue promises no order, so a late record breaks none. */
 export function policyFor(asked: StrandedPolicy | undefined, { log, defaultStranded }: Traits): StrandedPolicy {

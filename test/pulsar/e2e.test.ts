@@ -59,6 +59,7 @@ slowTest("a region loss, a forced failover, the region's return and a planned fa
   const { sandbox } = world();
   const options = { shop, records: 0, steadyMs: 3000, betweenStagesMs: 3000, narrate: () => undefined };
   const report = await runDemo(sandbox, options);
+  expect(report.failures).toEqual([]);
   expect(report.lost).toBe(0);
   expect(report.stranded).toBeGreaterThan(0);
   expect((await sandbox.get<Plan>("FailoverPlan", shop.names.plan))?.status?.history).toMatchObject([

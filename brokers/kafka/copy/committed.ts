@@ -1,6 +1,7 @@
 import type { KafkaBatch } from "../../copying.ts";
 import { BrokerError } from "../../errors.ts";
 import type { PartitionId, Span } from "../../offsets.ts";
+import { abortedBatches } from "../wire/aborted.ts";
 import type { Batch } from "../wire/batch.ts";
 import { decode, MAX_RECORDS, MAX_UNPACKED_BYTES } from "../wire/decode.ts";
 import type { Fetched } from "../wire/fetcher.ts";
@@ -23,8 +24,7 @@ export async function selectCommitted(
   isEcho: (producerId: bigint) => boolean,
 ): Promise<Selection> {
   const selection: Selection = { batches: [], next: span.from, leaderEpoch: undefined };
-  const upcoming = aborted.toSorted((left, right) => right.firstOffset - left.firstOffset);
-  const aborting = new Set<bigint>();
+  const isAborted = abortedBatches(aborted);
   const decoded = { bytes: 0, records: 0 };
   let passed = 0;
   for (const batch of batches) {
@@ -35,14 +35,8 @@ export async function selectCommitted(
     if (batch.offset >= span.to) return { ...selection, next: span.to };
     passed = batch.next;
 
-    for (let it = upcoming.at(-1); it && it.firstOffset < batch.next; it = upcoming.at(-1)) {
-      aborting.add(it.producerId);
-      upcoming.pop();
-    }
-    const { producerId } = batch;
-    const unwanted = (batch.is("transactional") && aborting.has(producerId)) || isEcho(producerId);
-    if (batch.is("control")) aborting.delete(producerId);
-    else if (!unwanted && batch.count > 0) {
+    const unwanted = isAborted(batch) || batch.is("control") || isEcho(batch.producerId);
+    if (!unwanted && batch.count > 0) {
       const kept = asItIs(batch, span) ?? (await encodedAgain(batch, span, decoded));
       if (kept) selection.batches.push(kept);
     }

@@ -5,6 +5,7 @@ import type { TopicRef } from "../../copying.ts";
 import { BrokerError } from "../../errors.ts";
 import { type Offsets, partitionId } from "../../offsets.ts";
 import { isOfWriters } from "../copy/writers.ts";
+import { abortedBatches } from "../wire/aborted.ts";
 import type { Batch } from "../wire/batch.ts";
 import type { KafkaClient } from "../wire/client.ts";
 import { decode } from "../wire/decode.ts";
@@ -122,21 +123,16 @@ export class History {
   }
 
   async #takeIn(reading: Reading, { batches, aborted }: Fetched): Promise<void> {
-    const upcoming = aborted.toSorted((left, right) => right.firstOffset - left.firstOffset);
-    const aborting = new Set<bigint>();
+    const isAborted = abortedBatches(aborted);
     for (const batch of batches) {
       const flaw = batch.flaw();
       const where = `offset ${reading.next} of ${partitionId(this.#topic.name, reading.index)}`;
       if (flaw) throw new BrokerError("refused", `The batch at ${where} ${flaw}.`);
-      for (let it = upcoming.at(-1); it && it.firstOffset < batch.next; it = upcoming.at(-1)) {
-        aborting.add(it.producerId);
-        upcoming.pop();
-      }
       // Only compaction leaves offsets unused.
       if (batch.offset > reading.next || batch.count < batch.next - batch.offset) reading.hasGaps = true;
-      if (batch.is("control")) aborting.delete(batch.producerId);
-      else if (this.#isOurs(batch.producerId)) await this.#findOvertaken(reading, batch);
-      else if (!(batch.is("transactional") && aborting.has(batch.producerId))) await this.#markKeys(reading, batch);
+      const hasRecords = !isAborted(batch) && !batch.is("control");
+      if (hasRecords && this.#isOurs(batch.producerId)) await this.#findOvertaken(reading, batch);
+      else if (hasRecords) await this.#markKeys(reading, batch);
       reading.next = batch.next;
     }
   }

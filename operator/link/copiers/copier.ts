@@ -38,8 +38,6 @@ export interface Copying {
   risks?: Risk[];
   /** What a planned move that has been in Check for this long should still wait for, although the plan is ready. */
   holdsCheck?(waitedMs: number): string | undefined;
-  /** Where no checkpoints tell: the topics that a drain, or the recovery after a move, is waiting for. */
-  awaitedTopics?: string[];
   /** Whether the last records of a fenced source have arrived. */
   isDrained(epoch: number): boolean;
   /** Whether the consumers' positions are as final as they will get, this long after the drain. */

@@ -43,6 +43,11 @@ test("a compacted topic agrees on both sides after an outage, a forced move and 
   await untilRepaired(43);
   await expectTables(sides, { k1: "v1", k2: "v1", k3: "v2" });
 
+  expect(await b.topicConfigs(`understudy.stranded.${topic}`)).toMatchObject({
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+  });
+
   const { end } = await b.bounds(topic);
   await plan.move({ active: "a", epoch: 3, presumeLost: null });
   await plan.untilProtected();
