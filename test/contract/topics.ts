@@ -21,7 +21,9 @@ export function topicClauses(clause: Clause): void {
     const found = async (...patterns: string[]) => [...(await broker.topics(patterns)).keys()].sort();
     expect(await found(`${stem}orders`, `${stem}absent`)).toEqual([`${stem}orders`]);
     expect(await found(`${stem}orders*`)).toEqual([`${stem}orders`, `${stem}orders.eu`]);
-    expect(await found(fullName(subject, "understudy*"))).toEqual([]);
+    // Other tests on the same broker have topics of diverted records.
+    const ours = await found(fullName(subject, "understudy*"));
+    expect(ours.filter((name) => !name.startsWith("understudy.stranded."))).toEqual([]);
     expect(await found()).toEqual([]);
   });
 

@@ -11,7 +11,7 @@ import { type KafkaClient, kafkaClient } from "../sandbox/kafka/client.ts";
 import { type NaradClient, naradClient } from "../sandbox/narad/client.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { inRepository } from "../sandbox/repository.ts";
-import { conditionOf, resource, type World } from "./world.ts";
+import { resource, type World } from "./world.ts";
 
 // Each story needs Clusters a and b and Remote a-b.
 
@@ -122,8 +122,8 @@ export async function metadataOnlyStory(world: World<KafkaClient>): Promise<void
   const read = (on: Side) => asKafkaUser(world, on, "sensor", (it) => it.read("telemetry").then(valuesOf));
   const { status } = (await sandbox.get<Link>("ReplicationLink", "telemetry")) as Link;
   expect(status).toMatchObject({ state: "metadataOnly", dataAtRisk: expect.stringContaining("stay behind") });
-  const ready = conditionOf((await sandbox.get<Plan>("FailoverPlan", "telemetry")) as Plan, "FailoverReady");
-  expect(ready?.message).toContain("would stay behind on a");
+  const caveats = (await sandbox.get<Plan>("FailoverPlan", "telemetry"))?.status?.caveats;
+  expect(caveats).toContainEqual(expect.stringContaining("would stay behind on a"));
   expect((await b.topicConfigs("telemetry"))["message.timestamp.type"]).toBe("LogAppendTime");
   expect(await write("b")).toBe("refused");
 

@@ -54,12 +54,10 @@ export async function countsOf(link: KafkaLink) {
 }
 
 export async function untilRepaired(link: KafkaLink) {
+  // A compacted partition takes no copy until its stranded records are diverted.
+  await link.untilRecovered();
   await link.untilCaughtUp();
-  const isRepaired = async () => {
-    await link.provideDiverted();
-    return !(await isOwed(link));
-  };
-  await waitFor("the repair", isRepaired, PATIENCE_MS);
+  await waitFor("the repair", async () => !(await isOwed(link)), PATIENCE_MS);
 }
 
 export async function expectTables(link: Sides, table: Record<string, string | null>) {

@@ -150,14 +150,17 @@ describe.concurrent("after a forced move", () => {
     await expectTables(link, { k1: "x", k3: "v1", k4: "x" });
   });
 
-  test("nothing is repaired while the stranded values cannot be diverted", async (context) => {
+  test("nothing is copied or repaired while the stranded values cannot be diverted", async (context) => {
     const link = await afterForcedMove(context);
     await link.turnTo("b");
     await link.start();
     await link.untilSnapshot("the diversion to wait", (it) => Object.values(it.recoveries).some((it) => it.needsTopic));
     await put(link, "b", { k5: "v1" });
-    await link.untilCaughtUp();
+    const { end } = await link.b.client.bounds(link.topic);
+    const lag = end - (link.record().flow.start[`${link.topic}/0`] ?? 0);
+    await link.untilSnapshot("the new record to be seen and left", (it) => it.measures?.lagRecords === lag);
     expect([await isOwed(link), await markedOn(link, "a")]).toEqual([true, 0]);
+    expect(await tableOn(link, "a")).not.toHaveProperty("k5");
 
     await untilRepaired(link);
     await expectTables(link, { ...ON_B, k5: "v1" });

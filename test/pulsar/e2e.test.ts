@@ -161,7 +161,7 @@ slowTest(
       (plan) => conditionOf(plan, "FailoverReady")?.status === "True",
     );
     await consumer.close();
-    expect(conditionOf(ready, "FailoverReady")?.message).not.toContain("lacks");
+    expect(ready.status?.caveats ?? []).not.toContainEqual(expect.stringContaining("lacks"));
   },
 );
 
