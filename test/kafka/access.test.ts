@@ -29,7 +29,11 @@ describe("on a cluster that denies by default", () => {
       { resource: "group", name: "$*" },
       { kind: "group", resource: "$*", detail: "ALLOW WRITE * LITERAL" },
     ],
-    ["a prefix that ends in a star", { name: "$*", pattern: "prefixed" }, { resource: "$**" }],
+    [
+      "a prefix of groups that ends in a star",
+      { resource: "group", name: "$*", pattern: "prefixed", operation: "read" },
+      { kind: "group", right: "read", resource: "$**" },
+    ],
     ["All", { operation: "all" }, { detail: "ALLOW ALL *" }],
     ["DescribeConfigs", { operation: "describeConfigs" }, { right: "other", detail: "ALLOW DESCRIBE_CONFIGS *" }],
     ["every user", { user: "*" }, { user: "*" }],

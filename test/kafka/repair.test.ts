@@ -351,6 +351,7 @@ test("a partition with more keys than fit in memory is repaired a share at a tim
   await put(link, "a", all([...changed, ...added], "x"));
   await link.turnTo("b");
   await link.start();
+  await link.untilRecovered();
   await link.untilSnapshot("a share to be done", (it) => it.partitions[`${link.topic}/0`]?.repair?.owedFrom);
   await untilRepaired(link);
   const repairs = await repairsOn(link, "a");

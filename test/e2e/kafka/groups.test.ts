@@ -34,38 +34,38 @@ function untilAt(side: KafkaClient, group: string, topic: string, offsets: Offse
 describe.concurrent("planned moves", () => {
   test("groups that would not resume rightly are named, and one that a star in the middle matches resumes exactly", async () => {
     const { sandbox, a, b, until } = world();
-    const topic = "clicks";
-    const plan = await protect(topic, { groups: ["clicks-*-eu"] });
-    const [reader, app, repartition] = ["clicks-web-eu", "clicks-app-eu", "clicks-app-eu-by-key-repartition"];
-    await Promise.all([a.createTopic("clicks-unrelated"), a.createTopic(repartition)]);
-    for (const group of [reader, app, "clicks-web-us"]) await a.commitOffsets(group, topic, { 0: 12 });
-    await a.commitOffsets(reader, "clicks-unrelated", { 0: 0 });
+    const topic = "taps";
+    const plan = await protect(topic, { groups: ["taps-*-eu"] });
+    const [reader, app, repartition] = ["taps-web-eu", "taps-app-eu", "taps-app-eu-by-key-repartition"];
+    await Promise.all([a.createTopic("taps-unrelated"), a.createTopic(repartition)]);
+    for (const group of [reader, app, "taps-web-us"]) await a.commitOffsets(group, topic, { 0: 12 });
+    await a.commitOffsets(reader, "taps-unrelated", { 0: 0 });
     await a.commitOffsets(app, repartition, { 0: 0 });
     const { directUrl, admin: login } = sandbox.regions.a;
     const connection = { driver: "kafka", endpoints: directUrl.split(","), tls: { disabled: true }, login };
-    await joinShareGroup(connection, "clicks-queue", [topic]);
+    await joinShareGroup(connection, "taps-queue", [topic]);
 
     const atRisk = await until<Plan>("FailoverPlan", topic, ({ status }) => status?.risks?.length === 3);
     expect(conditionOf(atRisk, "FailoverReady")?.status).toBe("False");
     expect(atRisk.status?.risks).toEqual(
       expect.arrayContaining([
-        expect.objectContaining({ reason: "GroupLeftOut", subject: "clicks-web-us" }),
-        expect.objectContaining({ reason: "ShareGroup", subject: "clicks-queue" }),
+        expect.objectContaining({ reason: "GroupLeftOut", subject: "taps-web-us" }),
+        expect.objectContaining({ reason: "ShareGroup", subject: "taps-queue" }),
         expect.objectContaining({ subject: app, message: expect.stringContaining(repartition) }),
       ]),
     );
 
-    await (await a.admin()).deleteGroups(["clicks-web-us"]);
+    await (await a.admin()).deleteGroups(["taps-web-us"]);
     await sandbox.patch("ReplicationLink", topic, { spec: { topics: [topic, `${app}-*`] } });
     await sandbox.patch("FailoverPlan", topic, {
-      spec: { waive: [{ reason: "ShareGroup", subject: "clicks-queue" }] },
+      spec: { waive: [{ reason: "ShareGroup", subject: "taps-queue" }] },
     });
     await plan.untilProtected();
     await untilAt(b, reader, topic, { 0: 12 });
     await a.commitOffsets(reader, topic, { 0: 14 });
     await plan.move({ active: "b", epoch: 2, presumeLost: null });
     expect(await b.committedOffsets(reader, topic)).toEqual({ 0: 14 });
-    const granted = (await b.acls({ resource: "group" })).filter(({ name }) => name.startsWith("clicks"));
+    const granted = (await b.acls({ resource: "group" })).filter(({ name }) => name.startsWith("taps"));
     expect(granted.filter(({ name }) => ![reader, app].includes(name))).toEqual([]);
   });
 

@@ -52,8 +52,7 @@ describe.concurrent("side by side", () => {
       Login,
       Login,
     ];
-    for (const side of [a, b]) await side.createUser("billing", PASSWORD);
-    await a.createUser("broad", PASSWORD);
+    for (const side of [a, b]) for (const user of ["billing", "broad"]) await side.createUser(user, PASSWORD);
     const carried: Acl[] = [
       { user: "billing", resource: "topic", name: "invoices", operation: "all" },
       { user: "billing", resource: "topic", name: "payments.", pattern: "prefixed", operation: "write" },
