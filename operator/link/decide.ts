@@ -4,7 +4,7 @@ import { sameJson } from "../../common/json.ts";
 import { listed } from "../../common/text.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { LinkStatus } from "../../crds/schema/link-status.ts";
-import { type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
+import { type FlowTopic, type LinkRecord, pinnedNames } from "../../replicator/link-record.ts";
 import { type Action, type Decision, describeAction, type Interest } from "../decision.ts";
 import { describeGrant } from "../grants.ts";
 import { waiting } from "../kube/conditions.ts";
@@ -102,7 +102,7 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
   if (!record) return [...advance.actions, ...(journal.former ? stopPods(seen, undefined) : [])];
   if (seen.rival && !modeOf(seen.link).turns && !record.restore?.done) return stopPods(seen, undefined);
 
-  const scope = rightsScope(record);
+  const scope = rightsScope(seen, record);
   const current = seen.pair.filter(({ name }) => journal.current.has(name));
   const rights = current.map((side) => replicatorRights(seen, record, side, scope));
   const hasRights = rights.filter(({ complete }) => complete).length === 2;
@@ -132,7 +132,12 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
 }
 
 /** The topics on which the link answers for its replicators' rights. */
-function rightsScope(record: LinkRecord): string[] {
+function rightsScope({ pair }: PairedLink, record: LinkRecord): string[] {
+  const target = sideNamed(pair, record.flow.to).facts;
+  // A topic that was made again after a finished restore may be another link's, which shares the restore's users.
+  const isReplaced = ({ name, targetId }: FlowTopic): boolean =>
+    (target?.topics.get(name)?.value?.id ?? targetId) !== targetId;
+  if (record.restore?.done) return record.flow.topics.filter((topic) => !isReplaced(topic)).map(({ name }) => name);
   return unique([...pinnedNames(record), ...(record.diverted ?? []).map(({ topic }) => divertedTopic(topic))]);
 }
 
@@ -162,7 +167,7 @@ function removal(
 ): Pick<Decision<LinkStatus>, "outcome" | "actions" | "farewell"> {
   const selected = (): string[] =>
     seen.pair.flatMap(({ facts }) => (facts ? namesSelected(facts, seen.link.spec) : []));
-  const scope = (record && rightsScope(record)) ?? (seen.rival ? [] : selected());
+  const scope = (record && rightsScope(seen, record)) ?? (seen.rival ? [] : selected());
   const actions = [
     ...stopPods(seen, undefined),
     ...seen.pair.flatMap((side) => replicatorRights(seen, undefined, side, scope).actions),
