@@ -69,6 +69,12 @@ describe("on a cluster that denies by default", () => {
     },
   );
 
+  test("an ACL with a star in a topic's prefix grants nothing, and is not taken for a pattern", async () => {
+    const user = uniqueKafkaName("acl");
+    await a.client.createAcls([{ user, resource: "topic", name: `${user}*`, pattern: "prefixed", operation: "write" }]);
+    expect((await from.access.list()).grants.filter((it) => it.user === user)).toEqual([]);
+  });
+
   test("a new user can use either SCRAM mechanism, and takes only its own ACLs with it when deleted", async () => {
     const login = { username: uniqueKafkaName("user"), password: "pässword, long enough" };
     const resource = uniqueKafkaName("topic");

@@ -88,36 +88,36 @@ describe.concurrent("planned moves", () => {
 
 test("after a forced move no group skips, whether its position expired or it began during the cut", async () => {
   const { sandbox, a, b, events } = world();
-  const topic = "visits";
+  const topic = "scans";
   const plan = await protect(topic);
-  for (const group of ["kept", "expired", "retired"]) await a.commitOffsets(`visits-${group}`, topic, { 0: 10 });
-  await untilAt(b, "visits-retired", topic, { 0: 10 });
+  for (const group of ["kept", "expired", "retired"]) await a.commitOffsets(`scans-${group}`, topic, { 0: 10 });
+  await untilAt(b, "scans-retired", topic, { 0: 10 });
   await waitFor("the standby's journal to name the groups", async () =>
-    (await b.read("understudy.control")).some(({ value }) => String(value).includes("visits-retired")),
+    (await b.read("understudy.control")).some(({ value }) => String(value).includes("scans-retired")),
   );
 
   sandbox.cut("a");
-  await (await b.admin()).deleteGroups(["visits-expired"]);
-  for (const group of ["late", "too-late"]) await a.commitOffsets(`visits-${group}`, topic, { 0: 20 });
+  await (await b.admin()).deleteGroups(["scans-expired"]);
+  for (const group of ["late", "too-late"]) await a.commitOffsets(`scans-${group}`, topic, { 0: 20 });
   await a.growTopic(topic, 2);
   await a.produce(topic, recordsOf(named("s", 0, 5), 1));
   await plan.move({ active: "b", epoch: 2, presumeLost: "a" });
-  expect(await b.committedOffsets("visits-kept", topic)).toEqual({ 0: 10 });
-  expect(await b.committedOffsets("visits-expired", topic)).toEqual({ 0: 0 });
+  expect(await b.committedOffsets("scans-kept", topic)).toEqual({ 0: 10 });
+  expect(await b.committedOffsets("scans-expired", topic)).toEqual({ 0: 0 });
 
-  const member = await b.joinGroup("visits-kept", topic);
-  await b.commitOffsets("visits-too-late", topic, { 0: 30 });
+  const member = await b.joinGroup("scans-kept", topic);
+  await b.commitOffsets("scans-too-late", topic, { 0: 30 });
   await waitFor("the positions to be confirmed", async () =>
-    (await b.read("understudy.control")).some(({ key, value }) => /visits.*"confirmed":true/.test(`${key}${value}`)),
+    (await b.read("understudy.control")).some(({ key, value }) => /scans.*"confirmed":true/.test(`${key}${value}`)),
   );
-  await (await b.admin()).deleteGroups(["visits-retired"]);
+  await (await b.admin()).deleteGroups(["scans-retired"]);
   sandbox.heal("a");
-  await untilAt(b, "visits-late", topic, { 0: 0, 1: 0 });
-  await untilAt(b, "visits-kept", topic, { 0: 10, 1: 0 });
+  await untilAt(b, "scans-late", topic, { 0: 0, 1: 0 });
+  await untilAt(b, "scans-kept", topic, { 0: 10, 1: 0 });
   await plan.untilProtected();
   await member.leave();
-  await untilAt(a, "visits-retired", topic, { 0: 0 });
-  expect(await b.groups()).not.toContain("visits-retired");
+  await untilAt(a, "scans-retired", topic, { 0: 0 });
+  expect(await b.groups()).not.toContain("scans-retired");
   const warnings = (await events(topic)).filter(({ reason }) => reason === "GroupStartedWithoutPosition");
-  expect(warnings.map(({ message }) => message.split(" ")[1])).toEqual(["visits-too-late"]);
+  expect(warnings.map(({ message }) => message.split(" ")[1])).toEqual(["scans-too-late"]);
 });

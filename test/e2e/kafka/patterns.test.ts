@@ -44,9 +44,9 @@ test.concurrent("a wide prefix is cured by a wider link, whose excluded topics a
   await sandbox.patch("ReplicationLink", "wide", { spec: { topics: ["wide*", "*.wide.v*"] } });
   const plan = planControls(sandbox, "wide");
   await plan.untilProtected();
-  await b.createAcls([{ user: "analyst", resource: "topic", name: "wide-orders", operation: "read" }]);
-  const told = async () => (await events("wide")).find(({ message }) => message.startsWith("analyst"));
-  expect((await waitFor("the Event", told, 60_000)).message).toContain("analyst loses read wide-orders on b");
+  await b.createAcls([{ user: "wide-analyst", resource: "topic", name: "wide-orders", operation: "read" }]);
+  const told = async () => (await events("wide")).find(({ message }) => message.startsWith("wide-analyst"));
+  expect((await waitFor("the Event", told, 60_000)).message).toContain("wide-analyst loses read wide-orders on b");
 
   await plan.move({ active: "b", epoch: 2, presumeLost: null });
   const writable = async (on: "a" | "b") => ({
