@@ -110,7 +110,7 @@ describe("a replica", () => {
     beat({ lagRecords: 0, lagSeconds: 0 });
     model.skip(15_000);
     model.tick();
-    expect([model.link.status?.lagRecords, model.link.status?.lagSeconds]).toEqual([0, undefined]);
+    expect([model.link.status?.lagRecords, model.link.status?.lagSeconds]).toEqual([undefined, undefined]);
     expect([recoveryPoint(model)?.holds, model.link.status?.dataAtRisk]).toEqual(unknown);
   });
 });

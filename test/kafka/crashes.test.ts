@@ -10,6 +10,8 @@ import { kafkaLink, type LinkOptions, named, recordsOf } from "./harness.ts";
 import { traffic } from "./traffic.ts";
 
 const PARTITIONS = 3;
+/** The traffic is written one request at a time, which takes a busy machine over a minute. */
+const TRAFFIC_PATIENCE_MS = 240_000;
 
 async function underLoad(context: TestContext, options: LinkOptions = {}) {
   const link = await kafkaLink(context, { partitions: PARTITIONS, ...options });
@@ -53,7 +55,7 @@ test.concurrent("a zombie, frozen and thawed beside its replacement, repeats and
     await untilWriting();
     const before = load.count();
     zombie.signal("SIGCONT");
-    await waitFor("both to run for a while", () => load.count() > before + 500);
+    await waitFor("both to run for a while", () => load.count() > before + 500, TRAFFIC_PATIENCE_MS);
     zombie.signal("SIGSTOP");
   }
   zombie.signal("SIGKILL");
@@ -67,7 +69,7 @@ test.concurrent("on a compacted topic a zombie may repeat records, and loses non
   await untilWriting();
   await link.start();
   const before = load.count();
-  await waitFor("both to run for a while", () => load.count() > before + 1500);
+  await waitFor("both to run for a while", () => load.count() > before + 1500, TRAFFIC_PATIENCE_MS);
   await stopZombie();
   await load.stop();
   await link.drain();
