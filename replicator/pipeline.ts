@@ -264,7 +264,9 @@ export class Pipeline {
     const whole = Object.keys(checkpoints()).length === this.#own.size;
     while (!run.stopped()) {
       const blocked = Object.values(this.#working?.copies ?? {}).some((copy) => copy.blocked);
-      const hindered = blocked || run.paused() || run.troubles.worst() !== undefined;
+      // Recovery takes the pod's time and holds some partitions back, so the flow's rate then says nothing of its capacity.
+      const recovering = this.#ownRanges().length > 0;
+      const hindered = blocked || recovering || run.paused() || run.troubles.worst() !== undefined;
       const atMs = performance.now();
       try {
         const measures = await meter.measure(checkpoints, this.#working?.following?.consumed, hindered);
