@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Plan } from "../../crds/schema/plan.ts";
 import type { Entry } from "../sandbox/apps/ledger.ts";
 import { readTopic } from "../sandbox/apps/reading.ts";
 import type { Shop } from "../sandbox/apps/shop.ts";
@@ -74,13 +75,20 @@ async function holdingsOf(ending: Ending, topic: string): Promise<promises.Holdi
   return { serving, standby, diverted };
 }
 
+/** A link between queues begins at the oldest record that is not consumed, and begins so again after each move. */
+async function consumedBeforeCopying({ sandbox, shop, protectedAt }: Ending): Promise<Entry[]> {
+  if (sandbox.driver.name !== "narad") return [];
+  const plan = await sandbox.get<Plan>("FailoverPlan", shop.names.plan);
+  const last = plan?.status?.history?.find(({ outcome }) => outcome === "completed");
+  // The history gives times to the second.
+  return shop.ledger.consumed({ to: Math.max(protectedAt, last ? Date.parse(last.endTime) + 1000 : 0) });
+}
+
 async function judgeOrders(ending: Ending): Promise<string[]> {
-  const { sandbox, shop, protectedAt } = ending;
+  const { shop } = ending;
   const holdings = await holdingsOf(ending, shop.names.topic);
   const groups = groupsOf(ending);
-  // A link between queues begins at the oldest record that is not consumed.
-  const consumedEarly = sandbox.driver.name === "narad" ? shop.ledger.consumed({ to: protectedAt }) : [];
-  const exempt = new Set(consumedEarly.map(({ id }) => id));
+  const exempt = new Set((await consumedBeforeCopying(ending)).map(({ id }) => id));
   const isDue = ({ id }: Entry): boolean => !exempt.has(id);
   return [
     ...promises.missingOrders(shop.ledger.acknowledged().filter(isDue), holdings),

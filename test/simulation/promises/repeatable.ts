@@ -1,3 +1,4 @@
+import { splitPartitionId } from "../../../brokers/offsets.ts";
 import { sameJson } from "../../../common/json.ts";
 import { itemsOn } from "../../../operator/plan/record.ts";
 import { CONSUMERS, TOPIC, USER } from "../model/cluster.ts";
@@ -23,9 +24,14 @@ export const stepsCanBeRepeated: Checker = (world, broken) => {
     } else if (event.is === "copied") {
       const { flow } = event.on.linkRecord ?? {};
       if (flow?.id !== event.by.flow) return;
-      const key = `${flow.id} to ${flow.to}`;
-      if (!cuts.has(key)) cuts.set(key, flow.cut);
-      else if (!sameJson(cuts.get(key), flow.cut)) broken(`The cut of flow ${key} moved after copying had begun.`);
+      // A topic of diverted records joins a flow that is running, so each topic's cut is watched from when it joins.
+      for (const topic of [TOPIC, ...flow.topics.map(({ name }) => name)]) {
+        const key = `${topic} in flow ${flow.id} to ${flow.to}`;
+        const cut = Object.entries(flow.cut).filter(([id]) => splitPartitionId(id).topic === topic);
+        if (!cuts.has(key)) cuts.set(key, Object.fromEntries(cut));
+        else if (!sameJson(cuts.get(key), Object.fromEntries(cut)))
+          broken(`The cut of ${key} moved after copying had begun.`);
+      }
     } else if (event.is === "settled") {
       const serving = event.install.decided?.plan.status.active;
       for (const cluster of world.clusters) {
