@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import type { Topic } from "../../brokers/broker.ts";
-import { driverNamed } from "../../brokers/drivers.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
-import { Model } from "./model.ts";
+import { bucketModel } from "./bucket.ts";
+import type { Model } from "./model.ts";
 import { type Region, WEEK_MS } from "./region.ts";
 
 const orders = (region: Region) => region.topics.get("orders") as Topic;
@@ -11,15 +11,7 @@ const outcome = (model: Model) => model.decisions.link?.outcome;
 const recoveryPoint = (model: Model) => model.decisions.link?.findings?.find(({ type }) => type === "RecoveryPointMet");
 
 function withBucket(on: "a" | "b", spec: Partial<LinkSpec>, prepare?: (model: Model) => void): Model {
-  const model = new Model();
-  const bucket = model[on];
-  model.playLog();
-  const address = bucket.address();
-  bucket.address = () => address && { ...address, traits: driverNamed("s3").traits };
-  bucket.cannotManage = { users: "None.", rights: "None." };
-  model.give(bucket, "key");
-  model.plan.spec.links = [];
-  model.editLink({ mode: "readReplica", ...spec });
+  const model = bucketModel(on, spec);
   prepare?.(model);
   model.run();
   return model;

@@ -1,22 +1,14 @@
 import { describe, expect, test } from "vitest";
-import { driverNamed } from "../../brokers/drivers.ts";
 import { DAY_MS, FOREVER_MS } from "../../common/duration.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
-import { Model } from "./model.ts";
+import { bucketModel } from "./bucket.ts";
+import type { Model } from "./model.ts";
 
 const inSync = (model: Model) => model.decisions.link?.findings?.find(({ type }) => type === "TopicsInSync");
 
 /** A link of a compacted topic from a to b, one of which is a bucket. It has not run yet. */
 function withBucket(on: "a" | "b", spec: Partial<LinkSpec>): Model {
-  const model = new Model();
-  const bucket = model[on];
-  model.playLog();
-  const address = bucket.address();
-  bucket.address = () => address && { ...address, traits: driverNamed("s3").traits };
-  bucket.cannotManage = { users: "None.", rights: "None." };
-  model.give(bucket, "key");
-  model.plan.spec.links = [];
-  model.editLink({ mode: "readReplica", ...spec });
+  const model = bucketModel(on, spec);
   const deleteRetentionMs = on === "b" ? DAY_MS : undefined;
   Object.assign(model.a.topics.get("orders") ?? {}, { compacted: true, deleteRetentionMs, retentionMs: FOREVER_MS });
   return model;
