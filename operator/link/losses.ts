@@ -166,3 +166,7 @@ export function waivingLosses(copier: Copier): Copier {
     },
   };
 }
+
+export function isLossReason(reason: string): boolean {
+  return reason === CLUSTER_REPLACED || KINDS.some((kind) => kind.reason === reason);
+}

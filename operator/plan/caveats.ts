@@ -3,6 +3,7 @@ import { listed, printable } from "../../common/text.ts";
 import { MAX_LISTED, type PlanStatus } from "../../crds/schema/plan.ts";
 import { aliasCaveats } from "./alias-reach.ts";
 import { autoscalerCaveats } from "./autoscalers.ts";
+import { idleWaiverCaveats } from "./risks.ts";
 import { unfenceableApplications } from "./unfenceable.ts";
 import { exposedTopics, type PlanView } from "./view.ts";
 import { restartCaveats } from "./workloads.ts";
@@ -14,6 +15,7 @@ export function shownCaveats(view: PlanView): PlanStatus["caveats"] {
   const caveats = unique([
     ...(writers.length > 0 ? [`A move cannot stop ${listed(writers)}.`] : []),
     ...(exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : []),
+    ...idleWaiverCaveats(view),
     ...restartCaveats(view),
     ...autoscalerCaveats(view),
     ...aliasCaveats(view),

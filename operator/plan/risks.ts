@@ -1,7 +1,8 @@
 import { oncePer } from "../../common/memo.ts";
-import { counted, printable } from "../../common/text.ts";
+import { counted, listed, printable } from "../../common/text.ts";
 import { MAX_LISTED, type PlanStatus } from "../../crds/schema/plan.ts";
 import { type Outcome, waiting } from "../kube/conditions.ts";
+import { isLossReason } from "../link/losses.ts";
 import { howToWaive, isWaived, type Risk } from "../link/risks.ts";
 import { lockedOutUsers } from "./clients.ts";
 import { wideWriters } from "./fenceable.ts";
@@ -38,4 +39,15 @@ export function shownRisks(view: PlanView): PlanStatus["risks"] {
     waived: isWaived(view.plan, risk),
   }));
   return shown.length > 0 ? shown : undefined;
+}
+
+/** A misspelt waiver would otherwise do nothing in silence. The links answer for the waivers of losses. */
+export function idleWaiverCaveats(view: PlanView): string[] {
+  if (view.pair.some(({ facts }) => !facts)) return [];
+  const { waived } = risksOf(view);
+  const idle = (view.plan.spec.waive ?? [])
+    .filter(({ reason }) => !isLossReason(reason))
+    .filter(({ reason, subject }) => !waived.some((risk) => risk.reason === reason && risk.subject === subject))
+    .map(({ reason, subject }) => `${reason} ${subject}`);
+  return idle.length > 0 ? [`In spec.waive, ${listed(idle)} matches no present risk. Correct it, or remove it.`] : [];
 }

@@ -48,6 +48,7 @@ test("a waiver accepts one risk, and the status says so", () => {
     { subject: "reports", waived: false },
     { subject: "billing", waived: true },
   ]);
+  expect(model.caveats).toContain("In spec.waive, SomethingElse reports matches no present risk.");
   model.waive("UserLockedOut", "reports");
   model.run();
   expect(model.failoverReady?.message).toBe("A planned move to b would work now, with 2 risks waived.");
@@ -89,4 +90,11 @@ test("a forced move gives a lower bound on what it left behind, and then the tru
     dataAtRisk: "34 stranded records",
     records: { stranded: 34 },
   });
+});
+
+test("a log that cannot be measured is not said to have a dispatch backlog", () => {
+  const model = Model.protectingLog();
+  model.lose(model.a);
+  model.run(60);
+  expect([model.link.status?.lagRecords, model.caveats.includes("dispatch")]).toEqual([undefined, false]);
 });

@@ -71,7 +71,9 @@ export const replicators: Copier = {
     const foreign = seen.plan ? 0 : sizeOf(unclaimed(record, flowProgress(seen, record)));
     const allReport = (step: "drained" | "positioned", epoch: number): boolean =>
       beats.snapshots.filter((snapshot) => snapshot[step] === epoch).length === record.settings.replicas;
-    const isBlind = figures.dispatchBacklog === undefined;
+    // Only a queue acknowledges a record before it is in a partition.
+    const isQueue = !sideNamed(seen.pair, record.flow.from).broker?.traits.log;
+    const isBlind = isQueue && figures.dispatchBacklog === undefined;
     return {
       state: replicatorsState(seen, record, beats, problems),
       isHeard: beats.fresh,

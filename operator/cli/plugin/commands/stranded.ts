@@ -74,7 +74,8 @@ const WORDS: Record<Action, { summary: string; effect: string; question: string;
   },
   discard: {
     summary: "Delete diverted records from both clusters",
-    effect: "No consumer of their own topics will get them, and this cannot be undone.",
+    effect:
+      "This cannot be undone. The cluster that stranded them keeps them in their own topics, where a group that is behind at a failback can still read them.",
     question: "Discard them?",
     done: "Discarded",
   },
@@ -153,8 +154,10 @@ function choose({ metadata, status }: Link, action: Action, named: string[]): He
   const held = wanted.filter((it): it is Held => it.id !== undefined);
   const busy = wanted.find(({ id }) => id === undefined);
   if (busy && (named.length > 0 || held.length === 0)) {
-    const why = busy.state === "held" ? "both clusters must answer first" : `their state is ${busy.state}`;
-    throw new Failure("refused", `The diverted records of ${busy.topic} cannot be dealt with now: ${why}.`);
+    const why =
+      busy.state === "held" ? "both clusters must answer first" : `the link is still ${busy.state} that topic`;
+    const refusal = `The diverted records of ${busy.topic} cannot be dealt with now: ${why}. Try again when kubectl understudy stranded lists them as held.`;
+    throw new Failure("refused", refusal);
   }
   return held;
 }
