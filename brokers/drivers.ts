@@ -1,5 +1,5 @@
-import type { Broker, Connection, Driver } from "./broker.ts";
-import type { Pipe } from "./copying.ts";
+import type { Broker, Connection, Driver } from "./api/broker.ts";
+import type { Pipe } from "./api/copying.ts";
 import { kafka } from "./kafka/driver.ts";
 import { narad } from "./narad/driver.ts";
 import { pulsar } from "./pulsar/driver.ts";

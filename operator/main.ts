@@ -4,11 +4,11 @@ import { KubeConfig } from "@kubernetes/client-node";
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
-import { KubeClient } from "./kube/client.ts";
-import { readInstallId } from "./kube/install-id.ts";
-import { Election, type ElectionOptions } from "./kube/lease.ts";
-import { operatorMetrics } from "./metrics.ts";
-import { Operator, type OperatorOptions } from "./operator.ts";
+import { KubeClient } from "../kube/client.ts";
+import { operatorMetrics } from "./metrics/registry.ts";
+import { readInstallId } from "./runtime/install-id.ts";
+import { Election, type ElectionOptions } from "./runtime/lease.ts";
+import { Operator, type OperatorOptions } from "./runtime/operator.ts";
 
 export interface OperatorSettings
   extends Pick<OperatorOptions, "namespaces" | "allowlist" | "podIdentityNamespaces" | "pods"> {

@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
-import { type AccessFile, readAccessFile } from "./access-file.ts";
-import { ReplicatorMetrics } from "./metrics.ts";
+import { type AccessFile, readAccessFile } from "../pod-contract/access-file.ts";
+import { ReplicatorMetrics } from "./measure/metrics.ts";
 import { Replicator } from "./replicator.ts";
 
 export interface ReplicatorSettings {

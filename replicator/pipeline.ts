@@ -1,19 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Broker } from "../brokers/broker.ts";
-import type { Follower, Pipe, Sink, SinkOptions, Source, TopicRef } from "../brokers/copying.ts";
+import type { Broker } from "../brokers/api/broker.ts";
+import type { Follower, Pipe, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
+import { asBrokerError } from "../brokers/api/errors.ts";
+import type { Offsets, PartitionId } from "../brokers/api/offsets.ts";
 import { connectPipe } from "../brokers/drivers.ts";
-import { asBrokerError } from "../brokers/errors.ts";
-import type { Offsets, PartitionId } from "../brokers/offsets.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
-import type { AccessFile } from "./access-file.ts";
-import { Copy } from "./copy.ts";
-import { Following, keepSurveying } from "./following.ts";
-import { hasUnreadKeyless } from "./keyless.ts";
-import { type FlowTopic, type LinkRecord, pairOf, partitionsOf, type Stranded } from "./link-record.ts";
-import { Meter } from "./measure.ts";
-import type { ReplicatorMetrics } from "./metrics.ts";
+import type { AccessFile } from "../pod-contract/access-file.ts";
+import { type FlowTopic, type LinkRecord, pairOf, partitionsOf, type Stranded } from "../pod-contract/link-record.ts";
 import {
   type Cursor,
   checkpointsOf,
@@ -22,15 +17,20 @@ import {
   type PartitionProgress,
   type Snapshot,
   type Trouble,
-} from "./progress.ts";
+} from "../pod-contract/progress.ts";
+import { Copy } from "./copy/copy.ts";
+import { hasUnreadKeyless } from "./copy/keyless.ts";
+import { restoreStops } from "./copy/restore-stops.ts";
+import { startTopics } from "./copy/start.ts";
+import { flowWriting, topicRef } from "./copy/writers.ts";
+import { Meter } from "./measure/meter.ts";
+import type { ReplicatorMetrics } from "./measure/metrics.ts";
+import { Following, keepSurveying } from "./positions/sync.ts";
 import { PurgeWatch } from "./purges.ts";
-import { Recovery, unrecovered } from "./recovery.ts";
 import { Repairs } from "./repair/repairs.ts";
-import { restoreStops } from "./restore-stops.ts";
 import { Run } from "./run.ts";
 import { awaitingPickUp, podOf } from "./sharding.ts";
-import { startTopics } from "./start.ts";
-import { flowWriting, topicRef } from "./writers.ts";
+import { Recovery, unrecovered } from "./stranded/recovery.ts";
 
 const MEASURE_EVERY_MS = 2000;
 const MEASURES_LAST_MS = 10_000;

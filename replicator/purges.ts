@@ -1,13 +1,13 @@
 import pLimit from "p-limit";
-import type { Source } from "../brokers/copying.ts";
-import { type Offsets, type PartitionId, reaches, type Span, splitPartitionId } from "../brokers/offsets.ts";
-import type { PurgeTranslator } from "../brokers/purging.ts";
+import type { Source } from "../brokers/api/copying.ts";
+import { type Offsets, type PartitionId, reaches, type Span, splitPartitionId } from "../brokers/api/offsets.ts";
+import type { PurgeTranslator } from "../brokers/api/purging.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { isRepartitionTopic } from "../common/streams-topics.ts";
 import { messageOf } from "../common/text.ts";
-import { sourceBounds } from "./measure.ts";
-import type { Snapshot } from "./progress.ts";
-import type { GoneFromSource } from "./purge-formats.ts";
+import type { Snapshot } from "../pod-contract/progress.ts";
+import type { GoneFromSource } from "../pod-contract/purges.ts";
+import { sourceBounds } from "./measure/meter.ts";
 import type { Run } from "./run.ts";
 
 const INTERVAL_MS = 2000;

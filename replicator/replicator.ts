@@ -1,18 +1,18 @@
 import type { Logger } from "pino";
-import { retryDelayMs } from "../brokers/backoff.ts";
-import type { Broker } from "../brokers/broker.ts";
+import { retryDelayMs } from "../brokers/api/backoff.ts";
+import type { Broker } from "../brokers/api/broker.ts";
+import { asBrokerError } from "../brokers/api/errors.ts";
+import type { Entries } from "../brokers/api/journal.ts";
 import { connect } from "../brokers/drivers.ts";
-import { asBrokerError } from "../brokers/errors.ts";
-import type { Entries } from "../brokers/journal.ts";
 import { Bell } from "../common/bell.ts";
 import { isDefined } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
-import type { AccessFile } from "./access-file.ts";
-import { linkRecordKey, linkRecordSchema } from "./link-record.ts";
-import type { ReplicatorMetrics } from "./metrics.ts";
+import type { AccessFile } from "../pod-contract/access-file.ts";
+import { linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts";
+import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
+import { genuineProgress, SigningKey } from "../pod-contract/signing.ts";
+import type { ReplicatorMetrics } from "./measure/metrics.ts";
 import { type Orders, Pipeline, shapeOf } from "./pipeline.ts";
-import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "./progress.ts";
-import { genuineProgress, SigningKey } from "./signing.ts";
 import { Troubles } from "./troubles.ts";
 
 const POLL_MS = 400;

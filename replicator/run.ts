@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import type { PartitionId } from "../brokers/offsets.ts";
+import type { PartitionId } from "../brokers/api/offsets.ts";
 import { Bell } from "../common/bell.ts";
-import { Budget, Pace } from "./budget.ts";
-import { isPaused, type LinkRecord } from "./link-record.ts";
-import type { ReplicatorMetrics } from "./metrics.ts";
+import { isPaused, type LinkRecord } from "../pod-contract/link-record.ts";
+import { Budget, Pace } from "./copy/budget.ts";
+import type { ReplicatorMetrics } from "./measure/metrics.ts";
 import { Troubles } from "./troubles.ts";
 
 /** What the tasks of one pipeline share: the latest orders, the budget, and the means to wait and to stop. */

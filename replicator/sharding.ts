@@ -1,7 +1,7 @@
 import { crc32 } from "node:zlib";
-import { type PartitionId, splitPartitionId } from "../brokers/offsets.ts";
-import type { Flow } from "./link-record.ts";
-import { cursorsAhead, type FlowProgress, mergeProgress, type Snapshot } from "./progress.ts";
+import { type PartitionId, splitPartitionId } from "../brokers/api/offsets.ts";
+import type { Flow } from "../pod-contract/link-record.ts";
+import { cursorsAhead, type FlowProgress, mergeProgress, type Snapshot } from "../pod-contract/progress.ts";
 
 /** A topic's partitions go round the pods in turn. Adding a topic moves none of the others. */
 export function podOf(partition: PartitionId, replicas: number): number {

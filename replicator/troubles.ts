@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
-import { healsItself, retryDelayMs } from "../brokers/backoff.ts";
-import { asBrokerError, type BrokerError } from "../brokers/errors.ts";
+import { healsItself, retryDelayMs } from "../brokers/api/backoff.ts";
+import { asBrokerError, type BrokerError } from "../brokers/api/errors.ts";
 import type { Bell } from "../common/bell.ts";
-import type { Trouble } from "./progress.ts";
+import type { Trouble } from "../pod-contract/progress.ts";
 
 /** What is failing right now, by the task that met it. */
 export class Troubles {

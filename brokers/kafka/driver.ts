@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { HOUR_MS } from "../../common/duration.ts";
-import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../broker.ts";
+import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../api/broker.ts";
 import { KafkaAccess } from "./admin/access.ts";
 import { readingIn } from "./admin/acls.ts";
 import { deleteTopic } from "./admin/delete-topic.ts";
@@ -12,15 +12,15 @@ import { deleteRecords } from "./admin/purges.ts";
 import { standbySettings } from "./admin/settings.ts";
 import { KafkaTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
-import { KafkaSink, MAX_LANES } from "./copy/sink.ts";
-import { KafkaSource } from "./copy/source.ts";
+import { KafkaClient } from "./client/client.ts";
+import { Fetcher } from "./client/fetcher.ts";
 import { bootstrapAddresses } from "./endpoints.ts";
 import { KafkaJournal } from "./journal.ts";
+import { ALTER_CONFIGS, DESCRIBE_CONFIGS, END_OF_EPOCH, METADATA } from "./protocol/apis.ts";
+import { FETCH, PRODUCE } from "./protocol/raw-apis.ts";
+import { KafkaSink, MAX_LANES } from "./sink/sink.ts";
+import { KafkaSource } from "./source/source.ts";
 import { sortStranded } from "./stranded/sorter.ts";
-import { ALTER_CONFIGS, DESCRIBE_CONFIGS, END_OF_EPOCH, METADATA } from "./wire/apis.ts";
-import { KafkaClient } from "./wire/client.ts";
-import { Fetcher } from "./wire/fetcher.ts";
-import { FETCH, PRODUCE } from "./wire/raw-apis.ts";
 
 const settingsSchema = z.object({ deniesByDefault: z.boolean().optional() }).optional();
 

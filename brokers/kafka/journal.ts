@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
-import type { TopicSpec } from "../broker.ts";
-import { BrokerError } from "../errors.ts";
+import type { TopicSpec } from "../api/broker.ts";
+import { BrokerError } from "../api/errors.ts";
 import {
   decodeEntry,
   type Entries,
@@ -11,17 +11,17 @@ import {
   type Journal,
   type JournalName,
   journalTopic,
-} from "../journal.ts";
-import { partitionId } from "../offsets.ts";
+} from "../api/journal.ts";
+import { partitionId } from "../api/offsets.ts";
+import { type Batch, UNNUMBERED } from "../records/batch.ts";
+import { decode } from "../records/decode.ts";
+import { bodyOf, CODEC, encodeRecords, type KafkaRecord, valueIn } from "../records/records.ts";
 import { JournalReplicas } from "./admin/journal-replicas.ts";
-import { type Batch, UNNUMBERED } from "./wire/batch.ts";
-import type { KafkaClient } from "./wire/client.ts";
-import { decode } from "./wire/decode.ts";
-import { isKafkaError, WRONG_CODEC } from "./wire/errors.ts";
-import { Fetcher } from "./wire/fetcher.ts";
-import { listBounds, whole } from "./wire/offsets.ts";
-import { Producer } from "./wire/producer.ts";
-import { bodyOf, CODEC, encodeRecords, type KafkaRecord, valueIn } from "./wire/records.ts";
+import type { KafkaClient } from "./client/client.ts";
+import { Fetcher } from "./client/fetcher.ts";
+import { listBounds, whole } from "./client/offsets.ts";
+import { Producer } from "./client/producer.ts";
+import { isKafkaError, WRONG_CODEC } from "./protocol/errors.ts";
 
 const FETCH_BYTES = 2 * 1024 * 1024;
 const COMPRESS_FROM_BYTES = 4096;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { unique } from "../../common/collections.ts";
-import type { Access, Grant, Login, Rights } from "../broker.ts";
-import { BrokerError } from "../errors.ts";
+import type { Access, Grant, Login, Rights } from "../api/broker.ts";
+import { BrokerError } from "../api/errors.ts";
 import { type NaradClient, parseReply } from "./client.ts";
 
 const ACTIONS = { read: "consume", write: "produce" } as const;

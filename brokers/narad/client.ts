@@ -2,11 +2,11 @@ import type { z } from "zod";
 import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
 import { printable } from "../../common/text.ts";
-import type { Connection, Login } from "../broker.ts";
-import { BrokerError } from "../errors.ts";
-import { exchange } from "../exchange.ts";
-import { parseRetryAfter, transportError } from "../http.ts";
-import { HttpPool } from "../http-pool.ts";
+import type { Connection, Login } from "../api/broker.ts";
+import { BrokerError } from "../api/errors.ts";
+import { exchange } from "../net/exchange.ts";
+import { parseRetryAfter, transportError } from "../net/http.ts";
+import { HttpPool } from "../net/http-pool.ts";
 import { type NaradUrls, naradUrls } from "./endpoints.ts";
 
 const DEFAULT_TIMEOUT_MS = 5000;

@@ -1,4 +1,4 @@
-import { hasCode } from "../errors.ts";
+import { hasCode } from "../api/errors.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 import { readTopic } from "./topics.ts";
 

@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { HOUR_MS } from "../../common/duration.ts";
-import type { Broker, ClusterInfo, Connection, Driver } from "../broker.ts";
-import { BrokerError, hasCode } from "../errors.ts";
-import { addressOf } from "../http.ts";
-import { journalTopic } from "../journal.ts";
+import type { Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
+import { BrokerError, hasCode } from "../api/errors.ts";
+import { journalTopic } from "../api/journal.ts";
+import { addressOf } from "../net/http.ts";
 import { NaradAccess } from "./access.ts";
-import { probeBatchLimit } from "./batch.ts";
 import { NaradClient } from "./client.ts";
+import { probeBatchLimit } from "./copy/batch.ts";
+import { NaradSink } from "./copy/sink.ts";
+import { NaradSource } from "./copy/source.ts";
 import { deleteTopic } from "./delete-topic.ts";
 import { naradUrls } from "./endpoints.ts";
 import { NaradJournal } from "./journal.ts";
-import { NaradSink } from "./sink.ts";
-import { NaradSource } from "./source.ts";
 import { TopicReader } from "./topic-reader.ts";
 import { ensureTopic, readTopic } from "./topics.ts";
 

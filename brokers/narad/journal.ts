@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { z } from "zod";
 import { sum } from "../../common/collections.ts";
 import { DAY_MS, HOUR_MS } from "../../common/duration.ts";
-import { BrokerError } from "../errors.ts";
+import { BrokerError } from "../api/errors.ts";
 import {
   decodeEntry,
   type Entries,
@@ -12,9 +12,9 @@ import {
   type Journal,
   type JournalName,
   journalTopic,
-} from "../journal.ts";
+} from "../api/journal.ts";
 import { type NaradClient, topicPath } from "./client.ts";
-import { REPLAY_WINDOW, replayEach } from "./replay.ts";
+import { REPLAY_WINDOW, replayEach } from "./copy/replay.ts";
 import { ensureTopic, readTopic } from "./topics.ts";
 
 const RETENTION_MS: Record<JournalName, number> = { control: 365 * DAY_MS, progress: 7 * DAY_MS };

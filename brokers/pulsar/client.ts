@@ -2,11 +2,11 @@ import pLimit from "p-limit";
 import { z } from "zod";
 import { tryParseJson } from "../../common/json.ts";
 import { printable } from "../../common/text.ts";
-import type { Connection, Login } from "../broker.ts";
-import { asBrokerError, BrokerError } from "../errors.ts";
-import { type Answer, exchange } from "../exchange.ts";
-import { transportError } from "../http.ts";
-import { HttpPool } from "../http-pool.ts";
+import type { Connection, Login } from "../api/broker.ts";
+import { asBrokerError, BrokerError } from "../api/errors.ts";
+import { type Answer, exchange } from "../net/exchange.ts";
+import { transportError } from "../net/http.ts";
+import { HttpPool } from "../net/http-pool.ts";
 import { type PulsarUrls, pulsarUrls } from "./endpoints.ts";
 
 const TIMEOUT_MS = 5000;

@@ -1,23 +1,23 @@
 import { printable } from "../../common/text.ts";
-import type { Broker, ClusterInfo, Connection, Driver } from "../broker.ts";
-import { BrokerError } from "../errors.ts";
-import { addressOf } from "../http.ts";
-import { NO_USERS, PulsarAccess } from "./access.ts";
+import type { Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
+import { BrokerError } from "../api/errors.ts";
+import { addressOf } from "../net/http.ts";
+import { NO_USERS, PulsarAccess } from "./admin/access.ts";
+import { type Admin, adminOf, type Configuration } from "./admin/configuration.ts";
+import { namesSchema } from "./admin/namespaces.ts";
+import { canGrant } from "./admin/permissions.ts";
+import { standbyRetentionMs, standbySettings } from "./admin/settings.ts";
+import { PulsarTopics } from "./admin/topics.ts";
+import { auditZones } from "./admin/zones.ts";
 import { PulsarClient } from "./client.ts";
-import { readEntry, urlsIn } from "./cluster-entry.ts";
-import { type Admin, adminOf, type Configuration } from "./configuration.ts";
 import { pulsarUrls } from "./endpoints.ts";
 import { PulsarJournal } from "./journal.ts";
-import { LogReader } from "./log-reader.ts";
+import { LogReader } from "./log/log-reader.ts";
 import { fullName, segment } from "./names.ts";
-import { namesSchema } from "./namespaces.ts";
-import { knows, register } from "./peers.ts";
-import { canGrant } from "./permissions.ts";
-import { replicate } from "./replicate.ts";
-import { standbyRetentionMs, standbySettings } from "./settings.ts";
-import { PulsarTopics } from "./topics.ts";
-import { PulsarUpkeep } from "./upkeep.ts";
-import { auditZones } from "./zones.ts";
+import { readEntry, urlsIn } from "./replication/cluster-entry.ts";
+import { knows, register } from "./replication/peers.ts";
+import { replicate } from "./replication/replicate.ts";
+import { PulsarUpkeep } from "./replication/upkeep.ts";
 
 const OWN_AUTHORIZER = "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider";
 

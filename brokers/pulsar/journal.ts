@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { digest } from "../../common/json.ts";
-import { BrokerError } from "../errors.ts";
+import { BrokerError } from "../api/errors.ts";
 import {
   decodeEntry,
   type Entries,
@@ -9,10 +9,10 @@ import {
   type Journal,
   type JournalName,
   keptIfSame,
-} from "../journal.ts";
-import type { Admin } from "./configuration.ts";
+} from "../api/journal.ts";
+import type { Admin } from "./admin/configuration.ts";
+import { ensureNamespace } from "./admin/namespaces.ts";
 import { namespacePath, OWN_TENANT, segment } from "./names.ts";
-import { ensureNamespace } from "./namespaces.ts";
 
 const propertiesSchema = z.record(z.string(), z.string());
 

@@ -1,7 +1,7 @@
 import { isDefined, unique } from "../../common/collections.ts";
 import { overlaps } from "../../common/patterns.ts";
 import { printable } from "../../common/text.ts";
-import { BrokerError } from "../errors.ts";
+import { BrokerError } from "../api/errors.ts";
 
 const SCHEME = "persistent://";
 const DEFAULT_NAMESPACE = "public/default";

@@ -1,6 +1,6 @@
-import type { Access, Broker, ClusterInfo, Connection, Driver } from "../broker.ts";
-import { BrokerError, hasCode } from "../errors.ts";
-import { addressOf } from "../http.ts";
+import type { Access, Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
+import { BrokerError, hasCode } from "../api/errors.ts";
+import { addressOf } from "../net/http.ts";
 import { S3Sink } from "./copy/sink.ts";
 import { S3Source } from "./copy/source.ts";
 import { TOPICS } from "./format/keys.ts";

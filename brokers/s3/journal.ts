@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { getOrCreate } from "../../common/collections.ts";
 import { sharingNext } from "../../common/sharing-next.ts";
-import { BrokerError } from "../errors.ts";
-import { IDENTITY_KEY } from "../identity.ts";
+import { BrokerError } from "../api/errors.ts";
+import { IDENTITY_KEY } from "../api/identity.ts";
 import {
   decodeEntry,
   type Entries,
@@ -12,8 +12,8 @@ import {
   type Journal,
   type JournalName,
   keptIfSame,
-} from "../journal.ts";
-import { MAX_STORED_BYTES } from "../packing.ts";
+} from "../api/journal.ts";
+import { MAX_STORED_BYTES } from "../api/packing.ts";
 import { decodeDocument, encodeDocument, journalSchema } from "./format/documents.ts";
 import { entriesFolder, entryKey, journalKey } from "./format/keys.ts";
 import type { Store } from "./store/store.ts";

@@ -1,4 +1,4 @@
-import type { Caches } from "../world.ts";
+import type { Caches } from "../runtime/inputs.ts";
 
 /** Undefined if unknown. */
 type Value = number | boolean | undefined;

@@ -1,5 +1,5 @@
 import type { Plan } from "../../crds/schema/plan.ts";
-import { hasReached, stepOf } from "../plan/record.ts";
+import { hasReached, stepOf } from "../decide/plan/record.ts";
 import { isDrilling } from "./links.ts";
 import type { Metric } from "./metric.ts";
 

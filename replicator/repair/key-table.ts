@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { KeyedRecord } from "../../brokers/chunks.ts";
+import type { KeyedRecord } from "../../brokers/records/chunks.ts";
 
 /** A key's position is the first 32 bits of its hash. */
 export const POSITIONS = 2 ** 32;

@@ -1,17 +1,17 @@
-import { retryDelayMs } from "../../brokers/backoff.ts";
-import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/chunks.ts";
-import type { Chunk, Source } from "../../brokers/copying.ts";
-import { asBrokerError, BrokerError } from "../../brokers/errors.ts";
-import type { PartitionId, Span } from "../../brokers/offsets.ts";
-import type { Repairer } from "../../brokers/repairing.ts";
-import type { Copy } from "../copy.ts";
-import type { FlowTopic } from "../link-record.ts";
-import type { PartitionProgress, Trouble } from "../progress.ts";
+import { retryDelayMs } from "../../brokers/api/backoff.ts";
+import type { Chunk, Source } from "../../brokers/api/copying.ts";
+import { asBrokerError, BrokerError } from "../../brokers/api/errors.ts";
+import type { PartitionId, Span } from "../../brokers/api/offsets.ts";
+import type { Repairer } from "../../brokers/api/repairing.ts";
+import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/chunks.ts";
+import type { FlowTopic } from "../../pod-contract/link-record.ts";
+import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
+import { isRepairOwed, type RepairState } from "../../pod-contract/repair-state.ts";
+import type { Copy } from "../copy/copy.ts";
 import type { Run } from "../run.ts";
 import { type Chosen, chooseRepairs } from "./choose.ts";
 import { KeyTable, MAX_SLOTS, POSITIONS } from "./key-table.ts";
 import { Scanner } from "./scan.ts";
-import { isRepairOwed, type RepairState } from "./state.ts";
 
 const CATCH_UP_POLL_MS = 250;
 /** A flow that makes no progress for this long is stuck, and other partitions get their turn. */

@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
-import type { Bounds } from "../../brokers/broker.ts";
-import type { Pipe, Source } from "../../brokers/copying.ts";
-import type { PartitionId, Span } from "../../brokers/offsets.ts";
-import type { Copy } from "../copy.ts";
-import type { FlowTopic } from "../link-record.ts";
-import type { PartitionProgress, Trouble } from "../progress.ts";
+import type { Bounds } from "../../brokers/api/broker.ts";
+import type { Pipe, Source } from "../../brokers/api/copying.ts";
+import type { PartitionId, Span } from "../../brokers/api/offsets.ts";
+import type { FlowTopic } from "../../pod-contract/link-record.ts";
+import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
+import type { Copy } from "../copy/copy.ts";
+import { topicRef } from "../copy/writers.ts";
 import type { Run } from "../run.ts";
-import { topicRef } from "../writers.ts";
 import { PartitionRepair } from "./partition.ts";
 
 const POLL_MS = 250;

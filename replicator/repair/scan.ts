@@ -1,8 +1,8 @@
-import type { Bounds } from "../../brokers/broker.ts";
-import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/chunks.ts";
-import type { Chunk, Source } from "../../brokers/copying.ts";
-import { BrokerError } from "../../brokers/errors.ts";
-import { type PartitionId, type Span, splitPartitionId } from "../../brokers/offsets.ts";
+import type { Bounds } from "../../brokers/api/broker.ts";
+import type { Chunk, Source } from "../../brokers/api/copying.ts";
+import { BrokerError } from "../../brokers/api/errors.ts";
+import { type PartitionId, type Span, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/chunks.ts";
 
 const READ_BYTES = 1024 * 1024;
 

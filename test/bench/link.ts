@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Connection } from "../../brokers/broker.ts";
+import type { Connection } from "../../brokers/api/broker.ts";
 import { connect, driverNamed } from "../../brokers/drivers.ts";
-import { type LagStatus, lagStatus } from "../../operator/link/lag.ts";
-import { NODE_OPTIONS } from "../../operator/link/pods.ts";
-import type { PairedLink } from "../../operator/link/seen.ts";
-import type { AccessFile } from "../../replicator/access-file.ts";
-import { type LinkRecord, linkRecordKey } from "../../replicator/link-record.ts";
-import { type Snapshot, snapshotsOf } from "../../replicator/progress.ts";
+import { NODE_OPTIONS } from "../../operator/decide/link/copiers/replicator/pods.ts";
+import type { PairedLink } from "../../operator/decide/link/input.ts";
+import { type LagStatus, lagStatus } from "../../operator/decide/link/status/lag.ts";
+import type { AccessFile } from "../../pod-contract/access-file.ts";
+import { type LinkRecord, linkRecordKey } from "../../pod-contract/link-record.ts";
+import { type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import { freePort, type RunningProcess, startProcess } from "../sandbox/process.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { signers, signingKey } from "../support/signing.ts";
@@ -78,7 +78,7 @@ export async function orderLink(dir: string, ends: Ends, topic: string, settings
     async startPod(ordinal = 0): Promise<RunningProcess> {
       ports.set(ordinal, await freePort());
       const flags = [`--access-file=${accessFile}`, "--listen-host=127.0.0.1", `--listen-port=${ports.get(ordinal)}`];
-      const command = [process.execPath, inRepository("dist/operator/cli/understudy.js"), "replicator", ...flags];
+      const command = [process.execPath, inRepository("dist/cmd/understudy.js"), "replicator", ...flags];
       const env = { NODE_ENV: "production", NODE_OPTIONS, POD_NAME: `pod-${ordinal}` };
       const pod = startProcess(command, { env, logFile: join(dir, `${topic}-${ordinal}.log`) });
       pods.push(pod);

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { expect } from "vitest";
-import { type Chunk, contentOf, type OnRefusal, type Refusal } from "../../brokers/copying.ts";
+import { type Chunk, contentOf, type OnRefusal, type Refusal } from "../../brokers/api/copying.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
-import { type PartitionId, splitPartitionId } from "../../brokers/offsets.ts";
 import { range } from "../../common/collections.ts";
 import { firstWriting, MIB, neverRefused, readChunks, sinkOptions } from "../support/copying.ts";
 import { type Clause, newTopic, numbersOf, pipeOf, produceNumbers, type Sent, type Subject } from "./harness.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
+import { MAX_STORED_BYTES } from "../../brokers/api/packing.ts";
 import { connect } from "../../brokers/drivers.ts";
-import { MAX_STORED_BYTES } from "../../brokers/packing.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { type Clause, writeToJournal } from "./harness.ts";
 

@@ -1,6 +1,6 @@
-import type { Broker, Connection, Login, Topic, TopicSpec } from "../../brokers/broker.ts";
+import type { Broker, Connection, Login, Topic, TopicSpec } from "../../brokers/api/broker.ts";
+import { type JournalName, journalTopic } from "../../brokers/api/journal.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
-import { type JournalName, journalTopic } from "../../brokers/journal.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { uniqueName } from "../support/brokers.ts";
 

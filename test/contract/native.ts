@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import type { Grant } from "../../brokers/broker.ts";
-import type { NativeCopying, Peer, ReplicationOrder } from "../../brokers/native.ts";
+import type { Grant } from "../../brokers/api/broker.ts";
+import type { NativeCopying, Peer, ReplicationOrder } from "../../brokers/api/native.ts";
 import { range } from "../../common/collections.ts";
 import { oncePer } from "../../common/memo.ts";
 import { waitFor } from "../sandbox/process.ts";

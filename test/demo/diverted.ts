@@ -40,7 +40,7 @@ export async function deliverDivertedOrders(
       return found?.status?.diverted?.some((it) => it.topic === topic && it.id !== undefined);
     };
     await waitFor("the link's status to name the diverted orders", isDeliverable);
-    const plugin = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")];
+    const plugin = [process.execPath, inRepository("dist/cmd/kubectl-understudy.js")];
     const env = { KUBECONFIG: sandbox.kubeconfig };
     await run([...plugin, "stranded", "deliver", link, "--topic", topic, "--yes"], { env });
     await planControls(sandbox, plan).untilProtected();

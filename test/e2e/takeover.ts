@@ -24,7 +24,7 @@ export interface BrokerControls {
 }
 
 function plugin({ kubeconfig }: Sandbox, line: string): Promise<string> {
-  const program = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")];
+  const program = [process.execPath, inRepository("dist/cmd/kubectl-understudy.js")];
   return run([...program, ...line.split(" ")], { env: { KUBECONFIG: kubeconfig } });
 }
 

@@ -28,7 +28,7 @@ export async function zonesStory({ sandbox, a, until }: KafkaWorld): Promise<voi
   expect(await sandbox.kubectl(["get", "drcluster", "a"])).toMatch(/ZONE-RESILIENT.*\na +True +kafka .*False/);
 
   await planControls(sandbox, NAME).untilProtected();
-  const plugin = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")];
+  const plugin = [process.execPath, inRepository("dist/cmd/kubectl-understudy.js")];
   const check = await run([...plugin, "check", NAME], { env: { KUBECONFIG: sandbox.kubeconfig } });
   expect(check).toMatch(
     /warn +a +Topics .*access-log.*Add brokers.*\(a-1\)\.\n +warn +b +Topics .*access-log.*\(b-1\)/,

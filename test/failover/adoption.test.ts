@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ADOPTED_ANNOTATION } from "../../operator/plan/adoption.ts";
-import type { SiteObject } from "../../operator/site-objects.ts";
+import type { SiteObject } from "../../operator/decide/model/site-objects.ts";
+import { ADOPTED_ANNOTATION } from "../../operator/decide/plan/alias/adoption.ts";
 import { Model } from "./model.ts";
 
 const SPEC = { type: "ClusterIP", selector: { app: "kafka" }, ports: [{ port: 9093 }] };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PAUSED_ANNOTATION } from "../../operator/site-objects.ts";
+import { PAUSED_ANNOTATION } from "../../operator/decide/model/site-objects.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import type { Grant } from "../../brokers/broker.ts";
+import type { Grant } from "../../brokers/api/broker.ts";
 import { range } from "../../common/collections.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { digest } from "../../common/json.ts";
 import type { DivertedOrder } from "../../crds/schema/diverted.ts";
-import { recoveryPrefix } from "../../operator/remote/credentials.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
+import { recoveryPrefix } from "../../operator/decide/credentials/generations.ts";
+import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { Side } from "../../operator/side.ts";
-import { type Snapshot, snapshotsOf } from "../../replicator/progress.ts";
+import type { Side } from "../../operator/decide/model/side.ts";
+import { type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import type { Grant } from "../../brokers/broker.ts";
-import { waiting } from "../../operator/kube/conditions.ts";
-import { accessFileSchema } from "../../replicator/access-file.ts";
+import type { Grant } from "../../brokers/api/broker.ts";
+import { waiting } from "../../operator/decide/model/conditions.ts";
+import { accessFileSchema } from "../../pod-contract/access-file.ts";
 import { Model } from "./model.ts";
 
 const FORCED = { active: "b", epoch: 2, presumeLost: "a" };

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import type { Refusal } from "../../brokers/copying.ts";
-import type { BrokerErrorCode } from "../../brokers/errors.ts";
+import type { Refusal } from "../../brokers/api/copying.ts";
+import type { BrokerErrorCode } from "../../brokers/api/errors.ts";
 import { LINK_STATES, type LinkState } from "../../crds/schema/link-status.ts";
-import { stalled, waiting } from "../../operator/kube/conditions.ts";
-import type { Side } from "../../operator/side.ts";
-import type { Snapshot } from "../../replicator/progress.ts";
+import { stalled, waiting } from "../../operator/decide/model/conditions.ts";
+import type { Side } from "../../operator/decide/model/side.ts";
+import type { Snapshot } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 
 const FORCED = { active: "b", epoch: 2, presumeLost: "a" };

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { encodeEntry } from "../../brokers/journal.ts";
+import { encodeEntry } from "../../brokers/api/journal.ts";
 import { range } from "../../common/collections.ts";
-import { MAX_NAME_CHARACTERS, MAX_PARTITIONS, MAX_TOPIC_NAME } from "../../operator/link/room.ts";
+import { MAX_NAME_CHARACTERS, MAX_PARTITIONS, MAX_TOPIC_NAME } from "../../operator/decide/link/topics/limits.ts";
 import { Model } from "./model.ts";
 
 const onPattern = () => Model.protecting((it) => it.editLink({ topics: ["orders*"] }));

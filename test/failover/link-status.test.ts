@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { HOUR_MS } from "../../common/duration.ts";
-import { timeToCatchUp } from "../../operator/link/lag.ts";
-import type { Measures, Snapshot } from "../../replicator/progress.ts";
+import { timeToCatchUp } from "../../operator/decide/link/status/lag.ts";
+import type { Measures, Snapshot } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 
 function reporting(measures: Partial<Measures>, prepare?: (model: Model) => void): Model {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { acceptanceOf } from "../../operator/link/topics.ts";
-import { progressKey } from "../../replicator/progress.ts";
+import { acceptanceOf } from "../../operator/decide/link/topics/decide.ts";
+import { progressKey } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 
 function withPay(model: Model): void {

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import type { Topic } from "../../brokers/broker.ts";
+import type { Topic } from "../../brokers/api/broker.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
-import { asMeant } from "../../operator/link/modes.ts";
-import { rivalOf, upstreamOf } from "../../operator/link/rivals.ts";
-import { linkRecordSchema } from "../../replicator/link-record.ts";
+import { rivalOf, upstreamOf } from "../../operator/decide/link/lifecycle/conflicts.ts";
+import { asMeant } from "../../operator/decide/link/modes/modes.ts";
+import { linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { Model } from "./model.ts";
 import { type Region, WEEK_MS } from "./region.ts";
 

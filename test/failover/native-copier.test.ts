@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import type { Group, Replication } from "../../brokers/native.ts";
+import type { Group, Replication } from "../../brokers/api/native.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
-import { native } from "../../operator/link/copiers/native.ts";
-import type { PairedLink } from "../../operator/link/seen.ts";
-import type { FlowTopic, LinkRecord } from "../../replicator/link-record.ts";
+import { native } from "../../operator/decide/link/copiers/native/copier.ts";
+import type { PairedLink } from "../../operator/decide/link/input.ts";
+import type { FlowTopic, LinkRecord } from "../../pod-contract/link-record.ts";
 
 const NOW_MS = 1_000_000;
 

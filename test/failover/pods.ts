@@ -1,9 +1,9 @@
-import { entryValue } from "../../brokers/journal.ts";
-import { partitionId, type Span, splitPartitionId } from "../../brokers/offsets.ts";
+import { entryValue } from "../../brokers/api/journal.ts";
+import { partitionId, type Span, splitPartitionId } from "../../brokers/api/offsets.ts";
 import { oncePer } from "../../common/memo.ts";
-import type { SiteObject } from "../../operator/site-objects.ts";
-import { type AccessFile, accessFileSchema } from "../../replicator/access-file.ts";
-import { linkRecordKey, linkRecordSchema, pairOf } from "../../replicator/link-record.ts";
+import type { SiteObject } from "../../operator/decide/model/site-objects.ts";
+import { type AccessFile, accessFileSchema } from "../../pod-contract/access-file.ts";
+import { linkRecordKey, linkRecordSchema, pairOf } from "../../pod-contract/link-record.ts";
 import {
   type Measures,
   mergeProgress,
@@ -12,9 +12,9 @@ import {
   progressKey,
   type Snapshot,
   snapshotsOf,
-} from "../../replicator/progress.ts";
-import { divertedTo, mayDivert, topicOfRange } from "../../replicator/ranges.ts";
-import { SigningKey } from "../../replicator/signing.ts";
+} from "../../pod-contract/progress.ts";
+import { SigningKey } from "../../pod-contract/signing.ts";
+import { divertedTo, mayDivert, topicOfRange } from "../../pod-contract/stranded-ranges.ts";
 import type { Region } from "./region.ts";
 
 export interface PodFaults {

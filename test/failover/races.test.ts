@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Action } from "../../operator/decision.ts";
+import type { Action } from "../../operator/decide/model/decision.ts";
 import { Model } from "./model.ts";
 
 test("consumers that an abandoned forced move stopped come back at their old scale", () => {

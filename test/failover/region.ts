@@ -1,13 +1,13 @@
-import type { ClusterInfo, Driver, Grant, Topic } from "../../brokers/broker.ts";
-import { type Entry, isJournalTopic } from "../../brokers/journal.ts";
+import type { ClusterInfo, Driver, Grant, Topic } from "../../brokers/api/broker.ts";
+import { type Entry, isJournalTopic } from "../../brokers/api/journal.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { narad } from "../../brokers/narad/driver.ts";
 import type { Known } from "../../common/known.ts";
 import { coveredBy } from "../../common/patterns.ts";
-import { type Action, describeAction, type Interest } from "../../operator/decision.ts";
-import { describeGrant, grantsExcept } from "../../operator/grants.ts";
-import { waiting } from "../../operator/kube/conditions.ts";
-import { type BrokerFacts, loginKey, readersKey, type Side } from "../../operator/side.ts";
+import { waiting } from "../../operator/decide/model/conditions.ts";
+import { type Action, describeAction, type Interest } from "../../operator/decide/model/decision.ts";
+import { describeGrant, grantsExcept } from "../../operator/decide/model/grants.ts";
+import { type BrokerFacts, loginKey, readersKey, type Side } from "../../operator/decide/model/side.ts";
 import {
   type Autoscaler,
   type AutoscalerKind,
@@ -18,7 +18,7 @@ import {
   refOf,
   type SiteFacts,
   type SiteObject,
-} from "../../operator/site-objects.ts";
+} from "../../operator/decide/model/site-objects.ts";
 
 export const WEEK_MS = 7 * 24 * 3_600_000;
 

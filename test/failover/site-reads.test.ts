@@ -1,7 +1,7 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { expect, test } from "vitest";
-import { KubeClient, type KubeRequest } from "../../operator/kube/client.ts";
-import { SiteProbe } from "../../operator/monitor/site-probe.ts";
+import { KubeClient, type KubeRequest } from "../../kube/client.ts";
+import { SiteProbe } from "../../operator/observe/site/probe.ts";
 
 /** A site where only KEDA's API times out, as when its webhook is down. */
 class SlowKeda extends KubeClient {

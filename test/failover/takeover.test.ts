@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
-import { isReplicatorUser } from "../../operator/remote/credentials.ts";
+import { isReplicatorUser } from "../../operator/decide/credentials/generations.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 

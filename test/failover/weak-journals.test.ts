@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { BrokerFacts } from "../../operator/side.ts";
+import type { BrokerFacts } from "../../operator/decide/model/side.ts";
 import { Model } from "./model.ts";
 
 function withStandbyFacts(facts: Partial<BrokerFacts>): Model {

@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import { crc32c } from "@node-rs/crc32";
 import { describe, expect, test } from "vitest";
 import type { z } from "zod";
-import type { Format, KafkaBatch } from "../../brokers/copying.ts";
-import { recordsOf } from "../../brokers/kafka/copy/batches.ts";
-import { valueIn } from "../../brokers/kafka/wire/records.ts";
+import type { Format, KafkaBatch } from "../../brokers/api/copying.ts";
+import { recordsOf } from "../../brokers/records/batches.ts";
+import { valueIn } from "../../brokers/records/records.ts";
 import {
   decodeDocument,
   decodeTopic,

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { decodeEntry, entryValue } from "../../brokers/journal.ts";
-import { readersRecordSchema } from "../../operator/link/readers-record.ts";
-import { planRecordSchema } from "../../operator/plan/record.ts";
-import { linkRecordSchema } from "../../replicator/link-record.ts";
-import { snapshotSchema } from "../../replicator/progress.ts";
+import { decodeEntry, entryValue } from "../../brokers/api/journal.ts";
+import { readersRecordSchema } from "../../operator/decide/link/groups/readers-record.ts";
+import { planRecordSchema } from "../../operator/decide/plan/record.ts";
+import { linkRecordSchema } from "../../pod-contract/link-record.ts";
+import { snapshotSchema } from "../../pod-contract/progress.ts";
 import { inRepository } from "../sandbox/repository.ts";
 
 /** The journals' reader adds this to a record that both sides hold. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
-import { progressKey } from "../../replicator/progress.ts";
+import { progressKey } from "../../pod-contract/progress.ts";
 import { startRig } from "../operator/rig.ts";
 import { waitFor } from "../sandbox/process.ts";
 

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { createSecureContext, createServer } from "node:tls";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { answersAs } from "../../brokers/certificate.ts";
-import { NameTrials } from "../../operator/monitor/name-trials.ts";
+import { answersAs } from "../../brokers/net/certificate.ts";
+import { NameTrials } from "../../operator/observe/broker/name-trials.ts";
 import { createAuthority } from "../sandbox/pki.ts";
 
 test("a name is covered if the certificate that the listener chooses for it is, and unknown without an answer", async () => {

@@ -5,10 +5,10 @@ import { LuaFactory } from "wasmoon";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import { type CommonStatus, GROUP } from "../../crds/schema/common.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
-import { decideCluster } from "../../operator/cluster/decide.ts";
-import { brokerProblem } from "../../operator/cluster/health.ts";
-import type { Decision } from "../../operator/decision.ts";
-import { buildConditions } from "../../operator/kube/conditions.ts";
+import { decideCluster } from "../../operator/decide/cluster/decide.ts";
+import { brokerProblem } from "../../operator/decide/cluster/health.ts";
+import { buildConditions } from "../../operator/decide/model/conditions.ts";
+import type { Decision } from "../../operator/decide/model/decision.ts";
 import { Model } from "../failover/model.ts";
 import { inRepository } from "../sandbox/repository.ts";
 

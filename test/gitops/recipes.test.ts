@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
-import { EPOCH_ANNOTATION, PAUSED_ANNOTATION, PAUSED_BY_ANNOTATION } from "../../operator/site-objects.ts";
+import { EPOCH_ANNOTATION, PAUSED_ANNOTATION, PAUSED_BY_ANNOTATION } from "../../operator/decide/model/site-objects.ts";
 import { inRepository } from "../sandbox/repository.ts";
 
 const recipe = (name: string) => loadAll(readFileSync(inRepository(`docs/examples/gitops/${name}.yaml`), "utf8"));

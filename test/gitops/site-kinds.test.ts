@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { planKind } from "../../crds/schema/plan.ts";
-import { pathIn } from "../../operator/kube/paths.ts";
-import { SiteProbe } from "../../operator/monitor/site-probe.ts";
-import { objectKey } from "../../operator/site-objects.ts";
+import { pathIn } from "../../kube/paths.ts";
+import { objectKey } from "../../operator/decide/model/site-objects.ts";
+import { SiteProbe } from "../../operator/observe/site/probe.ts";
 import { clientOf, mockApi, reply } from "../operator/kube/mock-api.ts";
 
 const workload = { apiVersion: "example.com/v1", kind: "Proxy", name: "edge" };

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { load } from "js-yaml";
-import type { SiteObject } from "../../operator/site-objects.ts";
+import type { SiteObject } from "../../operator/decide/model/site-objects.ts";
 import { Api, MERGE_PATCH } from "../sandbox/api.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 

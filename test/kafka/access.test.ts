@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import type { Broker, Grant } from "../../brokers/broker.ts";
+import type { Broker, Grant } from "../../brokers/api/broker.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import type { Acl } from "../sandbox/kafka/client.ts";

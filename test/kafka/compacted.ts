@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { owedRepairs } from "../../operator/link/repairs.ts";
-import { counting } from "../../operator/link/stranded.ts";
+import { owedRepairs } from "../../operator/decide/link/risks/repairs.ts";
+import { counting } from "../../operator/decide/link/stranded/ranges.ts";
 import type { KafkaClient } from "../sandbox/kafka/client.ts";
 import { waitFor } from "../sandbox/process.ts";
 import type { KafkaLink } from "./harness.ts";

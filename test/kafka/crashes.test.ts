@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext, test } from "vitest";
-import { producerIdOf } from "../../brokers/kafka/copy/writers.ts";
-import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
-import { Producer } from "../../brokers/kafka/wire/producer.ts";
-import { bodyOf, CODEC, encodeRecords } from "../../brokers/kafka/wire/records.ts";
+import { KafkaClient } from "../../brokers/kafka/client/client.ts";
+import { Producer } from "../../brokers/kafka/client/producer.ts";
+import { producerIdOf } from "../../brokers/kafka/sink/writers.ts";
+import { bodyOf, CODEC, encodeRecords } from "../../brokers/records/records.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { kafkaLink, type LinkOptions, named, recordsOf } from "./harness.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { createAPI, type Reader, Writer } from "@platformatic/kafka";
-import type { Connection } from "../../brokers/broker.ts";
+import type { Connection } from "../../brokers/api/broker.ts";
 import { findCoordinator } from "../../brokers/kafka/admin/groups.ts";
-import type { Api } from "../../brokers/kafka/wire/apis.ts";
-import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
-import { check } from "../../brokers/kafka/wire/errors.ts";
+import { KafkaClient } from "../../brokers/kafka/client/client.ts";
+import type { Api } from "../../brokers/kafka/protocol/apis.ts";
+import { check } from "../../brokers/kafka/protocol/errors.ts";
 
 /** Members of the newer group protocols, which kafkajs lacks. One heartbeat makes a member until its session runs out. */
 

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import type { Broker } from "../../brokers/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { commit, findCoordinator } from "../../brokers/kafka/admin/groups.ts";
-import { GroupPositions } from "../../brokers/kafka/copy/positions.ts";
-import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
+import { KafkaClient } from "../../brokers/kafka/client/client.ts";
+import { GroupPositions } from "../../brokers/kafka/positions/positions.ts";
 import { sharedKafka, type TestKafka, uniqueKafkaName } from "../support/kafka.ts";
 import { joinNewConsumerGroup, joinShareGroup, joinStreamsGroup } from "./group-members.ts";
 import { named, recordsOf } from "./harness.ts";

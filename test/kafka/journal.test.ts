@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { type Journal, journalTopic } from "../../brokers/api/journal.ts";
 import { connect } from "../../brokers/drivers.ts";
-import { type Journal, journalTopic } from "../../brokers/journal.ts";
-import { KafkaClient } from "../../brokers/kafka/wire/client.ts";
-import { Producer } from "../../brokers/kafka/wire/producer.ts";
-import { bodyOf, CODEC, encodeRecords } from "../../brokers/kafka/wire/records.ts";
+import { KafkaClient } from "../../brokers/kafka/client/client.ts";
+import { Producer } from "../../brokers/kafka/client/producer.ts";
+import { bodyOf, CODEC, encodeRecords } from "../../brokers/records/records.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { MIB } from "../support/copying.ts";

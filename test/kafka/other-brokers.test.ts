@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, type TestContext, test } from "vitest";
-import type { Broker } from "../../brokers/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
+import type { BrokerError } from "../../brokers/api/errors.ts";
 import { connect } from "../../brokers/drivers.ts";
-import type { BrokerError } from "../../brokers/errors.ts";
 import { range } from "../../common/collections.ts";
 import { topicSpec } from "../contract/harness.ts";
 import { waitFor } from "../sandbox/process.ts";

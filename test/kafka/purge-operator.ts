@@ -1,10 +1,10 @@
-import type { Broker } from "../../brokers/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
-import type { Action } from "../../operator/decision.ts";
-import { purgeActions } from "../../operator/link/purges/follow.ts";
-import { purgeReport } from "../../operator/link/purges/report.ts";
-import { withPurges } from "../../operator/link/purges/schedule.ts";
-import type { PairedLink } from "../../operator/link/seen.ts";
+import type { PairedLink } from "../../operator/decide/link/input.ts";
+import { purgeActions } from "../../operator/decide/link/purges/follow.ts";
+import { purgeReport } from "../../operator/decide/link/purges/report.ts";
+import { withPurges } from "../../operator/decide/link/purges/schedule.ts";
+import type { Action } from "../../operator/decide/model/decision.ts";
 import { waitFor } from "../sandbox/process.ts";
 import type { KafkaLink } from "./harness.ts";
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import type { Broker, Topic } from "../../brokers/broker.ts";
+import type { Broker, Topic } from "../../brokers/api/broker.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { FOREVER_MS, HOUR_MS } from "../../common/duration.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { range } from "../../common/collections.ts";
-import { operatorMetrics } from "../../operator/metrics.ts";
+import { operatorMetrics } from "../../operator/metrics/registry.ts";
 import { findPrometheus } from "../sandbox/tools/prometheus.ts";
 import { inputSeries, testRules } from "./promtool.ts";
 import { cachesOf, type Scene } from "./scene.ts";

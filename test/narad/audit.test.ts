@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { fingerprint } from "../../brokers/narad/fingerprints.ts";
+import { fingerprint } from "../../brokers/narad/copy/fingerprints.ts";
 import { parseMessage } from "../../brokers/narad/message.ts";
 import { range } from "../../common/collections.ts";
 import { chunkOf, followerStart, MIB, neverRefused } from "../support/copying.ts";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { compressed } from "../../brokers/narad/batch.ts";
+import { compressed } from "../../brokers/narad/copy/batch.ts";
 import { range } from "../../common/collections.ts";
 import { chunkOf, neverRefused } from "../support/copying.ts";
 import { setUp } from "./harness.ts";

@@ -1,5 +1,5 @@
 import { expect, type TestContext, test } from "vitest";
-import type { FollowerStart, StandbyState } from "../../brokers/copying.ts";
+import type { FollowerStart, StandbyState } from "../../brokers/api/copying.ts";
 import { range } from "../../common/collections.ts";
 import { chunkOf, followerStart, neverRefused } from "../support/copying.ts";
 import { setUp } from "./harness.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ackFrontier, type Sample } from "../../brokers/narad/frontier.ts";
+import { ackFrontier, type Sample } from "../../brokers/narad/copy/frontier.ts";
+import { type Gap, lastPassed, type Mark, resolveGap, thinned, watchGap } from "../../brokers/narad/copy/marks.ts";
 import { parseGauges } from "../../brokers/narad/gauges.ts";
-import { type Gap, lastPassed, type Mark, resolveGap, thinned, watchGap } from "../../brokers/narad/marks.ts";
 import { range } from "../../common/collections.ts";
 
 describe("the ack frontier", () => {

@@ -1,8 +1,8 @@
 import type { TestContext } from "vitest";
-import type { Connection } from "../../brokers/broker.ts";
-import type { SinkOptions } from "../../brokers/copying.ts";
+import type { Connection } from "../../brokers/api/broker.ts";
+import type { SinkOptions } from "../../brokers/api/copying.ts";
+import type { BrokerError } from "../../brokers/api/errors.ts";
 import { connect } from "../../brokers/drivers.ts";
-import type { BrokerError } from "../../brokers/errors.ts";
 import type { Interceptor, SeenRequest } from "../sandbox/narad/stand-in/faults.ts";
 import type { Release } from "../sandbox/narad/start.ts";
 import { waitFor } from "../sandbox/process.ts";

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { retryDelayMs } from "../../brokers/backoff.ts";
-import { BrokerError } from "../../brokers/errors.ts";
-import { Gate } from "../../brokers/narad/gate.ts";
+import { retryDelayMs } from "../../brokers/api/backoff.ts";
+import { BrokerError } from "../../brokers/api/errors.ts";
+import { Gate } from "../../brokers/narad/copy/gate.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { chunkOf, neverRefused } from "../support/copying.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { range } from "../../common/collections.ts";
-import { Admission } from "../../operator/admission.ts";
-import { laneOf } from "../../operator/plan/lane.ts";
+import { laneOf } from "../../operator/decide/plan/priority.ts";
+import { Admission } from "../../operator/runtime/concurrency-limiter.ts";
 
 const WORKING = { busy: true, acting: true, lane: "upkeep", urgent: false, needs: [] as string[] };
 

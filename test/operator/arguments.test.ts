@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { expect, test } from "vitest";
-import { parseCommand } from "../../operator/cli/arguments.ts";
+import { parseCommand } from "../../cmd/arguments.ts";
 
 const OPERATOR = ["operator", "--replicator-image", "understudy:1", "--lease-namespace", "system"];
 

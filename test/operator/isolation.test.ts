@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import type { Entry, JournalName } from "../../brokers/api/journal.ts";
 import { connect } from "../../brokers/drivers.ts";
-import type { Entry, JournalName } from "../../brokers/journal.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startTestNarad } from "../support/brokers.ts";

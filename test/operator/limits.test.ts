@@ -1,15 +1,15 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { expect, test } from "vitest";
-import { divertedTopic } from "../../brokers/diverted-topics.ts";
-import { encodeEntry } from "../../brokers/journal.ts";
-import { Place } from "../../brokers/kafka/copy/place.ts";
-import { fitsIn } from "../../brokers/packing.ts";
+import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import { encodeEntry } from "../../brokers/api/journal.ts";
+import { fitsIn } from "../../brokers/api/packing.ts";
+import { Place } from "../../brokers/kafka/sink/writer-state.ts";
 import { mapValues, range } from "../../common/collections.ts";
 import { type OpenApiSchema, openApiSchema } from "../../crds/definitions.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
-import { MAX_NAME_CHARACTERS, MAX_PARTITIONS } from "../../operator/link/room.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
-import type { Snapshot } from "../../replicator/progress.ts";
+import { MAX_NAME_CHARACTERS, MAX_PARTITIONS } from "../../operator/decide/link/topics/limits.ts";
+import type { LinkRecord } from "../../pod-contract/link-record.ts";
+import type { Snapshot } from "../../pod-contract/progress.ts";
 import { firstWriting } from "../support/copying.ts";
 
 function unbounded(schema: OpenApiSchema, path: string): string[] {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { operatorMetrics, type Replica } from "../../operator/metrics.ts";
+import { operatorMetrics, type Replica } from "../../operator/metrics/registry.ts";
 import { cachesOf, moveIn, type Scene, timeAt } from "../monitoring/scene.ts";
 
 const LINK = 'namespace="dr",name="orders-dr"';

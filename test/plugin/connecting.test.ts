@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { basename, delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { COMMANDS } from "../../operator/cli/plugin/commands/all.ts";
-import { chooseTarget } from "../../operator/cli/plugin/kubeconfig.ts";
+import { chooseTarget } from "../../plugin/cluster/kubeconfig.ts";
+import { COMMANDS } from "../../plugin/commands/all.ts";
 import { mockApi } from "../operator/kube/mock-api.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { cluster, kubeconfig, plugin, tempFile } from "./harness.ts";
@@ -61,7 +61,7 @@ test("every command has help that lists its flags", async () => {
 test("the real program is plain in a pipe, does not prompt there, and finishes an edit when it closes", async () => {
   const { env, store } = await cluster();
   const start = (...args: string[]) =>
-    spawn(process.execPath, ["--import", "tsx", inRepository("operator/cli/kubectl-understudy.ts"), ...args], { env });
+    spawn(process.execPath, ["--import", "tsx", inRepository("cmd/kubectl-understudy.ts"), ...args], { env });
   const asked = start("failover");
   const [out, err, [code]] = await Promise.all([text(asked.stdout), text(asked.stderr), once(asked, "close")]);
   expect([code, out.split(":")[0], err]).toEqual([4, "Planned move from a to b", expect.stringContaining("--yes")]);

@@ -5,7 +5,7 @@ import { stripVTControlCharacters } from "node:util";
 import { onTestFinished } from "vitest";
 import type { Resource } from "../../crds/schema/common.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
-import { run } from "../../operator/cli/plugin/run.ts";
+import { run } from "../../plugin/run.ts";
 import { type Call, mockApi, reply } from "../operator/kube/mock-api.ts";
 import { lease, move, NOW, SERVING, seen } from "./fixtures.ts";
 

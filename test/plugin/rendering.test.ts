@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { csvCell, historyOf, renderCsv } from "../../operator/cli/plugin/history.ts";
-import { livenessOf } from "../../operator/cli/plugin/liveness.ts";
-import type { Seen } from "../../operator/cli/plugin/observe.ts";
-import { renderChecks } from "../../operator/cli/plugin/render-checks.ts";
-import { renderStatus } from "../../operator/cli/plugin/render-status.ts";
-import { type Report, reportsOf } from "../../operator/cli/plugin/report.ts";
-import { wantsColour } from "../../operator/cli/plugin/terminal.ts";
+import { livenessOf } from "../../plugin/cluster/liveness.ts";
+import type { Seen } from "../../plugin/cluster/observe.ts";
+import { renderChecks } from "../../plugin/render/checks.ts";
+import { csvCell, historyOf, renderCsv } from "../../plugin/render/history.ts";
+import { type Report, reportsOf } from "../../plugin/render/report.ts";
+import { renderStatus } from "../../plugin/render/status.ts";
+import { wantsColour } from "../../plugin/terminal.ts";
 import { cluster, condition, lease, link, move, NOW, NOW_MS, plan, seen } from "./fixtures.ts";
 import { plain } from "./harness.ts";
 

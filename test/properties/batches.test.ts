@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BrokerError } from "../../brokers/errors.ts";
-import { batchOf, codecOf } from "../../brokers/kafka/copy/batches.ts";
-import { selectCommitted } from "../../brokers/kafka/copy/committed.ts";
-import { Outbox } from "../../brokers/kafka/copy/outbox.ts";
-import { Batch, splitBatches } from "../../brokers/kafka/wire/batch.ts";
-import { decode } from "../../brokers/kafka/wire/decode.ts";
+import { BrokerError } from "../../brokers/api/errors.ts";
+import { Outbox } from "../../brokers/kafka/sink/pending-batches.ts";
+import { selectCommitted } from "../../brokers/kafka/source/committed.ts";
+import { Batch, splitBatches } from "../../brokers/records/batch.ts";
+import { batchOf, codecOf } from "../../brokers/records/batches.ts";
+import { decode } from "../../brokers/records/decode.ts";
 import { APPEND_TIME, FORMS, form, log, payloadOf, read, withPayload, write } from "./batches.ts";
 import { check } from "./check.ts";
 

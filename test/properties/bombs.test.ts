@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { batchOf } from "../../brokers/kafka/copy/batches.ts";
-import { selectCommitted } from "../../brokers/kafka/copy/committed.ts";
-import { Outbox } from "../../brokers/kafka/copy/outbox.ts";
-import { Batch } from "../../brokers/kafka/wire/batch.ts";
-import { decode, MAX_RECORDS } from "../../brokers/kafka/wire/decode.ts";
+import { Outbox } from "../../brokers/kafka/sink/pending-batches.ts";
+import { selectCommitted } from "../../brokers/kafka/source/committed.ts";
+import { Batch } from "../../brokers/records/batch.ts";
+import { batchOf } from "../../brokers/records/batches.ts";
+import { decode, MAX_RECORDS } from "../../brokers/records/decode.ts";
 import { APPEND_TIME, FORMS, withPayload, write } from "./batches.ts";
 
 const MIB = 2 ** 20;

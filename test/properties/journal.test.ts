@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { decodeEntry, encodeEntry, entryValue } from "../../brokers/journal.ts";
+import { decodeEntry, encodeEntry, entryValue } from "../../brokers/api/journal.ts";
 import { check } from "./check.ts";
 
 // JSON has no negative zero.

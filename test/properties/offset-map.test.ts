@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inverted, OffsetMap, parseSegments, segmentsSchema } from "../../brokers/kafka/copy/offset-map.ts";
+import { inverted, OffsetMap, parseSegments, segmentsSchema } from "../../brokers/kafka/sink/offset-map.ts";
 import { check } from "./check.ts";
 
 const gap = fc.constantFrom(0, 0, 1, 7);

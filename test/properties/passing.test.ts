@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mergingPays } from "../../brokers/kafka/copy/merge.ts";
-import { free } from "../../brokers/kafka/wire/memory.ts";
-import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "../../brokers/kafka/wire/varints.ts";
+import { mergingPays } from "../../brokers/kafka/sink/merge.ts";
+import { free } from "../../brokers/records/memory.ts";
+import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "../../brokers/records/varints.ts";
 
 const KIB = 1024;
 

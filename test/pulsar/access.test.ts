@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import type { Grant } from "../../brokers/broker.ts";
-import type { Policies, Roles } from "../../brokers/pulsar/namespaces.ts";
-import { canGrant, changesFor, grantsIn } from "../../brokers/pulsar/permissions.ts";
+import type { Grant } from "../../brokers/api/broker.ts";
+import type { Policies, Roles } from "../../brokers/pulsar/admin/namespaces.ts";
+import { canGrant, changesFor, grantsIn } from "../../brokers/pulsar/admin/permissions.ts";
 import { type Asked, driverFor, mockPulsar } from "./mock.ts";
 
 const TOPIC = "shop/eu/orders";

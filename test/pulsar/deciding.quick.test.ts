@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
-import type { Cursor, EntryId, Position } from "../../brokers/native-log.ts";
-import { splitBatch } from "../../brokers/pulsar/batch.ts";
-import { deadLetterTopics } from "../../brokers/pulsar/dead-letters.ts";
-import { followNamespace } from "../../brokers/pulsar/namespace-policies.ts";
-import { standbyRetentionMs, standbySettings } from "../../brokers/pulsar/settings.ts";
+import type { Cursor, EntryId, Position } from "../../brokers/api/native-log.ts";
+import { deadLetterTopics } from "../../brokers/pulsar/admin/dead-letters.ts";
+import { followNamespace } from "../../brokers/pulsar/admin/namespace-policies.ts";
+import { standbyRetentionMs, standbySettings } from "../../brokers/pulsar/admin/settings.ts";
+import { splitBatch } from "../../brokers/pulsar/log/batch.ts";
 import { DAY_MS } from "../../common/duration.ts";
-import type { Mirrored } from "../../operator/link/copiers/mirrored.ts";
-import { alignOrders, isUnsafe } from "../../operator/link/copiers/native-alignment.ts";
-import { deletionOrders } from "../../operator/link/copiers/native-deletions.ts";
-import { noteRecovery } from "../../operator/link/copiers/native-recovery.ts";
+import { alignOrders, isUnsafe } from "../../operator/decide/link/copiers/native/alignment.ts";
+import { deletionOrders } from "../../operator/decide/link/copiers/native/deletions.ts";
+import type { Mirrored } from "../../operator/decide/link/copiers/native/mirrored.ts";
+import { noteRecovery } from "../../operator/decide/link/copiers/native/recovery.ts";
 import { WEEK } from "./chores.ts";
 
 const at = (entry: number, more: Partial<Position> = {}): Position => ({ consumed: [1, entry], ...more });

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
-import { writeManifests } from "../../operator/cli/plugin/manifests.ts";
+import { writeManifests } from "../../plugin/manifests.ts";
 import { planControls } from "../demo/plan.ts";
 import { runDemo } from "../demo/run.ts";
 import { conditionOf, resource, secret, useWorld } from "../e2e/world.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import type { Connection } from "../../brokers/broker.ts";
-import type { Peer } from "../../brokers/native.ts";
+import type { Connection } from "../../brokers/api/broker.ts";
+import type { Peer } from "../../brokers/api/native.ts";
 import { connectionTo, driverFor, mockPulsar } from "./mock.ts";
 
 const URLS = ["http://b:8080", "https://b:8443", "pulsar://b:6650", "pulsar+ssl://b:6651"];

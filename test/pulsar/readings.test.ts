@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { firstUnconsumed } from "../../brokers/pulsar/cursors.ts";
-import { settingChanges, standbySettings } from "../../brokers/pulsar/settings.ts";
-import { type Partition, replicationOf } from "../../brokers/pulsar/stats.ts";
+import { settingChanges, standbySettings } from "../../brokers/pulsar/admin/settings.ts";
+import { firstUnconsumed } from "../../brokers/pulsar/log/cursors.ts";
+import { type Partition, replicationOf } from "../../brokers/pulsar/replication/stats.ts";
 
 const LIMITS = { replicatorPrefix: "pulsar.repl", brokerReplicationInactiveThresholdSeconds: 60 };
 const NOW_MS = 1_000_000;

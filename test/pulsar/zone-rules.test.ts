@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { judgeZones, type Placement } from "../../brokers/pulsar/zone-rules.ts";
+import { judgeZones, type Placement } from "../../brokers/pulsar/admin/zone-rules.ts";
 
 const racks = (...names: (string | undefined)[]) => ({
   racks: new Map(names.map((rack, id) => [`bookie-${id}`, rack])),

@@ -1,10 +1,10 @@
 import { pino } from "pino";
 import { expect, test, vi } from "vitest";
-import type { Chunk, Sink, Source } from "../../brokers/copying.ts";
+import type { Chunk, Sink, Source } from "../../brokers/api/copying.ts";
 import { range, sum } from "../../common/collections.ts";
-import { Copy } from "../../replicator/copy.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
-import { ReplicatorMetrics } from "../../replicator/metrics.ts";
+import type { LinkRecord } from "../../pod-contract/link-record.ts";
+import { Copy } from "../../replicator/copy/copy.ts";
+import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
 import { MIB } from "../support/copying.ts";
 

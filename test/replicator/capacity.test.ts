@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { RoundTrips, Spread } from "../../brokers/round-trips.ts";
+import { RoundTrips, Spread } from "../../brokers/net/round-trips.ts";
 import { range } from "../../common/collections.ts";
 import { HOUR_MS } from "../../common/duration.ts";
-import { Rates, type Reading } from "../../replicator/rates.ts";
+import { Rates, type Reading } from "../../replicator/measure/rates.ts";
 
 afterEach(() => void vi.useRealTimers());
 

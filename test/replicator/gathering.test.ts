@@ -1,11 +1,11 @@
 import { setImmediate as tick } from "node:timers/promises";
 import { pino } from "pino";
 import { expect, test } from "vitest";
-import type { Chunk, Sink, Source } from "../../brokers/copying.ts";
+import type { Chunk, Sink, Source } from "../../brokers/api/copying.ts";
 import { range } from "../../common/collections.ts";
-import { Copy } from "../../replicator/copy.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
-import { ReplicatorMetrics } from "../../replicator/metrics.ts";
+import type { LinkRecord } from "../../pod-contract/link-record.ts";
+import { Copy } from "../../replicator/copy/copy.ts";
+import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
 import { firstWriting } from "../support/copying.ts";
 

@@ -1,9 +1,9 @@
 import type { TestContext } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
-import type { AccessFile } from "../../replicator/access-file.ts";
-import { type FlowTopic, type LinkRecord, linkRecordKey } from "../../replicator/link-record.ts";
-import { mergeProgress, progressKey, type Snapshot, snapshotsOf } from "../../replicator/progress.ts";
+import type { AccessFile } from "../../pod-contract/access-file.ts";
+import { type FlowTopic, type LinkRecord, linkRecordKey } from "../../pod-contract/link-record.ts";
+import { mergeProgress, progressKey, type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import type { Release } from "../sandbox/narad/start.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startTestNarad, type TestNarad, uniqueName } from "../support/brokers.ts";

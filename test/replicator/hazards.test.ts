@@ -41,7 +41,7 @@ test.concurrent("after 20 SIGKILLs nothing is lost, and only what no checkpoint 
     rmSync(dir, { recursive: true });
   });
   writeFileSync(join(dir, "access.json"), JSON.stringify(link.access()));
-  const program = [process.execPath, inRepository("dist/operator/cli/understudy.js"), "replicator"];
+  const program = [process.execPath, inRepository("dist/cmd/understudy.js"), "replicator"];
   const copies = async () => numbers(await b.client.readAll(link.topic));
 
   const checkpoints: number[] = [];

@@ -3,9 +3,9 @@ import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { narad } from "../../brokers/narad/driver.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
-import { emptyFlow } from "../../operator/link/flow.ts";
-import { decideTopics } from "../../operator/link/topics.ts";
-import type { BrokerFacts } from "../../operator/side.ts";
+import { emptyFlow } from "../../operator/decide/link/lifecycle/flow.ts";
+import { decideTopics } from "../../operator/decide/link/topics/decide.ts";
+import type { BrokerFacts } from "../../operator/decide/model/side.ts";
 import { startTestNarad } from "../support/brokers.ts";
 import { sharedKafka, uniqueKafkaName } from "../support/kafka.ts";
 

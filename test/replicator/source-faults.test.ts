@@ -1,11 +1,11 @@
 import { pino } from "pino";
 import { afterEach, expect, test, vi } from "vitest";
-import type { Consumed, Sink, Source } from "../../brokers/copying.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
-import { Meter } from "../../replicator/measure.ts";
-import { ReplicatorMetrics } from "../../replicator/metrics.ts";
+import type { Consumed, Sink, Source } from "../../brokers/api/copying.ts";
+import type { LinkRecord } from "../../pod-contract/link-record.ts";
+import { startTopics } from "../../replicator/copy/start.ts";
+import { Meter } from "../../replicator/measure/meter.ts";
+import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
-import { startTopics } from "../../replicator/start.ts";
 
 const record = {
   flow: { topics: [{ name: "t", from: "unconsumed" }], start: {} },

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { kafka } from "../../brokers/kafka/driver.ts";
-import { withTopic } from "../../operator/link/flow.ts";
-import { specOf } from "../../operator/link/topics.ts";
-import { linkRecordKey } from "../../replicator/link-record.ts";
-import { snapshotsOf } from "../../replicator/progress.ts";
+import { withTopic } from "../../operator/decide/link/lifecycle/flow.ts";
+import { specOf } from "../../operator/decide/link/topics/decide.ts";
+import { linkRecordKey } from "../../pod-contract/link-record.ts";
+import { snapshotsOf } from "../../pod-contract/progress.ts";
 import { EAGER, put, untilCleaned } from "../kafka/compacted.ts";
 import { kafkaLink } from "../kafka/harness.ts";
 import { waitFor } from "../sandbox/process.ts";

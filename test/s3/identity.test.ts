@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { IDENTITY_KEY } from "../../operator/cluster/health.ts";
-import { BrokerProbe } from "../../operator/monitor/broker-probe.ts";
+import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";
+import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import { emptyArchive, useStore } from "./harness.ts";
 
 useStore();

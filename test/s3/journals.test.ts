@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { JournalName } from "../../brokers/journal.ts";
+import type { JournalName } from "../../brokers/api/journal.ts";
 import { range } from "../../common/collections.ts";
 import { entryClauses } from "../contract/entries.ts";
 import type { Clause, Subject } from "../contract/harness.ts";

@@ -1,10 +1,10 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { onTestFinished } from "vitest";
-import type { Connection } from "../../brokers/broker.ts";
+import type { Connection } from "../../brokers/api/broker.ts";
 import { mapValues } from "../../common/collections.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
 import type { Link } from "../../crds/schema/link.ts";
-import { Operator } from "../../operator/operator.ts";
+import { Operator } from "../../operator/runtime/operator.ts";
 import { clientOf, silent } from "../operator/kube/mock-api.ts";
 import { memoryApi } from "../operator/memory-api.ts";
 import { waitFor } from "../sandbox/process.ts";

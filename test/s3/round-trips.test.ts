@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import type { Connection } from "../../brokers/broker.ts";
-import type { Chunk, Pipe } from "../../brokers/copying.ts";
+import type { Connection } from "../../brokers/api/broker.ts";
+import type { Chunk, Pipe } from "../../brokers/api/copying.ts";
 import { connectPipe } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import type { StoredRecord } from "../sandbox/kafka/client.ts";

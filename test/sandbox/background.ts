@@ -51,7 +51,7 @@ function writeEnv({ dir, binDir, kubeconfig, caPem, regions }: Sandbox, ledgerDi
 
 /** Puts this checkout's plugin where kubectl finds it. */
 function linkPlugin({ binDir }: Sandbox): void {
-  const program = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")].map(shellQuote).join(" ");
+  const program = [process.execPath, inRepository("dist/cmd/kubectl-understudy.js")].map(shellQuote).join(" ");
   writeFileSync(join(binDir, "kubectl-understudy"), `#!/bin/sh\nexec ${program} "$@"\n`, { mode: 0o755 });
 }
 

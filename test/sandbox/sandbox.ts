@@ -47,7 +47,7 @@ export interface Sandbox extends Objects, Faults {
 }
 
 export const IMAGES = {
-  "understudy:0.1.0": [process.execPath, ...WITH_VITALS, inRepository("dist/operator/cli/understudy.js")],
+  "understudy:0.1.0": [process.execPath, ...WITH_VITALS, inRepository("dist/cmd/understudy.js")],
   "sandbox-app": [process.execPath, inRepository("test/sandbox/apps/main.mjs")],
 };
 

@@ -3,15 +3,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import type { Allowlist, Connection } from "../../brokers/broker.ts";
-import { answersAs } from "../../brokers/certificate.ts";
-import { fetchToken } from "../../brokers/kafka/wire/oauth.ts";
+import type { Allowlist, Connection } from "../../brokers/api/broker.ts";
+import { fetchToken } from "../../brokers/kafka/client/oauth.ts";
 import { NaradClient } from "../../brokers/narad/client.ts";
 import { scrape } from "../../brokers/narad/gauges.ts";
+import { answersAs } from "../../brokers/net/certificate.ts";
 import { PulsarClient } from "../../brokers/pulsar/client.ts";
-import { decideCluster } from "../../operator/cluster/decide.ts";
-import { readAccessFile } from "../../replicator/access-file.ts";
-import { ReplicatorMetrics } from "../../replicator/metrics.ts";
+import { decideCluster } from "../../operator/decide/cluster/decide.ts";
+import { readAccessFile } from "../../pod-contract/access-file.ts";
+import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Replicator } from "../../replicator/replicator.ts";
 import { eventually, mockApi } from "../operator/kube/mock-api.ts";
 import { startProxy } from "../sandbox/proxy.ts";
@@ -21,7 +21,7 @@ import { kubeconfig, LOGIN, listener, open, watchCluster } from "./harness.ts";
 
 // Loopback stands in for the refused range, so a guard that is not wired in reaches only the test's own server.
 const range = vi.hoisted(() => new Set<string>());
-vi.mock("../../brokers/link-local.ts", () => ({ isLinkLocal: (host: string) => range.has(host) }));
+vi.mock("../../brokers/net/link-local.ts", () => ({ isLinkLocal: (host: string) => range.has(host) }));
 beforeEach(() => range.clear());
 
 type Dial = (host: string, port: number, allowlist?: Allowlist) => Promise<unknown>;

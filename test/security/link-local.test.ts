@@ -1,8 +1,8 @@
 import type { LookupFunction } from "node:net";
 import { describe, expect, test, vi } from "vitest";
-import { ANYWHERE, addressOfUrl, refusalOf } from "../../brokers/allowlist.ts";
-import { guardedLookup } from "../../brokers/dial-guard.ts";
-import { siteRefusalOf } from "../../operator/allowlist.ts";
+import { ANYWHERE, addressOfUrl, refusalOf } from "../../brokers/net/allowlist.ts";
+import { guardedLookup } from "../../brokers/net/dial-guard.ts";
+import { siteRefusalOf } from "../../kube/allowlist.ts";
 
 // These addresses go only to pure functions and to a hook with a fake resolver. Nothing here may open a socket.
 const REFUSED = ["169.254.0.0", "169.254.255.255", "fe80::1", "FEBF::1", "fe80::1%eth0", "fd00:ec2::254"];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
-import { BrokerProbe } from "../../operator/monitor/broker-probe.ts";
+import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import { startTestNarad } from "../support/brokers.ts";
 
 const key = "owner/dr/a/b";

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
+import type { Entry } from "../../brokers/api/journal.ts";
 import { connect } from "../../brokers/drivers.ts";
-import type { Entry } from "../../brokers/journal.ts";
-import { BrokerProbe } from "../../operator/monitor/broker-probe.ts";
-import { pairOf } from "../../replicator/link-record.ts";
-import { progressKey, type Snapshot, snapshotsOf } from "../../replicator/progress.ts";
-import { isSignedBy, SigningKey } from "../../replicator/signing.ts";
+import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
+import { pairOf } from "../../pod-contract/link-record.ts";
+import { progressKey, type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
+import { isSignedBy, SigningKey } from "../../pod-contract/signing.ts";
 import { setUp } from "../replicator/harness.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { signers, signingKey } from "../support/signing.ts";

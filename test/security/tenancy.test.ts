@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { ANYWHERE } from "../../brokers/allowlist.ts";
+import { ANYWHERE } from "../../brokers/net/allowlist.ts";
 import { type Cluster, clusterKind } from "../../crds/schema/cluster.ts";
 import { linkKind } from "../../crds/schema/link.ts";
 import { planKind } from "../../crds/schema/plan.ts";
-import { brokerAccess } from "../../operator/cluster/access.ts";
-import { pathOf } from "../../operator/kube/paths.ts";
+import { pathOf } from "../../kube/paths.ts";
+import { brokerAccess } from "../../operator/decide/cluster/access.ts";
 import { eventually } from "../operator/kube/mock-api.ts";
 import { kubeconfig, LOGIN, listener, watchCluster } from "./harness.ts";
 

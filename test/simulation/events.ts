@@ -1,6 +1,6 @@
-import type { Entry } from "../../brokers/journal.ts";
+import type { Entry } from "../../brokers/api/journal.ts";
 import type { PlanSpec } from "../../crds/schema/plan.ts";
-import type { Action } from "../../operator/decision.ts";
+import type { Action } from "../../operator/decide/model/decision.ts";
 import type { Cluster } from "./model/cluster.ts";
 import type { Install } from "./model/install.ts";
 import type { Partition, Stored } from "./model/partition.ts";

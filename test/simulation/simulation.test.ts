@@ -26,7 +26,7 @@ test.for(MUTATIONS)("a promise breaks without $without", { timeout: 900_000 }, a
 });
 
 test("a mutation whose text is gone is refused", async () => {
-  const mutation = { file: "operator/plan/moves.ts", find: "no such text", replace: "" };
+  const mutation = { file: "operator/decide/plan/move/transitions.ts", find: "no such text", replace: "" };
   await expect(bundle(mutation)).rejects.toThrow("the mutation is stale");
 });
 

@@ -1,4 +1,4 @@
-import { hasReached, type PlanRecord } from "../../operator/plan/record.ts";
+import { hasReached, type PlanRecord } from "../../operator/decide/plan/record.ts";
 import { type Listener, MISHAPS } from "./events.ts";
 import { FAULTS } from "./faults.ts";
 import { PLAN_KEY, planRecordIn } from "./model/cluster.ts";

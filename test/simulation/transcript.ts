@@ -1,6 +1,6 @@
-import type { Entry } from "../../brokers/journal.ts";
-import { describeAction } from "../../operator/decision.ts";
-import { stepOf } from "../../operator/plan/record.ts";
+import type { Entry } from "../../brokers/api/journal.ts";
+import { describeAction } from "../../operator/decide/model/decision.ts";
+import { stepOf } from "../../operator/decide/plan/record.ts";
 import { type Event, type Listener, MISHAPS } from "./events.ts";
 import { LINK_KEY, linkRecordIn, PLAN_KEY, planRecordIn } from "./model/cluster.ts";
 import type { World } from "./model/world.ts";

@@ -7,8 +7,8 @@ import type {
   SinkOptions,
   Source,
   Writing,
-} from "../../brokers/copying.ts";
-import type { PartitionId } from "../../brokers/offsets.ts";
+} from "../../brokers/api/copying.ts";
+import type { PartitionId } from "../../brokers/api/offsets.ts";
 import { sum } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 

@@ -1,5 +1,5 @@
-import { emptyFlow } from "../../operator/link/flow.ts";
-import type { LinkRecord } from "../../replicator/link-record.ts";
+import { emptyFlow } from "../../operator/decide/link/lifecycle/flow.ts";
+import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { signers } from "./signing.ts";
 
 /** The first orders of a link from a to b, before any topic has joined. */

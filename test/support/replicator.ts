@@ -1,6 +1,6 @@
 import { pino } from "pino";
-import type { AccessFile } from "../../replicator/access-file.ts";
-import { ReplicatorMetrics } from "../../replicator/metrics.ts";
+import type { AccessFile } from "../../pod-contract/access-file.ts";
+import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Replicator } from "../../replicator/replicator.ts";
 
 /** Runs one in this process. Its lines go to `logged`, and its `stop` is in `running` until it is called. */

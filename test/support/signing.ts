@@ -1,4 +1,4 @@
-import { SigningKey } from "../../replicator/signing.ts";
+import { SigningKey } from "../../pod-contract/signing.ts";
 
 /** For links whose orders a test writes itself. */
 export const signingKey = Buffer.alloc(32, 1).toString("base64url");

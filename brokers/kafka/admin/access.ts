@@ -1,10 +1,10 @@
 import { unique } from "../../../common/collections.ts";
 import { HOUR_MS } from "../../../common/duration.ts";
-import { type Access, type Grant, grantKey, type Login, type Rights } from "../../broker.ts";
-import { BrokerError } from "../../errors.ts";
-import { CREATE_ACLS, DELETE_ACLS } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
+import { type Access, type Grant, grantKey, type Login, type Rights } from "../../api/broker.ts";
+import { BrokerError } from "../../api/errors.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { CREATE_ACLS, DELETE_ACLS } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
 import { aclOf, listAcls } from "./acls.ts";
 import { askEveryBroker, awaitEveryBroker, controllerOf } from "./everywhere.ts";
 import { findLimits, type Limits } from "./powers.ts";

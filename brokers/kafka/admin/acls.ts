@@ -1,10 +1,10 @@
 import { type Acl, AclOperations, AclPermissionTypes, ResourcePatternTypes, ResourceTypes } from "@platformatic/kafka";
 import { isDefined } from "../../../common/collections.ts";
 import { oncePer } from "../../../common/memo.ts";
-import type { Grant } from "../../broker.ts";
-import { DESCRIBE_ACLS } from "../wire/apis.ts";
-import { check } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+import type { Grant } from "../../api/broker.ts";
+import type { Session } from "../client/session.ts";
+import { DESCRIBE_ACLS } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
 
 const KINDS = {
   topic: ResourceTypes.TOPIC,

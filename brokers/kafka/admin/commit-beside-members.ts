@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { addOffsetsToTxnV1, endTxnV1, initProducerIdV1, txnOffsetCommitV2 } from "@platformatic/kafka";
-import type { Address } from "../../broker.ts";
-import { FIND_COORDINATOR } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check, errorId } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+import type { Address } from "../../api/broker.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Session } from "../client/session.ts";
+import { FIND_COORDINATOR } from "../protocol/apis.ts";
+import { check, errorId } from "../protocol/errors.ts";
 import { byTopic, type Commits } from "./groups.ts";
 
 const TRANSACTIONAL_ID = "understudy.positions";

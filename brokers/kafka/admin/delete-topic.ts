@@ -1,6 +1,6 @@
-import { DELETE_TOPICS } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { DELETE_TOPICS } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
 import { controllerOf } from "./everywhere.ts";
 
 const TIMEOUT_MS = 4000;

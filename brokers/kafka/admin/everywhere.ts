@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Address } from "../../broker.ts";
-import { BrokerError } from "../../errors.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { isOutOfReach } from "../wire/errors.ts";
-import type { Layout } from "../wire/layout.ts";
+import type { Address } from "../../api/broker.ts";
+import { BrokerError } from "../../api/errors.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Layout } from "../client/layout.ts";
+import { isOutOfReach } from "../protocol/errors.ts";
 
 const PATIENCE_MS = 3000;
 

@@ -1,11 +1,11 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
 import { unique } from "../../../common/collections.ts";
-import type { Bounds } from "../../broker.ts";
-import type { Reader } from "../../groups.ts";
-import { type PartitionId, partitionId } from "../../offsets.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { listBounds, whole } from "../wire/offsets.ts";
+import type { Bounds } from "../../api/broker.ts";
+import type { Reader } from "../../api/groups.ts";
+import { type PartitionId, partitionId } from "../../api/offsets.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { listBounds, whole } from "../client/offsets.ts";
 import { commitBesideMembers } from "./commit-beside-members.ts";
 import { type Commits, commit, fetchCommits, findCoordinator, isRefusedAsLive } from "./groups.ts";
 

@@ -1,11 +1,11 @@
 import { getOrCreate, mapValues, unique } from "../../../common/collections.ts";
 import { isRepartitionTopic, isStreamsInternalTopic } from "../../../common/streams-topics.ts";
-import type { Group } from "../../groups.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
-import { DESCRIBE_SHARE_OFFSETS } from "../wire/group-apis.ts";
-import { whole } from "../wire/offsets.ts";
-import type { Session } from "../wire/session.ts";
+import type { Group } from "../../api/groups.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { whole } from "../client/offsets.ts";
+import type { Session } from "../client/session.ts";
+import { check } from "../protocol/errors.ts";
+import { DESCRIBE_SHARE_OFFSETS } from "../protocol/group-apis.ts";
 import { describeMembers, type ListedGroup, type Membership } from "./group-members.ts";
 import { atEachCoordinator, type Commits, fetchCommits, NO_SUCH_GROUP, topicsOf } from "./groups.ts";
 

@@ -1,18 +1,18 @@
 import { groupBy, unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
-import type { Address } from "../../broker.ts";
-import type { Committed } from "../../copying.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../offsets.ts";
+import type { Address } from "../../api/broker.ts";
+import type { Committed } from "../../api/copying.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { Channel, KafkaClient } from "../client/client.ts";
+import type { Session } from "../client/session.ts";
 import {
   COMMIT_OFFSETS,
   FETCH_GROUPS_OFFSETS,
   FETCH_ONE_GROUPS_OFFSETS,
   FIND_COORDINATOR,
   LIST_GROUPS,
-} from "../wire/apis.ts";
-import type { Channel, KafkaClient } from "../wire/client.ts";
-import { check, isKafkaError } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+} from "../protocol/apis.ts";
+import { check, isKafkaError } from "../protocol/errors.ts";
 import { describeMembers, type ListedGroup } from "./group-members.ts";
 
 /** Groups that were deleted meanwhile, and those of Kafka Connect and others that keep no offsets. */

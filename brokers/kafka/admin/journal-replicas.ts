@@ -1,7 +1,7 @@
 import { messageOf } from "../../../common/text.ts";
-import { METADATA, REASSIGN } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check, isOutOfReach } from "../wire/errors.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { METADATA, REASSIGN } from "../protocol/apis.ts";
+import { check, isOutOfReach } from "../protocol/errors.ts";
 import { controllerOf } from "./everywhere.ts";
 
 /** As many as outlast the loss of one broker under the usual `min.insync.replicas` of 2. */

@@ -1,13 +1,13 @@
 import { unique } from "../../../common/collections.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
-import type { Bounds } from "../../broker.ts";
-import { type Offsets, partitionId } from "../../offsets.ts";
-import type { PurgeFacts } from "../../purging.ts";
-import { DESCRIBE_LOG_DIRS } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { isOutOfReach } from "../wire/errors.ts";
-import { byLeader, type TopicLayout } from "../wire/layout.ts";
-import { listOffsets } from "../wire/offsets.ts";
+import type { Bounds } from "../../api/broker.ts";
+import { type Offsets, partitionId } from "../../api/offsets.ts";
+import type { PurgeFacts } from "../../api/purging.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { byLeader, type TopicLayout } from "../client/layout.ts";
+import { listOffsets } from "../client/offsets.ts";
+import { DESCRIBE_LOG_DIRS } from "../protocol/apis.ts";
+import { isOutOfReach } from "../protocol/errors.ts";
 
 /** Longer than a fleet takes to show every topic once. */
 const FORGET_TOPIC_MS = 600_000;

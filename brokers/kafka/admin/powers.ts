@@ -1,9 +1,9 @@
 import { ConfigResourceTypes } from "@platformatic/kafka";
-import type { ClusterInfo } from "../../broker.ts";
-import { ALTER_USERS, DESCRIBE_ACLS, DESCRIBE_CONFIGS, DESCRIBE_USERS } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check, errorId } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+import type { ClusterInfo } from "../../api/broker.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Session } from "../client/session.ts";
+import { ALTER_USERS, DESCRIBE_ACLS, DESCRIBE_CONFIGS, DESCRIBE_USERS } from "../protocol/apis.ts";
+import { check, errorId } from "../protocol/errors.ts";
 import { EVERY_ACL } from "./acls.ts";
 import { askEveryBroker } from "./everywhere.ts";
 import { letsStrangersIn } from "./stranger.ts";

@@ -1,9 +1,9 @@
 import { AclOperations } from "@platformatic/kafka";
-import { partitionId } from "../../offsets.ts";
-import { DELETE_RECORDS, METADATA } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
-import { byLeader, checkedTopic } from "../wire/layout.ts";
+import { partitionId } from "../../api/offsets.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { byLeader, checkedTopic } from "../client/layout.ts";
+import { DELETE_RECORDS, METADATA } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
 
 /** Under the admin channel's deadline. The leader waits this long for its followers to delete too. */
 const TIMEOUT_MS = 4000;

@@ -1,5 +1,5 @@
 import { FOREVER_MS, HOUR_MS } from "../../../common/duration.ts";
-import type { Settings } from "../../broker.ts";
+import type { Settings } from "../../api/broker.ts";
 
 const NO_LIMIT = "9223372036854775807";
 /** What the source took, the target takes if its limits are no tighter. */

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { HOUR_MS } from "../../../common/duration.ts";
-import type { Grant } from "../../broker.ts";
-import { DESCRIBE_ACLS, DESCRIBE_GROUPS, FIND_COORDINATOR, METADATA } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { errorId } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+import type { Grant } from "../../api/broker.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Session } from "../client/session.ts";
+import { DESCRIBE_ACLS, DESCRIBE_GROUPS, FIND_COORDINATOR, METADATA } from "../protocol/apis.ts";
+import { errorId } from "../protocol/errors.ts";
 import { EVERY_ACL, listAcls } from "./acls.ts";
 import { deleteUser, listUsers, putUser } from "./users.ts";
 

@@ -1,9 +1,9 @@
 import { mapValues } from "../../../common/collections.ts";
-import type { Bounds, OpenTransaction } from "../../broker.ts";
-import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../offsets.ts";
-import { DESCRIBE_PRODUCERS, DESCRIBE_TRANSACTIONS, LIST_TRANSACTIONS } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import type { TopicLayout } from "../wire/layout.ts";
+import type { Bounds, OpenTransaction } from "../../api/broker.ts";
+import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { TopicLayout } from "../client/layout.ts";
+import { DESCRIBE_PRODUCERS, DESCRIBE_TRANSACTIONS, LIST_TRANSACTIONS } from "../protocol/apis.ts";
 import { askEveryBroker } from "./everywhere.ts";
 
 /** A healthy application's transactions end sooner, so they cost no look-up. */

@@ -1,11 +1,11 @@
 import { pbkdf2Sync, randomBytes } from "node:crypto";
 import { ScramMechanisms } from "@platformatic/kafka";
-import type { Address, Login } from "../../broker.ts";
-import { hasCode } from "../../errors.ts";
-import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { check } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+import type { Address, Login } from "../../api/broker.ts";
+import { hasCode } from "../../api/errors.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Session } from "../client/session.ts";
+import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
 import { awaitEveryBroker, controllerOf } from "./everywhere.ts";
 
 /** The most that Kafka's clients all accept is 16,384, and the least 4,096. */

@@ -1,6 +1,6 @@
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
-import { few, type ZoneAudit, type ZoneFault } from "../../zones.ts";
+import { few, type ZoneAudit, type ZoneFault } from "../../api/zones.ts";
 
 export interface PartitionPlacement {
   /** Broker ids. During a reassignment, those that it will end with. */

@@ -1,12 +1,12 @@
 import { coveredBy, isPattern } from "../../../common/patterns.ts";
-import { BrokerError } from "../../errors.ts";
-import { isJournalTopic, journalTopic } from "../../journal.ts";
-import { partitionId } from "../../offsets.ts";
-import { few, type ZoneAudit } from "../../zones.ts";
-import { LIST_REASSIGNMENTS, METADATA } from "../wire/apis.ts";
-import type { KafkaClient } from "../wire/client.ts";
-import { errorId } from "../wire/errors.ts";
-import type { Session } from "../wire/session.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { isJournalTopic, journalTopic } from "../../api/journal.ts";
+import { partitionId } from "../../api/offsets.ts";
+import { few, type ZoneAudit } from "../../api/zones.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Session } from "../client/session.ts";
+import { LIST_REASSIGNMENTS, METADATA } from "../protocol/apis.ts";
+import { errorId } from "../protocol/errors.ts";
 import { readSettings } from "./topics.ts";
 import { judgeZones, type TopicPlacement } from "./zone-rules.ts";
 

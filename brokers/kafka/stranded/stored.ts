@@ -1,8 +1,8 @@
-import type { Written } from "../../sorting.ts";
-import { CatchUp } from "../copy/catch-up.ts";
-import { Place } from "../copy/place.ts";
-import { type Copy, copiesIn, isCopyOf, type TargetLog } from "../copy/target-log.ts";
-import type { KafkaRecord } from "../wire/records.ts";
+import type { Written } from "../../api/sorting.ts";
+import type { KafkaRecord } from "../../records/records.ts";
+import { CatchUp } from "../sink/catch-up.ts";
+import { type Copy, copiesIn, isCopyOf, type TargetLog } from "../sink/target-log.ts";
+import { Place } from "../sink/writer-state.ts";
 
 export type Verdict = "deliver" | "divert";
 

@@ -1,10 +1,10 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
 import { groupBy } from "../../../common/collections.ts";
-import { recordsIn } from "../../chunks.ts";
-import type { Source } from "../../copying.ts";
-import { splitPartitionId } from "../../offsets.ts";
-import type { RangeToSort } from "../../sorting.ts";
+import type { Source } from "../../api/copying.ts";
+import { splitPartitionId } from "../../api/offsets.ts";
+import type { RangeToSort } from "../../api/sorting.ts";
+import { recordsIn } from "../../records/chunks.ts";
 import { hashOfKey, inPartition, KeySet } from "./key-set.ts";
 
 /** About 9 MB. The serving side's history is read once for each window. */

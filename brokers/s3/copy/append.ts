@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { Arrival } from "../../archive.ts";
-import type { Chunk, Format } from "../../copying.ts";
+import type { Arrival } from "../../api/archive.ts";
+import type { Chunk, Format } from "../../api/copying.ts";
 import { onStoreClock } from "../format/arrivals.ts";
 import type { Manifest, Ref } from "../format/documents.ts";
 import { manifestKey, refKey } from "../format/keys.ts";

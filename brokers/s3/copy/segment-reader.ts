@@ -1,5 +1,5 @@
-import type { Chunk, Format } from "../../copying.ts";
-import type { Span } from "../../offsets.ts";
+import type { Chunk, Format } from "../../api/copying.ts";
+import type { Span } from "../../api/offsets.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";
 import { type BlockBytes, RECORD_CODECS, within } from "../format/records.ts";

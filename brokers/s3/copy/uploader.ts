@@ -1,7 +1,7 @@
 import { Bell } from "../../../common/bell.ts";
-import { retryDelayMs } from "../../backoff.ts";
-import type { Chunk } from "../../copying.ts";
-import { asBrokerError, type BrokerError } from "../../errors.ts";
+import { retryDelayMs } from "../../api/backoff.ts";
+import type { Chunk } from "../../api/copying.ts";
+import { asBrokerError, type BrokerError } from "../../api/errors.ts";
 import type { Writer } from "../format/manifest.ts";
 import type { SegmentLimits } from "../location.ts";
 import { Append } from "./append.ts";

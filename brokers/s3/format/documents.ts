@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { tryParseJson } from "../../../common/json.ts";
-import { BrokerError } from "../../errors.ts";
-import { offsetSchema } from "../../offsets.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { offsetSchema } from "../../api/offsets.ts";
 
 const FORMAT = 1;
 /** Of a topic that has earlier incarnations. A release that rewrote it as format 1 would lose them. */

@@ -1,4 +1,4 @@
-import type { JournalName } from "../../journal.ts";
+import type { JournalName } from "../../api/journal.ts";
 import type { Ref } from "./documents.ts";
 
 export const TOPICS = "topics/";

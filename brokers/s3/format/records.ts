@@ -1,9 +1,9 @@
 import { sum } from "../../../common/collections.ts";
-import type { Arrival } from "../../archive.ts";
-import { type Chunk, contentOf, type Format, type KafkaBatch, type QueueRecord } from "../../copying.ts";
-import { batchOf, codecOf, countOf, firstOffset, nextOffset, recordsOf } from "../../kafka/copy/batches.ts";
-import { Batch, splitBatches, UNNUMBERED } from "../../kafka/wire/batch.ts";
-import type { Span } from "../../offsets.ts";
+import type { Arrival } from "../../api/archive.ts";
+import { type Chunk, contentOf, type Format, type KafkaBatch, type QueueRecord } from "../../api/copying.ts";
+import type { Span } from "../../api/offsets.ts";
+import { Batch, splitBatches, UNNUMBERED } from "../../records/batch.ts";
+import { batchOf, codecOf, countOf, firstOffset, nextOffset, recordsOf } from "../../records/batches.ts";
 import type { Piece } from "./segment.ts";
 
 export interface BlockBytes {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { printable } from "../../../common/text.ts";
-import { BrokerError } from "../../errors.ts";
-import { parseRetryAfter } from "../../http.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { parseRetryAfter } from "../../net/http.ts";
 
 /** What the store said when it did not do as asked. Its free text is left out: it can quote a signed request. */
 export interface Reply {

@@ -2,9 +2,9 @@ import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { tryParseJson } from "../../../common/json.ts";
 import { printable } from "../../../common/text.ts";
-import type { Allowlist } from "../../broker.ts";
-import { BrokerError } from "../../errors.ts";
-import { undici } from "../../undici.ts";
+import type { Allowlist } from "../../api/broker.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { undici } from "../../net/undici.ts";
 import { replyOf } from "./failures.ts";
 import { send, Transport } from "./transport.ts";
 

@@ -1,9 +1,9 @@
 import { Readable } from "node:stream";
 import type { Dispatcher } from "undici";
-import type { Allowlist } from "../../broker.ts";
-import { type Answer, exchange } from "../../exchange.ts";
-import { transportError } from "../../http.ts";
-import { HttpPool } from "../../http-pool.ts";
+import type { Allowlist } from "../../api/broker.ts";
+import { type Answer, exchange } from "../../net/exchange.ts";
+import { transportError } from "../../net/http.ts";
+import { HttpPool } from "../../net/http-pool.ts";
 import { PROBE_KEY } from "../format/keys.ts";
 
 export const DEADLINE_MS = 5000;

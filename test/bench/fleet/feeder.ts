@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { entryValue } from "../../../brokers/api/journal.ts";
 import { connect } from "../../../brokers/drivers.ts";
-import { entryValue } from "../../../brokers/journal.ts";
-import { type AccessFile, accessFileSchema } from "../../../replicator/access-file.ts";
+import { type AccessFile, accessFileSchema } from "../../../pod-contract/access-file.ts";
 import {
   type LinkRecord,
   linkRecordKey,
   linkRecordSchema,
   pairOf,
   partitionsOf,
-} from "../../../replicator/link-record.ts";
-import { progressEntry, type Snapshot } from "../../../replicator/progress.ts";
-import { SigningKey } from "../../../replicator/signing.ts";
+} from "../../../pod-contract/link-record.ts";
+import { progressEntry, type Snapshot } from "../../../pod-contract/progress.ts";
+import { SigningKey } from "../../../pod-contract/signing.ts";
 import { PAIRS, type Stage, siteOf } from "./stage.ts";
 
 const HEARTBEAT_MS = 2000;

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "js-yaml";
 import { range } from "../../../common/collections.ts";
-import { NODE_OPTIONS } from "../../../operator/link/pods.ts";
+import { NODE_OPTIONS } from "../../../operator/decide/link/copiers/replicator/pods.ts";
 import { resource, secret } from "../../e2e/manifests.ts";
 import { kafkaClient } from "../../sandbox/kafka/client.ts";
 import { startKafka } from "../../sandbox/kafka/start.ts";
@@ -85,13 +85,10 @@ export async function startStage({ dir, narrate }: BenchContext, cleanUp: (() =>
     "--listen-host=127.0.0.1",
     `--listen-port=${port}`,
   ];
-  const operator = startProcess(
-    [process.execPath, inRepository("dist/operator/cli/understudy.js"), "operator", ...flags],
-    {
-      env: { KUBECONFIG: kubernetes.kubeconfig, NODE_OPTIONS },
-      logFile: join(dir, "logs/operator.log"),
-    },
-  );
+  const operator = startProcess([process.execPath, inRepository("dist/cmd/understudy.js"), "operator", ...flags], {
+    env: { KUBECONFIG: kubernetes.kubeconfig, NODE_OPTIONS },
+    logFile: join(dir, "logs/operator.log"),
+  });
   cleanUp.push(() => operator.stop(20_000));
   await waitFor("the operator", async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok);
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection } from "../../../brokers/broker.ts";
-import { KafkaClient as WireClient } from "../../../brokers/kafka/wire/client.ts";
-import { listOffsets, whole } from "../../../brokers/kafka/wire/offsets.ts";
-import { partitionId } from "../../../brokers/offsets.ts";
+import type { Connection } from "../../../brokers/api/broker.ts";
+import { partitionId } from "../../../brokers/api/offsets.ts";
+import { KafkaClient as WireClient } from "../../../brokers/kafka/client/client.ts";
+import { listOffsets, whole } from "../../../brokers/kafka/client/offsets.ts";
 import { range, sum } from "../../../common/collections.ts";
 import { type KafkaClient, kafkaClient } from "../../sandbox/kafka/client.ts";
 import { type RunningKafka, startKafka } from "../../sandbox/kafka/start.ts";

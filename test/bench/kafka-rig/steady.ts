@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Batch } from "../../../brokers/kafka/wire/batch.ts";
-import { Fetcher } from "../../../brokers/kafka/wire/fetcher.ts";
-import { Producer } from "../../../brokers/kafka/wire/producer.ts";
-import { partitionId } from "../../../brokers/offsets.ts";
+import { partitionId } from "../../../brokers/api/offsets.ts";
+import { Fetcher } from "../../../brokers/kafka/client/fetcher.ts";
+import { Producer } from "../../../brokers/kafka/client/producer.ts";
+import { Batch } from "../../../brokers/records/batch.ts";
 import type { BenchTopic } from "./load.ts";
 import type { Rig } from "./rig.ts";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Batch } from "../../../brokers/kafka/wire/batch.ts";
+import type { Batch } from "../../../brokers/records/batch.ts";
 import { range, sum } from "../../../common/collections.ts";
 import type { Benchmark } from "../benchmark.ts";
 import { type Copier, catchUp, startCopiers } from "../kafka-rig/catch-up.ts";

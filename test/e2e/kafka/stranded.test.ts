@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { divertedTopic } from "../../../brokers/diverted-topics.ts";
+import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { planControls } from "../../demo/plan.ts";
 import { valuesOf } from "../../kafka/harness.ts";
@@ -22,7 +22,7 @@ test("stranded records are delivered or diverted, and the diverted outlast a fai
   timeout: 450_000,
 }, async () => {
   const { sandbox, a, b, until } = world();
-  const program = [process.execPath, inRepository("dist/operator/cli/kubectl-understudy.js")];
+  const program = [process.execPath, inRepository("dist/cmd/kubectl-understudy.js")];
   const plugin = (line: string) => run([...program, ...line.split(" ")], { env: { KUBECONFIG: sandbox.kubeconfig } });
   const untilLink = (isSo: (status: NonNullable<Link["status"]>) => unknown) =>
     until<Link>("ReplicationLink", NAME, ({ status }) => Boolean(status && isSo(status)));

@@ -1,8 +1,8 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { KubeClient, type KubeRequest } from "../../../operator/kube/client.ts";
-import { KubeError } from "../../../operator/kube/errors.ts";
-import { Election } from "../../../operator/kube/lease.ts";
+import { KubeClient, type KubeRequest } from "../../../kube/client.ts";
+import { KubeError } from "../../../kube/errors.ts";
+import { Election } from "../../../operator/runtime/lease.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "./mock-api.ts";
 

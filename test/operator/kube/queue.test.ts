@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { type Handler, WorkQueue } from "../../../operator/kube/queue.ts";
+import { type Handler, WorkQueue } from "../../../operator/runtime/work-queue.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 
 useFakeClock();

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
-import { Store } from "../../../operator/kube/store.ts";
+import { Store } from "../../../operator/runtime/informer.ts";
 import { clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
 
 test("with the default settings, an edit that a black-holed watch hides is seen within a minute", async () => {

@@ -7,9 +7,9 @@ import {
   ready,
   stalled,
   waiting,
-} from "../../../operator/kube/conditions.ts";
-import { EventRecorder, transitions } from "../../../operator/kube/events.ts";
-import { writeDelayMs } from "../../../operator/kube/status-writes.ts";
+} from "../../../operator/decide/model/conditions.ts";
+import { EventRecorder, transitions } from "../../../operator/runtime/events.ts";
+import { writeDelayMs } from "../../../operator/runtime/status-writes.ts";
 import { clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
 
 const fine = ready("Running", "Copying.");

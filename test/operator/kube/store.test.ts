@@ -2,7 +2,7 @@ import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
-import { Store, type StoreOptions } from "../../../operator/kube/store.ts";
+import { Store, type StoreOptions } from "../../../operator/runtime/informer.ts";
 import { type Call, clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
 
 interface Thing {

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import type { Broker } from "../../../brokers/broker.ts";
-import { BrokerError } from "../../../brokers/errors.ts";
-import { BrokerProbe } from "../../../operator/monitor/broker-probe.ts";
-import { loginKey } from "../../../operator/side.ts";
+import type { Broker } from "../../../brokers/api/broker.ts";
+import { BrokerError } from "../../../brokers/api/errors.ts";
+import { loginKey } from "../../../operator/decide/model/side.ts";
+import { BrokerProbe } from "../../../operator/observe/broker/probe.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";
 
 useFakeClock();

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { range } from "../../../common/collections.ts";
-import { siteFacts } from "../../../operator/cluster/health.ts";
-import type { Action } from "../../../operator/decision.ts";
-import { Monitor } from "../../../operator/monitor/monitor.ts";
-import type { SiteFacts } from "../../../operator/site-objects.ts";
+import { siteFacts } from "../../../operator/decide/cluster/health.ts";
+import type { Action } from "../../../operator/decide/model/decision.ts";
+import type { SiteFacts } from "../../../operator/decide/model/site-objects.ts";
+import { Monitor } from "../../../operator/observe/monitor.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
 

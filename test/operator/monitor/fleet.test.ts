@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { range } from "../../../common/collections.ts";
-import type { Action } from "../../../operator/decision.ts";
-import { Monitor, type Submission } from "../../../operator/monitor/monitor.ts";
+import type { Action } from "../../../operator/decide/model/decision.ts";
+import { Monitor, type Submission } from "../../../operator/observe/monitor.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import type { Action, Interest } from "../../../operator/decision.ts";
-import { Monitor, type Probe } from "../../../operator/monitor/monitor.ts";
+import type { Action, Interest } from "../../../operator/decide/model/decision.ts";
+import { Monitor, type Probe } from "../../../operator/observe/monitor.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
 import { UNPACED } from "./unpaced.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { ProgressReader } from "../../../operator/monitor/progress-reader.ts";
+import { ProgressReader } from "../../../operator/observe/broker/progress-reader.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 
 useFakeClock();

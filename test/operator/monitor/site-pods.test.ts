@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { SiteProbe } from "../../../operator/monitor/site-probe.ts";
+import { SiteProbe } from "../../../operator/observe/site/probe.ts";
 import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
 
 const workload = { kind: "Deployment", name: "checkout" };

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { Interest } from "../../../operator/decision.ts";
-import { SiteProbe } from "../../../operator/monitor/site-probe.ts";
-import { EPOCH_ANNOTATION, objectKey } from "../../../operator/site-objects.ts";
+import type { Interest } from "../../../operator/decide/model/decision.ts";
+import { EPOCH_ANNOTATION, objectKey } from "../../../operator/decide/model/site-objects.ts";
+import { SiteProbe } from "../../../operator/observe/site/probe.ts";
 import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
 
 const workload = { kind: "Deployment", name: "billing" } as const;

@@ -1,10 +1,10 @@
 import { expect, test, vi } from "vitest";
-import type { Broker } from "../../../brokers/broker.ts";
-import type { ZoneAudit } from "../../../brokers/zones.ts";
+import type { Broker } from "../../../brokers/api/broker.ts";
+import type { ZoneAudit } from "../../../brokers/api/zones.ts";
 import { range } from "../../../common/collections.ts";
-import type { Interest } from "../../../operator/decision.ts";
-import { BrokerProbe } from "../../../operator/monitor/broker-probe.ts";
-import { REST_MS, TOO_OLD_MS } from "../../../operator/monitor/zone-audits.ts";
+import type { Interest } from "../../../operator/decide/model/decision.ts";
+import { BrokerProbe } from "../../../operator/observe/broker/probe.ts";
+import { REST_MS, TOO_OLD_MS } from "../../../operator/observe/broker/zone-audits.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";
 
 useFakeClock();

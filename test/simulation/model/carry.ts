@@ -1,5 +1,5 @@
-import type { Writing } from "../../../brokers/copying.ts";
-import type { Cursor } from "../../../replicator/progress.ts";
+import type { Writing } from "../../../brokers/api/copying.ts";
+import type { Cursor } from "../../../pod-contract/progress.ts";
 import type { Partition, Stored } from "./partition.ts";
 import type { World } from "./world.ts";
 

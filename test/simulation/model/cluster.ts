@@ -1,10 +1,10 @@
-import type { Grant, Login } from "../../../brokers/broker.ts";
-import { type Entries, type Entry, entryValue } from "../../../brokers/journal.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../../brokers/offsets.ts";
-import type { Action } from "../../../operator/decision.ts";
-import { planRecordSchema } from "../../../operator/plan/record.ts";
-import { linkRecordKey, linkRecordSchema } from "../../../replicator/link-record.ts";
-import type { Snapshot } from "../../../replicator/progress.ts";
+import type { Grant, Login } from "../../../brokers/api/broker.ts";
+import { type Entries, type Entry, entryValue } from "../../../brokers/api/journal.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/offsets.ts";
+import type { Action } from "../../../operator/decide/model/decision.ts";
+import { planRecordSchema } from "../../../operator/decide/plan/record.ts";
+import { linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";
+import type { Snapshot } from "../../../pod-contract/progress.ts";
 import { Region } from "../../failover/region.ts";
 import { Partition } from "./partition.ts";
 

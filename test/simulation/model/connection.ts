@@ -1,9 +1,9 @@
-import type { Entries, Entry } from "../../../brokers/journal.ts";
+import type { Entries, Entry } from "../../../brokers/api/journal.ts";
 import type { Cluster as ClusterResource } from "../../../crds/schema/cluster.ts";
-import { brokerProblem, pinnedIdentity, siteFacts } from "../../../operator/cluster/health.ts";
-import { type Action, isSiteAction } from "../../../operator/decision.ts";
-import { type BrokerFacts, ofCluster, type Side } from "../../../operator/side.ts";
-import { objectKey, type SiteFacts } from "../../../operator/site-objects.ts";
+import { brokerProblem, pinnedIdentity, siteFacts } from "../../../operator/decide/cluster/health.ts";
+import { type Action, isSiteAction } from "../../../operator/decide/model/decision.ts";
+import { type BrokerFacts, ofCluster, type Side } from "../../../operator/decide/model/side.ts";
+import { objectKey, type SiteFacts } from "../../../operator/decide/model/site-objects.ts";
 import { type Cluster, listedProgress } from "./cluster.ts";
 import type { Install } from "./install.ts";
 import { Monitor } from "./monitor.ts";

@@ -1,10 +1,10 @@
-import type { Grant, Login } from "../../../brokers/broker.ts";
-import { type Entries, journalTopic } from "../../../brokers/journal.ts";
+import type { Grant, Login } from "../../../brokers/api/broker.ts";
+import { type Entries, journalTopic } from "../../../brokers/api/journal.ts";
 import { getOrCreate } from "../../../common/collections.ts";
-import type { AccessFile } from "../../../replicator/access-file.ts";
-import type { LinkRecord } from "../../../replicator/link-record.ts";
-import { progressEntry, progressKey, type Snapshot, snapshotsOf } from "../../../replicator/progress.ts";
-import { SigningKey } from "../../../replicator/signing.ts";
+import type { AccessFile } from "../../../pod-contract/access-file.ts";
+import type { LinkRecord } from "../../../pod-contract/link-record.ts";
+import { progressEntry, progressKey, type Snapshot, snapshotsOf } from "../../../pod-contract/progress.ts";
+import { SigningKey } from "../../../pod-contract/signing.ts";
 import { type Cluster, listedProgress } from "./cluster.ts";
 import { Pipeline } from "./pipeline.ts";
 import type { World } from "./world.ts";

@@ -1,8 +1,8 @@
-import { divertedTopic } from "../../../brokers/diverted-topics.ts";
-import { type FlowTopic, type LinkRecord, pairOf, partitionsOf } from "../../../replicator/link-record.ts";
-import type { Snapshot } from "../../../replicator/progress.ts";
+import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
+import { type FlowTopic, type LinkRecord, pairOf, partitionsOf } from "../../../pod-contract/link-record.ts";
+import type { Snapshot } from "../../../pod-contract/progress.ts";
+import { flowWriting, topicRef } from "../../../replicator/copy/writers.ts";
 import { podOf } from "../../../replicator/sharding.ts";
-import { flowWriting, topicRef } from "../../../replicator/writers.ts";
 import { carry } from "./carry.ts";
 import { TOPIC } from "./cluster.ts";
 import type { Copier } from "./copier.ts";

@@ -1,6 +1,6 @@
 import { oncePer } from "../../../common/memo.ts";
-import type { SiteObject } from "../../../operator/site-objects.ts";
-import { accessFileSchema } from "../../../replicator/access-file.ts";
+import type { SiteObject } from "../../../operator/decide/model/site-objects.ts";
+import { accessFileSchema } from "../../../pod-contract/access-file.ts";
 import type { Cluster } from "./cluster.ts";
 import { Copier } from "./copier.ts";
 import type { World } from "./world.ts";

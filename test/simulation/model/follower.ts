@@ -1,7 +1,7 @@
-import type { Position, StandbyState, Writing } from "../../../brokers/copying.ts";
-import { type Gap, lastPassed, type Mark, resolveGap, watchGap } from "../../../brokers/narad/marks.ts";
-import { type Offsets, type Span, spansFrom } from "../../../brokers/offsets.ts";
-import type { Cursor } from "../../../replicator/progress.ts";
+import type { Position, StandbyState, Writing } from "../../../brokers/api/copying.ts";
+import { type Offsets, type Span, spansFrom } from "../../../brokers/api/offsets.ts";
+import { type Gap, lastPassed, type Mark, resolveGap, watchGap } from "../../../brokers/narad/copy/marks.ts";
+import type { Cursor } from "../../../pod-contract/progress.ts";
 import { type Cluster, PARTITIONS } from "./cluster.ts";
 import type { Partition, Stored } from "./partition.ts";
 import type { BrokerKind } from "./world.ts";

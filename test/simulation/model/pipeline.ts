@@ -1,17 +1,17 @@
-import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../brokers/offsets.ts";
-import { type FlowTopic, type LinkRecord, pairOf, type Stranded } from "../../../replicator/link-record.ts";
-import { PositionQueue } from "../../../replicator/positions.ts";
+import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/offsets.ts";
+import { type FlowTopic, type LinkRecord, pairOf, type Stranded } from "../../../pod-contract/link-record.ts";
 import {
   type Cursor,
   checkpointsOf,
   type Measures,
   mergeProgress,
   type Snapshot,
-} from "../../../replicator/progress.ts";
-import { divertedTo } from "../../../replicator/ranges.ts";
-import { unrecovered } from "../../../replicator/recovery.ts";
+} from "../../../pod-contract/progress.ts";
+import { divertedTo } from "../../../pod-contract/stranded-ranges.ts";
+import { flowWriting, recoveryWriting, topicOf, topicRef } from "../../../replicator/copy/writers.ts";
+import { PositionQueue } from "../../../replicator/positions/pending-commits.ts";
 import { podOf } from "../../../replicator/sharding.ts";
-import { flowWriting, recoveryWriting, topicOf, topicRef } from "../../../replicator/writers.ts";
+import { unrecovered } from "../../../replicator/stranded/recovery.ts";
 import type { Author } from "../events.ts";
 import { carry } from "./carry.ts";
 import { type Cluster, PARTITIONS, TOPIC } from "./cluster.ts";

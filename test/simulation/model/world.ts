@@ -1,4 +1,4 @@
-import type { Entry } from "../../../brokers/journal.ts";
+import type { Entry } from "../../../brokers/api/journal.ts";
 import type { Event, Listener, Mishap } from "../events.ts";
 import type { Random } from "../random.ts";
 import { Application } from "./application.ts";

@@ -1,5 +1,5 @@
 import { getOrCreate } from "../../../common/collections.ts";
-import type { Side } from "../../../operator/side.ts";
+import type { Side } from "../../../operator/decide/model/side.ts";
 import { LINK_KEY, linkRecordIn, PARTITIONS, TOPIC, USER } from "../model/cluster.ts";
 import { MAX_GAP_MS } from "../model/connection.ts";
 import type { Install } from "../model/install.ts";

@@ -1,4 +1,4 @@
-import type { PlanRecord } from "../../../operator/plan/record.ts";
+import type { PlanRecord } from "../../../operator/decide/plan/record.ts";
 import type { Acknowledged } from "../model/application.ts";
 import { type Cluster, PLAN_KEY } from "../model/cluster.ts";
 import type { Checker } from "./broken.ts";

@@ -1,6 +1,6 @@
-import { splitPartitionId } from "../../../brokers/offsets.ts";
+import { splitPartitionId } from "../../../brokers/api/offsets.ts";
 import { sameJson } from "../../../common/json.ts";
-import { itemsOn } from "../../../operator/plan/record.ts";
+import { itemsOn } from "../../../operator/decide/plan/record.ts";
 import { CONSUMERS, TOPIC, USER } from "../model/cluster.ts";
 import type { Checker } from "./broken.ts";
 

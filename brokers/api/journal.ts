@@ -1,0 +1,108 @@
+import { isUtf8 } from "node:buffer";
+import { z } from "zod";
+import { tryParseJson } from "../../common/json.ts";
+import { BrokerError } from "./errors.ts";
+import { MAX_STORED_BYTES, MAX_VALUE_BYTES, PACK_FROM_BYTES, pack, unpack } from "./packing.ts";
+
+export type JournalName = "control" | "progress";
+
+const FORMAT = 1;
+/** Far more than any value needs. Comparing or rewriting a much deeper one would overflow the stack. */
+const MAX_DEPTH = 64;
+
+/** Event Hubs takes no name that begins with an underscore. */
+export function journalTopic(name: JournalName): string {
+  return `understudy.${name}`;
+}
+
+export function isJournalTopic(topic: string): boolean {
+  return topic === journalTopic("control") || topic === journalTopic("progress");
+}
+
+/** Self-contained. Of the entries with one key, the highest version counts, in whatever order they arrive. */
+export interface Entry {
+  key: string;
+  version: number;
+  value: unknown;
+  /** Set, in place of a value, on a progress entry that a newer release wrote. `stored` is its record. */
+  newer?: { format: number; stored: string };
+}
+export type Entries = ReadonlyMap<string, Entry>;
+
+/** `before` itself if `now` holds the very same entries, since readers tell a change by identity. */
+export function keptIfSame(before: Entries, now: Entries): Entries {
+  return now.size === before.size && [...now].every(([key, entry]) => before.get(key) === entry) ? before : now;
+}
+
+/** A small key-value store in a topic. */
+export interface Journal {
+  create(): Promise<void>;
+  /** Durable on return, though perhaps not yet readable. */
+  put(entry: Entry): Promise<void>;
+  /** Catches up and returns every key's entry. Throws `topicMissing` before `create`. */
+  read(): Promise<Entries>;
+  /** Rewrites the entries when that is due, so that retention never takes one and a new reader starts quickly. */
+  maintain(): Promise<void>;
+  /** Why the loss of one node would take the journal, and the cure, if `maintain` has failed to mend that. */
+  weakness?(): string | undefined;
+}
+
+const formatSchema = z.object({ format: z.number() });
+/** Every format keeps these two. */
+const headSchema = z.object({ key: z.string(), version: z.int() });
+const bodySchema = z.union([z.object({ packed: z.string() }), z.object({ value: z.unknown() })]);
+
+export function encodeEntry({ key, version, value, newer }: Entry): Buffer {
+  if (newer) return Buffer.from(newer.stored);
+  const json = JSON.stringify(value ?? null);
+  const valueBytes = Buffer.byteLength(json);
+  const body = valueBytes < PACK_FROM_BYTES ? { value } : { packed: pack(json) };
+  const bytes = Buffer.from(JSON.stringify({ format: FORMAT, key, version, ...body }));
+  if (valueBytes <= MAX_VALUE_BYTES && bytes.length <= MAX_STORED_BYTES) return bytes;
+  throw new BrokerError("refused", `The entry ${key} is too large for a journal. Split the link or the plan.`);
+}
+
+export function newerFormatError(format: number, what = "A journal entry"): BrokerError {
+  return new BrokerError(
+    "newerFormat",
+    `${what} has format ${format} and this release reads format ${FORMAT}. Upgrade Understudy.`,
+  );
+}
+
+/**
+ * Undefined for a record that is no entry at all. Every replicator can write to the progress journal, so nothing
+ * there stops a reader of other keys.
+ */
+export function decodeEntry(bytes: Buffer, journal: JournalName = "control"): Entry | undefined {
+  const text = isUtf8(bytes) ? bytes.toString() : "";
+  const json = tryParseJson(text);
+  const format = formatSchema.safeParse(json).data?.format ?? 0;
+  if (format > FORMAT && journal === "control") throw newerFormatError(format);
+  const head = headSchema.safeParse(json).data;
+  if (!head || (journal === "progress" && head.version > highestVersion())) return undefined;
+  if (format > FORMAT) return { ...head, value: undefined, newer: { format, stored: text } };
+
+  const body = format === FORMAT ? bodySchema.safeParse(json).data : undefined;
+  const value = body && ("packed" in body ? tryParseJson(unpack(body.packed) ?? "") : body.value);
+  return value !== undefined && isWithinDepth(value, MAX_DEPTH) ? { ...head, value } : undefined;
+}
+
+/** Far above any honest version. It rises faster than a pod counts, so the pod can always outbid what it finds. */
+function highestVersion(): number {
+  return 2 ** 52 + Date.now();
+}
+
+function isWithinDepth(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return depth > 0 && Object.values(value).every((inner) => isWithinDepth(inner, depth - 1));
+}
+
+const parsedValues = new WeakMap<Entry, { schema: unknown; value: unknown }>();
+
+/** Undefined if it does not fit. An entry is read by every decision until the next one replaces it, so it is parsed once. */
+export function entryValue<T>(entry: Entry | undefined, schema: z.ZodType<T>): T | undefined {
+  if (!entry) return undefined;
+  if (parsedValues.get(entry)?.schema !== schema)
+    parsedValues.set(entry, { schema, value: schema.safeParse(entry.value).data });
+  return parsedValues.get(entry)?.value as T | undefined;
+}

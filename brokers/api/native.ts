@@ -1,0 +1,109 @@
+import { listed } from "../../common/text.ts";
+import type { ClusterInfo, Connection } from "./broker.ts";
+import type { EntryId, PartitionLog, Placement, Position } from "./native-log.ts";
+
+/** Another cluster, with the login that this one's brokers are to use there. */
+export interface Peer {
+  self: NonNullable<ClusterInfo["self"]>;
+  connection: Connection;
+}
+
+export interface ReplicationOrder {
+  topic: string;
+  /** The other cluster's own name. */
+  peer: string;
+  /** Heeded only when copying to the peer begins. */
+  from: "unconsumed" | "earliest" | "attach";
+  /** The groups whose positions are to be kept in step, each on these partitions. */
+  groups: { name: string; partitions: number[] }[];
+  /** Whether one that is missing is made, at the oldest record. Where nobody consumes it, its backlog would grow for ever. */
+  makesGroups: boolean;
+}
+
+/** Puts a group where it is on the peer, and makes it if need be. The outcome shows as each cursor's `alignment`. */
+export interface AlignOrder {
+  kind: "align";
+  topic: string;
+  peer: string;
+  group: string;
+  partitions: (Placement & { index: number })[];
+  /**
+   * What the peer has of the records that applications wrote on this cluster: `none` were written, all are `copied`,
+   * or some are still `uncopied`. The group is never put past one that it may not have consumed.
+   */
+  ownRecords: "none" | "copied" | "uncopied";
+}
+
+/** Reads on through a partition from where the two clusters parted. The outcome shows as its `keys`. */
+export interface CompareKeysOrder {
+  kind: "compareKeys";
+  topic: string;
+  peer: string;
+  partition: number;
+  /** How far the peer's replicator had got. */
+  parted: Position;
+  /** Where this cluster's log began then. */
+  logStart: EntryId;
+  /** How far earlier orders have read. */
+  readTo: EntryId | undefined;
+}
+
+/** The work that the brokers' own replication leaves undone. */
+export type UpkeepOrder = AlignOrder | CompareKeysOrder | { kind: "deleteGroup"; topic: string; group: string };
+
+export function describeUpkeep(order: UpkeepOrder, on: string): string {
+  switch (order.kind) {
+    case "align": {
+      const partitions = listed(order.partitions.map(({ index }) => String(index)));
+      return `set the position of ${order.group} in ${order.topic} (partition ${partitions}) on ${on}`;
+    }
+    case "compareKeys": {
+      const after = order.readTo ? ` after entry ${order.readTo.join(":")}` : "";
+      return `compare the keys of ${order.topic} (partition ${order.partition})${after} on ${on}`;
+    }
+    case "deleteGroup":
+      return `delete the group ${order.group} of ${order.topic} on ${on}`;
+  }
+}
+
+/** What stands in for replicator pods where the broker copies by itself. Every change can be repeated. */
+export interface NativeCopying {
+  /** Whether its brokers would reach the peer at these addresses and with this login. */
+  knows(peer: Peer): Promise<boolean>;
+  register(peer: Peer): Promise<void>;
+  /** Has this cluster copy an existing topic to a registered peer. */
+  replicate(order: ReplicationOrder): Promise<void>;
+  upkeep(order: UpkeepOrder): Promise<void>;
+}
+
+/** How one topic is being copied, over all its partitions. */
+export interface Replication {
+  /** By their own names, the clusters that it is set to be copied to. */
+  peers: Map<string, PeerProgress>;
+  /** The clusters that are connected to copy into it. */
+  feeders: string[];
+  groups: Map<string, Group>;
+  /** The applications' producers that are connected, not counting other clusters. */
+  producers: number;
+  /** By partition. Absent unless it is copied to exactly one cluster. */
+  logs?: PartitionLog[] | undefined;
+  /** The topics to which its groups' consumers send the records that they retry or give up on. */
+  deadLetterTopics?: { name: string; group: string }[] | undefined;
+}
+
+export interface Group {
+  /** By index, those that it is on. `replicated` if it is kept in step there. `backlog` is what it has not consumed. */
+  partitions: Map<number, { replicated: boolean; backlog: number }>;
+  hasConsumers: boolean;
+  /** It has consumed all that was published before this time: Infinity with no backlog, and zero if that is not known. */
+  consumedUntilMs: number;
+}
+
+export interface PeerProgress {
+  /** Only if every partition's replicator is. */
+  connected: boolean;
+  /** What the peer has not acknowledged. Undefined if a partition does not tell. */
+  backlog: number | undefined;
+  /** The age of the oldest of that. Undefined if it is not known. */
+  delaySeconds: number | undefined;
+}

@@ -1,0 +1,157 @@
+import { getOrCreate, groupBy } from "../../../common/collections.ts";
+import type { Address } from "../../api/broker.ts";
+import type { TopicRef } from "../../api/copying.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { type PartitionId, partitionId } from "../../api/offsets.ts";
+import { RoundTrips } from "../../net/round-trips.ts";
+import { type Batch, batchSizeAt, splitBatches } from "../../records/batch.ts";
+import { kafkaError } from "../protocol/errors.ts";
+import { FETCH, type FetchedPartition } from "../protocol/raw-apis.ts";
+import type { Channel, KafkaClient } from "./client.ts";
+import { SizeLimit } from "./size-limit.ts";
+
+const POLL_MS = 100;
+const WAIT_MS = 1000;
+const MAX_REPLY_BYTES = 16 * 1024 * 1024;
+const MAX_BATCH_BYTES = 128 * 1024 * 1024;
+
+export interface Fetched extends Pick<FetchedPartition, "highWatermark" | "aborted"> {
+  /** The memory behind `batches`. */
+  records: Buffer;
+  /** The first may begin before the offset that was asked for. */
+  batches: Batch[];
+  /** When the request began, on `performance.now()`'s clock. */
+  askedAtMs: number;
+}
+
+export interface Ask {
+  topic: TopicRef;
+  index: number;
+  from: number;
+  /** A larger batch is still returned, alone. */
+  bytes: number;
+  /** Whether to wait a moment at the end of the log. */
+  wait?: boolean;
+}
+
+interface Want extends Ask {
+  id: PartitionId;
+  untilMs: number;
+  resolve(fetched: Fetched): void;
+  reject(error: unknown): void;
+}
+
+interface Line {
+  leader: Address;
+  polls: boolean;
+  wants: Want[];
+  state: "idle" | "gathering" | "asking";
+}
+
+/**
+ * Reads many partitions with one request to each leader. Those at the end of their logs share a long poll, on a
+ * connection of its own, so that they never hold up one that is behind.
+ */
+export class Fetcher {
+  readonly roundTrips = new RoundTrips();
+  readonly #client: KafkaClient;
+  readonly #committed: boolean;
+  readonly #channel: Channel;
+  readonly #lines = new Map<string, Line>();
+  readonly #ends = new Map<PartitionId, number>();
+  readonly #replyBytes = new SizeLimit(MAX_REPLY_BYTES);
+
+  constructor(client: KafkaClient, { committed, channel }: { committed: boolean; channel: Channel }) {
+    this.#client = client;
+    this.#committed = committed;
+    this.#channel = channel;
+  }
+
+  async fetch(ask: Ask): Promise<Fetched> {
+    const leader = await this.#client.leader(ask.topic, ask.index);
+    const id = partitionId(ask.topic.name, ask.index);
+    const atEnd = ask.wait === true && ask.from >= (this.#ends.get(id) ?? Number.POSITIVE_INFINITY);
+    const line = this.#line(leader, atEnd && this.#line(leader, true).state !== "asking");
+    const untilMs = ask.wait ? performance.now() + WAIT_MS : 0;
+    return new Promise((resolve, reject) => this.#join(line, { ...ask, id, untilMs, resolve, reject }));
+  }
+
+  #line(leader: Address, polls: boolean): Line {
+    const key = `${leader.host}:${leader.port} ${polls}`;
+    return getOrCreate(this.#lines, key, () => ({ leader, polls, wants: [], state: "idle" }));
+  }
+
+  #join(line: Line, want: Want): void {
+    line.wants.push(want);
+    if (line.state === "idle") void this.#serve(line);
+  }
+
+  async #serve(line: Line): Promise<void> {
+    while (line.wants.length > 0) {
+      line.state = "gathering";
+      await new Promise(setImmediate);
+      line.state = "asking";
+      const asked = new Map<PartitionId, Want>();
+      line.wants = line.wants.filter((want) => asked.has(want.id) || !asked.set(want.id, want));
+      try {
+        const askedAtMs = performance.now();
+        this.#answer(line, asked, await this.#request(line, [...asked.values()]), askedAtMs);
+      } catch (error) {
+        this.#client.forgetLayout();
+        for (const want of asked.values()) want.reject(error);
+      }
+    }
+    line.state = "idle";
+  }
+
+  async #request({ leader, polls }: Line, wants: Want[]): Promise<FetchedPartition[]> {
+    const asked = [...groupBy(wants, ({ topic }) => topic.name)].map(([topicId, all]) => ({
+      topicId,
+      partitions: all.map(({ index, from, bytes }) => ({
+        partition: index,
+        currentLeaderEpoch: -1,
+        fetchOffset: BigInt(from),
+        lastFetchedEpoch: -1,
+        logStartOffset: -1n,
+        partitionMaxBytes: Math.ceil(bytes),
+      })),
+    }));
+    const session = this.#client.session(leader, polls ? "poll" : this.#channel);
+    await session.pick(FETCH);
+    const [startedMs, most, isolation] = [performance.now(), this.#replyBytes.bytes, Number(this.#committed)];
+    const reply = await session
+      .call(FETCH, polls ? POLL_MS : 0, 1, most, isolation, 0, -1, asked, [], "")
+      .catch((error: unknown) => {
+        this.#replyBytes.failed(most);
+        throw error;
+      });
+    if (!polls) this.roundTrips.note(startedMs, 1);
+    return reply;
+  }
+
+  #answer(line: Line, asked: Map<PartitionId, Want>, reply: FetchedPartition[], askedAtMs: number): void {
+    const crowded = reply.some(({ records }) => records.length > 0);
+    const again: Want[] = [];
+    for (const { topic, index, errorCode, records, highWatermark, stableEnd, aborted } of reply) {
+      const want = asked.get(partitionId(topic, index));
+      if (!want || !asked.delete(want.id)) continue;
+      if (errorCode !== 0) {
+        this.#client.forgetLayout();
+        want.reject(kafkaError(errorCode, `fetch ${want.id} at offset ${want.from}`));
+        continue;
+      }
+      const end = this.#committed ? stableEnd : highWatermark;
+      this.#ends.set(want.id, end);
+      const batches = splitBatches(records);
+      const needed = Math.min(MAX_BATCH_BYTES, batchSizeAt(records, 0) ?? 0);
+      if (batches.length > 0) want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
+      else if (needed > want.bytes) again.push({ ...want, bytes: needed });
+      // Only the first partition of a request is sure to get a batch that is larger than it asked for.
+      else if (want.from < end && crowded && asked.size + 1 < reply.length) again.push(want);
+      else if (performance.now() < want.untilMs && want.from >= end) this.#join(this.#line(line.leader, true), want);
+      else want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
+    }
+    line.wants.unshift(...again);
+    for (const { id, reject } of asked.values()) reject(new BrokerError("unavailable", `A fetch left out ${id}.`));
+  }
+}

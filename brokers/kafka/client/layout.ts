@@ -1,0 +1,79 @@
+import type { metadataV12 } from "@platformatic/kafka";
+import { getOrCreate } from "../../../common/collections.ts";
+import { oncePer } from "../../../common/memo.ts";
+import type { Address } from "../../api/broker.ts";
+import type { TopicRef } from "../../api/copying.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { errorId, kafkaError } from "../protocol/errors.ts";
+
+const NO_ID = "00000000-0000-0000-0000-000000000000";
+
+export interface TopicLayout {
+  name: string;
+  /** The cluster's id stands in where the broker has no topic ids. */
+  id: string;
+  internal: boolean;
+  errorCode: number;
+  /** Of the partition that has the fewest. */
+  replicas: number;
+  /** By partition. Undefined while there is none. */
+  leaders: (Address | undefined)[];
+}
+
+export interface Layout {
+  brokers: (Address & { nodeId: number })[];
+  controller: Address | undefined;
+  topics: Map<string, TopicLayout>;
+}
+
+/** Remembered, as it is looked up for every batch. */
+export const nameOf = oncePer(({ host, port }: Address): string => `${host}:${port}`);
+
+export function checkedTopic(layout: Layout, { name, id }: TopicRef): TopicLayout {
+  const topic = layout.topics.get(name);
+  if (!topic || errorId(topic.errorCode) === "UNKNOWN_TOPIC_OR_PARTITION")
+    throw new BrokerError("topicMissing", `Topic ${name} does not exist.`);
+  if (topic.errorCode !== 0) throw kafkaError(topic.errorCode, `describe ${name}`);
+  if (id !== undefined && topic.id !== id)
+    throw new BrokerError("topicReplaced", `Topic ${name} was deleted and created again, or this is another cluster.`);
+  return topic;
+}
+
+export function layoutOf({ brokers, clusterId, controllerId, topics }: metadataV12.MetadataResponse): Layout {
+  const byId = new Map(brokers.map((broker) => [broker.nodeId, broker]));
+  const layouts = topics.map(({ name, topicId, isInternal, errorCode, partitions }): TopicLayout => {
+    const leaders = partitions
+      .toSorted((left, right) => left.partitionIndex - right.partitionIndex)
+      .map(({ leaderId }) => byId.get(leaderId));
+    const id = topicId === NO_ID ? (clusterId ?? "") : topicId.replaceAll("-", "").slice(0, 16);
+    const replicas = Math.min(...partitions.map(({ replicaNodes }) => replicaNodes.length));
+    return { name: name ?? "", id, internal: isInternal, errorCode, replicas, leaders };
+  });
+  return { brokers, controller: byId.get(controllerId), topics: new Map(layouts.map((it) => [it.name, it])) };
+}
+
+/** The partitions that one broker leads, by topic. */
+export interface LedBy {
+  leader: Address;
+  indexes: Map<string, number[]>;
+}
+
+/** Groups the wanted partitions for one request to each leader. `leaderless` says, by topic, which one has none. */
+export function byLeader(
+  topics: readonly TopicLayout[],
+  isWanted: (name: string, index: number) => boolean = () => true,
+): { leaders: LedBy[]; leaderless: Map<string, unknown> } {
+  const grouped = new Map<string, LedBy>();
+  const leaderless = new Map<string, unknown>();
+  for (const { name, leaders } of topics) {
+    for (const [index, leader] of leaders.entries()) {
+      if (!isWanted(name, index)) continue;
+      if (!leader) leaderless.set(name, new BrokerError("unavailable", `${name}/${index} has no leader.`));
+      else {
+        const { indexes } = getOrCreate(grouped, nameOf(leader), () => ({ leader, indexes: new Map() }));
+        getOrCreate(indexes, name, (): number[] => []).push(index);
+      }
+    }
+  }
+  return { leaders: [...grouped.values()], leaderless };
+}

@@ -1,0 +1,106 @@
+import type { Bounds } from "../../api/broker.ts";
+import type { TopicRef } from "../../api/copying.ts";
+import { type Offsets, type PartitionId, partitionId } from "../../api/offsets.ts";
+import { LIST_OFFSETS } from "../protocol/apis.ts";
+import { check, isOutOfReach, kafkaError } from "../protocol/errors.ts";
+import type { Channel, KafkaClient } from "./client.ts";
+import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
+
+const CONSUMER = -1;
+/** The protocol's id for a tool that inspects a replica. It is shown the log past the high watermark. */
+const INSPECTOR = -2;
+
+const QUERIES = {
+  oldest: { timestamp: -2n, isolation: 0, replicaId: CONSUMER },
+  /** The first record that has a timestamp. */
+  first: { timestamp: 0n, isolation: 0, replicaId: CONSUMER },
+  /** The high watermark. */
+  end: { timestamp: -1n, isolation: 0, replicaId: CONSUMER },
+  /** The end, or the start of the oldest open transaction. */
+  stable: { timestamp: -1n, isolation: 1, replicaId: CONSUMER },
+  /** The leader's own end, with the records that its followers have yet to fetch. */
+  written: { timestamp: -1n, isolation: 0, replicaId: INSPECTOR },
+};
+
+interface Listed {
+  offsets: Offsets;
+  /** Of the records at those offsets, where the query finds a record. */
+  timestamps: Record<PartitionId, number>;
+  /** By topic, why one of its partitions is missing. */
+  failures: Map<string, unknown>;
+}
+
+/** One request to each leader. A leader answers the queries of one caller in the order in which they were made. */
+export async function listOffsets(
+  client: KafkaClient,
+  topics: readonly TopicLayout[],
+  which: keyof typeof QUERIES,
+  channel: Channel = "admin",
+): Promise<Listed> {
+  const { timestamp, isolation, replicaId } = QUERIES[which];
+  const { leaders, leaderless } = byLeader(topics);
+  const listed: Listed = { offsets: {}, timestamps: {}, failures: leaderless };
+  const ask = async ({ leader, indexes }: LedBy): Promise<void> => {
+    const asked = [...indexes].map(([name, all]) => ({
+      name,
+      partitions: all.map((partitionIndex) => ({ partitionIndex, currentLeaderEpoch: -1, timestamp })),
+    }));
+    const reply = await client.session(leader, channel).call(LIST_OFFSETS, replicaId, isolation, asked);
+    for (const { name, partitions } of reply.topics) {
+      for (const { partitionIndex, errorCode, offset, timestamp: foundAt } of partitions) {
+        const id = partitionId(name, partitionIndex);
+        if (errorCode === 0) listed.offsets[id] = Number(offset);
+        else listed.failures.set(name, kafkaError(errorCode, `list the offsets of ${id}`));
+        if (errorCode === 0 && foundAt >= 0n) listed.timestamps[id] = Number(foundAt);
+      }
+    }
+  };
+  await Promise.all(
+    leaders.map((led) =>
+      ask(led).catch((error: unknown) => {
+        for (const name of led.indexes.keys()) listed.failures.set(name, error);
+      }),
+    ),
+  );
+  if (listed.failures.size > 0) client.forgetLayout();
+  return listed;
+}
+
+/** The leaders' own ends. A broker that only imitates Kafka may refuse the query, and its partitions are left out. */
+export async function writtenEnds(client: KafkaClient, topics: readonly TopicLayout[]): Promise<Offsets> {
+  const { offsets, failures } = await listOffsets(client, topics, "written");
+  for (const failure of failures.values()) if (isOutOfReach(failure)) throw failure;
+  return offsets;
+}
+
+/** A partition's first record whose timestamp is this or later. Undefined if there is none. */
+export async function firstSince(
+  client: KafkaClient,
+  topic: TopicRef,
+  index: number,
+  timestampMs: number,
+): Promise<{ offset: number; timestampMs: number } | undefined> {
+  const partitions = [{ partitionIndex: index, currentLeaderEpoch: -1, timestamp: BigInt(timestampMs) }];
+  const session = client.session(await client.leader(topic, index), "lookup");
+  const reply = await session.call(LIST_OFFSETS, CONSUMER, 0, [{ name: topic.name, partitions }]);
+  const answers = reply.topics.flatMap((it) => it.partitions);
+  check(answers, `look up a timestamp in ${partitionId(topic.name, index)}`);
+  const found = answers.find(({ offset }) => offset >= 0n);
+  return found && { offset: Number(found.offset), timestampMs: Number(found.timestamp) };
+}
+
+/** The bounds of the topics that could be read, and why the others could not. */
+export async function listBounds(
+  client: KafkaClient,
+  topics: readonly TopicLayout[],
+): Promise<{ bounds: Record<PartitionId, Bounds>; failures: Map<string, unknown> }> {
+  const [oldest, end] = await Promise.all([listOffsets(client, topics, "oldest"), listOffsets(client, topics, "end")]);
+  const bounds = Object.entries(end.offsets).map(([id, at]) => [id, { oldest: oldest.offsets[id] ?? 0, end: at }]);
+  return { bounds: Object.fromEntries(bounds), failures: new Map([...oldest.failures, ...end.failures]) };
+}
+
+/** Throws the first failure, if there is one. */
+export function whole<T extends { failures: Map<string, unknown> }>(listed: T): T {
+  for (const failure of listed.failures.values()) throw failure;
+  return listed;
+}

@@ -1,0 +1,139 @@
+import { getOrCreate } from "../../../common/collections.ts";
+import type { Address } from "../../api/broker.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import { RoundTrips } from "../../net/round-trips.ts";
+import { kafkaError } from "../protocol/errors.ts";
+import { PRODUCE, type ProducedTopic } from "../protocol/raw-apis.ts";
+import type { Channel, KafkaClient } from "./client.ts";
+import { nameOf } from "./layout.ts";
+import { Quickest } from "./quickest.ts";
+import { SizeLimit } from "./size-limit.ts";
+
+const REPLICATE_WITHIN_MS = 10_000;
+const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
+const USUAL_REPLICATION_MS = 10;
+/** A broker takes a connection's requests one by one, so on a short path more would only make each emptier. */
+const NEAR_IN_FLIGHT = 5;
+const LEFT_OUT = new BrokerError("unavailable", "A reply left out a partition that was written to.");
+
+interface Sending {
+  id: PartitionId;
+  batch: Buffer;
+  records: number;
+  resolve(baseOffset: number): void;
+  reject(error: unknown): void;
+}
+
+interface Line {
+  leader: Address;
+  waiting: Sending[];
+  inFlight: number;
+  gathering: boolean;
+}
+
+/** Packs batches into requests, in order, one batch of a partition to each. It retries nothing. */
+export class Producer {
+  readonly roundTrips = new RoundTrips();
+  readonly requestBytes = new SizeLimit(MAX_REQUEST_BYTES);
+  readonly #client: KafkaClient;
+  readonly #channel: Channel;
+  readonly #maxInFlight: number;
+  readonly #lines = new Map<string, Line>();
+  readonly #quickest = new Quickest();
+  #answers = 0;
+
+  /** `maxInFlight` holds for each broker, so that a dead one does not use up the others' share. */
+  constructor(client: KafkaClient, channel: Channel, maxInFlight: number) {
+    this.#client = client;
+    this.#channel = channel;
+    this.#maxInFlight = maxInFlight;
+  }
+
+  /** The path's own delay, without the time that requests spend behind each other. */
+  get quickestMs(): number {
+    return this.#answers < 3 ? 0 : this.#quickest.ms;
+  }
+
+  /** The same, but a broker that is slow for being busy does not pass for a distant one. */
+  delayMs(leader: Address): number {
+    return Math.min(this.quickestMs, this.#client.distanceMs(leader) + USUAL_REPLICATION_MS);
+  }
+
+  /** Resolves with the batch's offset, once every in-sync replica has it. */
+  send(leader: Address, id: PartitionId, batch: Buffer, records: number): Promise<number> {
+    const create = (): Line => ({ leader, waiting: [], inFlight: 0, gathering: false });
+    const line = getOrCreate(this.#lines, nameOf(leader), create);
+    return new Promise((resolve, reject) => {
+      line.waiting.push({ id, batch, records, resolve, reject });
+      this.#gather(line);
+    });
+  }
+
+  #gather(line: Line): void {
+    if (line.gathering) return;
+    line.gathering = true;
+    setImmediate(() => {
+      line.gathering = false;
+      const most = this.#client.isNear() ? Math.min(NEAR_IN_FLIGHT, this.#maxInFlight) : this.#maxInFlight;
+      while (line.waiting.length > 0 && line.inFlight < most) void this.#request(line);
+    });
+  }
+
+  async #request(line: Line): Promise<void> {
+    const taken = new Map<PartitionId, Sending>();
+    const seen = new Set<PartitionId>();
+    const most = this.requestBytes.bytes;
+    let [bytes, records] = [0, 0];
+    line.waiting = line.waiting.filter((sending) => {
+      const fits = !seen.has(sending.id) && (bytes === 0 || bytes + sending.batch.length <= most);
+      seen.add(sending.id);
+      if (!fits) return true;
+      taken.set(sending.id, sending);
+      bytes += sending.batch.length;
+      records += sending.records;
+      return false;
+    });
+
+    line.inFlight++;
+    let failure: unknown = LEFT_OUT;
+    try {
+      const session = this.#client.session(line.leader, this.#channel);
+      await session.pick(PRODUCE);
+      const startedMs = performance.now();
+      const reply = await session.call(PRODUCE, REPLICATE_WITHIN_MS, byTopic(taken)).catch((error: unknown) => {
+        this.requestBytes.failed(bytes);
+        throw error;
+      });
+      this.requestBytes.succeeded(bytes);
+      this.roundTrips.note(startedMs, bytes / records);
+      this.#quickest.note(startedMs);
+      this.#answers++;
+      for (const { topic, index, errorCode, offset } of reply) {
+        const id = partitionId(topic, index);
+        const sending = taken.get(id);
+        taken.delete(id);
+        if (errorCode === 0) sending?.resolve(offset);
+        else {
+          this.#client.forgetLayout();
+          sending?.reject(kafkaError(errorCode, `write to ${id}`));
+        }
+      }
+    } catch (error) {
+      this.#client.forgetLayout();
+      failure = error;
+    }
+    for (const { reject } of taken.values()) reject(failure);
+    line.inFlight--;
+    this.#gather(line);
+  }
+}
+
+function byTopic(taken: Map<PartitionId, Sending>): ProducedTopic[] {
+  const topics = new Map<string, ProducedTopic>();
+  for (const { id, batch } of taken.values()) {
+    const { topic: name, index } = splitPartitionId(id);
+    getOrCreate(topics, name, (): ProducedTopic => ({ name, partitions: [] })).partitions.push({ index, batch });
+  }
+  return [...topics.values()];
+}

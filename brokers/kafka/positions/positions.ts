@@ -1,0 +1,152 @@
+import { unique } from "../../../common/collections.ts";
+import { coveredBy, isNameOrPrefix } from "../../../common/patterns.ts";
+import type { Address, Bounds } from "../../api/broker.ts";
+import type { GroupReading, TopicRef } from "../../api/copying.ts";
+import { BrokerError, hasCode } from "../../api/errors.ts";
+import { type PartitionId, partitionId } from "../../api/offsets.ts";
+import { describeMembers, type ListedGroup } from "../admin/group-members.ts";
+import { type Commits, fetchCommits, findCoordinator, listGroupsAt, topicsOf } from "../admin/groups.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { TopicLayout } from "../client/layout.ts";
+import { listBounds, whole } from "../client/offsets.ts";
+import type { Session } from "../client/session.ts";
+import { METADATA } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
+
+interface Query {
+  topics: TopicLayout[];
+  bounds: Record<PartitionId, Bounds>;
+  stable: boolean;
+  /** Groups that must not pass for deleted unless their coordinator says so. */
+  expected: readonly string[];
+}
+
+interface Reading {
+  positions: Map<string, Commits>;
+  /** By group, broker or pattern, why it could not be read. */
+  failures: Map<string, unknown>;
+}
+
+/** Reads the positions of the groups that use a link's topics. */
+export class GroupPositions {
+  readonly #client: KafkaClient;
+  readonly #patterns: readonly string[];
+  /** By group, the topics in which it had offsets when last read. */
+  #committedBefore = new Map<string, string[]>();
+
+  constructor(client: KafkaClient, patterns: readonly string[]) {
+    this.#client = client;
+    this.#patterns = patterns;
+  }
+
+  /**
+   * A partition that a group has not committed on gets its oldest offset. Left without one on the standby, the group
+   * could reset to the end there and pass over copies. Fails unless every group can be read.
+   */
+  async read(
+    topics: TopicLayout[],
+    bounds: Record<PartitionId, Bounds>,
+    stable: boolean,
+    expected: readonly string[] = [],
+  ): Promise<Map<string, Commits>> {
+    return whole(await this.#read({ topics, bounds, stable, expected })).positions;
+  }
+
+  /** As much as can be read while a topic, a partition or a coordinator is missing. */
+  async readAvailable(refs: readonly TopicRef[], expected: readonly string[]): Promise<GroupReading> {
+    const layout = await this.#client.layout(refs.map(({ name }) => name));
+    const topics = refs.flatMap(({ name, id }) => {
+      const topic = layout.topics.get(name);
+      return topic?.errorCode === 0 && topic.id === (id ?? topic.id) ? [topic] : [];
+    });
+    const { bounds } = await listBounds(this.#client, topics);
+    const { positions, failures } = await this.#read({ topics, bounds, stable: false, expected });
+    return { groups: positions, completeFor: failures.size === 0 ? topics.map(({ name }) => name) : [] };
+  }
+
+  async #read(query: Query): Promise<Reading> {
+    const reading: Reading = { positions: new Map(), failures: new Map() };
+    if (this.#patterns.length === 0 || query.topics.length === 0) return reading;
+    const client = this.#client;
+    const attempt = (subject: string, work: () => Promise<void>): Promise<unknown> =>
+      work().catch((error: unknown) => reading.failures.set(subject, error));
+    const committed = new Map<string, string[]>();
+    const readAt = async (coordinator: Address, groups?: ListedGroup[]): Promise<void> => {
+      const session = client.session(coordinator);
+      await this.#readGroups(
+        session,
+        groups ?? (await listGroupsAt(session, this.#patterns)),
+        query,
+        reading,
+        committed,
+      );
+    };
+    const { brokers } = await client.layout([]);
+    await Promise.all([
+      ...this.#patterns.filter(isNameOrPrefix).map((pattern) => attempt(pattern, () => this.#checkRights(pattern))),
+      ...brokers.map((broker) => attempt(`broker ${broker.nodeId}`, () => readAt(broker))),
+    ]);
+    // A group whose coordinator is down is in no list.
+    const unlisted = query.expected.filter((name) => coveredBy(this.#patterns, name) && !committed.has(name));
+    await Promise.all(
+      unlisted.map((name) =>
+        attempt(name, async () => readAt(await findCoordinator(client, name), [{ name, protocol: "consumer" }])),
+      ),
+    );
+    this.#committedBefore = reading.failures.size === 0 ? committed : new Map([...this.#committedBefore, ...committed]);
+    return reading;
+  }
+
+  async #readGroups(
+    session: Session,
+    listed: ListedGroup[],
+    { topics, bounds, stable, expected }: Query,
+    reading: Reading,
+    committed: Map<string, string[]>,
+  ): Promise<void> {
+    const layouts = new Map(topics.map((topic) => [topic.name, topic]));
+    const groups = listed.filter(({ protocol }) => protocol !== "share");
+    const names = groups.map(({ name }) => name);
+    const [{ commits, failures }, members] = await Promise.all([
+      fetchCommits(session, names, (topic) => layouts.has(topic), stable),
+      describeMembers(session, groups),
+    ]);
+    const isExpected = new Set(expected);
+    const lost = [...commits].flatMap(([group, own]) => {
+      const before = this.#committedBefore.get(group) ?? (isExpected.has(group) ? [...layouts.keys()] : []);
+      const now = topicsOf(own);
+      return before.filter((topic) => layouts.has(topic) && !now.includes(topic));
+    });
+    await checkVisible(session, unique(lost));
+
+    for (const [group, error] of failures) reading.failures.set(group, error);
+    for (const [group, own] of commits) {
+      committed.set(group, topicsOf(own));
+      for (const name of unique([...topicsOf(own), ...(members.get(group)?.topics ?? [])])) {
+        for (const id of layouts.get(name)?.leaders.map((_, index) => partitionId(name, index)) ?? [])
+          own[id] ??= { offset: bounds[id]?.oldest ?? 0, metadata: null };
+      }
+      if (Object.keys(own).length > 0) reading.positions.set(group, own);
+    }
+  }
+
+  /** A listing leaves out, without a word, the groups that the user may not describe. */
+  async #checkRights(pattern: string): Promise<void> {
+    await findCoordinator(this.#client, pattern.replace(/\*$/, "understudy-probe")).catch((error: unknown) => {
+      if (!hasCode(error, "forbidden")) return;
+      const { username } = this.#client.login;
+      const cure = "Allow it, or narrow spec.groups.";
+      throw new BrokerError("forbidden", `${username} may not describe the groups ${pattern}. ${cure}`);
+    });
+  }
+}
+
+/**
+ * A coordinator leaves out the offsets of a topic that is gone, or that the user may no longer describe, as after a
+ * seal. Neither means that the group has lost its position, so this throws for both.
+ */
+async function checkVisible(coordinator: Session, topics: string[]): Promise<void> {
+  if (topics.length === 0) return;
+  const reply = await coordinator.call(METADATA, topics, false, false);
+  for (const topic of reply.topics) check([topic], `describe ${topic.name}`);
+}

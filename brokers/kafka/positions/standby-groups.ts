@@ -1,0 +1,64 @@
+import pLimit from "p-limit";
+import { getOrCreate } from "../../../common/collections.ts";
+import type { Address } from "../../api/broker.ts";
+import {
+  atEachCoordinator,
+  type Commits,
+  commit,
+  type FetchedCommits,
+  fetchCommits,
+  findCoordinator,
+} from "../admin/groups.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { nameOf } from "../client/layout.ts";
+
+const LOOK_UPS_AT_ONCE = 128;
+
+/** Reads and commits groups' offsets on the standby, remembering which broker coordinates each. */
+export class StandbyGroups {
+  readonly #client: KafkaClient;
+  #coordinators = new Map<string, Address>();
+
+  constructor(client: KafkaClient) {
+    this.#client = client;
+  }
+
+  /** Every group that the user may describe. */
+  names(): Promise<string[]> {
+    return atEachCoordinator(this.#client, "admin", async (_, groups) => groups.map(({ name }) => name));
+  }
+
+  /** In one request to each coordinator. */
+  async read(names: string[], wanted: (topic: string) => boolean): Promise<FetchedCommits> {
+    const all: FetchedCommits = { commits: new Map(), failures: new Map() };
+    const byCoordinator = new Map<string, { address: Address; groups: string[] }>();
+    const found = new Map<string, Address>();
+    await pLimit(LOOK_UPS_AT_ONCE).map(names, async (name) => {
+      try {
+        const address = this.#coordinators.get(name) ?? (await findCoordinator(this.#client, name));
+        getOrCreate(byCoordinator, nameOf(address), () => ({ address, groups: [] })).groups.push(name);
+        found.set(name, address);
+      } catch (error) {
+        all.failures.set(name, error);
+      }
+    });
+    const readAt = async ({ address, groups }: { address: Address; groups: string[] }): Promise<void> => {
+      try {
+        const { commits, failures } = await fetchCommits(this.#client.session(address), groups, wanted, false);
+        for (const [name, own] of commits) all.commits.set(name, own);
+        for (const [name, error] of failures) all.failures.set(name, error);
+      } catch (error) {
+        for (const name of groups) all.failures.set(name, error);
+      }
+    };
+    await Promise.all([...byCoordinator.values()].map(readAt));
+    for (const name of all.failures.keys()) found.delete(name);
+    this.#coordinators = found;
+    return all;
+  }
+
+  async commit(name: string, commits: Commits): Promise<void> {
+    const coordinator = this.#coordinators.get(name) ?? (await findCoordinator(this.#client, name));
+    await commit(this.#client.session(coordinator), name, commits);
+  }
+}

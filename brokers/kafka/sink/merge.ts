@@ -1,0 +1,63 @@
+import type { KafkaBatch } from "../../api/copying.ts";
+import { Batch } from "../../records/batch.ts";
+import { atSourceOffsets, batchOf, codecOf, countOf, sizeOf } from "../../records/batches.ts";
+import { decoderOf } from "../../records/decode.ts";
+import type { KafkaRecord } from "../../records/records.ts";
+
+/** Merging costs a recompression, so it begins only when sending the batches singly would take longer than this. */
+const MERGE_BEYOND_MS = 250;
+/** Roughly what one core merges. */
+const MERGED_BYTES_PER_MS = 32 * 1024;
+/** Merging a smaller batch is less work than sending it, on any path. */
+const TINY = { bytes: 2048, waiting: 32 };
+export const MERGED_BYTES = 512 * 1024;
+export const MERGED_RECORDS = 10_000;
+const MERGED_UNPACKED_BYTES = 8 * 1024 * 1024;
+
+export interface Path {
+  /** The least time that each further batch adds. */
+  msPerBatch: number;
+  /** How many use it side by side. One core merges for them all. */
+  partitions: number;
+}
+
+export interface Mergeable extends KafkaBatch {
+  /** It has been sent, or cut from one that was refused, and is not merged again. */
+  settled?: boolean;
+}
+
+/** For this many waiting batches of this size. */
+export function mergingPays(bytes: number, waiting: number, path: Path): boolean {
+  if (bytes < TINY.bytes && waiting > TINY.waiting) return true;
+  const mergingMs = (path.partitions * bytes) / MERGED_BYTES_PER_MS;
+  return waiting * path.msPerBatch > MERGE_BEYOND_MS && mergingMs < path.msPerBatch;
+}
+
+/** Replaces the batch at `index`, and as many of the next as fit, with one. */
+export async function mergeAt(batches: Mergeable[], index: number, maxBytes: number): Promise<void> {
+  const codec = codecOf(batches[index] as KafkaBatch);
+  let [end, bytes, count] = [index, 0, 0];
+  for (let batch = batches[end]; batch; batch = batches[++end]) {
+    bytes += batch.bytes.length;
+    count += countOf(batch);
+    if (bytes > maxBytes || count > MERGED_RECORDS || codecOf(batch) !== codec || batch.settled) break;
+  }
+  if (end - index < 2) return;
+  const decode = await decoderOf(codec);
+  const records: KafkaRecord[] = [];
+  let [taken, unpacked] = [0, 0];
+  for (const batch of batches.slice(index, end)) {
+    try {
+      const part = atSourceOffsets(decode(new Batch(batch.bytes)), batch);
+      unpacked += sizeOf(part);
+      if (unpacked > MERGED_UNPACKED_BYTES) break;
+      for (const record of part) records.push(record);
+      taken++;
+    } catch {
+      // It goes as it is, for the target to judge.
+      batch.settled = true;
+      break;
+    }
+  }
+  if (taken > 1) batches.splice(index, taken, await batchOf(records, codec));
+}

@@ -1,0 +1,93 @@
+import type { KafkaBatch } from "../../api/copying.ts";
+import { batchOf, codecOf, countOf, halvesOf, recordsOf } from "../../records/batches.ts";
+import { CODEC, keyAndValueIn } from "../../records/records.ts";
+import { MERGED_BYTES, type Mergeable, mergeAt, mergingPays, type Path } from "./merge.ts";
+
+const FORGET_LIMIT_MS = 300_000;
+
+interface Way extends Path {
+  maxBytes: number;
+}
+
+/** The batches that wait for one partition, cut and merged to suit what the target and the path will take. */
+export class Outbox {
+  readonly batches: Mergeable[] = [];
+  readonly #refusedCodecs = new Set<number>();
+  #limit: { bytes: number; atMs: number } | undefined;
+
+  /** The batch at `index`, unless it needs `shape`, which few do. */
+  asItIs(index: number, path: Way): KafkaBatch | undefined {
+    const batch = this.batches[index] as Mergeable;
+    if (this.#limit || this.#refusedCodecs.size > 0) return undefined;
+    if (batch.bytes.length > path.maxBytes || this.#mergingPays(index, path)) return undefined;
+    batch.settled = true;
+    return batch;
+  }
+
+  /** The batch at `index`, made ready to send. */
+  async shape(index: number, path: Way): Promise<KafkaBatch> {
+    if (this.#limit && performance.now() - this.#limit.atMs > FORGET_LIMIT_MS) this.#limit = undefined;
+    const maxBytes = Math.min(path.maxBytes, this.#limit?.bytes ?? path.maxBytes);
+    if (this.#mergingPays(index, path)) await mergeAt(this.batches, index, Math.min(MERGED_BYTES, maxBytes / 2));
+    for (;;) {
+      const batch = this.batches[index] as Mergeable;
+      batch.settled = true;
+      if (this.#refusedCodecs.has(codecOf(batch))) {
+        const codec = this.#refusedCodecs.has(CODEC.gzip) ? CODEC.none : CODEC.gzip;
+        this.batches[index] = await batchOf(await recordsOf(batch), codec);
+      } else if (batch.bytes.length <= maxBytes || !(await this.halve(index))) return batch;
+    }
+  }
+
+  /** False if it holds one record. */
+  async halve(index: number): Promise<boolean> {
+    const batch = this.batches[index] as KafkaBatch;
+    if (countOf(batch) === 1) return false;
+    const halves: Mergeable[] = await halvesOf(batch);
+    for (const half of halves) half.settled = true;
+    this.batches.splice(index, 1, ...halves);
+    return true;
+  }
+
+  /** The topic's limit is found by meeting it. */
+  tooLarge(batch: KafkaBatch): void {
+    this.#limit = { bytes: Math.floor(batch.bytes.length * 0.75), atMs: performance.now() };
+  }
+
+  /** False if there is no plainer codec to try. */
+  refuseCodec(batch: KafkaBatch): boolean {
+    const codec = codecOf(batch);
+    if (codec !== CODEC.none) this.#refusedCodecs.add(codec);
+    return codec !== CODEC.none;
+  }
+
+  /** Leaves in the first batch only the records from `offset` on. */
+  async trimBelow(offset: number): Promise<void> {
+    const [batch] = this.batches;
+    if (!batch?.offsets.some(({ from }) => from < offset)) return;
+    const rest = batch.offsets.some(({ to }) => to > offset)
+      ? (await recordsOf(batch)).filter((it) => it.offset >= offset)
+      : [];
+    if (rest.length > 0) this.batches[0] = await batchOf(rest, codecOf(batch));
+    else this.batches.shift();
+  }
+
+  /** Takes the records that have no key out of the first `count` batches. True if there were any. */
+  async dropKeyless(count: number, onDropped: (offset: number) => void): Promise<boolean> {
+    let hadAny = false;
+    for (const batch of this.batches.slice(0, count)) {
+      const records = await recordsOf(batch);
+      const keyed = new Set(records.filter(({ body }) => keyAndValueIn(body).key !== null));
+      if (keyed.size === records.length) continue;
+      const rest = keyed.size > 0 ? [await batchOf([...keyed], codecOf(batch))] : [];
+      this.batches.splice(this.batches.indexOf(batch), 1, ...rest);
+      for (const record of records) if (!keyed.has(record)) onDropped(record.offset);
+      hadAny = true;
+    }
+    return hadAny;
+  }
+
+  #mergingPays(index: number, path: Way): boolean {
+    return mergingPays((this.batches[index] as KafkaBatch).bytes.length, this.batches.length - index, path);
+  }
+}

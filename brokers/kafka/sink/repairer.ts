@@ -1,0 +1,84 @@
+import { type Chunk, contentOf, type KafkaBatch } from "../../api/copying.ts";
+import { BrokerError } from "../../api/errors.ts";
+import type { Repairer } from "../../api/repairing.ts";
+import { Batch, type Numbering } from "../../records/batch.ts";
+import { batchOf, codecOf, countOf, firstOffset, halvesOf, recordsOf } from "../../records/batches.ts";
+import { bodyOf, CODEC } from "../../records/records.ts";
+import { isKafkaError, WRONG_CODEC } from "../protocol/errors.ts";
+import { MERGED_BYTES, mergeAt } from "./merge.ts";
+import type { Lane, LaneIo } from "./partition-writer.ts";
+import { newRepairId } from "./writers.ts";
+
+const TOO_LARGE = ["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"];
+
+export class KafkaRepairer implements Repairer {
+  readonly #io: Pick<LaneIo, "client" | "producer">;
+  readonly #lane: Lane;
+  /** Absent after a failure, which leaves the broker's count of this producer's records unknown. */
+  #numbering: Numbering | undefined;
+
+  constructor(io: Pick<LaneIo, "client" | "producer">, lane: Lane) {
+    this.#io = io;
+    this.#lane = lane;
+  }
+
+  async restore(chunk: Chunk): Promise<void> {
+    const batches = [...contentOf(chunk, "kafkaBatches").batches];
+    for (let index = 0; index < batches.length; index++) {
+      await mergeAt(batches, index, MERGED_BYTES);
+      await this.#write(batches[index] as KafkaBatch, (offset) => `the record at offset ${offset} of the source`);
+    }
+  }
+
+  async erase(keys: readonly Buffer[]): Promise<void> {
+    if (keys.length === 0) return;
+    const timestamp = BigInt(Date.now());
+    const tombstones = keys.map((key, offset) => ({ offset, timestamp, body: bodyOf(key, null) }));
+    await this.#write(await batchOf(tombstones, CODEC.none), () => "a tombstone");
+  }
+
+  found(): number {
+    return this.#lane.place.repairs;
+  }
+
+  intrusions(): number {
+    return this.#lane.intrusions;
+  }
+
+  firstCopyFrom(source: number): number {
+    return this.#lane.place.map.lookUp(source).target;
+  }
+
+  /** Cuts or unpacks the batch until the target takes it. `describe` names a record that it will not take alone. */
+  async #write(batch: KafkaBatch, describe: (offset: number) => string): Promise<void> {
+    try {
+      await this.#send(batch);
+    } catch (error) {
+      if (isKafkaError(error, ...WRONG_CODEC) && codecOf(batch) !== CODEC.none)
+        return this.#write(await batchOf(await recordsOf(batch), CODEC.none), describe);
+      if (!isKafkaError(error, ...TOO_LARGE)) throw error;
+      if (countOf(batch) === 1) {
+        const cause = `${this.#lane.logs.into.id} cannot be repaired: ${describe(firstOffset(batch))} is too large for it.`;
+        throw new BrokerError("refused", `${cause} Raise its max.message.bytes.`);
+      }
+      for (const half of await halvesOf(batch)) await this.#write(half, describe);
+    }
+  }
+
+  async #send(batch: KafkaBatch): Promise<void> {
+    const { client, producer } = this.#io;
+    const { logs, place } = this.#lane;
+    const { topic, index, id } = logs.into;
+    const numbering = this.#numbering ?? { producerId: newRepairId(place.producerId), epoch: 0, sequence: 0 };
+    this.#numbering = undefined;
+    await client.topic(topic);
+    const leader = await client.leader(topic, index);
+    const { tail } = place;
+    const offset = await producer
+      .send(leader, id, new Batch(batch.bytes).ready(numbering), countOf(batch))
+      .finally(() => this.#lane.readBackFirst());
+    // Either the log was cut back, or the id had been used before and the broker took the batch for a repeat.
+    if (offset < tail) throw new BrokerError("unavailable", `A repair of ${id} was not appended to its end.`);
+    this.#numbering = { ...numbering, sequence: numbering.sequence + countOf(batch) };
+  }
+}

@@ -1,0 +1,78 @@
+import type { TopicRef } from "../../api/copying.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { partitionId } from "../../api/offsets.ts";
+import type { Batch } from "../../records/batch.ts";
+import { decode } from "../../records/decode.ts";
+import type { KafkaRecord } from "../../records/records.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Fetcher } from "../client/fetcher.ts";
+import { listBounds, whole } from "../client/offsets.ts";
+import { isKafkaError } from "../protocol/errors.ts";
+import { isRepairId } from "./writers.ts";
+
+const FETCH_BYTES = 1024 * 1024;
+
+export interface Copy extends Omit<KafkaRecord, "timestamp"> {
+  /** Undefined where the target has put its own time in its place. */
+  timestamp: bigint | undefined;
+}
+
+/** A repair looks like the copy of its original, and is out of order, so it counts as none. */
+export async function copiesIn(batch: Batch): Promise<Copy[]> {
+  if (isRepairId(batch.producerId)) return [];
+  const records = await decode(batch);
+  return batch.is("appendTime") ? records.map((record) => ({ ...record, timestamp: undefined })) : records;
+}
+
+export function isCopyOf(copy: Copy, original: KafkaRecord): boolean {
+  return (copy.timestamp ?? original.timestamp) === original.timestamp && copy.body.equals(original.body);
+}
+
+/** Reads back one partition that is written to. */
+export class TargetLog {
+  readonly topic: TopicRef;
+  readonly index: number;
+  readonly id: string;
+  readonly #client: KafkaClient;
+  readonly #fetcher: Fetcher;
+
+  constructor(client: KafkaClient, fetcher: Fetcher, topic: TopicRef, index: number) {
+    this.topic = topic;
+    this.index = index;
+    this.id = partitionId(topic.name, index);
+    this.#client = client;
+    this.#fetcher = fetcher;
+  }
+
+  /** From the batch that holds `from`, or the oldest, to the end. */
+  async *batches(from: number): AsyncGenerator<Batch> {
+    for (let next = from; ; ) {
+      const ask = { topic: this.topic, index: this.index, from: next, bytes: FETCH_BYTES };
+      const fetched = await this.#fetcher.fetch(ask).catch(async (error: unknown) => {
+        if (!isKafkaError(error, "OFFSET_OUT_OF_RANGE")) throw error;
+        const { bounds } = whole(await listBounds(this.#client, [await this.#client.topic(this.topic)]));
+        const { oldest = 0, end = 0 } = bounds[this.id] ?? {};
+        if (next > end) throw this.cutBack(end, next);
+        if (next >= oldest) throw error;
+        next = oldest;
+      });
+      if (!fetched) continue;
+      if (fetched.batches.length === 0) {
+        if (next === fetched.highWatermark) return;
+        throw new BrokerError("unavailable", `${this.id} cannot be read to its end yet.`);
+      }
+      for (const batch of fetched.batches) {
+        if (batch.flaw())
+          throw new BrokerError("refused", `The batch at offset ${next} of ${this.id} ${batch.flaw()}.`);
+        yield batch;
+        next = batch.next;
+      }
+      if (next >= fetched.highWatermark) return;
+    }
+  }
+
+  cutBack(end: number, known: number): BrokerError {
+    const message = `${this.id} was cut back to offset ${end} after it had taken copies up to ${known}.`;
+    return new BrokerError("topicReplaced", message, undefined, this.topic.name);
+  }
+}

@@ -1,0 +1,66 @@
+import type { KafkaBatch } from "../../api/copying.ts";
+import { countOf } from "../../records/batches.ts";
+
+export interface Sent {
+  batch: KafkaBatch;
+  /** Absent until the broker has answered. */
+  reply?: { offset: number } | { error: unknown };
+}
+
+/** One partition's batches in flight, oldest first. */
+export class Window {
+  readonly #sent: Sent[] = [];
+  #wake: (() => void) | undefined;
+  #records = 0;
+
+  get size(): number {
+    return this.#sent.length;
+  }
+
+  get records(): number {
+    return this.#records;
+  }
+
+  get oldest(): Sent | undefined {
+    return this.#sent[0];
+  }
+
+  add(batch: KafkaBatch, offset: Promise<number>): void {
+    const sent: Sent = { batch, reply: undefined };
+    offset.then(
+      (at) => this.#answer(sent, { offset: at }),
+      (error: unknown) => this.#answer(sent, { error }),
+    );
+    this.#sent.push(sent);
+    this.#records += countOf(batch);
+  }
+
+  removeOldest(): void {
+    const oldest = this.#sent.shift();
+    this.#records -= oldest ? countOf(oldest.batch) : 0;
+  }
+
+  /** Waits out what is in flight, and forgets it. */
+  async clear(): Promise<void> {
+    const sent = this.#sent.splice(0);
+    while (sent.some(({ reply }) => !reply)) await this.news();
+    this.#records = 0;
+  }
+
+  /** Until a reply comes, or `wake`. Only its lane waits. */
+  news(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#wake = resolve;
+    });
+  }
+
+  wake(): void {
+    this.#wake?.();
+    this.#wake = undefined;
+  }
+
+  #answer(sent: Sent, reply: Sent["reply"]): void {
+    sent.reply = reply;
+    this.wake();
+  }
+}

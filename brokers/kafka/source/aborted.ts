@@ -1,0 +1,19 @@
+import type { Batch } from "../../records/batch.ts";
+import type { Fetched } from "../client/fetcher.ts";
+
+/**
+ * Tells the batches of aborted transactions in one fetch, as a `read_committed` consumer does. The result must be called
+ * once for each of the fetch's batches, in order, since a transaction lasts from its first offset to its marker.
+ */
+export function abortedBatches(aborted: Fetched["aborted"]): (batch: Batch) => boolean {
+  const upcoming = aborted.toSorted((left, right) => right.firstOffset - left.firstOffset);
+  const aborting = new Set<bigint>();
+  return (batch) => {
+    for (let it = upcoming.at(-1); it && it.firstOffset < batch.next; it = upcoming.at(-1)) {
+      aborting.add(it.producerId);
+      upcoming.pop();
+    }
+    if (batch.is("control")) aborting.delete(batch.producerId);
+    return batch.is("transactional") && aborting.has(batch.producerId);
+  };
+}

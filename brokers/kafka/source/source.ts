@@ -1,0 +1,215 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
+import type { Known } from "../../../common/known.ts";
+import { isRepartitionTopic } from "../../../common/streams-topics.ts";
+import type { Bounds } from "../../api/broker.ts";
+import type {
+  Backlog,
+  Chunk,
+  Consumed,
+  GroupReading,
+  KafkaBatch,
+  ReadLimit,
+  Source,
+  TopicRef,
+} from "../../api/copying.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { type Offsets, type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import { Spread } from "../../net/round-trips.ts";
+import { countOf } from "../../records/batches.ts";
+import { free } from "../../records/memory.ts";
+import type { KafkaClient } from "../client/client.ts";
+import type { Fetched, Fetcher } from "../client/fetcher.ts";
+import { checkedTopic, type TopicLayout } from "../client/layout.ts";
+import { listBounds, listOffsets, whole, writtenEnds } from "../client/offsets.ts";
+import { GroupPositions } from "../positions/positions.ts";
+import { END_OF_EPOCH } from "../protocol/apis.ts";
+import { check, isKafkaError } from "../protocol/errors.ts";
+import { isOfWriters } from "../sink/writers.ts";
+import { Arrivals } from "./arrivals.ts";
+import { selectCommitted } from "./committed.ts";
+
+/** For a write that was let in just before the fence to reach every replica, and so become visible. */
+const QUIET_MS = 200;
+/** As fast as more where both sides are near. Several batches, since the last is cut short and fetched again. */
+const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
+
+export class KafkaSource implements Source {
+  readonly #client: KafkaClient;
+  readonly #fetcher: Fetcher;
+  readonly #topics: Map<string, { ref: TopicRef; isEcho: (producerId: bigint) => boolean }>;
+  readonly #positions: GroupPositions;
+  readonly #arrivals = new Map<PartitionId, Arrivals>();
+  /** About the largest of late. */
+  readonly #batchBytes = new Map<PartitionId, number>();
+  /** The last few timestamps that were looked up, by partition and offset. */
+  readonly #timestamps = new Map<PartitionId, Map<number, number>>();
+  readonly #spread = new Spread();
+  #recordsPerFetch = 0;
+
+  constructor(client: KafkaClient, fetcher: Fetcher, topics: readonly TopicRef[], groups: readonly string[]) {
+    this.#client = client;
+    this.#fetcher = fetcher;
+    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isEcho: isOfWriters(ref.echoes ?? []) }]));
+    this.#positions = new GroupPositions(client, groups);
+  }
+
+  async bounds(...topics: string[]): Promise<Record<PartitionId, Bounds>> {
+    return this.#boundsOf(await this.#layouts(topics));
+  }
+
+  async read(partition: PartitionId, from: number, limit: ReadLimit): Promise<Chunk> {
+    const { to, stamp, withEchoes } = limit;
+    const bytes = limit.near && this.#client.isNear() ? Math.min(limit.bytes, this.#nearBytes(partition)) : limit.bytes;
+    const { topic, index } = splitPartitionId(partition);
+    const { ref, isEcho: cameOver } = this.#watched(topic);
+    const isEcho = (producerId: bigint): boolean => !withEchoes && cameOver(producerId);
+    const begunMs = performance.now();
+    let fetched: Fetched;
+    try {
+      fetched = await this.#fetcher.fetch({ topic: ref, index, from, bytes, wait: true });
+    } catch (error) {
+      if (!isKafkaError(error, "OFFSET_OUT_OF_RANGE")) throw error;
+      const { oldest = 0, end = 0 } = (await this.bounds(topic))[partition] ?? {};
+      if (from > end) throw truncated(partition, end, from);
+      if (from >= oldest) throw error;
+      const next = Math.min(oldest, to);
+      return { ...chunkOf(from, next, []), dropped: next - from, processed: isRepartitionTopic(topic) };
+    }
+    this.#arrivalsOf(partition).note(fetched.highWatermark, fetched.askedAtMs);
+    const [first] = fetched.batches;
+    if (first && stamp !== undefined && first.leaderEpoch !== stamp) await this.#checkEpoch(partition, stamp, from);
+    // A broker that has records and gives none must not be asked in a tight loop.
+    if (!first) await sleep(Math.max(0, begunMs + 100 - performance.now()));
+
+    const { batches, next, leaderEpoch, gaps } = await selectCommitted(partition, fetched, { from, to }, isEcho);
+    const chunk = chunkOf(from, next, batches);
+    this.#spread.note(partition, chunk.records);
+    if (chunk.records > 0) this.#recordsPerFetch = (bytes * chunk.records) / chunk.bytes;
+    if (first)
+      this.#batchBytes.set(partition, Math.max(first.bytes.length, (this.#batchBytes.get(partition) ?? 0) * 0.9));
+    const arrivalOf: Chunk["arrivalOf"] = (offset) => this.#arrivalsOf(partition).of(offset);
+    return { ...chunk, gaps, arrivalOf, stamp: leaderEpoch ?? stamp, free: () => free(fetched.records) };
+  }
+
+  /** A record from before this process began to watch has only its timestamp to go by. */
+  async ageSeconds(partition: PartitionId, offset: number): Promise<number | undefined> {
+    const arrivals = this.#arrivalsOf(partition);
+    const watchedMs = arrivals.ageMs(offset);
+    if (watchedMs !== undefined) return watchedMs / 1000;
+    const known = getOrCreate(this.#timestamps, partition, () => new Map<number, number>());
+    if (!known.has(offset)) {
+      const { topic, index } = splitPartitionId(partition);
+      const [batch] = (await this.#fetcher.fetch({ topic: this.#watched(topic).ref, index, from: offset, bytes: 1 }))
+        .batches;
+      if (known.size >= 4) known.clear();
+      const timestamp = batch && !batch.flaw() ? Math.min(Number(batch.baseTimestamp), Number(batch.maxTimestamp)) : -1;
+      known.set(offset, timestamp > 0 ? timestamp : Date.now());
+    }
+    return Math.max(Date.now() - (known.get(offset) ?? 0), arrivals.watchedForMs()) / 1000;
+  }
+
+  availablePositions(expectedGroups: readonly string[]): Promise<GroupReading> {
+    const refs = [...this.#topics.values()].map(({ ref }) => ref);
+    return this.#positions.readAvailable(refs, expectedGroups);
+  }
+
+  async consumed(final = false, expectedGroups: readonly string[] = []): Promise<Known<Consumed> | "soon"> {
+    const asOfMs = performance.now();
+    const topics = await this.#layouts([...this.#topics.keys()]);
+    const bounds = await this.#boundsOf(topics);
+    try {
+      const groups = await this.#positions.read(topics, bounds, final, expectedGroups);
+      const offsets = mapValues(bounds, ({ oldest, end }, id) => {
+        const all = [...groups.values()].flatMap((commits) => commits[id]?.offset ?? []);
+        return all.length === 0 ? oldest : Math.max(oldest, Math.min(end, ...all));
+      });
+      return { value: { offsets, groups, bounds, unreadable: {}, asOfMs } };
+    } catch (error) {
+      if (isKafkaError(error, "UNSTABLE_OFFSET_COMMIT")) return "soon";
+      throw error;
+    }
+  }
+
+  /** A record is in its partition before it is acknowledged. */
+  async backlog(): Promise<Known<Backlog>> {
+    return { value: { records: 0, nodes: Number.MAX_SAFE_INTEGER } };
+  }
+
+  async stableEnds(): Promise<Offsets> {
+    const topics = await this.#layouts([...this.#topics.keys()]);
+    return whole(await listOffsets(this.#client, topics, "stable")).offsets;
+  }
+
+  /**
+   * A transaction that was open at the fence can still commit, so the end must be stable too. And a stalled follower
+   * holds the end below records that a producer with `acks=1` has had acknowledged, so the leader must have no more.
+   */
+  async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
+    const begunMs = performance.now();
+    const topics = await this.#layouts([...this.#topics.keys()]);
+    const [{ offsets: stable }, written] = await Promise.all([
+      listOffsets(this.#client, topics, "stable").then(whole),
+      writtenEnds(this.#client, topics),
+    ]);
+    const ends = mapValues(await this.#boundsOf(topics), ({ end }) => end);
+    const isFinal = ([id, end]: [PartitionId, number]): boolean =>
+      stable[id] === end &&
+      (written[id] ?? end) <= end &&
+      begunMs - Math.max(sinceMs, this.#arrivalsOf(id).grewAtMs) >= Math.max(quietMs, QUIET_MS);
+    return Object.entries(ends).every(isFinal) ? ends : undefined;
+  }
+
+  capacity(): number | undefined {
+    return this.#fetcher.roundTrips.capacity(this.#spread.streams, () => this.#recordsPerFetch);
+  }
+
+  #nearBytes(partition: PartitionId): number {
+    return Math.max(NEAR_FETCH.bytes, NEAR_FETCH.batches * (this.#batchBytes.get(partition) ?? 0));
+  }
+
+  #watched(topic: string): { ref: TopicRef; isEcho: (producerId: bigint) => boolean } {
+    return getOrCreate(this.#topics, topic, () => {
+      throw new Error(`${topic} is not one of this source's topics.`);
+    });
+  }
+
+  #arrivalsOf(partition: PartitionId): Arrivals {
+    return getOrCreate(this.#arrivals, partition, () => new Arrivals());
+  }
+
+  async #layouts(names: string[]): Promise<TopicLayout[]> {
+    const layout = await this.#client.layout(names);
+    return names.map((name) => checkedTopic(layout, this.#watched(name).ref));
+  }
+
+  async #boundsOf(topics: TopicLayout[]): Promise<Record<PartitionId, Bounds>> {
+    const begunMs = performance.now();
+    const { bounds } = whole(await listBounds(this.#client, topics));
+    for (const [id, { end }] of Object.entries(bounds)) this.#arrivalsOf(id).note(end, begunMs);
+    return bounds;
+  }
+
+  /** After a change of leader: does the new one's log still hold all that was read under the old one? */
+  async #checkEpoch(partition: PartitionId, leaderEpoch: number, from: number): Promise<void> {
+    const { topic: name, index } = splitPartitionId(partition);
+    const session = this.#client.session(await this.#client.leader(this.#watched(name).ref, index));
+    if (leaderEpoch < 0 || !(await session.pick(END_OF_EPOCH))) return;
+    const asked = { name, partitions: [{ partitionIndex: index, currentLeaderEpoch: -1, leaderEpoch }] };
+    const answers = (await session.call(END_OF_EPOCH, -1, [asked])).topics.flatMap((it) => it.partitions);
+    check(answers, `find where leader epoch ${leaderEpoch} of ${partition} ends`);
+    const end = Number(answers[0]?.endOffset ?? -1);
+    // No end is known for an epoch that is later than any in the log, which then is not the log that was read.
+    if (end < from) throw truncated(partition, Math.max(0, end), from);
+  }
+}
+
+function truncated(partition: PartitionId, end: number, from: number): BrokerError {
+  const message = `${partition} was cut back to offset ${end} after all below ${from} had been copied.`;
+  return new BrokerError("topicReplaced", message, undefined, splitPartitionId(partition).topic);
+}
+
+function chunkOf(from: number, next: number, batches: KafkaBatch[]): Chunk {
+  const [bytes, records] = [sum(batches.map((batch) => batch.bytes.length)), sum(batches.map(countOf))];
+  return { from, next, bytes, records, dropped: 0, content: { format: "kafkaBatches", batches } };
+}

@@ -1,0 +1,59 @@
+import { sum } from "../../../common/collections.ts";
+import type { Known } from "../../../common/known.ts";
+import type { Consumed } from "../../api/copying.ts";
+import { partitionId } from "../../api/offsets.ts";
+import { GAUGE_REFRESH_MS, type NodeGauges } from "../gauges.ts";
+import type { PartitionStats } from "../topics.ts";
+
+/** One reading of a topic, with the local times between which it was taken. */
+export interface Sample {
+  begunMs: number;
+  endedMs: number;
+  bounds: PartitionStats[];
+}
+
+export interface Scrape {
+  begunMs: number;
+  nodes: NodeGauges[];
+}
+
+export const METRICS_CURE = "List every node's metrics URL in the Cluster's spec.narad.metricsEndpoints.";
+
+/**
+ * A lower bound on the ack frontier, which Narad shows only as a gauge of the log's end minus the frontier.
+ * The gauge is subtracted from an end read at least one refresh earlier; the other order would overshoot.
+ * `history` holds each topic's samples, oldest first, the last of them taken after the scrape.
+ */
+export function ackFrontier(history: Map<string, Sample[]>, scrape: Scrape): Known<Consumed> | "soon" {
+  const consumed: Consumed = { offsets: {}, bounds: {}, unreadable: {}, asOfMs: scrape.begunMs };
+  for (const [topic, samples] of history) {
+    const latest = samples.at(-1)?.bounds ?? [];
+    const owners = new Set(latest.map((stats) => stats.owner)).size;
+    if (owners > scrape.nodes.length) {
+      return {
+        unknown: `${topic} is spread over ${owners} nodes and ${scrape.nodes.length} can be scraped. ${METRICS_CURE}`,
+      };
+    }
+    const sample = samples.findLast(({ endedMs }) => endedMs <= scrape.begunMs - GAUGE_REFRESH_MS);
+    if (!sample) return "soon";
+    consumed.asOfMs = Math.min(consumed.asOfMs, sample.begunMs);
+
+    for (const [index, { oldest, end }] of latest.entries()) {
+      const id = partitionId(topic, index);
+      const earlier = sample.bounds[index];
+      const reporting = scrape.nodes.filter((node) => node.lag.has(id));
+      if (earlier && earlier.end > oldest && reporting.length === 0) {
+        return { unknown: `No scraped node reports the consumer lag of ${id}. ${METRICS_CURE}` };
+      }
+      // A gauge that shows a smaller log than the sample is stale: a former owner's, or one that stopped refreshing.
+      const lags = reporting
+        .filter((node) => earlier && (node.sizeBytes.get(id) ?? earlier.sizeBytes) >= earlier.sizeBytes)
+        .map((node) => node.lag.get(id) ?? 0);
+      const frontier = earlier && lags.length > 0 ? earlier.end - Math.max(...lags) : 0;
+      consumed.offsets[id] = Math.max(frontier, oldest);
+      consumed.bounds[id] = { oldest, end };
+      consumed.unreadable[id] = sum(scrape.nodes.map((node) => node.corruptSkipped.get(id) ?? 0));
+    }
+  }
+  return { value: consumed };
+}

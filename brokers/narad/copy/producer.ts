@@ -1,0 +1,135 @@
+import type { QueueRecord, Refusal, SinkOptions, TopicRef } from "../../api/copying.ts";
+import { BrokerError, hasCode } from "../../api/errors.ts";
+import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import { RoundTrips } from "../../net/round-trips.ts";
+import { type Call, type NaradClient, topicPath } from "../client.ts";
+import { hasRemoteChild, readTopic } from "../topics.ts";
+import { type BatchLimit, ChunkSize, compressed, encodeBatch, probeBatchLimit } from "./batch.ts";
+
+const TIMEOUT_MS = 30_000;
+/** A check is renewed while it still holds, so that busy lanes do not stop for a round trip. */
+const TOPIC_CHECK_MS = { renewAfter: 1400, holdsFor: 2000 };
+const REPROBE_MS = 60_000;
+const REFUSALS: Record<number, Refusal["reason"]> = {
+  400: "rejectedRecord",
+  409: "rejectedRecord",
+  413: "recordTooLarge",
+  414: "recordTooLarge",
+  431: "recordTooLarge",
+};
+
+export type Outcome = { stored: number } | { retryWithAtMost: number } | { refused: Refusal["reason"] };
+
+/** The records that wait in one lane. */
+export interface Waiting {
+  first(count: number): QueueRecord[];
+  /** Called before the first `count` are sent. */
+  onSend(count: number): void;
+}
+
+interface TopicCheck {
+  atMs: number;
+  passed: Promise<void>;
+  renewal?: TopicCheck;
+}
+
+/** Makes single produce requests: as large as the target and the path allow, and only to the topic that was pinned. */
+export class Producer {
+  readonly chunkSize = new ChunkSize();
+  readonly roundTrips = new RoundTrips();
+  batchLimit: BatchLimit = 1;
+  readonly #client: NaradClient;
+  readonly #topics: readonly TopicRef[];
+  readonly #compression: SinkOptions["compression"];
+  readonly #checks = new Map<string, TopicCheck>();
+  #probedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(client: NaradClient, topics: readonly TopicRef[], compression: SinkOptions["compression"]) {
+    this.#client = client;
+    this.#topics = topics;
+    this.#compression = compression;
+  }
+
+  /** Sends some of the first records. Throws if a retry may help. */
+  async send(partition: PartitionId, waiting: Waiting): Promise<Outcome> {
+    const { topic, index } = splitPartitionId(partition);
+    await this.#checked(topic);
+    const maxBytes = this.chunkSize.bytes;
+    const { call, count, bytes } = await this.#build(topic, index, waiting.first(this.batchLimit), maxBytes);
+    waiting.onSend(count);
+
+    const startedMs = performance.now();
+    const reply = await this.#client.send({ ...call, timeoutMs: TIMEOUT_MS }).catch((error: unknown) => {
+      if (hasCode(error, "unavailable")) this.chunkSize.failed(maxBytes);
+      throw error;
+    });
+    if (reply.status === 202) {
+      this.chunkSize.succeeded();
+      this.roundTrips.note(startedMs, bytes / count);
+      return { stored: count };
+    }
+    const reason = REFUSALS[reply.status];
+    if (!reason) {
+      // The node behind the endpoint may now be an older one, without batches.
+      if (reply.status === 404) this.#probedAtMs = Number.NEGATIVE_INFINITY;
+      throw this.#client.errorOf(reply);
+    }
+    if (count === 1) return { refused: reason };
+    if (reason === "recordTooLarge") this.chunkSize.failed(maxBytes);
+    const culprit = Number(/message (\d+):/.exec(reply.body.toString())?.[1]);
+    return { retryWithAtMost: culprit < count ? Math.max(1, culprit) : Math.ceil(count / 2) };
+  }
+
+  async #build(
+    topic: string,
+    index: number,
+    records: QueueRecord[],
+    maxBytes: number,
+  ): Promise<{ call: Call; count: number; bytes: number }> {
+    const batch = records.length > 1 ? encodeBatch(records, index, maxBytes) : undefined;
+    if (batch && batch.count > 1) {
+      const small = this.#compression === "zstd" && this.batchLimit === 1000 && (await compressed(batch.body));
+      const content = small ? { body: small, headers: { "content-encoding": "zstd" } } : { body: batch.body };
+      const call: Call = { method: "POST", path: topicPath(topic, "/produce/batch"), ...content };
+      return { call, count: batch.count, bytes: batch.body.length };
+    }
+    // Alone, a record goes unencoded, so that one of the largest size still fits.
+    const { key, payload = Buffer.alloc(0) } = records[0] ?? {};
+    const query = `?partition=${index}${key ? `&key=${percentEncoded(key)}` : ""}`;
+    const headers = { "content-type": "application/octet-stream" };
+    const call: Call = { method: "POST", path: topicPath(topic, `/produce${query}`), body: payload, headers };
+    return { call, count: 1, bytes: payload.length };
+  }
+
+  /** Also stops writes while a partition's owner is down, when Narad would send them to a sibling. */
+  #checked(name: string): Promise<void> {
+    const ageOf = (check: TopicCheck): number => performance.now() - check.atMs;
+    const last = this.#checks.get(name);
+    const check =
+      [last, last?.renewal].find((it) => it && ageOf(it) <= TOPIC_CHECK_MS.holdsFor) ?? this.#startCheck(name);
+    this.#checks.set(name, check);
+    if (ageOf(check) > TOPIC_CHECK_MS.renewAfter) check.renewal ??= this.#startCheck(name);
+    return check.passed;
+  }
+
+  #startCheck(name: string): TopicCheck {
+    const passed = this.#check(this.#topics.find((topic) => topic.name === name) ?? { name });
+    passed.catch(() => this.#checks.delete(name));
+    return { atMs: performance.now(), passed };
+  }
+
+  async #check(ref: TopicRef): Promise<void> {
+    if (await hasRemoteChild(this.#client, await readTopic(this.#client, ref))) {
+      throw new BrokerError("wouldLoop", `${ref.name} has a remote child, so copies could loop. Detach that child.`);
+    }
+    if (performance.now() - this.#probedAtMs > REPROBE_MS) {
+      this.batchLimit = await probeBatchLimit(this.#client, ref.name);
+      this.#probedAtMs = performance.now();
+    }
+  }
+}
+
+/** Byte by byte, since a key need not be UTF-8. Escaping more than is needed would push a long key over the limit. */
+function percentEncoded(key: Buffer): string {
+  return key.toString("latin1").replace(/[^\w.~-]/g, (byte) => `%${Buffer.from(byte, "latin1").toString("hex")}`);
+}

@@ -1,0 +1,190 @@
+import { crc32 } from "node:zlib";
+import pLimit, { type LimitFunction } from "p-limit";
+import { getOrCreate, groupBy, range } from "../../../common/collections.ts";
+import type {
+  Chunk,
+  Follower,
+  FollowerStart,
+  OnRefusal,
+  QueueRecord,
+  Sink,
+  SinkOptions,
+  Source,
+  TopicRef,
+} from "../../api/copying.ts";
+import { contentOf } from "../../api/copying.ts";
+import { asBrokerError, BrokerError } from "../../api/errors.ts";
+import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import { Spread } from "../../net/round-trips.ts";
+import type { NaradClient } from "../client.ts";
+import { fingerprint, SentRecords } from "./fingerprints.ts";
+import { Gate } from "./gate.ts";
+import { NaradFollower } from "./position-sync.ts";
+import { type Outcome, Producer, type Waiting } from "./producer.ts";
+
+/** One being sent, one ready to follow it at once, and one for keys that fall unevenly and chunks partly done. */
+const CHUNKS_PER_LANE = 3;
+/** With one more chunk, lanes still reorder no further than the audit searches. */
+const MAX_OFFSETS_APART = 8000;
+
+/** One chunk's write, which its records share. */
+interface Write {
+  unsettled: number;
+  onRefusal: OnRefusal;
+  done(): void;
+  fail(error: unknown): void;
+}
+
+interface Queued {
+  record: QueueRecord;
+  /** Taken while it waits, when that delays no request. Absent if nothing is audited. */
+  print: string | undefined;
+  write: Write;
+}
+
+function settle(lane: Queued[], count: number): void {
+  for (const { write } of lane.splice(0, count)) if (--write.unsettled === 0) write.done();
+}
+
+/** A lane is one ordered stream into one partition, with one request in flight. A key always takes the same lane. */
+export class NaradSink implements Sink {
+  readonly #client: NaradClient;
+  readonly #topics: readonly TopicRef[];
+  readonly #options: SinkOptions;
+  readonly #producer: Producer;
+  readonly #inFlight: LimitFunction;
+  readonly #gate = new Gate();
+  readonly #spread = new Spread();
+  readonly #lanes = new Map<string, Queued[]>();
+  /** Where the last chunk of each partition ended. */
+  readonly #ends = new Map<PartitionId, number>();
+  /** By topic, the sends that are being retried. */
+  readonly #failing = new Map<string, Set<Waiting>>();
+  #sent: SentRecords | undefined;
+  #stored = 0;
+
+  constructor(client: NaradClient, topics: readonly TopicRef[], options: SinkOptions) {
+    this.#client = client;
+    this.#topics = topics;
+    this.#options = options;
+    this.#producer = new Producer(client, topics, options.compression);
+    this.#inFlight = pLimit(options.maxInFlight);
+  }
+
+  /** Narad has nowhere to mark a record, so a restart repeats what the checkpoint does not cover. */
+  open(): { memo(): undefined } {
+    return { memo: () => undefined };
+  }
+
+  write(partition: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
+    return new Promise((resolve, fail) => {
+      const { topic } = splitPartitionId(partition);
+      const { records } = contentOf(chunk, "queueRecords");
+      const write = { unsettled: records.length, onRefusal, done: () => resolve(0), fail };
+      if (records.length === 0) write.done();
+      this.#ends.set(partition, chunk.next);
+      // Not FNV, which chose the partition: every key of a partition would then share a lane.
+      const laneOf = ({ key, offset }: QueueRecord): number => (key ? crc32(key) : offset) % this.#options.lanes;
+      for (const [index, own] of groupBy(records, laneOf)) {
+        const name = `${partition}#${index}`;
+        const lane = getOrCreate(this.#lanes, name, () => []);
+        const idle = lane.length === 0;
+        for (const record of own) lane.push({ record, print: this.#sent && fingerprint(topic, record), write });
+        this.#spread.note(name, own.length);
+        if (idle) void this.#drain(partition, lane);
+      }
+    });
+  }
+
+  chunksAhead(partition: PartitionId): number {
+    const { lanes } = this.#options;
+    const heads = range(0, lanes).flatMap(
+      (index) => this.#lanes.get(`${partition}#${index}`)?.[0]?.record.offset ?? [],
+    );
+    const apart = (this.#ends.get(partition) ?? 0) - Math.min(...heads);
+    return this.#producer.batchLimit > 1 && apart <= MAX_OFFSETS_APART ? lanes * CHUNKS_PER_LANE : lanes + 1;
+  }
+
+  retryNow(): void {
+    this.#gate.open();
+  }
+
+  stored(): number {
+    return this.#stored;
+  }
+
+  capacity(bytesPerSecond: number | undefined): number | undefined {
+    const { roundTrips, batchLimit, chunkSize } = this.#producer;
+    const streams = Math.min(this.#options.maxInFlight, this.#spread.streams);
+    const fitting = (recordBytes: number): number => Math.max(1, Math.floor(chunkSize.bytes / recordBytes));
+    return roundTrips.capacity(streams, (recordBytes) => Math.min(batchLimit, fitting(recordBytes)), bytesPerSecond);
+  }
+
+  chunkBytes(): number | undefined {
+    return this.#producer.batchLimit > 1 ? this.#producer.chunkSize.bytes : undefined;
+  }
+
+  follower(source: Source, start: FollowerStart): Follower {
+    this.#sent = new SentRecords();
+    return new NaradFollower({ client: this.#client, topics: this.#topics, source, sent: this.#sent }, start);
+  }
+
+  close(): void {
+    this.#gate.close();
+  }
+
+  /** Runs while the lane holds records. They leave it only once settled, so there is never a second drain. */
+  async #drain(partition: PartitionId, lane: Queued[]): Promise<void> {
+    try {
+      let most = 1000;
+      const waiting: Waiting = {
+        first: (count) => lane.slice(0, Math.min(most, count)).map(({ record }) => record),
+        onSend: (count) => {
+          for (const { print, record } of lane.slice(0, count))
+            if (print !== undefined) this.#sent?.add(print, partition, record.offset);
+        },
+      };
+      for (let head = lane[0]; head; head = lane[0]) {
+        const outcome = await this.#send(partition, waiting);
+        if ("retryWithAtMost" in outcome) most = outcome.retryWithAtMost;
+        else if ("stored" in outcome) {
+          settle(lane, outcome.stored);
+          this.#stored += outcome.stored;
+          most = Math.min(1000, most * 2);
+        } else if ((await head.write.onRefusal({ offset: head.record.offset, reason: outcome.refused })) === "skip") {
+          settle(lane, 1);
+        }
+      }
+    } catch (error) {
+      for (const { write } of lane.splice(0)) write.fail(error);
+    }
+  }
+
+  /** Takes the records only when its turn comes, so that a request carries all that queued up meanwhile. */
+  async #send(partition: PartitionId, waiting: Waiting): Promise<Outcome> {
+    const { topic } = splitPartitionId(partition);
+    const failing = getOrCreate(this.#failing, topic, () => new Set());
+    for (let failures = 1; ; failures++) {
+      // The gate comes after the queue for a turn, so that those already queued are held back too.
+      const { outcome, backOff } = await this.#inFlight(async () => {
+        await this.#gate.pass();
+        try {
+          return { outcome: await this.#producer.send(partition, waiting) };
+        } catch (thrown) {
+          const error = asBrokerError(thrown);
+          failing.add(waiting);
+          const message = `${partition} cannot be written. ${error.message}`;
+          this.#options.onTrouble(topic, new BrokerError(error.code, message, error.retryAfterMs, error.topic));
+          return { backOff: this.#gate.failed(error, failures) };
+        }
+      });
+      if (outcome) {
+        this.#gate.succeeded();
+        failing.delete(waiting);
+        if (failing.size === 0) this.#options.onTrouble(topic, undefined);
+        return outcome;
+      }
+      await backOff;
+    }
+  }
+}

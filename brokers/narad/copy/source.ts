@@ -1,0 +1,223 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { getOrCreate, isDefined, range, sum } from "../../../common/collections.ts";
+import type { Known } from "../../../common/known.ts";
+import { messageOf } from "../../../common/text.ts";
+import type { Bounds } from "../../api/broker.ts";
+import type { Backlog, Chunk, Consumed, QueueRecord, Source, TopicRef } from "../../api/copying.ts";
+import { BrokerError } from "../../api/errors.ts";
+import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import { RoundTrips, Spread } from "../../net/round-trips.ts";
+import type { NaradClient } from "../client.ts";
+import { GAUGE_REFRESH_MS, scrape } from "../gauges.ts";
+import { readTopic } from "../topics.ts";
+import { ackFrontier, METRICS_CURE, type Sample, type Scrape } from "./frontier.ts";
+import { ageSecondsOf, REPLAY_WINDOW, replay } from "./replay.ts";
+
+const MAX_CHUNK_RECORDS = 1000;
+const MAX_READS = 2 * REPLAY_WINDOW;
+const POLL_MS = { busy: 100, idle: 500 };
+const SAMPLE_MAX_AGE_MS = 1000;
+const SCRAPE_MAX_AGE_MS = 500;
+/** Longer than the 3 s for which a node retries a failing owner before it turns to a sibling partition. */
+const QUIET_MS = 5000;
+/** After this long without metrics, a drain goes by quiet alone, unless a backlog was the last thing seen. */
+const METRICS_GONE_MS = 30_000;
+
+/** One node's dispatch backlog when it was last scraped, and when it was last found empty. */
+interface SeenBacklog {
+  records: number;
+  atMs: number;
+  emptyAtMs: number;
+}
+
+interface Watched {
+  ref: TopicRef;
+  samples: Sample[];
+  grewAtMs: number;
+  poll: Promise<unknown> | undefined;
+}
+
+/** Reads by replay, which leaves the topic's consumers undisturbed. */
+export class NaradSource implements Source {
+  readonly #client: NaradClient;
+  readonly #topics: Map<string, Watched>;
+  readonly #reads = pLimit(MAX_READS);
+  readonly #roundTrips = new RoundTrips();
+  readonly #spread = new Spread();
+  readonly #largestRecord = new Map<PartitionId, number>();
+  /** By node, for those that have shown one. */
+  readonly #backlogs = new Map<number, SeenBacklog>();
+  #scrape: { atMs: number; result: Promise<Known<Scrape>> } | undefined;
+
+  constructor(client: NaradClient, topics: readonly TopicRef[]) {
+    this.#client = client;
+    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, samples: [], grewAtMs: 0, poll: undefined }]));
+  }
+
+  async bounds(...topics: string[]): Promise<Record<PartitionId, Bounds>> {
+    const rows = await pLimit(8).map(topics, async (topic) => {
+      const { bounds } = await this.#sample(this.#watched(topic));
+      return bounds.map(({ oldest, end }, index) => [partitionId(topic, index), { oldest, end }] as const);
+    });
+    return Object.fromEntries(rows.flat());
+  }
+
+  async read(partition: PartitionId, from: number, limit: { to: number; bytes: number }): Promise<Chunk> {
+    const { topic, index } = splitPartitionId(partition);
+    const { oldest, end } = await this.#boundsPast(this.#watched(topic), index, from);
+    if (from < oldest) return chunkOf(from, Math.min(oldest, limit.to), []);
+
+    const to = Math.min(end, limit.to, from + MAX_CHUNK_RECORDS);
+    const records: QueueRecord[] = [];
+    let bytes = 0;
+    for (let next = from; next < to; ) {
+      // Sizes are unknown until read, so the window is what would fit if all were as large as the last largest.
+      const fitting = Math.floor((limit.bytes - bytes) / (this.#largestRecord.get(partition) ?? limit.bytes));
+      if (fitting < 1 && records.length > 0) return chunkOf(from, next, records);
+      const offsets = range(next, Math.min(to, next + Math.max(1, Math.min(fitting, REPLAY_WINDOW))));
+      const wave = await this.#replayAll(topic, index, offsets);
+      this.#spread.note(partition, wave.length);
+      this.#largestRecord.set(partition, Math.max(1, ...wave.map(sizeOf)));
+      for (const record of wave) {
+        bytes += sizeOf(record);
+        if (bytes > limit.bytes && records.length > 0) return chunkOf(from, record.offset, records);
+        records.push(record);
+      }
+      next += offsets.length;
+    }
+    return chunkOf(from, Math.max(from, to), records);
+  }
+
+  async ageSeconds(partition: PartitionId, offset: number): Promise<number | undefined> {
+    const { topic, index } = splitPartitionId(partition);
+    const record = await replay(this.#client, topic, index, offset);
+    const age = record && ageSecondsOf(record);
+    return Number.isFinite(age) ? age : undefined;
+  }
+
+  async consumed(): Promise<Known<Consumed> | "soon"> {
+    const scraped = await this.#scrapeNodes();
+    if (!scraped.value) return scraped;
+    await this.#sampleAll();
+    return ackFrontier(new Map([...this.#topics].map(([name, { samples }]) => [name, samples])), scraped.value);
+  }
+
+  async backlog(): Promise<Known<Backlog>> {
+    const scraped = await this.#scrapeNodes();
+    if (!scraped.value) return scraped;
+    const backlogs = scraped.value.nodes.map((node) => node.dispatchBacklog).filter(isDefined);
+    if (backlogs.length === 0) return { unknown: "Narad shows its dispatch backlog only since 3.1." };
+    return { value: { records: sum(backlogs), nodes: backlogs.length } };
+  }
+
+  async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
+    await this.#scrapeNodes();
+    // A node's backlog is first in, first out: once it has been empty, nothing from before the fence is left in it.
+    const dispatched = ({ records, atMs, emptyAtMs }: SeenBacklog): boolean =>
+      emptyAtMs >= sinceMs + GAUGE_REFRESH_MS || (records === 0 && performance.now() - atMs > METRICS_GONE_MS);
+    if (![...this.#backlogs.values()].every(dispatched)) return undefined;
+
+    const begunMs = performance.now();
+    await this.#sampleAll();
+    const ends: Offsets = {};
+    for (const [name, { samples, grewAtMs }] of this.#topics) {
+      if (begunMs - Math.max(sinceMs, grewAtMs) < Math.max(quietMs, QUIET_MS)) return undefined;
+      for (const [index, { end }] of samples.at(-1)?.bounds.entries() ?? []) ends[partitionId(name, index)] = end;
+    }
+    return ends;
+  }
+
+  capacity(): number | undefined {
+    return this.#roundTrips.capacity(Math.min(MAX_READS, REPLAY_WINDOW * this.#spread.streams));
+  }
+
+  #watched(topic: string): Watched {
+    return getOrCreate(this.#topics, topic, () => {
+      throw new Error(`${topic} is not one of this source's topics.`);
+    });
+  }
+
+  async #replayAll(topic: string, index: number, offsets: number[]): Promise<QueueRecord[]> {
+    const messages = await Promise.all(
+      offsets.map((offset) =>
+        this.#reads(async () => {
+          const startedMs = performance.now();
+          const message = await replay(this.#client, topic, index, offset);
+          if (message) this.#roundTrips.note(startedMs, sizeOf(message));
+          return message;
+        }),
+      ),
+    );
+    return messages.filter(isDefined);
+  }
+
+  /** Recent bounds. If they end at `offset`, waits for one more poll, which all of a topic's partitions share. */
+  async #boundsPast(topic: Watched, index: number, offset: number): Promise<Bounds> {
+    const latest = topic.samples.at(-1);
+    const usable = latest && performance.now() - latest.endedMs < SAMPLE_MAX_AGE_MS;
+    if (!usable || (latest.bounds[index]?.end ?? 0) <= offset) {
+      const pauseMs = performance.now() - topic.grewAtMs < QUIET_MS ? POLL_MS.busy : POLL_MS.idle;
+      topic.poll ??= sleep(usable ? pauseMs : 0)
+        .then(() => this.#sample(topic))
+        .finally(() => {
+          topic.poll = undefined;
+        });
+      await topic.poll;
+    }
+    const bounds = topic.samples.at(-1)?.bounds[index];
+    if (!bounds || bounds.end < offset) {
+      const id = partitionId(topic.ref.name, index);
+      throw new BrokerError("topicReplaced", `${id} now ends before offset ${offset}, which was already copied.`);
+    }
+    return bounds;
+  }
+
+  async #sample(topic: Watched): Promise<Sample> {
+    const begunMs = performance.now();
+    const { bounds } = await readTopic(this.#client, topic.ref);
+    const sample = { begunMs, endedMs: performance.now(), bounds };
+    const latest = topic.samples.at(-1);
+    // Replies can overtake each other. Only one begun after the latest had ended is certainly newer.
+    const grew = !latest || bounds.some(({ end }, index) => end > (latest.bounds[index]?.end ?? 0));
+    const shrank = latest && bounds.some(({ end }, index) => end < (latest.bounds[index]?.end ?? 0));
+    if (shrank && begunMs < latest.endedMs) return sample;
+    if (grew) topic.grewAtMs = sample.endedMs;
+    // Keeps one sample that is older than any scrape in use could need.
+    const needed = topic.samples.findLastIndex(({ endedMs }) => endedMs < begunMs - 2 * GAUGE_REFRESH_MS);
+    topic.samples = [...topic.samples.slice(Math.max(0, needed)), sample];
+    return sample;
+  }
+
+  async #sampleAll(): Promise<void> {
+    await pLimit(8).map(this.#topics.values(), (topic) => this.#sample(topic));
+  }
+
+  #scrapeNodes(): Promise<Known<Scrape>> {
+    const begunMs = performance.now();
+    if (!this.#scrape || begunMs - this.#scrape.atMs > SCRAPE_MAX_AGE_MS) {
+      const result = Promise.all(this.#client.urls.metrics.map((url) => scrape(this.#client, url))).then(
+        (nodes) => {
+          for (const [node, { dispatchBacklog: records }] of nodes.entries()) {
+            const emptyAtMs = records === 0 ? begunMs : (this.#backlogs.get(node)?.emptyAtMs ?? 0);
+            if (records !== undefined) this.#backlogs.set(node, { records, atMs: begunMs, emptyAtMs });
+          }
+          return { value: { begunMs, nodes } };
+        },
+        (error: unknown) => ({ unknown: `Narad's metrics cannot be read: ${messageOf(error)} ${METRICS_CURE}` }),
+      );
+      this.#scrape = { atMs: begunMs, result };
+    }
+    return this.#scrape.result;
+  }
+}
+
+function sizeOf(record: QueueRecord): number {
+  return record.payload.length + (record.key?.length ?? 0);
+}
+
+function chunkOf(from: number, next: number, records: QueueRecord[]): Chunk {
+  const dropped = next - from - records.length;
+  const content = { format: "queueRecords", records } as const;
+  return { from, next, bytes: sum(records.map(sizeOf)), records: records.length, dropped, content };
+}

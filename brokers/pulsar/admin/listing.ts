@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { allOf } from "../../../common/all-of.ts";
+import { coveredBy } from "../../../common/patterns.ts";
+import type { PulsarClient } from "../client.ts";
+import {
+  fullName,
+  isSystemTopic,
+  namespacesOf,
+  namesTopics,
+  segments,
+  spansNamespaces,
+  topicPath,
+  withoutPartition,
+} from "../names.ts";
+import { listNamespaces, namesSchema } from "./namespaces.ts";
+
+export interface Listed {
+  name: string;
+  partitioned: boolean;
+}
+
+const metadataSchema = z.object({ partitions: z.int() });
+
+/** Its partitioned topics, and its other topics with all partitions. Undefined if there is no such namespace. */
+export function namesIn(client: PulsarClient, namespace: string): Promise<(string[] | undefined)[]> {
+  const names = async (rest: string): Promise<string[] | undefined> =>
+    (await client.find(`persistent/${segments(namespace)}${rest}`, namesSchema))?.map(fullName);
+  return Promise.all([names("/partitioned"), names("")]);
+}
+
+/** The applications' topics in one namespace. */
+export async function topicsIn(client: PulsarClient, namespace: string): Promise<Listed[]> {
+  const [partitioned = [], logs = []] = await namesIn(client, namespace);
+  return [
+    ...partitioned.map((name) => ({ name, partitioned: true })),
+    ...logs.filter((name) => withoutPartition(name) === name).map((name) => ({ name, partitioned: false })),
+  ].filter(({ name }) => !isSystemTopic(name));
+}
+
+/** The applications' topics in every namespace that the patterns reach, whether or not they match. */
+export async function topicsNear(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
+  const all = patterns.some(spansNamespaces) ? await listNamespaces(client) : [];
+  return (await allOf(client.limit, namespacesOf(patterns, all), (namespace) => topicsIn(client, namespace))).flat();
+}
+
+export function matching(patterns: readonly string[], topics: Listed[]): Listed[] {
+  const usable = patterns.filter(namesTopics);
+  return topics.filter(({ name }) => coveredBy(usable, name));
+}
+
+/** The applications' topics that match. */
+export async function listTopics(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
+  return matching(patterns, await topicsNear(client, patterns));
+}
+
+/** Zero for a topic that is not partitioned, and undefined for none. */
+export async function partitionCount(client: PulsarClient, topic: string): Promise<number | undefined> {
+  // Older releases answer zero for a topic that does not exist.
+  const [found] = await listTopics(client, [topic]);
+  if (!found?.partitioned) return found && 0;
+  return (await client.get(topicPath(topic, "/partitions?checkAllowAutoCreation=false"), metadataSchema)).partitions;
+}
+
+/** The clusters that a topic is copied between, by its own policy or else its namespace's. */
+export function replicationClusters(client: PulsarClient, topic: string): Promise<string[]> {
+  return client.get(topicPath(topic, "/replication?applied=true"), namesSchema);
+}

@@ -1,0 +1,174 @@
+import pLimit from "p-limit";
+import { allOf } from "../../../common/all-of.ts";
+import { unique } from "../../../common/collections.ts";
+import type { Known } from "../../../common/known.ts";
+import { messageOf } from "../../../common/text.ts";
+import type { Topic, TopicSpec } from "../../api/broker.ts";
+import { BrokerError } from "../../api/errors.ts";
+import type { LogReader } from "../log/log-reader.ts";
+import { Recent } from "../log/recent.ts";
+import { namesTopics, notATopic, requireNamespace, topicPath } from "../names.ts";
+import {
+  groupsOf,
+  oldestUncopiedSeconds,
+  type Partition,
+  readBacklogStarts,
+  readPartitions,
+  replicationOf,
+} from "../replication/stats.ts";
+import type { Admin } from "./configuration.ts";
+import { deadLetterTopics } from "./dead-letters.ts";
+import { type Listed, listTopics, matching, partitionCount, replicationClusters, topicsNear } from "./listing.ts";
+import { inactivitySchema, type NamespaceSettings, readNamespaceSettings } from "./namespace-policies.ts";
+import { ensureNamespace } from "./namespaces.ts";
+import {
+  CONFLICT,
+  type Kept,
+  namespaceSettingChanges,
+  readSettings,
+  schemaConflict,
+  settingChanges,
+} from "./settings.ts";
+
+/** A topic's settings take up to sixteen calls. */
+const SETTINGS_KEEP_MS = 20_000;
+/** A group only moves on, so an old reading errs on the safe side. */
+const BACKLOG_STARTS_KEEP_MS = 10_000;
+
+/** By default Pulsar deletes a topic that has had no subscription and no producer for a minute. */
+const NEVER_INACTIVE = {
+  inactiveTopicDeleteMode: "delete_when_no_subscriptions",
+  maxInactiveDurationSeconds: 60,
+  deleteWhileInactive: false,
+};
+
+type Lasting = Kept & Pick<Topic, "perishable">;
+
+export class PulsarTopics {
+  readonly #admin: Admin;
+  readonly #settings = new Recent<Lasting>(SETTINGS_KEEP_MS);
+  readonly #backlogStarts = new Recent<Map<string, number>>(BACKLOG_STARTS_KEEP_MS);
+  readonly #namespaces = new Recent<NamespaceSettings>(SETTINGS_KEEP_MS);
+  readonly #logs: LogReader;
+
+  constructor(admin: Admin, logs: LogReader) {
+    this.#admin = admin;
+    this.#logs = logs;
+  }
+
+  async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
+    const { client } = this.#admin;
+    const near = await topicsNear(client, patterns);
+    const deadLetters = near.map(({ name }) => name).filter((name) => /-(DLQ|RETRY)$/.test(name));
+    const found = await allOf(client.limit, matching(patterns, near), async (listed) => {
+      const known = await this.#readTopic(listed, deadLetters).then(
+        (value): Known<Topic> => ({ value }),
+        (error: unknown) => ({ unknown: `${listed.name} cannot be read. ${messageOf(error)}` }),
+      );
+      return [listed.name, known] as const;
+    });
+    const misspelt = patterns.filter((it) => !namesTopics(it)).map((it) => [it, { unknown: notATopic(it) }] as const);
+    return new Map([...found, ...misspelt]);
+  }
+
+  async readers(patterns: readonly string[]): Promise<string[]> {
+    const { client, configuration } = this.#admin;
+    const [topics, limits] = await Promise.all([listTopics(client, patterns), configuration()]);
+    const all = await allOf(client.limit, topics, (it) => readPartitions(this.#admin, it.name, it.partitioned));
+    return unique(
+      all.flat().flatMap((it) => groupsOf(it, limits).filter((group) => it.subscriptions[group]?.consumers.length)),
+    );
+  }
+
+  async ensure(spec: TopicSpec): Promise<void> {
+    const { client } = this.#admin;
+    const { name } = spec;
+    const namespace = requireNamespace(name);
+    try {
+      await ensureNamespace(this.#admin, namespace);
+      const before = await readNamespaceSettings(client, namespace);
+      for (const call of namespaceSettingChanges(namespace, spec.settings, before)) await client.send(call);
+      await this.#ensurePartitions(spec);
+      await client.send({ method: "POST", path: topicPath(name, "/inactiveTopicPolicies"), body: NEVER_INACTIVE });
+      const actual = await readSettings(client, name, await readNamespaceSettings(client, namespace));
+      for (const call of settingChanges(name, spec, actual))
+        if ((await client.send(call)).status === CONFLICT) throw schemaConflict(name);
+    } finally {
+      this.#namespaces.forget(namespace);
+      this.#settings.forget(name);
+    }
+  }
+
+  async #ensurePartitions({ name, partitions, fixedSettings }: TopicSpec): Promise<void> {
+    const { client } = this.#admin;
+    const partitioned = fixedSettings.partitioned ?? true;
+    const existing = await partitionCount(client, name);
+    if (existing === undefined) {
+      const [rest, body] = partitioned ? ["/partitions?createLocalTopicOnly=true", partitions] : [""];
+      await client.create(topicPath(name, rest), body);
+    } else if (existing > 0 !== partitioned) {
+      const message = `${name} is partitioned on one cluster and not on the other, and Pulsar cannot copy between those. Save what you need of this one, then delete it.`;
+      throw new BrokerError("refused", message);
+    } else if (partitioned && existing < partitions) {
+      // Forced, because a replicator may have had the new partitions made already.
+      const path = topicPath(name, "/partitions?updateLocalTopicOnly=true&force=true");
+      await client.send({ method: "POST", path, body: partitions });
+    }
+  }
+
+  async #readTopic({ name, partitioned }: Listed, deadLetters: string[]): Promise<Topic> {
+    const { client, configuration } = this.#admin;
+    const [limits, partitions, clusters, kept] = await Promise.all([
+      configuration(),
+      readPartitions(this.#admin, name, partitioned),
+      replicationClusters(client, name),
+      this.#settings.get(name, () => this.#readLasting(name)),
+    ]);
+    const peers = clusters.filter((cluster) => cluster !== limits.clusterName);
+    const ages = await Promise.all(peers.map(async (peer) => [peer, await this.#ages(partitions, peer)] as const));
+    const hasBacklog = partitions.some((it) =>
+      groupsOf(it, limits).some((group) => it.subscriptions[group]?.msgBacklog),
+    );
+    const readStarts = () => readBacklogStarts(this.#admin, name, partitioned).catch(() => new Map<string, number>());
+    const backlogStarts = peers.length > 0 && hasBacklog ? await this.#backlogStarts.get(name, readStarts) : new Map();
+    const hasThreshold = Number(kept.settings.compactionThreshold) > 0;
+    const isCompactedByHand = !hasThreshold && partitions.some((it) => it.subscriptions.__compaction);
+    const compacted = hasThreshold || isCompactedByHand;
+    const keeping = { compacted, retentionMs: kept.retentionMs, isCapped: Number(kept.settings.retentionSizeInMB) > 0 };
+    const [peer, ...others] = peers;
+    const logs = peer && others.length === 0 ? await this.#logs.read(name, partitions, peer, keeping) : undefined;
+    const replication = replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts }, limits);
+    return {
+      name,
+      id: partitions[0]?.topicCreationTimeStamp ? partitions[0].topicCreationTimeStamp.toString(36) : "",
+      partitions: partitions.length,
+      ...kept,
+      ...(isCompactedByHand && { settings: { ...kept.settings, isCompactedByHand } }),
+      fixedSettings: { partitioned },
+      compacted,
+      // Pulsar has no offsets, so these only tell whether it holds anything.
+      bounds: partitions.map(({ storageSize }) => ({ oldest: 0, end: Math.sign(storageSize) })),
+      replication: {
+        ...replication,
+        logs,
+        deadLetterTopics: deadLetterTopics(name, [...replication.groups.keys()], deadLetters),
+      },
+    };
+  }
+
+  async #readLasting(name: string): Promise<Lasting> {
+    const { client } = this.#admin;
+    const namespace = requireNamespace(name);
+    const inherited = await this.#namespaces.get(namespace, () => readNamespaceSettings(client, namespace));
+    const [kept, inactivity] = await Promise.all([
+      readSettings(client, name, inherited),
+      client.get(topicPath(name, "/inactiveTopicPolicies?applied=true"), inactivitySchema),
+    ]);
+    return { ...kept, perishable: inactivity?.deleteWhileInactive ?? true };
+  }
+
+  #ages(partitions: Partition[], peer: string): Promise<(number | undefined)[]> {
+    const behind = partitions.filter(({ replication }) => replication[peer]?.replicationBacklog);
+    return allOf(pLimit(4), behind, ({ name }) => oldestUncopiedSeconds(this.#admin, name, peer));
+  }
+}

@@ -1,0 +1,226 @@
+import pLimit from "p-limit";
+import { z } from "zod";
+import { allOf } from "../../../common/all-of.ts";
+import { FOREVER_MS } from "../../../common/duration.ts";
+import { sameJson } from "../../../common/json.ts";
+import type { Topic } from "../../api/broker.ts";
+import {
+  type Alignment,
+  type Cursor,
+  compareIds,
+  type EntryId,
+  type PartitionLog,
+  type Position,
+} from "../../api/native-log.ts";
+import type { Admin } from "../admin/configuration.ts";
+import { topicPath } from "../names.ts";
+import { groupsOf, type Partition, replicatorCursor } from "../replication/stats.ts";
+import { countBacklog } from "./backlog.ts";
+import type { KeyScan } from "./key-scan.ts";
+import { describePosition } from "./locate.ts";
+import { type Entry, type Log, readLogs, unlessOpaque } from "./log.ts";
+
+/** A position takes a few calls, so that of a group which keeps moving is read only this often. */
+const MOVING_KEEP_MS = 5000;
+/** Shared subscriptions acknowledge out of order all the time. Only one that stays put this long is held up. */
+const HELD_UP_AFTER_MS = 2000;
+const BACKLOG_KEEP_MS = 10_000;
+const OLDEST_KEEP_MS = 30_000;
+/** A record this close to its expiry may be gone from one cluster and not yet from the other. */
+const EXPIRY_MARGIN_MS = 60_000;
+const FORGET_AFTER_MS = 3_600_000;
+const MOST_LOOKED_AT = 64;
+
+const messageIdSchema = z.object({ ledgerId: z.int(), entryId: z.int() }).nullable();
+
+interface KnownCursor extends Cursor {
+  /** When `position` was read, and where the log ended then. */
+  read: { atMs: number; end: EntryId };
+  countedAtMs?: number | undefined;
+}
+
+/** What is remembered of one partition between observations. All of it can be found again. */
+export interface Memory {
+  usedAtMs: number;
+  cursors: Map<string, KnownCursor>;
+  /** By group, with where it was left. */
+  alignments: Map<string, Omit<Alignment, "isCurrent"> & { consumed: EntryId }>;
+  replicator?: Position | undefined;
+  oldest?: { id: EntryId | undefined; basis: unknown; atMs: number; copiedSinceMs?: number | undefined };
+  firstCopy?: { origin: EntryId | undefined; start: EntryId; atMs: number };
+  keys?: KeyScan | undefined;
+}
+
+export type Keeping = Pick<Topic, "retentionMs" | "compacted"> & { isCapped: boolean };
+
+/** Reads where the groups and the replicator are in each partition's log. Entries are read only when a cursor has moved. */
+export class LogReader {
+  readonly #admin: Admin;
+  readonly #limit = pLimit(8);
+  /** By partition, the least recently used first. */
+  readonly #memories = new Map<string, Memory>();
+
+  constructor(admin: Admin) {
+    this.#admin = admin;
+  }
+
+  memoryOf(partition: string): Memory {
+    const nowMs = performance.now();
+    for (const [name, { usedAtMs }] of this.#memories) {
+      if (nowMs - usedAtMs < FORGET_AFTER_MS) break;
+      this.#memories.delete(name);
+    }
+    const memory = this.#memories.get(partition) ?? { usedAtMs: nowMs, cursors: new Map(), alignments: new Map() };
+    memory.usedAtMs = nowMs;
+    this.#memories.delete(partition);
+    this.#memories.set(partition, memory);
+    return memory;
+  }
+
+  async read(topic: string, partitions: Partition[], peer: string, keeping: Keeping): Promise<PartitionLog[]> {
+    const configuration = await this.#admin.configuration();
+    const readAtMs = performance.now();
+    const logs = await readLogs(this.#admin.client, topic, partitions[0]?.name === topic ? 0 : partitions.length);
+    return allOf(this.#limit, logs.entries(), async ([index, log]): Promise<PartitionLog> => {
+      const partition = partitions[index] as Partition;
+      const memory = this.memoryOf(log.name);
+      const replicator = log.cursors.get(replicatorCursor(configuration, peer));
+      const copied = replicator && log.lastPassed(replicator.consumed);
+      const isCopied = (id: EntryId): boolean => copied !== undefined && compareIds(id, copied) <= 0;
+      const groups = groupsOf(partition, configuration).filter((group) => log.cursors.has(group));
+      for (const known of [memory.cursors, memory.alignments])
+        for (const group of known.keys()) if (!log.cursors.has(group)) known.delete(group);
+      const cursors = new Map<string, Cursor>();
+      for (const group of groups) {
+        const known = await this.#readCursor(log, partition, group, readAtMs);
+        cursors.set(group, shown(known, memory.alignments.get(group), log, group, isCopied));
+      }
+      const isStopped = !partition.replication[peer]?.connected;
+      return {
+        readAtMs,
+        start: log.start,
+        end: log.end,
+        cursors,
+        replicator: copied && (await readReplicator(log, memory, copied, isStopped)),
+        oldestKept: await this.#readOldestKept(log, memory, keeping, isCopied),
+        firstCopy: isKept(keeping) ? await this.#readFirstCopy(log, memory) : undefined,
+        keys: memory.keys?.comparison(),
+      };
+    });
+  }
+
+  async #readCursor(log: Log, partition: Partition, group: string, readAtMs: number): Promise<KnownCursor> {
+    const { cursors } = this.memoryOf(log.name);
+    const { consumed = log.start, hasHoles } = log.cursors.get(group) ?? {};
+    const { consumers = [], msgBacklog = 0 } = partition.subscriptions[group] ?? {};
+    const before = cursors.get(group);
+    const nowMs = performance.now();
+    const isMoving = consumers.length > 0 && partition.publishers.length > 0;
+    const unmoved = before && sameJson(before.position.consumed, consumed) ? before : undefined;
+    if (before && !unmoved && isMoving && nowMs - before.read.atMs < MOVING_KEEP_MS)
+      return { ...before, isCurrent: false };
+
+    const mayHaveNext = unmoved?.position.next === "none" && !sameJson(unmoved.read.end, log.end);
+    const kept = mayHaveNext ? undefined : unmoved;
+    const position = kept?.position ?? (await unlessOpaque(describePosition(log, consumed, { isMoving })));
+    const cursor: KnownCursor = {
+      position: position ?? { consumed },
+      read: kept?.read ?? { atMs: nowMs, end: log.end },
+      sinceMs: unmoved?.sinceMs ?? nowMs,
+      untilMs: readAtMs,
+      isCurrent: true,
+    };
+    if (hasHoles && unmoved && nowMs - unmoved.sinceMs >= HELD_UP_AFTER_MS) {
+      const isFresh = unmoved.countedAtMs !== undefined && nowMs - unmoved.countedAtMs < BACKLOG_KEEP_MS;
+      cursor.countedAtMs = isFresh ? unmoved.countedAtMs : nowMs;
+      cursor.backlog = isFresh
+        ? unmoved.backlog
+        : { entries: msgBacklog, records: await countBacklog(this.#admin.client, log.name, group) };
+    }
+    cursors.set(group, cursor);
+    return cursor;
+  }
+
+  async #readOldestKept(
+    log: Log,
+    memory: Memory,
+    keeping: Keeping,
+    isCopied: (id: EntryId) => boolean,
+  ): Promise<PartitionLog["oldestKept"]> {
+    if (!isKept(keeping)) return undefined;
+    const basis = [log.start, log.compactedLedger, log.size > 0, keeping];
+    const nowMs = performance.now();
+    let { oldest } = memory;
+    if (!oldest || !sameJson(oldest.basis, basis) || nowMs - oldest.atMs >= OLDEST_KEEP_MS) {
+      // The oldest entries may be in slow storage, and must not keep the topic from being observed.
+      const id = await this.#findOldestKept(log, keeping).catch(() => memory.oldest?.id);
+      oldest = { id, basis, atMs: nowMs, copiedSinceMs: sameJson(id, oldest?.id) ? oldest?.copiedSinceMs : undefined };
+      memory.oldest = oldest;
+    }
+    if (!oldest.id || !isCopied(oldest.id)) return undefined;
+    oldest.copiedSinceMs ??= performance.now();
+    return { id: oldest.id, sinceMs: oldest.copiedSinceMs };
+  }
+
+  async #findOldestKept(log: Log, { retentionMs = 0, compacted }: Keeping): Promise<EntryId | undefined> {
+    if (log.compactedLedger !== undefined) return this.#firstPublishedFrom(log, 1);
+    const keepsAll = compacted || retentionMs >= FOREVER_MS;
+    const from = keepsAll
+      ? log.start
+      : await this.#firstPublishedFrom(log, Date.now() - retentionMs + EXPIRY_MARGIN_MS);
+    const found = from && (await log.find(log.indexOf(from) ?? log.size, MOST_LOOKED_AT, ({ isRecord }) => isRecord));
+    return typeof found === "object" ? found.id : undefined;
+  }
+
+  /** The broker looks among the compacted records first. */
+  async #firstPublishedFrom(log: Log, timeMs: number): Promise<EntryId | undefined> {
+    const found = await this.#admin.client.find(topicPath(log.name, `/messageid/${timeMs}`), messageIdSchema);
+    return found ? [found.ledgerId, found.entryId] : undefined;
+  }
+
+  async #readFirstCopy(log: Log, memory: Memory): Promise<PartitionLog["firstCopy"]> {
+    const known = memory.firstCopy;
+    const isFresh = known?.origin !== undefined || performance.now() - (known?.atMs ?? 0) < OLDEST_KEEP_MS;
+    if (known && isFresh && sameJson(known.start, log.start)) return known.origin;
+    const origin = await this.#findFirstCopy(log).catch(() => undefined);
+    if (origin !== "none") memory.firstCopy = { origin, start: log.start, atMs: performance.now() };
+    return origin;
+  }
+
+  async #findFirstCopy(log: Log): Promise<PartitionLog["firstCopy"]> {
+    // Each cluster compacts in its own time, so one may have dropped older copies whose originals the other still has.
+    if (log.wasCompacted) return undefined;
+    const first = await log.find(0, MOST_LOOKED_AT, (it) => it.isRecord || it.origin !== undefined);
+    return first === "none" ? first : first?.origin;
+  }
+}
+
+/** Whether readers can count on records that every group has consumed. Under a limit on size they cannot. */
+function isKept({ compacted, retentionMs = 0, isCapped }: Keeping): boolean {
+  return compacted === true || (retentionMs > 0 && !isCapped);
+}
+
+/** Only a replicator that has stopped can have stranded records, so the entries around one that runs are not read. */
+async function readReplicator(log: Log, memory: Memory, consumed: EntryId, isStopped: boolean): Promise<Position> {
+  if (log.indexAfter(consumed) === log.size) return { consumed, next: "none" };
+  if (!isStopped) return { consumed };
+  const known = memory.replicator;
+  if (known && known.next !== "none" && sameJson(known.consumed, consumed)) return known;
+  const isWanted = ({ isRecord, origin }: Entry): boolean => isRecord && !origin;
+  memory.replicator = (await unlessOpaque(describePosition(log, consumed, { isWanted }))) ?? { consumed };
+  return memory.replicator;
+}
+
+function shown(
+  { position, sinceMs, untilMs, isCurrent, backlog }: KnownCursor,
+  aligned: ReturnType<Memory["alignments"]["get"]>,
+  log: Log,
+  group: string,
+  isCopied: (id: EntryId) => boolean,
+): Cursor {
+  const needed = typeof position.next === "object" ? position.next.id : position.consumed;
+  const cursor = { position: { ...position, isCopied: isCopied(needed) }, sinceMs, untilMs, isCurrent, backlog };
+  if (!aligned) return cursor;
+  const { consumed, ...alignment } = aligned;
+  return { ...cursor, alignment: { ...alignment, isCurrent: sameJson(consumed, log.cursors.get(group)?.consumed) } };
+}

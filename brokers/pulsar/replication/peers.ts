@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { allOf } from "../../../common/all-of.ts";
+import { digest, sameJson } from "../../../common/json.ts";
+import { listed } from "../../../common/text.ts";
+import { BrokerError, hasCode } from "../../api/errors.ts";
+import type { Peer } from "../../api/native.ts";
+import type { Admin } from "../admin/configuration.ts";
+import { ensureNamespace, listNamespaces, readPolicies } from "../admin/namespaces.ts";
+import { journalNamespace } from "../journal.ts";
+import { namespacePath, OWN_TENANT } from "../names.ts";
+import { type ClusterEntry, entryFor, entryPath, readEntry, roleIn } from "./cluster-entry.ts";
+
+/** False also where `register` would refuse, which then gives the reason. */
+export async function knows(admin: Admin, peer: Peer): Promise<boolean> {
+  try {
+    const [entry] = await Promise.all([readEntry(admin.client, peer.self.name), checkApart(admin, peer.self.name)]);
+    return entry !== undefined && sameJson(entry, { ...entry, ...entryFor(peer) });
+  } catch (error) {
+    if (hasCode(error, "refused")) return false;
+    throw error;
+  }
+}
+
+export async function register(admin: Admin, peer: Peer): Promise<void> {
+  const { client } = admin;
+  const { name } = peer.self;
+  await checkApart(admin, name);
+  const [entry, wanted] = [await readEntry(client, name), entryFor(peer)];
+  const isOwn = !entry || (await wasWritten(admin, name, entry));
+  if (entry && ![roleIn(wanted), peer.connection.login.username].includes(roleIn(entry))) {
+    if (!isOwn) throw notOwn(name);
+    await checkUnused(admin, name);
+  }
+  if (isOwn) await noteWritten(admin, name, wanted);
+  await client.send({ method: entry ? "POST" : "PUT", path: entryPath(name), body: { ...entry, ...wanted } });
+}
+
+/** An entry has no room for a mark, so this namespace's properties say which logins Understudy has put in one. */
+async function notesNamespace({ configuration }: Admin): Promise<string> {
+  return `${OWN_TENANT}/${(await configuration()).clusterName}.peers`;
+}
+
+function noteOf(peer: string, entry: ClusterEntry): string {
+  return digest([peer, roleIn(entry)], 32);
+}
+
+async function wasWritten(admin: Admin, peer: string, entry: ClusterEntry): Promise<boolean> {
+  const path = namespacePath(await notesNamespace(admin), "/properties");
+  return (await admin.client.find(path, z.record(z.string(), z.string())))?.[noteOf(peer, entry)] !== undefined;
+}
+
+async function noteWritten(admin: Admin, peer: string, entry: ClusterEntry): Promise<void> {
+  const namespace = await notesNamespace(admin);
+  await ensureNamespace(admin, namespace);
+  const body = { [noteOf(peer, entry)]: peer };
+  await admin.client.send({ method: "PUT", path: namespacePath(namespace, "/properties"), body });
+}
+
+/** Any topic may use it by a policy of its own, and those cannot be listed. */
+function notOwn(peer: string): BrokerError {
+  const message = `Its entry for ${peer} was not written by Understudy and has another login, which other replication may need. Let the Remote's role produce wherever that goes, then set its token in the entry with: pulsar-admin clusters update ${peer}`;
+  return new BrokerError("refused", message);
+}
+
+async function checkApart({ client, configuration }: Admin, peer: string): Promise<void> {
+  if ((await configuration()).clusterName === peer) {
+    const message = `Both clusters call themselves ${peer}, and Pulsar tells copies apart by that name. Give one another clusterName.`;
+    throw new BrokerError("refused", message);
+  }
+  // Only the peer's own operator connection makes this namespace, and only there.
+  if (await readPolicies(client, journalNamespace(peer, "control"))) {
+    const message = `It shares its configuration store with ${peer}, and so its permissions: neither could be fenced without the other. Give each cluster a store of its own.`;
+    throw new BrokerError("refused", message);
+  }
+}
+
+/** All replication to a cluster uses its one entry, and a new role has no rights on what is none of a link's. */
+async function checkUnused({ client }: Admin, peer: string): Promise<void> {
+  const namespaces = await listNamespaces(client);
+  const policies = await allOf(client.limit, namespaces, (namespace) => readPolicies(client, namespace));
+  const copied = namespaces.filter((_, index) => policies[index]?.replication_clusters.includes(peer));
+  if (copied.length === 0) return;
+  const message = `${listed(copied, 3)} already replicates to ${peer} with another login, and would stop. Let the Remote's role produce there, then set its token in the entry with: pulsar-admin clusters update ${peer}`;
+  throw new BrokerError("refused", message);
+}

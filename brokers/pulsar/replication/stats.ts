@@ -1,0 +1,176 @@
+import { z } from "zod";
+import { isDefined, sum, unique } from "../../../common/collections.ts";
+import { listed } from "../../../common/text.ts";
+import { BrokerError } from "../../api/errors.ts";
+import type { Group, PeerProgress, Replication } from "../../api/native.ts";
+import type { Admin, Configuration } from "../admin/configuration.ts";
+import { parseReply } from "../client.ts";
+import { partitionNames, subscriptionPath, topicPath } from "../names.ts";
+
+const replicatorSchema = z.object({
+  connected: z.boolean(),
+  replicationBacklog: z.number(),
+  replicationDelayInSeconds: z.number(),
+  inboundConnection: z.string().nullish(),
+  outboundConnection: z.string().nullish(),
+});
+
+const statsSchema = z.object({
+  storageSize: z.number(),
+  publishers: z.array(z.unknown()),
+  subscriptions: z.record(
+    z.string(),
+    z.object({
+      msgBacklog: z.number(),
+      earliestMsgPublishTimeInBacklog: z.number().default(0),
+      isDurable: z.boolean(),
+      isReplicated: z.boolean(),
+      consumers: z.array(z.unknown()),
+    }),
+  ),
+  replication: z.record(z.string(), replicatorSchema),
+  topicCreationTimeStamp: z.number().default(0),
+  lastPublishTimeStamp: z.number().default(0),
+});
+type Stats = z.infer<typeof statsSchema>;
+
+const partitionedSchema = z.object({
+  metadata: z.object({ partitions: z.int() }),
+  partitions: z.record(z.string(), statsSchema),
+});
+
+/** A partition, or a topic that has none. */
+export interface Partition extends Stats {
+  name: string;
+  /** The broker's clock, to the second. */
+  atMs: number;
+}
+
+/** Loads the topic on its broker, which starts its replicators. Creates nothing. */
+export async function readPartitions(
+  { client }: Admin,
+  topic: string,
+  partitioned: boolean,
+  query = "",
+): Promise<Partition[]> {
+  const path = topicPath(
+    topic,
+    `/${partitioned ? "partitioned-stats" : "stats"}?subscriptionBacklogSize=false${query}`,
+  );
+  const reply = await client.send({ method: "GET", path });
+  const atMs = Date.parse(String(reply.headers.date));
+  if (!partitioned) return [{ ...parseReply(reply, statsSchema), name: topic, atMs }];
+
+  const { metadata, partitions } = parseReply(reply, partitionedSchema);
+  const names = partitionNames(topic, metadata.partitions);
+  // Pulsar leaves out those that fail, and adds up the rest.
+  const silent = names.filter((name) => !partitions[`persistent://${name}`]);
+  if (silent.length === 0)
+    return names.map((name) => ({ ...(partitions[`persistent://${name}`] as Stats), name, atMs }));
+  const cure = "If that lasts, run: pulsar-admin topics create-missed-partitions";
+  throw new BrokerError("unavailable", `No broker answers for ${listed(silent, 3)}. ${cure} ${topic}`);
+}
+
+/**
+ * By group, when the oldest record of its backlog was published. The broker reads a record for each, which can be slow or
+ * fail, so this is a call of its own.
+ */
+export async function readBacklogStarts(
+  admin: Admin,
+  topic: string,
+  partitioned: boolean,
+): Promise<Map<string, number>> {
+  const partitions = await readPartitions(admin, topic, partitioned, "&getEarliestTimeInBacklog=true");
+  const starts = new Map<string, number>();
+  for (const { subscriptions, atMs } of partitions)
+    for (const [name, { msgBacklog, earliestMsgPublishTimeInBacklog }] of Object.entries(subscriptions)) {
+      const startMs = msgBacklog > 0 ? Math.max(0, earliestMsgPublishTimeInBacklog) : atMs || 0;
+      starts.set(name, Math.min(startMs, starts.get(name) ?? startMs));
+    }
+  return starts;
+}
+
+export function replicatorCursor({ replicatorPrefix }: Configuration, peer: string): string {
+  return `${replicatorPrefix}.${peer}`;
+}
+
+/** The applications' durable subscriptions. */
+export function groupsOf(
+  partition: Partition,
+  { replicatorPrefix }: Pick<Configuration, "replicatorPrefix">,
+): string[] {
+  return Object.entries(partition.subscriptions)
+    .filter(([name, { isDurable }]) => isDurable && !name.startsWith("__") && !name.startsWith(`${replicatorPrefix}.`))
+    .map(([name]) => name);
+}
+
+/**
+ * The age of the first entry that the peer has not acknowledged. Pulsar's own delay is only how long the entry in flight
+ * has been so, which is next to nothing while it works through hours of backlog.
+ */
+export async function oldestUncopiedSeconds(admin: Admin, topic: string, peer: string): Promise<number | undefined> {
+  const cursor = replicatorCursor(await admin.configuration(), peer);
+  const path = subscriptionPath(topic, cursor, "/position/1");
+  const reply = await admin.client.send({ method: "HEAD", path, tolerated: [404] }).catch(() => undefined);
+  if (!reply) return undefined;
+  if (reply.status === 404) return 0;
+  const { date, "x-pulsar-publish-time": published } = reply.headers;
+  const ageMs = Date.parse(String(date)) - Date.parse(String(published));
+  return Number.isNaN(ageMs) ? undefined : Math.max(0, Math.ceil(ageMs / 1000));
+}
+
+export interface Readings {
+  partitions: Partition[];
+  /** The other clusters that the topic is set to be copied to. */
+  peers: string[];
+  /** By peer, `oldestUncopiedSeconds` of each partition that has a backlog. */
+  ages: ReadonlyMap<string, (number | undefined)[]>;
+  backlogStarts: ReadonlyMap<string, number>;
+}
+
+type Limits = Pick<Configuration, "replicatorPrefix" | "brokerReplicationInactiveThresholdSeconds">;
+
+export function replicationOf({ partitions, peers, ages, backlogStarts }: Readings, limits: Limits): Replication {
+  const groups = unique(partitions.flatMap((partition) => groupsOf(partition, limits)));
+  return {
+    peers: new Map(peers.map((peer) => [peer, progressOf(partitions, peer, ages.get(peer) ?? [], limits)])),
+    groups: new Map(groups.map((name) => [name, groupOf(partitions, name, backlogStarts.get(name) ?? 0)])),
+    feeders: unique(
+      partitions.flatMap(({ replication }) =>
+        Object.keys(replication).filter((it) => replication[it]?.inboundConnection),
+      ),
+    ),
+    producers: sum(partitions.map(({ publishers }) => publishers.length)),
+  };
+}
+
+function groupOf(partitions: Partition[], name: string, backlogStartMs: number): Group {
+  const found = partitions.flatMap(({ subscriptions }, index) =>
+    Object.hasOwn(subscriptions, name) && subscriptions[name] ? [{ ...subscriptions[name], index }] : [],
+  );
+  return {
+    partitions: new Map(found.map((it) => [it.index, { replicated: it.isReplicated, backlog: it.msgBacklog }])),
+    hasConsumers: found.some(({ consumers }) => consumers.length > 0),
+    consumedUntilMs: found.some(({ msgBacklog }) => msgBacklog > 0) ? backlogStartMs : Number.POSITIVE_INFINITY,
+  };
+}
+
+function progressOf(partitions: Partition[], peer: string, ages: (number | undefined)[], limits: Limits): PeerProgress {
+  const replicators = partitions.map(({ replication }) => replication[peer]);
+  if (!replicators.every(isDefined)) return { connected: false, backlog: undefined, delaySeconds: undefined };
+  const delays = [...ages, ...replicators.map((it) => it.replicationDelayInSeconds)];
+  return {
+    connected: partitions.every((it) => it.replication[peer]?.connected || isResting(it, peer, limits)),
+    backlog: sum(replicators.map((it) => it.replicationBacklog)),
+    delaySeconds: delays.every(isDefined) ? Math.max(...delays) : undefined,
+  };
+}
+
+/** Pulsar closes the connection of a replicator that has long had nothing to send, and opens it for the next record. */
+function isResting(partition: Partition, peer: string, limits: Limits): boolean {
+  const { replication, atMs, lastPublishTimeStamp, topicCreationTimeStamp } = partition;
+  const restsAfterMs = 1000 * limits.brokerReplicationInactiveThresholdSeconds;
+  const quietSinceMs = Math.max(lastPublishTimeStamp, topicCreationTimeStamp);
+  const hasHungUp = replication[peer]?.replicationBacklog === 0 && !replication[peer].outboundConnection;
+  return hasHungUp && restsAfterMs > 0 && quietSinceMs > 0 && atMs - quietSinceMs >= restsAfterMs;
+}

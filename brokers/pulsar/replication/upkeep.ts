@@ -1,0 +1,95 @@
+import pLimit from "p-limit";
+import { allOf } from "../../../common/all-of.ts";
+import { sameJson } from "../../../common/json.ts";
+import { BrokerError } from "../../api/errors.ts";
+import type { AlignOrder, CompareKeysOrder, UpkeepOrder } from "../../api/native.ts";
+import type { Backlog } from "../../api/native-log.ts";
+import { partitionCount } from "../admin/listing.ts";
+import type { PulsarClient } from "../client.ts";
+import { countBacklog } from "../log/backlog.ts";
+import { KeyScan } from "../log/key-scan.ts";
+import { locate } from "../log/locate.ts";
+import { type Log, readLog, unlessOpaque } from "../log/log.ts";
+import type { LogReader } from "../log/log-reader.ts";
+import { partitionNames, subscriptionPath } from "../names.ts";
+
+/** Carries out what Pulsar's replication leaves undone. Outcomes go into the reader's memory, for the next observation. */
+export class PulsarUpkeep {
+  readonly #client: PulsarClient;
+  readonly #reader: LogReader;
+
+  constructor(client: PulsarClient, reader: LogReader) {
+    this.#client = client;
+    this.#reader = reader;
+  }
+
+  async carryOut(order: UpkeepOrder): Promise<void> {
+    const count = await partitionCount(this.#client, order.topic);
+    // Subscribing would create it.
+    if (count === undefined) throw new BrokerError("topicMissing", `${order.topic} does not exist.`);
+    const names = partitionNames(order.topic, count);
+    const logOf = async (index: number): Promise<Log> => {
+      const name = names[index];
+      if (!name) throw new BrokerError("topicMissing", `${order.topic} has no partition ${index}.`);
+      return readLog(this.#client, name);
+    };
+    switch (order.kind) {
+      case "align":
+        await allOf(pLimit(8), order.partitions, async (it) => this.#align(await logOf(it.index), order, it));
+        return;
+      case "compareKeys":
+        return this.#compareKeys(await logOf(order.partition), order);
+      case "deleteGroup":
+        // Without force, Pulsar refuses while the group has consumers.
+        await allOf(pLimit(8), names, (name) =>
+          this.#client.send({ method: "DELETE", path: subscriptionPath(name, order.group), tolerated: [404] }),
+        );
+    }
+  }
+
+  async #align(log: Log, { group, ownRecords }: AlignOrder, wanted: AlignOrder["partitions"][number]): Promise<void> {
+    const { position, notPast, backlog } = wanted;
+    const before = log.cursors.get(group);
+    const current = before && log.indexAfter(before.consumed);
+    const located =
+      position === "start"
+        ? { index: 0, lacksNext: false }
+        : await unlessOpaque(locate(log, position, current, ownRecords));
+    const index = Math.min(located?.index ?? current ?? 0, notPast ? log.indexAfter(notPast) : log.size);
+    const [ledgerId, entryId] = log.idAt(index);
+    const path = subscriptionPath(log.name, group);
+    const moves = index !== current || (before?.hasHoles === true && located !== undefined);
+    if (!before) await this.#client.create(`${path}?replicated=true`, { ledgerId, entryId });
+    else if (moves)
+      await this.#client.send({ method: "POST", path: `${path}/resetcursor`, body: { ledgerId, entryId } });
+
+    const isChanged = !before || moves;
+    // A reset drops the stored mark that makes a subscription replicated.
+    if (isChanged)
+      await this.#client.send({ method: "POST", path: `${path}/replicatedSubscriptionStatus`, body: true });
+    const consumed = (isChanged ? await readLog(this.#client, log.name) : log).cursors.get(group)?.consumed;
+    if (!consumed) throw new BrokerError("unavailable", `${group} was deleted from ${log.name} meanwhile.`);
+    this.#reader.memoryOf(log.name).alignments.set(group, {
+      position,
+      backlog,
+      consumed,
+      atMs: performance.now(),
+      nextRecord: located ? (located.lacksNext ? "missing" : "held") : "unknown",
+      repeats: backlog && (await this.#countRepeats(log, group, index, backlog)),
+    });
+  }
+
+  /** Where a backlog is too long to be read through, entries stand in for records. */
+  async #countRepeats(log: Log, group: string, index: number, onPeer: Backlog): Promise<number> {
+    const records = onPeer.records === undefined ? undefined : await countBacklog(this.#client, log.name, group);
+    const repeats = records === undefined ? log.size - index - onPeer.entries : records - (onPeer.records ?? 0);
+    return Math.max(0, repeats);
+  }
+
+  async #compareKeys(log: Log, order: CompareKeysOrder): Promise<void> {
+    const memory = this.#reader.memoryOf(log.name);
+    const { consumed } = order.parted;
+    if (!memory.keys || !sameJson(memory.keys.parted, consumed)) memory.keys = new KeyScan(consumed, log);
+    await memory.keys.readOn(log, order);
+  }
+}

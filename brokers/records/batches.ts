@@ -1,0 +1,57 @@
+import type { KafkaBatch } from "../api/copying.ts";
+import type { Span } from "../api/offsets.ts";
+import { Batch } from "./batch.ts";
+import { decode } from "./decode.ts";
+import { encodeRecords, type KafkaRecord } from "./records.ts";
+
+export function countOf({ offsets }: KafkaBatch): number {
+  let count = 0;
+  for (const { from, to } of offsets) count += to - from;
+  return count;
+}
+
+export function firstOffset({ offsets }: KafkaBatch): number {
+  return offsets[0]?.from ?? 0;
+}
+
+export function nextOffset({ offsets }: KafkaBatch): number {
+  return offsets.at(-1)?.to ?? 0;
+}
+
+export function codecOf({ bytes }: KafkaBatch): number {
+  return new Batch(bytes).codec;
+}
+
+export function sizeOf(records: readonly KafkaRecord[]): number {
+  return records.reduce((bytes, { body }) => bytes + body.length, 0);
+}
+
+/** With their offsets on the source. */
+export async function recordsOf(batch: KafkaBatch): Promise<KafkaRecord[]> {
+  return atSourceOffsets(await decode(new Batch(batch.bytes)), batch);
+}
+
+export function atSourceOffsets(records: KafkaRecord[], { offsets }: KafkaBatch): KafkaRecord[] {
+  let index = 0;
+  for (const { from, to } of offsets) {
+    for (let offset = from; offset < to; offset++) (records[index++] as KafkaRecord).offset = offset;
+  }
+  return records;
+}
+
+/** The slow path: for a batch that has holes, is cut, is merged, or must change its codec or its kind of timestamp. */
+export async function batchOf(records: readonly KafkaRecord[], codec: number): Promise<KafkaBatch> {
+  const offsets: Span[] = [];
+  for (const { offset } of records) {
+    const last = offsets.at(-1);
+    if (last?.to === offset) last.to++;
+    else offsets.push({ from: offset, to: offset + 1 });
+  }
+  return { bytes: (await encodeRecords(records, codec)).bytes, offsets };
+}
+
+export async function halvesOf(batch: KafkaBatch): Promise<KafkaBatch[]> {
+  const records = await recordsOf(batch);
+  const middle = Math.ceil(records.length / 2);
+  return Promise.all([records.slice(0, middle), records.slice(middle)].map((half) => batchOf(half, codecOf(batch))));
+}

@@ -1,0 +1,14 @@
+import type { Allowlist } from "../brokers/api/broker.ts";
+import { ANYWHERE, addressOfUrl, refusalOf } from "../brokers/net/allowlist.ts";
+
+/**
+ * Why a site's API server may not be dialled. The lists name brokers, so a site need not be on them. One that is not
+ * must prove its name over TLS, which keeps a kubeconfig from aiming the operator at a plain HTTP service.
+ */
+export function siteRefusalOf(allowlist: Allowlist, server: URL, skipsVerification: boolean): string | undefined {
+  const address = addressOfUrl(server);
+  const never = refusalOf(ANYWHERE, address);
+  if (never || (server.protocol === "https:" && !skipsVerification)) return never;
+  const unlisted = refusalOf(allowlist, address);
+  return unlisted && `${unlisted} Or give the kubeconfig an https server and its CA, without insecure-skip-tls-verify.`;
+}

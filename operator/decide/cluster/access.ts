@@ -1,0 +1,79 @@
+import type { Allowlist, Login } from "../../../brokers/api/broker.ts";
+import { driverNamed } from "../../../brokers/drivers.ts";
+import { refusalOf } from "../../../brokers/net/allowlist.ts";
+import type { Known } from "../../../common/known.ts";
+import { messageOf } from "../../../common/text.ts";
+import type { Cluster } from "../../../crds/schema/cluster.ts";
+import { type Secret, secretValue } from "../../../kube/secrets.ts";
+import { type Outcome, stalled, waiting } from "../model/conditions.ts";
+import type { Side } from "../model/side.ts";
+import { podIdentity, readLogin } from "./login.ts";
+import { certificatesIn, trustStoreCure, whyNoCertificates } from "./stores.ts";
+
+export type SecretLookup = (name: string) => Secret | undefined;
+
+/** `login` is present exactly when there is no `problem`. */
+export interface BrokerAccess {
+  broker?: Side["broker"];
+  login?: Login;
+  problem?: Outcome;
+}
+
+/** How to reach a Cluster's broker, from its spec and Secrets. */
+export function brokerAccess(
+  { spec, metadata }: Cluster,
+  secrets: SecretLookup,
+  allowlist: Allowlist,
+  podIdentityNamespaces: readonly string[] = [],
+): BrokerAccess {
+  const caRef = spec.tls?.caSecretRef;
+  const ca = caRef && trustedCertificates(secrets(caRef.name), caRef);
+  const blocks: Record<string, unknown> = spec;
+  const tls = { disabled: spec.tls?.disabled ?? false, ca: ca?.pem };
+  const limits = allowlist.hosts.length + allowlist.ports.length > 0 && { allowlist };
+  const connection = {
+    driver: spec.driver,
+    endpoints: spec.endpoints ?? [],
+    tls,
+    settings: blocks[spec.driver],
+    ...limits,
+  };
+
+  let broker: Side["broker"];
+  try {
+    const driver = driverNamed(spec.driver);
+    broker = { traits: driver.traits, addresses: driver.addresses(connection), connection };
+  } catch (error) {
+    return { problem: stalled("InvalidSpec", messageOf(error)) };
+  }
+  const { endpoints, others } = broker.addresses;
+  const refusal = [...endpoints, ...others].map((address) => refusalOf(allowlist, address)).find(Boolean);
+  if (refusal) return { broker, problem: stalled("DestinationRefused", refusal) };
+
+  const name = spec.adminSecretRef?.name;
+  const { login, problem } = name
+    ? readLogin(name, secrets(name), broker, allowlist)
+    : podIdentity(metadata.namespace, podIdentityNamespaces);
+  if (problem) return { broker, problem };
+  return ca?.problem ? { broker, problem: ca.problem } : { broker, login };
+}
+
+/** TLS ignores a CA that it cannot parse, and then blames the broker's certificate, so it is parsed here first. */
+function trustedCertificates(
+  secret: Secret | undefined,
+  { name, key }: { name: string; key: string },
+): { pem?: string; problem?: Outcome } {
+  const text = secretValue(secret, name, key);
+  if (text.unknown !== undefined) {
+    const cure = trustStoreCure(secret, name, key);
+    return { problem: cure ? stalled("SecretInvalid", cure) : waiting("SecretMissing", text.unknown) };
+  }
+  const pem = certificatesIn(secret, key, text.value);
+  return pem ? { pem } : { problem: stalled("SecretInvalid", whyNoCertificates(secret, name, key)) };
+}
+
+/** The kubeconfig of the Cluster's site, or undefined for the operator's own. */
+export function siteAccess({ spec }: Cluster, secrets: SecretLookup): Known<string | undefined> {
+  const ref = spec.site?.kubeconfigSecretRef;
+  return ref ? secretValue(secrets(ref.name), ref.name, ref.key) : { value: undefined };
+}

@@ -1,0 +1,132 @@
+import type { Allowlist, Login, Traits } from "../../../brokers/api/broker.ts";
+import { addressOfUrl, refusalOf } from "../../../brokers/net/allowlist.ts";
+import { sameJson } from "../../../common/json.ts";
+import { jwtSubject } from "../../../common/jwt.ts";
+import { listed } from "../../../common/text.ts";
+import { type Secret, secretValue } from "../../../kube/secrets.ts";
+import { type Outcome, stalled, waiting } from "../model/conditions.ts";
+import type { Side } from "../model/side.ts";
+import { isKeyOf, PEM_CURE, parseCertificate, subjectOf } from "./certificate.ts";
+import { loginInClientConfig } from "./client-config.ts";
+import { certificatesIn, keyStoreCure, privateKeyIn } from "./stores.ts";
+
+/** No problem's message quotes the Secret. */
+export type LoginRead = { login: Login; problem?: undefined } | { login?: undefined; problem: Outcome };
+
+type Kind = Traits["logins"][number];
+type Broker = NonNullable<Side["broker"]>;
+/** Empty for a key that the Secret lacks. */
+type Values = (key: string) => string;
+
+/** A Secret is of the first kind of which it has any key, those that its broker takes coming first. */
+const KINDS: Record<Kind, { keys: string[]; what: string }> = {
+  password: { keys: ["password"], what: "a password" },
+  certificate: { keys: ["tls.crt", "tls.key"], what: "a client certificate" },
+  oauth: { keys: ["clientId", "clientSecret", "tokenUrl"], what: "an OAuth client" },
+  token: { keys: ["token"], what: "a token" },
+  accessKey: { keys: ["accessKeyId", "secretAccessKey"], what: "an access key" },
+};
+
+const invalid = (message: string): LoginRead => ({ problem: stalled("SecretInvalid", message) });
+
+/** The login for `broker` in the Secret called `name`. */
+export function readLogin(name: string, secret: Secret | undefined, broker: Broker, allowlist: Allowlist): LoginRead {
+  const taken = broker.traits.logins;
+  const keysOf = (kind: Kind): string[] => [...(kind === "password" ? ["username"] : []), ...KINDS[kind].keys];
+  const cure = `the keys ${taken.map((kind) => keysOf(kind).join(" and ")).join(", or ")}`;
+  if (!secret) return { problem: waiting("SecretMissing", `Secret ${name} does not exist. Create it with ${cure}.`) };
+
+  const values: Values = (key) => secretValue(secret, name, key).value ?? "";
+  const kinds = [...taken, ...(Object.keys(KINDS) as Kind[])];
+  const kind = kinds.find((it) => KINDS[it].keys.some(values)) ?? (kinds[0] as Kind);
+  if (!taken.includes(kind))
+    return invalid(
+      `Secret ${name} holds ${KINDS[kind].what}, which this kind of broker does not take. Give it ${cure}.`,
+    );
+  const missing = keysOf(kind)
+    .map((key) => secretValue(secret, name, key).unknown)
+    .find(Boolean);
+  if (missing) {
+    const otherForm = kind === "password" ? loginInOtherForm(name, secret, taken, cure) : undefined;
+    return otherForm ?? { problem: waiting("SecretMissing", missing) };
+  }
+
+  if (kind === "password") return { login: { username: values("username").trim(), password: values("password") } };
+  if (kind === "accessKey")
+    return { login: { username: values("accessKeyId").trim(), password: values("secretAccessKey").trim() } };
+  if (kind === "token") return tokenLogin(name, values);
+  if (kind === "oauth") return oauthLogin(name, values, broker, allowlist);
+  if (broker.connection.tls.disabled)
+    return invalid(`Secret ${name} holds a client certificate, which needs TLS. Remove the Cluster's tls.disabled.`);
+  const read = certificateLogins.get(secret) ?? certificateLogin(name, secret, values);
+  certificateLogins.set(secret, read);
+  return read;
+}
+
+/** For a Secret that lacks the usual keys: the login in a Kafka client's configuration, or what to convert. */
+function loginInOtherForm(name: string, secret: Secret, taken: Kind[], cure: string): LoginRead | undefined {
+  const found = Object.keys(secret.data ?? {}).flatMap((key) => {
+    const config = loginInClientConfig(secretValue(secret, name, key).value ?? "");
+    return config ? [{ key, ...config }] : [];
+  });
+  const logins = found.flatMap(({ value }) => value ?? []);
+  const [login] = logins;
+  if (logins.some((other) => !sameJson(other, login)))
+    return invalid(`Secret ${name} holds different logins under ${listed(found.map(({ key }) => key))}. Keep one.`);
+  if (login) return { login };
+  if (found[0]) return invalid(`The key ${found[0].key} of Secret ${name} ${found[0].unknown}. Give it ${cure}.`);
+  const conversion = taken.includes("certificate") && keyStoreCure(secret, name);
+  return conversion ? invalid(conversion) : undefined;
+}
+
+/** The operator's cloud identity would otherwise open its buckets to whoever may apply a Cluster. */
+export function podIdentity(namespace: string, allowed: readonly string[]): LoginRead {
+  if (allowed.includes(namespace)) return { login: { username: "pod identity", password: "", podIdentity: true } };
+  const message = `Without adminSecretRef it is reached with the operator's own identity, which namespace ${namespace} may not use. Add it to the chart's podIdentityNamespaces, or name a Secret with keys.`;
+  return { problem: stalled("PodIdentityRefused", message) };
+}
+
+/** Grants name a token by its subject. */
+function tokenLogin(name: string, values: Values): LoginRead {
+  const token = values("token")
+    .trim()
+    .replace(/^(token:|Bearer )/, "");
+  if (/[^!-~]/.test(token)) return invalid(`The key token of Secret ${name} must hold one token, on one line.`);
+  const username = values("username").trim() || jwtSubject(token);
+  if (!username) return invalid(`The token in Secret ${name} has no subject. Add the key username, with its role.`);
+  return { login: { username, password: token } };
+}
+
+/** Every decision reads its Secrets, and parsing a key takes milliseconds. */
+const certificateLogins = new WeakMap<Secret, LoginRead>();
+
+function certificateLogin(name: string, secret: Secret, values: Values): LoginRead {
+  const conversion = keyStoreCure(secret, name, KINDS.certificate.keys);
+  if (conversion) return invalid(conversion);
+  const pem = (key: string): string => `${values(key).replaceAll("\r\n", "\n")}\n`;
+  const chain = certificatesIn(secret, "tls.crt", pem("tls.crt")) ?? "";
+  const key = privateKeyIn(secret, "tls.key", pem("tls.key"));
+  const certificate = parseCertificate(chain);
+  if (!certificate) return invalid(`The key tls.crt of Secret ${name} holds no PEM certificate. ${PEM_CURE}`);
+  const matches = isKeyOf(certificate, key);
+  if (matches === undefined)
+    return invalid(`The key tls.key of Secret ${name} holds no unencrypted PEM private key. ${PEM_CURE}`);
+  if (!matches) return invalid(`In Secret ${name}, tls.key is not the key of the first certificate in tls.crt.`);
+  const username = values("username").trim() || subjectOf(certificate);
+  if (!username)
+    return invalid(`Add the key username to Secret ${name}, with the name that the broker gives its certificate.`);
+  return { login: { username, password: key, certificate: chain } };
+}
+
+function oauthLogin(name: string, values: Values, { connection }: Broker, allowlist: Allowlist): LoginRead {
+  const text = (key: string): string => values(key).trim();
+  const url = URL.canParse(text("tokenUrl")) ? new URL(text("tokenUrl")) : undefined;
+  const schemes = connection.tls.disabled ? ["https:", "http:"] : ["https:"];
+  if (!url || !schemes.includes(url.protocol) || url.username || url.password)
+    return invalid(`The key tokenUrl of Secret ${name} must be an https URL with no login in it.`);
+  const refusal = refusalOf(allowlist, addressOfUrl(url));
+  if (refusal)
+    return { problem: stalled("DestinationRefused", `The tokenUrl of Secret ${name} is refused. ${refusal}`) };
+  const oauth = { tokenUrl: url.href, clientId: text("clientId"), ...(text("scope") && { scope: text("scope") }) };
+  return { login: { username: text("username") || oauth.clientId, password: values("clientSecret"), oauth } };
+}

@@ -1,0 +1,110 @@
+import type { EarlierIncarnation } from "../../../../brokers/api/archive.ts";
+import type { Topic, TopicSpec } from "../../../../brokers/api/broker.ts";
+import { partitionId } from "../../../../brokers/api/offsets.ts";
+import { FOREVER_MS, formatDuration, parseDuration } from "../../../../common/duration.ts";
+import type { Known } from "../../../../common/known.ts";
+import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
+import { stalled } from "../../model/conditions.ts";
+import type { BrokerFacts } from "../../model/side.ts";
+import { acceptanceOf, holdsRecords, type TopicStep, type TopicsSeen } from "../topics/decide.ts";
+
+/** The archive's incarnations of a topic, oldest first. The current one has not ended. */
+export function incarnationsOf(current: Topic): EarlierIncarnation[] {
+  const earlier = current.archived?.earlier ?? [];
+  return [...earlier, { id: current.id, endedAtMs: Number.POSITIVE_INFINITY, topic: { value: current } }];
+}
+
+/** The source as a restore reads it: in each topic's place, the incarnation that is to be restored. */
+export function restoredSource(seen: TopicsSeen): BrokerFacts {
+  const topics = [...seen.source.topics].map(([name, found]): [string, Known<Topic>] => {
+    const hasSeveral = found.value?.archived?.earlier.length;
+    return [name, (found.value && hasSeveral && chosenIncarnation(seen, found.value)?.topic) || found];
+  });
+  return { ...seen.source, topics: new Map(topics) };
+}
+
+function chosenIncarnation({ spec, flow, target }: TopicsSeen, current: Topic): EarlierIncarnation | undefined {
+  const all = incarnationsOf(current);
+  const pinned = flow.topics.find(({ name }) => name === current.name);
+  if (pinned && !spec.acceptReplaced?.includes(acceptanceOf(pinned)))
+    return all.find(({ id }) => id === pinned.sourceId);
+  // An archiving link that is still running takes up the restore's own new topic at once.
+  const targetId = target.topics.get(current.name)?.value?.id;
+  const others = all.filter(({ topic }) => !targetId || topic.value?.origin?.id !== targetId);
+  const until = spec.restore?.until;
+  const chosen =
+    until === undefined
+      ? others.findLast(({ topic }) => !topic.value || holdsRecords(topic.value))
+      : others.find(({ endedAtMs }) => endedAtMs >= Date.parse(until));
+  return chosen ?? others.at(-1);
+}
+
+/** What a topic needs so that its broker keeps what an archive gives it. */
+export function refilledSpec(seen: TopicsSeen, wanted: TopicSpec, source: Topic, target: Topic | undefined): TopicSpec {
+  const { spec, target: facts, targetTraits } = seen;
+  const lifted = spec.targetRetention ? wanted : { ...wanted, retentionMs: FOREVER_MS };
+  if (!spec.restore) return holdsOldFill(seen, source, target) ? lifted : wanted;
+  const uncapped = Object.entries(targetTraits?.uncappedSettings ?? {}).filter(([name]) => name in wanted.settings);
+  const { minInSync = 1 } = source;
+  const replicas = target ? (target.replicas ?? 0) : facts.info.nodes;
+  // A stricter default of the target's stands.
+  const raisesMinInSync = minInSync > (target?.minInSync ?? 1) && minInSync <= replicas;
+  return {
+    ...lifted,
+    settings: { ...wanted.settings, ...Object.fromEntries(uncapped) },
+    wantedMinInSync: raisesMinInSync ? minInSync : undefined,
+  };
+}
+
+/** A log's copies keep their timestamps, so it expires at once those that are older than its retention. */
+function wouldExpire({ targetTraits }: TopicsSeen, source: Topic, retentionMs: number | undefined): boolean {
+  return targetTraits?.log === true && (source.archived?.oldestRecordAgeMs ?? 0) > (retentionMs ?? FOREVER_MS);
+}
+
+/**
+ * A replica that begins with records past their retention keeps everything until the archive itself expires a record.
+ * That bounds its size: an archive that takes records also expires them.
+ */
+function holdsOldFill(seen: TopicsSeen, source: Topic, target: Topic | undefined): boolean {
+  const { flow } = seen;
+  if (!wouldExpire(seen, source, source.retentionMs)) return false;
+  if (!flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id)) return true;
+  const hasExpired = source.bounds.some(
+    ({ oldest }, index) => oldest > (flow.start[partitionId(source.name, index)] ?? 0),
+  );
+  return target?.retentionMs === FOREVER_MS && !hasExpired;
+}
+
+/** Holds a restore whose records its target would not keep. */
+export function restoreRetentionStep(seen: TopicsSeen, name: string): TopicStep | undefined {
+  const { spec, flow } = seen;
+  const source = seen.source.topics.get(name)?.value;
+  if (!source || (source.compacted && source.retentionMs === FOREVER_MS)) return undefined;
+  const isFixed = seen.target.info.cannotManage?.settings !== undefined;
+  const chosenMs = spec.targetRetention ? parseDuration(spec.targetRetention) : undefined;
+  if (!wouldExpire(seen, source, isFixed ? seen.target.topics.get(name)?.value?.retentionMs : chosenMs))
+    return undefined;
+  const cure = isFixed ? "Raise the topic's retention there." : "Remove spec.targetRetention, or raise it.";
+  const age = formatDuration(source.archived?.oldestRecordAgeMs ?? 0);
+  const message = `The oldest record of ${name} in ${flow.from} is ${age} old, so ${flow.to} would expire it at once. ${cure}`;
+  return { problem: stalled("RetentionTooShort", message) };
+}
+
+/** The incarnation that a replica is filled from, once the archive has closed it. */
+export function endedIncarnation(source: Topic | undefined, { sourceId }: FlowTopic): EarlierIncarnation | undefined {
+  return source?.archived?.earlier.find(({ id }) => id === sourceId);
+}
+
+/** A replica holds one incarnation, and Understudy deletes no topic, so a person says when it takes the next. */
+export function replicaIncarnationStep(seen: TopicsSeen, pinned: FlowTopic): TopicStep | undefined {
+  const { name } = pinned;
+  const { from, to } = seen.flow;
+  const ended = endedIncarnation(seen.source.topics.get(name)?.value, pinned);
+  if (!ended || seen.spec.acceptReplaced?.includes(acceptanceOf(pinned))) return undefined;
+  const target = seen.target.topics.get(name);
+  const isDeleted = !target || (target.value !== undefined && target.value.id !== pinned.targetId);
+  const isEmpty = [ended.topic.value, target?.value].every((topic) => topic && !holdsRecords(topic));
+  if (isDeleted || isEmpty) return { leaves: true };
+  const message = `${name} was deleted and created again, or restored, on its origin by ${new Date(ended.endedAtMs).toJSON()}. ${to} still serves the old records and gets none of the new. Delete the topic on ${to}, and it is filled afresh from ${from}. To add the new records after the old instead, add "${acceptanceOf(pinned)}" to spec.acceptReplaced.`;
+  return { problem: stalled("SourceReplaced", message) };
+}

@@ -1,0 +1,90 @@
+import type { Origin } from "../../../../brokers/api/archive.ts";
+import type { Topic, TopicSpec } from "../../../../brokers/api/broker.ts";
+import { FOREVER_MS } from "../../../../common/duration.ts";
+import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
+import { identityOf } from "../../cluster/health.ts";
+import { stalled, waiting } from "../../model/conditions.ts";
+import { restoresIn } from "../modes/restores.ts";
+import { specOf, type TopicStep, type TopicsSeen } from "../topics/decide.ts";
+
+function originOf(seen: TopicsSeen, { id }: Topic): Origin {
+  return { cluster: identityOf(seen.source), id };
+}
+
+/** What an archive must record beside a topic's settings. */
+export function archivedSpec(seen: TopicsSeen, wanted: TopicSpec, source: Topic, target: Topic | undefined): TopicSpec {
+  const origin = originOf(seen, source);
+  const isPinned = seen.flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id);
+  // Two clusters that were given one prefix must not keep taking the topic from each other.
+  const isAnothers = isPinned && (target?.origin?.cluster ?? origin.cluster) !== origin.cluster;
+  const keepsRetention = target && !seen.spec.targetRetention && awaitsRetention(seen, source, target);
+  return {
+    ...wanted,
+    retentionMs: keepsRetention ? target.retentionMs : wanted.retentionMs,
+    wantedMinInSync: source.minInSync,
+    origin: isAnothers ? undefined : origin,
+  };
+}
+
+/** A restore lifts its topic's retention until a person sets one. An archive that followed that would never expire again. */
+function awaitsRetention(seen: TopicsSeen, source: Topic, target: Topic): boolean {
+  const [former] = target.archived?.earlier.slice(-1) ?? [];
+  if (source.retentionMs !== FOREVER_MS || !former || (source.compacted && !former.topic.value?.compacted))
+    return false;
+  return restoresIn(seen.source.control).some(
+    ({ flow, restore }) =>
+      flow.to === seen.flow.from && (!restore?.done || flow.topics.some(({ targetId }) => targetId === source.id)),
+  );
+}
+
+/**
+ * Follows a topic that is deleted or created again on the origin. The archive closes the incarnation that it holds and
+ * begins another, so nothing is given up and nobody need be asked. Undefined while the topic is the one archived.
+ */
+export function archiveIncarnationStep(
+  seen: TopicsSeen,
+  name: string,
+  pinned: FlowTopic | undefined,
+): TopicStep | undefined {
+  const found = seen.source.topics.get(name);
+  const target = seen.target.topics.get(name)?.value;
+  if (!target) return undefined;
+  if (!found) return pinned?.targetId === target.id ? deletionStep(seen, pinned, target) : undefined;
+  const source = found.value;
+  if (!source || pinned?.sourceId === source.id) return undefined;
+  if (pinned && pinned.targetId !== target.id) return target.origin?.id === source.id ? { leaves: true } : undefined;
+  if (!pinned && !holdsForerunner(seen, source, target)) return undefined;
+  const ensure = {
+    ...specOf(source),
+    retentionMs: target.retentionMs,
+    format: seen.formats?.source,
+    compacted: source.compacted,
+    origin: originOf(seen, source),
+    supersedes: target.id,
+  };
+  const message = `${name} on ${seen.flow.from} was created again. Beginning a new incarnation of it in ${seen.flow.to}.`;
+  return { ensure, problem: waiting("UpdatingTopics", message) };
+}
+
+/** Whether the archive's topic is a copy of an earlier topic of this name on the same cluster. */
+function holdsForerunner(seen: TopicsSeen, source: Topic, { id, origin }: Topic): boolean {
+  if (!origin || origin.id === source.id) return false;
+  const wasOurs = seen.apart?.some((it) => it.kind === "leftover" && it.id === id) ?? false;
+  return wasOurs || (origin.cluster !== undefined && origin.cluster === identityOf(seen.source));
+}
+
+/** The archive is told first, so that its readers do not take a deleted topic for one that is no longer archived. */
+function deletionStep(seen: TopicsSeen, pinned: FlowTopic, target: Topic): TopicStep | undefined {
+  const { name } = pinned;
+  const { from, to } = seen.flow;
+  if (!target.origin?.deleted) {
+    const origin = { cluster: identityOf(seen.source), id: pinned.sourceId, deleted: true } as const;
+    return {
+      ensure: { ...specOf(target), compacted: target.compacted, origin },
+      problem: waiting("UpdatingTopics", `Recording in ${to} that ${name} was deleted on ${from}.`),
+    };
+  }
+  if (!seen.spec.topics.includes(name)) return undefined;
+  const message = `Topic ${name} on ${from} is gone, and ${to} keeps its records. Restore it or create it again, and archiving goes on. Otherwise remove it from spec.topics.`;
+  return { problem: stalled("SourceMissing", message) };
+}

@@ -1,0 +1,212 @@
+import type { PeerProgress, ReplicationOrder } from "../../../../../brokers/api/native.ts";
+import { isDefined, sum } from "../../../../../common/collections.ts";
+import { sameJson } from "../../../../../common/json.ts";
+import { counted, listed } from "../../../../../common/text.ts";
+import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
+import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
+import { type Outcome, stalled, timeOf } from "../../../model/conditions.ts";
+import type { Action } from "../../../model/decision.ts";
+import { type Side, sideNamed } from "../../../model/side.ts";
+import { planJournal } from "../../../plan/record.ts";
+import type { PairedLink } from "../../input.ts";
+import { modeOf } from "../../modes/modes.ts";
+import { isWaived } from "../../risks/risk.ts";
+import { recoveryPointVerdict } from "../../status/conditions.ts";
+import { remembered, unknownLag } from "../../status/lag.ts";
+import { copyingState, type State } from "../../status/state.ts";
+import type { Copier } from "../copier.ts";
+import { alignOrders, cursorPairs, isFinal, isInexact, isUnsafe } from "./alignment.ts";
+import { deletedGroups, deletionOrders, noteDeletions } from "./deletions.ts";
+import { noteGaps } from "./history.ts";
+import { isPartial, keepsGroups, type Mirrored, mirrored, ownName, topicNames } from "./mirrored.ts";
+import { caveatsOf, describeOccupied, following, havePositions } from "./positions.ts";
+import { compareOrders, isCaughtUp, noteRecovery, strandedGroupOrders } from "./recovery.ts";
+import { backlogsNotCopied, KEYS_DISAGREE, noticesOf, risksOf } from "./risks.ts";
+
+/** A position may never be final: its consumers cannot be fenced, or only the brokers' snapshots can carry it. */
+const POSITIONS_PATIENCE_MS = 3000;
+
+function isEmptied(progress: PeerProgress | undefined): boolean {
+  return progress?.connected === true && progress.backlog === 0;
+}
+
+function isPositioned({ plan }: PairedLink, { flow }: LinkRecord, topic: Mirrored, waitedMs: number): boolean {
+  const { source, target, groups } = topic;
+  const pairs = cursorPairs(topic);
+  const wouldSkip = pairs.some(isUnsafe) || backlogsNotCopied(flow, topic).some((risk) => !isWaived(plan, risk));
+  if (!keepsGroups(target, groups) || wouldSkip || deletedGroups(topic).length > 0) return false;
+  const hasWaited = waitedMs >= POSITIONS_PATIENCE_MS;
+  if (isInexact(topic)) return hasWaited || havePositions(topic);
+  return pairs.every((pair) => isFinal(pair) || (hasWaited && source?.groups.get(pair.group)?.hasConsumers));
+}
+
+/** Why copying must not be turned on for this topic, or cannot be relied on. */
+function obstacleTo({ flow }: LinkRecord, topic: Mirrored): Outcome | undefined {
+  const { pinned, forth, back, occupied, strangers } = topic;
+  if (strangers.length > 0) {
+    const others = listed(strangers);
+    const message = `${flow.from} also replicates ${pinned.name} with ${others}. Brokers pass on no copies, so ${flow.to} would lack what is written there, and positions can stop moving. Replicate it between ${flow.to} and ${others} too, or end that replication.`;
+    return stalled("ReplicatedElsewhere", message);
+  }
+  return occupied.length > 0 && !(forth && back)
+    ? stalled("TargetHasConsumers", describeOccupied(flow, topic))
+    : undefined;
+}
+
+/** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
+function turnCopyingOn(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): Action[] {
+  const { link, pair } = seen;
+  const { follows } = modeOf(link);
+  const [from, to] = [sideNamed(pair, record.flow.from), sideNamed(pair, record.flow.to)];
+  return topics.flatMap((topic): Action[] => {
+    const { pinned, source, target, forth, back, occupied } = topic;
+    const groups = topic.groups.filter((group) => !occupied.includes(group));
+    const order = (on: Side, peer: Side, begin: ReplicationOrder["from"]): Action[] => [
+      {
+        do: "replicate",
+        on: on.name,
+        order: { topic: pinned.name, peer: ownName(peer), from: begin, groups, makesGroups: on === to },
+      },
+    ];
+    // Once copying is on, a new group must be made on the target whatever else is wrong.
+    if (!source || !target || (!(forth && back) && obstacleTo(record, topic))) return [];
+    // Positions need copying both ways. Adopted records are old copies, and any others are stranded.
+    if (follows && !(back && keepsGroups(target, groups)))
+      return order(to, from, link.spec.adopt ? "attach" : "earliest");
+    if (forth && keepsGroups(source, groups)) return [];
+    // It attached to copying that was under way. If someone has ended that, the end is no place to start again.
+    const wasUnderWay = pinned.from === "attach" && link.spec.from !== "attach";
+    return order(from, to, wasUnderWay ? "earliest" : pinned.from);
+  });
+}
+
+function upkeep({ pair, plan, now }: PairedLink, { flow, drainFor }: LinkRecord, topic: Mirrored): Action[] {
+  const [from, to] = [ownName(sideNamed(pair, flow.from)), ownName(sideNamed(pair, flow.to))];
+  const isDraining = drainFor !== undefined;
+  const isAccepted = isWaived(plan, { reason: KEYS_DISAGREE, subject: topic.pinned.name });
+  const comparisons = isAccepted || isDraining ? [] : compareOrders(topic, to, now.monotonicMs);
+  const onSource = [...strandedGroupOrders(topic, to), ...comparisons];
+  // Until the source has the stranded records, its positions say nothing about them.
+  const onTarget = topic.isRecovering
+    ? []
+    : [...alignOrders(topic, from, isDraining), ...deletionOrders(topic, from, isDraining, now.ms)];
+  return [
+    ...onSource.map((order): Action => ({ do: "upkeep", on: flow.from, order })),
+    ...onTarget.map((order): Action => ({ do: "upkeep", on: flow.to, order })),
+  ];
+}
+
+function start(seen: PairedLink, record: LinkRecord): Action[] {
+  const topics = mirrored(seen, record);
+  const kept = modeOf(seen.link).follows ? topics.filter(({ isComparable }) => isComparable) : [];
+  return [...turnCopyingOn(seen, record, topics), ...kept.flatMap((topic) => upkeep(seen, record, topic))];
+}
+
+function note(seen: PairedLink, record: LinkRecord): LinkRecord {
+  const isMoveOpen = seen.plan !== undefined && planJournal(seen.pair, seen.plan).record?.move !== undefined;
+  const topics = mirrored(seen, record).map((topic) => {
+    const { pinned, forth } = topic;
+    const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? seen.now.ms : undefined);
+    const noted = modeOf(seen.link).follows
+      ? {
+          ...noteRecovery(topic, isMoveOpen),
+          lacksBefore: noteGaps(topic),
+          deletedGroups: noteDeletions(topic, seen.now.ms),
+        }
+      : {};
+    return { ...pinned, attachedMs, native: sameJson(noted, {}) ? undefined : noted };
+  });
+  return sameJson(topics, record.flow.topics) ? record : { ...record, flow: { ...record.flow, topics } };
+}
+
+function leaves(record: LinkRecord | undefined): string {
+  return record?.sealedBy === undefined
+    ? " Any copying that the brokers have begun goes on, with the rights that it needs."
+    : " The brokers are still set to copy, but a move has taken their rights, so their backlog will grow. Give the Remote's users those rights again, or end the replication by hand.";
+}
+
+function stateOf(record: LinkRecord, topics: Mirrored[]): State {
+  const obstacle = topics.map((topic) => obstacleTo(record, topic)).find(Boolean);
+  if (obstacle) return { state: "refused", cause: obstacle.message };
+  const { from, to } = record.flow;
+  const names = (isSo: (topic: Mirrored) => boolean): string => listed(topicNames(topics.filter(isSo)));
+  const [unset, apart] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
+  if (unset) return { state: "starting", cause: `Having ${from} copy ${unset} to ${to}.` };
+  if (!apart) return copyingState(record);
+  const cure = `If this lasts, check that the brokers of ${from} can reach ${to} and trust its certificate. They may keep an earlier address or token until they restart.`;
+  return { state: "disconnected", cause: `${from} is not connected to ${to} for ${apart}. ${cure}` };
+}
+
+function lagOf(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkStatus {
+  const backlogs = topics.map(({ forth, strangers }) =>
+    forth?.connected && strangers.length === 0 ? forth.backlog : undefined,
+  );
+  const delays = topics.map(({ forth }) => forth?.delaySeconds);
+  if (record.sealedBy !== undefined || !backlogs.every(isDefined) || !delays.every(isDefined))
+    return unknownLag(seen, record);
+  const lag = { lagRecords: sum(backlogs), lagSeconds: Math.ceil(Math.max(0, ...delays)) };
+  return {
+    ...lag,
+    dataAtRisk: `${counted(lag.lagRecords, "record")} (${lag.lagSeconds}s), a producer's batch counting as one`,
+    lastMeasured: remembered(seen, { ...lag, time: timeOf(seen.now.ms) }),
+  };
+}
+
+export const native: Copier = {
+  keepsCheckpoints: false,
+  leaves,
+  note,
+  start,
+
+  objection(seen, record) {
+    const {
+      link: { spec },
+      plan,
+    } = seen;
+    const field = (["paused", "maxBytesPerSecond", "skip", "pod"] as const).find((it) => spec[it] !== undefined);
+    const why = "These brokers copy by themselves";
+    if (field || spec.replicas > 1)
+      return stalled("InvalidSpec", `${why}, with no pods. Remove spec.${field ?? "replicas"}.`);
+    if (!plan || (plan.spec.strandedRecords ?? "deliver") === "deliver")
+      return (
+        record &&
+        mirrored(seen, record)
+          .map((topic) => obstacleTo(record, topic))
+          .find(Boolean)
+      );
+    return stalled(
+      "InvalidSpec",
+      `${why}, and deliver every stranded record. Remove strandedRecords from FailoverPlan ${plan.metadata.name}.`,
+    );
+  },
+
+  report(seen, record) {
+    const topics = mirrored(seen, record);
+    const figures = lagOf(seen, record, topics);
+    const namesUnless = (isDone: (topic: Mirrored) => boolean): string[] =>
+      topicNames(topics.filter((it) => !isDone(it)));
+    const lateTopics = {
+      drain: namesUnless(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),
+      positions: namesUnless((topic) => isPositioned(seen, record, topic, POSITIONS_PATIENCE_MS)),
+      recovery: namesUnless(({ back, isRecovering }) => isCaughtUp(back) && !isRecovering),
+      protection: namesUnless(({ forth }) => forth?.connected === true),
+    };
+    return {
+      state: stateOf(record, topics),
+      isHeard: false,
+      figures: { ...figures, groups: new Set(topics.flatMap(({ groups }) => groups.map(({ name }) => name))).size },
+      verdicts: {
+        RecoveryPointMet: recoveryPointVerdict(seen, figures.lagSeconds),
+        ...(modeOf(seen.link).follows && { FollowingAcks: following(seen, record, topics) }),
+        NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
+      },
+      caveats: [...caveatsOf(record, topics), ...noticesOf(seen, record, topics)],
+      risks: risksOf(seen, record, topics),
+      lateTopics,
+      isDrained: (epoch) => record.drainFor === epoch && lateTopics.drain.length === 0,
+      isPositioned: (_, waitedMs) => topics.every((topic) => isPositioned(seen, record, topic, waitedMs)),
+      hasRecovered: lateTopics.recovery.length === 0,
+      protects: figures.lagRecords !== undefined,
+    };
+  },
+};

@@ -1,0 +1,114 @@
+import type { AlignOrder, CompareKeysOrder, PeerProgress } from "../../../../../brokers/api/native.ts";
+import { compareIds, type KeyComparison } from "../../../../../brokers/api/native-log.ts";
+import { sameJson } from "../../../../../common/json.ts";
+import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
+import type { Mirrored } from "./mirrored.ts";
+
+/** While keys disagree, the records written since are read this often, to see whether they have been settled. */
+const COMPARE_EVERY_MS = 3000;
+
+type Recovery = Pick<NativeRecord, "isRecovered" | "parted" | "outages">;
+
+/** While the other side's records pour in, a replicator always has some to pass over. */
+export function isCaughtUp(progress: PeerProgress | undefined): boolean {
+  return progress?.connected === true && (progress.backlog === 0 || progress.delaySeconds === 0);
+}
+
+/** The link gives the replicators their rights back only once this is journalled, so nothing stranded has moved yet. */
+function partedNow({ source, target }: Mirrored): Recovery["parted"] {
+  const stranded = (target?.logs ?? []).flatMap(({ replicator: position }, index) =>
+    position && position.next !== "none"
+      ? [[index, { position, sourceStart: source?.logs?.[index]?.start ?? [-1, -1] }]]
+      : [],
+  );
+  return stranded.length > 0 ? Object.fromEntries(stranded) : undefined;
+}
+
+/** A reading of the source from before the stranded records arrived could show a group that has consumed everything. */
+function isSourceReadSince({ pinned, source, target }: Mirrored): boolean {
+  return Object.keys(pinned.native?.parted ?? {}).every((index) => {
+    const [from, to] = [source, target].map((it) => it?.logs?.[Number(index)]);
+    return !from || !to || from.readAtMs > to.readAtMs;
+  });
+}
+
+function outagesOf({ pinned, source }: Mirrored): Recovery["outages"] {
+  const outages = Object.entries(pinned.native?.parted ?? {}).flatMap(([index, { position }]) => {
+    const sourceEnd = source?.logs?.[Number(index)]?.end;
+    return sourceEnd && position.next ? [[index, { targetStart: position.consumed, sourceEnd }]] : [];
+  });
+  return outages.length > 0 ? Object.fromEntries(outages) : undefined;
+}
+
+export function noteRecovery(topic: Mirrored, isMoveOpen: boolean): Recovery {
+  const { isRecovered, parted, outages } = topic.pinned.native ?? {};
+  if (!topic.isComparable) return { isRecovered, parted, outages };
+  if (topic.isRecovering) {
+    // An earlier release finished this flow's move. A group that only the target has was deleted, and is not stranded.
+    if (isRecovered === undefined && !isMoveOpen && topic.back?.connected) return { isRecovered: true };
+    if (isRecovered === undefined) return { isRecovered: false, parted: partedNow(topic) };
+    const isDone = isCaughtUp(topic.back) && topic.onlyOnTarget.length === 0 && isSourceReadSince(topic);
+    return { isRecovered: isDone, parted, outages: isDone ? outagesOf(topic) : undefined };
+  }
+  const open = comparisonsOf(topic).filter(({ keys }) => keys?.state !== "read" || keys.overwritten > 0);
+  const kept = open.map(({ index, parting }) => [index, parting]);
+  return { isRecovered, outages, parted: kept.length > 0 ? Object.fromEntries(kept) : undefined };
+}
+
+/** Makes on the source the groups that were made on the target while that served, or was cut off. */
+export function strandedGroupOrders(topic: Mirrored, peer: string): AlignOrder[] {
+  const { pinned, source, target, onlyOnTarget, isRecovering } = topic;
+  if (!isRecovering || pinned.native?.isRecovered === undefined || !source) return [];
+  return onlyOnTarget.map((group) => ({
+    kind: "align",
+    topic: pinned.name,
+    peer,
+    group,
+    partitions: [...(target?.groups.get(group)?.partitions.keys() ?? [])].map((index) => {
+      const own = target?.logs?.[index]?.cursors.get(group)?.position;
+      const parted = pinned.native?.parted?.[index]?.position;
+      // Past the parting the two logs differ in order, and what the source took meanwhile comes first on it.
+      const isPastParting = own && parted && compareIds(own.consumed, parted.consumed) > 0;
+      return { index, position: (isPastParting ? parted : own) ?? "start" };
+    }),
+    ownRecords: "uncopied",
+  }));
+}
+
+export interface Comparison {
+  index: number;
+  parting: NonNullable<Recovery["parted"]>[string];
+  /** Undefined until the source has begun it. */
+  keys: KeyComparison | undefined;
+}
+
+/** One for each partition of a compacted topic whose stranded records may have overwritten newer ones. */
+export function comparisonsOf({ pinned, source }: Mirrored): Comparison[] {
+  return Object.entries((pinned.compacted && pinned.native?.parted) || {}).map(([key, parting]) => {
+    const keys = source?.logs?.[Number(key)]?.keys;
+    return { index: Number(key), parting, keys: sameJson(keys?.parted, parting.position.consumed) ? keys : undefined };
+  });
+}
+
+export function isUnderWay({ keys }: Comparison): boolean {
+  return !keys || keys.state === "reading";
+}
+
+export function compareOrders(topic: Mirrored, peer: string, monotonicMs: number): CompareKeysOrder[] {
+  const mayBeSettled = ({ index, keys }: Comparison): boolean => {
+    const end = topic.source?.logs?.[index]?.end;
+    const hasMore = keys?.state === "read" && end !== undefined && compareIds(keys.readTo, end) < 0;
+    return hasMore && monotonicMs - keys.atMs >= COMPARE_EVERY_MS;
+  };
+  return (topic.isRecovering ? [] : comparisonsOf(topic))
+    .filter((it) => isUnderWay(it) || mayBeSettled(it))
+    .map(({ index, parting, keys }) => ({
+      kind: "compareKeys",
+      topic: topic.pinned.name,
+      peer,
+      partition: index,
+      parted: parting.position,
+      logStart: parting.sourceStart,
+      readTo: keys?.readTo,
+    }));
+}

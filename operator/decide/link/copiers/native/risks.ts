@@ -1,0 +1,117 @@
+import { sum } from "../../../../../common/collections.ts";
+import { coveredBy } from "../../../../../common/patterns.ts";
+import { counted, listed } from "../../../../../common/text.ts";
+import type { Flow, LinkRecord } from "../../../../../pod-contract/link-record.ts";
+import { timeOf } from "../../../model/conditions.ts";
+import { sideNamed } from "../../../model/side.ts";
+import type { PairedLink } from "../../input.ts";
+import { modeOf } from "../../modes/modes.ts";
+import type { Risk } from "../../risks/risk.ts";
+import { groupsLackingRecords, repeatsOf } from "./alignment.ts";
+import { DELETE_AFTER_MS } from "./deletions.ts";
+import { noteGaps } from "./history.ts";
+import { type Mirrored, ownName } from "./mirrored.ts";
+import { comparisonsOf, isUnderWay } from "./recovery.ts";
+
+export const KEYS_DISAGREE = "KeysDisagree";
+
+export function groupsLeftOut({ link }: PairedLink, { to }: Flow, { pinned, source }: Mirrored): Risk[] {
+  return [...(source?.groups.keys() ?? [])]
+    .filter((group) => !coveredBy(link.spec.groups, group))
+    .map((group) => ({
+      reason: "GroupLeftOut",
+      subject: group,
+      message: `${group} reads ${pinned.name} and would have no position on ${to}. Add it to spec.groups of ReplicationLink ${link.metadata.name}, or delete it if nothing uses it.`,
+    }));
+}
+
+export function backlogsNotCopied({ from, to }: Flow, topic: Mirrored): Risk[] {
+  return groupsLackingRecords(topic).map((group) => ({
+    reason: "BacklogNotCopied",
+    subject: group,
+    message: `${to} lacks records of ${topic.pinned.name} that ${group} has yet to consume, and a move would skip them. Let it consume them on ${from}.`,
+  }));
+}
+
+function deadLettersLeftOut({ link, pair }: PairedLink, flow: Flow, { pinned, source }: Mirrored): Risk[] {
+  const [from, to] = [sideNamed(pair, flow.from), sideNamed(pair, flow.to)];
+  // It may be another link's.
+  const isCopied = (name: string): boolean =>
+    flow.topics.some((it) => it.name === name) ||
+    from.facts?.topics.get(name)?.value?.replication?.peers.has(ownName(to)) === true;
+  return (source?.deadLetterTopics ?? [])
+    .filter(({ name }) => !isCopied(name))
+    .map(({ name, group }) => ({
+      reason: "DeadLetterTopicLeftOut",
+      subject: name,
+      message: `${group} sends records of ${pinned.name} that it cannot process to ${name}, which would not move to ${flow.to}. Add it to spec.topics of ReplicationLink ${link.metadata.name}.`,
+    }));
+}
+
+/** Whoever sets `from` has chosen to leave consumed records behind. A compacted topic's are its state, though. */
+function hasChosenGap({ link }: PairedLink, { pinned }: Mirrored): boolean {
+  return !pinned.compacted && (link.spec.from === "attach" || link.spec.from === "unconsumed");
+}
+
+function describeGap({ from, to }: Flow, { pinned }: Mirrored): string {
+  return `A reader of ${pinned.name} gets older records on ${from} than ${to} holds.`;
+}
+
+function historyNotCopied(seen: PairedLink, flow: Flow, topic: Mirrored): Risk[] {
+  if (!noteGaps(topic) || hasChosenGap(seen, topic)) return [];
+  const cure = topic.pinned.compacted
+    ? `The brokers cannot copy them now. Write every key again on ${flow.from}, then compact the topic there.`
+    : "The brokers cannot copy them now. Wait until they are past the topic's retention.";
+  return [{ reason: "HistoryNotCopied", subject: topic.pinned.name, message: `${describeGap(flow, topic)} ${cure}` }];
+}
+
+function keysDisagree({ from, to }: Flow, topic: Mirrored): Risk[] {
+  const { name, partitions } = topic.pinned;
+  const comparisons = comparisonsOf(topic);
+  const risk = (message: string): Risk[] => [{ reason: KEYS_DISAGREE, subject: name, message }];
+  if (comparisons.some(({ keys }) => keys?.state === "unknown"))
+    return risk(
+      `Records stranded on ${to} may have overwritten newer values of ${name} on ${from}, and can no longer be compared with them. Write again on ${from} each key that was written during the outage.`,
+    );
+  if (comparisons.some(isUnderWay))
+    return risk(
+      `The records of ${name} that were stranded on ${to} are being compared with newer ones. Wait for that.`,
+    );
+  const overwritten = sum(comparisons.map(({ keys }) => keys?.overwritten ?? 0));
+  if (overwritten === 0) return [];
+  const examples = comparisons.flatMap(({ index, keys }) =>
+    (keys?.examples ?? []).map((id) => `${id.join(":")}${partitions > 1 ? ` of partition ${index}` : ""}`),
+  );
+  return risk(
+    `Records stranded on ${to} overwrote newer values of ${counted(overwritten, "key")} in ${name} on ${from}, so the two sides disagree. Write those keys again on ${from}. The newer values are in entries such as ${listed(examples, 3)} there.`,
+  );
+}
+
+export function risksOf(seen: PairedLink, { flow, sealedBy }: LinkRecord, topics: Mirrored[]): Risk[] {
+  // A sealed flow's source may be the side that was left.
+  if (!modeOf(seen.link).follows || sealedBy !== undefined) return [];
+  return topics.flatMap((topic) => [
+    ...groupsLeftOut(seen, flow, topic),
+    ...backlogsNotCopied(flow, topic),
+    ...deadLettersLeftOut(seen, flow, topic),
+    ...historyNotCopied(seen, flow, topic),
+    ...keysDisagree(flow, topic),
+  ]);
+}
+
+/** What to know before a move about single topics and groups. */
+export function noticesOf(seen: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): string[] {
+  return topics.flatMap((topic) => {
+    const { name, native } = topic.pinned;
+    const repeats = [...repeatsOf(topic)].map(
+      ([group, count]) =>
+        `${group} would get ${counted(count, "acknowledged record")} of ${name} again, because an earlier one is delayed or not acknowledged.`,
+    );
+    const deletions = (native?.deletedGroups ?? []).map(
+      ({ name: group, sinceMs }) =>
+        `${group} was deleted from ${name} on ${flow.from}. It will be deleted on ${flow.to} by a planned move, or at ${timeOf(sinceMs + DELETE_AFTER_MS)}.`,
+    );
+    const gap = native?.lacksBefore && hasChosenGap(seen, topic) ? [describeGap(flow, topic)] : [];
+    return [...repeats, ...deletions, ...gap];
+  });
+}

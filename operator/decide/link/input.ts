@@ -1,0 +1,81 @@
+import { oncePerPair } from "../../../common/memo.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import type { Plan } from "../../../crds/schema/plan.ts";
+import type { Remote } from "../../../crds/schema/remote.ts";
+import { keyOf } from "../../../kube/paths.ts";
+import { type Flow, type LinkRecord, linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";
+import { type FlowProgress, mergeProgress, type Snapshot, snapshotsOf } from "../../../pod-contract/progress.ts";
+import type { Credentials } from "../credentials/generations.ts";
+import type { Now } from "../model/decision.ts";
+import { type Journalled, readJournals } from "../model/journals.ts";
+import type { Install } from "../model/ownership.ts";
+import { type Pair, sideNamed } from "../model/side.ts";
+import { lostSide, planJournal } from "../plan/record.ts";
+import { isAnothers } from "./modes/modes.ts";
+
+export interface PodSettings {
+  image: string;
+  imagePullSecrets: string[];
+}
+
+/** Everything that a decision about a link depends on. */
+export interface LinkSeen {
+  link: Link;
+  /** Absent if the Remote is missing and the link has never seen it. */
+  pair: Pair | undefined;
+  remote: Remote | undefined;
+  credentials: Credentials;
+  /** The plan that governs it. */
+  plan: Plan | undefined;
+  /** A link with some of the same topics, which this one cannot run beside. */
+  rival: string | undefined;
+  /** The link that brings its source the records. */
+  upstream?: Link | undefined;
+  /** Of one direction of a two-way link, the other's flow. */
+  opposite?: Flow;
+  pods: PodSettings;
+  install: Install;
+  now: Now;
+  deletingForMs: number | undefined;
+}
+
+export type PairedLink = LinkSeen & { pair: Pair };
+
+export function isPaired(seen: LinkSeen): seen is PairedLink {
+  return seen.pair !== undefined;
+}
+
+export interface LinkJournal extends Journalled<LinkRecord> {
+  /** In place of `record`, what an earlier link of this name left, if that did something else. */
+  former?: LinkRecord;
+}
+
+export function linkJournal(pair: Pair, link: Link, plan: Plan | undefined): LinkJournal {
+  const journal = linkJournalAt(pair, keyOf(link), plan);
+  const { record } = journal;
+  return record && isAnothers(record, link) ? { ...journal, record: undefined, former: record } : journal;
+}
+
+/** `link` is `namespace/name`, and need not exist. */
+export function linkJournalAt(pair: Pair, link: string, plan: Plan | undefined): Journalled<LinkRecord> {
+  const lost = plan && lostSide(plan, planJournal(pair, plan).record);
+  const clusters = ({ flow }: LinkRecord): string[] => [flow.from, flow.to];
+  // The pods take their orders from their target.
+  const isCopiedTo = (bucket: string, { flow }: LinkRecord): boolean => bucket === flow.to;
+  return readJournals(
+    pair,
+    linkRecordKey(link),
+    { schema: linkRecordSchema, contradict: () => false, clusters, isCopiedTo },
+    () => lost,
+  );
+}
+
+/** What the current flow's pods have journalled, as far as its target can be read. */
+export const flowProgress = oncePerPair(
+  ({ pair, link }: PairedLink, { flow }: LinkRecord): FlowProgress & { snapshots: Snapshot[] } => {
+    const entries = sideNamed(pair, flow.to).facts?.progress ?? new Map();
+    const snapshots = snapshotsOf(entries, keyOf(link)).filter((snapshot) => snapshot.flow === flow.id);
+    const { partitions, recoveries } = mergeProgress(flow, snapshots);
+    return { partitions, recoveries, snapshots };
+  },
+);

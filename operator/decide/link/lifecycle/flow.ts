@@ -1,0 +1,94 @@
+import type { Bounds, Topic, Traits } from "../../../../brokers/api/broker.ts";
+import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { sameJson } from "../../../../common/json.ts";
+import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
+
+function offsetsOf({ name, bounds }: Pick<Topic, "name" | "bounds">, which: keyof Bounds): Offsets {
+  return Object.fromEntries(bounds.map((it, index) => [partitionId(name, index), it[which]]));
+}
+
+export function endsOf(topic: Pick<Topic, "name" | "bounds">): Offsets {
+  return offsetsOf(topic, "end");
+}
+
+/** The topic as if it had only `count` partitions, provided that the rest hold nothing. */
+export function withoutEmptyPartitionsPast(topic: Topic, count: number): Topic {
+  const extra = topic.bounds.slice(count);
+  if (extra.length === 0 || extra.some(({ oldest, end }) => end > oldest)) return topic;
+  return { ...topic, partitions: count, bounds: topic.bounds.slice(0, count) };
+}
+
+/** What a flow records of its source topic, and keeps current. */
+export function traitsOf(
+  source: Topic,
+  traits: Traits,
+): Pick<FlowTopic, "partitions" | "compacted" | "deleteRetentionMs" | "withheld"> {
+  const standby = traits.standbySettings(source.settings, undefined);
+  const withheld = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
+  return {
+    partitions: source.partitions,
+    compacted: source.compacted || undefined,
+    deleteRetentionMs: source.deleteRetentionMs,
+    withheld: withheld.length > 0 ? Object.fromEntries(withheld) : undefined,
+  };
+}
+
+export function emptyFlow(id: number, from: string, to: string, joins: number): Flow {
+  return { id, from, to, topics: [], joins, start: {}, cut: {}, claimed: {} };
+}
+
+export function withTopic(before: Flow, source: Topic, target: Topic, from: FlowTopic["from"], traits: Traits): Flow {
+  const flow = withoutTopics(before, new Set([source.name]));
+  const join = flow.joins + 1;
+  const topic = {
+    name: source.name,
+    join,
+    sourceId: source.id,
+    targetId: target.id,
+    from,
+    ...traitsOf(source, traits),
+  };
+  return {
+    ...flow,
+    topics: [...flow.topics, topic],
+    joins: join,
+    start: { ...flow.start, ...offsetsOf(source, from === "attach" ? "end" : "oldest") },
+    cut: { ...flow.cut, ...endsOf(target) },
+  };
+}
+
+export function withoutTopics(flow: Flow, names: ReadonlySet<string>): Flow {
+  if (names.size === 0) return flow;
+  const others = <T>(byPartition: Record<PartitionId, T>): Record<PartitionId, T> =>
+    Object.fromEntries(Object.entries(byPartition).filter(([id]) => !names.has(splitPartitionId(id).topic)));
+  return {
+    ...flow,
+    topics: flow.topics.filter((topic) => !names.has(topic.name)),
+    start: others(flow.start),
+    cut: others(flow.cut),
+    claimed: others(flow.claimed),
+    earlier: flow.earlier && others(flow.earlier),
+    diverged: flow.diverged && others(flow.diverged),
+  };
+}
+
+/** An empty flow for one more topic to join. Copying the whole flow for each of thousands would take seconds. */
+export function nextPart({ id, from, to, joins }: Flow, parts: Flow[]): Flow {
+  return emptyFlow(id, from, to, parts.at(-1)?.joins ?? joins);
+}
+
+export function withParts(flow: Flow, parts: Flow[]): Flow {
+  if (parts.length === 0) return flow;
+  const all = [flow, ...parts];
+  const merged = <T>(of: (part: Flow) => Record<PartitionId, T> | undefined): Record<PartitionId, T> =>
+    Object.fromEntries(all.flatMap((part) => Object.entries(of(part) ?? {})));
+  return {
+    ...flow,
+    topics: all.flatMap(({ topics }) => topics),
+    joins: nextPart(flow, parts).joins,
+    start: merged(({ start }) => start),
+    cut: merged(({ cut }) => cut),
+    earlier: all.some(({ earlier }) => earlier) ? merged(({ earlier }) => earlier) : undefined,
+    diverged: all.some(({ diverged }) => diverged) ? merged(({ diverged }) => diverged) : undefined,
+  };
+}

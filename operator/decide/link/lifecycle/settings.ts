@@ -1,0 +1,31 @@
+import { partitionId } from "../../../../brokers/api/offsets.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import { otherSide } from "../../model/side.ts";
+import { planJournal } from "../../plan/record.ts";
+import type { PairedLink } from "../input.ts";
+import { pauseOrder } from "./drill.ts";
+
+/** The replicators' orders, as far as they come from the specs. */
+export function settingsOf(
+  { link: { spec }, remote, pair, plan }: PairedLink,
+  record: LinkRecord | undefined,
+): LinkRecord["settings"] {
+  const before = record?.settings;
+  const written = [otherSide(pair, spec.source), ...pair].find(({ broker }) => broker);
+  const { maxInFlight = 1, compression = "none" } = remote?.spec ?? before ?? {};
+  const planRecord = plan && planJournal(pair, plan).record;
+  return {
+    groups: spec.groups,
+    standbyFenced: (written?.broker?.traits.log && planRecord && !planRecord.released) || undefined,
+    replicas: spec.replicas,
+    lanes: spec.lanes ?? written?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
+    maxInFlight,
+    compression,
+    maxBytesPerSecond: spec.maxBytesPerSecond,
+    paused: pauseOrder(spec.paused, record?.drills),
+    skip: (spec.skip ?? []).map(({ topic, partition, offset }) => ({
+      partition: partitionId(topic, partition),
+      offset,
+    })),
+  };
+}

@@ -1,0 +1,41 @@
+import { range, unique } from "../../../../common/collections.ts";
+import { keyOf } from "../../../../kube/paths.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import { type Cursor, cursorsAhead, mergeProgress, type Snapshot } from "../../../../pod-contract/progress.ts";
+import { signingKeyOf } from "../../credentials/generations.ts";
+import { sideNamed } from "../../model/side.ts";
+import { flowProgress, type PairedLink } from "../input.ts";
+
+/** Far more than there can be generations whose pods still matter. */
+const MAX_SIGNERS = 16;
+
+export function currentSigners({ credentials, link }: PairedLink): string[] {
+  const key = signingKeyOf(credentials, keyOf(link));
+  return key ? [key.signer] : [];
+}
+
+/** An older key stays while a pod may still be using it, and while a checkpoint rests on it. */
+export function signersOf(seen: PairedLink, record: LinkRecord): string[] {
+  const { signers, flow, settings } = record;
+  const [current] = currentSigners(seen);
+  if (current === undefined || (signers.length === 1 && signers[0] === current)) return signers;
+  // A new key is of use only to pods, and none can be started while the target is away or the link is sealed.
+  if (!sideNamed(seen.pair, flow.to).facts || record.sealedBy !== undefined) return signers;
+  const { snapshots } = flowProgress(seen, record);
+  const switched = range(0, settings.replicas).every((ordinal) =>
+    snapshots.some((it) => it.ordinal === ordinal && it.signer === current),
+  );
+  const signed = mergeProgress(
+    flow,
+    snapshots.filter(({ signer }) => signer === current),
+  );
+  const isAhead = (cursors: Record<string, Cursor>, of: Record<string, Cursor>): boolean =>
+    Object.keys(cursorsAhead(cursors, of)).length > 0;
+  const matters = (snapshot: Snapshot): boolean => {
+    const { partitions, recoveries } = mergeProgress(flow, [snapshot]);
+    const open = Object.entries(recoveries).filter(([id]) => record.stranded.some((it) => it.id === id));
+    return isAhead(partitions, signed.partitions) || isAhead(Object.fromEntries(open), signed.recoveries);
+  };
+  const used = signers.filter((signer) => snapshots.some((it) => it.signer === signer && matters(it)));
+  return unique([current, ...used, ...(switched ? [] : signers)]).slice(0, MAX_SIGNERS);
+}

@@ -1,0 +1,83 @@
+import { counted, listed } from "../../../../common/text.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import { isArchive, type Side, sideNamed } from "../../model/side.ts";
+import { archiveLag } from "../archive/heartbeat.ts";
+import type { Copying } from "../copiers/copier.ts";
+import type { PairedLink } from "../input.ts";
+import { recoveryPointVerdict } from "../status/conditions.ts";
+import { remembered } from "../status/lag.ts";
+
+/** A link that reads a copy is no closer to production than that copy is, however small its own lag. */
+export function withUpstream(seen: PairedLink, record: LinkRecord, copying: Copying): Copying {
+  const { upstream } = seen;
+  const source = sideNamed(seen.pair, record.flow.from);
+  if (isArchive(source) && !record.restore) {
+    const fromOrigin = withArchiveLag(seen, record, source, withDeletedTopics(record, source, copying));
+    return upstream ? unlessUpstreamLags(upstream, source, fromOrigin) : fromOrigin;
+  }
+  if (!upstream) return copying;
+  const dataAtRisk = `${copying.figures.dataAtRisk}, plus what ReplicationLink ${upstream.metadata.name} has not brought to ${source.name}`;
+  return unlessUpstreamLags(upstream, source, { ...copying, figures: { ...copying.figures, dataAtRisk } });
+}
+
+function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Copying {
+  const { verdicts } = copying;
+  const keepsUp = upstream.status?.conditions?.some(
+    ({ type, status }) => type === "RecoveryPointMet" && status === "True",
+  );
+  if (keepsUp || !verdicts.RecoveryPointMet?.[0]) return copying;
+  const message = `It keeps up with ${source.name}, but ReplicationLink ${upstream.metadata.name}, which feeds that, is behind or cannot be measured.`;
+  return { ...copying, verdicts: { ...verdicts, RecoveryPointMet: [undefined, "UpstreamBehind", message] } };
+}
+
+/** Counts the lag from the origin, since a replica that has all of a stale bucket has not caught up. */
+function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
+  const { figures, verdicts } = copying;
+  if (figures.lagRecords === undefined || figures.lagSeconds === undefined) return copying;
+  const upstream = bucket.facts
+    ? archiveLag(bucket.facts, flow.topics, seen.now.monotonicMs)
+    : { unknown: "it cannot be read" };
+  if (!upstream.value) return withStaleArchive(bucket, upstream.unknown, copying);
+  const lagRecords = figures.lagRecords + upstream.value.records;
+  const lagSeconds = figures.lagSeconds + upstream.value.seconds;
+  const lastMeasured = figures.lastMeasured && remembered(seen, { ...figures.lastMeasured, lagRecords, lagSeconds });
+  const dataAtRisk = `${counted(lagRecords, "record")} (${lagSeconds}s)`;
+  const isMeasured = verdicts.RecoveryPointMet?.[0] !== undefined;
+  return {
+    ...copying,
+    figures: { ...figures, lagRecords, lagSeconds, lastMeasured, dataAtRisk },
+    verdicts: isMeasured ? { ...verdicts, RecoveryPointMet: recoveryPointVerdict(seen, lagSeconds) } : verdicts,
+  };
+}
+
+function withStaleArchive(bucket: Side, why: string, copying: Copying): Copying {
+  const { figures, verdicts } = copying;
+  const message = `How far ${bucket.name} is behind its origin is unknown: ${why}.`;
+  const left = counted(figures.lagRecords ?? 0, "record");
+  const isBehindAnyway = verdicts.RecoveryPointMet?.[0] === false;
+  return {
+    ...withRemark(copying, message),
+    figures: {
+      ...figures,
+      lagRecords: undefined,
+      lagSeconds: isBehindAnyway ? figures.lagSeconds : undefined,
+      lastMeasured: undefined,
+      timeToCatchUp: undefined,
+      dataAtRisk: `unknown: ${left} to copy from ${bucket.name}, and all that the origin has taken and ${bucket.name} lacks`,
+    },
+    verdicts: isBehindAnyway ? verdicts : { ...verdicts, RecoveryPointMet: [undefined, "ArchiveStale", message] },
+  };
+}
+
+function withDeletedTopics({ flow }: LinkRecord, { facts }: Side, copying: Copying): Copying {
+  const deleted = flow.topics.map(({ name }) => name).filter((name) => facts?.topics.get(name)?.value?.origin?.deleted);
+  return deleted.length > 0
+    ? withRemark(copying, `Deleted on the origin, and kept here: ${listed(deleted)}.`)
+    : copying;
+}
+
+function withRemark(copying: Copying, remark: string): Copying {
+  const { state, cause } = copying.state;
+  return state === "running" ? { ...copying, state: { state, cause: `${cause} ${remark}` } } : copying;
+}

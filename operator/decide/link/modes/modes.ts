@@ -1,0 +1,90 @@
+import type { Traits } from "../../../../brokers/api/broker.ts";
+import { unique } from "../../../../common/collections.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
+import type { LinkMode } from "../../../../crds/schema/link-status.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import { type Outcome, stalled } from "../../model/conditions.ts";
+import type { Side } from "../../model/side.ts";
+
+interface Mode {
+  /** Whether a plan can move it. It then answers for its topics on both sides, whichever way it runs. */
+  turns: boolean;
+  copies: boolean;
+  /** Whether the target's consumers take over from the source's. */
+  follows: boolean;
+  /** Whether it has a flow in each direction. */
+  twoWay: boolean;
+}
+
+const MODES: Record<LinkMode, Mode> = {
+  standby: { turns: true, copies: true, follows: true, twoWay: false },
+  metadataOnly: { turns: true, copies: false, follows: false, twoWay: false },
+  readReplica: { turns: false, copies: true, follows: false, twoWay: false },
+  activeActive: { turns: false, copies: true, follows: false, twoWay: true },
+};
+
+export function modeOf({ spec }: Pick<Link, "spec">): Mode {
+  return MODES[spec.mode];
+}
+
+/** A link as the drivers of its clusters understand it. Nothing in an archive can be promoted, so that needs no saying. */
+export function asMeant(link: Link, drivers: Traits[]): Link {
+  const { spec } = link;
+  const { fullName } = drivers.find((it) => it.fullName) ?? {};
+  const archives = spec.mode === "standby" && drivers.some(({ copying }) => copying === "archive");
+  if (!fullName && !archives) return link;
+  const topics = fullName ? unique(spec.topics.map(fullName)) : spec.topics;
+  // An entry that begins with * is meant for every namespace, and not for the default one.
+  const exclude = spec.exclude?.map((name) => (fullName && !name.startsWith("*") ? fullName(name) : name));
+  return { ...link, spec: { ...spec, topics, exclude, mode: archives ? "readReplica" : spec.mode } };
+}
+
+/** What a flow goes by: the source says what is worth reading, and the target what a topic needs to take it. */
+export function flowTraits(link: Link, source: Side, target: Side): Traits | undefined {
+  const [from, to] = [source.broker?.traits, target.broker?.traits];
+  if (!from || !to) return undefined;
+  const { copies, follows } = modeOf(link);
+  return {
+    ...from,
+    defaultStart: follows ? from.defaultStart : "earliest",
+    minimumRetentionMs: copies ? from.minimumRetentionMs : 0,
+    // Brokers that copy by themselves withhold no setting, and use this to keep what is the target's own.
+    standbySettings: copies || to.copying === "native" ? to.standbySettings : (settings) => settings,
+  };
+}
+
+/** Why these two clusters cannot do what the link asks. */
+export function modeProblem(link: Link, source: Side, target: Side): Outcome | undefined {
+  const { mode, restore } = link.spec;
+  const [from, to] = [source.broker?.traits, target.broker?.traits];
+  if (!from || !to) return undefined;
+  if (mode !== "readReplica" && [from, to].some(({ copying }) => copying === "archive"))
+    return stalled("InvalidSpec", `No application can use a bucket, so it cannot be ${mode}. Use mode: readReplica.`);
+  if (restore && from.copying !== "archive")
+    return stalled("InvalidSpec", `A restore reads a bucket, and ${source.name} is none. Correct spec.source.`);
+  if (modeOf(link).twoWay && !from.marksOrigin) return cannotMarkOrigin(`${source.name} cannot mark a record's origin`);
+  return undefined;
+}
+
+export const ONE_TOPIC_PER_ORIGIN =
+  "Give each side a topic of its own, and copy each to the other with a link of mode readReplica.";
+
+export function cannotMarkOrigin(why: string): Outcome {
+  return stalled("WouldEcho", `${why}, so a topic copied both ways would echo for ever. ${ONE_TOPIC_PER_ORIGIN}`);
+}
+
+/** What a record keeps of the kind of link that began it. */
+export function kindOf({ metadata, spec }: Link): Pick<LinkRecord, "mode" | "restore"> {
+  const until = spec.restore?.until;
+  return {
+    mode: spec.mode === "standby" ? undefined : spec.mode,
+    restore: spec.restore && { uid: metadata.uid, untilMs: until === undefined ? undefined : Date.parse(until) },
+  };
+}
+
+/** Whether the record was left by an earlier link of this name that did something else. */
+export function isAnothers(record: LinkRecord, link: Link): boolean {
+  const { mode, restore } = kindOf(link);
+  const isTurned = !modeOf(link).turns && record.flow.from !== link.spec.source;
+  return record.mode !== mode || record.restore?.uid !== restore?.uid || isTurned;
+}

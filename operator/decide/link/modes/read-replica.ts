@@ -1,0 +1,82 @@
+import type { Grant } from "../../../../brokers/api/broker.ts";
+import { unique } from "../../../../common/collections.ts";
+import { listed } from "../../../../common/text.ts";
+import { type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import type { Action } from "../../model/decision.ts";
+import { grantsExcept, managesRights, missingGrants, readingKept, writes } from "../../model/grants.ts";
+import { isArchive, mayHaveUser, otherSide, type Side, sideNamed } from "../../model/side.ts";
+import { type ApplicationRights, applicationRights, reachesTopics } from "../../plan/acls/rights.ts";
+import { leftOutTopics } from "../../plan/acls/scope.ts";
+import type { PairedLink } from "../input.ts";
+import { replicatorGrantsHeld } from "../rights/replicator.ts";
+import type { Verdict } from "../status/conditions.ts";
+import { hasLookedFor, namesSelected } from "../topics/decide.ts";
+import { hasWithheldSettings } from "../topics/deferred-settings.ts";
+import { ownTopics } from "../topics/unlinked.ts";
+
+/** The side that applications may only read, if the link has one. */
+export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): Side | undefined {
+  const side = sideNamed(pair, flow.to);
+  return mode === "readReplica" && !isArchive(side) ? side : undefined;
+}
+
+/** Only on topics that have joined or are still to be made, so that a link which stalls on someone's production takes nothing. */
+function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationRights | undefined {
+  const { facts } = side;
+  if (!facts) return undefined;
+  const rights = applicationRights({ ...side, facts }, [seen.link.spec], ownTopics(record, side.name));
+  const source = otherSide(seen.pair, side.name).facts;
+  const coming = source && hasLookedFor(facts, seen.link.spec.topics) ? namesSelected(source, seen.link.spec) : [];
+  const copies = [...pinnedNames(record), ...coming.filter((name) => !facts.topics.has(name))];
+  const onReplica = (grants: Grant[]): Grant[] => grants.filter((it) => writes(it) && reachesTopics(copies, it));
+  // Taking a prefix would also close the side's own topics that the link leaves out.
+  const leftOut = leftOutTopics([seen.link.spec], facts);
+  const narrow = rights.fenceable.filter((grant) => !reachesTopics(leftOut, grant));
+  const tooWide = [...rights.tooWide, ...grantsExcept(rights.fenceable, narrow)];
+  return { ...rights, fenceable: onReplica(narrow), tooWide: onReplica(tooWide) };
+}
+
+/** Those of a finished restore that have not been given back yet. */
+function rightsOwed(record: LinkRecord, { facts }: Side): Grant[] {
+  const saved = record.withheldRights ?? [];
+  return facts ? missingGrants(facts, saved).filter(({ user }) => mayHaveUser(facts, user)) : saved;
+}
+
+/** Saves the rights that are about to be taken, and forgets those that have been given back. */
+export function withWithheldRights(seen: PairedLink, record: LinkRecord): LinkRecord {
+  const side = replicaSide(seen, record);
+  if (!side) return record;
+  const held = record.restore?.done
+    ? rightsOwed(record, side)
+    : grantsExcept([...(record.withheldRights ?? []), ...(writers(seen, record, side)?.fenceable ?? [])], []);
+  return { ...record, withheldRights: held.length > 0 ? held : undefined };
+}
+
+export function keepReadOnly(seen: PairedLink, record: LinkRecord): Action[] {
+  const side = replicaSide(seen, record);
+  if (!side?.facts) return [];
+  const on = side.name;
+  if (record.restore?.done) {
+    const isReady = replicatorGrantsHeld(seen, side, pinnedNames(record)).length === 0 && !hasWithheldSettings(record);
+    const grants = isReady ? rightsOwed(record, side) : [];
+    return grants.length > 0 ? [{ do: "grant", on, grants }] : [];
+  }
+  const open = writers(seen, record, side)?.fenceable ?? [];
+  const grants = grantsExcept(open, grantsExcept(open, record.withheldRights ?? []));
+  return grants.length > 0 ? [...readingKept(side, grants), { do: "revoke", on, grants }] : [];
+}
+
+export function readOnlyVerdict(seen: PairedLink, record: LinkRecord, side: Side): Verdict {
+  const { name, facts } = side;
+  const found = writers(seen, record, side);
+  if (!facts || !found) return [undefined, "NotObserved", `The rights on ${name} cannot be read now.`];
+  if (!managesRights(facts))
+    return [false, "RightsUnmanaged", `No writer can be kept off ${name}. ${facts.info.cannotManage?.rights}`];
+  if (found.tooWide.length > 0) {
+    const users = listed(unique(found.tooWide.map(({ user, resource }) => `${user} (${resource})`)));
+    const message = `${users} may write to the copies on ${name}, by grants that reach other topics too. Narrow those grants.`;
+    return [false, "WritersRemain", message];
+  }
+  if (found.fenceable.length > 0) return [false, "Withholding", `Taking the applications' rights to write on ${name}.`];
+  return [true, "WritersHeld", `Only the replicator and superusers may write to the copies on ${name}.`];
+}

@@ -1,0 +1,173 @@
+import type { Topic } from "../../../../brokers/api/broker.ts";
+import { sum } from "../../../../common/collections.ts";
+import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
+import { sameJson } from "../../../../common/json.ts";
+import { counted, listed } from "../../../../common/text.ts";
+import { type FlowTopic, type LinkRecord, pairOf, partitionsOf } from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../pod-contract/progress.ts";
+import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
+import type { BrokerFacts } from "../../model/side.ts";
+import { incarnationsOf } from "../archive/from-archive.ts";
+import { deletionsMissedFrom } from "../risks/missed-deletions.ts";
+import { holdsRecords } from "../topics/decide.ts";
+
+interface Restoring {
+  record: LinkRecord;
+  progress: FlowProgress;
+  source: BrokerFacts;
+  target: BrokerFacts;
+}
+
+/**
+ * A restore is done once its pods have copied all that they were to, and the operator has itself seen the records on
+ * the target. Gives the record's `restore` and, if the two disagree, the problem. `others` are the link's other
+ * problems, any of which keeps it from being done.
+ */
+export function checkedRestore(
+  restoring: Restoring,
+  others: Outcome[],
+): { restore: LinkRecord["restore"]; problem?: Outcome } {
+  const { record, progress } = restoring;
+  const { flow, restore } = record;
+  if (!restore || others.length > 0 || !hasEnded(record, progress)) return { restore };
+  const [problem] = flow.topics.flatMap((topic) => shortfall(restoring, topic) ?? []);
+  if (problem) return { restore, problem };
+  const copied = sum(Object.values(progress.partitions).map((cursor) => cursor.copied));
+  const leftOut = sum(leftOutByPartition(restoring).map(({ records }) => records));
+  const notes = NOTES.flatMap((note) => note(restoring) ?? []);
+  return { restore: { ...restore, done: true, copied, leftOut, notes } };
+}
+
+/** A topic that has only just joined has no progress yet. */
+function hasEnded({ flow }: LinkRecord, { partitions }: FlowProgress): boolean {
+  const isCopied = (topic: FlowTopic): boolean =>
+    partitionsOf(topic).every((id) => partitions[id]?.ended && partitions[id].pair === pairOf(topic));
+  return flow.topics.length > 0 && flow.topics.every(isCopied);
+}
+
+function shortfall({ record: { flow }, progress, target }: Restoring, pinned: FlowTopic): Outcome | undefined {
+  const { name } = pinned;
+  const bounds = target.topics.get(name)?.value?.bounds ?? [];
+  const ids = partitionsOf(pinned);
+  const pastCut = (which: "oldest" | "end"): number =>
+    sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - (flow.cut[id] ?? 0))));
+  const copied = sum(ids.map((id) => progress.partitions[id]?.copied ?? 0));
+  if (pastCut("end") < copied)
+    return waiting(
+      "CheckingRestore",
+      `${flow.to} shows ${pastCut("end")} of the ${copied} restored records of ${name}.`,
+    );
+  // Compaction may move a log's start, and takes no key's last value.
+  const removed =
+    pinned.compacted && target.topics.get(name)?.value?.retentionMs === FOREVER_MS ? 0 : pastCut("oldest");
+  if (removed === 0) return undefined;
+  const message = `${flow.to} has already removed ${removed} of the ${copied} restored records of ${name}. Find what expires or deletes them, then delete this link and the topic, and restore again.`;
+  return stalled("RestoreIncomplete", message);
+}
+
+function leftOutByPartition({ record, progress }: Restoring): { id: string; records: number }[] {
+  return record.flow.topics
+    .flatMap((topic) =>
+      partitionsOf(topic).map((id, index) => {
+        const end = topic.ends?.[index] ?? 0;
+        return { id, records: end - (progress.partitions[id]?.next ?? end) };
+      }),
+    )
+    .filter(({ records }) => records > 0);
+}
+
+/** Each restored topic as the archive describes it and as it is on the target. */
+function restoredTopics({
+  record,
+  source,
+  target,
+}: Restoring): { pinned: FlowTopic; archived: Topic; restored: Topic }[] {
+  return record.flow.topics.flatMap((pinned) => {
+    const { name, sourceId } = pinned;
+    const [current, restored] = [source, target].map(({ topics }) => topics.get(name)?.value);
+    const archived = current && incarnationsOf(current).find(({ id }) => id === sourceId)?.topic.value;
+    return archived && restored ? [{ pinned, archived, restored }] : [];
+  });
+}
+
+function sentence(items: string[], text: (list: string) => string): string | undefined {
+  return items.length > 0 ? text(listed(items)) : undefined;
+}
+
+const NOTES: ((restoring: Restoring) => string | undefined)[] = [
+  function leftOut(restoring) {
+    const items = leftOutByPartition(restoring).map(({ id, records }) => `the last ${records} of ${id}`);
+    return sentence(items, (list) => `Left out are ${list}.`);
+  },
+
+  function cutByTimestamps({ progress }) {
+    const ids = Object.entries(progress.partitions).flatMap(([id, cursor]) => (cursor.cutByTimestamps ? [id] : []));
+    return sentence(
+      ids,
+      (list) =>
+        `The archive did not see the records of ${list} arrive around that time, so their own timestamps decided. Check the last ones restored.`,
+    );
+  },
+
+  function expired({ record: { flow } }) {
+    const items = Object.entries(flow.start).flatMap(([id, oldest]) =>
+      oldest > 0 ? [`the first ${oldest} of ${id}`] : [],
+    );
+    return sentence(items, (list) => `The archive had already expired ${list}.`);
+  },
+
+  function lost({ progress }) {
+    const records = sum(Object.values(progress.partitions).map(({ dropped, skipped }) => dropped + skipped));
+    return records > 0
+      ? `Missing: ${counted(records, "record")} that expired meanwhile or that spec.skip gave up.`
+      : undefined;
+  },
+
+  function undeleted({ record, source }) {
+    return deletionsMissedFrom(source, record.flow);
+  },
+
+  function otherIncarnations({ record, source }) {
+    const items = record.flow.topics.flatMap(({ name, sourceId, targetId }) => {
+      const current = source.topics.get(name)?.value;
+      return (current ? incarnationsOf(current) : [])
+        .filter(({ id, topic }) => id !== sourceId && topic.value?.origin?.id !== targetId)
+        .filter(({ topic }) => !topic.value || holdsRecords(topic.value))
+        .map(
+          ({ endedAtMs }) =>
+            `${name} (${Number.isFinite(endedAtMs) ? `until: ${new Date(endedAtMs).toJSON()}` : "no until"})`,
+        )
+        .reverse();
+    });
+    return sentence(items, (list) => `Other incarnations can be restored instead: ${list}.`);
+  },
+
+  function retention(restoring) {
+    const items = restoredTopics(restoring)
+      .filter(
+        ({ archived, restored }) => restored.retentionMs === FOREVER_MS && (archived.retentionMs ?? 0) < FOREVER_MS,
+      )
+      .map(({ archived: { name, retentionMs } }) =>
+        retentionMs ? `${name} (${formatDuration(retentionMs)} in the archive)` : name,
+      );
+    return sentence(items, (list) => `Nothing expires from ${list} until you set a retention again.`);
+  },
+
+  function otherSettings(restoring) {
+    const items = restoredTopics(restoring).flatMap(({ pinned, archived, restored }) =>
+      Object.entries(archived.settings)
+        // A withheld setting is given back once the restore is done.
+        .filter(([name]) => name in restored.settings && !(name in (pinned.withheld ?? {})))
+        .filter(([name, value]) => !sameJson(value, restored.settings[name]))
+        .map(([name, value]) => `${name} of ${pinned.name} (was ${value})`),
+    );
+    return sentence(items, (list) => `Not as on the origin: ${list}.`);
+  },
+
+  function minInSync(restoring) {
+    const items = restoredTopics(restoring)
+      .filter(({ archived, restored }) => (archived.minInSync ?? 1) > (restored.minInSync ?? 1))
+      .map(({ archived }) => `${archived.minInSync} for ${archived.name}`);
+    return sentence(items, (list) => `There are too few replicas to keep min.insync.replicas at ${list}.`);
+  },
+];

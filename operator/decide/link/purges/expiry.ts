@@ -1,0 +1,49 @@
+import type { Bounds, Topic } from "../../../../brokers/api/broker.ts";
+import { FOREVER_MS } from "../../../../common/duration.ts";
+import type { PurgeTopic } from "./topics.ts";
+
+/** Between the operator's clock and the broker's. */
+const CLOCK_SLACK_MS = 60_000;
+/** Kafka looks for expired segments this often by default. */
+const AT_ONCE_MS = 300_000;
+
+const retentionOf = ({ retentionMs }: Topic): number => retentionMs ?? FOREVER_MS;
+const capOf = ({ purging }: Topic): number => purging?.capBytes ?? Number.POSITIVE_INFINITY;
+
+/**
+ * Whether retention explains why a partition's records have left the source. Age removes only records that are all
+ * too old, and a cap never leaves a partition smaller than the cap. In doubt it is expiry, which deletes nothing.
+ * The target's limits count too, as they are the source's former ones when those have just been raised.
+ */
+export function hasExpired({ source, target, gone }: PurgeTopic, partition: number, nowMs: number): boolean {
+  const newestMs = gone[partition]?.newestMs;
+  if (newestMs === undefined || source.retentionMs === undefined) return true;
+  const retentionMs = Math.min(retentionOf(source), retentionOf(target));
+  if (retentionMs < FOREVER_MS && nowMs - newestMs + CLOCK_SLACK_MS >= retentionMs) return true;
+  const capBytes = Math.min(capOf(source), capOf(target));
+  return Number.isFinite(capBytes) && (source.purging?.sizes?.[partition] ?? capBytes) >= capBytes;
+}
+
+/** Whether the source now keeps more than the target does, so that what has expired would soon pass for purged. */
+export function hasRaisedLimit({ source, target }: PurgeTopic): boolean {
+  return retentionOf(source) > retentionOf(target) || capOf(source) > capOf(target);
+}
+
+export function keepsLonger({ source, target }: PurgeTopic): boolean {
+  return retentionOf(target) > retentionOf(source);
+}
+
+/** Whether the source has a shorter retention, which would remove records from the target at once, or may. */
+export function wouldExpireAtOnce(topic: PurgeTopic, nowMs: number): boolean {
+  const oldestMs = topic.target.purging?.oldestRecordMs;
+  if (oldestMs === undefined || !keepsLonger(topic)) return false;
+  return oldestMs === "soon" || nowMs + AT_ONCE_MS - oldestMs > retentionOf(topic.source);
+}
+
+/** The same for a lower cap. The source's sizes stand for the target's, since a cap never cuts a partition below it. */
+export function wouldOverflowAtOnce({ source, target }: PurgeTopic): boolean {
+  const capBytes = capOf(source);
+  const isOver = ({ oldest, end }: Bounds, index: number): boolean =>
+    oldest < end && (source.purging?.sizes?.[index] ?? capBytes) >= capBytes;
+  return capBytes < capOf(target) && target.bounds.some(isOver);
+}

@@ -1,0 +1,108 @@
+import { formatDuration } from "../../../../common/duration.ts";
+import { counted } from "../../../../common/text.ts";
+import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { Shortening } from "../../../../pod-contract/purges.ts";
+import { timeOf } from "../../model/conditions.ts";
+import type { PairedLink } from "../input.ts";
+import type { Risk } from "../risks/risk.ts";
+import type { Verdict } from "../status/conditions.ts";
+import { dueBelow, PURGE_DELAY_MS } from "./schedule.ts";
+import { followsAtOnce, followsPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
+
+const MAX_LISTED = 50;
+
+type Shown = NonNullable<LinkStatus["purges"]>[number];
+
+export interface PurgeReport {
+  shown: LinkStatus["purges"];
+  /** Undefined for a link that follows no purges. */
+  verdict: Verdict | undefined;
+  caveats: string[];
+  risks: Risk[];
+}
+
+function limitsOf({ retentionMs, capBytes }: Shortening): string {
+  const age = retentionMs === undefined ? [] : [formatDuration(retentionMs)];
+  return [...age, ...(capBytes === undefined ? [] : [counted(capBytes, "byte")])].join(" and ");
+}
+
+/** Oldest first. Each deletion counts only the records that those before it leave. */
+function pendingOf(topic: PurgeTopic): Shown[] {
+  const { deletions = [], shortening } = topic.known ?? {};
+  const timed = (seenMs: number): Shown => ({
+    topic: topic.pinned.name,
+    seenTime: timeOf(seenMs),
+    dueTime: timeOf(seenMs + PURGE_DELAY_MS),
+  });
+  const upTo = (count: number): number => {
+    const below = topic.gone.map((_, index) =>
+      Math.max(0, ...deletions.slice(0, count).map((it) => it.below[index] ?? 0)),
+    );
+    return offsetsBelow(topic, below);
+  };
+  const pending = deletions.map(({ seenMs }, index) => ({ ...timed(seenMs), records: upTo(index + 1) - upTo(index) }));
+  const shorter = shortening && !shortening.cancelled ? [shortening] : [];
+  return [...pending, ...shorter.map((it) => ({ ...timed(it.seenMs), retention: limitsOf(it) }))];
+}
+
+function howToCancel({ link }: PairedLink, pending: Shown[]): string {
+  const seenBy = pending
+    .map(({ seenTime }) => seenTime)
+    .sort()
+    .at(-1);
+  return `add {topic: ${pending[0]?.topic}, seenBy: "${seenBy}"} to spec.cancelPurges of ReplicationLink ${link.metadata.name}.`;
+}
+
+function notice(seen: PairedLink, { flow }: LinkRecord, pending: Shown[]): string {
+  const records = pending.reduce((total, it) => total + (it.records ?? 0), 0);
+  const retention = pending.find((it) => it.retention)?.retention;
+  const effects = [
+    ...(records > 0 ? [`deletes up to ${counted(records, "record")}`] : []),
+    ...(retention ? [`cuts its retention to ${retention}`] : []),
+  ];
+  const dueTime = pending.map((it) => it.dueTime).sort()[0];
+  const when = seen.plan ? `at a planned move, or else from ${dueTime}` : `from ${dueTime}`;
+  return `${pending[0]?.topic} was purged on ${flow.from}. ${flow.to} follows, and ${effects.join(" and ")}, ${when}. To keep the records, ${howToCancel(seen, pending)}`;
+}
+
+/** The purges that the target has yet to follow, and those that it cannot. `isHeard` is whether the replicators report. */
+export function purgeReport(seen: PairedLink, record: LinkRecord, isHeard: boolean): PurgeReport {
+  const { from, to, topics } = record.flow;
+  const readable = purgeTopics(seen, record);
+  const shown: Shown[] = [];
+  const caveats: string[] = [];
+  const risks: Risk[] = [];
+  const refusals: string[] = [];
+  for (const topic of readable) {
+    const { name } = topic.pinned;
+    const pending = pendingOf(topic);
+    const deletes = pending.some(({ records }) => records) || offsetsBelow(topic, dueBelow(topic)) > 0;
+    const refusal = deletes && topic.target.purging?.refusal;
+    shown.push(...pending);
+    if (refusal) {
+      const cause = `${name} was purged on ${from}, and ${to} cannot follow. ${refusal}`;
+      const message = followsAtOnce(topic)
+        ? cause
+        : `${cause} To keep the records instead, ${howToCancel(seen, pending)}`;
+      refusals.push(message);
+      // What is left in a repartition topic lies behind the application's position, so it only takes up room.
+      if (!followsAtOnce(topic)) risks.push({ reason: "PurgeRefused", subject: name, message });
+    } else if (pending.length > 0) caveats.push(notice(seen, record, pending));
+  }
+
+  const verdict = (): Verdict => {
+    const [first, ...others] = [...refusals, ...caveats];
+    const more = others.length > 0 ? ` See status.purges for ${counted(others.length, "other topic")}.` : "";
+    if (first) return [false, refusals.length > 0 ? "PurgeRefused" : "PurgePending", first + more];
+    if (!isHeard || readable.length < topics.length)
+      return [undefined, "NotCompared", "The topics cannot be compared now."];
+    return [true, "NothingPending", `No purge is waiting to reach ${to}.`];
+  };
+  return {
+    shown: shown.length > 0 ? shown.slice(0, MAX_LISTED) : undefined,
+    verdict: followsPurges(seen, record) ? verdict() : undefined,
+    caveats,
+    risks,
+  };
+}

@@ -1,0 +1,129 @@
+import type { Bounds, Topic } from "../../../../brokers/api/broker.ts";
+import { type PartitionId, partitionId, type Span } from "../../../../brokers/api/offsets.ts";
+import { groupBy, mapValues } from "../../../../common/collections.ts";
+import { oncePer } from "../../../../common/memo.ts";
+import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../pod-contract/progress.ts";
+import { type Outcome, waiting } from "../../model/conditions.ts";
+import type { Action } from "../../model/decision.ts";
+import { endsOf, withoutEmptyPartitionsPast, withTopic } from "../lifecycle/flow.ts";
+import { withDivergence } from "../risks/repairs.ts";
+import { strandedRange, unclaimed, undelivered } from "../stranded/ranges.ts";
+import { holdsRecords, specOf } from "../topics/decide.ts";
+import { isUnderWay } from "../topics/joining.ts";
+import type { TurnSeen } from "./reverse.ts";
+
+type Owed = Span & Pick<Stranded, "partition" | "resumes">;
+
+export interface TurnedTopic {
+  flow: Flow;
+  stranded: Stranded[];
+  action?: Action;
+  /** Set while it cannot be turned yet. */
+  problem?: Outcome;
+}
+
+/** Adds one topic to the new flow, and lists what only the standby holds of it. `before` is its stay in the old flow, if it had one. */
+export function turnTopic(
+  seen: TurnSeen,
+  into: Flow,
+  name: string,
+  before: FlowTopic | "untrusted" | undefined,
+): TurnedTopic {
+  const { serving, standby } = seen;
+  const unchanged = { flow: into, stranded: [] };
+  const found = [serving, standby].map(({ facts }) => facts.topics.get(name));
+  const unreadable = found.find((it) => it?.unknown)?.unknown;
+  if (unreadable) return { ...unchanged, problem: waiting("TopicUnavailable", unreadable) };
+  const [source, whole] = found.map((it) => it?.value);
+  if (!whole) return unchanged;
+  // Only partitions that were added to the link's source, or that hold records, are a reason to grow the other side.
+  const wasSource = before !== undefined && standby.name === seen.record.flow.from;
+  const target = source && !wasSource ? withoutEmptyPartitionsPast(whole, source.partitions) : whole;
+  if (!source || source.partitions < target.partitions) {
+    const topic = { ...specOf(source ?? target), partitions: target.partitions };
+    const message = `Making room on ${serving.name} for what ${name} holds on ${standby.name}.`;
+    const action: Action = { do: "ensureTopic", on: serving.name, topic };
+    return { ...unchanged, action, problem: waiting("UpdatingTopics", message) };
+  }
+  const { flow, spans } = join(seen, into, { source, target }, before === "untrusted" ? undefined : before);
+  // Records that the link never wrote are on the serving side's topic, which may be someone else's.
+  const policy = !before && holdsRecords(source) ? "divert" : seen.policy;
+  const partitions = before && before !== "untrusted" ? before.partitions : target.partitions;
+  const stranded = (seen.listsStranded ? spans : [])
+    .filter(({ from, to }) => from < to)
+    .map(({ resumes, ...span }) => ({
+      ...strandedRange(flow, span, policy, serving.facts, partitions),
+      maybeConsumed: !seen.traits.log,
+      resumes,
+    }));
+  return { flow: withDivergence(seen, flow, name, stranded), stranded };
+}
+
+/** A queue copies back whatever is unconsumed. A log carries on from where the two sides part, so nothing is copied twice. */
+function join(
+  seen: TurnSeen,
+  into: Flow,
+  { source, target }: { source: Topic; target: Topic },
+  before: FlowTopic | undefined,
+): { flow: Flow; spans: Owed[] } {
+  const { record, progress, traits, standby } = seen;
+  const partitions = target.bounds.map((bounds, index) => ({ id: partitionId(target.name, index), bounds }));
+  const spans = partitions.flatMap(({ id, bounds }) =>
+    before ? onlyOnStandby(seen, id, bounds) : [{ partition: id, from: bounds.oldest, to: bounds.end }],
+  );
+  const from = isUnderWay(source, standby.facts) ? "attach" : traits.defaultStart;
+  const flow = withTopic(into, { ...source, partitions: target.partitions }, target, from, traits);
+  if (!traits.log || !before) return { flow, spans };
+
+  const reversed = standby.name === record.flow.from;
+  // Copied alone, a key's stranded value would land after its newer one. So what follows it is copied again.
+  const reorders = reversed && source.compacted && partitions.some(({ id }) => onlyOnTarget(seen, id, 0).length > 1);
+  const earlier = { join: before.join, reversed, copyBack: reorders || undefined };
+  const carried = partitions.map(({ id }) => [
+    id,
+    { cut: record.flow.cut[id] ?? 0, memo: progress.partitions[id]?.memo },
+  ]);
+  return {
+    spans,
+    flow: {
+      ...flow,
+      topics: flow.topics.map((topic) => (topic.name === source.name ? { ...topic, from: "attach", earlier } : topic)),
+      start: { ...flow.start, ...mapValues(endsOf(source), (_, id) => partingOnServing(seen, id)) },
+      earlier: { ...flow.earlier, ...Object.fromEntries(carried) },
+    },
+  };
+}
+
+const listedOnTarget = oncePer((record: LinkRecord) =>
+  oncePer((progress: FlowProgress) =>
+    groupBy([...undelivered(record, progress), ...unclaimed(record, progress)], ({ partition }) => partition),
+  ),
+);
+
+/** What the old flow's target holds that it did not get from the flow, as far as is journalled. */
+function onlyOnTarget({ record, progress }: TurnSeen, id: PartitionId, end: number): Owed[] {
+  const listed = listedOnTarget(record)(progress).get(id) ?? [];
+  const unchecked = { from: progress.partitions[id]?.standby.checked ?? record.flow.cut[id] ?? 0, to: end };
+  return [...listed, unchecked].map(({ from, to }) => ({ partition: id, from, to }));
+}
+
+/** The parts of one of the standby's partitions that the serving side may lack. */
+function onlyOnStandby(seen: TurnSeen, id: PartitionId, { oldest, end }: Bounds): Owed[] {
+  const { record, progress, standby, traits } = seen;
+  // It was the target, served for a while, and is the standby again before the link ever turned.
+  if (standby.name !== record.flow.from) return onlyOnTarget(seen, id, end);
+  const checkpoint = progress.partitions[id];
+  const start = record.flow.start[id];
+  const uncopied = { partition: id, from: checkpoint?.next ?? start ?? oldest, to: end };
+  // A queue's cut would mark what came before `attach` as consumed. On a log it stays where it is.
+  if (traits.log) return [{ ...uncopied, resumes: { stamp: checkpoint?.stamp } }];
+  return [{ partition: id, from: oldest, to: start ?? 0 }, uncopied];
+}
+
+/** The first offset on the serving side that the standby may lack. */
+function partingOnServing(seen: TurnSeen, id: PartitionId): number {
+  const { record, progress, serving } = seen;
+  if (serving.name === record.flow.from) return progress.partitions[id]?.next ?? record.flow.start[id] ?? 0;
+  return Math.min(...onlyOnTarget(seen, id, 0).map(({ from }) => from));
+}

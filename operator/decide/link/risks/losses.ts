@@ -1,0 +1,172 @@
+import { sum } from "../../../../common/collections.ts";
+import { counted } from "../../../../common/text.ts";
+import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { TopicLosses } from "../../../../pod-contract/losses.ts";
+import { sideNamed } from "../../model/side.ts";
+import type { Copier } from "../copiers/copier.ts";
+import { flowProgress, type PairedLink } from "../input.ts";
+import { isRebuilt, NOTHING } from "../reversal/rebuilt.ts";
+import type { Verdict } from "../status/conditions.ts";
+import { counting } from "../stranded/ranges.ts";
+import { howToWaive, isWaived, type Risk } from "./risk.ts";
+
+const CLUSTER_REPLACED = "ClusterReplaced";
+const MAX_NAMED = 3;
+
+type Counts = NonNullable<LinkStatus["records"]>;
+
+/** Gravest first. */
+const KINDS: {
+  reason: string;
+  total: Exclude<keyof TopicLosses, "topic">;
+  describe(count: number, of: string): string;
+}[] = [
+  {
+    reason: "TopicReplaced",
+    total: "replacedTopics",
+    describe: (count, of) =>
+      `An unknown number of records of ${of} were given up, by ${counted(count, "replacement")}.`,
+  },
+  {
+    reason: "RecordsDropped",
+    total: "dropped",
+    describe: (count, of) =>
+      `${counted(count, "record")} of ${of} expired, were purged or were unreadable before being copied.`,
+  },
+  {
+    reason: "RecordsSkipped",
+    total: "skipped",
+    describe: (count, of) => `${counted(count, "record")} of ${of} were skipped.`,
+  },
+];
+
+interface Loss {
+  reason: string;
+  /** The topic or the cluster. The link's own name stands for topics that were not recorded. */
+  name: string;
+  /** Rises with each further loss of this kind and name. */
+  count: number;
+  message: string;
+}
+
+/** The running counts are in the target's progress journal. */
+function isCounted({ pair }: PairedLink, record: LinkRecord): boolean {
+  const target = sideNamed(pair, record.flow.to);
+  return target.facts !== undefined && !target.facts.isProgressBehind && !isRebuilt(record, target);
+}
+
+function byTopic(seen: PairedLink, record: LinkRecord): TopicLosses[] {
+  const progress = flowProgress(seen, record);
+  return counting(record.totals, Object.keys(progress.partitions), record.stranded, progress).losses ?? [];
+}
+
+function rebuildLosses({ rebuilds = [] }: LinkRecord): Loss[] {
+  const lossy = rebuilds.filter(({ lost }) => lost !== NOTHING);
+  const latest = lossy.filter((it) => it === lossy.find(({ cluster }) => cluster === it.cluster));
+  return latest.map(({ cluster, time, lost }) => ({
+    reason: CLUSTER_REPLACED,
+    name: cluster,
+    count: Math.floor(Date.parse(time) / 1000),
+    message: `${cluster} was rebuilt. Lost with it: ${lost}.`,
+  }));
+}
+
+/** Without `counts`, only the losses whose topic is known. */
+function lossesOf(seen: PairedLink, record: LinkRecord, counts: Counts | undefined): Loss[] {
+  const rebuilds = rebuildLosses(record);
+  const topics = byTopic(seen, record);
+  const losses = KINDS.flatMap(({ reason, total, describe }) => {
+    const named = topics.map((it) => ({
+      reason,
+      name: it.topic,
+      count: it[total],
+      message: describe(it[total], it.topic),
+    }));
+    // The topics that went with a rebuilt cluster are part of that loss.
+    const isRebuilds = total === "replacedTopics" && rebuilds.length > 0;
+    const rest = isRebuilds ? 0 : (counts?.[total] ?? 0) - sum(named.map(({ count }) => count));
+    const name = `link/${seen.link.metadata.name}`;
+    return [...named, { reason, name, count: rest, message: describe(rest, "topics that were not recorded") }];
+  });
+  return [...rebuilds, ...losses.filter(({ count }) => count > 0)];
+}
+
+/**
+ * A waiver must not cover a later loss. One that gives only the name covers what had been lost when it was first seen.
+ * A loss beyond that has a subject with the count in it.
+ */
+function asWaivable({ waivedLosses }: LinkRecord, { reason, name, count, message }: Loss): Risk {
+  const covered = waivedLosses?.find((it) => it.reason === reason && it.topic === name)?.count;
+  const isNameEnough = !name.includes("/") && (covered === undefined || count <= covered);
+  return { reason, subject: isNameEnough ? name : `${name}@${count}`, message };
+}
+
+function withWaivedLosses(seen: PairedLink, record: LinkRecord): LinkRecord {
+  const { waivedLosses = [], flow } = record;
+  const reasons = [CLUSTER_REPLACED, ...KINDS.map(({ reason }) => reason)];
+  const fresh = (seen.plan?.spec.waive ?? []).filter(
+    ({ reason, subject }) =>
+      reasons.includes(reason) && !waivedLosses.some((it) => it.reason === reason && it.topic === subject),
+  );
+  if (fresh.length === 0 || !isCounted(seen, record)) return record;
+  const losses = lossesOf(seen, record, undefined);
+  // Names that have lost nothing yet are noted too, or a waiver written beforehand would cover their first loss.
+  const names = new Set([flow.from, flow.to, ...[...flow.topics, ...losses].map(({ name }) => name)]);
+  const noted = fresh
+    .filter(({ subject }) => names.has(subject))
+    .map(({ reason, subject }) => ({
+      reason,
+      topic: subject,
+      count: losses.find((it) => it.reason === reason && it.name === subject)?.count ?? 0,
+    }));
+  return noted.length > 0 ? { ...record, waivedLosses: [...waivedLosses, ...noted] } : record;
+}
+
+function waivable(seen: PairedLink, record: LinkRecord, counts: Counts | undefined): Record<"open" | "waived", Risk[]> {
+  const all = lossesOf(seen, record, counts).map((loss) => asWaivable(record, loss));
+  return { open: all.filter((it) => !isWaived(seen.plan, it)), waived: all.filter((it) => isWaived(seen.plan, it)) };
+}
+
+function told(losses: Risk[]): string {
+  const more = losses.length > MAX_NAMED ? [`There are ${losses.length - MAX_NAMED} more such losses.`] : [];
+  return [...losses.slice(0, MAX_NAMED).map(({ message }) => message), ...more].join(" ");
+}
+
+/** The condition NothingLost. */
+export function lossVerdict(seen: PairedLink, record: LinkRecord, counts: Counts | undefined): Verdict {
+  if (!counts) return [undefined, "NotCounted", "The counts cannot be read."];
+  const last = seen.link.status?.conditions?.find(({ type }) => type === "NothingLost");
+  // `counts` are then the last that were read, and only the last condition knows their topics.
+  if (!isCounted(seen, record) && last && last.status !== "Unknown" && counts.dropped + counts.skipped > 0)
+    return [last.status === "True", last.reason, last.message];
+
+  const { open, waived } = waivable(seen, record, counts);
+  const [first] = open;
+  if (first?.reason === CLUSTER_REPLACED) return [false, first.reason, first.message];
+  if (first) return [false, first.reason, seen.plan ? `${told(open)} ${howToWaive(first)}` : told(open)];
+  if (waived.length > 0) return [true, "LossesWaived", `Nothing is lost but what the plan waives. ${told(waived)}`];
+  return [true, "NothingLost", "No record has been dropped or skipped."];
+}
+
+/** `copier`, with its losses open to waivers. A past loss holds no move, so only a waived one is listed as a risk. */
+export function waivingLosses(copier: Copier): Copier {
+  return {
+    ...copier,
+    note: (seen, record) => withWaivedLosses(seen, copier.note?.(seen, record) ?? record),
+    report(seen, record, problems) {
+      const copying = copier.report(seen, record, problems);
+      const { open, waived } = waivable(seen, record, copying.figures.records);
+      const rebuilds = open.filter(({ reason }) => reason === CLUSTER_REPLACED);
+      return {
+        ...copying,
+        caveats: [...copying.caveats, ...rebuilds.map((it) => `${it.message} ${howToWaive(it)}`)],
+        risks: [...(copying.risks ?? []), ...waived],
+      };
+    },
+  };
+}
+
+export function isLossReason(reason: string): boolean {
+  return reason === CLUSTER_REPLACED || KINDS.some((kind) => kind.reason === reason);
+}

@@ -1,0 +1,94 @@
+import type { Topic } from "../../../../brokers/api/broker.ts";
+import { sum, unique } from "../../../../common/collections.ts";
+import { isPattern } from "../../../../common/patterns.ts";
+import { counted, listed } from "../../../../common/text.ts";
+import type { Apart, FlowTopic, LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { Outcome } from "../../model/conditions.ts";
+import { managedGrantsNear, writes } from "../../model/grants.ts";
+import { type BrokerFacts, sideNamed } from "../../model/side.ts";
+import { reachesTopics } from "../../plan/acls/rights.ts";
+import type { Copying } from "../copiers/copier.ts";
+import type { PairedLink } from "../input.ts";
+import { modeOf } from "../modes/modes.ts";
+import { identityProblem, namesSelected } from "../topics/decide.ts";
+import { ownTopics } from "../topics/unlinked.ts";
+import type { Verdict } from "./conditions.ts";
+
+/** A topic that the link should be copying, and of which the copier measures nothing or only some partitions. */
+interface Uncopied {
+  name: string;
+  /** Undefined if the topic cannot be read. */
+  records: number | undefined;
+}
+
+function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, apart = [] }: LinkRecord): Uncopied[] {
+  const [source, target] = [sideNamed(pair, flow.from).facts, sideNamed(pair, flow.to).facts];
+  if (!source) return [];
+  const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
+  const notTheLinks = new Set(
+    apart.filter((it) => it.on === flow.from && !isApplicationsNow(source, it)).map(({ name }) => name),
+  );
+  const copiedPartitions = (topic: FlowTopic | undefined): number => {
+    if (!topic || topic.awaitsRights || identityProblem(topic, "Source", flow.from, source)) return 0;
+    return target && identityProblem(topic, "Target", flow.to, target) ? 0 : topic.partitions;
+  };
+  return namesSelected(source, spec)
+    .filter((name) => !notTheLinks.has(name))
+    .sort()
+    .flatMap((name): Uncopied[] => {
+      const copied = copiedPartitions(pinned.get(name));
+      const topic = source.topics.get(name)?.value;
+      if (!topic) return copied > 0 ? [] : [{ name, records: undefined }];
+      const records = recordsFrom(topic, copied);
+      return records > 0 ? [{ name, records }] : [];
+    });
+}
+
+/** Whether a side's own topic can be written only by a prefix that came with a move, and so only by the application. */
+function isApplicationsNow(facts: BrokerFacts, topic: Apart): boolean {
+  if (topic.kind !== "own") return false;
+  const grants = managedGrantsNear(facts, [topic.name]).filter((it) => writes(it) && reachesTopics([topic.name], it));
+  return grants.length > 0 && grants.every(({ user, resource }) => isPattern(resource) && !topic.users.includes(user));
+}
+
+function recordsFrom({ bounds }: Topic, firstPartition: number): number {
+  return sum(bounds.slice(firstPartition).map(({ oldest, end }) => end - oldest));
+}
+
+/** Adds to the copier's figures what it knows nothing of: the records of the topics that it is not copying. */
+export function withUncopied(seen: PairedLink, record: LinkRecord, problems: Outcome[], copying: Copying): Copying {
+  const { figures, verdicts } = copying;
+  if (figures.lagRecords === undefined || !modeOf(seen.link).copies || record.restore) return copying;
+  const uncopied = uncopiedTopics(seen, record);
+  if (uncopied.length === 0) return copying;
+
+  const names = listed(unique(uncopied.map(({ name }) => name)));
+  const isCounted = uncopied.every(({ records }) => records !== undefined);
+  const lagRecords = isCounted ? figures.lagRecords + sum(uncopied.map(({ records = 0 }) => records)) : undefined;
+  // A topic that is joining holds up nobody, and is measured within seconds.
+  const own = ownTopics(record, record.flow.from).find((it) => uncopied.some(({ name }) => name === it.name));
+  const cure = own
+    ? `${own.name} was made there while that was the standby. Name it in full in spec.topics, or put it in spec.exclude.`
+    : problems.find(({ state }) => state === "stalled")?.message;
+  const isStuck = !isCounted || cure !== undefined;
+  const unprotected: Verdict = isStuck
+    ? [
+        false,
+        "TopicNotCopied",
+        `${names} on ${record.flow.from} holds records that are not being copied. ${cure ?? "It cannot be read."}`,
+      ]
+    : [undefined, "TopicJoining", `${names} is joining the link, and the age of its records is not known yet.`];
+  const atRisk = lagRecords === undefined ? "unknown" : counted(lagRecords, "record");
+  return {
+    ...copying,
+    figures: {
+      ...figures,
+      lagRecords,
+      dataAtRisk: `${atRisk}, as ${names} is not being copied${isStuck ? "" : " yet"}`,
+      ...(isStuck && { lagSeconds: undefined, timeToCatchUp: undefined, retentionHeadroom: undefined }),
+      lastMeasured:
+        figures.lastMeasured && lagRecords !== undefined ? { ...figures.lastMeasured, lagRecords } : undefined,
+    },
+    verdicts: verdicts.RecoveryPointMet?.[0] === false ? verdicts : { ...verdicts, RecoveryPointMet: unprotected },
+  };
+}

@@ -1,0 +1,74 @@
+import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { sum, unique } from "../../../../common/collections.ts";
+import { counted, listed } from "../../../../common/text.ts";
+import { type DivertedStatus, MAX_DIVERTED } from "../../../../crds/schema/diverted.ts";
+import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { timeOf } from "../../model/conditions.ts";
+import type { Notice } from "../../model/decision.ts";
+import { sideNamed } from "../../model/side.ts";
+import { flowProgress, type PairedLink } from "../input.ts";
+import type { Risk } from "../risks/risk.ts";
+import { holderOf, isFilling, orderIdOf } from "./diverted.ts";
+import { overtakenAfter } from "./ranges.ts";
+
+/** Kubernetes forgets an Event after an hour. */
+const REMIND_EVERY_MS = 30 * 60_000;
+
+export function divertedStatus(seen: PairedLink, record: LinkRecord): Pick<LinkStatus, "diverted" | "overtaken"> {
+  const { flow, diverted = [] } = record;
+  const sides = { source: sideNamed(seen.pair, flow.from).facts, target: sideNamed(seen.pair, flow.to).facts };
+  const shown = diverted.slice(0, MAX_DIVERTED).map(({ topic, state }): DivertedStatus => {
+    const holder = holderOf(topic, sides);
+    const isFilled = state !== "held" || !isFilling(record, topic);
+    const takesOrders = state === "held" && isFilled && record.sealedBy === undefined && sides.source && sides.target;
+    return {
+      topic,
+      heldIn: divertedTopic(topic),
+      cluster: holder?.side === "target" ? flow.to : flow.from,
+      records: holder && sum(holder.topic.bounds.map(({ oldest, end }) => end - oldest)),
+      compacted: flow.topics.find(({ name }) => name === topic)?.compacted,
+      state: isFilled ? state : "filling",
+      id: takesOrders ? holder && orderIdOf(flow, topic, holder) : undefined,
+    };
+  });
+  const overtaken = overtakenAfter(record, record.stranded, flowProgress(seen, record))?.map(
+    ({ cluster, partition, offset }) => {
+      const { topic, index } = splitPartitionId(partition);
+      return { cluster, topic, partition: index, offset };
+    },
+  );
+  return { diverted: shown.length > 0 ? shown : undefined, overtaken };
+}
+
+/** A turn drops these ranges half done, and starting them again would write their first records twice. */
+export function divertedRisks({ stranded }: LinkRecord): Risk[] {
+  return unique(stranded.filter((range) => !isOwed(range)).map(topicOfRange)).map((topic) => ({
+    reason: "MovingDivertedRecords",
+    subject: topic,
+    message: `The diverted records of ${topic} are being moved to another topic, and a move now would repeat some. Let that finish.`,
+  }));
+}
+
+export function divertedEvents(
+  { link, now }: PairedLink,
+  { diverted = [], overtaken = [], records }: LinkStatus,
+): Notice[] {
+  const events: Notice[] = [];
+  const held = diverted
+    .filter((it) => it.state === "held" && it.records !== undefined)
+    .map(({ records = 0, heldIn, cluster }) => `${counted(records, "record")} in ${heldIn} on ${cluster}`);
+  if (held.length > 0) {
+    const since = timeOf(now.ms - (now.ms % REMIND_EVERY_MS));
+    const message = `Stranded records were diverted, and no consumer of their own topics gets them: ${listed(held)}. See kubectl understudy stranded list ${link.metadata.name}. (Reminder of ${since}.)`;
+    events.push({ type: "Warning", reason: "RecordsDiverted", message });
+  }
+  if (overtaken.length > 0 && records?.waiting === 0) {
+    const places = overtaken.map((it) => `offset ${it.offset} of ${it.topic}/${it.partition} on ${it.cluster}`);
+    const message = `${counted(records.overtaken ?? overtaken.length, "stranded record")} landed just after a newer record of the same key: ${listed(places)}. Check what the application made of those keys.`;
+    events.push({ type: "Warning", reason: "RecordsOvertaken", message });
+  }
+  return events;
+}

@@ -1,0 +1,214 @@
+import type { Topic, Traits } from "../../../../brokers/api/broker.ts";
+import { divertedTopic, isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
+import { partitionId, splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { unique } from "../../../../common/collections.ts";
+import { FOREVER_MS } from "../../../../common/duration.ts";
+import { digest } from "../../../../common/json.ts";
+import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import type { Diverted, Flow, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
+import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { type Outcome, stalled } from "../../model/conditions.ts";
+import type { Action } from "../../model/decision.ts";
+import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
+import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
+import { hasGrantsLeft, readersOf } from "./diverted-rights.ts";
+
+/**
+ * The life of a topic of diverted records. It is made when a replicator has a record for it, and joins the flow like
+ * any other topic. Once a person has had its records delivered or discarded, it leaves the flow and is deleted.
+ */
+
+export interface DivertedSeen {
+  spec: LinkSpec;
+  /** As journalled. */
+  journalled: LinkRecord;
+  /** Whether both sides' topics were read after that was written there, so that they show all that it counts as done. */
+  isCurrent: boolean;
+  progress: FlowProgress;
+  traits: Traits;
+  /** False where no replicator could read or write diverted records. */
+  listsStranded: boolean;
+  serving: { name: string; facts: BrokerFacts };
+  standby: { name: string; facts: BrokerFacts };
+}
+
+type Sides = Record<"source" | "target", BrokerFacts | undefined>;
+
+/** Where a topic's diverted records can be read. */
+export interface Holder {
+  side: "source" | "target";
+  topic: Topic;
+}
+
+/** The serving side, unless someone has deleted or emptied its topic. */
+export function holderOf(topic: string, sides: Sides): Holder | undefined {
+  const holders = (["source", "target"] as const).flatMap((side) => {
+    const found = sides[side]?.topics.get(divertedTopic(topic))?.value;
+    return found && holdsRecords(found) ? [{ side, topic: found }] : [];
+  });
+  return holders[0];
+}
+
+/** How `spec.diverted` names exactly the records that are there now. */
+export function orderIdOf(flow: Flow, topic: string, holder: Holder): string {
+  const join = flow.topics.find(({ name }) => name === holder.topic.name)?.join;
+  const ends = holder.topic.bounds.map(({ end }) => end);
+  return `${topic}@${flow.id}-${digest([holder.side, holder.topic.id, join, ends], 10)}`;
+}
+
+/** Whether a range may yet add to this topic's diverted records. */
+export function isFilling({ stranded }: LinkRecord, topic: string): boolean {
+  return stranded.some(({ into }) => into === divertedTopic(topic));
+}
+
+function isDelivering({ stranded }: LinkRecord, topic: string): boolean {
+  return stranded.some((range) => !isOwed(range) && range.into === topic);
+}
+
+/** Ranges for all that `holder` has, to be written to `into`. `topic` is the application's. */
+export function rangesFrom(seen: DivertedSeen, topic: string, holder: Holder, into: string): Stranded[] {
+  const { flow } = seen.journalled;
+  const { name, id, bounds } = holder.topic;
+  const ends = seen.serving.facts.topics.get(into)?.value?.bounds;
+  return bounds
+    .map(({ oldest: from, end: to }, index) => ({
+      id: `${flow.id}.${flow.joins}.${holder.side}:${partitionId(name, index)}@${from}`,
+      partition: partitionId(topic, index),
+      from,
+      to,
+      into,
+      reads: { side: holder.side, topic: name, id },
+      maybeConsumed: !seen.traits.log,
+      after: ends?.[index]?.end,
+    }))
+    .filter(({ from, to }) => from < to);
+}
+
+interface Step {
+  /** Absent once nothing is left of it. */
+  entry?: Diverted;
+  ranges?: Stranded[];
+  problem?: Outcome;
+}
+
+/** `record` is the journalled one, less the ranges that have just been finished. */
+export function updateDiverted(seen: DivertedSeen, record: LinkRecord): { record: LinkRecord; problems: Outcome[] } {
+  const known = new Set(record.diverted?.map(({ topic }) => topic));
+  const fresh = unique([...askedFor(record, seen.progress), ...leftByEarlierLink(seen, record)])
+    .filter((topic) => !known.has(topic))
+    .map((topic): Diverted => ({ topic, state: "held", readers: [] }));
+  const steps = [...(record.diverted ?? []), ...fresh].map((entry) => stepOf(seen, record, entry));
+  const diverted = steps.flatMap(({ entry }) => entry ?? []);
+  return {
+    record: {
+      ...record,
+      diverted: diverted.length > 0 ? diverted : undefined,
+      stranded: [...record.stranded, ...steps.flatMap(({ ranges = [] }) => ranges)],
+    },
+    problems: steps.flatMap(({ problem }) => problem ?? []),
+  };
+}
+
+/** The topics that have a record waiting to be diverted. */
+function askedFor({ stranded }: LinkRecord, { recoveries }: FlowProgress): string[] {
+  return unique(stranded.filter(({ id }) => recoveries[id]?.needsTopic).map(topicOfRange));
+}
+
+/** A link that takes over another's topics takes over their diverted records too. */
+function leftByEarlierLink({ spec, serving, standby }: DivertedSeen, { flow }: LinkRecord): string[] {
+  const sides = { source: serving.facts, target: standby.facts };
+  return spec.adopt ? flow.topics.map(({ name }) => name).filter((name) => holderOf(name, sides)) : [];
+}
+
+function stepOf(seen: DivertedSeen, record: LinkRecord, before: Diverted): Step {
+  const { journalled, serving, standby } = seen;
+  const { topic, state } = before;
+  const name = divertedTopic(topic);
+  const both = [serving.facts, standby.facts];
+  const readers = unique([...before.readers, ...both.flatMap((facts) => readersOf(facts, topic))]).sort();
+  const entry = { ...before, readers };
+  if (state === "delivering") {
+    if (isDelivering(record, topic)) return { entry };
+    // A turn, or giving the topic up, drops ranges that are not finished.
+    return { entry: { ...entry, state: isDelivering(journalled, topic) ? "removing" : "held" } };
+  }
+
+  const isSeen = (facts: BrokerFacts): boolean => hasLookedFor(facts, [name]) && !facts.topics.get(name)?.unknown;
+  if (!seen.isCurrent || !both.every(isSeen)) return { entry };
+  if (state === "removing") {
+    const remains = both.some((facts) => facts.topics.has(name) || hasGrantsLeft(facts, entry));
+    return remains || record.flow.topics.some((it) => it.name === name) ? { entry } : {};
+  }
+  if (isFilling(journalled, topic) || isFilling(record, topic) || record.drainFor !== undefined) return { entry };
+  const holder = holderOf(topic, { source: serving.facts, target: standby.facts });
+  return holder ? obey(seen, record, entry, holder) : { entry: { ...entry, state: "removing" } };
+}
+
+function obey(seen: DivertedSeen, { flow }: LinkRecord, entry: Diverted, holder: Holder): Step {
+  const { topic } = entry;
+  const id = orderIdOf(flow, topic, holder);
+  const order = seen.spec.diverted?.findLast((it) => it.id === id);
+  if (!order) return { entry };
+  if (order.action === "discard") return { entry: { ...entry, state: "removing" } };
+  const partitions = flow.topics.find(({ name }) => name === topic)?.partitions ?? 0;
+  if (partitions >= holder.topic.partitions)
+    return { entry: { ...entry, state: "delivering" }, ranges: rangesFrom(seen, topic, holder, topic) };
+  const message = `The records in ${holder.topic.name} cannot be delivered until the link copies ${topic}, with at least ${holder.topic.partitions} partitions. See to that, or remove ${id} from spec.diverted.`;
+  return { entry, problem: stalled("CannotDeliver", message) };
+}
+
+/** The names to read on both sides. */
+export function divertedInterest({ adopt }: LinkSpec, { diverted = [], flow }: LinkRecord): string[] {
+  const adopted = adopt ? flow.topics.map(({ name }) => name).filter((name) => !isDivertedTopic(name)) : [];
+  return [...diverted.map(({ topic }) => topic), ...adopted].map(divertedTopic);
+}
+
+/** Makes the topics that replicators are waiting for. Each keeps its records for ever, however old their timestamps. */
+export function makeDivertedTopics(pair: Pair, record: LinkRecord, progress: FlowProgress): Action[] {
+  const { name: on, facts, broker } = sideNamed(pair, record.flow.from);
+  const asked = new Set(askedFor(record, progress));
+  return (record.diverted ?? []).flatMap(({ topic, state }): Action[] => {
+    const name = divertedTopic(topic);
+    if (state !== "held" || !facts || !broker || !hasLookedFor(facts, [name])) return [];
+    const [original, found] = [facts.topics.get(topic)?.value, facts.topics.get(name)];
+    if (!original || found?.unknown) return [];
+    const existing = found?.value;
+    const partitions = Math.max(asked.has(topic) ? original.partitions : 0, existing?.partitions ?? 0);
+    // A consumer or a person may have made it first, with the broker's defaults.
+    const needsSettings = existing && losesRecords(existing) && !facts.info.cannotManage?.settings;
+    if (partitions === (existing?.partitions ?? 0) && !needsSettings) return [];
+    const { standbySettings, divertedSettings } = broker.traits;
+    const settings = { ...standbySettings(original.settings, undefined), ...divertedSettings };
+    return [
+      { do: "ensureTopic", on, topic: { ...specOf(original), name, partitions, retentionMs: FOREVER_MS, settings } },
+    ];
+  });
+}
+
+function losesRecords({ retentionMs = FOREVER_MS, compacted, capped }: Topic): boolean {
+  return retentionMs < FOREVER_MS || compacted === true || capped === true;
+}
+
+/** Those that the pods copy, or soon will. One that has been dealt with counts until every pod has let go of it. */
+export function divertedInUse({ diverted = [], flow, settings }: LinkRecord, snapshots: Snapshot[]): string[] {
+  const kept = keptDivertedTopics(diverted);
+  if (kept.length === diverted.length) return kept;
+  const reported = snapshots
+    .filter(({ ordinal }) => ordinal < settings.replicas)
+    .flatMap(({ partitions }) => Object.keys(partitions).map((id) => splitPartitionId(id).topic));
+  const used = new Set([...kept, ...flow.topics.map(({ name }) => name), ...reported]);
+  return diverted.map(({ topic }) => divertedTopic(topic)).filter((name) => used.has(name));
+}
+
+/** Deletes those that have been dealt with, and are no longer in use. */
+export function deleteDivertedTopics(pair: Pair, record: LinkRecord, snapshots: Snapshot[]): Action[] {
+  const inUse = new Set(divertedInUse(record, snapshots));
+  const names = (record.diverted ?? []).map(({ topic }) => divertedTopic(topic)).filter((name) => !inUse.has(name));
+  return pair.flatMap(({ name: on, facts }) =>
+    names.flatMap((name): Action[] => {
+      const id = facts?.topics.get(name)?.value?.id;
+      return id === undefined ? [] : [{ do: "deleteTopic", on, name, id }];
+    }),
+  );
+}

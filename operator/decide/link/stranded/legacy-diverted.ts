@@ -1,0 +1,101 @@
+import { divertedTopic, isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { selects } from "../../../../common/topic-selection.ts";
+import type { LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import type { Action } from "../../model/decision.ts";
+import { type Pair, sideNamed } from "../../model/side.ts";
+import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
+import { type DivertedSeen, rangesFrom } from "./diverted.ts";
+import { sizeOf } from "./ranges.ts";
+
+/**
+ * The first release diverted records to `<topic>.stranded`, on one side only. They are copied from there to the topic
+ * of today's name, once, and are then like any other diverted records. The old topic is never changed or deleted,
+ * because its name does not prove that it is Understudy's.
+ */
+
+type Collected = NonNullable<LinkRecord["collected"]>[number];
+
+function applicationTopics({ flow }: LinkRecord): string[] {
+  return flow.topics.map(({ name }) => name).filter((name) => !isDivertedTopic(name));
+}
+
+function isLegacy(range: Stranded): boolean {
+  return range.into === legacyDivertedTopic(topicOfRange(range));
+}
+
+function isCollecting(range: Stranded): boolean {
+  return range.reads?.topic === legacyDivertedTopic(topicOfRange(range));
+}
+
+/** The names to read on both sides. A log diverted by default, and a queue only if told to. */
+export function legacyInterest(record: LinkRecord, isLog: boolean): string[] {
+  const mayHaveDiverted = record.mode === undefined && (isLog || record.totals.recovered > 0);
+  const topics = mayHaveDiverted ? applicationTopics(record) : record.stranded.filter(isLegacy).map(topicOfRange);
+  return topics.map(legacyDivertedTopic);
+}
+
+/** The old topics that these ranges are copying from. */
+function collecting({ flow, stranded }: LinkRecord): Collected[] {
+  return stranded
+    .filter(isCollecting)
+    .map((range) => ({ on: range.reads?.side === "source" ? flow.from : flow.to, topic: topicOfRange(range) }));
+}
+
+function keyOf({ on, topic }: Collected): string {
+  return `${on}/${topic}`;
+}
+
+/** `record` is the journalled one, less the ranges that have just been finished. */
+export function collectLegacy(seen: DivertedSeen, record: LinkRecord): LinkRecord {
+  const { spec, journalled, serving, standby } = seen;
+  if (record.mode !== undefined || !seen.listsStranded) return record;
+  const pinned = new Set(record.flow.topics.map(({ name }) => name));
+  const open = new Set(collecting(record).map(keyOf));
+  const finished = collecting(journalled)
+    .filter((it) => !open.has(keyOf(it)))
+    // Where a pattern took the old topic in, the standby's is a copy of the same records.
+    .flatMap((it) => (pinned.has(legacyDivertedTopic(it.topic)) ? [it, { ...it, on: standby.name }] : [it]));
+  const collected = new Map([...(record.collected ?? []), ...finished].map((it) => [keyOf(it), it]));
+
+  // One that the link is asked to copy is an application's, unless the first release is known to have made it.
+  const isApplications = (name: string): boolean => selects(spec, name) && !record.upgraded?.diversions.includes(name);
+  const isBusy = new Set([...journalled.stranded, ...record.stranded].map(topicOfRange));
+  const isDue = (topic: string): boolean =>
+    seen.isCurrent && !isBusy.has(topic) && !isApplications(legacyDivertedTopic(topic));
+  const ranges = applicationTopics(record).flatMap((topic) => {
+    const name = legacyDivertedTopic(topic);
+    const sides = pinned.has(name) ? (["source"] as const) : (["source", "target"] as const);
+    return sides.flatMap((side) => {
+      const { name: on, facts } = side === "source" ? serving : standby;
+      const old = facts.topics.get(name)?.value;
+      if (!old || !holdsRecords(old) || collected.has(keyOf({ on, topic })) || !isDue(topic)) return [];
+      const fits = old.partitions <= (record.flow.topics.find((it) => it.name === topic)?.partitions ?? 0);
+      return fits ? rangesFrom(seen, topic, { side, topic: old }, divertedTopic(topic)) : [];
+    });
+  });
+  // The first release counted what it diverted only as recovered.
+  const { recovered, diverted = 0 } = record.totals;
+  const stillOpen = new Set(record.stranded.map(({ id }) => id));
+  const found = sizeOf(journalled.stranded.filter((range) => isCollecting(range) && !stillOpen.has(range.id)));
+  return {
+    ...record,
+    totals: found > 0 ? { ...record.totals, diverted: Math.min(recovered, diverted + found) } : record.totals,
+    collected: collected.size > 0 ? [...collected.values()] : undefined,
+    stranded: [...record.stranded, ...ranges],
+  };
+}
+
+/** A range that the first release listed is finished as it began, so that none of it is diverted twice. */
+export function makeLegacyTopics(pair: Pair, { flow, stranded }: LinkRecord): Action[] | undefined {
+  const { facts, broker } = sideNamed(pair, flow.from);
+  const originals = new Map(stranded.filter(isLegacy).map((range) => [range.into, topicOfRange(range)]));
+  if (!facts || !hasLookedFor(facts, [...originals.keys()])) return undefined;
+  return [...originals].flatMap(([name, topic]): Action[] => {
+    const [original, existing] = [topic, name].map((it) => facts.topics.get(it)?.value);
+    if (!original || (existing && existing.partitions >= original.partitions)) return [];
+    const fresh = { ...original, settings: broker?.traits.standbySettings(original.settings, undefined) ?? {} };
+    const spec = { ...specOf(existing ?? fresh), name, partitions: original.partitions };
+    return [{ do: "ensureTopic", on: flow.from, topic: spec }];
+  });
+}

@@ -1,0 +1,264 @@
+import type { ClusterInfo, Topic, TopicSpec, Traits } from "../../../../brokers/api/broker.ts";
+import type { Format } from "../../../../brokers/api/copying.ts";
+import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
+import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { unique } from "../../../../common/collections.ts";
+import { FOREVER_MS, parseDuration } from "../../../../common/duration.ts";
+import { sameJson } from "../../../../common/json.ts";
+import { oncePer } from "../../../../common/memo.ts";
+import { coveredBy, isPattern } from "../../../../common/patterns.ts";
+import { selects, type TopicSelection } from "../../../../common/topic-selection.ts";
+import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import { keepsRetention } from "../../../../pod-contract/purges.ts";
+import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
+import type { Action } from "../../model/decision.ts";
+import { type BrokerFacts, copiesNatively, type Side } from "../../model/side.ts";
+import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "../archive/rules.ts";
+import type { PairedLink } from "../input.ts";
+import { nextPart, traitsOf, withoutTopics, withParts } from "../lifecycle/flow.ts";
+import { leads } from "../modes/active-active.ts";
+import { modeOf } from "../modes/modes.ts";
+import { keptCap } from "../purges/settings.ts";
+import { joinedPart } from "./joining.ts";
+import { Room } from "./limits.ts";
+import { admissionProblem } from "./validate.ts";
+
+export interface TopicsSeen
+  extends Pick<LinkRecord, "apart" | "heldBack" | "purges" | "diverted">,
+    Partial<TopicRules> {
+  spec: LinkSpec;
+  flow: Flow;
+  stranded: Stranded[];
+  source: BrokerFacts;
+  target: BrokerFacts;
+  traits: Traits;
+}
+
+/** What a link's mode and drivers add to the rules for its topics. */
+interface TopicRules {
+  /** Of each side's records, where its broker has only one. */
+  formats: { source: Format | undefined; target: Format | undefined };
+  targetTraits: Traits | undefined;
+  /** Set for one direction of two. `opposite` is the other's flow. */
+  twoWay: { leads: boolean; opposite: Flow | undefined; needsIds: boolean } | undefined;
+}
+
+export function topicRules({ link, opposite }: PairedLink, source: Side, target: Side): TopicRules {
+  return {
+    formats: { source: source.broker?.traits.format, target: target.broker?.traits.format },
+    targetTraits: target.broker?.traits,
+    twoWay: modeOf(link).twoWay ? { leads: leads(link), opposite, needsIds: !copiesNatively(source) } : undefined,
+  };
+}
+
+export function fillsArchive({ formats }: TopicsSeen): boolean {
+  return formats?.source !== undefined && !formats.target;
+}
+
+export function readsArchive({ formats }: TopicsSeen): boolean {
+  return formats?.target !== undefined && !formats.source;
+}
+
+export interface TopicsDecision {
+  flow: Flow;
+  actions: Action[];
+  /** One bad topic does not stop the others. */
+  problems: Outcome[];
+}
+
+export function holdsRecords(topic: Topic): boolean {
+  return topic.bounds.some(({ oldest, end }) => end > oldest);
+}
+
+export function specOf({ name, partitions, retentionMs, settings, fixedSettings }: TopicSpec): TopicSpec {
+  return { name, partitions, retentionMs, settings, fixedSettings };
+}
+
+/** Whether the facts say anything about these patterns' topics. */
+export function hasLookedFor(facts: BrokerFacts, patterns: string[]): boolean {
+  return patterns.every((pattern) => setOf(facts.patterns).has(pattern) || coveredBy(facts.patterns, pattern));
+}
+
+const setOf = oncePer((patterns: string[]) => new Set(patterns));
+
+/** The facts hold other links' topics too, so they are searched only for a pattern. */
+export function namesMatching({ topics }: BrokerFacts, patterns: readonly string[]): string[] {
+  if (patterns.some(isPattern)) return [...topics.keys()].filter((name) => coveredBy(patterns, name));
+  return unique(patterns).filter((name) => topics.has(name));
+}
+
+/** The topics on a side that a link takes. */
+export function namesSelected(facts: BrokerFacts, selection: TopicSelection): string[] {
+  return namesMatching(facts, selection.topics).filter((name) => selects(selection, name));
+}
+
+/** How `spec.acceptReplaced` names a pair of topics. It matches once, so a leftover entry accepts nothing new. */
+export function acceptanceOf({ name, sourceId, targetId, join }: FlowTopic): string {
+  return `${name}@${sourceId}-${targetId}-${join}`;
+}
+
+/** Why a pinned topic is no longer the one on that side. */
+export function identityProblem(
+  pinned: FlowTopic,
+  side: "Source" | "Target",
+  on: string,
+  facts: BrokerFacts,
+): Outcome | undefined {
+  const found = facts.topics.get(pinned.name);
+  const id = side === "Source" ? pinned.sourceId : pinned.targetId;
+  if (found && (!found.value || found.value.id === id)) return undefined;
+  const what = found ? "was deleted and created again" : "is gone";
+  return stalled(
+    `${side}${found ? "Replaced" : "Missing"}`,
+    `Topic ${pinned.name} on ${on} ${what}. ${howToAccept(pinned)}`,
+  );
+}
+
+export function howToAccept(pinned: FlowTopic): string {
+  return `To give up what only it held and copy afresh, add "${acceptanceOf(pinned)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
+}
+
+/** A topic that has left the spec stays until what was stranded in it is delivered. */
+export function isWanted(
+  { spec, stranded, diverted }: Pick<TopicsSeen, "spec" | "stranded" | "diverted">,
+  name: string,
+): boolean {
+  if (isDivertedTopic(name) && keptDivertedTopics(diverted).includes(name)) return true;
+  return selects(spec, name) || stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
+}
+
+/** What becomes of one topic. */
+export interface TopicStep {
+  /** Its stay in the flow is over. */
+  leaves?: boolean;
+  /** It stays, and is now this. */
+  stays?: FlowTopic;
+  joins?: { source: Topic; target: Topic };
+  ensure?: TopicSpec | undefined;
+  problem?: Outcome | undefined;
+}
+
+/** Admits the source's topics to the flow, and keeps their targets in step. */
+export function decideTopics(observed: TopicsSeen): TopicsDecision {
+  const seen = withRestoredIncarnations(observed);
+  const { spec, flow, source } = seen;
+  const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
+  const named = spec.topics.filter((pattern) => !isPattern(pattern));
+  const diverted = keptDivertedTopics(seen.diverted).filter((name) => source.topics.has(name));
+  const names = unique([...pinned.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
+  const isHeldBack = (name: string) => seen.heldBack?.some(({ topic }) => topic.name === name);
+  const room = new Room(flow.topics);
+  const leaving = new Set<string>();
+  const joined: Flow[] = [];
+  const actions: Action[] = [];
+  const problems: Outcome[] = [];
+  for (const name of names.filter((it) => isWanted(seen, it) && !isHeldBack(it)).sort()) {
+    const { leaves, stays, joins, ensure, problem } =
+      archiveStep(seen, name, pinned.get(name)) ?? decideTopic(seen, name, pinned.get(name), room);
+    if (leaves) leaving.add(name);
+    if (stays) pinned.set(name, stays);
+    if (joins) joined.push(joinedPart(seen, nextPart(flow, joined), joins));
+    if (ensure) actions.push({ do: "ensureTopic", on: flow.to, topic: ensure });
+    if (problem) problems.push(problem);
+  }
+  return {
+    flow: withParts(withoutTopics({ ...flow, topics: [...pinned.values()] }, leaving), joined),
+    actions,
+    problems,
+  };
+}
+
+function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefined, room: Room): TopicStep {
+  const { spec, flow, traits } = seen;
+  const [source, target] = [seen.source.topics.get(name), seen.target.topics.get(name)];
+  const apart = pinned ? undefined : seen.apart?.find((it) => it.name === name);
+  if (apart?.on === flow.from) return { problem: target && onBothSides(name, flow) };
+  const changed =
+    pinned &&
+    (identityProblem(pinned, "Source", flow.from, seen.source) ??
+      identityProblem(pinned, "Target", flow.to, seen.target));
+  const accepted = pinned && spec.acceptReplaced?.includes(acceptanceOf(pinned));
+  if (!source && pinned && (accepted || !spec.topics.includes(name))) return { leaves: true };
+  if (changed && !accepted) return { problem: changed };
+  if (!source)
+    return {
+      problem: waiting(
+        "SourceMissing",
+        `Topic ${name} does not exist on ${flow.from}. Correct spec.topics${readsArchive(seen) ? ", or the bucket's prefix" : ", or create it there"}.`,
+      ),
+    };
+  const unreadable = source.unknown ?? target?.unknown;
+  if (unreadable || !source.value) return { problem: waiting("TopicUnavailable", unreadable ?? "") };
+
+  const joining = !pinned || accepted === true;
+  const wanted = withArchiveRules(seen, targetSpec(seen, source.value, target?.value), source.value, target?.value);
+  const objection = admissionProblem(seen, source.value, target?.value, {
+    pinned: pinned !== undefined,
+    joining,
+    apart,
+    altersTarget:
+      target?.value !== undefined &&
+      !isInStep({ ...wanted, partitions: target.value.partitions }, target.value, seen.target.info),
+  });
+  if (objection) return { problem: objection };
+
+  const excess = room.take(source.value, pinned);
+  if (excess) return { problem: excess };
+
+  const ensure =
+    target?.value && !target.value.perishable && isInStep(wanted, target.value, seen.target.info) ? undefined : wanted;
+  const problem = ensure && waiting("UpdatingTopics", `Bringing ${name} on ${flow.to} in step.`);
+  if (!target?.value || target.value.partitions < source.value.partitions) return { ensure, problem };
+  if (!joining) return { ensure, problem, stays: { ...pinned, ...traitsOf(source.value, traits) } };
+  if (spoilsCopies(target.value, seen.target.info, traits)) return { ensure, problem };
+  return { ensure, problem, leaves: pinned !== undefined, joins: { source: source.value, target: target.value } };
+}
+
+function onBothSides(name: string, { from, to }: Flow): Outcome {
+  return stalled(
+    "TopicOnBothSides",
+    `${name} on ${from} is not this link's, and ${to} has a topic of that name whose records are copied nowhere. Save what you need of the one on ${to}, then delete it.`,
+  );
+}
+
+function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined): TopicSpec {
+  const { spec, flow, stranded, traits, formats, twoWay } = seen;
+  const partitions = Math.max(source.partitions, target?.partitions ?? 0);
+  if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
+  const archives = fillsArchive(seen);
+  // Shortening a topic's retention is how people purge it. An archive never follows that, and a log only after a delay.
+  const isKept = archives || keepsRetention(seen.purges, source.name);
+  const leastMs = isKept && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
+  const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
+  const following = sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
+  const chosen =
+    flow.to === spec.source ? target?.retentionMs : spec.targetRetention && parseDuration(spec.targetRetention);
+  // A compacted topic that expired records would lose keys that its source keeps. Diverted records wait for a person.
+  const keepsAll = (source.compacted || isDivertedTopic(source.name)) && source.retentionMs === FOREVER_MS;
+  const retentionMs = (!keepsAll && spec.targetRetention && chosen) || following;
+  return {
+    ...specOf(source),
+    settings: { ...traits.standbySettings(source.settings, target?.settings), ...keptCap(seen.purges, target, traits) },
+    // An archive must be told what a broker would know by itself.
+    ...(archives && { format: formats?.source, compacted: source.compacted }),
+    partitions,
+    // Shortening it could take the only copy of a stranded record.
+    retentionMs: retentionMs && stranded.length > 0 ? Math.max(retentionMs, target?.retentionMs ?? 0) : retentionMs,
+  };
+}
+
+function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotManage }: ClusterInfo): boolean {
+  const settingsMatch =
+    (wanted.retentionMs ?? actual.retentionMs) === actual.retentionMs &&
+    meetsArchiveRules(wanted, actual) &&
+    Object.entries(wanted.settings).every(
+      ([name, value]) => hiddenSettings.includes(name) || sameJson(value, actual.settings[name]),
+    );
+  return wanted.partitions === actual.partitions && (settingsMatch || cannotManage?.settings !== undefined);
+}
+
+/** Whether a topic would change the timestamps or the codec of a copy, and can still be made not to. */
+export function spoilsCopies(target: Topic, { cannotManage }: ClusterInfo, traits: Traits): boolean {
+  return traitsOf(target, traits).withheld !== undefined && !cannotManage?.settings;
+}

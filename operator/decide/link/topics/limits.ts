@@ -1,0 +1,54 @@
+import type { TopicSpec } from "../../../../brokers/api/broker.ts";
+import { isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { sum } from "../../../../common/collections.ts";
+import { type Outcome, stalled } from "../../model/conditions.ts";
+
+/** Within these two, a link's record and a pod's checkpoints each fit in one journal entry. */
+export const MAX_PARTITIONS = 2000;
+export const MAX_NAME_CHARACTERS = 128_000;
+/** With the `.stranded` of the first release, the 200 that every broker allows. */
+export const MAX_TOPIC_NAME = 191;
+
+type Sized = Pick<TopicSpec, "name" | "partitions">;
+
+/** How much more a link can take. */
+export class Room {
+  #partitions: number;
+  #characters: number;
+
+  readonly #legacy: Set<string>;
+
+  constructor(pinned: readonly Sized[]) {
+    this.#legacy = new Set(pinned.map(({ name }) => legacyDivertedTopic(name)));
+    const topics = pinned.filter(({ name }) => !this.#isOwn(name));
+    this.#partitions = MAX_PARTITIONS - sum(topics.map(({ partitions }) => partitions));
+    this.#characters = MAX_NAME_CHARACTERS - sum(topics.map(({ name }) => name.length));
+  }
+
+  /** Reserves room for a topic, or says why there is none. `pinned` is as much of it as is in the link already. */
+  take({ name, partitions }: Sized, pinned: Sized | undefined): Outcome | undefined {
+    if (this.#isOwn(name)) return undefined;
+    const [added, characters] = [partitions - (pinned?.partitions ?? 0), pinned ? 0 : name.length];
+    if (characters > MAX_TOPIC_NAME) {
+      const message = `The name of ${name} has over ${MAX_TOPIC_NAME} characters, the most that a link takes. Leave it out of spec.topics.`;
+      return stalled("TopicNameTooLong", message);
+    }
+    if (added > Math.max(0, this.#partitions))
+      return stalled(
+        "TooManyPartitions",
+        `With ${name} the link would pass ${MAX_PARTITIONS} partitions. Split it in two.`,
+      );
+    if (characters > Math.max(0, this.#characters)) {
+      const message = `With ${name} the names of the link's topics would pass ${MAX_NAME_CHARACTERS} characters. Split it in two.`;
+      return stalled("TooManyTopics", message);
+    }
+    this.#partitions -= added;
+    this.#characters -= characters;
+    return undefined;
+  }
+
+  /** Diverted records never cost a link its room. */
+  #isOwn(name: string): boolean {
+    return isDivertedTopic(name) || this.#legacy.has(name);
+  }
+}

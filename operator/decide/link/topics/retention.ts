@@ -1,0 +1,48 @@
+import { HOUR_MS } from "../../../../common/duration.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { Snapshot } from "../../../../pod-contract/progress.ts";
+import type { BrokerFacts } from "../../model/side.ts";
+
+/** Time to notice a loss, decide and fail over, during which the standby's copies go on ageing. */
+const FAILOVER_ALLOWANCE_MS = HOUR_MS;
+
+/** Undefined unless every pod has measured it. */
+export function oldestUnconsumedMs(snapshots: Snapshot[], topic: string): number | undefined {
+  if (!snapshots.every(({ measures }) => measures?.unconsumed)) return undefined;
+  const ages = snapshots.flatMap(({ measures }) => measures?.unconsumed ?? []).filter((it) => it.topic === topic);
+  return ages.length > 0 ? 1000 * Math.max(...ages.map(({ ageSeconds }) => ageSeconds)) : undefined;
+}
+
+/** How long the source is sure to keep a record. What was last known stands while a topic cannot be read. */
+export function shortestRetentionMs({ flow, retentionMs }: LinkRecord, source: BrokerFacts): number | undefined {
+  const topics = flow.topics.map(({ name }) => source.topics.get(name)?.value);
+  if (topics.some((topic) => topic?.capped)) return undefined;
+  const known = topics.flatMap((topic) => topic?.retentionMs ?? []);
+  if (known.length === 0) return retentionMs;
+  return topics.includes(undefined) ? retentionMs && Math.min(retentionMs, ...known) : Math.min(...known);
+}
+
+/** The flow's topic that keeps its tombstones for the shortest time, if that is less than any topic keeps records. */
+export function shortestOnTombstones({ flow, retentionMs }: LinkRecord): { name: string; ms: number } | undefined {
+  let shortest: { name: string; ms: number } | undefined;
+  for (const { name, deleteRetentionMs: ms } of flow.topics)
+    if (ms !== undefined && ms < (shortest?.ms ?? retentionMs ?? 0)) shortest = { name, ms };
+  return shortest;
+}
+
+/** How long an outage can last before the source drops a record or a tombstone that has not been copied. */
+export function longestOutageMs(record: LinkRecord): number | undefined {
+  return shortestOnTombstones(record)?.ms ?? (record.retentionMs || undefined);
+}
+
+export function lowHeadroomMessage(record: LinkRecord, headroom: string): string {
+  const { from } = record.flow;
+  const topic = shortestOnTombstones(record)?.name;
+  return topic
+    ? `Uncopied tombstones of ${topic} on ${from} can be compacted away in ${headroom}. Raising its delete.retention.ms there prevents that.`
+    : `Uncopied records on ${from} begin to age out in ${headroom}. Raising the topic's retention there works at once.`;
+}
+
+export function outlasts(retentionMs: number, ageMs: number): boolean {
+  return retentionMs >= ageMs + FAILOVER_ALLOWANCE_MS;
+}

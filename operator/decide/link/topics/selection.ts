@@ -1,0 +1,75 @@
+import { unique } from "../../../../common/collections.ts";
+import { coveredBy, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
+import { listed } from "../../../../common/text.ts";
+import { isPlatformTopic, selects } from "../../../../common/topic-selection.ts";
+import { type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { isArchive, sideNamed } from "../../model/side.ts";
+import { planJournal } from "../../plan/record.ts";
+import type { PairedLink } from "../input.ts";
+import { upgradeOf } from "../lifecycle/upgrade.ts";
+import type { Risk } from "../risks/risk.ts";
+import { hasLookedFor, namesMatching } from "./decide.ts";
+
+/** The link with a spec that selects what it must take now. That also depends on its record and its brokers. */
+export function withSelection(seen: PairedLink, record: LinkRecord | undefined): PairedLink {
+  const { link } = seen;
+  const { spec } = link;
+  const upgraded = record && (record.upgraded ?? upgradeOf(seen, record));
+  const spared = [...(upgraded?.topics ?? []), ...platformNamesakes(seen, record)].filter(
+    (name) => coveredBy(spec.topics, name) && !coveredBy(spec.exclude ?? [], name),
+  );
+  const pinned = new Set(record && pinnedNames(record));
+  const diversions = (upgraded?.diversions ?? []).filter((name) => !pinned.has(name));
+  const leaving = movingTopics(seen, record).filter((name) => !selects(spec, name) && !spared.includes(name));
+  if (spared.length + diversions.length + leaving.length === 0) return seen;
+  const kept = unique([...(spec.kept ?? []), ...spared, ...leaving]);
+  const selecting = { ...spec, topics: unique([...spec.topics, ...leaving]), kept, diversions };
+  return { ...seen, link: { ...link, spec: selecting } };
+}
+
+/** A topic that leaves the spec during a move stays until the move is over, or it would move undrained or unfenced. */
+function movingTopics({ pair, plan }: PairedLink, record: LinkRecord | undefined): string[] {
+  return record && plan && planJournal(pair, plan).record?.move ? record.flow.topics.map(({ name }) => name) : [];
+}
+
+/** Schema Registry and Kafka Connect keep their state in a log. On a queue, a topic of such a name is an application's. */
+function platformNamesakes({ link, pair }: PairedLink, record: LinkRecord | undefined): string[] {
+  if (!link.spec.topics.includes("*") || pair.some((side) => !isArchive(side) && side.broker?.traits.log !== false))
+    return [];
+  const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);
+  return [...present, ...(record ? pinnedNames(record) : [])].filter(isPlatformTopic).sort();
+}
+
+/** Says what the spec leaves out without saying so: what a bare `*` passes over, and what `orders.*` may have meant. */
+export function leftOutCaveats({ link: { spec }, pair }: PairedLink, { serving }: LinkRecord): string[] {
+  const { facts } = sideNamed(pair, serving);
+  if (!facts || !hasLookedFor(facts, spec.topics)) return [];
+  const passedOver = (spec.topics.includes("*") ? namesMatching(facts, ["*"]) : [])
+    .filter((name) => isPlatformTopic(name) && !selects(spec, name) && !coveredBy(spec.exclude ?? [], name))
+    .sort();
+  const idle = spec.topics.filter((entry) => entry.includes(".*") && namesMatching(facts, [entry]).length === 0);
+  const caveats: string[] = [];
+  if (passedOver.length > 0)
+    caveats.push(`A bare * leaves out ${listed(passedOver)}. To copy one, name it in spec.topics.`);
+  if (idle.length > 0)
+    caveats.push(`No topic on ${serving} matches ${listed(idle)}, in which a dot stands for itself.`);
+  return caveats;
+}
+
+/** MirrorMaker's regular expressions and lists. The API server refuses new ones, but may have stored some before. */
+export function regularExpressions({ link: { spec }, pair }: PairedLink, { serving }: LinkRecord): Risk[] {
+  const cure =
+    'Write each name as an entry of its own, with * for any text: "*" for ".*", and "orders-*" for "orders-.*".';
+  const risk = (field: string, entry: string): Risk => ({
+    reason: "NotAPattern",
+    subject: entry,
+    message: `"${entry}" in spec.${field} reads like a regular expression or a list, and is matched as neither, so what it was meant for is left out. ${cure}`,
+  });
+  const { broker } = sideNamed(pair, serving);
+  return [
+    ...spec.topics.filter((it) => MIRRORMAKER_SYNTAX.test(it)).map((it) => risk("topics", it)),
+    ...(broker?.traits.log ? spec.groups : [])
+      .filter((it) => MIRRORMAKER_SYNTAX.test(it))
+      .map((it) => risk("groups", it)),
+  ];
+}

@@ -1,0 +1,56 @@
+import { entryValue } from "../../../../brokers/api/journal.ts";
+import { coveredBy } from "../../../../common/patterns.ts";
+import { reachesScope, selects } from "../../../../common/topic-selection.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
+import { keyOf } from "../../../../kube/paths.ts";
+import { linkRecordKey, linkRecordSchema, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import type { Pair } from "../../model/side.ts";
+import { isAnothers } from "../modes/modes.ts";
+import { namesSelected } from "./decide.ts";
+
+/** The topics that a link has journalled. A link that shares a cluster with `pair` has its record there. */
+function journalledTopics(pair: Pair, link: Link): Set<string> {
+  const records = pair.flatMap(
+    ({ facts }) => entryValue(facts?.control.get(linkRecordKey(keyOf(link))), linkRecordSchema) ?? [],
+  );
+  return new Set(records.filter((record) => !isAnothers(record, link)).flatMap(pinnedNames));
+}
+
+/** Whether `holder` has journalled a topic that `asker` selects and has not. */
+export function holdsTopicOf(pair: Pair, holder: Link, asker: Link): boolean {
+  const own = journalledTopics(pair, asker);
+  return [...journalledTopics(pair, holder)].some((name) => !own.has(name) && selects(asker.spec, name));
+}
+
+/**
+ * Whether two links ask for the same topics. Patterns such as `orders*` and `*.events` could always both match some
+ * name, so they count only once there is such a topic.
+ */
+export function shareTopics(pair: Pair, left: Link, right: Link): boolean {
+  const ofLeft = left.spec.topics.filter((pattern) => reachesScope([right.spec], pattern));
+  const ofRight = right.spec.topics.filter((pattern) => reachesScope([left.spec], pattern));
+  return (
+    ofLeft.some((pattern) => coveredBy(ofRight, pattern)) ||
+    ofRight.some((pattern) => coveredBy(ofLeft, pattern)) ||
+    pair.some(({ facts }) => facts && namesSelected(facts, left.spec).some((name) => selects(right.spec, name))) ||
+    holdsTopicOf(pair, left, right) ||
+    holdsTopicOf(pair, right, left)
+  );
+}
+
+/**
+ * A link that has begun, as it stands while it yields to `rival`. It keeps the topics that it has and selects none of
+ * the rival's, so that its plan neither fences nor opens those. If both have one topic already, it copies nothing.
+ */
+export function yieldingTo(pair: Pair, link: Link, rival: Link): Link {
+  const [own, theirs] = [journalledTopics(pair, link), journalledTopics(pair, rival)];
+  if (own.size === 0) return link;
+  const { spec } = link;
+  const kept = [...own].filter((name) => selects(spec, name));
+  const exclude = [...(spec.exclude ?? []), ...rival.spec.topics];
+  const copiesTwice = kept.some((name) => theirs.has(name));
+  const paused = copiesTwice
+    ? { reason: `ReplicationLink ${rival.metadata.name} copies the same topics.` }
+    : spec.paused;
+  return { ...link, spec: { ...spec, exclude, kept, paused } };
+}

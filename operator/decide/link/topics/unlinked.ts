@@ -1,0 +1,79 @@
+import type { Topic } from "../../../../brokers/api/broker.ts";
+import { sum, unique } from "../../../../common/collections.ts";
+import { covers } from "../../../../common/patterns.ts";
+import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import { type Apart, type Flow, type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { readsOrWrites, wideGrants } from "../../model/grants.ts";
+import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
+import type { PairedLink } from "../input.ts";
+import { hasLookedFor, holdsRecords, namesSelected } from "./decide.ts";
+
+export type OwnTopic = Extract<Apart, { kind: "own" }>;
+
+export function ownTopics(record: LinkRecord | undefined, side: string): OwnTopic[] {
+  return (record?.apart ?? []).filter((it): it is OwnTopic => it.kind === "own" && it.on === side);
+}
+
+/**
+ * Keeps the list of topics that match the link and are not its to copy. What a topic is can be told only on a standby
+ * that has not served since the flow began, so the list is added to only there.
+ */
+export function withApart({ link: { spec }, pair }: PairedLink, record: LinkRecord): LinkRecord {
+  const pinned = new Set(pinnedNames(record));
+  const kept = (record.apart ?? []).filter(
+    // Naming a topic in full asks for the serving side's to be copied.
+    ({ name, on }) => !pinned.has(name) && !(on === record.serving && spec.topics.includes(name)),
+  );
+  const standby = record.sealedBy === undefined ? sideNamed(pair, record.flow.to) : undefined;
+  const isTaken = new Set([...pinned, ...kept.map(({ name }) => name)]);
+  const found = standby ? newOwnTopics(spec, pair, record.flow).filter(({ name }) => !isTaken.has(name)) : [];
+  const usersOf = prefixUsers(standby?.facts);
+  const apart = [...kept, ...found].flatMap((it): Apart[] => {
+    const { facts } = sideNamed(pair, it.on);
+    if (!facts || !hasLookedFor(facts, [it.name])) return [it];
+    const topic = facts.topics.get(it.name);
+    if (!topic) return [];
+    const atRest = it.on === standby?.name;
+    if (it.kind === "own") return [atRest ? { ...it, users: usersOf(it.name) } : it];
+    if (!topic.value) return [it];
+    const written = writtenTo(topic.value);
+    // One that is written to while its side serves is in use again, and must be protected.
+    return topic.value.id === it.id && (atRest || written === it.written) ? [{ ...it, written }] : [];
+  });
+  return { ...record, apart: apart.length > 0 ? apart : undefined };
+}
+
+/** Remembers the copies of the topics that were in `before` and are not in the record's flow. */
+export function withLeftovers(record: LinkRecord, before: Flow, target: BrokerFacts): LinkRecord {
+  const pinned = new Set(pinnedNames(record));
+  const left = before.topics
+    .filter(({ name }) => !pinned.has(name))
+    .map(({ name, targetId: id }): Apart => {
+      return { kind: "leftover", on: before.to, name, id, written: writtenTo(target.topics.get(name)?.value) };
+    });
+  return left.length > 0 ? { ...record, apart: [...(record.apart ?? []), ...left] } : record;
+}
+
+/** An empty topic that the source has too is about to join the flow. */
+function newOwnTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): OwnTopic[] {
+  const source = sideNamed(pair, from).facts;
+  const sourceLacks = (name: string) => source && hasLookedFor(source, [name]) && !source.topics.has(name);
+  const target = sideNamed(pair, to).facts;
+  const isOwn = (name: string): boolean => {
+    const topic = target?.topics.get(name)?.value;
+    return Boolean(sourceLacks(name) || (topic && holdsRecords(topic)));
+  };
+  const names = target ? namesSelected(target, spec) : [];
+  return names.filter(isOwn).map((name) => ({ kind: "own", on: to, name, users: [] }));
+}
+
+function prefixUsers(facts: BrokerFacts | undefined): (topic: string) => string[] {
+  const prefixes = (facts ? wideGrants(facts.rights.grants) : []).filter(
+    (grant) => grant.kind === undefined && readsOrWrites(grant),
+  );
+  return (topic) => unique(prefixes.filter(({ resource }) => covers(resource, topic)).map(({ user }) => user)).sort();
+}
+
+function writtenTo(topic: Topic | undefined): number {
+  return sum(topic?.bounds.map(({ end }) => end) ?? []);
+}

@@ -1,0 +1,108 @@
+import type { Topic } from "../../../../brokers/api/broker.ts";
+import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
+import { listed } from "../../../../common/text.ts";
+import type { Apart } from "../../../../pod-contract/link-record.ts";
+import { type Outcome, stalled } from "../../model/conditions.ts";
+import { traitsOf } from "../lifecycle/flow.ts";
+import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "../modes/modes.ts";
+import { fillsArchive, holdsRecords, type TopicsSeen } from "./decide.ts";
+
+interface Standing {
+  pinned: boolean;
+  /** Also true for a pinned topic that is to be copied afresh. */
+  joining: boolean;
+  apart: Apart | undefined;
+  /** Whether keeping the target in step would change its settings. */
+  altersTarget: boolean;
+}
+
+/** Why a topic may not be in the flow. */
+export function admissionProblem(
+  seen: TopicsSeen,
+  source: Topic,
+  target: Topic | undefined,
+  { pinned, joining, apart, altersTarget }: Standing,
+): Outcome | undefined {
+  return (
+    (joining ? (retentionProblem(seen, source) ?? formatProblem(seen, source, target)) : undefined) ??
+    (target && partitionsProblem(seen, source, target, pinned)) ??
+    twoWayProblem(seen, source) ??
+    (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(seen, target) : undefined) ??
+    (!pinned && target && holdsRecords(target) && !seen.spec.adopt ? notEmptyProblem(seen, source, apart) : undefined)
+  );
+}
+
+function retentionProblem(
+  { flow, traits }: TopicsSeen,
+  { name, retentionMs = FOREVER_MS }: Topic,
+): Outcome | undefined {
+  if (retentionMs >= traits.minimumRetentionMs) return undefined;
+  const [kept, least] = [retentionMs, traits.minimumRetentionMs].map((ms) => formatDuration(ms));
+  const message = `${name} on ${flow.from} keeps records for ${kept}, and is the only buffer while the link is down. Raise its retention to at least ${least}.`;
+  return stalled("RetentionTooShort", message);
+}
+
+function formatProblem({ flow, formats }: TopicsSeen, source: Topic, target: Topic | undefined): Outcome | undefined {
+  const [given, taken] = [source.format ?? formats?.source, target?.format ?? formats?.target];
+  if (!given || !taken || given === taken) return undefined;
+  const message = `${source.name} on ${flow.from} holds ${given}, and on ${flow.to} it takes ${taken}. A topic in a bucket serves one kind of broker only.`;
+  return stalled("FormatsDiffer", message);
+}
+
+/** A producer picks a key's partition by how many there are, and partitions can be added but never removed. */
+function partitionsProblem(seen: TopicsSeen, source: Topic, target: Topic, pinned: boolean): Outcome | undefined {
+  const { flow, twoWay } = seen;
+  // No producer writes to an archive.
+  if (target.partitions === source.partitions || fillsArchive(seen)) return undefined;
+  const cause = `${source.name} has ${target.partitions} partitions on ${flow.to} and ${source.partitions} on ${flow.from}, so a key would go to another partition on each.`;
+  if (twoWay) {
+    // Both sides are sources. Once a topic is linked, either may grow it and the other follows.
+    const isLinked = pinned || twoWay.opposite?.topics.some(({ name }) => name === source.name);
+    return isLinked ? undefined : stalled("PartitionsDiffer", `${cause} Make the two alike first.`);
+  }
+  if (target.partitions < source.partitions) return undefined;
+  const afresh = pinned ? "delete it there and accept that in spec.acceptReplaced" : "delete it there";
+  const cure = `To keep ${source.partitions}, save what only ${flow.to} holds of it and ${afresh}. To have ${target.partitions}, add partitions on ${flow.from}, which moves keys.`;
+  return stalled("PartitionsDiffer", `${cause} ${cure}`);
+}
+
+/** Each side is a target too, and the settings of a topic that is in use are not Understudy's to change. */
+function twoWayProblem({ flow, traits, twoWay }: TopicsSeen, source: Topic): Outcome | undefined {
+  if (!twoWay) return undefined;
+  const where = `${source.name} on ${flow.from}`;
+  if (twoWay.needsIds && !source.id) return cannotMarkOrigin(`${where} has no id to mark its records with`);
+  if (source.compacted) {
+    const message = `${where} is compacted, so each side would keep another value of a key that both write. ${ONE_TOPIC_PER_ORIGIN}`;
+    return stalled("WouldDiverge", message);
+  }
+  const needed = traits.standbySettings(source.settings, undefined);
+  const changes = Object.keys(traitsOf(source, traits).withheld ?? {}).map((name) => `${name} to ${needed[name]}`);
+  return changes.length > 0
+    ? stalled(
+        "WouldAlterCopies",
+        `${where} would alter or refuse the other side's records. Set its ${listed(changes)}.`,
+      )
+    : undefined;
+}
+
+/** A shorter retention would delete records that this side's own applications wrote. */
+function settingsProblem({ flow, twoWay }: TopicsSeen, { name }: Topic): Outcome | undefined {
+  const message = `${name} holds records on ${flow.to}, and would be given the other settings or retention that it has on ${flow.from}. Make the two alike first.`;
+  return twoWay && stalled("SettingsDiffer", message);
+}
+
+function notEmptyProblem(seen: TopicsSeen, source: Topic, apart: Apart | undefined): Outcome | undefined {
+  const { spec, flow, twoWay } = seen;
+  const { name } = source;
+  if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
+  let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
+  if (apart?.kind === "leftover")
+    message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
+  if (spec.restore)
+    message = `${name} on ${flow.to} holds records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;
+  if (fillsArchive(seen))
+    message = `${flow.to} holds an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
+  if (twoWay)
+    message = `${name} holds records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;
+  return stalled("TargetNotEmpty", message);
+}

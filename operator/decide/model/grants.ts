@@ -1,0 +1,121 @@
+import { type Grant, grantKey, type Rights } from "../../../brokers/api/broker.ts";
+import { type Entries, isJournalTopic } from "../../../brokers/api/journal.ts";
+import { groupBy, unique } from "../../../common/collections.ts";
+import { oncePer, oncePerPair } from "../../../common/memo.ts";
+import { coveredBy, covers, enclosingPrefix, isPattern } from "../../../common/patterns.ts";
+import { isWithinScope, type TopicScope } from "../../../common/topic-selection.ts";
+import { broughtGrants } from "../credentials/claims.ts";
+import type { Action } from "./decision.ts";
+import { type BrokerFacts, type Side, superusersOf } from "./side.ts";
+
+export const EVERYONE = "*";
+/** So few grants are quicker to compare than to index. */
+const FEW = 16;
+
+/** The grants that are not among `others`, each once. */
+export function grantsExcept(grants: readonly Grant[], others: readonly Grant[]): Grant[] {
+  if (grants.length === 0) return [];
+  if (grants.length + others.length <= FEW)
+    return grants.filter((grant, index) => !isAmong(others, grant) && !isAmong(grants.slice(0, index), grant));
+  const seen = new Set(others.map(grantKey));
+  return grants.filter((grant) => !seen.has(grantKey(grant)) && seen.add(grantKey(grant)));
+}
+
+/** Whether a grant concerns these topics and nothing else. */
+export function isOnTopics(scope: TopicScope, { kind, resource }: Grant): boolean {
+  return kind === undefined && isWithinScope(scope, resource) && !isJournalTopic(resource);
+}
+
+/** Whether `wide` is `grant`, or the same on a prefix that covers it. */
+export function includesGrant(wide: Grant, { user, right, kind, detail, resource }: Grant): boolean {
+  const isAlike = wide.user === user && wide.right === right && wide.kind === kind && wide.detail === detail;
+  return isAlike && covers(wide.resource, resource);
+}
+
+/** Only such a grant is ever taken from a topic. Taking a denial would let someone in. */
+export function readsOrWrites({ right }: Grant): boolean {
+  return right === "read" || right === "write";
+}
+
+export function writes({ right }: Grant): boolean {
+  return right === "write";
+}
+
+/** Lets users go on reading where that came with a grant to write that is being taken. */
+export function readingKept({ name: on, facts, broker }: Side, taken: readonly Grant[]): Action[] {
+  const reading = taken.flatMap((grant) => broker?.traits.readingIn?.(grant) ?? []);
+  const grants = facts ? missingGrants(facts, reading) : [];
+  return grants.length > 0 ? [{ do: "grant", on, grants }] : [];
+}
+
+export function denies({ right }: Grant): boolean {
+  return right === "deny";
+}
+
+/** As much of a grant as concerns these names, as nearly as prefixes can say it. */
+export function cutDown(patterns: readonly string[], grant: Grant): Grant[] {
+  const prefixes = unique(patterns.map(enclosingPrefix));
+  if (coveredBy(prefixes, grant.resource)) return [grant];
+  return prefixes.filter((prefix) => covers(grant.resource, prefix)).map((resource) => ({ ...grant, resource }));
+}
+
+export function managesRights(facts: BrokerFacts): boolean {
+  return facts.info.cannotManage?.rights === undefined;
+}
+
+// A shared cluster has thousands of grants, and every decision asks about them many times.
+const grantsByUser = oncePer(({ grants }: Rights) => groupBy(grants, ({ user }) => user));
+
+export function grantsOf(facts: BrokerFacts, user: string): readonly Grant[] {
+  return grantsByUser(facts.rights).get(user) ?? [];
+}
+
+const grantsByResource = oncePer((grants: readonly Grant[]) => groupBy(grants, ({ resource }) => resource));
+
+function isAmong(grants: readonly Grant[], { user, right, resource, kind, detail }: Grant): boolean {
+  const candidates = grants.length > FEW ? (grantsByResource(grants).get(resource) ?? []) : grants;
+  return candidates.some(
+    (it) =>
+      it.resource === resource && it.user === user && it.right === right && it.kind === kind && it.detail === detail,
+  );
+}
+
+const ofOrdinaryUsers = oncePer((rights: Rights) => {
+  const superusers = superusersOf({ rights });
+  return rights.grants.filter(({ user }) => !superusers.includes(user));
+});
+
+const managed = oncePerPair((control: Entries, rights: Rights) => {
+  const [grants, brought] = [ofOrdinaryUsers(rights), broughtGrants({ control })];
+  return brought.length === 0 ? grants : grants.filter((grant) => !isAmong(brought, grant));
+});
+
+/** The grants that Understudy could take. A superuser's are left alone, as are those that a given user came with. */
+export function managedGrants(facts: BrokerFacts | undefined): readonly Grant[] {
+  return facts && managesRights(facts) ? managed(facts.control, facts.rights) : [];
+}
+
+/** Those on a prefix, or on something other than a topic. */
+export const wideGrants = oncePer((grants: readonly Grant[]) =>
+  grants.filter(({ kind, resource }) => kind !== undefined || resource.endsWith("*")),
+);
+
+/** The managed grants, but for many that are on other topics than these. */
+export function managedGrantsNear(facts: BrokerFacts | undefined, patterns: readonly string[]): readonly Grant[] {
+  const all = managedGrants(facts);
+  if (all.length <= FEW || patterns.some(isPattern)) return all;
+  const named = unique(patterns).flatMap((name) => grantsByResource(all).get(name) ?? []);
+  return [...named.filter(({ kind }) => kind === undefined), ...wideGrants(all)];
+}
+
+/** Those of `needed` that must still be given. Nothing waits for a grant that cannot be made, or is not needed. */
+export function missingGrants(facts: BrokerFacts, needed: readonly Grant[]): Grant[] {
+  if (!managesRights(facts)) return [];
+  const superusers = superusersOf(facts);
+  const missing = needed.filter((it) => !superusers.includes(it.user) && !isAmong(grantsOf(facts, it.user), it));
+  return grantsExcept(missing, []);
+}
+
+export function describeGrant({ user, right, kind, resource, detail }: Grant): string {
+  return [user, right, kind, resource, detail && `(${detail})`].filter(Boolean).join(" ");
+}

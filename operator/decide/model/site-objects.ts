@@ -1,0 +1,120 @@
+import { digest } from "../../../common/json.ts";
+import type { Known } from "../../../common/known.ts";
+import { GROUP } from "../../../crds/schema/common.ts";
+import { groupOf } from "../../../kube/paths.ts";
+import type { Manifest, ObjectRef } from "./decision.ts";
+
+export const EPOCH_ANNOTATION = `${GROUP}/epoch`;
+export const PAUSED_ANNOTATION = "autoscaling.keda.sh/paused-replicas";
+export const PAUSED_BY_ANNOTATION = `${GROUP}/paused-by`;
+const OWNER_ANNOTATION = `${GROUP}/owner`;
+const DIGEST_ANNOTATION = `${GROUP}/digest`;
+
+/** Any object will do to find out whether a site answers, and lets the operator in. */
+export const SITE_PROBE = { kind: "ConfigMap", name: "understudy" } as const;
+
+export interface ManagedFields {
+  manager: string;
+  time?: string;
+  subresource?: string;
+  fieldsV1?: Record<string, Record<string, unknown>>;
+}
+
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+/** The fields that the operator reads, of any kind that it touches at a site. */
+export interface SiteObject {
+  metadata: {
+    uid: string;
+    resourceVersion?: string;
+    generation?: number;
+    annotations?: Record<string, string>;
+    ownerReferences?: { kind: string; controller?: boolean }[];
+    managedFields?: ManagedFields[];
+  };
+  data?: Record<string, string>;
+  spec?: {
+    replicas?: number;
+    template?: {
+      metadata?: { annotations?: Record<string, string> };
+      spec?: { containers?: unknown; terminationGracePeriodSeconds?: number };
+    };
+    selector?: LabelSelector;
+    /** Of a custom workload's pods, since its template is left out where it restarts none. */
+    graceSeconds?: number;
+    type?: string;
+    externalName?: string;
+    clusterIP?: string;
+    externalIPs?: string[];
+    ports?: { port: number }[];
+  };
+  /** `selector` is that of a custom workload's Scale. */
+  status?: { replicas?: number; terminatingReplicas?: number; selector?: string };
+}
+
+export type AutoscalerKind = "HorizontalPodAutoscaler" | "ScaledObject";
+
+export interface Autoscaler {
+  metadata: { name: string; annotations?: Record<string, string> };
+  spec?: { scaleTargetRef?: Partial<ObjectRef>; minReplicas?: number };
+}
+
+export interface SiteFacts {
+  namespace: string;
+  /** Null for one that does not exist. One that has not been looked for yet is absent. */
+  objects: Map<string, SiteObject | null>;
+  /** Why a workload is absent from `objects`, although it was looked for. */
+  unusable?: Map<string, string>;
+  /** During a move, what may still be running of each workload that counts no replica. */
+  terminating?: Map<string, string>;
+  /** Absent unless asked for. A site that lacks a kind has none of it. */
+  autoscalers?: Record<AutoscalerKind, Known<Autoscaler[]>> | undefined;
+}
+
+/** Undefined for the kinds that the operator knows. Any other is found by discovery. */
+export function customApiVersion({ apiVersion, kind }: ObjectRef): string | undefined {
+  return apiVersion === "apps/v1" && ["Deployment", "StatefulSet"].includes(kind) ? undefined : apiVersion;
+}
+
+/** Two groups may have a kind of one name. */
+export function objectKey(ref: ObjectRef): string {
+  const apiVersion = customApiVersion(ref);
+  return `${ref.kind}${apiVersion ? `.${groupOf(apiVersion)}` : ""}/${ref.name}`;
+}
+
+export function refOf({ kind, metadata }: Manifest): ObjectRef {
+  return { kind, name: metadata.name };
+}
+
+/** Marks a manifest as `owner`'s. Owner references cannot cross Kubernetes clusters. */
+export function owned(owner: string, manifest: Manifest): Manifest {
+  const labels = { "app.kubernetes.io/managed-by": "understudy", ...manifest.metadata.labels };
+  const annotations = {
+    ...manifest.metadata.annotations,
+    [OWNER_ANNOTATION]: owner,
+    [DIGEST_ANNOTATION]: digest(manifest.spec ?? null),
+  };
+  return { ...manifest, metadata: { ...manifest.metadata, labels, annotations } };
+}
+
+export function ownerOfObject(object: SiteObject): string | undefined {
+  return object.metadata.annotations?.[OWNER_ANNOTATION];
+}
+
+export function isOwnedBy(owner: string, object: SiteObject): boolean {
+  return ownerOfObject(object) === owner;
+}
+
+/** The API server fills in and rewrites a spec, so its digest is compared, with the fields that people edit by hand. */
+export function isUpToDate(object: SiteObject | null | undefined, manifest: Manifest): boolean {
+  return (
+    object?.metadata.annotations?.[DIGEST_ANNOTATION] === manifest.metadata.annotations?.[DIGEST_ANNOTATION] &&
+    object?.spec?.replicas === manifest.spec?.replicas &&
+    object?.spec?.type === manifest.spec?.type &&
+    object?.spec?.externalName === manifest.spec?.externalName &&
+    Object.entries(manifest.data ?? {}).every(([key, value]) => object?.data?.[key] === value)
+  );
+}

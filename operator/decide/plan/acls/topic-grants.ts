@@ -1,0 +1,68 @@
+import type { Grant } from "../../../../brokers/api/broker.ts";
+import { unique } from "../../../../common/collections.ts";
+import { oncePerPair } from "../../../../common/memo.ts";
+import { coveredBy, covers, isNameOrPrefix, isPattern, overlaps } from "../../../../common/patterns.ts";
+import { isPlatformTopic, patternsOf, reachesScope } from "../../../../common/topic-selection.ts";
+import { pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { namesMatching } from "../../link/topics/decide.ts";
+import { denies, grantsOf, includesGrant, isOnTopics, readsOrWrites, wideGrants } from "../../model/grants.ts";
+import { otherSide, type Side } from "../../model/side.ts";
+import { isHeld, itemsOn } from "../record.ts";
+import { joinedLinks, type PlanView, sparedTopics } from "../view.ts";
+import { leftOutTopics, planScope } from "./scope.ts";
+
+/** The plan's topics by name, as far as they are known of a side that may be lost. */
+export const namedTopics = oncePerPair((view: PlanView, side: Side): string[] => {
+  const scope = planScope(view);
+  const pinned = joinedLinks(view).flatMap(({ journal: { record } }) => (record ? pinnedNames(record) : []));
+  const present = side.facts ? namesMatching(side.facts, patternsOf(scope)) : [];
+  const spared = new Set(sparedTopics(view, side));
+  return unique([...pinned, ...present]).filter((name) => reachesScope(scope, name) && !spared.has(name));
+});
+
+/** Whether giving this prefix on `destination` would let its user into a topic there that the plan leaves out. */
+function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean {
+  const { name, facts } = destination;
+  const scope = planScope(view);
+  const selections = scope.filter((entry) => typeof entry !== "string");
+  if (denies(grant) || !overlaps(patternsOf(selections), grant.resource)) return false;
+  const hasIt = (grants: readonly Grant[]): boolean => grants.some((it) => includesGrant(it, grant));
+  if (!facts) return !hasIt(view.record.carried);
+  if (hasIt(grantsOf(facts, grant.user)) || hasIt(itemsOn(view.record.withheld, name))) return false;
+  // A grant on every topic is meant for the platform's too.
+  const isMeant = (topic: string): boolean => grant.resource === "*" && isPlatformTopic(topic);
+  return leftOutTopics(scope, facts).some((topic) => covers(grant.resource, topic) && !isMeant(topic));
+}
+
+/** The prefix on `destination` that a grant on one topic may have been spelled out from. It goes back as that prefix. */
+function prefixBehind(view: PlanView, { name, facts }: Side, grant: Grant): Grant | undefined {
+  const selections = planScope(view).filter((entry) => typeof entry !== "string");
+  if (selections.length === 0 || !readsOrWrites(grant)) return undefined;
+  const held = facts && !isHeld(view.record, name) ? grantsOf(facts, grant.user) : [];
+  return [...wideGrants(itemsOn(view.record.withheld, name)), ...held].find(
+    (it) => isPattern(it.resource) && includesGrant(it, grant) && isOnTopics(selections, it),
+  );
+}
+
+/**
+ * As much of a grant on `side` as concerns the plan's topics, in grants that the other side can be given: a prefix
+ * where one fits, which also serves topics that are made later, and else one grant for each topic.
+ */
+export function cutToPlan(view: PlanView, side: Side, grant: Grant): Grant[] {
+  const { resource } = grant;
+  if (!isPattern(resource)) return [prefixBehind(view, otherSide(view.pair, side.name), grant) ?? grant];
+  const scope = planScope(view);
+  const patterns = patternsOf(scope);
+  const parts = coveredBy(patterns, resource) ? [resource] : patterns.filter((it) => overlaps([resource], it));
+  const fits = (part: string): boolean =>
+    covers(resource, part) &&
+    isNameOrPrefix(part) &&
+    (side.broker?.traits.canGrant?.(part, true) ?? true) &&
+    !opensLeftOut(view, otherSide(view.pair, side.name), { ...grant, resource: part });
+  const spelledOut = (part: string): string[] =>
+    namedTopics(view, side).filter((name) => covers(part, name) && covers(resource, name));
+  return parts
+    .filter((part) => reachesScope(scope, part))
+    .flatMap((part) => (!isPattern(part) || fits(part) ? [part] : spelledOut(part)))
+    .map((part) => ({ ...grant, resource: part }));
+}

@@ -1,0 +1,111 @@
+import { oncePer, oncePerPair, oncePerText } from "../../../../common/memo.ts";
+import type { Plan } from "../../../../crds/schema/plan.ts";
+import { keyOf } from "../../../../kube/paths.ts";
+import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
+import type { Action, Manifest, ObjectRef } from "../../model/decision.ts";
+import type { Side } from "../../model/side.ts";
+import { isOwnedBy, isUpToDate, objectKey, owned, refOf, type SiteObject } from "../../model/site-objects.ts";
+import type { PlanView } from "../view.ts";
+import { adoptionObjection, adoptionPatch } from "./adoption.ts";
+import { endpointThroughAlias, hasServices, hostOf } from "./reach.ts";
+
+const ownerOf = (plan: Plan): string => `FailoverPlan/${keyOf(plan)}`;
+
+export function aliasObjects({ spec }: Plan, clusters: string[]): ObjectRef[] {
+  const names = spec.alias ? [spec.alias.name, ...clusters.map((cluster) => `${spec.alias?.name}-${cluster}`)] : [];
+  return names.flatMap((name) => (["ConfigMap", "Service"] as const).map((kind) => ({ kind, name })));
+}
+
+interface AliasTarget {
+  owner: string;
+  name: string;
+  cluster: string;
+  endpoints: string;
+  /** Absent where no Service can point at it. */
+  host: string | undefined;
+}
+
+/** They are the same from one decision to the next, and costly to mark. */
+const manifestsOf = oncePerText((json) =>
+  (JSON.parse(json) as AliasTarget[]).flatMap(({ owner, name, cluster, endpoints, host }) => [
+    owned(owner, { kind: "ConfigMap", metadata: { name }, data: { cluster, endpoints } }),
+    ...(host
+      ? [owned(owner, { kind: "Service", metadata: { name }, spec: { type: "ExternalName", externalName: host } })]
+      : []),
+  ]),
+);
+
+/** `<alias>` names the serving cluster, and `<alias>-<cluster>` each side. */
+const aliasManifests = oncePer((view: PlanView): Manifest[] => {
+  const { plan, pair, record } = view;
+  const alias = plan.spec.alias?.name;
+  const withServices = hasServices(view);
+  const targets = pair.flatMap((side): AliasTarget[] => {
+    const endpoints = side.broker?.addresses.endpoints.map(({ text }) => text).join(",");
+    if (!alias || !endpoints) return [];
+    const names = [`${alias}-${side.name}`, ...(side.name === record.serving ? [alias] : [])];
+    const host = withServices ? hostOf(side) : undefined;
+    return names.map((name) => ({ owner: ownerOf(plan), name, cluster: side.name, endpoints, host }));
+  });
+  return manifestsOf(JSON.stringify(targets));
+});
+
+export interface AliasState {
+  /** Whether every object has been looked for. */
+  known: boolean;
+  /** What would bring it up to date. */
+  actions: Action[];
+  /** The last of those, once the rest are done. */
+  adoption?: Action;
+  /** Its own objects that no longer say what they should. */
+  differing: { manifest: Manifest; object: SiteObject }[];
+  /** Why an object that someone else made is left as it is. */
+  objection: Outcome | undefined;
+}
+
+export const aliasAt = oncePerPair((view: PlanView, side: Side): AliasState => {
+  const { name: on, site } = side;
+  const { alias } = view.plan.spec;
+  const state: AliasState = { known: true, actions: [], differing: [], objection: undefined };
+  for (const manifest of aliasManifests(view)) {
+    const { kind, name } = refOf(manifest);
+    const object = site.value?.objects.get(objectKey({ kind, name }));
+    const adoptable = kind === "Service" && name === alias?.name;
+    if (object === undefined) state.known = false;
+    else if (!object || isOwnedBy(ownerOf(view.plan), object)) {
+      if (isUpToDate(object, manifest)) continue;
+      state.actions.push({ do: "apply", on, manifest });
+      if (object) state.differing.push({ manifest, object });
+    } else if (adoptable && alias.adopt) {
+      const objection = adoptionObjection(view, side, object);
+      state.objection ??= objection;
+      if (!objection) state.adoption = { do: "adopt", on, patch: adoptionPatch(object, manifest) };
+    } else {
+      const cure = `Choose another alias name, ${adoptable ? "set alias.adopt, " : ""}or delete it.`;
+      state.objection ??= stalled("AliasTaken", `${kind} ${name} at the site of ${on} is not this plan's. ${cure}`);
+    }
+  }
+  // Each side has a name of its own before the clients' name is taken over.
+  if (state.adoption && state.known && state.actions.length === 0 && !state.objection)
+    state.actions.push(state.adoption);
+  return state;
+});
+
+export function isAliasCurrent(view: PlanView, side: Side): boolean {
+  const { known, actions } = aliasAt(view, side);
+  return known && actions.length === 0;
+}
+
+export function aliasIsFree(view: PlanView): Outcome | undefined {
+  const { alias } = view.plan.spec;
+  if (alias?.adopt && !hasServices(view))
+    return stalled("CannotAdopt", "A Service cannot point at an IP address. Name both Clusters by host name.");
+  return endpointThroughAlias(view) ?? view.pair.map((side) => aliasAt(view, side).objection).find(Boolean);
+}
+
+/** Redirect would wait for it with the old side fenced, and start no consumer. */
+export function aliasIsAdopted(view: PlanView): Outcome | undefined {
+  const side = view.pair.find((it) => aliasAt(view, it).adoption);
+  const name = view.plan.spec.alias?.name;
+  return side && waiting("AliasNotAdopted", `Service ${name} at the site of ${side.name} is not adopted yet.`);
+}

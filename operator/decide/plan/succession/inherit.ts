@@ -1,0 +1,73 @@
+import type { Grant } from "../../../../brokers/api/broker.ts";
+import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
+import { oncePer } from "../../../../common/memo.ts";
+import { keyOf } from "../../../../kube/paths.ts";
+import { isOnTopics } from "../../model/grants.ts";
+import { movesWith } from "../acls/rights.ts";
+import { planScope } from "../acls/scope.ts";
+import { itemsOn, type PlanRecord, planRecordSchema, scalesOwed, withItemsOn } from "../record.ts";
+import type { PlanView } from "../view.ts";
+
+interface NamedPlan {
+  /** As `namespace/name`. */
+  name: string;
+  record: PlanRecord;
+}
+
+const plansIn = oncePer((control: Entries): NamedPlan[] =>
+  [...control.values()].flatMap((entry) => {
+    const record = entry.key.startsWith("plan/") ? entryValue(entry, planRecordSchema) : undefined;
+    return record ? [{ name: entry.key.slice("plan/".length), record }] : [];
+  }),
+);
+
+/** The namespace's other plans, deleted or not. */
+function journalledPlans({ pair, plan }: PlanView): NamedPlan[] {
+  const [namespace, own] = [`${plan.metadata.namespace}/`, keyOf(plan)];
+  const [first = [], second = []] = pair.map(({ facts }) => facts && plansIn(facts.control));
+  return first.concat(second).filter(({ name }) => name !== own && name.startsWith(namespace));
+}
+
+/** Their records, with the highest epoch first. */
+export function otherPlans(view: PlanView): PlanRecord[] {
+  return journalledPlans(view)
+    .map(({ record }) => record)
+    .sort((left, right) => right.epoch - left.epoch);
+}
+
+/** The plans whose links are all this one's now, so that nothing else will lift what they left. */
+export function replacedPlans(view: PlanView): string[] {
+  return journalledPlans(view)
+    .filter(({ record: { links } }) => links.length > 0 && links.every((name) => view.record.links.includes(name)))
+    .map(({ name }) => name);
+}
+
+/** The plan that had a new plan's links, or its topics, before. */
+export function predecessorOf(view: PlanView): PlanRecord | undefined {
+  const topics = planScope(view);
+  const names = view.links.map(({ seen }) => seen.link.metadata.name);
+  return otherPlans(view).find(
+    ({ links, withheld }) =>
+      links.some((name) => names.includes(name)) ||
+      withheld.some(({ items }) => items.some((grant) => isOnTopics(topics, grant))),
+  );
+}
+
+/** The rights that a predecessor withheld, and the workloads that it stopped, are this plan's to give back. */
+export function inherit(view: PlanView, predecessor: PlanRecord | undefined): PlanRecord {
+  const { record, pair } = view;
+  if (!predecessor) return record;
+  const topics = planScope(view);
+  const isOurs = (grant: Grant): boolean => movesWith(topics, grant);
+  const withheld = pair.reduce(
+    (all, { name }) =>
+      withItemsOn(all, name, [
+        ...itemsOn(all, name).filter((grant) => !isOnTopics(predecessor.topics, grant)),
+        ...itemsOn(predecessor.withheld, name).filter(isOurs),
+      ]),
+    record.withheld,
+  );
+  const { created, carried, scales, serving, stopped, substitutes } = predecessor;
+  const scaleUp = serving === record.serving ? scalesOwed(predecessor) : {};
+  return { ...record, withheld, created, carried: carried.filter(isOurs), scales, scaleUp, stopped, substitutes };
+}

@@ -1,0 +1,40 @@
+import type { Workload } from "../../../../crds/schema/plan.ts";
+import type { Side } from "../../model/side.ts";
+import {
+  type Autoscaler,
+  type AutoscalerKind,
+  objectKey,
+  PAUSED_ANNOTATION,
+  PAUSED_BY_ANNOTATION,
+} from "../../model/site-objects.ts";
+
+export const pausedAt = ({ metadata }: Autoscaler): string | undefined => metadata.annotations?.[PAUSED_ANNOTATION];
+export const pausedBy = ({ metadata }: Autoscaler): string | undefined => metadata.annotations?.[PAUSED_BY_ANNOTATION];
+
+/** Understudy pauses only at zero, and signs in the same write. */
+export function isPausedByPerson(it: Autoscaler): boolean {
+  return pausedAt(it) !== undefined && (pausedAt(it) !== "0" || pausedBy(it) === undefined);
+}
+
+/** KEDA takes a target with no kind for a Deployment. */
+export function scales({ spec }: Autoscaler, workloads: Workload[]): boolean {
+  const { apiVersion, kind = "Deployment", name = "" } = spec?.scaleTargetRef ?? {};
+  return workloads.some((it) => objectKey(it) === objectKey({ apiVersion, kind, name }));
+}
+
+export function autoscalersAt({ site }: Side, kind: AutoscalerKind): Autoscaler[] {
+  return site.value?.autoscalers?.[kind].value ?? [];
+}
+
+export function scaledObjectsOf(workload: Workload, side: Side): Autoscaler[] {
+  return autoscalersAt(side, "ScaledObject").filter((it) => scales(it, [workload]));
+}
+
+export function isPaused(workload: Workload, side: Side): boolean {
+  return scaledObjectsOf(workload, side).some((it) => pausedAt(it) !== undefined);
+}
+
+/** A person has fixed its scale through KEDA, so no move starts it. */
+export function isPinned(workload: Workload, side: Side): boolean {
+  return scaledObjectsOf(workload, side).some(isPausedByPerson);
+}

@@ -1,0 +1,39 @@
+import type { Grant } from "../../../brokers/api/broker.ts";
+import { unique } from "../../../common/collections.ts";
+import { coveredBy, isNameOrPrefix, isPattern } from "../../../common/patterns.ts";
+import { groupsOn, groupsReading } from "../link/groups/groups.ts";
+import { modeOf } from "../link/modes/modes.ts";
+import { grantsOf } from "../model/grants.ts";
+import { copiesNatively, type Side } from "../model/side.ts";
+import { type RemoteView, runsFrom } from "./view.ts";
+
+/** Whether a link has a pattern that no grant can name, so that its groups are granted one by one. */
+export function needsGroupNames({ links }: RemoteView): true | undefined {
+  return links.some((link) => modeOf(link).follows && !link.spec.groups.every(isNameOrPrefix)) || undefined;
+}
+
+/** Group rights are the Remote's to keep, because its links share users and may name the same groups. */
+export function groupGrants({ journalled, pair }: RemoteView, side: Side, from: string, user: string): Grant[] {
+  if (!side.broker?.traits.log || copiesNatively(side)) return [];
+  const right = side.name === from ? "describe" : "read";
+  const resources = journalled.flatMap(({ link, record, agreed }) => {
+    if (!agreed || !runsFrom(record, from) || !modeOf(link).follows) return [];
+    const { groups } = link.spec;
+    if (groups.every(isNameOrPrefix)) return groups;
+    const topics = record.flow.topics.map(({ name }) => name);
+    // The standby's too: the replicator must be able to see that one of them has gone from the source.
+    const seen = pair.flatMap((it) => groupsReading(it, topics)).map(({ name }) => name);
+    const kept = pair.every(groupsOn) ? [] : grantedGroups(side, user, right);
+    const nameable = groups.filter(isNameOrPrefix);
+    const others = [...seen, ...kept].filter((name) => !isPattern(name) && !coveredBy(nameable, name));
+    return [...nameable, ...others.filter((name) => coveredBy(groups, name))];
+  });
+  return unique(resources)
+    .sort()
+    .map((resource) => ({ user, right, resource, kind: "group" }));
+}
+
+function grantedGroups({ facts }: Side, user: string, right: Grant["right"]): string[] {
+  const grants = facts ? grantsOf(facts, user) : [];
+  return grants.filter((grant) => grant.kind === "group" && grant.right === right).map(({ resource }) => resource);
+}

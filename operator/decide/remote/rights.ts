@@ -1,0 +1,99 @@
+import type { Grant } from "../../../brokers/api/broker.ts";
+import { divertedTopic, legacyDivertedTopic } from "../../../brokers/api/diverted-topics.ts";
+import { unique } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
+import { broughtGrants, type Claim, claimKey, claimOf, claimsOn } from "../credentials/claims.ts";
+import { directionLogin, isEnrolled, loginWorks, targetGrants } from "../credentials/generations.ts";
+import type { Action } from "../model/decision.ts";
+import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../model/grants.ts";
+import { isArchive, otherSide, type Side } from "../model/side.ts";
+import { groupGrants } from "./group-rights.ts";
+import type { RemoteView } from "./view.ts";
+
+/** What the current user of one direction needs on one side, besides its links' topics. */
+function neededBy(view: RemoteView, side: Side, from: string): Grant[] {
+  const user = directionLogin(view.credentials, from, side.name)?.username;
+  if (user === undefined) return [];
+  return [...(side.name === from ? [] : targetGrants(side, user)), ...groupGrants(view, side, from, user)];
+}
+
+function neededOn(view: RemoteView, side: Side): Grant[] {
+  return view.remote.spec.clusters.toSorted().flatMap((from) => neededBy(view, side, from));
+}
+
+function allAgreed({ journalled }: RemoteView): boolean {
+  return journalled.every(({ agreed }) => agreed);
+}
+
+function heldByThisRemoteAlone({ credentials }: RemoteView, { facts }: Side, users: string[]): Grant[] {
+  const others = claimsOn(facts, credentials.remote).flatMap(({ grants }) => grants);
+  return grantsExcept(
+    managedGrants(facts).filter(({ user }) => users.includes(user)),
+    others,
+  );
+}
+
+const isOnGroup = ({ kind, right }: Grant): boolean => kind === "group" && right !== "other" && right !== "deny";
+
+export function grantMissing(view: RemoteView, side: Side, from: string): Action[] {
+  const needed = neededBy(view, side, from).filter(({ user }) => isEnrolled(view.credentials, side, user));
+  const grants = side.facts ? missingGrants(side.facts, needed) : [];
+  return grants.length > 0 ? [{ do: "grant", on: side.name, grants }] : [];
+}
+
+/** Only from the current users, since older ones keep what they have until they go. Never on a doubtful journal. */
+export function revokeSurplus(view: RemoteView, side: Side): Action[] {
+  if (!allAgreed(view)) return [];
+  const users = view.remote.spec.clusters
+    .flatMap((from) => directionLogin(view.credentials, from, side.name)?.username ?? [])
+    .filter((user) => isEnrolled(view.credentials, side, user));
+  const held = heldByThisRemoteAlone(view, side, users).filter(isOnGroup);
+  const grants = grantsExcept(held, neededOn(view, side));
+  return grants.length > 0 ? [{ do: "revoke", on: side.name, grants }] : [];
+}
+
+/** Claims the given user. Its login must have worked first, or a typo could strip someone else of their rights. */
+export function updateClaim(view: RemoteView, side: Side): Action[] {
+  const { remote, given } = view.credentials;
+  const [claim, login] = [claimOf(side.facts, remote), given.get(side.name)?.login];
+  if (!login || isArchive(side) || !(claim.users.includes(login.username) || loginWorks(side.facts, login))) return [];
+  const needed = neededOn(view, side);
+  const kept = claim.grants.filter(({ user }) => user !== login.username || !allAgreed(view));
+  const claimed = claimsOn(side.facts).some(({ users }) => users.includes(login.username));
+  const held = claimed ? broughtGrants(side.facts) : managedGrants(side.facts);
+  const next = {
+    users: unique([...claim.users, login.username]),
+    grants: [...kept, ...grantsExcept(needed, kept)],
+    brought: grantsExcept([...claim.brought, ...held.filter(({ user }) => user === login.username)], []),
+    peer: otherSide(view.pair, side.name).name,
+  };
+  return sameJson(next, claim) ? [] : [writeClaim(view, side, next)];
+}
+
+/** Takes from given users that are no longer in use what Understudy gives a replicator, and then forgets them. */
+export function release(view: RemoteView, side: Side, users: string[]): Action[] {
+  if (users.length === 0) return [];
+  const topics = view.journalled
+    .flatMap(({ record }) => record?.flow.topics ?? [])
+    .flatMap(({ name }) => [name, divertedTopic(name), legacyDivertedTopic(name)]);
+  const standing = users.flatMap((user) => targetGrants(side, user));
+  const isOurs = (grant: Grant): boolean =>
+    isOnGroup(grant) ||
+    (readsOrWrites(grant) && isOnTopics(topics, grant)) ||
+    grantsExcept([grant], standing).length === 0;
+  const grants = heldByThisRemoteAlone(view, side, users).filter(isOurs);
+  if (grants.length > 0) return [{ do: "revoke", on: side.name, grants }];
+  const claim = claimOf(side.facts, view.credentials.remote);
+  return [
+    writeClaim(view, side, {
+      ...claim,
+      users: claim.users.filter((user) => !users.includes(user)),
+      grants: claim.grants.filter(({ user }) => !users.includes(user)),
+      brought: claim.brought.filter(({ user }) => !users.includes(user)),
+    }),
+  ];
+}
+
+function writeClaim({ credentials }: RemoteView, { name }: Side, value: Claim): Action {
+  return { do: "journal", on: name, key: claimKey(credentials.remote), value };
+}

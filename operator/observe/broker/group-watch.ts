@@ -1,0 +1,114 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../../../brokers/api/errors.ts";
+import type { Group, GroupAdmin, Reader } from "../../../brokers/api/groups.ts";
+import type { Entries } from "../../../brokers/api/journal.ts";
+import { sameJson } from "../../../common/json.ts";
+import type { Known } from "../../../common/known.ts";
+import { capitalized, messageOf } from "../../../common/text.ts";
+import type { GroupFacts } from "../../decide/model/side.ts";
+
+/** From the end of one listing to the start of the next: at least this long, and this many times as long as it took. */
+const REST = { usual: { ms: 1500, times: 10 }, moving: { ms: 0, times: 1 } };
+/** A coordinator that is moving fails a listing or two, and the groups are not unknown for that. */
+export const OUTLASTS_FAILURES_MS = 30_000;
+/** The broker's other changes wait in line behind this one, a forced move's among them. */
+const FILL_DEADLINE_MS = 1500;
+/** A cluster makes its coordinators' topics at their first use, and fails that use. Only this long is that no refusal. */
+export const FILL_PATIENCE_MS = 10_000;
+const NOT_YET = { unknown: "They are being listed." };
+
+interface FillFailure {
+  message: string;
+  /** When it begins to count as a refusal, and when it last happened. */
+  countsFromMs: number;
+  lastMs: number;
+}
+
+/** One broker's groups, listed once for all its links. That runs in the background, so no observation waits or fails. */
+export class GroupWatch {
+  readonly #admin: GroupAdmin;
+  #control: Entries = new Map();
+  #listed: { groups: Group[]; after: Entries; atMs: number } | undefined;
+  #attempt: { failure: string | undefined; tookMs: number; endedMs: number } | undefined;
+  #listing: Promise<void> | undefined;
+  #filling: Promise<void> | undefined;
+  /** By group, so that one plan's success does not hide another's failure. */
+  readonly #fillFailures = new Map<string, FillFailure>();
+
+  constructor(admin: GroupAdmin) {
+    this.#admin = admin;
+  }
+
+  /** Starts the next listing if that is due. `control` is the journal as it has just been read. */
+  poll(control: Entries, isMoving: boolean): void {
+    this.#control = control;
+    // A change that is still wanted is tried again sooner than this.
+    for (const [group, { lastMs }] of this.#fillFailures)
+      if (performance.now() - lastMs > OUTLASTS_FAILURES_MS) this.#fillFailures.delete(group);
+    const rest = isMoving ? REST.moving : REST.usual;
+    const { tookMs = 0, endedMs = Number.NEGATIVE_INFINITY } = this.#attempt ?? {};
+    const restMs = Math.min(Math.max(rest.ms, rest.times * tookMs), OUTLASTS_FAILURES_MS / 3);
+    if (performance.now() - endedMs >= restMs) void this.#list();
+  }
+
+  latest(): Known<GroupFacts> {
+    const failure = this.#attempt?.failure;
+    if (!this.#listed || performance.now() - this.#listed.atMs > OUTLASTS_FAILURES_MS)
+      return failure === undefined ? NOT_YET : { unknown: failure };
+    const { groups, after } = this.#listed;
+    const refusal = [...this.#fillFailures.values()].find(({ countsFromMs, lastMs }) => lastMs >= countsFromMs);
+    return { value: { groups, after, fillFailure: refusal?.message } };
+  }
+
+  /** Lists again afterwards, or the next decision would ask for the same. Past its deadline it goes on in the background. */
+  async fill(readers: readonly Reader[]): Promise<void> {
+    this.#filling ??= this.#fillAndList(readers).finally(() => {
+      this.#filling = undefined;
+    });
+    const isLate = await Promise.race([this.#filling, sleep(FILL_DEADLINE_MS, true, { ref: false })]);
+    if (isLate) throw new Error("That is still under way.");
+  }
+
+  async #fillAndList(readers: readonly Reader[]): Promise<void> {
+    try {
+      await this.#admin.fillPositions(readers);
+      for (const { group } of readers) this.#fillFailures.delete(group);
+    } catch (error) {
+      for (const { group } of readers) this.#noteFailure(group, error);
+      throw error;
+    } finally {
+      await this.#listing;
+      await this.#list();
+    }
+  }
+
+  #noteFailure(group: string, error: unknown): void {
+    const lastMs = performance.now();
+    const isFinal = hasCode(error, "forbidden") || hasCode(error, "refused");
+    const countsFromMs = isFinal ? lastMs : (this.#fillFailures.get(group)?.countsFromMs ?? lastMs + FILL_PATIENCE_MS);
+    this.#fillFailures.set(group, { message: capitalized(messageOf(error)), countsFromMs, lastMs });
+  }
+
+  #list(): Promise<void> {
+    this.#listing ??= this.#listOnce().finally(() => {
+      this.#listing = undefined;
+    });
+    return this.#listing;
+  }
+
+  async #listOnce(): Promise<void> {
+    const [beganMs, after] = [performance.now(), this.#control];
+    let failure: string | undefined;
+    try {
+      const found = (await this.#admin.list()).toSorted((left, right) => (left.name < right.name ? -1 : 1));
+      // The same array while nothing changes, so that what is derived from it is too.
+      const groups = this.#listed && sameJson(found, this.#listed.groups) ? this.#listed.groups : found;
+      this.#listed = { groups, after, atMs: performance.now() };
+    } catch (error) {
+      const cure = hasCode(error, "forbidden") ? " The administrator needs Describe on every group." : "";
+      failure = capitalized(messageOf(error)) + cure;
+    }
+    const endedMs = performance.now();
+    this.#attempt = { failure, tookMs: endedMs - beganMs, endedMs };
+  }
+}

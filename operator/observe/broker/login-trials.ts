@@ -1,0 +1,53 @@
+import type { Access, Login, Rights } from "../../../brokers/api/broker.ts";
+import { hasCode } from "../../../brokers/api/errors.ts";
+import { hasUser, loginKey, mayHaveUser } from "../../decide/model/side.ts";
+
+const TRY_EVERY_MS = 30_000;
+/** A login that only times out, as when its token server is gone, must not slow every observation. */
+const REST_PER_MS_WAITED = 10;
+
+interface Trial {
+  username: string;
+  listed: boolean;
+  works: boolean | undefined;
+  dueMs: number;
+}
+
+/** Which logins a broker accepts, each tried only now and then. */
+export class LoginTrials {
+  readonly #access: Access;
+  #trials = new Map<string, Trial>();
+
+  constructor(access: Access) {
+    this.#access = access;
+  }
+
+  /** By `loginKey`, leaving out those that could not be tried. */
+  async results(logins: Login[], rights: Rights): Promise<Map<string, boolean>> {
+    const trials = new Map<string, Trial>();
+    for (const login of logins.filter(({ username }) => mayHaveUser({ rights }, username))) {
+      const key = loginKey(login);
+      if (trials.has(key)) continue;
+      const [last, listed] = [this.#trials.get(key), hasUser({ rights }, login.username)];
+      const stands = last?.listed === listed && performance.now() < last.dueMs;
+      trials.set(key, stands ? last : await this.#try(login, listed));
+    }
+    this.#trials = trials;
+    return new Map([...trials].flatMap(([key, { works }]) => (works === undefined ? [] : [[key, works]])));
+  }
+
+  forget(username: string): void {
+    for (const [key, trial] of this.#trials) if (trial.username === username) this.#trials.delete(key);
+  }
+
+  async #try(login: Login, listed: boolean): Promise<Trial> {
+    const startMs = performance.now();
+    const works = await this.#access.tryLogin(login).then(
+      () => true,
+      (error: unknown) => (hasCode(error, "authFailed") ? false : undefined),
+    );
+    const nowMs = performance.now();
+    const restMs = works === undefined ? Math.min(TRY_EVERY_MS, REST_PER_MS_WAITED * (nowMs - startMs)) : TRY_EVERY_MS;
+    return { username: login.username, listed, works, dueMs: nowMs + restMs };
+  }
+}

@@ -1,0 +1,64 @@
+import { unique } from "../../../common/collections.ts";
+
+const REST_MS = { accepted: 300_000, refused: 60_000, unanswered: 5000 };
+/** A fleet's aliases have hundreds of names, and a handshake is costly to both ends. */
+const RETRY_GAP_MS = 2000;
+const AT_ONCE = 2;
+
+interface Trial {
+  accepted?: boolean | undefined;
+  dueMs: number;
+  /** Whether it goes without waiting for the gap. */
+  pressing: boolean;
+}
+
+/** Which host names a broker's certificate covers. They are tried in the background, so no observation waits. */
+export class NameTrials {
+  readonly #answersAs: (name: string) => Promise<boolean | undefined>;
+  #trials = new Map<string, Trial>();
+  #trying = 0;
+  #retryAtMs = 0;
+
+  constructor(answersAs: (name: string) => Promise<boolean | undefined>) {
+    this.#answersAs = answersAs;
+  }
+
+  /** Leaves out those that have had no answer yet. */
+  results(names: string[]): Map<string, boolean> {
+    const untried = (): Trial => ({ dueMs: 0, pressing: true });
+    this.#trials = new Map(unique(names).map((name) => [name, this.#trials.get(name) ?? untried()]));
+    for (let lane = this.#trying; lane < AT_ONCE; lane++) void this.#tryDue();
+    const answered = [...this.#trials].filter(([, { accepted }]) => accepted !== undefined);
+    return new Map(answered.map(([name, { accepted }]) => [name, accepted === true]));
+  }
+
+  /** Ends what is under way after its handshake. */
+  close(): void {
+    this.#trials = new Map();
+  }
+
+  async #tryDue(): Promise<void> {
+    this.#trying++;
+    for (let next = this.#next(); next; next = this.#next()) {
+      const [name, trial] = next;
+      trial.dueMs = Number.POSITIVE_INFINITY;
+      this.#retryAtMs = performance.now() + RETRY_GAP_MS;
+      const accepted = await this.#answersAs(name).catch(() => undefined);
+      // The certificate has been replaced, so no earlier answer stands.
+      if (accepted !== undefined && accepted !== (trial.accepted ?? accepted) && !trial.pressing)
+        for (const other of this.#trials.values()) Object.assign(other, { dueMs: 0, pressing: true });
+      trial.accepted = accepted ?? trial.accepted;
+      trial.pressing = trial.accepted === undefined;
+      trial.dueMs =
+        performance.now() + REST_MS[accepted === undefined ? "unanswered" : accepted ? "accepted" : "refused"];
+      if (accepted === undefined) break;
+    }
+    this.#trying--;
+  }
+
+  #next(): [string, Trial] | undefined {
+    const nowMs = performance.now();
+    const due = [...this.#trials].filter(([, it]) => nowMs >= it.dueMs && (it.pressing || nowMs >= this.#retryAtMs));
+    return due.sort(([, left], [, right]) => left.dueMs - right.dueMs)[0];
+  }
+}

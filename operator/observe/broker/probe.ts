@@ -1,0 +1,210 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { Broker, ClusterInfo, Rights } from "../../../brokers/api/broker.ts";
+import { BrokerError, hasCode } from "../../../brokers/api/errors.ts";
+import type { Entries, JournalName } from "../../../brokers/api/journal.ts";
+import { unique } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
+import { sharingNext } from "../../../common/sharing-next.ts";
+import type { BrokerAction, Interest } from "../../decide/model/decision.ts";
+import { isOusted, type Tenure } from "../../decide/model/owner-record.ts";
+import { type BrokerFacts, peerKey, readersKey } from "../../decide/model/side.ts";
+import type { Probe } from "../monitor.ts";
+import { GroupWatch } from "./group-watch.ts";
+import { LoginTrials } from "./login-trials.ts";
+import type { NameTrials } from "./name-trials.ts";
+import { ProgressReader } from "./progress-reader.ts";
+import { ZoneAudits } from "./zone-audits.ts";
+
+const DESCRIBE_EVERY_MS = 60_000;
+
+export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
+  readonly intervalMs = { resting: 1000, urgent: 150 };
+  readonly pace = { small: 100, perSecond: 100, mostAtOnce: 1000 };
+  readonly #name: string;
+  readonly #broker: Broker;
+  #described: { atMs: number; info: ClusterInfo } | undefined;
+  readonly #readControl = sharingNext(() => this.#broker.journal("control").read());
+  #rights: Rights | undefined;
+  readonly #logins: LoginTrials;
+  readonly #hostNames: NameTrials | undefined;
+  readonly #progress: ProgressReader;
+  readonly #zones: ZoneAudits | undefined;
+  readonly #groups: GroupWatch | undefined;
+
+  constructor(name: string, broker: Broker, hostNames?: NameTrials, log?: Pick<Logger, "warn">) {
+    this.#hostNames = hostNames;
+    this.#name = name;
+    this.#broker = broker;
+    this.#logins = new LoginTrials(broker.access);
+    this.#progress = new ProgressReader(
+      (maintain) => this.#journal("progress", maintain),
+      (cause) => log?.warn(`The progress journal of ${name} could not be read: ${cause}`),
+    );
+    this.#groups = broker.groups && new GroupWatch(broker.groups);
+    this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker));
+  }
+
+  loadOf({ topics = [] }: Interest): number {
+    return topics.length;
+  }
+
+  /** The order is what decisions rely on: rights are read after the control journal, and ends after rights. */
+  async observe(interests: Interest[]): Promise<BrokerFacts> {
+    const info = await this.#describe();
+    const inCharge = interests.some(({ tenure }) => tenure);
+    const control = await this.#journal("control", inCharge);
+    const isMoving = interests.some(({ urgent }) => urgent);
+    if (interests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
+    const rights = await this.#readRights();
+    const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
+    const patterns = unique(interests.flatMap((interest) => interest.topics ?? []));
+    const topics = await this.#broker.topics(patterns);
+    const wanted = interests.flatMap((interest) => interest.logins ?? []).filter(({ on }) => on === this.#name);
+    const logins = await this.#logins.results(
+      wanted.map(({ login }) => login),
+      rights,
+    );
+    const audited = unique(interests.flatMap((interest) => interest.audited ?? []));
+    this.#zones?.note(
+      audited,
+      topics,
+      interests.some(({ urgent }) => urgent),
+    );
+    return {
+      info,
+      hasJournals: Boolean(control && exists),
+      journalWeakness: this.#broker.journal("control").weakness?.() ?? this.#broker.journal("progress").weakness?.(),
+      control: control ?? new Map(),
+      ...progress,
+      rights,
+      patterns,
+      topics,
+      logins,
+      peers: await this.#peers(interests),
+      hostNames: this.#hostNames?.results(interests.flatMap((interest) => interest.hostNames ?? [])),
+      readers: await this.#readers(interests),
+      groups: this.#groups?.latest(),
+      tellsZones: this.#zones !== undefined,
+      zones: this.#zones?.latest(),
+    };
+  }
+
+  /** Heartbeats are judged by when they are seen, so they cannot wait for a turn. */
+  async glance(last: BrokerFacts): Promise<BrokerFacts> {
+    const { progress, isProgressBehind, heardAtMs } = await this.#progress.read(last.control, false);
+    return { ...last, progress, isProgressBehind, heardAtMs, zones: this.#zones?.latest() };
+  }
+
+  refresh(own: BrokerFacts, { progress, isProgressBehind, heardAtMs, logins, hostNames }: BrokerFacts): BrokerFacts {
+    return { ...own, progress, isProgressBehind, heardAtMs, logins, hostNames };
+  }
+
+  async perform(action: BrokerAction): Promise<void> {
+    const broker = this.#broker;
+    switch (action.do) {
+      case "createJournals":
+        await Promise.all([broker.journal("control").create(), broker.journal("progress").create()]);
+        this.#described = undefined;
+        return;
+      case "journal":
+        return this.#put(action);
+      case "ensureTopic":
+        return broker.ensureTopic(action.topic);
+      case "deleteTopic":
+        return broker.deleteTopic?.(action.name, action.id);
+      case "deleteRecords":
+        return broker.deleteRecords?.(action.topic, action.below);
+      case "fillPositions":
+        return this.#groups?.fill(action.readers);
+      case "putUser":
+        this.#logins.forget(action.login.username);
+        return broker.access.putUser(action.login);
+      case "deleteUser":
+        return broker.access.deleteUser(action.username);
+      case "grant":
+      case "revoke":
+        return broker.access.set(action.grants, action.do === "grant");
+      case "register":
+        return broker.native?.register(action.peer);
+      case "upkeep":
+        return broker.native?.upkeep(action.order);
+      case "replicate":
+        return broker.native?.replicate(action.order);
+    }
+  }
+
+  /** A change of rights may read, edit and write back all that a user has. */
+  isIndependent(action: BrokerAction): boolean {
+    return action.do === "journal";
+  }
+
+  async confirm(tenure: Tenure): Promise<void> {
+    if (isOusted(tenure, await this.#readControl())) throw new Error("Another install has taken over.");
+  }
+
+  close(): Promise<void> {
+    this.#hostNames?.close();
+    return this.#broker.close();
+  }
+
+  async #describe(): Promise<ClusterInfo> {
+    if (!this.#described || performance.now() - this.#described.atMs > DESCRIBE_EVERY_MS) {
+      this.#described = { atMs: performance.now(), info: await this.#broker.describe() };
+    }
+    return this.#described.info;
+  }
+
+  /** The same object while nothing changes, so that what is derived from it is too. */
+  async #readRights(): Promise<Rights> {
+    const rights = await this.#broker.access.list();
+    if (!this.#rights || !sameJson(rights, this.#rights)) this.#rights = rights;
+    return this.#rights;
+  }
+
+  async #journal(name: JournalName, maintain: boolean): Promise<Entries | undefined> {
+    const journal = this.#broker.journal(name);
+    try {
+      const entries = await journal.read();
+      // Tried again at the next observation, and no reason to call the cluster unreadable.
+      if (maintain) await journal.maintain().catch(() => undefined);
+      return entries;
+    } catch (error) {
+      if (hasCode(error, "topicMissing")) return undefined;
+      throw error;
+    }
+  }
+
+  /** The time in the version only settles which of two writes that raced is the later. */
+  async #put({ key, value, ifVersion }: Extract<BrokerAction, { do: "journal" }>): Promise<void> {
+    const journal = this.#broker.journal("control");
+    const current = async (): Promise<number> => (await this.#readControl()).get(key)?.version ?? 0;
+    const before = await current();
+    if (before !== (ifVersion ?? before)) return;
+    const version = Math.max(before + 1, Date.now());
+    await journal.put({ key, version, value });
+    for (let attempt = 0; attempt < 50; attempt++) {
+      await sleep(20);
+      if ((await current()) >= version) return;
+    }
+    throw new BrokerError("unavailable", "The entry was accepted and cannot be read back yet.");
+  }
+
+  async #peers(interests: Interest[]): Promise<Set<string>> {
+    const known = new Set<string>();
+    for (const { on, peer } of interests.flatMap(({ peers = [] }) => peers))
+      if (on === this.#name && (await this.#broker.native?.knows(peer))) known.add(peerKey(peer));
+    return known;
+  }
+
+  /** A move only waits for readers out of courtesy, so a failure to list them counts as none. */
+  async #readers(interests: Interest[]): Promise<BrokerFacts["readers"]> {
+    if (!this.#broker.readers) return undefined;
+    const found = new Map<string, string[]>();
+    for (const { readers } of interests) {
+      if (readers?.on !== this.#name) continue;
+      found.set(readersKey(readers.topics), await this.#broker.readers(readers.topics).catch(() => []));
+    }
+    return found;
+  }
+}

@@ -1,0 +1,72 @@
+import type { Entries } from "../../../brokers/api/journal.ts";
+import { messageOf } from "../../../common/text.ts";
+import { genuineProgress } from "../../../pod-contract/signing.ts";
+import type { BrokerFacts } from "../../decide/model/side.ts";
+
+const PATIENCE_MS = 3000;
+const MAX_GAP_MS = 8000;
+
+type Progress = Pick<BrokerFacts, "progress" | "isProgressBehind" | "heardAtMs"> & { exists: boolean };
+
+/**
+ * Follows one cluster's progress journal. Any replicator can flood it, and a forced move needs nothing from it, so
+ * observations do without it when a read fails, or while one that takes long carries on by itself.
+ */
+export class ProgressReader {
+  readonly #readJournal: (maintain: boolean) => Promise<Entries | undefined>;
+  readonly #warn: (message: string) => void;
+  readonly #heardAtMs = new Map<string, number>();
+  #genuine: Entries | undefined;
+  #readAtMs = Number.NEGATIVE_INFINITY;
+  #isReading = false;
+  #failure: string | undefined;
+
+  /** `readJournal` gives undefined if there is no journal. */
+  constructor(readJournal: (maintain: boolean) => Promise<Entries | undefined>, warn: (message: string) => void) {
+    this.#readJournal = readJournal;
+    this.#warn = warn;
+  }
+
+  async read(control: Entries, maintain: boolean): Promise<Progress> {
+    const isCurrent = !this.#isReading && (await this.#catchesUpInTime(control, maintain));
+    return {
+      exists: !isCurrent || this.#genuine !== undefined,
+      progress: this.#genuine ?? new Map(),
+      isProgressBehind: !isCurrent,
+      heardAtMs: new Map(this.#heardAtMs),
+    };
+  }
+
+  /** A failure is logged, once while it stays the same. */
+  #catchesUpInTime(control: Entries, maintain: boolean): Promise<boolean> {
+    const succeeds = this.#catchUp(control, maintain).then(
+      () => true,
+      (error: unknown) => {
+        const cause = messageOf(error);
+        if (cause !== this.#failure) this.#warn(cause);
+        this.#failure = cause;
+        return false;
+      },
+    );
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, PATIENCE_MS, false);
+      void succeeds.then(resolve).finally(() => clearTimeout(timer));
+    });
+  }
+
+  async #catchUp(control: Entries, maintain: boolean): Promise<void> {
+    this.#isReading = true;
+    const written = await this.#readJournal(maintain).finally(() => {
+      this.#isReading = false;
+    });
+    const genuine = written && genuineProgress(written, control, this.#genuine);
+    // An entry found at start-up, or after an outage, may be of any age. Only a change seen happening is a heartbeat.
+    const watching = performance.now() - this.#readAtMs < MAX_GAP_MS;
+    for (const [key, { version }] of genuine ?? []) {
+      if (watching && version !== this.#genuine?.get(key)?.version) this.#heardAtMs.set(key, performance.now());
+    }
+    this.#genuine = genuine;
+    this.#failure = undefined;
+    this.#readAtMs = performance.now();
+  }
+}

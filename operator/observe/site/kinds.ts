@@ -1,0 +1,80 @@
+import type { KubeClient } from "../../../kube/client.ts";
+import { groupOf, rootOf } from "../../../kube/paths.ts";
+
+const REMEMBER_MS = 60_000;
+
+export interface ServedKind {
+  plural: string;
+  scalable: boolean;
+}
+
+/** One verb on one resource, as a Role spells it. */
+export interface Right {
+  verb: string;
+  resource: string;
+  subresource?: "scale";
+}
+
+interface Discovery {
+  resources?: { name: string; kind: string }[];
+}
+
+export function describeRule(apiVersion: string, rights: Right[]): string {
+  const resources = new Set(
+    rights.map(({ resource, subresource }) => resource + (subresource ? `/${subresource}` : "")),
+  );
+  const verbs = new Set(rights.map(({ verb }) => verb));
+  const group = groupOf(apiVersion) || '""';
+  return `{apiGroups: [${group}], resources: [${[...resources].join(", ")}], verbs: [${[...verbs].join(", ")}]}`;
+}
+
+/** What a site serves, and what the operator may do there. Every account may ask both. Only a yes is remembered. */
+export class SiteKinds {
+  readonly #client: KubeClient;
+  readonly #namespace: string;
+  readonly #remembered = new Map<string, { atMs: number; value: unknown }>();
+
+  constructor(client: KubeClient, namespace: string) {
+    this.#client = client;
+    this.#namespace = namespace;
+  }
+
+  /** Undefined if the site has no such kind. */
+  find(apiVersion: string, kind: string): Promise<ServedKind | undefined> {
+    return this.#remember([apiVersion, kind], async () => {
+      const { resources = [] } = (await this.#client.get<Discovery>(rootOf(apiVersion))) ?? {};
+      const plural = resources.find((it) => it.kind === kind && !it.name.includes("/"))?.name;
+      if (!plural) return undefined;
+      return { plural, scalable: resources.some(({ name }) => name === `${plural}/scale`) };
+    });
+  }
+
+  /** So that a missing right shows before a move needs it. */
+  async lacking(apiVersion: string, rights: Right[], name?: string): Promise<Right[]> {
+    // One answer for the whole namespace serves every workload.
+    const may = async (right: Right): Promise<boolean> =>
+      (await this.#may(apiVersion, right)) || (name !== undefined && (await this.#may(apiVersion, right, name)));
+    const allowed = await Promise.all(rights.map(may));
+    return rights.filter((_, index) => !allowed[index]);
+  }
+
+  #may(apiVersion: string, right: Right, name?: string): Promise<boolean> {
+    const resourceAttributes = { namespace: this.#namespace, group: groupOf(apiVersion), name, ...right };
+    return this.#remember(resourceAttributes, async () => {
+      const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+      const call = { method: "POST", path, body: { spec: { resourceAttributes } } };
+      return (await this.#client.call<{ status?: { allowed?: boolean } }>(call)).status?.allowed === true;
+    });
+  }
+
+  async #remember<T>(question: object, ask: () => Promise<T>): Promise<T> {
+    for (const [key, { atMs }] of this.#remembered)
+      if (performance.now() - atMs > REMEMBER_MS) this.#remembered.delete(key);
+    const key = JSON.stringify(question);
+    const known = this.#remembered.get(key);
+    if (known) return known.value as T;
+    const value = await ask();
+    if (value) this.#remembered.set(key, { atMs: performance.now(), value });
+    return value;
+  }
+}

@@ -1,0 +1,141 @@
+import pLimit from "p-limit";
+import type { Known } from "../../../common/known.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { hasStatus } from "../../../kube/errors.ts";
+import { apiVersionOf } from "../../../kube/paths.ts";
+import type { Interest, ObjectRef, SiteAction } from "../../decide/model/decision.ts";
+import {
+  EPOCH_ANNOTATION,
+  objectKey,
+  PAUSED_ANNOTATION,
+  PAUSED_BY_ANNOTATION,
+  refOf,
+  SITE_PROBE,
+  type SiteFacts,
+  type SiteObject,
+} from "../../decide/model/site-objects.ts";
+import type { Probe } from "../monitor.ts";
+import { AUTOSCALERS, SiteReader, unknownFor } from "./reader.ts";
+import { TerminatingPods } from "./terminating-pods.ts";
+
+/** Reads objects by name, so a site need not grant list or watch. Only autoscalers and pods are listed, where it may. */
+export class SiteProbe implements Probe<SiteFacts, SiteAction> {
+  readonly intervalMs = { resting: 4000, urgent: 1000 };
+  readonly pace = { small: 100, perSecond: 10, mostAtOnce: 40 };
+  readonly #client: KubeClient;
+  readonly #namespace: string;
+  readonly #reader: SiteReader;
+  readonly #pods: TerminatingPods;
+  #objects: SiteFacts["objects"] = new Map();
+
+  constructor(client: KubeClient, namespace: string) {
+    this.#client = client;
+    this.#namespace = namespace;
+    this.#reader = new SiteReader(client, namespace);
+    this.#pods = new TerminatingPods(this.#reader);
+  }
+
+  loadOf({ objects = [] }: Interest): number {
+    return objects.filter((ref) => ref !== SITE_PROBE).length;
+  }
+
+  async glance(last: SiteFacts): Promise<SiteFacts> {
+    await this.#reader.read(SITE_PROBE).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+    return last;
+  }
+
+  refresh(own: SiteFacts): SiteFacts {
+    return own;
+  }
+
+  async observe(interests: Interest[]): Promise<SiteFacts> {
+    const refs = new Map(interests.flatMap((interest) => interest.objects ?? []).map((ref) => [objectKey(ref), ref]));
+    const limit = pLimit(8);
+    // One object that may not be read must not hide the site from those who do not need it.
+    const forbidden: Record<string, unknown> = {};
+    const readOne = (key: string, ref: ObjectRef): Promise<Known<SiteObject | null>> =>
+      this.#reader.read(ref).catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        forbidden[key] = error;
+        return unknownFor(error);
+      });
+    const [read, autoscalers] = await Promise.all([
+      limit.map(refs, async ([key, ref]) => ({ key, ...(await readOne(key, ref)) })),
+      interests.some((interest) => interest.autoscalers) ? this.#autoscalers() : undefined,
+    ]).finally(() => limit.clearQueue());
+    if (read.length > 0 && read.every(({ key }) => key in forbidden)) throw Object.values(forbidden)[0];
+    this.#objects = new Map(read.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value]])));
+    const unusable = new Map(read.flatMap(({ key, unknown }) => (unknown === undefined ? [] : [[key, unknown]])));
+    for (const [key, ref] of refs) this.#pods.note(ref, this.#objects.get(key));
+    this.#pods.forgetUnread();
+    const terminating = await this.#terminating(interests);
+    return { namespace: this.#namespace, objects: this.#objects, unusable, terminating, autoscalers };
+  }
+
+  async perform(action: SiteAction): Promise<void> {
+    const [client, reader] = [this.#client, this.#reader];
+    switch (action.do) {
+      case "apply": {
+        const { manifest } = action;
+        await client.apply(await reader.path(refOf(manifest)), {
+          apiVersion: apiVersionOf(manifest.kind),
+          ...manifest,
+        });
+        return;
+      }
+      case "adopt":
+        await client.merge(await reader.path(refOf(action.patch)), action.patch);
+        return;
+      case "delete":
+        return client.delete(await reader.path(action.object));
+      case "scale":
+        // Unknown until it is read again, or an undo could take the old scale for the restored one.
+        this.#objects.delete(objectKey(action.workload));
+        await client.merge(`${await reader.path(action.workload)}/scale`, { spec: { replicas: action.replicas } });
+        return;
+      case "restart": {
+        const annotations = { [EPOCH_ANNOTATION]: String(action.epoch) };
+        await client.merge(await reader.path(action.workload), { spec: { template: { metadata: { annotations } } } });
+        return;
+      }
+      case "pause":
+      case "unpause": {
+        const { apiVersion } = AUTOSCALERS.ScaledObject;
+        const [replicas, by] = action.do === "pause" ? ["0", action.by] : [null, null];
+        const annotations = { [PAUSED_ANNOTATION]: replicas, [PAUSED_BY_ANNOTATION]: by };
+        const path = await reader.path({ apiVersion, kind: "ScaledObject", name: action.scaledObject });
+        await client.merge(path, { metadata: { annotations } });
+        return;
+      }
+    }
+  }
+
+  isIndependent(): boolean {
+    return true;
+  }
+
+  close(): Promise<void> {
+    return this.#client.close();
+  }
+
+  /** Only a move that fences by workloads waits for pods, so nothing is listed for any other interest. */
+  async #terminating(interests: Interest[]): Promise<Map<string, string>> {
+    const awaited = interests.flatMap(({ awaitsPods, objects = [] }) => (awaitsPods ? objects : []));
+    const found = await pLimit(8).map(awaited, async (ref): Promise<[string, string][]> => {
+      const object = this.#objects.get(objectKey(ref));
+      const what = object && (await this.#pods.of(ref, object));
+      return what ? [[objectKey(ref), what]] : [];
+    });
+    return new Map(found.flat());
+  }
+
+  async #autoscalers(): Promise<SiteFacts["autoscalers"]> {
+    const [HorizontalPodAutoscaler, ScaledObject] = await Promise.all([
+      this.#reader.autoscalers("HorizontalPodAutoscaler"),
+      this.#reader.autoscalers("ScaledObject"),
+    ]);
+    return { HorizontalPodAutoscaler, ScaledObject };
+  }
+}

@@ -1,0 +1,140 @@
+import { createInterface } from "node:readline";
+import type { Logger } from "pino";
+import { getOrCreate } from "../../common/collections.ts";
+import { tryParseJson } from "../../common/json.ts";
+import { sleepUnlessStopped } from "../../common/sleep.ts";
+import { messageOf } from "../../common/text.ts";
+import type { ObjectMeta } from "../../crds/schema/common.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus, KubeError } from "../../kube/errors.ts";
+import { pathOf } from "../../kube/paths.ts";
+
+/** Watches that end sooner than this are spaced out, so that a proxy which closes them is not hammered. */
+const SHORT_WATCH_MS = 1000;
+
+interface Stored {
+  metadata: ObjectMeta;
+}
+type WatchEvent<T> =
+  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
+  | { type: "ERROR"; object: { code: number; message: string } };
+
+export interface StoreOptions<T> {
+  kind: string;
+  /** Empty for all. */
+  namespaces: string[];
+  fieldSelector?: string;
+  /** The server ends each watch after this long, so one that lasts much longer has gone silent. */
+  watchSeconds?: number;
+  onChange(before: T | undefined, after: T | undefined): void;
+}
+
+/** A cache of one kind, kept by list and watch. */
+export class Store<T extends Stored> {
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #options: StoreOptions<T>;
+  readonly #byNamespace = new Map<string, Map<string, T>>();
+  readonly #unlisted: Set<string | undefined>;
+
+  constructor(client: KubeClient, log: Logger, options: StoreOptions<T>) {
+    this.#client = client;
+    this.#log = log.child({ watch: options.kind });
+    this.#options = options;
+    this.#unlisted = new Set(options.namespaces.length > 0 ? options.namespaces : [undefined]);
+  }
+
+  get(namespace: string, name: string): T | undefined {
+    return this.#byNamespace.get(namespace)?.get(name);
+  }
+
+  list(namespace?: string): T[] {
+    const maps = namespace ? [this.#byNamespace.get(namespace)] : [...this.#byNamespace.values()];
+    return maps.flatMap((objects) => [...(objects?.values() ?? [])]);
+  }
+
+  synced(): boolean {
+    return this.#unlisted.size === 0;
+  }
+
+  async run(stop: AbortSignal): Promise<void> {
+    await Promise.all([...this.#unlisted].map((namespace) => this.#follow(namespace, stop)));
+  }
+
+  async #follow(namespace: string | undefined, stop: AbortSignal): Promise<void> {
+    const selector = `fieldSelector=${encodeURIComponent(this.#options.fieldSelector ?? "")}`;
+    const path = `${pathOf(this.#options.kind, namespace)}?${selector}`;
+    for (let failures = 0; !stop.aborted; ) {
+      let watchBegunMs = Number.POSITIVE_INFINITY;
+      try {
+        let version = await this.#list(path, namespace, stop);
+        while (!stop.aborted) {
+          watchBegunMs = performance.now();
+          version = await this.#watch(path, version, stop);
+          failures = 0;
+          const earlyMs = watchBegunMs + SHORT_WATCH_MS - performance.now();
+          if (earlyMs > 0) await sleepUnlessStopped(earlyMs, stop);
+        }
+      } catch (error) {
+        if (stop.aborted) return;
+        if (!hasStatus(error, 410)) this.#log.warn(`listing again: ${messageOf(error)}`);
+        // Behind a load balancer that cuts every watch, none ends cleanly and nothing is wrong.
+        if (performance.now() - watchBegunMs > SHORT_WATCH_MS) failures = 0;
+        await sleepUnlessStopped(Math.min(10_000, 100 * 2 ** failures++), stop);
+      }
+    }
+  }
+
+  async #list(path: string, namespace: string | undefined, signal: AbortSignal): Promise<string> {
+    const list = await this.#client.call<{ metadata: ObjectMeta; items: T[] }>({ method: "GET", path, signal });
+    const present = new Set(list.items.map(({ metadata }) => metadata.uid));
+    for (const object of this.list(namespace)) if (!present.has(object.metadata.uid)) this.#change(object, false);
+    for (const object of list.items) this.#change(object, true);
+    this.#unlisted.delete(namespace);
+    return list.metadata.resourceVersion;
+  }
+
+  /** Returns the version to go on from when the server ends the watch. */
+  async #watch(path: string, from: string, stop: AbortSignal): Promise<string> {
+    const seconds = this.#options.watchSeconds ?? 30;
+    const ended = new AbortController();
+    const end = (): void => ended.abort(new Error("the watch went silent"));
+    const timer = setTimeout(end, seconds * 1250);
+    stop.addEventListener("abort", end);
+    try {
+      const query = `&watch=true&allowWatchBookmarks=true&timeoutSeconds=${seconds}&resourceVersion=${from}`;
+      const body = await this.#client.open({ method: "GET", path: path + query, signal: ended.signal });
+      // The loop below reports a broken stream. This only keeps the abort that ends it from going unhandled.
+      const lines = createInterface({ input: body.on("error", () => undefined) }).on("error", () => undefined);
+      let version = from;
+      for await (const line of lines) {
+        const event = parseEvent<T>(line);
+        if (event.type === "ERROR") throw new KubeError(event.object.code, event.object.message);
+        if (event.type !== "BOOKMARK") this.#change(event.object, event.type !== "DELETED");
+        version = event.object.metadata.resourceVersion;
+      }
+      return version;
+    } finally {
+      clearTimeout(timer);
+      stop.removeEventListener("abort", end);
+      end();
+    }
+  }
+
+  #change(object: T, exists: boolean): void {
+    const { namespace, name } = object.metadata;
+    const objects = getOrCreate(this.#byNamespace, namespace, () => new Map<string, T>());
+    const before = objects.get(name);
+    // Nothing reads them, and they outweigh the rest.
+    delete (object.metadata as { managedFields?: unknown }).managedFields;
+    if (exists) objects.set(name, object);
+    else objects.delete(name);
+    this.#options.onChange(before, exists ? object : undefined);
+  }
+}
+
+function parseEvent<T>(line: string): WatchEvent<T> {
+  const event = tryParseJson(line);
+  if (!event) throw new Error("the watch broke off in the middle of an event");
+  return event as WatchEvent<T>;
+}

@@ -1,0 +1,29 @@
+import type { Logger } from "pino";
+import { sleepUnlessStopped } from "../../common/sleep.ts";
+import { messageOf } from "../../common/text.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { pathOf } from "../../kube/paths.ts";
+
+/**
+ * An install is known by the uid of its namespace. That outlives pods and Helm releases, and neither the same values
+ * nor a restored backup can give it to another Kubernetes cluster. Undefined on `stop`.
+ */
+export async function readInstallId(
+  client: KubeClient,
+  namespace: string,
+  log: Logger,
+  stop: AbortSignal,
+): Promise<string | undefined> {
+  const path = pathOf("Namespace", undefined, namespace);
+  while (!stop.aborted) {
+    try {
+      return (await client.call<{ metadata: { uid: string } }>({ method: "GET", path })).metadata.uid;
+    } catch (error) {
+      const cure = hasStatus(error, 403) ? " The operator needs get on its own namespace, which the chart grants." : "";
+      log.warn(`namespace ${namespace} not read: ${messageOf(error)}${cure}`);
+      await sleepUnlessStopped(1000, stop);
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,104 @@
+import type { Logger } from "pino";
+import { sleepUnlessStopped } from "../../common/sleep.ts";
+import { messageOf } from "../../common/text.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { apiVersionOf, pathOf } from "../../kube/paths.ts";
+
+const NAME = "understudy";
+
+interface Lease {
+  metadata: { name: string; resourceVersion?: string };
+  spec: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };
+}
+
+export interface ElectionOptions {
+  namespace: string;
+  identity: string;
+  /** A leader gives up after two thirds of this, before anyone else can take over. */
+  leaseSeconds?: number;
+}
+
+/** Leader election. A lease's age is how long this process has seen it unchanged, so no two clocks are compared. */
+export class Election {
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #options: Required<ElectionOptions>;
+  #seen: { lease: Lease; sinceMs: number } | undefined;
+  #renewedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(client: KubeClient, log: Logger, options: ElectionOptions) {
+    this.#client = client;
+    this.#log = log;
+    this.#options = { leaseSeconds: 15, ...options };
+  }
+
+  /** Checked before every change, because a process that was frozen wakes up believing that it still leads. */
+  leading(): boolean {
+    return performance.now() - this.#renewedAtMs < (this.#options.leaseSeconds * 2000) / 3;
+  }
+
+  /** Returns when this process leads, or on `stop`. */
+  async acquire(stop: AbortSignal): Promise<void> {
+    while (!stop.aborted) {
+      await this.#claim();
+      if (this.leading()) return;
+      await this.#pause(stop);
+    }
+  }
+
+  /** Returns on `stop`. Throws if the lease is lost. */
+  async hold(stop: AbortSignal): Promise<void> {
+    for (await this.#pause(stop); !stop.aborted; await this.#pause(stop)) {
+      if (this.leading()) await this.#claim();
+      if (!this.leading()) throw new Error("The leader lease could not be renewed.");
+    }
+  }
+
+  /** Lets the next replica take over at once. */
+  async release(): Promise<void> {
+    if (!this.leading()) return;
+    this.#renewedAtMs = Number.NEGATIVE_INFINITY;
+    await this.#write("").catch((error: unknown) => this.#log.warn(`lease not released: ${messageOf(error)}`));
+  }
+
+  async #claim(): Promise<void> {
+    const begunMs = performance.now();
+    try {
+      this.#renewedAtMs = (await this.#write(this.#options.identity)) ? begunMs : Number.NEGATIVE_INFINITY;
+    } catch (error) {
+      if (!hasStatus(error, 409)) this.#log.warn(`lease not written: ${messageOf(error)}`);
+    }
+  }
+
+  /** False if another holds the lease. */
+  async #write(holderIdentity: string): Promise<boolean> {
+    const { namespace, identity, leaseSeconds } = this.#options;
+    const path = pathOf("Lease", namespace, NAME);
+    const current = await this.#client.get<Lease>(path);
+    const version = current?.metadata.resourceVersion;
+    // Deleting a Lease does not stop its holder, so the last one seen still has to expire.
+    if (current && version !== this.#seen?.lease.metadata.resourceVersion)
+      this.#seen = { lease: current, sinceMs: performance.now() };
+    const { holderIdentity: holder, leaseDurationSeconds = leaseSeconds } = this.#seen?.lease.spec ?? {};
+    const ageMs = performance.now() - (this.#seen?.sinceMs ?? 0);
+    if (holder && holder !== identity && ageMs < leaseDurationSeconds * 1000) return false;
+
+    const renewTime = new Date().toISOString().replace("Z", "000Z");
+    const body = {
+      apiVersion: apiVersionOf("Lease"),
+      kind: "Lease",
+      metadata: { name: NAME, resourceVersion: version },
+      spec: { holderIdentity, leaseDurationSeconds: leaseSeconds, renewTime },
+    };
+    const lease = await this.#client.call<Lease>(
+      current ? { method: "PUT", path, body } : { method: "POST", path: pathOf("Lease", namespace), body },
+    );
+    this.#seen = { lease, sinceMs: performance.now() };
+    return true;
+  }
+
+  #pause(stop: AbortSignal): Promise<void> {
+    return sleepUnlessStopped((this.#options.leaseSeconds * 1000) / 7, stop);
+  }
+}

@@ -1,0 +1,73 @@
+import { type CommonStatus, GROUP, type Resource } from "../../crds/schema/common.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { apiVersionOf, pathOf } from "../../kube/paths.ts";
+import type { Decision, Manifest } from "../decide/model/decision.ts";
+import type { EventRecorder } from "./events.ts";
+import { STATUS_EVERY_MS, writeDelayMs } from "./status-writes.ts";
+
+export const FINALIZER = `${GROUP}/cleanup`;
+
+/** What was last decided about a resource, and what of that has been written. */
+export interface Decided {
+  status: CommonStatus;
+  decision?: Decision<object>;
+  written: { status: CommonStatus; atMs: number };
+}
+
+/** Writes one kind's decisions to the API server: the finalizer, the status and any Secret. */
+export class Writer {
+  readonly #kind: string;
+  readonly #stateFields: string[];
+  readonly #client: KubeClient;
+  readonly #events: EventRecorder;
+
+  constructor(kind: string, stateFields: string[], client: KubeClient, events: EventRecorder) {
+    this.#kind = kind;
+    this.#stateFields = stateFields;
+    this.#client = client;
+    this.#events = events;
+  }
+
+  /** `resource` is as stored. Returns how long until a change of figures is due to be written. */
+  async write(resource: Resource, latest: Decided): Promise<number | undefined> {
+    const { metadata } = resource;
+    const { namespace, name, finalizers = [], resourceVersion } = metadata;
+    const setFinalizers = (to: string[]): Promise<unknown> =>
+      this.#client.merge(pathOf(this.#kind, namespace, name), { metadata: { finalizers: to, resourceVersion } });
+
+    const { farewell, secret } = latest.decision ?? {};
+    if (farewell) {
+      if (!finalizers.includes(FINALIZER)) return undefined;
+      await setFinalizers(finalizers.filter((finalizer) => finalizer !== FINALIZER));
+      this.#events.record(this.#kind, metadata, { reason: "Deleted", message: farewell, warning: false });
+      return undefined;
+    }
+    if (!finalizers.includes(FINALIZER) && !metadata.deletionTimestamp) await setFinalizers([...finalizers, FINALIZER]);
+
+    const writes = [this.#writeStatus(resource, latest), secret && this.#writeSecret(namespace, secret)] as const;
+    // Neither waits on the other, and both are over before the key's next turn.
+    await Promise.allSettled(writes);
+    return (await Promise.all(writes))[0];
+  }
+
+  async #writeStatus({ metadata, status: stored = {} }: Resource, latest: Decided): Promise<number | undefined> {
+    const [kind, { namespace, name }] = [this.#kind, metadata];
+    const { status, written } = latest;
+    const sinceMs = performance.now() - written.atMs;
+    // Once the cache must have caught up, it is the better witness: someone else may have overwritten the status.
+    const before = sinceMs < STATUS_EVERY_MS ? written.status : stored;
+    const delayMs = writeDelayMs(before, sinceMs, status, this.#stateFields);
+    if (delayMs !== 0) return delayMs;
+    const body = { apiVersion: apiVersionOf(kind), kind, metadata: { name }, status };
+    await this.#client.apply(`${pathOf(kind, namespace, name)}/status`, body);
+    latest.written = { status, atMs: performance.now() };
+    return undefined;
+  }
+
+  async #writeSecret(namespace: string, secret: Manifest): Promise<void> {
+    const body = { apiVersion: "v1", ...secret };
+    const { name, resourceVersion } = secret.metadata;
+    if (resourceVersion) await this.#client.apply(pathOf("Secret", namespace, name), body);
+    else await this.#client.call({ method: "POST", path: pathOf("Secret", namespace), body });
+  }
+}

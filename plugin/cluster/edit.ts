@@ -1,0 +1,60 @@
+import { dump } from "js-yaml";
+import type { Resource } from "../../crds/schema/common.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { Failure } from "../exit.ts";
+import { commandLine, type Session } from "../session.ts";
+import type { Kinds } from "./api.ts";
+import type { OwnKind } from "./observe.ts";
+import { isWatched } from "./resources.ts";
+
+const ATTEMPTS = 8;
+
+export interface Patch {
+  metadata?: object;
+  spec?: object;
+}
+
+/**
+ * Edits the resource as the user was shown it, or not at all. A write of its status also changes its version, so the
+ * edit is tried again while the spec is the same and `stillRight` agrees.
+ */
+export async function edit<K extends OwnKind>(
+  session: Session,
+  kind: K,
+  shown: Kinds[K],
+  patch: Patch,
+  options: { dryRun?: boolean; stillRight?: (now: Kinds[K]) => boolean; evenIfWatched?: boolean } = {},
+): Promise<Kinds[K]> {
+  if (!options.evenIfWatched) refuseIfWatched(session, kind, shown);
+  const { api } = session;
+  const { dryRun, stillRight = () => true } = options;
+  const { name, uid, generation } = shown.metadata;
+  let { resourceVersion } = shown.metadata;
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    try {
+      const guarded = { ...patch, metadata: { ...patch.metadata, resourceVersion } };
+      return await api.merge(kind, shown.metadata, guarded, dryRun);
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+    }
+    const now = await api.get(kind, shown.metadata);
+    if (now?.metadata.uid !== uid || now.metadata.generation !== generation || !stillRight(now)) break;
+    resourceVersion = now.metadata.resourceVersion;
+  }
+  throw new Failure("refused", `${kind} ${name} changed meanwhile, so it was not edited. Look again, and retry.`);
+}
+
+/** An edit here would do nothing until a takeover, and then act with nobody expecting it. */
+export function refuseIfWatched(session: Session, kind: OwnKind, resource: Resource): void {
+  if (!isWatched(resource)) return;
+  const cure = `Use the install that is or, if that is lost, first run: ${commandLine(session, "takeover")}`;
+  throw new Failure("refused", `This install is not in charge of ${kind} ${resource.metadata.name}. ${cure}`);
+}
+
+/** An edit of a spec, as it should read in the manifest. */
+export function manifestLines(spec: object): string[] {
+  const entries = Object.entries(spec);
+  const kept = Object.fromEntries(entries.filter(([, value]) => value !== null));
+  const removed = entries.filter(([, value]) => value === null).map(([field]) => `  # remove ${field}`);
+  return [...dump({ spec: kept }, { lineWidth: -1 }).trimEnd().split("\n"), ...removed].map((line) => `  ${line}`);
+}

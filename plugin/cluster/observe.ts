@@ -1,0 +1,74 @@
+import { isDefined, unique } from "../../common/collections.ts";
+import type { Known } from "../../common/known.ts";
+import { messageOf, printable } from "../../common/text.ts";
+import type { Cluster } from "../../crds/schema/cluster.ts";
+import type { Link } from "../../crds/schema/link.ts";
+import type { Plan } from "../../crds/schema/plan.ts";
+import type { Remote } from "../../crds/schema/remote.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { Failure } from "../exit.ts";
+import type { Session } from "../session.ts";
+import type { Kind, Kinds } from "./api.ts";
+import { type Lease, type Liveness, livenessOf } from "./liveness.ts";
+import { pick } from "./resources.ts";
+
+export type OwnKind = Exclude<Kind, "Lease" | "Event">;
+
+const LEASE = "understudy";
+const USUAL_NAMESPACE = "understudy-system";
+
+export interface Seen {
+  nowMs: number;
+  plans: Plan[];
+  links: Link[];
+  clusters: Cluster[];
+  remotes: Remote[];
+  operator: Liveness;
+  /** What could not be read, and why. */
+  unread: string[];
+}
+
+/** Only the plans must be readable: a move should not depend on the right to read anything else. */
+export async function observe(session: Session, everywhere = false): Promise<Seen> {
+  const unread: string[] = [];
+  const optional = <K extends OwnKind>(kind: K): Promise<Kinds[K][]> =>
+    listAll(session, kind, everywhere).catch((error: unknown) => {
+      unread.push(`The ${kind}s could not be read: ${printable(messageOf(error))}`);
+      return [];
+    });
+  const [plans, links, clusters, remotes, leases] = await Promise.all([
+    listAll(session, "FailoverPlan", everywhere),
+    optional("ReplicationLink"),
+    optional("Cluster"),
+    optional("Remote"),
+    findLeases(session),
+  ]);
+  const nowMs = session.api.nowMs();
+  return { nowMs, plans, links, clusters, remotes, operator: livenessOf(leases, links, nowMs), unread: unread.sort() };
+}
+
+export function listAll<K extends OwnKind>(session: Session, kind: K, everywhere = false): Promise<Kinds[K][]> {
+  return session.api.list(kind, everywhere ? undefined : session.namespace).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+    throw new Failure("error", `Understudy is not installed in ${session.context}: it has no ${kind} resource.`);
+  });
+}
+
+export async function find<K extends OwnKind>(session: Session, kind: K, name: string | undefined): Promise<Kinds[K]> {
+  return pick(kind, await listAll(session, kind), name, whereOf(session));
+}
+
+export function whereOf({ namespace, context }: Session, everywhere = false): string {
+  return `in ${everywhere ? "any namespace" : `namespace ${namespace}`} of ${context}`;
+}
+
+export async function findLeases({ api, namespace, flags }: Session): Promise<Known<Lease[]>> {
+  const given = flags["operator-namespace"];
+  const all = given ? undefined : await api.list("Lease", undefined, `metadata.name=${LEASE}`).catch(() => undefined);
+  if (all) return { value: all };
+  const guesses = given ? [given] : unique([USUAL_NAMESPACE, namespace]);
+  const read = guesses.map((it) => api.get("Lease", { namespace: it, name: LEASE }).catch(() => undefined));
+  const value = (await Promise.all(read)).filter(isDefined);
+  if (value.length > 0) return { value };
+  return { unknown: `Its Lease could not be read in ${printable(guesses.join(" or "))} (see --operator-namespace)` };
+}

@@ -1,0 +1,69 @@
+import { formatDuration } from "../../common/duration.ts";
+import { messageOf, printable } from "../../common/text.ts";
+import { KubeError } from "../../kube/errors.ts";
+import { Failure } from "../exit.ts";
+import { pause, type Session } from "../session.ts";
+import { paint } from "../terminal.ts";
+import type { Kinds } from "./api.ts";
+import { livenessOf } from "./liveness.ts";
+import { findLeases, type OwnKind } from "./observe.ts";
+
+const POLLS_BETWEEN_LEASES = 20;
+
+export interface Patience {
+  timeoutMs: number;
+  /** What goes on, and what to do, if the waiting is given up. */
+  otherwise: string;
+}
+
+/** Polls until `look` gives something. It outlasts an API server that comes and goes, as one may in a disaster. */
+export async function poll<T>(session: Session, patience: Patience, look: () => Promise<T | undefined>): Promise<T> {
+  const { timeoutMs, otherwise } = patience;
+  const deadlineMs = performance.now() + timeoutMs;
+  const warn = (text: string): void => session.terminal.warn(`${paint("warn", "warning:")} ${printable(text)}`);
+  const warnOfError = onChange(warn);
+  let stopped = false;
+  for (let polls = 1; !session.stop.aborted; polls++) {
+    try {
+      const result = await look();
+      if (result !== undefined) return result;
+      warnOfError(undefined);
+    } catch (error) {
+      if (error instanceof Failure) throw error;
+      if (error instanceof KubeError && error.status < 429) throw new Error(`${error.message}. ${otherwise}`);
+      if (!session.stop.aborted) warnOfError(`${messageOf(error)} Still trying.`);
+    }
+    if (performance.now() >= deadlineMs)
+      throw new Failure("timedOut", `Not finished after ${formatDuration(timeoutMs)}. ${otherwise}`);
+    if (polls % POLLS_BETWEEN_LEASES === 0) {
+      const { state, message } = livenessOf(await findLeases(session), [], session.api.nowMs());
+      if (state === "stopped" && !stopped) warn(`${message} Nothing happens until it is back.`);
+      stopped = state === "stopped";
+    }
+    await pause(session, session.pollMs);
+  }
+  throw new Failure("interrupted", `Interrupted. ${otherwise}`);
+}
+
+export function until<K extends OwnKind>(
+  session: Session,
+  kind: K,
+  { metadata }: Kinds[K],
+  patience: Patience,
+  isDone: (now: Kinds[K]) => boolean,
+): Promise<Kinds[K]> {
+  return poll(session, patience, async () => {
+    const now = await session.api.get(kind, metadata);
+    if (now?.metadata.uid !== metadata.uid) throw new Failure("error", `${kind} ${metadata.name} has been deleted.`);
+    return isDone(now) ? now : undefined;
+  });
+}
+
+/** Passes a text on unless it is the same as the last. */
+export function onChange(tell: (text: string) => void): (text: string | undefined) => void {
+  let last: string | undefined;
+  return (text) => {
+    if (text && text !== last) tell(text);
+    last = text;
+  };
+}

@@ -1,0 +1,104 @@
+import type { Plan } from "../../crds/schema/plan.ts";
+import { edit, manifestLines } from "../cluster/edit.ts";
+import { observe, whereOf } from "../cluster/observe.ts";
+import { conditionOf, holds, pick } from "../cluster/resources.ts";
+import { onChange, type Patience, until } from "../cluster/wait.ts";
+import { command } from "../command.ts";
+import { decideMove } from "../decide-move.ts";
+import { Failure } from "../exit.ts";
+import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../flags.ts";
+import { type Following, followMove } from "../follow-move.ts";
+import { historyOf, renderHistory } from "../render/history.ts";
+import { planReport } from "../render/report.ts";
+import { section } from "../render/status.ts";
+import { commandLine, confirm, connect, pause, type Session } from "../session.ts";
+import { paint } from "../terminal.ts";
+
+export const drillRoundTrip = command({
+  name: "drill round-trip",
+  argument: "PLAN",
+  summary: "Rehearse a failover: a planned move to the standby, and another back",
+  details: ["These are real moves, so writes pause twice. If it is interrupted, it says how to get back."],
+  flags: {
+    hold: { type: "string", value: "TIME", help: "Stay on the standby this much longer" },
+    ...REASON,
+    ...YES,
+    ...TIMEOUT,
+  },
+  async run(given, flags, host) {
+    const reason = reasonOf(flags, "drill: ") ?? "drill: round trip";
+    const [holdMs, timeoutMs] = [durationFlag("hold", flags.hold ?? "0"), timeoutOf(flags)];
+    const session = await connect(flags, host);
+    const { print } = host.terminal;
+    const seen = await observe(session);
+    let plan = pick("FailoverPlan", seen.plans, given, whereOf(session));
+    const report = planReport(seen, plan);
+    const { name, active: home } = report;
+    const away = plan.status?.clusters?.find((it) => it !== home);
+    if (plan.spec.dryRun) throw new Failure("refused", "The plan has dryRun set, and a drill makes real moves.");
+    if (report.health !== "protected" || !home || !away) {
+      const why = report.stale[0] ?? `See ${commandLine(session, "check", name)}`;
+      throw new Failure("refused", `A drill needs a plan that is ready to fail over. ${why}`);
+    }
+    print(
+      paint(
+        "strong",
+        `Round trip from ${home} to ${away} and back: plan ${report.namespace}/${name} in ${session.context}`,
+      ),
+      "  Writes pause twice, and the application is restarted twice.",
+      ...section("Caveats", report.caveats),
+    );
+    await confirm(host, flags.yes, "Start it?");
+
+    const back = `To be sure of being on ${home}: ${commandLine(session, "failback", name, "--to", home)}`;
+    const patience = { timeoutMs, otherwise: "", links: report.links };
+    const firstEpoch = plan.spec.epoch + 1;
+    // An edit that is refused here has changed nothing, so it needs no way back.
+    plan = await ask(session, plan, away, reason);
+    try {
+      plan = await arrive(session, plan, patience);
+      if (holdMs > 0) {
+        print(`Staying on ${away} for ${flags.hold}.`);
+        await pause(host, holdMs);
+        plan = await untilProtected(session, plan, patience);
+      }
+      plan = await arrive(session, await ask(session, plan, home, reason), patience);
+    } catch (error) {
+      const exit = host.stop.aborted ? "interrupted" : error instanceof Failure ? error.exit : "error";
+      const why = host.stop.aborted ? "Interrupted." : (error as Error).message;
+      throw new Failure(exit === "refused" ? "unhealthy" : exit, `${why} The drill is not finished. ${back}`);
+    }
+
+    const moves = historyOf([plan], []).filter(({ epoch = 0 }) => epoch >= firstEpoch);
+    const position = manifestLines({ active: home, epoch: plan.spec.epoch });
+    print("", ...renderHistory(moves), "", "The epoch has risen. Commit this to Git:", ...position);
+    return moves.some(({ lost }) => lost) ? "unhealthy" : "ok";
+  },
+});
+
+async function ask(session: Session, plan: Plan, to: string, reason: string): Promise<Plan> {
+  const decision = decideMove(plan, [], { verb: "failover", to, reason });
+  if (decision.do !== "move")
+    throw new Failure("refused", decision.do === "refuse" ? decision.why : `The plan asks for ${to} already.`);
+  const stillRight = (now: Plan): boolean => holds(now, "FailoverReady");
+  const edited = await edit(session, "FailoverPlan", plan, { spec: decision.edit }, { stillRight });
+  session.terminal.print("", paint("strong", `From ${decision.from} to ${to}, at epoch ${edited.spec.epoch}`));
+  return edited;
+}
+
+async function arrive(session: Session, asked: Plan, patience: Following): Promise<Plan> {
+  await followMove(session, asked, patience);
+  return untilProtected(session, asked, patience);
+}
+
+function untilProtected(session: Session, asked: Plan, patience: Patience): Promise<Plan> {
+  const tell = onChange((text) => session.terminal.print(`  Waiting to be ready to fail over: ${text}`));
+  return until(session, "FailoverPlan", asked, patience, (now) => {
+    // Someone else's move may be a real one, and the drill must not undo it.
+    if (now.spec.epoch !== asked.spec.epoch || now.spec.presumeLost)
+      throw new Failure("unhealthy", `Someone else has asked for ${now.spec.active}, at epoch ${now.spec.epoch}.`);
+    const ready = holds(now, "FailoverReady") && !now.status?.move;
+    if (!ready) tell(conditionOf(now, "FailoverReady")?.reason);
+    return ready;
+  });
+}

@@ -1,0 +1,61 @@
+import { isDefined } from "../../common/collections.ts";
+import { type Remote, ROTATE_ANNOTATION } from "../../crds/schema/remote.ts";
+import { edit } from "../cluster/edit.ts";
+import { find } from "../cluster/observe.ts";
+import { conditionOf, holds } from "../cluster/resources.ts";
+import { onChange, until } from "../cluster/wait.ts";
+import { command } from "../command.ts";
+import { Failure } from "../exit.ts";
+import { NO_WAIT, TIMEOUT, timeoutOf } from "../flags.ts";
+import { connect } from "../session.ts";
+import { table } from "../terminal.ts";
+
+export const rotate = command({
+  name: "rotate",
+  argument: "REMOTE",
+  summary: "Replace the replicators' users now",
+  details: ["Copying goes on meanwhile. The old users are deleted once every replicator has switched."],
+  flags: { ...NO_WAIT, ...TIMEOUT },
+  async run(given, flags, host) {
+    const timeoutMs = timeoutOf(flags);
+    const session = await connect(flags, host);
+    const { print } = host.terminal;
+    const remote = await find(session, "Remote", given);
+    const { name } = remote.metadata;
+    const old = madeUsers(remote);
+    if (remote.spec.credentials?.length === 2) {
+      const secrets = remote.spec.credentials.map(({ secretRef }) => secretRef.name).join(" and ");
+      throw new Failure("refused", `Remote ${name} has only given logins. To rotate them, change Secrets ${secrets}.`);
+    }
+    if (old.length === 0) throw new Failure("refused", `Remote ${name} has no users to replace yet.`);
+
+    const annotations = { [ROTATE_ANNOTATION]: new Date(session.api.nowMs()).toISOString() };
+    const edited = await edit(session, "Remote", remote, { metadata: { annotations } });
+    print(`Remote ${name} is to replace ${old.join(" and ")}.`);
+    if (flags["no-wait"]) return "ok";
+
+    const tell = onChange((text) => print(`  ${text}`));
+    const patience = { timeoutMs, otherwise: "The rotation goes on when it can." };
+    const { status } = await until(session, "Remote", edited, patience, (now) => {
+      const ready = conditionOf(now, "Ready");
+      if (holds(now, "Stalled")) throw new Failure("unhealthy", `${ready?.message} ${patience.otherwise}`);
+      if (ready?.reason !== "CredentialsWork") tell(ready?.message);
+      const users = madeUsers(now);
+      return ready?.reason === "CredentialsWork" && users.length > 0 && !users.some((user) => old.includes(user));
+    });
+    const rows = (status?.directions ?? []).map(({ from, to, user, sourceUser }) => [
+      `${from} -> ${to}`,
+      [sourceUser, user].filter(isDefined).join(", "),
+    ]);
+    print("The old users are gone. In use now:", ...table(rows, "  "));
+    return "ok";
+  },
+});
+
+/** The users that the operator made, leaving out a given login, which never changes. */
+function madeUsers({ spec, status }: Remote): string[] {
+  const isMade = (cluster: string): boolean => !spec.credentials?.some((it) => it.cluster === cluster);
+  return (status?.directions ?? []).flatMap(
+    ({ from, to, user, sourceUser = user }) => (isMade(to) ? user : isMade(from) ? sourceUser : undefined) ?? [],
+  );
+}

@@ -1,0 +1,26 @@
+import { readFile } from "node:fs/promises";
+import { z } from "zod";
+import { connectionSchema, loginSchema } from "../brokers/api/broker.ts";
+import { tryParseJson } from "../common/json.ts";
+
+/** How a pod reaches its two clusters. It comes from a mounted Secret; what to do comes from the control journal. */
+export const accessFileSchema = z.object({
+  format: z.literal(1),
+  /** `namespace/name`. */
+  link: z.string(),
+  /** The source cluster's name. The pod serves only flows that start there. */
+  from: z.string(),
+  source: connectionSchema,
+  target: connectionSchema,
+  /** Signs its progress entries. */
+  signingKey: z.base64url().length(43),
+  /** Writes stranded records to the source. */
+  recovery: loginSchema.optional(),
+});
+export type AccessFile = z.infer<typeof accessFileSchema>;
+
+export async function readAccessFile(path: string): Promise<AccessFile> {
+  const parsed = accessFileSchema.safeParse(tryParseJson(await readFile(path, "utf8")));
+  if (parsed.success) return parsed.data;
+  throw new Error(`${path} is not an access file of format 1. Run the replicator image that matches the operator.`);
+}

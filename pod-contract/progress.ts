@@ -1,0 +1,189 @@
+import { z } from "zod";
+import { REFUSAL_REASONS, standbyStateSchema } from "../brokers/api/copying.ts";
+import { BROKER_ERROR_CODES, type BrokerError } from "../brokers/api/errors.ts";
+import { type Entries, type Entry, entryValue, newerFormatError } from "../brokers/api/journal.ts";
+import { type Offsets, offsetSchema, type PartitionId } from "../brokers/api/offsets.ts";
+import { mapValues } from "../common/collections.ts";
+import { type Flow, pairOf, partitionsOf } from "./link-record.ts";
+import { goneFromSourceSchema } from "./purges.ts";
+import { repairStateSchema } from "./repair-state.ts";
+
+/** Of the delivered records that a newer one overtook, only the last few are kept by offset. */
+export const NAMED_OVERTAKEN = 10;
+
+const cursorSchema = z.object({
+  /** The checkpoint: all below it is on the other side, or counted here. */
+  next: offsetSchema,
+  copied: offsetSchema,
+  dropped: offsetSchema,
+  skipped: offsetSchema,
+  /** Offsets that held nothing to copy: markers, aborted or compacted records, and those that the other side has. */
+  vacant: offsetSchema.optional(),
+  /** Records without a key that a compacted target could not take, and the offset after the last. */
+  keyless: z.object({ count: offsetSchema, to: offsetSchema }).optional(),
+  /** Values and tombstones written so that a compacted target agrees with its source. */
+  repaired: offsetSchema.optional(),
+  /** The source's and the sink's own notes on the checkpoint. */
+  stamp: z.number().optional(),
+  memo: z.unknown().optional(),
+  /** Of a stranded range: how many of `copied` were diverted, and the sink's notes on the topic that took them. */
+  diverted: offsetSchema.optional(),
+  diversion: z.object({ topicId: z.string(), memo: z.unknown().optional() }).optional(),
+  /** Set while the range has a record to divert, and no topic for it. */
+  needsTopic: z.literal(true).optional(),
+  /** Delivered just after a newer record of the same key. `offsets` are the last few, on the serving side. */
+  overtaken: z.object({ count: offsetSchema, offsets: z.array(offsetSchema) }).optional(),
+  blocked: z.object({ offset: offsetSchema, reason: z.enum(REFUSAL_REASONS) }).optional(),
+});
+export type Cursor = z.infer<typeof cursorSchema>;
+
+const partitionProgressSchema = cursorSchema.extend({
+  pair: z.string(),
+  standby: standbyStateSchema,
+  /** Present for a compacted topic. */
+  repair: repairStateSchema.optional(),
+  /** Set while a group has not read past the `keyless` records. */
+  keylessUnread: z.literal(true).optional(),
+  /** Set once a restore has copied all of it. */
+  ended: z.literal(true).optional(),
+  /** Set if only producers' timestamps could tell where a restore's `until` falls in it. */
+  cutByTimestamps: z.literal(true).optional(),
+});
+export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
+
+/** Of one pod's partitions. */
+const measuresSchema = z.object({
+  lagRecords: z.number(),
+  lagSeconds: z.number(),
+  /** Of the oldest record that the source's consumers have not finished with, by topic. */
+  unconsumed: z.array(z.object({ topic: z.string(), ageSeconds: z.number() })).optional(),
+  backlog: z.object({ records: z.number(), nodes: z.int() }).optional(),
+  produceRate: z.number().optional(),
+  capacity: z.object({ recordsPerSecond: z.number(), measured: z.boolean() }).optional(),
+});
+export type Measures = z.infer<typeof measuresSchema>;
+
+const troubleSchema = z.object({
+  side: z.enum(["source", "target"]),
+  code: z.enum(BROKER_ERROR_CODES),
+  message: z.string(),
+  /** Set when only giving this topic up can help. */
+  topic: z.string().optional(),
+});
+export type Trouble = z.infer<typeof troubleSchema>;
+
+/** One pod's entry in the target's progress journal. */
+export const snapshotSchema = z.object({
+  flow: z.int(),
+  ordinal: z.int(),
+  /** The user in use, which tells the operator when the one before can go. */
+  user: z.string(),
+  sourceUser: z.string().optional(),
+  partitions: z.record(z.string(), partitionProgressSchema),
+  /** By stranded range. */
+  recoveries: z.record(z.string(), cursorSchema),
+  trouble: troubleSchema.optional(),
+  /** Absent while the source cannot be read. */
+  measures: measuresSchema.optional(),
+  chunkBytes: z.number().optional(),
+  /** By partition. Absent where purges are not followed. */
+  goneFromSource: z.record(z.string(), goneFromSourceSchema).optional(),
+  /** The sum of the source's log starts that `goneFromSource` answers for, leaving out repartition topics. */
+  logStarts: z.number().optional(),
+  /** Absent until the first attempt has ended. */
+  following: z
+    .object({
+      ok: z.boolean(),
+      problem: z.string().optional(),
+      /** Target records still to be audited, or to be acked up to the position that is due. */
+      behind: z.number().optional(),
+      /** Set when a step failed, as opposed to the source not telling what is consumed. */
+      failed: z.boolean().optional(),
+      /** Set while a position waits for a partition to be copied. */
+      held: z.object({ seconds: z.number(), by: z.string() }).optional(),
+      groups: z.int().optional(),
+    })
+    .optional(),
+  /** The epochs for which this pod has copied to the very end, and then set the final positions. */
+  drained: z.int().optional(),
+  positioned: z.int().optional(),
+  memo: z.unknown().optional(),
+  /** Added as it is written. */
+  signer: z.string().optional(),
+  signature: z.string().optional(),
+});
+export type Snapshot = z.infer<typeof snapshotSchema>;
+
+export function progressKey(link: string, ordinal: number | ""): string {
+  return `progress/${link}/${ordinal}`;
+}
+
+export function linkOfProgressKey(key: string): string {
+  return key.slice(key.indexOf("/") + 1, key.lastIndexOf("/"));
+}
+
+/** The flow leads the version, so that a leftover pod of an earlier flow can never overwrite a checkpoint. */
+export function progressEntry(link: string, snapshot: Snapshot, previousVersion: number): Entry {
+  const version = Math.max(snapshot.flow * 2 ** 32, previousVersion) + 1;
+  return { key: progressKey(link, snapshot.ordinal), version, value: snapshot };
+}
+
+function entriesOf(entries: Entries | undefined, link: string): Entry[] {
+  const prefix = progressKey(link, "");
+  return [...(entries?.values() ?? [])].filter(({ key }) => key.startsWith(prefix));
+}
+
+export function snapshotsOf(entries: Entries, link: string): Snapshot[] {
+  return entriesOf(entries, link).flatMap((entry) => entryValue(entry, snapshotSchema) ?? []);
+}
+
+/** Set if a newer release has written the link's checkpoints. They can be neither used nor overwritten. */
+export function newerProgress(entries: Entries | undefined, link: string): BrokerError | undefined {
+  const entry = entriesOf(entries, link).find(({ newer }) => newer);
+  return entry?.newer && newerFormatError(entry.newer.format, `The progress of ${link}`);
+}
+
+export interface FlowProgress {
+  partitions: Record<PartitionId, PartitionProgress>;
+  recoveries: Record<string, Cursor>;
+}
+
+/** Partitions move between pods when their number changes, so the furthest checkpoint counts, whoever wrote it. */
+export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowProgress {
+  const pairs = new Map(flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, pairOf(topic)] as const)));
+  const merged: FlowProgress = { partitions: {}, recoveries: {} };
+  for (const snapshot of snapshots.filter((it) => it.flow === flow.id)) {
+    for (const [id, progress] of Object.entries(snapshot.partitions)) {
+      const best = merged.partitions[id];
+      const lead = best ? leadOver(best, progress) : 0;
+      if (progress.pair === pairs.get(id) && lead >= 0) merged.partitions[id] = progress;
+    }
+    for (const [id, cursor] of Object.entries(snapshot.recoveries)) {
+      if (cursor.next >= (merged.recoveries[id]?.next ?? 0)) merged.recoveries[id] = cursor;
+    }
+  }
+  return merged;
+}
+
+/** At the same checkpoint, what a removed pod left behind must not hide what the partition's new pod has found. */
+function leadOver(other: PartitionProgress, it: PartitionProgress): number {
+  return (
+    it.next - other.next ||
+    (it.repair?.revision ?? -1) - (other.repair?.revision ?? -1) ||
+    it.standby.checked - other.standby.checked ||
+    it.standby.expired - other.standby.expired ||
+    Number(it.blocked !== undefined) - Number(other.blocked !== undefined)
+  );
+}
+
+export function checkpointsOf(progress: FlowProgress): Offsets {
+  return mapValues(progress.partitions, ({ next }) => next);
+}
+
+/** Those of `cursors` that are further than their namesakes in `others`, or have none. */
+export function cursorsAhead<T extends Cursor>(
+  cursors: Record<string, T>,
+  others: Record<string, T>,
+): Record<string, T> {
+  return Object.fromEntries(Object.entries(cursors).filter(([id, { next }]) => next > (others[id]?.next ?? -1)));
+}

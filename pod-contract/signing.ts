@@ -1,0 +1,67 @@
+import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from "node:crypto";
+import { z } from "zod";
+import { type Entries, type Entry, entryValue } from "../brokers/api/journal.ts";
+import { oncePer } from "../common/memo.ts";
+import { linkRecordKey, linkRecordSchema } from "./link-record.ts";
+import { linkOfProgressKey } from "./progress.ts";
+
+/** What comes before an Ed25519 key's 32 bytes in PKCS #8 (RFC 8410). */
+const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
+
+const signedSchema = z.object({ signer: z.string(), signature: z.string() });
+
+/**
+ * Every replicator on a cluster can write to its progress journal, so a link's pods sign what they write. They have
+ * the private key in their Secret, and the link's control entry lists the public ones.
+ */
+export class SigningKey {
+  readonly signer: string;
+  readonly #key: KeyObject;
+
+  /** `secret` is 32 bytes, in base64url. */
+  constructor(secret: string) {
+    const key = Buffer.concat([PKCS8_PREFIX, Buffer.from(secret, "base64url")]);
+    this.#key = createPrivateKey({ key, format: "der", type: "pkcs8" });
+    this.signer = createPublicKey(this.#key).export({ format: "jwk" }).x ?? "";
+  }
+
+  sign(entry: Entry): Entry {
+    const value = { ...(entry.value as object), signer: this.signer };
+    const signature = sign(null, signedBytes({ ...entry, value }), this.#key).toString("base64url");
+    return { ...entry, value: { ...value, signature } };
+  }
+}
+
+/** A later format's value is unreadable here, so it also signs its number, beside its key and version. */
+function signedBytes({ key, version, value, newer }: Entry): Buffer {
+  return Buffer.from(JSON.stringify([key, version, newer?.format ?? { ...(value as object), signature: undefined }]));
+}
+
+const claimOf = oncePer(
+  ({ value, newer }: Entry) => signedSchema.safeParse(newer ? JSON.parse(newer.stored) : value).data,
+);
+
+const bearsOutItsClaim = oncePer((entry: Entry): boolean => {
+  const { signer: x, signature = "" } = claimOf(entry) ?? {};
+  const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" } as const;
+  return verify(null, signedBytes(entry), key, Buffer.from(signature, "base64url"));
+});
+
+export function isSignedBy(signers: readonly string[], entry: Entry): boolean {
+  return signers.includes(claimOf(entry)?.signer ?? "") && bearsOutItsClaim(entry);
+}
+
+/**
+ * The progress that each link's own pods wrote. Where a forgery hides an entry, the one from `before` stands.
+ * That of a link with no record stays: all that is made of it is that the link's first flow is numbered past it.
+ */
+export function genuineProgress(progress: Entries, control: Entries, before?: Entries): Entries {
+  const genuine = new Map<string, Entry>();
+  for (const [key, latest] of progress) {
+    const orders = control.get(linkRecordKey(linkOfProgressKey(key)));
+    const signers = entryValue(orders, linkRecordSchema)?.signers ?? [];
+    const entry = [latest, before?.get(key)].find((it) => it && (!orders || isSignedBy(signers, it)));
+    if (entry) genuine.set(key, entry);
+  }
+  return genuine;
+}

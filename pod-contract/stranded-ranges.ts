@@ -1,0 +1,32 @@
+import type { TopicRef } from "../brokers/api/copying.ts";
+import { divertedTopic } from "../brokers/api/diverted-topics.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../brokers/api/offsets.ts";
+import type { LinkRecord, Stranded } from "./link-record.ts";
+
+/** The application's topic that a range belongs to. */
+export function topicOfRange({ partition }: Pick<Stranded, "partition">): string {
+  return splitPartitionId(partition).topic;
+}
+
+/** The partition that a range's offsets are in. */
+export function readPartition({ partition, reads }: Stranded): PartitionId {
+  return reads ? partitionId(reads.topic, splitPartitionId(partition).index) : partition;
+}
+
+/** False for a range of records that were diverted earlier, and so have been counted as recovered already. */
+export function isOwed({ reads }: Stranded): boolean {
+  return reads === undefined;
+}
+
+/** Whether some or all of a range's records go to the topic for diverted records. */
+export function mayDivert(range: Stranded): boolean {
+  return range.into === divertedTopic(topicOfRange(range));
+}
+
+/** That topic, once it takes records. It has joined the flow by then, so that whatever is put there is copied. */
+export function divertedTo({ flow, diverted }: LinkRecord, range: Stranded): (TopicRef & { id: string }) | undefined {
+  const { topic, index } = splitPartitionId(range.partition);
+  const pinned = flow.topics.find(({ name }) => name === range.into);
+  const isHeld = diverted?.some((it) => it.topic === topic && it.state === "held");
+  return pinned && isHeld && index < pinned.partitions ? { name: pinned.name, id: pinned.sourceId } : undefined;
+}

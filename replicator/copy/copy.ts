@@ -1,0 +1,229 @@
+import pLimit from "p-limit";
+import { STALL_RETRY_MS } from "../../brokers/api/backoff.ts";
+import type { Chunk, Refusal, Sink, Source, Writing } from "../../brokers/api/copying.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { Repairer } from "../../brokers/api/repairing.ts";
+import type { Cursor, Trouble } from "../../pod-contract/progress.ts";
+import type { Run } from "../run.ts";
+
+export interface Route {
+  source: Source;
+  sink: Sink;
+  /** Which of the link's sides is read. A recovery reads the link's target. */
+  readSide: Trouble["side"];
+  partition: PartitionId;
+  into: PartitionId;
+  /** Where to stop. Infinity for a flow, unless it is a restore. */
+  to: number;
+  writing: Omit<Writing, "from" | "memo">;
+}
+
+/** One partition's pipeline: read, write, and advance the checkpoint past what the other side has acknowledged. */
+export class Copy {
+  readonly #run: Run;
+  readonly #route: Route;
+  readonly #cursor: Cursor;
+  readonly #opened: ReturnType<Sink["open"]>;
+  /** Keeps a chunk from starting during the work of `betweenChunks`. */
+  readonly #inTurn = pLimit(1);
+  #watcher: ((chunk: Chunk) => Promise<void>) | undefined;
+  readonly #refusals = new Map<number, Refusal>();
+  /** Oldest first. Each resolves once its chunk and all before it are checkpointed, or cannot be any more. */
+  readonly #inFlight: Promise<boolean>[] = [];
+  /** The size of the last chunk, if it was more than the share. The next is likely to be too. */
+  #oversize = 0;
+
+  constructor(run: Run, route: Route, { next, copied, dropped, skipped, vacant, keyless, stamp, memo }: Cursor) {
+    this.#run = run;
+    this.#route = route;
+    this.#cursor = { next, copied, dropped, skipped, vacant, keyless, stamp };
+    this.#opened = route.sink.open(route.into, { ...route.writing, from: next, memo });
+  }
+
+  get next(): number {
+    return this.#cursor.next;
+  }
+
+  get ended(): boolean {
+    return this.#cursor.next >= this.#route.to;
+  }
+
+  get blocked(): Refusal | undefined {
+    return this.#refusals.get(Math.min(...this.#refusals.keys()));
+  }
+
+  get keyless(): Cursor["keyless"] {
+    return this.#cursor.keyless;
+  }
+
+  get repairer(): Repairer | undefined {
+    return this.#opened.repairer;
+  }
+
+  /** `watcher` is shown each chunk before it is written. */
+  watch(watcher: (chunk: Chunk) => Promise<void>): void {
+    this.#watcher = watcher;
+  }
+
+  /** Runs `work` when every chunk that the watcher has seen is stored, and starts no other until it ends. */
+  betweenChunks<T>(work: () => Promise<T>): Promise<T> {
+    return this.#inTurn(async () => {
+      if (!(await this.#untilStored())) throw new Error("Stopped with a write unfinished.");
+      return work();
+    });
+  }
+
+  /** All that is journalled. */
+  cursor(): Cursor {
+    return { ...this.#cursor, blocked: this.blocked, memo: this.#opened.memo() };
+  }
+
+  /** Returns at the route's end, or when the run has stopped and the last write has settled. */
+  async run(): Promise<void> {
+    const run = this.#run;
+    for (let { next: from, stamp } = this.#cursor; from < this.#route.to && !run.stopped(); ) {
+      if (run.paused() || this.#refusals.size > 0) {
+        await run.wait(250);
+        continue;
+      }
+      const read = await this.#readWithinBudget(from, stamp);
+      if (read?.chunk.corrupt) {
+        read.giveBack();
+        if (await this.#giveUp(read.chunk)) [from, stamp] = [read.chunk.next, undefined];
+      } else if (read && read.chunk.next > from && (await this.#paced(read.chunk))) {
+        await this.#inTurn(async () => {
+          await this.#watcher?.(read.chunk);
+          this.#start(read.chunk, read.giveBack);
+        });
+        [from, stamp] = [read.chunk.next, read.chunk.stamp];
+      } else read?.giveBack();
+    }
+    await this.#untilStored();
+  }
+
+  /** Has a sink that gathers chunks store what it holds. */
+  flush(): void {
+    this.#route.sink.gathering?.flush(this.#route.into);
+  }
+
+  async #untilStored(): Promise<boolean> {
+    this.flush();
+    return (await this.#inFlight.at(-1)) ?? true;
+  }
+
+  /** Holds the partition at damaged offsets. True once they are listed in `skip`, and counted. */
+  async #giveUp(chunk: Chunk): Promise<boolean> {
+    if (!(await this.#untilStored())) return false;
+    if ((await this.#blockOn({ offset: chunk.from, reason: "corruptSegment" }).catch(() => "retry")) === "retry")
+      return false;
+    const gap = { ...chunk, corrupt: undefined, records: 0, dropped: chunk.next - chunk.from };
+    // To a sink, it is a gap like any other.
+    const written = await this.#route.sink.write(this.#route.into, gap, async () => "retry").catch(() => undefined);
+    if (written !== undefined) this.#advance({ ...gap, dropped: 0 }, 0, gap.dropped);
+    return written !== undefined;
+  }
+
+  /** Undefined if there is no room yet. A chunk that turns out too large for now is dropped, and read again. */
+  async #readWithinBudget(
+    from: number,
+    stamp: Chunk["stamp"],
+  ): Promise<{ chunk: Chunk; giveBack(): void } | undefined> {
+    const run = this.#run;
+    const { budget } = run;
+    const { source, sink, partition, into, to, readSide } = this.#route;
+    const { topic } = splitPartitionId(partition);
+    const share = this.#inFlight.length === 0 ? budget.chunkBytes : 0;
+    const usual = Math.ceil(Math.min(budget.chunkBytes, run.bytesPerSecond() ?? Number.POSITIVE_INFINITY));
+    const bytes = Math.max(usual, this.#oversize);
+    // A sink that gathers always has a chunk in flight, and a loan for every idle read would use the pool up.
+    const asked = Math.max(0, bytes - (sink.gathering ? budget.chunkBytes : share));
+    if (share > 0) await budget.borrow(topic, asked);
+    else if (this.#inFlight.length >= sink.chunksAhead(into) || !budget.tryBorrow(topic, asked)) {
+      sink.gathering?.flush(into);
+      await this.#inFlight[0];
+      return undefined;
+    }
+
+    const task = `read ${readSide} ${partition}`;
+    const chunk = await run.troubles.retrying(task, readSide, run, () =>
+      source.read(partition, from, { to, bytes, stamp, near: sink.isNear?.() }),
+    );
+    this.#oversize = chunk && chunk.bytes > budget.chunkBytes ? chunk.bytes : 0;
+    const needed = Math.max(0, (chunk?.bytes ?? 0) - share);
+    const fits = budget.tryBorrow(topic, needed - asked);
+    budget.giveBack(topic, fits ? asked - needed : asked);
+    if (!fits && sink.gathering) {
+      const isShareFree = await this.#untilStored();
+      if (chunk && isShareFree && this.#oversize === 0) return { chunk, giveBack: () => {} };
+    }
+    return chunk && fits ? { chunk, giveBack: () => budget.giveBack(topic, needed) } : undefined;
+  }
+
+  async #paced(chunk: Chunk): Promise<boolean> {
+    const run = this.#run;
+    const rate = run.bytesPerSecond();
+    const atMs = run.pace.reserve(chunk.bytes, rate, performance.now());
+    while (performance.now() < atMs && !run.stopped()) {
+      await run.wait(atMs - performance.now());
+      if (run.bytesPerSecond() !== rate) return this.#paced(chunk);
+    }
+    return !run.stopped() && !run.paused();
+  }
+
+  #start(chunk: Chunk, giveBack: () => void): void {
+    let skipped = 0;
+    const onRefusal = async (refusal: Refusal): Promise<"retry" | "skip"> => {
+      const verdict = await this.#blockOn(refusal);
+      if (verdict === "skip") skipped++;
+      return verdict;
+    };
+    const keyless = { count: 0, to: 0 };
+    const onKeyless = (offset: number): void => {
+      keyless.count++;
+      keyless.to = Math.max(keyless.to, offset + 1);
+    };
+    const before = this.#inFlight.at(-1) ?? true;
+    const written = this.#route.sink.write(this.#route.into, chunk, onRefusal, onKeyless).catch(() => undefined);
+    const settled = Promise.all([written, before]).then(([alreadyCopied, inOrder]) => {
+      this.#inFlight.shift();
+      giveBack();
+      // A write fails only once the run has stopped, so nothing starts after a gap.
+      if (alreadyCopied === undefined || !inOrder) return false;
+      if (keyless.count > 0)
+        this.#cursor.keyless = { count: (this.#cursor.keyless?.count ?? 0) + keyless.count, to: keyless.to };
+      this.#advance(chunk, chunk.records - skipped - keyless.count - alreadyCopied, skipped);
+      chunk.free?.();
+      return true;
+    });
+    this.#inFlight.push(settled);
+  }
+
+  #advance(chunk: Chunk, copied: number, skipped: number): void {
+    const { log, metrics } = this.#run;
+    const { partition } = this.#route;
+    const dropped = chunk.processed ? 0 : chunk.dropped;
+    if (dropped > 0) log.error({ partition, from: chunk.from, count: dropped }, "records are gone uncopied");
+    const vacant = chunk.next - chunk.from - copied - dropped - skipped;
+    if (vacant > 0) this.#cursor.vacant = (this.#cursor.vacant ?? 0) + vacant;
+    this.#cursor.next = chunk.next;
+    this.#cursor.stamp = chunk.stamp;
+    this.#cursor.copied += copied;
+    this.#cursor.dropped += dropped;
+    this.#cursor.skipped += skipped;
+    metrics.count(partition, { copied, dropped, skipped }, chunk.bytes);
+  }
+
+  /** Holds the partition until the record is listed in `skip`, or it is time to offer it again. */
+  async #blockOn(refusal: Refusal): Promise<"retry" | "skip"> {
+    const run = this.#run;
+    const { partition } = this.#route;
+    if (!run.skips(partition, refusal.offset)) {
+      run.log.warn({ partition, ...refusal }, "a record was refused; its partition waits");
+      this.#refusals.set(refusal.offset, refusal);
+      await run.wait(STALL_RETRY_MS);
+      if (run.stopped()) throw new Error("Stopped while blocked.");
+      this.#refusals.delete(refusal.offset);
+    }
+    return run.skips(partition, refusal.offset) ? "skip" : "retry";
+  }
+}

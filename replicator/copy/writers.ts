@@ -1,0 +1,57 @@
+import type { TopicRef, Writing } from "../../brokers/api/copying.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { FlowTopic, LinkRecord, Stranded } from "../../pod-contract/link-record.ts";
+
+type Unbegun = Omit<Writing, "from" | "memo">;
+
+function writerOf({ mark }: LinkRecord, { join }: { join: number }): string {
+  return `${mark}/${join}`;
+}
+
+/**
+ * Each direction of an active-active link must know the other's copies before the first is written. So they are
+ * marked with the topic that they came from, which both have pinned.
+ */
+function originOf({ flow }: LinkRecord, topic: FlowTopic, side: "source" | "target"): string {
+  return side === "source" ? `origin/${flow.from}/${topic.sourceId}` : `origin/${flow.to}/${topic.targetId}`;
+}
+
+export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic | undefined {
+  return flow.topics.find(({ name }) => name === splitPartitionId(partition).topic);
+}
+
+/** Whatever this flow or the one before wrote to either side came from the other, and must not go back. */
+export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | "target"): TopicRef {
+  const { earlier } = topic;
+  const stays = earlier && !(earlier.copyBack && side === "source") ? [topic, earlier] : [topic];
+  const echoes =
+    record.mode === "activeActive"
+      ? [originOf(record, topic, side === "source" ? "target" : "source")]
+      : stays.map((stay) => writerOf(record, stay));
+  return { name: topic.name, id: side === "source" ? topic.sourceId : topic.targetId, echoes };
+}
+
+export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: PartitionId): Unbegun {
+  const { cut = 0, memo } = record.flow.earlier?.[partition] ?? {};
+  const { earlier } = topic;
+  const writer = writerOf(record, topic);
+  return {
+    ...(record.mode === "activeActive" ? { writer: originOf(record, topic, "source"), part: writer } : { writer }),
+    origin: { topic: topic.name, id: topic.sourceId, compacted: topic.compacted ?? false },
+    after: record.flow.cut[partition] ?? 0,
+    earlier: earlier && { writer: writerOf(record, earlier), reversed: earlier.reversed, after: cut, memo },
+  };
+}
+
+/** A range goes against its flow, and so the same way as an earlier flow that was reversed. */
+export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Stranded): Unbegun {
+  const { earlier, ...writing } = flowWriting(record, topic, range.partition);
+  const begun = { ...writing, part: range.id, after: range.after ?? 0 };
+  if (range.reads) {
+    // Records that a person has delivered are copied like the application's own, so their writer is no echo.
+    const origin = { topic: range.reads.topic, id: range.reads.id, compacted: false };
+    return { ...begun, writer: `${record.mark}/diverted`, origin };
+  }
+  const resumed = range.resumes && earlier?.reversed ? { ...earlier, reversed: false } : undefined;
+  return { ...begun, earlier: resumed, selective: range.inOrder !== undefined };
+}

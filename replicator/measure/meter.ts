@@ -1,0 +1,114 @@
+import pLimit from "p-limit";
+import type { Bounds } from "../../brokers/api/broker.ts";
+import type { Consumed, Sink, Source } from "../../brokers/api/copying.ts";
+import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { isDefined, mapValues, sum } from "../../common/collections.ts";
+import { messageOf } from "../../common/text.ts";
+import type { Flow } from "../../pod-contract/link-record.ts";
+import type { Measures } from "../../pod-contract/progress.ts";
+import type { Run } from "../run.ts";
+import { Rates } from "./rates.ts";
+
+/** Further behind than polling and whole-second timestamps explain. */
+const BEHIND_SECONDS = 4;
+const { eventLoopUtilization } = performance;
+
+export function sourceBounds(source: Source, flow: Flow): Promise<Record<PartitionId, Bounds>> {
+  return source.bounds(...flow.topics.map(({ name }) => name));
+}
+
+/** Measures one pod's partitions against the source. */
+export class Meter {
+  readonly #run: Run;
+  readonly #source: Source;
+  readonly #sink: Sink;
+  readonly #stops: Offsets;
+  readonly #rates = new Rates();
+
+  /** `stops` are the offsets past which nothing is to be copied. */
+  constructor(run: Run, source: Source, sink: Sink, stops: Offsets) {
+    this.#stops = stops;
+    this.#run = run;
+    this.#source = source;
+    this.#sink = sink;
+  }
+
+  async measure(checkpoints: () => Offsets, consumed: Consumed | undefined, hindered: boolean): Promise<Measures> {
+    const bounds = mapValues(await sourceBounds(this.#source, this.#run.record.flow), ({ oldest, end }, id) => ({
+      oldest,
+      end: Math.min(end, this.#stops[id] ?? end),
+    }));
+    const next = checkpoints();
+    const own = Object.keys(next);
+    const lagRecords = sum(own.map((id) => Math.max(0, (bounds[id]?.end ?? 0) - (next[id] ?? 0))));
+    const ages = await this.#ages(own, next, bounds);
+    const lagSeconds = Math.max(0, ...ages.values());
+    const behindFrom = BEHIND_SECONDS + (this.#sink.gathering?.seconds ?? 0);
+    const behind = own.filter((id) => (ages.get(id) ?? 0) >= behindFrom);
+    const isWaiting = await this.#waitsForTransaction(behind, next);
+    this.#rates.note({
+      atMs: performance.now(),
+      produced: sum(own.map((id) => bounds[id]?.end ?? 0)),
+      copied: this.#sink.stored(),
+      busyMs: eventLoopUtilization().active,
+      hindered: hindered || isWaiting,
+      behind: behind.length > 0,
+    });
+    const limits = [this.#source.capacity(), this.#sink.capacity(this.#run.bytesPerSecond())];
+    return {
+      lagRecords,
+      lagSeconds,
+      unconsumed: consumed && (await this.#unconsumed(own, consumed, bounds)),
+      backlog: (await this.#source.backlog()).value,
+      produceRate: this.#rates.produceRate(),
+      capacity: this.#rates.capacity(limits.every(isDefined) ? Math.min(...limits) : undefined),
+    };
+  }
+
+  /** A partition that is behind because it may not be read yet says nothing of how fast the link can copy. */
+  async #waitsForTransaction(behind: PartitionId[], next: Offsets): Promise<boolean> {
+    const stable = behind.length > 0 ? await this.#source.stableEnds?.() : undefined;
+    return behind.some((id) => (stable?.[id] ?? Number.POSITIVE_INFINITY) <= (next[id] ?? 0));
+  }
+
+  /** The lag does not depend on these records, so a failure here must not take it too. */
+  async #unconsumed(
+    own: PartitionId[],
+    consumed: Consumed,
+    bounds: Record<PartitionId, Bounds>,
+  ): Promise<Measures["unconsumed"]> {
+    try {
+      return oldestByTopic(await this.#ages(own, consumed.offsets, bounds));
+    } catch (error) {
+      this.#run.log.debug(`the oldest unconsumed record has no age: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  async #ages(
+    own: PartitionId[],
+    offsets: Offsets,
+    bounds: Record<PartitionId, Bounds>,
+  ): Promise<Map<PartitionId, number>> {
+    const age = async (id: PartitionId): Promise<[PartitionId, number]> => {
+      const { oldest = 0, end = 0 } = bounds[id] ?? {};
+      // An unreadable record has no age; the next one stands in for it.
+      for (let offset = Math.max(oldest, offsets[id] ?? 0), tries = 0; offset < end; offset++, tries++) {
+        if (tries === 16) throw new Error(`The age of the oldest waiting record of ${id} cannot be read.`);
+        const seconds = await this.#source.ageSeconds(id, offset);
+        if (seconds !== undefined) return [id, seconds];
+      }
+      return [id, 0];
+    };
+    return new Map(await pLimit(16).map(own, age));
+  }
+}
+
+function oldestByTopic(ages: Map<PartitionId, number>): { topic: string; ageSeconds: number }[] {
+  const oldest = new Map<string, number>();
+  for (const [id, seconds] of ages) {
+    const { topic } = splitPartitionId(id);
+    oldest.set(topic, Math.max(seconds, oldest.get(topic) ?? 0));
+  }
+  return [...oldest].map(([topic, ageSeconds]) => ({ topic, ageSeconds }));
+}

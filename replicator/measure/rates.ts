@@ -1,0 +1,72 @@
+import { sum } from "../../common/collections.ts";
+import { HOUR_MS } from "../../common/duration.ts";
+
+const PRODUCE_WINDOW_MS = 60_000;
+const FLAT_OUT_MS = { least: 6000, most: 30_000 };
+/** Of those in which records were copied, however long ago. */
+const COSTED_INTERVALS = 5;
+
+export interface Reading {
+  atMs: number;
+  produced: number;
+  copied: number;
+  /** How long the process has had work to do, whether or not it was given a core. */
+  busyMs: number;
+  /** Whether a pause, a fault or a refused record holds the pod back. */
+  hindered: boolean;
+  behind: boolean;
+}
+
+export interface Capacity {
+  recordsPerSecond: number;
+  measured: boolean;
+}
+
+/** Records per second, from running totals. */
+export class Rates {
+  #readings: Reading[] = [];
+  #costs: { records: number; busyMs: number }[] = [];
+  #catchUp: { atMs: number; rate: number } | undefined;
+
+  note(now: Reading): void {
+    const last = this.#readings.at(-1);
+    if (last && now.copied > last.copied && !now.hindered) {
+      const cost = { records: now.copied - last.copied, busyMs: now.busyMs - last.busyMs };
+      this.#costs = [...this.#costs, cost].slice(-COSTED_INTERVALS);
+    }
+    this.#readings = [...this.#readings.filter(({ atMs }) => now.atMs - atMs <= PRODUCE_WINDOW_MS), now];
+    const eased = this.#readings.findLastIndex(
+      ({ behind, hindered, atMs }) => !behind || hindered || now.atMs - atMs > FLAT_OUT_MS.most,
+    );
+    const rate = this.#rateSince(this.#readings[eased + 1], "copied", FLAT_OUT_MS.least);
+    if (rate) this.#catchUp = { atMs: now.atMs, rate };
+  }
+
+  produceRate(): number | undefined {
+    return this.#rateSince(this.#readings[0], "produced", 1000);
+  }
+
+  /** `pathBound` is what round trips allow now. A path that has become slower overrules an earlier measurement. */
+  capacity(pathBound: number | undefined): Capacity | undefined {
+    const { atMs = Number.NEGATIVE_INFINITY, rate = 0 } = this.#catchUp ?? {};
+    if ((this.#readings.at(-1)?.atMs ?? 0) - atMs < HOUR_MS) {
+      const recordsPerSecond = Math.min(rate, pathBound ?? rate);
+      return { recordsPerSecond, measured: recordsPerSecond === rate };
+    }
+    // A trickle costs more for each record than a backlog does, so an old catch-up may know better.
+    const coreBound = Math.max(rate, this.#rateOfABusyCore());
+    if (pathBound === undefined || coreBound === 0) return undefined;
+    return { recordsPerSecond: Math.min(pathBound, coreBound), measured: false };
+  }
+
+  #rateOfABusyCore(): number {
+    const busyMs = sum(this.#costs.map((it) => it.busyMs));
+    return busyMs > 0 ? (sum(this.#costs.map((it) => it.records)) * 1000) / busyMs : 0;
+  }
+
+  #rateSince(then: Reading | undefined, total: "produced" | "copied", leastMs: number): number | undefined {
+    const now = this.#readings.at(-1);
+    if (!now || !then || now.atMs - then.atMs < leastMs) return undefined;
+    return ((now[total] - then[total]) * 1000) / (now.atMs - then.atMs);
+  }
+}

@@ -1,0 +1,46 @@
+import type { Position } from "../../brokers/api/copying.ts";
+import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
+
+const MAX_WAITING = 16;
+
+export interface HeldPosition {
+  position: Position;
+  /** On the target: what was foreign, or still to be recovered, when the position was read. */
+  keep: Record<PartitionId, Span[]>;
+  /** The source's ends, read after the position was worked out. */
+  endsAfter: Offsets;
+  /** The drain for which this is the final position. */
+  finalFor: number | undefined;
+  /** On `performance.now()`'s clock. */
+  atMs: number;
+}
+
+/**
+ * Holds each position back until the link has copied up to the ends read after it. A consumer may have read X,
+ * written Y and acked X; were X marked consumed on the standby before Y arrived, a failover would lose both.
+ */
+export class PositionQueue {
+  #waiting: HeldPosition[] = [];
+
+  /** When full, the newest is replaced: the oldest will be due first. */
+  offer(position: HeldPosition): void {
+    this.#waiting = [...this.#waiting.slice(0, MAX_WAITING - 1), position];
+  }
+
+  /** The newest position that is safe to apply. It stays due until a newer one is. */
+  due(copied: Offsets): HeldPosition | undefined {
+    const index = this.#waiting.findLastIndex((position) => reaches(copied, position.endsAfter));
+    if (index < 0) return undefined;
+    this.#waiting = this.#waiting.slice(index);
+    return this.#waiting[0];
+  }
+
+  /** For how long the oldest position that is not due has waited, and a partition that it waits for. */
+  held(copied: Offsets): { seconds: number; by: PartitionId } | undefined {
+    for (const { endsAfter, atMs } of this.#waiting) {
+      const [by] = Object.entries(endsAfter).find(([id, end]) => (copied[id] ?? 0) < end) ?? [];
+      if (by) return { seconds: Math.floor((performance.now() - atMs) / 1000), by };
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,145 @@
+import type { Consumed, Follower, Sink, Source } from "../../brokers/api/copying.ts";
+import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
+import { mapValues } from "../../common/collections.ts";
+import { messageOf } from "../../common/text.ts";
+import type { Snapshot } from "../../pod-contract/progress.ts";
+import { sourceBounds } from "../measure/meter.ts";
+import type { Run } from "../run.ts";
+import { type HeldPosition, PositionQueue } from "./pending-commits.ts";
+
+const INTERVAL_MS = { resting: 1000, draining: 50 };
+const CATCH_UP_MS = 200;
+
+export interface FollowingIo {
+  source: Source;
+  follower: Follower;
+  own: readonly PartitionId[];
+  /** The checkpoints of every pod. */
+  copied(): Offsets;
+  /** Stranded records on the target that are not recovered yet. */
+  unrecovered(): Record<PartitionId, Span[]>;
+  onDrainStep(): void;
+}
+
+/** All that is left of following where no position is kept. What stops a write is reported by the write. */
+export async function keepSurveying(run: Run, sink: Sink): Promise<void> {
+  while (sink.survey && !run.stopped()) {
+    await sink.survey().catch((error: unknown) => run.log.debug(`the target was not surveyed: ${messageOf(error)}`));
+    await run.wait(INTERVAL_MS.resting);
+  }
+}
+
+/** Keeps the standby's consumer positions in step, and sees a drain through. */
+export class Following {
+  report: Pick<Snapshot, "following" | "drained" | "positioned"> = {};
+  consumed: Consumed | undefined;
+  readonly #run: Run;
+  readonly #io: FollowingIo;
+  readonly #positions = new PositionQueue();
+  #due: HeldPosition | undefined;
+  /** `sinceMs` is when this pod saw the order, which was written after the fence. No other clock is involved. */
+  #drain: { epoch: number; sinceMs: number } | undefined;
+
+  constructor(run: Run, io: FollowingIo) {
+    this.#run = run;
+    this.#io = io;
+  }
+
+  async run(): Promise<void> {
+    const run = this.#run;
+    while (!run.stopped()) {
+      const epoch = run.record.drainFor;
+      if (epoch !== this.#drain?.epoch)
+        this.#drain = epoch === undefined ? undefined : { epoch, sinceMs: performance.now() };
+      const more = await this.#round().catch(async (error: unknown) => {
+        if (this.report.following?.ok !== false && !run.stopped())
+          run.log.warn(`not keeping positions in step: ${messageOf(error)}`);
+        this.report.following = { ok: false, failed: true, problem: messageOf(error) };
+        await this.#keepSafe().catch((it: unknown) => run.log.debug(`positions not kept safe: ${messageOf(it)}`));
+        return false;
+      });
+      if (!more && run.record.drainFor === epoch)
+        await run.wait(this.#drain ? INTERVAL_MS.draining : INTERVAL_MS.resting);
+    }
+  }
+
+  /** True if there is more to do at once. */
+  async #round(): Promise<boolean> {
+    const { source, follower, copied } = this.#io;
+    const { flow } = this.#run.record;
+    const drain = this.#drain;
+    const drained = await this.#drained();
+
+    const unchecked = await follower.survey(copied());
+    const consumed = await source.consumed(drained, follower.groups?.());
+    const known = consumed === "soon" ? undefined : consumed.value;
+    if (consumed !== "soon") this.consumed = known;
+    const final = consumed !== "soon" && drained && !unchecked && (!known || known.asOfMs >= (drain?.sinceMs ?? 0));
+    const held = {
+      position: follower.position(known),
+      keep: this.#onlyOnTarget(),
+      finalFor: final ? drain?.epoch : undefined,
+    };
+    const endsAfter = mapValues(await sourceBounds(source, flow), ({ end }) => end);
+    this.#positions.offer({ ...held, endsAfter, atMs: performance.now() });
+    // A link that keeps up is there in a moment, and the position need not wait for the next round.
+    if (!drain && !reaches(copied(), endsAfter)) await this.#run.wait(CATCH_UP_MS);
+
+    const due = this.#positions.due(copied());
+    // In one step with reading the ranges, so that no foreign record is ever in neither list.
+    follower.release(this.#run.record.flow.claimed);
+    this.#due = due;
+    const keep = this.#toKeep();
+    const applied = !due || (await due.position.apply(keep, due.finalFor !== undefined));
+    if (!due) await follower.keepSafe?.(keep);
+    if (applied && due?.finalFor !== undefined) this.#reached("positioned", due.finalFor);
+    if (consumed !== "soon")
+      this.report.following = {
+        ok: known !== undefined,
+        problem: consumed.unknown,
+        behind: follower.behind(),
+        held: this.#positions.held(copied()),
+        groups: known?.groups?.size,
+      };
+    return unchecked || !applied;
+  }
+
+  /** After a round has failed: a topic or a group that cannot be read must leave no other group without a position. */
+  async #keepSafe(): Promise<void> {
+    const { source, follower } = this.#io;
+    if (!follower.keepSafe || this.#run.stopped()) return;
+    const reading = await source.availablePositions?.(follower.groups?.() ?? []).catch(() => undefined);
+    await follower.keepSafe(this.#toKeep(), reading ?? { groups: new Map(), completeFor: [] });
+  }
+
+  /** The target's records that no position may pass. */
+  #toKeep(): Record<PartitionId, Span[]> {
+    const now = this.#io.unrecovered();
+    return Object.fromEntries(this.#io.own.map((id) => [id, [...(this.#due?.keep[id] ?? []), ...(now[id] ?? [])]]));
+  }
+
+  /** A foreign record may be listed and delivered while a position from before is still the one that is due. */
+  #onlyOnTarget(): Record<PartitionId, Span[]> {
+    const { own, follower, unrecovered } = this.#io;
+    const listed = unrecovered();
+    return Object.fromEntries(own.map((id) => [id, [...(listed[id] ?? []), ...(follower.state(id)?.foreign ?? [])]]));
+  }
+
+  async #drained(): Promise<boolean> {
+    const drain = this.#drain;
+    if (!drain) return false;
+    if (this.report.drained === drain.epoch) return true;
+    const ends = await this.#io.source.finalEnds(drain.sinceMs, this.#run.record.quietMs);
+    if (!ends || !reaches(this.#io.copied(), Object.fromEntries(this.#io.own.map((id) => [id, ends[id] ?? 0]))))
+      return false;
+    this.#reached("drained", drain.epoch);
+    return true;
+  }
+
+  #reached(step: "drained" | "positioned", epoch: number): void {
+    if (this.report[step] === epoch) return;
+    this.report[step] = epoch;
+    this.#run.log.info({ epoch }, step);
+    this.#io.onDrainStep();
+  }
+}

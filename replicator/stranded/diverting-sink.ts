@@ -1,0 +1,147 @@
+import type { Chunk, OnRefusal, Sink, TopicRef, Writing } from "../../brokers/api/copying.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { RangeSorter, Written } from "../../brokers/api/sorting.ts";
+import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
+import type { Run } from "../run.ts";
+
+/** What a range's cursor says of its two destinations, as of the offset `next`. */
+type Checkpoint = Pick<Cursor, "next" | "memo" | "diversion" | "overtaken"> & { diverted: number };
+
+export interface Diverting {
+  /** Writes to the serving side. */
+  sink: Sink;
+  /** The application's partition. */
+  partition: PartitionId;
+  delivering: Writing;
+  /** Without one, every record is diverted. */
+  sorter: RangeSorter | undefined;
+  /** Absent until the operator has made it, which it does only for a range that needs it. */
+  divertedTo: (TopicRef & { id: string }) | undefined;
+}
+
+/**
+ * Takes one stranded range, and writes each record either to its own topic or to the one for diverted records. It
+ * takes a chunk at a time, so that a checkpoint is true of both.
+ */
+export class DivertingSink implements Sink {
+  /** Set when it has refused a chunk for want of `divertedTo`. */
+  needsTopic = false;
+  readonly #run: Run;
+  readonly #route: Diverting;
+  readonly #lanes: Record<"delivering" | "diverting", { memo(): unknown } | undefined>;
+  /** The last two. The copy's cursor moves a moment after the newer is taken. */
+  #checkpoints: [Checkpoint, Checkpoint];
+
+  constructor(run: Run, route: Diverting, { next, memo, diverted = 0, diversion, overtaken }: Cursor) {
+    const { sink, partition, sorter, divertedTo } = route;
+    // A person may have deleted the topic that the notes are about.
+    const isStale = divertedTo !== undefined && diversion?.topicId !== divertedTo.id;
+    const first = { next, memo, diverted, diversion: isStale ? undefined : diversion, overtaken };
+    this.#run = run;
+    this.#route = route;
+    this.#checkpoints = [first, first];
+    const { delivering, diverting } = this.#written();
+    this.#lanes = {
+      delivering: sorter && sink.open(partition, delivering),
+      diverting: diverting && sink.open(this.#partitionOf(diverting.topic), diverting.writing),
+    };
+  }
+
+  /** `cursor`, which is the copy's, with what only this knows. */
+  completed(cursor: Cursor): Cursor {
+    const [older, newer] = this.#checkpoints;
+    return { ...cursor, ...(cursor.next === newer.next ? newer : older), needsTopic: this.needsTopic || undefined };
+  }
+
+  open(): { memo(): unknown } {
+    return { memo: () => undefined };
+  }
+
+  async write(_: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
+    const { sink, partition, sorter, divertedTo } = this.#route;
+    const { deliver, divert } = sorter
+      ? await this.#retrying(() => sorter.split(chunk, this.#written()))
+      : { deliver: undefined, divert: chunk };
+    this.needsTopic = divert.records > 0 && !divertedTo;
+    if (this.needsTopic) throw new Error("There is no topic to divert to yet.");
+
+    const alreadyCopied = deliver ? await sink.write(partition, deliver, onRefusal) : 0;
+    const diverted = divertedTo ? await this.#divert(divertedTo, divert, onRefusal) : 0;
+    const memo = this.#lanes.delivering?.memo();
+    const delivering = { ...this.#written().delivering, memo };
+    const overtaken = sorter && deliver?.records ? await this.#retrying(() => sorter.overtaken(delivering)) : [];
+
+    const [, before] = this.#checkpoints;
+    const after: Checkpoint = {
+      next: chunk.next,
+      memo,
+      diverted: before.diverted + diverted,
+      diversion: divertedTo ? { topicId: divertedTo.id, memo: this.#lanes.diverting?.memo() } : before.diversion,
+      overtaken: withOvertaken(before.overtaken, overtaken),
+    };
+    this.#checkpoints = [before, after];
+    if (overtaken.length > 0)
+      this.#run.log.warn({ partition, count: overtaken.length }, "newer records got ahead of delivered ones");
+    return alreadyCopied;
+  }
+
+  chunksAhead(): number {
+    return 1;
+  }
+
+  retryNow(): void {
+    this.#route.sink.retryNow();
+  }
+
+  stored(): number {
+    return this.#route.sink.stored();
+  }
+
+  capacity(bytesPerSecond: number | undefined): number | undefined {
+    return this.#route.sink.capacity(bytesPerSecond);
+  }
+
+  chunkBytes(): number | undefined {
+    return this.#route.sink.chunkBytes();
+  }
+
+  /** The sink beneath is shared with other ranges, and is its owner's to close. */
+  close(): void {}
+
+  /** Gives the number of records that were stored. */
+  async #divert(topic: TopicRef, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
+    let skipped = 0;
+    await this.#route.sink.write(this.#partitionOf(topic), chunk, async (refusal) => {
+      const answer = await onRefusal(refusal);
+      if (answer === "skip") skipped++;
+      return answer;
+    });
+    return chunk.records - skipped;
+  }
+
+  #written(): Written {
+    const { delivering, divertedTo: topic } = this.#route;
+    const [, { next: from, memo, diversion }] = this.#checkpoints;
+    const writing = { ...delivering, from, after: 0, memo: diversion?.memo, earlier: undefined };
+    return { delivering: { ...delivering, from, memo }, diverting: topic && { topic, writing } };
+  }
+
+  #partitionOf({ name }: TopicRef): PartitionId {
+    return partitionId(name, splitPartitionId(this.#route.partition).index);
+  }
+
+  async #retrying<T>(attempt: () => Promise<T>): Promise<T> {
+    const run = this.#run;
+    const result = await run.troubles.retrying(`sort ${this.#route.partition}`, "source", run, attempt);
+    if (result === undefined) throw new Error("Stopped while sorting.");
+    return result;
+  }
+}
+
+function withOvertaken(before: Cursor["overtaken"], offsets: number[]): Cursor["overtaken"] {
+  if (offsets.length === 0) return before;
+  return {
+    count: (before?.count ?? 0) + offsets.length,
+    offsets: [...(before?.offsets ?? []), ...offsets].slice(-NAMED_OVERTAKEN),
+  };
+}
