@@ -1,4 +1,4 @@
-import { oncePerText } from "./memo.ts";
+import { memoizeByText } from "./memoize.ts";
 
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
@@ -13,7 +13,7 @@ export const DURATION_PATTERN = /^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$/;
 /** The most days that the pattern admits. */
 const LONGEST_MS = 999_999 * DAY_MS;
 
-export const parseDuration = oncePerText((text): number => {
+export const parseDuration = memoizeByText((text): number => {
   if (!DURATION_PATTERN.test(text)) throw new Error(`"${text}" is not a duration. Write it like 30s, 1h30m or 90d.`);
   let total = 0;
   for (const [, amount, unit] of text.matchAll(/([0-9.]+)(ms|s|m|h|d)/g)) {

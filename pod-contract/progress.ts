@@ -4,51 +4,59 @@ import { BROKER_ERROR_CODES, type BrokerError } from "../brokers/api/errors.ts";
 import { type Entries, type Entry, entryValue, newerFormatError } from "../brokers/api/journal.ts";
 import { type Offsets, offsetSchema, type PartitionId } from "../brokers/api/offsets.ts";
 import { mapValues } from "../common/collections.ts";
-import { type Flow, pairOf, partitionsOf } from "./link-record.ts";
+import { withStoredKeys } from "../common/stored-keys.ts";
+import { type Flow, partitionsOf, topicIdsOf } from "./link-record.ts";
 import { goneFromSourceSchema } from "./purges.ts";
 import { repairStateSchema } from "./repair-state.ts";
 
 /** Of the delivered records that a newer one overtook, only the last few are kept by offset. */
 export const NAMED_OVERTAKEN = 10;
 
-const cursorSchema = z.object({
+const cursorFields = z.object({
   /** The checkpoint: all below it is on the other side, or counted here. */
   next: offsetSchema,
   copied: offsetSchema,
   dropped: offsetSchema,
   skipped: offsetSchema,
   /** Offsets that held nothing to copy: markers, aborted or compacted records, and those that the other side has. */
-  vacant: offsetSchema.optional(),
+  emptyOffsets: offsetSchema.optional(),
   /** Records without a key that a compacted target could not take, and the offset after the last. */
   keyless: z.object({ count: offsetSchema, to: offsetSchema }).optional(),
   /** Values and tombstones written so that a compacted target agrees with its source. */
   repaired: offsetSchema.optional(),
   /** The source's and the sink's own notes on the checkpoint. */
-  stamp: z.number().optional(),
-  memo: z.unknown().optional(),
+  logVersion: z.number().optional(),
+  driverState: z.unknown().optional(),
   /** Of a stranded range: how many of `copied` were diverted, and the sink's notes on the topic that took them. */
   diverted: offsetSchema.optional(),
-  diversion: z.object({ topicId: z.string(), memo: z.unknown().optional() }).optional(),
+  diversion: withStoredKeys(z.object({ topicId: z.string(), driverState: z.unknown().optional() }), {
+    driverState: "memo",
+  }).optional(),
   /** Set while the range has a record to divert, and no topic for it. */
   needsTopic: z.literal(true).optional(),
   /** Delivered just after a newer record of the same key. `offsets` are the last few, on the serving side. */
   overtaken: z.object({ count: offsetSchema, offsets: z.array(offsetSchema) }).optional(),
   blocked: z.object({ offset: offsetSchema, reason: z.enum(REFUSAL_REASONS) }).optional(),
 });
+const CURSOR_KEYS = { emptyOffsets: "vacant", logVersion: "stamp", driverState: "memo" };
+const cursorSchema = withStoredKeys(cursorFields, CURSOR_KEYS);
 export type Cursor = z.infer<typeof cursorSchema>;
 
-const partitionProgressSchema = cursorSchema.extend({
-  pair: z.string(),
-  standby: standbyStateSchema,
-  /** Present for a compacted topic. */
-  repair: repairStateSchema.optional(),
-  /** Set while a group has not read past the `keyless` records. */
-  keylessUnread: z.literal(true).optional(),
-  /** Set once a restore has copied all of it. */
-  ended: z.literal(true).optional(),
-  /** Set if only producers' timestamps could tell where a restore's `until` falls in it. */
-  cutByTimestamps: z.literal(true).optional(),
-});
+const partitionProgressSchema = withStoredKeys(
+  cursorFields.extend({
+    topicIds: z.string(),
+    standby: standbyStateSchema,
+    /** Present for a compacted topic. */
+    repair: repairStateSchema.optional(),
+    /** Set while a group has not read past the `keyless` records. */
+    keylessUnread: z.literal(true).optional(),
+    /** Set once a restore has copied all of it. */
+    ended: z.literal(true).optional(),
+    /** Set if only producers' timestamps could tell where a restore's `until` falls in it. */
+    cutByTimestamps: z.literal(true).optional(),
+  }),
+  { ...CURSOR_KEYS, topicIds: "pair" },
+);
 export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 
 /** Of one pod's partitions. */
@@ -73,45 +81,49 @@ const troubleSchema = z.object({
 export type Trouble = z.infer<typeof troubleSchema>;
 
 /** One pod's entry in the target's progress journal. */
-export const snapshotSchema = z.object({
-  flow: z.int(),
-  ordinal: z.int(),
-  /** The user in use, which tells the operator when the one before can go. */
-  user: z.string(),
-  sourceUser: z.string().optional(),
-  partitions: z.record(z.string(), partitionProgressSchema),
-  /** By stranded range. */
-  recoveries: z.record(z.string(), cursorSchema),
-  trouble: troubleSchema.optional(),
-  /** Absent while the source cannot be read. */
-  measures: measuresSchema.optional(),
-  chunkBytes: z.number().optional(),
-  /** By partition. Absent where purges are not followed. */
-  goneFromSource: z.record(z.string(), goneFromSourceSchema).optional(),
-  /** The sum of the source's log starts that `goneFromSource` answers for, leaving out repartition topics. */
-  logStarts: z.number().optional(),
-  /** Absent until the first attempt has ended. */
-  following: z
-    .object({
-      ok: z.boolean(),
-      problem: z.string().optional(),
-      /** Target records still to be audited, or to be acked up to the position that is due. */
-      behind: z.number().optional(),
-      /** Set when a step failed, as opposed to the source not telling what is consumed. */
-      failed: z.boolean().optional(),
-      /** Set while a position waits for a partition to be copied. */
-      held: z.object({ seconds: z.number(), by: z.string() }).optional(),
-      groups: z.int().optional(),
-    })
-    .optional(),
-  /** The epochs for which this pod has copied to the very end, and then set the final positions. */
-  drained: z.int().optional(),
-  positioned: z.int().optional(),
-  memo: z.unknown().optional(),
-  /** Added as it is written. */
-  signer: z.string().optional(),
-  signature: z.string().optional(),
-});
+export const snapshotSchema = withStoredKeys(
+  z.object({
+    flow: z.int(),
+    ordinal: z.int(),
+    /** The user in use, which tells the operator when the one before can go. */
+    user: z.string(),
+    sourceUser: z.string().optional(),
+    partitions: z.record(z.string(), partitionProgressSchema),
+    /** By stranded range. */
+    recoveries: z.record(z.string(), cursorSchema),
+    trouble: troubleSchema.optional(),
+    /** Absent while the source cannot be read. */
+    measures: measuresSchema.optional(),
+    chunkBytes: z.number().optional(),
+    /** By partition. Absent where purges are not followed. */
+    goneFromSource: z.record(z.string(), goneFromSourceSchema).optional(),
+    /** The sum of the source's log starts that `goneFromSource` answers for, leaving out repartition topics. */
+    logStarts: z.number().optional(),
+    /** Absent until the first attempt has ended. */
+    positionSync: withStoredKeys(
+      z.object({
+        ok: z.boolean(),
+        problem: z.string().optional(),
+        /** Target records still to be audited, or to be acked up to the position that is due. */
+        behind: z.number().optional(),
+        /** Set when a step failed, as opposed to the source not telling what is consumed. */
+        failed: z.boolean().optional(),
+        /** Set while a position waits for a partition to be copied. */
+        waiting: z.object({ seconds: z.number(), by: z.string() }).optional(),
+        groups: z.int().optional(),
+      }),
+      { waiting: "held" },
+    ).optional(),
+    /** The epochs for which this pod has copied to the very end, and then set the final positions. */
+    drained: z.int().optional(),
+    positioned: z.int().optional(),
+    driverState: z.unknown().optional(),
+    /** Added as it is written. */
+    signer: z.string().optional(),
+    signature: z.string().optional(),
+  }),
+  { positionSync: "following", driverState: "memo" },
+);
 export type Snapshot = z.infer<typeof snapshotSchema>;
 
 export function progressKey(link: string, ordinal: number | ""): string {
@@ -125,7 +137,7 @@ export function linkOfProgressKey(key: string): string {
 /** The flow leads the version, so that a leftover pod of an earlier flow can never overwrite a checkpoint. */
 export function progressEntry(link: string, snapshot: Snapshot, previousVersion: number): Entry {
   const version = Math.max(snapshot.flow * 2 ** 32, previousVersion) + 1;
-  return { key: progressKey(link, snapshot.ordinal), version, value: snapshot };
+  return { key: progressKey(link, snapshot.ordinal), version, value: z.encode(snapshotSchema, snapshot) };
 }
 
 function entriesOf(entries: Entries | undefined, link: string): Entry[] {
@@ -150,13 +162,15 @@ export interface FlowProgress {
 
 /** Partitions move between pods when their number changes, so the furthest checkpoint counts, whoever wrote it. */
 export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowProgress {
-  const pairs = new Map(flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, pairOf(topic)] as const)));
+  const pairs = new Map(
+    flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const)),
+  );
   const merged: FlowProgress = { partitions: {}, recoveries: {} };
   for (const snapshot of snapshots.filter((it) => it.flow === flow.id)) {
     for (const [id, progress] of Object.entries(snapshot.partitions)) {
       const best = merged.partitions[id];
       const lead = best ? leadOver(best, progress) : 0;
-      if (progress.pair === pairs.get(id) && lead >= 0) merged.partitions[id] = progress;
+      if (progress.topicIds === pairs.get(id) && lead >= 0) merged.partitions[id] = progress;
     }
     for (const [id, cursor] of Object.entries(snapshot.recoveries)) {
       if (cursor.next >= (merged.recoveries[id]?.next ?? 0)) merged.recoveries[id] = cursor;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { offsetSchema } from "../brokers/api/offsets.ts";
+import { withStoredKeys } from "../common/stored-keys.ts";
 
 /** A replicator's report that a target partition still has copies of records which the source no longer has. */
 export const goneFromSourceSchema = z.object({
@@ -28,16 +29,19 @@ const shorteningSchema = pendingSchema.extend({
 export type Shortening = z.infer<typeof shorteningSchema>;
 
 /** The purges of one source topic that its target has not followed. Offsets are the target's, by partition. */
-export const topicPurgesSchema = z.object({
-  topic: z.string(),
-  /** The offsets hold only while the topic is in the flow under this number. */
-  join: z.int(),
-  /** Oldest first. */
-  deletions: z.array(deletionSchema),
-  /** What lies below these is not to be deleted: its purge was cancelled, or it expired under an earlier limit. */
-  spared: z.array(offsetSchema).optional(),
-  shortening: shorteningSchema.optional(),
-});
+export const topicPurgesSchema = withStoredKeys(
+  z.object({
+    topic: z.string(),
+    /** The offsets hold only while the topic is in the flow under this number. */
+    generation: z.int(),
+    /** Oldest first. */
+    deletions: z.array(deletionSchema),
+    /** What lies below these is not to be deleted: its purge was cancelled, or it expired under an earlier limit. */
+    spared: z.array(offsetSchema).optional(),
+    shortening: shorteningSchema.optional(),
+  }),
+  { generation: "join" },
+);
 export type TopicPurges = z.infer<typeof topicPurgesSchema>;
 
 /** The source's lower limits that the target topic is not to be given for now. */

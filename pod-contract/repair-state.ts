@@ -1,20 +1,24 @@
 import { z } from "zod";
 import { offsetSchema, type PartitionId } from "../brokers/api/offsets.ts";
+import { withStoredKeys } from "../common/stored-keys.ts";
 import type { Flow } from "./link-record.ts";
 
 /** Where the repair of one compacted partition stands. Journalled with its checkpoint. */
-export const repairStateSchema = z.object({
-  /** Rises with every change, so that the newer of two pods' reports can be told. */
-  revision: z.int(),
-  /** Set while the sides may differ. Keys are compared in the order of their hashes, and those below this are done. */
-  owedFrom: z.int().optional(),
-  /** The flow's `claimed` that has been allowed for. Foreign records that are listed later need a comparison too. */
-  claimed: offsetSchema,
-  /** On an archive, which takes no repairs: how many deleted keys it still has a value for. */
-  undeleted: z.int().optional(),
-  /** When the pod learnt of the last drain. The application can write to the target only after that. */
-  drainSeenAtMs: z.number().optional(),
-});
+export const repairStateSchema = withStoredKeys(
+  z.object({
+    /** Rises with every change, so that the newer of two pods' reports can be told. */
+    revision: z.int(),
+    /** Set while the sides may differ. Keys are compared in the order of their hashes, and those below this are done. */
+    owedFrom: z.int().optional(),
+    /** The flow's `claimed` that has been allowed for. Foreign records that are listed later need a comparison too. */
+    strandedListedUpTo: offsetSchema,
+    /** On an archive, which takes no repairs: how many deleted keys it still has a value for. */
+    undeleted: z.int().optional(),
+    /** When the pod learnt of the last drain. The application can write to the target only after that. */
+    drainSeenAtMs: z.number().optional(),
+  }),
+  { strandedListedUpTo: "claimed" },
+);
 export type RepairState = z.infer<typeof repairStateSchema>;
 
 /** For a partition of a compacted topic, given its checkpoint if it has one. */
@@ -23,5 +27,5 @@ export function isRepairOwed(flow: Flow, id: PartitionId, progress: { repair?: R
   const { repair } = progress;
   // It was copied before the topic was compacted, or by a release that did not look for missed deletions.
   if (!repair) return true;
-  return repair.owedFrom !== undefined || repair.claimed < (flow.claimed[id] ?? 0);
+  return repair.owedFrom !== undefined || repair.strandedListedUpTo < (flow.strandedListedUpTo[id] ?? 0);
 }

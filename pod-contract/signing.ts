@@ -1,7 +1,7 @@
 import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from "node:crypto";
 import { z } from "zod";
 import { type Entries, type Entry, entryValue } from "../brokers/api/journal.ts";
-import { oncePer } from "../common/memo.ts";
+import { memoize } from "../common/memoize.ts";
 import { linkRecordKey, linkRecordSchema } from "./link-record.ts";
 import { linkOfProgressKey } from "./progress.ts";
 
@@ -37,11 +37,11 @@ function signedBytes({ key, version, value, newer }: Entry): Buffer {
   return Buffer.from(JSON.stringify([key, version, newer?.format ?? { ...(value as object), signature: undefined }]));
 }
 
-const claimOf = oncePer(
+const claimOf = memoize(
   ({ value, newer }: Entry) => signedSchema.safeParse(newer ? JSON.parse(newer.stored) : value).data,
 );
 
-const bearsOutItsClaim = oncePer((entry: Entry): boolean => {
+const bearsOutItsClaim = memoize((entry: Entry): boolean => {
   const { signer: x, signature = "" } = claimOf(entry) ?? {};
   const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" } as const;
   return verify(null, signedBytes(entry), key, Buffer.from(signature, "base64url"));

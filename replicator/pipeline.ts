@@ -1,14 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Broker } from "../brokers/api/broker.ts";
-import type { Follower, Pipe, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
+import type { Pipe, PositionSyncer, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
 import { asBrokerError } from "../brokers/api/errors.ts";
 import type { Offsets, PartitionId } from "../brokers/api/offsets.ts";
 import { connectPipe } from "../brokers/drivers.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
-import { type FlowTopic, type LinkRecord, pairOf, partitionsOf, type Stranded } from "../pod-contract/link-record.ts";
+import {
+  type FlowTopic,
+  type LinkRecord,
+  partitionsOf,
+  type Stranded,
+  topicIdsOf,
+} from "../pod-contract/link-record.ts";
 import {
   type Cursor,
   checkpointsOf,
@@ -25,7 +31,7 @@ import { startTopics } from "./copy/start.ts";
 import { flowWriting, topicRef } from "./copy/writers.ts";
 import { Meter } from "./measure/meter.ts";
 import type { ReplicatorMetrics } from "./measure/metrics.ts";
-import { Following, keepSurveying } from "./positions/sync.ts";
+import { keepSurveying, PositionSync } from "./positions/sync.ts";
 import { PurgeWatch } from "./purges.ts";
 import { Repairs } from "./repair/repairs.ts";
 import { Run } from "./run.ts";
@@ -57,7 +63,7 @@ export function shapeOf({ access, record }: Orders): unknown {
   const [source, target] = [access.source, access.target].map((connection) => ({ ...connection, login: undefined }));
   return {
     flow: record.flow.id,
-    topics: record.flow.topics.map((topic) => ({ ...topic, withheld: undefined })),
+    topics: record.flow.topics.map((topic) => ({ ...topic, deferredSettings: undefined })),
     groups,
     replicas,
     lanes,
@@ -87,14 +93,16 @@ export class Pipeline {
   readonly #ended: Promise<void>;
   #orders: Orders;
   #cutByTimestamps = new Set<PartitionId>();
-  #working: { copies: Record<PartitionId, Copy>; follower?: Follower; following?: Following } | undefined;
+  #working:
+    | { copies: Record<PartitionId, Copy>; positionSyncer?: PositionSyncer; positionSync?: PositionSync }
+    | undefined;
   #purges: PurgeWatch | undefined;
   #measured: { atMs: number; measures: Measures } | undefined;
 
   constructor(pod: Pod, orders: Orders) {
     const { access, record, snapshots } = orders;
     const { flow, settings } = record;
-    const all = flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, pairOf(topic)] as const));
+    const all = flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const));
     const saved = mergeProgress(flow, snapshots);
     this.#pod = pod;
     this.#orders = orders;
@@ -110,7 +118,7 @@ export class Pipeline {
     this.#repairs = new Repairs(this.#run, {
       brokers: this.#brokers,
       undiverted: () => unrecovered(this.#ownRanges(), mergeProgress(flow, this.#orders.snapshots).recoveries),
-      foreign: (id) => this.#working?.follower?.state(id)?.foreign ?? [],
+      unreplicated: (id) => this.#working?.positionSyncer?.state(id)?.unreplicated ?? [],
     });
     this.update(orders);
     this.#ended = this.#work();
@@ -142,9 +150,9 @@ export class Pipeline {
       ...copy.cursor(),
       ...(this.#repairs.report(id) ?? { repaired: this.#resumed[id]?.repaired }),
       keylessUnread:
-        (working?.following && hasUnreadKeyless(id, copy.keyless, working.following.consumed)) || undefined,
-      pair: this.#own.get(id) ?? "",
-      standby: working?.follower?.state(id) ?? { checked: 0, foreign: [], expired: 0 },
+        (working?.positionSync && hasUnreadKeyless(id, copy.keyless, working.positionSync.consumed)) || undefined,
+      topicIds: this.#own.get(id) ?? "",
+      standby: working?.positionSyncer?.state(id) ?? { checked: 0, unreplicated: [], expired: 0 },
       ended: copy.ended || undefined,
       cutByTimestamps: this.#cutByTimestamps.has(id) || undefined,
     });
@@ -160,9 +168,9 @@ export class Pipeline {
       trouble: this.#run.troubles.worst(),
       measures: fresh ? this.#measured?.measures : undefined,
       chunkBytes: this.#sink.chunkBytes(),
-      ...working?.following?.report,
+      ...working?.positionSync?.report,
       ...this.#purges?.report,
-      memo: working ? working.follower?.memo() : this.#former?.memo,
+      driverState: working ? working.positionSyncer?.driverState() : this.#former?.driverState,
     };
   }
 
@@ -196,8 +204,8 @@ export class Pipeline {
     const copies: Record<PartitionId, Copy> = {};
     for (const topic of flow.topics) {
       for (const id of ownOf(topic).filter((it) => this.#resumed[it] || it in start)) {
-        const standby = { checked: flow.cut[id] ?? 0, foreign: [], expired: 0 };
-        const fresh = { pair: pairOf(topic), next: start[id] ?? 0, copied: 0, dropped: 0, skipped: 0, standby };
+        const standby = { checked: flow.targetStartOffsets[id] ?? 0, unreplicated: [], expired: 0 };
+        const fresh = { topicIds: topicIdsOf(topic), next: start[id] ?? 0, copied: 0, dropped: 0, skipped: 0, standby };
         partitions[id] = this.#resumed[id] ?? fresh;
         const [to, writing] = [stops[id] ?? Number.POSITIVE_INFINITY, flowWriting(record, topic, id)];
         copies[id] = new Copy(run, { ...route, partition: id, into: id, to, writing }, partitions[id]);
@@ -206,13 +214,13 @@ export class Pipeline {
     }
     const checkpoints = (): Offsets => mapValues(copies, (copy) => copy.next);
     this.#working = { copies, ...(record.mode === undefined && this.#follow(partitions, checkpoints)) };
-    const { following } = this.#working;
+    const { positionSync } = this.#working;
     this.update(this.#orders);
     run.log.info({ flow: flow.id, from: flow.from, to: flow.to, partitions: own.length }, "copying");
     await Promise.all([
       ...Object.entries(copies).map(([id, copy]) => this.#recovery.untilSafeToAppend(id).then(() => copy.run())),
       this.#repairs.run(),
-      following?.run() ?? keepSurveying(run, this.#sink),
+      positionSync?.run() ?? keepSurveying(run, this.#sink),
       this.#watchPurges(checkpoints),
       this.#keepMeasuring(new Meter(run, this.#source, this.#sink, stops), checkpoints),
     ]);
@@ -236,27 +244,27 @@ export class Pipeline {
   #follow(
     partitions: Record<PartitionId, PartitionProgress>,
     checkpoints: () => Offsets,
-  ): { follower: Follower; following: Following } | undefined {
+  ): { positionSyncer: PositionSyncer; positionSync: PositionSync } | undefined {
     const { flow } = this.#run.record;
     const start = {
       partitions,
-      start: flow.start,
-      cut: flow.cut,
-      memo: this.#former?.memo,
+      start: flow.sourceStartOffsets,
+      cut: flow.targetStartOffsets,
+      driverState: this.#former?.driverState,
       groups: this.#run.record.settings.groups,
       isStandbyFenced: (): boolean => this.#run.record.settings.standbyFenced === true,
     };
-    const follower = this.#sink.follower?.(this.#source, start);
-    if (!follower) return undefined;
-    const following = new Following(this.#run, {
+    const positionSyncer = this.#sink.positionSyncer?.(this.#source, start);
+    if (!positionSyncer) return undefined;
+    const positionSync = new PositionSync(this.#run, {
       source: this.#source,
-      follower,
+      positionSyncer,
       own: [...this.#own.keys()],
       copied: () => ({ ...checkpointsOf(mergeProgress(flow, this.#orders.snapshots)), ...checkpoints() }),
       unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
       onDrainStep: () => this.#pod.reportNow(),
     });
-    return { follower, following };
+    return { positionSyncer, positionSync };
   }
 
   async #keepMeasuring(meter: Meter, checkpoints: () => Offsets): Promise<void> {
@@ -269,7 +277,7 @@ export class Pipeline {
       const hindered = blocked || recovering || run.paused() || run.troubles.worst() !== undefined;
       const atMs = performance.now();
       try {
-        const measures = await meter.measure(checkpoints, this.#working?.following?.consumed, hindered);
+        const measures = await meter.measure(checkpoints, this.#working?.positionSync?.consumed, hindered);
         this.#measured = whole ? { atMs, measures } : undefined;
         run.troubles.note("measure", "source", undefined);
       } catch (error) {
@@ -286,7 +294,7 @@ export class Pipeline {
     const ranges = this.#ownRanges();
     const cursors = this.#recovery.cursors(ranges);
     for (const { id, partition, to } of ranges) {
-      if (cursors[id]?.next === to) this.#working?.follower?.recovered(partition, cursors[id].memo);
+      if (cursors[id]?.next === to) this.#working?.positionSyncer?.recovered(partition, cursors[id].driverState);
     }
     return cursors;
   }

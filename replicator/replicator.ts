@@ -4,9 +4,9 @@ import type { Broker } from "../brokers/api/broker.ts";
 import { asBrokerError } from "../brokers/api/errors.ts";
 import type { Entries } from "../brokers/api/journal.ts";
 import { connect } from "../brokers/drivers.ts";
-import { Bell } from "../common/bell.ts";
 import { isDefined } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
+import { Signal } from "../common/signal.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
 import { linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts";
 import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
@@ -29,7 +29,7 @@ export interface ReplicatorOptions {
 /** One pod: takes its orders from the target's control journal, runs a pipeline for them, and journals its progress. */
 export class Replicator {
   readonly #options: ReplicatorOptions;
-  readonly #bell = new Bell();
+  readonly #bell = new Signal();
   readonly #troubles: Troubles;
   #journals: { access: AccessFile; broker: Broker; key: SigningKey } | undefined;
   #progress: Entries | undefined;

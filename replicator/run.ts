@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { PartitionId } from "../brokers/api/offsets.ts";
-import { Bell } from "../common/bell.ts";
+import { Signal } from "../common/signal.ts";
 import { isPaused, type LinkRecord } from "../pod-contract/link-record.ts";
 import { Budget, Pace } from "./copy/budget.ts";
 import type { ReplicatorMetrics } from "./measure/metrics.ts";
@@ -10,7 +10,7 @@ import { Troubles } from "./troubles.ts";
 export class Run {
   record: LinkRecord;
   /** Rung when the orders or a login change, and on stopping. */
-  readonly bell = new Bell();
+  readonly bell = new Signal();
   readonly budget: Budget;
   readonly pace = new Pace();
   readonly troubles: Troubles;

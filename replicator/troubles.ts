@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { healsItself, retryDelayMs } from "../brokers/api/backoff.ts";
 import { asBrokerError, type BrokerError } from "../brokers/api/errors.ts";
-import type { Bell } from "../common/bell.ts";
+import type { Signal } from "../common/signal.ts";
 import type { Trouble } from "../pod-contract/progress.ts";
 
 /** What is failing right now, by the task that met it. */
@@ -36,7 +36,7 @@ export class Troubles {
   async retrying<T>(
     task: string,
     side: Trouble["side"],
-    until: { bell: Bell; stopped(): boolean },
+    until: { bell: Signal; stopped(): boolean },
     attempt: () => Promise<T>,
   ): Promise<T | undefined> {
     for (let failures = 1; !until.stopped(); failures++) {

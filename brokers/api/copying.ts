@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Known } from "../../common/known.ts";
+import { withStoredKeys } from "../../common/stored-keys.ts";
 import type { Arrival } from "./archive.ts";
 import type { Bounds } from "./broker.ts";
 import type { BrokerError } from "./errors.ts";
@@ -47,7 +48,7 @@ export interface Chunk {
   /** Set, with no content, if these offsets are stored and damaged. They are read again until they are sound or skipped. */
   corrupt?: true | undefined;
   /** Given back with the next read, it shows whether the log was cut short and written again. */
-  stamp?: number | undefined;
+  logVersion?: number | undefined;
   content: { format: "queueRecords"; records: QueueRecord[] } | { format: "kafkaBatches"; batches: KafkaBatch[] };
   /** When a record reached the source, on `performance.now()`'s clock. Absent where its timestamp says so. */
   arrivalOf?(offset: number): Arrival;
@@ -98,9 +99,9 @@ export interface ReadLimit {
   to: number;
   bytes: number;
   /** Of the chunk that ended at `from`. */
-  stamp?: number | undefined;
+  logVersion?: number | undefined;
   /** Reads what came from the other side too. */
-  withEchoes?: boolean;
+  withOwnWrites?: boolean;
   /** The sink is near, so a source that is near too may save memory by reading less. */
   near?: boolean | undefined;
 }
@@ -174,15 +175,15 @@ export interface Writing {
   from: number;
   after: number;
   /** The sink's own, from the checkpoint. */
-  memo: unknown;
+  driverState: unknown;
   /** The flow before this one. `reversed` if it copied the other way. */
-  earlier?: (Pick<Writing, "writer" | "after" | "memo"> & { reversed: boolean }) | undefined;
+  earlier?: (Pick<Writing, "writer" | "after" | "driverState"> & { reversed: boolean }) | undefined;
 }
 
 /** Owns lanes, batching and retries. */
 export interface Sink {
   /** Call before a writer's first write to the partition. The result gives the memo to store with its checkpoint. */
-  open(partition: PartitionId, writing: Writing): { memo(): unknown; repairer?: Repairer };
+  open(partition: PartitionId, writing: Writing): { driverState(): unknown; repairer?: Repairer };
   /**
    * Resolves when every record is durable or skipped, with the number that the earlier flow had already copied.
    * Rejects only once the sink is closed. `onKeyless` hears of each record that is left out because it has no key and
@@ -209,7 +210,7 @@ export interface Sink {
   /** Where it gathers chunks before it stores them: for how long at most, and how to say that no more will come for now. */
   gathering?: { seconds: number; flush(partition: PartitionId): void };
   /** Call before the first write. Absent for an archive, which has no consumers. */
-  follower?(source: Source, start: FollowerStart): Follower;
+  positionSyncer?(source: Source, start: PositionSyncStart): PositionSyncer;
   /** Called now and then where there is no follower, to look at what else has happened to the target. */
   survey?(): Promise<void>;
   /** Absent where purges are not followed. */
@@ -218,26 +219,29 @@ export interface Sink {
 }
 
 /** What a follower knows of one target partition. Stored with the checkpoint. */
-export const standbyStateSchema = z.object({
-  /** Below this, every record is known to be a copy, is listed in `foreign`, or is kept. */
-  checked: offsetSchema,
-  /** Records that someone else wrote. They exist nowhere else, so they are never marked as consumed. */
-  foreign: z.array(spanSchema),
-  /** Records that may have left the source unconsumed, or left it before their copies were checked. Those are kept. */
-  expired: offsetSchema,
-  /** Whether following is held up by such copies now. */
-  keeping: z.boolean().optional(),
-  memo: z.unknown().optional(),
-});
+export const standbyStateSchema = withStoredKeys(
+  z.object({
+    /** Below this, every record is known to be a copy, is listed in `foreign`, or is kept. */
+    checked: offsetSchema,
+    /** Records that someone else wrote. They exist nowhere else, so they are never marked as consumed. */
+    unreplicated: z.array(spanSchema),
+    /** Records that may have left the source unconsumed, or left it before their copies were checked. Those are kept. */
+    expired: offsetSchema,
+    /** Whether following is held up by such copies now. */
+    keeping: z.boolean().optional(),
+    driverState: z.unknown().optional(),
+  }),
+  { unreplicated: "foreign", driverState: "memo" },
+);
 export type StandbyState = z.infer<typeof standbyStateSchema>;
 
-export interface FollowerStart {
+export interface PositionSyncStart {
   /** The partitions that this process copies, with the source offset that it resumes from. */
   partitions: Record<PartitionId, { next: number; standby: StandbyState }>;
   /** The source offsets below which the flow copies nothing, and the target's ends before it wrote. */
   start: Offsets;
   cut: Offsets;
-  memo: unknown;
+  driverState: unknown;
   /** The patterns of the groups to follow. */
   groups?: readonly string[];
   /** Whether a plan keeps the application off the target now. */
@@ -250,7 +254,7 @@ export interface Position {
 }
 
 /** Keeps the standby's consumer position in step with the source's. */
-export interface Follower {
+export interface PositionSyncer {
   /** Looks at what has arrived on the target. `copied` is the checkpoint. True if there is more to look at. */
   survey(copied: Offsets): Promise<boolean>;
   /** What to do on the standby about what the source's consumers have done, or about not knowing it. */
@@ -260,11 +264,11 @@ export interface Follower {
   /** On a log, for a round in which no position is due: gives every group a position that skips nothing. */
   keepSafe?(keep: Record<PartitionId, Span[]>, reading?: GroupReading): Promise<void>;
   /** Takes note of where a stranded range of this partition went. `memo` is that of its delivery. */
-  recovered(partition: PartitionId, memo: unknown): void;
+  recovered(partition: PartitionId, driverState: unknown): void;
   /** The target records that the last `survey` left to look at, and the last `apply` left to mark. */
   behind(): number;
   /** Forgets the foreign records below `offsets`, which the caller now spares through `keep`. */
   release(offsets: Offsets): void;
   state(partition: PartitionId): StandbyState | undefined;
-  memo(): unknown;
+  driverState(): unknown;
 }

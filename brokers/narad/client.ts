@@ -63,7 +63,7 @@ export class NaradClient {
     const endpoint = this.#endpoint;
     const base = call.base ?? this.urls.api[endpoint % this.urls.api.length] ?? "";
     const { origin, hostname, prefix } = getOrCreate(this.#bases, base, () => splitBase(base));
-    const leaveAddress = this.#pool.rotaOf(hostname).begin();
+    const leaveAddress = this.#pool.pollScheduleOf(hostname).begin();
     const leaveEndpoint = (): void => {
       leaveAddress();
       if (!call.base && this.#endpoint === endpoint) this.#endpoint++;

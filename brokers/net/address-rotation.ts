@@ -6,7 +6,7 @@ import { guardedLookup } from "./dial-guard.ts";
  * Takes one name's addresses in turn. Node passes over an address that takes no connection, but would return for ever
  * to one that accepts and then says nothing, as a load balancer in a lost zone does.
  */
-export class AddressRota {
+export class AddressRotation {
   #dialled: string | undefined;
   #left: string | undefined;
 

@@ -2,7 +2,7 @@ import { createSecureContext } from "node:tls";
 import type { Agent } from "undici";
 import { getOrCreate } from "../../common/collections.ts";
 import type { Connection } from "../api/broker.ts";
-import { AddressRota } from "./address-rotation.ts";
+import { AddressRotation } from "./address-rotation.ts";
 import { guardedConnector } from "./dial-guard.ts";
 import { undici } from "./undici.ts";
 
@@ -14,7 +14,7 @@ const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 /** A driver's connections to an HTTP API, for `exchange`. Every dial is guarded, and a name's addresses take turns. */
 export class HttpPool {
   readonly agent: Agent;
-  readonly #rotas = new Map<string, AddressRota>();
+  readonly #rotas = new Map<string, AddressRotation>();
 
   constructor(
     { allowlist, tls }: Pick<Connection, "allowlist" | "tls">,
@@ -26,7 +26,9 @@ export class HttpPool {
       autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
     };
     this.agent = new (undici().Agent)({
-      connect: guardedConnector(allowlist, dial, (host, how, done) => this.rotaOf(host).lookup(host, how, done)),
+      connect: guardedConnector(allowlist, dial, (host, how, done) =>
+        this.pollScheduleOf(host).lookup(host, how, done),
+      ),
       maxResponseSize: MAX_REPLY_BYTES,
       // Every call has a deadline of its own.
       headersTimeout: 0,
@@ -35,7 +37,7 @@ export class HttpPool {
     });
   }
 
-  rotaOf(hostname: string): AddressRota {
-    return getOrCreate(this.#rotas, hostname, () => new AddressRota());
+  pollScheduleOf(hostname: string): AddressRotation {
+    return getOrCreate(this.#rotas, hostname, () => new AddressRotation());
   }
 }

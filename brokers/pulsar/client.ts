@@ -102,7 +102,7 @@ export class PulsarClient {
     let url = new URL(`${base}/admin/v2/${call.path}`);
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body };
-      const leaveAddress = this.#pool.rotaOf(url.hostname).begin();
+      const leaveAddress = this.#pool.pollScheduleOf(url.hostname).begin();
       const answer = await exchange(this.#pool.agent, request, timeoutMs).catch((error: unknown) => {
         leaveAddress();
         throw transportError(url.host, error);

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { capitalized, messageOf } from "../../common/text.ts";
 import { type Action, describeAction } from "../decide/model/decision.ts";
-import { Turns } from "./fair-queue.ts";
+import { FairQueue } from "./fair-queue.ts";
 import type { Probe, Submission } from "./monitor.ts";
 
 const REPEATS = { most: 5, withinMs: 10_000 };
@@ -20,12 +20,12 @@ export interface Due<Change> extends Pick<Submission<Change>, "confirm"> {
 }
 
 /** Chooses which of a monitor's waiting changes come next, makes them, and backs off those that fail. */
-export class Changes<Change extends Action> {
+export class ActionQueue<Change extends Action> {
   readonly #probe: Performer<Change>;
   readonly #log: Logger;
   /** By description. */
   readonly #failures = new Map<string, { message: string; count: number; retryAtMs: number }>();
-  readonly #turns = new Turns();
+  readonly #turns = new FairQueue();
   #recent: { description: string; atMs: number }[] = [];
 
   constructor(probe: Performer<Change>, log: Logger) {
@@ -79,13 +79,13 @@ export class Changes<Change extends Action> {
   }
 
   *#due(owners: Owners<Change>, tried: Set<string>): Generator<Due<Change> & { last: number; count: number }> {
-    for (const [owner, { interest, actions, confirm }] of owners) {
+    for (const [owner, { readRequest, actions, confirm }] of owners) {
       for (const action of actions) {
         const description = describeAction(action);
         const { count = 0, retryAtMs = 0 } = this.#failures.get(description) ?? {};
         if (tried.has(description) || performance.now() < retryAtMs) continue;
-        if (!interest.urgent && this.#turns.mustWait(owner, action.do)) continue;
-        const [resting, last] = [Number(!interest.urgent), this.#turns.lastOf(owner)];
+        if (!readRequest.urgent && this.#turns.mustWait(owner, action.do)) continue;
+        const [resting, last] = [Number(!readRequest.urgent), this.#turns.lastOf(owner)];
         yield { owner, action, description, confirm, resting, last, count };
       }
     }

@@ -14,7 +14,7 @@ import { type BrokerAccess, brokerAccess, type SecretLookup, siteAccess } from "
 import { brokerProblem, pinnedIdentity, siteFacts } from "../decide/cluster/health.ts";
 import type { Outcome } from "../decide/model/conditions.ts";
 import { type Action, type BrokerAction, isSiteAction, type SiteAction } from "../decide/model/decision.ts";
-import type { Tenure } from "../decide/model/owner-record.ts";
+import type { OwnershipTerm } from "../decide/model/owner-record.ts";
 import { type BrokerFacts, isArchive, loginKey, ofCluster, type Side } from "../decide/model/side.ts";
 import type { SiteFacts } from "../decide/model/site-objects.ts";
 import { NameTrials } from "./broker/name-trials.ts";
@@ -106,7 +106,7 @@ export class Connections {
   }
 
   /** Reads the journal afresh, and throws if another install has taken over. */
-  async confirm(tenure: Tenure): Promise<void> {
+  async confirm(tenure: OwnershipTerm): Promise<void> {
     await this.#broker?.probe.confirm(tenure);
   }
 
@@ -114,20 +114,20 @@ export class Connections {
   submit(owner: string, submission: Submission<Action>): string | undefined {
     const { actions } = submission;
     // It changes nothing that is read, and a change of interest has everything read again.
-    const interest = { ...submission.interest, presumedLost: undefined };
+    const readRequest = { ...submission.readRequest, presumedLost: undefined };
     const atSite = actions.filter(isSiteAction);
     const atBroker = actions.filter((action): action is BrokerAction & Action => !isSiteAction(action));
     const [broker, site] = [this.#broker?.monitor, this.#site?.monitor.value];
-    broker?.submit(owner, { ...submission, interest, actions: atBroker });
+    broker?.submit(owner, { ...submission, readRequest, actions: atBroker });
     const ofSite = {
-      ...interest,
+      ...readRequest,
       topics: undefined,
       logins: undefined,
       peers: undefined,
       readers: undefined,
       audited: undefined,
     };
-    site?.submit(owner, { ...submission, interest: ofSite, actions: atSite });
+    site?.submit(owner, { ...submission, readRequest: ofSite, actions: atSite });
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite);
   }
 

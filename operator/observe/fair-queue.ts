@@ -8,7 +8,7 @@ interface Standing {
 }
 
 /** Shares a monitor among its owners, so that one with many changes, or with changes that hang, holds up no other. */
-export class Turns {
+export class FairQueue {
   readonly #owners = new Map<string, Standing>();
   #count = 0;
 

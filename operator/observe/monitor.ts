@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { Bell } from "../../common/bell.ts";
 import { sameJson } from "../../common/json.ts";
-import { oncePer } from "../../common/memo.ts";
+import { memoize } from "../../common/memoize.ts";
+import { Signal } from "../../common/signal.ts";
 import { messageOf } from "../../common/text.ts";
-import type { Action, Interest } from "../decide/model/decision.ts";
-import { Changes, type Due } from "./action-queue.ts";
-import { type Member, type Pace, REREAD_AFTER_MS, Rota } from "./poll-schedule.ts";
+import type { Action, ReadRequest } from "../decide/model/decision.ts";
+import { ActionQueue, type Due } from "./action-queue.ts";
+import { type Member, type Pace, PollSchedule, REREAD_AFTER_MS } from "./poll-schedule.ts";
 
 const ACT_FOR_MS = 2000;
 const GATHER_MS = 5;
@@ -16,10 +16,10 @@ export interface Probe<Facts, Change> {
   intervalMs: { resting: number; urgent: number };
   pace: Pace;
   /** What an interest adds to an observation, in the pace's unit. */
-  loadOf(interest: Interest): number;
-  observe(interests: Interest[]): Promise<Facts>;
+  loadOf(readRequest: ReadRequest): number;
+  observe(interests: ReadRequest[]): Promise<Facts>;
   /** Reads only what must be followed all the time, when it is nobody's turn. */
-  glance(last: Facts): Promise<Facts>;
+  pollHeartbeats(last: Facts): Promise<Facts>;
   /** An owner's last observation, with that part taken from the latest. */
   refresh(own: Facts, latest: Facts): Facts;
   perform(action: Change): Promise<void>;
@@ -36,7 +36,7 @@ export interface Observation<Facts> {
 }
 
 export interface Submission<Change> {
-  interest: Interest;
+  readRequest: ReadRequest;
   actions: Change[];
   /** Whether it should be in every observation for now. */
   busy?: boolean;
@@ -69,12 +69,12 @@ export class Monitor<Facts, Change extends Action> {
   last: Observation<Facts> | undefined;
   readonly #probe: Probe<Facts, Change>;
   readonly #context: MonitorContext;
-  readonly #bell = new Bell();
+  readonly #bell = new Signal();
   readonly #owners = new Map<string, Owner<Facts, Change>>();
-  readonly #changes: Changes<Change>;
-  readonly #rota: Rota;
-  readonly #refreshed = oncePer((latest: Observation<Facts>) =>
-    oncePer(({ facts, atMs }: Observation<Facts>) => ({
+  readonly #changes: ActionQueue<Change>;
+  readonly #rota: PollSchedule;
+  readonly #refreshed = memoize((latest: Observation<Facts>) =>
+    memoize(({ facts, atMs }: Observation<Facts>) => ({
       atMs,
       facts: facts && latest.facts && this.#probe.refresh(facts, latest.facts),
     })),
@@ -90,8 +90,8 @@ export class Monitor<Facts, Change extends Action> {
   constructor(probe: Probe<Facts, Change>, context: MonitorContext) {
     this.#probe = probe;
     this.#context = context;
-    this.#changes = new Changes(probe, context.log);
-    this.#rota = new Rota(probe.pace);
+    this.#changes = new ActionQueue(probe, context.log);
+    this.#rota = new PollSchedule(probe.pace);
     this.#ended = this.#run();
   }
 
@@ -110,7 +110,7 @@ export class Monitor<Facts, Change extends Action> {
   /** Replaces the owner's waiting actions, so that a change is always made on the latest decision. */
   submit(owner: string, submission: Submission<Change>): void {
     const before = this.#owners.get(owner);
-    const same = sameJson([submission.interest, submission.needs], [before?.interest, before?.needs]);
+    const same = sameJson([submission.readRequest, submission.needs], [before?.readRequest, before?.needs]);
     // It waits for an observation of its own, and is decided again.
     const outdated = (submission.busy || submission.actions.length > 0) && this.isBehindFor(owner);
     const actions = outdated ? [] : submission.actions;
@@ -151,7 +151,7 @@ export class Monitor<Facts, Change extends Action> {
   }
 
   #isUrgent(): boolean {
-    return [...this.#owners.values()].some(({ interest }) => interest.urgent);
+    return [...this.#owners.values()].some(({ readRequest }) => readRequest.urgent);
   }
 
   #hasWork(): boolean {
@@ -164,11 +164,16 @@ export class Monitor<Facts, Change extends Action> {
     this.#lookAgain = false;
     const asking = [...this.#owners];
     const { covered, prompt } = this.#rota.next(new Map(asking.map(([name, it]) => [name, this.#memberOf(it)])), atMs);
-    const interests = asking.map(([name, { interest }]) => (covered.has(name) ? interest : withoutLoad(interest)));
+    const interests = asking.map(([name, { readRequest }]) =>
+      covered.has(name) ? readRequest : withoutLoad(readRequest),
+    );
     const whole = asking.every(([name]) => covered.has(name));
     const previous = covered.size === 0 && !whole ? this.last?.facts : undefined;
     try {
-      this.last = { atMs, facts: await (previous ? this.#probe.glance(previous) : this.#probe.observe(interests)) };
+      this.last = {
+        atMs,
+        facts: await (previous ? this.#probe.pollHeartbeats(previous) : this.#probe.observe(interests)),
+      };
     } catch (error) {
       this.last = { atMs, error };
     }
@@ -183,7 +188,7 @@ export class Monitor<Facts, Change extends Action> {
       owner.actions = [];
       if (!this.last.facts) Object.assign(owner, { seen: undefined, answered: false });
       else if (covered.has(name))
-        Object.assign(owner, { seen: this.last, answered: sameJson(owner.interest, asked.get(name)?.interest) });
+        Object.assign(owner, { seen: this.last, answered: sameJson(owner.readRequest, asked.get(name)?.readRequest) });
       const isOverdue = owner.seen !== undefined && atMs - owner.seen.atMs >= REREAD_AFTER_MS;
       if (this.last.facts && (!owner.answered || isOverdue)) this.#lookAgain = true;
       if (!this.last.facts) this.#context.onObserved(name, this.#memberOf(owner).busy);
@@ -191,10 +196,10 @@ export class Monitor<Facts, Change extends Action> {
     }
   }
 
-  #memberOf({ interest, busy = false, needs = [], seen, answered }: Owner<Facts, Change>): Member {
-    const urgent = interest.urgent === true;
+  #memberOf({ readRequest, busy = false, needs = [], seen, answered }: Owner<Facts, Change>): Member {
+    const urgent = readRequest.urgent === true;
     const coveredAtMs = answered ? seen?.atMs : undefined;
-    return { load: this.#probe.loadOf(interest), busy: busy || urgent, urgent, needs, coveredAtMs };
+    return { load: this.#probe.loadOf(readRequest), busy: busy || urgent, urgent, needs, coveredAtMs };
   }
 
   async #act(): Promise<void> {
@@ -215,6 +220,6 @@ export class Monitor<Facts, Change extends Action> {
 }
 
 /** What every observation takes in, whoever's turn it is. */
-function withoutLoad(interest: Interest): Interest {
-  return { ...interest, topics: undefined, objects: undefined, autoscalers: undefined, readers: undefined };
+function withoutLoad(readRequest: ReadRequest): ReadRequest {
+  return { ...readRequest, topics: undefined, objects: undefined, autoscalers: undefined, readers: undefined };
 }

@@ -34,7 +34,7 @@ export const REREAD_AFTER_MS = 20_000;
  * Chooses the owners that an observation is for. Busy ones are in each, and the rest take turns at a set pace, so
  * that the time of a move does not grow with the number of links.
  */
-export class Rota {
+export class PollSchedule {
   readonly #pace: Pace;
   #dueMs = Number.NEGATIVE_INFINITY;
   #urgentSinceMs: number | undefined;

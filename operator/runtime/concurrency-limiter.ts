@@ -4,22 +4,22 @@ const PLACES = 12;
 const KEEP_MS = { inAll: 15_000, idle: 2000 };
 
 /** No lane waits for another. */
-export type Lane = "forcedMoves" | "moves" | "upkeep";
+export type Priority = "forcedMoves" | "moves" | "upkeep";
 
-export interface Claim {
+export interface SlotRequest {
   /** It was edited, or had something to do, a moment ago. */
   busy: boolean;
   /** It has something to do now. */
   acting: boolean;
-  lane: Lane;
+  priority: Priority;
   /** It neither waits nor is interrupted. */
   urgent: boolean;
   /** The owners that must be worked on with it. */
   needs: readonly string[];
 }
 
-interface Place {
-  claim: Claim;
+interface Slot {
+  claim: SlotRequest;
   sinceMs: number;
   actedMs: number;
 }
@@ -28,18 +28,18 @@ interface Place {
  * A busy resource is in every observation and is decided after each. Hundreds at once would slow the observations
  * until none was fresh enough to act on, so they take turns.
  */
-export class Admission {
+export class ConcurrencyLimiter {
   readonly #wake: (owner: string) => void;
-  readonly #places = new Map<string, Place>();
+  readonly #places = new Map<string, Slot>();
   /** In the order of asking. */
-  readonly #queue = new Map<string, Claim>();
+  readonly #queue = new Map<string, SlotRequest>();
 
   constructor(wake: (owner: string) => void) {
     this.#wake = wake;
   }
 
   /** Whether it may be busy now. If it must wait, it is woken when its turn comes. */
-  ask(owner: string, claim: Claim, nowMs: number): boolean {
+  ask(owner: string, claim: SlotRequest, nowMs: number): boolean {
     const place = this.#places.get(owner);
     if (place) Object.assign(place, { claim, actedMs: claim.acting ? nowMs : place.actedMs });
     if (place && (!claim.busy || this.#mustYield(place, nowMs))) this.#places.delete(owner);
@@ -58,7 +58,7 @@ export class Admission {
     this.#fill(nowMs, owner);
   }
 
-  #mustYield({ claim, sinceMs, actedMs }: Place, nowMs: number): boolean {
+  #mustYield({ claim, sinceMs, actedMs }: Slot, nowMs: number): boolean {
     const isOver = nowMs - sinceMs > KEEP_MS.inAll || nowMs - actedMs > KEEP_MS.idle;
     return isOver && !claim.urgent && this.#queue.size > 0;
   }
@@ -70,11 +70,11 @@ export class Admission {
   #fill(nowMs: number, asker: string): void {
     // A move that takes long is waiting for something, and holds up no other.
     const counted = [...this.#places.values()].filter(({ sinceMs }) => nowMs - sinceMs <= KEEP_MS.inAll);
-    const taken: Record<Lane, number> = { forcedMoves: 0, moves: 0, upkeep: 0 };
-    for (const { claim } of counted) taken[claim.lane]++;
+    const taken: Record<Priority, number> = { forcedMoves: 0, moves: 0, upkeep: 0 };
+    for (const { claim } of counted) taken[claim.priority]++;
     for (const [owner, claim] of this.#queue) {
-      if (taken[claim.lane] >= PLACES && !claim.urgent) continue;
-      taken[claim.lane]++;
+      if (taken[claim.priority] >= PLACES && !claim.urgent) continue;
+      taken[claim.priority]++;
       this.#queue.delete(owner);
       this.#places.set(owner, { claim, sinceMs: nowMs, actedMs: nowMs });
       for (const woken of [owner, ...claim.needs]) if (woken !== asker) this.#wake(woken);

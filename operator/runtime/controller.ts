@@ -6,10 +6,10 @@ import { hasStatus } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/paths.ts";
 import { buildConditions, type Outcome, stalled, waiting } from "../decide/model/conditions.ts";
 import type { Decision } from "../decide/model/decision.ts";
-import type { Admission, Lane } from "./concurrency-limiter.ts";
+import type { ConcurrencyLimiter, Priority } from "./concurrency-limiter.ts";
 import { type EventRecorder, newEvents, transitions } from "./events.ts";
-import type { Cache, Moment, World } from "./inputs.ts";
-import { type Decided, FINALIZER, Writer } from "./status-writer.ts";
+import type { Cache, DecisionContext, InputBuilder } from "./inputs.ts";
+import { type Decided, FINALIZER, StatusWriter } from "./status-writer.ts";
 import { WorkQueue } from "./work-queue.ts";
 
 /** For what only time changes: timeouts, rotation, the end of a pause. */
@@ -23,7 +23,7 @@ const QUEUED = waiting("Queued", "A change is due, and waits while other resourc
 export interface ControllerOptions<R extends Resource> {
   kind: string;
   store: Cache<R>;
-  decide(resource: R, moment: Moment): Decision<object>;
+  decide(resource: R, moment: DecisionContext): Decision<object>;
   /** The status fields whose change is written at once. */
   stateFields: string[];
   /** The other resources, as `Kind/namespace/name`, whose topics and objects its decision reads. */
@@ -31,15 +31,15 @@ export interface ControllerOptions<R extends Resource> {
   /** How many resources its decisions go through, if more than its own kind. */
   workload?(): number;
   /** Where it waits for its turn. A kind that others depend on has none, and never waits. */
-  laneOf?(resource: R): Lane;
+  priorityOf?(resource: R): Priority;
 }
 
 export interface ControllerContext {
-  admission: Admission;
+  admission: ConcurrencyLimiter;
   client: KubeClient;
   events: EventRecorder;
   log: Logger;
-  world(): World;
+  world(): InputBuilder;
   leading(): boolean;
 }
 
@@ -63,12 +63,12 @@ export class Controller<R extends Resource> implements Cache<R> {
   readonly #latest = new Map<string, Latest>();
   readonly #decisions: WorkQueue;
   readonly #writes: WorkQueue;
-  readonly #writer: Writer;
+  readonly #writer: StatusWriter;
 
   constructor(options: ControllerOptions<R>, context: ControllerContext) {
     this.#options = options;
     this.#context = context;
-    this.#writer = new Writer(options.kind, options.stateFields, context.client, context.events);
+    this.#writer = new StatusWriter(options.kind, options.stateFields, context.client, context.events);
     const onError = (key: string, error: unknown): void => {
       context.log[hasStatus(error, 409) ? "debug" : "error"]({ kind: options.kind, key }, messageOf(error));
     };
@@ -124,7 +124,7 @@ export class Controller<R extends Resource> implements Cache<R> {
     const resource = this.get(namespace, name);
     const world = this.#context.world();
     if (!resource) {
-      world.submit(`${kind}/${key}`, namespace, { interest: { clusters: [] }, actions: [] });
+      world.submit(`${kind}/${key}`, namespace, { readRequest: { clusters: [] }, actions: [] });
       this.#context.admission.forget(`${kind}/${key}`, performance.now());
       this.#latest.delete(key);
       return undefined;
@@ -150,7 +150,7 @@ export class Controller<R extends Resource> implements Cache<R> {
       now: new Date(now.ms),
     });
     const events = [...transitions(previous, conditions), ...newEvents(latest.decision?.events, decision.events)];
-    if (!decision.farewell) for (const event of events) this.#context.events.record(kind, metadata, event);
+    if (!decision.deletionMessage) for (const event of events) this.#context.events.record(kind, metadata, event);
     this.#latest.set(
       key,
       Object.assign(latest, { decision, status: { ...decision.status, observedGeneration: generation, conditions } }),
@@ -161,27 +161,27 @@ export class Controller<R extends Resource> implements Cache<R> {
   }
 
   /** Returns the outcome, as it stands with changes that have failed or must wait. */
-  #submit(owner: string, resource: R, { outcome, interest, actions }: Decision<object>, latest: Latest): Outcome {
+  #submit(owner: string, resource: R, { outcome, readRequest, actions }: Decision<object>, latest: Latest): Outcome {
     const { generation = 0, deletionTimestamp, finalizers, namespace } = resource.metadata;
     const nowMs = performance.now();
     const edited = resource.status?.observedGeneration !== generation || deletionTimestamp !== undefined;
     if (edited || actions.length > 0) latest.busyUntilMs = nowMs + BUSY_MS;
-    const [lane, needs] = [this.#options.laneOf?.(resource), this.#options.needs?.(resource) ?? []];
-    const wanted = interest.urgent === true || nowMs < (latest.busyUntilMs ?? 0);
+    const [priority, needs] = [this.#options.priorityOf?.(resource), this.#options.needs?.(resource) ?? []];
+    const wanted = readRequest.urgent === true || nowMs < (latest.busyUntilMs ?? 0);
     // A deletion gives up after a time, which must not pass in a queue.
-    const urgent = interest.urgent === true || deletionTimestamp !== undefined;
+    const urgent = readRequest.urgent === true || deletionTimestamp !== undefined;
     const claim = { busy: wanted, acting: actions.length > 0 && !latest.failure, urgent, needs };
-    const busy = lane ? this.#context.admission.ask(owner, { ...claim, lane }, nowMs) : wanted;
+    const busy = priority ? this.#context.admission.ask(owner, { ...claim, priority }, nowMs) : wanted;
     // Nothing is made that a deletion could not clean up.
     const allowed = busy && finalizers?.includes(FINALIZER) ? actions : [];
-    const failure = this.#context.world().submit(owner, namespace, { interest, actions: allowed, busy, needs });
+    const failure = this.#context.world().submit(owner, namespace, { readRequest, actions: allowed, busy, needs });
     Object.assign(latest, { busy, failure });
     if (failure) return withFailure(outcome, failure);
     return !busy && actions.length > 0 && outcome.state === "ready" ? QUEUED : outcome;
   }
 
   /** A fault in deciding must not leave the last, healthy, status standing. */
-  #decideSafely(resource: R, moment: Moment): Decision<object> {
+  #decideSafely(resource: R, moment: DecisionContext): Decision<object> {
     try {
       return this.#options.decide(resource, moment);
     } catch (error) {
@@ -193,9 +193,10 @@ export class Controller<R extends Resource> implements Cache<R> {
       return {
         outcome: stalled("InternalError", "The operator failed on this resource. See its log."),
         status,
-        interest: { clusters: [] },
+        readRequest: { clusters: [] },
         actions: [],
-        farewell: moment.deletingForMs === undefined ? undefined : "The operator failed, and cleaned nothing up.",
+        deletionMessage:
+          moment.deletingForMs === undefined ? undefined : "The operator failed, and cleaned nothing up.",
       };
     }
   }

@@ -10,12 +10,12 @@ import type { Notice } from "../decide/model/decision.ts";
 
 const MAX_WAITING = 1000;
 
-export interface Happening extends Reasoned {
+export interface KubeEvent extends Reasoned {
   warning: boolean;
 }
 
 /** An Event for each condition whose status or reason has changed. One that starts out well is no news. */
-export function transitions(before: Condition[], after: Condition[]): Happening[] {
+export function transitions(before: Condition[], after: Condition[]): KubeEvent[] {
   const isStalled = (conditions: Condition[]): boolean => conditions.some(({ type }) => type === "Stalled");
   return after.flatMap(({ type, status, reason, message }) => {
     const old = before.find((condition) => condition.type === type);
@@ -32,7 +32,7 @@ export function transitions(before: Condition[], after: Condition[]): Happening[
 }
 
 /** The Events that a decision asks for and the one before it did not. */
-export function newEvents(before: Notice[] = [], after: Notice[] = []): Happening[] {
+export function newEvents(before: Notice[] = [], after: Notice[] = []): KubeEvent[] {
   return after
     .filter((event) => !before.some((it) => sameJson(it, event)))
     .map(({ type, reason, message }) => ({ reason, message, warning: type === "Warning" }));
@@ -49,7 +49,7 @@ export class EventRecorder {
     this.#log = log;
   }
 
-  record(kind: string, { namespace, name, uid }: ObjectMeta, { reason, message, warning }: Happening): void {
+  record(kind: string, { namespace, name, uid }: ObjectMeta, { reason, message, warning }: KubeEvent): void {
     this.#log[warning ? "warn" : "info"]({ kind, namespace, name, reason }, message);
     if (this.#inOrder.pendingCount >= MAX_WAITING) return;
     const now = Date.now();

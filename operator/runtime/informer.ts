@@ -19,7 +19,7 @@ type WatchEvent<T> =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
   | { type: "ERROR"; object: { code: number; message: string } };
 
-export interface StoreOptions<T> {
+export interface InformerOptions<T> {
   kind: string;
   /** Empty for all. */
   namespaces: string[];
@@ -30,14 +30,14 @@ export interface StoreOptions<T> {
 }
 
 /** A cache of one kind, kept by list and watch. */
-export class Store<T extends Stored> {
+export class Informer<T extends Stored> {
   readonly #client: KubeClient;
   readonly #log: Logger;
-  readonly #options: StoreOptions<T>;
+  readonly #options: InformerOptions<T>;
   readonly #byNamespace = new Map<string, Map<string, T>>();
   readonly #unlisted: Set<string | undefined>;
 
-  constructor(client: KubeClient, log: Logger, options: StoreOptions<T>) {
+  constructor(client: KubeClient, log: Logger, options: InformerOptions<T>) {
     this.#client = client;
     this.#log = log.child({ watch: options.kind });
     this.#options = options;

@@ -9,7 +9,7 @@ import { linkNamesOf, type Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import { keyOf } from "../../kube/paths.ts";
 import { type Secret, secretValue } from "../../kube/secrets.ts";
-import type { ClusterSeen } from "../decide/cluster/decide.ts";
+import type { ClusterInput } from "../decide/cluster/decide.ts";
 import { type LoginRead, readLogin } from "../decide/cluster/login.ts";
 import { shareUser } from "../decide/credentials/claims.ts";
 import {
@@ -19,18 +19,18 @@ import {
   newGeneration,
   unlessAdministrator,
 } from "../decide/credentials/generations.ts";
-import type { LinkSeen, PodSettings } from "../decide/link/input.ts";
-import { type Route, rivalOf, upstreamOf } from "../decide/link/lifecycle/conflicts.ts";
-import { asMeant, modeOf } from "../decide/link/modes/modes.ts";
+import type { LinkInput, PodSettings } from "../decide/link/input.ts";
+import { conflictingLinkOf, type Route, upstreamOf } from "../decide/link/lifecycle/conflicts.ts";
+import { modeOf, normalize } from "../decide/link/modes/modes.ts";
 import { holdsTopicOf, shareTopics, yieldingTo } from "../decide/link/topics/shared-topics.ts";
 import { waiting } from "../decide/model/conditions.ts";
 import type { Action, Now } from "../decide/model/decision.ts";
 import { managesRights } from "../decide/model/grants.ts";
-import type { Tenure } from "../decide/model/owner-record.ts";
+import type { OwnershipTerm } from "../decide/model/owner-record.ts";
 import type { Install } from "../decide/model/ownership.ts";
 import { isArchive, type Pair, pairUp, type Side, sideNamed } from "../decide/model/side.ts";
-import type { PlanSeen } from "../decide/plan/view.ts";
-import type { RemoteSeen } from "../decide/remote/view.ts";
+import type { PlanInput } from "../decide/plan/view.ts";
+import type { RemoteInput } from "../decide/remote/view.ts";
 import { Connections, type ConnectionsContext } from "../observe/connections.ts";
 import type { Submission } from "../observe/monitor.ts";
 import { LinkIndex } from "./link-index.ts";
@@ -48,7 +48,7 @@ export interface Caches {
   secrets: Cache<Secret>;
 }
 
-export interface Moment {
+export interface DecisionContext {
   /** The resource that is being decided, as `Kind/namespace/name`. */
   owner: string;
   now: Now;
@@ -59,7 +59,7 @@ export interface Moment {
 const INDEX_LASTS_MS = 1000;
 
 /** Gathers what each decision depends on from the caches and the monitors, without waiting on anything. */
-export class World {
+export class InputBuilder {
   readonly #caches: Caches;
   readonly #context: ConnectionsContext;
   readonly #pods: PodSettings;
@@ -76,7 +76,7 @@ export class World {
     this.#install = install;
   }
 
-  cluster(cluster: Cluster, { owner, now, deletingForMs }: Moment): ClusterSeen {
+  cluster(cluster: Cluster, { owner, now, deletingForMs }: DecisionContext): ClusterInput {
     const { namespace, name } = cluster.metadata;
     const connections = this.#connect(cluster);
     const remotes = this.#caches.remotes.list(namespace).filter(({ spec }) => spec.clusters.includes(name));
@@ -97,7 +97,7 @@ export class World {
     };
   }
 
-  remote(remote: Remote, moment: Moment): RemoteSeen {
+  remote(remote: Remote, moment: DecisionContext): RemoteInput {
     const { namespace, name } = remote.metadata;
     const pair = this.#pair(namespace, remote.spec.clusters, moment);
     return {
@@ -115,7 +115,7 @@ export class World {
     };
   }
 
-  link(written: Link, moment: Moment): LinkSeen {
+  link(written: Link, moment: DecisionContext): LinkInput {
     const link = this.#asMeant(written);
     const { namespace, name } = link.metadata;
     const { remotes, plans, secrets } = this.#caches;
@@ -133,11 +133,11 @@ export class World {
         given: remote && pair ? this.#given(remote, pair) : new Map(),
       },
       plan: byAge(
-        (modeOf(link).turns ? index.plansOf(link) : [])
+        (modeOf(link).canFailOver ? index.plansOf(link) : [])
           .flatMap((it) => plans.get(namespace, it) ?? [])
           .filter((plan) => linkNamesOf(plan).includes(name) && !plan.metadata.deletionTimestamp),
       )[0],
-      rival: undefined,
+      conflictingLink: undefined,
       ...(pair && this.#neighboursOf(link, pair, index)),
       pods: this.#pods,
       install: this.#install,
@@ -145,9 +145,9 @@ export class World {
     };
   }
 
-  plan(plan: Plan, moment: Moment): PlanSeen {
+  plan(plan: Plan, moment: DecisionContext): PlanInput {
     const { namespace } = plan.metadata;
-    const seeLink = (name: string): LinkSeen | undefined => {
+    const seeLink = (name: string): LinkInput | undefined => {
       const link = this.#caches.links.get(namespace, name);
       return link && !link.metadata.deletionTimestamp
         ? this.link(link, { ...moment, deletingForMs: undefined })
@@ -170,7 +170,7 @@ export class World {
 
   /** Hands a decision to the monitors. Returns why one of its actions failed when last tried. */
   submit(owner: string, namespace: string, submission: Submission<Action>): string | undefined {
-    const { clusters, tenure, presumedLost } = submission.interest;
+    const { clusters, tenure, presumedLost } = submission.readRequest;
     const connectionsOf = (name: string): Connections | undefined => this.#connections.get(`${namespace}/${name}`);
     for (const name of this.#asked.get(owner) ?? []) if (!clusters.includes(name)) connectionsOf(name)?.withdraw(owner);
     if (clusters.length > 0) this.#asked.set(owner, clusters);
@@ -200,7 +200,7 @@ export class World {
   }
 
   /** A site can outlive its broker, so the first of these that answers is asked. */
-  async #confirm(tenure: Tenure, namespace: string, clusters: string[]): Promise<void> {
+  async #confirm(tenure: OwnershipTerm, namespace: string, clusters: string[]): Promise<void> {
     const witness = clusters
       .map((name) => this.#connections.get(`${namespace}/${name}`))
       .find((it) => it && !it.isArchive && !it.brokerState(performance.now()).problem);
@@ -213,7 +213,7 @@ export class World {
   }
 
   #asMeant(link: Link): Link {
-    return asMeant(link, this.#driversOf(link));
+    return normalize(link, this.#driversOf(link));
   }
 
   #driversOf(link: Link): Traits[] {
@@ -223,7 +223,11 @@ export class World {
     return clusters?.map(({ spec }) => driverNamed(spec.driver).traits) ?? [];
   }
 
-  #neighboursOf(link: Link, pair: Pair, index: LinkIndex): Pick<LinkSeen, "link" | "rival" | "upstream"> | undefined {
+  #neighboursOf(
+    link: Link,
+    pair: Pair,
+    index: LinkIndex,
+  ): Pick<LinkInput, "link" | "conflictingLink" | "upstream"> | undefined {
     const { namespace, name } = link.metadata;
     const others = index.overlapping(link).filter((it) => it !== name);
     const sharing = byAge(others.flatMap((it) => this.#caches.links.get(namespace, it) ?? []))
@@ -238,15 +242,19 @@ export class World {
     });
     const route = this.#routeOf(link);
     if (!route) return undefined;
-    const rival = rivalOf(route, neighbours);
-    const winner = sharing.find(({ metadata }) => metadata.name === rival);
-    return { link: winner ? yieldingTo(pair, link, winner) : link, rival, upstream: upstreamOf(route, neighbours) };
+    const conflictingLink = conflictingLinkOf(route, neighbours);
+    const winner = sharing.find(({ metadata }) => metadata.name === conflictingLink);
+    return {
+      link: winner ? yieldingTo(pair, link, winner) : link,
+      conflictingLink,
+      upstream: upstreamOf(route, neighbours),
+    };
   }
 
   /** By identity, since one cluster may have two names. */
   #routeOf(link: Link): Route | undefined {
     const clusters = this.#clustersOf(link) ?? [];
-    const source = (modeOf(link).turns && link.status?.direction?.split(" ")[0]) || link.spec.source;
+    const source = (modeOf(link).canFailOver && link.status?.direction?.split(" ")[0]) || link.spec.source;
     const [from, to] = (clusters[1] === source ? clusters.toReversed() : clusters).map(
       (name) => this.#caches.clusters.get(link.metadata.namespace, name)?.status?.identity ?? name,
     );
@@ -289,7 +297,7 @@ export class World {
     return new Map([...own, ...named]);
   }
 
-  #pair(namespace: string, [first = "", second = ""]: string[], { owner, now }: Moment): Pair {
+  #pair(namespace: string, [first = "", second = ""]: string[], { owner, now }: DecisionContext): Pair {
     const side = (name: string): Side => {
       const cluster = this.#caches.clusters.get(namespace, name);
       if (cluster) return this.#connect(cluster).side(now.monotonicMs, owner);

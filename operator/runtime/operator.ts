@@ -15,13 +15,13 @@ import { decideLink } from "../decide/link/decide.ts";
 import type { PodSettings } from "../decide/link/input.ts";
 import type { Install } from "../decide/model/ownership.ts";
 import { decidePlan } from "../decide/plan/decide.ts";
-import { laneOf } from "../decide/plan/priority.ts";
+import { priorityOf } from "../decide/plan/priority.ts";
 import { decideRemote } from "../decide/remote/decide.ts";
-import { Admission } from "./concurrency-limiter.ts";
+import { ConcurrencyLimiter } from "./concurrency-limiter.ts";
 import { Controller, type ControllerContext, type ControllerOptions } from "./controller.ts";
 import { EventRecorder } from "./events.ts";
-import { Store } from "./informer.ts";
-import { type Caches, World } from "./inputs.ts";
+import { Informer } from "./informer.ts";
+import { type Caches, InputBuilder } from "./inputs.ts";
 
 export interface OperatorOptions {
   home: KubeConfig;
@@ -39,8 +39,8 @@ export interface OperatorOptions {
 export class Operator {
   readonly caches: Caches;
   readonly #options: OperatorOptions;
-  readonly #world: World;
-  readonly #stores: Pick<Store<Resource>, "run" | "synced">[] = [];
+  readonly #world: InputBuilder;
+  readonly #stores: Pick<Informer<Resource>, "run" | "synced">[] = [];
   readonly #controllers = new Map<
     string,
     Pick<Controller<Resource>, "enqueue" | "nudge" | "nudgeAll" | "size" | "stop">
@@ -49,12 +49,12 @@ export class Operator {
 
   constructor(options: OperatorOptions) {
     this.#options = options;
-    const world = (): World => this.#world;
+    const world = (): InputBuilder => this.#world;
     const onObserved = (owner: string, prompt: boolean): void => {
       const [kind = "", ...key] = owner.split("/");
       this.#controllers.get(kind)?.[prompt ? "enqueue" : "nudge"](key.join("/"));
     };
-    const admission = new Admission((owner) => onObserved(owner, true));
+    const admission = new ConcurrencyLimiter((owner) => onObserved(owner, true));
     const context = { ...options, admission, world, events: new EventRecorder(options.client, options.log) };
     this.caches = {
       clusters: this.#control<Cluster>(
@@ -76,7 +76,7 @@ export class Operator {
         "ReplicationLink",
         ["direction", "clusters", "state", "blocked", "drills", "rebuilds"],
         (it, at) => decideLink(world().link(it, at)),
-        { laneOf: () => "upkeep" },
+        { priorityOf: () => "upkeep" },
       ),
       plans: this.#control<Plan>(
         context,
@@ -85,12 +85,12 @@ export class Operator {
         (it, at) => decidePlan(world().plan(it, at)),
         {
           needs: (it) => linkNamesOf(it).map((name) => `ReplicationLink/${it.metadata.namespace}/${name}`),
-          laneOf,
+          priorityOf,
         },
       ),
       secrets: this.#watch<Secret>("Secret", ({ resourceVersion }) => resourceVersion, "type!=helm.sh/release.v1"),
     };
-    this.#world = new World(this.caches, { ...options, onObserved }, options.pods, options.install);
+    this.#world = new InputBuilder(this.caches, { ...options, onObserved }, options.pods, options.install);
   }
 
   /** Fills the caches. A replica that does not lead does no more than this. */
@@ -121,7 +121,7 @@ export class Operator {
     {
       onGone,
       ...more
-    }: Pick<ControllerOptions<R>, "needs" | "laneOf" | "workload"> & { onGone?: (resource: R) => void },
+    }: Pick<ControllerOptions<R>, "needs" | "priorityOf" | "workload"> & { onGone?: (resource: R) => void },
   ): Controller<R> {
     const intent = ({ uid, generation, annotations, finalizers, deletionTimestamp }: ObjectMeta): unknown => [
       annotations,
@@ -142,7 +142,7 @@ export class Operator {
     relevant: (metadata: ObjectMeta) => unknown,
     fieldSelector: string | undefined,
     onGone?: (object: T) => void,
-  ): Store<T> {
+  ): Informer<T> {
     const { client, log, namespaces } = this.#options;
     const onChange = (before: T | undefined, after: T | undefined): void => {
       if (before && !after) onGone?.(before);
@@ -153,7 +153,7 @@ export class Operator {
       this.#controllers.get(kind)?.enqueue(keyOf(changed));
       for (const controller of this.#controllers.values()) controller.nudgeAll(changed.metadata.namespace);
     };
-    const store = new Store<T>(client, log, { kind, namespaces, fieldSelector, onChange });
+    const store = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange });
     this.#stores.push(store);
     return store;
   }

@@ -15,7 +15,7 @@ export interface Decided {
 }
 
 /** Writes one kind's decisions to the API server: the finalizer, the status and any Secret. */
-export class Writer {
+export class StatusWriter {
   readonly #kind: string;
   readonly #stateFields: string[];
   readonly #client: KubeClient;
@@ -35,11 +35,11 @@ export class Writer {
     const setFinalizers = (to: string[]): Promise<unknown> =>
       this.#client.merge(pathOf(this.#kind, namespace, name), { metadata: { finalizers: to, resourceVersion } });
 
-    const { farewell, secret } = latest.decision ?? {};
-    if (farewell) {
+    const { deletionMessage, secret } = latest.decision ?? {};
+    if (deletionMessage) {
       if (!finalizers.includes(FINALIZER)) return undefined;
       await setFinalizers(finalizers.filter((finalizer) => finalizer !== FINALIZER));
-      this.#events.record(this.#kind, metadata, { reason: "Deleted", message: farewell, warning: false });
+      this.#events.record(this.#kind, metadata, { reason: "Deleted", message: deletionMessage, warning: false });
       return undefined;
     }
     if (!finalizers.includes(FINALIZER) && !metadata.deletionTimestamp) await setFinalizers([...finalizers, FINALIZER]);

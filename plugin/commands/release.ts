@@ -123,7 +123,7 @@ async function deleteAll(session: Session, doomed: Doomed[], timeoutMs: number):
     );
     // Its last Event names whatever it could not remove.
     const selector = `involvedObject.uid=${metadata.uid},reason=Deleted`;
-    const [farewell] = await api.list("Event", metadata.namespace, selector).catch(() => []);
-    terminal.print(`${labelOf(it)} is deleted. ${farewell?.message ?? ""}`.trimEnd());
+    const [deletionMessage] = await api.list("Event", metadata.namespace, selector).catch(() => []);
+    terminal.print(`${labelOf(it)} is deleted. ${deletionMessage?.message ?? ""}`.trimEnd());
   }
 }

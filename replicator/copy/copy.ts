@@ -15,7 +15,7 @@ export interface Route {
   into: PartitionId;
   /** Where to stop. Infinity for a flow, unless it is a restore. */
   to: number;
-  writing: Omit<Writing, "from" | "memo">;
+  writing: Omit<Writing, "from" | "driverState">;
 }
 
 /** One partition's pipeline: read, write, and advance the checkpoint past what the other side has acknowledged. */
@@ -33,11 +33,15 @@ export class Copy {
   /** The size of the last chunk, if it was more than the share. The next is likely to be too. */
   #oversize = 0;
 
-  constructor(run: Run, route: Route, { next, copied, dropped, skipped, vacant, keyless, stamp, memo }: Cursor) {
+  constructor(
+    run: Run,
+    route: Route,
+    { next, copied, dropped, skipped, emptyOffsets, keyless, logVersion, driverState }: Cursor,
+  ) {
     this.#run = run;
     this.#route = route;
-    this.#cursor = { next, copied, dropped, skipped, vacant, keyless, stamp };
-    this.#opened = route.sink.open(route.into, { ...route.writing, from: next, memo });
+    this.#cursor = { next, copied, dropped, skipped, emptyOffsets, keyless, logVersion };
+    this.#opened = route.sink.open(route.into, { ...route.writing, from: next, driverState });
   }
 
   get next(): number {
@@ -75,27 +79,27 @@ export class Copy {
 
   /** All that is journalled. */
   cursor(): Cursor {
-    return { ...this.#cursor, blocked: this.blocked, memo: this.#opened.memo() };
+    return { ...this.#cursor, blocked: this.blocked, driverState: this.#opened.driverState() };
   }
 
   /** Returns at the route's end, or when the run has stopped and the last write has settled. */
   async run(): Promise<void> {
     const run = this.#run;
-    for (let { next: from, stamp } = this.#cursor; from < this.#route.to && !run.stopped(); ) {
+    for (let { next: from, logVersion } = this.#cursor; from < this.#route.to && !run.stopped(); ) {
       if (run.paused() || this.#refusals.size > 0) {
         await run.wait(250);
         continue;
       }
-      const read = await this.#readWithinBudget(from, stamp);
+      const read = await this.#readWithinBudget(from, logVersion);
       if (read?.chunk.corrupt) {
         read.giveBack();
-        if (await this.#giveUp(read.chunk)) [from, stamp] = [read.chunk.next, undefined];
+        if (await this.#giveUp(read.chunk)) [from, logVersion] = [read.chunk.next, undefined];
       } else if (read && read.chunk.next > from && (await this.#paced(read.chunk))) {
         await this.#inTurn(async () => {
           await this.#watcher?.(read.chunk);
           this.#start(read.chunk, read.giveBack);
         });
-        [from, stamp] = [read.chunk.next, read.chunk.stamp];
+        [from, logVersion] = [read.chunk.next, read.chunk.logVersion];
       } else read?.giveBack();
     }
     await this.#untilStored();
@@ -126,7 +130,7 @@ export class Copy {
   /** Undefined if there is no room yet. A chunk that turns out too large for now is dropped, and read again. */
   async #readWithinBudget(
     from: number,
-    stamp: Chunk["stamp"],
+    logVersion: Chunk["logVersion"],
   ): Promise<{ chunk: Chunk; giveBack(): void } | undefined> {
     const run = this.#run;
     const { budget } = run;
@@ -146,7 +150,7 @@ export class Copy {
 
     const task = `read ${readSide} ${partition}`;
     const chunk = await run.troubles.retrying(task, readSide, run, () =>
-      source.read(partition, from, { to, bytes, stamp, near: sink.isNear?.() }),
+      source.read(partition, from, { to, bytes, logVersion, near: sink.isNear?.() }),
     );
     this.#oversize = chunk && chunk.bytes > budget.chunkBytes ? chunk.bytes : 0;
     const needed = Math.max(0, (chunk?.bytes ?? 0) - share);
@@ -203,10 +207,10 @@ export class Copy {
     const { partition } = this.#route;
     const dropped = chunk.processed ? 0 : chunk.dropped;
     if (dropped > 0) log.error({ partition, from: chunk.from, count: dropped }, "records are gone uncopied");
-    const vacant = chunk.next - chunk.from - copied - dropped - skipped;
-    if (vacant > 0) this.#cursor.vacant = (this.#cursor.vacant ?? 0) + vacant;
+    const emptyOffsets = chunk.next - chunk.from - copied - dropped - skipped;
+    if (emptyOffsets > 0) this.#cursor.emptyOffsets = (this.#cursor.emptyOffsets ?? 0) + emptyOffsets;
     this.#cursor.next = chunk.next;
-    this.#cursor.stamp = chunk.stamp;
+    this.#cursor.logVersion = chunk.logVersion;
     this.#cursor.copied += copied;
     this.#cursor.dropped += dropped;
     this.#cursor.skipped += skipped;

@@ -34,8 +34,8 @@ export async function startOffsets(
 ): Promise<Offsets> {
   const start: Offsets = {};
   for (const [id, { oldest, end }] of Object.entries(await source.bounds(topic.name))) {
-    if (topic.from === "attach") start[id] = flow.start[id] ?? oldest;
-    else start[id] = topic.from === "unconsumed" && oldest < end ? ((await consumed())[id] ?? oldest) : oldest;
+    if (topic.startPolicy === "attach") start[id] = flow.sourceStartOffsets[id] ?? oldest;
+    else start[id] = topic.startPolicy === "unconsumed" && oldest < end ? ((await consumed())[id] ?? oldest) : oldest;
   }
   return start;
 }

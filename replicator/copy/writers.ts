@@ -2,10 +2,10 @@ import type { TopicRef, Writing } from "../../brokers/api/copying.ts";
 import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
 import type { FlowTopic, LinkRecord, Stranded } from "../../pod-contract/link-record.ts";
 
-type Unbegun = Omit<Writing, "from" | "memo">;
+type Unbegun = Omit<Writing, "from" | "driverState">;
 
-function writerOf({ mark }: LinkRecord, { join }: { join: number }): string {
-  return `${mark}/${join}`;
+function writerOf({ writerSeed }: LinkRecord, { generation }: { generation: number }): string {
+  return `${writerSeed}/${generation}`;
 }
 
 /**
@@ -32,14 +32,19 @@ export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | 
 }
 
 export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: PartitionId): Unbegun {
-  const { cut = 0, memo } = record.flow.earlier?.[partition] ?? {};
+  const { targetStartOffset = 0, driverState } = record.flow.earlier?.[partition] ?? {};
   const { earlier } = topic;
   const writer = writerOf(record, topic);
   return {
     ...(record.mode === "activeActive" ? { writer: originOf(record, topic, "source"), part: writer } : { writer }),
     origin: { topic: topic.name, id: topic.sourceId, compacted: topic.compacted ?? false },
-    after: record.flow.cut[partition] ?? 0,
-    earlier: earlier && { writer: writerOf(record, earlier), reversed: earlier.reversed, after: cut, memo },
+    after: record.flow.targetStartOffsets[partition] ?? 0,
+    earlier: earlier && {
+      writer: writerOf(record, earlier),
+      reversed: earlier.reversed,
+      after: targetStartOffset,
+      driverState,
+    },
   };
 }
 
@@ -50,7 +55,7 @@ export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Str
   if (range.reads) {
     // Records that a person has delivered are copied like the application's own, so their writer is no echo.
     const origin = { topic: range.reads.topic, id: range.reads.id, compacted: false };
-    return { ...begun, writer: `${record.mark}/diverted`, origin };
+    return { ...begun, writer: `${record.writerSeed}/diverted`, origin };
   }
   const resumed = range.resumes && earlier?.reversed ? { ...earlier, reversed: false } : undefined;
   return { ...begun, earlier: resumed, selective: range.inOrder !== undefined };

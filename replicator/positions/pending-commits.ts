@@ -3,7 +3,7 @@ import { type Offsets, type PartitionId, reaches, type Span } from "../../broker
 
 const MAX_WAITING = 16;
 
-export interface HeldPosition {
+export interface PendingCommit {
   position: Position;
   /** On the target: what was foreign, or still to be recovered, when the position was read. */
   keep: Record<PartitionId, Span[]>;
@@ -19,16 +19,16 @@ export interface HeldPosition {
  * Holds each position back until the link has copied up to the ends read after it. A consumer may have read X,
  * written Y and acked X; were X marked consumed on the standby before Y arrived, a failover would lose both.
  */
-export class PositionQueue {
-  #waiting: HeldPosition[] = [];
+export class PendingCommits {
+  #waiting: PendingCommit[] = [];
 
   /** When full, the newest is replaced: the oldest will be due first. */
-  offer(position: HeldPosition): void {
+  offer(position: PendingCommit): void {
     this.#waiting = [...this.#waiting.slice(0, MAX_WAITING - 1), position];
   }
 
   /** The newest position that is safe to apply. It stays due until a newer one is. */
-  due(copied: Offsets): HeldPosition | undefined {
+  due(copied: Offsets): PendingCommit | undefined {
     const index = this.#waiting.findLastIndex((position) => reaches(copied, position.endsAfter));
     if (index < 0) return undefined;
     this.#waiting = this.#waiting.slice(index);

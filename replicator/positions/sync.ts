@@ -1,18 +1,18 @@
-import type { Consumed, Follower, Sink, Source } from "../../brokers/api/copying.ts";
+import type { Consumed, PositionSyncer, Sink, Source } from "../../brokers/api/copying.ts";
 import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
 import { mapValues } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 import { sourceBounds } from "../measure/meter.ts";
 import type { Run } from "../run.ts";
-import { type HeldPosition, PositionQueue } from "./pending-commits.ts";
+import { type PendingCommit, PendingCommits } from "./pending-commits.ts";
 
 const INTERVAL_MS = { resting: 1000, draining: 50 };
 const CATCH_UP_MS = 200;
 
-export interface FollowingIo {
+export interface PositionSyncIo {
   source: Source;
-  follower: Follower;
+  positionSyncer: PositionSyncer;
   own: readonly PartitionId[];
   /** The checkpoints of every pod. */
   copied(): Offsets;
@@ -30,17 +30,17 @@ export async function keepSurveying(run: Run, sink: Sink): Promise<void> {
 }
 
 /** Keeps the standby's consumer positions in step, and sees a drain through. */
-export class Following {
-  report: Pick<Snapshot, "following" | "drained" | "positioned"> = {};
+export class PositionSync {
+  report: Pick<Snapshot, "positionSync" | "drained" | "positioned"> = {};
   consumed: Consumed | undefined;
   readonly #run: Run;
-  readonly #io: FollowingIo;
-  readonly #positions = new PositionQueue();
-  #due: HeldPosition | undefined;
+  readonly #io: PositionSyncIo;
+  readonly #positions = new PendingCommits();
+  #due: PendingCommit | undefined;
   /** `sinceMs` is when this pod saw the order, which was written after the fence. No other clock is involved. */
   #drain: { epoch: number; sinceMs: number } | undefined;
 
-  constructor(run: Run, io: FollowingIo) {
+  constructor(run: Run, io: PositionSyncIo) {
     this.#run = run;
     this.#io = io;
   }
@@ -52,9 +52,9 @@ export class Following {
       if (epoch !== this.#drain?.epoch)
         this.#drain = epoch === undefined ? undefined : { epoch, sinceMs: performance.now() };
       const more = await this.#round().catch(async (error: unknown) => {
-        if (this.report.following?.ok !== false && !run.stopped())
+        if (this.report.positionSync?.ok !== false && !run.stopped())
           run.log.warn(`not keeping positions in step: ${messageOf(error)}`);
-        this.report.following = { ok: false, failed: true, problem: messageOf(error) };
+        this.report.positionSync = { ok: false, failed: true, problem: messageOf(error) };
         await this.#keepSafe().catch((it: unknown) => run.log.debug(`positions not kept safe: ${messageOf(it)}`));
         return false;
       });
@@ -65,18 +65,18 @@ export class Following {
 
   /** True if there is more to do at once. */
   async #round(): Promise<boolean> {
-    const { source, follower, copied } = this.#io;
+    const { source, positionSyncer, copied } = this.#io;
     const { flow } = this.#run.record;
     const drain = this.#drain;
     const drained = await this.#drained();
 
-    const unchecked = await follower.survey(copied());
-    const consumed = await source.consumed(drained, follower.groups?.());
+    const unchecked = await positionSyncer.survey(copied());
+    const consumed = await source.consumed(drained, positionSyncer.groups?.());
     const known = consumed === "soon" ? undefined : consumed.value;
     if (consumed !== "soon") this.consumed = known;
     const final = consumed !== "soon" && drained && !unchecked && (!known || known.asOfMs >= (drain?.sinceMs ?? 0));
     const held = {
-      position: follower.position(known),
+      position: positionSyncer.position(known),
       keep: this.#onlyOnTarget(),
       finalFor: final ? drain?.epoch : undefined,
     };
@@ -87,18 +87,18 @@ export class Following {
 
     const due = this.#positions.due(copied());
     // In one step with reading the ranges, so that no foreign record is ever in neither list.
-    follower.release(this.#run.record.flow.claimed);
+    positionSyncer.release(this.#run.record.flow.strandedListedUpTo);
     this.#due = due;
     const keep = this.#toKeep();
     const applied = !due || (await due.position.apply(keep, due.finalFor !== undefined));
-    if (!due) await follower.keepSafe?.(keep);
+    if (!due) await positionSyncer.keepSafe?.(keep);
     if (applied && due?.finalFor !== undefined) this.#reached("positioned", due.finalFor);
     if (consumed !== "soon")
-      this.report.following = {
+      this.report.positionSync = {
         ok: known !== undefined,
         problem: consumed.unknown,
-        behind: follower.behind(),
-        held: this.#positions.held(copied()),
+        behind: positionSyncer.behind(),
+        waiting: this.#positions.held(copied()),
         groups: known?.groups?.size,
       };
     return unchecked || !applied;
@@ -106,10 +106,10 @@ export class Following {
 
   /** After a round has failed: a topic or a group that cannot be read must leave no other group without a position. */
   async #keepSafe(): Promise<void> {
-    const { source, follower } = this.#io;
-    if (!follower.keepSafe || this.#run.stopped()) return;
-    const reading = await source.availablePositions?.(follower.groups?.() ?? []).catch(() => undefined);
-    await follower.keepSafe(this.#toKeep(), reading ?? { groups: new Map(), completeFor: [] });
+    const { source, positionSyncer } = this.#io;
+    if (!positionSyncer.keepSafe || this.#run.stopped()) return;
+    const reading = await source.availablePositions?.(positionSyncer.groups?.() ?? []).catch(() => undefined);
+    await positionSyncer.keepSafe(this.#toKeep(), reading ?? { groups: new Map(), completeFor: [] });
   }
 
   /** The target's records that no position may pass. */
@@ -120,9 +120,11 @@ export class Following {
 
   /** A foreign record may be listed and delivered while a position from before is still the one that is due. */
   #onlyOnTarget(): Record<PartitionId, Span[]> {
-    const { own, follower, unrecovered } = this.#io;
+    const { own, positionSyncer, unrecovered } = this.#io;
     const listed = unrecovered();
-    return Object.fromEntries(own.map((id) => [id, [...(listed[id] ?? []), ...(follower.state(id)?.foreign ?? [])]]));
+    return Object.fromEntries(
+      own.map((id) => [id, [...(listed[id] ?? []), ...(positionSyncer.state(id)?.unreplicated ?? [])]]),
+    );
   }
 
   async #drained(): Promise<boolean> {

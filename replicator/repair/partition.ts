@@ -71,7 +71,7 @@ export class PartitionRepair {
       afterRead: (bytes) => this.#pace(bytes),
     });
     const owedFrom = repairer && isRepairOwed(flow, id, resumed) ? 0 : undefined;
-    this.#state = resumed?.repair ?? { revision: 0, owedFrom, claimed: 0 };
+    this.#state = resumed?.repair ?? { revision: 0, owedFrom, strandedListedUpTo: 0 };
     this.#repaired = resumed?.repaired ?? 0;
   }
 
@@ -97,8 +97,8 @@ export class PartitionRepair {
   /** Takes in what has happened since the last comparison. Do not call during one. */
   isOwed(): boolean {
     const { run, id, repairer } = this.#io;
-    const claimed = run.record.flow.claimed[id] ?? 0;
-    if (claimed > this.#state.claimed) this.#change({ owedFrom: 0, claimed });
+    const strandedListedUpTo = run.record.flow.strandedListedUpTo[id] ?? 0;
+    if (strandedListedUpTo > this.#state.strandedListedUpTo) this.#change({ owedFrom: 0, strandedListedUpTo });
     // Repairs that this process did not count are from before a crash, or are a zombie's and may be out of order.
     const [found, intrusions] = [repairer?.found() ?? 0, repairer?.intrusions() ?? 0];
     if (found > this.#repaired || intrusions > this.#intrusions) this.#owe();
@@ -149,13 +149,13 @@ export class PartitionRepair {
     if (end < copiedTo) throw new BrokerError("unavailable", `${id} is shorter than what was copied of it.`);
     await this.#untilCopied(end);
 
-    const { start, cut, diverged } = run.record.flow;
-    const isWhole = oldest <= (start[id] ?? 0);
+    const { sourceStartOffsets, targetStartOffsets, diverged } = run.record.flow;
+    const isWhole = oldest <= (sourceStartOffsets[id] ?? 0);
     const chosen = chooseRepairs(table.differences(), {
-      attachedAt: topic.from === "attach" && !topic.earlier ? (start[id] ?? 0) : 0,
+      attachedAt: topic.startPolicy === "attach" && !topic.earlier ? (sourceStartOffsets[id] ?? 0) : 0,
       provenFrom: Math.min(
         repairer?.firstCopyFrom(oldest) ?? oldest,
-        isWhole ? (cut[id] ?? 0) : Number.POSITIVE_INFINITY,
+        isWhole ? (targetStartOffsets[id] ?? 0) : Number.POSITIVE_INFINITY,
       ),
       diverted: diverged?.[id] ?? [],
       onlyHere: onlyOnTarget(),

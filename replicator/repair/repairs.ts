@@ -22,7 +22,7 @@ export interface RepairsIo {
   /** The stranded ranges that the journal does not yet show as diverted. */
   undiverted(): Record<PartitionId, Span[]>;
   /** Records that others wrote to the target, and that are in no range yet. */
-  foreign(partition: PartitionId): Span[];
+  unreplicated(partition: PartitionId): Span[];
 }
 
 type Sides = Record<Trouble["side"], Source>;
@@ -57,7 +57,7 @@ export class Repairs {
         copy,
         repairer,
         sides: watched.sides,
-        onlyOnTarget: () => [...this.#io.foreign(id), ...(this.#io.undiverted()[id] ?? [])],
+        onlyOnTarget: () => [...this.#io.unreplicated(id), ...(this.#io.undiverted()[id] ?? [])],
         areHarmless: async (to) => mayTrustGaps && this.#areHarmless(topic, id, to, await watched.atStart),
       },
       resumed,
@@ -101,7 +101,7 @@ export class Repairs {
     const { deleteRetentionMs = 0, drainedAtMs } = topic;
     if (drainedAtMs !== undefined)
       return Math.abs(Date.now() - drainedAtMs) < Math.min(deleteRetentionMs - CLOCK_SLACK_MS, RECENT_DRAIN_MS);
-    const wasEmpty = target.end <= (this.#run.record.flow.cut[id] ?? 0);
+    const wasEmpty = target.end <= (this.#run.record.flow.targetStartOffsets[id] ?? 0);
     return wasEmpty && performance.now() - this.#startedMs < deleteRetentionMs;
   }
 

@@ -34,11 +34,11 @@ export class Scanner {
 
   /** Returns only once all of the span has been read. */
   async forEach({ from, to }: Span, visit: (record: KeyedRecord) => void): Promise<void> {
-    let stamp: Chunk["stamp"];
+    let logVersion: Chunk["logVersion"];
     for (let next = from; next < to; ) {
-      const chunk = await this.#read({ from: next, to }, stamp);
+      const chunk = await this.#read({ from: next, to }, logVersion);
       for await (const records of recordsIn(chunk)) for (const record of records) visit(record);
-      ({ next, stamp } = chunk);
+      ({ next, logVersion } = chunk);
       chunk.free?.();
     }
   }
@@ -57,9 +57,9 @@ export class Scanner {
     }
   }
 
-  async #read({ from, to }: Span, stamp: Chunk["stamp"]): Promise<Chunk> {
+  async #read({ from, to }: Span, logVersion: Chunk["logVersion"]): Promise<Chunk> {
     const chunk = await this.#control.attempt(async () => {
-      const read = await this.#source.read(this.#id, from, { to, bytes: READ_BYTES, stamp, withEchoes: true });
+      const read = await this.#source.read(this.#id, from, { to, bytes: READ_BYTES, logVersion, withOwnWrites: true });
       if (read.next > from && !read.corrupt) return read;
       const cause = read.corrupt ? "The records there are damaged." : "A transaction may be open there.";
       throw new BrokerError("unavailable", `${this.#id} cannot be compared past offset ${from}. ${cause}`);

@@ -5,7 +5,7 @@ import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 
 /** What a range's cursor says of its two destinations, as of the offset `next`. */
-type Checkpoint = Pick<Cursor, "next" | "memo" | "diversion" | "overtaken"> & { diverted: number };
+type Checkpoint = Pick<Cursor, "next" | "driverState" | "diversion" | "overtaken"> & { diverted: number };
 
 export interface Diverting {
   /** Writes to the serving side. */
@@ -28,15 +28,15 @@ export class DivertingSink implements Sink {
   needsTopic = false;
   readonly #run: Run;
   readonly #route: Diverting;
-  readonly #lanes: Record<"delivering" | "diverting", { memo(): unknown } | undefined>;
+  readonly #lanes: Record<"delivering" | "diverting", { driverState(): unknown } | undefined>;
   /** The last two. The copy's cursor moves a moment after the newer is taken. */
   #checkpoints: [Checkpoint, Checkpoint];
 
-  constructor(run: Run, route: Diverting, { next, memo, diverted = 0, diversion, overtaken }: Cursor) {
+  constructor(run: Run, route: Diverting, { next, driverState, diverted = 0, diversion, overtaken }: Cursor) {
     const { sink, partition, sorter, divertedTo } = route;
     // A person may have deleted the topic that the notes are about.
     const isStale = divertedTo !== undefined && diversion?.topicId !== divertedTo.id;
-    const first = { next, memo, diverted, diversion: isStale ? undefined : diversion, overtaken };
+    const first = { next, driverState, diverted, diversion: isStale ? undefined : diversion, overtaken };
     this.#run = run;
     this.#route = route;
     this.#checkpoints = [first, first];
@@ -53,8 +53,8 @@ export class DivertingSink implements Sink {
     return { ...cursor, ...(cursor.next === newer.next ? newer : older), needsTopic: this.needsTopic || undefined };
   }
 
-  open(): { memo(): unknown } {
-    return { memo: () => undefined };
+  open(): { driverState(): unknown } {
+    return { driverState: () => undefined };
   }
 
   async write(_: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
@@ -67,16 +67,18 @@ export class DivertingSink implements Sink {
 
     const alreadyCopied = deliver ? await sink.write(partition, deliver, onRefusal) : 0;
     const diverted = divertedTo ? await this.#divert(divertedTo, divert, onRefusal) : 0;
-    const memo = this.#lanes.delivering?.memo();
-    const delivering = { ...this.#written().delivering, memo };
+    const driverState = this.#lanes.delivering?.driverState();
+    const delivering = { ...this.#written().delivering, driverState };
     const overtaken = sorter && deliver?.records ? await this.#retrying(() => sorter.overtaken(delivering)) : [];
 
     const [, before] = this.#checkpoints;
     const after: Checkpoint = {
       next: chunk.next,
-      memo,
+      driverState,
       diverted: before.diverted + diverted,
-      diversion: divertedTo ? { topicId: divertedTo.id, memo: this.#lanes.diverting?.memo() } : before.diversion,
+      diversion: divertedTo
+        ? { topicId: divertedTo.id, driverState: this.#lanes.diverting?.driverState() }
+        : before.diversion,
       overtaken: withOvertaken(before.overtaken, overtaken),
     };
     this.#checkpoints = [before, after];
@@ -121,9 +123,9 @@ export class DivertingSink implements Sink {
 
   #written(): Written {
     const { delivering, divertedTo: topic } = this.#route;
-    const [, { next: from, memo, diversion }] = this.#checkpoints;
-    const writing = { ...delivering, from, after: 0, memo: diversion?.memo, earlier: undefined };
-    return { delivering: { ...delivering, from, memo }, diverting: topic && { topic, writing } };
+    const [, { next: from, driverState, diversion }] = this.#checkpoints;
+    const writing = { ...delivering, from, after: 0, driverState: diversion?.driverState, earlier: undefined };
+    return { delivering: { ...delivering, from, driverState }, diverting: topic && { topic, writing } };
   }
 
   #partitionOf({ name }: TopicRef): PartitionId {

@@ -194,7 +194,11 @@ export class Recovery {
       for (const range of together) {
         const cursor = this.#cursorOf(range.id);
         if (!cursor || run.stopped()) return undefined;
-        const writing = { ...recoveryWriting(run.record, topic, range), from: cursor.next, memo: cursor.memo };
+        const writing = {
+          ...recoveryWriting(run.record, topic, range),
+          from: cursor.next,
+          driverState: cursor.driverState,
+        };
         tasks.push({ range, cursor, source, writing });
       }
     }
@@ -214,7 +218,11 @@ export class Recovery {
       return { partition, from: cursor.next, to, inOrder, delivering: writing };
     });
     const { echoes } = topicRef(run.record, topic, "target");
-    const request = { topic: { name: topic.name, id: topic.sourceId, echoes }, since: run.record.flow.start, source };
+    const request = {
+      topic: { name: topic.name, id: topic.sourceId, echoes },
+      since: run.record.flow.sourceStartOffsets,
+      source,
+    };
     const sort = async (): Promise<RangeSorter[]> =>
       ranges.length > 0 && broker.sortStranded ? broker.sortStranded({ ...request, ranges }) : [];
     const sorters = await run.troubles.retrying(`sort ${topic.name}`, "source", run, sort);
@@ -262,8 +270,14 @@ function firstCursor(range: Stranded, oldest: number, consumed: number): Cursor 
   const { from, to, maybeConsumed, resumes } = range;
   const gone = Math.max(0, Math.min(to, oldest) - from);
   const next = Math.min(to, Math.max(from, oldest, maybeConsumed ? consumed : 0));
-  const cursor = { next, copied: 0, dropped: 0, skipped: 0, stamp: next === from ? resumes?.stamp : undefined };
+  const cursor = {
+    next,
+    copied: 0,
+    dropped: 0,
+    skipped: 0,
+    logVersion: next === from ? resumes?.logVersion : undefined,
+  };
   // Streams purges what it has processed. Anything else that has gone may not have been consumed first, and is lost.
   const wasPurged = !maybeConsumed && isOwed(range) && isRepartitionTopic(topicOfRange(range));
-  return wasPurged ? { ...cursor, vacant: gone } : { ...cursor, dropped: gone };
+  return wasPurged ? { ...cursor, emptyOffsets: gone } : { ...cursor, dropped: gone };
 }

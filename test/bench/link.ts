@@ -44,11 +44,20 @@ export async function orderLink(dir: string, ends: Ends, topic: string, settings
   if (!original || !copy) throw new Error(`${topic} is not on both sides.`);
 
   const pinned = { partitions: original.partitions, sourceId: original.id, targetId: copy.id };
-  const topics = [{ name: topic, join: 1, from: "earliest" as const, ...pinned }];
+  const topics = [{ name: topic, generation: 1, startPolicy: "earliest" as const, ...pinned }];
   const lanes = driverNamed(ends.target.driver).traits.defaultLanes;
   const record: LinkRecord = {
-    ...{ epoch: 0, serving: "a", mark: id, identities: {}, signers, stranded: [] },
-    flow: { id: 1, from: "a", to: "b", topics, joins: 1, start: {}, cut: {}, claimed: {} },
+    ...{ epoch: 0, serving: "a", writerSeed: id, identities: {}, signers, stranded: [] },
+    flow: {
+      id: 1,
+      from: "a",
+      to: "b",
+      topics,
+      lastGeneration: 1,
+      sourceStartOffsets: {},
+      targetStartOffsets: {},
+      strandedListedUpTo: {},
+    },
     totals: { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 },
     settings: { groups: ["*"], replicas: 1, lanes, maxInFlight: MAX_IN_FLIGHT, compression: "none", skip: [] },
   };

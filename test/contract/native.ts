@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import type { Grant } from "../../brokers/api/broker.ts";
 import type { NativeCopying, Peer, ReplicationOrder } from "../../brokers/api/native.ts";
 import { range } from "../../common/collections.ts";
-import { oncePer } from "../../common/memo.ts";
+import { memoize } from "../../common/memoize.ts";
 import { waitFor } from "../sandbox/process.ts";
 import {
   type Clause,
@@ -21,14 +21,14 @@ function nativeOf({ broker }: Subject): NativeCopying {
 }
 
 /** As the other cluster is to know it. */
-const asPeer = oncePer(async (subject: Subject): Promise<Peer> => {
+const asPeer = memoize(async (subject: Subject): Promise<Peer> => {
   const { self } = await subject.broker.describe();
   if (!self) throw new Error("A driver that copies natively must describe `self`.");
   return { self, connection: { ...subject.cluster.connection, login: await newUser(subject) } };
 });
 
 /** Has each cluster registered with the other, and gives the standby. */
-export const pairUp = oncePer(async (subject: Subject): Promise<Subject> => {
+export const pairUp = memoize(async (subject: Subject): Promise<Subject> => {
   const standby = await subject.standby();
   await nativeOf(subject).register(await asPeer(standby));
   await nativeOf(standby).register(await asPeer(subject));

@@ -28,22 +28,22 @@ export function positionClauses(clause: Clause): void {
     const source = subject.broker.source([{ name }], [groupOf(name)]);
     const sink = standby.broker.sink([{ name }], sinkOptions());
     sink.open(id, firstWriting(name));
-    const follower = sink.follower(source, followerStart(id));
+    const positionSyncer = sink.positionSyncer(source, followerStart(id));
 
     for (const n of [0, 1, 2, 3, 4, 5]) {
       await subject.cluster.produce(name, { payload: `{"n":${n}}`, key: "k" });
       const chunk = (await readChunks(source, id, n + 1, 1))[n];
       if (chunk) await sink.write(id, chunk, neverRefused);
       await standby.cluster.read(name, n + 1);
-      await follower.survey({ [id]: n + 1 });
+      await positionSyncer.survey({ [id]: n + 1 });
     }
     await subject.cluster.consume(name, 0, 3);
     const consumed = await waitFor("three acks to show", async () => {
       const reading = await consumedOf(source);
       return reading?.offsets[id] === 3 ? reading : undefined;
     });
-    expect(await follower.position(consumed).apply({}, false)).toBe(true);
-    expect(follower.state(id)).toMatchObject({ checked: 6, foreign: [], expired: 0 });
+    expect(await positionSyncer.position(consumed).apply({}, false)).toBe(true);
+    expect(positionSyncer.state(id)).toMatchObject({ checked: 6, unreplicated: [], expired: 0 });
     expect(numbersOf((await standby.cluster.consumeRest?.(name)) ?? [])).toEqual([3, 4, 5]);
   });
 }

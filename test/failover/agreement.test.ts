@@ -3,7 +3,7 @@ import { FOREVER_MS, HOUR_MS } from "../../common/duration.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 
-const OWED = { repair: { revision: 1, owedFrom: 0, claimed: 0 } };
+const OWED = { repair: { revision: 1, owedFrom: 0, strandedListedUpTo: 0 } };
 
 function compacted(deleteRetentionMs = 24 * HOUR_MS): Model {
   const model = Model.protectingLog((it) =>

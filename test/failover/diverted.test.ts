@@ -95,7 +95,10 @@ test.for([
     expect([side.topics.has(DIVERTED), grantsOnDiverted(side)]).toEqual([false, []]);
   expect([model.link.status?.diverted, reasons(model), model.failoverReady?.holds]).toEqual([undefined, [], true]);
   expect(model.link.status?.records).toMatchObject({ stranded: 9, delivered: 0, diverted: 9, lost: 0, waiting: 0 });
-  expect([model.linkRecord(model.a).diverted, model.linkRecord(model.a).apart]).toEqual([undefined, undefined]);
+  expect([model.linkRecord(model.a).diverted, model.linkRecord(model.a).unlinkedTopics]).toEqual([
+    undefined,
+    undefined,
+  ]);
 });
 
 test("the pods keep their rights, and the topic stays, until they have let go of it", () => {
@@ -120,9 +123,9 @@ test("an order that is left in the spec does not match records that are diverted
   order(model, "discard");
   model.run();
   model.a.append("orders", 9);
-  model.pods.foreign = [{ from: 109, to: 118 }];
+  model.pods.unreplicated = [{ from: 109, to: 118 }];
   model.runUntil(() => model.linkRecord(model.a).stranded.length > 0);
-  model.pods.foreign = [];
+  model.pods.unreplicated = [];
   model.run();
   expect(model.link.status?.diverted).toMatchObject([{ records: 9, state: "held" }]);
 });

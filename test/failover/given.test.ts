@@ -133,7 +133,7 @@ test("deleting a Remote takes its given user's rights, except those that another
   model.remoteDeleted = true;
   model.run();
   expect(model.b.grants.filter(({ user }) => user === "copier")).toEqual([shared, ...byHand("invoices")]);
-  expect([model.a.rightsOf("copier"), model.decisions.remote?.farewell]).toEqual([
+  expect([model.a.rightsOf("copier"), model.decisions.remote?.deletionMessage]).toEqual([
     [],
     expect.stringContaining("given ones stay"),
   ]);

@@ -38,14 +38,14 @@ test.each([
   [{ ok: true, behind: 5001 }, 1000, false, "FollowingBehind"],
   [{ ok: false, behind: 0 }, 0, false, "FrontierUnknown"],
   [{ ok: false, behind: 1001 }, 0, false, "FollowingBehind"],
-  [{ ok: true, held: { seconds: 10, by: "orders/0" } }, 0, true, "Following"],
-  [{ ok: true, held: { seconds: 11, by: "orders/0" } }, 0, false, "PositionsHeld"],
-])("following that reports %o against %i records a second is %s, %s", (following, produceRate, holds, reason) => {
+  [{ ok: true, waiting: { seconds: 10, by: "orders/0" } }, 0, true, "Following"],
+  [{ ok: true, waiting: { seconds: 11, by: "orders/0" } }, 0, false, "PositionsHeld"],
+])("following that reports %o against %i records a second is %s, %s", (positionSync, produceRate, holds, reason) => {
   const model = reporting({ produceRate });
   const { progress } = model.b;
   const put = progress.set.bind(progress);
   vi.spyOn(progress, "set").mockImplementation((key, entry) =>
-    put(key, { ...entry, value: { ...(entry.value as Snapshot), following } }),
+    put(key, { ...entry, value: { ...(entry.value as Snapshot), positionSync } }),
   );
   model.run(4);
   expect(model.decisions.link?.findings?.find((it) => it.type === "FollowingAcks")).toMatchObject({ holds, reason });
@@ -135,17 +135,17 @@ test("a silence keeps its start, so that it costs no writes, until the replicato
 test("with no plan, a stretch of foreign records is forgotten only once all of it has expired on the standby", () => {
   const model = new Model();
   model.plan.spec.links = ["another"];
-  model.pods.following = { ok: true };
+  model.pods.positionSync = { ok: true };
   model.run();
   model.b.append("orders", 20);
-  model.pods.foreign = [
+  model.pods.unreplicated = [
     { from: 100, to: 105 },
     { from: 110, to: 120 },
   ];
   const afterExpiryBelow = (oldest: number) => {
     Object.assign(model.b.topics.get("orders")?.bounds[0] ?? {}, { oldest });
     model.run();
-    return [model.linkRecord(model.b).flow.claimed, reasonOf(model, "FollowingAcks")];
+    return [model.linkRecord(model.b).flow.strandedListedUpTo, reasonOf(model, "FollowingAcks")];
   };
   expect(afterExpiryBelow(104)).toEqual([{}, "ForeignRecords"]);
   expect(afterExpiryBelow(119)).toEqual([{ "orders/0": 105 }, "ForeignRecords"]);

@@ -217,7 +217,7 @@ describe("a replicator's rights on groups", () => {
 describe("consumers of a broker that names its readers", () => {
   function leaving(): Model {
     const model = Model.protectingLog((it) => Object.assign(it.a, { readers: ["shop"] }));
-    expect(model.decisions.plan?.interest.readers).toBeUndefined();
+    expect(model.decisions.plan?.readRequest.readers).toBeUndefined();
     model.edit({ active: "b", epoch: 2 });
     model.run(20);
     expect([model.step, model.a.scaleOf("worker"), model.a.rightsOf("shop")]).toEqual([
@@ -234,7 +234,7 @@ describe("consumers of a broker that names its readers", () => {
     model.tick();
     expect(model.writable()).toEqual([]);
     model.run();
-    expect([model.writable(), model.decisions.plan?.interest.readers]).toEqual([["b"], undefined]);
+    expect([model.writable(), model.decisions.plan?.readRequest.readers]).toEqual([["b"], undefined]);
   });
 
   test("are waited for no longer than ten seconds", () => {
@@ -253,7 +253,7 @@ describe("consumers of a broker that names its readers", () => {
 
 test("positions that cannot be set hold back a planned move", () => {
   const model = Model.protectingLog();
-  model.pods.following = { ok: false, failed: true, behind: 0, problem: "The commit was refused." };
+  model.pods.positionSync = { ok: false, failed: true, behind: 0, problem: "The commit was refused." };
   model.settle({ active: "b", epoch: 2 });
   expect([model.step, model.outcome?.message]).toEqual(["Check", expect.stringContaining("The commit was refused")]);
 });

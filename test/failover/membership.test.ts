@@ -63,7 +63,7 @@ describe("a link that is absent during a forced move", () => {
     model.linkDeleted = false;
     model.run(20);
     expect([model.link.status?.state, model.b.end("orders")]).toEqual(["sealed", 100]);
-    expect(model.linkRecord(model.a)).toMatchObject({ serving: "b", sealedBy: 2, turnOwed: true });
+    expect(model.linkRecord(model.a)).toMatchObject({ serving: "b", sealedBy: 2, reversalPending: true });
     model.edit({ links: ["orders"] });
     model.run(30);
     expect(model.link.status).toMatchObject({ direction: "b -> a", state: "running", records: { recovered: 8 } });

@@ -16,7 +16,7 @@ function withBucket(on: "a" | "b", spec: Partial<LinkSpec>): Model {
 
 function archiving(undeleted: number | undefined): Model {
   const model = withBucket("b", {});
-  model.pods.checkpoint = { repair: { revision: 1, claimed: 0, undeleted } };
+  model.pods.checkpoint = { repair: { revision: 1, strandedListedUpTo: 0, undeleted } };
   model.run();
   return model;
 }

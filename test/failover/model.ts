@@ -6,7 +6,7 @@ import { type Remote, remoteKind, TAKEOVER_ANNOTATION } from "../../crds/schema/
 import type { Secret } from "../../kube/secrets.ts";
 import { type Credentials, generationIn, isReplicatorUser } from "../../operator/decide/credentials/generations.ts";
 import { decideLink } from "../../operator/decide/link/decide.ts";
-import { type Action, type Decision, describeAction, type Interest } from "../../operator/decide/model/decision.ts";
+import { type Action, type Decision, describeAction, type ReadRequest } from "../../operator/decide/model/decision.ts";
 import type { Install } from "../../operator/decide/model/ownership.ts";
 import { type Pair, pairUp, type Side } from "../../operator/decide/model/side.ts";
 import { decidePlan } from "../../operator/decide/plan/decide.ts";
@@ -57,7 +57,7 @@ export class Model {
   #nowMs = START_MS;
   #writes = 0;
   #secret: Secret | undefined;
-  #interests: Interest[] = [];
+  #interests: ReadRequest[] = [];
   #sides = new Map<string, Side>();
 
   constructor(regions?: [Region, Region]) {
@@ -289,7 +289,7 @@ export class Model {
     this.remote.status = decided.remote.status;
     this.link.status = decided.link.status;
     this.plan.status = decided.plan.status;
-    this.#interests = decisions.map(({ interest }) => interest);
+    this.#interests = decisions.map(({ readRequest }) => readRequest);
     const says = `plan: ${this.outcome?.message}`;
     if (says !== this.#said) this.#lines.push(says);
     this.#said = says;
@@ -317,7 +317,7 @@ export class Model {
       remote,
       credentials: { remote: "dr/a-b", generation: generationIn(this.#secret), given },
       plan: linkNamesOf(plan).includes("orders") ? plan : undefined,
-      rival: undefined,
+      conflictingLink: undefined,
       upstream: this.upstream,
       pods,
       ...moment,

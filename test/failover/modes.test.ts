@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import type { Topic } from "../../brokers/api/broker.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
-import { rivalOf, upstreamOf } from "../../operator/decide/link/lifecycle/conflicts.ts";
-import { asMeant } from "../../operator/decide/link/modes/modes.ts";
+import { conflictingLinkOf, upstreamOf } from "../../operator/decide/link/lifecycle/conflicts.ts";
+import { normalize } from "../../operator/decide/link/modes/modes.ts";
 import { linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { Model } from "./model.ts";
 import { type Region, WEEK_MS } from "./region.ts";
@@ -293,7 +293,8 @@ describe("active-active", () => {
     model.a.append("new", 9);
     model.editLink({ topics: ["orders", "mirrored", "new"] });
     model.run();
-    const startOf = (name: string) => linkRecordSchema.parse(model.a.control.get(`link/dr/${name}`)?.value).flow.start;
+    const startOf = (name: string) =>
+      linkRecordSchema.parse(model.a.control.get(`link/dr/${name}`)?.value).flow.sourceStartOffsets;
     expect(startOf("orders")).toEqual({ "orders/0": 100, "mirrored/0": 40, "new/0": 0 });
     expect(startOf("orders:back")).toEqual({ "orders/0": 0, "mirrored/0": 40, "new/0": 0 });
   });
@@ -376,11 +377,16 @@ describe("a metadata-only pair", () => {
 
 test("a forced move gives the rights that a restore on the serving side was withholding", () => {
   const model = Model.protectingLog();
-  const withheldRights = model.a.grants.filter(({ user, right }) => user === "shop" && right === "write");
+  const suspendedGrants = model.a.grants.filter(({ user, right }) => user === "shop" && right === "write");
   const record = model.linkRecord(model.a);
-  const value = { ...record, flow: { ...record.flow, from: "bucket", to: "a" }, restore: { uid: "r" }, withheldRights };
+  const value = {
+    ...record,
+    flow: { ...record.flow, from: "bucket", to: "a" },
+    restore: { uid: "r" },
+    suspendedGrants,
+  };
   model.a.control.set("link/dr/restore", { key: "link/dr/restore", version: 1, value });
-  model.a.grants = model.a.grants.filter((grant) => !withheldRights.includes(grant));
+  model.a.grants = model.a.grants.filter((grant) => !suspendedGrants.includes(grant));
   model.run();
   model.lose(model.a);
   model.settle({ ...MOVE, presumeLost: "a" });
@@ -426,8 +432,8 @@ describe("links that name the same topic", () => {
     ["restore bucket b", ["readReplica a b"], "readReplica a b"],
     ["readReplica b a", ["readReplica a b"], "readReplica a b"],
     ["readReplica c a", ["readReplica b c", "readReplica a b"], "readReplica a b"],
-  ] as const)("%s beside %j yields to %s", ([link, older, rival]) => {
-    expect(rivalOf(route(link), older.map(route))).toBe(rival);
+  ] as const)("%s beside %j yields to %s", ([link, older, conflictingLink]) => {
+    expect(conflictingLinkOf(route(link), older.map(route))).toBe(conflictingLink);
   });
 
   test("a link that reads a copy says so, and meets its objective only if that copy does", () => {
@@ -456,7 +462,7 @@ describe("links that name the same topic", () => {
   ] as const)(
     "where brokers copy by themselves, %s beside %s (older: %s) yields: %s",
     ([link, other, isOlder, yields]) => {
-      expect(rivalOf({ ...route(link), isNative: true }, [{ ...route(other), isOlder }])).toBe(
+      expect(conflictingLinkOf({ ...route(link), isNative: true }, [{ ...route(other), isOlder }])).toBe(
         yields ? other : undefined,
       );
     },
@@ -464,6 +470,6 @@ describe("links that name the same topic", () => {
 
   test("a link to a bucket is a read replica without saying so", () => {
     const drivers = ["kafka", "s3"].map((name) => driverNamed(name).traits);
-    expect(asMeant(linkOf("x", {}), drivers).spec.mode).toBe("readReplica");
+    expect(normalize(linkOf("x", {}), drivers).spec.mode).toBe("readReplica");
   });
 });

@@ -39,7 +39,12 @@ function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealedBy
   const record = {
     sealedBy,
     epoch: 0,
-    flow: { from: "a", to: "b", cut: {}, topics: [{ name: "t", partitions: 2, from: "unconsumed", ...pinned }] },
+    flow: {
+      from: "a",
+      to: "b",
+      targetStartOffsets: {},
+      topics: [{ name: "t", partitions: 2, startPolicy: "unconsumed", ...pinned }],
+    },
   } as LinkRecord;
   const { verdicts, figures, caveats } = native.report(seen, record, []);
   return {
@@ -106,28 +111,31 @@ test("a group on some partitions is made on those of the target, and only marked
 test.each<[string, number, Given, unknown[], boolean]>([
   ["a group still needs what is older", 499, {}, FAILING, true],
   ["every group is past it", 500, {}, FOLLOWING, false],
-  ["the start is not journalled yet", 500, { pinned: { from: "attach" } }, FAILING, true],
+  ["the start is not journalled yet", 500, { pinned: { startPolicy: "attach" } }, FAILING, true],
   ["a person chose to attach", 499, { spec: { from: "attach" } }, FOLLOWING, true],
   [
     "the link has only turned",
     0,
-    { pinned: { from: "attach", earlier: { join: 1, reversed: true } } },
+    { pinned: { startPolicy: "attach", earlier: { generation: 1, reversed: true } } },
     FOLLOWING,
     false,
   ],
 ])("after attaching, when %s", (_, consumedUntilMs, given, following, lacks) => {
   const a = copying(["b"], { workers: group({ consumedUntilMs }) });
-  expect(decide({ a, pinned: { from: "attach", attachedMs: 500 }, ...given })).toMatchObject({ following, lacks });
+  expect(decide({ a, pinned: { startPolicy: "attach", attachedMs: 500 }, ...given })).toMatchObject({
+    following,
+    lacks,
+  });
 });
 
 test("the start of copying is noted once, when copying is on", () => {
-  const pinned = { from: "attach" } as const;
+  const pinned = { startPolicy: "attach" } as const;
   const cases = [{ pinned, a: copying([]) }, { pinned }, { pinned: { ...pinned, attachedMs: 5 } }];
   expect(cases.map((given) => decide(given).attachedMs)).toEqual([undefined, NOW_MS, 5]);
 });
 
 test("copying that someone has ended starts again at the end only if a person chose that", () => {
-  const ended: Given = { a: copying([]), pinned: { from: "attach" } };
+  const ended: Given = { a: copying([]), pinned: { startPolicy: "attach" } };
   expect(decide(ended).actions).toMatchObject([{ order: { from: "earliest" } }]);
   expect(decide({ ...ended, spec: { from: "attach" } }).actions).toMatchObject([{ order: { from: "attach" } }]);
 });

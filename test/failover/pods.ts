@@ -1,9 +1,9 @@
 import { entryValue } from "../../brokers/api/journal.ts";
 import { partitionId, type Span, splitPartitionId } from "../../brokers/api/offsets.ts";
-import { oncePer } from "../../common/memo.ts";
+import { memoize } from "../../common/memoize.ts";
 import type { SiteObject } from "../../operator/decide/model/site-objects.ts";
 import { type AccessFile, accessFileSchema } from "../../pod-contract/access-file.ts";
-import { linkRecordKey, linkRecordSchema, pairOf } from "../../pod-contract/link-record.ts";
+import { linkRecordKey, linkRecordSchema, topicIdsOf } from "../../pod-contract/link-record.ts";
 import {
   type Measures,
   mergeProgress,
@@ -30,20 +30,20 @@ export interface PodFaults {
   keysRewritten?: boolean;
   /** It reports these instead of its own. */
   measures?: Partial<Measures>;
-  following?: Snapshot["following"];
+  positionSync?: Snapshot["positionSync"];
   /** What it has found gone from the source. */
   purges?: Pick<Snapshot, "goneFromSource" | "logStarts">;
   /** It has found these on each partition of the target, written by someone else. */
-  foreign?: Span[];
+  unreplicated?: Span[];
   /** It reports these, as a pod does whose Secret has not been refreshed. */
   users?: Pick<Snapshot, "user" | "sourceUser">;
 }
 
-const accessIn = oncePer(({ data }: SiteObject) =>
+const accessIn = memoize(({ data }: SiteObject) =>
   accessFileSchema.parse(JSON.parse(atob(data?.["access.json"] ?? ""))),
 );
 
-const signerOf = oncePer(({ signingKey }: AccessFile) => new SigningKey(signingKey).signer);
+const signerOf = memoize(({ signingKey }: AccessFile) => new SigningKey(signingKey).signer);
 
 /** One beat of every replicator at a site. Like the real one, it can do only what its Secret and its rights allow. */
 export function runPods(site: Region, regions: Region[], faults: PodFaults, nowMs: number): void {
@@ -74,15 +74,25 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
     for (const topic of record.flow.topics.filter(({ name }) => source.topics.has(name) && target.topics.has(name))) {
       for (let index = 0; index < topic.partitions; index++) {
         const id = partitionId(topic.name, index);
-        const from = saved.partitions[id]?.next ?? record.flow.start[id] ?? 0;
+        const from = saved.partitions[id]?.next ?? record.flow.sourceStartOffsets[id] ?? 0;
         const end = topic.ends?.[index] ?? source.end(topic.name, index);
         const next = faults.stuck || !target.admits(user, "write", topic.name) ? from : end;
         target.append(topic.name, next - from, index);
         measures.lagRecords += end - next;
-        const standby = { checked: target.end(topic.name, index), foreign: faults.foreign ?? [], expired: 0 };
+        const standby = { checked: target.end(topic.name, index), unreplicated: faults.unreplicated ?? [], expired: 0 };
         const ended = (topic.ends && next === end) || undefined;
-        snapshot.partitions[id] = { pair: pairOf(topic), next, copied: next, dropped: 0, skipped: 0, standby, ended };
-        const repair = topic.compacted ? { revision: 0, claimed: record.flow.claimed[id] ?? 0 } : undefined;
+        snapshot.partitions[id] = {
+          topicIds: topicIdsOf(topic),
+          next,
+          copied: next,
+          dropped: 0,
+          skipped: 0,
+          standby,
+          ended,
+        };
+        const repair = topic.compacted
+          ? { revision: 0, strandedListedUpTo: record.flow.strandedListedUpTo[id] ?? 0 }
+          : undefined;
         Object.assign(snapshot.partitions[id], { repair }, faults.checkpoint);
       }
     }
@@ -109,7 +119,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
     }
     if (measures.lagRecords === 0 || faults.boastful) snapshot.drained = snapshot.positioned = record.drainFor;
 
-    Object.assign(snapshot, faults.users, faults.purges, { following: faults.following });
+    Object.assign(snapshot, faults.users, faults.purges, { positionSync: faults.positionSync });
     const entry = progressEntry(access.link, snapshot, target.progress.get(progressKey(access.link, 0))?.version ?? 0);
     target.progress.set(entry.key, entry);
     target.heardAtMs.set(entry.key, nowMs);

@@ -124,7 +124,7 @@ describe("a purge of the source", () => {
 
   test("stops before records that only the standby has, whatever the replicator reports", () => {
     const model = resting.copy();
-    Object.assign(model.pods, { foreign: [{ from: 12, to: 14 }], slowToRecover: true });
+    Object.assign(model.pods, { unreplicated: [{ from: 12, to: 14 }], slowToRecover: true });
     after(purge(model, 20), DAY_MS);
     expect(startOn(model, "b")).toBe(12);
   });
@@ -153,7 +153,7 @@ describe("a purge of the source", () => {
 test("a cut in the source's cap waits for the records that only the standby has", () => {
   const model = resting.copy();
   const capOnStandby = () => topicOn(model, "b").settings["retention.bytes"];
-  Object.assign(model.pods, { foreign: [{ from: 12, to: 14 }], slowToRecover: true });
+  Object.assign(model.pods, { unreplicated: [{ from: 12, to: 14 }], slowToRecover: true });
   Object.assign(topicOn(model, "a"), { settings: { "retention.bytes": "10" }, purging: { capBytes: 10 } });
   topicOn(model, "b").settings = { "retention.bytes": "-1" };
   model.run(8);

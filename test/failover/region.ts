@@ -5,7 +5,7 @@ import { narad } from "../../brokers/narad/driver.ts";
 import type { Known } from "../../common/known.ts";
 import { coveredBy } from "../../common/patterns.ts";
 import { waiting } from "../../operator/decide/model/conditions.ts";
-import { type Action, describeAction, type Interest } from "../../operator/decide/model/decision.ts";
+import { type Action, describeAction, type ReadRequest } from "../../operator/decide/model/decision.ts";
 import { describeGrant, grantsExcept } from "../../operator/decide/model/grants.ts";
 import { type BrokerFacts, loginKey, readersKey, type Side } from "../../operator/decide/model/side.ts";
 import {
@@ -150,7 +150,7 @@ export class Region {
   }
 
   /** What the monitors would report, copied so that later changes do not show in it. */
-  observe(interests: Interest[], reachable = true): Side {
+  observe(interests: ReadRequest[], reachable = true): Side {
     const { name } = this;
     const broker = this.address();
     const problem = waiting("Unavailable", `Cluster ${name}: no answer.`);
@@ -165,7 +165,7 @@ export class Region {
     };
   }
 
-  observeBroker(interests: Interest[]): BrokerFacts {
+  observeBroker(interests: ReadRequest[]): BrokerFacts {
     const { name } = this;
     const patterns = interests.flatMap(({ topics = [] }) => topics);
     const logins = interests.flatMap(({ logins = [] }) => logins).filter(({ on }) => on === name);
@@ -207,7 +207,7 @@ export class Region {
     };
   }
 
-  observeSite(interests: Interest[]): SiteFacts {
+  observeSite(interests: ReadRequest[]): SiteFacts {
     const refs = interests.flatMap(({ objects = [] }) => objects).map(objectKey);
     const objects = new Map(
       refs.filter((key) => !this.unusable.has(key)).map((key) => [key, copyOf(this.objects.get(key) ?? null)]),

@@ -49,7 +49,7 @@ describe("turning a link round", () => {
     model.b.append("orders", 1000);
     model.run();
     expect(model.a.end("orders")).toBeGreaterThan(1000);
-    expect(model.linkRecord(model.a).flow).toMatchObject({ id: 2, from: "b", cut: { "orders/0": 150 } });
+    expect(model.linkRecord(model.a).flow).toMatchObject({ id: 2, from: "b", targetStartOffsets: { "orders/0": 150 } });
   });
 
   test("waits until the old side is fenced, so that nothing is written above the cut", () => {
@@ -191,7 +191,7 @@ describe("a newer epoch", () => {
     model.run();
     // a's own 50 are live again and go out with the new flow. b's are owed to a.
     const { flow, stranded } = model.linkRecord(model.a);
-    expect(flow).toMatchObject({ from: "a", topics: [{ from: "unconsumed" }] });
+    expect(flow).toMatchObject({ from: "a", topics: [{ startPolicy: "unconsumed" }] });
     expect(stranded).toMatchObject([{ partition: "orders/0", to: 120 }]);
     expect(stranded[0]?.from).toBeLessThanOrEqual(100);
   });

@@ -186,7 +186,7 @@ test("deleting a watching install's resources leaves the other's users and pods"
   second.run();
   Object.assign(second, { remoteDeleted: true, linkDeleted: true, planDeleted: true });
   second.run();
-  expect(Object.values(second.decisions).map(({ farewell }) => farewell)).toEqual(
+  expect(Object.values(second.decisions).map(({ deletionMessage }) => deletionMessage)).toEqual(
     Array(3).fill("Another install is in charge, so the brokers and its pods are left to it."),
   );
   expect([replicatorUsers(first.b).length, podsBy(first)]).toEqual([2, ["first"]]);

@@ -3,8 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { decodeEntry, type Entry, entryValue, journalTopic } from "../../brokers/api/journal.ts";
-import { Place } from "../../brokers/kafka/sink/writer-state.ts";
+import { standbyStateSchema } from "../../brokers/api/copying.ts";
+import { decodeEntry, type Entry, journalTopic } from "../../brokers/api/journal.ts";
+import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { commonStatus } from "../../crds/schema/common.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
 import type { Secret } from "../../kube/secrets.ts";
@@ -22,6 +23,7 @@ import { setUp } from "../narad/harness.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { firstWriting, sinkOptions } from "../support/copying.ts";
+import { readAndWritten } from "./round-trip.ts";
 
 // The samples are what earlier releases have stored. Add to them; never change one to make a test pass.
 const pathOf = (name: string) => inRepository(`test/formats/samples/${name}.json`);
@@ -29,21 +31,18 @@ const sample = (name: string) => JSON.parse(readFileSync(pathOf(name), "utf8"));
 const entryOf = (name: string) => decodeEntry(readFileSync(pathOf(name))) as Entry;
 const newer = (name: string) => JSON.stringify({ ...sample(name), format: 2 });
 
-/** The journals' reader adds this to a record that both sides hold. */
-const revised = { revision: z.int() };
-
 describe.each([
   ["identity", z.string()],
   ["owner", ownerRecordSchema],
   ["remote", claimSchema],
-  ["plan", planRecordSchema.extend(revised)],
-  ["link", linkRecordSchema.extend(revised)],
-  ["link-restore", linkRecordSchema.extend(revised)],
+  ["plan", planRecordSchema],
+  ["link", linkRecordSchema],
+  ["link-restore", linkRecordSchema],
   ["progress", snapshotSchema],
 ] as [string, z.ZodType][])("a journal's %s entry", (name, schema) => {
   test("opens whole", () => {
     const { key, version, value } = sample(name);
-    expect({ ...entryOf(name), value: entryValue(entryOf(name), schema) }).toEqual({ key, version, value });
+    expect({ ...entryOf(name), value: readAndWritten(entryOf(name), schema) }).toEqual({ key, version, value });
   });
 
   test("of a newer format stops the reader of a control journal, and says to upgrade", () => {
@@ -62,18 +61,22 @@ test("a progress entry's signature still holds", () => {
 });
 
 test("the Kafka sink's memo opens whole", () => {
-  const earlier = { writer: "earlier", after: 0, memo: undefined, reversed: false };
-  const place = new Place({ ...firstWriting("orders"), memo: sample("memo-kafka"), earlier }, 64, 50);
-  expect(place.memo(64)).toEqual(sample("memo-kafka"));
+  const earlier = { writer: "earlier", after: 0, driverState: undefined, reversed: false };
+  const place = new WriterState({ ...firstWriting("orders"), driverState: sample("memo-kafka"), earlier }, 64, 50);
+  expect(place.driverState(64)).toEqual(sample("memo-kafka"));
 });
 
 test("the Narad sink's memos open whole", async (context) => {
   const { broker } = await setUp(context);
-  const { standby, memo } = sample("memo-narad");
+  const { standby: storedStandby, memo: driverState } = sample("memo-narad");
+  const standby = standbyStateSchema.parse(storedStandby);
   const topics = [{ name: "orders", id: "t1" }];
-  const start = { partitions: { "orders/0": { next: 90, standby } }, start: {}, cut: {}, memo };
-  const follower = broker.sink(topics, sinkOptions()).follower(broker.source(topics), start);
-  expect({ standby: follower.state("orders/0"), memo: follower.memo() }).toEqual({ standby, memo });
+  const start = { partitions: { "orders/0": { next: 90, standby } }, start: {}, cut: {}, driverState };
+  const positionSyncer = broker.sink(topics, sinkOptions()).positionSyncer(broker.source(topics), start);
+  expect({
+    standby: z.encode(standbyStateSchema, positionSyncer.state("orders/0")),
+    memo: positionSyncer.driverState(),
+  }).toEqual(sample("memo-narad"));
 });
 
 test("Narad's marker spares a new reader what came before it, and a newer one stops it", async (context) => {

@@ -103,7 +103,7 @@ test("a replicator copies as a numeric user that can write no file, and stops on
   const access = {
     format: 1,
     signingKey,
-    link: link.record().mark,
+    link: link.record().writerSeed,
     from: "a",
     source: a.connection,
     target: b.connection,

@@ -110,7 +110,7 @@ test.concurrent("append times are kept, though producers wrote others", async (c
   await link.start();
   await link.untilCaughtUp();
   await expectSameRecords(link);
-  expect(link.record().flow.topics[0]?.withheld).toEqual({ "message.timestamp.type": "LogAppendTime" });
+  expect(link.record().flow.topics[0]?.deferredSettings).toEqual({ "message.timestamp.type": "LogAppendTime" });
 });
 
 test.concurrent("a batch over the target's limit is split; one record over it blocks only its partition", async (context) => {

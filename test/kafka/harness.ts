@@ -9,7 +9,7 @@ import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { range, sum } from "../../common/collections.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
-import { turn } from "../../operator/decide/link/reversal/reverse.ts";
+import { reverse } from "../../operator/decide/link/reversal/reverse.ts";
 import { makeDivertedTopics } from "../../operator/decide/link/stranded/diverted.ts";
 import { counting, type StrandedPolicy, updateStranded } from "../../operator/decide/link/stranded/ranges.ts";
 import { decideTopics } from "../../operator/decide/link/topics/decide.ts";
@@ -170,7 +170,7 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
   /** The record that a turn would write. */
   async function turned(serving: Name, policy: StrandedPolicy = "divert") {
     const standby = serving === "a" ? "b" : "a";
-    const decided = turn({
+    const decided = reverse({
       spec,
       record: { ...record, serving },
       progress: await progress(),

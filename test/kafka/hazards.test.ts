@@ -34,7 +34,7 @@ test.concurrent("a group that is ahead of the copy never gets an offset past the
 
   await a.client.produce(topic, [{ value: randomBytes(50_000) }, ...recordsOf(named("s", 0, 5))]);
   await a.client.commitOffsets(group, topic, { 0: 8 });
-  await link.untilSnapshot("the new position to be read", (it) => (it.following?.held?.seconds ?? 0) >= 3);
+  await link.untilSnapshot("the new position to be read", (it) => (it.positionSync?.waiting?.seconds ?? 0) >= 3);
   // All that a forced move does to the link.
   await link.order({ sealedBy: 2 });
   await link.stopPods();

@@ -181,10 +181,10 @@ function byHand({ onTestFinished }: TestContext, link: KafkaLink) {
   });
   const ref = topicRef(record, topic, "target");
   const source = standby.source([ref]);
-  const delivering = { ...recoveryWriting(record, topic, stranded), from: stranded.from, memo: undefined };
+  const delivering = { ...recoveryWriting(record, topic, stranded), from: stranded.from, driverState: undefined };
   async function sort(from: number, windowRecords?: number) {
     const ranges = [{ ...stranded, inOrder: stranded.inOrder, from, delivering }];
-    const request = { topic: { ...ref, id: topic.sourceId }, since: record.flow.start, source, ranges };
+    const request = { topic: { ...ref, id: topic.sourceId }, since: record.flow.sourceStartOffsets, source, ranges };
     const [sorter] = await sortStranded(client, request, windowRecords);
     if (!sorter) throw new Error("There is no sorter.");
     const chunk = await source.read(stranded.partition, from, { to: sorter.to, bytes: 1_000_000 });
@@ -204,7 +204,7 @@ test.concurrent("a record that is overtaken between the look and the write is co
   const lane = sink.open(stranded.partition, delivering);
   await sink.write(stranded.partition, deliver, async () => "retry");
   await b.client.produce(topic, keyed(["k1=just after"]));
-  expect(await sorter.overtaken({ ...delivering, memo: lane.memo() })).toEqual([3]);
+  expect(await sorter.overtaken({ ...delivering, driverState: lane.driverState() })).toEqual([3]);
 
   // Nothing of that was journalled, so a pod finds it again.
   await link.start();

@@ -29,7 +29,7 @@ test("on a long link small batches are merged, and a million records pass in bou
       origin: { topic, compacted: false },
       from: 0,
       after,
-      memo: undefined,
+      driverState: undefined,
     });
     await sink.write(`${topic}/1`, block, neverRefused);
   }

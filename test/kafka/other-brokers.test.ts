@@ -242,7 +242,7 @@ describe.concurrent.for(KINDS)("with the calls of $name", ({ profile, speaks, ca
     const [from, to] = way === "to" ? [kafka, other] : [other, kafka];
     const { name, source, sink, held, catchUp } = await copying(context, from, to);
     const [id, group] = [`${name}/0`, `${name}-readers`];
-    const follower = sink.follower(source, followerStart(id));
+    const positionSyncer = sink.positionSyncer(source, followerStart(id));
     // With its marker, this puts the two sides' offsets three apart.
     const transaction = await from.real.client.openTransaction();
     await transaction.send(name, numbered(100, 102));
@@ -257,8 +257,8 @@ describe.concurrent.for(KINDS)("with the calls of $name", ({ profile, speaks, ca
     await member.commit({ 0: 7 });
     expect(await from.broker.readers?.([name])).toEqual([group]);
     await member.leave();
-    await follower.survey({ [id]: 13 });
-    await follower.position(await consumedOf(source)).apply({}, true);
+    await positionSyncer.survey({ [id]: 13 });
+    await positionSyncer.position(await consumedOf(source)).apply({}, true);
     expect(await to.real.client.committedOffsets(group, name)).toEqual({ 0: 4 });
   });
 });

@@ -42,14 +42,17 @@ test("positions go stale while their coordinator is away, say so, and recover un
   await a.client.produce(topic, recordsOf(named("r", 0, 3)));
   await a.client.commitOffsets(group, topic, { 0: 1 });
   await link.start();
-  await link.untilSnapshot("the group", (it) => it.following?.groups === 1);
+  await link.untilSnapshot("the group", (it) => it.positionSync?.groups === 1);
   await a.brokers[0]?.kill();
-  await link.untilSnapshot("the outage", (it) => it.following?.failed && !it.measures && it.trouble?.side === "source");
+  await link.untilSnapshot(
+    "the outage",
+    (it) => it.positionSync?.failed && !it.measures && it.trouble?.side === "source",
+  );
   await a.brokers[0]?.restart();
   await waitFor("a write", () => a.client.produce(topic, recordsOf(["r3"])));
   await waitFor("a commit", () => a.client.commitOffsets(group, topic, { 0: 3 }).then(() => true));
   await waitFor("the new position", async () => String(await link.unread("b")) === "r3");
-  await link.untilSnapshot("health", (it) => it.following?.ok && it.measures && !it.trouble);
+  await link.untilSnapshot("health", (it) => it.positionSync?.ok && it.measures && !it.trouble);
 });
 
 test("rule 15: a log that was cut back stops the copy and any move, and says so", async (context) => {
@@ -76,8 +79,9 @@ test("rule 15: a log that was cut back stops the copy and any move, and says so"
   }
   await own.brokers[0]?.restart();
   await waitFor("the topic", async () => (await own.client.bounds(from.topic)).end === 2);
-  const heldBack = async (link: typeof from) => (await link.turned("b")).heldBack?.map(({ reason }) => reason);
-  expect([await heldBack(from), await heldBack(to)]).toEqual([["SourceReplaced"], ["TargetReplaced"]]);
+  const blockedTopics = async (link: typeof from) =>
+    (await link.turned("b")).blockedTopics?.map(({ reason }) => reason);
+  expect([await blockedTopics(from), await blockedTopics(to)]).toEqual([["SourceReplaced"], ["TargetReplaced"]]);
 
   // The source grows past the checkpoint again. The target stays quiet.
   await own.client.produce(from.topic, recordsOf(named("other", 0, 5)));
@@ -94,7 +98,7 @@ test("rule 15: a log that was cut back stops the copy and any move, and says so"
     });
   }
   expect(await from.values("b")).toEqual(named("r", 0, 4));
-  expect((await to.untilSnapshot("a round", (it) => it.following)).following?.ok).toBe(false);
+  expect((await to.untilSnapshot("a round", (it) => it.positionSync)).positionSync?.ok).toBe(false);
 });
 
 test("old records keep their order, though the target forgets their producer at every turn", async (context) => {

@@ -71,8 +71,8 @@ test.concurrent("a group far behind is placed exactly after a restart has forgot
   await link.start();
   await link.untilCaughtUp();
   await link.stopPods();
-  const { memo } = (await link.progress()).partitions[`${topic}/0`] ?? {};
-  expect((memo as { map: unknown[] }).map.length).toBeLessThanOrEqual(64);
+  const { driverState } = (await link.progress()).partitions[`${topic}/0`] ?? {};
+  expect((driverState as { map: unknown[] }).map.length).toBeLessThanOrEqual(64);
 
   await commitAt(a, link, group, "r21", -1);
   await link.start();
@@ -111,8 +111,8 @@ test.concurrent("a position waits for what was written before it was read", asyn
   await open.send(topic, recordsOf(["y"], 1));
   await a.client.commitOffsets(group, topic, { 0: 1 });
   await link.untilSnapshot("the lag to be old", (it) => (it.measures?.lagSeconds ?? 0) > 4);
-  const { following } = await link.untilSnapshot("the hold to show", (it) => it.following?.held);
-  expect([following?.held?.by, await link.unread("b")]).toEqual([`${topic}/1`, ["x"]]);
+  const { positionSync } = await link.untilSnapshot("the hold to show", (it) => it.positionSync?.waiting);
+  expect([positionSync?.waiting?.by, await link.unread("b")]).toEqual([`${topic}/1`, ["x"]]);
   await open.commit();
   await link.configure({ paused: undefined });
   await untilUnread(link, "b", []);
@@ -127,8 +127,10 @@ test.concurrent("every partition gets a position, and a group that is live on th
   await link.reconcile();
   const members = await Promise.all([b.client.joinGroup(live, topic), a.client.joinGroup(uncommitted, topic)]);
   await link.start();
-  const { following } = await link.untilSnapshot("the live group", (it) => it.following?.problem?.includes("members"));
-  expect(following).toMatchObject({ ok: false, failed: true, problem: expect.stringContaining(live) });
+  const { positionSync } = await link.untilSnapshot("the live group", (it) =>
+    it.positionSync?.problem?.includes("members"),
+  );
+  expect(positionSync).toMatchObject({ ok: false, failed: true, problem: expect.stringContaining(live) });
   expect(await b.client.committedOffsets(live, topic)).toEqual({});
   await waitFor("the others", async () => Object.keys(await b.client.committedOffsets(uncommitted, topic)).length);
   await untilUnread(link, "b", ["r1"]);
@@ -260,7 +262,7 @@ test.concurrent("a record that a superuser writes to the standby is found, held 
   const { a, b, topic, group } = link;
   await link.start();
   await b.client.produce(topic, recordsOf(["foreign"]));
-  await link.untilSnapshot("the foreign record", (it) => it.partitions[`${topic}/0`]?.standby.foreign.length);
+  await link.untilSnapshot("the foreign record", (it) => it.partitions[`${topic}/0`]?.standby.unreplicated.length);
   await a.client.produce(topic, recordsOf(["r0"]));
   await a.client.commitOffsets(group, topic, { 0: 1 });
   await untilUnread(link, "b", ["foreign", "r0"]);

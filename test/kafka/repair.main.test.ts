@@ -64,7 +64,7 @@ test.concurrent("records without a key, from before the topic was compacted, blo
   expect(await countsOf(link)).toMatchObject({ keyless: 150, skipped: 0, dropped: 0 });
 
   const checkpoint = `${topic}/0`;
-  await link.untilSnapshot("the unread ones", (it) => it.following?.ok && it.partitions[checkpoint]?.keylessUnread);
+  await link.untilSnapshot("the unread ones", (it) => it.positionSync?.ok && it.partitions[checkpoint]?.keylessUnread);
   await a.client.commitOffsets(group, topic, { 0: 151 });
   await link.untilSnapshot("the group to have read them", (it) => !it.partitions[checkpoint]?.keylessUnread);
   await link.drain();

@@ -67,7 +67,7 @@ async function append(link: KafkaLink, on: "a" | "b", keys: string[], value: str
 }
 
 async function foreignIn(link: KafkaLink) {
-  return Object.values((await link.progress()).partitions).flatMap(({ standby }) => standby.foreign);
+  return Object.values((await link.progress()).partitions).flatMap(({ standby }) => standby.unreplicated);
 }
 
 describe.concurrent("after a planned move, with the source compacted before copying resumes", () => {
@@ -157,7 +157,7 @@ describe.concurrent("after a forced move", () => {
     await link.untilSnapshot("the diversion to wait", (it) => Object.values(it.recoveries).some((it) => it.needsTopic));
     await put(link, "b", { k5: "v1" });
     const { end } = await link.b.client.bounds(link.topic);
-    const lag = end - (link.record().flow.start[`${link.topic}/0`] ?? 0);
+    const lag = end - (link.record().flow.sourceStartOffsets[`${link.topic}/0`] ?? 0);
     await link.untilSnapshot("the new record to be seen and left", (it) => it.measures?.lagRecords === lag);
     expect([await isOwed(link), await markedOn(link, "a")]).toEqual([true, 0]);
     expect(await tableOn(link, "a")).not.toHaveProperty("k5");
@@ -322,7 +322,7 @@ describe.concurrent("after an outage", () => {
     await link.start();
     await link.drain();
 
-    const zombie = { producerId: producerIdOf(`${link.record().mark}/1`), epoch: 9, sequence: 0 };
+    const zombie = { producerId: producerIdOf(`${link.record().writerSeed}/1`), epoch: 9, sequence: 0 };
     await append(link, "b", ["k1"], "old", zombie);
     await link.untilSnapshot("the repair", (it) => it.partitions[`${topic}/0`]?.repaired);
     await put(link, "a", { k2: "v1" });
@@ -337,7 +337,10 @@ describe.concurrent("after an outage", () => {
     await link.a.client.alterTopic(link.topic, { "delete.retention.ms": 86_400_000 });
     await link.start();
     await link.untilCaughtUp();
-    expect((await link.progress()).partitions[`${link.topic}/0`]?.repair).toEqual({ revision: 0, claimed: 0 });
+    expect((await link.progress()).partitions[`${link.topic}/0`]?.repair).toEqual({
+      revision: 0,
+      strandedListedUpTo: 0,
+    });
   });
 });
 

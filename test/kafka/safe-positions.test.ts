@@ -49,7 +49,7 @@ test.concurrent("while positions are held, a new group is at the log's start and
   const { a, topic, group } = link;
   await following(link, 10);
   const open = await holdPositions(link);
-  await link.untilSnapshot("the hold", (it) => it.following?.held);
+  await link.untilSnapshot("the hold", (it) => it.positionSync?.waiting);
   await a.client.commitOffsets(group, topic, { 0: 20 });
   await a.client.commitOffsets(`${group}-new`, topic, { 0: 12 });
   const member = await a.client.joinGroup(`${group}-uncommitted`, topic);
@@ -73,7 +73,7 @@ test.concurrent("while positions are held, a group that goes back on the source 
   const link = await kafkaLink(context);
   await following(link, 25);
   const open = await holdPositions(link);
-  await link.untilSnapshot("the hold", (it) => it.following?.held);
+  await link.untilSnapshot("the hold", (it) => it.positionSync?.waiting);
   await link.a.client.commitOffsets(link.group, link.topic, { 0: 5 });
   await untilAt(link, { 0: 5 });
   await deleteGroup(link.a, link.group);
@@ -90,7 +90,7 @@ test.concurrent("a topic that is missing leaves no group of another topic withou
   const onOther = () => link.b.client.committedOffsets(group, `${topic}-other`);
   await waitFor("the other topic's position", async () => (await onOther())[0] === 1, PATIENCE.timeout);
   await a.client.deleteTopic(`${topic}-other`);
-  await link.untilSnapshot("the failure", (it) => it.following?.failed);
+  await link.untilSnapshot("the failure", (it) => it.positionSync?.failed);
   await a.client.commitOffsets(`${group}-new`, topic, { 0: 12 });
   await untilAt(link, { 0: 0 }, `${group}-new`);
   await untilAt(link, { 0: 10 });

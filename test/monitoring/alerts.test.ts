@@ -38,7 +38,7 @@ test.concurrent.for(Object.entries(REIGNS))(
         const scenes = Object.fromEntries(stories.map(([name, { at }]) => [name, (minute >= 0 && at(minute)) || {}]));
         const leader = reign.leader(minute);
         return {
-          follower: await page(scenes, minute, false),
+          positionSyncer: await page(scenes, minute, false),
           ...(leader !== undefined && { [`leader-${leader}`]: await page(scenes, minute, true) }),
         };
       }),

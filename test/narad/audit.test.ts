@@ -32,12 +32,12 @@ test.concurrent("a keyless record is still a copy when an older target has inven
   // One copy is from an earlier process, one from this, and the last record is nobody's copy.
   await b.sink().write("t/0", chunkOf([1]), neverRefused);
   const sink = b.sink();
-  const follower = sink.follower(a.broker.source([{ name: "t" }]), startingAt(1));
+  const positionSyncer = sink.positionSyncer(a.broker.source([{ name: "t" }]), startingAt(1));
   await sink.write("t/0", chunkOf([2]), neverRefused);
   await b.narad.client.produce("t", 3, { partition: 0 });
   await Promise.all([a.stored(2), b.stored(3)]);
-  await follower.survey({});
-  expect(follower.state("t/0")).toMatchObject({ checked: 3, foreign: [{ from: 2, to: 3 }] });
+  await positionSyncer.survey({});
+  expect(positionSyncer.state("t/0")).toMatchObject({ checked: 3, unreplicated: [{ from: 2, to: 3 }] });
 });
 
 test.concurrent("without a checkpoint, copies of records far behind the start are still copies", async (context) => {
@@ -45,9 +45,9 @@ test.concurrent("without a checkpoint, copies of records far behind the start ar
   await a.sink().write("t/0", chunkOf(range(0, 11_000)), neverRefused);
   await b.sink().write("t/0", chunkOf(range(0, 20)), neverRefused);
   await Promise.all([a.stored(11_000), b.stored(20)]);
-  const follower = b.sink().follower(a.broker.source([{ name: "t" }]), startingAt(11_000));
-  await follower.survey({});
-  expect(follower.state("t/0")).toMatchObject({ checked: 20, foreign: [] });
+  const positionSyncer = b.sink().positionSyncer(a.broker.source([{ name: "t" }]), startingAt(11_000));
+  await positionSyncer.survey({});
+  expect(positionSyncer.state("t/0")).toMatchObject({ checked: 20, unreplicated: [] });
 });
 
 test.concurrent("a sibling's copy that lands between the two readings is not taken for consumed", async (context) => {
@@ -62,11 +62,11 @@ test.concurrent("a sibling's copy that lands between the two readings is not tak
   const source = a.broker.source([{ name: "t" }]);
   const readBounds = source.bounds.bind(source);
   vi.spyOn(source, "bounds").mockImplementationOnce((topic) => readBounds(topic).finally(copyOne));
-  const follower = b.sink().follower(source, startingAt(0));
-  await follower.survey({});
+  const positionSyncer = b.sink().positionSyncer(source, startingAt(0));
+  await positionSyncer.survey({});
 
   const consumed = { offsets: { "t/0": 1 }, bounds: await readBounds("t"), unreadable: {}, asOfMs: 0 };
-  await follower.position(consumed).apply({}, false);
+  await positionSyncer.position(consumed).apply({}, false);
   expect([count, b.narad.standIn.frontier("t", 0)]).toEqual([2, 1]);
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
 import { encodeEntry } from "../../brokers/api/journal.ts";
 import { fitsIn } from "../../brokers/api/packing.ts";
-import { Place } from "../../brokers/kafka/sink/writer-state.ts";
+import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { mapValues, range } from "../../common/collections.ts";
 import { type OpenApiSchema, openApiSchema } from "../../crds/definitions.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
@@ -31,7 +31,7 @@ const [offset, few] = [() => randomInt(1e11, 1e12), () => randomInt(1e6)];
 const storedKb = (value: unknown) => Math.round(encodeEntry({ key: "k", version: 1, value }).length / 1000);
 
 /** Nothing in them packs well. The map has as many segments as a link of this size journals. */
-const TOPICS = range(0, MAX_PARTITIONS).map((join) => {
+const TOPICS = range(0, MAX_PARTITIONS).map((generation) => {
   const name = noise(MAX_NAME_CHARACTERS / MAX_PARTITIONS);
   let [next, tail] = [offset(), offset()];
   const map = range(0, 4).map(() => {
@@ -39,18 +39,18 @@ const TOPICS = range(0, MAX_PARTITIONS).map((join) => {
     [next, tail] = [next + segment[1], tail + segment[3]];
     return segment;
   });
-  const memo = { next, tail, epoch: 3, sequence: randomInt(2 ** 31), map };
+  const driverState = { next, tail, epoch: 3, sequence: randomInt(2 ** 31), map };
   const id = `${name}/0`;
   return {
     name,
     id,
-    join,
+    generation,
     sourceId: noise(22),
     targetId: noise(22),
     next,
     tail,
-    memo,
-    range: `2.${join}:${id}@${next}`,
+    driverState,
+    range: `2.${generation}:${id}@${next}`,
   };
 });
 const byPartition = <T>(of: (topic: (typeof TOPICS)[number]) => T) =>
@@ -65,22 +65,30 @@ test("the largest link fits in its entry once turned, with room for its orders",
       id: 2,
       from: "b",
       to: "a",
-      joins: 2 * MAX_PARTITIONS,
-      topics: TOPICS.flatMap(({ name, join, sourceId, targetId }) => [
-        { name, join, partitions: 1, sourceId, targetId, from: "attach", earlier: { join, reversed: true } },
+      lastGeneration: 2 * MAX_PARTITIONS,
+      topics: TOPICS.flatMap(({ name, generation, sourceId, targetId }) => [
+        {
+          name,
+          generation,
+          partitions: 1,
+          sourceId,
+          targetId,
+          startPolicy: "attach",
+          earlier: { generation, reversed: true },
+        },
         {
           name: divertedTopic(name),
-          join: join + MAX_PARTITIONS,
+          generation: generation + MAX_PARTITIONS,
           partitions: 1,
           sourceId: noise(22),
           targetId: noise(22),
-          from: "earliest",
+          startPolicy: "earliest",
         },
       ]),
-      start: { ...byPartition(({ tail }) => tail), ...byDiverted(() => 0) },
-      cut: { ...byPartition(({ next }) => next + few()), ...byDiverted(() => 0) },
-      earlier: byPartition(({ memo }) => ({ cut: offset(), memo })),
-      claimed: {},
+      sourceStartOffsets: { ...byPartition(({ tail }) => tail), ...byDiverted(() => 0) },
+      targetStartOffsets: { ...byPartition(({ next }) => next + few()), ...byDiverted(() => 0) },
+      earlier: byPartition(({ driverState }) => ({ targetStartOffset: offset(), driverState })),
+      strandedListedUpTo: {},
     },
     stranded: TOPICS.map(({ name, id, next, range }) => {
       const span = { partition: id, from: next, to: next + few() };
@@ -91,7 +99,7 @@ test("the largest link fits in its entry once turned, with room for its orders",
         inOrder: { partitions: 1 },
         maybeConsumed: false,
         after: few(),
-        resumes: { stamp: 3 },
+        resumes: { logVersion: 3 },
       };
     }),
   };
@@ -101,26 +109,26 @@ test("the largest link fits in its entry once turned, with room for its orders",
 
 test("so does the progress of its only pod", async ({ annotate }) => {
   const snapshot: Pick<Snapshot, "partitions" | "recoveries" | "measures"> = {
-    partitions: byPartition(({ sourceId, targetId, join, next, tail, memo }) => ({
+    partitions: byPartition(({ sourceId, targetId, generation, next, tail, driverState }) => ({
       ...{
-        pair: `${sourceId}>${targetId}#${join}`,
+        topicIds: `${sourceId}>${targetId}#${generation}`,
         next,
         copied: offset(),
         dropped: 0,
         skipped: 0,
-        vacant: few(),
-        memo,
+        emptyOffsets: few(),
+        driverState,
       },
       standby: {
         checked: tail,
         expired: 0,
-        foreign: range(0, 5).map(() => ({ from: tail - few(), to: tail - few() })),
+        unreplicated: range(0, 5).map(() => ({ from: tail - few(), to: tail - few() })),
       },
     })),
     recoveries: Object.fromEntries(
       TOPICS.map(({ range, next }) => {
-        const memo = { next: next + few(), tail: few(), epoch: 0, sequence: few(), map: [] };
-        return [range, { next: memo.next, copied: memo.sequence, dropped: 0, skipped: 0, memo }];
+        const driverState = { next: next + few(), tail: few(), epoch: 0, sequence: few(), map: [] };
+        return [range, { next: driverState.next, copied: driverState.sequence, dropped: 0, skipped: 0, driverState }];
       }),
     ),
     measures: {
@@ -131,22 +139,22 @@ test("so does the progress of its only pod", async ({ annotate }) => {
   };
   const ofDiverted = byDiverted(() => {
     const next = few();
-    const memo = { next, tail: next, epoch: 0, sequence: next, map: [[0, next, 0, next, 0]] };
-    const standby = { checked: next, expired: 0, foreign: [] };
+    const driverState = { next, tail: next, epoch: 0, sequence: next, map: [[0, next, 0, next, 0]] };
+    const standby = { checked: next, expired: 0, unreplicated: [] };
     return {
-      pair: `${noise(22)}>${noise(22)}#${randomInt(9999)}`,
+      topicIds: `${noise(22)}>${noise(22)}#${randomInt(9999)}`,
       next,
       copied: next,
       dropped: 0,
       skipped: 0,
-      memo,
+      driverState,
       standby,
     };
   });
   await annotate(`${storedKb(snapshot)} kB`);
   expect(fitsIn(1, snapshot)).toBe(true);
 
-  const unwritten = mapValues(snapshot.partitions, (it) => ({ ...it, standby: { ...it.standby, foreign: [] } }));
+  const unwritten = mapValues(snapshot.partitions, (it) => ({ ...it, standby: { ...it.standby, unreplicated: [] } }));
   const diverting = { ...snapshot, partitions: { ...unwritten, ...ofDiverted } };
   await annotate(`${storedKb(diverting)} kB with diverted records in place of foreign ones`);
   expect(fitsIn(1, diverting)).toBe(true);
@@ -154,19 +162,19 @@ test("so does the progress of its only pod", async ({ annotate }) => {
 
 test("so does a plan with 20,000 grants, withheld on both sides", async ({ annotate }) => {
   const users = range(0, 5).map(() => noise(32));
-  const carried = TOPICS.flatMap(({ name }) =>
+  const mirroredGrants = TOPICS.flatMap(({ name }) =>
     users.flatMap((user) => ["read", "write"].map((right) => ({ user, right, resource: name }))),
   );
-  const record = { carried, withheld: ["a", "b"].map((cluster) => ({ cluster, items: carried })) };
+  const record = { mirroredGrants, suspendedGrants: ["a", "b"].map((cluster) => ({ cluster, items: mirroredGrants })) };
   await annotate(`${storedKb(record)} kB`);
-  expect([carried.length, fitsIn(0.8, record)]).toEqual([20_000, true]);
+  expect([mirroredGrants.length, fitsIn(0.8, record)]).toEqual([20_000, true]);
 });
 
 test("on Kafka, foreign stretches past a partition's share are joined, and none is forgotten", () => {
-  const place = new Place(firstWriting("orders"), 64, 2);
-  const foreign = [0, 10, 20, 30].map((from) => ({ from, to: from + 1 }));
-  place.passed({ offset: 40, foreign, last: undefined, unmatched: false });
-  expect(place.foreign).toEqual([
+  const place = new WriterState(firstWriting("orders"), 64, 2);
+  const unreplicated = [0, 10, 20, 30].map((from) => ({ from, to: from + 1 }));
+  place.passed({ offset: 40, unreplicated, last: undefined, unmatched: false });
+  expect(place.unreplicated).toEqual([
     { from: 0, to: 1 },
     { from: 10, to: 31 },
   ]);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { BrokerError } from "../../brokers/api/errors.ts";
-import { Outbox } from "../../brokers/kafka/sink/pending-batches.ts";
+import { PendingBatches } from "../../brokers/kafka/sink/pending-batches.ts";
 import { selectCommitted } from "../../brokers/kafka/source/committed.ts";
 import { Batch, splitBatches } from "../../brokers/records/batch.ts";
 import { batchOf, codecOf } from "../../brokers/records/batches.ts";
@@ -50,7 +50,7 @@ test("merging, halving, trimming and changing the codec keep every record", () =
   });
   return check(50, fc.tuple(log, form, path, fc.boolean(), fc.nat(3)), async ([batches, name, path, refuse, trim]) => {
     const span = spanOf(batches);
-    const outbox = new Outbox();
+    const outbox = new PendingBatches();
     outbox.batches.push(...(await select(Buffer.concat(await writeAll(batches, name)), span)).batches);
     if (refuse) outbox.refuseCodec(outbox.batches[0]);
     await outbox.trimBelow(span.from + trim);

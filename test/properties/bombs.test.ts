@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { Outbox } from "../../brokers/kafka/sink/pending-batches.ts";
+import { PendingBatches } from "../../brokers/kafka/sink/pending-batches.ts";
 import { selectCommitted } from "../../brokers/kafka/source/committed.ts";
 import { Batch } from "../../brokers/records/batch.ts";
 import { batchOf } from "../../brokers/records/batches.ts";
@@ -83,7 +83,7 @@ test.for([
   ["that unpack to a great deal", () => write(one(0, 5 * MIB), "zstd")],
   ["that cannot be decoded", () => holding(4, times(1024, zeros("zstd"))).bytes],
 ])("small batches %s are sent as they are, not merged", async ([, make]) => {
-  const [outbox, bytes] = [new Outbox(), await make()];
+  const [outbox, bytes] = [new PendingBatches(), await make()];
   for (let from = 0; from < 100; from++) outbox.batches.push({ bytes, offsets: [{ from, to: from + 1 }] });
   expect((await outbox.shape(0, { msPerBatch: 1000, partitions: 1, maxBytes: 8 * MIB })).bytes).toBe(bytes);
 });

@@ -28,9 +28,11 @@ export async function startCopier(sides: { a: Side; b: Side }, topic: string, gi
       compacted: source.compacted,
       sourceId: source.id,
       targetId: target.id,
-      ...(epoch > 0 ? { from: "attach", earlier: { join: 1, reversed: true } } : { from: spec.from ?? "earliest" }),
+      ...(epoch > 0
+        ? { startPolicy: "attach", earlier: { generation: 1, reversed: true } }
+        : { startPolicy: spec.from ?? "earliest" }),
     };
-    return { epoch, flow: { from: from.name, to: to.name, cut: {}, topics: [pinned] } } as LinkRecord;
+    return { epoch, flow: { from: from.name, to: to.name, targetStartOffsets: {}, topics: [pinned] } } as LinkRecord;
   }
   let record = await recordOf(a, b, 0);
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { driverFor, mockPulsar } from "./mock.ts";
 
 test("a journal keeps one version of each key, and a broker that is behind does not take it back", async () => {
-  let properties: Record<string, string> = { foreign: "left alone" };
+  let properties: Record<string, string> = { unreplicated: "left alone" };
   const mock = await mockPulsar(({ method, path, body }) => {
     if (method === "PUT") Object.assign(properties, JSON.parse(body));
     if (method === "DELETE") delete properties[path.split("/").at(-1) ?? ""];

@@ -19,7 +19,7 @@ test("batches far over a partition's share are held within the budget, and a stu
   let stuck = true;
   const sink = {
     chunksAhead: (_: string) => 6,
-    open: (_, __) => ({ memo: () => undefined }),
+    open: (_, __) => ({ driverState: () => undefined }),
     write: (partition, { bytes }, _) =>
       new Promise((release) => (stuck && partition.startsWith("stuck") ? held.push({ bytes, release }) : release(0))),
   } as Sink;

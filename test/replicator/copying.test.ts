@@ -15,7 +15,7 @@ test.concurrent.for([
   await link.produce(0, 6, { partition: 0 });
   await link.consume(2);
   a.standIn.refreshMetrics();
-  if (from === "attach") await link.amendFlow({ start: { [`${topic}/0`]: 4 } });
+  if (from === "attach") await link.amendFlow({ sourceStartOffsets: { [`${topic}/0`]: 4 } });
   link.start();
   await link.untilCheckpointed(6);
   expect(await untilCopied(6 - first)).toEqual(range(first, 6));

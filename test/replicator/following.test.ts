@@ -9,8 +9,10 @@ waitTogether();
 /** Waits until a pod has seen the source's acks on a partition reach `offset`, and has had time to act on them. */
 async function untilAcksSeen(link: TestLink, offset: number, partition = 0) {
   await waitFor("the source's acks to be seen", async () => {
-    const memo = (await link.partition(partition))?.standby.memo as { gap: { acked: number } } | undefined;
-    return (memo?.gap.acked ?? 0) >= offset;
+    const driverState = (await link.partition(partition))?.standby.driverState as
+      | { gap: { acked: number } }
+      | undefined;
+    return (driverState?.gap.acked ?? 0) >= offset;
   });
   await link.heartbeats(1);
 }
@@ -18,11 +20,11 @@ async function untilAcksSeen(link: TestLink, offset: number, partition = 0) {
 test.concurrent("leftovers are acked only once the unconsumed records are copied, and copies never", async (context) => {
   const { b, link, topic, stallWrites, untilAcked } = await setUp(context);
   for (const n of range(100, 104)) await b.client.produce(topic, { n }, { partition: 0 });
-  await link.amendFlow({ cut: { [`${topic}/0`]: 4 } });
+  await link.amendFlow({ targetStartOffsets: { [`${topic}/0`]: 4 } });
   await link.produce(0, 3, { partition: 0 });
   stallWrites();
   const pod = link.start();
-  await link.untilSnapshot("a full round", ({ following }) => following?.ok);
+  await link.untilSnapshot("a full round", ({ positionSync }) => positionSync?.ok);
   expect(b.standIn.frontier(topic, 0)).toBe(0);
 
   b.standIn.intercept(undefined);
@@ -107,7 +109,7 @@ test.concurrent.for(["expired", "corrupt"])(
     await link.produce(5, 6, { partition: 1 });
     link.start();
     await link.untilCheckpointed(6);
-    await link.untilSnapshot("a first reading", ({ following }) => following?.ok);
+    await link.untilSnapshot("a first reading", ({ positionSync }) => positionSync?.ok);
     if (how === "expired") a.standIn.expire(topic, 0, 2);
     else for (const offset of [0, 1]) a.standIn.corrupt(topic, 0, offset);
     expect(numbers(await a.client.takeAll(topic))).toEqual(range(2, 6));
@@ -134,7 +136,7 @@ test.concurrent.for(["earliest", "unconsumed", "attach"] as const)(
     await link.untilCheckpointed(9);
     await waitFor("the audit", async () => (await link.partition(0))?.standby.checked === held(b, topic).length);
     expect(unique(held(b, topic))).toEqual(range(0, 9));
-    expect((await link.partition(0))?.standby.foreign).toEqual([]);
+    expect((await link.partition(0))?.standby.unreplicated).toEqual([]);
   },
 );
 
@@ -145,8 +147,8 @@ test.concurrent("without metrics it acks nothing, drains, and says why", async (
   await link.consume(4);
   link.start();
   await link.drain();
-  const { following, measures } = await link.untilSnapshot("measures", (it) => it.measures && it.following);
-  expect(following).toEqual({ ok: false, problem: expect.stringContaining("metricsEndpoints"), behind: 0 });
+  const { positionSync, measures } = await link.untilSnapshot("measures", (it) => it.measures && it.positionSync);
+  expect(positionSync).toEqual({ ok: false, problem: expect.stringContaining("metricsEndpoints"), behind: 0 });
   expect([measures?.unconsumed, measures?.backlog]).toEqual([undefined, undefined]);
   expect(numbers(await b.client.takeAll(topic))).toEqual(range(0, 4));
 });

@@ -26,7 +26,7 @@ async function gather(partitions: number, chunks: number, bytes: number) {
   const copies = range(0, partitions).map((index) => {
     const held: ((alreadyCopied: number) => void)[] = [];
     const sink = {
-      open: () => ({ memo: () => undefined }),
+      open: () => ({ driverState: () => undefined }),
       chunksAhead: () => 1000,
       write() {
         seen.heldBytes += bytes;

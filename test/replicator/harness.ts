@@ -13,7 +13,7 @@ import { signingKey } from "../support/signing.ts";
 
 export interface LinkOptions {
   topics?: number;
-  from?: FlowTopic["from"];
+  from?: FlowTopic["startPolicy"];
   settings?: Partial<LinkRecord["settings"]>;
   targetFields?: Record<string, unknown>;
 }
@@ -53,16 +53,16 @@ export async function createLink(source: TestNarad, target: TestNarad, options: 
       to: "b",
       topics: topics.map((name) => ({
         name,
-        join: 1,
+        generation: 1,
         partitions: 3,
         sourceId: sources.get(name)?.value?.id ?? "",
         targetId: targets.get(name)?.value?.id ?? "",
-        from: options.from ?? "earliest",
+        startPolicy: options.from ?? "earliest",
       })),
-      joins: 1,
-      start: {},
-      cut: {},
-      claimed: {},
+      lastGeneration: 1,
+      sourceStartOffsets: {},
+      targetStartOffsets: {},
+      strandedListedUpTo: {},
     },
   };
 

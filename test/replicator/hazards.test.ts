@@ -15,11 +15,11 @@ waitTogether();
 test.concurrent("a pod that is sealed makes none of the acks that its flow still owed", async (context) => {
   const { b, link, topic, stallWrites } = await setUp(context);
   for (const n of range(100, 104)) await b.client.produce(topic, { n }, { partition: 0 });
-  await link.amendFlow({ cut: { [`${topic}/0`]: 4 } });
+  await link.amendFlow({ targetStartOffsets: { [`${topic}/0`]: 4 } });
   await link.produce(0, 3, { partition: 0 });
   stallWrites();
   link.start();
-  await link.untilSnapshot("a full round", ({ following }) => following?.ok);
+  await link.untilSnapshot("a full round", ({ positionSync }) => positionSync?.ok);
 
   await link.order({ sealedBy: 3 });
   let polls = 0;

@@ -68,8 +68,8 @@ test.concurrent("a late record on the standby is foreign, and acked only once re
   await link.produce(2, 4, { partition: 0 });
   await link.consume(4);
   await link.drain();
-  const expectKept = async (foreign: unknown[]) => {
-    expect((await link.partition(0))?.standby.foreign).toEqual(foreign);
+  const expectKept = async (unreplicated: unknown[]) => {
+    expect((await link.partition(0))?.standby.unreplicated).toEqual(unreplicated);
     expect(b.standIn.frontier(topic, 0)).toBe(2);
   };
   await expectKept([{ from: 2, to: 3 }]);
@@ -80,7 +80,7 @@ test.concurrent("a late record on the standby is foreign, and acked only once re
   await expectKept([{ from: 2, to: 3 }]);
 
   const stranded = [{ id: "late", partition, from: 2, to: 3, into: topic, maybeConsumed: false }];
-  await link.order({ stranded, flow: { ...link.record().flow, claimed: { [partition]: 3 } } });
+  await link.order({ stranded, flow: { ...link.record().flow, strandedListedUpTo: { [partition]: 3 } } });
   await link.heartbeats(2);
   await expectKept([]);
 
@@ -105,7 +105,7 @@ test.concurrent("a position from before a late record was delivered does not ack
   await link.produce(2, 3, { partition: 0 });
   await link.untilSnapshot("the stall", ({ trouble }) => trouble);
   const stranded = [{ id: "late", partition, from: 0, to: 1, into: topic, maybeConsumed: false }];
-  await link.order({ stranded, flow: { ...link.record().flow, claimed: { [partition]: 1 } } });
+  await link.order({ stranded, flow: { ...link.record().flow, strandedListedUpTo: { [partition]: 1 } } });
   link.allowRecovery();
   await link.untilSnapshot("the delivery", ({ recoveries }) => recoveries.late?.next === 1);
   await link.heartbeats(2);
@@ -128,7 +128,7 @@ test.concurrent.for([
   await waitFor("the records", () => held(b, topic).length === 6);
   for (const _ of range(0, consumed)) await b.client.ack(topic, (await b.client.consume(topic))?.receipt_handle);
   b.standIn.expire(topic, 1, expired);
-  await link.amendFlow({ cut: { [partition]: 6 } });
+  await link.amendFlow({ targetStartOffsets: { [partition]: 6 } });
   await link.order({ stranded: [{ id: "range", partition, from: 0, to: 5, into, maybeConsumed: consumed > 0 }] });
   link.allowRecovery();
 
@@ -150,7 +150,7 @@ test.concurrent("a range waits for its topic of diverted records, which is then 
   context.onTestFinished(async () => void (await Promise.all(brokers.map((broker) => broker.close()))));
   for (const n of range(0, 4)) await b.client.produce(topic, { n }, { partition: 1 });
   await waitFor("the records", () => held(b, topic).length === 4);
-  await link.amendFlow({ cut: { [partition]: 4 } });
+  await link.amendFlow({ targetStartOffsets: { [partition]: 4 } });
   const stranded = { id: "range", partition, from: 0, to: 4, into: name, maybeConsumed: false };
   await link.order({ stranded: [stranded] });
   link.allowRecovery();
@@ -165,7 +165,10 @@ test.concurrent("a range waits for its topic of diverted records, which is then 
   const { flow } = link.record();
   await link.order({
     diverted: [{ topic, state: "held", readers: [] }],
-    flow: { ...flow, topics: [...flow.topics, { name, join: 2, partitions: 3, sourceId, targetId, from: "earliest" }] },
+    flow: {
+      ...flow,
+      topics: [...flow.topics, { name, generation: 2, partitions: 3, sourceId, targetId, startPolicy: "earliest" }],
+    },
   });
   await link.untilSnapshot("the diversion", ({ recoveries }) => recoveries.range?.diverted === 4);
   await waitFor("the copies", () => held(b, name).length === 4);

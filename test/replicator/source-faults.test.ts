@@ -8,7 +8,7 @@ import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
 
 const record = {
-  flow: { topics: [{ name: "t", from: "unconsumed" }], start: {} },
+  flow: { topics: [{ name: "t", startPolicy: "unconsumed" }], sourceStartOffsets: {} },
   settings: { replicas: 1 },
 } as LinkRecord;
 const bounds = { "t/0": { oldest: 2, end: 50 } };

@@ -101,7 +101,7 @@ export function writerOn(broker: Pipe, writer = "link/1", id?: string): Writer {
     origin: { topic: TOPIC, id: "first", compacted: false },
     from: 0,
     after: 0,
-    memo: undefined,
+    driverState: undefined,
   });
   const write = (chunk: Chunk): Promise<number> => sink.write(P0, chunk, neverRefused);
   async function storeEach(...chunks: Chunk[]): Promise<void> {

@@ -23,7 +23,7 @@ test("an older manifest that is put back stops its uploader, and a reader even o
   const [key = ""] = await keys("manifest.json");
   const older = await client.get(key);
   await writer.store(numbered(5, 10));
-  const { stamp } = (await readChunks(source(), P0, 10)).at(-1) ?? {};
+  const { logVersion } = (await readChunks(source(), P0, 10)).at(-1) ?? {};
   await client.put(key, older);
 
   writer.sink.write(P0, numbered(10, 15), neverRefused).catch(() => undefined);
@@ -31,7 +31,9 @@ test("an older manifest that is put back stops its uploader, and a reader even o
     code: "topicReplaced",
   });
   await writerOn(connect(), "link/2").store(numbered(0, 20));
-  await expect(source().read(P0, 10, { to: 99, bytes: 1000, stamp })).rejects.toMatchObject({ code: "topicReplaced" });
+  await expect(source().read(P0, 10, { to: 99, bytes: 1000, logVersion })).rejects.toMatchObject({
+    code: "topicReplaced",
+  });
 });
 
 test("a record that is dated in the future does not cut a restore short", async () => {

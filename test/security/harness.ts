@@ -7,10 +7,10 @@ import { connect } from "../../brokers/drivers.ts";
 import { mapValues } from "../../common/collections.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import type { Secret } from "../../kube/secrets.ts";
-import type { ClusterSeen } from "../../operator/decide/cluster/decide.ts";
+import type { ClusterInput } from "../../operator/decide/cluster/decide.ts";
 import { decideCluster } from "../../operator/decide/cluster/decide.ts";
 import type { Outcome } from "../../operator/decide/model/conditions.ts";
-import { type Cache, World } from "../../operator/runtime/inputs.ts";
+import { type Cache, InputBuilder } from "../../operator/runtime/inputs.ts";
 import { type Call, mockApi, reply, silent } from "../operator/kube/mock-api.ts";
 
 export const LOGIN = { username: "admin", password: "PASSWORD-MARKER" };
@@ -56,7 +56,7 @@ function cacheOf<T extends Pick<Cluster, "metadata">>(items: T[]): Cache<T> {
 export interface Watched {
   /** What the operator asked of its own API server. */
   homeCalls: Call[];
-  seen(): ClusterSeen;
+  seen(): ClusterInput;
   outcome(): Outcome;
 }
 
@@ -74,13 +74,13 @@ export async function watchCluster(
     ([key, values]): Secret => ({ metadata: metadataOf(key), data: mapValues(values, (it) => btoa(it)) }),
   );
   const none = cacheOf<never>([]);
-  const world = new World(
+  const world = new InputBuilder(
     { clusters: cacheOf([cluster]), secrets: cacheOf(stored), remotes: none, links: none, plans: none },
     { allowlist, home, log: silent, leading: () => true, onObserved: () => undefined },
     { image: "understudy", imagePullSecrets: [] },
   );
   onTestFinished(() => world.stop());
-  const seen = (): ClusterSeen =>
+  const seen = (): ClusterInput =>
     world.cluster(cluster, {
       owner: "Cluster/shop/a",
       now: { ms: Date.now(), monotonicMs: performance.now() },

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { Entry } from "../../brokers/api/journal.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
-import { pairOf } from "../../pod-contract/link-record.ts";
+import { topicIdsOf } from "../../pod-contract/link-record.ts";
 import { progressKey, type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import { isSignedBy, SigningKey } from "../../pod-contract/signing.ts";
 import { setUp } from "../replicator/harness.ts";
@@ -15,7 +15,7 @@ const stored = (entry: Entry): Entry => JSON.parse(JSON.stringify(entry));
 const ENTRY = {
   key: "progress/dr/orders/0",
   version: 7,
-  value: { next: 3, memo: undefined, 9: "é", ratio: 0.1 + 0.2 },
+  value: { next: 3, driverState: undefined, 9: "é", ratio: 0.1 + 0.2 },
 };
 
 test("a signature outlasts the journal, and covers the key, the version and the value", () => {
@@ -40,10 +40,10 @@ test("checkpoints forged by another replicator reach neither the operator nor th
   const broker = connect(b.connection);
   const probe = new BrokerProbe("b", broker);
   context.onTestFinished(() => probe.close());
-  const { mark: name, flow } = link.record();
+  const { writerSeed: name, flow } = link.record();
   const seenByOperator = async () => snapshotsOf((await probe.observe([])).progress, name);
-  const standby = { checked: 0, foreign: [], expired: 0 };
-  const copied = { pair: flow.topics.map(pairOf).join(), next: 10, copied: 10, dropped: 0, skipped: 0, standby };
+  const standby = { checked: 0, unreplicated: [], expired: 0 };
+  const copied = { pair: flow.topics.map(topicIdsOf).join(), next: 10, copied: 10, dropped: 0, skipped: 0, standby };
   const value = {
     flow: 1,
     user: "x",

@@ -46,12 +46,12 @@ function disturb(world: World, person: Person): void {
 }
 
 /** Plays one seed. `follower` gives a listener that hears each tick before the checkers do. */
-export function simulate(seed: number, follower: (world: World) => Listener): Failure | undefined {
+export function simulate(seed: number, positionSyncer: (world: World) => Listener): Failure | undefined {
   const random = new Random(seed);
   const kind = random.pick(BROKER_KINDS);
   const replicas = kind !== "native" && random.chance(0.25) ? 2 : 1;
   const world = protectedWorld(kind, replicas, random.chance(0.2) ? 2 : 1, random);
-  world.listeners.push(follower(world));
+  world.listeners.push(positionSyncer(world));
   for (const [promise, checker] of Object.entries(PROMISES)) {
     const broken = (why: string): never => {
       throw new Broken(promise, why);

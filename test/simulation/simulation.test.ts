@@ -32,6 +32,6 @@ test("a mutation whose text is gone is refused", async () => {
 
 test("a seed plays the same alone as after others", async () => {
   const together = await run({ first: 1, last: 3, workers: 1, mostFailures: 1 });
-  const apart = await run({ first: 1, last: 3, workers: 3, mostFailures: 1 });
-  expect([apart.ticks, apart.occurred]).toEqual([together.ticks, together.occurred]);
+  const unlinkedTopics = await run({ first: 1, last: 3, workers: 3, mostFailures: 1 });
+  expect([unlinkedTopics.ticks, unlinkedTopics.occurred]).toEqual([together.ticks, together.occurred]);
 });

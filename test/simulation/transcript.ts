@@ -15,12 +15,12 @@ function describeEntry(entry: Entry): string {
     return `plan r${revision}, epoch ${plan.epoch} asks for ${plan.requested}, ${plan.serving} serves${moving}`;
   }
   if (!link) return `${install} is in charge, term ${term}`;
-  const { flow, sealedBy, drainFor, turnOwed } = link;
+  const { flow, sealedBy, drainFor, reversalPending } = link;
   const offsets = (them: object): string => Object.values(them).join("/");
   return [
     `link r${revision}, epoch ${link.epoch}, ${link.serving} serves`,
-    `flow ${flow.id} ${flow.from}>${flow.to} from ${offsets(flow.start)} cut ${offsets(flow.cut)}`,
-    ...(sealedBy === undefined ? [] : [`sealed by ${sealedBy}${turnOwed ? ", turn owed" : ""}`]),
+    `flow ${flow.id} ${flow.from}>${flow.to} from ${offsets(flow.sourceStartOffsets)} cut ${offsets(flow.targetStartOffsets)}`,
+    ...(sealedBy === undefined ? [] : [`sealed by ${sealedBy}${reversalPending ? ", turn owed" : ""}`]),
     ...(drainFor === undefined ? [] : [`drain for ${drainFor}`]),
     ...link.stranded.map(({ partition, from, to }) => `stranded ${partition} ${from}..${to}`),
   ].join(", ");

@@ -1,8 +1,8 @@
 import type {
   Chunk,
   Consumed,
-  FollowerStart,
   OnRefusal,
+  PositionSyncStart,
   QueueRecord,
   SinkOptions,
   Source,
@@ -20,13 +20,13 @@ export function sinkOptions(options: Partial<SinkOptions> = {}): SinkOptions {
 
 /** A writer's first work on an empty partition. */
 export function firstWriting(topic: string): Writing {
-  return { writer: topic, origin: { topic, id: topic, compacted: false }, from: 0, after: 0, memo: undefined };
+  return { writer: topic, origin: { topic, id: topic, compacted: false }, from: 0, after: 0, driverState: undefined };
 }
 
 /** A follower that has looked at nothing yet, of a copy that resumes at `next`. */
-export function followerStart(partition: PartitionId, next = 0): FollowerStart {
-  const standby = { checked: 0, foreign: [], expired: 0 };
-  return { partitions: { [partition]: { next, standby } }, start: {}, cut: {}, memo: undefined };
+export function followerStart(partition: PartitionId, next = 0): PositionSyncStart {
+  const standby = { checked: 0, unreplicated: [], expired: 0 };
+  return { partitions: { [partition]: { next, standby } }, start: {}, cut: {}, driverState: undefined };
 }
 
 /** Undefined while it is not known. */

@@ -3,11 +3,11 @@ import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { signers } from "./signing.ts";
 
 /** The first orders of a link from a to b, before any topic has joined. */
-export function firstLinkRecord(mark: string, settings: Partial<LinkRecord["settings"]>): LinkRecord {
+export function firstLinkRecord(writerSeed: string, settings: Partial<LinkRecord["settings"]>): LinkRecord {
   return {
     epoch: 0,
     serving: "a",
-    mark,
+    writerSeed,
     identities: {},
     signers,
     flow: emptyFlow(1, "a", "b", 0),

@@ -1,6 +1,6 @@
 import { type Acl, AclOperations, AclPermissionTypes, ResourcePatternTypes, ResourceTypes } from "@platformatic/kafka";
 import { isDefined } from "../../../common/collections.ts";
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import type { Grant } from "../../api/broker.ts";
 import type { Session } from "../client/session.ts";
 import { DESCRIBE_ACLS } from "../protocol/apis.ts";
@@ -18,7 +18,7 @@ const RIGHT_OF: Record<string, Grant["right"]> = { READ: "read", WRITE: "write",
 /** `User:` is left out of a name, unless the rest could pass for a principal of another type. */
 const TYPED = /^[A-Z][A-Za-z]*:/;
 
-const namesIn = oncePer((table: object) => new Map(Object.entries(table).map(([name, value]) => [value, name])));
+const namesIn = memoize((table: object) => new Map(Object.entries(table).map(([name, value]) => [value, name])));
 
 function nameIn<T>(table: Record<string, T>, value: T): string | undefined {
   return namesIn(table).get(value);

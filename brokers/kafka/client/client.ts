@@ -2,7 +2,7 @@ import { getOrCreate, range } from "../../../common/collections.ts";
 import type { Address, Connection, Login } from "../../api/broker.ts";
 import type { TopicRef } from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
-import { AddressRota } from "../../net/address-rotation.ts";
+import { AddressRotation } from "../../net/address-rotation.ts";
 import { ANYWHERE, refusalOf } from "../../net/allowlist.ts";
 import { bootstrapAddresses } from "../endpoints.ts";
 import { METADATA } from "../protocol/apis.ts";
@@ -29,7 +29,7 @@ export class KafkaClient {
   readonly #sessions = new Map<string, Session>();
   readonly #distances = new Map<string, Quickest>();
   readonly #watched = new Set<string>();
-  #rotas = new Map<string, AddressRota>();
+  #rotas = new Map<string, AddressRotation>();
   #login: Login;
   #mechanism: Mechanism | undefined;
   #brokers: Address[] = [];
@@ -80,7 +80,7 @@ export class KafkaClient {
       preferred: this.#mechanism,
       doubted,
       quickest: getOrCreate(this.#distances, nameOf(address), () => new Quickest()),
-      rota: getOrCreate(this.#rotas, nameOf(address), () => new AddressRota()),
+      rota: getOrCreate(this.#rotas, nameOf(address), () => new AddressRotation()),
     });
     this.#sessions.set(key, session);
     return session;

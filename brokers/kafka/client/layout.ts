@@ -1,6 +1,6 @@
 import type { metadataV12 } from "@platformatic/kafka";
 import { getOrCreate } from "../../../common/collections.ts";
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import type { Address } from "../../api/broker.ts";
 import type { TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
@@ -27,7 +27,7 @@ export interface Layout {
 }
 
 /** Remembered, as it is looked up for every batch. */
-export const nameOf = oncePer(({ host, port }: Address): string => `${host}:${port}`);
+export const nameOf = memoize(({ host, port }: Address): string => `${host}:${port}`);
 
 export function checkedTopic(layout: Layout, { name, id }: TopicRef): TopicLayout {
   const topic = layout.topics.get(name);

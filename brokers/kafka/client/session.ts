@@ -10,7 +10,7 @@ import {
 } from "@platformatic/kafka";
 import type { Address, Login, Connection as Settings } from "../../api/broker.ts";
 import { BrokerError } from "../../api/errors.ts";
-import type { AddressRota } from "../../net/address-rotation.ts";
+import type { AddressRotation } from "../../net/address-rotation.ts";
 import { withoutBrackets } from "../../net/allowlist.ts";
 import { checkDestination, guardLookups } from "../../net/dial-guard.ts";
 import type { Api, Versions } from "../protocol/apis.ts";
@@ -43,7 +43,7 @@ export interface Dial {
   /** Is told of every answer. */
   quickest: Quickest;
   /** Shared by the sessions to this host and port. */
-  rota: AddressRota;
+  rota: AddressRotation;
 }
 
 /** One authenticated connection to one broker. The broker answers its requests in order. */

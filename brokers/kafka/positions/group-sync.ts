@@ -30,7 +30,7 @@ function digestOf(basis: Basis): string {
 }
 
 /** Works out one group's positions on the standby, and remembers which source positions they came from. */
-export class FollowedGroup {
+export class GroupSync {
   /** Undefined until this pod has set the group's positions. */
   #basis: Basis | undefined;
   /** The digest of an earlier pod's basis. */
@@ -42,7 +42,7 @@ export class FollowedGroup {
   }
 
   /** For the next pod. */
-  memo(): string {
+  driverState(): string {
     return this.#basis ? digestOf(this.#basis) : (this.#inherited ?? "");
   }
 

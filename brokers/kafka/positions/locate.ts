@@ -45,7 +45,7 @@ export async function locate(
 
 async function* chunksOf(source: Source, partition: string, from: number, to: number): AsyncGenerator<Chunk> {
   for (let next = from; next < to; ) {
-    const chunk = await source.read(partition, next, { to, bytes: READ_BYTES, withEchoes: true });
+    const chunk = await source.read(partition, next, { to, bytes: READ_BYTES, withOwnWrites: true });
     if (chunk.next === next)
       throw new BrokerError("unavailable", `${partition} cannot be read past offset ${next} yet.`);
     yield chunk;

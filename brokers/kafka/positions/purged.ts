@@ -5,7 +5,7 @@ import { recordsOf } from "../../records/batches.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { firstSince } from "../client/offsets.ts";
 import { type OffsetMap, parseSegments, type Segment } from "../sink/offset-map.ts";
-import type { Lane } from "../sink/partition-writer.ts";
+import type { PartitionWriter } from "../sink/partition-writer.ts";
 import { copiesIn, type TargetLog } from "../sink/target-log.ts";
 import { locate } from "./locate.ts";
 
@@ -16,11 +16,11 @@ const MAX_TIME_LOOKUPS = 8;
 export class KafkaPurgeTranslator implements PurgeTranslator {
   readonly #client: KafkaClient;
   readonly #source: Source;
-  readonly #lanes: ReadonlyMap<PartitionId, Lane>;
+  readonly #lanes: ReadonlyMap<PartitionId, PartitionWriter>;
   /** By partition, what the brokers last told of a log start that the map was unsure of. */
   readonly #located = new Map<PartitionId, { query: string; target: number }>();
 
-  constructor(client: KafkaClient, source: Source, lanes: ReadonlyMap<PartitionId, Lane>) {
+  constructor(client: KafkaClient, source: Source, lanes: ReadonlyMap<PartitionId, PartitionWriter>) {
     this.#client = client;
     this.#source = source;
     this.#lanes = lanes;
@@ -32,7 +32,7 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
     const { place, logs } = lane;
     const firstCopy = place.map.lookUp(0).target;
     const { target, unsure } = place.map.lookUp(logStart);
-    const onlyHere = [...keep, ...place.foreign].map(({ from }) => from);
+    const onlyHere = [...keep, ...place.unreplicated].map(({ from }) => from);
     const known = Math.min(target, place.earlier?.tail ?? place.tail, ...onlyHere);
     const below = Math.min(known, await this.#locateAll(logs.into, unsure, logStart));
     // What lies before the first copy is not the link's, and no purge of the source has touched it.
@@ -71,7 +71,7 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
    * content. Its copy cannot lie before the first record that is as late, which saves reading the whole segment.
    */
   async #locate(log: TargetLog, segment: Segment, logStart: number): Promise<number> {
-    const chunk = await this.#source.read(log.id, logStart, { to: segment.sourceEnd, bytes: 1, withEchoes: true });
+    const chunk = await this.#source.read(log.id, logStart, { to: segment.sourceEnd, bytes: 1, withOwnWrites: true });
     const [batch] = contentOf(chunk, "kafkaBatches").batches;
     const [first] = batch ? await recordsOf(batch) : [];
     const timestampMs = Number(first?.timestamp ?? -1);

@@ -6,10 +6,10 @@ import { coveredBy } from "../../../common/patterns.ts";
 import type { Bounds } from "../../api/broker.ts";
 import type {
   Consumed,
-  Follower,
-  FollowerStart,
   GroupReading,
   Position,
+  PositionSyncer,
+  PositionSyncStart,
   Source,
   StandbyState,
 } from "../../api/copying.ts";
@@ -19,9 +19,9 @@ import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { whole } from "../client/offsets.ts";
 import { inverted } from "../sink/offset-map.ts";
-import type { Lane } from "../sink/partition-writer.ts";
+import type { PartitionWriter } from "../sink/partition-writer.ts";
 import { segmentsIn } from "../sink/writer-state.ts";
-import { FollowedGroup, type GroupRound } from "./group-sync.ts";
+import { type GroupRound, GroupSync } from "./group-sync.ts";
 import { StandbyGroups } from "./standby-groups.ts";
 import { surveyLanes } from "./survey.ts";
 import { Translator } from "./translate.ts";
@@ -37,22 +37,22 @@ const MEMO_BYTES = 32 * 1024;
 const memoSchema = z.object({ groups: z.array(z.tuple([z.string(), z.string()])) });
 type Memo = z.infer<typeof memoSchema>;
 
-export interface FollowerIo {
+export interface PositionSyncerIo {
   client: KafkaClient;
   source: Source;
-  lanes: ReadonlyMap<PartitionId, Lane>;
+  lanes: ReadonlyMap<PartitionId, PartitionWriter>;
 }
 
 interface Followed {
-  group: FollowedGroup;
+  group: GroupSync;
   translator: Translator;
   committedAtMs?: number;
 }
 
 /** Commits each group's position on the standby, translated through the offset maps. */
-export class KafkaFollower implements Follower {
-  readonly #io: FollowerIo;
-  readonly #start: FollowerStart;
+export class KafkaPositionSyncer implements PositionSyncer {
+  readonly #io: PositionSyncerIo;
+  readonly #start: PositionSyncStart;
   readonly #standby: StandbyGroups;
   readonly #groups = new Map<string, Followed>();
   readonly #fewSearches = pLimit(4);
@@ -62,14 +62,14 @@ export class KafkaFollower implements Follower {
   /** Whether it is known which of the standby's groups came from the source. */
   #knowsGroups: boolean;
 
-  constructor(io: FollowerIo, start: FollowerStart) {
+  constructor(io: PositionSyncerIo, start: PositionSyncStart) {
     this.#io = io;
     this.#start = start;
     this.#standby = new StandbyGroups(io.client);
-    for (const [id, { place }] of io.lanes) place.foreign = start.partitions[id]?.standby.foreign ?? [];
-    const memo = memoSchema.safeParse(start.memo).data;
-    this.#knowsGroups = memo !== undefined;
-    for (const [name, digest] of memo?.groups ?? []) if (this.#isInLink(name)) this.#followed(name, digest);
+    for (const [id, { place }] of io.lanes) place.unreplicated = start.partitions[id]?.standby.unreplicated ?? [];
+    const driverState = memoSchema.safeParse(start.driverState).data;
+    this.#knowsGroups = driverState !== undefined;
+    for (const [name, digest] of driverState?.groups ?? []) if (this.#isInLink(name)) this.#followed(name, digest);
   }
 
   async survey(): Promise<boolean> {
@@ -106,8 +106,8 @@ export class KafkaFollower implements Follower {
     return this.#setPositions(keep, false);
   }
 
-  recovered(partition: PartitionId, memo: unknown): void {
-    this.#io.lanes.get(partition)?.place.map.learn(inverted(segmentsIn(memo)));
+  recovered(partition: PartitionId, driverState: unknown): void {
+    this.#io.lanes.get(partition)?.place.map.learn(inverted(segmentsIn(driverState)));
   }
 
   behind(): number {
@@ -115,17 +115,17 @@ export class KafkaFollower implements Follower {
   }
 
   release(offsets: Offsets): void {
-    for (const [id, { place }] of this.#io.lanes) place.foreign = spansFrom(place.foreign, offsets[id] ?? 0);
+    for (const [id, { place }] of this.#io.lanes) place.unreplicated = spansFrom(place.unreplicated, offsets[id] ?? 0);
   }
 
   state(partition: PartitionId): StandbyState | undefined {
     const place = this.#io.lanes.get(partition)?.place;
-    return place && { checked: place.tail, foreign: place.foreign, expired: 0 };
+    return place && { checked: place.tail, unreplicated: place.unreplicated, expired: 0 };
   }
 
   /** Without one, the next pod asks the standby for its groups. */
-  memo(): Memo | undefined {
-    const groups = [...this.#groups].map(([name, { group }]): [string, string] => [name, group.memo()]);
+  driverState(): Memo | undefined {
+    const groups = [...this.#groups].map(([name, { group }]): [string, string] => [name, group.driverState()]);
     return this.#knowsGroups && JSON.stringify(groups).length <= MEMO_BYTES ? { groups } : undefined;
   }
 
@@ -135,7 +135,7 @@ export class KafkaFollower implements Follower {
 
   #followed(name: string, digest?: string): Followed {
     return getOrCreate(this.#groups, name, () => ({
-      group: new FollowedGroup(digest),
+      group: new GroupSync(digest),
       translator: new Translator(this.#io.source, this.#fewSearches),
     }));
   }
@@ -167,7 +167,8 @@ export class KafkaFollower implements Follower {
         isOwn,
         isComplete: (id) => complete.has(splitPartitionId(id).topic),
         logStart: (id) => this.#bounds[id]?.oldest ?? 0,
-        firstUnread: (id, offset) => firstUnread(followed.translator, lanes.get(id) as Lane, offset, keep[id] ?? []),
+        firstUnread: (id, offset) =>
+          firstUnread(followed.translator, lanes.get(id) as PartitionWriter, offset, keep[id] ?? []),
         mayAdvance: !final && !this.#start.isStandbyFenced?.(),
       };
       await followed.group.follow(round, (wanted) => this.#commit(name, followed, wanted, standby, final));
@@ -203,7 +204,12 @@ export class KafkaFollower implements Follower {
 }
 
 /** Records that exist only on the standby are unread, wherever the group is on the source. */
-async function firstUnread(translator: Translator, lane: Lane, source: number, keep: Span[]): Promise<number> {
-  const onlyHere = [...keep, ...lane.place.foreign].map(({ from }) => from);
+async function firstUnread(
+  translator: Translator,
+  lane: PartitionWriter,
+  source: number,
+  keep: Span[],
+): Promise<number> {
+  const onlyHere = [...keep, ...lane.place.unreplicated].map(({ from }) => from);
   return Math.min(await translator.translate(lane, source), ...onlyHere);
 }

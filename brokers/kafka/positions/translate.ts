@@ -1,7 +1,7 @@
 import type { LimitFunction } from "p-limit";
 import type { Source } from "../../api/copying.ts";
 import type { PartitionId } from "../../api/offsets.ts";
-import type { Lane } from "../sink/partition-writer.ts";
+import type { PartitionWriter } from "../sink/partition-writer.ts";
 import { locate } from "./locate.ts";
 
 /** Translates one reader's source offsets, such as a group's, to the target's. */
@@ -17,7 +17,7 @@ export class Translator {
   }
 
   /** The lowest offset on the target of any record at or past `source`, or the end of the copies if there is none yet. */
-  async translate({ place, logs }: Lane, source: number): Promise<number> {
+  async translate({ place, logs }: PartitionWriter, source: number): Promise<number> {
     const { target, unsure } = place.map.lookUp(source);
     const known = Math.min(target, place.earlier?.tail ?? place.tail);
     if (unsure.length === 0) return known;

@@ -1,7 +1,7 @@
 import type { KafkaRecord } from "../../records/records.ts";
 import type { TargetLog } from "./target-log.ts";
-import { Tail } from "./target-scanner.ts";
-import type { Place } from "./writer-state.ts";
+import { TargetScanner } from "./target-scanner.ts";
+import type { WriterState } from "./writer-state.ts";
 
 /** The earlier flow was sealed before applications wrote, so its last copies are not far among their records. */
 const EARLIER_PATIENCE_BYTES = 16 * 1024 * 1024;
@@ -17,17 +17,18 @@ export interface Logs {
  * there, by content, until one is missing; from that one on, they must be sent.
  */
 export class CatchUp {
-  readonly #place: Place;
+  readonly #place: WriterState;
   readonly #logs: Logs;
-  readonly #own: Tail;
-  readonly #earlier: Tail | undefined;
+  readonly #own: TargetScanner;
+  readonly #earlier: TargetScanner | undefined;
 
-  constructor(place: Place, logs: Logs) {
+  constructor(place: WriterState, logs: Logs) {
     const { earlier } = place;
     this.#place = place;
     this.#logs = logs;
-    this.#own = new Tail(logs.into, place.producerId, place.tail);
-    this.#earlier = earlier && new Tail(logs.original, earlier.producerId, earlier.tail, EARLIER_PATIENCE_BYTES);
+    this.#own = new TargetScanner(logs.into, place.producerId, place.tail);
+    this.#earlier =
+      earlier && new TargetScanner(logs.original, earlier.producerId, earlier.tail, EARLIER_PATIENCE_BYTES);
   }
 
   /** False if there is nothing left to find, which spares decoding a batch. */

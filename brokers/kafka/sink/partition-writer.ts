@@ -1,5 +1,5 @@
-import { Bell } from "../../../common/bell.ts";
 import { HOUR_MS } from "../../../common/duration.ts";
+import { Signal } from "../../../common/signal.ts";
 import { retryDelayMs } from "../../api/backoff.ts";
 import type { Address } from "../../api/broker.ts";
 import { type Chunk, contentOf, type KafkaBatch, type OnRefusal, type Refusal } from "../../api/copying.ts";
@@ -10,9 +10,9 @@ import type { KafkaClient } from "../client/client.ts";
 import type { Producer } from "../client/producer.ts";
 import { isKafkaError, WRONG_CODEC } from "../protocol/errors.ts";
 import { CatchUp, type Logs } from "./catch-up.ts";
-import { Outbox } from "./pending-batches.ts";
+import { PendingBatches } from "./pending-batches.ts";
 import { Window } from "./window.ts";
-import type { Place } from "./writer-state.ts";
+import type { WriterState } from "./writer-state.ts";
 
 /**
  * A broker that has forgotten a producer takes any sequence, so a batch could pass one that is refused. It forgets a
@@ -25,15 +25,15 @@ const GIVE_UP_NUMBERING_MS = 60_000;
 /** The topic's identity is checked again this often, even if the outbox never empties. */
 const RECHECK_MS = 100;
 
-export interface LaneIo {
+export interface PartitionWriterIo {
   client: KafkaClient;
   producer: Producer;
   /** Batches in flight. */
   lanes: number;
   /** The lanes that have batches to write. */
-  busy: Set<Lane>;
+  busy: Set<PartitionWriter>;
   onStored(records: number): void;
-  onTrouble(lane: Lane, error: BrokerError | undefined): void;
+  onTrouble(lane: PartitionWriter, error: BrokerError | undefined): void;
 }
 
 interface Waiter {
@@ -46,17 +46,17 @@ interface Waiter {
 }
 
 /** Writes one partition, in order, each record once. It recovers from every failure by reading the target back. */
-export class Lane {
-  readonly place: Place;
+export class PartitionWriter {
+  readonly place: WriterState;
   readonly logs: Logs;
   /** Rises at each sign that another process is writing under this lane's producer id. */
   intrusions = 0;
-  readonly #io: LaneIo;
+  readonly #io: PartitionWriterIo;
   readonly #needsKeys: boolean;
-  readonly #outbox = new Outbox();
+  readonly #outbox = new PendingBatches();
   readonly #waiters: Waiter[] = [];
   readonly #window = new Window();
-  readonly #retry = new Bell();
+  readonly #retry = new Signal();
   /** Present while the target may hold more than `place` knows of. */
   #catchUp: CatchUp | undefined;
   /** The source offsets at which records went missing, so that the nth record is no longer the same for everyone. */
@@ -69,7 +69,7 @@ export class Lane {
   #closed = false;
 
   /** `needsKeys` if both the original's topic and this one are compacted. */
-  constructor(io: LaneIo, place: Place, logs: Logs, needsKeys: boolean) {
+  constructor(io: PartitionWriterIo, place: WriterState, logs: Logs, needsKeys: boolean) {
     this.#io = io;
     this.#needsKeys = needsKeys;
     this.place = place;

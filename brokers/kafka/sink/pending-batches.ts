@@ -10,7 +10,7 @@ interface Way extends Path {
 }
 
 /** The batches that wait for one partition, cut and merged to suit what the target and the path will take. */
-export class Outbox {
+export class PendingBatches {
   readonly batches: Mergeable[] = [];
   readonly #refusedCodecs = new Set<number>();
   #limit: { bytes: number; atMs: number } | undefined;

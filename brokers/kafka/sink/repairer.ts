@@ -6,18 +6,18 @@ import { batchOf, codecOf, countOf, firstOffset, halvesOf, recordsOf } from "../
 import { bodyOf, CODEC } from "../../records/records.ts";
 import { isKafkaError, WRONG_CODEC } from "../protocol/errors.ts";
 import { MERGED_BYTES, mergeAt } from "./merge.ts";
-import type { Lane, LaneIo } from "./partition-writer.ts";
+import type { PartitionWriter, PartitionWriterIo } from "./partition-writer.ts";
 import { newRepairId } from "./writers.ts";
 
 const TOO_LARGE = ["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"];
 
 export class KafkaRepairer implements Repairer {
-  readonly #io: Pick<LaneIo, "client" | "producer">;
-  readonly #lane: Lane;
+  readonly #io: Pick<PartitionWriterIo, "client" | "producer">;
+  readonly #lane: PartitionWriter;
   /** Absent after a failure, which leaves the broker's count of this producer's records unknown. */
   #numbering: Numbering | undefined;
 
-  constructor(io: Pick<LaneIo, "client" | "producer">, lane: Lane) {
+  constructor(io: Pick<PartitionWriterIo, "client" | "producer">, lane: PartitionWriter) {
     this.#io = io;
     this.#lane = lane;
   }

@@ -1,9 +1,9 @@
 import { getOrCreate } from "../../../common/collections.ts";
 import type {
   Chunk,
-  Follower,
-  FollowerStart,
   OnRefusal,
+  PositionSyncer,
+  PositionSyncStart,
   Sink,
   SinkOptions,
   Source,
@@ -19,12 +19,12 @@ import { Fetcher } from "../client/fetcher.ts";
 import { Producer } from "../client/producer.ts";
 import { KafkaPurgeTranslator } from "../positions/purged.ts";
 import { surveyLanes } from "../positions/survey.ts";
-import { KafkaFollower } from "../positions/sync.ts";
+import { KafkaPositionSyncer } from "../positions/sync.ts";
 import { WindowModel } from "./capacity.ts";
-import { Lane, type LaneIo } from "./partition-writer.ts";
+import { PartitionWriter, type PartitionWriterIo } from "./partition-writer.ts";
 import { KafkaRepairer } from "./repairer.ts";
 import { TargetLog } from "./target-log.ts";
-import { Place } from "./writer-state.ts";
+import { WriterState } from "./writer-state.ts";
 
 /** A leader remembers this many of a producer's batches, and so recognises no more when they are sent again. */
 export const MAX_LANES = 5;
@@ -38,11 +38,11 @@ const NEAR_CHUNKS = 3;
 export class KafkaSink implements Sink {
   readonly #topics: readonly TopicRef[];
   readonly #options: SinkOptions;
-  readonly #io: LaneIo;
+  readonly #io: PartitionWriterIo;
   readonly #fetcher: Fetcher;
   readonly #model: WindowModel;
-  readonly #lanes = new Map<PartitionId, Lane>();
-  readonly #failing = new Map<string, Set<Lane>>();
+  readonly #lanes = new Map<PartitionId, PartitionWriter>();
+  readonly #failing = new Map<string, Set<PartitionWriter>>();
   #stored = 0;
 
   constructor(client: KafkaClient, topics: readonly TopicRef[], options: SinkOptions) {
@@ -62,7 +62,7 @@ export class KafkaSink implements Sink {
     this.#model = new WindowModel(this.#io.producer, this.#io.lanes, options.maxInFlight);
   }
 
-  open(partition: PartitionId, writing: Writing): { memo(): unknown; repairer: Repairer } {
+  open(partition: PartitionId, writing: Writing): { driverState(): unknown; repairer: Repairer } {
     const { topic, index } = splitPartitionId(partition);
     const logOf = (name: string): TargetLog =>
       new TargetLog(this.#io.client, this.#fetcher, this.#topics.find((it) => it.name === name) ?? { name }, index);
@@ -70,10 +70,18 @@ export class KafkaSink implements Sink {
     const original = writing.origin.topic === topic ? into : logOf(writing.origin.topic);
     const share = (total: number, least: number, most: number): number =>
       Math.max(least, Math.min(most, Math.floor(total / this.#options.partitions)));
-    const place = new Place(writing, share(SEGMENTS.inMemory, 64, 20_000), share(FOREIGN_SPANS, 1, 50));
-    const lane = new Lane(this.#io, place, { into, original }, writing.origin.compacted && into === original);
+    const place = new WriterState(writing, share(SEGMENTS.inMemory, 64, 20_000), share(FOREIGN_SPANS, 1, 50));
+    const lane = new PartitionWriter(
+      this.#io,
+      place,
+      { into, original },
+      writing.origin.compacted && into === original,
+    );
     this.#lanes.set(partition, lane);
-    return { memo: () => place.memo(share(SEGMENTS.journalled, 4, 64)), repairer: new KafkaRepairer(this.#io, lane) };
+    return {
+      driverState: () => place.driverState(share(SEGMENTS.journalled, 4, 64)),
+      repairer: new KafkaRepairer(this.#io, lane),
+    };
   }
 
   write(
@@ -113,8 +121,8 @@ export class KafkaSink implements Sink {
     return this.#io.client.isNear();
   }
 
-  follower(source: Source, start: FollowerStart): Follower {
-    return new KafkaFollower({ client: this.#io.client, source, lanes: this.#lanes }, start);
+  positionSyncer(source: Source, start: PositionSyncStart): PositionSyncer {
+    return new KafkaPositionSyncer({ client: this.#io.client, source, lanes: this.#lanes }, start);
   }
 
   purgeTranslator(source: Source): PurgeTranslator {
@@ -129,7 +137,7 @@ export class KafkaSink implements Sink {
     for (const lane of this.#lanes.values()) lane.close();
   }
 
-  #noteTrouble(lane: Lane, error: BrokerError | undefined): void {
+  #noteTrouble(lane: PartitionWriter, error: BrokerError | undefined): void {
     const { name } = lane.logs.into.topic;
     const failing = getOrCreate(this.#failing, name, () => new Set());
     if (error) failing.add(lane);

@@ -9,7 +9,7 @@ export interface Passed {
   /** The offset that has been read up to. */
   offset: number;
   /** Records of other writers. */
-  foreign: Span[];
+  unreplicated: Span[];
   /** How many records were repairs, which are neither copies nor foreign. */
   repairs: number;
   /** The writer's newest batch. */
@@ -19,7 +19,7 @@ export interface Passed {
 }
 
 /** What one writer has stored past its checkpoint, read in step with the source so that none of it is sent again. */
-export class Tail {
+export class TargetScanner {
   readonly #batches: AsyncGenerator<Batch>;
   readonly #producerId: bigint;
   readonly #patienceBytes: number;
@@ -37,14 +37,14 @@ export class Tail {
 
   /** Reads on to the writer's next record, without passing it. `more` is false at the end. */
   async peek(): Promise<Passed & { more: boolean }> {
-    const passed: Passed = { offset: this.#offset, foreign: [], repairs: 0, last: undefined, unmatched: false };
+    const passed: Passed = { offset: this.#offset, unreplicated: [], repairs: 0, last: undefined, unmatched: false };
     const more = await this.#fill(passed);
     return { ...passed, offset: this.#offset, more };
   }
 
   /** Reads on past this record's copy, or to the end if there is none. */
   async find(original: KafkaRecord): Promise<Passed & { found: number | undefined }> {
-    const passed: Passed = { offset: this.#offset, foreign: [], repairs: 0, last: undefined, unmatched: false };
+    const passed: Passed = { offset: this.#offset, unreplicated: [], repairs: 0, last: undefined, unmatched: false };
     while (await this.#fill(passed)) {
       const copy = this.#copies.pop() as Copy;
       this.#offset = copy.offset + 1;
@@ -64,9 +64,9 @@ export class Tail {
       } else if (isRepairId(batch.producerId)) passed.repairs += batch.count;
       else {
         bytes += batch.bytes.length;
-        const [from, last] = [Math.max(this.#offset, batch.offset), passed.foreign.at(-1)];
+        const [from, last] = [Math.max(this.#offset, batch.offset), passed.unreplicated.at(-1)];
         if (last) last.to = batch.next;
-        else if (!batch.is("control")) passed.foreign.push({ from, to: batch.next });
+        else if (!batch.is("control")) passed.unreplicated.push({ from, to: batch.next });
       }
       if (this.#copies.length === 0) this.#offset = batch.next;
     }

@@ -22,12 +22,12 @@ const memoSchema = z.object({
 });
 type Memo = z.infer<typeof memoSchema>;
 
-export function segmentsIn(memo: unknown): Segment[] {
-  return parseSegments(memoSchema.safeParse(memo).data?.map ?? []);
+export function segmentsIn(driverState: unknown): Segment[] {
+  return parseSegments(memoSchema.safeParse(driverState).data?.map ?? []);
 }
 
 /** Where one writer stands on one partition. Every change leaves it true, so it can be journalled at any moment. */
-export class Place {
+export class WriterState {
   readonly producerId: bigint;
   readonly map: OffsetMap;
   /** Every source record below this is on the target. */
@@ -35,7 +35,7 @@ export class Place {
   /** Every record of this writer below this target offset is in the map. */
   tail: number;
   /** Records below `tail` that others wrote. */
-  foreign: Span[] = [];
+  unreplicated: Span[] = [];
   /** How many of the records below `tail` are repairs. */
   repairs: number;
   /** The flow before this one may have stored more than it journalled. `next` and `tail` are what it did journal. */
@@ -48,12 +48,12 @@ export class Place {
   #sequence: number;
 
   constructor(
-    { writer, part, selective = false, origin, from, after, memo, earlier }: Writing,
+    { writer, part, selective = false, origin, from, after, driverState, earlier }: Writing,
     mostSegments: number,
     mostForeign: number,
   ) {
     this.#mostForeign = mostForeign;
-    const [saved, before] = [memo, earlier?.memo].map((it) => memoSchema.safeParse(it).data);
+    const [saved, before] = [driverState, earlier?.driverState].map((it) => memoSchema.safeParse(it).data);
     this.producerId = producerIdOf(writer, part);
     this.next = saved?.next ?? from;
     this.tail = saved?.tail ?? after;
@@ -99,9 +99,9 @@ export class Place {
     this.#sequence = (this.#sequence + countOf(batch)) % SEQUENCES;
   }
 
-  passed({ offset, foreign, repairs, last, unmatched }: Passed): void {
+  passed({ offset, unreplicated, repairs, last, unmatched }: Passed): void {
     this.repairs += repairs;
-    this.#noteForeign(foreign);
+    this.#noteForeign(unreplicated);
     this.tail = offset;
     const { epoch = -1, sequence = 0 } = last?.numbering ?? {};
     this.renumber ||= unmatched || (this.#renumbers && epoch > this.#epoch);
@@ -109,7 +109,7 @@ export class Place {
       [this.#epoch, this.#sequence] = [epoch, (sequence + last.next - last.offset) % SEQUENCES];
   }
 
-  memo(mostSegments: number): Memo {
+  driverState(mostSegments: number): Memo {
     const { next, tail } = this;
     const [epoch, sequence] = [this.#epoch, this.#sequence];
     const repairs = this.repairs || undefined;
@@ -127,9 +127,11 @@ export class Place {
   /** A span may take in some of the writer's own records, which whoever reads it passes over as echoes. */
   #noteForeign(spans: Span[]): void {
     for (const { from, to } of spans.filter((span) => span.from < span.to)) {
-      const last = this.foreign.at(-1);
-      const joins = last && (last.to === from || this.foreign.length >= this.#mostForeign);
-      this.foreign = joins ? [...this.foreign.slice(0, -1), { from: last.from, to }] : [...this.foreign, { from, to }];
+      const last = this.unreplicated.at(-1);
+      const joins = last && (last.to === from || this.unreplicated.length >= this.#mostForeign);
+      this.unreplicated = joins
+        ? [...this.unreplicated.slice(0, -1), { from: last.from, to }]
+        : [...this.unreplicated, { from, to }];
     }
   }
 }

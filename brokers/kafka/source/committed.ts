@@ -21,7 +21,7 @@ export async function selectCommitted(
   id: PartitionId,
   { batches, aborted, highWatermark }: Fetched,
   span: Span,
-  isEcho: (producerId: bigint) => boolean,
+  isOwnWrite: (producerId: bigint) => boolean,
 ): Promise<Selection> {
   const selection: Selection = { batches: [], next: span.from, leaderEpoch: undefined };
   const isAborted = abortedBatches(aborted);
@@ -35,7 +35,7 @@ export async function selectCommitted(
     if (batch.offset >= span.to) return { ...selection, next: span.to };
     passed = batch.next;
 
-    const unwanted = isAborted(batch) || batch.is("control") || isEcho(batch.producerId);
+    const unwanted = isAborted(batch) || batch.is("control") || isOwnWrite(batch.producerId);
     if (!unwanted && batch.count > 0) {
       const kept = asItIs(batch, span) ?? (await encodedAgain(batch, span, decoded));
       if (kept) selection.batches.push(kept);

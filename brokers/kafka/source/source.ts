@@ -37,7 +37,7 @@ const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
 export class KafkaSource implements Source {
   readonly #client: KafkaClient;
   readonly #fetcher: Fetcher;
-  readonly #topics: Map<string, { ref: TopicRef; isEcho: (producerId: bigint) => boolean }>;
+  readonly #topics: Map<string, { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean }>;
   readonly #positions: GroupPositions;
   readonly #arrivals = new Map<PartitionId, Arrivals>();
   /** About the largest of late. */
@@ -50,7 +50,7 @@ export class KafkaSource implements Source {
   constructor(client: KafkaClient, fetcher: Fetcher, topics: readonly TopicRef[], groups: readonly string[]) {
     this.#client = client;
     this.#fetcher = fetcher;
-    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isEcho: isOfWriters(ref.echoes ?? []) }]));
+    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: isOfWriters(ref.echoes ?? []) }]));
     this.#positions = new GroupPositions(client, groups);
   }
 
@@ -59,11 +59,11 @@ export class KafkaSource implements Source {
   }
 
   async read(partition: PartitionId, from: number, limit: ReadLimit): Promise<Chunk> {
-    const { to, stamp, withEchoes } = limit;
+    const { to, logVersion, withOwnWrites } = limit;
     const bytes = limit.near && this.#client.isNear() ? Math.min(limit.bytes, this.#nearBytes(partition)) : limit.bytes;
     const { topic, index } = splitPartitionId(partition);
-    const { ref, isEcho: cameOver } = this.#watched(topic);
-    const isEcho = (producerId: bigint): boolean => !withEchoes && cameOver(producerId);
+    const { ref, isOwnWrite: cameOver } = this.#watched(topic);
+    const isOwnWrite = (producerId: bigint): boolean => !withOwnWrites && cameOver(producerId);
     const begunMs = performance.now();
     let fetched: Fetched;
     try {
@@ -78,18 +78,19 @@ export class KafkaSource implements Source {
     }
     this.#arrivalsOf(partition).note(fetched.highWatermark, fetched.askedAtMs);
     const [first] = fetched.batches;
-    if (first && stamp !== undefined && first.leaderEpoch !== stamp) await this.#checkEpoch(partition, stamp, from);
+    if (first && logVersion !== undefined && first.leaderEpoch !== logVersion)
+      await this.#checkEpoch(partition, logVersion, from);
     // A broker that has records and gives none must not be asked in a tight loop.
     if (!first) await sleep(Math.max(0, begunMs + 100 - performance.now()));
 
-    const { batches, next, leaderEpoch, gaps } = await selectCommitted(partition, fetched, { from, to }, isEcho);
+    const { batches, next, leaderEpoch, gaps } = await selectCommitted(partition, fetched, { from, to }, isOwnWrite);
     const chunk = chunkOf(from, next, batches);
     this.#spread.note(partition, chunk.records);
     if (chunk.records > 0) this.#recordsPerFetch = (bytes * chunk.records) / chunk.bytes;
     if (first)
       this.#batchBytes.set(partition, Math.max(first.bytes.length, (this.#batchBytes.get(partition) ?? 0) * 0.9));
     const arrivalOf: Chunk["arrivalOf"] = (offset) => this.#arrivalsOf(partition).of(offset);
-    return { ...chunk, gaps, arrivalOf, stamp: leaderEpoch ?? stamp, free: () => free(fetched.records) };
+    return { ...chunk, gaps, arrivalOf, logVersion: leaderEpoch ?? logVersion, free: () => free(fetched.records) };
   }
 
   /** A record from before this process began to watch has only its timestamp to go by. */
@@ -168,7 +169,7 @@ export class KafkaSource implements Source {
     return Math.max(NEAR_FETCH.bytes, NEAR_FETCH.batches * (this.#batchBytes.get(partition) ?? 0));
   }
 
-  #watched(topic: string): { ref: TopicRef; isEcho: (producerId: bigint) => boolean } {
+  #watched(topic: string): { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean } {
     return getOrCreate(this.#topics, topic, () => {
       throw new Error(`${topic} is not one of this source's topics.`);
     });

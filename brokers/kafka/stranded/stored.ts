@@ -2,13 +2,13 @@ import type { Written } from "../../api/sorting.ts";
 import type { KafkaRecord } from "../../records/records.ts";
 import { CatchUp } from "../sink/catch-up.ts";
 import { type Copy, copiesIn, isCopyOf, type TargetLog } from "../sink/target-log.ts";
-import { Place } from "../sink/writer-state.ts";
+import { WriterState } from "../sink/writer-state.ts";
 
 export type Verdict = "deliver" | "divert";
 
 /** Where a writer stands, for reading only. */
-export function placeOf(writing: Written["delivering"]): Place {
-  return new Place(writing, 1, 1);
+export function placeOf(writing: Written["delivering"]): WriterState {
+  return new WriterState(writing, 1, 1);
 }
 
 /** The records that one writer has stored past its checkpoint. */
@@ -16,7 +16,7 @@ class Unjournalled {
   readonly #copies: AsyncGenerator<Copy>;
   #first: Promise<IteratorResult<Copy>> | undefined;
 
-  constructor(log: TargetLog, { producerId, tail }: Place) {
+  constructor(log: TargetLog, { producerId, tail }: WriterState) {
     this.#copies = (async function* (): AsyncGenerator<Copy> {
       for await (const batch of log.batches(tail))
         if (batch.producerId === producerId) yield* (await copiesIn(batch)).filter(({ offset }) => offset >= tail);
@@ -42,7 +42,7 @@ class Unjournalled {
  * process wrote before it died. A record that is there keeps its verdict, whatever has been written since.
  */
 export class Stored {
-  readonly #place: Place;
+  readonly #place: WriterState;
   readonly #earlier: CatchUp;
   readonly #delivered: Unjournalled;
   readonly #diverted: Unjournalled | undefined;

@@ -40,7 +40,7 @@ interface Arrival {
  */
 export class Audit {
   checked: number;
-  foreign: Span[];
+  unreplicated: Span[];
   /** The target partition's oldest offset, when last looked at. */
   oldest = 0;
   /** The records that were on the target then, and are not checked yet. */
@@ -57,19 +57,19 @@ export class Audit {
   constructor(
     io: AuditIo,
     partition: PartitionId,
-    saved: AuditMemo & { checked: number; foreign: Span[]; next: number },
+    saved: AuditMemo & { checked: number; unreplicated: Span[]; next: number },
   ) {
     this.#io = io;
     this.#partition = partition;
     this.checked = saved.checked;
-    this.foreign = saved.foreign;
+    this.unreplicated = saved.unreplicated;
     this.unverified = saved.unverified;
     this.#matched = saved.matched;
     this.#settled = saved.settled ?? 0;
     this.#resumedAt = saved.next;
   }
 
-  memo(): AuditMemo {
+  driverState(): AuditMemo {
     return { matched: this.#matched, settled: this.#settled, unverified: this.unverified };
   }
 
@@ -83,7 +83,7 @@ export class Audit {
     const from = Math.max(this.checked, target.oldest);
     this.checked = from;
     this.remaining = Math.max(0, target.end - from);
-    if (!hasRoom || this.foreign.length >= MAX_FOREIGN_SPANS) return { more: false, unverified: 0 };
+    if (!hasRoom || this.unreplicated.length >= MAX_FOREIGN_SPANS) return { more: false, unverified: 0 };
     const to = Math.max(from, Math.min(target.end, from + BLOCK));
     const arrived = await replayEach(this.#io.client, { topic, index, from, to }, (message) => ({
       offset: message.offset,
@@ -117,9 +117,10 @@ export class Audit {
   }
 
   #addForeign(span: Span): void {
-    const last = this.foreign.at(-1);
-    if (last?.to === span.from) this.foreign = [...this.foreign.slice(0, -1), { from: last.from, to: span.to }];
-    else this.foreign = [...this.foreign, span];
+    const last = this.unreplicated.at(-1);
+    if (last?.to === span.from)
+      this.unreplicated = [...this.unreplicated.slice(0, -1), { from: last.from, to: span.to }];
+    else this.unreplicated = [...this.unreplicated, span];
   }
 
   async #sourceBounds(): Promise<Bounds> {

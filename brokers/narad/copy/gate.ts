@@ -1,4 +1,4 @@
-import { Bell } from "../../../common/bell.ts";
+import { Signal } from "../../../common/signal.ts";
 import { healsItself, retryAfterMs, retryDelayMs, STALL_RETRY_MS } from "../../api/backoff.ts";
 import type { BrokerError } from "../../api/errors.ts";
 
@@ -6,7 +6,7 @@ const FAILURES_TO_SHUT = 3;
 
 /** Spares a struggling target: once shut, the gate lets one probe through at a time, for all lanes together. */
 export class Gate {
-  readonly #bell = new Bell();
+  readonly #bell = new Signal();
   #failures = 0;
   #shut: { error: BrokerError; probes: number; nextProbeMs: number } | undefined;
   /** From Retry-After. A request that was already under way may succeed, and does not lift it. */

@@ -3,7 +3,14 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { isDefined, sum } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { Consumed, Follower, FollowerStart, Position, StandbyState, TopicRef } from "../../api/copying.ts";
+import type {
+  Consumed,
+  Position,
+  PositionSyncer,
+  PositionSyncStart,
+  StandbyState,
+  TopicRef,
+} from "../../api/copying.ts";
 import {
   type Offsets,
   offsetSchema,
@@ -52,7 +59,7 @@ function countKept(followed: Followed, why: keyof Kept, records: number): void {
 }
 
 /** Follows acks: consumes and acks on the standby what is certainly acked on the source. */
-export class NaradFollower implements Follower {
+export class NaradPositionSyncer implements PositionSyncer {
   readonly #io: AuditIo;
   readonly #cut: Offsets;
   readonly #topics: { ref: TopicRef; marks: Mark[] }[];
@@ -60,16 +67,16 @@ export class NaradFollower implements Follower {
   readonly #fewAtOnce = pLimit(4);
   #copiedBefore: Offsets = {};
 
-  constructor(io: AuditIo & { topics: readonly TopicRef[] }, start: FollowerStart) {
+  constructor(io: AuditIo & { topics: readonly TopicRef[] }, start: PositionSyncStart) {
     this.#io = io;
     this.#cut = start.cut;
     for (const [id, { next, standby }] of Object.entries(start.partitions)) {
-      const memo = partitionMemoSchema.safeParse(standby.memo).data;
-      const { gap = { acked: next, keepBelow: 0 }, kept } = memo ?? {};
-      const audit = new Audit(io, id, { settled: start.start[id], ...memo, ...standby, next });
+      const driverState = partitionMemoSchema.safeParse(standby.driverState).data;
+      const { gap = { acked: next, keepBelow: 0 }, kept } = driverState ?? {};
+      const audit = new Audit(io, id, { settled: start.start[id], ...driverState, ...standby, next });
       this.#partitions.set(id, { audit, acker: new Acker(io.client, id), gap, expired: standby.expired, kept });
     }
-    const saved = memoSchema.safeParse(start.memo).data ?? [];
+    const saved = memoSchema.safeParse(start.driverState).data ?? [];
     const own = new Set([...this.#partitions.keys()].map((id) => splitPartitionId(id).topic));
     this.#topics = io.topics
       .filter((ref) => own.has(ref.name))
@@ -78,7 +85,7 @@ export class NaradFollower implements Follower {
 
   async survey(copied: Offsets): Promise<boolean> {
     let more = false;
-    let spans = sum([...this.#partitions.values()].map(({ audit }) => audit.foreign.length));
+    let spans = sum([...this.#partitions.values()].map(({ audit }) => audit.unreplicated.length));
     for (const topic of this.#topics) {
       const { name } = topic.ref;
       const target = (await readTopic(this.#io.client, topic.ref)).bounds;
@@ -95,9 +102,9 @@ export class NaradFollower implements Follower {
       const audits = target.map((bounds, index) => async () => {
         const followed = this.#partitions.get(partitionId(name, index));
         if (!followed) return false;
-        const before = followed.audit.foreign.length;
+        const before = followed.audit.unreplicated.length;
         const block = await followed.audit.advance(bounds, mark.copied[index] ?? 0, spans < MAX_FOREIGN_SPANS);
-        spans += followed.audit.foreign.length - before;
+        spans += followed.audit.unreplicated.length - before;
         countKept(followed, "unverified", block.unverified);
         return block.more;
       });
@@ -141,7 +148,7 @@ export class NaradFollower implements Follower {
   async #apply(position: Offsets, keep: Record<PartitionId, Span[]>): Promise<boolean> {
     const acks = [...this.#partitions].map(([id, { audit, acker, gap }]) => async () => {
       const wanted = gap.unresolved === undefined ? Math.max(position[id] ?? 0, this.#cut[id] ?? 0) : 0;
-      const spared = [...(keep[id] ?? []), ...audit.foreign, audit.unverified, { from: 0, to: gap.keepBelow }];
+      const spared = [...(keep[id] ?? []), ...audit.unreplicated, audit.unverified, { from: 0, to: gap.keepBelow }];
       return acker.ackBelow(Math.min(wanted, audit.checked), spared.filter(isDefined));
     });
     return !(await allOf(this.#fewAtOnce, acks, (ack) => ack())).includes(false);
@@ -152,7 +159,8 @@ export class NaradFollower implements Follower {
   }
 
   release(offsets: Offsets): void {
-    for (const [id, { audit }] of this.#partitions) audit.foreign = spansFrom(audit.foreign, offsets[id] ?? 0);
+    for (const [id, { audit }] of this.#partitions)
+      audit.unreplicated = spansFrom(audit.unreplicated, offsets[id] ?? 0);
   }
 
   state(partition: PartitionId): StandbyState | undefined {
@@ -160,10 +168,16 @@ export class NaradFollower implements Follower {
     if (!followed) return undefined;
     const { audit, gap, expired, kept } = followed;
     const keeping = isKeeping(followed) || undefined;
-    return { checked: audit.checked, foreign: audit.foreign, expired, keeping, memo: { ...audit.memo(), gap, kept } };
+    return {
+      checked: audit.checked,
+      unreplicated: audit.unreplicated,
+      expired,
+      keeping,
+      driverState: { ...audit.driverState(), gap, kept },
+    };
   }
 
-  memo(): z.infer<typeof memoSchema> {
+  driverState(): z.infer<typeof memoSchema> {
     const most = Math.min(16, this.#marksEach(MARK_BUDGET.journalled));
     return this.#topics.map(({ ref, marks }) => ({ topic: ref.name, id: ref.id, marks: thinned(marks, most) }));
   }

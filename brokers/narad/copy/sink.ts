@@ -3,9 +3,9 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { getOrCreate, groupBy, range } from "../../../common/collections.ts";
 import type {
   Chunk,
-  Follower,
-  FollowerStart,
   OnRefusal,
+  PositionSyncer,
+  PositionSyncStart,
   QueueRecord,
   Sink,
   SinkOptions,
@@ -19,7 +19,7 @@ import { Spread } from "../../net/round-trips.ts";
 import type { NaradClient } from "../client.ts";
 import { fingerprint, SentRecords } from "./fingerprints.ts";
 import { Gate } from "./gate.ts";
-import { NaradFollower } from "./position-sync.ts";
+import { NaradPositionSyncer } from "./position-sync.ts";
 import { type Outcome, Producer, type Waiting } from "./producer.ts";
 
 /** One being sent, one ready to follow it at once, and one for keys that fall unevenly and chunks partly done. */
@@ -72,8 +72,8 @@ export class NaradSink implements Sink {
   }
 
   /** Narad has nowhere to mark a record, so a restart repeats what the checkpoint does not cover. */
-  open(): { memo(): undefined } {
-    return { memo: () => undefined };
+  open(): { driverState(): undefined } {
+    return { driverState: () => undefined };
   }
 
   write(partition: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
@@ -101,8 +101,8 @@ export class NaradSink implements Sink {
     const heads = range(0, lanes).flatMap(
       (index) => this.#lanes.get(`${partition}#${index}`)?.[0]?.record.offset ?? [],
     );
-    const apart = (this.#ends.get(partition) ?? 0) - Math.min(...heads);
-    return this.#producer.batchLimit > 1 && apart <= MAX_OFFSETS_APART ? lanes * CHUNKS_PER_LANE : lanes + 1;
+    const unlinkedTopics = (this.#ends.get(partition) ?? 0) - Math.min(...heads);
+    return this.#producer.batchLimit > 1 && unlinkedTopics <= MAX_OFFSETS_APART ? lanes * CHUNKS_PER_LANE : lanes + 1;
   }
 
   retryNow(): void {
@@ -124,9 +124,9 @@ export class NaradSink implements Sink {
     return this.#producer.batchLimit > 1 ? this.#producer.chunkSize.bytes : undefined;
   }
 
-  follower(source: Source, start: FollowerStart): Follower {
+  positionSyncer(source: Source, start: PositionSyncStart): PositionSyncer {
     this.#sent = new SentRecords();
-    return new NaradFollower({ client: this.#client, topics: this.#topics, source, sent: this.#sent }, start);
+    return new NaradPositionSyncer({ client: this.#client, topics: this.#topics, source, sent: this.#sent }, start);
   }
 
   close(): void {

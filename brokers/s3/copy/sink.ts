@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
-import { Bell } from "../../../common/bell.ts";
 import { getOrCreate, range, sum } from "../../../common/collections.ts";
+import { Signal } from "../../../common/signal.ts";
 import { retryDelayMs } from "../../api/backoff.ts";
 import type { Chunk, Sink, SinkOptions, TopicRef, Writing } from "../../api/copying.ts";
 import { asBrokerError, BrokerError } from "../../api/errors.ts";
@@ -41,7 +41,7 @@ export class S3Sink implements Sink {
   readonly #uploads: LimitFunction;
   readonly #upkeeps = pLimit(2);
   readonly #endedUpkeeps = new Map<string, Upkeep>();
-  readonly #closing = new Bell();
+  readonly #closing = new Signal();
   /** By topic, then by the task that met it. */
   readonly #failing = new Map<string, Map<string, BrokerError>>();
   readonly #roundTrips = new RoundTrips();
@@ -58,8 +58,8 @@ export class S3Sink implements Sink {
   }
 
   /** The manifest says where to go on. The memo only shows whether an older one has been put back. */
-  open(id: PartitionId, { writer, part, origin, memo }: Writing): { memo(): unknown } {
-    const place = memoSchema.safeParse(memo).data ?? { stored: 0 };
+  open(id: PartitionId, { writer, part, origin, driverState }: Writing): { driverState(): unknown } {
+    const place = memoSchema.safeParse(driverState).data ?? { stored: 0 };
     const io = {
       limits: this.#archive.limits,
       upload: (append: Append) => this.#uploads(() => this.#upload(id, append, place)),
@@ -69,7 +69,7 @@ export class S3Sink implements Sink {
     if (!this.#uploaders.has(id)) void this.#keepUp(id);
     this.#uploaders.get(id)?.close();
     this.#uploaders.set(id, new Uploader(io, { name, origin: { topic: origin.topic, id: origin.id } }));
-    return { memo: () => ({ ...place }) };
+    return { driverState: () => ({ ...place }) };
   }
 
   write(id: PartitionId, chunk: Chunk): Promise<number> {

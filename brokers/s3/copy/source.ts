@@ -89,11 +89,13 @@ export class S3Source implements Source {
   }
 
   async #read(id: PartitionId, from: number, limit: ReadLimit, maxAgeMs: number): Promise<Chunk> {
-    const { to, bytes, stamp } = limit;
+    const { to, bytes, logVersion } = limit;
     const { partition, format, manifest } = await this.#open(id, maxAgeMs);
     const before =
-      stamp !== undefined && from > manifest.oldest && (await partition.first(manifest, ({ next }) => next >= from));
-    if (from > manifest.end || (before && before.level === 0 && stampOf(before) !== stamp)) {
+      logVersion !== undefined &&
+      from > manifest.oldest &&
+      (await partition.first(manifest, ({ next }) => next >= from));
+    if (from > manifest.end || (before && before.level === 0 && logVersionOf(before) !== logVersion)) {
       if (maxAgeMs > 0) return this.#read(id, from, limit, 0);
       const message = `${id} in the bucket was cut back after all below offset ${from} had been copied.`;
       throw new BrokerError("topicReplaced", message, undefined, splitPartitionId(id).topic);
@@ -112,7 +114,7 @@ export class S3Source implements Source {
     this.#roundTrips.note(startedMs, chunk.bytes / chunk.records);
     this.#spread.note(id, chunk.records);
     this.#recordsPerRead = blend(this.#recordsPerRead, chunk.records);
-    return { ...chunk, stamp: stampOf(ref) };
+    return { ...chunk, logVersion: logVersionOf(ref) };
   }
 
   async #open(id: PartitionId, maxAgeMs: number): Promise<Opened> {
@@ -130,6 +132,6 @@ export class S3Source implements Source {
 }
 
 /** Tells a segment from one that took its place after an older manifest was put back. */
-function stampOf({ id }: Ref): number {
+function logVersionOf({ id }: Ref): number {
   return Number.parseInt(id.slice(0, 12), 16);
 }

@@ -1,4 +1,4 @@
-import { Bell } from "../../../common/bell.ts";
+import { Signal } from "../../../common/signal.ts";
 import { retryDelayMs } from "../../api/backoff.ts";
 import type { Chunk } from "../../api/copying.ts";
 import { asBrokerError, type BrokerError } from "../../api/errors.ts";
@@ -25,8 +25,8 @@ export class Uploader {
   readonly #io: UploaderIo;
   readonly #writer: Writer;
   readonly #waiters: Waiter[] = [];
-  readonly #due = new Bell();
-  readonly #retry = new Bell();
+  readonly #due = new Signal();
+  readonly #retry = new Signal();
   #bytes = 0;
   #busy = false;
   #closed = false;

@@ -51,7 +51,7 @@ export class Transport {
     const [, first = 0, last = 0] = /^bytes=(\d+)-(\d+)$/.exec(headers.range ?? "") ?? [];
     // The probe's writes are meant to be refused, and MinIO then hangs up unannounced, under the next request.
     const reuse = decodeURIComponent(path).endsWith(PROBE_KEY) ? { reset: true } : {};
-    const leaveAddress = this.#pool.rotaOf(hostname).begin();
+    const leaveAddress = this.#pool.pollScheduleOf(hostname).begin();
     const sentAtMs = Date.now();
     const answer = await send(
       this.#pool.agent,

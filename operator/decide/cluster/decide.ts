@@ -2,14 +2,14 @@ import { counted, listed } from "../../../common/text.ts";
 import type { Cluster, ClusterStatus } from "../../../crds/schema/cluster.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
 import { type Outcome, ready, stalled, waiting } from "../model/conditions.ts";
-import type { Action, Decision, Interest } from "../model/decision.ts";
+import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import { awaitedDependants } from "../model/removal.ts";
 import type { BrokerFacts, Side } from "../model/side.ts";
 import { objectKey, SITE_PROBE } from "../model/site-objects.ts";
 import { IDENTITY_KEY, identityOf, pinnedIdentity, unreadSite } from "./health.ts";
 import { decideZones } from "./zones.ts";
 
-export interface ClusterSeen {
+export interface ClusterInput {
   cluster: Cluster;
   /** Even if other resources may not act on them. */
   facts: BrokerFacts | undefined;
@@ -33,24 +33,24 @@ export function decideCluster({
   linkedTopics,
   newIdentity,
   deletingForMs,
-}: ClusterSeen): Decision<ClusterStatus> {
+}: ClusterInput): Decision<ClusterStatus> {
   const on = cluster.metadata.name;
   const { release, nodes, capabilities } = cluster.status ?? {};
   const identity = pinnedIdentity(cluster) ?? identityOf(facts) ?? cluster.status?.identity;
   const info = facts?.hasJournals ? facts.info : { release, nodes, capabilities };
   const status = { identity, release: info.release, nodes: info.nodes, capabilities: info.capabilities };
-  const interest: Interest = { clusters: [on], objects: [SITE_PROBE] };
+  const readRequest: ReadRequest = { clusters: [on], objects: [SITE_PROBE] };
 
   if (deletingForMs !== undefined) {
     const awaited = awaitedDependants(remotes, deletingForMs, 35_000);
-    const farewell =
+    const deletionMessage =
       awaited.length > 0 ? undefined : "Left on the broker: its topics, its users and the two journal topics.";
     return {
       outcome: waiting("Deleting", `Waiting for Remote ${listed(awaited)}.`),
       status,
-      interest,
+      readRequest,
       actions: [],
-      farewell,
+      deletionMessage,
     };
   }
 
@@ -79,7 +79,7 @@ export function decideCluster({
     outcome: problem ?? siteProblem ?? ready("Reachable", message),
     findings: [zones.finding],
     status: { ...status, ...zones.status },
-    interest: { ...interest, audited: linkedTopics },
+    readRequest: { ...readRequest, audited: linkedTopics },
     actions,
   };
 }

@@ -2,7 +2,7 @@ import type { ZoneAudit, ZoneFault } from "../../../brokers/api/zones.ts";
 import { counted, listed, printable } from "../../../common/text.ts";
 import { type ClusterStatus, MAX_ZONES, ZONE_RESILIENT } from "../../../crds/schema/cluster.ts";
 import type { Finding } from "../model/conditions.ts";
-import type { ClusterSeen } from "./decide.ts";
+import type { ClusterInput } from "./decide.ts";
 
 /** A condition's message is cut at 1024, and a cure must not be. */
 const MAX_MESSAGE = 1000;
@@ -19,7 +19,7 @@ export function decideZones({
   facts,
   problem,
   linkedTopics,
-}: Pick<ClusterSeen, "facts" | "problem" | "linkedTopics">): ZoneVerdict {
+}: Pick<ClusterInput, "facts" | "problem" | "linkedTopics">): ZoneVerdict {
   if (problem || !facts) return unknown("NotObserved", "Its zones are not known while its broker cannot be used.");
   if (facts.tellsZones === false) return unknown("NotReported", "This kind of broker does not tell its zones.");
   if (linkedTopics.length === 0) return unknown("NoLinkedTopics", "No link copies a topic from or to it.");

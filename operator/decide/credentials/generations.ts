@@ -4,7 +4,7 @@ import type { Grant, Login } from "../../../brokers/api/broker.ts";
 import { journalTopic } from "../../../brokers/api/journal.ts";
 import { getOrCreate } from "../../../common/collections.ts";
 import { digest, tryParseJson } from "../../../common/json.ts";
-import { oncePer, oncePerText } from "../../../common/memo.ts";
+import { memoize, memoizeByText } from "../../../common/memoize.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
 import { apiVersionOf } from "../../../kube/paths.ts";
 import { type Secret, secretData, secretValue } from "../../../kube/secrets.ts";
@@ -61,7 +61,7 @@ export function generationSecretName(remote: string): string {
   return `understudy-${remote.slice(0, 200).replace(/[-.]+$/, "")}-${digest(remote, 6)}`;
 }
 
-const parseGeneration = oncePer(
+const parseGeneration = memoize(
   (secret: Secret) => generationSchema.safeParse(tryParseJson(secretValue(secret, "", SECRET_KEY).value ?? "")).data,
 );
 
@@ -84,7 +84,7 @@ export function generationSecret({ metadata }: Remote, generation: Generation, r
   };
 }
 
-const tagOf = oncePerText((key) => digest(key, 6));
+const tagOf = memoizeByText((key) => digest(key, 6));
 
 /** Shared by every generation of one direction's user, so that old ones can be found with no record of them. */
 export function directionPrefix(remoteKey: string, from: string): string {
@@ -92,7 +92,7 @@ export function directionPrefix(remoteKey: string, from: string): string {
 }
 
 /** A cluster may carry thousands of links, and each deletes the idle users that have its tag. */
-const linkTagOf = oncePerText((key) => digest(key, 16));
+const linkTagOf = memoizeByText((key) => digest(key, 16));
 
 /** Of one flow's users, or of all the link's. */
 export function recoveryPrefix(linkKey: string, flow?: number): string {
@@ -125,7 +125,7 @@ export function copiesOut(
   return username.replace(/-[0-9a-f]{12}$/, "") === `repl-from-${to}`;
 }
 
-const loginsOf = oncePer((_: Generation) => new Map<string, Login>());
+const loginsOf = memoize((_: Generation) => new Map<string, Login>());
 
 function loginOn({ generation, given }: Credentials, on: string, prefix: string): Login | undefined {
   if (given.has(on) || !generation) return given.get(on)?.login;
@@ -137,7 +137,7 @@ function loginOn({ generation, given }: Credentials, on: string, prefix: string)
   }));
 }
 
-const signingKeysOf = oncePer((_: Generation) => new Map<string, { secret: string; signer: string }>());
+const signingKeysOf = memoize((_: Generation) => new Map<string, { secret: string; signer: string }>());
 
 export function signingKeyOf(
   { generation }: Credentials,

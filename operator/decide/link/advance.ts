@@ -2,7 +2,7 @@ import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { LinkSpec } from "../../../crds/schema/link.ts";
 import { keyOf } from "../../../kube/paths.ts";
-import { type Flow, type FlowTopic, type LinkRecord, pinnedNames } from "../../../pod-contract/link-record.ts";
+import { type Flow, type FlowTopic, type LinkRecord, linkedTopicNames } from "../../../pod-contract/link-record.ts";
 import { newerProgress } from "../../../pod-contract/progress.ts";
 import { type Outcome, stalled, waiting } from "../model/conditions.ts";
 import type { Action } from "../model/decision.ts";
@@ -19,20 +19,20 @@ import { settingsOf } from "./lifecycle/settings.ts";
 import { signersOf } from "./lifecycle/signers.ts";
 import { settledUpgrade } from "./lifecycle/upgrade.ts";
 import { flowTraits, modeOf } from "./modes/modes.ts";
-import { withWithheldRights } from "./modes/read-replica.ts";
+import { withSuspendedGrants } from "./modes/read-replica.ts";
 import { checkedRestore } from "./modes/restore-result.ts";
-import { releaseHeldBack } from "./reversal/blocked-topics.ts";
+import { unblockTopics } from "./reversal/blocked-topics.ts";
 import { identitiesOf, isRebuilt, rebuiltWhileServing, startAfresh } from "./reversal/rebuilt.ts";
-import { turn } from "./reversal/reverse.ts";
+import { reverse } from "./reversal/reverse.ts";
 import { withRightsAwaited } from "./rights/awaited.ts";
-import { replicatorGrantsHeld } from "./rights/replicator.ts";
+import { replicatorGrantsOn } from "./rights/replicator.ts";
 import { updateDiverted } from "./stranded/diverted.ts";
 import { collectLegacy } from "./stranded/legacy-diverted.ts";
 import { forgettingExpired, policyFor, updateStranded, withFlow } from "./stranded/ranges.ts";
 import { acceptanceOf, decideTopics, hasLookedFor, identityProblem, isWanted, topicRules } from "./topics/decide.ts";
 import { restoreSettings } from "./topics/deferred-settings.ts";
 import { shortestRetentionMs } from "./topics/retention.ts";
-import { ownTopics, withApart, withLeftovers } from "./topics/unlinked.ts";
+import { ownTopics, withOrphanedCopies, withUnlinkedTopics } from "./topics/unlinked.ts";
 
 /** A turn makes many changes, which would queue ahead of those that end the write pause. */
 const LET_WRITES_RESUME_MS = 5000;
@@ -48,23 +48,23 @@ export interface Advance {
 
 /** The topics that the monitors must read for this link. By name too, as a listing leaves out what it may not show. */
 export function watchedTopics({ link }: PairedLink, record: LinkRecord | undefined): string[] {
-  return [...link.spec.topics, ...(record ? pinnedNames(record) : [])];
+  return [...link.spec.topics, ...(record ? linkedTopicNames(record) : [])];
 }
 
 /** The link's next journal record. A plan's goal comes first: nothing that is wrong with a link may hold up a seal. */
 export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   const goal = seen.plan && linkGoal(seen.pair, seen.plan);
   if (!journal.record) return begin(seen, goal, journal.former);
-  const pursued = pursue(
+  const pursued = applyPlanGoal(
     { ...journal.record, settings: settingsOf(seen, journal.record) },
     seen.link.metadata.name,
     goal,
   );
   const quietMs = pursued.drainFor === undefined ? undefined : (goal ?? pursued).quietMs;
   const { record, actions: restoring } = restoreSettings(
-    withWithheldRights(
+    withSuspendedGrants(
       seen,
-      withApart(seen, {
+      withUnlinkedTopics(seen, {
         ...pursued,
         quietMs,
         upgraded: settledUpgrade(seen, pursued),
@@ -76,7 +76,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   );
   const hold = (...problems: Outcome[]): Advance => ({ next: record, actions: restoring, problems });
   if (record.restore?.done) return hold();
-  if (seen.rival) return hold(overlap(seen.rival));
+  if (seen.conflictingLink) return hold(overlap(seen.conflictingLink));
   const unreadable = newerProgress(sideNamed(seen.pair, record.flow.to).facts?.progress, keyOf(seen.link));
   if (unreadable) return hold(stalled("NewerFormat", unreadable.message));
 
@@ -88,7 +88,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   if (![source, target].every((facts) => hasLookedFor(facts, watchedTopics(seen, record)))) return hold(LOOKING);
   const { spec } = seen.link;
   const progress = flowProgress(seen, record);
-  const policy = heeds(record, goal) ? policyFor(goal.strandedRecords, traits) : undefined;
+  const policy = goalIsCurrent(record, goal) ? policyFor(goal.strandedRecords, traits) : undefined;
   const copier = copierOf(seen);
   const sides = {
     serving: { name: serving.name, facts: source },
@@ -109,13 +109,13 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     const resuming = seen.now.ms - (goal?.resumingSinceMs ?? 0) < LET_WRITES_RESUME_MS;
     if (!policy || goal?.step !== "run" || !fenced || !settled || resuming) return hold();
     if (isRebuilt(record, standby)) return afresh();
-    const turned = turn({ spec, record, progress, policy, traits, ...sides });
+    const turned = reverse({ spec, record, progress, policy, traits, ...sides });
     return { ...turned, next: turned.record ?? record };
   }
 
   if (isRebuilt(record, standby)) return afresh();
 
-  const released = releaseHeldBack({
+  const released = unblockTopics({
     spec,
     record,
     progress,
@@ -136,7 +136,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     ...topicRules(seen, serving, standby),
   });
   const actions = [...released.actions, ...decided.actions];
-  const emptied = modeOf(seen.link).turns ? rebuiltWhileServing(record, seen.pair) : undefined;
+  const emptied = modeOf(seen.link).canFailOver ? rebuiltWhileServing(record, seen.pair) : undefined;
   const problems = [emptied ?? [], copier.objection?.(seen, record) ?? [], released.problems, decided.problems].flat();
   problems.push(...orders);
   // Nothing is lost with a target alone. A source that was cut back keeps its identity.
@@ -160,7 +160,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   const { restore, problem } = checkedRestore({ record: next, progress, source, target }, problems);
   if (problem) problems.push(problem);
   return {
-    next: { ...withLeftovers(withRightsAwaited(seen, record, next), record.flow, target), retentionMs, restore },
+    next: { ...withOrphanedCopies(withRightsAwaited(seen, record, next), record.flow, target), retentionMs, restore },
     actions,
     problems,
   };
@@ -176,26 +176,26 @@ function isGivenUp({ acceptReplaced }: LinkSpec, pinned: FlowTopic, flow: Flow):
 }
 
 /** A plan that is behind the link has missed a move, and its goal would undo it. */
-function heeds(record: LinkRecord, goal: LinkOrders | undefined): goal is LinkOrders {
+function goalIsCurrent(record: LinkRecord, goal: LinkOrders | undefined): goal is LinkOrders {
   return goal !== undefined && goal.epoch >= record.epoch;
 }
 
-export function pursue(record: LinkRecord, name: string, goal: LinkOrders | undefined): LinkRecord {
-  if (!heeds(record, goal)) return record;
+export function applyPlanGoal(record: LinkRecord, name: string, goal: LinkOrders | undefined): LinkRecord {
+  if (!goalIsCurrent(record, goal)) return record;
   const { sealedBy } = record;
   const member = goal.links.includes(name);
   if (!member && record.serving !== goal.serving) return record;
   // The second case is a link that was absent while its plan moved.
   const promoted = goal.promoted >= (sealedBy ?? Number.POSITIVE_INFINITY) || record.serving !== goal.serving;
   // This record will outrank the other side's, and must not lose a turn that that one owes, even if the move is called off.
-  const turnOwed = record.turnOwed || promoted || goal.stays || undefined;
-  const sealed = goal.step === "seal" || turnOwed;
+  const reversalPending = record.reversalPending || promoted || goal.stays || undefined;
+  const sealed = goal.step === "seal" || reversalPending;
   return {
     ...record,
     epoch: Math.max(record.epoch, goal.step === "seal" ? goal.epoch : 0, promoted ? goal.promoted : 0),
     serving: goal.serving,
     sealedBy: sealed ? (sealedBy ?? (promoted ? goal.promoted : goal.epoch)) : undefined,
-    turnOwed,
+    reversalPending,
     drainFor: goal.step === "drain" ? goal.epoch : undefined,
   };
 }
@@ -209,7 +209,7 @@ function withoutLeavers(seen: PairedLink, { stranded, diverted }: LinkRecord, fl
       (name) =>
         // A topic of diverted records has an entry of its own, which lasts until those rights are taken.
         diverted?.some(({ topic }) => divertedTopic(topic) === name) ||
-        seen.pair.every((side) => copiesNatively(side) || replicatorGrantsHeld(seen, side, [name]).length === 0),
+        seen.pair.every((side) => copiesNatively(side) || replicatorGrantsOn(seen, side, [name]).length === 0),
     );
   return withoutTopics(flow, new Set(leavers));
 }

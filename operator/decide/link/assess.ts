@@ -1,4 +1,4 @@
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { capitalized } from "../../../common/text.ts";
 import type { LinkState, LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
@@ -46,7 +46,7 @@ export interface Assessment {
   risks: Risk[];
 }
 
-export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
+export const assessLink = memoize((asWritten: PairedLink): Assessment => {
   const journal = linkJournal(asWritten.pair, asWritten.link, asWritten.plan);
   const { record } = journal;
   const seen = withSelection(asWritten, record);
@@ -54,7 +54,7 @@ export const assessLink = oncePer((asWritten: PairedLink): Assessment => {
   const problems = [...(journal.problem?.state === "stalled" ? [journal.problem] : []), ...advanced.problems];
   const copying = record && copyingOf(seen, record, problems);
   const state = linkState(seen, record, copying, problems);
-  const risks = record && modeOf(seen.link).turns ? [...(copying?.risks ?? []), ...linkRisks(seen, record)] : [];
+  const risks = record && modeOf(seen.link).canFailOver ? [...(copying?.risks ?? []), ...linkRisks(seen, record)] : [];
   const common = { seen, journal, advance: advanced, copying, risks, outcome: outcomeOf(state, problems) };
   const clusters = seen.pair.map(({ name }) => name);
   if (!record || !copying) {

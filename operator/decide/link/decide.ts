@@ -4,10 +4,10 @@ import { sameJson } from "../../../common/json.ts";
 import { listed } from "../../../common/text.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
-import { type FlowTopic, type LinkRecord, pinnedNames } from "../../../pod-contract/link-record.ts";
+import { type FlowTopic, type LinkRecord, linkedTopicNames } from "../../../pod-contract/link-record.ts";
 import { directionWorks } from "../credentials/generations.ts";
 import { waiting } from "../model/conditions.ts";
-import { type Action, type Decision, describeAction, type Interest } from "../model/decision.ts";
+import { type Action, type Decision, describeAction, type ReadRequest } from "../model/decision.ts";
 import { describeGrant } from "../model/grants.ts";
 import { ownershipOf, underOwnership } from "../model/ownership.ts";
 import { mayAnswerSoon } from "../model/removal.ts";
@@ -18,30 +18,30 @@ import { watchedTopics } from "./advance.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopOwnPods, stopPods } from "./copiers/replicator/pods.ts";
-import { flowProgress, isPaired, type LinkSeen, linkJournal, type PairedLink } from "./input.ts";
+import { flowProgress, isPaired, type LinkInput, linkJournal, type PairedLink } from "./input.ts";
 import { bothWays, legsOf } from "./modes/active-active.ts";
 import { modeOf } from "./modes/modes.ts";
 import { keepReadOnly } from "./modes/read-replica.ts";
 import { recoveryLoginOf, replicatorRights } from "./rights/replicator.ts";
-import { deleteDivertedTopics, divertedInterest, makeDivertedTopics } from "./stranded/diverted.ts";
+import { deleteDivertedTopics, divertedReadRequest, makeDivertedTopics } from "./stranded/diverted.ts";
 import { shareDiverted } from "./stranded/diverted-rights.ts";
 import { divertedEvents } from "./stranded/diverted-status.ts";
-import { legacyInterest, makeLegacyTopics } from "./stranded/legacy-diverted.ts";
+import { legacyReadRequest, makeLegacyTopics } from "./stranded/legacy-diverted.ts";
 import { namesSelected, spoilsCopies } from "./topics/decide.ts";
 
 const GIVE_UP_AFTER_MS = 15_000;
 const LEFT_IN_PLACE = "The topics on both clusters, and the link's journal entries, stay.";
 
-export function decideLink(seen: LinkSeen): Decision<LinkStatus> {
+export function decideLink(seen: LinkInput): Decision<LinkStatus> {
   if (!isPaired(seen)) {
     const cause = `Remote ${seen.link.spec.remote} does not exist. Apply it or, if it is misspelt, delete this link and apply it again.`;
-    const farewell = seen.deletingForMs === undefined ? undefined : "It never started, and leaves nothing.";
+    const deletionMessage = seen.deletingForMs === undefined ? undefined : "It never started, and leaves nothing.";
     return {
       outcome: waiting("RemoteMissing", cause),
       status: { state: "remoteMissing", cause },
-      interest: { clusters: [] },
+      readRequest: { clusters: [] },
       actions: [],
-      farewell,
+      deletionMessage,
     };
   }
   const [forth, back] = legsOf(seen.link, seen.pair);
@@ -56,7 +56,7 @@ export function decideLink(seen: LinkSeen): Decision<LinkStatus> {
 function decideFlow(seen: PairedLink): Decision<LinkStatus> {
   const assessment = assessLink(seen);
   const { status, outcome, findings, journal } = assessment;
-  const interest = interestOf(seen, journal.record);
+  const readRequest = readRequestOf(seen, journal.record);
   const { link, pair, install, deletingForMs } = seen;
   const ownership = ownershipOf(pair, link.metadata.namespace, install);
   const standsDown = ownership.state === "theirs" || deletingForMs !== undefined;
@@ -67,13 +67,13 @@ function decideFlow(seen: PairedLink): Decision<LinkStatus> {
       ...takenRightsEvents(pair, actions, "where the link's topics are read-only"),
       ...divertedEvents(seen, status),
     ];
-    return underOwnership(ownership, { status, outcome, findings, interest, actions, events }, ownPods);
+    return underOwnership(ownership, { status, outcome, findings, readRequest, actions, events }, ownPods);
   }
-  const removing = { status, interest, ...removal(seen, journal.record, deletingForMs) };
+  const removing = { status, readRequest, ...removal(seen, journal.record, deletingForMs) };
   return underOwnership(ownership, removing, ownPods);
 }
 
-function interestOf(seen: PairedLink, record: LinkRecord | undefined): Interest {
+function readRequestOf(seen: PairedLink, record: LinkRecord | undefined): ReadRequest {
   const recovery = record && recoveryLoginOf(seen, record);
   return {
     clusters: seen.pair.map(({ name }) => name),
@@ -85,9 +85,9 @@ function interestOf(seen: PairedLink, record: LinkRecord | undefined): Interest 
 }
 
 function divertedNames(seen: PairedLink, record: LinkRecord): string[] {
-  if (!copierOf(seen).keepsCheckpoints || !modeOf(seen.link).turns) return [];
+  if (!copierOf(seen).keepsCheckpoints || !modeOf(seen.link).canFailOver) return [];
   const isLog = seen.pair.some(({ broker }) => broker?.traits.log);
-  return [...divertedInterest(seen.link.spec, record), ...legacyInterest(record, isLog)];
+  return [...divertedReadRequest(seen.link.spec, record), ...legacyReadRequest(record, isLog)];
 }
 
 function actionsOf({ seen, journal, advance }: Assessment): Action[] {
@@ -100,7 +100,7 @@ function actionsOf({ seen, journal, advance }: Assessment): Action[] {
   const { record } = journal;
   if (advance.next && !sameJson(advance.next, record)) return journal.propose(advance.next);
   if (!record) return [...advance.actions, ...(journal.former ? stopPods(seen, undefined) : [])];
-  if (seen.rival && !modeOf(seen.link).turns && !record.restore?.done) return stopPods(seen, undefined);
+  if (seen.conflictingLink && !modeOf(seen.link).canFailOver && !record.restore?.done) return stopPods(seen, undefined);
 
   const scope = rightsScope(seen, record);
   const current = seen.pair.filter(({ name }) => journal.current.has(name));
@@ -138,7 +138,7 @@ function rightsScope({ pair }: PairedLink, record: LinkRecord): string[] {
   const isReplaced = ({ name, targetId }: FlowTopic): boolean =>
     (target?.topics.get(name)?.value?.id ?? targetId) !== targetId;
   if (record.restore?.done) return record.flow.topics.filter((topic) => !isReplaced(topic)).map(({ name }) => name);
-  return unique([...pinnedNames(record), ...(record.diverted ?? []).map(({ topic }) => divertedTopic(topic))]);
+  return unique([...linkedTopicNames(record), ...(record.diverted ?? []).map(({ topic }) => divertedTopic(topic))]);
 }
 
 function divertedTopicChanges(seen: PairedLink, record: LinkRecord): Action[] {
@@ -164,10 +164,10 @@ function removal(
   seen: PairedLink,
   record: LinkRecord | undefined,
   deletingForMs: number,
-): Pick<Decision<LinkStatus>, "outcome" | "actions" | "farewell"> {
+): Pick<Decision<LinkStatus>, "outcome" | "actions" | "deletionMessage"> {
   const selected = (): string[] =>
     seen.pair.flatMap(({ facts }) => (facts ? namesSelected(facts, seen.link.spec) : []));
-  const scope = (record && rightsScope(seen, record)) ?? (seen.rival ? [] : selected());
+  const scope = (record && rightsScope(seen, record)) ?? (seen.conflictingLink ? [] : selected());
   const actions = [
     ...stopPods(seen, undefined),
     ...seen.pair.flatMap((side) => replicatorRights(seen, undefined, side, scope).actions),
@@ -182,13 +182,13 @@ function removal(
   ];
   const more = actions.length > 0 || seen.pair.some(mayAnswerSoon) || unread.some(({ broker }) => broker);
   const undelivered =
-    record?.stranded.length || record?.heldBack?.length
+    record?.stranded.length || record?.blockedTopics?.length
       ? ` Stranded records on ${record.flow.to} were not all delivered.`
       : "";
   const kept = keptDivertedTopics(record?.diverted);
   const diverted = kept.length > 0 ? ` Diverted records remain in ${listed(kept)}.` : "";
-  const withheld = record?.withheldRights
-    ? ` Still withheld on ${record.flow.to}: ${listed(record.withheldRights.map(describeGrant))}.`
+  const withheld = record?.suspendedGrants
+    ? ` Still withheld on ${record.flow.to}: ${listed(record.suspendedGrants.map(describeGrant))}.`
     : "";
   const undone = remains.length > 0 ? ` Not done, and left to you: ${listed(remains)}.` : "";
   const copying = copierOf(seen).leaves?.(record) ?? "";
@@ -196,6 +196,6 @@ function removal(
   return {
     outcome: waiting("Deleting", `Waiting to ${listed(remains)}.`),
     actions,
-    farewell: finished ? `${LEFT_IN_PLACE}${copying}${withheld}${undelivered}${diverted}${undone}` : undefined,
+    deletionMessage: finished ? `${LEFT_IN_PLACE}${copying}${withheld}${undelivered}${diverted}${undone}` : undefined,
   };
 }

@@ -1,4 +1,4 @@
-import { oncePerPair } from "../../../common/memo.ts";
+import { memoizePair } from "../../../common/memoize.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { Plan } from "../../../crds/schema/plan.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
@@ -11,7 +11,7 @@ import { type Journalled, readJournals } from "../model/journals.ts";
 import type { Install } from "../model/ownership.ts";
 import { type Pair, sideNamed } from "../model/side.ts";
 import { lostSide, planJournal } from "../plan/record.ts";
-import { isAnothers } from "./modes/modes.ts";
+import { belongsToEarlierLink } from "./modes/modes.ts";
 
 export interface PodSettings {
   image: string;
@@ -19,7 +19,7 @@ export interface PodSettings {
 }
 
 /** Everything that a decision about a link depends on. */
-export interface LinkSeen {
+export interface LinkInput {
   link: Link;
   /** Absent if the Remote is missing and the link has never seen it. */
   pair: Pair | undefined;
@@ -28,7 +28,7 @@ export interface LinkSeen {
   /** The plan that governs it. */
   plan: Plan | undefined;
   /** A link with some of the same topics, which this one cannot run beside. */
-  rival: string | undefined;
+  conflictingLink: string | undefined;
   /** The link that brings its source the records. */
   upstream?: Link | undefined;
   /** Of one direction of a two-way link, the other's flow. */
@@ -39,9 +39,9 @@ export interface LinkSeen {
   deletingForMs: number | undefined;
 }
 
-export type PairedLink = LinkSeen & { pair: Pair };
+export type PairedLink = LinkInput & { pair: Pair };
 
-export function isPaired(seen: LinkSeen): seen is PairedLink {
+export function isPaired(seen: LinkInput): seen is PairedLink {
   return seen.pair !== undefined;
 }
 
@@ -53,7 +53,7 @@ export interface LinkJournal extends Journalled<LinkRecord> {
 export function linkJournal(pair: Pair, link: Link, plan: Plan | undefined): LinkJournal {
   const journal = linkJournalAt(pair, keyOf(link), plan);
   const { record } = journal;
-  return record && isAnothers(record, link) ? { ...journal, record: undefined, former: record } : journal;
+  return record && belongsToEarlierLink(record, link) ? { ...journal, record: undefined, former: record } : journal;
 }
 
 /** `link` is `namespace/name`, and need not exist. */
@@ -71,7 +71,7 @@ export function linkJournalAt(pair: Pair, link: string, plan: Plan | undefined):
 }
 
 /** What the current flow's pods have journalled, as far as its target can be read. */
-export const flowProgress = oncePerPair(
+export const flowProgress = memoizePair(
   ({ pair, link }: PairedLink, { flow }: LinkRecord): FlowProgress & { snapshots: Snapshot[] } => {
     const entries = sideNamed(pair, flow.to).facts?.progress ?? new Map();
     const snapshots = snapshotsOf(entries, keyOf(link)).filter((snapshot) => snapshot.flow === flow.id);

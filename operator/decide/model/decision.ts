@@ -5,7 +5,7 @@ import { listed } from "../../../common/text.ts";
 import type { Workload } from "../../../crds/schema/plan.ts";
 import type { Finding, Outcome, Reasoned } from "./conditions.ts";
 import { describeGrant } from "./grants.ts";
-import type { Tenure } from "./owner-record.ts";
+import type { OwnershipTerm } from "./owner-record.ts";
 
 export interface ObjectRef {
   /** Only a workload has one. */
@@ -54,7 +54,7 @@ export type SiteAction =
 export type Action = (BrokerAction | SiteAction) & { on: string };
 
 /** What the monitors should read for a resource, on each of its clusters. */
-export interface Interest {
+export interface ReadRequest {
   clusters: string[];
   topics?: string[] | undefined;
   logins?: { on: string; login: Login }[] | undefined;
@@ -77,7 +77,7 @@ export interface Interest {
   /** The cluster whose monitors no change waits for. */
   presumedLost?: string | undefined;
   /** Set by the install in charge. It is checked against the journal before each change. */
-  tenure?: Tenure | undefined;
+  tenure?: OwnershipTerm | undefined;
 }
 
 /** A Kubernetes Event. */
@@ -90,14 +90,14 @@ export interface Decision<Status> {
   outcome: Outcome;
   findings?: Finding[];
   status: Status;
-  interest: Interest;
+  readRequest: ReadRequest;
   actions: Action[];
   /** Each is recorded once, and again only after a decision has gone without it. */
   events?: Notice[] | undefined;
   /** A Secret to write beside the resource. */
   secret?: Manifest;
   /** Set once a deleted resource may go. Says what it leaves behind. */
-  farewell?: string;
+  deletionMessage?: string;
 }
 
 /** The clocks, read once before deciding. */

@@ -1,10 +1,10 @@
 import { type Grant, grantKey, type Rights } from "../../../brokers/api/broker.ts";
 import { type Entries, isJournalTopic } from "../../../brokers/api/journal.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
-import { oncePer, oncePerPair } from "../../../common/memo.ts";
+import { memoize, memoizePair } from "../../../common/memoize.ts";
 import { coveredBy, covers, enclosingPrefix, isPattern } from "../../../common/patterns.ts";
 import { isWithinScope, type TopicScope } from "../../../common/topic-selection.ts";
-import { broughtGrants } from "../credentials/claims.ts";
+import { preexistingGrantsOf } from "../credentials/claims.ts";
 import type { Action } from "./decision.ts";
 import { type BrokerFacts, type Side, superusersOf } from "./side.ts";
 
@@ -64,13 +64,13 @@ export function managesRights(facts: BrokerFacts): boolean {
 }
 
 // A shared cluster has thousands of grants, and every decision asks about them many times.
-const grantsByUser = oncePer(({ grants }: Rights) => groupBy(grants, ({ user }) => user));
+const grantsByUser = memoize(({ grants }: Rights) => groupBy(grants, ({ user }) => user));
 
 export function grantsOf(facts: BrokerFacts, user: string): readonly Grant[] {
   return grantsByUser(facts.rights).get(user) ?? [];
 }
 
-const grantsByResource = oncePer((grants: readonly Grant[]) => groupBy(grants, ({ resource }) => resource));
+const grantsByResource = memoize((grants: readonly Grant[]) => groupBy(grants, ({ resource }) => resource));
 
 function isAmong(grants: readonly Grant[], { user, right, resource, kind, detail }: Grant): boolean {
   const candidates = grants.length > FEW ? (grantsByResource(grants).get(resource) ?? []) : grants;
@@ -80,14 +80,14 @@ function isAmong(grants: readonly Grant[], { user, right, resource, kind, detail
   );
 }
 
-const ofOrdinaryUsers = oncePer((rights: Rights) => {
+const ofOrdinaryUsers = memoize((rights: Rights) => {
   const superusers = superusersOf({ rights });
   return rights.grants.filter(({ user }) => !superusers.includes(user));
 });
 
-const managed = oncePerPair((control: Entries, rights: Rights) => {
-  const [grants, brought] = [ofOrdinaryUsers(rights), broughtGrants({ control })];
-  return brought.length === 0 ? grants : grants.filter((grant) => !isAmong(brought, grant));
+const managed = memoizePair((control: Entries, rights: Rights) => {
+  const [grants, preexistingGrants] = [ofOrdinaryUsers(rights), preexistingGrantsOf({ control })];
+  return preexistingGrants.length === 0 ? grants : grants.filter((grant) => !isAmong(preexistingGrants, grant));
 });
 
 /** The grants that Understudy could take. A superuser's are left alone, as are those that a given user came with. */
@@ -96,7 +96,7 @@ export function managedGrants(facts: BrokerFacts | undefined): readonly Grant[] 
 }
 
 /** Those on a prefix, or on something other than a topic. */
-export const wideGrants = oncePer((grants: readonly Grant[]) =>
+export const wideGrants = memoize((grants: readonly Grant[]) =>
   grants.filter(({ kind, resource }) => kind !== undefined || resource.endsWith("*")),
 );
 

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { type Entry, entryValue } from "../../../brokers/api/journal.ts";
 import { sameJson } from "../../../common/json.ts";
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { type Outcome, stalled } from "./conditions.ts";
 import type { Action } from "./decision.ts";
-import { isArchive, type Pair, witnesses } from "./side.ts";
+import { isArchive, journalSides, type Pair } from "./side.ts";
 
 const revisionSchema = z.object({ revision: z.int() });
-const revisionOf = oncePer(({ value }: Entry) => revisionSchema.safeParse(value).data?.revision ?? 0);
+const revisionOf = memoize(({ value }: Entry) => revisionSchema.safeParse(value).data?.revision ?? 0);
 
-const sameValueAs = oncePer((left: Entry) => oncePer((right: Entry) => sameJson(left.value, right.value)));
+const sameValueAs = memoize((left: Entry) => memoize((right: Entry) => sameJson(left.value, right.value)));
 
 function sameEntry(left: Entry | undefined, right: Entry | undefined): boolean {
   return left && right ? sameValueAs(left)(right) : left === right;
@@ -21,7 +21,7 @@ export function overwrite(on: string, key: string, seen: Entry | undefined, valu
 }
 
 export interface RecordType<T> {
-  schema: z.ZodType<T>;
+  schema: z.ZodType<T, Record<string, unknown>>;
   /** Whether two records of one epoch cannot both be steps of the same story. */
   contradict(left: T, right: T): boolean;
   /** The clusters that acting on a record would touch. */
@@ -53,7 +53,7 @@ export function readJournals<T extends { epoch: number }>(
   type: RecordType<T>,
   lost: (best: T | undefined) => string | undefined,
 ): Journalled<T> {
-  const copies = witnesses(pair)
+  const copies = journalSides(pair)
     .filter(({ facts }) => facts)
     .map(({ name, facts }) => {
       const entry = facts?.control.get(key);
@@ -110,7 +110,9 @@ export function readJournals<T extends { epoch: number }>(
     problem,
     current: new Set(agreed ? holding : []),
     repairs: problem || !best ? [] : behind.map(({ name, entry }) => overwrite(name, key, entry, best.entry?.value)),
-    propose: (next) =>
-      [...copies, ...mirrorsOf(next)].map(({ name, entry }) => overwrite(name, key, entry, { ...next, revision })),
+    propose: (next) => {
+      const value = { ...z.encode(type.schema, next), revision };
+      return [...copies, ...mirrorsOf(next)].map(({ name, entry }) => overwrite(name, key, entry, value));
+    },
   };
 }

@@ -10,7 +10,7 @@ export const ownerRecordSchema = ownerSchema.extend({
 export type OwnerRecord = z.infer<typeof ownerRecordSchema>;
 
 /** The claim under which a change is made. */
-export interface Tenure extends Pick<OwnerRecord, "install" | "term"> {
+export interface OwnershipTerm extends Pick<OwnerRecord, "install" | "term"> {
   key: string;
 }
 
@@ -26,7 +26,7 @@ export function ownerIn(control: Entries | undefined, key: string): OwnerRecord 
   return entryValue(control?.get(key), ownerRecordSchema);
 }
 
-export function isOusted({ key, install, term }: Tenure, control: Entries): boolean {
+export function isOusted({ key, install, term }: OwnershipTerm, control: Entries): boolean {
   const owner = ownerIn(control, key);
   return owner !== undefined && owner.install !== install && owner.term >= term;
 }

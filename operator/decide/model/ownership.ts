@@ -4,7 +4,7 @@ import { DISPUTED, WATCHING } from "../../../crds/schema/common.ts";
 import { type Outcome, stalled, suspended, waiting } from "./conditions.ts";
 import type { Action, Decision } from "./decision.ts";
 import { type OwnerRecord, ownerIn, ownerKey, ownerPrefix } from "./owner-record.ts";
-import { type Pair, witnesses } from "./side.ts";
+import { journalSides, type Pair } from "./side.ts";
 
 /** One installation of the operator, however many replicas it has. */
 export interface Install {
@@ -26,7 +26,7 @@ const TAKE_OVER = "kubectl understudy takeover";
 /** The highest term wins. */
 export function ownershipOf(pair: Pair, namespace: string, install: Install): Ownership {
   const key = ownerKey(namespace, pair);
-  const copies = witnesses(pair).flatMap(({ facts }) => (facts ? [ownerIn(facts.control, key)] : []));
+  const copies = journalSides(pair).flatMap(({ facts }) => (facts ? [ownerIn(facts.control, key)] : []));
   const [owner, second] = copies.filter(isDefined).sort((left, right) => right.term - left.term);
   if (!owner) return { key, state: "unclaimed", owner, neighbour: neighbourOf(pair, namespace, install) };
   if (second?.term === owner.term && second.install !== owner.install) return { key, state: "disputed", owner };
@@ -36,10 +36,10 @@ export function ownershipOf(pair: Pair, namespace: string, install: Install): Ow
 
 /** Another install that runs this namespace on one of these brokers may only have named the Clusters differently. */
 function neighbourOf(pair: Pair, namespace: string, install: Install): string | undefined {
-  const isAnothers = (control: Entries, key: string): boolean =>
+  const belongsToEarlierLink = (control: Entries, key: string): boolean =>
     key.startsWith(ownerPrefix(namespace)) && ownerIn(control, key)?.install !== install.id;
-  return witnesses(pair).flatMap(({ facts }) =>
-    facts ? [...facts.control.keys()].filter((key) => isAnothers(facts.control, key)) : [],
+  return journalSides(pair).flatMap(({ facts }) =>
+    facts ? [...facts.control.keys()].filter((key) => belongsToEarlierLink(facts.control, key)) : [],
   )[0];
 }
 
@@ -49,24 +49,27 @@ export function underOwnership<Status>(
   decision: Decision<Status>,
   allowed: Action[] = [],
 ): Decision<Status> {
-  const { interest } = decision;
+  const { readRequest } = decision;
   if (ownership.state === "ours") {
     const { install, term } = ownership.owner;
-    return { ...decision, interest: { ...interest, tenure: { key: ownership.key, install, term } } };
+    return { ...decision, readRequest: { ...readRequest, tenure: { key: ownership.key, install, term } } };
   }
   return {
     ...decision,
     outcome: watchingOutcome(ownership, decision.outcome),
-    interest: { ...interest, logins: undefined, peers: undefined, readers: undefined, urgent: undefined },
+    readRequest: { ...readRequest, logins: undefined, peers: undefined, readers: undefined, urgent: undefined },
     actions: allowed,
     secret: undefined,
-    farewell: isWatching(ownership) ? watchersFarewell(decision, allowed) : decision.farewell,
+    deletionMessage: isWatching(ownership) ? watchersDeletionMessage(decision, allowed) : decision.deletionMessage,
   };
 }
 
 /** It has only its `allowed` actions to wait for, and gives up on those when an owner would. */
-function watchersFarewell({ outcome, farewell }: Decision<unknown>, allowed: Action[]): string | undefined {
-  return outcome.reason === "Deleting" && (allowed.length === 0 || farewell) ? LEFT_TO_OWNER : undefined;
+function watchersDeletionMessage(
+  { outcome, deletionMessage }: Decision<unknown>,
+  allowed: Action[],
+): string | undefined {
+  return outcome.reason === "Deleting" && (allowed.length === 0 || deletionMessage) ? LEFT_TO_OWNER : undefined;
 }
 
 function watchingOutcome(ownership: Ownership, outcome: Outcome): Outcome {

@@ -14,7 +14,7 @@ import type { Peer } from "../../../brokers/api/native.ts";
 import type { ZoneAudit } from "../../../brokers/api/zones.ts";
 import { digest } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { clusterReplaced, identityOf } from "../cluster/health.ts";
 import { type Outcome, stalled } from "./conditions.ts";
 import { ownerIn, ownerKey } from "./owner-record.ts";
@@ -127,7 +127,7 @@ export function isArchive({ broker }: Pick<Side, "broker">): boolean {
 }
 
 /** The sides whose journals count. Replicators can write a bucket's, and any number of installs may read it. */
-export function witnesses(pair: Pair): Side[] {
+export function journalSides(pair: Pair): Side[] {
   return pair.filter((side) => !isArchive(side));
 }
 
@@ -143,7 +143,7 @@ export function otherSide(pair: Pair, name: string): Side {
   return pair[0].name === name ? pair[1] : pair[0];
 }
 
-export const loginKey = oncePer(({ username, password, certificate, oauth }: Login): string =>
+export const loginKey = memoize(({ username, password, certificate, oauth }: Login): string =>
   digest([username, password, certificate, oauth?.tokenUrl, oauth?.clientId, oauth?.scope], 32),
 );
 

@@ -3,7 +3,7 @@ import { counted } from "../../../common/text.ts";
 import type { Plan, PlanStatus } from "../../../crds/schema/plan.ts";
 import { hasLookedFor } from "../link/topics/decide.ts";
 import { type Outcome, suspended, waiting } from "../model/conditions.ts";
-import type { Action, Decision, Interest } from "../model/decision.ts";
+import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import type { Journalled } from "../model/journals.ts";
 import { isWatching, ownershipOf, underOwnership } from "../model/ownership.ts";
 import { takenRightsEvents } from "../model/rights-events.ts";
@@ -21,13 +21,13 @@ import { asksForNewEpoch, firstRecord, hasReached, type PlanRecord, planJournal,
 import { notFailoverReady, report, waysOut } from "./report.ts";
 import { inherit, predecessorOf } from "./succession/inherit.ts";
 import { overtaken } from "./succession/superseded.ts";
-import { type PlanSeen, type PlanView, standbySide } from "./view.ts";
+import { type PlanInput, type PlanView, standbySide } from "./view.ts";
 import { awaitsPods } from "./workloads/producers.ts";
 import { listedWorkloads } from "./workloads/workloads.ts";
 
 type Report = ReturnType<typeof report>;
 
-export function decidePlan(seen: PlanSeen): Decision<PlanStatus> {
+export function decidePlan(seen: PlanInput): Decision<PlanStatus> {
   const decided = decideAsOwner(seen);
   if (!seen.pair) return decided;
   const ownership = ownershipOf(seen.pair, seen.plan.metadata.namespace, seen.install);
@@ -42,22 +42,22 @@ export function decidePlan(seen: PlanSeen): Decision<PlanStatus> {
   return { ...decision, findings, status: { ...decision.status, checks: undefined } };
 }
 
-function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
+function decideAsOwner(seen: PlanInput): Decision<PlanStatus> {
   const { plan } = seen;
   const { active, epoch, clusters, links, move, owed, history } = plan.status ?? {};
   const request =
     epoch !== undefined && asksForNewEpoch(plan, epoch)
       ? { epoch: plan.spec.epoch, time: requestTime(seen) }
       : undefined;
-  const stopped = (outcome: Outcome, interest: Interest = { clusters: [] }): Decision<PlanStatus> => ({
+  const stopped = (outcome: Outcome, readRequest: ReadRequest = { clusters: [] }): Decision<PlanStatus> => ({
     outcome,
     findings: [notFailoverReady(outcome)],
     status: { active, epoch, clusters, links, move, owed, history, request },
-    interest,
+    readRequest,
     actions: [],
   });
   if (seen.deletingForMs !== undefined)
-    return { ...stopped(waiting("Deleting", "Nothing is moved.")), farewell: farewell(plan) };
+    return { ...stopped(waiting("Deleting", "Nothing is moved.")), deletionMessage: deletionMessage(plan) };
   const { pair } = seen;
   const members = membersOf(plan, pair, seen.links);
   if (!pair) return stopped(members.absent[0]?.problem ?? waiting("LinkMissing", "It has no link."));
@@ -70,19 +70,19 @@ function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
     record: journal.record ?? firstRecord(plan),
     current: journal.current,
   };
-  const interest = interestOf(view);
+  const readRequest = readRequestOf(view);
   const behind = journal.record && overtaken(view);
   const objection = behind ? behind.objection : (journal.problem ?? firstApplyObjection(view));
-  if (objection) return stopped(objection, interest);
+  if (objection) return stopped(objection, readRequest);
   // The only journal that can be read has missed a move, so it must not be shown as the present.
   if (journal.problem && (epoch ?? 0) > view.record.epoch) {
-    return stopped(withWaysOut(view, journal.problem), interest);
+    return stopped(withWaysOut(view, journal.problem), readRequest);
   }
   if (behind?.record) {
     const catchingUp = waiting("Journalling", `Catching up with epoch ${behind.record.epoch}.`);
     const actions = journal.agreed ? journal.propose(behind.record) : journal.repairs;
     const outcome = journal.problem ? withWaysOut(view, journal.problem) : catchingUp;
-    return { ...stopped(outcome, interest), actions: plan.spec.dryRun ? [] : actions };
+    return { ...stopped(outcome, readRequest), actions: plan.spec.dryRun ? [] : actions };
   }
 
   // While a write is being read back, what was last seen is still the best account for people.
@@ -93,14 +93,14 @@ function decideAsOwner(seen: PlanSeen): Decision<PlanStatus> {
     ? withOverflow(report(shown, journal.problem), view.record, kept?.problem)
     : stopped(waiting("Journalling", "Journalling the plan."));
   const actions = journal.record ? actionsOf(view, journal, kept) : journal.propose(inherit(view, predecessorOf(view)));
-  if (!plan.spec.dryRun) return { ...reported, interest, actions, events: lateGroupNotices(view) };
+  if (!plan.spec.dryRun) return { ...reported, readRequest, actions, events: lateGroupNotices(view) };
 
   const wouldChange = preview(view);
   const status = { ...reported.status, wouldChange };
   // Stopping half-way would leave both sides fenced, so a move, or its undoing, goes on.
-  if (view.record.move || isRestoring(view)) return { ...reported, status, interest, actions };
+  if (view.record.move || isRestoring(view)) return { ...reported, status, readRequest, actions };
   const message = `${counted(wouldChange.length, "change")} in status.wouldChange.`;
-  const idle = stopped(suspended("DryRun", message), interest);
+  const idle = stopped(suspended("DryRun", message), readRequest);
   return { ...idle, status, findings: journal.record ? reported.findings : idle.findings };
 }
 
@@ -132,7 +132,7 @@ function withOverflow(reported: Report, record: PlanRecord, problem: Outcome | u
   return { ...reported, findings, outcome: isChecking(record) ? problem : reported.outcome };
 }
 
-function interestOf(view: PlanView): Interest {
+function readRequestOf(view: PlanView): ReadRequest {
   const { plan, record } = view;
   const workloads = [...listedWorkloads(plan), ...record.stopped.flatMap(({ items }) => items)];
   const clusters = view.pair.map(({ name }) => name);
@@ -155,7 +155,7 @@ function interestOf(view: PlanView): Interest {
   };
 }
 
-function farewell({ status }: Plan): string {
+function deletionMessage({ status }: Plan): string {
   if (!status?.active) return "It had changed nothing.";
   const { active, epoch, move, conditions } = status;
   if (conditions?.some(({ reason }) => reason === "Released"))

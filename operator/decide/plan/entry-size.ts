@@ -1,10 +1,11 @@
+import { z } from "zod";
 import { fitsIn } from "../../../brokers/api/packing.ts";
 import { sameJson } from "../../../common/json.ts";
 import { type Outcome, stalled } from "../model/conditions.ts";
 import type { Action } from "../model/decision.ts";
 import { grantsExcept } from "../model/grants.ts";
 import { remember } from "./fence/enforce.ts";
-import { itemsOn, type PlanRecord, withItemsOn } from "./record.ts";
+import { itemsOn, type PlanRecord, planRecordSchema, withItemsOn } from "./record.ts";
 import type { PlanView } from "./view.ts";
 
 /** The rest of the entry is kept for a move and its history. */
@@ -18,7 +19,7 @@ const TOO_LARGE = stalled(
 export interface Bookkeeping {
   record: PlanRecord;
   /** The rights that should be taken, and that there is no room to save. */
-  unsaved: PlanRecord["withheld"];
+  unsaved: PlanRecord["suspendedGrants"];
   problem?: Outcome;
 }
 
@@ -26,17 +27,24 @@ export interface Bookkeeping {
 export function bookkeeping(view: PlanView): Bookkeeping {
   const { record, pair } = view;
   const wanted = remember(view);
-  if (sameJson(wanted, record) || fitsIn(MOST, afterMoves(view, wanted))) return { record: wanted, unsaved: [] };
+  if (sameJson(wanted, record) || fitsIn(MOST, z.encode(planRecordSchema, afterMoves(view, wanted))))
+    return { record: wanted, unsaved: [] };
 
-  let [withheld, unsaved]: [PlanRecord["withheld"], PlanRecord["withheld"]] = [[], []];
+  let [suspendedGrants, unsaved]: [PlanRecord["suspendedGrants"], PlanRecord["suspendedGrants"]] = [[], []];
   for (const { name } of pair) {
-    const all = itemsOn(wanted.withheld, name);
-    const excess = grantsExcept(all, [...itemsOn(record.withheld, name), ...record.carried]);
-    withheld = withItemsOn(withheld, name, grantsExcept(all, excess));
+    const all = itemsOn(wanted.suspendedGrants, name);
+    const excess = grantsExcept(all, [...itemsOn(record.suspendedGrants, name), ...record.mirroredGrants]);
+    suspendedGrants = withItemsOn(suspendedGrants, name, grantsExcept(all, excess));
     unsaved = withItemsOn(unsaved, name, excess);
   }
   return {
-    record: { ...wanted, withheld, carried: record.carried, topics: record.topics, selections: record.selections },
+    record: {
+      ...wanted,
+      suspendedGrants,
+      mirroredGrants: record.mirroredGrants,
+      topics: record.topics,
+      selections: record.selections,
+    },
     unsaved,
     problem: TOO_LARGE,
   };
@@ -44,11 +52,11 @@ export function bookkeeping(view: PlanView): Bookkeeping {
 
 /** A move may come to withhold the carried rights on either side. */
 function afterMoves({ pair }: PlanView, record: PlanRecord): PlanRecord {
-  const withheld = pair.map(({ name }) => ({
+  const suspendedGrants = pair.map(({ name }) => ({
     cluster: name,
-    items: grantsExcept([...itemsOn(record.withheld, name), ...record.carried], []),
+    items: grantsExcept([...itemsOn(record.suspendedGrants, name), ...record.mirroredGrants], []),
   }));
-  return { ...record, withheld };
+  return { ...record, suspendedGrants };
 }
 
 /** A right that was not saved could never be given back. */

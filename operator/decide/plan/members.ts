@@ -1,7 +1,7 @@
 import { listed } from "../../../common/text.ts";
 import type { Plan, PlanSpec } from "../../../crds/schema/plan.ts";
 import { type Assessment, assessLink } from "../link/assess.ts";
-import { isPaired, type LinkSeen } from "../link/input.ts";
+import { isPaired, type LinkInput } from "../link/input.ts";
 import { modeOf } from "../link/modes/modes.ts";
 import { type Outcome, stalled, waiting } from "../model/conditions.ts";
 import type { Pair } from "../model/side.ts";
@@ -12,7 +12,7 @@ export interface Members {
   absent: { name: string; problem: Outcome }[];
 }
 
-export function membersOf(plan: Plan, pair: Pair | undefined, found: Map<string, LinkSeen | undefined>): Members {
+export function membersOf(plan: Plan, pair: Pair | undefined, found: Map<string, LinkInput | undefined>): Members {
   const members: Members = { links: [], absent: [] };
   const clusters = pair?.map(({ name }) => name) ?? [];
   for (const [name, seen] of found) {
@@ -21,7 +21,7 @@ export function membersOf(plan: Plan, pair: Pair | undefined, found: Map<string,
     if (!seen) without(waiting("LinkMissing", `${link} does not exist. Apply it, or take it out of spec.links.`));
     else if (!isPaired(seen))
       without(waiting("RemoteMissing", `Remote ${seen.link.spec.remote} does not exist. Apply it.`));
-    else if (!modeOf(seen.link).turns) {
+    else if (!modeOf(seen.link).canFailOver) {
       const why = seen.link.spec.mode === "readReplica" ? "is a read replica or an archive" : "serves on both sides";
       without(stalled("InvalidSpec", `${link} ${why}, so it is never moved. Take it out of spec.links.`));
     } else if (seen.pair.some((side) => !clusters.includes(side.name))) {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { grantSchema } from "../../../brokers/api/broker.ts";
-import { oncePerPair } from "../../../common/memo.ts";
+import { memoizePair } from "../../../common/memoize.ts";
+import { withStoredKeys } from "../../../common/stored-keys.ts";
 import {
   type Move,
   moveSchema,
@@ -21,50 +22,53 @@ const selectionSchema = z.object({ topics: names, exclude: names.optional(), kep
 const scalesSchema = z.record(z.string(), z.int());
 
 /** A plan's entry in the control journal. */
-export const planRecordSchema = z.object({
-  /** The highest epoch taken up, whatever became of it, and the side that it asked for. */
-  epoch: z.int(),
-  requested: z.string(),
-  /** Changes when Promote is attempted, before any right is given. */
-  serving: z.string(),
-  /** The epoch of the last Promote, or 0. */
-  promoted: z.int(),
-  move: moveSchema.optional(),
-  /** The links that have joined, and their topics. During a move these only grow, whatever the specs say. */
-  links: z.array(z.string()),
-  topics: z.array(z.string()),
-  /** For the patterns in `topics` from which a link leaves something out, what it takes. */
-  selections: z.array(selectionSchema).optional(),
-  /** Rights that are withheld: saved before they are taken, and forgotten once they are given back. */
-  withheld: byCluster(grantSchema),
-  /** The application's rights on the serving side, kept so that a forced move needs nothing from it. */
-  carried: z.array(grantSchema),
-  /** Rights to read that a person took on the serving side, and that the standby's fence had spared for draining. */
-  revoked: byCluster(grantSchema).optional(),
-  /** Rights on left-out topics, given in place of a prefix that the fence took, and taken when that is given back. */
-  substitutes: byCluster(grantSchema).optional(),
-  /** The clients that the plan created, whose passwords are therefore its to set. */
-  created: byCluster(z.string()),
-  /** The consumers' last known scales on the serving side, by `Kind/name`. */
-  scales: scalesSchema,
-  /** Scales still to be set on the serving side. */
-  scaleUp: scalesSchema,
-  /** The producers that a fence by workloads stops: saved first, and forgotten once they are seen running again. */
-  stopped: byCluster(workloadRefSchema.extend({ replicas: z.int() })),
-  /** The clusters whose producers are still to be restarted. */
-  restart: z.array(z.string()),
-  /** Set while the standby is not held. */
-  released: z.literal(true).optional(),
-  history: z.array(pastMoveSchema),
-});
+export const planRecordSchema = withStoredKeys(
+  z.object({
+    /** The highest epoch taken up, whatever became of it, and the side that it asked for. */
+    epoch: z.int(),
+    requested: z.string(),
+    /** Changes when Promote is attempted, before any right is given. */
+    serving: z.string(),
+    /** The epoch of the last Promote, or 0. */
+    promoted: z.int(),
+    move: moveSchema.optional(),
+    /** The links that have joined, and their topics. During a move these only grow, whatever the specs say. */
+    links: z.array(z.string()),
+    topics: z.array(z.string()),
+    /** For the patterns in `topics` from which a link leaves something out, what it takes. */
+    selections: z.array(selectionSchema).optional(),
+    /** Rights that are withheld: saved before they are taken, and forgotten once they are given back. */
+    suspendedGrants: byCluster(grantSchema),
+    /** The application's rights on the serving side, kept so that a forced move needs nothing from it. */
+    mirroredGrants: z.array(grantSchema),
+    /** Rights to read that a person took on the serving side, and that the standby's fence had spared for draining. */
+    revoked: byCluster(grantSchema).optional(),
+    /** Rights on left-out topics, given in place of a prefix that the fence took, and taken when that is given back. */
+    substitutes: byCluster(grantSchema).optional(),
+    /** The clients that the plan created, whose passwords are therefore its to set. */
+    created: byCluster(z.string()),
+    /** The consumers' last known scales on the serving side, by `Kind/name`. */
+    scales: scalesSchema,
+    /** Scales still to be set on the serving side. */
+    scaleUp: scalesSchema,
+    /** The producers that a fence by workloads stops: saved first, and forgotten once they are seen running again. */
+    stopped: byCluster(workloadRefSchema.extend({ replicas: z.int() })),
+    /** The clusters whose producers are still to be restarted. */
+    restart: z.array(z.string()),
+    /** Set while the standby is not held. */
+    released: z.literal(true).optional(),
+    history: z.array(pastMoveSchema),
+  }),
+  { suspendedGrants: "withheld", mirroredGrants: "carried" },
+);
 export type PlanRecord = z.infer<typeof planRecordSchema>;
 
 export function firstRecord({ spec }: Plan): PlanRecord {
   const empty = {
     links: [],
     topics: [],
-    withheld: [],
-    carried: [],
+    suspendedGrants: [],
+    mirroredGrants: [],
     created: [],
     scales: {},
     scaleUp: {},
@@ -96,7 +100,7 @@ export function hasReached(move: Move | undefined, step: StepName): boolean {
 }
 
 /** Whether the application must be kept off this cluster: the standby until released, and the old side from Fence on. */
-export function isHeld({ serving, move, released }: PlanRecord, cluster: string): boolean {
+export function isFenced({ serving, move, released }: PlanRecord, cluster: string): boolean {
   return (cluster !== serving && !released) || (cluster === move?.from && hasReached(move, "Fence"));
 }
 
@@ -141,7 +145,7 @@ export function lostSide(plan: Plan, record: PlanRecord | undefined): string | u
   return record && !isStale(plan, record) ? plan.spec.presumeLost : undefined;
 }
 
-export const planJournal = oncePerPair((pair: Pair, plan: Plan): Journalled<PlanRecord> => {
+export const planJournal = memoizePair((pair: Pair, plan: Plan): Journalled<PlanRecord> => {
   const overruled = (epoch: number): boolean => plan.spec.epoch > epoch && plan.spec.presumeLost !== undefined;
   const contradict = (left: PlanRecord, right: PlanRecord): boolean =>
     left.requested !== right.requested && !overruled(left.epoch);

@@ -1,13 +1,13 @@
 import type { Grant, Login } from "../../../brokers/api/broker.ts";
 import { unique } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
-import { oncePer, oncePerPair } from "../../../common/memo.ts";
+import { memoize, memoizePair } from "../../../common/memoize.ts";
 import type { Plan, Workload } from "../../../crds/schema/plan.ts";
-import { pinnedNames } from "../../../pod-contract/link-record.ts";
+import { linkedTopicNames } from "../../../pod-contract/link-record.ts";
 import type { Assessment } from "../link/assess.ts";
-import type { LinkSeen } from "../link/input.ts";
+import type { LinkInput } from "../link/input.ts";
 import { modeOf } from "../link/modes/modes.ts";
-import { type OwnTopic, ownTopics } from "../link/topics/unlinked.ts";
+import { ownTopics, type StandbyLocalTopic } from "../link/topics/unlinked.ts";
 import type { Now } from "../model/decision.ts";
 import { isOnTopics, readsOrWrites, writes } from "../model/grants.ts";
 import type { Install } from "../model/ownership.ts";
@@ -19,12 +19,12 @@ import type { Members } from "./members.ts";
 import type { PlanRecord } from "./record.ts";
 
 /** Everything that a decision about a plan depends on. */
-export interface PlanSeen {
+export interface PlanInput {
   plan: Plan;
   /** Absent until one of its links has a Remote. */
   pair: Pair | undefined;
   /** By name; undefined for one that does not exist. */
-  links: Map<string, LinkSeen | undefined>;
+  links: Map<string, LinkInput | undefined>;
   clients: { user: string; login: Known<Login> }[];
   install: Install;
   now: Now;
@@ -32,7 +32,7 @@ export interface PlanSeen {
 }
 
 /** A plan with a record, and what follows from it. */
-export interface PlanView extends Pick<PlanSeen, "plan" | "clients" | "now">, Members {
+export interface PlanView extends Pick<PlanInput, "plan" | "clients" | "now">, Members {
   pair: Pair;
   record: PlanRecord;
   /** The sides observed since the record was written there. Only these can confirm a step, or be changed. */
@@ -54,12 +54,12 @@ export function joinedTopics(view: PlanView): string[] {
 }
 
 /** The names and patterns to ask a broker for. `planScope` says which of the topics that match are the plan's. */
-export const planTopics = oncePer((view: PlanView): string[] => unique([...view.record.topics, ...joinedTopics(view)]));
+export const planTopics = memoize((view: PlanView): string[] => unique([...view.record.topics, ...joinedTopics(view)]));
 
 /** Goes by what each link is about to journal, so that a new topic's users are not locked out meanwhile. */
-function ownTopicsOn(view: PlanView, side: Side): OwnTopic[] {
+function ownTopicsOn(view: PlanView, side: Side): StandbyLocalTopic[] {
   const records = joinedLinks(view).flatMap(({ advance }) => advance.tooLarge ?? advance.next ?? []);
-  const pinned = new Set(records.flatMap(pinnedNames));
+  const pinned = new Set(records.flatMap(linkedTopicNames));
   return records.flatMap((record) => ownTopics(record, side.name)).filter(({ name }) => !pinned.has(name));
 }
 
@@ -70,19 +70,19 @@ export function sparedTopics(view: PlanView, side: Side): string[] {
 
 /** The standby's own topics that a move would let the application into. */
 export function exposedTopics(view: PlanView): string[] {
-  const prefixes = view.record.carried.filter((it) => it.resource.endsWith("*") && readsOrWrites(it));
+  const prefixes = view.record.mirroredGrants.filter((it) => it.resource.endsWith("*") && readsOrWrites(it));
   return ownTopicsOn(view, standbySide(view))
     .map(({ name }) => name)
     .filter((name) => prefixes.some((grant) => reachesTopics([name], grant)));
 }
 
-export const rightsOn = oncePerPair((view: PlanView, side: Side): ApplicationRights | undefined => {
+export const rightsOn = memoizePair((view: PlanView, side: Side): ApplicationRights | undefined => {
   const { facts } = side;
   return facts && applicationRights({ ...side, facts }, planScope(view), ownTopicsOn(view, side));
 });
 
 /** The topics whose records are not copied. What is left of them on a held side can still be read. */
-export const drainableTopics = oncePer((view: PlanView): string[] =>
+export const drainableTopics = memoize((view: PlanView): string[] =>
   joinedLinks(view).flatMap(({ seen: { link } }) => (modeOf(link).copies ? [] : link.spec.topics)),
 );
 

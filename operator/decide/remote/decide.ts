@@ -1,6 +1,6 @@
 import { range } from "../../../common/collections.ts";
 import { parseDuration } from "../../../common/duration.ts";
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { listed } from "../../../common/text.ts";
 import { ownerSchema, type RemoteStatus, ROTATE_ANNOTATION } from "../../../crds/schema/remote.ts";
 import { keyOf } from "../../../kube/paths.ts";
@@ -27,7 +27,7 @@ import { needsGroupNames } from "./group-rights.ts";
 import { peerOf, registerPeers } from "./peers.ts";
 import { grantMissing, release, revokeSurplus, updateClaim } from "./rights.ts";
 import { ownerWrites } from "./takeover.ts";
-import { type RemoteSeen, type RemoteView, runsFrom, viewOf } from "./view.ts";
+import { type RemoteInput, type RemoteView, runsFrom, viewOf } from "./view.ts";
 
 /** Longer than a link tries to clean up, and short enough to leave time for deleting the users. */
 const AWAIT_LINKS_MS = 20_000;
@@ -37,9 +37,9 @@ const NO_COPIES = ready("NoCredentialsNeeded", "Its links copy no records, so no
 
 type Direction = NonNullable<RemoteStatus["directions"]>[number];
 
-const shownOwner = oncePer((owner: OwnerRecord) => ownerSchema.safeParse(owner).data);
+const shownOwner = memoize((owner: OwnerRecord) => ownerSchema.safeParse(owner).data);
 
-export function decideRemote(seen: RemoteSeen): Decision<RemoteStatus> {
+export function decideRemote(seen: RemoteInput): Decision<RemoteStatus> {
   const { remote, pair, install, deletingForMs } = seen;
   const ownership = ownershipOf(pair, remote.metadata.namespace, install);
   const view = viewOf(seen);
@@ -55,7 +55,7 @@ export function decideRemote(seen: RemoteSeen): Decision<RemoteStatus> {
       install: install.id,
       owner: ownership.owner && shownOwner(ownership.owner),
     },
-    interest: { ...decision.interest, tenure: tenure ?? decision.interest.tenure },
+    readRequest: { ...decision.readRequest, tenure: tenure ?? decision.readRequest.tenure },
     actions: [...actions, ...decision.actions],
   };
 }
@@ -64,7 +64,7 @@ export function decideRemote(seen: RemoteSeen): Decision<RemoteStatus> {
 function decideUsers(view: RemoteView, term: number | undefined): Decision<RemoteStatus> {
   const { remote, pair, secret, now, credentials } = view;
   const { clusters } = remote.spec;
-  const idle = { status: {}, interest: { clusters }, actions: [] };
+  const idle = { status: {}, readRequest: { clusters }, actions: [] };
   const { generation, given } = credentials;
   if (secret && !generation) {
     const message = `Secret ${secret.metadata.name} is not in a form that this release knows. Upgrade Understudy, or delete it to have new users made.`;
@@ -130,7 +130,7 @@ function decideUsers(view: RemoteView, term: number | undefined): Decision<Remot
       directions,
       ...(rotates && { lastRotationTime: timeOf(generation.createdMs), nextRotationTime: timeOf(dueMs) }),
     },
-    interest: {
+    readRequest: {
       clusters,
       logins: usable.map(({ side, login }) => ({ on: side.name, login })),
       peers,
@@ -227,15 +227,15 @@ function decideRemoval(seen: RemoteView, deletingForMs: number): Decision<Remote
   const left = seen.pair.some(copiesNatively)
     ? ["each cluster's entry for the other, and the given users' rights, since the brokers go on copying"]
     : remains;
-  const farewell = left.length > 0 ? `Left behind: ${listed(left)}.` : removed;
+  const deletionMessage = left.length > 0 ? `Left behind: ${listed(left)}.` : removed;
   return {
     outcome: waiting(
       "Deleting",
       `Waiting to remove ${listed([...awaited.map((name) => `link ${name}`), ...remains])}.`,
     ),
     status: {},
-    interest: { clusters: seen.remote.spec.clusters },
+    readRequest: { clusters: seen.remote.spec.clusters },
     actions: awaited.length > 0 ? [] : actions,
-    farewell: done ? farewell : undefined,
+    deletionMessage: done ? deletionMessage : undefined,
   };
 }

@@ -9,7 +9,7 @@ import { type RemoteView, runsFrom } from "./view.ts";
 
 /** Whether a link has a pattern that no grant can name, so that its groups are granted one by one. */
 export function needsGroupNames({ links }: RemoteView): true | undefined {
-  return links.some((link) => modeOf(link).follows && !link.spec.groups.every(isNameOrPrefix)) || undefined;
+  return links.some((link) => modeOf(link).syncsPositions && !link.spec.groups.every(isNameOrPrefix)) || undefined;
 }
 
 /** Group rights are the Remote's to keep, because its links share users and may name the same groups. */
@@ -17,7 +17,7 @@ export function groupGrants({ journalled, pair }: RemoteView, side: Side, from: 
   if (!side.broker?.traits.log || copiesNatively(side)) return [];
   const right = side.name === from ? "describe" : "read";
   const resources = journalled.flatMap(({ link, record, agreed }) => {
-    if (!agreed || !runsFrom(record, from) || !modeOf(link).follows) return [];
+    if (!agreed || !runsFrom(record, from) || !modeOf(link).syncsPositions) return [];
     const { groups } = link.spec;
     if (groups.every(isNameOrPrefix)) return groups;
     const topics = record.flow.topics.map(({ name }) => name);

@@ -1,8 +1,9 @@
+import { z } from "zod";
 import type { Grant } from "../../../brokers/api/broker.ts";
 import { divertedTopic, legacyDivertedTopic } from "../../../brokers/api/diverted-topics.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import { broughtGrants, type Claim, claimKey, claimOf, claimsOn } from "../credentials/claims.ts";
+import { type Claim, claimKey, claimOf, claimSchema, claimsOn, preexistingGrantsOf } from "../credentials/claims.ts";
 import { directionLogin, isEnrolled, loginWorks, targetGrants } from "../credentials/generations.ts";
 import type { Action } from "../model/decision.ts";
 import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../model/grants.ts";
@@ -60,11 +61,14 @@ export function updateClaim(view: RemoteView, side: Side): Action[] {
   const needed = neededOn(view, side);
   const kept = claim.grants.filter(({ user }) => user !== login.username || !allAgreed(view));
   const claimed = claimsOn(side.facts).some(({ users }) => users.includes(login.username));
-  const held = claimed ? broughtGrants(side.facts) : managedGrants(side.facts);
+  const held = claimed ? preexistingGrantsOf(side.facts) : managedGrants(side.facts);
   const next = {
     users: unique([...claim.users, login.username]),
     grants: [...kept, ...grantsExcept(needed, kept)],
-    brought: grantsExcept([...claim.brought, ...held.filter(({ user }) => user === login.username)], []),
+    preexistingGrants: grantsExcept(
+      [...claim.preexistingGrants, ...held.filter(({ user }) => user === login.username)],
+      [],
+    ),
     peer: otherSide(view.pair, side.name).name,
   };
   return sameJson(next, claim) ? [] : [writeClaim(view, side, next)];
@@ -89,11 +93,11 @@ export function release(view: RemoteView, side: Side, users: string[]): Action[]
       ...claim,
       users: claim.users.filter((user) => !users.includes(user)),
       grants: claim.grants.filter(({ user }) => !users.includes(user)),
-      brought: claim.brought.filter(({ user }) => !users.includes(user)),
+      preexistingGrants: claim.preexistingGrants.filter(({ user }) => !users.includes(user)),
     }),
   ];
 }
 
-function writeClaim({ credentials }: RemoteView, { name }: Side, value: Claim): Action {
-  return { do: "journal", on: name, key: claimKey(credentials.remote), value };
+function writeClaim({ credentials }: RemoteView, { name }: Side, claim: Claim): Action {
+  return { do: "journal", on: name, key: claimKey(credentials.remote), value: z.encode(claimSchema, claim) };
 }

@@ -4,19 +4,19 @@ import { identityOf } from "../cluster/health.ts";
 import { timeOf } from "../model/conditions.ts";
 import type { Action } from "../model/decision.ts";
 import { overwrite } from "../model/journals.ts";
-import { type OwnerRecord, ownerIn, type Tenure } from "../model/owner-record.ts";
+import { type OwnerRecord, type OwnershipTerm, ownerIn } from "../model/owner-record.ts";
 import { ANNOUNCED, type Ownership } from "../model/ownership.ts";
-import { witnesses } from "../model/side.ts";
-import type { RemoteSeen } from "./view.ts";
+import { journalSides } from "../model/side.ts";
+import type { RemoteInput } from "./view.ts";
 
 /** The request names an install and a term, so it is spent once obeyed, and means nothing in a copy of the resource. */
-function requestedTerm({ remote, install }: RemoteSeen): number {
+function requestedTerm({ remote, install }: RemoteInput): number {
   const [, id, term] = /^(.+)\/(\d{1,9})$/.exec(remote.metadata.annotations?.[TAKEOVER_ANNOTATION]?.trim() ?? "") ?? [];
   return id === install.id ? Number(term) : 0;
 }
 
 /** What the journals should say, where that is this install's to write. */
-function rightfulOwner(seen: RemoteSeen, ownership: Ownership): OwnerRecord | undefined {
+function rightfulOwner(seen: RemoteInput, ownership: Ownership): OwnerRecord | undefined {
   const { key, state, owner } = ownership;
   const { pair, install, now } = seen;
   const identities = Object.fromEntries(
@@ -36,7 +36,7 @@ function rightfulOwner(seen: RemoteSeen, ownership: Ownership): OwnerRecord | un
   if (state === "disputed") return undefined;
   if (state === "ours") return { ...owner, identities };
   if (state === "unclaimed")
-    return witnesses(pair).every(({ facts }) => ownerIn(facts?.control, key))
+    return journalSides(pair).every(({ facts }) => ownerIn(facts?.control, key))
       ? { ...owner, term: ANNOUNCED + 1 }
       : owner;
   // Or the loss of the one journal that tells of a takeover would put this install back in charge.
@@ -45,10 +45,10 @@ function rightfulOwner(seen: RemoteSeen, ownership: Ownership): OwnerRecord | un
 }
 
 /** Claims a new pair, takes one over on a person's word, and brings a journal that is behind up to date. */
-export function ownerWrites(seen: RemoteSeen, ownership: Ownership): { actions: Action[]; tenure?: Tenure } {
+export function ownerWrites(seen: RemoteInput, ownership: Ownership): { actions: Action[]; tenure?: OwnershipTerm } {
   const { key } = ownership;
   const value = seen.deletingForMs === undefined ? rightfulOwner(seen, ownership) : undefined;
-  const actions = witnesses(seen.pair)
+  const actions = journalSides(seen.pair)
     .filter(({ facts }) => value && facts && !sameJson(ownerIn(facts.control, key), value))
     .map(({ name, facts }) => overwrite(name, key, facts?.control.get(key), value));
   return { actions, tenure: value && { key, install: value.install, term: value.term } };

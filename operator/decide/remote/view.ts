@@ -11,7 +11,7 @@ import type { Install } from "../model/ownership.ts";
 import type { Pair } from "../model/side.ts";
 
 /** Everything that a decision about a Remote depends on. */
-export interface RemoteSeen {
+export interface RemoteInput {
   remote: Remote;
   pair: Pair;
   /** The one that holds its generation. */
@@ -25,13 +25,13 @@ export interface RemoteSeen {
   deletingForMs: number | undefined;
 }
 
-export interface RemoteView extends RemoteSeen {
+export interface RemoteView extends RemoteInput {
   credentials: Credentials;
   /** Each link with its record, and whether both journals were read and hold that. */
   journalled: { link: Link; record: LinkRecord | undefined; agreed: boolean }[];
 }
 
-export function viewOf(seen: RemoteSeen): RemoteView {
+export function viewOf(seen: RemoteInput): RemoteView {
   const { remote, pair, secret, given, links } = seen;
   return {
     ...seen,

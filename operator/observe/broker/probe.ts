@@ -6,8 +6,8 @@ import type { Entries, JournalName } from "../../../brokers/api/journal.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import { sharingNext } from "../../../common/sharing-next.ts";
-import type { BrokerAction, Interest } from "../../decide/model/decision.ts";
-import { isOusted, type Tenure } from "../../decide/model/owner-record.ts";
+import type { BrokerAction, ReadRequest } from "../../decide/model/decision.ts";
+import { isOusted, type OwnershipTerm } from "../../decide/model/owner-record.ts";
 import { type BrokerFacts, peerKey, readersKey } from "../../decide/model/side.ts";
 import type { Probe } from "../monitor.ts";
 import { GroupWatch } from "./group-watch.ts";
@@ -45,12 +45,12 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker));
   }
 
-  loadOf({ topics = [] }: Interest): number {
+  loadOf({ topics = [] }: ReadRequest): number {
     return topics.length;
   }
 
   /** The order is what decisions rely on: rights are read after the control journal, and ends after rights. */
-  async observe(interests: Interest[]): Promise<BrokerFacts> {
+  async observe(interests: ReadRequest[]): Promise<BrokerFacts> {
     const info = await this.#describe();
     const inCharge = interests.some(({ tenure }) => tenure);
     const control = await this.#journal("control", inCharge);
@@ -58,14 +58,14 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     if (interests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
     const rights = await this.#readRights();
     const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
-    const patterns = unique(interests.flatMap((interest) => interest.topics ?? []));
+    const patterns = unique(interests.flatMap((readRequest) => readRequest.topics ?? []));
     const topics = await this.#broker.topics(patterns);
-    const wanted = interests.flatMap((interest) => interest.logins ?? []).filter(({ on }) => on === this.#name);
+    const wanted = interests.flatMap((readRequest) => readRequest.logins ?? []).filter(({ on }) => on === this.#name);
     const logins = await this.#logins.results(
       wanted.map(({ login }) => login),
       rights,
     );
-    const audited = unique(interests.flatMap((interest) => interest.audited ?? []));
+    const audited = unique(interests.flatMap((readRequest) => readRequest.audited ?? []));
     this.#zones?.note(
       audited,
       topics,
@@ -82,7 +82,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       topics,
       logins,
       peers: await this.#peers(interests),
-      hostNames: this.#hostNames?.results(interests.flatMap((interest) => interest.hostNames ?? [])),
+      hostNames: this.#hostNames?.results(interests.flatMap((readRequest) => readRequest.hostNames ?? [])),
       readers: await this.#readers(interests),
       groups: this.#groups?.latest(),
       tellsZones: this.#zones !== undefined,
@@ -91,7 +91,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   }
 
   /** Heartbeats are judged by when they are seen, so they cannot wait for a turn. */
-  async glance(last: BrokerFacts): Promise<BrokerFacts> {
+  async pollHeartbeats(last: BrokerFacts): Promise<BrokerFacts> {
     const { progress, isProgressBehind, heardAtMs } = await this.#progress.read(last.control, false);
     return { ...last, progress, isProgressBehind, heardAtMs, zones: this.#zones?.latest() };
   }
@@ -139,7 +139,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return action.do === "journal";
   }
 
-  async confirm(tenure: Tenure): Promise<void> {
+  async confirm(tenure: OwnershipTerm): Promise<void> {
     if (isOusted(tenure, await this.#readControl())) throw new Error("Another install has taken over.");
   }
 
@@ -190,7 +190,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     throw new BrokerError("unavailable", "The entry was accepted and cannot be read back yet.");
   }
 
-  async #peers(interests: Interest[]): Promise<Set<string>> {
+  async #peers(interests: ReadRequest[]): Promise<Set<string>> {
     const known = new Set<string>();
     for (const { on, peer } of interests.flatMap(({ peers = [] }) => peers))
       if (on === this.#name && (await this.#broker.native?.knows(peer))) known.add(peerKey(peer));
@@ -198,7 +198,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   }
 
   /** A move only waits for readers out of courtesy, so a failure to list them counts as none. */
-  async #readers(interests: Interest[]): Promise<BrokerFacts["readers"]> {
+  async #readers(interests: ReadRequest[]): Promise<BrokerFacts["readers"]> {
     if (!this.#broker.readers) return undefined;
     const found = new Map<string, string[]>();
     for (const { readers } of interests) {

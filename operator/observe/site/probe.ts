@@ -3,7 +3,7 @@ import type { Known } from "../../../common/known.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { hasStatus } from "../../../kube/errors.ts";
 import { apiVersionOf } from "../../../kube/paths.ts";
-import type { Interest, ObjectRef, SiteAction } from "../../decide/model/decision.ts";
+import type { ObjectRef, ReadRequest, SiteAction } from "../../decide/model/decision.ts";
 import {
   EPOCH_ANNOTATION,
   objectKey,
@@ -35,11 +35,11 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     this.#pods = new TerminatingPods(this.#reader);
   }
 
-  loadOf({ objects = [] }: Interest): number {
+  loadOf({ objects = [] }: ReadRequest): number {
     return objects.filter((ref) => ref !== SITE_PROBE).length;
   }
 
-  async glance(last: SiteFacts): Promise<SiteFacts> {
+  async pollHeartbeats(last: SiteFacts): Promise<SiteFacts> {
     await this.#reader.read(SITE_PROBE).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
     });
@@ -50,8 +50,10 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     return own;
   }
 
-  async observe(interests: Interest[]): Promise<SiteFacts> {
-    const refs = new Map(interests.flatMap((interest) => interest.objects ?? []).map((ref) => [objectKey(ref), ref]));
+  async observe(interests: ReadRequest[]): Promise<SiteFacts> {
+    const refs = new Map(
+      interests.flatMap((readRequest) => readRequest.objects ?? []).map((ref) => [objectKey(ref), ref]),
+    );
     const limit = pLimit(8);
     // One object that may not be read must not hide the site from those who do not need it.
     const forbidden: Record<string, unknown> = {};
@@ -63,7 +65,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
       });
     const [read, autoscalers] = await Promise.all([
       limit.map(refs, async ([key, ref]) => ({ key, ...(await readOne(key, ref)) })),
-      interests.some((interest) => interest.autoscalers) ? this.#autoscalers() : undefined,
+      interests.some((readRequest) => readRequest.autoscalers) ? this.#autoscalers() : undefined,
     ]).finally(() => limit.clearQueue());
     if (read.length > 0 && read.every(({ key }) => key in forbidden)) throw Object.values(forbidden)[0];
     this.#objects = new Map(read.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value]])));
@@ -121,7 +123,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   }
 
   /** Only a move that fences by workloads waits for pods, so nothing is listed for any other interest. */
-  async #terminating(interests: Interest[]): Promise<Map<string, string>> {
+  async #terminating(interests: ReadRequest[]): Promise<Map<string, string>> {
     const awaited = interests.flatMap(({ awaitsPods, objects = [] }) => (awaitsPods ? objects : []));
     const found = await pLimit(8).map(awaited, async (ref): Promise<[string, string][]> => {
       const object = this.#objects.get(objectKey(ref));

@@ -6,8 +6,8 @@ import {
   type LinkRecord,
   linkRecordKey,
   linkRecordSchema,
-  pairOf,
   partitionsOf,
+  topicIdsOf,
 } from "../../../pod-contract/link-record.ts";
 import { progressEntry, type Snapshot } from "../../../pod-contract/progress.ts";
 import { SigningKey } from "../../../pod-contract/signing.ts";
@@ -18,9 +18,9 @@ const SECRETS_EVERY_BEATS = 3;
 
 /** What a pod reports of an idle link. */
 function snapshotOf({ flow }: LinkRecord, { source, target }: AccessFile): Snapshot {
-  const cursor = { next: 0, copied: 0, dropped: 0, skipped: 0, standby: { checked: 0, foreign: [], expired: 0 } };
+  const cursor = { next: 0, copied: 0, dropped: 0, skipped: 0, standby: { checked: 0, unreplicated: [], expired: 0 } };
   const partitions = flow.topics.flatMap((topic) =>
-    partitionsOf(topic).map((id) => [id, { ...cursor, pair: pairOf(topic) }]),
+    partitionsOf(topic).map((id) => [id, { ...cursor, topicIds: topicIdsOf(topic) }]),
   );
   return {
     flow: flow.id,
@@ -30,7 +30,7 @@ function snapshotOf({ flow }: LinkRecord, { source, target }: AccessFile): Snaps
     partitions: Object.fromEntries(partitions),
     recoveries: {},
     measures: { lagRecords: 0, lagSeconds: 0, produceRate: 0, backlog: { records: 0, nodes: 1 } },
-    following: { ok: true, groups: 1 },
+    positionSync: { ok: true, groups: 1 },
   };
 }
 

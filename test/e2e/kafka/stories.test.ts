@@ -53,7 +53,7 @@ describe.concurrent("side by side", () => {
       Login,
     ];
     for (const side of [a, b]) for (const user of ["billing", "broad"]) await side.createUser(user, PASSWORD);
-    const carried: Acl[] = [
+    const mirroredGrants: Acl[] = [
       { user: "billing", resource: "topic", name: "invoices", operation: "all" },
       { user: "billing", resource: "topic", name: "payments.", pattern: "prefixed", operation: "write" },
       { user: "billing", resource: "topic", name: "payments.secret", operation: "write", permission: "deny" },
@@ -61,7 +61,7 @@ describe.concurrent("side by side", () => {
       { user: "billing", resource: "transactionalId", name: "billing-", pattern: "prefixed", operation: "write" },
     ];
     await a.createAcls([
-      ...carried,
+      ...mirroredGrants,
       { user: "billing", resource: "topic", name: "other", operation: "write" },
       { user: "broad", resource: "topic", name: "inv", pattern: "prefixed", operation: "write" },
     ]);
@@ -81,17 +81,17 @@ describe.concurrent("side by side", () => {
     await plan.move({ active: "b", epoch: 2, presumeLost: null });
     expect(await mayWrite("b", billing, "invoices")).toBe(true);
     expect(await b.acls({ user: "billing" })).toEqual(
-      expect.arrayContaining(carried.map((acl) => expect.objectContaining(acl))),
+      expect.arrayContaining(mirroredGrants.map((acl) => expect.objectContaining(acl))),
     );
-    expect(await b.acls({ user: "billing" })).toHaveLength(carried.length);
+    expect(await b.acls({ user: "billing" })).toHaveLength(mirroredGrants.length);
     expect(await b.committedOffsets("billing", "invoices")).toEqual({ 0: 3 });
     expect([await mayWrite("a", billing, "payments.eu"), await mayWrite("a", billing, "other")]).toEqual([false, true]);
 
     await plan.untilProtected();
     const timestampType = async (side: typeof a) => (await side.topicConfigs("invoices"))["message.timestamp.type"];
     expect([await timestampType(a), await timestampType(b)]).toEqual(["CreateTime", "LogAppendTime"]);
-    await a.createAcls(carried.slice(0, 1));
-    await waitFor("another tool's grant to be taken", async () => !(await a.acls(carried[0])).length);
+    await a.createAcls(mirroredGrants.slice(0, 1));
+    await waitFor("another tool's grant to be taken", async () => !(await a.acls(mirroredGrants[0])).length);
 
     // What the unfenceable writer still puts on the standby is delivered, since nobody has written its key.
     expect(await mayWrite("a", broad, "invoices")).toBe(true);

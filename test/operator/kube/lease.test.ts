@@ -54,19 +54,20 @@ function replica(api: Api, identity: string) {
 
 async function leaderAndFollower() {
   const api = new Api();
-  const [leader, follower] = [replica(api, "one"), replica(api, "two")];
+  const [leader, positionSyncer] = [replica(api, "one"), replica(api, "two")];
   await pass(3000);
   /** Who led, in order, sampled every 50 ms. */
   const leadersOver = async (ms: number): Promise<string[]> => {
     const seen: string[] = [];
     for (let elapsed = 0; elapsed < ms; elapsed += 50) {
       await pass(50);
-      const now = `${leader.election.leading() ? "one" : ""}${follower.election.leading() ? "two" : ""}` || "nobody";
+      const now =
+        `${leader.election.leading() ? "one" : ""}${positionSyncer.election.leading() ? "two" : ""}` || "nobody";
       if (seen.at(-1) !== now) seen.push(now);
     }
     return seen;
   };
-  return { api, leader, follower, leadersOver };
+  return { api, leader, positionSyncer, leadersOver };
 }
 
 test("of two that start together, one leads and goes on leading", async () => {
@@ -107,8 +108,8 @@ test("a release hands over without waiting for expiry", async () => {
 });
 
 test("a follower's release leaves the lease alone", async () => {
-  const { api, follower } = await leaderAndFollower();
-  await follower.election.release();
+  const { api, positionSyncer } = await leaderAndFollower();
+  await positionSyncer.election.release();
   expect(api.lease?.spec.holderIdentity).toBe("one");
 });
 

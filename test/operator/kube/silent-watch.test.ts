@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
-import { Store } from "../../../operator/runtime/informer.ts";
+import { Informer } from "../../../operator/runtime/informer.ts";
 import { clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
 
 test("with the default settings, an edit that a black-holed watch hides is seen within a minute", async () => {
@@ -13,7 +13,7 @@ test("with the default settings, an edit that a black-holed watch hides is seen 
     reply(response, { metadata: { resourceVersion: "1" }, items: [{ metadata }] });
   });
   const options = { kind: "FailoverPlan", namespaces: [], onChange: () => undefined };
-  const store = new Store<{ metadata: ObjectMeta }>(clientOf(api.url, 600_000), silent, options);
+  const store = new Informer<{ metadata: ObjectMeta }>(clientOf(api.url, 600_000), silent, options);
   const stopper = new AbortController();
   void store.run(stopper.signal);
   onTestFinished(() => stopper.abort());

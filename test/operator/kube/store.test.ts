@@ -2,7 +2,7 @@ import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
-import { Store, type StoreOptions } from "../../../operator/runtime/informer.ts";
+import { Informer, type InformerOptions } from "../../../operator/runtime/informer.ts";
 import { type Call, clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
 
 interface Thing {
@@ -20,7 +20,7 @@ interface Script {
   watch?(nth: number, response: ServerResponse, call: Call): void;
 }
 
-async function follow(script: Script, options: Partial<StoreOptions<Thing>> = {}) {
+async function follow(script: Script, options: Partial<InformerOptions<Thing>> = {}) {
   const lists: URL[] = [];
   const watches: URL[] = [];
   const changes: string[] = [];
@@ -32,7 +32,7 @@ async function follow(script: Script, options: Partial<StoreOptions<Thing>> = {}
     const items = script.list(lists.push(call.url), call);
     if (items) reply(response, { metadata: { resourceVersion: "10" }, items });
   });
-  const store = new Store<Thing>(clientOf(api.url, 600_000), silent, {
+  const store = new Informer<Thing>(clientOf(api.url, 600_000), silent, {
     kind: "Secret",
     namespaces: [],
     watchSeconds: 600,

@@ -26,7 +26,7 @@ async function fleet(readMs: number) {
         await after(readMs);
         return { namespace: "shop", objects: new Map(), readAtMs };
       },
-      glance: async (last) => last,
+      pollHeartbeats: async (last) => last,
       refresh: (own) => own,
       perform: async () => undefined,
       close: async () => undefined,
@@ -34,7 +34,7 @@ async function fleet(readMs: number) {
     { log: silent, leading: () => true, onObserved: (owner) => void setTimeout(() => submit(owner)) },
   );
   onTestFinished(() => void monitor.stop());
-  const submit = (owner: string) => monitor.submit(owner, { interest: { clusters: ["a"] }, actions: [] });
+  const submit = (owner: string) => monitor.submit(owner, { readRequest: { clusters: ["a"] }, actions: [] });
   for (const plan of PLANS) submit(plan);
   await pass(120_000);
   /** The true age of each plan's facts, or undefined where they count as unknown. */

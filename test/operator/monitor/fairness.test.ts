@@ -17,7 +17,7 @@ function running(wanted: Record<string, number>, perform: (name: string) => Prom
   const submit = (owner: string): void => {
     const left = range(0, wanted[owner] ?? 0).filter((n) => !done.includes(owner + n));
     const changes = left.map((n): Change => ({ do: "deleteUser", username: owner + n, on: "a" }));
-    monitor.submit(owner, { interest: { clusters: ["a"] }, actions: changes });
+    monitor.submit(owner, { readRequest: { clusters: ["a"] }, actions: changes });
   };
   const monitor = new Monitor<object, Change>(
     {

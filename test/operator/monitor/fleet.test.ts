@@ -27,11 +27,11 @@ async function fleet() {
       loadOf: ({ topics = [] }) => topics.length,
       async observe(interests) {
         if (state.down) throw new Error("down");
-        const topics = interests.flatMap((interest) => interest.topics ?? []);
+        const topics = interests.flatMap((readRequest) => readRequest.topics ?? []);
         state.reads.push(topics);
         return { topics, world: state.world, beat: state.beat };
       },
-      glance: async (last) => ({ ...last, beat: state.beat }),
+      pollHeartbeats: async (last) => ({ ...last, beat: state.beat }),
       refresh: (own, { beat }) => ({ ...own, beat }),
       perform: async () => void state.performed++,
       close: async () => undefined,
@@ -50,7 +50,7 @@ async function fleet() {
   const asked = new Map<string, Partial<Submission<Action>>>();
   function submit(owner: string, more: Partial<Submission<Action>> = {}): void {
     asked.set(owner, more);
-    monitor.submit(owner, { interest: { clusters: ["a"], topics: [owner] }, actions: [], ...more });
+    monitor.submit(owner, { readRequest: { clusters: ["a"], topics: [owner] }, actions: [], ...more });
   }
   for (const owner of LINKS) submit(owner);
   await pass(500);
@@ -89,7 +89,7 @@ test("a change decided on an old observation is not made, and its owner is read 
 test("during a move only its plan's links are read, and the others are not kept waiting for good", async () => {
   const { state, submit } = await fleet();
   Object.assign(state, { reads: [], prompted: [] });
-  submit("plan", { interest: { clusters: ["a"], urgent: true }, needs: ["link-7"] });
+  submit("plan", { readRequest: { clusters: ["a"], urgent: true }, needs: ["link-7"] });
   await pass(3000);
   expect([new Set(state.reads.flat()), new Set(state.prompted)]).toEqual([
     new Set(["link-7"]),

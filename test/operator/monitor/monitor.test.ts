@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import type { Action, Interest } from "../../../operator/decide/model/decision.ts";
+import type { Action, ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { Monitor, type Probe } from "../../../operator/observe/monitor.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
@@ -9,7 +9,7 @@ vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).p
 useFakeClock();
 
 type Change = Extract<Action, { do: "deleteUser" }>;
-const INTEREST: Interest = { clusters: ["a"] };
+const INTEREST: ReadRequest = { clusters: ["a"] };
 const changes = (...names: string[]): Change[] => names.map((username) => ({ do: "deleteUser", username, on: "a" }));
 
 /** A monitor that has made its first observation. With `always`, its owner decides that after each later one. */
@@ -31,16 +31,16 @@ async function started(overrides: Partial<Probe<object, Change>> = {}) {
   const monitor: Monitor<object, Change> = new Monitor(probe, {
     log: silent,
     leading: () => state.leading,
-    onObserved: (owner) => state.always && monitor.submit(owner, { interest: INTEREST, actions: state.always }),
+    onObserved: (owner) => state.always && monitor.submit(owner, { readRequest: INTEREST, actions: state.always }),
   });
-  monitor.submit("plan", { interest: INTEREST, actions: [] });
+  monitor.submit("plan", { readRequest: INTEREST, actions: [] });
   await pass(200);
   return { monitor, state };
 }
 
 test("carries out a decision once, then looks again", async () => {
   const { monitor, state } = await started();
-  monitor.submit("plan", { interest: INTEREST, actions: changes("x", "y") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("x", "y") });
   await pass(50);
   expect(state.observations).toBe(2);
   await pass(5000);
@@ -49,10 +49,10 @@ test("carries out a decision once, then looks again", async () => {
 
 test("what is left of a replaced or withdrawn decision is not carried out", async () => {
   const { monitor, state } = await started({ perform: () => after(100) });
-  monitor.submit("plan", { interest: INTEREST, actions: changes("begun", "replaced") });
-  monitor.submit("link", { interest: INTEREST, actions: changes("withdrawn") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("begun", "replaced") });
+  monitor.submit("link", { readRequest: INTEREST, actions: changes("withdrawn") });
   await pass(50);
-  monitor.submit("plan", { interest: INTEREST, actions: changes("latest") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("latest") });
   monitor.withdraw("link");
   await pass(5000);
   expect(state.tried).toEqual(["begun", "latest"]);
@@ -61,7 +61,7 @@ test("what is left of a replaced or withdrawn decision is not carried out", asyn
 test("drops actions decided while a newer observation was under way", async () => {
   const { monitor, state } = await started({ observe: () => after(100).then(() => ({})) });
   while (state.observations < 2) await pass(10);
-  monitor.submit("plan", { interest: INTEREST, actions: changes("stale") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("stale") });
   await pass(5000);
   expect(state.tried).toEqual([]);
 });
@@ -70,7 +70,7 @@ test("has no facts, and does nothing, while it cannot observe", async () => {
   const observe = vi.fn().mockResolvedValueOnce({}).mockRejectedValue(new Error("down"));
   const { monitor, state } = await started({ observe });
   await pass(1000);
-  monitor.submit("plan", { interest: INTEREST, actions: changes("blind") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("blind") });
   await pass(5000);
   expect(monitor.last).toEqual({ atMs: expect.any(Number), error: new Error("down") });
   expect(state.tried).toEqual([]);
@@ -79,7 +79,7 @@ test("has no facts, and does nothing, while it cannot observe", async () => {
 test("a hung probe delays no other monitor", async () => {
   const hung = await started({ observe: () => new Promise(() => undefined) });
   const live = await started();
-  for (const { monitor } of [hung, live]) monitor.submit("plan", { interest: INTEREST, actions: changes("x") });
+  for (const { monitor } of [hung, live]) monitor.submit("plan", { readRequest: INTEREST, actions: changes("x") });
   await pass(50);
   expect([hung.state.tried, live.state.tried]).toEqual([[], ["x"]]);
 });
@@ -93,7 +93,7 @@ test("only observes, at its resting pace, when not leading", async () => {
 
 test("stops between two actions when the lease is lost", async () => {
   const { monitor, state } = await started({ perform: () => after(100) });
-  monitor.submit("plan", { interest: INTEREST, actions: changes("x", "y") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("x", "y") });
   await pass(50);
   state.leading = false;
   await pass(5000);
@@ -102,8 +102,8 @@ test("stops between two actions when the lease is lost", async () => {
 
 test("an urgent owner goes first and quickens the pace", async () => {
   const { monitor, state } = await started();
-  monitor.submit("plan", { interest: INTEREST, actions: changes("routine") });
-  monitor.submit("move", { interest: { ...INTEREST, urgent: true }, actions: changes("urgent") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("routine") });
+  monitor.submit("move", { readRequest: { ...INTEREST, urgent: true }, actions: changes("urgent") });
   await pass(1000);
   expect(state.tried).toEqual(["urgent", "routine"]);
   expect(state.observations).toBeGreaterThan(8);
@@ -114,7 +114,7 @@ test("a failing action does not block the next, backs off, and is explained unti
     if (username === "bad") throw new Error("it is refused.");
   });
   const { monitor, state } = await started({ perform });
-  monitor.submit("plan", { interest: INTEREST, actions: changes("bad", "good") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("bad", "good") });
   await pass(50);
   expect(state.tried).toEqual(["bad", "good"]);
   expect(monitor.failureOf(changes("good", "bad"))).toBe("Could not delete user bad on a. It is refused.");
@@ -143,7 +143,7 @@ test("an action that times out does not take the next turn too", async () => {
 
 test("stop ends the loop even if the probe fails to close", async () => {
   const { monitor, state } = await started({ close: () => Promise.reject(new Error("already closed")) });
-  monitor.submit("plan", { interest: INTEREST, actions: changes("late") });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("late") });
   await Promise.all([monitor.stop(), pass(5000)]);
   expect(state).toMatchObject({ tried: [], observations: 1 });
   expect(vi.getTimerCount()).toBe(0);
@@ -155,7 +155,7 @@ test("each change is confirmed first, and none is made once that fails", async (
     .fn()
     .mockResolvedValueOnce(undefined)
     .mockRejectedValue(new Error("Another install has taken over."));
-  monitor.submit("plan", { interest: INTEREST, actions: changes("x", "y"), confirm });
+  monitor.submit("plan", { readRequest: INTEREST, actions: changes("x", "y"), confirm });
   await pass(50);
   expect([state.tried, monitor.failureOf(changes("y"))]).toEqual([["x"], expect.stringContaining("taken over")]);
 });

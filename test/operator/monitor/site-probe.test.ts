@@ -1,23 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { Interest } from "../../../operator/decide/model/decision.ts";
+import type { ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { EPOCH_ANNOTATION, objectKey } from "../../../operator/decide/model/site-objects.ts";
 import { SiteProbe } from "../../../operator/observe/site/probe.ts";
 import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
 
 const workload = { kind: "Deployment", name: "billing" } as const;
-const interest: Interest = { clusters: ["a"], objects: [workload] };
+const readRequest: ReadRequest = { clusters: ["a"], objects: [workload] };
 
 test("reads an object once however many ask, and records that it is absent", async () => {
   const api = await mockApi((_, response) => reply(response, {}, 404));
-  const { objects } = await new SiteProbe(clientOf(api.url), "shop").observe([interest, interest]);
+  const { objects } = await new SiteProbe(clientOf(api.url), "shop").observe([readRequest, readRequest]);
   expect([...objects]).toEqual([[objectKey(workload), null]]);
   expect(api.calls).toHaveLength(1);
 });
 
 test("an object that may not be read is not taken for absent", async () => {
   const api = await mockApi((_, response) => reply(response, { message: "forbidden" }, 403));
-  await expect(new SiteProbe(clientOf(api.url), "shop").observe([interest])).rejects.toThrow("forbidden");
+  await expect(new SiteProbe(clientOf(api.url), "shop").observe([readRequest])).rejects.toThrow("forbidden");
 });
 
 test("applies its own objects, and only merges into the user's workloads", async () => {
@@ -45,8 +45,8 @@ test("keeps its connection from one poll to the next", async () => {
     reply(response, {}, 404);
   });
   const probe = new SiteProbe(clientOf(api.url), "shop");
-  await probe.observe([interest]);
+  await probe.observe([readRequest]);
   await sleep(probe.intervalMs.resting + 1000);
-  await probe.observe([interest]);
+  await probe.observe([readRequest]);
   expect([api.calls.length, connections.size]).toEqual([2, 1]);
 });

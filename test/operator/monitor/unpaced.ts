@@ -2,6 +2,6 @@
 export const UNPACED = {
   pace: { small: 1, perSecond: 1, mostAtOnce: 1 },
   loadOf: () => 0,
-  glance: async (last: object) => last,
+  pollHeartbeats: async (last: object) => last,
   refresh: (own: object) => own,
 };

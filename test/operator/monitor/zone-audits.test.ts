@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import type { Broker } from "../../../brokers/api/broker.ts";
 import type { ZoneAudit } from "../../../brokers/api/zones.ts";
 import { range } from "../../../common/collections.ts";
-import type { Interest } from "../../../operator/decide/model/decision.ts";
+import type { ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { BrokerProbe } from "../../../operator/observe/broker/probe.ts";
 import { REST_MS, TOO_OLD_MS } from "../../../operator/observe/broker/zone-audits.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";
@@ -23,9 +23,9 @@ function fake() {
     auditZones,
   };
   const probe = new BrokerProbe("a", broker as unknown as Broker);
-  async function zonesAfter(ms: number, interest: Partial<Interest> = {}) {
+  async function zonesAfter(ms: number, readRequest: Partial<ReadRequest> = {}) {
     await pass(ms);
-    return (await probe.observe([{ clusters: ["a"], audited: ["orders"], topics: ["orders"], ...interest }])).zones;
+    return (await probe.observe([{ clusters: ["a"], audited: ["orders"], topics: ["orders"], ...readRequest }])).zones;
   }
   return { auditZones, state, zonesAfter };
 }

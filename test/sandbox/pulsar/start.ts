@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Login } from "../../../brokers/api/broker.ts";
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import type { Broker, BrokerOptions } from "../driver.ts";
 import type { Authority } from "../pki.ts";
 import { freePort, type RunningProcess, startProcess, waitFor } from "../process.ts";
@@ -27,7 +27,7 @@ export interface RunningPulsar extends Broker {
 }
 
 /** The clusters of one authority take the same tokens, as an application that moves between them needs. */
-const signingKey = oncePer((_: Authority) => randomBytes(32));
+const signingKey = memoize((_: Authority) => randomBytes(32));
 
 /** Starts a real standalone Pulsar on loopback, with tokens and authorization on. Installs it on first use. */
 export async function startPulsar({ name, authority, progress, ...options }: PulsarOptions): Promise<RunningPulsar> {

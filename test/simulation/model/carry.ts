@@ -10,7 +10,7 @@ export interface Route {
   original: Partition;
   to: number;
   echoes: string[];
-  writing: Omit<Writing, "from" | "memo">;
+  writing: Omit<Writing, "from" | "driverState">;
 }
 
 function holds(partition: Partition, id: number, writer: string, part: string | undefined): boolean {
@@ -31,12 +31,12 @@ export function carry(world: World, route: Route, cursor: Cursor): { cursor: Cur
   const first = Math.min(route.to, Math.max(cursor.next, from.bounds.oldest));
   const next = Math.min(route.to, from.bounds.end, first + 1 + world.random.below(12));
   const written: Stored[] = [];
-  let vacant = 0;
+  let emptyOffsets = 0;
   for (const { id, atMs, writer: by } of from.records.slice(first, next)) {
-    const isEcho = kind !== "queue" && by !== undefined && echoes.includes(by);
+    const isOwnWrite = kind !== "queue" && by !== undefined && echoes.includes(by);
     const copiedEarlier =
       kind === "log" && earlier && !earlier.reversed && holds(original, id, earlier.writer, undefined);
-    if (isEcho || copiedEarlier) vacant++;
+    if (isOwnWrite || copiedEarlier) emptyOffsets++;
     else if (kind !== "log" || !holds(into, id, writer, part))
       written.push({ id, atMs: kind === "queue" ? nowMs : atMs, writer, part });
   }
@@ -46,10 +46,10 @@ export function carry(world: World, route: Route, cursor: Cursor): { cursor: Cur
     written,
     cursor: {
       next,
-      copied: cursor.copied + next - first - vacant,
+      copied: cursor.copied + next - first - emptyOffsets,
       dropped: cursor.dropped + first - cursor.next,
       skipped: 0,
-      vacant: (cursor.vacant ?? 0) + vacant,
+      emptyOffsets: (cursor.emptyOffsets ?? 0) + emptyOffsets,
     },
   };
 }

@@ -15,7 +15,7 @@ const signers = new Map<string, string>();
 const signerOf = ({ signingKey }: AccessFile): string =>
   getOrCreate(signers, signingKey, () => new SigningKey(signingKey).signer);
 
-const shapeOf = ({ flow }: LinkRecord): string => `${flow.id}/${flow.joins}/${flow.topics.length}`;
+const shapeOf = ({ flow }: LinkRecord): string => `${flow.id}/${flow.lastGeneration}/${flow.topics.length}`;
 
 /** Takes its orders from the target's control journal and reports to its progress journal, as a replicator does. */
 export class Copier {

@@ -1,5 +1,5 @@
 import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
-import { type FlowTopic, type LinkRecord, pairOf, partitionsOf } from "../../../pod-contract/link-record.ts";
+import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../../../pod-contract/link-record.ts";
 import type { Snapshot } from "../../../pod-contract/progress.ts";
 import { flowWriting, topicRef } from "../../../replicator/copy/writers.ts";
 import { podOf } from "../../../replicator/sharding.ts";
@@ -25,8 +25,15 @@ export class DivertedCopies {
     this.#topic = topic;
     if (!topic) return;
     for (const id of partitionsOf(topic).filter((it) => podOf(it, settings.replicas) === copier.ordinal)) {
-      const standby = { checked: flow.cut[id] ?? 0, foreign: [], expired: 0 };
-      const fresh = { pair: pairOf(topic), next: flow.start[id] ?? 0, copied: 0, dropped: 0, skipped: 0, standby };
+      const standby = { checked: flow.targetStartOffsets[id] ?? 0, unreplicated: [], expired: 0 };
+      const fresh = {
+        topicIds: topicIdsOf(topic),
+        next: flow.sourceStartOffsets[id] ?? 0,
+        copied: 0,
+        dropped: 0,
+        skipped: 0,
+        standby,
+      };
       this.partitions[id] = saved[id] ?? fresh;
     }
   }

@@ -1,11 +1,11 @@
-import { oncePer } from "../../../common/memo.ts";
+import { memoize } from "../../../common/memoize.ts";
 import type { SiteObject } from "../../../operator/decide/model/site-objects.ts";
 import { accessFileSchema } from "../../../pod-contract/access-file.ts";
 import type { Cluster } from "./cluster.ts";
 import { Copier } from "./copier.ts";
 import type { World } from "./world.ts";
 
-const accessIn = oncePer(({ data }: SiteObject) =>
+const accessIn = memoize(({ data }: SiteObject) =>
   accessFileSchema.parse(JSON.parse(atob(data?.["access.json"] ?? ""))),
 );
 

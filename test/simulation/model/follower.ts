@@ -12,11 +12,11 @@ export interface Lane {
   into: Partition;
   cursor: Cursor;
   standby: StandbyState;
-  writing: Omit<Writing, "from" | "memo">;
+  writing: Omit<Writing, "from" | "driverState">;
 }
 
 /** Keeps the standby's position in step: by Narad's own marks on a queue, and by the records' identities on a log. */
-export class Follower {
+export class PositionSyncer {
   readonly #kind: BrokerKind;
   readonly #source: Cluster;
   readonly #target: Cluster;
@@ -30,7 +30,8 @@ export class Follower {
     this.#target = target;
     this.#lanes = lanes;
     if (kind === "queue")
-      for (const lane of lanes) lane.standby = { memo: { acked: lane.cursor.next, keepBelow: 0 }, ...lane.standby };
+      for (const lane of lanes)
+        lane.standby = { driverState: { acked: lane.cursor.next, keepBelow: 0 }, ...lane.standby };
   }
 
   /** Tells copies from what someone else wrote to the target. */
@@ -44,13 +45,13 @@ export class Follower {
     for (const lane of this.#lanes) {
       const { records, bounds } = lane.into;
       const isQueue = this.#kind === "queue";
-      let foreign = lane.standby.foreign.filter(({ to }) => isQueue || to > bounds.oldest);
+      let unreplicated = lane.standby.unreplicated.filter(({ to }) => isQueue || to > bounds.oldest);
       for (let offset = Math.max(lane.standby.checked, isQueue ? 0 : bounds.oldest); offset < bounds.end; offset++) {
         if (offset >= bounds.oldest && this.#isCopy(lane, records[offset] as Stored)) continue;
-        const joined = foreign.at(-1)?.to === offset ? foreign.pop() : undefined;
-        foreign = [...foreign, { from: joined?.from ?? offset, to: offset + 1 }];
+        const joined = unreplicated.at(-1)?.to === offset ? unreplicated.pop() : undefined;
+        unreplicated = [...unreplicated, { from: joined?.from ?? offset, to: offset + 1 }];
       }
-      lane.standby = { ...lane.standby, checked: bounds.end, foreign };
+      lane.standby = { ...lane.standby, checked: bounds.end, unreplicated };
     }
   }
 
@@ -61,7 +62,7 @@ export class Follower {
       apply: (keep) => {
         for (const [index, lane] of this.#lanes.entries()) {
           const { into, standby } = lane;
-          const spared = [...(keep[into.id] ?? []), ...standby.foreign];
+          const spared = [...(keep[into.id] ?? []), ...standby.unreplicated];
           const [from, limit = 0] = [into.position, limits[index]];
           into.position = this.#kind === "queue" ? acked(lane, limit, spared) : translated(lane, limit, spared);
           if (into.position !== from) onMoved(into, from);
@@ -71,9 +72,12 @@ export class Follower {
     };
   }
 
-  release(claimed: Offsets): void {
-    for (const lane of this.#lanes.filter(({ standby }) => standby.foreign.length > 0))
-      lane.standby = { ...lane.standby, foreign: spansFrom(lane.standby.foreign, claimed[lane.into.id] ?? 0) };
+  release(strandedListedUpTo: Offsets): void {
+    for (const lane of this.#lanes.filter(({ standby }) => standby.unreplicated.length > 0))
+      lane.standby = {
+        ...lane.standby,
+        unreplicated: spansFrom(lane.standby.unreplicated, strandedListedUpTo[lane.into.id] ?? 0),
+      };
   }
 
   /** A queue has no headers, so only content tells. */
@@ -89,8 +93,8 @@ export class Follower {
     return this.#lanes.map((lane) => {
       const { from, standby } = lane;
       const index = PARTITIONS.indexOf(from.id);
-      const { gap, gone } = watchGap(standby.memo as Gap, { ...from.bounds, frontier: from.head, corrupt: 0 });
-      lane.standby = { ...standby, memo: resolveGap(gap, marks, index), expired: standby.expired + gone };
+      const { gap, gone } = watchGap(standby.driverState as Gap, { ...from.bounds, frontier: from.head, corrupt: 0 });
+      lane.standby = { ...standby, driverState: resolveGap(gap, marks, index), expired: standby.expired + gone };
       return Math.max(marks[passed]?.target[index] ?? 0, cut[from.id] ?? 0);
     });
   }
@@ -98,7 +102,7 @@ export class Follower {
 
 /** Acking stops at the first record that is kept. */
 function acked({ into, standby }: Lane, limit: number, spared: Span[]): number {
-  const gap = standby.memo as Gap;
+  const gap = standby.driverState as Gap;
   const { head } = into;
   if (gap.unresolved !== undefined || head < gap.keepBelow) return into.position;
   const stop = Math.min(limit, standby.checked, ...spared.filter(({ to }) => to > head).map(({ from }) => from));

@@ -7,7 +7,7 @@ import type { Secret } from "../../../kube/secrets.ts";
 import { identityOf, pinnedIdentity } from "../../../operator/decide/cluster/health.ts";
 import { generationIn } from "../../../operator/decide/credentials/generations.ts";
 import { decideLink } from "../../../operator/decide/link/decide.ts";
-import type { Action, Decision, Interest } from "../../../operator/decide/model/decision.ts";
+import type { Action, Decision, ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { isOusted } from "../../../operator/decide/model/owner-record.ts";
 import { type Pair, pairUp } from "../../../operator/decide/model/side.ts";
 import { decidePlan } from "../../../operator/decide/plan/decide.ts";
@@ -45,7 +45,7 @@ export class Install {
   readonly cutOff = new Set<string>();
   /** Undefined until the running process has decided. Its statuses may not be written yet. */
   decided: Decided | undefined;
-  interests: Interest[] = [];
+  interests: ReadRequest[] = [];
   connections: Connection[] = [];
   turns: (() => void)[] = [];
   /** The rounds until its process starts. */
@@ -113,7 +113,7 @@ export class Install {
     const decided = this.#decideAll();
     const decisions = [decided.remote, decided.link, decided.plan];
     this.decided = decided;
-    this.interests = decisions.map(({ interest }) => interest);
+    this.interests = decisions.map(({ readRequest }) => readRequest);
     const actions = decisions.flatMap((decision) => decision.actions);
     for (const connection of this.connections) connection.submit(actions);
     // Writing to the API server has a queue of its own.
@@ -124,7 +124,7 @@ export class Install {
   /** As the real check before each change: the first journal that was last seen to answer is read afresh. */
   confirms(action: Action): boolean {
     const { pair, remote, link, plan } = this.decided as Decided;
-    const tenure = [remote, link, plan].find(({ actions }) => actions.includes(action))?.interest.tenure;
+    const tenure = [remote, link, plan].find(({ actions }) => actions.includes(action))?.readRequest.tenure;
     if (!tenure) return true;
     const [own, other] = pair[0].name === action.on ? [0, 1] : [1, 0];
     const witness = this.connections[[own, other].find((index) => pair[index]?.facts) ?? -1];
@@ -161,7 +161,7 @@ export class Install {
     const newGeneration = { format: 1 as const, id, seed: id, createdMs: nowMs };
     const given = new Map();
     const credentials = { remote: "dr/a-b", generation: generationIn(secret), given };
-    const seen = { link, pair, remote, credentials, plan, rival: undefined, pods: PODS, ...moment };
+    const seen = { link, pair, remote, credentials, plan, conflictingLink: undefined, pods: PODS, ...moment };
     const clients = plan.spec.clients ? CLIENTS : [];
     return {
       pair,

@@ -1,5 +1,5 @@
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/offsets.ts";
-import { type FlowTopic, type LinkRecord, pairOf, type Stranded } from "../../../pod-contract/link-record.ts";
+import { type FlowTopic, type LinkRecord, type Stranded, topicIdsOf } from "../../../pod-contract/link-record.ts";
 import {
   type Cursor,
   checkpointsOf,
@@ -9,7 +9,7 @@ import {
 } from "../../../pod-contract/progress.ts";
 import { divertedTo } from "../../../pod-contract/stranded-ranges.ts";
 import { flowWriting, recoveryWriting, topicOf, topicRef } from "../../../replicator/copy/writers.ts";
-import { PositionQueue } from "../../../replicator/positions/pending-commits.ts";
+import { PendingCommits } from "../../../replicator/positions/pending-commits.ts";
 import { podOf } from "../../../replicator/sharding.ts";
 import { unrecovered } from "../../../replicator/stranded/recovery.ts";
 import type { Author } from "../events.ts";
@@ -17,7 +17,7 @@ import { carry } from "./carry.ts";
 import { type Cluster, PARTITIONS, TOPIC } from "./cluster.ts";
 import type { Copier } from "./copier.ts";
 import { DivertedCopies } from "./diverted-copies.ts";
-import { Follower, type Lane } from "./follower.ts";
+import { type Lane, PositionSyncer } from "./follower.ts";
 import type { World } from "./world.ts";
 
 /** All that one copier does for one flow: copy, recover, follow and measure. */
@@ -30,10 +30,10 @@ export class Pipeline {
   readonly #resumed: Snapshot["partitions"];
   readonly #recoveries: Record<string, Cursor>;
   readonly #diverted: DivertedCopies;
-  readonly #positions = new PositionQueue();
+  readonly #positions = new PendingCommits();
   #snapshots: Snapshot[];
-  #working: { lanes: Lane[]; follower: Follower } | undefined;
-  #report: Pick<Snapshot, "following" | "drained" | "positioned"> = {};
+  #working: { lanes: Lane[]; positionSyncer: PositionSyncer } | undefined;
+  #report: Pick<Snapshot, "positionSync" | "drained" | "positioned"> = {};
 
   constructor(world: World, copier: Copier, record: LinkRecord, snapshots: Snapshot[]) {
     const saved = mergeProgress(record.flow, snapshots);
@@ -59,7 +59,7 @@ export class Pipeline {
     this.#working ??= topic && this.#start(topic);
     if (!topic || !this.#working) return false;
     const { random } = this.#world;
-    const { lanes, follower } = this.#working;
+    const { lanes, positionSyncer } = this.#working;
     if (!this.record.settings.paused) {
       for (const lane of lanes)
         if (lane.cursor.next < lane.from.bounds.end && random.chance(0.7)) this.#copy(topic, lane);
@@ -67,7 +67,7 @@ export class Pipeline {
       for (const range of this.#ranges()) if (random.chance(0.6)) this.#recover(range);
     }
     const { drained, positioned } = this.#report;
-    if (this.record.drainFor !== undefined || random.chance(0.5)) this.#follow(lanes, follower);
+    if (this.record.drainFor !== undefined || random.chance(0.5)) this.#follow(lanes, positionSyncer);
     return drained !== this.#report.drained || positioned !== this.#report.positioned;
   }
 
@@ -76,7 +76,7 @@ export class Pipeline {
     const readable = this.#can(source, "read");
     const partitions = { ...this.#resumed, ...this.#diverted.partitions };
     for (const { from, cursor, standby } of this.#working?.lanes ?? [])
-      partitions[from.id] = { ...cursor, pair: this.#topic ? pairOf(this.#topic) : "", standby };
+      partitions[from.id] = { ...cursor, topicIds: this.#topic ? topicIdsOf(this.#topic) : "", standby };
     const recoveries: Snapshot["recoveries"] = {};
     for (const { id } of this.#ranges()) if (this.#recoveries[id]) recoveries[id] = this.#recoveries[id];
     return {
@@ -107,21 +107,23 @@ export class Pipeline {
     return stranded.filter(({ partition }) => podOf(partition, settings.replicas) === this.#copier.ordinal);
   }
 
-  #start(topic: FlowTopic): { lanes: Lane[]; follower: Follower } | undefined {
+  #start(topic: FlowTopic): { lanes: Lane[]; positionSyncer: PositionSyncer } | undefined {
     const { source, target } = this.#copier;
     const { flow } = this.record;
     if (this.#own.some((id) => !this.#resumed[id]) && !this.#can(source, "read")) return undefined;
     const lanes = this.#own.flatMap((id): Lane[] => {
       const [from, into] = [source.partition(id), target.partition(id)];
       if (!from || !into) return [];
-      const next = { attach: flow.start[id], unconsumed: from.head, earliest: undefined }[topic.from];
+      const next = { attach: flow.sourceStartOffsets[id], unconsumed: from.head, earliest: undefined }[
+        topic.startPolicy
+      ];
       const { standby, ...cursor } = this.#resumed[id] ?? {
         ...{ next: next ?? from.bounds.oldest, copied: 0, dropped: 0, skipped: 0 },
-        standby: { checked: flow.cut[id] ?? 0, foreign: [], expired: 0 },
+        standby: { checked: flow.targetStartOffsets[id] ?? 0, unreplicated: [], expired: 0 },
       };
       return [{ from, into, cursor, standby, writing: flowWriting(this.record, topic, id) }];
     });
-    return { lanes, follower: new Follower(this.#world.kind, source, target, lanes) };
+    return { lanes, positionSyncer: new PositionSyncer(this.#world.kind, source, target, lanes) };
   }
 
   #copy(topic: FlowTopic, lane: Lane): void {
@@ -168,14 +170,14 @@ export class Pipeline {
       this.#world.tell({ is: "recovered", by: this.#author, on: source, partition: into, records });
   }
 
-  #follow(lanes: Lane[], follower: Follower): void {
+  #follow(lanes: Lane[], positionSyncer: PositionSyncer): void {
     const copier = this.#copier;
     const { source, target } = copier;
     const { flow, drainFor, settings } = this.record;
     const atGroups =
       this.#world.kind === "queue" || [source, target].every((it) => it.letsAtGroups(copier.loginOn(it)));
     if (!this.#can(source, "read") || !this.#can(target, "read") || !atGroups) {
-      this.#report.following = { ok: false, failed: true, problem: "A side cannot be read." };
+      this.#report.positionSync = { ok: false, failed: true, problem: "A side cannot be read." };
       return;
     }
     const copied = settings.replicas > 1 ? checkpointsOf(mergeProgress(flow, this.#snapshots)) : {};
@@ -185,23 +187,23 @@ export class Pipeline {
     const atEnd = this.#diverted.isAtEnd && lanes.every(({ from, cursor }) => cursor.next >= from.bounds.end);
     if (drainFor !== undefined && atEnd) this.#report.drained = drainFor;
 
-    follower.survey(copied);
+    positionSyncer.survey(copied);
     const keep = unrecovered(this.#ranges(), this.#recoveries);
     const finalFor = this.#report.drained === drainFor ? drainFor : undefined;
-    const position = follower.position(flow.cut, (partition, from) =>
+    const position = positionSyncer.position(flow.targetStartOffsets, (partition, from) =>
       this.#world.tell({ is: "positioned", by: this.#author, on: target, partition, from }),
     );
     // A foreign record may be listed and delivered while this position is still the one that is due.
     const held = Object.fromEntries(
-      lanes.map(({ into: { id }, standby }) => [id, [...(keep[id] ?? []), ...standby.foreign]]),
+      lanes.map(({ into: { id }, standby }) => [id, [...(keep[id] ?? []), ...standby.unreplicated]]),
     );
     this.#positions.offer({ position, keep: held, endsAfter, finalFor, atMs: 0 });
     const due = this.#positions.due(copied);
-    follower.release(flow.claimed);
+    positionSyncer.release(flow.strandedListedUpTo);
     const spared = Object.fromEntries(this.#own.map((id) => [id, [...(due?.keep[id] ?? []), ...(keep[id] ?? [])]]));
     void due?.position.apply(spared, due.finalFor !== undefined);
     if (due?.finalFor !== undefined) this.#report.positioned = due.finalFor;
-    this.#report.following = { ok: true };
+    this.#report.positionSync = { ok: true };
   }
 
   #measure(lanes: Lane[]): Measures {

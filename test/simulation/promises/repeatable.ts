@@ -16,7 +16,10 @@ export const stepsCanBeRepeated: Checker = (world, broken) => {
       const { action, on } = event;
       const records = world.clusters.flatMap(({ planRecord }) => planRecord ?? []);
       if (action.do === "revoke") {
-        const saved = records.flatMap(({ withheld, carried }) => [...itemsOn(withheld, on.name), ...carried]);
+        const saved = records.flatMap(({ suspendedGrants, mirroredGrants }) => [
+          ...itemsOn(suspendedGrants, on.name),
+          ...mirroredGrants,
+        ]);
         const unsaved = action.grants.find((grant) => grant.user === USER && !saved.some((it) => sameJson(it, grant)));
         if (unsaved) broken(`The right to ${unsaved.right} was taken on ${on.name}, and no journal has it.`);
       } else if (action.do === "scale" && action.replicas !== 0 && action.replicas !== CONSUMERS)
@@ -27,7 +30,7 @@ export const stepsCanBeRepeated: Checker = (world, broken) => {
       // A topic of diverted records joins a flow that is running, so each topic's cut is watched from when it joins.
       for (const topic of [TOPIC, ...flow.topics.map(({ name }) => name)]) {
         const key = `${topic} in flow ${flow.id} to ${flow.to}`;
-        const cut = Object.entries(flow.cut).filter(([id]) => splitPartitionId(id).topic === topic);
+        const cut = Object.entries(flow.targetStartOffsets).filter(([id]) => splitPartitionId(id).topic === topic);
         if (!cuts.has(key)) cuts.set(key, Object.fromEntries(cut));
         else if (!sameJson(cuts.get(key), Object.fromEntries(cut)))
           broken(`The cut of ${key} moved after copying had begun.`);

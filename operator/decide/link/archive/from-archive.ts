@@ -6,7 +6,7 @@ import type { Known } from "../../../../common/known.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { stalled } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
-import { acceptanceOf, holdsRecords, type TopicStep, type TopicsSeen } from "../topics/decide.ts";
+import { acceptanceOf, holdsRecords, type TopicStep, type TopicsInput } from "../topics/decide.ts";
 
 /** The archive's incarnations of a topic, oldest first. The current one has not ended. */
 export function incarnationsOf(current: Topic): EarlierIncarnation[] {
@@ -15,7 +15,7 @@ export function incarnationsOf(current: Topic): EarlierIncarnation[] {
 }
 
 /** The source as a restore reads it: in each topic's place, the incarnation that is to be restored. */
-export function restoredSource(seen: TopicsSeen): BrokerFacts {
+export function restoredSource(seen: TopicsInput): BrokerFacts {
   const topics = [...seen.source.topics].map(([name, found]): [string, Known<Topic>] => {
     const hasSeveral = found.value?.archived?.earlier.length;
     return [name, (found.value && hasSeveral && chosenIncarnation(seen, found.value)?.topic) || found];
@@ -23,7 +23,7 @@ export function restoredSource(seen: TopicsSeen): BrokerFacts {
   return { ...seen.source, topics: new Map(topics) };
 }
 
-function chosenIncarnation({ spec, flow, target }: TopicsSeen, current: Topic): EarlierIncarnation | undefined {
+function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic): EarlierIncarnation | undefined {
   const all = incarnationsOf(current);
   const pinned = flow.topics.find(({ name }) => name === current.name);
   if (pinned && !spec.acceptReplaced?.includes(acceptanceOf(pinned)))
@@ -40,7 +40,12 @@ function chosenIncarnation({ spec, flow, target }: TopicsSeen, current: Topic): 
 }
 
 /** What a topic needs so that its broker keeps what an archive gives it. */
-export function refilledSpec(seen: TopicsSeen, wanted: TopicSpec, source: Topic, target: Topic | undefined): TopicSpec {
+export function refilledSpec(
+  seen: TopicsInput,
+  wanted: TopicSpec,
+  source: Topic,
+  target: Topic | undefined,
+): TopicSpec {
   const { spec, target: facts, targetTraits } = seen;
   const lifted = spec.targetRetention ? wanted : { ...wanted, retentionMs: FOREVER_MS };
   if (!spec.restore) return holdsOldFill(seen, source, target) ? lifted : wanted;
@@ -57,7 +62,7 @@ export function refilledSpec(seen: TopicsSeen, wanted: TopicSpec, source: Topic,
 }
 
 /** A log's copies keep their timestamps, so it expires at once those that are older than its retention. */
-function wouldExpire({ targetTraits }: TopicsSeen, source: Topic, retentionMs: number | undefined): boolean {
+function wouldExpire({ targetTraits }: TopicsInput, source: Topic, retentionMs: number | undefined): boolean {
   return targetTraits?.log === true && (source.archived?.oldestRecordAgeMs ?? 0) > (retentionMs ?? FOREVER_MS);
 }
 
@@ -65,18 +70,18 @@ function wouldExpire({ targetTraits }: TopicsSeen, source: Topic, retentionMs: n
  * A replica that begins with records past their retention keeps everything until the archive itself expires a record.
  * That bounds its size: an archive that takes records also expires them.
  */
-function holdsOldFill(seen: TopicsSeen, source: Topic, target: Topic | undefined): boolean {
+function holdsOldFill(seen: TopicsInput, source: Topic, target: Topic | undefined): boolean {
   const { flow } = seen;
   if (!wouldExpire(seen, source, source.retentionMs)) return false;
   if (!flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id)) return true;
   const hasExpired = source.bounds.some(
-    ({ oldest }, index) => oldest > (flow.start[partitionId(source.name, index)] ?? 0),
+    ({ oldest }, index) => oldest > (flow.sourceStartOffsets[partitionId(source.name, index)] ?? 0),
   );
   return target?.retentionMs === FOREVER_MS && !hasExpired;
 }
 
 /** Holds a restore whose records its target would not keep. */
-export function restoreRetentionStep(seen: TopicsSeen, name: string): TopicStep | undefined {
+export function restoreRetentionStep(seen: TopicsInput, name: string): TopicStep | undefined {
   const { spec, flow } = seen;
   const source = seen.source.topics.get(name)?.value;
   if (!source || (source.compacted && source.retentionMs === FOREVER_MS)) return undefined;
@@ -96,7 +101,7 @@ export function endedIncarnation(source: Topic | undefined, { sourceId }: FlowTo
 }
 
 /** A replica holds one incarnation, and Understudy deletes no topic, so a person says when it takes the next. */
-export function replicaIncarnationStep(seen: TopicsSeen, pinned: FlowTopic): TopicStep | undefined {
+export function replicaIncarnationStep(seen: TopicsInput, pinned: FlowTopic): TopicStep | undefined {
   const { name } = pinned;
   const { from, to } = seen.flow;
   const ended = endedIncarnation(seen.source.topics.get(name)?.value, pinned);

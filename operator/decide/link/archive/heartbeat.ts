@@ -2,7 +2,7 @@ import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { isDefined, range, sum, unique } from "../../../../common/collections.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import type { Known } from "../../../../common/known.ts";
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import {
   type FlowTopic,
   type LinkRecord,
@@ -29,7 +29,7 @@ interface Uploader {
 }
 
 /** By the id of the archived topic. A deleted link's record stays, so a topic can have several. */
-export const uploadersIn = oncePer((control: Entries): Map<string, Uploader[]> => {
+export const uploadersIn = memoize((control: Entries): Map<string, Uploader[]> => {
   const uploaders = new Map<string, Uploader[]>();
   for (const entry of control.values()) {
     const record = entry.key.startsWith(linkRecordKey("")) ? entryValue(entry, linkRecordSchema) : undefined;

@@ -5,29 +5,34 @@ import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { identityOf } from "../../cluster/health.ts";
 import { stalled, waiting } from "../../model/conditions.ts";
 import { restoresIn } from "../modes/restores.ts";
-import { specOf, type TopicStep, type TopicsSeen } from "../topics/decide.ts";
+import { specOf, type TopicStep, type TopicsInput } from "../topics/decide.ts";
 
-function originOf(seen: TopicsSeen, { id }: Topic): Origin {
+function originOf(seen: TopicsInput, { id }: Topic): Origin {
   return { cluster: identityOf(seen.source), id };
 }
 
 /** What an archive must record beside a topic's settings. */
-export function archivedSpec(seen: TopicsSeen, wanted: TopicSpec, source: Topic, target: Topic | undefined): TopicSpec {
+export function archivedSpec(
+  seen: TopicsInput,
+  wanted: TopicSpec,
+  source: Topic,
+  target: Topic | undefined,
+): TopicSpec {
   const origin = originOf(seen, source);
   const isPinned = seen.flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id);
   // Two clusters that were given one prefix must not keep taking the topic from each other.
-  const isAnothers = isPinned && (target?.origin?.cluster ?? origin.cluster) !== origin.cluster;
+  const belongsToEarlierLink = isPinned && (target?.origin?.cluster ?? origin.cluster) !== origin.cluster;
   const keepsRetention = target && !seen.spec.targetRetention && awaitsRetention(seen, source, target);
   return {
     ...wanted,
     retentionMs: keepsRetention ? target.retentionMs : wanted.retentionMs,
     wantedMinInSync: source.minInSync,
-    origin: isAnothers ? undefined : origin,
+    origin: belongsToEarlierLink ? undefined : origin,
   };
 }
 
 /** A restore lifts its topic's retention until a person sets one. An archive that followed that would never expire again. */
-function awaitsRetention(seen: TopicsSeen, source: Topic, target: Topic): boolean {
+function awaitsRetention(seen: TopicsInput, source: Topic, target: Topic): boolean {
   const [former] = target.archived?.earlier.slice(-1) ?? [];
   if (source.retentionMs !== FOREVER_MS || !former || (source.compacted && !former.topic.value?.compacted))
     return false;
@@ -42,7 +47,7 @@ function awaitsRetention(seen: TopicsSeen, source: Topic, target: Topic): boolea
  * begins another, so nothing is given up and nobody need be asked. Undefined while the topic is the one archived.
  */
 export function archiveIncarnationStep(
-  seen: TopicsSeen,
+  seen: TopicsInput,
   name: string,
   pinned: FlowTopic | undefined,
 ): TopicStep | undefined {
@@ -67,14 +72,14 @@ export function archiveIncarnationStep(
 }
 
 /** Whether the archive's topic is a copy of an earlier topic of this name on the same cluster. */
-function holdsForerunner(seen: TopicsSeen, source: Topic, { id, origin }: Topic): boolean {
+function holdsForerunner(seen: TopicsInput, source: Topic, { id, origin }: Topic): boolean {
   if (!origin || origin.id === source.id) return false;
-  const wasOurs = seen.apart?.some((it) => it.kind === "leftover" && it.id === id) ?? false;
+  const wasOurs = seen.unlinkedTopics?.some((it) => it.kind === "leftover" && it.id === id) ?? false;
   return wasOurs || (origin.cluster !== undefined && origin.cluster === identityOf(seen.source));
 }
 
 /** The archive is told first, so that its readers do not take a deleted topic for one that is no longer archived. */
-function deletionStep(seen: TopicsSeen, pinned: FlowTopic, target: Topic): TopicStep | undefined {
+function deletionStep(seen: TopicsInput, pinned: FlowTopic, target: Topic): TopicStep | undefined {
   const { name } = pinned;
   const { from, to } = seen.flow;
   if (!target.origin?.deleted) {

@@ -1,12 +1,12 @@
 import type { Group, Reader } from "../../../../brokers/api/groups.ts";
 import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { getOrCreate, unique } from "../../../../common/collections.ts";
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
 
 // A cluster may have thousands of groups, and every link asks about them in every decision.
-const byName = oncePer((groups: Group[]) => new Map(groups.map((group) => [group.name, group])));
-const byTopic = oncePer((groups: Group[]) => {
+const byName = memoize((groups: Group[]) => new Map(groups.map((group) => [group.name, group])));
+const byTopic = memoize((groups: Group[]) => {
   const index = new Map<string, Group[]>();
   for (const group of groups)
     for (const topic of group.topics) getOrCreate(index, topic, (): Group[] => []).push(group);

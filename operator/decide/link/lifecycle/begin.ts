@@ -17,7 +17,7 @@ import { flowTraits, kindOf, modeOf, modeProblem } from "../modes/modes.ts";
 import { identitiesOf } from "../reversal/rebuilt.ts";
 import { madeUsersGrants } from "../rights/replicator.ts";
 import { decideTopics, hasLookedFor, topicRules } from "../topics/decide.ts";
-import { withApart } from "../topics/unlinked.ts";
+import { withUnlinkedTopics } from "../topics/unlinked.ts";
 import { emptyFlow } from "./flow.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
 import { settingsOf } from "./settings.ts";
@@ -36,7 +36,7 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
       ),
     );
   }
-  if (seen.rival) return refuse(overlap(seen.rival));
+  if (seen.conflictingLink) return refuse(overlap(seen.conflictingLink));
   if (goal && goal.serving !== spec.source) {
     return refuse(
       stalled("SourceIsStandby", `Its FailoverPlan has ${goal.serving} serving. Set spec.source to ${goal.serving}.`),
@@ -65,7 +65,7 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return refuse(LOOKING);
   const hasLeftGrants = (side: Side): boolean =>
     madeUsersGrants(seen, side, spec.topics.map(enclosingPrefix)).some(({ resource }) => selects(spec, resource));
-  if (modeOf(link).turns && pair.some(hasLeftGrants)) {
+  if (modeOf(link).canFailOver && pair.some(hasLeftGrants)) {
     const message =
       "Replicator users have rights on these topics and the journals know of no link, so its direction is unknown. Delete this link and apply it again with spec.source naming the side that serves.";
     return refuse(stalled("JournalLost", message));
@@ -95,12 +95,12 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   if (waitsForTopics || flow.topics.length + actions.length === 0) return { next: undefined, actions, problems };
   const totals = { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 };
   return {
-    next: withApart(seen, {
+    next: withUnlinkedTopics(seen, {
       epoch: 0,
       serving: from.name,
       ...kindOf(link),
-      withheldRights: former?.withheldRights,
-      mark: digest([link.metadata.uid, seen.now.ms]),
+      suspendedGrants: former?.suspendedGrants,
+      writerSeed: digest([link.metadata.uid, seen.now.ms]),
       identities: identitiesOf(pair),
       signers: currentSigners(seen),
       flow,

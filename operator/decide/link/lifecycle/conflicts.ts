@@ -25,7 +25,7 @@ function comesFirst({ holder, isOlder }: Neighbour): boolean {
 }
 
 function isOneWay({ link }: Route): boolean {
-  return !modeOf(link).turns && !modeOf(link).twoWay;
+  return !modeOf(link).canFailOver && !modeOf(link).twoWay;
 }
 
 function written(route: Route): string[] {
@@ -34,7 +34,7 @@ function written(route: Route): string[] {
 
 /** Any number of links may read a topic on a cluster, and one may write it. Nothing may hold up a link that a plan moves. */
 function yields(route: Route, other: Neighbour): boolean {
-  const turns = (it: Route): boolean => modeOf(it.link).turns;
+  const turns = (it: Route): boolean => modeOf(it.link).canFailOver;
   // Such brokers pass on no copy, and stop carrying positions once a third cluster does not answer them.
   if (route.isNative && [other.from, other.to].some((cluster) => cluster === route.from || cluster === route.to))
     return turns(route) === turns(other) ? comesFirst(other) : turns(other);
@@ -57,7 +57,7 @@ function loopThrough(route: Route, others: Route[]): Route | undefined {
 }
 
 /** The link that this one cannot run beside. `neighbours` come oldest first. */
-export function rivalOf(route: Route, neighbours: Neighbour[]): string | undefined {
+export function conflictingLinkOf(route: Route, neighbours: Neighbour[]): string | undefined {
   const running = neighbours.filter(({ link }) => link.status?.state !== "restored");
   return (running.find((other) => yields(route, other)) ?? loopThrough(route, running.filter(comesFirst)))?.link
     .metadata.name;

@@ -8,7 +8,7 @@ const MAX_DRILLS = 10;
 /** No further behind than polling and whole-second timestamps explain. */
 const CAUGHT_UP_SECONDS = 3;
 
-export interface DrillSeen {
+export interface DrillInput {
   paused: LinkSpec["paused"];
   status: LinkStatus;
   /** Whether the link's plan has begun a move. */
@@ -31,7 +31,7 @@ export function pauseOrder(paused: LinkSpec["paused"], drills: DrillRecord[] = [
 }
 
 /** The drills after the next step of the newest: begin, resume, or end. */
-export function advanceDrills(drills: DrillRecord[] = [], seen: DrillSeen): DrillRecord[] | undefined {
+export function advanceDrills(drills: DrillRecord[] = [], seen: DrillInput): DrillRecord[] | undefined {
   const [newest, ...older] = drills;
   const open = newest && !newest.endTime ? newest : undefined;
   if (open && !open.resumeTime) return [resume(open, seen), ...older];
@@ -42,14 +42,14 @@ export function advanceDrills(drills: DrillRecord[] = [], seen: DrillSeen): Dril
 }
 
 /** A pause may use half of the headroom, which leaves the other half for whatever goes wrong next. */
-function begin(drills: DrillRecord[], { paused, status, nowMs }: DrillSeen): DrillRecord | undefined {
+function begin(drills: DrillRecord[], { paused, status, nowMs }: DrillInput): DrillRecord | undefined {
   const { drill, reason = "", until } = paused ?? {};
   if (!drill || !until || Date.parse(until) <= nowMs || drills.some((it) => it.until === until)) return undefined;
   const resumeBy = iso(Math.min(Date.parse(until), nowMs + headroomMs(status) / 2));
   return { reason, until, startTime: iso(nowMs), resumeBy, capacity: status.capacity, lostBefore: lostIn(status) };
 }
 
-function whyResume(drill: DrillRecord, { paused, status, moving, nowMs }: DrillSeen): Drill["resumedBecause"] {
+function whyResume(drill: DrillRecord, { paused, status, moving, nowMs }: DrillInput): Drill["resumedBecause"] {
   if (nowMs >= Date.parse(drill.resumeBy))
     return Date.parse(drill.resumeBy) < Date.parse(drill.until) ? "headroom" : "due";
   if (!paused?.drill || paused.until !== drill.until) return "edit";
@@ -57,7 +57,7 @@ function whyResume(drill: DrillRecord, { paused, status, moving, nowMs }: DrillS
   return headroomMs(status) <= nowMs - Date.parse(drill.startTime) ? "headroom" : undefined;
 }
 
-function resume(drill: DrillRecord, seen: DrillSeen): DrillRecord {
+function resume(drill: DrillRecord, seen: DrillInput): DrillRecord {
   const resumedBecause = whyResume(drill, seen);
   if (!resumedBecause) return drill;
   const resumedMs = Math.min(seen.nowMs, Date.parse(drill.resumeBy));
@@ -73,7 +73,7 @@ function predict(pausedMs: number, produceRate: number | undefined, capacity: nu
   return produceRate === undefined ? undefined : timeToCatchUp((pausedMs * produceRate) / 1000, capacity, produceRate);
 }
 
-function end(drill: DrillRecord, { status, nowMs }: DrillSeen): DrillRecord {
+function end(drill: DrillRecord, { status, nowMs }: DrillInput): DrillRecord {
   const { lagRecords, lagSeconds = Number.POSITIVE_INFINITY, state } = status;
   const gaining = lagRecords !== undefined && lagRecords < (drill.lagRecords ?? Number.POSITIVE_INFINITY);
   const caughtUp = lagRecords === 0 || (gaining && lagSeconds <= CAUGHT_UP_SECONDS);

@@ -22,38 +22,53 @@ export function withoutEmptyPartitionsPast(topic: Topic, count: number): Topic {
 export function traitsOf(
   source: Topic,
   traits: Traits,
-): Pick<FlowTopic, "partitions" | "compacted" | "deleteRetentionMs" | "withheld"> {
+): Pick<FlowTopic, "partitions" | "compacted" | "deleteRetentionMs" | "deferredSettings"> {
   const standby = traits.standbySettings(source.settings, undefined);
-  const withheld = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
+  const deferredSettings = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
   return {
     partitions: source.partitions,
     compacted: source.compacted || undefined,
     deleteRetentionMs: source.deleteRetentionMs,
-    withheld: withheld.length > 0 ? Object.fromEntries(withheld) : undefined,
+    deferredSettings: deferredSettings.length > 0 ? Object.fromEntries(deferredSettings) : undefined,
   };
 }
 
-export function emptyFlow(id: number, from: string, to: string, joins: number): Flow {
-  return { id, from, to, topics: [], joins, start: {}, cut: {}, claimed: {} };
+export function emptyFlow(id: number, from: string, to: string, lastGeneration: number): Flow {
+  return {
+    id,
+    from,
+    to,
+    topics: [],
+    lastGeneration,
+    sourceStartOffsets: {},
+    targetStartOffsets: {},
+    strandedListedUpTo: {},
+  };
 }
 
-export function withTopic(before: Flow, source: Topic, target: Topic, from: FlowTopic["from"], traits: Traits): Flow {
+export function withTopic(
+  before: Flow,
+  source: Topic,
+  target: Topic,
+  from: FlowTopic["startPolicy"],
+  traits: Traits,
+): Flow {
   const flow = withoutTopics(before, new Set([source.name]));
-  const join = flow.joins + 1;
+  const generation = flow.lastGeneration + 1;
   const topic = {
     name: source.name,
-    join,
+    generation,
     sourceId: source.id,
     targetId: target.id,
-    from,
+    startPolicy: from,
     ...traitsOf(source, traits),
   };
   return {
     ...flow,
     topics: [...flow.topics, topic],
-    joins: join,
-    start: { ...flow.start, ...offsetsOf(source, from === "attach" ? "end" : "oldest") },
-    cut: { ...flow.cut, ...endsOf(target) },
+    lastGeneration: generation,
+    sourceStartOffsets: { ...flow.sourceStartOffsets, ...offsetsOf(source, from === "attach" ? "end" : "oldest") },
+    targetStartOffsets: { ...flow.targetStartOffsets, ...endsOf(target) },
   };
 }
 
@@ -64,17 +79,17 @@ export function withoutTopics(flow: Flow, names: ReadonlySet<string>): Flow {
   return {
     ...flow,
     topics: flow.topics.filter((topic) => !names.has(topic.name)),
-    start: others(flow.start),
-    cut: others(flow.cut),
-    claimed: others(flow.claimed),
+    sourceStartOffsets: others(flow.sourceStartOffsets),
+    targetStartOffsets: others(flow.targetStartOffsets),
+    strandedListedUpTo: others(flow.strandedListedUpTo),
     earlier: flow.earlier && others(flow.earlier),
     diverged: flow.diverged && others(flow.diverged),
   };
 }
 
 /** An empty flow for one more topic to join. Copying the whole flow for each of thousands would take seconds. */
-export function nextPart({ id, from, to, joins }: Flow, parts: Flow[]): Flow {
-  return emptyFlow(id, from, to, parts.at(-1)?.joins ?? joins);
+export function nextPart({ id, from, to, lastGeneration }: Flow, parts: Flow[]): Flow {
+  return emptyFlow(id, from, to, parts.at(-1)?.lastGeneration ?? lastGeneration);
 }
 
 export function withParts(flow: Flow, parts: Flow[]): Flow {
@@ -85,9 +100,9 @@ export function withParts(flow: Flow, parts: Flow[]): Flow {
   return {
     ...flow,
     topics: all.flatMap(({ topics }) => topics),
-    joins: nextPart(flow, parts).joins,
-    start: merged(({ start }) => start),
-    cut: merged(({ cut }) => cut),
+    lastGeneration: nextPart(flow, parts).lastGeneration,
+    sourceStartOffsets: merged(({ sourceStartOffsets }) => sourceStartOffsets),
+    targetStartOffsets: merged(({ targetStartOffsets }) => targetStartOffsets),
     earlier: all.some(({ earlier }) => earlier) ? merged(({ earlier }) => earlier) : undefined,
     diverged: all.some(({ diverged }) => diverged) ? merged(({ diverged }) => diverged) : undefined,
   };

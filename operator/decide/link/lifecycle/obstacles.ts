@@ -12,9 +12,9 @@ export function progressBehind(pair: Pair): Outcome | undefined {
   );
 }
 
-export function overlap(rival: string): Outcome {
+export function overlap(conflictingLink: string): Outcome {
   return stalled(
     "TopicsOverlap",
-    `ReplicationLink ${rival} already copies some of these topics on these clusters. Take them out of spec.topics, or put them in spec.exclude. Only one link may write a topic on a cluster, no chain of links may bring a record back to where it came from, and Remotes that share a topic cannot share a given user. Where brokers copy by themselves, a topic belongs to one link.`,
+    `ReplicationLink ${conflictingLink} already copies some of these topics on these clusters. Take them out of spec.topics, or put them in spec.exclude. Only one link may write a topic on a cluster, no chain of links may bring a record back to where it came from, and Remotes that share a topic cannot share a given user. Where brokers copy by themselves, a topic belongs to one link.`,
   );
 }

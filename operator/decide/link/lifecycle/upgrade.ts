@@ -1,7 +1,7 @@
 import { unique } from "../../../../common/collections.ts";
 import { coveredBy } from "../../../../common/patterns.ts";
 import { selects } from "../../../../common/topic-selection.ts";
-import { type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import type { PairedLink } from "../input.ts";
 import { hasLookedFor } from "../topics/decide.ts";
 
@@ -11,7 +11,7 @@ const OLD_DIVERSION_SUFFIX = ".stranded";
 
 /** What a record that was written when patterns left nothing out must carry over, as far as can be seen now. */
 export function upgradeOf({ link: { spec }, pair }: PairedLink, record: LinkRecord): Upgraded {
-  const pinned = new Set(pinnedNames(record));
+  const pinned = new Set(linkedTopicNames(record));
   // To stop copying a topic would take away a protection that nobody asked to lose.
   const topics = [...pinned].filter((name) => coveredBy(spec.topics, name) && !selects({ topics: spec.topics }, name));
   const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);

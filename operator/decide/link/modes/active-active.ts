@@ -46,13 +46,16 @@ export function bothWays(forth: Decision<LinkStatus>, back: Decision<LinkStatus>
     outcome: running ? { ...worse.outcome, message } : worse.outcome,
     findings: worseFindings(forth.findings, back.findings),
     status: running ? { ...status, cause: message } : status,
-    interest: {
-      ...forth.interest,
-      topics: both(({ interest }) => interest.topics),
-      objects: both(({ interest }) => interest.objects),
+    readRequest: {
+      ...forth.readRequest,
+      topics: both(({ readRequest }) => readRequest.topics),
+      objects: both(({ readRequest }) => readRequest.objects),
     },
     actions: both(({ actions }) => actions),
-    farewell: forth.farewell && back.farewell && (back.farewell.length > forth.farewell.length ? back : forth).farewell,
+    deletionMessage:
+      forth.deletionMessage &&
+      back.deletionMessage &&
+      (back.deletionMessage.length > forth.deletionMessage.length ? back : forth).deletionMessage,
   };
 }
 

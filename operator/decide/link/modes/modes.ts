@@ -8,19 +8,19 @@ import type { Side } from "../../model/side.ts";
 
 interface Mode {
   /** Whether a plan can move it. It then answers for its topics on both sides, whichever way it runs. */
-  turns: boolean;
+  canFailOver: boolean;
   copies: boolean;
   /** Whether the target's consumers take over from the source's. */
-  follows: boolean;
+  syncsPositions: boolean;
   /** Whether it has a flow in each direction. */
   twoWay: boolean;
 }
 
 const MODES: Record<LinkMode, Mode> = {
-  standby: { turns: true, copies: true, follows: true, twoWay: false },
-  metadataOnly: { turns: true, copies: false, follows: false, twoWay: false },
-  readReplica: { turns: false, copies: true, follows: false, twoWay: false },
-  activeActive: { turns: false, copies: true, follows: false, twoWay: true },
+  standby: { canFailOver: true, copies: true, syncsPositions: true, twoWay: false },
+  metadataOnly: { canFailOver: true, copies: false, syncsPositions: false, twoWay: false },
+  readReplica: { canFailOver: false, copies: true, syncsPositions: false, twoWay: false },
+  activeActive: { canFailOver: false, copies: true, syncsPositions: false, twoWay: true },
 };
 
 export function modeOf({ spec }: Pick<Link, "spec">): Mode {
@@ -28,7 +28,7 @@ export function modeOf({ spec }: Pick<Link, "spec">): Mode {
 }
 
 /** A link as the drivers of its clusters understand it. Nothing in an archive can be promoted, so that needs no saying. */
-export function asMeant(link: Link, drivers: Traits[]): Link {
+export function normalize(link: Link, drivers: Traits[]): Link {
   const { spec } = link;
   const { fullName } = drivers.find((it) => it.fullName) ?? {};
   const archives = spec.mode === "standby" && drivers.some(({ copying }) => copying === "archive");
@@ -43,10 +43,10 @@ export function asMeant(link: Link, drivers: Traits[]): Link {
 export function flowTraits(link: Link, source: Side, target: Side): Traits | undefined {
   const [from, to] = [source.broker?.traits, target.broker?.traits];
   if (!from || !to) return undefined;
-  const { copies, follows } = modeOf(link);
+  const { copies, syncsPositions } = modeOf(link);
   return {
     ...from,
-    defaultStart: follows ? from.defaultStart : "earliest",
+    defaultStart: syncsPositions ? from.defaultStart : "earliest",
     minimumRetentionMs: copies ? from.minimumRetentionMs : 0,
     // Brokers that copy by themselves withhold no setting, and use this to keep what is the target's own.
     standbySettings: copies || to.copying === "native" ? to.standbySettings : (settings) => settings,
@@ -83,8 +83,8 @@ export function kindOf({ metadata, spec }: Link): Pick<LinkRecord, "mode" | "res
 }
 
 /** Whether the record was left by an earlier link of this name that did something else. */
-export function isAnothers(record: LinkRecord, link: Link): boolean {
+export function belongsToEarlierLink(record: LinkRecord, link: Link): boolean {
   const { mode, restore } = kindOf(link);
-  const isTurned = !modeOf(link).turns && record.flow.from !== link.spec.source;
-  return record.mode !== mode || record.restore?.uid !== restore?.uid || isTurned;
+  const isReversed = !modeOf(link).canFailOver && record.flow.from !== link.spec.source;
+  return record.mode !== mode || record.restore?.uid !== restore?.uid || isReversed;
 }

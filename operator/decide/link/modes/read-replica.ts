@@ -1,17 +1,17 @@
 import type { Grant } from "../../../../brokers/api/broker.ts";
 import { unique } from "../../../../common/collections.ts";
 import { listed } from "../../../../common/text.ts";
-import { type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import type { Action } from "../../model/decision.ts";
 import { grantsExcept, managesRights, missingGrants, readingKept, writes } from "../../model/grants.ts";
 import { isArchive, mayHaveUser, otherSide, type Side, sideNamed } from "../../model/side.ts";
 import { type ApplicationRights, applicationRights, reachesTopics } from "../../plan/acls/rights.ts";
 import { leftOutTopics } from "../../plan/acls/scope.ts";
 import type { PairedLink } from "../input.ts";
-import { replicatorGrantsHeld } from "../rights/replicator.ts";
+import { replicatorGrantsOn } from "../rights/replicator.ts";
 import type { Verdict } from "../status/conditions.ts";
 import { hasLookedFor, namesSelected } from "../topics/decide.ts";
-import { hasWithheldSettings } from "../topics/deferred-settings.ts";
+import { hasDeferredSettings } from "../topics/deferred-settings.ts";
 import { ownTopics } from "../topics/unlinked.ts";
 
 /** The side that applications may only read, if the link has one. */
@@ -27,7 +27,7 @@ function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationR
   const rights = applicationRights({ ...side, facts }, [seen.link.spec], ownTopics(record, side.name));
   const source = otherSide(seen.pair, side.name).facts;
   const coming = source && hasLookedFor(facts, seen.link.spec.topics) ? namesSelected(source, seen.link.spec) : [];
-  const copies = [...pinnedNames(record), ...coming.filter((name) => !facts.topics.has(name))];
+  const copies = [...linkedTopicNames(record), ...coming.filter((name) => !facts.topics.has(name))];
   const onReplica = (grants: Grant[]): Grant[] => grants.filter((it) => writes(it) && reachesTopics(copies, it));
   // Taking a prefix would also close the side's own topics that the link leaves out.
   const leftOut = leftOutTopics([seen.link.spec], facts);
@@ -38,18 +38,18 @@ function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationR
 
 /** Those of a finished restore that have not been given back yet. */
 function rightsOwed(record: LinkRecord, { facts }: Side): Grant[] {
-  const saved = record.withheldRights ?? [];
+  const saved = record.suspendedGrants ?? [];
   return facts ? missingGrants(facts, saved).filter(({ user }) => mayHaveUser(facts, user)) : saved;
 }
 
 /** Saves the rights that are about to be taken, and forgets those that have been given back. */
-export function withWithheldRights(seen: PairedLink, record: LinkRecord): LinkRecord {
+export function withSuspendedGrants(seen: PairedLink, record: LinkRecord): LinkRecord {
   const side = replicaSide(seen, record);
   if (!side) return record;
   const held = record.restore?.done
     ? rightsOwed(record, side)
-    : grantsExcept([...(record.withheldRights ?? []), ...(writers(seen, record, side)?.fenceable ?? [])], []);
-  return { ...record, withheldRights: held.length > 0 ? held : undefined };
+    : grantsExcept([...(record.suspendedGrants ?? []), ...(writers(seen, record, side)?.fenceable ?? [])], []);
+  return { ...record, suspendedGrants: held.length > 0 ? held : undefined };
 }
 
 export function keepReadOnly(seen: PairedLink, record: LinkRecord): Action[] {
@@ -57,12 +57,13 @@ export function keepReadOnly(seen: PairedLink, record: LinkRecord): Action[] {
   if (!side?.facts) return [];
   const on = side.name;
   if (record.restore?.done) {
-    const isReady = replicatorGrantsHeld(seen, side, pinnedNames(record)).length === 0 && !hasWithheldSettings(record);
+    const isReady =
+      replicatorGrantsOn(seen, side, linkedTopicNames(record)).length === 0 && !hasDeferredSettings(record);
     const grants = isReady ? rightsOwed(record, side) : [];
     return grants.length > 0 ? [{ do: "grant", on, grants }] : [];
   }
   const open = writers(seen, record, side)?.fenceable ?? [];
-  const grants = grantsExcept(open, grantsExcept(open, record.withheldRights ?? []));
+  const grants = grantsExcept(open, grantsExcept(open, record.suspendedGrants ?? []));
   return grants.length > 0 ? [...readingKept(side, grants), { do: "revoke", on, grants }] : [];
 }
 

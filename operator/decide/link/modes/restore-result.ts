@@ -3,7 +3,7 @@ import { sum } from "../../../../common/collections.ts";
 import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
 import { counted, listed } from "../../../../common/text.ts";
-import { type FlowTopic, type LinkRecord, pairOf, partitionsOf } from "../../../../pod-contract/link-record.ts";
+import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
@@ -41,7 +41,7 @@ export function checkedRestore(
 /** A topic that has only just joined has no progress yet. */
 function hasEnded({ flow }: LinkRecord, { partitions }: FlowProgress): boolean {
   const isCopied = (topic: FlowTopic): boolean =>
-    partitionsOf(topic).every((id) => partitions[id]?.ended && partitions[id].pair === pairOf(topic));
+    partitionsOf(topic).every((id) => partitions[id]?.ended && partitions[id].topicIds === topicIdsOf(topic));
   return flow.topics.length > 0 && flow.topics.every(isCopied);
 }
 
@@ -50,7 +50,7 @@ function shortfall({ record: { flow }, progress, target }: Restoring, pinned: Fl
   const bounds = target.topics.get(name)?.value?.bounds ?? [];
   const ids = partitionsOf(pinned);
   const pastCut = (which: "oldest" | "end"): number =>
-    sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - (flow.cut[id] ?? 0))));
+    sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - (flow.targetStartOffsets[id] ?? 0))));
   const copied = sum(ids.map((id) => progress.partitions[id]?.copied ?? 0));
   if (pastCut("end") < copied)
     return waiting(
@@ -110,7 +110,7 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
   },
 
   function expired({ record: { flow } }) {
-    const items = Object.entries(flow.start).flatMap(([id, oldest]) =>
+    const items = Object.entries(flow.sourceStartOffsets).flatMap(([id, oldest]) =>
       oldest > 0 ? [`the first ${oldest} of ${id}`] : [],
     );
     return sentence(items, (list) => `The archive had already expired ${list}.`);
@@ -157,7 +157,7 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
     const items = restoredTopics(restoring).flatMap(({ pinned, archived, restored }) =>
       Object.entries(archived.settings)
         // A withheld setting is given back once the restore is done.
-        .filter(([name]) => name in restored.settings && !(name in (pinned.withheld ?? {})))
+        .filter(([name]) => name in restored.settings && !(name in (pinned.deferredSettings ?? {})))
         .filter(([name, value]) => !sameJson(value, restored.settings[name]))
         .map(([name, value]) => `${name} of ${pinned.name} (was ${value})`),
     );

@@ -113,7 +113,7 @@ function nextPurges(seen: PairedLink, record: LinkRecord, topic: PurgeTopic): To
   const { deletions = [], spared } = keepsHistory ? {} : nextDeletions(topic, timing, followsRetention);
   const shortening = followsSettings ? nextShortening(topic, timing, followsRetention) : undefined;
   if (deletions.length === 0 && !spared && !shortening) return undefined;
-  return { topic: topic.pinned.name, join: topic.pinned.join, deletions, spared, shortening };
+  return { topic: topic.pinned.name, generation: topic.pinned.generation, deletions, spared, shortening };
 }
 
 /** The record with the purges that are pending now. Those of a topic that cannot be read stay as they are. */

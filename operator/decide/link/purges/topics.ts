@@ -1,9 +1,9 @@
 import type { Topic } from "../../../../brokers/api/broker.ts";
 import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { groupBy } from "../../../../common/collections.ts";
-import { oncePerPair } from "../../../../common/memo.ts";
+import { memoizePair } from "../../../../common/memoize.ts";
 import { isRepartitionTopic } from "../../../../common/streams-topics.ts";
-import { type FlowTopic, type LinkRecord, pairOf } from "../../../../pod-contract/link-record.ts";
+import { type FlowTopic, type LinkRecord, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { GoneFromSource, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { isArchive, sideNamed } from "../../model/side.ts";
@@ -30,12 +30,12 @@ export function followsPurges({ link, pair }: PairedLink, { restore }: LinkRecor
   return areLogs && !restore && !modeOf(link).twoWay;
 }
 
-export function journalledPurges({ purges }: LinkRecord, { name, join }: FlowTopic): TopicPurges | undefined {
-  return purges?.find((it) => it.topic === name && it.join === join);
+export function journalledPurges({ purges }: LinkRecord, { name, generation }: FlowTopic): TopicPurges | undefined {
+  return purges?.find((it) => it.topic === name && it.generation === generation);
 }
 
 /** Those that can be read on both sides, and are still the topics that the flow pinned. */
-export const purgeTopics = oncePerPair((seen: PairedLink, record: LinkRecord): PurgeTopic[] => {
+export const purgeTopics = memoizePair((seen: PairedLink, record: LinkRecord): PurgeTopic[] => {
   if (!followsPurges(seen, record) || record.sealedBy !== undefined) return [];
   const { flow } = record;
   const [from, to] = [flow.from, flow.to].map((name) => sideNamed(seen.pair, name).facts);
@@ -47,7 +47,7 @@ export const purgeTopics = oncePerPair((seen: PairedLink, record: LinkRecord): P
 
   const goneFrom = (id: string, pair: string, oldest: number): GoneFromSource | undefined => {
     // A report from before the topic was copied afresh is about other offsets.
-    const reporter = reporters.find((it) => it.goneFromSource?.[id] && it.partitions[id]?.pair === pair);
+    const reporter = reporters.find((it) => it.goneFromSource?.[id] && it.partitions[id]?.topicIds === pair);
     const report = reporter?.goneFromSource?.[id];
     if (!report) return undefined;
     const below = Math.min(report.below, ...(onlyOnTarget.get(id) ?? []).map((span) => span.from));
@@ -57,7 +57,7 @@ export const purgeTopics = oncePerPair((seen: PairedLink, record: LinkRecord): P
   return flow.topics.flatMap((pinned): PurgeTopic[] => {
     const [source, target] = [from, to].map((facts) => facts?.topics.get(pinned.name)?.value);
     if (source?.id !== pinned.sourceId || target?.id !== pinned.targetId) return [];
-    const pair = pairOf(pinned);
+    const pair = topicIdsOf(pinned);
     const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(pinned.name, index), pair, oldest));
     const hasStranded = withStranded.has(pinned.name);
     return [{ pinned, source, target, gone, hasStranded, known: journalledPurges(record, pinned) }];

@@ -3,20 +3,20 @@ import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import { givingUp, sizeOf } from "../stranded/ranges.ts";
 import { acceptanceOf } from "../topics/decide.ts";
-import type { TurnSeen } from "./reverse.ts";
-import { turnTopic } from "./reverse-topic.ts";
+import type { ReversalInput } from "./reverse.ts";
+import { reverseTopic } from "./reverse-topic.ts";
 
 /** Turns the topics that a turn held back, once accepted. No checkpoint holds for them, so all that is on the standby is stranded. */
-export function releaseHeldBack(seen: TurnSeen): { record: LinkRecord; actions: Action[]; problems: Outcome[] } {
+export function unblockTopics(seen: ReversalInput): { record: LinkRecord; actions: Action[]; problems: Outcome[] } {
   let { record } = seen;
   const actions: Action[] = [];
   const problems: Outcome[] = [];
-  for (const held of seen.record.heldBack ?? []) {
+  for (const held of seen.record.blockedTopics ?? []) {
     if (!seen.spec.acceptReplaced?.includes(acceptanceOf(held.topic))) {
       problems.push(stalled(held.reason, held.message));
       continue;
     }
-    const { flow, stranded, action, problem } = turnTopic(seen, record.flow, held.topic.name, "untrusted");
+    const { flow, stranded, action, problem } = reverseTopic(seen, record.flow, held.topic.name, "untrusted");
     if (action) actions.push(action);
     if (problem) {
       problems.push(problem);
@@ -27,7 +27,7 @@ export function releaseHeldBack(seen: TurnSeen): { record: LinkRecord; actions: 
       ...record,
       flow,
       stranded: [...record.stranded, ...stranded],
-      heldBack: record.heldBack?.filter((it) => it !== held),
+      blockedTopics: record.blockedTopics?.filter((it) => it !== held),
       totals: { ...totals, stranded: totals.stranded + sizeOf(stranded) },
     };
   }

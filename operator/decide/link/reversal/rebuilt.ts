@@ -48,7 +48,7 @@ export function rebuiltWhileServing(record: LinkRecord, pair: Pair): Outcome | u
 
 /** Gives up what only a rebuilt standby held, says what that was, and starts a flow that fills it afresh. */
 export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
-  const { flow, serving, heldBack = [] } = record;
+  const { flow, serving, blockedTopics = [] } = record;
   const standby = otherSide(seen.pair, serving);
   const progress = flowProgress(seen, record);
   let totals = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
@@ -78,18 +78,18 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
   const lost = [
     ...(hasServed ? [`all that ${standby.name} had acknowledged and not copied${lastLag}`] : []),
     ...(lostRecords > 0 ? [counted(lostRecords, "stranded record")] : []),
-    ...(heldBack.length > 0 ? [`what it held of ${counted(heldBack.length, "topic")} not yet turned`] : []),
+    ...(blockedTopics.length > 0 ? [`what it held of ${counted(blockedTopics.length, "topic")} not yet turned`] : []),
   ];
   // They are not named one by one, so that one waiver of the rebuild answers for them all.
-  const givenUp = (hasServed ? flow.topics.length : 0) + heldBack.length;
+  const givenUp = (hasServed ? flow.topics.length : 0) + blockedTopics.length;
   const rebuild = { time: timeOf(seen.now.ms), cluster: standby.name, lost: lost.join("; ") || NOTHING };
   return {
     ...record,
-    flow: emptyFlow(flow.id + 1, serving, standby.name, flow.joins),
+    flow: emptyFlow(flow.id + 1, serving, standby.name, flow.lastGeneration),
     sealedBy: undefined,
-    turnOwed: undefined,
+    reversalPending: undefined,
     stranded: [],
-    heldBack: undefined,
+    blockedTopics: undefined,
     identities: { ...record.identities, [standby.name]: identityOf(standby.facts) ?? "" },
     rebuilds: [rebuild, ...(record.rebuilds ?? [])].slice(0, MAX_REBUILDS),
     totals: { ...totals, replacedTopics: totals.replacedTopics + givenUp },

@@ -1,7 +1,7 @@
 import type { Bounds, Topic } from "../../../../brokers/api/broker.ts";
 import { type PartitionId, partitionId, type Span } from "../../../../brokers/api/offsets.ts";
 import { groupBy, mapValues } from "../../../../common/collections.ts";
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { type Outcome, waiting } from "../../model/conditions.ts";
@@ -11,11 +11,11 @@ import { withDivergence } from "../risks/repairs.ts";
 import { strandedRange, unclaimed, undelivered } from "../stranded/ranges.ts";
 import { holdsRecords, specOf } from "../topics/decide.ts";
 import { isUnderWay } from "../topics/joining.ts";
-import type { TurnSeen } from "./reverse.ts";
+import type { ReversalInput } from "./reverse.ts";
 
 type Owed = Span & Pick<Stranded, "partition" | "resumes">;
 
-export interface TurnedTopic {
+export interface ReversedTopic {
   flow: Flow;
   stranded: Stranded[];
   action?: Action;
@@ -24,12 +24,12 @@ export interface TurnedTopic {
 }
 
 /** Adds one topic to the new flow, and lists what only the standby holds of it. `before` is its stay in the old flow, if it had one. */
-export function turnTopic(
-  seen: TurnSeen,
+export function reverseTopic(
+  seen: ReversalInput,
   into: Flow,
   name: string,
   before: FlowTopic | "untrusted" | undefined,
-): TurnedTopic {
+): ReversedTopic {
   const { serving, standby } = seen;
   const unchanged = { flow: into, stranded: [] };
   const found = [serving, standby].map(({ facts }) => facts.topics.get(name));
@@ -62,7 +62,7 @@ export function turnTopic(
 
 /** A queue copies back whatever is unconsumed. A log carries on from where the two sides part, so nothing is copied twice. */
 function join(
-  seen: TurnSeen,
+  seen: ReversalInput,
   into: Flow,
   { source, target }: { source: Topic; target: Topic },
   before: FlowTopic | undefined,
@@ -79,51 +79,60 @@ function join(
   const reversed = standby.name === record.flow.from;
   // Copied alone, a key's stranded value would land after its newer one. So what follows it is copied again.
   const reorders = reversed && source.compacted && partitions.some(({ id }) => onlyOnTarget(seen, id, 0).length > 1);
-  const earlier = { join: before.join, reversed, copyBack: reorders || undefined };
-  const carried = partitions.map(({ id }) => [
+  const earlier = { generation: before.generation, reversed, copyBack: reorders || undefined };
+  const mirroredGrants = partitions.map(({ id }) => [
     id,
-    { cut: record.flow.cut[id] ?? 0, memo: progress.partitions[id]?.memo },
+    { targetStartOffset: record.flow.targetStartOffsets[id] ?? 0, driverState: progress.partitions[id]?.driverState },
   ]);
   return {
     spans,
     flow: {
       ...flow,
-      topics: flow.topics.map((topic) => (topic.name === source.name ? { ...topic, from: "attach", earlier } : topic)),
-      start: { ...flow.start, ...mapValues(endsOf(source), (_, id) => partingOnServing(seen, id)) },
-      earlier: { ...flow.earlier, ...Object.fromEntries(carried) },
+      topics: flow.topics.map((topic) =>
+        topic.name === source.name ? { ...topic, startPolicy: "attach", earlier } : topic,
+      ),
+      sourceStartOffsets: {
+        ...flow.sourceStartOffsets,
+        ...mapValues(endsOf(source), (_, id) => partingOnServing(seen, id)),
+      },
+      earlier: { ...flow.earlier, ...Object.fromEntries(mirroredGrants) },
     },
   };
 }
 
-const listedOnTarget = oncePer((record: LinkRecord) =>
-  oncePer((progress: FlowProgress) =>
+const listedOnTarget = memoize((record: LinkRecord) =>
+  memoize((progress: FlowProgress) =>
     groupBy([...undelivered(record, progress), ...unclaimed(record, progress)], ({ partition }) => partition),
   ),
 );
 
 /** What the old flow's target holds that it did not get from the flow, as far as is journalled. */
-function onlyOnTarget({ record, progress }: TurnSeen, id: PartitionId, end: number): Owed[] {
+function onlyOnTarget({ record, progress }: ReversalInput, id: PartitionId, end: number): Owed[] {
   const listed = listedOnTarget(record)(progress).get(id) ?? [];
-  const unchecked = { from: progress.partitions[id]?.standby.checked ?? record.flow.cut[id] ?? 0, to: end };
+  const unchecked = {
+    from: progress.partitions[id]?.standby.checked ?? record.flow.targetStartOffsets[id] ?? 0,
+    to: end,
+  };
   return [...listed, unchecked].map(({ from, to }) => ({ partition: id, from, to }));
 }
 
 /** The parts of one of the standby's partitions that the serving side may lack. */
-function onlyOnStandby(seen: TurnSeen, id: PartitionId, { oldest, end }: Bounds): Owed[] {
+function onlyOnStandby(seen: ReversalInput, id: PartitionId, { oldest, end }: Bounds): Owed[] {
   const { record, progress, standby, traits } = seen;
   // It was the target, served for a while, and is the standby again before the link ever turned.
   if (standby.name !== record.flow.from) return onlyOnTarget(seen, id, end);
   const checkpoint = progress.partitions[id];
-  const start = record.flow.start[id];
+  const start = record.flow.sourceStartOffsets[id];
   const uncopied = { partition: id, from: checkpoint?.next ?? start ?? oldest, to: end };
   // A queue's cut would mark what came before `attach` as consumed. On a log it stays where it is.
-  if (traits.log) return [{ ...uncopied, resumes: { stamp: checkpoint?.stamp } }];
+  if (traits.log) return [{ ...uncopied, resumes: { logVersion: checkpoint?.logVersion } }];
   return [{ partition: id, from: oldest, to: start ?? 0 }, uncopied];
 }
 
 /** The first offset on the serving side that the standby may lack. */
-function partingOnServing(seen: TurnSeen, id: PartitionId): number {
+function partingOnServing(seen: ReversalInput, id: PartitionId): number {
   const { record, progress, serving } = seen;
-  if (serving.name === record.flow.from) return progress.partitions[id]?.next ?? record.flow.start[id] ?? 0;
+  if (serving.name === record.flow.from)
+    return progress.partitions[id]?.next ?? record.flow.sourceStartOffsets[id] ?? 0;
   return Math.min(...onlyOnTarget(seen, id, 0).map(({ from }) => from));
 }

@@ -4,7 +4,7 @@ import {
   type Flow,
   type FlowTopic,
   type LinkRecord,
-  pinnedNames,
+  linkedTopicNames,
   type Stranded,
 } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
@@ -23,9 +23,9 @@ import {
 } from "../stranded/ranges.ts";
 import { howToAccept, identityProblem, namesSelected } from "../topics/decide.ts";
 import { oldestUnconsumedMs, outlasts } from "../topics/retention.ts";
-import { turnTopic } from "./reverse-topic.ts";
+import { reverseTopic } from "./reverse-topic.ts";
 
-export interface TurnSeen {
+export interface ReversalInput {
   spec: LinkSpec;
   record: LinkRecord;
   progress: FlowProgress & { snapshots: Snapshot[] };
@@ -42,21 +42,23 @@ export interface TurnSeen {
  * Starts a flow from the side that now serves. In one journal write it fixes the cut and lists what exists only on
  * the standby, so a retry can neither move the cut over fresh copies nor forget a stranded record.
  */
-export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; problems: Outcome[] } {
+export function reverse(seen: ReversalInput): { record?: LinkRecord; actions: Action[]; problems: Outcome[] } {
   const { spec, record, progress, serving, standby } = seen;
   const old = record.flow;
-  const empty = emptyFlow(old.id + 1, serving.name, standby.name, old.joins);
+  const empty = emptyFlow(old.id + 1, serving.name, standby.name, old.lastGeneration);
   const parts: Flow[] = [];
   const stranded: Stranded[] = [];
   const actions: Action[] = [];
   const problems: Outcome[] = [];
-  const heldBack = [...(record.heldBack ?? [])];
+  const blockedTopics = [...(record.blockedTopics ?? [])];
 
   // A topic made while the standby served has joined no flow, and all of it is stranded. Whether it did serve, the
   // other side's journal may never have heard.
   const known = new Set([
-    ...pinnedNames(record),
-    ...(record.apart ?? []).filter(({ on, kind }) => on === standby.name || kind === "own").map(({ name }) => name),
+    ...linkedTopicNames(record),
+    ...(record.unlinkedTopics ?? [])
+      .filter(({ on, kind }) => on === standby.name || kind === "own")
+      .map(({ name }) => name),
   ]);
   const unseen = namesSelected(standby.facts, spec)
     .filter((name) => !known.has(name))
@@ -65,11 +67,11 @@ export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; 
     const pinned = old.topics.find((topic) => topic.name === name);
     const changed = pinned && changeTo(seen, pinned);
     if (changed) {
-      heldBack.push({ topic: pinned, reason: changed.reason, message: changed.message });
+      blockedTopics.push({ topic: pinned, reason: changed.reason, message: changed.message });
       continue;
     }
     const before = pinned && copiesMayHaveExpired(seen, name) ? "untrusted" : pinned;
-    const turned = turnTopic(seen, nextPart(empty, parts), name, before);
+    const turned = reverseTopic(seen, nextPart(empty, parts), name, before);
     parts.push(turned.flow);
     stranded.push(...turned.stranded);
     if (turned.action) actions.push(turned.action);
@@ -82,15 +84,15 @@ export function turn(seen: TurnSeen): { record?: LinkRecord; actions: Action[]; 
   const listedBefore = sizeOf(undelivered(record, progress));
   totals.stranded = Math.max(totals.recovered, totals.stranded - listedBefore + sizeOf(stranded));
   const overtaken = overtakenAfter(record, record.stranded, progress);
-  const unsealed = { ...record, overtaken, sealedBy: undefined, turnOwed: undefined };
-  return { record: { ...unsealed, flow: withParts(empty, parts), stranded, heldBack, totals }, actions, problems };
+  const unsealed = { ...record, overtaken, sealedBy: undefined, reversalPending: undefined };
+  return { record: { ...unsealed, flow: withParts(empty, parts), stranded, blockedTopics, totals }, actions, problems };
 }
 
 /**
  * Stranded records on the side that now serves need no delivery, unless they have aged out there. A log's new flow
  * starts at them, and counts those itself.
  */
-function expiredOnServing({ record, progress, serving, traits }: TurnSeen): Stranded[] {
+function expiredOnServing({ record, progress, serving, traits }: ReversalInput): Stranded[] {
   if (traits.log || serving.name !== record.flow.to) return [];
   return undelivered(record, progress).map((range) => ({
     ...range,
@@ -99,7 +101,7 @@ function expiredOnServing({ record, progress, serving, traits }: TurnSeen): Stra
 }
 
 /** Why the old flow's checkpoints no longer describe a topic. */
-function changeTo(seen: TurnSeen, pinned: FlowTopic): Outcome | undefined {
+function changeTo(seen: ReversalInput, pinned: FlowTopic): Outcome | undefined {
   const { record, serving, standby } = seen;
   const wasSource = standby.name === record.flow.from;
   const [from, to] = wasSource ? [standby, serving] : [serving, standby];
@@ -113,10 +115,10 @@ function changeTo(seen: TurnSeen, pinned: FlowTopic): Outcome | undefined {
 
 /** A side that has less than the checkpoints say lacks records that no flow would bring back. */
 function cutBack(
-  { progress }: TurnSeen,
+  { progress }: ReversalInput,
   pinned: FlowTopic,
   side: "Source" | "Target",
-  { name, facts }: TurnSeen["serving"],
+  { name, facts }: ReversalInput["serving"],
 ): Outcome | undefined {
   const known = (id: string): number => {
     const checkpoint = progress.partitions[id];
@@ -130,7 +132,7 @@ function cutBack(
 }
 
 /** Whether a queue may hold unconsumed records that outlived their copies. All its unconsumed are then stranded. */
-function copiesMayHaveExpired({ record, progress, traits, serving, standby }: TurnSeen, name: string): boolean {
+function copiesMayHaveExpired({ record, progress, traits, serving, standby }: ReversalInput, name: string): boolean {
   const [copy, original] = [serving, standby].map(({ facts }) => facts.topics.get(name)?.value);
   if (!copy || !original || standby.name !== record.flow.from) return false;
   const [copyMs = 0, originalMs = 0] = [copy.retentionMs, original.retentionMs];

@@ -1,4 +1,4 @@
-import { type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import { copiesNatively } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
 import { replicatorRights } from "./replicator.ts";
@@ -11,7 +11,7 @@ export function withRightsAwaited(seen: PairedLink, before: LinkRecord, next: Li
   if (seen.pair.some(copiesNatively)) return next;
   const running = new Set(before.flow.topics.filter((topic) => !topic.awaitsRights).map(({ name }) => name));
   if (next.flow.topics.every(({ name }) => running.has(name))) return next;
-  const isGranted = seen.pair.every((side) => replicatorRights(seen, next, side, pinnedNames(next)).complete);
+  const isGranted = seen.pair.every((side) => replicatorRights(seen, next, side, linkedTopicNames(next)).complete);
   const topics = next.flow.topics.map((topic) =>
     running.has(topic.name) ? topic : { ...topic, awaitsRights: isGranted ? undefined : (true as const) },
   );

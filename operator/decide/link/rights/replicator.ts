@@ -35,7 +35,7 @@ function grantsOn({ facts }: Side, patterns: string[], isHolder: (user: string) 
 /** Only a link can have given these, whereas a given user's may have been set by hand. */
 export function madeUsersGrants({ link, pair, credentials }: PairedLink, side: Side, patterns: string[]): Grant[] {
   // Where a link never turns, the other direction's rights on its topics are another link's.
-  const sources = modeOf(link).turns ? pair.map(({ name }) => name) : [link.spec.source];
+  const sources = modeOf(link).canFailOver ? pair.map(({ name }) => name) : [link.spec.source];
   const prefixes = sources.map((name) => directionPrefix(credentials.remote, name));
   return grantsOn(side, patterns, (user) => prefixes.some((prefix) => user.startsWith(prefix)));
 }
@@ -43,14 +43,14 @@ export function madeUsersGrants({ link, pair, credentials }: PairedLink, side: S
 function givenUsersGrants({ link, credentials }: PairedLink, side: Side, patterns: string[]): Grant[] {
   const { users } = claimOf(side.facts, credentials.remote);
   const grants = grantsOn(side, patterns, (user) => users.includes(user));
-  if (modeOf(link).turns) return grants;
+  if (modeOf(link).canFailOver) return grants;
   // Both directions share this user, and a restore runs against the link that filled its bucket.
   if (side.name === link.spec.source) return grants.filter((grant) => !writes(grant));
   return link.spec.restore ? grants.filter(writes) : grants;
 }
 
 /** What the Remote's users, of either direction and any generation, may do to these topics on one side. */
-export function replicatorGrantsHeld(seen: PairedLink, side: Side, patterns: string[]): Grant[] {
+export function replicatorGrantsOn(seen: PairedLink, side: Side, patterns: string[]): Grant[] {
   return [...madeUsersGrants(seen, side, patterns), ...givenUsersGrants(seen, side, patterns)];
 }
 
@@ -65,7 +65,7 @@ export function recoveryUsers(seen: PairedLink, side: Side): string[] {
 export function isSealedOn(seen: PairedLink, record: LinkRecord, side: Side): boolean {
   const topics = record.flow.topics.map(({ name }) => name);
   return (
-    side.facts !== undefined && replicatorGrantsHeld(seen, side, topics).length + recoveryUsers(seen, side).length === 0
+    side.facts !== undefined && replicatorGrantsOn(seen, side, topics).length + recoveryUsers(seen, side).length === 0
   );
 }
 

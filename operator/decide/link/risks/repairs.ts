@@ -13,14 +13,14 @@ import type { Cursor, FlowProgress } from "../../../../pod-contract/progress.ts"
 import { isRepairOwed } from "../../../../pod-contract/repair-state.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
-import type { TurnSeen } from "../reversal/reverse.ts";
+import type { ReversalInput } from "../reversal/reverse.ts";
 import { isWaived, type Risk } from "./risk.ts";
 
 /**
  * The new flow, with the partitions of this compacted topic that a turn leaves in doubt. Only a drain with nothing owed
  * shows that the sides agree: after a forced move, the old flow's last seconds are in no journal.
  */
-export function withDivergence(seen: TurnSeen, flow: Flow, name: string, stranded: Stranded[]): Flow {
+export function withDivergence(seen: ReversalInput, flow: Flow, name: string, stranded: Stranded[]): Flow {
   const { record, progress, listsStranded } = seen;
   const topic = flow.topics.find((it) => it.name === name);
   if (!listsStranded || topic?.deleteRetentionMs === undefined) return flow;
@@ -33,7 +33,7 @@ export function withDivergence(seen: TurnSeen, flow: Flow, name: string, strande
   const diverged: Record<PartitionId, Span[]> = { ...flow.diverged };
   for (const id of partitionsOf(topic)) {
     const checkpoint = progress.partitions[id];
-    const wasOwed = isRepairOwed(old, id, checkpoint) || (checkpoint?.standby.foreign.length ?? 0) > 0;
+    const wasOwed = isRepairOwed(old, id, checkpoint) || (checkpoint?.standby.unreplicated.length ?? 0) > 0;
     if (wasDrained && !keptPurged && !wasOwed && !ranges.has(id)) continue;
     const unrepaired = wasOwed && topic.earlier && flow.to === old.to ? (old.diverged?.[id] ?? []) : [];
     diverged[id] = [...unrepaired, ...(ranges.get(id) ?? []).map(({ from, to }) => ({ from, to }))];

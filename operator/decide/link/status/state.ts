@@ -13,7 +13,7 @@ import { describePods, podsSide } from "../copiers/replicator/pods.ts";
 import type { PairedLink } from "../input.ts";
 import { pauseOrder } from "../lifecycle/drill.ts";
 import { howToAccept } from "../topics/decide.ts";
-import { hasWithheldSettings } from "../topics/deferred-settings.ts";
+import { hasDeferredSettings } from "../topics/deferred-settings.ts";
 import type { Heartbeats } from "./lag.ts";
 
 export interface State {
@@ -81,8 +81,8 @@ export function linkState(
 }
 
 function restoredState(record: LinkRecord): State {
-  const { flow, withheldRights, restore: { copied = 0, leftOut = 0, notes = [] } = {} } = record;
-  if (withheldRights || hasWithheldSettings(record))
+  const { flow, suspendedGrants, restore: { copied = 0, leftOut = 0, notes = [] } = {} } = record;
+  if (suspendedGrants || hasDeferredSettings(record))
     return { state: "starting", cause: `All is copied. Opening the topics on ${flow.to} to writers again.` };
   const topics = listed(flow.topics.map(({ name }) => name));
   return {

@@ -2,7 +2,7 @@ import type { Topic } from "../../../../brokers/api/broker.ts";
 import { sum, unique } from "../../../../common/collections.ts";
 import { isPattern } from "../../../../common/patterns.ts";
 import { counted, listed } from "../../../../common/text.ts";
-import type { Apart, FlowTopic, LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { FlowTopic, LinkRecord, UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { managedGrantsNear, writes } from "../../model/grants.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
@@ -21,12 +21,12 @@ interface Uncopied {
   records: number | undefined;
 }
 
-function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, apart = [] }: LinkRecord): Uncopied[] {
+function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, unlinkedTopics = [] }: LinkRecord): Uncopied[] {
   const [source, target] = [sideNamed(pair, flow.from).facts, sideNamed(pair, flow.to).facts];
   if (!source) return [];
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const notTheLinks = new Set(
-    apart.filter((it) => it.on === flow.from && !isApplicationsNow(source, it)).map(({ name }) => name),
+    unlinkedTopics.filter((it) => it.on === flow.from && !isApplicationsNow(source, it)).map(({ name }) => name),
   );
   const copiedPartitions = (topic: FlowTopic | undefined): number => {
     if (!topic || topic.awaitsRights || identityProblem(topic, "Source", flow.from, source)) return 0;
@@ -45,7 +45,7 @@ function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, apart = []
 }
 
 /** Whether a side's own topic can be written only by a prefix that came with a move, and so only by the application. */
-function isApplicationsNow(facts: BrokerFacts, topic: Apart): boolean {
+function isApplicationsNow(facts: BrokerFacts, topic: UnlinkedTopic): boolean {
   if (topic.kind !== "own") return false;
   const grants = managedGrantsNear(facts, [topic.name]).filter((it) => writes(it) && reachesTopics([topic.name], it));
   return grants.length > 0 && grants.every(({ user, resource }) => isPattern(resource) && !topic.users.includes(user));

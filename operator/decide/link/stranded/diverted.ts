@@ -19,7 +19,7 @@ import { hasGrantsLeft, readersOf } from "./diverted-rights.ts";
  * any other topic. Once a person has had its records delivered or discarded, it leaves the flow and is deleted.
  */
 
-export interface DivertedSeen {
+export interface DivertedInput {
   spec: LinkSpec;
   /** As journalled. */
   journalled: LinkRecord;
@@ -52,9 +52,9 @@ export function holderOf(topic: string, sides: Sides): Holder | undefined {
 
 /** How `spec.diverted` names exactly the records that are there now. */
 export function orderIdOf(flow: Flow, topic: string, holder: Holder): string {
-  const join = flow.topics.find(({ name }) => name === holder.topic.name)?.join;
+  const generation = flow.topics.find(({ name }) => name === holder.topic.name)?.generation;
   const ends = holder.topic.bounds.map(({ end }) => end);
-  return `${topic}@${flow.id}-${digest([holder.side, holder.topic.id, join, ends], 10)}`;
+  return `${topic}@${flow.id}-${digest([holder.side, holder.topic.id, generation, ends], 10)}`;
 }
 
 /** Whether a range may yet add to this topic's diverted records. */
@@ -67,13 +67,13 @@ function isDelivering({ stranded }: LinkRecord, topic: string): boolean {
 }
 
 /** Ranges for all that `holder` has, to be written to `into`. `topic` is the application's. */
-export function rangesFrom(seen: DivertedSeen, topic: string, holder: Holder, into: string): Stranded[] {
+export function rangesFrom(seen: DivertedInput, topic: string, holder: Holder, into: string): Stranded[] {
   const { flow } = seen.journalled;
   const { name, id, bounds } = holder.topic;
   const ends = seen.serving.facts.topics.get(into)?.value?.bounds;
   return bounds
     .map(({ oldest: from, end: to }, index) => ({
-      id: `${flow.id}.${flow.joins}.${holder.side}:${partitionId(name, index)}@${from}`,
+      id: `${flow.id}.${flow.lastGeneration}.${holder.side}:${partitionId(name, index)}@${from}`,
       partition: partitionId(topic, index),
       from,
       to,
@@ -93,7 +93,7 @@ interface Step {
 }
 
 /** `record` is the journalled one, less the ranges that have just been finished. */
-export function updateDiverted(seen: DivertedSeen, record: LinkRecord): { record: LinkRecord; problems: Outcome[] } {
+export function updateDiverted(seen: DivertedInput, record: LinkRecord): { record: LinkRecord; problems: Outcome[] } {
   const known = new Set(record.diverted?.map(({ topic }) => topic));
   const fresh = unique([...askedFor(record, seen.progress), ...leftByEarlierLink(seen, record)])
     .filter((topic) => !known.has(topic))
@@ -116,12 +116,12 @@ function askedFor({ stranded }: LinkRecord, { recoveries }: FlowProgress): strin
 }
 
 /** A link that takes over another's topics takes over their diverted records too. */
-function leftByEarlierLink({ spec, serving, standby }: DivertedSeen, { flow }: LinkRecord): string[] {
+function leftByEarlierLink({ spec, serving, standby }: DivertedInput, { flow }: LinkRecord): string[] {
   const sides = { source: serving.facts, target: standby.facts };
   return spec.adopt ? flow.topics.map(({ name }) => name).filter((name) => holderOf(name, sides)) : [];
 }
 
-function stepOf(seen: DivertedSeen, record: LinkRecord, before: Diverted): Step {
+function stepOf(seen: DivertedInput, record: LinkRecord, before: Diverted): Step {
   const { journalled, serving, standby } = seen;
   const { topic, state } = before;
   const name = divertedTopic(topic);
@@ -145,7 +145,7 @@ function stepOf(seen: DivertedSeen, record: LinkRecord, before: Diverted): Step 
   return holder ? obey(seen, record, entry, holder) : { entry: { ...entry, state: "removing" } };
 }
 
-function obey(seen: DivertedSeen, { flow }: LinkRecord, entry: Diverted, holder: Holder): Step {
+function obey(seen: DivertedInput, { flow }: LinkRecord, entry: Diverted, holder: Holder): Step {
   const { topic } = entry;
   const id = orderIdOf(flow, topic, holder);
   const order = seen.spec.diverted?.findLast((it) => it.id === id);
@@ -159,7 +159,7 @@ function obey(seen: DivertedSeen, { flow }: LinkRecord, entry: Diverted, holder:
 }
 
 /** The names to read on both sides. */
-export function divertedInterest({ adopt }: LinkSpec, { diverted = [], flow }: LinkRecord): string[] {
+export function divertedReadRequest({ adopt }: LinkSpec, { diverted = [], flow }: LinkRecord): string[] {
   const adopted = adopt ? flow.topics.map(({ name }) => name).filter((name) => !isDivertedTopic(name)) : [];
   return [...diverted.map(({ topic }) => topic), ...adopted].map(divertedTopic);
 }

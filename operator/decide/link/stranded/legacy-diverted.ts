@@ -5,7 +5,7 @@ import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import type { Action } from "../../model/decision.ts";
 import { type Pair, sideNamed } from "../../model/side.ts";
 import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
-import { type DivertedSeen, rangesFrom } from "./diverted.ts";
+import { type DivertedInput, rangesFrom } from "./diverted.ts";
 import { sizeOf } from "./ranges.ts";
 
 /**
@@ -29,7 +29,7 @@ function isCollecting(range: Stranded): boolean {
 }
 
 /** The names to read on both sides. A log diverted by default, and a queue only if told to. */
-export function legacyInterest(record: LinkRecord, isLog: boolean): string[] {
+export function legacyReadRequest(record: LinkRecord, isLog: boolean): string[] {
   const mayHaveDiverted = record.mode === undefined && (isLog || record.totals.recovered > 0);
   const topics = mayHaveDiverted ? applicationTopics(record) : record.stranded.filter(isLegacy).map(topicOfRange);
   return topics.map(legacyDivertedTopic);
@@ -47,7 +47,7 @@ function keyOf({ on, topic }: Collected): string {
 }
 
 /** `record` is the journalled one, less the ranges that have just been finished. */
-export function collectLegacy(seen: DivertedSeen, record: LinkRecord): LinkRecord {
+export function collectLegacy(seen: DivertedInput, record: LinkRecord): LinkRecord {
   const { spec, journalled, serving, standby } = seen;
   if (record.mode !== undefined || !seen.listsStranded) return record;
   const pinned = new Set(record.flow.topics.map(({ name }) => name));

@@ -6,9 +6,9 @@ import { isStreamsInternalTopic } from "../../../../common/streams-topics.ts";
 import {
   type Flow,
   type LinkRecord,
-  pairOf,
   type Stranded,
   type Totals,
+  topicIdsOf,
 } from "../../../../pod-contract/link-record.ts";
 import { addLosses } from "../../../../pod-contract/losses.ts";
 import { type Cursor, type FlowProgress, NAMED_OVERTAKEN } from "../../../../pod-contract/progress.ts";
@@ -47,7 +47,7 @@ export function strandedRange(
   const found = serving.topics.get(topic)?.value;
   const policy = policyOfTopic(asked, topic, pinned?.compacted);
   return {
-    id: `${flow.id}.${pinned?.join}:${partition}@${from}`,
+    id: `${flow.id}.${pinned?.generation}:${partition}@${from}`,
     partition,
     from,
     to,
@@ -77,8 +77,8 @@ function unfinished(ranges: Stranded[], progress: FlowProgress): Stranded[] {
 /** The foreign records that the pods have found and that are in no range yet. */
 export function unclaimed({ flow }: LinkRecord, progress: FlowProgress): (Span & { partition: PartitionId })[] {
   return Object.entries(progress.partitions).flatMap(([partition, { standby }]) =>
-    standby.foreign
-      .map(({ from, to }) => ({ partition, from: Math.max(from, flow.claimed[partition] ?? 0), to }))
+    standby.unreplicated
+      .map(({ from, to }) => ({ partition, from: Math.max(from, flow.strandedListedUpTo[partition] ?? 0), to }))
       .filter(({ from, to }) => from < to),
   );
 }
@@ -98,7 +98,7 @@ export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[]
   return {
     ...totals,
     // A range is listed by its offsets, and only reading it shows which of them hold nothing to deliver.
-    stranded: totals.stranded - total(({ vacant = 0 }) => vacant),
+    stranded: totals.stranded - total(({ emptyOffsets = 0 }) => emptyOffsets),
     recovered: totals.recovered + total(({ copied }) => copied),
     diverted: added(totals.diverted, total(divertedBy)),
     overtaken: added(
@@ -108,8 +108,8 @@ export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[]
     alreadyConsumed:
       totals.alreadyConsumed +
       total(
-        ({ range, next, vacant = 0, copied, dropped, skipped }) =>
-          next - range.from - vacant - copied - dropped - skipped,
+        ({ range, next, emptyOffsets = 0, copied, dropped, skipped }) =>
+          next - range.from - emptyOffsets - copied - dropped - skipped,
       ),
     dropped: totals.dropped + sum(losses.map(({ dropped = 0 }) => dropped)),
     skipped: totals.skipped + sum(losses.map(({ skipped = 0 }) => skipped)),
@@ -193,14 +193,19 @@ export function oldestOn({ topics }: BrokerFacts, partition: PartitionId): numbe
 }
 
 function claiming(record: LinkRecord, spans: (Span & { partition: PartitionId })[]): LinkRecord {
-  const claimed = { ...record.flow.claimed, ...Object.fromEntries(spans.map(({ partition, to }) => [partition, to])) };
-  return { ...record, flow: { ...record.flow, claimed } };
+  const strandedListedUpTo = {
+    ...record.flow.strandedListedUpTo,
+    ...Object.fromEntries(spans.map(({ partition, to }) => [partition, to])),
+  };
+  return { ...record, flow: { ...record.flow, strandedListedUpTo } };
 }
 
 /** The record with `flow`, keeping the counts of the topics that have left it or start afresh. `lost` are those given up. */
 export function withFlow(record: LinkRecord, flow: Flow, progress: FlowProgress, lost: string[]): LinkRecord {
-  const after = new Map(flow.topics.map((topic) => [topic.name, pairOf(topic)]));
-  const staying = new Set(record.flow.topics.filter((it) => after.get(it.name) === pairOf(it)).map(({ name }) => name));
+  const after = new Map(flow.topics.map((topic) => [topic.name, topicIdsOf(topic)]));
+  const staying = new Set(
+    record.flow.topics.filter((it) => after.get(it.name) === topicIdsOf(it)).map(({ name }) => name),
+  );
   const stays = (partition: PartitionId): boolean => staying.has(splitPartitionId(partition).topic);
   const left = Object.keys(progress.partitions).filter((id) => !stays(id));
   const abandoned = record.stranded.filter(({ partition }) => !stays(partition));

@@ -5,7 +5,7 @@ import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import { unique } from "../../../../common/collections.ts";
 import { FOREVER_MS, parseDuration } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import { coveredBy, isPattern } from "../../../../common/patterns.ts";
 import { selects, type TopicSelection } from "../../../../common/topic-selection.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
@@ -21,11 +21,11 @@ import { leads } from "../modes/active-active.ts";
 import { modeOf } from "../modes/modes.ts";
 import { keptCap } from "../purges/settings.ts";
 import { joinedPart } from "./joining.ts";
-import { Room } from "./limits.ts";
-import { admissionProblem } from "./validate.ts";
+import { LinkLimits } from "./limits.ts";
+import { topicProblem } from "./validate.ts";
 
-export interface TopicsSeen
-  extends Pick<LinkRecord, "apart" | "heldBack" | "purges" | "diverted">,
+export interface TopicsInput
+  extends Pick<LinkRecord, "unlinkedTopics" | "blockedTopics" | "purges" | "diverted">,
     Partial<TopicRules> {
   spec: LinkSpec;
   flow: Flow;
@@ -52,11 +52,11 @@ export function topicRules({ link, opposite }: PairedLink, source: Side, target:
   };
 }
 
-export function fillsArchive({ formats }: TopicsSeen): boolean {
+export function fillsArchive({ formats }: TopicsInput): boolean {
   return formats?.source !== undefined && !formats.target;
 }
 
-export function readsArchive({ formats }: TopicsSeen): boolean {
+export function readsArchive({ formats }: TopicsInput): boolean {
   return formats?.target !== undefined && !formats.source;
 }
 
@@ -80,7 +80,7 @@ export function hasLookedFor(facts: BrokerFacts, patterns: string[]): boolean {
   return patterns.every((pattern) => setOf(facts.patterns).has(pattern) || coveredBy(facts.patterns, pattern));
 }
 
-const setOf = oncePer((patterns: string[]) => new Set(patterns));
+const setOf = memoize((patterns: string[]) => new Set(patterns));
 
 /** The facts hold other links' topics too, so they are searched only for a pattern. */
 export function namesMatching({ topics }: BrokerFacts, patterns: readonly string[]): string[] {
@@ -94,8 +94,8 @@ export function namesSelected(facts: BrokerFacts, selection: TopicSelection): st
 }
 
 /** How `spec.acceptReplaced` names a pair of topics. It matches once, so a leftover entry accepts nothing new. */
-export function acceptanceOf({ name, sourceId, targetId, join }: FlowTopic): string {
-  return `${name}@${sourceId}-${targetId}-${join}`;
+export function acceptanceOf({ name, sourceId, targetId, generation }: FlowTopic): string {
+  return `${name}@${sourceId}-${targetId}-${generation}`;
 }
 
 /** Why a pinned topic is no longer the one on that side. */
@@ -121,7 +121,7 @@ export function howToAccept(pinned: FlowTopic): string {
 
 /** A topic that has left the spec stays until what was stranded in it is delivered. */
 export function isWanted(
-  { spec, stranded, diverted }: Pick<TopicsSeen, "spec" | "stranded" | "diverted">,
+  { spec, stranded, diverted }: Pick<TopicsInput, "spec" | "stranded" | "diverted">,
   name: string,
 ): boolean {
   if (isDivertedTopic(name) && keptDivertedTopics(diverted).includes(name)) return true;
@@ -140,20 +140,20 @@ export interface TopicStep {
 }
 
 /** Admits the source's topics to the flow, and keeps their targets in step. */
-export function decideTopics(observed: TopicsSeen): TopicsDecision {
+export function decideTopics(observed: TopicsInput): TopicsDecision {
   const seen = withRestoredIncarnations(observed);
   const { spec, flow, source } = seen;
   const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const named = spec.topics.filter((pattern) => !isPattern(pattern));
   const diverted = keptDivertedTopics(seen.diverted).filter((name) => source.topics.has(name));
   const names = unique([...pinned.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
-  const isHeldBack = (name: string) => seen.heldBack?.some(({ topic }) => topic.name === name);
-  const room = new Room(flow.topics);
+  const isBlocked = (name: string) => seen.blockedTopics?.some(({ topic }) => topic.name === name);
+  const room = new LinkLimits(flow.topics);
   const leaving = new Set<string>();
   const joined: Flow[] = [];
   const actions: Action[] = [];
   const problems: Outcome[] = [];
-  for (const name of names.filter((it) => isWanted(seen, it) && !isHeldBack(it)).sort()) {
+  for (const name of names.filter((it) => isWanted(seen, it) && !isBlocked(it)).sort()) {
     const { leaves, stays, joins, ensure, problem } =
       archiveStep(seen, name, pinned.get(name)) ?? decideTopic(seen, name, pinned.get(name), room);
     if (leaves) leaving.add(name);
@@ -169,11 +169,11 @@ export function decideTopics(observed: TopicsSeen): TopicsDecision {
   };
 }
 
-function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefined, room: Room): TopicStep {
+function decideTopic(seen: TopicsInput, name: string, pinned: FlowTopic | undefined, room: LinkLimits): TopicStep {
   const { spec, flow, traits } = seen;
   const [source, target] = [seen.source.topics.get(name), seen.target.topics.get(name)];
-  const apart = pinned ? undefined : seen.apart?.find((it) => it.name === name);
-  if (apart?.on === flow.from) return { problem: target && onBothSides(name, flow) };
+  const unlinkedTopics = pinned ? undefined : seen.unlinkedTopics?.find((it) => it.name === name);
+  if (unlinkedTopics?.on === flow.from) return { problem: target && onBothSides(name, flow) };
   const changed =
     pinned &&
     (identityProblem(pinned, "Source", flow.from, seen.source) ??
@@ -193,10 +193,10 @@ function decideTopic(seen: TopicsSeen, name: string, pinned: FlowTopic | undefin
 
   const joining = !pinned || accepted === true;
   const wanted = withArchiveRules(seen, targetSpec(seen, source.value, target?.value), source.value, target?.value);
-  const objection = admissionProblem(seen, source.value, target?.value, {
+  const objection = topicProblem(seen, source.value, target?.value, {
     pinned: pinned !== undefined,
     joining,
-    apart,
+    unlinkedTopics,
     altersTarget:
       target?.value !== undefined &&
       !isInStep({ ...wanted, partitions: target.value.partitions }, target.value, seen.target.info),
@@ -222,7 +222,7 @@ function onBothSides(name: string, { from, to }: Flow): Outcome {
   );
 }
 
-function targetSpec(seen: TopicsSeen, source: Topic, target: Topic | undefined): TopicSpec {
+function targetSpec(seen: TopicsInput, source: Topic, target: Topic | undefined): TopicSpec {
   const { spec, flow, stranded, traits, formats, twoWay } = seen;
   const partitions = Math.max(source.partitions, target?.partitions ?? 0);
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
@@ -260,5 +260,5 @@ function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotMana
 
 /** Whether a topic would change the timestamps or the codec of a copy, and can still be made not to. */
 export function spoilsCopies(target: Topic, { cannotManage }: ClusterInfo, traits: Traits): boolean {
-  return traitsOf(target, traits).withheld !== undefined && !cannotManage?.settings;
+  return traitsOf(target, traits).deferredSettings !== undefined && !cannotManage?.settings;
 }

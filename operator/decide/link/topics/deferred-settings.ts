@@ -17,12 +17,13 @@ export function restoreSettings(
   const topics = record.flow.topics.map((pinned) => {
     const topic = facts?.topics.get(pinned.name)?.value;
     if (done && facts && hasLookedFor(facts, [pinned.name]) && identityProblem(pinned, "Target", on, facts))
-      return { ...pinned, withheld: undefined };
-    if ((record.sealedBy === undefined && !done) || !pinned.withheld || topic?.id !== pinned.targetId) return pinned;
-    const owed = Object.entries(facts?.info.cannotManage?.settings ? {} : pinned.withheld).filter(
+      return { ...pinned, deferredSettings: undefined };
+    if ((record.sealedBy === undefined && !done) || !pinned.deferredSettings || topic?.id !== pinned.targetId)
+      return pinned;
+    const owed = Object.entries(facts?.info.cannotManage?.settings ? {} : pinned.deferredSettings).filter(
       ([name, value]) => name in topic.settings && !sameJson(value, topic.settings[name]),
     );
-    if (owed.length === 0) return record.turnOwed || done ? { ...pinned, withheld: undefined } : pinned;
+    if (owed.length === 0) return record.reversalPending || done ? { ...pinned, deferredSettings: undefined } : pinned;
     const settings = { ...topic.settings, ...Object.fromEntries(owed) };
     actions.push({ do: "ensureTopic", on, topic: { ...specOf(topic), settings } });
     return pinned;
@@ -30,6 +31,6 @@ export function restoreSettings(
   return { record: { ...record, flow: { ...record.flow, topics } }, actions };
 }
 
-export function hasWithheldSettings({ flow }: LinkRecord): boolean {
-  return flow.topics.some(({ withheld }) => withheld);
+export function hasDeferredSettings({ flow }: LinkRecord): boolean {
+  return flow.topics.some(({ deferredSettings }) => deferredSettings);
 }

@@ -3,7 +3,7 @@ import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { withTopic } from "../lifecycle/flow.ts";
-import { holdsRecords, type TopicsSeen } from "./decide.ts";
+import { holdsRecords, type TopicsInput } from "./decide.ts";
 
 interface Joining {
   source: Topic;
@@ -15,11 +15,11 @@ export function isUnderWay(source: Topic, target: BrokerFacts): boolean {
   return holdsRecords(source) && source.replication?.peers.has(target.info.self?.name ?? "") === true;
 }
 
-function startOf(seen: TopicsSeen, { source, target }: Joining): FlowTopic["from"] {
+function startOf(seen: TopicsInput, { source, target }: Joining): FlowTopic["startPolicy"] {
   const { spec, flow, traits, twoWay } = seen;
   // The second direction of two starts as the first did, and must not pass over what the target holds.
   if (isUnderWay(source, seen.target) && !(twoWay && holdsRecords(target))) return "attach";
-  if (spec.from !== "attach" || flow.joins === 0) return spec.from ?? traits.defaultStart;
+  if (spec.from !== "attach" || flow.lastGeneration === 0) return spec.from ?? traits.defaultStart;
   // A topic that appears later is new, and its first records must not be passed over. One that a person adds to a
   // two-way link with records on both sides is not.
   const isAdded = spec.topics.includes(source.name) && !flow.topics.some(({ name }) => name === source.name);
@@ -27,7 +27,7 @@ function startOf(seen: TopicsSeen, { source, target }: Joining): FlowTopic["from
 }
 
 /** `part`, an empty flow, with this topic in it. */
-export function joinedPart(seen: TopicsSeen, part: Flow, joining: Joining): Flow {
+export function joinedPart(seen: TopicsInput, part: Flow, joining: Joining): Flow {
   const { spec, flow, traits, twoWay: { opposite } = {} } = seen;
   const { source, target } = joining;
   const isNew = !flow.topics.some(({ name }) => name === source.name);
@@ -35,11 +35,14 @@ export function joinedPart(seen: TopicsSeen, part: Flow, joining: Joining): Flow
   const first = isNew
     ? opposite?.topics.find((it) => it.name === source.name && it.targetId === source.id && it.sourceId === target.id)
     : undefined;
-  const joined = withTopic(part, source, target, first?.from ?? startOf(seen, joining), traits);
+  const joined = withTopic(part, source, target, first?.startPolicy ?? startOf(seen, joining), traits);
   const ends = spec.restore && source.bounds.map(({ end }) => end);
   return {
     ...joined,
     topics: ends ? joined.topics.map((topic) => ({ ...topic, ends })) : joined.topics,
-    start: first?.from === "attach" ? mapValues(joined.start, (_, id) => opposite?.cut[id] ?? 0) : joined.start,
+    sourceStartOffsets:
+      first?.startPolicy === "attach"
+        ? mapValues(joined.sourceStartOffsets, (_, id) => opposite?.targetStartOffsets[id] ?? 0)
+        : joined.sourceStartOffsets,
   };
 }

@@ -12,7 +12,7 @@ export const MAX_TOPIC_NAME = 191;
 type Sized = Pick<TopicSpec, "name" | "partitions">;
 
 /** How much more a link can take. */
-export class Room {
+export class LinkLimits {
   #partitions: number;
   #characters: number;
 

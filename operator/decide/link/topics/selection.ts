@@ -2,7 +2,7 @@ import { unique } from "../../../../common/collections.ts";
 import { coveredBy, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";
 import { isPlatformTopic, selects } from "../../../../common/topic-selection.ts";
-import { type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import { isArchive, sideNamed } from "../../model/side.ts";
 import { planJournal } from "../../plan/record.ts";
 import type { PairedLink } from "../input.ts";
@@ -18,7 +18,7 @@ export function withSelection(seen: PairedLink, record: LinkRecord | undefined):
   const spared = [...(upgraded?.topics ?? []), ...platformNamesakes(seen, record)].filter(
     (name) => coveredBy(spec.topics, name) && !coveredBy(spec.exclude ?? [], name),
   );
-  const pinned = new Set(record && pinnedNames(record));
+  const pinned = new Set(record && linkedTopicNames(record));
   const diversions = (upgraded?.diversions ?? []).filter((name) => !pinned.has(name));
   const leaving = movingTopics(seen, record).filter((name) => !selects(spec, name) && !spared.includes(name));
   if (spared.length + diversions.length + leaving.length === 0) return seen;
@@ -37,7 +37,7 @@ function platformNamesakes({ link, pair }: PairedLink, record: LinkRecord | unde
   if (!link.spec.topics.includes("*") || pair.some((side) => !isArchive(side) && side.broker?.traits.log !== false))
     return [];
   const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);
-  return [...present, ...(record ? pinnedNames(record) : [])].filter(isPlatformTopic).sort();
+  return [...present, ...(record ? linkedTopicNames(record) : [])].filter(isPlatformTopic).sort();
 }
 
 /** Says what the spec leaves out without saying so: what a bare `*` passes over, and what `orders.*` may have meant. */

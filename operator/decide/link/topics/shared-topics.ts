@@ -3,9 +3,9 @@ import { coveredBy } from "../../../../common/patterns.ts";
 import { reachesScope, selects } from "../../../../common/topic-selection.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import { keyOf } from "../../../../kube/paths.ts";
-import { linkRecordKey, linkRecordSchema, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { linkedTopicNames, linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
 import type { Pair } from "../../model/side.ts";
-import { isAnothers } from "../modes/modes.ts";
+import { belongsToEarlierLink } from "../modes/modes.ts";
 import { namesSelected } from "./decide.ts";
 
 /** The topics that a link has journalled. A link that shares a cluster with `pair` has its record there. */
@@ -13,7 +13,7 @@ function journalledTopics(pair: Pair, link: Link): Set<string> {
   const records = pair.flatMap(
     ({ facts }) => entryValue(facts?.control.get(linkRecordKey(keyOf(link))), linkRecordSchema) ?? [],
   );
-  return new Set(records.filter((record) => !isAnothers(record, link)).flatMap(pinnedNames));
+  return new Set(records.filter((record) => !belongsToEarlierLink(record, link)).flatMap(linkedTopicNames));
 }
 
 /** Whether `holder` has journalled a topic that `asker` selects and has not. */
@@ -42,15 +42,15 @@ export function shareTopics(pair: Pair, left: Link, right: Link): boolean {
  * A link that has begun, as it stands while it yields to `rival`. It keeps the topics that it has and selects none of
  * the rival's, so that its plan neither fences nor opens those. If both have one topic already, it copies nothing.
  */
-export function yieldingTo(pair: Pair, link: Link, rival: Link): Link {
-  const [own, theirs] = [journalledTopics(pair, link), journalledTopics(pair, rival)];
+export function yieldingTo(pair: Pair, link: Link, conflictingLink: Link): Link {
+  const [own, theirs] = [journalledTopics(pair, link), journalledTopics(pair, conflictingLink)];
   if (own.size === 0) return link;
   const { spec } = link;
   const kept = [...own].filter((name) => selects(spec, name));
-  const exclude = [...(spec.exclude ?? []), ...rival.spec.topics];
+  const exclude = [...(spec.exclude ?? []), ...conflictingLink.spec.topics];
   const copiesTwice = kept.some((name) => theirs.has(name));
   const paused = copiesTwice
-    ? { reason: `ReplicationLink ${rival.metadata.name} copies the same topics.` }
+    ? { reason: `ReplicationLink ${conflictingLink.metadata.name} copies the same topics.` }
     : spec.paused;
   return { ...link, spec: { ...spec, exclude, kept, paused } };
 }

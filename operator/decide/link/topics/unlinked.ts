@@ -2,25 +2,30 @@ import type { Topic } from "../../../../brokers/api/broker.ts";
 import { sum, unique } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
-import { type Apart, type Flow, type LinkRecord, pinnedNames } from "../../../../pod-contract/link-record.ts";
+import {
+  type Flow,
+  type LinkRecord,
+  linkedTopicNames,
+  type UnlinkedTopic,
+} from "../../../../pod-contract/link-record.ts";
 import { readsOrWrites, wideGrants } from "../../model/grants.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
 import { hasLookedFor, holdsRecords, namesSelected } from "./decide.ts";
 
-export type OwnTopic = Extract<Apart, { kind: "own" }>;
+export type StandbyLocalTopic = Extract<UnlinkedTopic, { kind: "own" }>;
 
-export function ownTopics(record: LinkRecord | undefined, side: string): OwnTopic[] {
-  return (record?.apart ?? []).filter((it): it is OwnTopic => it.kind === "own" && it.on === side);
+export function ownTopics(record: LinkRecord | undefined, side: string): StandbyLocalTopic[] {
+  return (record?.unlinkedTopics ?? []).filter((it): it is StandbyLocalTopic => it.kind === "own" && it.on === side);
 }
 
 /**
  * Keeps the list of topics that match the link and are not its to copy. What a topic is can be told only on a standby
  * that has not served since the flow began, so the list is added to only there.
  */
-export function withApart({ link: { spec }, pair }: PairedLink, record: LinkRecord): LinkRecord {
-  const pinned = new Set(pinnedNames(record));
-  const kept = (record.apart ?? []).filter(
+export function withUnlinkedTopics({ link: { spec }, pair }: PairedLink, record: LinkRecord): LinkRecord {
+  const pinned = new Set(linkedTopicNames(record));
+  const kept = (record.unlinkedTopics ?? []).filter(
     // Naming a topic in full asks for the serving side's to be copied.
     ({ name, on }) => !pinned.has(name) && !(on === record.serving && spec.topics.includes(name)),
   );
@@ -28,7 +33,7 @@ export function withApart({ link: { spec }, pair }: PairedLink, record: LinkReco
   const isTaken = new Set([...pinned, ...kept.map(({ name }) => name)]);
   const found = standby ? newOwnTopics(spec, pair, record.flow).filter(({ name }) => !isTaken.has(name)) : [];
   const usersOf = prefixUsers(standby?.facts);
-  const apart = [...kept, ...found].flatMap((it): Apart[] => {
+  const unlinkedTopics = [...kept, ...found].flatMap((it): UnlinkedTopic[] => {
     const { facts } = sideNamed(pair, it.on);
     if (!facts || !hasLookedFor(facts, [it.name])) return [it];
     const topic = facts.topics.get(it.name);
@@ -40,22 +45,22 @@ export function withApart({ link: { spec }, pair }: PairedLink, record: LinkReco
     // One that is written to while its side serves is in use again, and must be protected.
     return topic.value.id === it.id && (atRest || written === it.written) ? [{ ...it, written }] : [];
   });
-  return { ...record, apart: apart.length > 0 ? apart : undefined };
+  return { ...record, unlinkedTopics: unlinkedTopics.length > 0 ? unlinkedTopics : undefined };
 }
 
 /** Remembers the copies of the topics that were in `before` and are not in the record's flow. */
-export function withLeftovers(record: LinkRecord, before: Flow, target: BrokerFacts): LinkRecord {
-  const pinned = new Set(pinnedNames(record));
+export function withOrphanedCopies(record: LinkRecord, before: Flow, target: BrokerFacts): LinkRecord {
+  const pinned = new Set(linkedTopicNames(record));
   const left = before.topics
     .filter(({ name }) => !pinned.has(name))
-    .map(({ name, targetId: id }): Apart => {
+    .map(({ name, targetId: id }): UnlinkedTopic => {
       return { kind: "leftover", on: before.to, name, id, written: writtenTo(target.topics.get(name)?.value) };
     });
-  return left.length > 0 ? { ...record, apart: [...(record.apart ?? []), ...left] } : record;
+  return left.length > 0 ? { ...record, unlinkedTopics: [...(record.unlinkedTopics ?? []), ...left] } : record;
 }
 
 /** An empty topic that the source has too is about to join the flow. */
-function newOwnTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): OwnTopic[] {
+function newOwnTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): StandbyLocalTopic[] {
   const source = sideNamed(pair, from).facts;
   const sourceLacks = (name: string) => source && hasLookedFor(source, [name]) && !source.topics.has(name);
   const target = sideNamed(pair, to).facts;

@@ -1,39 +1,41 @@
 import type { Topic } from "../../../../brokers/api/broker.ts";
 import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
 import { listed } from "../../../../common/text.ts";
-import type { Apart } from "../../../../pod-contract/link-record.ts";
+import type { UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import { traitsOf } from "../lifecycle/flow.ts";
 import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "../modes/modes.ts";
-import { fillsArchive, holdsRecords, type TopicsSeen } from "./decide.ts";
+import { fillsArchive, holdsRecords, type TopicsInput } from "./decide.ts";
 
 interface Standing {
   pinned: boolean;
   /** Also true for a pinned topic that is to be copied afresh. */
   joining: boolean;
-  apart: Apart | undefined;
+  unlinkedTopics: UnlinkedTopic | undefined;
   /** Whether keeping the target in step would change its settings. */
   altersTarget: boolean;
 }
 
 /** Why a topic may not be in the flow. */
-export function admissionProblem(
-  seen: TopicsSeen,
+export function topicProblem(
+  seen: TopicsInput,
   source: Topic,
   target: Topic | undefined,
-  { pinned, joining, apart, altersTarget }: Standing,
+  { pinned, joining, unlinkedTopics, altersTarget }: Standing,
 ): Outcome | undefined {
   return (
     (joining ? (retentionProblem(seen, source) ?? formatProblem(seen, source, target)) : undefined) ??
     (target && partitionsProblem(seen, source, target, pinned)) ??
     twoWayProblem(seen, source) ??
     (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(seen, target) : undefined) ??
-    (!pinned && target && holdsRecords(target) && !seen.spec.adopt ? notEmptyProblem(seen, source, apart) : undefined)
+    (!pinned && target && holdsRecords(target) && !seen.spec.adopt
+      ? notEmptyProblem(seen, source, unlinkedTopics)
+      : undefined)
   );
 }
 
 function retentionProblem(
-  { flow, traits }: TopicsSeen,
+  { flow, traits }: TopicsInput,
   { name, retentionMs = FOREVER_MS }: Topic,
 ): Outcome | undefined {
   if (retentionMs >= traits.minimumRetentionMs) return undefined;
@@ -42,7 +44,7 @@ function retentionProblem(
   return stalled("RetentionTooShort", message);
 }
 
-function formatProblem({ flow, formats }: TopicsSeen, source: Topic, target: Topic | undefined): Outcome | undefined {
+function formatProblem({ flow, formats }: TopicsInput, source: Topic, target: Topic | undefined): Outcome | undefined {
   const [given, taken] = [source.format ?? formats?.source, target?.format ?? formats?.target];
   if (!given || !taken || given === taken) return undefined;
   const message = `${source.name} on ${flow.from} holds ${given}, and on ${flow.to} it takes ${taken}. A topic in a bucket serves one kind of broker only.`;
@@ -50,7 +52,7 @@ function formatProblem({ flow, formats }: TopicsSeen, source: Topic, target: Top
 }
 
 /** A producer picks a key's partition by how many there are, and partitions can be added but never removed. */
-function partitionsProblem(seen: TopicsSeen, source: Topic, target: Topic, pinned: boolean): Outcome | undefined {
+function partitionsProblem(seen: TopicsInput, source: Topic, target: Topic, pinned: boolean): Outcome | undefined {
   const { flow, twoWay } = seen;
   // No producer writes to an archive.
   if (target.partitions === source.partitions || fillsArchive(seen)) return undefined;
@@ -67,7 +69,7 @@ function partitionsProblem(seen: TopicsSeen, source: Topic, target: Topic, pinne
 }
 
 /** Each side is a target too, and the settings of a topic that is in use are not Understudy's to change. */
-function twoWayProblem({ flow, traits, twoWay }: TopicsSeen, source: Topic): Outcome | undefined {
+function twoWayProblem({ flow, traits, twoWay }: TopicsInput, source: Topic): Outcome | undefined {
   if (!twoWay) return undefined;
   const where = `${source.name} on ${flow.from}`;
   if (twoWay.needsIds && !source.id) return cannotMarkOrigin(`${where} has no id to mark its records with`);
@@ -76,7 +78,9 @@ function twoWayProblem({ flow, traits, twoWay }: TopicsSeen, source: Topic): Out
     return stalled("WouldDiverge", message);
   }
   const needed = traits.standbySettings(source.settings, undefined);
-  const changes = Object.keys(traitsOf(source, traits).withheld ?? {}).map((name) => `${name} to ${needed[name]}`);
+  const changes = Object.keys(traitsOf(source, traits).deferredSettings ?? {}).map(
+    (name) => `${name} to ${needed[name]}`,
+  );
   return changes.length > 0
     ? stalled(
         "WouldAlterCopies",
@@ -86,17 +90,21 @@ function twoWayProblem({ flow, traits, twoWay }: TopicsSeen, source: Topic): Out
 }
 
 /** A shorter retention would delete records that this side's own applications wrote. */
-function settingsProblem({ flow, twoWay }: TopicsSeen, { name }: Topic): Outcome | undefined {
+function settingsProblem({ flow, twoWay }: TopicsInput, { name }: Topic): Outcome | undefined {
   const message = `${name} holds records on ${flow.to}, and would be given the other settings or retention that it has on ${flow.from}. Make the two alike first.`;
   return twoWay && stalled("SettingsDiffer", message);
 }
 
-function notEmptyProblem(seen: TopicsSeen, source: Topic, apart: Apart | undefined): Outcome | undefined {
+function notEmptyProblem(
+  seen: TopicsInput,
+  source: Topic,
+  unlinkedTopics: UnlinkedTopic | undefined,
+): Outcome | undefined {
   const { spec, flow, twoWay } = seen;
   const { name } = source;
   if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
   let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
-  if (apart?.kind === "leftover")
+  if (unlinkedTopics?.kind === "leftover")
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
   if (spec.restore)
     message = `${name} on ${flow.to} holds records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;

@@ -8,7 +8,7 @@ import { denies, writes } from "../../model/grants.ts";
 import { hasUser, loginKey, makesUsers, type Side } from "../../model/side.ts";
 import { itemsOn } from "../record.ts";
 import { type PlanView, rightsOn, servingSide, standbySide } from "../view.ts";
-import { carriesEveryone, rightsToCarry } from "./mirror.ts";
+import { carriesEveryone, grantsToMirror } from "./mirror.ts";
 
 type Client = PlanView["clients"][number];
 
@@ -21,11 +21,11 @@ export function clientsToSetUp(view: PlanView, { name, facts }: Side): Client[] 
   const { plan, record } = view;
   if (!facts || !makesUsers(facts) || record.released) return [];
   return view.clients.filter(({ user, login }) => {
-    const withheld = allowsAnything(itemsOn(record.withheld, name), user);
+    const suspendedGrants = allowsAnything(itemsOn(record.suspendedGrants, name), user);
     // A misspelt user has no rights to carry, and must not be given a login.
-    const known = withheld || allowsAnything(record.carried, user) || plan.spec.fence === "workloads";
+    const known = suspendedGrants || allowsAnything(record.mirroredGrants, user) || plan.spec.fence === "workloads";
     if (!login.value || !known) return false;
-    if (!hasUser(facts, user)) return name !== record.serving || withheld;
+    if (!hasUser(facts, user)) return name !== record.serving || suspendedGrants;
     return name !== record.serving && itemsOn(record.created, name).includes(user) && needsSetUp(facts, login.value);
   });
 }
@@ -52,7 +52,7 @@ export function clientObjection(view: PlanView, client: Client): Outcome | undef
 
 function rightsObjection(view: PlanView, user: string): Outcome | undefined {
   const serving = servingSide(view);
-  if (view.current.has(serving.name) && !allowsAnything(rightsToCarry(view, serving), user)) {
+  if (view.current.has(serving.name) && !allowsAnything(grantsToMirror(view, serving), user)) {
     const message = `${user} has no rights on the plan's topics on ${serving.name}. Check spec.clients.`;
     return waiting("ClientHasNoRights", message);
   }
@@ -73,7 +73,7 @@ export function usersLeftBehind(view: PlanView): LeftBehind {
   const { fenceable = [], tooWide = [] } = rightsOn(view, serving) ?? {};
   const usersOf = (grants: Grant[]): string[] => unique(grants.map(({ user }) => user)).sort();
   if (view.plan.spec.fence === "rights" && !carriesEveryone(view)) {
-    const after = [...view.record.carried, ...itemsOn(view.record.withheld, standby.name)];
+    const after = [...view.record.mirroredGrants, ...itemsOn(view.record.suspendedGrants, standby.name)];
     const users = usersOf(fenceable).filter((user) => !after.some((grant) => grant.user === user));
     return { users, everyWriter: fenceable.some(writes) && !after.some(writes), forLogin: false };
   }
@@ -87,7 +87,7 @@ export function usersLeftBehind(view: PlanView): LeftBehind {
   const writers = usersOf(now.filter(writes));
   const everyWriter = writers.length > 0 && writers.every(lacksLogin);
   // One who uses the topics as everyone shows only in what is carried for it.
-  const users = usersOf([...now, ...view.record.carried.filter((grant) => !denies(grant))]);
+  const users = usersOf([...now, ...view.record.mirroredGrants.filter((grant) => !denies(grant))]);
   return { users: users.filter(lacksLogin), everyWriter, forLogin: true };
 }
 

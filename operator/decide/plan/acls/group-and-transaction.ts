@@ -10,7 +10,7 @@ import { joinedLinks, type PlanView } from "../view.ts";
  * The rights that must move with those on topics: on groups, transactional ids and the cluster.
  * `moving` are the grants to read or write that move, and `grants` those of `side` that are not on topics.
  */
-export function companionRights(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): Grant[] {
+export function groupAndTransactionGrants(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): Grant[] {
   const users = new Set(moving.map(({ user }) => user));
   // Any other right on the cluster is an administrator's, and no part of the application.
   const needed = grants.filter(
@@ -18,7 +18,7 @@ export function companionRights(view: PlanView, side: Side, moving: Grant[], gra
   );
   const [own, others] = [needed.filter(({ user }) => users.has(user)), needed.filter(({ user }) => !users.has(user))];
   const allowed = [...own, ...forUnnamedUsers(view, side, moving, others)].filter((grant) => !denies(grant));
-  const carried = [
+  const mirroredGrants = [
     ...allowed,
     ...own.filter((grant) => denies(grant) && grant.user !== EVERYONE),
     ...needed.filter(denies).flatMap((denial) => limiting(denial, allowed)),
@@ -26,10 +26,10 @@ export function companionRights(view: PlanView, side: Side, moving: Grant[], gra
   // Everyone on the standby is not everyone here, so what these users have as everyone goes in their own names.
   const shared = grantsExcept(
     needed.filter(({ user }) => user === EVERYONE),
-    carried,
+    mirroredGrants,
   );
   users.delete(EVERYONE);
-  return [...carried, ...[...users].flatMap((user) => shared.map((grant) => ({ ...grant, user })))];
+  return [...mirroredGrants, ...[...users].flatMap((user) => shared.map((grant) => ({ ...grant, user })))];
 }
 
 /** Where everyone may use the topics, only a user's other rights show that it does. */
@@ -44,20 +44,20 @@ function forUnnamedUsers(view: PlanView, side: Side, moving: Grant[], grants: Gr
 
 /** A missing link's groups are known only from what was carried for them. */
 function planGroups(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): string[] {
-  const carried = view.record.carried
+  const mirroredGrants = view.record.mirroredGrants
     .filter((grant) => grant.kind === "group" && !denies(grant) && !moving.some(({ user }) => user === grant.user))
     .map(({ resource }) => resource);
   const patterns = joinedLinks(view).flatMap(({ seen }) => seen.link.spec.groups);
   const unnameable = patterns.filter((pattern) => !isNameOrPrefix(pattern));
   // No grant can name such a pattern, so it stands for the groups and the grants that it matches.
   const candidates = (): string[] => [
-    ...(groupsOn(side)?.map(({ name }) => name) ?? carried),
+    ...(groupsOn(side)?.map(({ name }) => name) ?? mirroredGrants),
     ...grants.filter(({ kind }) => kind === "group").map(({ resource }) => resource),
   ];
   return unique([
     ...patterns.filter(isNameOrPrefix),
     ...(unnameable.length > 0 ? candidates().filter((name) => coveredBy(unnameable, name)) : []),
-    ...(view.absent.length > 0 ? carried : []),
+    ...(view.absent.length > 0 ? mirroredGrants : []),
   ]);
 }
 

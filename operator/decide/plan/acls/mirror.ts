@@ -1,14 +1,14 @@
 import type { Grant } from "../../../../brokers/api/broker.ts";
 import { patternsOf } from "../../../../common/topic-selection.ts";
 import { replicatorsOn } from "../../credentials/generations.ts";
-import { withheldByRestores } from "../../link/modes/restores.ts";
+import { suspendedByRestores } from "../../link/modes/restores.ts";
 import { isRebuilt } from "../../link/reversal/rebuilt.ts";
 import { hasLookedFor } from "../../link/topics/decide.ts";
 import { denies, grantsExcept, managedGrantsNear, missingGrants, readsOrWrites } from "../../model/grants.ts";
 import { mayHaveUser, type Side, sideNamed, superusersOf } from "../../model/side.ts";
-import { hasReached, isHeld, itemsOn, type PlanRecord, withItemsOn } from "../record.ts";
+import { hasReached, isFenced, itemsOn, type PlanRecord, withItemsOn } from "../record.ts";
 import { type PlanView, rightsToTake, sparedTopics } from "../view.ts";
-import { companionRights } from "./group-and-transaction.ts";
+import { groupAndTransactionGrants } from "./group-and-transaction.ts";
 import { rememberRevoked, withoutRevoked } from "./revoked.ts";
 import { movesWith, reachesTopics } from "./rights.ts";
 import { planScope } from "./scope.ts";
@@ -21,7 +21,7 @@ export function carriesEveryone({ pair }: PlanView): boolean {
 }
 
 /** What the users who move may do on one side, or could before it was fenced, cut down to the plan's topics. */
-export function rightsToCarry(view: PlanView, side: Side): Grant[] {
+export function grantsToMirror(view: PlanView, side: Side): Grant[] {
   if (view.plan.spec.fence === "workloads") return [];
   const scope = planScope(view);
   const facts = view.current.has(side.name) ? side.facts : undefined;
@@ -31,7 +31,7 @@ export function rightsToCarry(view: PlanView, side: Side): Grant[] {
     .flatMap((user) => (["read", "write"] as const).map((right): Grant => ({ user, right, resource: "*" })));
   const isReplicator = replicatorsOn(facts);
   const grants = managedGrantsNear(facts, patternsOf(scope))
-    .concat(unlimited, itemsOn(view.record.withheld, side.name), facts ? withheldByRestores(side) : [])
+    .concat(unlimited, itemsOn(view.record.suspendedGrants, side.name), facts ? suspendedByRestores(side) : [])
     .filter((grant) => (grant.kind !== undefined || reachesTopics(scope, grant)) && !isReplicator(grant.user));
 
   const spared = sparedTopics(view, side);
@@ -46,7 +46,7 @@ export function rightsToCarry(view: PlanView, side: Side): Grant[] {
     [
       // Whoever a denial names may be let in by a grant that names everyone.
       ...onTopics.filter((grant) => users.has(grant.user) || denies(grant)),
-      ...companionRights(view, side, moving, elsewhere),
+      ...groupAndTransactionGrants(view, side, moving, elsewhere),
     ],
     [],
   );
@@ -60,7 +60,7 @@ export function rightsToGive(view: PlanView, { name, broker, facts }: Side): Gra
     broker?.traits.canGrant?.(resource, facts.topics.has(resource) || !hasLookedFor(facts, [resource])) ?? true;
   // A topic that has left the plan does not move, so its standby stays closed.
   const topics = planScope(view);
-  return missingGrants(facts, itemsOn(view.record.withheld, name)).filter(
+  return missingGrants(facts, itemsOn(view.record.suspendedGrants, name)).filter(
     (grant) => mayHaveUser(facts, grant.user) && movesWith(topics, grant) && isPossible(grant),
   );
 }
@@ -68,11 +68,11 @@ export function rightsToGive(view: PlanView, { name, broker, facts }: Side): Gra
 /** Saves the rights that are about to be taken, and forgets those that have been given. */
 function withheldOn(view: PlanView, side: Side): Grant[] {
   const { name, facts } = side;
-  if (!facts || !view.current.has(name)) return itemsOn(view.record.withheld, name);
+  if (!facts || !view.current.has(name)) return itemsOn(view.record.suspendedGrants, name);
   // A given user may have been taken for the application's before its Remote claimed it.
   const isReplicator = replicatorsOn(facts);
-  const saved = itemsOn(view.record.withheld, name).filter(({ user }) => !isReplicator(user));
-  if (isHeld(view.record, name)) return [...saved, ...grantsExcept(rightsToTake(view, side), saved)];
+  const saved = itemsOn(view.record.suspendedGrants, name).filter(({ user }) => !isReplicator(user));
+  if (isFenced(view.record, name)) return [...saved, ...grantsExcept(rightsToTake(view, side), saved)];
   return missingGrants(facts, saved).filter(
     ({ user }) => mayHaveUser(facts, user) || view.clients.some((client) => client.user === user),
   );
@@ -82,30 +82,35 @@ function withheldOn(view: PlanView, side: Side): Grant[] {
  * The rights of a topic or user that joins during a move show only on the old side. Each is given once, as it enters
  * `carried`, which only grows until the move is over, so that one which a person then takes away stays away.
  */
-export function rememberRights(view: PlanView): Pick<PlanRecord, "withheld" | "carried" | "revoked" | "substitutes"> {
+export function rememberRights(
+  view: PlanView,
+): Pick<PlanRecord, "suspendedGrants" | "mirroredGrants" | "revoked" | "substitutes"> {
   const { pair, record } = view;
   const { move, serving } = record;
   const promoted = hasReached(move, "Promote");
-  const late = move ? grantsExcept(rightsToCarry(view, sideNamed(pair, move.from)), record.carried) : [];
-  const owed = grantsExcept([...itemsOn(record.withheld, serving), ...(promoted ? late : [])], []);
-  const owing = { ...view, record: { ...record, withheld: withItemsOn(record.withheld, serving, owed) } };
-  const withheld = pair.reduce((all, side) => withItemsOn(all, side.name, withheldOn(owing, side)), record.withheld);
+  const late = move ? grantsExcept(grantsToMirror(view, sideNamed(pair, move.from)), record.mirroredGrants) : [];
+  const owed = grantsExcept([...itemsOn(record.suspendedGrants, serving), ...(promoted ? late : [])], []);
+  const owing = { ...view, record: { ...record, suspendedGrants: withItemsOn(record.suspendedGrants, serving, owed) } };
+  const suspendedGrants = pair.reduce(
+    (all, side) => withItemsOn(all, side.name, withheldOn(owing, side)),
+    record.suspendedGrants,
+  );
 
-  const carried = [...record.carried, ...late];
+  const mirroredGrants = [...record.mirroredGrants, ...late];
   const substitutes = rememberSubstitutes(view);
   // A side that has lost its data has lost its grants too, and nobody revoked those.
   const rebuilt = view.links.some(
     ({ journal }) => journal.record && isRebuilt(journal.record, sideNamed(pair, serving)),
   );
-  if (isHeld(record, serving) || !view.current.has(serving) || rebuilt)
-    return { withheld, carried, substitutes, revoked: rememberRevoked(view, []) };
-  const now = rightsToCarry({ ...view, record: { ...record, withheld } }, sideNamed(pair, serving));
-  const dropped = promoted ? [] : grantsExcept(carried, now);
+  if (isFenced(record, serving) || !view.current.has(serving) || rebuilt)
+    return { suspendedGrants, mirroredGrants, substitutes, revoked: rememberRevoked(view, []) };
+  const now = grantsToMirror({ ...view, record: { ...record, suspendedGrants } }, sideNamed(pair, serving));
+  const dropped = promoted ? [] : grantsExcept(mirroredGrants, now);
   // In the order that they had: brokers list them in any, and each change is a write to both journals.
-  const kept = grantsExcept(carried, dropped);
+  const kept = grantsExcept(mirroredGrants, dropped);
   return {
-    withheld: withoutRevoked(view, withheld, dropped),
-    carried: [...kept, ...grantsExcept(now, kept)],
+    suspendedGrants: withoutRevoked(view, suspendedGrants, dropped),
+    mirroredGrants: [...kept, ...grantsExcept(now, kept)],
     substitutes,
     revoked: rememberRevoked(view, dropped),
   };

@@ -14,7 +14,7 @@ function revokedAmong(view: PlanView, grants: Grant[], dropped: Grant[]): Grant[
   const { name, facts } = servingSide(view);
   if (!facts || dropped.length === 0) return [];
   const topics = planScope(view);
-  const owed = itemsOn(view.record.withheld, name);
+  const owed = itemsOn(view.record.suspendedGrants, name);
   const couldHave = (grant: Grant): boolean =>
     (mayHaveUser(facts, grant.user) || view.clients.some(({ user }) => user === grant.user)) &&
     missingGrants(facts, [grant]).length > 0;
@@ -29,13 +29,13 @@ function revokedAmong(view: PlanView, grants: Grant[], dropped: Grant[]): Grant[
 
 export function withoutRevoked(
   view: PlanView,
-  withheld: PlanRecord["withheld"],
+  suspendedGrants: PlanRecord["suspendedGrants"],
   dropped: Grant[],
-): PlanRecord["withheld"] {
+): PlanRecord["suspendedGrants"] {
   const standby = standbySide(view).name;
-  const saved = itemsOn(withheld, standby);
+  const saved = itemsOn(suspendedGrants, standby);
   const revoked = revokedAmong(view, saved, dropped);
-  return revoked.length > 0 ? withItemsOn(withheld, standby, grantsExcept(saved, revoked)) : withheld;
+  return revoked.length > 0 ? withItemsOn(suspendedGrants, standby, grantsExcept(saved, revoked)) : suspendedGrants;
 }
 
 /** Adds the revoked rights that a fence spares, and forgets those that are seen to be gone. */

@@ -2,9 +2,9 @@ import type { Grant } from "../../../../brokers/api/broker.ts";
 import { journalTopic } from "../../../../brokers/api/journal.ts";
 import { coveredBy, covers, isNameOrPrefix, overlaps } from "../../../../common/patterns.ts";
 import { isWithinScope, patternsOf, reachesScope, type TopicScope } from "../../../../common/topic-selection.ts";
-import { broughtGrants } from "../../credentials/claims.ts";
+import { preexistingGrantsOf } from "../../credentials/claims.ts";
 import { replicatorsOn } from "../../credentials/generations.ts";
-import type { OwnTopic } from "../../link/topics/unlinked.ts";
+import type { StandbyLocalTopic } from "../../link/topics/unlinked.ts";
 import { grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/grants.ts";
 import { type BrokerFacts, type Side, superusersOf } from "../../model/side.ts";
 
@@ -28,7 +28,7 @@ export function reservedTopics({ broker }: Side): string[] {
 export function applicationRights(
   side: Side & { facts: BrokerFacts },
   scope: TopicScope,
-  own: OwnTopic[],
+  own: StandbyLocalTopic[],
 ): ApplicationRights {
   const { facts } = side;
   const reserved = reservedTopics(side);
@@ -44,7 +44,7 @@ export function applicationRights(
   const matters = (grant: Grant): boolean =>
     readsOrWrites(grant) && reachesTopics(scope, grant) && !spared.includes(grant.resource) && reachesNow(grant);
   const relevant = managedGrantsNear(facts, patterns).filter(matters);
-  const brought = broughtGrants(facts).filter(matters);
+  const preexistingGrants = preexistingGrantsOf(facts).filter(matters);
   // A prefix that came with a move goes with the next, even if it reaches one of the side's own topics.
   const isNarrow = ({ user, resource }: Grant): boolean =>
     isWithinScope(scope, resource) &&
@@ -54,7 +54,7 @@ export function applicationRights(
     fenceable: relevant.filter((grant) => isNarrow(grant) && !isReplicator(grant.user)),
     tooWide: [
       ...relevant.filter((grant) => !isNarrow(grant)),
-      ...grantsExcept(brought, grantsExcept(brought, facts.rights.grants)),
+      ...grantsExcept(preexistingGrants, grantsExcept(preexistingGrants, facts.rights.grants)),
     ],
     superusers: superusersOf(facts),
   };

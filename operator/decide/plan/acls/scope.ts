@@ -1,5 +1,5 @@
 import { unique } from "../../../../common/collections.ts";
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import { isPattern, overlaps } from "../../../../common/patterns.ts";
 import {
   OWN_TOPICS,
@@ -33,7 +33,7 @@ export function selectionsToSave(view: PlanView, saved: PlanRecord["selections"]
 }
 
 /** The topics that the plan fences and carries rights on: its links', and those that its record remembers. */
-export const planScope = oncePer((view: PlanView): TopicScope => {
+export const planScope = memoize((view: PlanView): TopicScope => {
   const selections = selectionsToSave(view, view.record.selections) ?? [];
   const qualified = new Set(patternsOf(selections));
   const remembered = view.record.topics.filter((pattern) => !qualified.has(pattern));

@@ -4,7 +4,7 @@ import { reachesScope } from "../../../../common/topic-selection.ts";
 import type { Action } from "../../model/decision.ts";
 import { grantsExcept, includesGrant, missingGrants } from "../../model/grants.ts";
 import type { Side } from "../../model/side.ts";
-import { isHeld, itemsOn, type PlanRecord, withItemsOn } from "../record.ts";
+import { isFenced, itemsOn, type PlanRecord, withItemsOn } from "../record.ts";
 import { type PlanView, rightsToTake } from "../view.ts";
 import { leftOutTopics, planScope } from "./scope.ts";
 
@@ -30,9 +30,11 @@ function substitutesFor(view: PlanView, { facts, broker }: Side, taken: readonly
 
 /** The substitutes on a side whose prefix is back, or is never to come back. */
 function obsoleteOn({ record }: PlanView, { name }: Side): Grant[] {
-  if (isHeld(record, name)) return [];
-  const withheld = itemsOn(record.withheld, name);
-  return itemsOn(record.substitutes ?? [], name).filter((grant) => !withheld.some((it) => includesGrant(it, grant)));
+  if (isFenced(record, name)) return [];
+  const suspendedGrants = itemsOn(record.suspendedGrants, name);
+  return itemsOn(record.substitutes ?? [], name).filter(
+    (grant) => !suspendedGrants.some((it) => includesGrant(it, grant)),
+  );
 }
 
 /** Saves the substitutes that are about to be given, and forgets those that are seen to be taken. */
@@ -41,7 +43,7 @@ export function rememberSubstitutes(view: PlanView): PlanRecord["substitutes"] {
   for (const side of view.pair) {
     const { name, facts } = side;
     if (!facts || !view.current.has(name)) continue;
-    const coming = isHeld(view.record, name) ? substitutesFor(view, side, rightsToTake(view, side)) : [];
+    const coming = isFenced(view.record, name) ? substitutesFor(view, side, rightsToTake(view, side)) : [];
     const gone = missingGrants(facts, obsoleteOn(view, side));
     lists = withItemsOn(lists, name, grantsExcept([...itemsOn(lists, name), ...coming], gone));
   }

@@ -1,20 +1,20 @@
 import type { Grant } from "../../../../brokers/api/broker.ts";
 import { unique } from "../../../../common/collections.ts";
-import { oncePerPair } from "../../../../common/memo.ts";
+import { memoizePair } from "../../../../common/memoize.ts";
 import { coveredBy, covers, isNameOrPrefix, isPattern, overlaps } from "../../../../common/patterns.ts";
 import { isPlatformTopic, patternsOf, reachesScope } from "../../../../common/topic-selection.ts";
-import { pinnedNames } from "../../../../pod-contract/link-record.ts";
+import { linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import { namesMatching } from "../../link/topics/decide.ts";
 import { denies, grantsOf, includesGrant, isOnTopics, readsOrWrites, wideGrants } from "../../model/grants.ts";
 import { otherSide, type Side } from "../../model/side.ts";
-import { isHeld, itemsOn } from "../record.ts";
+import { isFenced, itemsOn } from "../record.ts";
 import { joinedLinks, type PlanView, sparedTopics } from "../view.ts";
 import { leftOutTopics, planScope } from "./scope.ts";
 
 /** The plan's topics by name, as far as they are known of a side that may be lost. */
-export const namedTopics = oncePerPair((view: PlanView, side: Side): string[] => {
+export const namedTopics = memoizePair((view: PlanView, side: Side): string[] => {
   const scope = planScope(view);
-  const pinned = joinedLinks(view).flatMap(({ journal: { record } }) => (record ? pinnedNames(record) : []));
+  const pinned = joinedLinks(view).flatMap(({ journal: { record } }) => (record ? linkedTopicNames(record) : []));
   const present = side.facts ? namesMatching(side.facts, patternsOf(scope)) : [];
   const spared = new Set(sparedTopics(view, side));
   return unique([...pinned, ...present]).filter((name) => reachesScope(scope, name) && !spared.has(name));
@@ -27,8 +27,8 @@ function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean 
   const selections = scope.filter((entry) => typeof entry !== "string");
   if (denies(grant) || !overlaps(patternsOf(selections), grant.resource)) return false;
   const hasIt = (grants: readonly Grant[]): boolean => grants.some((it) => includesGrant(it, grant));
-  if (!facts) return !hasIt(view.record.carried);
-  if (hasIt(grantsOf(facts, grant.user)) || hasIt(itemsOn(view.record.withheld, name))) return false;
+  if (!facts) return !hasIt(view.record.mirroredGrants);
+  if (hasIt(grantsOf(facts, grant.user)) || hasIt(itemsOn(view.record.suspendedGrants, name))) return false;
   // A grant on every topic is meant for the platform's too.
   const isMeant = (topic: string): boolean => grant.resource === "*" && isPlatformTopic(topic);
   return leftOutTopics(scope, facts).some((topic) => covers(grant.resource, topic) && !isMeant(topic));
@@ -38,8 +38,8 @@ function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean 
 function prefixBehind(view: PlanView, { name, facts }: Side, grant: Grant): Grant | undefined {
   const selections = planScope(view).filter((entry) => typeof entry !== "string");
   if (selections.length === 0 || !readsOrWrites(grant)) return undefined;
-  const held = facts && !isHeld(view.record, name) ? grantsOf(facts, grant.user) : [];
-  return [...wideGrants(itemsOn(view.record.withheld, name)), ...held].find(
+  const held = facts && !isFenced(view.record, name) ? grantsOf(facts, grant.user) : [];
+  return [...wideGrants(itemsOn(view.record.suspendedGrants, name)), ...held].find(
     (it) => isPattern(it.resource) && includesGrant(it, grant) && isOnTopics(selections, it),
   );
 }

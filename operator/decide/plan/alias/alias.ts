@@ -1,4 +1,4 @@
-import { oncePer, oncePerPair, oncePerText } from "../../../../common/memo.ts";
+import { memoize, memoizeByText, memoizePair } from "../../../../common/memoize.ts";
 import type { Plan } from "../../../../crds/schema/plan.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
@@ -26,7 +26,7 @@ interface AliasTarget {
 }
 
 /** They are the same from one decision to the next, and costly to mark. */
-const manifestsOf = oncePerText((json) =>
+const manifestsOf = memoizeByText((json) =>
   (JSON.parse(json) as AliasTarget[]).flatMap(({ owner, name, cluster, endpoints, host }) => [
     owned(owner, { kind: "ConfigMap", metadata: { name }, data: { cluster, endpoints } }),
     ...(host
@@ -36,7 +36,7 @@ const manifestsOf = oncePerText((json) =>
 );
 
 /** `<alias>` names the serving cluster, and `<alias>-<cluster>` each side. */
-const aliasManifests = oncePer((view: PlanView): Manifest[] => {
+const aliasManifests = memoize((view: PlanView): Manifest[] => {
   const { plan, pair, record } = view;
   const alias = plan.spec.alias?.name;
   const withServices = hasServices(view);
@@ -63,7 +63,7 @@ export interface AliasState {
   objection: Outcome | undefined;
 }
 
-export const aliasAt = oncePerPair((view: PlanView, side: Side): AliasState => {
+export const aliasAt = memoizePair((view: PlanView, side: Side): AliasState => {
   const { name: on, site } = side;
   const { alias } = view.plan.spec;
   const state: AliasState = { known: true, actions: [], differing: [], objection: undefined };

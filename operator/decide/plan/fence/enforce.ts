@@ -13,7 +13,7 @@ import { aliasAt, isAliasCurrent } from "../alias/alias.ts";
 import { positionActions } from "../move/positions.ts";
 import { sealAbsentLinks, tellAbsentLinks } from "../move/seal.ts";
 import { isScaledByUnderstudy } from "../preflight/conflicts.ts";
-import { hasReached, isHeld, itemsOn, type PlanRecord, stepOf, withItemsOn } from "../record.ts";
+import { hasReached, isFenced, itemsOn, type PlanRecord, stepOf, withItemsOn } from "../record.ts";
 import {
   drainableTopics,
   joinedLinks,
@@ -70,7 +70,7 @@ export function remember(view: PlanView): PlanRecord {
     if (!facts || !current.has(name)) continue;
     const created = unique([...itemsOn(record.created, name), ...clientsToSetUp(view, side).map(({ user }) => user)]);
     record.created = withItemsOn(record.created, name, created);
-    if (name !== record.serving || isHeld(record, name) || consumersToScaleUp(view).length > 0) continue;
+    if (name !== record.serving || isFenced(record, name) || consumersToScaleUp(view).length > 0) continue;
     Object.assign(record, scalesOn(view, side));
   }
   return record;
@@ -111,7 +111,7 @@ export function enforce(view: PlanView): Action[] {
 
 function atBroker(view: PlanView, side: Side): Action[] {
   const on = side.name;
-  const held = isHeld(view.record, on);
+  const held = isFenced(view.record, on);
   const spared = on === view.record.serving && consumersAreLeaving(view);
   const grants = held ? (spared ? [] : rightsToTake(view, side)) : rightsToGive(view, side);
   const drainable = held ? grants.filter((grant) => isOnTopics(drainableTopics(view), grant)) : [];
@@ -144,7 +144,7 @@ function stopAt(view: PlanView, side: Side): Action[] {
   // Whether a workload is both sides' shows only once the serving site has been read.
   const compared = on === serving.name || workloadsAt(consumers, serving).every(({ object }) => object !== undefined);
   const held = [
-    ...(isHeld(view.record, on) && compared && !sharedConsumer(view) ? workloadsAt(consumers, side) : []),
+    ...(isFenced(view.record, on) && compared && !sharedConsumer(view) ? workloadsAt(consumers, side) : []),
     ...(consumersAreLeaving(view) ? [] : producersHeld(view, side)),
   ];
   return held.flatMap(({ workload, object }): Action[] => {
@@ -156,7 +156,7 @@ function stopAt(view: PlanView, side: Side): Action[] {
 function startAt(view: PlanView, side: Side): Action[] {
   const { record } = view;
   const on = side.name;
-  const consumers = on === record.serving && !isHeld(record, on) ? existing(consumersToScaleUp(view)) : [];
+  const consumers = on === record.serving && !isFenced(record, on) ? existing(consumersToScaleUp(view)) : [];
   const producers = existing(producersToRestore(view, side));
   // KEDA would put one that is still paused back to zero.
   const scale = (workload: Workload, replicas: number): Action[] =>

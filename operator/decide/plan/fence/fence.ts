@@ -1,6 +1,6 @@
 import { listed } from "../../../../common/text.ts";
 import type { Move } from "../../../../crds/schema/plan.ts";
-import type { Interest } from "../../model/decision.ts";
+import type { ReadRequest } from "../../model/decision.ts";
 import { readersKey, sideNamed } from "../../model/side.ts";
 import { hasReached, producersHaveMoved, stepOf } from "../record.ts";
 import { isFenced, type PlanView, planTopics, runningConsumers, workloadsAt } from "../view.ts";
@@ -15,7 +15,7 @@ export function msInStep({ now }: PlanView, move: Move): number {
 }
 
 /** Set while a planned move would wait for the old side's readers. */
-export function readersAwaited(view: PlanView): Interest["readers"] {
+export function readersAwaited(view: PlanView): ReadRequest["readers"] {
   const { move } = view.record;
   if (move?.kind !== "planned" || stepOf(move) !== "Fence" || msInStep(view, move) >= LEAVE_MS) return undefined;
   const consumers = workloadsAt(view.plan.spec.consumers, sideNamed(view.pair, move.from));

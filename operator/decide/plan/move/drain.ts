@@ -17,7 +17,9 @@ export function unjoinedTopics({ seen, journal: { record } }: Assessment): strin
   if (!record || !facts) return [];
   const { spec } = seen.link;
   const pinned = new Map(record.flow.topics.map(({ name, partitions }) => [name, partitions]));
-  const notTheLinks = new Set(record.apart?.filter(({ on }) => on === record.flow.from).map(({ name }) => name));
+  const notTheLinks = new Set(
+    record.unlinkedTopics?.filter(({ on }) => on === record.flow.from).map(({ name }) => name),
+  );
   return namesSelected(facts, spec)
     .filter((name) => !notTheLinks.has(name))
     .filter((name) => (pinned.get(name) ?? 0) < (facts.topics.get(name)?.value?.partitions ?? 1))
@@ -41,7 +43,7 @@ export function undrainedTopics({ seen, journal: { record }, copying }: Assessme
 export function unrecoveredTopics({ journal: { record }, copying }: Assessment): string[] {
   return unique([
     ...(record?.stranded ?? []).map(({ partition }) => splitPartitionId(partition).topic),
-    ...(record?.heldBack ?? []).map(({ topic }) => topic.name),
+    ...(record?.blockedTopics ?? []).map(({ topic }) => topic.name),
     ...(copying?.lateTopics?.recovery ?? []),
   ]);
 }

@@ -94,8 +94,8 @@ export function unconfirmedPositions(view: PlanView, move: Move): string | undef
   const mayGiveUp = move.kind === "forced" || view.pair.some(isWaivedOn);
   if (move.stays || !standby.facts?.groups || (mayGiveUp && msInStep(view, move) >= FORCED_PATIENCE_MS))
     return undefined;
-  const witnesses = move.kind === "forced" ? [standby] : [standby, serving];
-  const unlisted = witnesses.find((side) => !isListedSinceSeal(view, side, move));
+  const journalSides = move.kind === "forced" ? [standby] : [standby, serving];
+  const unlisted = journalSides.find((side) => !isListedSinceSeal(view, side, move));
   if (unlisted) return `listing the consumer groups on ${unlisted.name}`;
   // A group that only the standby has is not worth a failed move.
   const onlySources = move.kind === "planned" && hasRefusedPositions(standby);

@@ -42,7 +42,7 @@ export function preview(seen: PlanView): string[] {
     const fenced = remember(at(enter(view, begun, "Fence")));
     const promoted = enter(view, enter(view, fenced, "Promote"), "Redirect");
     const { consumers, producers } = view.plan.spec;
-    const grants = itemsOn(promoted.withheld, move.to);
+    const grants = itemsOn(promoted.suspendedGrants, move.to);
     changes.push(
       `begin a ${move.kind} move from ${move.from} to ${move.to}`,
       ...changesOf(at(fenced)).map(describeAction),

@@ -2,7 +2,7 @@ import type { Grant } from "../../../../brokers/api/broker.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { Move } from "../../../../crds/schema/plan.ts";
 import { copiesOut, replicatorsOn } from "../../credentials/generations.ts";
-import { pursue } from "../../link/advance.ts";
+import { applyPlanGoal } from "../../link/advance.ts";
 import type { Assessment } from "../../link/assess.ts";
 import { linkJournalAt } from "../../link/input.ts";
 import { isSealedOn } from "../../link/rights/replicator.ts";
@@ -47,7 +47,7 @@ export function tellAbsentLinks({ plan, pair, record, links }: PlanView): Action
     .flatMap((name) => {
       const journal = linkJournalAt(pair, `${plan.metadata.namespace}/${name}`, plan);
       if (!journal.agreed || !journal.record) return journal.repairs;
-      const next = pursue(journal.record, name, ordersOf(record));
+      const next = applyPlanGoal(journal.record, name, ordersOf(record));
       return sameJson(next, journal.record) ? journal.repairs : journal.propose(next);
     });
 }

@@ -116,7 +116,7 @@ export function owedSteps(view: PlanView, move: Move): string[] {
     view,
     copiesAny ? `recovering what is stranded on ${move.from} for` : `looking for new topics on ${move.from} for`,
     ({ journal: { record }, copying }) => {
-      return record?.sealedBy === undefined && copying?.hasRecovered && !record?.heldBack?.length;
+      return record?.sealedBy === undefined && copying?.hasRecovered && !record?.blockedTopics?.length;
     },
     unrecoveredTopics,
   );

@@ -105,7 +105,7 @@ export function enter(view: PlanView, record: PlanRecord, name: StepName): PlanR
     move,
     serving: move.to,
     promoted: move.epoch,
-    withheld: owingCarried(record, move.to),
+    suspendedGrants: owingCarried(record, move.to),
     scaleUp: Object.fromEntries(
       consumers.map((it) => [objectKey(it), it.replicas ?? (record.scales[objectKey(it)] || 1)]),
     ),
@@ -113,8 +113,12 @@ export function enter(view: PlanView, record: PlanRecord, name: StepName): PlanR
   };
 }
 
-function owingCarried({ withheld, carried }: PlanRecord, cluster: string): PlanRecord["withheld"] {
-  return withItemsOn(withheld, cluster, grantsExcept([...itemsOn(withheld, cluster), ...carried], []));
+function owingCarried({ suspendedGrants, mirroredGrants }: PlanRecord, cluster: string): PlanRecord["suspendedGrants"] {
+  return withItemsOn(
+    suspendedGrants,
+    cluster,
+    grantsExcept([...itemsOn(suspendedGrants, cluster), ...mirroredGrants], []),
+  );
 }
 
 /** The last chance to see them, since the fence takes them away. */
@@ -135,7 +139,7 @@ function end(view: PlanView, outcome: PastMove["outcome"]): PlanRecord {
   return {
     ...record,
     move: undefined,
-    withheld: undoesForced ? owingCarried(record, move.from) : record.withheld,
+    suspendedGrants: undoesForced ? owingCarried(record, move.from) : record.suspendedGrants,
     scaleUp: scalesOwed(record),
     history: [pastMove(view, move, outcome), ...record.history].slice(0, MAX_HISTORY),
   };

@@ -131,7 +131,7 @@ const linksAreHealthy: Check = (view) =>
         );
   });
 
-const standbyIsHeld: Check = (view) => {
+const standbyIsFenced: Check = (view) => {
   const standby = standbySide(view);
   const loose = [...runningConsumers(view, standby), ...pausesFor(view, standby, heldWorkloads(view, standby))];
   if (isFenced(view, standby) && loose.length === 0) return undefined;
@@ -227,7 +227,7 @@ const PREFLIGHT: PreflightCheck[] = [
   { name: "The alias would reach the standby", check: aliasReachesStandby, needs: [...brokersAnswer, sitesAnswer] },
   { name: "The clients can log in on the standby", check: clientsCanMove, needs: [standbyAnswers] },
   { name: "Someone could write after a move", check: someoneCouldWrite, needs: brokersAnswer },
-  { name: "The standby is held", check: standbyIsHeld, needs: [standbyAnswers, sitesAnswer] },
+  { name: "The standby is held", check: standbyIsFenced, needs: [standbyAnswers, sitesAnswer] },
   { name: "The links are healthy and caught up", check: linksAreHealthy, needs: brokersAnswer },
   { name: "A move would give a right result", check: openRisk, needs: brokersAnswer },
 ];

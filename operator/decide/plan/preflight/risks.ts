@@ -1,4 +1,4 @@
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import { counted, listed, printable } from "../../../../common/text.ts";
 import { MAX_LISTED, type PlanStatus } from "../../../../crds/schema/plan.ts";
 import { isLossReason } from "../../link/risks/losses.ts";
@@ -9,7 +9,7 @@ import type { PlanView } from "../view.ts";
 import { wideWriters } from "./fenceable.ts";
 
 /** Every risk of the plan and its links. Two links may find the same one, and one waiver then answers both. */
-const risksOf = oncePer((view: PlanView): Record<"open" | "waived", Risk[]> => {
+const risksOf = memoize((view: PlanView): Record<"open" | "waived", Risk[]> => {
   const found = [...view.links.flatMap(({ risks }) => risks), ...lockedOutUsers(view), ...wideWriters(view)];
   const risks = [...new Map(found.map((risk) => [`${risk.reason} ${risk.subject}`, risk])).values()];
   return {

@@ -1,6 +1,6 @@
 import type { Grant } from "../../../../brokers/api/broker.ts";
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
-import { oncePer } from "../../../../common/memo.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { isOnTopics } from "../../model/grants.ts";
 import { movesWith } from "../acls/rights.ts";
@@ -14,7 +14,7 @@ interface NamedPlan {
   record: PlanRecord;
 }
 
-const plansIn = oncePer((control: Entries): NamedPlan[] =>
+const plansIn = memoize((control: Entries): NamedPlan[] =>
   [...control.values()].flatMap((entry) => {
     const record = entry.key.startsWith("plan/") ? entryValue(entry, planRecordSchema) : undefined;
     return record ? [{ name: entry.key.slice("plan/".length), record }] : [];
@@ -47,9 +47,9 @@ export function predecessorOf(view: PlanView): PlanRecord | undefined {
   const topics = planScope(view);
   const names = view.links.map(({ seen }) => seen.link.metadata.name);
   return otherPlans(view).find(
-    ({ links, withheld }) =>
+    ({ links, suspendedGrants }) =>
       links.some((name) => names.includes(name)) ||
-      withheld.some(({ items }) => items.some((grant) => isOnTopics(topics, grant))),
+      suspendedGrants.some(({ items }) => items.some((grant) => isOnTopics(topics, grant))),
   );
 }
 
@@ -59,15 +59,24 @@ export function inherit(view: PlanView, predecessor: PlanRecord | undefined): Pl
   if (!predecessor) return record;
   const topics = planScope(view);
   const isOurs = (grant: Grant): boolean => movesWith(topics, grant);
-  const withheld = pair.reduce(
+  const suspendedGrants = pair.reduce(
     (all, { name }) =>
       withItemsOn(all, name, [
         ...itemsOn(all, name).filter((grant) => !isOnTopics(predecessor.topics, grant)),
-        ...itemsOn(predecessor.withheld, name).filter(isOurs),
+        ...itemsOn(predecessor.suspendedGrants, name).filter(isOurs),
       ]),
-    record.withheld,
+    record.suspendedGrants,
   );
-  const { created, carried, scales, serving, stopped, substitutes } = predecessor;
+  const { created, mirroredGrants, scales, serving, stopped, substitutes } = predecessor;
   const scaleUp = serving === record.serving ? scalesOwed(predecessor) : {};
-  return { ...record, withheld, created, carried: carried.filter(isOurs), scales, scaleUp, stopped, substitutes };
+  return {
+    ...record,
+    suspendedGrants,
+    created,
+    mirroredGrants: mirroredGrants.filter(isOurs),
+    scales,
+    scaleUp,
+    stopped,
+    substitutes,
+  };
 }

@@ -27,7 +27,7 @@ export function startsBehind(view: PlanView): Outcome | undefined {
 }
 
 export function abandonedMove({ links }: PlanView): Outcome | undefined {
-  const link = links.find(({ journal: { record } }) => record?.sealedBy !== undefined && !record.turnOwed);
+  const link = links.find(({ journal: { record } }) => record?.sealedBy !== undefined && !record.reversalPending);
   if (!link) return undefined;
   const message = `Another plan's move left ReplicationLink ${nameOf(link)} sealed. Apply that plan again, and let the move end.`;
   return stalled("MoveAbandoned", message);

@@ -4,7 +4,7 @@ import { type Outcome, waiting } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import type { Side } from "../../model/side.ts";
 import { type Autoscaler, PAUSED_ANNOTATION } from "../../model/site-objects.ts";
-import { isHeld } from "../record.ts";
+import { isFenced } from "../record.ts";
 import { replacedPlans } from "../succession/inherit.ts";
 import { describeWorkload, type PlanView, standbySide, workloadsAt } from "../view.ts";
 import { producersHeld, stoppableProducers } from "./producers.ts";
@@ -22,7 +22,7 @@ function consumersAt({ plan }: PlanView, side: Side): Workload[] {
 /** What must stay at zero at a site now, whether or not it is running. */
 export function heldWorkloads(view: PlanView, side: Side): Workload[] {
   const producers = producersHeld(view, side).map(({ workload }) => workload);
-  return [...(isHeld(view.record, side.name) ? consumersAt(view, side) : []), ...producers];
+  return [...(isFenced(view.record, side.name) ? consumersAt(view, side) : []), ...producers];
 }
 
 /** KEDA would undo a scale to zero at once, so these come first. An HPA leaves a workload at zero alone. */

@@ -56,7 +56,7 @@ function obstacleTo({ flow }: LinkRecord, topic: Mirrored): Outcome | undefined 
 /** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
 function turnCopyingOn(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): Action[] {
   const { link, pair } = seen;
-  const { follows } = modeOf(link);
+  const { syncsPositions } = modeOf(link);
   const [from, to] = [sideNamed(pair, record.flow.from), sideNamed(pair, record.flow.to)];
   return topics.flatMap((topic): Action[] => {
     const { pinned, source, target, forth, back, occupied } = topic;
@@ -71,12 +71,12 @@ function turnCopyingOn(seen: PairedLink, record: LinkRecord, topics: Mirrored[])
     // Once copying is on, a new group must be made on the target whatever else is wrong.
     if (!source || !target || (!(forth && back) && obstacleTo(record, topic))) return [];
     // Positions need copying both ways. Adopted records are old copies, and any others are stranded.
-    if (follows && !(back && keepsGroups(target, groups)))
+    if (syncsPositions && !(back && keepsGroups(target, groups)))
       return order(to, from, link.spec.adopt ? "attach" : "earliest");
     if (forth && keepsGroups(source, groups)) return [];
     // It attached to copying that was under way. If someone has ended that, the end is no place to start again.
-    const wasUnderWay = pinned.from === "attach" && link.spec.from !== "attach";
-    return order(from, to, wasUnderWay ? "earliest" : pinned.from);
+    const wasUnderWay = pinned.startPolicy === "attach" && link.spec.from !== "attach";
+    return order(from, to, wasUnderWay ? "earliest" : pinned.startPolicy);
   });
 }
 
@@ -98,7 +98,7 @@ function upkeep({ pair, plan, now }: PairedLink, { flow, drainFor }: LinkRecord,
 
 function start(seen: PairedLink, record: LinkRecord): Action[] {
   const topics = mirrored(seen, record);
-  const kept = modeOf(seen.link).follows ? topics.filter(({ isComparable }) => isComparable) : [];
+  const kept = modeOf(seen.link).syncsPositions ? topics.filter(({ isComparable }) => isComparable) : [];
   return [...turnCopyingOn(seen, record, topics), ...kept.flatMap((topic) => upkeep(seen, record, topic))];
 }
 
@@ -107,7 +107,7 @@ function note(seen: PairedLink, record: LinkRecord): LinkRecord {
   const topics = mirrored(seen, record).map((topic) => {
     const { pinned, forth } = topic;
     const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? seen.now.ms : undefined);
-    const noted = modeOf(seen.link).follows
+    const noted = modeOf(seen.link).syncsPositions
       ? {
           ...noteRecovery(topic, isMoveOpen),
           lacksBefore: noteGaps(topic),
@@ -130,11 +130,11 @@ function stateOf(record: LinkRecord, topics: Mirrored[]): State {
   if (obstacle) return { state: "refused", cause: obstacle.message };
   const { from, to } = record.flow;
   const names = (isSo: (topic: Mirrored) => boolean): string => listed(topicNames(topics.filter(isSo)));
-  const [unset, apart] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
+  const [unset, unlinkedTopics] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
   if (unset) return { state: "starting", cause: `Having ${from} copy ${unset} to ${to}.` };
-  if (!apart) return copyingState(record);
+  if (!unlinkedTopics) return copyingState(record);
   const cure = `If this lasts, check that the brokers of ${from} can reach ${to} and trust its certificate. They may keep an earlier address or token until they restart.`;
-  return { state: "disconnected", cause: `${from} is not connected to ${to} for ${apart}. ${cure}` };
+  return { state: "disconnected", cause: `${from} is not connected to ${to} for ${unlinkedTopics}. ${cure}` };
 }
 
 function lagOf(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkStatus {
@@ -197,7 +197,7 @@ export const native: Copier = {
       figures: { ...figures, groups: new Set(topics.flatMap(({ groups }) => groups.map(({ name }) => name))).size },
       verdicts: {
         RecoveryPointMet: recoveryPointVerdict(seen, figures.lagSeconds),
-        ...(modeOf(seen.link).follows && { FollowingAcks: following(seen, record, topics) }),
+        ...(modeOf(seen.link).syncsPositions && { FollowingAcks: following(seen, record, topics) }),
         NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
       },
       caveats: [...caveatsOf(record, topics), ...noticesOf(seen, record, topics)],

@@ -37,7 +37,7 @@ export interface Mirrored {
 
 export function mirrored({ link, pair }: PairedLink, { flow, sealedBy, epoch }: LinkRecord): Mirrored[] {
   const [from, to] = [sideNamed(pair, flow.from), sideNamed(pair, flow.to)];
-  const patterns = modeOf(link).follows ? link.spec.groups : [];
+  const patterns = modeOf(link).syncsPositions ? link.spec.groups : [];
   return flow.topics.map((pinned) => {
     const [original, copy] = [from, to].map(({ facts }) => facts?.topics.get(pinned.name)?.value);
     const [source, target] = [original?.replication, copy?.replication];
@@ -61,7 +61,7 @@ export function mirrored({ link, pair }: PairedLink, { flow, sealedBy, epoch }: 
       isComparable,
       onlyOnTarget: targetGroups.filter((name) => coveredBy(patterns, name) && !source?.groups.has(name)),
       isRecovering: epoch > 0 && !pinned.native?.isRecovered,
-      hadRecords: pinned.earlier !== undefined || partitionsOf(pinned).some((id) => flow.cut[id]),
+      hadRecords: pinned.earlier !== undefined || partitionsOf(pinned).some((id) => flow.targetStartOffsets[id]),
       keepsAsLong: (copy?.retentionMs ?? 0) >= (original?.retentionMs ?? 0),
     };
   });
@@ -86,8 +86,8 @@ export function topicNames(topics: Mirrored[]): string[] {
 }
 
 /** A turn attaches too, but to a side that has it all. */
-export function isPartial({ from, earlier }: FlowTopic): boolean {
-  return from === "attach" && !earlier;
+export function isPartial({ startPolicy, earlier }: FlowTopic): boolean {
+  return startPolicy === "attach" && !earlier;
 }
 
 /** Whether a group may still need a record that the target never got. */

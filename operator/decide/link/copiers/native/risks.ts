@@ -89,7 +89,7 @@ function keysDisagree({ from, to }: Flow, topic: Mirrored): Risk[] {
 
 export function risksOf(seen: PairedLink, { flow, sealedBy }: LinkRecord, topics: Mirrored[]): Risk[] {
   // A sealed flow's source may be the side that was left.
-  if (!modeOf(seen.link).follows || sealedBy !== undefined) return [];
+  if (!modeOf(seen.link).syncsPositions || sealedBy !== undefined) return [];
   return topics.flatMap((topic) => [
     ...groupsLeftOut(seen, flow, topic),
     ...backlogsNotCopied(flow, topic),

@@ -42,7 +42,7 @@ function figuresOf(seen: PairedLink, record: LinkRecord, beats: Heartbeats): Lin
   const blocked = record.sealedBy === undefined ? blockedRecords(record, beats).slice(0, 10) : [];
   const chunkBytes = beats.fresh ? beats.snapshots.flatMap((snapshot) => snapshot.chunkBytes ?? []) : [];
   return {
-    groups: beats.fresh ? beats.snapshots[0]?.following?.groups : undefined,
+    groups: beats.fresh ? beats.snapshots[0]?.positionSync?.groups : undefined,
     ...lagStatus(seen, record, beats),
     silentSince: silentSince(seen, record, beats),
     sourceRetention: record.retentionMs ? formatDuration(record.retentionMs) : undefined,
@@ -68,7 +68,7 @@ export const replicators: Copier = {
   report(seen, record, problems) {
     const beats = heartbeats(seen, record);
     const figures = figuresOf(seen, record, beats);
-    const foreign = seen.plan ? 0 : sizeOf(unclaimed(record, flowProgress(seen, record)));
+    const unreplicated = seen.plan ? 0 : sizeOf(unclaimed(record, flowProgress(seen, record)));
     const allReport = (step: "drained" | "positioned", epoch: number): boolean =>
       beats.snapshots.filter((snapshot) => snapshot[step] === epoch).length === record.settings.replicas;
     // Only a queue acknowledges a record before it is in a partition.
@@ -78,7 +78,13 @@ export const replicators: Copier = {
       state: replicatorsState(seen, record, beats, problems),
       isHeard: beats.fresh,
       figures,
-      verdicts: replicatorVerdicts({ seen, record, beats, status: { ...figures, rebuilds: record.rebuilds }, foreign }),
+      verdicts: replicatorVerdicts({
+        seen,
+        record,
+        beats,
+        status: { ...figures, rebuilds: record.rebuilds },
+        unreplicated,
+      }),
       caveats: isBlind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : [],
       risks: divertedRisks(record),
       isDrained: (epoch) =>

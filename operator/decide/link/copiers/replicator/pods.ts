@@ -1,6 +1,6 @@
 import type { Connection } from "../../../../../brokers/api/broker.ts";
 import { digest } from "../../../../../common/json.ts";
-import { oncePerText } from "../../../../../common/memo.ts";
+import { memoizeByText } from "../../../../../common/memoize.ts";
 import { GROUP } from "../../../../../crds/schema/common.ts";
 import { keyOf } from "../../../../../kube/paths.ts";
 import { secretData } from "../../../../../kube/secrets.ts";
@@ -27,8 +27,8 @@ function podsName({ link }: PairedLink, from: string): string {
   return podsNamesOf(keyOf(link))(from);
 }
 
-const podsNamesOf = oncePerText((link) =>
-  oncePerText((from) => {
+const podsNamesOf = memoizeByText((link) =>
+  memoizeByText((from) => {
     const readable = `${link.split("/")[1]}-from-${from}`.replace(/[.:]/g, "-").slice(0, 44).replace(/-+$/, "");
     return `${readable}-${digest([link, from], 6)}`;
   }),

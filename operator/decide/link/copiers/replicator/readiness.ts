@@ -24,7 +24,7 @@ interface Evidence {
   beats: Heartbeats;
   status: LinkStatus;
   /** Records on the standby that someone else wrote, and that no plan delivers. */
-  foreign: number;
+  unreplicated: number;
 }
 
 const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
@@ -52,7 +52,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
         const message = `${name} on ${source.name} keeps records for ${formatDuration(sourceMs)}. Raise that to ${formatDuration(advisedMs)} to outlast a weekend's outage.`;
         return [false, "SourceRetentionShort", message];
       }
-      if (!modeOf(seen.link).follows) continue;
+      if (!modeOf(seen.link).syncsPositions) continue;
       // A log's copies keep their timestamps, so they last as long as their originals.
       if (log && sourceMs !== undefined && targetMs !== undefined && targetMs >= sourceMs) continue;
       const ageMs = beats.fresh ? oldestUnconsumedMs(beats.snapshots, name) : undefined;
@@ -68,17 +68,17 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
       return [undefined, "CappedBySize", message];
     }
     if (unknown) return [undefined, "AgeUnknown", "The age of the oldest unconsumed record is not known."];
-    const copies = modeOf(seen.link).follows ? ", and the copies outlast the oldest unconsumed record" : "";
+    const copies = modeOf(seen.link).syncsPositions ? ", and the copies outlast the oldest unconsumed record" : "";
     return [true, "Sufficient", `The source outlasts an outage${copies}.`];
   },
 
-  FollowingAcks({ record: { flow, sealedBy }, beats, foreign, status: { produceRate = 0 } }) {
-    const reports = beats.snapshots.map(({ following }) => following);
+  FollowingAcks({ record: { flow, sealedBy }, beats, unreplicated, status: { produceRate = 0 } }) {
+    const reports = beats.snapshots.map(({ positionSync }) => positionSync);
     if (!beats.fresh || sealedBy !== undefined || reports.includes(undefined))
       return [undefined, "NotReported", "The replicator has not reported on this yet."];
     // First, so that no lasting reason hides it from a plan. Without one, foreign records may be what stops the audit.
     const behind = sum(reports.map((report) => report?.behind ?? 0));
-    if (foreign === 0 && behind > Math.max(FOLLOWING_SLACK.records, FOLLOWING_SLACK.seconds * produceRate)) {
+    if (unreplicated === 0 && behind > Math.max(FOLLOWING_SLACK.records, FOLLOWING_SLACK.seconds * produceRate)) {
       const message = `${counted(behind, "record")} on ${flow.to} are still to be checked or marked consumed. A planned move would wait for that, and a forced one may repeat them.`;
       return [false, "FollowingBehind", message];
     }
@@ -87,13 +87,13 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
       return [false, "PositionsFailing", `The consumers' positions on ${flow.to} are going stale. ${failed.problem}`];
     if (failed)
       return [false, "FrontierUnknown", `A failover would repeat all that ${flow.to} still holds. ${failed.problem}`];
-    const waiting = reports.flatMap((report) => report?.held ?? []).find(({ seconds }) => seconds > HELD_SECONDS);
+    const waiting = reports.flatMap((report) => report?.waiting ?? []).find(({ seconds }) => seconds > HELD_SECONDS);
     if (waiting) {
       const message = `No position is set on ${flow.to} until ${waiting.by} has caught up, so a forced move would repeat all that was consumed meanwhile.`;
       return [false, "PositionsHeld", message];
     }
-    if (foreign > 0) {
-      const message = `${counted(foreign, "record")} on ${flow.to} did not come from ${flow.from}, and following stops there. A FailoverPlan would deliver them to ${flow.from}.`;
+    if (unreplicated > 0) {
+      const message = `${counted(unreplicated, "record")} on ${flow.to} did not come from ${flow.from}, and following stops there. A FailoverPlan would deliver them to ${flow.from}.`;
       return [false, "ForeignRecords", message];
     }
     const partitions = beats.snapshots.flatMap((snapshot) => Object.entries(snapshot.partitions));
@@ -111,7 +111,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
 export function replicatorVerdicts(evidence: Evidence): Record<string, Verdict> {
   const { seen, record } = evidence;
   const applies = (type: string): boolean =>
-    record.restore?.done ? type === "NothingLost" : type !== "FollowingAcks" || modeOf(seen.link).follows;
+    record.restore?.done ? type === "NothingLost" : type !== "FollowingAcks" || modeOf(seen.link).syncsPositions;
   return Object.fromEntries(
     Object.entries(CHECKS).flatMap(([type, check]) => (applies(type) ? [[type, check(evidence)]] : [])),
   );

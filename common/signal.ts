@@ -1,5 +1,5 @@
 /** A sleep that can be cut short. Only those already waiting hear a ring, so callers recheck their condition. */
-export class Bell {
+export class Signal {
   readonly #sleepers = new Set<() => void>();
 
   wait(timeoutMs: number): Promise<void> {

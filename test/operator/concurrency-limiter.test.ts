@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { range } from "../../common/collections.ts";
-import { laneOf } from "../../operator/decide/plan/priority.ts";
-import { Admission } from "../../operator/runtime/concurrency-limiter.ts";
+import { priorityOf } from "../../operator/decide/plan/priority.ts";
+import { ConcurrencyLimiter } from "../../operator/runtime/concurrency-limiter.ts";
 
-const WORKING = { busy: true, acting: true, lane: "upkeep", urgent: false, needs: [] as string[] };
+const WORKING = { busy: true, acting: true, priority: "upkeep", urgent: false, needs: [] as string[] };
 
 /** Thirty owners have asked at once. */
 function crowded(claim = WORKING) {
   const woken: string[] = [];
-  const admission = new Admission((owner) => woken.push(owner));
+  const admission = new ConcurrencyLimiter((owner) => woken.push(owner));
   const admitted = range(0, 30).filter((n) => admission.ask(`o${n}`, claim, 0));
   return { admission, woken, admitted };
 }
@@ -24,7 +24,7 @@ test("a few are worked on at once, and the next is woken when one is done or gon
 
 test("a move and its links never wait behind other work", () => {
   const { admission, woken } = crowded();
-  expect(admission.ask("plan", { ...WORKING, lane: "moves", needs: ["o29"] }, 1)).toBe(true);
+  expect(admission.ask("plan", { ...WORKING, priority: "moves", needs: ["o29"] }, 1)).toBe(true);
   expect([woken, admission.ask("o29", WORKING, 2)]).toEqual([["o29"], true]);
 });
 
@@ -34,14 +34,14 @@ test("one that is stuck or idle gives way, but only if another waits", () => {
   expect([admission.ask("o1", WORKING, 3000), woken]).toEqual([true, ["o12"]]);
   expect(admission.ask("o1", WORKING, 16_000)).toBe(false);
 
-  const alone = new Admission(() => undefined);
+  const alone = new ConcurrencyLimiter(() => undefined);
   expect([0, 60_000].map((nowMs) => alone.ask("o", { ...WORKING, acting: false }, nowMs))).toEqual([true, true]);
 });
 
 test("moves under way are never interrupted, and those that hang hold up no other for long", () => {
-  const underWay = { ...WORKING, acting: false, urgent: true, lane: "moves" };
+  const underWay = { ...WORKING, acting: false, urgent: true, priority: "moves" };
   const { admission, admitted } = crowded(underWay);
-  const asking = (nowMs: number) => admission.ask("plan", { ...WORKING, lane: "moves" }, nowMs);
+  const asking = (nowMs: number) => admission.ask("plan", { ...WORKING, priority: "moves" }, nowMs);
   expect([admitted.length, asking(1), admission.ask("o0", underWay, 9000), asking(16_000)]).toEqual([
     30,
     false,
@@ -51,8 +51,8 @@ test("moves under way are never interrupted, and those that hang hold up no othe
 });
 
 test("a forced move waits for no planned one", () => {
-  const { admission } = crowded({ ...WORKING, lane: "moves" });
-  expect(admission.ask("plan", { ...WORKING, lane: "forcedMoves" }, 1)).toBe(true);
+  const { admission } = crowded({ ...WORKING, priority: "moves" });
+  expect(admission.ask("plan", { ...WORKING, priority: "forcedMoves" }, 1)).toBe(true);
 });
 
 test.each([
@@ -60,6 +60,6 @@ test.each([
   ["moves", { active: "b", epoch: 2 }, { active: "a", epoch: 1 }],
   ["forcedMoves", { active: "b", epoch: 2, presumeLost: "a" }, { active: "a", epoch: 2 }],
   ["moves", { active: "a", epoch: 3 }, { active: "a", epoch: 3, history: [{ outcome: "cancelled" }] }],
-])("a plan is among the %s with %j and the status %j", (lane, spec, status) => {
-  expect(laneOf({ spec, status })).toBe(lane);
+])("a plan is among the %s with %j and the status %j", (priority, spec, status) => {
+  expect(priorityOf({ spec, status })).toBe(priority);
 });

@@ -1,5 +1,5 @@
 /** Derives once for each object, which must not change afterwards. Callers share the result, so neither must that. */
-export function oncePer<K extends object, V>(derive: (key: K) => V): (key: K) => V {
+export function memoize<K extends object, V>(derive: (key: K) => V): (key: K) => V {
   const derived = new WeakMap<K, V>();
   return (key) => {
     const known = derived.get(key);
@@ -11,10 +11,10 @@ export function oncePer<K extends object, V>(derive: (key: K) => V): (key: K) =>
 }
 
 /** The same, for each pair of objects. The results go with the first, which should be the shorter lived. */
-export function oncePerPair<A extends object, B extends object, V>(
+export function memoizePair<A extends object, B extends object, V>(
   derive: (first: A, second: B) => V,
 ): (first: A, second: B) => V {
-  const derivedFrom = oncePer((_: A) => new Map<B, V>());
+  const derivedFrom = memoize((_: A) => new Map<B, V>());
   return (first, second) => {
     const derived = derivedFrom(first);
     if (!derived.has(second)) derived.set(second, derive(first, second));
@@ -26,7 +26,7 @@ export function oncePerPair<A extends object, B extends object, V>(
 const MAX_TEXTS = 10_000;
 
 /** Derives once for each text. Not for secrets, which it would keep. */
-export function oncePerText<V>(derive: (text: string) => V): (text: string) => V {
+export function memoizeByText<V>(derive: (text: string) => V): (text: string) => V {
   const derived = new Map<string, V>();
   return (text) => {
     if (!derived.has(text)) {
