@@ -8,6 +8,7 @@ import { planJournal } from "../plan/record.ts";
 import { type Advance, advance } from "./advance.ts";
 import { copierOf } from "./copiers/choose.ts";
 import type { Copying } from "./copiers/copier.ts";
+import { linkGoal } from "./goal-bridge.ts";
 import { type LinkJournal, linkJournal, type PairedLink } from "./input.ts";
 import { advanceDrills, shownDrill } from "./lifecycle/drill.ts";
 import { withinEntry } from "./lifecycle/entry-size.ts";
@@ -46,7 +47,8 @@ export interface Assessment {
   risks: Risk[];
 }
 
-export const assessLink = memoize((asWritten: PairedLink): Assessment => {
+export const assessLink = memoize((given: PairedLink): Assessment => {
+  const asWritten = { ...given, goal: given.plan && linkGoal(given.pair, given.plan) };
   const journal = linkJournal(asWritten.pair, asWritten.link, asWritten.plan);
   const { record } = journal;
   const seen = withSelection(asWritten, record);

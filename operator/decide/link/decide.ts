@@ -18,6 +18,7 @@ import { watchedTopics } from "./advance.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopOwnPods, stopPods } from "./copiers/replicator/pods.ts";
+import { linkGoal } from "./goal-bridge.ts";
 import { flowProgress, isPaired, type LinkInput, linkJournal, type PairedLink } from "./input.ts";
 import { bothWays, legsOf } from "./modes/active-active.ts";
 import { modeOf } from "./modes/modes.ts";
@@ -33,6 +34,7 @@ const GIVE_UP_AFTER_MS = 15_000;
 const LEFT_IN_PLACE = "The topics on both clusters, and the link's journal entries, stay.";
 
 export function decideLink(seen: LinkInput): Decision<LinkStatus> {
+  seen = { ...seen, goal: seen.plan && seen.pair && linkGoal(seen.pair, seen.plan) };
   if (!isPaired(seen)) {
     const cause = `Remote ${seen.link.spec.remote} does not exist. Apply it or, if it is misspelt, delete this link and apply it again.`;
     const deletionMessage = seen.deletingForMs === undefined ? undefined : "It never started, and leaves nothing.";

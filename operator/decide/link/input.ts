@@ -11,6 +11,7 @@ import { type Journalled, readJournals } from "../model/journals.ts";
 import type { Install } from "../model/ownership.ts";
 import { type Pair, sideNamed } from "../model/side.ts";
 import { lostSide, planJournal } from "../plan/record.ts";
+import type { LinkGoal } from "./goal.ts";
 import { belongsToEarlierLink } from "./modes/modes.ts";
 
 export interface PodSettings {
@@ -27,6 +28,8 @@ export interface LinkInput {
   credentials: Credentials;
   /** The plan that governs it. */
   plan: Plan | undefined;
+  /** What the plan that governs the link asks of it. Absent if no plan does. */
+  goal?: LinkGoal | undefined;
   /** A link with some of the same topics, which this one cannot run beside. */
   conflictingLink: string | undefined;
   /** The link that brings its source the records. */

@@ -5,9 +5,8 @@ import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link
 import type { Action } from "../../model/decision.ts";
 import { grantsExcept, managesRights, missingGrants, readingKept, writes } from "../../model/grants.ts";
 import { isArchive, mayHaveUser, otherSide, type Side, sideNamed } from "../../model/side.ts";
-import { type ApplicationRights, applicationRights, reachesTopics } from "../../plan/acls/rights.ts";
-import { leftOutTopics } from "../../plan/acls/scope.ts";
 import type { PairedLink } from "../input.ts";
+import { type ApplicationRights, applicationRights, leftOutTopics, reachesTopics } from "../rights/applications.ts";
 import { replicatorGrantsOn } from "../rights/replicator.ts";
 import type { Verdict } from "../status/conditions.ts";
 import { hasLookedFor, namesSelected } from "../topics/decide.ts";

@@ -6,10 +6,10 @@ import type { FlowTopic, LinkRecord, UnlinkedTopic } from "../../../../pod-contr
 import type { Outcome } from "../../model/conditions.ts";
 import { managedGrantsNear, writes } from "../../model/grants.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
-import { reachesTopics } from "../../plan/acls/rights.ts";
 import type { Copying } from "../copiers/copier.ts";
 import type { PairedLink } from "../input.ts";
 import { modeOf } from "../modes/modes.ts";
+import { reachesTopics } from "../rights/applications.ts";
 import { identityProblem, namesSelected } from "../topics/decide.ts";
 import { ownTopics } from "../topics/unlinked.ts";
 import type { Verdict } from "./conditions.ts";
