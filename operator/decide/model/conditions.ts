@@ -1,34 +1,54 @@
 import { printable } from "../../../common/text.ts";
+import type { ConditionType, Reason } from "../../../crds/reasons.ts";
 import type { Condition } from "../../../crds/schema/common.ts";
 
+/** A cause in two forms: `reason` for programs, and `message`, with the cure if there is one, for people. */
 export interface Reasoned {
-  reason: string;
+  reason: AnyReason;
   message: string;
 }
 
-/** `waiting` ends by itself, `stalled` needs a person, and `suspended` was asked for. */
+/** To become `Reason` once every caller passes one. */
+type AnyReason = Reason | (string & {});
+
+/**
+ * How a resource stands as a whole, which becomes its Ready, Reconciling and Stalled conditions.
+ * `waiting` ends by itself, `stalled` needs a person, and `suspended` was asked for.
+ */
 export interface Outcome extends Reasoned {
   state: "ready" | "waiting" | "stalled" | "suspended";
 }
 
-export interface Finding extends Reasoned {
-  type: string;
-  /** Undefined for unknown. */
+/** A condition as a decision reports it. `buildConditions` adds the generation and the time of the last transition. */
+export interface DecidedCondition extends Reasoned {
+  type: ConditionType | (string & {});
+  /** The condition's status: True, False, or Unknown for undefined. */
   holds: boolean | undefined;
 }
+/** @deprecated Use DecidedCondition. */
+export type Finding = DecidedCondition;
 
-export const ready = (reason: string, message: string): Outcome => ({ state: "ready", reason, message });
-export const waiting = (reason: string, message: string): Outcome => ({ state: "waiting", reason, message });
-export const stalled = (reason: string, message: string): Outcome => ({ state: "stalled", reason, message });
-export const suspended = (reason: string, message: string): Outcome => ({ state: "suspended", reason, message });
+export function condition(
+  type: ConditionType,
+  holds: boolean | undefined,
+  reason: Reason,
+  message: string,
+): DecidedCondition {
+  return { type, holds, reason, message };
+}
+
+export const ready = (reason: AnyReason, message: string): Outcome => ({ state: "ready", reason, message });
+export const waiting = (reason: AnyReason, message: string): Outcome => ({ state: "waiting", reason, message });
+export const stalled = (reason: AnyReason, message: string): Outcome => ({ state: "stalled", reason, message });
+export const suspended = (reason: AnyReason, message: string): Outcome => ({ state: "suspended", reason, message });
 
 /** The one place where conditions are built, in the form that kstatus reads. */
 export function buildConditions(
   { state, reason, message }: Outcome,
-  findings: Finding[],
+  findings: DecidedCondition[],
   context: { previous: Condition[]; generation: number; now: Date },
 ): Condition[] {
-  const all: Finding[] = [{ type: "Ready", holds: state === "ready", reason, message }];
+  const all: DecidedCondition[] = [{ type: "Ready", holds: state === "ready", reason, message }];
   if (state === "waiting") all.push({ type: "Reconciling", holds: true, reason, message });
   if (state === "stalled") all.push({ type: "Stalled", holds: true, reason, message });
   return [...all, ...findings].map((finding) => {

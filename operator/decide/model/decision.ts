@@ -3,7 +3,7 @@ import type { Reader } from "../../../brokers/api/groups.ts";
 import { describeUpkeep, type Peer, type ReplicationOrder, type UpkeepOrder } from "../../../brokers/api/native.ts";
 import { listed } from "../../../common/text.ts";
 import type { Workload } from "../../../crds/schema/plan.ts";
-import type { Finding, Outcome, Reasoned } from "./conditions.ts";
+import type { DecidedCondition, Outcome, Reasoned } from "./conditions.ts";
 import { describeGrant } from "./grants.ts";
 import type { OwnershipTerm } from "./owner-record.ts";
 
@@ -88,7 +88,8 @@ export interface Notice extends Reasoned {
 /** What a pure `decide` returns. Nothing has happened yet. */
 export interface Decision<Status> {
   outcome: Outcome;
-  findings?: Finding[];
+  /** The conditions other than those that `outcome` gives. */
+  findings?: DecidedCondition[];
   status: Status;
   readRequest: ReadRequest;
   actions: Action[];
