@@ -1,67 +1,72 @@
 import type { Plan, StepName } from "../../../crds/schema/plan.ts";
+import type { LinkGoal, MoveOrders } from "../link/goal.ts";
 import type { Pair } from "../model/side.ts";
 import {
   asksForNewEpoch,
   forcesStay,
   hasReached,
+  lostSide,
   type PlanRecord,
   planJournal,
   producersHaveMoved,
   stepOf,
 } from "./record.ts";
 
-/** What a plan's record asks of its links. */
-export interface LinkOrders {
-  step: "run" | "drain" | "seal";
-  epoch: number;
-  serving: string;
-  promoted: number;
-  links: string[];
-  /** Set while a forced move keeps the serving side, in case the other has served meanwhile. */
-  stays: boolean | undefined;
-}
-
-/** All that a plan asks of its links. */
-export interface LinkGoal extends LinkOrders {
-  strandedRecords: Plan["spec"]["strandedRecords"];
-  /** The sides that have been observed since the plan's record was written there. */
-  observedSince: Set<string>;
-  /** How long the source must be quiet for a drain, where no broker keeps writers out. */
-  quietMs: number | undefined;
-  /** With a fence by workloads, whether they have left the standby. Undefined where its rights tell. */
-  producersMoved: boolean | undefined;
-  /** When Promote began, for as long as writes are still paused. */
-  resumingSinceMs: number | undefined;
-}
-
-/** A producer that has been scaled to zero may still be flushing. */
+/** How long a drain waits for quiet under `fence: workloads`. A producer that is scaled to zero may still flush. */
 const WORKLOADS_QUIET_MS = 5000;
 
-const GOALS: Partial<Record<StepName, LinkGoal["step"]>> = { Drain: "drain", Positions: "drain", Seal: "seal" };
+/** What the links do in each step of a move. In every other step, and between moves, they run. */
+const LINK_STEPS: Partial<Record<StepName, MoveOrders["step"]>> = { Drain: "drain", Positions: "drain", Seal: "seal" };
 
-export function ordersOf({ epoch, serving, promoted, move, links }: PlanRecord): LinkOrders {
-  const stays = move?.stays && !hasReached(move, "Promote");
-  const step = stays ? "seal" : ((move && GOALS[stepOf(move)]) ?? "run");
-  return { step, epoch, serving, promoted, links, stays };
-}
-
-/** Undefined while the plan's own record is in doubt: the links then stay as they are. */
-export function linkGoal(pair: Pair, plan: Plan): LinkGoal | undefined {
+/**
+ * All that a plan tells its links. The runtime puts the goal in each link's input, which is the only way in which a
+ * plan reaches a link's decision. What comes back is a `LinkReport`.
+ */
+export function linkGoal(pair: Pair, plan: Plan): LinkGoal {
+  const { metadata, spec } = plan;
   const { record, agreed, current } = planJournal(pair, plan);
-  if (!record || !agreed) return undefined;
-  const byWorkloads = plan.spec.fence === "workloads";
-  const promote = hasReached(record.move, "Protect")
-    ? undefined
-    : record.move?.steps.find(({ name }) => name === "Promote");
-  // Links go on without the lost journal as soon as the manifest says so, which is before the move is journalled.
-  const stays = asksForNewEpoch(plan, record.epoch) && !record.released && forcesStay(pair, plan, record);
+  const byWorkloads = spec.fence === "workloads";
   return {
-    ...ordersOf(record),
-    ...(stays && { step: "seal", stays: true }),
-    resumingSinceMs: promote && Date.parse(promote.time),
-    strandedRecords: plan.spec.strandedRecords,
+    plan: { name: metadata.name, uid: metadata.uid },
+    orders: record && agreed ? currentOrders(pair, plan, record) : undefined,
+    waivers: spec.waive ?? [],
+    strandedRecords: spec.strandedRecords,
+    presumedLost: spec.presumeLost,
+    lostSide: lostSide(plan, record),
+    isMoveOpen: record?.move !== undefined,
+    fencesStandby: record !== undefined && !record.released,
+    checkPassedMs: record && checkPassedMs(record),
     observedSince: current,
     quietMs: byWorkloads ? WORKLOADS_QUIET_MS : undefined,
-    producersMoved: byWorkloads ? producersHaveMoved(record) : undefined,
+    producersMoved: byWorkloads && record ? producersHaveMoved(record) : undefined,
+    resumingSinceMs: record && resumingSinceMs(record),
   };
+}
+
+/** The orders that follow from the plan record alone. */
+export function ordersOf({ epoch, serving, promoted, move, links }: PlanRecord): MoveOrders {
+  const stays = move?.stays && !hasReached(move, "Promote");
+  const stepOfMove = move && LINK_STEPS[stepOf(move)];
+  return { step: stays ? "seal" : (stepOfMove ?? "run"), epoch, serving, promoted, links, stays };
+}
+
+/**
+ * A link goes on without the lost side's journal as soon as the manifest presumes that side lost, which is before the
+ * move is journalled. A forced move that keeps the serving side must therefore seal the links from that moment.
+ */
+function currentOrders(pair: Pair, plan: Plan, record: PlanRecord): MoveOrders {
+  const stays = asksForNewEpoch(plan, record.epoch) && !record.released && forcesStay(pair, plan, record);
+  return stays ? { ...ordersOf(record), step: "seal", stays } : ordersOf(record);
+}
+
+function checkPassedMs({ move }: PlanRecord): number | undefined {
+  if (move?.kind !== "planned" || stepOf(move) !== "Positions") return undefined;
+  const [check, fence] = move.steps;
+  return check?.name === "Check" && fence ? Date.parse(fence.time) : undefined;
+}
+
+function resumingSinceMs({ move }: PlanRecord): number | undefined {
+  if (hasReached(move, "Protect")) return undefined;
+  const promote = move?.steps.find(({ name }) => name === "Promote");
+  return promote && Date.parse(promote.time);
 }

@@ -11,6 +11,7 @@ import type { Action, Decision, ReadRequest } from "../../../operator/decide/mod
 import { isOusted } from "../../../operator/decide/model/owner-record.ts";
 import { type Pair, pairUp } from "../../../operator/decide/model/side.ts";
 import { decidePlan } from "../../../operator/decide/plan/decide.ts";
+import { linkGoal } from "../../../operator/decide/plan/link-goal.ts";
 import { decideRemote } from "../../../operator/decide/remote/decide.ts";
 import { LINK_KEY, OWNER_KEY, USER } from "./cluster.ts";
 import { Connection } from "./connection.ts";
@@ -161,7 +162,8 @@ export class Install {
     const newGeneration = { format: 1 as const, id, seed: id, createdMs: nowMs };
     const given = new Map();
     const credentials = { remote: "dr/a-b", generation: generationIn(secret), given };
-    const seen = { link, pair, remote, credentials, plan, conflictingLink: undefined, pods: PODS, ...moment };
+    const goal = linkGoal(pair, plan);
+    const seen = { link, pair, remote, credentials, plan, goal, conflictingLink: undefined, pods: PODS, ...moment };
     const clients = plan.spec.clients ? CLIENTS : [];
     return {
       pair,
