@@ -32,6 +32,8 @@ const cursorFields = z.object({
   diversion: withStoredKeys(z.object({ topicId: z.string(), driverState: z.unknown().optional() }), {
     driverState: "memo",
   }).optional(),
+  /** Set once the range has diverted a record that is not known to be followed in its partition by its key's newest value. */
+  unsuperseded: z.literal(true).optional(),
   /** Set while the range has a record to divert, and no topic for it. */
   needsTopic: z.literal(true).optional(),
   /** Delivered just after a newer record of the same key. `offsets` are the last few, on the serving side. */
