@@ -19,7 +19,7 @@ import { Spread } from "../../net/round-trips.ts";
 import { countOf } from "../../records/batches.ts";
 import { free } from "../../records/memory.ts";
 import type { KafkaClient } from "../client/client.ts";
-import type { Fetched, Fetcher } from "../client/fetcher.ts";
+import { type Fetched, Fetcher } from "../client/fetcher.ts";
 import { checkedTopic, type TopicLayout } from "../client/layout.ts";
 import { listBounds, listOffsets, whole, writtenEnds } from "../client/offsets.ts";
 import { GroupPositions } from "../positions/positions.ts";
@@ -37,6 +37,8 @@ const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
 export class KafkaSource implements Source {
   readonly #client: KafkaClient;
   readonly #fetcher: Fetcher;
+  /** Looks up timestamps. A committed read gives nothing at or past an open transaction, which is where lag builds up. */
+  readonly #uncommitted: Fetcher;
   readonly #topics: Map<string, { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean }>;
   readonly #positions: GroupPositions;
   readonly #arrivals = new Map<PartitionId, Arrivals>();
@@ -50,6 +52,7 @@ export class KafkaSource implements Source {
   constructor(client: KafkaClient, fetcher: Fetcher, topics: readonly TopicRef[], groups: readonly string[]) {
     this.#client = client;
     this.#fetcher = fetcher;
+    this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
     this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: isOfWriters(ref.echoes ?? []) }]));
     this.#positions = new GroupPositions(client, groups);
   }
@@ -101,8 +104,8 @@ export class KafkaSource implements Source {
     const known = getOrCreate(this.#timestamps, partition, () => new Map<number, number>());
     if (!known.has(offset)) {
       const { topic, index } = splitPartitionId(partition);
-      const [batch] = (await this.#fetcher.fetch({ topic: this.#watched(topic).ref, index, from: offset, bytes: 1 }))
-        .batches;
+      const { ref } = this.#watched(topic);
+      const [batch] = (await this.#uncommitted.fetch({ topic: ref, index, from: offset, bytes: 1 })).batches;
       if (known.size >= 4) known.clear();
       const timestamp = batch && !batch.flaw() ? Math.min(Number(batch.baseTimestamp), Number(batch.maxTimestamp)) : -1;
       known.set(offset, timestamp > 0 ? timestamp : Date.now());

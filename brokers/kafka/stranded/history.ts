@@ -145,8 +145,12 @@ export class History {
       const { key } = keyAndValueIn(body);
       if (!key || offset < reading.next) continue;
       const hash = hashOfKey(key);
+      if (this.#keys.isMarked(hash) === undefined) continue;
       this.#keys.mark(hash);
-      this.#keys.mark(inPartition(hash, reading.index));
+      const here = inPartition(hash, reading.index);
+      const isStrandedHere = this.#keys.isMarked(here) !== undefined;
+      if (isStrandedHere) this.#keys.mark(here);
+      else this.#keys.markMoved(hash);
     }
   }
 

@@ -15,6 +15,9 @@ export function inPartition(hash: number, index: number): number {
   return hash + index + 1;
 }
 
+const MARKED = 1;
+const MOVED = 2;
+
 /** A fixed set of hashes, each of which can be marked. It takes nine bytes for each, however long the keys are. */
 export class KeySet {
   readonly #hashes: Float64Array;
@@ -27,14 +30,31 @@ export class KeySet {
 
   /** Does nothing to a hash that is not in the set. */
   mark(hash: number): void {
-    const at = this.#find(hash);
-    if (at !== undefined) this.#marks[at] = 1;
+    this.#set(hash, MARKED);
+  }
+
+  /** Notes that a key was written to a partition in which the key is not stranded. */
+  markMoved(hash: number): void {
+    this.#set(hash, MOVED);
+  }
+
+  hasMoved(hash: number): boolean {
+    return this.#has(hash, MOVED) === true;
   }
 
   /** Undefined for a hash that is not in the set. */
   isMarked(hash: number): boolean | undefined {
+    return this.#has(hash, MARKED);
+  }
+
+  #set(hash: number, flag: number): void {
     const at = this.#find(hash);
-    return at === undefined ? undefined : this.#marks[at] === 1;
+    if (at !== undefined) this.#marks[at] = (this.#marks[at] as number) | flag;
+  }
+
+  #has(hash: number, flag: number): boolean | undefined {
+    const at = this.#find(hash);
+    return at === undefined ? undefined : ((this.#marks[at] as number) & flag) !== 0;
   }
 
   #find(hash: number): number | undefined {

@@ -1,13 +1,13 @@
 import { type Chunk, contentOf, type TopicRef, type Writing } from "../../api/copying.ts";
 import { splitPartitionId } from "../../api/offsets.ts";
-import type { RangeSorter, RangeToSort, SortRequest, Written } from "../../api/sorting.ts";
+import type { RangeSorter, RangeToSort, SortedChunk, SortRequest, Written } from "../../api/sorting.ts";
 import { recordsOf } from "../../records/batches.ts";
 import { filterChunk, type KeyedRecord } from "../../records/chunks.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { Fetcher } from "../client/fetcher.ts";
 import { TargetLog } from "../sink/target-log.ts";
 import { type Deliveries, History } from "./history.ts";
-import { hashOfKey, type KeySet } from "./key-set.ts";
+import { hashOfKey, inPartition, type KeySet } from "./key-set.ts";
 import { placeOf, Stored, type Verdict } from "./stored.ts";
 import { readWindow, WINDOW_RECORDS } from "./window.ts";
 
@@ -52,21 +52,23 @@ class KafkaRangeSorter implements RangeSorter {
     shared.compared?.history.watch(this.#index, this.#deliveries);
   }
 
-  async split(chunk: Chunk, written: Written): Promise<{ deliver: Chunk; divert: Chunk }> {
+  async split(chunk: Chunk, written: Written): Promise<SortedChunk> {
     const stored = await this.#storedVerdicts(chunk, written);
     // Last of all, so that a newer record has the least time in which to get ahead.
     const history = this.#shared.compared?.history;
     await (this.#keysMayHaveMoved() ? history?.readAll() : history?.read(this.#index));
     const hasGaps = history?.hasGaps(this.#keysMayHaveMoved() ? undefined : this.#index) ?? false;
     const delivered = new Set<number>();
+    let unsuperseded = false;
     const deliver = await filterChunk(chunk, (record) => {
       const verdict = stored.verdicts.get(record.offset) ?? this.#judge(record, hasGaps);
       if (verdict === "deliver") delivered.add(record.offset);
+      else if (this.#inOrder && !this.#isSuperseded(record)) unsuperseded = true;
       return verdict === "deliver";
     });
     const divert = await filterChunk(chunk, ({ offset }) => !delivered.has(offset));
     this.#mayBeStored = !stored.isExhausted;
-    return { deliver, divert };
+    return { deliver, divert, unsuperseded };
   }
 
   async overtaken(delivering: Writing): Promise<number[]> {
@@ -81,6 +83,14 @@ class KafkaRangeSorter implements RangeSorter {
     if (!this.#inOrder) return "divert";
     if (!key) return "deliver";
     return hasGaps || this.#shared.compared?.keys.isMarked(hashOfKey(key)) !== false ? "divert" : "deliver";
+  }
+
+  /** Whether the record's key has been written again in the record's own partition, and in no other. */
+  #isSuperseded({ key }: KeyedRecord): boolean {
+    const keys = this.#shared.compared?.keys;
+    if (!key || !keys) return false;
+    const hash = hashOfKey(key);
+    return keys.isMarked(inPartition(hash, this.#index)) === true && !keys.hasMoved(hash);
   }
 
   /** Adding partitions sends a key to another, so that every partition's history matters as much as this one's. */
