@@ -7,6 +7,7 @@ import { drillSchema, LINK_MODES, rebuildSchema } from "../crds/schema/link-stat
 import { lossesSchema } from "./losses.ts";
 import { nativeRecordSchema } from "./native-record.ts";
 import { topicPurgesSchema } from "./purges.ts";
+import { recoveredTopicSchema } from "./recovered-topics.ts";
 
 const flowTopicSchema = withStoredKeys(
   z.object({
@@ -174,6 +175,8 @@ export const linkRecordSchema = withStoredKeys(
     quietMs: z.number().optional(),
     stranded: z.array(strandedSchema),
     diverted: z.array(divertedSchema).optional(),
+    /** On a log, where each side still contains stranded records that a group could read again after a move. */
+    recoveredTopics: z.array(recoveredTopicSchema).optional(),
     /** The topics whose `<topic>.stranded` on that cluster has been listed for copying to the diverted records. */
     collected: z.array(z.object({ on: z.string(), topic: z.string() })).optional(),
     /** The last few records that were overtaken during their delivery. */
