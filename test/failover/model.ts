@@ -10,6 +10,7 @@ import { type Action, type Decision, describeAction, type ReadRequest } from "..
 import type { Install } from "../../operator/decide/model/ownership.ts";
 import { type Pair, pairUp, type Side } from "../../operator/decide/model/side.ts";
 import { decidePlan } from "../../operator/decide/plan/decide.ts";
+import { linkGoal } from "../../operator/decide/plan/link-goal.ts";
 import { decideRemote } from "../../operator/decide/remote/decide.ts";
 import { linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { resource } from "../support/resource.ts";
@@ -317,6 +318,7 @@ export class Model {
       remote,
       credentials: { remote: "dr/a-b", generation: generationIn(this.#secret), given },
       plan: linkNamesOf(plan).includes("orders") ? plan : undefined,
+      goal: linkNamesOf(plan).includes("orders") ? linkGoal(pair, plan) : undefined,
       conflictingLink: undefined,
       upstream: this.upstream,
       pods,

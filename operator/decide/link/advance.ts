@@ -2,14 +2,17 @@ import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { LinkSpec } from "../../../crds/schema/link.ts";
 import { keyOf } from "../../../kube/paths.ts";
+import { isRestored, isSealed } from "../../../pod-contract/link-phase.ts";
 import { type Flow, type FlowTopic, type LinkRecord, linkedTopicNames } from "../../../pod-contract/link-record.ts";
 import { newerProgress } from "../../../pod-contract/progress.ts";
 import { type Outcome, stalled, waiting } from "../model/conditions.ts";
 import type { Action } from "../model/decision.ts";
 import { writes } from "../model/grants.ts";
+import { hasLookedFor } from "../model/observed-topics.ts";
+import { applicationRights } from "../model/rights/application.ts";
 import { copiesNatively, otherSide, sideNamed } from "../model/side.ts";
-import { type LinkOrders, linkGoal } from "../plan/link-goal.ts";
 import { copierOf } from "./copiers/choose.ts";
+import type { MoveOrders } from "./goal.ts";
 import { flowProgress, type LinkJournal, type PairedLink } from "./input.ts";
 import { begin } from "./lifecycle/begin.ts";
 import { withoutTopics } from "./lifecycle/flow.ts";
@@ -23,13 +26,12 @@ import { checkedRestore } from "./modes/restore-result.ts";
 import { unblockTopics } from "./reversal/blocked-topics.ts";
 import { identitiesOf, isRebuilt, rebuiltWhileServing, startAfresh } from "./reversal/rebuilt.ts";
 import { reverse } from "./reversal/reverse.ts";
-import { applicationRights } from "./rights/applications.ts";
 import { withRightsAwaited } from "./rights/awaited.ts";
 import { replicatorGrantsOn } from "./rights/replicator.ts";
 import { updateDiverted } from "./stranded/diverted.ts";
 import { collectLegacy } from "./stranded/legacy-diverted.ts";
 import { forgettingExpired, policyFor, updateStranded, withFlow } from "./stranded/ranges.ts";
-import { acceptanceOf, decideTopics, hasLookedFor, identityProblem, isWanted, topicRules } from "./topics/decide.ts";
+import { acceptanceOf, decideTopics, identityProblem, isWanted, topicRules } from "./topics/decide.ts";
 import { restoreSettings } from "./topics/deferred-settings.ts";
 import { shortestRetentionMs } from "./topics/retention.ts";
 import { ownTopics, withOrphanedCopies, withUnlinkedTopics } from "./topics/unlinked.ts";
@@ -52,62 +54,62 @@ export function watchedTopics({ link }: PairedLink, record: LinkRecord | undefin
 }
 
 /** The link's next journal record. A plan's goal comes first: nothing that is wrong with a link may hold up a seal. */
-export function advance(seen: PairedLink, journal: LinkJournal): Advance {
-  const goal = seen.plan && linkGoal(seen.pair, seen.plan);
-  if (!journal.record) return begin(seen, goal, journal.former);
+export function advance(input: PairedLink, journal: LinkJournal): Advance {
+  const goal = input.goal?.orders && { ...input.goal, ...input.goal.orders };
+  if (!journal.record) return begin(input, journal.former);
   const pursued = applyPlanGoal(
-    { ...journal.record, settings: settingsOf(seen, journal.record) },
-    seen.link.metadata.name,
+    { ...journal.record, settings: settingsOf(input, journal.record) },
+    input.link.metadata.name,
     goal,
   );
   const quietMs = pursued.drainFor === undefined ? undefined : (goal ?? pursued).quietMs;
   const { record, actions: restoring } = restoreSettings(
     withSuspendedGrants(
-      seen,
-      withUnlinkedTopics(seen, {
+      input,
+      withUnlinkedTopics(input, {
         ...pursued,
         quietMs,
-        upgraded: settledUpgrade(seen, pursued),
-        signers: signersOf(seen, pursued),
-        identities: identitiesOf(seen.pair, pursued),
+        upgraded: settledUpgrade(input, pursued),
+        signers: signersOf(input, pursued),
+        identities: identitiesOf(input.pair, pursued),
       }),
     ),
-    sideNamed(seen.pair, pursued.flow.to),
+    sideNamed(input.pair, pursued.flow.to),
   );
   const hold = (...problems: Outcome[]): Advance => ({ next: record, actions: restoring, problems });
-  if (record.restore?.done) return hold();
-  if (seen.conflictingLink) return hold(overlap(seen.conflictingLink));
-  const unreadable = newerProgress(sideNamed(seen.pair, record.flow.to).facts?.progress, keyOf(seen.link));
+  if (isRestored(record)) return hold();
+  if (input.conflictingLink) return hold(overlap(input.conflictingLink));
+  const unreadable = newerProgress(sideNamed(input.pair, record.flow.to).facts?.progress, keyOf(input.link));
   if (unreadable) return hold(stalled("NewerFormat", unreadable.message));
 
-  const [serving, standby] = [sideNamed(seen.pair, record.serving), otherSide(seen.pair, record.serving)];
-  const [source, target, traits] = [serving.facts, standby.facts, flowTraits(seen.link, serving, standby)];
+  const [serving, standby] = [sideNamed(input.pair, record.serving), otherSide(input.pair, record.serving)];
+  const [source, target, traits] = [serving.facts, standby.facts, flowTraits(input.link, serving, standby)];
   if (!source || !target || !traits) return hold();
-  const behind = progressBehind(seen.pair);
+  const behind = progressBehind(input.pair);
   if (behind) return hold(behind);
-  if (![source, target].every((facts) => hasLookedFor(facts, watchedTopics(seen, record)))) return hold(LOOKING);
-  const { spec } = seen.link;
-  const progress = flowProgress(seen, record);
+  if (![source, target].every((facts) => hasLookedFor(facts, watchedTopics(input, record)))) return hold(LOOKING);
+  const { spec } = input.link;
+  const progress = flowProgress(input, record);
   const policy = goalIsCurrent(record, goal) ? policyFor(goal.strandedRecords, traits) : undefined;
-  const copier = copierOf(seen);
+  const copier = copierOf(input);
   const sides = {
     serving: { name: serving.name, facts: source },
     standby: { name: standby.name, facts: target },
     listsStranded: copier.keepsCheckpoints,
   };
 
-  const afresh = (): Advance => ({ next: startAfresh(seen, record), actions: [], problems: [REFILLING] });
+  const afresh = (): Advance => ({ next: startAfresh(input, record), actions: [], problems: [REFILLING] });
 
-  if (record.sealedBy !== undefined) {
+  if (isSealed(record)) {
     const open = applicationRights(
       { ...standby, facts: target },
       [spec],
       ownTopics(record, standby.name),
-    ).fenceable.filter((grant) => modeOf(seen.link).copies || writes(grant));
+    ).fenceable.filter((grant) => modeOf(input.link).copies || writes(grant));
     const fenced = goal?.observedSince.has(standby.name) && (goal.producersMoved ?? open.length === 0);
     const settled = journal.current.size === 2 && sameJson(journal.record, record) && restoring.length === 0;
-    const resuming = seen.now.ms - (goal?.resumingSinceMs ?? 0) < LET_WRITES_RESUME_MS;
-    if (!policy || goal?.step !== "run" || !fenced || !settled || resuming) return hold();
+    const resuming = input.now.ms - (goal?.resumingSinceMs ?? 0) < LET_WRITES_RESUME_MS;
+    if (!policy || goal?.step !== "run" || !fenced || !settled || resuming || goal.reversalBlocked) return hold();
     if (isRebuilt(record, standby)) return afresh();
     const turned = reverse({ spec, record, progress, policy, traits, ...sides });
     return { ...turned, next: turned.record ?? record };
@@ -123,8 +125,8 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     traits,
     ...sides,
   });
-  const remembered = seen.plan ? released.record : forgettingExpired(released.record, progress, target);
-  const listed = updateStranded(copier.note?.(seen, remembered) ?? remembered, progress, policy, source);
+  const remembered = input.goal ? released.record : forgettingExpired(released.record, progress, target);
+  const listed = updateStranded(copier.note?.(input, remembered) ?? remembered, progress, policy, source);
   const diverting = { spec, journalled: record, isCurrent: journal.current.size === 2, progress, traits, ...sides };
   const { record: updated, problems: orders } = updateDiverted(diverting, collectLegacy(diverting, listed));
   const { flow, ...decided } = decideTopics({
@@ -133,11 +135,11 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
     source,
     target,
     traits,
-    ...topicRules(seen, serving, standby),
+    ...topicRules(input, serving, standby),
   });
   const actions = [...released.actions, ...decided.actions];
-  const emptied = modeOf(seen.link).canFailOver ? rebuiltWhileServing(record, seen.pair) : undefined;
-  const problems = [emptied ?? [], copier.objection?.(seen, record) ?? [], released.problems, decided.problems].flat();
+  const emptied = modeOf(input.link).canFailOver ? rebuiltWhileServing(record, input.pair) : undefined;
+  const problems = [emptied ?? [], copier.objection?.(input, record) ?? [], released.problems, decided.problems].flat();
   problems.push(...orders);
   // Nothing is lost with a target alone. A source that was cut back keeps its identity.
   const lost = record.flow.topics.filter(
@@ -148,7 +150,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   );
   const next = withFlow(
     updated,
-    withoutLeavers(seen, updated, flow),
+    withoutLeavers(input, updated, flow),
     progress,
     lost.map(({ name }) => name),
   );
@@ -160,7 +162,7 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
   const { restore, problem } = checkedRestore({ record: next, progress, source, target }, problems);
   if (problem) problems.push(problem);
   return {
-    next: { ...withOrphanedCopies(withRightsAwaited(seen, record, next), record.flow, target), retentionMs, restore },
+    next: { ...withOrphanedCopies(withRightsAwaited(input, record, next), record.flow, target), retentionMs, restore },
     actions,
     problems,
   };
@@ -168,19 +170,19 @@ export function advance(seen: PairedLink, journal: LinkJournal): Advance {
 
 const REFILLING = waiting("Starting", "Starting afresh on the rebuilt cluster.");
 
-function isGivenUp({ acceptReplaced }: LinkSpec, pinned: FlowTopic, flow: Flow): boolean {
-  const acceptance = acceptanceOf(pinned);
+function isGivenUp({ acceptReplaced }: LinkSpec, linked: FlowTopic, flow: Flow): boolean {
+  const acceptance = acceptanceOf(linked);
   return (
     Boolean(acceptReplaced?.includes(acceptance)) && !flow.topics.some((topic) => acceptanceOf(topic) === acceptance)
   );
 }
 
 /** A plan that is behind the link has missed a move, and its goal would undo it. */
-function goalIsCurrent(record: LinkRecord, goal: LinkOrders | undefined): goal is LinkOrders {
+function goalIsCurrent(record: LinkRecord, goal: MoveOrders | undefined): goal is MoveOrders {
   return goal !== undefined && goal.epoch >= record.epoch;
 }
 
-export function applyPlanGoal(record: LinkRecord, name: string, goal: LinkOrders | undefined): LinkRecord {
+export function applyPlanGoal(record: LinkRecord, name: string, goal: MoveOrders | undefined): LinkRecord {
   if (!goalIsCurrent(record, goal)) return record;
   const { sealedBy } = record;
   const member = goal.links.includes(name);
@@ -201,15 +203,15 @@ export function applyPlanGoal(record: LinkRecord, name: string, goal: LinkOrders
 }
 
 /** A topic leaves only after the replicator's rights on it have, or nobody would know to take them. */
-function withoutLeavers(seen: PairedLink, { stranded, diverted }: LinkRecord, flow: Flow): Flow {
+function withoutLeavers(input: PairedLink, { stranded, diverted }: LinkRecord, flow: Flow): Flow {
   const leavers = flow.topics
     .map(({ name }) => name)
-    .filter((name) => !isWanted({ spec: seen.link.spec, stranded, diverted }, name))
+    .filter((name) => !isWanted({ spec: input.link.spec, stranded, diverted }, name))
     .filter(
       (name) =>
         // A topic of diverted records has an entry of its own, which lasts until those rights are taken.
         diverted?.some(({ topic }) => divertedTopic(topic) === name) ||
-        seen.pair.every((side) => copiesNatively(side) || replicatorGrantsOn(seen, side, [name]).length === 0),
+        input.pair.every((side) => copiesNatively(side) || replicatorGrantsOn(input, side, [name]).length === 0),
     );
   return withoutTopics(flow, new Set(leavers));
 }

@@ -1,14 +1,14 @@
 import { memoize } from "../../../common/memoize.ts";
 import { capitalized } from "../../../common/text.ts";
 import type { LinkState, LinkStatus } from "../../../crds/schema/link-status.ts";
+import { isRestored } from "../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
 import type { Finding, Outcome } from "../model/conditions.ts";
 import { otherSide } from "../model/side.ts";
-import { planJournal } from "../plan/record.ts";
+import { linkGoal } from "../plan/link-goal.ts";
 import { type Advance, advance } from "./advance.ts";
 import { copierOf } from "./copiers/choose.ts";
 import type { Copying } from "./copiers/copier.ts";
-import { linkGoal } from "./goal-bridge.ts";
 import { type LinkJournal, linkJournal, type PairedLink } from "./input.ts";
 import { advanceDrills, shownDrill } from "./lifecycle/drill.ts";
 import { withinEntry } from "./lifecycle/entry-size.ts";
@@ -37,6 +37,8 @@ const HEALS_ITSELF: LinkState[] = [
 
 /** A link as it stands. Its own decision and its plan's both start here, so the two cannot disagree. */
 export interface Assessment {
+  input: PairedLink;
+  /** @deprecated Use `input`. */
   seen: PairedLink;
   journal: LinkJournal;
   advance: Advance;
@@ -48,26 +50,35 @@ export interface Assessment {
 }
 
 export const assessLink = memoize((given: PairedLink): Assessment => {
-  const asWritten = { ...given, goal: given.plan && linkGoal(given.pair, given.plan) };
-  const journal = linkJournal(asWritten.pair, asWritten.link, asWritten.plan);
+  const asWritten = { ...given, goal: given.goal ?? (given.plan && linkGoal(given.pair, given.plan)) };
+  const journal = linkJournal(asWritten.pair, asWritten.link, asWritten.goal?.lostSide);
   const { record } = journal;
-  const seen = withSelection(asWritten, record);
-  const advanced = withinEntry(advance(seen, journal), record);
+  const input = withSelection(asWritten, record);
+  const advanced = withinEntry(advance(input, journal), record);
   const problems = [...(journal.problem?.state === "stalled" ? [journal.problem] : []), ...advanced.problems];
-  const copying = record && copyingOf(seen, record, problems);
-  const state = linkState(seen, record, copying, problems);
-  const risks = record && modeOf(seen.link).canFailOver ? [...(copying?.risks ?? []), ...linkRisks(seen, record)] : [];
-  const common = { seen, journal, advance: advanced, copying, risks, outcome: outcomeOf(state, problems) };
-  const clusters = seen.pair.map(({ name }) => name);
+  const copying = record && copyingOf(input, record, problems);
+  const state = linkState(input, record, copying, problems);
+  const risks =
+    record && modeOf(input.link).canFailOver ? [...(copying?.risks ?? []), ...linkRisks(input, record)] : [];
+  const common = {
+    input,
+    seen: input,
+    journal,
+    advance: advanced,
+    copying,
+    risks,
+    outcome: outcomeOf(state, problems),
+  };
+  const clusters = input.pair.map(({ name }) => name);
   if (!record || !copying) {
-    const { direction, lastMeasured } = seen.link.status ?? {};
-    const status = { mode: seen.link.spec.mode, direction, clusters, ...state, lastMeasured };
+    const { direction, lastMeasured } = input.link.status ?? {};
+    const status = { mode: input.link.spec.mode, direction, clusters, ...state, lastMeasured };
     return { ...common, status: { ...status, dataAtRisk: lastKnownRisk(lastMeasured, "its source") }, findings: [] };
   }
 
   const status: LinkStatus = {
-    mode: seen.link.spec.mode,
-    direction: `${record.serving} -> ${otherSide(seen.pair, record.serving).name}`,
+    mode: input.link.spec.mode,
+    direction: `${record.serving} -> ${otherSide(input.pair, record.serving).name}`,
     clusters,
     ...state,
     topics: record.flow.topics.length,
@@ -75,13 +86,13 @@ export const assessLink = memoize((given: PairedLink): Assessment => {
     drills: record.drills?.map(shownDrill),
     rebuilds: record.rebuilds,
   };
-  const replica = replicaSide(seen, record);
-  const lasting = !record.restore?.done && {
-    TopicsInSync: topicsVerdict(seen, record, problems),
-    ...(replica && { ReadOnly: readOnlyVerdict(seen, record, replica) }),
+  const replica = replicaSide(input, record);
+  const lasting = !isRestored(record) && {
+    TopicsInSync: topicsVerdict(input, record, problems),
+    ...(replica && { ReadOnly: readOnlyVerdict(input, record, replica) }),
   };
-  const moving = Boolean(seen.plan && planJournal(seen.pair, seen.plan).record?.move);
-  const drills = advanceDrills(record.drills, { paused: seen.link.spec.paused, status, moving, nowMs: seen.now.ms });
+  const moving = input.goal?.isMoveOpen === true;
+  const drills = advanceDrills(record.drills, { paused: input.link.spec.paused, status, moving, nowMs: input.now.ms });
   const next = advanced.next && { ...advanced.next, drills };
   return {
     ...common,
@@ -91,9 +102,9 @@ export const assessLink = memoize((given: PairedLink): Assessment => {
   };
 });
 
-function copyingOf(seen: PairedLink, record: LinkRecord, problems: Outcome[]): Copying {
-  const reported = withUncopied(seen, record, problems, copierOf(seen).report(seen, record, problems));
-  return withUpstream(seen, record, { ...reported, caveats: [...reported.caveats, ...leftOutCaveats(seen, record)] });
+function copyingOf(input: PairedLink, record: LinkRecord, problems: Outcome[]): Copying {
+  const reported = withUncopied(input, record, problems, copierOf(input).report(input, record, problems));
+  return withUpstream(input, record, { ...reported, caveats: [...reported.caveats, ...leftOutCaveats(input, record)] });
 }
 
 function outcomeOf({ state, cause: message }: State, problems: Outcome[]): Outcome {

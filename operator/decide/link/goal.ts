@@ -38,6 +38,11 @@ export interface LinkGoal {
   checkPassedMs: number | undefined;
   /** The sides that have been observed since the plan record was written there. */
   observedSince: ReadonlySet<string>;
+  /**
+   * Set after a forced move while the plan has still to list the old side's consumer groups. A reversed flow would
+   * overwrite that evidence, so the link waits. The plan bounds the wait.
+   */
+  reversalBlocked?: boolean;
   /** How long the source must be quiet for a drain, where no broker keeps writers out. */
   quietMs: number | undefined;
   /** With a fence by workloads, whether the producers have left the standby. Undefined where its grants tell. */

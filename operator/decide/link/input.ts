@@ -10,7 +10,7 @@ import type { Now } from "../model/decision.ts";
 import { type Journalled, readJournals } from "../model/journals.ts";
 import type { Install } from "../model/ownership.ts";
 import { type Pair, sideNamed } from "../model/side.ts";
-import { lostSide, planJournal } from "../plan/record.ts";
+
 import type { LinkGoal } from "./goal.ts";
 import { belongsToEarlierLink } from "./modes/modes.ts";
 
@@ -44,8 +44,8 @@ export interface LinkInput {
 
 export type PairedLink = LinkInput & { pair: Pair };
 
-export function isPaired(seen: LinkInput): seen is PairedLink {
-  return seen.pair !== undefined;
+export function isPaired(input: LinkInput): input is PairedLink {
+  return input.pair !== undefined;
 }
 
 export interface LinkJournal extends Journalled<LinkRecord> {
@@ -53,15 +53,14 @@ export interface LinkJournal extends Journalled<LinkRecord> {
   former?: LinkRecord;
 }
 
-export function linkJournal(pair: Pair, link: Link, plan: Plan | undefined): LinkJournal {
-  const journal = linkJournalAt(pair, keyOf(link), plan);
+export function linkJournal(pair: Pair, link: Link, lostSide: string | undefined): LinkJournal {
+  const journal = linkJournalAt(pair, keyOf(link), lostSide);
   const { record } = journal;
   return record && belongsToEarlierLink(record, link) ? { ...journal, record: undefined, former: record } : journal;
 }
 
 /** `link` is `namespace/name`, and need not exist. */
-export function linkJournalAt(pair: Pair, link: string, plan: Plan | undefined): Journalled<LinkRecord> {
-  const lost = plan && lostSide(plan, planJournal(pair, plan).record);
+export function linkJournalAt(pair: Pair, link: string, lostSide: string | undefined): Journalled<LinkRecord> {
   const clusters = ({ flow }: LinkRecord): string[] => [flow.from, flow.to];
   // The pods take their orders from their target.
   const isCopiedTo = (bucket: string, { flow }: LinkRecord): boolean => bucket === flow.to;
@@ -69,7 +68,7 @@ export function linkJournalAt(pair: Pair, link: string, plan: Plan | undefined):
     pair,
     linkRecordKey(link),
     { schema: linkRecordSchema, contradict: () => false, clusters, isCopiedTo },
-    () => lost,
+    () => lostSide,
   );
 }
 

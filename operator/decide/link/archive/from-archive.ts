@@ -15,19 +15,19 @@ export function incarnationsOf(current: Topic): EarlierIncarnation[] {
 }
 
 /** The source as a restore reads it: in each topic's place, the incarnation that is to be restored. */
-export function restoredSource(seen: TopicsInput): BrokerFacts {
-  const topics = [...seen.source.topics].map(([name, found]): [string, Known<Topic>] => {
+export function restoredSource(input: TopicsInput): BrokerFacts {
+  const topics = [...input.source.topics].map(([name, found]): [string, Known<Topic>] => {
     const hasSeveral = found.value?.archived?.earlier.length;
-    return [name, (found.value && hasSeveral && chosenIncarnation(seen, found.value)?.topic) || found];
+    return [name, (found.value && hasSeveral && chosenIncarnation(input, found.value)?.topic) || found];
   });
-  return { ...seen.source, topics: new Map(topics) };
+  return { ...input.source, topics: new Map(topics) };
 }
 
 function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic): EarlierIncarnation | undefined {
   const all = incarnationsOf(current);
-  const pinned = flow.topics.find(({ name }) => name === current.name);
-  if (pinned && !spec.acceptReplaced?.includes(acceptanceOf(pinned)))
-    return all.find(({ id }) => id === pinned.sourceId);
+  const linked = flow.topics.find(({ name }) => name === current.name);
+  if (linked && !spec.acceptReplaced?.includes(acceptanceOf(linked)))
+    return all.find(({ id }) => id === linked.sourceId);
   // An archiving link that is still running takes up the restore's own new topic at once.
   const targetId = target.topics.get(current.name)?.value?.id;
   const others = all.filter(({ topic }) => !targetId || topic.value?.origin?.id !== targetId);
@@ -41,14 +41,14 @@ function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic):
 
 /** What a topic needs so that its broker keeps what an archive gives it. */
 export function refilledSpec(
-  seen: TopicsInput,
+  input: TopicsInput,
   wanted: TopicSpec,
   source: Topic,
   target: Topic | undefined,
 ): TopicSpec {
-  const { spec, target: facts, targetTraits } = seen;
+  const { spec, target: facts, targetTraits } = input;
   const lifted = spec.targetRetention ? wanted : { ...wanted, retentionMs: FOREVER_MS };
-  if (!spec.restore) return holdsOldFill(seen, source, target) ? lifted : wanted;
+  if (!spec.restore) return holdsOldFill(input, source, target) ? lifted : wanted;
   const uncapped = Object.entries(targetTraits?.uncappedSettings ?? {}).filter(([name]) => name in wanted.settings);
   const { minInSync = 1 } = source;
   const replicas = target ? (target.replicas ?? 0) : facts.info.nodes;
@@ -70,9 +70,9 @@ function wouldExpire({ targetTraits }: TopicsInput, source: Topic, retentionMs: 
  * A replica that begins with records past their retention keeps everything until the archive itself expires a record.
  * That bounds its size: an archive that takes records also expires them.
  */
-function holdsOldFill(seen: TopicsInput, source: Topic, target: Topic | undefined): boolean {
-  const { flow } = seen;
-  if (!wouldExpire(seen, source, source.retentionMs)) return false;
+function holdsOldFill(input: TopicsInput, source: Topic, target: Topic | undefined): boolean {
+  const { flow } = input;
+  if (!wouldExpire(input, source, source.retentionMs)) return false;
   if (!flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id)) return true;
   const hasExpired = source.bounds.some(
     ({ oldest }, index) => oldest > (flow.sourceStartOffsets[partitionId(source.name, index)] ?? 0),
@@ -81,13 +81,13 @@ function holdsOldFill(seen: TopicsInput, source: Topic, target: Topic | undefine
 }
 
 /** Holds a restore whose records its target would not keep. */
-export function restoreRetentionStep(seen: TopicsInput, name: string): TopicStep | undefined {
-  const { spec, flow } = seen;
-  const source = seen.source.topics.get(name)?.value;
+export function restoreRetentionStep(input: TopicsInput, name: string): TopicStep | undefined {
+  const { spec, flow } = input;
+  const source = input.source.topics.get(name)?.value;
   if (!source || (source.compacted && source.retentionMs === FOREVER_MS)) return undefined;
-  const isFixed = seen.target.info.cannotManage?.settings !== undefined;
+  const isFixed = input.target.info.cannotManage?.settings !== undefined;
   const chosenMs = spec.targetRetention ? parseDuration(spec.targetRetention) : undefined;
-  if (!wouldExpire(seen, source, isFixed ? seen.target.topics.get(name)?.value?.retentionMs : chosenMs))
+  if (!wouldExpire(input, source, isFixed ? input.target.topics.get(name)?.value?.retentionMs : chosenMs))
     return undefined;
   const cure = isFixed ? "Raise the topic's retention there." : "Remove spec.targetRetention, or raise it.";
   const age = formatDuration(source.archived?.oldestRecordAgeMs ?? 0);
@@ -101,15 +101,15 @@ export function endedIncarnation(source: Topic | undefined, { sourceId }: FlowTo
 }
 
 /** A replica holds one incarnation, and Understudy deletes no topic, so a person says when it takes the next. */
-export function replicaIncarnationStep(seen: TopicsInput, pinned: FlowTopic): TopicStep | undefined {
-  const { name } = pinned;
-  const { from, to } = seen.flow;
-  const ended = endedIncarnation(seen.source.topics.get(name)?.value, pinned);
-  if (!ended || seen.spec.acceptReplaced?.includes(acceptanceOf(pinned))) return undefined;
-  const target = seen.target.topics.get(name);
-  const isDeleted = !target || (target.value !== undefined && target.value.id !== pinned.targetId);
+export function replicaIncarnationStep(input: TopicsInput, linked: FlowTopic): TopicStep | undefined {
+  const { name } = linked;
+  const { from, to } = input.flow;
+  const ended = endedIncarnation(input.source.topics.get(name)?.value, linked);
+  if (!ended || input.spec.acceptReplaced?.includes(acceptanceOf(linked))) return undefined;
+  const target = input.target.topics.get(name);
+  const isDeleted = !target || (target.value !== undefined && target.value.id !== linked.targetId);
   const isEmpty = [ended.topic.value, target?.value].every((topic) => topic && !holdsRecords(topic));
   if (isDeleted || isEmpty) return { leaves: true };
-  const message = `${name} was deleted and created again, or restored, on its origin by ${new Date(ended.endedAtMs).toJSON()}. ${to} still serves the old records and gets none of the new. Delete the topic on ${to}, and it is filled afresh from ${from}. To add the new records after the old instead, add "${acceptanceOf(pinned)}" to spec.acceptReplaced.`;
+  const message = `${name} was deleted and created again, or restored, on its origin by ${new Date(ended.endedAtMs).toJSON()}. ${to} still serves the old records and gets none of the new. Delete the topic on ${to}, and it is filled afresh from ${from}. To add the new records after the old instead, add "${acceptanceOf(linked)}" to spec.acceptReplaced.`;
   return { problem: stalled("SourceReplaced", message) };
 }

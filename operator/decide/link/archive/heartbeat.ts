@@ -47,10 +47,10 @@ export const uploadersIn = memoize((control: Entries): Map<string, Uploader[]> =
  */
 export function archiveLag(bucket: BrokerFacts, topics: FlowTopic[], nowMs: number): Known<ArchiveLag> {
   const feeding: Uploader[] = [];
-  for (const pinned of topics) {
-    const { name, sourceId } = pinned;
+  for (const linked of topics) {
+    const { name, sourceId } = linked;
     const archived = bucket.topics.get(name)?.value;
-    if (endedIncarnation(archived, pinned)) return { unknown: `${name} has been created again on its origin` };
+    if (endedIncarnation(archived, linked)) return { unknown: `${name} has been created again on its origin` };
     if (archived?.origin?.deleted) continue;
     const uploaders = uploadersIn(bucket.control).get(sourceId) ?? [];
     const [latest] = uploaders.toSorted((a, b) => lastHeardMs(bucket, b) - lastHeardMs(bucket, a));

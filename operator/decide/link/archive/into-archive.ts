@@ -7,22 +7,22 @@ import { stalled, waiting } from "../../model/conditions.ts";
 import { restoresIn } from "../modes/restores.ts";
 import { specOf, type TopicStep, type TopicsInput } from "../topics/decide.ts";
 
-function originOf(seen: TopicsInput, { id }: Topic): Origin {
-  return { cluster: identityOf(seen.source), id };
+function originOf(input: TopicsInput, { id }: Topic): Origin {
+  return { cluster: identityOf(input.source), id };
 }
 
 /** What an archive must record beside a topic's settings. */
 export function archivedSpec(
-  seen: TopicsInput,
+  input: TopicsInput,
   wanted: TopicSpec,
   source: Topic,
   target: Topic | undefined,
 ): TopicSpec {
-  const origin = originOf(seen, source);
-  const isPinned = seen.flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id);
+  const origin = originOf(input, source);
+  const isPinned = input.flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id);
   // Two clusters that were given one prefix must not keep taking the topic from each other.
   const belongsToEarlierLink = isPinned && (target?.origin?.cluster ?? origin.cluster) !== origin.cluster;
-  const keepsRetention = target && !seen.spec.targetRetention && awaitsRetention(seen, source, target);
+  const keepsRetention = target && !input.spec.targetRetention && awaitsRetention(input, source, target);
   return {
     ...wanted,
     retentionMs: keepsRetention ? target.retentionMs : wanted.retentionMs,
@@ -32,13 +32,13 @@ export function archivedSpec(
 }
 
 /** A restore lifts its topic's retention until a person sets one. An archive that followed that would never expire again. */
-function awaitsRetention(seen: TopicsInput, source: Topic, target: Topic): boolean {
+function awaitsRetention(input: TopicsInput, source: Topic, target: Topic): boolean {
   const [former] = target.archived?.earlier.slice(-1) ?? [];
   if (source.retentionMs !== FOREVER_MS || !former || (source.compacted && !former.topic.value?.compacted))
     return false;
-  return restoresIn(seen.source.control).some(
+  return restoresIn(input.source.control).some(
     ({ flow, restore }) =>
-      flow.to === seen.flow.from && (!restore?.done || flow.topics.some(({ targetId }) => targetId === source.id)),
+      flow.to === input.flow.from && (!restore?.done || flow.topics.some(({ targetId }) => targetId === source.id)),
   );
 }
 
@@ -47,49 +47,49 @@ function awaitsRetention(seen: TopicsInput, source: Topic, target: Topic): boole
  * begins another, so nothing is given up and nobody need be asked. Undefined while the topic is the one archived.
  */
 export function archiveIncarnationStep(
-  seen: TopicsInput,
+  input: TopicsInput,
   name: string,
-  pinned: FlowTopic | undefined,
+  linked: FlowTopic | undefined,
 ): TopicStep | undefined {
-  const found = seen.source.topics.get(name);
-  const target = seen.target.topics.get(name)?.value;
+  const found = input.source.topics.get(name);
+  const target = input.target.topics.get(name)?.value;
   if (!target) return undefined;
-  if (!found) return pinned?.targetId === target.id ? deletionStep(seen, pinned, target) : undefined;
+  if (!found) return linked?.targetId === target.id ? deletionStep(input, linked, target) : undefined;
   const source = found.value;
-  if (!source || pinned?.sourceId === source.id) return undefined;
-  if (pinned && pinned.targetId !== target.id) return target.origin?.id === source.id ? { leaves: true } : undefined;
-  if (!pinned && !holdsForerunner(seen, source, target)) return undefined;
+  if (!source || linked?.sourceId === source.id) return undefined;
+  if (linked && linked.targetId !== target.id) return target.origin?.id === source.id ? { leaves: true } : undefined;
+  if (!linked && !holdsForerunner(input, source, target)) return undefined;
   const ensure = {
     ...specOf(source),
     retentionMs: target.retentionMs,
-    format: seen.formats?.source,
+    format: input.formats?.source,
     compacted: source.compacted,
-    origin: originOf(seen, source),
+    origin: originOf(input, source),
     supersedes: target.id,
   };
-  const message = `${name} on ${seen.flow.from} was created again. Beginning a new incarnation of it in ${seen.flow.to}.`;
+  const message = `${name} on ${input.flow.from} was created again. Beginning a new incarnation of it in ${input.flow.to}.`;
   return { ensure, problem: waiting("UpdatingTopics", message) };
 }
 
 /** Whether the archive's topic is a copy of an earlier topic of this name on the same cluster. */
-function holdsForerunner(seen: TopicsInput, source: Topic, { id, origin }: Topic): boolean {
+function holdsForerunner(input: TopicsInput, source: Topic, { id, origin }: Topic): boolean {
   if (!origin || origin.id === source.id) return false;
-  const wasOurs = seen.unlinkedTopics?.some((it) => it.kind === "leftover" && it.id === id) ?? false;
-  return wasOurs || (origin.cluster !== undefined && origin.cluster === identityOf(seen.source));
+  const wasOurs = input.unlinkedTopics?.some((it) => it.kind === "leftover" && it.id === id) ?? false;
+  return wasOurs || (origin.cluster !== undefined && origin.cluster === identityOf(input.source));
 }
 
 /** The archive is told first, so that its readers do not take a deleted topic for one that is no longer archived. */
-function deletionStep(seen: TopicsInput, pinned: FlowTopic, target: Topic): TopicStep | undefined {
-  const { name } = pinned;
-  const { from, to } = seen.flow;
+function deletionStep(input: TopicsInput, linked: FlowTopic, target: Topic): TopicStep | undefined {
+  const { name } = linked;
+  const { from, to } = input.flow;
   if (!target.origin?.deleted) {
-    const origin = { cluster: identityOf(seen.source), id: pinned.sourceId, deleted: true } as const;
+    const origin = { cluster: identityOf(input.source), id: linked.sourceId, deleted: true } as const;
     return {
       ensure: { ...specOf(target), compacted: target.compacted, origin },
       problem: waiting("UpdatingTopics", `Recording in ${to} that ${name} was deleted on ${from}.`),
     };
   }
-  if (!seen.spec.topics.includes(name)) return undefined;
+  if (!input.spec.topics.includes(name)) return undefined;
   const message = `Topic ${name} on ${from} is gone, and ${to} keeps its records. Restore it or create it again, and archiving goes on. Otherwise remove it from spec.topics.`;
   return { problem: stalled("SourceMissing", message) };
 }

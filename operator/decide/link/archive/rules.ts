@@ -6,26 +6,26 @@ import { refilledSpec, replicaIncarnationStep, restoredSource, restoreRetentionS
 import { archivedSpec, archiveIncarnationStep } from "./into-archive.ts";
 
 /** A restore may read an earlier incarnation of a topic, which then stands in for it. */
-export function withRestoredIncarnations(seen: TopicsInput): TopicsInput {
-  return seen.spec.restore ? { ...seen, source: restoredSource(seen) } : seen;
+export function withRestoredIncarnations(input: TopicsInput): TopicsInput {
+  return input.spec.restore ? { ...input, source: restoredSource(input) } : input;
 }
 
 /** What becomes of a topic where an archive at either end decides that. */
-export function archiveStep(seen: TopicsInput, name: string, pinned: FlowTopic | undefined): TopicStep | undefined {
-  if (fillsArchive(seen)) return archiveIncarnationStep(seen, name, pinned);
-  if (seen.spec.restore) return restoreRetentionStep(seen, name);
-  return pinned && readsArchive(seen) ? replicaIncarnationStep(seen, pinned) : undefined;
+export function archiveStep(input: TopicsInput, name: string, linked: FlowTopic | undefined): TopicStep | undefined {
+  if (fillsArchive(input)) return archiveIncarnationStep(input, name, linked);
+  if (input.spec.restore) return restoreRetentionStep(input, name);
+  return linked && readsArchive(input) ? replicaIncarnationStep(input, linked) : undefined;
 }
 
 /** `wanted`, with what an archive at either end adds to it. */
 export function withArchiveRules(
-  seen: TopicsInput,
+  input: TopicsInput,
   wanted: TopicSpec,
   source: Topic,
   target: Topic | undefined,
 ): TopicSpec {
-  if (fillsArchive(seen)) return archivedSpec(seen, wanted, source, target);
-  return readsArchive(seen) ? refilledSpec(seen, wanted, source, target) : wanted;
+  if (fillsArchive(input)) return archivedSpec(input, wanted, source, target);
+  return readsArchive(input) ? refilledSpec(input, wanted, source, target) : wanted;
 }
 
 export function meetsArchiveRules({ wantedMinInSync, origin }: TopicSpec, actual: Topic): boolean {

@@ -12,13 +12,13 @@ export interface Copier {
   /** Whether it keeps checkpoints, from which a turn can list what is stranded. */
   keepsCheckpoints: boolean;
   /** Why it cannot do what the spec asks. A link that has not begun has no record. */
-  objection?(seen: PairedLink, record?: LinkRecord): Outcome | undefined;
+  objection?(input: PairedLink, record?: LinkRecord): Outcome | undefined;
   /** The record with what it must remember of what is seen now. */
-  note?(seen: PairedLink, record: LinkRecord): LinkRecord;
+  note?(input: PairedLink, record: LinkRecord): LinkRecord;
   /** What it takes to copy, once the rights and the topics are ready. */
-  start(seen: PairedLink, record: LinkRecord): Action[];
+  start(input: PairedLink, record: LinkRecord): Action[];
   /** `problems` are what the operator itself has found with the link. */
-  report(seen: PairedLink, record: LinkRecord, problems: Outcome[]): Copying;
+  report(input: PairedLink, record: LinkRecord, problems: Outcome[]): Copying;
   /** What deleting the link leaves as it is. */
   leaves?(record: LinkRecord | undefined): string;
 }

@@ -8,15 +8,15 @@ import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../../../po
 import { snapshotsOf } from "../../../../pod-contract/progress.ts";
 import { identityOf } from "../../cluster/health.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
+import { hasLookedFor } from "../../model/observed-topics.ts";
 import { isArchive, otherSide, type Side, sideNamed } from "../../model/side.ts";
-import type { LinkGoal } from "../../plan/link-goal.ts";
 import type { Advance } from "../advance.ts";
 import { copierOf } from "../copiers/choose.ts";
 import type { PairedLink } from "../input.ts";
 import { flowTraits, kindOf, modeOf, modeProblem } from "../modes/modes.ts";
 import { identitiesOf } from "../reversal/rebuilt.ts";
 import { madeUsersGrants } from "../rights/replicator.ts";
-import { decideTopics, hasLookedFor, topicRules } from "../topics/decide.ts";
+import { decideTopics, topicRules } from "../topics/decide.ts";
 import { withUnlinkedTopics } from "../topics/unlinked.ts";
 import { emptyFlow } from "./flow.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
@@ -24,8 +24,9 @@ import { settingsOf } from "./settings.ts";
 import { currentSigners } from "./signers.ts";
 
 /** A link's first record. `former` is what an earlier link of this name left, if that did something else. */
-export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: LinkRecord | undefined): Advance {
-  const { link, pair } = seen;
+export function begin(input: PairedLink, former: LinkRecord | undefined): Advance {
+  const goal = input.goal?.orders;
+  const { link, pair } = input;
   const refuse = (...problems: Outcome[]): Advance => ({ next: undefined, actions: [], problems });
   const { spec } = link;
   if (!pair.some(({ name }) => name === spec.source)) {
@@ -36,14 +37,14 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
       ),
     );
   }
-  if (seen.conflictingLink) return refuse(overlap(seen.conflictingLink));
+  if (input.conflictingLink) return refuse(overlap(input.conflictingLink));
   if (goal && goal.serving !== spec.source) {
     return refuse(
       stalled("SourceIsStandby", `Its FailoverPlan has ${goal.serving} serving. Set spec.source to ${goal.serving}.`),
     );
   }
   const [from, to] = [sideNamed(pair, spec.source), otherSide(pair, spec.source)];
-  const objection = modeProblem(link, from, to) ?? copierOf(seen).objection?.(seen);
+  const objection = modeProblem(link, from, to) ?? copierOf(input).objection?.(input);
   if (objection) return refuse(objection);
   if (former && (former.epoch > 0 || former.sealedBy !== undefined)) {
     const message = `A link of this name had mode ${former.mode ?? "standby"}, and has been moved. Give this one another name.`;
@@ -64,7 +65,7 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   if (behind) return refuse(behind);
   if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return refuse(LOOKING);
   const hasLeftGrants = (side: Side): boolean =>
-    madeUsersGrants(seen, side, spec.topics.map(enclosingPrefix)).some(({ resource }) => selects(spec, resource));
+    madeUsersGrants(input, side, spec.topics.map(enclosingPrefix)).some(({ resource }) => selects(spec, resource));
   if (modeOf(link).canFailOver && pair.some(hasLeftGrants)) {
     const message =
       "Replicator users have rights on these topics and the journals know of no link, so its direction is unknown. Delete this link and apply it again with spec.source naming the side that serves.";
@@ -79,7 +80,7 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
       ...[from.facts, to.facts].flatMap(({ progress }) => snapshotsOf(progress, keyOf(link)).map(({ flow }) => flow)),
     );
   const empty = emptyFlow(id, from.name, to.name, 0);
-  const sides = { source: from.facts, target: to.facts, traits, ...topicRules(seen, from, to) };
+  const sides = { source: from.facts, target: to.facts, traits, ...topicRules(input, from, to) };
   const { flow, actions, problems } = decideTopics({ spec, flow: empty, stranded: [], ...sides });
   if (problems.length === 0 && flow.topics.length === 0) {
     const excepted = spec.exclude?.length ? " and is not in spec.exclude" : "";
@@ -95,19 +96,19 @@ export function begin(seen: PairedLink, goal: LinkGoal | undefined, former: Link
   if (waitsForTopics || flow.topics.length + actions.length === 0) return { next: undefined, actions, problems };
   const totals = { stranded: 0, recovered: 0, alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0 };
   return {
-    next: withUnlinkedTopics(seen, {
+    next: withUnlinkedTopics(input, {
       epoch: 0,
       serving: from.name,
       ...kindOf(link),
       suspendedGrants: former?.suspendedGrants,
-      writerSeed: digest([link.metadata.uid, seen.now.ms]),
+      writerSeed: digest([link.metadata.uid, input.now.ms]),
       identities: identitiesOf(pair),
-      signers: currentSigners(seen),
+      signers: currentSigners(input),
       flow,
       stranded: [],
       upgraded: { topics: [], diversions: [] },
       totals,
-      settings: settingsOf(seen, undefined),
+      settings: settingsOf(input, undefined),
     }),
     actions,
     problems,

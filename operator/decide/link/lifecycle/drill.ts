@@ -31,14 +31,14 @@ export function pauseOrder(paused: LinkSpec["paused"], drills: DrillRecord[] = [
 }
 
 /** The drills after the next step of the newest: begin, resume, or end. */
-export function advanceDrills(drills: DrillRecord[] = [], seen: DrillInput): DrillRecord[] | undefined {
+export function advanceDrills(drills: DrillRecord[] = [], input: DrillInput): DrillRecord[] | undefined {
   const [newest, ...older] = drills;
   const open = newest && !newest.endTime ? newest : undefined;
-  if (open && !open.resumeTime) return [resume(open, seen), ...older];
-  const begun = begin(drills, seen);
+  if (open && !open.resumeTime) return [resume(open, input), ...older];
+  const begun = begin(drills, input);
   if (begun)
-    return [begun, ...(open ? [{ ...open, endTime: iso(seen.nowMs) }, ...older] : drills)].slice(0, MAX_DRILLS);
-  return open ? [end(open, seen), ...older] : newest && drills;
+    return [begun, ...(open ? [{ ...open, endTime: iso(input.nowMs) }, ...older] : drills)].slice(0, MAX_DRILLS);
+  return open ? [end(open, input), ...older] : newest && drills;
 }
 
 /** A pause may use half of the headroom, which leaves the other half for whatever goes wrong next. */
@@ -57,12 +57,12 @@ function whyResume(drill: DrillRecord, { paused, status, moving, nowMs }: DrillI
   return headroomMs(status) <= nowMs - Date.parse(drill.startTime) ? "headroom" : undefined;
 }
 
-function resume(drill: DrillRecord, seen: DrillInput): DrillRecord {
-  const resumedBecause = whyResume(drill, seen);
+function resume(drill: DrillRecord, input: DrillInput): DrillRecord {
+  const resumedBecause = whyResume(drill, input);
   if (!resumedBecause) return drill;
-  const resumedMs = Math.min(seen.nowMs, Date.parse(drill.resumeBy));
-  const { lagRecords, produceRate, retentionHeadroom: leastHeadroom } = seen.status;
-  const capacity = drill.capacity ?? seen.status.capacity;
+  const resumedMs = Math.min(input.nowMs, Date.parse(drill.resumeBy));
+  const { lagRecords, produceRate, retentionHeadroom: leastHeadroom } = input.status;
+  const capacity = drill.capacity ?? input.status.capacity;
   const predictedCatchUp = predict(resumedMs - Date.parse(drill.startTime), produceRate, capacity);
   const measured = { leastHeadroom, lagRecords, produceRate, capacity, predictedCatchUp };
   return { ...drill, resumeTime: iso(resumedMs), resumedBecause, ...measured };

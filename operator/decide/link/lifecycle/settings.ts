@@ -1,22 +1,21 @@
 import { partitionId } from "../../../../brokers/api/offsets.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { otherSide } from "../../model/side.ts";
-import { planJournal } from "../../plan/record.ts";
 import type { PairedLink } from "../input.ts";
 import { pauseOrder } from "./drill.ts";
 
 /** The replicators' orders, as far as they come from the specs. */
 export function settingsOf(
-  { link: { spec }, remote, pair, plan }: PairedLink,
+  { link: { spec }, remote, pair, goal }: PairedLink,
   record: LinkRecord | undefined,
 ): LinkRecord["settings"] {
   const before = record?.settings;
   const written = [otherSide(pair, spec.source), ...pair].find(({ broker }) => broker);
   const { maxInFlight = 1, compression = "none" } = remote?.spec ?? before ?? {};
-  const planRecord = plan && planJournal(pair, plan).record;
+
   return {
     groups: spec.groups,
-    standbyFenced: (written?.broker?.traits.log && planRecord && !planRecord.released) || undefined,
+    standbyFenced: (written?.broker?.traits.log && goal?.fencesStandby) || undefined,
     replicas: spec.replicas,
     lanes: spec.lanes ?? written?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
     maxInFlight,

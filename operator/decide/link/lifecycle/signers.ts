@@ -1,5 +1,6 @@
 import { range, unique } from "../../../../common/collections.ts";
 import { keyOf } from "../../../../kube/paths.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { type Cursor, cursorsAhead, mergeProgress, type Snapshot } from "../../../../pod-contract/progress.ts";
 import { signingKeyOf } from "../../credentials/generations.ts";
@@ -15,13 +16,13 @@ export function currentSigners({ credentials, link }: PairedLink): string[] {
 }
 
 /** An older key stays while a pod may still be using it, and while a checkpoint rests on it. */
-export function signersOf(seen: PairedLink, record: LinkRecord): string[] {
+export function signersOf(input: PairedLink, record: LinkRecord): string[] {
   const { signers, flow, settings } = record;
-  const [current] = currentSigners(seen);
+  const [current] = currentSigners(input);
   if (current === undefined || (signers.length === 1 && signers[0] === current)) return signers;
   // A new key is of use only to pods, and none can be started while the target is away or the link is sealed.
-  if (!sideNamed(seen.pair, flow.to).facts || record.sealedBy !== undefined) return signers;
-  const { snapshots } = flowProgress(seen, record);
+  if (!sideNamed(input.pair, flow.to).facts || isSealed(record)) return signers;
+  const { snapshots } = flowProgress(input, record);
   const switched = range(0, settings.replicas).every((ordinal) =>
     snapshots.some((it) => it.ordinal === ordinal && it.signer === current),
   );

@@ -2,8 +2,8 @@ import { unique } from "../../../../common/collections.ts";
 import { coveredBy } from "../../../../common/patterns.ts";
 import { selects } from "../../../../common/topic-selection.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
+import { hasLookedFor } from "../../model/observed-topics.ts";
 import type { PairedLink } from "../input.ts";
-import { hasLookedFor } from "../topics/decide.ts";
 
 type Upgraded = NonNullable<LinkRecord["upgraded"]>;
 
@@ -11,21 +11,21 @@ const OLD_DIVERSION_SUFFIX = ".stranded";
 
 /** What a record that was written when patterns left nothing out must carry over, as far as can be seen now. */
 export function upgradeOf({ link: { spec }, pair }: PairedLink, record: LinkRecord): Upgraded {
-  const pinned = new Set(linkedTopicNames(record));
+  const linked = new Set(linkedTopicNames(record));
   // To stop copying a topic would take away a protection that nobody asked to lose.
-  const topics = [...pinned].filter((name) => coveredBy(spec.topics, name) && !selects({ topics: spec.topics }, name));
+  const topics = [...linked].filter((name) => coveredBy(spec.topics, name) && !selects({ topics: spec.topics }, name));
   const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);
   // A link that has stranded nothing has made no such topic, so one of that name is an application's.
   const candidates = record.totals.stranded > 0 ? [...present, ...record.stranded.map(({ into }) => into)] : [];
   const diversions = unique(candidates).filter(
-    (name) => name.endsWith(OLD_DIVERSION_SUFFIX) && pinned.has(name.slice(0, -OLD_DIVERSION_SUFFIX.length)),
+    (name) => name.endsWith(OLD_DIVERSION_SUFFIX) && linked.has(name.slice(0, -OLD_DIVERSION_SUFFIX.length)),
   );
   return { topics, diversions: diversions.sort() };
 }
 
 /** What the record should say of its upgrade. It is settled once, when both sides' topics are known. */
-export function settledUpgrade(seen: PairedLink, record: LinkRecord): LinkRecord["upgraded"] {
+export function settledUpgrade(input: PairedLink, record: LinkRecord): LinkRecord["upgraded"] {
   if (record.upgraded) return record.upgraded;
-  const isKnown = seen.pair.every(({ facts }) => facts && hasLookedFor(facts, seen.link.spec.topics));
-  return isKnown ? upgradeOf(seen, record) : undefined;
+  const isKnown = input.pair.every(({ facts }) => facts && hasLookedFor(facts, input.link.spec.topics));
+  return isKnown ? upgradeOf(input, record) : undefined;
 }

@@ -9,11 +9,11 @@ import { recoveryPointVerdict } from "../status/conditions.ts";
 import { remembered } from "../status/lag.ts";
 
 /** A link that reads a copy is no closer to production than that copy is, however small its own lag. */
-export function withUpstream(seen: PairedLink, record: LinkRecord, copying: Copying): Copying {
-  const { upstream } = seen;
-  const source = sideNamed(seen.pair, record.flow.from);
+export function withUpstream(input: PairedLink, record: LinkRecord, copying: Copying): Copying {
+  const { upstream } = input;
+  const source = sideNamed(input.pair, record.flow.from);
   if (isArchive(source) && !record.restore) {
-    const fromOrigin = withArchiveLag(seen, record, source, withDeletedTopics(record, source, copying));
+    const fromOrigin = withArchiveLag(input, record, source, withDeletedTopics(record, source, copying));
     return upstream ? unlessUpstreamLags(upstream, source, fromOrigin) : fromOrigin;
   }
   if (!upstream) return copying;
@@ -32,22 +32,22 @@ function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Cop
 }
 
 /** Counts the lag from the origin, since a replica that has all of a stale bucket has not caught up. */
-function withArchiveLag(seen: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
+function withArchiveLag(input: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
   const { figures, verdicts } = copying;
   if (figures.lagRecords === undefined || figures.lagSeconds === undefined) return copying;
   const upstream = bucket.facts
-    ? archiveLag(bucket.facts, flow.topics, seen.now.monotonicMs)
+    ? archiveLag(bucket.facts, flow.topics, input.now.monotonicMs)
     : { unknown: "it cannot be read" };
   if (!upstream.value) return withStaleArchive(bucket, upstream.unknown, copying);
   const lagRecords = figures.lagRecords + upstream.value.records;
   const lagSeconds = figures.lagSeconds + upstream.value.seconds;
-  const lastMeasured = figures.lastMeasured && remembered(seen, { ...figures.lastMeasured, lagRecords, lagSeconds });
+  const lastMeasured = figures.lastMeasured && remembered(input, { ...figures.lastMeasured, lagRecords, lagSeconds });
   const dataAtRisk = `${counted(lagRecords, "record")} (${lagSeconds}s)`;
   const isMeasured = verdicts.RecoveryPointMet?.[0] !== undefined;
   return {
     ...copying,
     figures: { ...figures, lagRecords, lagSeconds, lastMeasured, dataAtRisk },
-    verdicts: isMeasured ? { ...verdicts, RecoveryPointMet: recoveryPointVerdict(seen, lagSeconds) } : verdicts,
+    verdicts: isMeasured ? { ...verdicts, RecoveryPointMet: recoveryPointVerdict(input, lagSeconds) } : verdicts,
   };
 }
 

@@ -1,15 +1,17 @@
 import type { Grant } from "../../../../brokers/api/broker.ts";
 import { unique } from "../../../../common/collections.ts";
 import { listed } from "../../../../common/text.ts";
+import { isRestored } from "../../../../pod-contract/link-phase.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import type { Action } from "../../model/decision.ts";
 import { grantsExcept, managesRights, missingGrants, readingKept, writes } from "../../model/grants.ts";
+import { hasLookedFor, namesSelected } from "../../model/observed-topics.ts";
+import type { ApplicationRights } from "../../model/rights/application.ts";
+import { applicationRights, leftOutTopics, reachesTopics } from "../../model/rights/application.ts";
 import { isArchive, mayHaveUser, otherSide, type Side, sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
-import { type ApplicationRights, applicationRights, leftOutTopics, reachesTopics } from "../rights/applications.ts";
 import { replicatorGrantsOn } from "../rights/replicator.ts";
 import type { Verdict } from "../status/conditions.ts";
-import { hasLookedFor, namesSelected } from "../topics/decide.ts";
 import { hasDeferredSettings } from "../topics/deferred-settings.ts";
 import { ownTopics } from "../topics/unlinked.ts";
 
@@ -20,16 +22,16 @@ export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): S
 }
 
 /** Only on topics that have joined or are still to be made, so that a link which stalls on someone's production takes nothing. */
-function writers(seen: PairedLink, record: LinkRecord, side: Side): ApplicationRights | undefined {
+function writers(input: PairedLink, record: LinkRecord, side: Side): ApplicationRights | undefined {
   const { facts } = side;
   if (!facts) return undefined;
-  const rights = applicationRights({ ...side, facts }, [seen.link.spec], ownTopics(record, side.name));
-  const source = otherSide(seen.pair, side.name).facts;
-  const coming = source && hasLookedFor(facts, seen.link.spec.topics) ? namesSelected(source, seen.link.spec) : [];
+  const rights = applicationRights({ ...side, facts }, [input.link.spec], ownTopics(record, side.name));
+  const source = otherSide(input.pair, side.name).facts;
+  const coming = source && hasLookedFor(facts, input.link.spec.topics) ? namesSelected(source, input.link.spec) : [];
   const copies = [...linkedTopicNames(record), ...coming.filter((name) => !facts.topics.has(name))];
   const onReplica = (grants: Grant[]): Grant[] => grants.filter((it) => writes(it) && reachesTopics(copies, it));
   // Taking a prefix would also close the side's own topics that the link leaves out.
-  const leftOut = leftOutTopics([seen.link.spec], facts);
+  const leftOut = leftOutTopics([input.link.spec], facts);
   const narrow = rights.fenceable.filter((grant) => !reachesTopics(leftOut, grant));
   const tooWide = [...rights.tooWide, ...grantsExcept(rights.fenceable, narrow)];
   return { ...rights, fenceable: onReplica(narrow), tooWide: onReplica(tooWide) };
@@ -42,33 +44,33 @@ function rightsOwed(record: LinkRecord, { facts }: Side): Grant[] {
 }
 
 /** Saves the rights that are about to be taken, and forgets those that have been given back. */
-export function withSuspendedGrants(seen: PairedLink, record: LinkRecord): LinkRecord {
-  const side = replicaSide(seen, record);
+export function withSuspendedGrants(input: PairedLink, record: LinkRecord): LinkRecord {
+  const side = replicaSide(input, record);
   if (!side) return record;
-  const held = record.restore?.done
+  const held = isRestored(record)
     ? rightsOwed(record, side)
-    : grantsExcept([...(record.suspendedGrants ?? []), ...(writers(seen, record, side)?.fenceable ?? [])], []);
+    : grantsExcept([...(record.suspendedGrants ?? []), ...(writers(input, record, side)?.fenceable ?? [])], []);
   return { ...record, suspendedGrants: held.length > 0 ? held : undefined };
 }
 
-export function keepReadOnly(seen: PairedLink, record: LinkRecord): Action[] {
-  const side = replicaSide(seen, record);
+export function keepReadOnly(input: PairedLink, record: LinkRecord): Action[] {
+  const side = replicaSide(input, record);
   if (!side?.facts) return [];
   const on = side.name;
-  if (record.restore?.done) {
+  if (isRestored(record)) {
     const isReady =
-      replicatorGrantsOn(seen, side, linkedTopicNames(record)).length === 0 && !hasDeferredSettings(record);
+      replicatorGrantsOn(input, side, linkedTopicNames(record)).length === 0 && !hasDeferredSettings(record);
     const grants = isReady ? rightsOwed(record, side) : [];
     return grants.length > 0 ? [{ do: "grant", on, grants }] : [];
   }
-  const open = writers(seen, record, side)?.fenceable ?? [];
+  const open = writers(input, record, side)?.fenceable ?? [];
   const grants = grantsExcept(open, grantsExcept(open, record.suspendedGrants ?? []));
   return grants.length > 0 ? [...readingKept(side, grants), { do: "revoke", on, grants }] : [];
 }
 
-export function readOnlyVerdict(seen: PairedLink, record: LinkRecord, side: Side): Verdict {
+export function readOnlyVerdict(input: PairedLink, record: LinkRecord, side: Side): Verdict {
   const { name, facts } = side;
-  const found = writers(seen, record, side);
+  const found = writers(input, record, side);
   if (!facts || !found) return [undefined, "NotObserved", `The rights on ${name} cannot be read now.`];
   if (!managesRights(facts))
     return [false, "RightsUnmanaged", `No writer can be kept off ${name}. ${facts.info.cannotManage?.rights}`];

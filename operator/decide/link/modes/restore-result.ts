@@ -45,10 +45,10 @@ function hasEnded({ flow }: LinkRecord, { partitions }: FlowProgress): boolean {
   return flow.topics.length > 0 && flow.topics.every(isCopied);
 }
 
-function shortfall({ record: { flow }, progress, target }: Restoring, pinned: FlowTopic): Outcome | undefined {
-  const { name } = pinned;
+function shortfall({ record: { flow }, progress, target }: Restoring, linked: FlowTopic): Outcome | undefined {
+  const { name } = linked;
   const bounds = target.topics.get(name)?.value?.bounds ?? [];
-  const ids = partitionsOf(pinned);
+  const ids = partitionsOf(linked);
   const pastCut = (which: "oldest" | "end"): number =>
     sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - (flow.targetStartOffsets[id] ?? 0))));
   const copied = sum(ids.map((id) => progress.partitions[id]?.copied ?? 0));
@@ -59,7 +59,7 @@ function shortfall({ record: { flow }, progress, target }: Restoring, pinned: Fl
     );
   // Compaction may move a log's start, and takes no key's last value.
   const removed =
-    pinned.compacted && target.topics.get(name)?.value?.retentionMs === FOREVER_MS ? 0 : pastCut("oldest");
+    linked.compacted && target.topics.get(name)?.value?.retentionMs === FOREVER_MS ? 0 : pastCut("oldest");
   if (removed === 0) return undefined;
   const message = `${flow.to} has already removed ${removed} of the ${copied} restored records of ${name}. Find what expires or deletes them, then delete this link and the topic, and restore again.`;
   return stalled("RestoreIncomplete", message);
@@ -81,12 +81,12 @@ function restoredTopics({
   record,
   source,
   target,
-}: Restoring): { pinned: FlowTopic; archived: Topic; restored: Topic }[] {
-  return record.flow.topics.flatMap((pinned) => {
-    const { name, sourceId } = pinned;
+}: Restoring): { linked: FlowTopic; archived: Topic; restored: Topic }[] {
+  return record.flow.topics.flatMap((linked) => {
+    const { name, sourceId } = linked;
     const [current, restored] = [source, target].map(({ topics }) => topics.get(name)?.value);
     const archived = current && incarnationsOf(current).find(({ id }) => id === sourceId)?.topic.value;
-    return archived && restored ? [{ pinned, archived, restored }] : [];
+    return archived && restored ? [{ linked, archived, restored }] : [];
   });
 }
 
@@ -154,12 +154,12 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
   },
 
   function otherSettings(restoring) {
-    const items = restoredTopics(restoring).flatMap(({ pinned, archived, restored }) =>
+    const items = restoredTopics(restoring).flatMap(({ linked, archived, restored }) =>
       Object.entries(archived.settings)
         // A withheld setting is given back once the restore is done.
-        .filter(([name]) => name in restored.settings && !(name in (pinned.deferredSettings ?? {})))
+        .filter(([name]) => name in restored.settings && !(name in (linked.deferredSettings ?? {})))
         .filter(([name, value]) => !sameJson(value, restored.settings[name]))
-        .map(([name, value]) => `${name} of ${pinned.name} (was ${value})`),
+        .map(([name, value]) => `${name} of ${linked.name} (was ${value})`),
     );
     return sentence(items, (list) => `Not as on the origin: ${list}.`);
   },

@@ -7,16 +7,16 @@ import type { ReversalInput } from "./reverse.ts";
 import { reverseTopic } from "./reverse-topic.ts";
 
 /** Turns the topics that a turn held back, once accepted. No checkpoint holds for them, so all that is on the standby is stranded. */
-export function unblockTopics(seen: ReversalInput): { record: LinkRecord; actions: Action[]; problems: Outcome[] } {
-  let { record } = seen;
+export function unblockTopics(input: ReversalInput): { record: LinkRecord; actions: Action[]; problems: Outcome[] } {
+  let { record } = input;
   const actions: Action[] = [];
   const problems: Outcome[] = [];
-  for (const held of seen.record.blockedTopics ?? []) {
-    if (!seen.spec.acceptReplaced?.includes(acceptanceOf(held.topic))) {
+  for (const held of input.record.blockedTopics ?? []) {
+    if (!input.spec.acceptReplaced?.includes(acceptanceOf(held.topic))) {
       problems.push(stalled(held.reason, held.message));
       continue;
     }
-    const { flow, stranded, action, problem } = reverseTopic(seen, record.flow, held.topic.name, "untrusted");
+    const { flow, stranded, action, problem } = reverseTopic(input, record.flow, held.topic.name, "untrusted");
     if (action) actions.push(action);
     if (problem) {
       problems.push(problem);

@@ -1,15 +1,16 @@
 import { sum, unique } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { FlowTopic, LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { addLosses } from "../../../../pod-contract/losses.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { identityOf } from "../../cluster/health.ts";
 import { type Outcome, stalled, timeOf } from "../../model/conditions.ts";
+import { hasLookedFor } from "../../model/observed-topics.ts";
 import { otherSide, type Pair, type Side, sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";
 import { counting, sizeOf, undelivered } from "../stranded/ranges.ts";
-import { hasLookedFor } from "../topics/decide.ts";
 
 const MAX_REBUILDS = 10;
 export const NOTHING = "nothing";
@@ -47,16 +48,16 @@ export function rebuiltWhileServing(record: LinkRecord, pair: Pair): Outcome | u
 }
 
 /** Gives up what only a rebuilt standby held, says what that was, and starts a flow that fills it afresh. */
-export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
+export function startAfresh(input: PairedLink, record: LinkRecord): LinkRecord {
   const { flow, serving, blockedTopics = [] } = record;
-  const standby = otherSide(seen.pair, serving);
-  const progress = flowProgress(seen, record);
+  const standby = otherSide(input.pair, serving);
+  const progress = flowProgress(input, record);
   let totals = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const waiting = sizeOf(undelivered(record, progress));
   let lostRecords = 0;
   if (standby.name === flow.to) {
     // The flow's progress went with it, so the last status is all that is left of its counts.
-    const last = seen.link.status?.records ?? { ...totals, waiting };
+    const last = input.link.status?.records ?? { ...totals, waiting };
     const { stranded, recovered, diverted, overtaken, alreadyConsumed, dropped, skipped, replacedTopics } = last;
     lostRecords = last.waiting;
     const [only, ...others] = unique(undelivered(record, progress).map(topicOfRange));
@@ -72,7 +73,7 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
 
   const { snapshots } = progress;
   const wasDrained = snapshots.filter(({ drained }) => drained === record.epoch).length === record.settings.replicas;
-  const hasServed = record.sealedBy !== undefined && !wasDrained;
+  const hasServed = isSealed(record) && !wasDrained;
   const lags = snapshots.flatMap(({ measures }) => measures?.lagRecords ?? []);
   const lastLag = lags.length > 0 ? ` (${counted(sum(lags), "record")} at the last report, and any since)` : "";
   const lost = [
@@ -82,7 +83,7 @@ export function startAfresh(seen: PairedLink, record: LinkRecord): LinkRecord {
   ];
   // They are not named one by one, so that one waiver of the rebuild answers for them all.
   const givenUp = (hasServed ? flow.topics.length : 0) + blockedTopics.length;
-  const rebuild = { time: timeOf(seen.now.ms), cluster: standby.name, lost: lost.join("; ") || NOTHING };
+  const rebuild = { time: timeOf(input.now.ms), cluster: standby.name, lost: lost.join("; ") || NOTHING };
   return {
     ...record,
     flow: emptyFlow(flow.id + 1, serving, standby.name, flow.lastGeneration),

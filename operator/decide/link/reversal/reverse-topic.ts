@@ -25,12 +25,12 @@ export interface ReversedTopic {
 
 /** Adds one topic to the new flow, and lists what only the standby holds of it. `before` is its stay in the old flow, if it had one. */
 export function reverseTopic(
-  seen: ReversalInput,
+  input: ReversalInput,
   into: Flow,
   name: string,
   before: FlowTopic | "untrusted" | undefined,
 ): ReversedTopic {
-  const { serving, standby } = seen;
+  const { serving, standby } = input;
   const unchanged = { flow: into, stranded: [] };
   const found = [serving, standby].map(({ facts }) => facts.topics.get(name));
   const unreadable = found.find((it) => it?.unknown)?.unknown;
@@ -38,7 +38,7 @@ export function reverseTopic(
   const [source, whole] = found.map((it) => it?.value);
   if (!whole) return unchanged;
   // Only partitions that were added to the link's source, or that hold records, are a reason to grow the other side.
-  const wasSource = before !== undefined && standby.name === seen.record.flow.from;
+  const wasSource = before !== undefined && standby.name === input.record.flow.from;
   const target = source && !wasSource ? withoutEmptyPartitionsPast(whole, source.partitions) : whole;
   if (!source || source.partitions < target.partitions) {
     const topic = { ...specOf(source ?? target), partitions: target.partitions };
@@ -46,31 +46,31 @@ export function reverseTopic(
     const action: Action = { do: "ensureTopic", on: serving.name, topic };
     return { ...unchanged, action, problem: waiting("UpdatingTopics", message) };
   }
-  const { flow, spans } = join(seen, into, { source, target }, before === "untrusted" ? undefined : before);
+  const { flow, spans } = join(input, into, { source, target }, before === "untrusted" ? undefined : before);
   // Records that the link never wrote are on the serving side's topic, which may be someone else's.
-  const policy = !before && holdsRecords(source) ? "divert" : seen.policy;
+  const policy = !before && holdsRecords(source) ? "divert" : input.policy;
   const partitions = before && before !== "untrusted" ? before.partitions : target.partitions;
-  const stranded = (seen.listsStranded ? spans : [])
+  const stranded = (input.listsStranded ? spans : [])
     .filter(({ from, to }) => from < to)
     .map(({ resumes, ...span }) => ({
       ...strandedRange(flow, span, policy, serving.facts, partitions),
-      maybeConsumed: !seen.traits.log,
+      maybeConsumed: !input.traits.log,
       resumes,
     }));
-  return { flow: withDivergence(seen, flow, name, stranded), stranded };
+  return { flow: withDivergence(input, flow, name, stranded), stranded };
 }
 
 /** A queue copies back whatever is unconsumed. A log carries on from where the two sides part, so nothing is copied twice. */
 function join(
-  seen: ReversalInput,
+  input: ReversalInput,
   into: Flow,
   { source, target }: { source: Topic; target: Topic },
   before: FlowTopic | undefined,
 ): { flow: Flow; spans: Owed[] } {
-  const { record, progress, traits, standby } = seen;
+  const { record, progress, traits, standby } = input;
   const partitions = target.bounds.map((bounds, index) => ({ id: partitionId(target.name, index), bounds }));
   const spans = partitions.flatMap(({ id, bounds }) =>
-    before ? onlyOnStandby(seen, id, bounds) : [{ partition: id, from: bounds.oldest, to: bounds.end }],
+    before ? onlyOnStandby(input, id, bounds) : [{ partition: id, from: bounds.oldest, to: bounds.end }],
   );
   const from = isUnderWay(source, standby.facts) ? "attach" : traits.defaultStart;
   const flow = withTopic(into, { ...source, partitions: target.partitions }, target, from, traits);
@@ -78,7 +78,7 @@ function join(
 
   const reversed = standby.name === record.flow.from;
   // Copied alone, a key's stranded value would land after its newer one. So what follows it is copied again.
-  const reorders = reversed && source.compacted && partitions.some(({ id }) => onlyOnTarget(seen, id, 0).length > 1);
+  const reorders = reversed && source.compacted && partitions.some(({ id }) => onlyOnTarget(input, id, 0).length > 1);
   const earlier = { generation: before.generation, reversed, copyBack: reorders || undefined };
   const mirroredGrants = partitions.map(({ id }) => [
     id,
@@ -93,7 +93,7 @@ function join(
       ),
       sourceStartOffsets: {
         ...flow.sourceStartOffsets,
-        ...mapValues(endsOf(source), (_, id) => partingOnServing(seen, id)),
+        ...mapValues(endsOf(source), (_, id) => partingOnServing(input, id)),
       },
       earlier: { ...flow.earlier, ...Object.fromEntries(mirroredGrants) },
     },
@@ -117,10 +117,10 @@ function onlyOnTarget({ record, progress }: ReversalInput, id: PartitionId, end:
 }
 
 /** The parts of one of the standby's partitions that the serving side may lack. */
-function onlyOnStandby(seen: ReversalInput, id: PartitionId, { oldest, end }: Bounds): Owed[] {
-  const { record, progress, standby, traits } = seen;
+function onlyOnStandby(input: ReversalInput, id: PartitionId, { oldest, end }: Bounds): Owed[] {
+  const { record, progress, standby, traits } = input;
   // It was the target, served for a while, and is the standby again before the link ever turned.
-  if (standby.name !== record.flow.from) return onlyOnTarget(seen, id, end);
+  if (standby.name !== record.flow.from) return onlyOnTarget(input, id, end);
   const checkpoint = progress.partitions[id];
   const start = record.flow.sourceStartOffsets[id];
   const uncopied = { partition: id, from: checkpoint?.next ?? start ?? oldest, to: end };
@@ -130,9 +130,9 @@ function onlyOnStandby(seen: ReversalInput, id: PartitionId, { oldest, end }: Bo
 }
 
 /** The first offset on the serving side that the standby may lack. */
-function partingOnServing(seen: ReversalInput, id: PartitionId): number {
-  const { record, progress, serving } = seen;
+function partingOnServing(input: ReversalInput, id: PartitionId): number {
+  const { record, progress, serving } = input;
   if (serving.name === record.flow.from)
     return progress.partitions[id]?.next ?? record.flow.sourceStartOffsets[id] ?? 0;
-  return Math.min(...onlyOnTarget(seen, id, 0).map(({ from }) => from));
+  return Math.min(...onlyOnTarget(input, id, 0).map(({ from }) => from));
 }

@@ -10,6 +10,7 @@ import {
 import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
+import { namesSelected } from "../../model/observed-topics.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { emptyFlow, endsOf, nextPart, withParts } from "../lifecycle/flow.ts";
 import {
@@ -21,7 +22,7 @@ import {
   sizeOf,
   undelivered,
 } from "../stranded/ranges.ts";
-import { howToAccept, identityProblem, namesSelected } from "../topics/decide.ts";
+import { howToAccept, identityProblem } from "../topics/decide.ts";
 import { oldestUnconsumedMs, outlasts } from "../topics/retention.ts";
 import { reverseTopic } from "./reverse-topic.ts";
 
@@ -42,8 +43,8 @@ export interface ReversalInput {
  * Starts a flow from the side that now serves. In one journal write it fixes the cut and lists what exists only on
  * the standby, so a retry can neither move the cut over fresh copies nor forget a stranded record.
  */
-export function reverse(seen: ReversalInput): { record?: LinkRecord; actions: Action[]; problems: Outcome[] } {
-  const { spec, record, progress, serving, standby } = seen;
+export function reverse(input: ReversalInput): { record?: LinkRecord; actions: Action[]; problems: Outcome[] } {
+  const { spec, record, progress, serving, standby } = input;
   const old = record.flow;
   const empty = emptyFlow(old.id + 1, serving.name, standby.name, old.lastGeneration);
   const parts: Flow[] = [];
@@ -64,14 +65,14 @@ export function reverse(seen: ReversalInput): { record?: LinkRecord; actions: Ac
     .filter((name) => !known.has(name))
     .sort();
   for (const name of [...old.topics.map((topic) => topic.name), ...unseen]) {
-    const pinned = old.topics.find((topic) => topic.name === name);
-    const changed = pinned && changeTo(seen, pinned);
+    const linked = old.topics.find((topic) => topic.name === name);
+    const changed = linked && changeTo(input, linked);
     if (changed) {
-      blockedTopics.push({ topic: pinned, reason: changed.reason, message: changed.message });
+      blockedTopics.push({ topic: linked, reason: changed.reason, message: changed.message });
       continue;
     }
-    const before = pinned && copiesMayHaveExpired(seen, name) ? "untrusted" : pinned;
-    const turned = reverseTopic(seen, nextPart(empty, parts), name, before);
+    const before = linked && copiesMayHaveExpired(input, name) ? "untrusted" : linked;
+    const turned = reverseTopic(input, nextPart(empty, parts), name, before);
     parts.push(turned.flow);
     stranded.push(...turned.stranded);
     if (turned.action) actions.push(turned.action);
@@ -80,7 +81,7 @@ export function reverse(seen: ReversalInput): { record?: LinkRecord; actions: Ac
   if (problems.length > 0) return { actions, problems };
 
   const counted = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
-  const totals = dropping(counted, expiredOnServing(seen));
+  const totals = dropping(counted, expiredOnServing(input));
   const listedBefore = sizeOf(undelivered(record, progress));
   totals.stranded = Math.max(totals.recovered, totals.stranded - listedBefore + sizeOf(stranded));
   const overtaken = overtakenAfter(record, record.stranded, progress);
@@ -101,22 +102,22 @@ function expiredOnServing({ record, progress, serving, traits }: ReversalInput):
 }
 
 /** Why the old flow's checkpoints no longer describe a topic. */
-function changeTo(seen: ReversalInput, pinned: FlowTopic): Outcome | undefined {
-  const { record, serving, standby } = seen;
+function changeTo(input: ReversalInput, linked: FlowTopic): Outcome | undefined {
+  const { record, serving, standby } = input;
   const wasSource = standby.name === record.flow.from;
   const [from, to] = wasSource ? [standby, serving] : [serving, standby];
   return (
-    identityProblem(pinned, "Source", from.name, from.facts) ??
-    identityProblem(pinned, "Target", to.name, to.facts) ??
-    cutBack(seen, pinned, "Source", from) ??
-    cutBack(seen, pinned, "Target", to)
+    identityProblem(linked, "Source", from.name, from.facts) ??
+    identityProblem(linked, "Target", to.name, to.facts) ??
+    cutBack(input, linked, "Source", from) ??
+    cutBack(input, linked, "Target", to)
   );
 }
 
 /** A side that has less than the checkpoints say lacks records that no flow would bring back. */
 function cutBack(
   { progress }: ReversalInput,
-  pinned: FlowTopic,
+  linked: FlowTopic,
   side: "Source" | "Target",
   { name, facts }: ReversalInput["serving"],
 ): Outcome | undefined {
@@ -124,10 +125,10 @@ function cutBack(
     const checkpoint = progress.partitions[id];
     return (side === "Source" ? checkpoint?.next : checkpoint?.standby.checked) ?? 0;
   };
-  const ends = Object.entries(endsOf(facts.topics.get(pinned.name)?.value ?? { name: "", bounds: [] }));
+  const ends = Object.entries(endsOf(facts.topics.get(linked.name)?.value ?? { name: "", bounds: [] }));
   const [id] = ends.find(([it, end]) => end < known(it)) ?? [];
   return id
-    ? stalled(`${side}Replaced`, `${id} on ${name} has lost records that had been copied. ${howToAccept(pinned)}`)
+    ? stalled(`${side}Replaced`, `${id} on ${name} has lost records that had been copied. ${howToAccept(linked)}`)
     : undefined;
 }
 

@@ -2,6 +2,7 @@ import type { Grant, Login } from "../../../../brokers/api/broker.ts";
 import { divertedTopic, isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
 import { unique } from "../../../../common/collections.ts";
 import { keyOf } from "../../../../kube/paths.ts";
+import { isRestored, isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { claimOf } from "../../credentials/claims.ts";
 import {
@@ -50,29 +51,29 @@ function givenUsersGrants({ link, credentials }: PairedLink, side: Side, pattern
 }
 
 /** What the Remote's users, of either direction and any generation, may do to these topics on one side. */
-export function replicatorGrantsOn(seen: PairedLink, side: Side, patterns: string[]): Grant[] {
-  return [...madeUsersGrants(seen, side, patterns), ...givenUsersGrants(seen, side, patterns)];
+export function replicatorGrantsOn(input: PairedLink, side: Side, patterns: string[]): Grant[] {
+  return [...madeUsersGrants(input, side, patterns), ...givenUsersGrants(input, side, patterns)];
 }
 
-export function recoveryUsers(seen: PairedLink, side: Side): string[] {
-  const prefixes = [recoveryPrefix, legacyRecoveryPrefix].map((prefixOf) => prefixOf(keyOf(seen.link)));
+export function recoveryUsers(input: PairedLink, side: Side): string[] {
+  const prefixes = [recoveryPrefix, legacyRecoveryPrefix].map((prefixOf) => prefixOf(keyOf(input.link)));
   return (side.facts?.rights.users ?? [])
     .map(({ name }) => name)
     .filter((name) => prefixes.some((prefix) => name.startsWith(prefix)));
 }
 
 /** Whether no replicator of this link has a right left to take on that side. */
-export function isSealedOn(seen: PairedLink, record: LinkRecord, side: Side): boolean {
+export function isSealedOn(input: PairedLink, record: LinkRecord, side: Side): boolean {
   const topics = record.flow.topics.map(({ name }) => name);
   return (
-    side.facts !== undefined && replicatorGrantsOn(seen, side, topics).length + recoveryUsers(seen, side).length === 0
+    side.facts !== undefined && replicatorGrantsOn(input, side, topics).length + recoveryUsers(input, side).length === 0
   );
 }
 
 /** The login that delivers stranded records, while there are any. */
-export function recoveryLoginOf(seen: PairedLink, { flow, stranded, sealedBy }: LinkRecord): Login | undefined {
+export function recoveryLoginOf(input: PairedLink, { flow, stranded, sealedBy }: LinkRecord): Login | undefined {
   if (sealedBy !== undefined || stranded.length === 0) return undefined;
-  return recoveryLogin(seen.credentials, keyOf(seen.link), flow.id, flow.from);
+  return recoveryLogin(input.credentials, keyOf(input.link), flow.id, flow.from);
 }
 
 function divertedOf(topics: string[]): string[] {
@@ -81,22 +82,21 @@ function divertedOf(topics: string[]): string[] {
 
 /** Gives the flow's users exactly the rights that it needs on one side. With no record, or sealed, that is none. */
 export function replicatorRights(
-  seen: PairedLink,
+  input: PairedLink,
   record: LinkRecord | undefined,
   side: Side,
   scope: string[],
 ): { actions: Action[]; complete: boolean } {
   const { name: on, facts } = side;
   if (!facts) return { actions: [], complete: false };
-  const { credentials } = seen;
-  const open =
-    record?.sealedBy === undefined && !record?.restore?.done && modeOf(seen.link).copies ? record : undefined;
+  const { credentials } = input;
+  const open = !isSealed(record) && !isRestored(record) && modeOf(input.link).copies ? record : undefined;
   const isNative = copiesNatively(side);
   const copied = (open?.flow.topics ?? [])
     .map(({ name }) => name)
-    .filter((name) => open && isWanted({ ...open, spec: seen.link.spec }, name));
+    .filter((name) => open && isWanted({ ...open, spec: input.link.spec }, name));
   // Given before such a topic is made and taken after the pods have left it, so that none is turned away.
-  const inUse = open?.diverted ? divertedInUse(open, flowProgress(seen, open).snapshots) : [];
+  const inUse = open?.diverted ? divertedInUse(open, flowProgress(input, open).snapshots) : [];
   const topics = unique([...copied, ...inUse]);
   // Brokers that copy by themselves send positions back.
   const rights = on === open?.flow.to || isNative ? (["read", "write"] as const) : (["read"] as const);
@@ -120,15 +120,15 @@ export function replicatorRights(
   const diverted = on === record?.flow.to ? [] : [...divertedOf(scope), ...scope.map(legacyDivertedTopic)];
   const outOfScope = diverted.filter((name) => !scope.includes(name));
   const surplus = [
-    ...madeUsersGrants(seen, side, scope).filter((grant) => !isFlowUser(grant.user) || !copies(grant)),
-    ...givenUsersGrants(seen, side, scope).filter((grant) => !copies(grant) && !delivers(grant)),
-    ...givenUsersGrants(seen, side, outOfScope).filter(
+    ...madeUsersGrants(input, side, scope).filter((grant) => !isFlowUser(grant.user) || !copies(grant)),
+    ...givenUsersGrants(input, side, scope).filter((grant) => !copies(grant) && !delivers(grant)),
+    ...givenUsersGrants(input, side, outOfScope).filter(
       (grant) => toDeliver.includes(grant.right) && !delivers(grant) && !copies(grant),
     ),
   ];
 
   const user = open && directionLogin(credentials, open.flow.from, on)?.username;
-  const recovery = recovering ? recoveryLoginOf(seen, open) : undefined;
+  const recovery = recovering ? recoveryLoginOf(input, open) : undefined;
   const made = credentials.given.has(on) ? undefined : recovery;
   const rereader = role === "source" ? recovery?.username : user;
   const missing = missingGrants(facts, [
@@ -140,17 +140,16 @@ export function replicatorRights(
     ...(made ? writerGrants(side, made.username) : []),
   ]);
   // A Remote that is being deleted is taking its users' rights.
-  const grantable = seen.remote?.metadata.deletionTimestamp
+  const grantable = input.remote?.metadata.deletionTimestamp
     ? []
     : missing.filter((grant) => isEnrolled(credentials, side, grant.user));
   const toMake = made && needsSetUp(facts, made) ? made : undefined;
 
-  const actions: Action[] = recoveryUsers(seen, side)
-    .filter((username) => !recovering || !username.startsWith(recoveryPrefix(keyOf(seen.link), open.flow.id)))
+  const actions: Action[] = recoveryUsers(input, side)
+    .filter((username) => !recovering || !username.startsWith(recoveryPrefix(keyOf(input.link), open.flow.id)))
     .map((username) => ({ do: "deleteUser", on, username }));
   // Such brokers never stop trying, so only a seal takes their rights: their backlog would grow for ever.
-  if (surplus.length > 0 && (!isNative || record?.sealedBy !== undefined))
-    actions.push({ do: "revoke", on, grants: surplus });
+  if (surplus.length > 0 && (!isNative || isSealed(record))) actions.push({ do: "revoke", on, grants: surplus });
   if (toMake) actions.push({ do: "putUser", on, login: toMake });
   if (grantable.length > 0) actions.push({ do: "grant", on, grants: grantable });
   return { actions, complete: missing.length === 0 && !toMake };

@@ -3,6 +3,7 @@ import { formatDuration } from "../../../../common/duration.ts";
 import { counted } from "../../../../common/text.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import { keyOf } from "../../../../kube/paths.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { progressKey, type Snapshot } from "../../../../pod-contract/progress.ts";
 import { timeOf } from "../../model/conditions.ts";
@@ -24,25 +25,24 @@ export interface Heartbeats {
   fresh: boolean;
 }
 
-export function heartbeats(seen: PairedLink, record: LinkRecord): Heartbeats {
-  const { snapshots } = flowProgress(seen, record);
-  const target = sideNamed(seen.pair, record.flow.to);
+export function heartbeats(input: PairedLink, record: LinkRecord): Heartbeats {
+  const { snapshots } = flowProgress(input, record);
+  const target = sideNamed(input.pair, record.flow.to);
   // A pod that outlives its target measures from checkpoints whose copies are gone.
   const heardAtMs = isRebuilt(record, target) ? undefined : target.facts?.heardAtMs;
   const pods = range(0, record.settings.replicas).map((ordinal) => {
     const snapshot = snapshots.find((it) => it.ordinal === ordinal);
-    return { snapshot, atMs: snapshot && heardAtMs?.get(progressKey(keyOf(seen.link), ordinal)) };
+    return { snapshot, atMs: snapshot && heardAtMs?.get(progressKey(keyOf(input.link), ordinal)) };
   });
   const times = pods.map(({ atMs }) => atMs);
-  const silentForMs = times.every(isDefined) ? seen.now.monotonicMs - Math.min(...times) : undefined;
+  const silentForMs = times.every(isDefined) ? input.now.monotonicMs - Math.min(...times) : undefined;
   const fresh = silentForMs !== undefined && silentForMs < STALE_AFTER_MS;
   return { snapshots: pods.flatMap(({ snapshot }) => snapshot ?? []), silentForMs, fresh };
 }
 
 /** Set once for each silence, so that it outlives a leader and costs no writes. A pod yet to start is not silent. */
 export function silentSince({ link, now }: PairedLink, record: LinkRecord, beats: Heartbeats): string | undefined {
-  if (beats.fresh || record.sealedBy !== undefined || beats.snapshots.length < record.settings.replicas)
-    return undefined;
+  if (beats.fresh || isSealed(record) || beats.snapshots.length < record.settings.replicas) return undefined;
   return link.status?.silentSince ?? timeOf(now.ms - (beats.silentForMs ?? 0));
 }
 
@@ -86,22 +86,22 @@ export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagSt
 }
 
 export function lagStatus(
-  seen: PairedLink,
+  input: PairedLink,
   record: LinkRecord,
   { snapshots, silentForMs, fresh }: Heartbeats,
 ): LagStatus {
   const { flow, serving } = record;
   const measures = snapshots.map((snapshot) => snapshot.measures);
   if (serving !== flow.from || !fresh || silentForMs === undefined || !measures.every(isDefined))
-    return unknownLag(seen, record);
+    return unknownLag(input, record);
 
   const lagRecords = sum(measures.map((it) => it.lagRecords));
   const measuredSeconds = Math.ceil(Math.max(...measures.map((it) => it.lagSeconds)));
   // While a pod is overdue, the recovery point rises.
   const lagSeconds = measuredSeconds + Math.ceil(Math.max(0, silentForMs - USUAL_SILENCE_MS) / 1000);
-  const nodes = sideNamed(seen.pair, flow.from).facts?.info.nodes ?? Number.POSITIVE_INFINITY;
+  const nodes = sideNamed(input.pair, flow.from).facts?.info.nodes ?? Number.POSITIVE_INFINITY;
   const backlog = measures.map((it) => it.backlog).find((it) => it && it.nodes >= nodes)?.records;
-  const dispatches = !sideNamed(seen.pair, flow.from).broker?.traits.log;
+  const dispatches = !sideNamed(input.pair, flow.from).broker?.traits.log;
   const undispatched =
     backlog === undefined ? "an unknown dispatch backlog" : `at most ${backlog} in the dispatch backlog`;
   // A pod with nothing to copy has measured no round trip. Leaving it out errs low.
@@ -114,8 +114,8 @@ export function lagStatus(
     lagSeconds,
     dataAtRisk: `${lagSeconds > measuredSeconds ? "at least " : ""}${counted(lagRecords, "record")} (${lagSeconds}s)${dispatches ? `, plus ${undispatched}` : ""}`,
     dispatchBacklog: backlog,
-    lastMeasured: remembered(seen, {
-      time: timeOf(seen.now.ms - silentForMs - USUAL_SILENCE_MS),
+    lastMeasured: remembered(input, {
+      time: timeOf(input.now.ms - silentForMs - USUAL_SILENCE_MS),
       lagRecords,
       lagSeconds: measuredSeconds,
     }),

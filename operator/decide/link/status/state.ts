@@ -3,6 +3,7 @@ import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import { LINK_STATES, type LinkState, type LinkStatus } from "../../../../crds/schema/link-status.ts";
+import { isRestored, isSealed } from "../../../../pod-contract/link-phase.ts";
 import { isPaused, type LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Trouble } from "../../../../pod-contract/progress.ts";
 import { readPartition } from "../../../../pod-contract/stranded-ranges.ts";
@@ -57,13 +58,13 @@ export function blockedRecords(record: LinkRecord, { snapshots }: Heartbeats): N
 
 /** The worst thing that is known. `problems` are what the operator itself has found with the link. */
 export function linkState(
-  seen: PairedLink,
+  input: PairedLink,
   record: LinkRecord | undefined,
   copying: Copying | undefined,
   problems: Outcome[],
 ): State {
-  const { link, pair } = seen;
-  if (!seen.remote) return { state: "remoteMissing", cause: `Remote ${link.spec.remote} does not exist. Apply it.` };
+  const { link, pair } = input;
+  if (!input.remote) return { state: "remoteMissing", cause: `Remote ${link.spec.remote} does not exist. Apply it.` };
   const clusterProblem =
     pair.find(({ problem }) => problem?.state === "stalled")?.problem ?? pair.find(({ problem }) => problem)?.problem;
   if (!record || !copying) {
@@ -74,8 +75,8 @@ export function linkState(
     ({ state, reason }) => state === "stalled" && (stateNamed(reason) || reason === "NewerFormat"),
   );
   if (stopper) return stateOfProblem(stopper);
-  if (record.sealedBy !== undefined) return { state: "sealed", cause: sealCause(seen, record) };
-  if (record.restore?.done) return restoredState(record);
+  if (isSealed(record)) return { state: "sealed", cause: sealCause(input, record) };
+  if (isRestored(record)) return restoredState(record);
   if (clusterProblem && (!copying.isHeard || clusterProblem.state === "stalled")) return stateOfProblem(clusterProblem);
   return copying.state;
 }
@@ -98,19 +99,19 @@ export function copyingState({ flow }: LinkRecord): State {
   };
 }
 
-export function replicatorsState(seen: PairedLink, record: LinkRecord, beats: Heartbeats, problems: Outcome[]): State {
+export function replicatorsState(input: PairedLink, record: LinkRecord, beats: Heartbeats, problems: Outcome[]): State {
   const behind = problems.find(({ reason }) => reason === "ProgressBehind");
   if (behind) return { state: "unknown", cause: behind.message };
-  if (!beats.fresh) return silence(seen, record, beats);
+  if (!beats.fresh) return silence(input, record, beats);
 
   const trouble = beats.snapshots.find((snapshot) => snapshot.trouble)?.trouble;
   if (trouble) {
     const state = STATE_OF_CODE[trouble.code]?.[trouble.side] ?? stateNamed(trouble.code) ?? "refused";
-    const pinned = record.flow.topics.find(({ name }) => name === trouble.topic);
+    const linked = record.flow.topics.find(({ name }) => name === trouble.topic);
     const on = trouble.side === "source" ? record.flow.from : record.flow.to;
     return {
       state,
-      cause: `The replicator reports of ${on}: ${trouble.message}${pinned ? ` ${howToAccept(pinned)}` : ""}`,
+      cause: `The replicator reports of ${on}: ${trouble.message}${linked ? ` ${howToAccept(linked)}` : ""}`,
     };
   }
   const [blocked, ...more] = blockedRecords(record, beats);
@@ -127,9 +128,9 @@ export function replicatorsState(seen: PairedLink, record: LinkRecord, beats: He
     const cause = `Offset ${offset} of ${topic}/${partition} ${what}, and that partition waits${others}. ${cure} by adding {topic: ${topic}, partition: ${partition}, offset: ${offset}} to spec.skip.`;
     return { state: stateNamed(reason) ?? "rejectedRecord", cause };
   }
-  const { paused } = seen.link.spec;
+  const { paused } = input.link.spec;
   const order = pauseOrder(paused, record.drills);
-  if (paused && isPaused(order, seen.now.ms)) {
+  if (paused && isPaused(order, input.now.ms)) {
     return { state: "paused", cause: `Paused${order?.until ? ` until ${order.until}` : ""}: ${paused.reason}` };
   }
   if (beats.snapshots.some(({ measures }) => !measures))
@@ -137,9 +138,9 @@ export function replicatorsState(seen: PairedLink, record: LinkRecord, beats: He
   return copyingState(record);
 }
 
-function sealCause(seen: PairedLink, { sealedBy, serving }: LinkRecord): string {
-  const standby = otherSide(seen.pair, serving);
-  if (!seen.plan)
+function sealCause(input: PairedLink, { sealedBy, serving }: LinkRecord): string {
+  const standby = otherSide(input.pair, serving);
+  if (!input.goal)
     return `The move of epoch ${sealedBy} stopped copying, and its FailoverPlan is gone. Apply the plan again.`;
   const { problem } = standby;
   if (problem?.state === "stalled") return `The move of epoch ${sealedBy} stopped copying. ${problem.message}`;
@@ -147,10 +148,10 @@ function sealCause(seen: PairedLink, { sealedBy, serving }: LinkRecord): string 
   return `The move of epoch ${sealedBy} stopped copying.${awaited}`;
 }
 
-function silence(seen: PairedLink, record: LinkRecord, { snapshots, silentForMs }: Heartbeats): State {
-  const { site, siteRefusal } = podsSide(seen, record);
+function silence(input: PairedLink, record: LinkRecord, { snapshots, silentForMs }: Heartbeats): State {
+  const { site, siteRefusal } = podsSide(input, record);
   if (siteRefusal) return { state: "destinationRefused", cause: siteRefusal };
-  const where = site.unknown ?? `See ${describePods(seen, record)}.`;
+  const where = site.unknown ?? `See ${describePods(input, record)}.`;
   if (snapshots.length < record.settings.replicas)
     return { state: "starting", cause: `Waiting for the replicator's first report. ${where}` };
   const since = silentForMs === undefined ? "since the operator began to listen" : `for ${formatDuration(silentForMs)}`;

@@ -5,12 +5,13 @@ import { counted, listed } from "../../../../common/text.ts";
 import type { FlowTopic, LinkRecord, UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { managedGrantsNear, writes } from "../../model/grants.ts";
+import { namesSelected } from "../../model/observed-topics.ts";
+import { reachesTopics } from "../../model/rights/application.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
 import type { Copying } from "../copiers/copier.ts";
 import type { PairedLink } from "../input.ts";
 import { modeOf } from "../modes/modes.ts";
-import { reachesTopics } from "../rights/applications.ts";
-import { identityProblem, namesSelected } from "../topics/decide.ts";
+import { identityProblem } from "../topics/decide.ts";
 import { ownTopics } from "../topics/unlinked.ts";
 import type { Verdict } from "./conditions.ts";
 
@@ -24,7 +25,7 @@ interface Uncopied {
 function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, unlinkedTopics = [] }: LinkRecord): Uncopied[] {
   const [source, target] = [sideNamed(pair, flow.from).facts, sideNamed(pair, flow.to).facts];
   if (!source) return [];
-  const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
+  const linked = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const notTheLinks = new Set(
     unlinkedTopics.filter((it) => it.on === flow.from && !isApplicationsNow(source, it)).map(({ name }) => name),
   );
@@ -36,7 +37,7 @@ function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, unlinkedTo
     .filter((name) => !notTheLinks.has(name))
     .sort()
     .flatMap((name): Uncopied[] => {
-      const copied = copiedPartitions(pinned.get(name));
+      const copied = copiedPartitions(linked.get(name));
       const topic = source.topics.get(name)?.value;
       if (!topic) return copied > 0 ? [] : [{ name, records: undefined }];
       const records = recordsFrom(topic, copied);
@@ -56,10 +57,10 @@ function recordsFrom({ bounds }: Topic, firstPartition: number): number {
 }
 
 /** Adds to the copier's figures what it knows nothing of: the records of the topics that it is not copying. */
-export function withUncopied(seen: PairedLink, record: LinkRecord, problems: Outcome[], copying: Copying): Copying {
+export function withUncopied(input: PairedLink, record: LinkRecord, problems: Outcome[], copying: Copying): Copying {
   const { figures, verdicts } = copying;
-  if (figures.lagRecords === undefined || !modeOf(seen.link).copies || record.restore) return copying;
-  const uncopied = uncopiedTopics(seen, record);
+  if (figures.lagRecords === undefined || !modeOf(input.link).copies || record.restore) return copying;
+  const uncopied = uncopiedTopics(input, record);
   if (uncopied.length === 0) return copying;
 
   const names = listed(unique(uncopied.map(({ name }) => name)));

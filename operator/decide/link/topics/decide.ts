@@ -5,14 +5,14 @@ import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import { unique } from "../../../../common/collections.ts";
 import { FOREVER_MS, parseDuration } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
-import { memoize } from "../../../../common/memoize.ts";
-import { coveredBy, isPattern } from "../../../../common/patterns.ts";
-import { selects, type TopicSelection } from "../../../../common/topic-selection.ts";
+import { isPattern } from "../../../../common/patterns.ts";
+import { selects } from "../../../../common/topic-selection.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import { keepsRetention } from "../../../../pod-contract/purges.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
+import { namesSelected } from "../../model/observed-topics.ts";
 import { type BrokerFacts, copiesNatively, type Side } from "../../model/side.ts";
 import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "../archive/rules.ts";
 import type { PairedLink } from "../input.ts";
@@ -75,23 +75,7 @@ export function specOf({ name, partitions, retentionMs, settings, fixedSettings 
   return { name, partitions, retentionMs, settings, fixedSettings };
 }
 
-/** Whether the facts say anything about these patterns' topics. */
-export function hasLookedFor(facts: BrokerFacts, patterns: string[]): boolean {
-  return patterns.every((pattern) => setOf(facts.patterns).has(pattern) || coveredBy(facts.patterns, pattern));
-}
-
-const setOf = memoize((patterns: string[]) => new Set(patterns));
-
-/** The facts hold other links' topics too, so they are searched only for a pattern. */
-export function namesMatching({ topics }: BrokerFacts, patterns: readonly string[]): string[] {
-  if (patterns.some(isPattern)) return [...topics.keys()].filter((name) => coveredBy(patterns, name));
-  return unique(patterns).filter((name) => topics.has(name));
-}
-
-/** The topics on a side that a link takes. */
-export function namesSelected(facts: BrokerFacts, selection: TopicSelection): string[] {
-  return namesMatching(facts, selection.topics).filter((name) => selects(selection, name));
-}
+export { hasLookedFor, namesMatching, namesSelected } from "../../model/observed-topics.ts";
 
 /** How `spec.acceptReplaced` names a pair of topics. It matches once, so a leftover entry accepts nothing new. */
 export function acceptanceOf({ name, sourceId, targetId, generation }: FlowTopic): string {
@@ -100,23 +84,23 @@ export function acceptanceOf({ name, sourceId, targetId, generation }: FlowTopic
 
 /** Why a pinned topic is no longer the one on that side. */
 export function identityProblem(
-  pinned: FlowTopic,
+  linked: FlowTopic,
   side: "Source" | "Target",
   on: string,
   facts: BrokerFacts,
 ): Outcome | undefined {
-  const found = facts.topics.get(pinned.name);
-  const id = side === "Source" ? pinned.sourceId : pinned.targetId;
+  const found = facts.topics.get(linked.name);
+  const id = side === "Source" ? linked.sourceId : linked.targetId;
   if (found && (!found.value || found.value.id === id)) return undefined;
   const what = found ? "was deleted and created again" : "is gone";
   return stalled(
     `${side}${found ? "Replaced" : "Missing"}`,
-    `Topic ${pinned.name} on ${on} ${what}. ${howToAccept(pinned)}`,
+    `Topic ${linked.name} on ${on} ${what}. ${howToAccept(linked)}`,
   );
 }
 
-export function howToAccept(pinned: FlowTopic): string {
-  return `To give up what only it held and copy afresh, add "${acceptanceOf(pinned)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
+export function howToAccept(linked: FlowTopic): string {
+  return `To give up what only it held and copy afresh, add "${acceptanceOf(linked)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
 }
 
 /** A topic that has left the spec stays until what was stranded in it is delivered. */
@@ -141,78 +125,78 @@ export interface TopicStep {
 
 /** Admits the source's topics to the flow, and keeps their targets in step. */
 export function decideTopics(observed: TopicsInput): TopicsDecision {
-  const seen = withRestoredIncarnations(observed);
-  const { spec, flow, source } = seen;
-  const pinned = new Map(flow.topics.map((topic) => [topic.name, topic]));
+  const input = withRestoredIncarnations(observed);
+  const { spec, flow, source } = input;
+  const linked = new Map(flow.topics.map((topic) => [topic.name, topic]));
   const named = spec.topics.filter((pattern) => !isPattern(pattern));
-  const diverted = keptDivertedTopics(seen.diverted).filter((name) => source.topics.has(name));
-  const names = unique([...pinned.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
-  const isBlocked = (name: string) => seen.blockedTopics?.some(({ topic }) => topic.name === name);
+  const diverted = keptDivertedTopics(input.diverted).filter((name) => source.topics.has(name));
+  const names = unique([...linked.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
+  const isBlocked = (name: string) => input.blockedTopics?.some(({ topic }) => topic.name === name);
   const room = new LinkLimits(flow.topics);
   const leaving = new Set<string>();
   const joined: Flow[] = [];
   const actions: Action[] = [];
   const problems: Outcome[] = [];
-  for (const name of names.filter((it) => isWanted(seen, it) && !isBlocked(it)).sort()) {
+  for (const name of names.filter((it) => isWanted(input, it) && !isBlocked(it)).sort()) {
     const { leaves, stays, joins, ensure, problem } =
-      archiveStep(seen, name, pinned.get(name)) ?? decideTopic(seen, name, pinned.get(name), room);
+      archiveStep(input, name, linked.get(name)) ?? decideTopic(input, name, linked.get(name), room);
     if (leaves) leaving.add(name);
-    if (stays) pinned.set(name, stays);
-    if (joins) joined.push(joinedPart(seen, nextPart(flow, joined), joins));
+    if (stays) linked.set(name, stays);
+    if (joins) joined.push(joinedPart(input, nextPart(flow, joined), joins));
     if (ensure) actions.push({ do: "ensureTopic", on: flow.to, topic: ensure });
     if (problem) problems.push(problem);
   }
   return {
-    flow: withParts(withoutTopics({ ...flow, topics: [...pinned.values()] }, leaving), joined),
+    flow: withParts(withoutTopics({ ...flow, topics: [...linked.values()] }, leaving), joined),
     actions,
     problems,
   };
 }
 
-function decideTopic(seen: TopicsInput, name: string, pinned: FlowTopic | undefined, room: LinkLimits): TopicStep {
-  const { spec, flow, traits } = seen;
-  const [source, target] = [seen.source.topics.get(name), seen.target.topics.get(name)];
-  const unlinkedTopics = pinned ? undefined : seen.unlinkedTopics?.find((it) => it.name === name);
+function decideTopic(input: TopicsInput, name: string, linked: FlowTopic | undefined, room: LinkLimits): TopicStep {
+  const { spec, flow, traits } = input;
+  const [source, target] = [input.source.topics.get(name), input.target.topics.get(name)];
+  const unlinkedTopics = linked ? undefined : input.unlinkedTopics?.find((it) => it.name === name);
   if (unlinkedTopics?.on === flow.from) return { problem: target && onBothSides(name, flow) };
   const changed =
-    pinned &&
-    (identityProblem(pinned, "Source", flow.from, seen.source) ??
-      identityProblem(pinned, "Target", flow.to, seen.target));
-  const accepted = pinned && spec.acceptReplaced?.includes(acceptanceOf(pinned));
-  if (!source && pinned && (accepted || !spec.topics.includes(name))) return { leaves: true };
+    linked &&
+    (identityProblem(linked, "Source", flow.from, input.source) ??
+      identityProblem(linked, "Target", flow.to, input.target));
+  const accepted = linked && spec.acceptReplaced?.includes(acceptanceOf(linked));
+  if (!source && linked && (accepted || !spec.topics.includes(name))) return { leaves: true };
   if (changed && !accepted) return { problem: changed };
   if (!source)
     return {
       problem: waiting(
         "SourceMissing",
-        `Topic ${name} does not exist on ${flow.from}. Correct spec.topics${readsArchive(seen) ? ", or the bucket's prefix" : ", or create it there"}.`,
+        `Topic ${name} does not exist on ${flow.from}. Correct spec.topics${readsArchive(input) ? ", or the bucket's prefix" : ", or create it there"}.`,
       ),
     };
   const unreadable = source.unknown ?? target?.unknown;
   if (unreadable || !source.value) return { problem: waiting("TopicUnavailable", unreadable ?? "") };
 
-  const joining = !pinned || accepted === true;
-  const wanted = withArchiveRules(seen, targetSpec(seen, source.value, target?.value), source.value, target?.value);
-  const objection = topicProblem(seen, source.value, target?.value, {
-    pinned: pinned !== undefined,
+  const joining = !linked || accepted === true;
+  const wanted = withArchiveRules(input, targetSpec(input, source.value, target?.value), source.value, target?.value);
+  const objection = topicProblem(input, source.value, target?.value, {
+    linked: linked !== undefined,
     joining,
     unlinkedTopics,
     altersTarget:
       target?.value !== undefined &&
-      !isInStep({ ...wanted, partitions: target.value.partitions }, target.value, seen.target.info),
+      !isInStep({ ...wanted, partitions: target.value.partitions }, target.value, input.target.info),
   });
   if (objection) return { problem: objection };
 
-  const excess = room.take(source.value, pinned);
+  const excess = room.take(source.value, linked);
   if (excess) return { problem: excess };
 
   const ensure =
-    target?.value && !target.value.perishable && isInStep(wanted, target.value, seen.target.info) ? undefined : wanted;
+    target?.value && !target.value.perishable && isInStep(wanted, target.value, input.target.info) ? undefined : wanted;
   const problem = ensure && waiting("UpdatingTopics", `Bringing ${name} on ${flow.to} in step.`);
   if (!target?.value || target.value.partitions < source.value.partitions) return { ensure, problem };
-  if (!joining) return { ensure, problem, stays: { ...pinned, ...traitsOf(source.value, traits) } };
-  if (spoilsCopies(target.value, seen.target.info, traits)) return { ensure, problem };
-  return { ensure, problem, leaves: pinned !== undefined, joins: { source: source.value, target: target.value } };
+  if (!joining) return { ensure, problem, stays: { ...linked, ...traitsOf(source.value, traits) } };
+  if (spoilsCopies(target.value, input.target.info, traits)) return { ensure, problem };
+  return { ensure, problem, leaves: linked !== undefined, joins: { source: source.value, target: target.value } };
 }
 
 function onBothSides(name: string, { from, to }: Flow): Outcome {
@@ -222,13 +206,13 @@ function onBothSides(name: string, { from, to }: Flow): Outcome {
   );
 }
 
-function targetSpec(seen: TopicsInput, source: Topic, target: Topic | undefined): TopicSpec {
-  const { spec, flow, stranded, traits, formats, twoWay } = seen;
+function targetSpec(input: TopicsInput, source: Topic, target: Topic | undefined): TopicSpec {
+  const { spec, flow, stranded, traits, formats, twoWay } = input;
   const partitions = Math.max(source.partitions, target?.partitions ?? 0);
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
-  const archives = fillsArchive(seen);
+  const archives = fillsArchive(input);
   // Shortening a topic's retention is how people purge it. An archive never follows that, and a log only after a delay.
-  const isKept = archives || keepsRetention(seen.purges, source.name);
+  const isKept = archives || keepsRetention(input.purges, source.name);
   const leastMs = isKept && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
   const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
   const following = sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
@@ -239,7 +223,10 @@ function targetSpec(seen: TopicsInput, source: Topic, target: Topic | undefined)
   const retentionMs = (!keepsAll && spec.targetRetention && chosen) || following;
   return {
     ...specOf(source),
-    settings: { ...traits.standbySettings(source.settings, target?.settings), ...keptCap(seen.purges, target, traits) },
+    settings: {
+      ...traits.standbySettings(source.settings, target?.settings),
+      ...keptCap(input.purges, target, traits),
+    },
     // An archive must be told what a broker would know by itself.
     ...(archives && { format: formats?.source, compacted: source.compacted }),
     partitions,

@@ -1,8 +1,10 @@
 import { sameJson } from "../../../../common/json.ts";
+import { isRestored, isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Action } from "../../model/decision.ts";
+import { hasLookedFor } from "../../model/observed-topics.ts";
 import type { Side } from "../../model/side.ts";
-import { hasLookedFor, identityProblem, specOf } from "./decide.ts";
+import { identityProblem, specOf } from "./decide.ts";
 
 /**
  * Gives a stopped flow's target the settings that were withheld while it took copies. After Promote, or a restore, each
@@ -13,20 +15,19 @@ export function restoreSettings(
   { name: on, facts }: Side,
 ): { record: LinkRecord; actions: Action[] } {
   const actions: Action[] = [];
-  const done = record.restore?.done;
-  const topics = record.flow.topics.map((pinned) => {
-    const topic = facts?.topics.get(pinned.name)?.value;
-    if (done && facts && hasLookedFor(facts, [pinned.name]) && identityProblem(pinned, "Target", on, facts))
-      return { ...pinned, deferredSettings: undefined };
-    if ((record.sealedBy === undefined && !done) || !pinned.deferredSettings || topic?.id !== pinned.targetId)
-      return pinned;
-    const owed = Object.entries(facts?.info.cannotManage?.settings ? {} : pinned.deferredSettings).filter(
+  const done = isRestored(record);
+  const topics = record.flow.topics.map((linked) => {
+    const topic = facts?.topics.get(linked.name)?.value;
+    if (done && facts && hasLookedFor(facts, [linked.name]) && identityProblem(linked, "Target", on, facts))
+      return { ...linked, deferredSettings: undefined };
+    if ((!isSealed(record) && !done) || !linked.deferredSettings || topic?.id !== linked.targetId) return linked;
+    const owed = Object.entries(facts?.info.cannotManage?.settings ? {} : linked.deferredSettings).filter(
       ([name, value]) => name in topic.settings && !sameJson(value, topic.settings[name]),
     );
-    if (owed.length === 0) return record.reversalPending || done ? { ...pinned, deferredSettings: undefined } : pinned;
+    if (owed.length === 0) return record.reversalPending || done ? { ...linked, deferredSettings: undefined } : linked;
     const settings = { ...topic.settings, ...Object.fromEntries(owed) };
     actions.push({ do: "ensureTopic", on, topic: { ...specOf(topic), settings } });
-    return pinned;
+    return linked;
   });
   return { record: { ...record, flow: { ...record.flow, topics } }, actions };
 }

@@ -15,10 +15,10 @@ export function isUnderWay(source: Topic, target: BrokerFacts): boolean {
   return holdsRecords(source) && source.replication?.peers.has(target.info.self?.name ?? "") === true;
 }
 
-function startOf(seen: TopicsInput, { source, target }: Joining): FlowTopic["startPolicy"] {
-  const { spec, flow, traits, twoWay } = seen;
+function startOf(input: TopicsInput, { source, target }: Joining): FlowTopic["startPolicy"] {
+  const { spec, flow, traits, twoWay } = input;
   // The second direction of two starts as the first did, and must not pass over what the target holds.
-  if (isUnderWay(source, seen.target) && !(twoWay && holdsRecords(target))) return "attach";
+  if (isUnderWay(source, input.target) && !(twoWay && holdsRecords(target))) return "attach";
   if (spec.from !== "attach" || flow.lastGeneration === 0) return spec.from ?? traits.defaultStart;
   // A topic that appears later is new, and its first records must not be passed over. One that a person adds to a
   // two-way link with records on both sides is not.
@@ -27,15 +27,15 @@ function startOf(seen: TopicsInput, { source, target }: Joining): FlowTopic["sta
 }
 
 /** `part`, an empty flow, with this topic in it. */
-export function joinedPart(seen: TopicsInput, part: Flow, joining: Joining): Flow {
-  const { spec, flow, traits, twoWay: { opposite } = {} } = seen;
+export function joinedPart(input: TopicsInput, part: Flow, joining: Joining): Flow {
+  const { spec, flow, traits, twoWay: { opposite } = {} } = input;
   const { source, target } = joining;
   const isNew = !flow.topics.some(({ name }) => name === source.name);
   // The second direction of two starts as the first did, and from that moment.
   const first = isNew
     ? opposite?.topics.find((it) => it.name === source.name && it.targetId === source.id && it.sourceId === target.id)
     : undefined;
-  const joined = withTopic(part, source, target, first?.startPolicy ?? startOf(seen, joining), traits);
+  const joined = withTopic(part, source, target, first?.startPolicy ?? startOf(input, joining), traits);
   const ends = spec.restore && source.bounds.map(({ end }) => end);
   return {
     ...joined,

@@ -18,17 +18,17 @@ export class LinkLimits {
 
   readonly #legacy: Set<string>;
 
-  constructor(pinned: readonly Sized[]) {
-    this.#legacy = new Set(pinned.map(({ name }) => legacyDivertedTopic(name)));
-    const topics = pinned.filter(({ name }) => !this.#isOwn(name));
+  constructor(linked: readonly Sized[]) {
+    this.#legacy = new Set(linked.map(({ name }) => legacyDivertedTopic(name)));
+    const topics = linked.filter(({ name }) => !this.#isOwn(name));
     this.#partitions = MAX_PARTITIONS - sum(topics.map(({ partitions }) => partitions));
     this.#characters = MAX_NAME_CHARACTERS - sum(topics.map(({ name }) => name.length));
   }
 
   /** Reserves room for a topic, or says why there is none. `pinned` is as much of it as is in the link already. */
-  take({ name, partitions }: Sized, pinned: Sized | undefined): Outcome | undefined {
+  take({ name, partitions }: Sized, linked: Sized | undefined): Outcome | undefined {
     if (this.#isOwn(name)) return undefined;
-    const [added, characters] = [partitions - (pinned?.partitions ?? 0), pinned ? 0 : name.length];
+    const [added, characters] = [partitions - (linked?.partitions ?? 0), linked ? 0 : name.length];
     if (characters > MAX_TOPIC_NAME) {
       const message = `The name of ${name} has over ${MAX_TOPIC_NAME} characters, the most that a link takes. Leave it out of spec.topics.`;
       return stalled("TopicNameTooLong", message);

@@ -3,33 +3,32 @@ import { coveredBy, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";
 import { isPlatformTopic, selects } from "../../../../common/topic-selection.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
+import { hasLookedFor, namesMatching } from "../../model/observed-topics.ts";
 import { isArchive, sideNamed } from "../../model/side.ts";
-import { planJournal } from "../../plan/record.ts";
 import type { PairedLink } from "../input.ts";
 import { upgradeOf } from "../lifecycle/upgrade.ts";
 import type { Risk } from "../risks/risk.ts";
-import { hasLookedFor, namesMatching } from "./decide.ts";
 
 /** The link with a spec that selects what it must take now. That also depends on its record and its brokers. */
-export function withSelection(seen: PairedLink, record: LinkRecord | undefined): PairedLink {
-  const { link } = seen;
+export function withSelection(input: PairedLink, record: LinkRecord | undefined): PairedLink {
+  const { link } = input;
   const { spec } = link;
-  const upgraded = record && (record.upgraded ?? upgradeOf(seen, record));
-  const spared = [...(upgraded?.topics ?? []), ...platformNamesakes(seen, record)].filter(
+  const upgraded = record && (record.upgraded ?? upgradeOf(input, record));
+  const spared = [...(upgraded?.topics ?? []), ...platformNamesakes(input, record)].filter(
     (name) => coveredBy(spec.topics, name) && !coveredBy(spec.exclude ?? [], name),
   );
-  const pinned = new Set(record && linkedTopicNames(record));
-  const diversions = (upgraded?.diversions ?? []).filter((name) => !pinned.has(name));
-  const leaving = movingTopics(seen, record).filter((name) => !selects(spec, name) && !spared.includes(name));
-  if (spared.length + diversions.length + leaving.length === 0) return seen;
+  const linked = new Set(record && linkedTopicNames(record));
+  const diversions = (upgraded?.diversions ?? []).filter((name) => !linked.has(name));
+  const leaving = movingTopics(input, record).filter((name) => !selects(spec, name) && !spared.includes(name));
+  if (spared.length + diversions.length + leaving.length === 0) return input;
   const kept = unique([...(spec.kept ?? []), ...spared, ...leaving]);
   const selecting = { ...spec, topics: unique([...spec.topics, ...leaving]), kept, diversions };
-  return { ...seen, link: { ...link, spec: selecting } };
+  return { ...input, link: { ...link, spec: selecting } };
 }
 
 /** A topic that leaves the spec during a move stays until the move is over, or it would move undrained or unfenced. */
-function movingTopics({ pair, plan }: PairedLink, record: LinkRecord | undefined): string[] {
-  return record && plan && planJournal(pair, plan).record?.move ? record.flow.topics.map(({ name }) => name) : [];
+function movingTopics({ goal }: PairedLink, record: LinkRecord | undefined): string[] {
+  return record && goal?.isMoveOpen ? record.flow.topics.map(({ name }) => name) : [];
 }
 
 /** Schema Registry and Kafka Connect keep their state in a log. On a queue, a topic of such a name is an application's. */

@@ -4,9 +4,9 @@ import { reachesScope, selects } from "../../../../common/topic-selection.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { linkedTopicNames, linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
+import { namesSelected } from "../../model/observed-topics.ts";
 import type { Pair } from "../../model/side.ts";
 import { belongsToEarlierLink } from "../modes/modes.ts";
-import { namesSelected } from "./decide.ts";
 
 /** The topics that a link has journalled. A link that shares a cluster with `pair` has its record there. */
 function journalledTopics(pair: Pair, link: Link): Set<string> {

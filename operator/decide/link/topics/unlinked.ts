@@ -2,6 +2,7 @@ import type { Topic } from "../../../../brokers/api/broker.ts";
 import { sum, unique } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import {
   type Flow,
   type LinkRecord,
@@ -9,9 +10,10 @@ import {
   type UnlinkedTopic,
 } from "../../../../pod-contract/link-record.ts";
 import { readsOrWrites, wideGrants } from "../../model/grants.ts";
+import { hasLookedFor, namesSelected } from "../../model/observed-topics.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
-import { hasLookedFor, holdsRecords, namesSelected } from "./decide.ts";
+import { holdsRecords } from "./decide.ts";
 
 export type StandbyLocalTopic = Extract<UnlinkedTopic, { kind: "own" }>;
 
@@ -24,13 +26,13 @@ export function ownTopics(record: LinkRecord | undefined, side: string): Standby
  * that has not served since the flow began, so the list is added to only there.
  */
 export function withUnlinkedTopics({ link: { spec }, pair }: PairedLink, record: LinkRecord): LinkRecord {
-  const pinned = new Set(linkedTopicNames(record));
+  const linked = new Set(linkedTopicNames(record));
   const kept = (record.unlinkedTopics ?? []).filter(
     // Naming a topic in full asks for the serving side's to be copied.
-    ({ name, on }) => !pinned.has(name) && !(on === record.serving && spec.topics.includes(name)),
+    ({ name, on }) => !linked.has(name) && !(on === record.serving && spec.topics.includes(name)),
   );
-  const standby = record.sealedBy === undefined ? sideNamed(pair, record.flow.to) : undefined;
-  const isTaken = new Set([...pinned, ...kept.map(({ name }) => name)]);
+  const standby = !isSealed(record) ? sideNamed(pair, record.flow.to) : undefined;
+  const isTaken = new Set([...linked, ...kept.map(({ name }) => name)]);
   const found = standby ? newOwnTopics(spec, pair, record.flow).filter(({ name }) => !isTaken.has(name)) : [];
   const usersOf = prefixUsers(standby?.facts);
   const unlinkedTopics = [...kept, ...found].flatMap((it): UnlinkedTopic[] => {
@@ -50,9 +52,9 @@ export function withUnlinkedTopics({ link: { spec }, pair }: PairedLink, record:
 
 /** Remembers the copies of the topics that were in `before` and are not in the record's flow. */
 export function withOrphanedCopies(record: LinkRecord, before: Flow, target: BrokerFacts): LinkRecord {
-  const pinned = new Set(linkedTopicNames(record));
+  const linked = new Set(linkedTopicNames(record));
   const left = before.topics
-    .filter(({ name }) => !pinned.has(name))
+    .filter(({ name }) => !linked.has(name))
     .map(({ name, targetId: id }): UnlinkedTopic => {
       return { kind: "leftover", on: before.to, name, id, written: writtenTo(target.topics.get(name)?.value) };
     });

@@ -8,7 +8,7 @@ import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "../modes/modes.ts";
 import { fillsArchive, holdsRecords, type TopicsInput } from "./decide.ts";
 
 interface Standing {
-  pinned: boolean;
+  linked: boolean;
   /** Also true for a pinned topic that is to be copied afresh. */
   joining: boolean;
   unlinkedTopics: UnlinkedTopic | undefined;
@@ -18,18 +18,18 @@ interface Standing {
 
 /** Why a topic may not be in the flow. */
 export function topicProblem(
-  seen: TopicsInput,
+  input: TopicsInput,
   source: Topic,
   target: Topic | undefined,
-  { pinned, joining, unlinkedTopics, altersTarget }: Standing,
+  { linked, joining, unlinkedTopics, altersTarget }: Standing,
 ): Outcome | undefined {
   return (
-    (joining ? (retentionProblem(seen, source) ?? formatProblem(seen, source, target)) : undefined) ??
-    (target && partitionsProblem(seen, source, target, pinned)) ??
-    twoWayProblem(seen, source) ??
-    (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(seen, target) : undefined) ??
-    (!pinned && target && holdsRecords(target) && !seen.spec.adopt
-      ? notEmptyProblem(seen, source, unlinkedTopics)
+    (joining ? (retentionProblem(input, source) ?? formatProblem(input, source, target)) : undefined) ??
+    (target && partitionsProblem(input, source, target, linked)) ??
+    twoWayProblem(input, source) ??
+    (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(input, target) : undefined) ??
+    (!linked && target && holdsRecords(target) && !input.spec.adopt
+      ? notEmptyProblem(input, source, unlinkedTopics)
       : undefined)
   );
 }
@@ -52,18 +52,18 @@ function formatProblem({ flow, formats }: TopicsInput, source: Topic, target: To
 }
 
 /** A producer picks a key's partition by how many there are, and partitions can be added but never removed. */
-function partitionsProblem(seen: TopicsInput, source: Topic, target: Topic, pinned: boolean): Outcome | undefined {
-  const { flow, twoWay } = seen;
+function partitionsProblem(input: TopicsInput, source: Topic, target: Topic, linked: boolean): Outcome | undefined {
+  const { flow, twoWay } = input;
   // No producer writes to an archive.
-  if (target.partitions === source.partitions || fillsArchive(seen)) return undefined;
+  if (target.partitions === source.partitions || fillsArchive(input)) return undefined;
   const cause = `${source.name} has ${target.partitions} partitions on ${flow.to} and ${source.partitions} on ${flow.from}, so a key would go to another partition on each.`;
   if (twoWay) {
     // Both sides are sources. Once a topic is linked, either may grow it and the other follows.
-    const isLinked = pinned || twoWay.opposite?.topics.some(({ name }) => name === source.name);
+    const isLinked = linked || twoWay.opposite?.topics.some(({ name }) => name === source.name);
     return isLinked ? undefined : stalled("PartitionsDiffer", `${cause} Make the two alike first.`);
   }
   if (target.partitions < source.partitions) return undefined;
-  const afresh = pinned ? "delete it there and accept that in spec.acceptReplaced" : "delete it there";
+  const afresh = linked ? "delete it there and accept that in spec.acceptReplaced" : "delete it there";
   const cure = `To keep ${source.partitions}, save what only ${flow.to} holds of it and ${afresh}. To have ${target.partitions}, add partitions on ${flow.from}, which moves keys.`;
   return stalled("PartitionsDiffer", `${cause} ${cure}`);
 }
@@ -96,11 +96,11 @@ function settingsProblem({ flow, twoWay }: TopicsInput, { name }: Topic): Outcom
 }
 
 function notEmptyProblem(
-  seen: TopicsInput,
+  input: TopicsInput,
   source: Topic,
   unlinkedTopics: UnlinkedTopic | undefined,
 ): Outcome | undefined {
-  const { spec, flow, twoWay } = seen;
+  const { spec, flow, twoWay } = input;
   const { name } = source;
   if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
   let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
@@ -108,7 +108,7 @@ function notEmptyProblem(
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
   if (spec.restore)
     message = `${name} on ${flow.to} holds records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;
-  if (fillsArchive(seen))
+  if (fillsArchive(input))
     message = `${flow.to} holds an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
   if (twoWay)
     message = `${name} holds records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;

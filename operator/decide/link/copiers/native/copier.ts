@@ -3,11 +3,11 @@ import { isDefined, sum } from "../../../../../common/collections.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import { counted, listed } from "../../../../../common/text.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
+import { isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled, timeOf } from "../../../model/conditions.ts";
 import type { Action } from "../../../model/decision.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
-import { planJournal } from "../../../plan/record.ts";
 import type { PairedLink } from "../../input.ts";
 import { modeOf } from "../../modes/modes.ts";
 import { isWaived } from "../../risks/risk.ts";
@@ -54,8 +54,8 @@ function obstacleTo({ flow }: LinkRecord, topic: Mirrored): Outcome | undefined 
 }
 
 /** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
-function turnCopyingOn(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): Action[] {
-  const { link, pair } = seen;
+function turnCopyingOn(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Action[] {
+  const { link, pair } = input;
   const { syncsPositions } = modeOf(link);
   const [from, to] = [sideNamed(pair, record.flow.from), sideNamed(pair, record.flow.to)];
   return topics.flatMap((topic): Action[] => {
@@ -96,22 +96,22 @@ function upkeep({ pair, plan, now }: PairedLink, { flow, drainFor }: LinkRecord,
   ];
 }
 
-function start(seen: PairedLink, record: LinkRecord): Action[] {
-  const topics = mirrored(seen, record);
-  const kept = modeOf(seen.link).syncsPositions ? topics.filter(({ isComparable }) => isComparable) : [];
-  return [...turnCopyingOn(seen, record, topics), ...kept.flatMap((topic) => upkeep(seen, record, topic))];
+function start(input: PairedLink, record: LinkRecord): Action[] {
+  const topics = mirrored(input, record);
+  const kept = modeOf(input.link).syncsPositions ? topics.filter(({ isComparable }) => isComparable) : [];
+  return [...turnCopyingOn(input, record, topics), ...kept.flatMap((topic) => upkeep(input, record, topic))];
 }
 
-function note(seen: PairedLink, record: LinkRecord): LinkRecord {
-  const isMoveOpen = seen.plan !== undefined && planJournal(seen.pair, seen.plan).record?.move !== undefined;
-  const topics = mirrored(seen, record).map((topic) => {
+function note(input: PairedLink, record: LinkRecord): LinkRecord {
+  const isMoveOpen = input.goal?.isMoveOpen === true;
+  const topics = mirrored(input, record).map((topic) => {
     const { pinned, forth } = topic;
-    const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? seen.now.ms : undefined);
-    const noted = modeOf(seen.link).syncsPositions
+    const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? input.now.ms : undefined);
+    const noted = modeOf(input.link).syncsPositions
       ? {
           ...noteRecovery(topic, isMoveOpen),
           lacksBefore: noteGaps(topic),
-          deletedGroups: noteDeletions(topic, seen.now.ms),
+          deletedGroups: noteDeletions(topic, input.now.ms),
         }
       : {};
     return { ...pinned, attachedMs, native: sameJson(noted, {}) ? undefined : noted };
@@ -120,7 +120,7 @@ function note(seen: PairedLink, record: LinkRecord): LinkRecord {
 }
 
 function leaves(record: LinkRecord | undefined): string {
-  return record?.sealedBy === undefined
+  return !isSealed(record)
     ? " Any copying that the brokers have begun goes on, with the rights that it needs."
     : " The brokers are still set to copy, but a move has taken their rights, so their backlog will grow. Give the Remote's users those rights again, or end the replication by hand.";
 }
@@ -137,18 +137,17 @@ function stateOf(record: LinkRecord, topics: Mirrored[]): State {
   return { state: "disconnected", cause: `${from} is not connected to ${to} for ${unlinkedTopics}. ${cure}` };
 }
 
-function lagOf(seen: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkStatus {
+function lagOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkStatus {
   const backlogs = topics.map(({ forth, strangers }) =>
     forth?.connected && strangers.length === 0 ? forth.backlog : undefined,
   );
   const delays = topics.map(({ forth }) => forth?.delaySeconds);
-  if (record.sealedBy !== undefined || !backlogs.every(isDefined) || !delays.every(isDefined))
-    return unknownLag(seen, record);
+  if (isSealed(record) || !backlogs.every(isDefined) || !delays.every(isDefined)) return unknownLag(input, record);
   const lag = { lagRecords: sum(backlogs), lagSeconds: Math.ceil(Math.max(0, ...delays)) };
   return {
     ...lag,
     dataAtRisk: `${counted(lag.lagRecords, "record")} (${lag.lagSeconds}s), a producer's batch counting as one`,
-    lastMeasured: remembered(seen, { ...lag, time: timeOf(seen.now.ms) }),
+    lastMeasured: remembered(input, { ...lag, time: timeOf(input.now.ms) }),
   };
 }
 
@@ -158,36 +157,36 @@ export const native: Copier = {
   note,
   start,
 
-  objection(seen, record) {
+  objection(input, record) {
     const {
       link: { spec },
-      plan,
-    } = seen;
+      goal,
+    } = input;
     const field = (["paused", "maxBytesPerSecond", "skip", "pod"] as const).find((it) => spec[it] !== undefined);
     const why = "These brokers copy by themselves";
     if (field || spec.replicas > 1)
       return stalled("InvalidSpec", `${why}, with no pods. Remove spec.${field ?? "replicas"}.`);
-    if (!plan || (plan.spec.strandedRecords ?? "deliver") === "deliver")
+    if (!goal || (goal.strandedRecords ?? "deliver") === "deliver")
       return (
         record &&
-        mirrored(seen, record)
+        mirrored(input, record)
           .map((topic) => obstacleTo(record, topic))
           .find(Boolean)
       );
     return stalled(
       "InvalidSpec",
-      `${why}, and deliver every stranded record. Remove strandedRecords from FailoverPlan ${plan.metadata.name}.`,
+      `${why}, and deliver every stranded record. Remove strandedRecords from FailoverPlan ${goal.plan.name}.`,
     );
   },
 
-  report(seen, record) {
-    const topics = mirrored(seen, record);
-    const figures = lagOf(seen, record, topics);
+  report(input, record) {
+    const topics = mirrored(input, record);
+    const figures = lagOf(input, record, topics);
     const namesUnless = (isDone: (topic: Mirrored) => boolean): string[] =>
       topicNames(topics.filter((it) => !isDone(it)));
     const lateTopics = {
       drain: namesUnless(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),
-      positions: namesUnless((topic) => isPositioned(seen, record, topic, POSITIONS_PATIENCE_MS)),
+      positions: namesUnless((topic) => isPositioned(input, record, topic, POSITIONS_PATIENCE_MS)),
       recovery: namesUnless(({ back, isRecovering }) => isCaughtUp(back) && !isRecovering),
       protection: namesUnless(({ forth }) => forth?.connected === true),
     };
@@ -196,15 +195,15 @@ export const native: Copier = {
       isHeard: false,
       figures: { ...figures, groups: new Set(topics.flatMap(({ groups }) => groups.map(({ name }) => name))).size },
       verdicts: {
-        RecoveryPointMet: recoveryPointVerdict(seen, figures.lagSeconds),
-        ...(modeOf(seen.link).syncsPositions && { FollowingAcks: following(seen, record, topics) }),
+        RecoveryPointMet: recoveryPointVerdict(input, figures.lagSeconds),
+        ...(modeOf(input.link).syncsPositions && { FollowingAcks: following(input, record, topics) }),
         NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
       },
-      caveats: [...caveatsOf(record, topics), ...noticesOf(seen, record, topics)],
-      risks: risksOf(seen, record, topics),
+      caveats: [...caveatsOf(record, topics), ...noticesOf(input, record, topics)],
+      risks: risksOf(input, record, topics),
       lateTopics,
       isDrained: (epoch) => record.drainFor === epoch && lateTopics.drain.length === 0,
-      isPositioned: (_, waitedMs) => topics.every((topic) => isPositioned(seen, record, topic, waitedMs)),
+      isPositioned: (_, waitedMs) => topics.every((topic) => isPositioned(input, record, topic, waitedMs)),
       hasRecovered: lateTopics.recovery.length === 0,
       protects: figures.lagRecords !== undefined,
     };

@@ -10,27 +10,27 @@ import { nothing } from "../nothing.ts";
 import { type Mirrored, mirrored, ownName } from "./mirrored.ts";
 import { groupsLeftOut } from "./risks.ts";
 
-function missingOnTarget(seen: PairedLink, record: LinkRecord, { pinned, source, target, isComparable }: Mirrored) {
+function missingOnTarget(input: PairedLink, record: LinkRecord, { pinned, source, target, isComparable }: Mirrored) {
   return [...((isComparable && source?.groups) || [])].flatMap(([group, { partitions }]): AlignOrder[] => {
     const missing = [...partitions.keys()].filter((index) => !target?.groups.get(group)?.partitions.has(index));
-    if (missing.length === 0 || !coveredBy(seen.link.spec.groups, group)) return [];
-    const peer = ownName(sideNamed(seen.pair, record.flow.from));
+    if (missing.length === 0 || !coveredBy(input.link.spec.groups, group)) return [];
+    const peer = ownName(sideNamed(input.pair, record.flow.from));
     const atStart = missing.map((index) => ({ index, position: "start" as const }));
     return [{ kind: "align", topic: pinned.name, peer, group, partitions: atStart, ownRecords: "uncopied" }];
   });
 }
 
-function makeMissingGroups(seen: PairedLink, record: LinkRecord): Action[] {
-  return mirrored(seen, record)
-    .flatMap((topic) => missingOnTarget(seen, record, topic))
+function makeMissingGroups(input: PairedLink, record: LinkRecord): Action[] {
+  return mirrored(input, record)
+    .flatMap((topic) => missingOnTarget(input, record, topic))
     .map((order) => ({ do: "upkeep", on: record.flow.to, order }));
 }
 
-function missingGroupRisks(seen: PairedLink, record: LinkRecord): Risk[] {
+function missingGroupRisks(input: PairedLink, record: LinkRecord): Risk[] {
   const { flow, sealedBy } = record;
-  return (sealedBy === undefined ? mirrored(seen, record) : []).flatMap((topic) => [
-    ...groupsLeftOut(seen, flow, topic),
-    ...missingOnTarget(seen, record, topic).map(({ group }) => ({
+  return (sealedBy === undefined ? mirrored(input, record) : []).flatMap((topic) => [
+    ...groupsLeftOut(input, flow, topic),
+    ...missingOnTarget(input, record, topic).map(({ group }) => ({
       reason: "PositionMissing",
       subject: group,
       message: `${group} has no position in ${topic.pinned.name} on ${flow.to} yet. Wait for the link to make it.`,
@@ -45,8 +45,8 @@ function missingGroupRisks(seen: PairedLink, record: LinkRecord): Risk[] {
 export const nativeMetadataOnly: Copier = {
   ...nothing,
   start: makeMissingGroups,
-  report: (seen, record, problems) => ({
-    ...nothing.report(seen, record, problems),
-    risks: missingGroupRisks(seen, record),
+  report: (input, record, problems) => ({
+    ...nothing.report(input, record, problems),
+    risks: missingGroupRisks(input, record),
   }),
 };

@@ -40,7 +40,7 @@ export function following({ link }: PairedLink, { flow }: LinkRecord, topics: Mi
   if (shared.length === 0)
     return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
   const others = listed(unique(shared.flatMap(({ thirds }) => thirds)));
-  const message = `The positions in ${listed(topicNames(shared))} move only while ${others} copies back too, which cannot be seen from here.`;
+  const message = `The positions in ${listed(topicNames(shared))} move only while ${others} copies back too, which cannot be input from here.`;
   return [undefined, "OtherClusters", message];
 }
 

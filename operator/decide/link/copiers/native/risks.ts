@@ -57,8 +57,8 @@ function describeGap({ from, to }: Flow, { pinned }: Mirrored): string {
   return `A reader of ${pinned.name} gets older records on ${from} than ${to} holds.`;
 }
 
-function historyNotCopied(seen: PairedLink, flow: Flow, topic: Mirrored): Risk[] {
-  if (!noteGaps(topic) || hasChosenGap(seen, topic)) return [];
+function historyNotCopied(input: PairedLink, flow: Flow, topic: Mirrored): Risk[] {
+  if (!noteGaps(topic) || hasChosenGap(input, topic)) return [];
   const cure = topic.pinned.compacted
     ? `The brokers cannot copy them now. Write every key again on ${flow.from}, then compact the topic there.`
     : "The brokers cannot copy them now. Wait until they are past the topic's retention.";
@@ -87,20 +87,20 @@ function keysDisagree({ from, to }: Flow, topic: Mirrored): Risk[] {
   );
 }
 
-export function risksOf(seen: PairedLink, { flow, sealedBy }: LinkRecord, topics: Mirrored[]): Risk[] {
+export function risksOf(input: PairedLink, { flow, sealedBy }: LinkRecord, topics: Mirrored[]): Risk[] {
   // A sealed flow's source may be the side that was left.
-  if (!modeOf(seen.link).syncsPositions || sealedBy !== undefined) return [];
+  if (!modeOf(input.link).syncsPositions || sealedBy !== undefined) return [];
   return topics.flatMap((topic) => [
-    ...groupsLeftOut(seen, flow, topic),
+    ...groupsLeftOut(input, flow, topic),
     ...backlogsNotCopied(flow, topic),
-    ...deadLettersLeftOut(seen, flow, topic),
-    ...historyNotCopied(seen, flow, topic),
+    ...deadLettersLeftOut(input, flow, topic),
+    ...historyNotCopied(input, flow, topic),
     ...keysDisagree(flow, topic),
   ]);
 }
 
 /** What to know before a move about single topics and groups. */
-export function noticesOf(seen: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): string[] {
+export function noticesOf(input: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): string[] {
   return topics.flatMap((topic) => {
     const { name, native } = topic.pinned;
     const repeats = [...repeatsOf(topic)].map(
@@ -111,7 +111,7 @@ export function noticesOf(seen: PairedLink, { flow }: LinkRecord, topics: Mirror
       ({ name: group, sinceMs }) =>
         `${group} was deleted from ${name} on ${flow.from}. It will be deleted on ${flow.to} by a planned move, or at ${timeOf(sinceMs + DELETE_AFTER_MS)}.`,
     );
-    const gap = native?.lacksBefore && hasChosenGap(seen, topic) ? [describeGap(flow, topic)] : [];
+    const gap = native?.lacksBefore && hasChosenGap(input, topic) ? [describeGap(flow, topic)] : [];
     return [...repeats, ...deletions, ...gap];
   });
 }

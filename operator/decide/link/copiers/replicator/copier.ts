@@ -2,6 +2,7 @@ import { reaches } from "../../../../../brokers/api/offsets.ts";
 import { sum } from "../../../../../common/collections.ts";
 import { formatDuration } from "../../../../../common/duration.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
+import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import { checkpointsOf } from "../../../../../pod-contract/progress.ts";
 import { isOwed } from "../../../../../pod-contract/stranded-ranges.ts";
@@ -18,10 +19,10 @@ import type { Copier } from "../copier.ts";
 import { startPods } from "./pods.ts";
 import { replicatorVerdicts } from "./readiness.ts";
 
-function recordCounts(seen: PairedLink, record: LinkRecord): LinkStatus["records"] {
-  const target = sideNamed(seen.pair, record.flow.to);
-  if (!target.facts || target.facts.isProgressBehind || isRebuilt(record, target)) return seen.link.status?.records;
-  const progress = flowProgress(seen, record);
+function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["records"] {
+  const target = sideNamed(input.pair, record.flow.to);
+  if (!target.facts || target.facts.isProgressBehind || isRebuilt(record, target)) return input.link.status?.records;
+  const progress = flowProgress(input, record);
   const { losses: _, ...counts } = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const { stranded, recovered, alreadyConsumed, diverted = 0, overtaken = 0 } = counts;
   const waiting = sizeOf(undelivered(record, progress));
@@ -36,28 +37,28 @@ function recordCounts(seen: PairedLink, record: LinkRecord): LinkStatus["records
   };
 }
 
-function figuresOf(seen: PairedLink, record: LinkRecord, beats: Heartbeats): LinkStatus {
-  const records = recordCounts(seen, record);
-  if (record.restore?.done) return { records };
-  const blocked = record.sealedBy === undefined ? blockedRecords(record, beats).slice(0, 10) : [];
+function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): LinkStatus {
+  const records = recordCounts(input, record);
+  if (isRestored(record)) return { records };
+  const blocked = !isSealed(record) ? blockedRecords(record, beats).slice(0, 10) : [];
   const chunkBytes = beats.fresh ? beats.snapshots.flatMap((snapshot) => snapshot.chunkBytes ?? []) : [];
   return {
     groups: beats.fresh ? beats.snapshots[0]?.positionSync?.groups : undefined,
-    ...lagStatus(seen, record, beats),
-    silentSince: silentSince(seen, record, beats),
+    ...lagStatus(input, record, beats),
+    silentSince: silentSince(input, record, beats),
     sourceRetention: record.retentionMs ? formatDuration(record.retentionMs) : undefined,
     chunkBytes: chunkBytes.length > 0 ? Math.min(...chunkBytes) : undefined,
     blocked: blocked.length > 0 ? blocked : undefined,
     records,
-    ...divertedStatus(seen, record),
+    ...divertedStatus(input, record),
   };
 }
 
 /** The pods' word is checked against ends that the operator itself read after the fence. */
-function isCopiedToTheEnd(seen: PairedLink, record: LinkRecord): boolean {
-  const { facts } = sideNamed(seen.pair, record.flow.from);
+function isCopiedToTheEnd(input: PairedLink, record: LinkRecord): boolean {
+  const { facts } = sideNamed(input.pair, record.flow.from);
   const topics = record.flow.topics.map(({ name }) => facts?.topics.get(name)?.value);
-  const copied = checkpointsOf(flowProgress(seen, record));
+  const copied = checkpointsOf(flowProgress(input, record));
   return topics.every((topic) => topic && reaches(copied, endsOf(topic)));
 }
 
@@ -65,21 +66,21 @@ export const replicators: Copier = {
   keepsCheckpoints: true,
   start: startPods,
 
-  report(seen, record, problems) {
-    const beats = heartbeats(seen, record);
-    const figures = figuresOf(seen, record, beats);
-    const unreplicated = seen.plan ? 0 : sizeOf(unclaimed(record, flowProgress(seen, record)));
+  report(input, record, problems) {
+    const beats = heartbeats(input, record);
+    const figures = figuresOf(input, record, beats);
+    const unreplicated = input.goal ? 0 : sizeOf(unclaimed(record, flowProgress(input, record)));
     const allReport = (step: "drained" | "positioned", epoch: number): boolean =>
       beats.snapshots.filter((snapshot) => snapshot[step] === epoch).length === record.settings.replicas;
     // Only a queue acknowledges a record before it is in a partition.
-    const isQueue = !sideNamed(seen.pair, record.flow.from).broker?.traits.log;
+    const isQueue = !sideNamed(input.pair, record.flow.from).broker?.traits.log;
     const isBlind = isQueue && figures.dispatchBacklog === undefined;
     return {
-      state: replicatorsState(seen, record, beats, problems),
+      state: replicatorsState(input, record, beats, problems),
       isHeard: beats.fresh,
       figures,
       verdicts: replicatorVerdicts({
-        seen,
+        input,
         record,
         beats,
         status: { ...figures, rebuilds: record.rebuilds },
@@ -88,7 +89,7 @@ export const replicators: Copier = {
       caveats: isBlind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : [],
       risks: divertedRisks(record),
       isDrained: (epoch) =>
-        allReport("drained", epoch) && isCopiedToTheEnd(seen, record) && !awaitsRepair(seen, record),
+        allReport("drained", epoch) && isCopiedToTheEnd(input, record) && !awaitsRepair(input, record),
       isPositioned: (epoch) => allReport("positioned", epoch),
       hasRecovered: !record.stranded.some(isOwed),
       protects: figures.lagRecords !== undefined,

@@ -34,9 +34,9 @@ const podsNamesOf = memoizeByText((link) =>
   }),
 );
 
-export function podObjects(seen: PairedLink): ObjectRef[] {
-  return seen.pair.flatMap(({ name }) =>
-    (["StatefulSet", "Secret"] as const).map((kind) => ({ kind, name: podsName(seen, name) })),
+export function podObjects(input: PairedLink): ObjectRef[] {
+  return input.pair.flatMap(({ name }) =>
+    (["StatefulSet", "Secret"] as const).map((kind) => ({ kind, name: podsName(input, name) })),
   );
 }
 
@@ -45,27 +45,27 @@ export function podsSide({ link, pair }: PairedLink, { flow }: LinkRecord): Side
 }
 
 /** Where to look when the pods say nothing. */
-export function describePods(seen: PairedLink, record: LinkRecord): string {
-  return `StatefulSet ${podsName(seen, record.flow.from)} at the site of ${podsSide(seen, record).name}`;
+export function describePods(input: PairedLink, record: LinkRecord): string {
+  return `StatefulSet ${podsName(input, record.flow.from)} at the site of ${podsSide(input, record).name}`;
 }
 
-export function startPods(seen: PairedLink, record: LinkRecord): Action[] {
-  const { name: on, site } = podsSide(seen, record);
-  const access = accessFile(seen, record);
+export function startPods(input: PairedLink, record: LinkRecord): Action[] {
+  const { name: on, site } = podsSide(input, record);
+  const access = accessFile(input, record);
   if (!access) return [];
-  const name = podsName(seen, record.flow.from);
-  const annotations = { [INSTALL_ANNOTATION]: seen.install.id };
+  const name = podsName(input, record.flow.from);
+  const annotations = { [INSTALL_ANNOTATION]: input.install.id };
   const manifests: Manifest[] = [
     { kind: "Secret", metadata: { name, annotations }, data: secretData(ACCESS_FILE, access) },
     statefulSet(
-      seen,
+      input,
       name,
       annotations,
       [access.source, access.target].some(({ login }) => login.podIdentity),
     ),
   ];
   return manifests
-    .map((manifest) => owned(ownerOf(seen), manifest))
+    .map((manifest) => owned(ownerOf(input), manifest))
     .filter((manifest) => {
       const object = site.value?.objects.get(objectKey(refOf(manifest)));
       return object !== undefined && !isUpToDate(object, manifest);
@@ -75,16 +75,16 @@ export function startPods(seen: PairedLink, record: LinkRecord): Action[] {
 
 /** Deletes the link's pods everywhere, except those that `record`'s flow uses. */
 export function stopPods(
-  seen: PairedLink,
+  input: PairedLink,
   record: LinkRecord | undefined,
   only: (found: SiteObject) => boolean = () => true,
 ): Action[] {
-  const home = record && podsSide(seen, record);
-  return seen.pair.flatMap((side) =>
-    podObjects(seen).flatMap((object): Action[] => {
+  const home = record && podsSide(input, record);
+  return input.pair.flatMap((side) =>
+    podObjects(input).flatMap((object): Action[] => {
       const found = side.site.value?.objects.get(objectKey(object));
-      if (!found || !isOwnedBy(ownerOf(seen), found) || !only(found)) return [];
-      if (home && object.name === podsName(seen, record.flow.from)) {
+      if (!found || !isOwnedBy(ownerOf(input), found) || !only(found)) return [];
+      if (home && object.name === podsName(input, record.flow.from)) {
         // Both clusters may share one site. Only a different object, seen beside the one in use, is a leftover.
         const inUse = home.site.value?.objects.get(objectKey(object));
         if (!inUse || inUse.metadata.uid === found.metadata.uid) return [];
@@ -95,26 +95,26 @@ export function stopPods(
 }
 
 /** Deletes the pods that this install started. Two installs may share a site, and the other's must stay. */
-export function stopOwnPods(seen: PairedLink): Action[] {
-  return stopPods(seen, undefined, ({ metadata }) => metadata.annotations?.[INSTALL_ANNOTATION] === seen.install.id);
+export function stopOwnPods(input: PairedLink): Action[] {
+  return stopPods(input, undefined, ({ metadata }) => metadata.annotations?.[INSTALL_ANNOTATION] === input.install.id);
 }
 
 function ownerOf({ link }: PairedLink): string {
   return `ReplicationLink/${keyOf(link)}`;
 }
 
-function accessFile(seen: PairedLink, record: LinkRecord): AccessFile | undefined {
+function accessFile(input: PairedLink, record: LinkRecord): AccessFile | undefined {
   const { from, to } = record.flow;
   const connection = (on: string): Connection | undefined => {
-    const { broker } = sideNamed(seen.pair, on);
-    const login = directionLogin(seen.credentials, from, on);
+    const { broker } = sideNamed(input.pair, on);
+    const login = directionLogin(input.credentials, from, on);
     return broker && login && { ...broker.connection, login };
   };
   const [source, target] = [connection(from), connection(to)];
-  const link = keyOf(seen.link);
-  const key = signingKeyOf(seen.credentials, link);
+  const link = keyOf(input.link);
+  const key = signingKeyOf(input.credentials, link);
   if (!source || !target || !key) return undefined;
-  return { format: 1, link, from, source, target, signingKey: key.secret, recovery: recoveryLoginOf(seen, record) };
+  return { format: 1, link, from, source, target, signingKey: key.secret, recovery: recoveryLoginOf(input, record) };
 }
 
 function statefulSet(

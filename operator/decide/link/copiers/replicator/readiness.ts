@@ -2,6 +2,7 @@ import { sum } from "../../../../../common/collections.ts";
 import { formatDuration, HOUR_MS, parseDuration } from "../../../../../common/duration.ts";
 import { counted, listed } from "../../../../../common/text.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
+import { isRestored } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import { otherSide, sideNamed } from "../../../model/side.ts";
 import type { PairedLink } from "../../input.ts";
@@ -19,7 +20,7 @@ const FOLLOWING_SLACK = { records: 1000, seconds: 5 };
 const HELD_SECONDS = 10;
 
 interface Evidence {
-  seen: PairedLink;
+  input: PairedLink;
   record: LinkRecord;
   beats: Heartbeats;
   status: LinkStatus;
@@ -28,7 +29,7 @@ interface Evidence {
 }
 
 const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
-  RecoveryPointMet: ({ seen, status }) => recoveryPointVerdict(seen, status.lagSeconds),
+  RecoveryPointMet: ({ input, status }) => recoveryPointVerdict(input, status.lagSeconds),
 
   CapacitySufficient({ status: { capacity, produceRate } }) {
     if (capacity === undefined || produceRate === undefined)
@@ -39,11 +40,11 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
     return [false, capacity > produceRate ? "SlowToCatchUp" : "FallingBehind", message];
   },
 
-  RetentionSufficient({ seen, record, beats, status: { retentionHeadroom } }) {
+  RetentionSufficient({ input, record, beats, status: { retentionHeadroom } }) {
     if (retentionHeadroom !== undefined && parseDuration(retentionHeadroom) < LOW_HEADROOM_MS) {
       return [false, "HeadroomLow", lowHeadroomMessage(record, retentionHeadroom)];
     }
-    const [source, target] = [sideNamed(seen.pair, record.serving), otherSide(seen.pair, record.serving)];
+    const [source, target] = [sideNamed(input.pair, record.serving), otherSide(input.pair, record.serving)];
     const { advisedRetentionMs: advisedMs = 0, log } = source.broker?.traits ?? {};
     let unknown = false;
     for (const { name } of record.flow.topics) {
@@ -52,7 +53,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
         const message = `${name} on ${source.name} keeps records for ${formatDuration(sourceMs)}. Raise that to ${formatDuration(advisedMs)} to outlast a weekend's outage.`;
         return [false, "SourceRetentionShort", message];
       }
-      if (!modeOf(seen.link).syncsPositions) continue;
+      if (!modeOf(input.link).syncsPositions) continue;
       // A log's copies keep their timestamps, so they last as long as their originals.
       if (log && sourceMs !== undefined && targetMs !== undefined && targetMs >= sourceMs) continue;
       const ageMs = beats.fresh ? oldestUnconsumedMs(beats.snapshots, name) : undefined;
@@ -68,7 +69,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
       return [undefined, "CappedBySize", message];
     }
     if (unknown) return [undefined, "AgeUnknown", "The age of the oldest unconsumed record is not known."];
-    const copies = modeOf(seen.link).syncsPositions ? ", and the copies outlast the oldest unconsumed record" : "";
+    const copies = modeOf(input.link).syncsPositions ? ", and the copies outlast the oldest unconsumed record" : "";
     return [true, "Sufficient", `The source outlasts an outage${copies}.`];
   },
 
@@ -105,13 +106,13 @@ const CHECKS: Record<string, (evidence: Evidence) => Verdict> = {
     return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
   },
 
-  NothingLost: ({ seen, record, status }) => lossVerdict(seen, record, status.records),
+  NothingLost: ({ input, record, status }) => lossVerdict(input, record, status.records),
 };
 
 export function replicatorVerdicts(evidence: Evidence): Record<string, Verdict> {
-  const { seen, record } = evidence;
+  const { input, record } = evidence;
   const applies = (type: string): boolean =>
-    record.restore?.done ? type === "NothingLost" : type !== "FollowingAcks" || modeOf(seen.link).syncsPositions;
+    isRestored(record) ? type === "NothingLost" : type !== "FollowingAcks" || modeOf(input.link).syncsPositions;
   return Object.fromEntries(
     Object.entries(CHECKS).flatMap(([type, check]) => (applies(type) ? [[type, check(evidence)]] : [])),
   );
