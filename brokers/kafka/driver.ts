@@ -17,7 +17,7 @@ import { Fetcher } from "./client/fetcher.ts";
 import { bootstrapAddresses } from "./endpoints.ts";
 import { KafkaJournal } from "./journal.ts";
 import { ALTER_CONFIGS, DESCRIBE_CONFIGS, END_OF_EPOCH, METADATA } from "./protocol/apis.ts";
-import { FETCH, PRODUCE } from "./protocol/raw-apis.ts";
+import { FETCH, PRODUCE } from "./protocol/record-apis.ts";
 import { KafkaSink, MAX_LANES } from "./sink/sink.ts";
 import { KafkaSource } from "./source/source.ts";
 import { sortStranded } from "./stranded/sorter.ts";

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { createAPI, type Reader, Writer } from "@platformatic/kafka";
+import { type Reader, Writer } from "@platformatic/kafka";
 import type { Connection } from "../../brokers/api/broker.ts";
 import { findCoordinator } from "../../brokers/kafka/admin/groups.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
-import type { Api } from "../../brokers/kafka/protocol/apis.ts";
+import { flexible } from "../../brokers/kafka/protocol/api.ts";
 import { check } from "../../brokers/kafka/protocol/errors.ts";
 
 /** Members of the newer group protocols, which kafkajs lacks. One heartbeat makes a member until its session runs out. */
@@ -24,7 +24,7 @@ function parseHeartbeat(_id: number, _key: number, _version: number, reader: Rea
 }
 
 function heartbeat(key: number, version: number, writer: () => Writer) {
-  return createAPI(key, version, writer, parseHeartbeat) as Api<[], ReturnType<typeof parseHeartbeat>>;
+  return flexible({ api: { key, version }, createRequest: writer, parseResponse: parseHeartbeat });
 }
 
 function streamsHeartbeat(group: string, member: string, epoch: number, { sources, changelogs }: Topology) {

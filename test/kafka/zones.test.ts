@@ -7,7 +7,7 @@ import type { ZoneAudit } from "../../brokers/api/zones.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { Producer } from "../../brokers/kafka/client/producer.ts";
-import { CONNECT_TIMEOUT_MS } from "../../brokers/kafka/client/session.ts";
+import { CONNECT_TIMEOUT_MS } from "../../brokers/kafka/connection/session.ts";
 import { METADATA } from "../../brokers/kafka/protocol/apis.ts";
 import { bodyOf, CODEC, encodeRecords } from "../../brokers/records/records.ts";
 import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";

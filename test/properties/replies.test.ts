@@ -6,7 +6,7 @@ import { z } from "zod";
 import { BrokerError } from "../../brokers/api/errors.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { Fetcher } from "../../brokers/kafka/client/fetcher.ts";
-import { frameReader } from "../../brokers/kafka/protocol/frames.ts";
+import { FrameTooLarge, frameReader } from "../../brokers/kafka/protocol/frames.ts";
 import { NaradClient } from "../../brokers/narad/client.ts";
 import { Encoder } from "../sandbox/kafka/kafkajs.mjs";
 import { check } from "./check.ts";
@@ -131,9 +131,9 @@ describe("Kafka's client", () => {
       const limit = frameReader((frame) => delivered.push(frame.toString("hex")));
       let at = 0;
       for (; at + size < stream.length; at += size) limit(stream.subarray(at, at + size));
-      expect(() => limit(stream.subarray(at))).toThrow("too large");
-      expect(delivered.slice(0, -1).map((hex) => hex.length / 2 - 4)).toEqual(lengths);
-      expect(delivered.join("")).toBe(stream.toString("hex"));
+      expect(() => limit(stream.subarray(at))).toThrow(new FrameTooLarge(int(-1)));
+      expect(delivered.map((hex) => hex.length / 2 - 4)).toEqual(lengths);
+      expect(delivered.join("")).toBe(Buffer.concat(frames).toString("hex"));
     }));
 
   test("names a reply that ends before its fields do", async () => {

@@ -1,9 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { addOffsetsToTxnV1, endTxnV1, initProducerIdV1, txnOffsetCommitV2 } from "@platformatic/kafka";
 import type { Address } from "../../api/broker.ts";
 import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../client/session.ts";
-import { FIND_COORDINATOR } from "../protocol/apis.ts";
+import type { Session } from "../connection/session.ts";
+import {
+  ADD_OFFSETS_TO_TRANSACTION,
+  COMMIT_OFFSETS_IN_TRANSACTION,
+  END_TRANSACTION,
+  FIND_COORDINATOR,
+  INIT_PRODUCER_ID,
+} from "../protocol/apis.ts";
 import { check, errorId } from "../protocol/errors.ts";
 import { byTopic, type Commits } from "./groups.ts";
 
@@ -33,13 +38,13 @@ export async function commitBesideMembers(
   });
   const session = client.session(coordinator, "audit");
   const { producerId, producerEpoch } = await persist(what, () =>
-    session.call([initProducerIdV1.api], TRANSACTIONAL_ID, TRANSACTION_TIMEOUT_MS, -1n, -1),
+    session.call(INIT_PRODUCER_ID, TRANSACTIONAL_ID, TRANSACTION_TIMEOUT_MS, -1n, -1),
   );
   const producer = [producerId, producerEpoch] as const;
-  await persist(what, () => session.call([addOffsetsToTxnV1.api], TRANSACTIONAL_ID, ...producer, group));
+  await persist(what, () => session.call(ADD_OFFSETS_TO_TRANSACTION, TRANSACTIONAL_ID, ...producer, group));
   const topics = byTopic(await read());
   const reply = await groupCoordinator.call(
-    [txnOffsetCommitV2.api],
+    COMMIT_OFFSETS_IN_TRANSACTION,
     TRANSACTIONAL_ID,
     group,
     ...producer,
@@ -48,7 +53,7 @@ export async function commitBesideMembers(
     null,
     topics,
   );
-  await persist(what, () => session.call([endTxnV1.api], TRANSACTIONAL_ID, ...producer, true));
+  await persist(what, () => session.call(END_TRANSACTION, TRANSACTIONAL_ID, ...producer, true));
   check(
     reply.topics.flatMap(({ partitions }) => partitions),
     what,

@@ -3,7 +3,7 @@ import { isRepartitionTopic, isStreamsInternalTopic } from "../../../common/stre
 import type { Group } from "../../api/groups.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { whole } from "../client/offsets.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import { check } from "../protocol/errors.ts";
 import { DESCRIBE_SHARE_OFFSETS } from "../protocol/group-apis.ts";
 import { describeMembers, type ListedGroup, type Membership } from "./group-members.ts";

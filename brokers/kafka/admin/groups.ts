@@ -4,7 +4,7 @@ import type { Address } from "../../api/broker.ts";
 import type { Committed } from "../../api/copying.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
 import type { Channel, KafkaClient } from "../client/client.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import {
   COMMIT_OFFSETS,
   FETCH_GROUPS_OFFSETS,

@@ -1,7 +1,7 @@
 import { ConfigResourceTypes } from "@platformatic/kafka";
 import type { ClusterInfo } from "../../api/broker.ts";
 import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import { ALTER_USERS, DESCRIBE_ACLS, DESCRIBE_CONFIGS, DESCRIBE_USERS } from "../protocol/apis.ts";
 import { check, errorId } from "../protocol/errors.ts";
 import { EVERY_ACL } from "./acls.ts";

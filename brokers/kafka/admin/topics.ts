@@ -11,7 +11,7 @@ import { partitionId } from "../../api/offsets.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
 import { listBounds, listOffsets } from "../client/offsets.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import { ALTER_CONFIGS, CREATE_PARTITIONS, CREATE_TOPICS, DESCRIBE_CONFIGS } from "../protocol/apis.ts";
 import { check, errorId, isKafkaError, kafkaError } from "../protocol/errors.ts";
 import { controllerOf } from "./everywhere.ts";

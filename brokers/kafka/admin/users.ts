@@ -3,7 +3,7 @@ import { ScramMechanisms } from "@platformatic/kafka";
 import type { Address, Login } from "../../api/broker.ts";
 import { hasCode } from "../../api/errors.ts";
 import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../protocol/apis.ts";
 import { check } from "../protocol/errors.ts";
 import { awaitEveryBroker, controllerOf } from "./everywhere.ts";

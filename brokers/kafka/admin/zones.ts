@@ -4,7 +4,7 @@ import { isJournalTopic, journalTopic } from "../../api/journal.ts";
 import { partitionId } from "../../api/offsets.ts";
 import { few, type ZoneAudit } from "../../api/zones.ts";
 import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import { LIST_REASSIGNMENTS, METADATA } from "../protocol/apis.ts";
 import { errorId } from "../protocol/errors.ts";
 import { readSettings } from "./topics.ts";

@@ -4,12 +4,13 @@ import type { TopicRef } from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import { AddressRotation } from "../../net/address-rotation.ts";
 import { ANYWHERE, refusalOf } from "../../net/allowlist.ts";
+import { Quickest } from "../connection/quickest.ts";
+import type { Mechanism } from "../connection/sasl.ts";
+import { CONNECT_TIMEOUT_MS, Session } from "../connection/session.ts";
 import { bootstrapAddresses } from "../endpoints.ts";
 import { METADATA } from "../protocol/apis.ts";
 import { isOutOfReach } from "../protocol/errors.ts";
 import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from "./layout.ts";
-import { Quickest } from "./quickest.ts";
-import { CONNECT_TIMEOUT_MS, type Mechanism, Session } from "./session.ts";
 
 /** A broker answers one connection's requests in turn, so work that may wait has connections of its own. */
 const TIMEOUT_MS = { admin: 5000, audit: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
@@ -29,7 +30,7 @@ export class KafkaClient {
   readonly #sessions = new Map<string, Session>();
   readonly #distances = new Map<string, Quickest>();
   readonly #watched = new Set<string>();
-  #rotas = new Map<string, AddressRotation>();
+  #rotations = new Map<string, AddressRotation>();
   #login: Login;
   #mechanism: Mechanism | undefined;
   #brokers: Address[] = [];
@@ -59,7 +60,7 @@ export class KafkaClient {
     const other = new KafkaClient({ ...this.#connection, login });
     other.#brokers = this.#brokers;
     other.#turn = this.#turn;
-    other.#rotas = this.#rotas;
+    other.#rotations = this.#rotations;
     return other;
   }
 
@@ -70,7 +71,6 @@ export class KafkaClient {
     if (known?.usable()) return known;
     const { tls, allowlist } = this.#connection;
     const timeoutMs = TIMEOUT_MS[channel];
-    const doubted = known?.wentSilent ?? false;
     const session = new Session({
       address,
       tls,
@@ -78,9 +78,9 @@ export class KafkaClient {
       login: this.#login,
       timeoutMs,
       preferred: this.#mechanism,
-      doubted,
+      wasSilent: known?.wentSilent ?? false,
       quickest: getOrCreate(this.#distances, nameOf(address), () => new Quickest()),
-      rota: getOrCreate(this.#rotas, nameOf(address), () => new AddressRotation()),
+      rotation: getOrCreate(this.#rotations, nameOf(address), () => new AddressRotation()),
     });
     this.#sessions.set(key, session);
     return session;

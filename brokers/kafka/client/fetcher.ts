@@ -6,7 +6,7 @@ import { type PartitionId, partitionId } from "../../api/offsets.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { type Batch, batchSizeAt, splitBatches } from "../../records/batch.ts";
 import { kafkaError } from "../protocol/errors.ts";
-import { FETCH, type FetchedPartition } from "../protocol/raw-apis.ts";
+import { FETCH, type FetchedPartition } from "../protocol/record-apis.ts";
 import type { Channel, KafkaClient } from "./client.ts";
 import { SizeLimit } from "./size-limit.ts";
 

@@ -3,11 +3,11 @@ import type { Address } from "../../api/broker.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
+import { Quickest } from "../connection/quickest.ts";
 import { kafkaError } from "../protocol/errors.ts";
-import { PRODUCE, type ProducedTopic } from "../protocol/raw-apis.ts";
+import { PRODUCE, type ProducedTopic } from "../protocol/record-apis.ts";
 import type { Channel, KafkaClient } from "./client.ts";
 import { nameOf } from "./layout.ts";
-import { Quickest } from "./quickest.ts";
 import { SizeLimit } from "./size-limit.ts";
 
 const REPLICATE_WITHIN_MS = 10_000;

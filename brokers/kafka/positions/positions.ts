@@ -9,7 +9,7 @@ import { type Commits, fetchCommits, findCoordinator, listGroupsAt, topicsOf } f
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
 import { listBounds, whole } from "../client/offsets.ts";
-import type { Session } from "../client/session.ts";
+import type { Session } from "../connection/session.ts";
 import { METADATA } from "../protocol/apis.ts";
 import { check } from "../protocol/errors.ts";
 

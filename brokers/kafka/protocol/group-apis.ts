@@ -1,13 +1,12 @@
+// The calls about Streams groups (KIP-1071) and share groups (KIP-932), which the Kafka library lacks.
 import * as kafka from "@platformatic/kafka";
-import type { Versions } from "./apis.ts";
-
-/** The calls about Streams groups (KIP-1071) and share groups (KIP-932), which the library lacks. */
+import type { Versions } from "./api.ts";
 
 export interface DescribedGroup {
   groupId: string;
   errorCode: number;
   members: number;
-  /** The topics that it consumes. */
+  /** The topics that the group consumes. */
   topics: string[];
   /** A Streams topology's changelog and repartition topics. */
   stateTopics: string[];
@@ -21,7 +20,7 @@ const strings = (reader: kafka.Reader): string[] => reader.readArray(() => reade
 const partitions = (reader: kafka.Reader): number[] => reader.readArray(() => reader.readInt32(), true, false);
 const skipPairs = (reader: kafka.Reader): unknown => reader.readArray(() => [reader.readString(), reader.readString()]);
 
-/** A structure that may be null. The library leaves its tagged fields unread. */
+/** Reads a structure that may be null, with its tagged fields, which the library's helper leaves unread. */
 function nullable<T>(reader: kafka.Reader, read: () => T): T | null {
   return reader.readNullableStruct(() => {
     const value = read();
@@ -135,18 +134,19 @@ function readShareTopics(reader: kafka.Reader): ShareTopics {
   return { groupId, errorCode, topics };
 }
 
-/** Each of these replies is a throttle time and a list of groups. */
+/** A call that takes group names, and whose reply is a throttle time followed by a list of groups. */
 function groupsCall<Reply>(
   [key, version]: [number, number],
   write: (groups: string[]) => kafka.Writer,
   readGroup: (reader: kafka.Reader) => Reply,
 ): GroupsCall<Reply> {
-  const parse = (_id: number, _key: number, _version: number, reader: kafka.Reader): Reply[] => {
+  const parse = (body: Buffer): Reply[] => {
+    const reader = kafka.Reader.from(body);
     const groups = reader.skip(BYTES.int32).readArray(readGroup);
     reader.readTaggedFields();
     return groups;
   };
-  return [kafka.createAPI(key, version, write, parse)];
+  return [{ key, version, flexible: true, encode: write, parse }];
 }
 
 export const DESCRIBE_STREAMS_GROUPS = groupsCall([89, 0], writeDescribe, readStreamsGroup);

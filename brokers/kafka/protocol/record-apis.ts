@@ -1,15 +1,15 @@
+// Fetch and Produce, with record batches left as bytes. The library's own Fetch parser decompresses every batch and
+// its Produce encoder builds them anew, whereas a link passes them on as they are.
 import * as kafka from "@platformatic/kafka";
 import { numberAt } from "../../records/batch.ts";
-import { free } from "../../records/memory.ts";
-import type { Api, Versions } from "./apis.ts";
-
-/** The library's Fetch decompresses and its Produce encodes. These two leave record batches as bytes. */
+import { type Api, type LibraryApi, versions } from "./api.ts";
 
 export interface FetchedPartition {
   topic: string;
   index: number;
   errorCode: number;
   highWatermark: number;
+  /** The last stable offset: where a `read_committed` consumer must stop. */
   stableEnd: number;
   aborted: { producerId: bigint; firstOffset: number }[];
   records: Buffer;
@@ -30,21 +30,23 @@ export interface ProducedPartition {
 type FetchArgs = Parameters<typeof kafka.fetchV11.createRequest>;
 type ProduceArgs = [timeoutMs: number, topics: ProducedTopic[]];
 
-function parseFetch(_id: number, _key: number, version: number, reader: kafka.Reader): FetchedPartition[] {
+function parseFetch(version: number, body: Buffer): FetchedPartition[] {
+  const reader = kafka.Reader.from(body);
   const list = <T>(read: () => T): T[] => reader.readArray(read, false, false);
   const offset = (): number => Number(reader.readInt64());
-  // Once the library has let go of it. The records are copied, or one blocked partition would pin the whole reply.
-  for (const { buffer } of reader.buffer.buffers) queueMicrotask(() => free(Buffer.from(buffer)));
   // The throttle time, and from version 7 the error and id of a fetch session, which is never asked for.
   reader.skip(version >= 7 ? 10 : 4);
   return list(() => {
     const topic = reader.readString(false);
     return list((): FetchedPartition => {
       const [index, errorCode, highWatermark, stable] = [reader.readInt32(), reader.readInt16(), offset(), offset()];
+      // The log's start offset.
       if (version >= 5) reader.skip(8);
       const aborted = list(() => ({ producerId: reader.readInt64(), firstOffset: offset() }));
+      // The preferred read replica.
       if (version >= 11) reader.skip(4);
       const stableEnd = stable < 0 ? highWatermark : stable;
+      // A copy, because a view would keep the whole reply in memory for as long as one partition is blocked.
       const records = Buffer.from(reader.readBytes(false));
       return { topic, index, errorCode, highWatermark, stableEnd, aborted, records };
     });
@@ -65,9 +67,8 @@ function writeProduce(...[timeoutMs, topics]: ProduceArgs): kafka.Writer {
   return writer;
 }
 
-/** Straight from the bytes, as it is done for every batch. */
-function parseProduce(_id: number, _key: number, version: number, reader: kafka.Reader): ProducedPartition[] {
-  const bytes = reader.buffer.buffer;
+/** Reads the bytes directly, which is quicker than the library's Reader. There is a reply for every batch copied. */
+function parseProduce(version: number, bytes: Buffer): ProducedPartition[] {
   // The index, error and offset, the append time, and from version 5 the log's start.
   const partitionBytes = version >= 5 ? 30 : 22;
   const produced: ProducedPartition[] = [];
@@ -86,23 +87,16 @@ function parseProduce(_id: number, _key: number, version: number, reader: kafka.
   return produced;
 }
 
-function fetch({
-  api,
-  createRequest,
-}: {
-  api: { key: number; version: number };
-  createRequest: kafka.RequestCreator;
-}): Api<FetchArgs, FetchedPartition[]> {
-  return kafka.createAPI(api.key, api.version, createRequest, parseFetch, false, false);
+function fetch({ api, createRequest }: LibraryApi<FetchArgs, unknown>): Api<FetchArgs, FetchedPartition[]> {
+  const { key, version } = api;
+  const parse = (body: Buffer): FetchedPartition[] => parseFetch(version, body);
+  return { key, version, flexible: false, encode: createRequest, parse, copiesReply: true };
 }
 
-function produce({ api }: { api: { key: number; version: number } }): Api<ProduceArgs, ProducedPartition[]> {
-  return kafka.createAPI(api.key, api.version, writeProduce, parseProduce, false, false);
+function produce({ key, version }: { key: number; version: number }): Api<ProduceArgs, ProducedPartition[]> {
+  return { key, version, flexible: false, encode: writeProduce, parse: (body) => parseProduce(version, body) };
 }
 
 /** zstd needs Fetch 10 and Produce 7. */
-export const FETCH: Versions<FetchArgs, FetchedPartition[]> = [
-  fetch(kafka.fetchV11),
-  ...[kafka.fetchV10, kafka.fetchV6, kafka.fetchV4].map(fetch),
-];
-export const PRODUCE: Versions<ProduceArgs, ProducedPartition[]> = [produce(kafka.produceV7), produce(kafka.produceV3)];
+export const FETCH = versions(fetch(kafka.fetchV11), fetch(kafka.fetchV10), fetch(kafka.fetchV6), fetch(kafka.fetchV4));
+export const PRODUCE = versions(produce(kafka.produceV7.api), produce(kafka.produceV3.api));
