@@ -28,6 +28,16 @@ export interface Written {
   diverting: { topic: TopicRef; writing: Writing } | undefined;
 }
 
+export interface SortedChunk {
+  deliver: Chunk;
+  divert: Chunk;
+  /**
+   * True if the keys were compared, and a record in `divert` is not known to be followed in its own partition by its
+   * key's newest value. A consumer that reads the stranded range again could then end on the stranded value.
+   */
+  unsuperseded?: boolean;
+}
+
 /** Tells which of a range's records can be delivered without following a newer record of the same key. */
 export interface RangeSorter {
   /** How far it can tell. Memory is bounded, so the rest of the range takes another request. */
@@ -36,7 +46,7 @@ export interface RangeSorter {
    * Call for one chunk at a time, and write `deliver` before `divert`. A record that is already stored, as after a
    * crash, is given the same way again, so that the sink finds it there.
    */
-  split(chunk: Chunk, written: Written): Promise<{ deliver: Chunk; divert: Chunk }>;
+  split(chunk: Chunk, written: Written): Promise<SortedChunk>;
   /** Looks again after a delivery. Gives, once each, the offsets of delivered records that a newer one got ahead of. */
   overtaken(delivering: Writing): Promise<number[]>;
 }
