@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Allowlist, Connection } from "../../brokers/api/broker.ts";
-import { fetchToken } from "../../brokers/kafka/client/oauth.ts";
+import { fetchToken } from "../../brokers/kafka/connection/oauth.ts";
 import { NaradClient } from "../../brokers/narad/client.ts";
 import { scrape } from "../../brokers/narad/gauges.ts";
 import { answersAs } from "../../brokers/net/certificate.ts";
