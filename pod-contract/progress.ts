@@ -192,6 +192,11 @@ function leadOver(other: PartitionProgress, it: PartitionProgress): number {
   );
 }
 
+/** Whether every one of a flow's pods has copied to the very end for the move of this epoch. */
+export function isDrained(snapshots: readonly Snapshot[], epoch: number, replicas: number): boolean {
+  return snapshots.filter(({ drained }) => drained === epoch).length >= replicas;
+}
+
 export function checkpointsOf(progress: FlowProgress): Offsets {
   return mapValues(progress.partitions, ({ next }) => next);
 }

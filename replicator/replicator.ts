@@ -8,6 +8,7 @@ import { isDefined } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
 import { Signal } from "../common/signal.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
+import { mayCopy } from "../pod-contract/link-phase.ts";
 import { linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts";
 import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
 import { genuineProgress, SigningKey } from "../pod-contract/signing.ts";
@@ -102,7 +103,7 @@ export class Replicator {
     ]);
     const entry = control.get(linkRecordKey(access.link));
     const record = entry && linkRecordSchema.parse(entry.value);
-    if (record?.flow.from !== access.from || record.sealedBy !== undefined || record.restore?.done) return undefined;
+    if (record?.flow.from !== access.from || !mayCopy(record)) return undefined;
     if (ordinal >= record.settings.replicas) return undefined;
     // Other pods have taken its place, perhaps under another install.
     if (!record.signers.includes(key.signer)) return undefined;

@@ -2,6 +2,7 @@ import type { Consumed, PositionSyncer, Sink, Source } from "../../brokers/api/c
 import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
 import { mapValues } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
+import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 import { sourceBounds } from "../measure/meter.ts";
 import type { Run } from "../run.ts";
@@ -48,7 +49,7 @@ export class PositionSync {
   async run(): Promise<void> {
     const run = this.#run;
     while (!run.stopped()) {
-      const epoch = run.record.drainFor;
+      const epoch = drainEpochOf(run.record);
       if (epoch !== this.#drain?.epoch)
         this.#drain = epoch === undefined ? undefined : { epoch, sinceMs: performance.now() };
       const more = await this.#round().catch(async (error: unknown) => {
@@ -58,7 +59,7 @@ export class PositionSync {
         await this.#keepSafe().catch((it: unknown) => run.log.debug(`positions not kept safe: ${messageOf(it)}`));
         return false;
       });
-      if (!more && run.record.drainFor === epoch)
+      if (!more && drainEpochOf(run.record) === epoch)
         await run.wait(this.#drain ? INTERVAL_MS.draining : INTERVAL_MS.resting);
     }
   }

@@ -4,6 +4,7 @@ import { asBrokerError, BrokerError } from "../../brokers/api/errors.ts";
 import type { PartitionId, Span } from "../../brokers/api/offsets.ts";
 import type { Repairer } from "../../brokers/api/repairing.ts";
 import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/chunks.ts";
+import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
 import { isRepairOwed, type RepairState } from "../../pod-contract/repair-state.ts";
@@ -76,7 +77,7 @@ export class PartitionRepair {
   }
 
   report(): Pick<PartitionProgress, "repair" | "repaired"> {
-    const epoch = this.#io.run.record.drainFor;
+    const epoch = drainEpochOf(this.#io.run.record);
     if (epoch !== undefined && epoch !== this.#drain?.epoch) this.#drain = { epoch, seenAtMs: Date.now() };
     return { repair: { ...this.#state, drainSeenAtMs: this.#drain?.seenAtMs }, repaired: this.#repaired || undefined };
   }

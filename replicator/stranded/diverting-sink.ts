@@ -5,7 +5,9 @@ import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 
 /** What a range's cursor says of its two destinations, as of the offset `next`. */
-type Checkpoint = Pick<Cursor, "next" | "driverState" | "diversion" | "overtaken"> & { diverted: number };
+type Checkpoint = Pick<Cursor, "next" | "driverState" | "diversion" | "overtaken" | "unsuperseded"> & {
+  diverted: number;
+};
 
 export interface Diverting {
   /** Writes to the serving side. */
@@ -32,11 +34,12 @@ export class DivertingSink implements Sink {
   /** The last two. The copy's cursor moves a moment after the newer is taken. */
   #checkpoints: [Checkpoint, Checkpoint];
 
-  constructor(run: Run, route: Diverting, { next, driverState, diverted = 0, diversion, overtaken }: Cursor) {
+  constructor(run: Run, route: Diverting, cursor: Cursor) {
+    const { next, driverState, diverted = 0, diversion, overtaken, unsuperseded } = cursor;
     const { sink, partition, sorter, divertedTo } = route;
     // A person may have deleted the topic that the notes are about.
     const isStale = divertedTo !== undefined && diversion?.topicId !== divertedTo.id;
-    const first = { next, driverState, diverted, diversion: isStale ? undefined : diversion, overtaken };
+    const first = { next, driverState, diverted, diversion: isStale ? undefined : diversion, overtaken, unsuperseded };
     this.#run = run;
     this.#route = route;
     this.#checkpoints = [first, first];
@@ -59,9 +62,9 @@ export class DivertingSink implements Sink {
 
   async write(_: PartitionId, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
     const { sink, partition, sorter, divertedTo } = this.#route;
-    const { deliver, divert } = sorter
+    const { deliver, divert, unsuperseded } = sorter
       ? await this.#retrying(() => sorter.split(chunk, this.#written()))
-      : { deliver: undefined, divert: chunk };
+      : { deliver: undefined, divert: chunk, unsuperseded: false };
     this.needsTopic = divert.records > 0 && !divertedTo;
     if (this.needsTopic) throw new Error("There is no topic to divert to yet.");
 
@@ -80,6 +83,7 @@ export class DivertingSink implements Sink {
         ? { topicId: divertedTo.id, driverState: this.#lanes.diverting?.driverState() }
         : before.diversion,
       overtaken: withOvertaken(before.overtaken, overtaken),
+      unsuperseded: unsuperseded ? true : before.unsuperseded,
     };
     this.#checkpoints = [before, after];
     if (overtaken.length > 0)

@@ -7,20 +7,20 @@ import { withPurges } from "./schedule.ts";
 export function followingPurges(copier: Copier): Copier {
   return {
     ...copier,
-    note: (seen, record) => withPurges(seen, copier.note?.(seen, record) ?? record),
-    start: (seen, record) => [...copier.start(seen, record), ...purgeActions(seen, record)],
+    note: (input, record) => withPurges(input, copier.note?.(input, record) ?? record),
+    start: (input, record) => [...copier.start(input, record), ...purgeActions(input, record)],
 
-    report(seen, record, problems) {
-      const copying = copier.report(seen, record, problems);
-      const { shown, verdict, caveats, risks } = purgeReport(seen, record, copying.isHeard);
+    report(input, record, problems) {
+      const copying = copier.report(input, record, problems);
+      const { shown, verdict, caveats, risks } = purgeReport(input, record, copying.isHeard);
       return {
         ...copying,
         figures: { ...copying.figures, purges: shown },
         verdicts: { ...copying.verdicts, ...(verdict && { PurgesFollowed: verdict }) },
         caveats: [...copying.caveats, ...caveats],
         risks: [...(copying.risks ?? []), ...risks],
-        holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedPurges(seen, record, waitedMs),
-        isPositioned: (epoch, waitedMs) => copying.isPositioned(epoch, waitedMs) && hasFollowedAnnounced(seen, record),
+        holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedPurges(input, record, waitedMs),
+        isPositioned: (epoch, waitedMs) => copying.isPositioned(epoch, waitedMs) && hasFollowedAnnounced(input, record),
       };
     },
   };

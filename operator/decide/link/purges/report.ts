@@ -31,7 +31,7 @@ function limitsOf({ retentionMs, capBytes }: Shortening): string {
 function pendingOf(topic: PurgeTopic): Shown[] {
   const { deletions = [], shortening } = topic.known ?? {};
   const timed = (seenMs: number): Shown => ({
-    topic: topic.pinned.name,
+    topic: topic.linked.name,
     seenTime: timeOf(seenMs),
     dueTime: timeOf(seenMs + PURGE_DELAY_MS),
   });
@@ -54,7 +54,7 @@ function howToCancel({ link }: PairedLink, pending: Shown[]): string {
   return `add {topic: ${pending[0]?.topic}, seenBy: "${seenBy}"} to spec.cancelPurges of ReplicationLink ${link.metadata.name}.`;
 }
 
-function notice(seen: PairedLink, { flow }: LinkRecord, pending: Shown[]): string {
+function notice(input: PairedLink, { flow }: LinkRecord, pending: Shown[]): string {
   const records = pending.reduce((total, it) => total + (it.records ?? 0), 0);
   const retention = pending.find((it) => it.retention)?.retention;
   const effects = [
@@ -62,20 +62,20 @@ function notice(seen: PairedLink, { flow }: LinkRecord, pending: Shown[]): strin
     ...(retention ? [`cuts its retention to ${retention}`] : []),
   ];
   const dueTime = pending.map((it) => it.dueTime).sort()[0];
-  const when = seen.plan ? `at a planned move, or else from ${dueTime}` : `from ${dueTime}`;
-  return `${pending[0]?.topic} was purged on ${flow.from}. ${flow.to} follows, and ${effects.join(" and ")}, ${when}. To keep the records, ${howToCancel(seen, pending)}`;
+  const when = input.goal ? `at a planned move, or else from ${dueTime}` : `from ${dueTime}`;
+  return `${pending[0]?.topic} was purged on ${flow.from}. ${flow.to} follows, and ${effects.join(" and ")}, ${when}. To keep the records, ${howToCancel(input, pending)}`;
 }
 
 /** The purges that the target has yet to follow, and those that it cannot. `isHeard` is whether the replicators report. */
-export function purgeReport(seen: PairedLink, record: LinkRecord, isHeard: boolean): PurgeReport {
+export function purgeReport(input: PairedLink, record: LinkRecord, isHeard: boolean): PurgeReport {
   const { from, to, topics } = record.flow;
-  const readable = purgeTopics(seen, record);
+  const readable = purgeTopics(input, record);
   const shown: Shown[] = [];
   const caveats: string[] = [];
   const risks: Risk[] = [];
   const refusals: string[] = [];
   for (const topic of readable) {
-    const { name } = topic.pinned;
+    const { name } = topic.linked;
     const pending = pendingOf(topic);
     const deletes = pending.some(({ records }) => records) || offsetsBelow(topic, dueBelow(topic)) > 0;
     const refusal = deletes && topic.target.purging?.refusal;
@@ -84,11 +84,11 @@ export function purgeReport(seen: PairedLink, record: LinkRecord, isHeard: boole
       const cause = `${name} was purged on ${from}, and ${to} cannot follow. ${refusal}`;
       const message = followsAtOnce(topic)
         ? cause
-        : `${cause} To keep the records instead, ${howToCancel(seen, pending)}`;
+        : `${cause} To keep the records instead, ${howToCancel(input, pending)}`;
       refusals.push(message);
       // What is left in a repartition topic lies behind the application's position, so it only takes up room.
       if (!followsAtOnce(topic)) risks.push({ reason: "PurgeRefused", subject: name, message });
-    } else if (pending.length > 0) caveats.push(notice(seen, record, pending));
+    } else if (pending.length > 0) caveats.push(notice(input, record, pending));
   }
 
   const verdict = (): Verdict => {
@@ -101,7 +101,7 @@ export function purgeReport(seen: PairedLink, record: LinkRecord, isHeard: boole
   };
   return {
     shown: shown.length > 0 ? shown.slice(0, MAX_LISTED) : undefined,
-    verdict: followsPurges(seen, record) ? verdict() : undefined,
+    verdict: followsPurges(input, record) ? verdict() : undefined,
     caveats,
     risks,
   };

@@ -3,7 +3,6 @@ import { coveredBy } from "../../../../common/patterns.ts";
 import { isPaused, type LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Deletion, Shortening, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { sideNamed } from "../../model/side.ts";
-import { hasReached, planJournal } from "../../plan/record.ts";
 import type { PairedLink } from "../input.ts";
 import { hasExpired, hasRaisedLimit, keepsLonger, wouldExpireAtOnce, wouldOverflowAtOnce } from "./expiry.ts";
 import { deletable, followsAtOnce, journalledPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
@@ -24,20 +23,13 @@ interface Timing {
   isDue(pending: Pending): boolean;
 }
 
-/** When the move that is about to make the target serve passed Check. Undefined unless it is planned, and drained. */
-export function checkPassedMs({ pair, plan }: PairedLink): number | undefined {
-  const move = plan && planJournal(pair, plan).record?.move;
-  if (move?.kind !== "planned" || !hasReached(move, "Positions") || hasReached(move, "Seal")) return undefined;
-  const [check, fence] = move.steps;
-  return check?.name === "Check" && fence ? Date.parse(fence.time) : undefined;
-}
-
-function timingOf(seen: PairedLink, record: LinkRecord, { pinned }: PurgeTopic): Timing {
-  const nowMs = seen.now.ms;
-  const cancellations = seen.link.spec.cancelPurges?.filter(({ topic }) => coveredBy([topic], pinned.name)) ?? [];
+function timingOf(input: PairedLink, record: LinkRecord, { linked }: PurgeTopic): Timing {
+  const nowMs = input.now.ms;
+  const cancellations = input.link.spec.cancelPurges?.filter(({ topic }) => coveredBy([topic], linked.name)) ?? [];
   // Pausing the link is the first thing that a person does on seeing a mistake.
   const mayFollow = !isPaused(record.settings.paused, nowMs);
-  const isAnnounced = ({ seenMs }: Pending): boolean => seenMs < (checkPassedMs(seen) ?? 0);
+  const checkPassedMs = input.goal?.checkPassedMs;
+  const isAnnounced = ({ seenMs }: Pending): boolean => checkPassedMs !== undefined && seenMs < checkPassedMs;
   return {
     nowMs,
     // The status gives times to the second.
@@ -104,24 +96,24 @@ function nextShortening(topic: PurgeTopic, timing: Timing, followsRetention: boo
   return !pending.cancelled && timing.isDue(pending) ? { ...pending, due: true } : pending;
 }
 
-function nextPurges(seen: PairedLink, record: LinkRecord, topic: PurgeTopic): TopicPurges | undefined {
+function nextPurges(input: PairedLink, record: LinkRecord, topic: PurgeTopic): TopicPurges | undefined {
   if (followsAtOnce(topic)) return undefined;
-  const followsSettings = sideNamed(seen.pair, record.flow.to).facts?.info.cannotManage?.settings === undefined;
-  const followsRetention = followsSettings && seen.link.spec.targetRetention === undefined;
+  const followsSettings = sideNamed(input.pair, record.flow.to).facts?.info.cannotManage?.settings === undefined;
+  const followsRetention = followsSettings && input.link.spec.targetRetention === undefined;
   const keepsHistory = !followsRetention && keepsLonger(topic);
-  const timing = timingOf(seen, record, topic);
+  const timing = timingOf(input, record, topic);
   const { deletions = [], spared } = keepsHistory ? {} : nextDeletions(topic, timing, followsRetention);
   const shortening = followsSettings ? nextShortening(topic, timing, followsRetention) : undefined;
   if (deletions.length === 0 && !spared && !shortening) return undefined;
-  return { topic: topic.pinned.name, generation: topic.pinned.generation, deletions, spared, shortening };
+  return { topic: topic.linked.name, generation: topic.linked.generation, deletions, spared, shortening };
 }
 
 /** The record with the purges that are pending now. Those of a topic that cannot be read stay as they are. */
-export function withPurges(seen: PairedLink, record: LinkRecord): LinkRecord {
-  const readable = new Map(purgeTopics(seen, record).map((topic) => [topic.pinned.name, topic]));
-  const purges = record.flow.topics.flatMap((pinned) => {
-    const topic = readable.get(pinned.name);
-    return (topic ? nextPurges(seen, record, topic) : journalledPurges(record, pinned)) ?? [];
+export function withPurges(input: PairedLink, record: LinkRecord): LinkRecord {
+  const readable = new Map(purgeTopics(input, record).map((topic) => [topic.linked.name, topic]));
+  const purges = record.flow.topics.flatMap((linked) => {
+    const topic = readable.get(linked.name);
+    return (topic ? nextPurges(input, record, topic) : journalledPurges(record, linked)) ?? [];
   });
   return { ...record, purges: purges.length > 0 ? purges : undefined };
 }

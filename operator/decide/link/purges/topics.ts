@@ -3,6 +3,7 @@ import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { groupBy } from "../../../../common/collections.ts";
 import { memoizePair } from "../../../../common/memoize.ts";
 import { isRepartitionTopic } from "../../../../common/streams-topics.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { GoneFromSource, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
@@ -13,7 +14,7 @@ import { unclaimed, undelivered } from "../stranded/ranges.ts";
 
 /** One topic of a flow, as both clusters and the replicators show it now. */
 export interface PurgeTopic {
-  pinned: FlowTopic;
+  linked: FlowTopic;
   source: Topic;
   target: Topic;
   /** By partition: the copies on the target whose originals are gone. It stops short of what exists nowhere else. */
@@ -35,11 +36,11 @@ export function journalledPurges({ purges }: LinkRecord, { name, generation }: F
 }
 
 /** Those that can be read on both sides, and are still the topics that the flow pinned. */
-export const purgeTopics = memoizePair((seen: PairedLink, record: LinkRecord): PurgeTopic[] => {
-  if (!followsPurges(seen, record) || record.sealedBy !== undefined) return [];
+export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): PurgeTopic[] => {
+  if (!followsPurges(input, record) || isSealed(record)) return [];
   const { flow } = record;
-  const [from, to] = [flow.from, flow.to].map((name) => sideNamed(seen.pair, name).facts);
-  const progress = flowProgress(seen, record);
+  const [from, to] = [flow.from, flow.to].map((name) => sideNamed(input.pair, name).facts);
+  const progress = flowProgress(input, record);
   const reporters = progress.snapshots.filter(({ ordinal }) => ordinal < record.settings.replicas);
   const stranded = undelivered(record, progress);
   const withStranded = new Set(stranded.map(topicOfRange));
@@ -54,19 +55,19 @@ export const purgeTopics = memoizePair((seen: PairedLink, record: LinkRecord): P
     return below > oldest ? { ...report, below } : undefined;
   };
 
-  return flow.topics.flatMap((pinned): PurgeTopic[] => {
-    const [source, target] = [from, to].map((facts) => facts?.topics.get(pinned.name)?.value);
-    if (source?.id !== pinned.sourceId || target?.id !== pinned.targetId) return [];
-    const pair = topicIdsOf(pinned);
-    const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(pinned.name, index), pair, oldest));
-    const hasStranded = withStranded.has(pinned.name);
-    return [{ pinned, source, target, gone, hasStranded, known: journalledPurges(record, pinned) }];
+  return flow.topics.flatMap((linked): PurgeTopic[] => {
+    const [source, target] = [from, to].map((facts) => facts?.topics.get(linked.name)?.value);
+    if (source?.id !== linked.sourceId || target?.id !== linked.targetId) return [];
+    const pair = topicIdsOf(linked);
+    const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(linked.name, index), pair, oldest));
+    const hasStranded = withStranded.has(linked.name);
+    return [{ linked, source, target, gone, hasStranded, known: journalledPurges(record, linked) }];
   });
 });
 
 /** Streams has no more use for what it purges, so nothing is gained by waiting. */
-export function followsAtOnce({ pinned }: PurgeTopic): boolean {
-  return isRepartitionTopic(pinned.name);
+export function followsAtOnce({ linked }: PurgeTopic): boolean {
+  return isRepartitionTopic(linked.name);
 }
 
 /** Of the offsets `below`, those that can be deleted now and are not yet. Zero stands for nothing. */

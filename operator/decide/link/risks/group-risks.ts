@@ -2,7 +2,6 @@ import type { Group } from "../../../../brokers/api/groups.ts";
 import { coveredBy } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";
 import { selects } from "../../../../common/topic-selection.ts";
-import type { Plan } from "../../../../crds/schema/plan.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";
 import { groupsOn, groupsReading, withoutPosition } from "../groups/groups.ts";
@@ -14,20 +13,20 @@ import { isWaived, type Risk } from "./risk.ts";
 export const GROUPS_UNKNOWN = "GroupsUnknown";
 const POSITION_MISSING = "PositionMissing";
 
-export function isPositionWaived(plan: Plan | undefined, group: string): boolean {
-  return isWaived(plan, { reason: POSITION_MISSING, subject: group });
+export function isPositionWaived(goal: Parameters<typeof isWaived>[0], group: string): boolean {
+  return isWaived(goal, { reason: POSITION_MISSING, subject: group });
 }
 
 /** The groups that read a link's topics and would not resume rightly after a move. */
-export function groupRisks(seen: PairedLink, record: LinkRecord): Risk[] {
+export function groupRisks(input: PairedLink, record: LinkRecord): Risk[] {
   // Only a plan has the groups listed.
-  if (!seen.plan) return [];
+  if (!input.goal) return [];
   const topics = consumedTopics(record);
-  const groups = groupsReading(sideNamed(seen.pair, record.serving), topics);
+  const groups = groupsReading(sideNamed(input.pair, record.serving), topics);
   return [
-    ...unlistedGroups(seen),
-    ...groups.flatMap((group) => risksOf(seen, record, group, topics)),
-    ...refusedPositions(seen, record),
+    ...unlistedGroups(input),
+    ...groups.flatMap((group) => risksOf(input, record, group, topics)),
+    ...refusedPositions(input, record),
   ];
 }
 
@@ -62,14 +61,14 @@ function risksOf({ link, pair }: PairedLink, record: LinkRecord, group: Group, t
 }
 
 /** Where nothing is copied, only the operator gives groups their positions, and the standby may not let it. */
-function refusedPositions({ link, pair, plan }: PairedLink, record: LinkRecord): Risk[] {
+function refusedPositions({ link, pair, goal }: PairedLink, record: LinkRecord): Risk[] {
   const standby = otherSide(pair, record.serving);
   const failure = standby.facts?.groups?.value?.fillFailure;
   if (modeOf(link).copies || !standby.facts || !groupsOn(standby)) return [];
   const cure = `${failure ? `${failure} ` : ""}The administrator needs Read on the group and its topics.`;
   // A waived group's position is not asked for until a move, so no failure shows for it.
   const readers = readersOn(sideNamed(pair, record.serving), link, record).filter(
-    ({ group }) => failure !== undefined || isPositionWaived(plan, group),
+    ({ group }) => failure !== undefined || isPositionWaived(goal, group),
   );
   return withoutPosition(standby.facts, readers).map(({ group, topics }) => ({
     reason: POSITION_MISSING,

@@ -1,5 +1,6 @@
 import { sum } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
+import type { Reason } from "../../../../crds/reasons.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { TopicLosses } from "../../../../pod-contract/losses.ts";
@@ -8,7 +9,7 @@ import type { Copier } from "../copiers/copier.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import { isRebuilt, NOTHING } from "../reversal/rebuilt.ts";
 import type { Verdict } from "../status/conditions.ts";
-import { counting } from "../stranded/ranges.ts";
+import { counting } from "../stranded/totals.ts";
 import { howToWaive, isWaived, type Risk } from "./risk.ts";
 
 const CLUSTER_REPLACED = "ClusterReplaced";
@@ -18,7 +19,7 @@ type Counts = NonNullable<LinkStatus["records"]>;
 
 /** Gravest first. */
 const KINDS: {
-  reason: string;
+  reason: Reason;
   total: Exclude<keyof TopicLosses, "topic">;
   describe(count: number, of: string): string;
 }[] = [
@@ -42,7 +43,7 @@ const KINDS: {
 ];
 
 interface Loss {
-  reason: string;
+  reason: Reason;
   /** The topic or the cluster. The link's own name stands for topics that were not recorded. */
   name: string;
   /** Rises with each further loss of this kind and name. */
@@ -56,8 +57,8 @@ function isCounted({ pair }: PairedLink, record: LinkRecord): boolean {
   return target.facts !== undefined && !target.facts.isProgressBehind && !isRebuilt(record, target);
 }
 
-function byTopic(seen: PairedLink, record: LinkRecord): TopicLosses[] {
-  const progress = flowProgress(seen, record);
+function byTopic(input: PairedLink, record: LinkRecord): TopicLosses[] {
+  const progress = flowProgress(input, record);
   return counting(record.totals, Object.keys(progress.partitions), record.stranded, progress).losses ?? [];
 }
 
@@ -73,9 +74,9 @@ function rebuildLosses({ rebuilds = [] }: LinkRecord): Loss[] {
 }
 
 /** Without `counts`, only the losses whose topic is known. */
-function lossesOf(seen: PairedLink, record: LinkRecord, counts: Counts | undefined): Loss[] {
+function lossesOf(input: PairedLink, record: LinkRecord, counts: Counts | undefined): Loss[] {
   const rebuilds = rebuildLosses(record);
-  const topics = byTopic(seen, record);
+  const topics = byTopic(input, record);
   const losses = KINDS.flatMap(({ reason, total, describe }) => {
     const named = topics.map((it) => ({
       reason,
@@ -86,7 +87,7 @@ function lossesOf(seen: PairedLink, record: LinkRecord, counts: Counts | undefin
     // The topics that went with a rebuilt cluster are part of that loss.
     const isRebuilds = total === "replacedTopics" && rebuilds.length > 0;
     const rest = isRebuilds ? 0 : (counts?.[total] ?? 0) - sum(named.map(({ count }) => count));
-    const name = `link/${seen.link.metadata.name}`;
+    const name = `link/${input.link.metadata.name}`;
     return [...named, { reason, name, count: rest, message: describe(rest, "topics that were not recorded") }];
   });
   return [...rebuilds, ...losses.filter(({ count }) => count > 0)];
@@ -102,15 +103,14 @@ function asWaivable({ waivedLosses }: LinkRecord, { reason, name, count, message
   return { reason, subject: isNameEnough ? name : `${name}@${count}`, message };
 }
 
-function withWaivedLosses(seen: PairedLink, record: LinkRecord): LinkRecord {
+function withWaivedLosses(input: PairedLink, record: LinkRecord): LinkRecord {
   const { waivedLosses = [], flow } = record;
-  const reasons = [CLUSTER_REPLACED, ...KINDS.map(({ reason }) => reason)];
-  const fresh = (seen.plan?.spec.waive ?? []).filter(
+  const fresh = (input.goal?.waivers ?? []).filter(
     ({ reason, subject }) =>
-      reasons.includes(reason) && !waivedLosses.some((it) => it.reason === reason && it.topic === subject),
+      isLossReason(reason) && !waivedLosses.some((it) => it.reason === reason && it.topic === subject),
   );
-  if (fresh.length === 0 || !isCounted(seen, record)) return record;
-  const losses = lossesOf(seen, record, undefined);
+  if (fresh.length === 0 || !isCounted(input, record)) return record;
+  const losses = lossesOf(input, record, undefined);
   // Names that have lost nothing yet are noted too, or a waiver written beforehand would cover their first loss.
   const names = new Set([flow.from, flow.to, ...[...flow.topics, ...losses].map(({ name }) => name)]);
   const noted = fresh
@@ -123,9 +123,13 @@ function withWaivedLosses(seen: PairedLink, record: LinkRecord): LinkRecord {
   return noted.length > 0 ? { ...record, waivedLosses: [...waivedLosses, ...noted] } : record;
 }
 
-function waivable(seen: PairedLink, record: LinkRecord, counts: Counts | undefined): Record<"open" | "waived", Risk[]> {
-  const all = lossesOf(seen, record, counts).map((loss) => asWaivable(record, loss));
-  return { open: all.filter((it) => !isWaived(seen.plan, it)), waived: all.filter((it) => isWaived(seen.plan, it)) };
+function waivable(
+  input: PairedLink,
+  record: LinkRecord,
+  counts: Counts | undefined,
+): Record<"open" | "waived", Risk[]> {
+  const all = lossesOf(input, record, counts).map((loss) => asWaivable(record, loss));
+  return { open: all.filter((it) => !isWaived(input.goal, it)), waived: all.filter((it) => isWaived(input.goal, it)) };
 }
 
 function told(losses: Risk[]): string {
@@ -134,17 +138,17 @@ function told(losses: Risk[]): string {
 }
 
 /** The condition NothingLost. */
-export function lossVerdict(seen: PairedLink, record: LinkRecord, counts: Counts | undefined): Verdict {
+export function lossVerdict(input: PairedLink, record: LinkRecord, counts: Counts | undefined): Verdict {
   if (!counts) return [undefined, "NotCounted", "The counts cannot be read."];
-  const last = seen.link.status?.conditions?.find(({ type }) => type === "NothingLost");
+  const last = input.link.status?.conditions?.find(({ type }) => type === "NothingLost");
   // `counts` are then the last that were read, and only the last condition knows their topics.
-  if (!isCounted(seen, record) && last && last.status !== "Unknown" && counts.dropped + counts.skipped > 0)
+  if (!isCounted(input, record) && last && last.status !== "Unknown" && counts.dropped + counts.skipped > 0)
     return [last.status === "True", last.reason, last.message];
 
-  const { open, waived } = waivable(seen, record, counts);
+  const { open, waived } = waivable(input, record, counts);
   const [first] = open;
   if (first?.reason === CLUSTER_REPLACED) return [false, first.reason, first.message];
-  if (first) return [false, first.reason, seen.plan ? `${told(open)} ${howToWaive(first)}` : told(open)];
+  if (first) return [false, first.reason, input.goal ? `${told(open)} ${howToWaive(first)}` : told(open)];
   if (waived.length > 0) return [true, "LossesWaived", `Nothing is lost but what the plan waives. ${told(waived)}`];
   return [true, "NothingLost", "No record has been dropped or skipped."];
 }
@@ -153,10 +157,10 @@ export function lossVerdict(seen: PairedLink, record: LinkRecord, counts: Counts
 export function waivingLosses(copier: Copier): Copier {
   return {
     ...copier,
-    note: (seen, record) => withWaivedLosses(seen, copier.note?.(seen, record) ?? record),
-    report(seen, record, problems) {
-      const copying = copier.report(seen, record, problems);
-      const { open, waived } = waivable(seen, record, copying.figures.records);
+    note: (input, record) => withWaivedLosses(input, copier.note?.(input, record) ?? record),
+    report(input, record, problems) {
+      const copying = copier.report(input, record, problems);
+      const { open, waived } = waivable(input, record, copying.figures.records);
       const rebuilds = open.filter(({ reason }) => reason === CLUSTER_REPLACED);
       return {
         ...copying,

@@ -32,12 +32,12 @@ export function deletionsMissedFrom(archive: BrokerFacts, { from, to, topics }: 
 }
 
 /** Why the link's target, or a restore from it, has keys that were deleted, if it has. */
-export function missedDeletions(seen: PairedLink, record: LinkRecord): string | undefined {
+export function missedDeletions(input: PairedLink, record: LinkRecord): string | undefined {
   const { from, to, topics } = record.flow;
-  const source = sideNamed(seen.pair, from);
+  const source = sideNamed(input.pair, from);
   if (isArchive(source)) return source.facts && deletionsMissedFrom(source.facts, record.flow);
   for (const topic of topics.filter(({ compacted }) => compacted)) {
-    const keys = undeletedKeys(topic, flowProgress(seen, record));
+    const keys = undeletedKeys(topic, flowProgress(input, record));
     if (keys > 0)
       return `${from} compacted away the tombstones of ${counted(keys, "key")} of ${topic.name} before they were archived, so a restore or a replica from ${to} would bring those keys back. Archive the topic again under a new prefix.`;
   }

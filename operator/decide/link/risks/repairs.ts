@@ -1,15 +1,15 @@
 import type { PartitionId, Span } from "../../../../brokers/api/offsets.ts";
 import { groupBy, sum } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import {
   type Flow,
   type FlowTopic,
   type LinkRecord,
   partitionsOf,
   type Stranded,
-  type Totals,
 } from "../../../../pod-contract/link-record.ts";
-import type { Cursor, FlowProgress } from "../../../../pod-contract/progress.ts";
+import { type FlowProgress, isDrained } from "../../../../pod-contract/progress.ts";
 import { isRepairOwed } from "../../../../pod-contract/repair-state.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
@@ -20,13 +20,12 @@ import { isWaived, type Risk } from "./risk.ts";
  * The new flow, with the partitions of this compacted topic that a turn leaves in doubt. Only a drain with nothing owed
  * shows that the sides agree: after a forced move, the old flow's last seconds are in no journal.
  */
-export function withDivergence(seen: ReversalInput, flow: Flow, name: string, stranded: Stranded[]): Flow {
-  const { record, progress, listsStranded } = seen;
+export function withDivergence(input: ReversalInput, flow: Flow, name: string, stranded: Stranded[]): Flow {
+  const { record, progress, listsStranded } = input;
   const topic = flow.topics.find((it) => it.name === name);
   if (!listsStranded || topic?.deleteRetentionMs === undefined) return flow;
   const old = record.flow;
-  const drains = progress.snapshots.filter(({ drained }) => drained === record.epoch);
-  const wasDrained = drains.length >= record.settings.replicas && flow.from === old.to;
+  const wasDrained = flow.from === old.to && isDrained(progress.snapshots, record.epoch, record.settings.replicas);
   // The side that now serves kept keys that were purged from the other.
   const keptPurged = record.purges?.some((it) => it.topic === name) ?? false;
   const ranges = groupBy(stranded, ({ partition }) => partition);
@@ -59,18 +58,11 @@ export function owedRepairs(flow: Flow, { partitions }: FlowProgress): FlowTopic
   );
 }
 
-/** The totals of repairs and of records without a key, with these cursors' added. Each is absent while it is zero. */
-export function compactionCounts(totals: Totals, cursors: Cursor[]): Pick<Totals, "repaired" | "keyless"> {
-  const repaired = (totals.repaired ?? 0) + sum(cursors.map((it) => it.repaired ?? 0));
-  const keyless = (totals.keyless ?? 0) + sum(cursors.map((it) => it.keyless?.count ?? 0));
-  return { ...(repaired > 0 && { repaired }), ...(keyless > 0 && { keyless }) };
-}
-
-export function repairRisks(seen: PairedLink, record: LinkRecord): Risk[] {
-  const { flow, sealedBy } = record;
-  // Nothing can be appended to an archive out of turn.
-  if (sealedBy !== undefined || sideNamed(seen.pair, flow.to).broker?.traits.copying !== "pods") return [];
-  return owedRepairs(flow, flowProgress(seen, record)).map(({ name }) => ({
+export function repairRisks(input: PairedLink, record: LinkRecord): Risk[] {
+  const { flow } = record;
+  // An archive keeps the source's offsets, so no repair can be appended to it.
+  if (isSealed(record) || sideNamed(input.pair, flow.to).broker?.traits.copying !== "pods") return [];
+  return owedRepairs(flow, flowProgress(input, record)).map(({ name }) => ({
     reason: "RepairOwed",
     subject: name,
     message: `Keys of the compacted topic ${name} may have other values on ${flow.to} than on ${flow.from}. The link compares the two and repairs ${flow.to} once it has caught up; keep it running.`,
@@ -78,15 +70,15 @@ export function repairRisks(seen: PairedLink, record: LinkRecord): Risk[] {
 }
 
 /** A drain can pass over a gap itself, after the move's checks. */
-export function awaitsRepair(seen: PairedLink, record: LinkRecord): boolean {
-  return repairRisks(seen, record).some((risk) => !isWaived(seen.plan, risk));
+export function awaitsRepair(input: PairedLink, record: LinkRecord): boolean {
+  return repairRisks(input, record).some((risk) => !isWaived(input.goal, risk));
 }
 
 /** A compacted topic takes no record without a key, so those exist only on the source until its cleaner drops them. */
-export function keylessRisks(seen: PairedLink, record: LinkRecord): Risk[] {
-  const { flow, sealedBy } = record;
-  if (sealedBy !== undefined) return [];
-  const { partitions } = flowProgress(seen, record);
+export function keylessRisks(input: PairedLink, record: LinkRecord): Risk[] {
+  const { flow } = record;
+  if (isSealed(record)) return [];
+  const { partitions } = flowProgress(input, record);
   return flow.topics.flatMap((topic) => {
     const unread = topic.compacted ? partitionsOf(topic).filter((id) => partitions[id]?.keylessUnread) : [];
     if (unread.length === 0) return [];

@@ -1,16 +1,22 @@
+import type { Reason } from "../../../../crds/reasons.ts";
 import type { Plan, Waiver } from "../../../../crds/schema/plan.ts";
+import type { LinkGoal } from "../goal.ts";
 
 /**
- * Something for which a move now would give the application a wrong result. Until it is mended or waived, the plan is
- * not ready to fail over. It never holds a forced move.
+ * Something for which a move now would give the application a wrong result. Until the risk is mended or waived, the
+ * plan is not ready to fail over. A risk never blocks a forced move.
  */
-export interface Risk extends Waiver {
+export interface Risk {
+  reason: Reason;
+  /** The group, topic, user or cluster at risk. A waiver names the reason and the subject. */
+  subject: string;
   /** The cause and the cure. */
   message: string;
 }
 
-export function isWaived(plan: Plan | undefined, { reason, subject }: Waiver): boolean {
-  return plan?.spec.waive?.some((it) => it.reason === reason && it.subject === subject) ?? false;
+export function isWaived(goal: Pick<LinkGoal, "waivers"> | Plan | undefined, { reason, subject }: Waiver): boolean {
+  const waivers = goal && ("spec" in goal ? goal.spec.waive : goal.waivers);
+  return waivers?.some((it) => it.reason === reason && it.subject === subject) ?? false;
 }
 
 export function howToWaive({ reason, subject }: Waiver): string {

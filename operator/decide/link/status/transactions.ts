@@ -1,12 +1,15 @@
 import type { OpenTransaction } from "../../../../brokers/api/broker.ts";
+import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import { printable } from "../../../../common/text.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { sideNamed } from "../../model/side.ts";
 import type { Copier, Copying } from "../copiers/copier.ts";
-import type { PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../input.ts";
 import { isWaived, type Risk } from "../risks/risk.ts";
+import { undelivered } from "../stranded/ranges.ts";
 import type { Verdict } from "./conditions.ts";
 
 /** Far longer than a healthy application keeps one open, and than a planned move should pause writes. */
@@ -21,11 +24,16 @@ const SYMPTOMS: Record<string, string[]> = {
   FollowingAcks: ["PositionsHeld"],
 };
 
-type Found = OpenTransaction & { topic: string };
+const BLOCKS_COPYING =
+  "Nothing after it in that partition can be copied, and a planned move would pause writes until it ends.";
+const BLOCKS_RECOVERY =
+  "The stranded records from there on cannot be recovered, and a planned move cannot begin, until it ends.";
 
-/** On the link's source, oldest first. */
-function openTransactions({ pair }: PairedLink, { flow }: LinkRecord): Found[] {
-  const { facts } = sideNamed(pair, flow.from);
+type TopicTransaction = OpenTransaction & { topic: string };
+
+/** The open transactions in the flow's topics on one cluster, oldest first. */
+function openTransactions({ pair }: PairedLink, { flow }: LinkRecord, cluster: string): TopicTransaction[] {
+  const { facts } = sideNamed(pair, cluster);
   return flow.topics
     .flatMap(
       ({ name }) => facts?.topics.get(name)?.value?.openTransactions?.map((it) => ({ ...it, topic: name })) ?? [],
@@ -33,7 +41,8 @@ function openTransactions({ pair }: PairedLink, { flow }: LinkRecord): Found[] {
     .sort((left, right) => right.ageMs - left.ageMs);
 }
 
-function riskOf({ topic, partition, ageMs, transactionalId, timeoutMs }: Found, cluster: string): Risk {
+function riskOf(transaction: TopicTransaction, cluster: string, effect: string): Risk {
+  const { topic, partition, ageMs, transactionalId, timeoutMs } = transaction;
   const id = transactionalId && printable(transactionalId, 255);
   const what = `${id ? `Transaction ${id}` : "A transaction"} has been open on ${topic}/${partition} of ${cluster}`;
   const timeout =
@@ -43,15 +52,33 @@ function riskOf({ topic, partition, ageMs, transactionalId, timeoutMs }: Found, 
   return {
     reason: TRANSACTION_OPEN,
     subject: id ?? topic,
-    message: `${what} for ${formatDuration(ageMs)}. Nothing after it in that partition can be copied, and a planned move would pause writes until it ends. Have its producer commit or abort it${timeout}.`,
+    message: `${what} for ${formatDuration(ageMs)}. ${effect} Have its producer commit or abort it${timeout}.`,
   };
 }
 
-/** The transactions that have been open long enough to hold a drain, oldest first, and each once. */
-function longTransactions(seen: PairedLink, record: LinkRecord): Risk[] {
-  const risks = openTransactions(seen, record)
-    .filter(({ ageMs }) => ageMs >= LONG_MS)
-    .map((it) => riskOf(it, record.flow.from));
+/** The source's transactions that have been open long enough to block a drain, oldest first. */
+function longTransactions(input: PairedLink, record: LinkRecord): Risk[] {
+  const { from } = record.flow;
+  const long = openTransactions(input, record, from).filter(({ ageMs }) => ageMs >= LONG_MS);
+  return oncePerSubject(long.map((it) => riskOf(it, from, BLOCKS_COPYING)));
+}
+
+/**
+ * The target's transactions that block the recovery of stranded records, oldest first. No application should write
+ * there, so each is named however young it is.
+ */
+function strandedTransactions(input: PairedLink, record: LinkRecord): Risk[] {
+  const { to } = record.flow;
+  const unrecovered = new Set(undelivered(record, flowProgress(input, record)).map(({ partition }) => partition));
+  if (unrecovered.size === 0) return [];
+  const blocking = openTransactions(input, record, to).filter((it) =>
+    unrecovered.has(partitionId(it.topic, it.partition)),
+  );
+  return oncePerSubject(blocking.map((it) => riskOf(it, to, BLOCKS_RECOVERY)));
+}
+
+/** One transaction can be open on many partitions. */
+function oncePerSubject(risks: Risk[]): Risk[] {
   return risks.filter(({ subject }, index) => risks.findIndex((it) => it.subject === subject) === index);
 }
 
@@ -59,11 +86,11 @@ function longTransactions(seen: PairedLink, record: LinkRecord): Risk[] {
  * Nobody can tell yet whether a young transaction is a short one. So Check sees each that was open when the move began
  * to its end, and lets pass those that begin later, of which a healthy application always has some.
  */
-function awaitedTransaction(seen: PairedLink, record: LinkRecord, waitedMs: number): string | undefined {
-  return openTransactions(seen, record)
+function awaitedTransaction(input: PairedLink, record: LinkRecord, waitedMs: number): string | undefined {
+  return openTransactions(input, record, record.flow.from)
     .filter(({ ageMs }) => ageMs + UNSEEN_MS >= waitedMs)
-    .map((it) => riskOf(it, record.flow.from))
-    .find((risk) => !isWaived(seen.plan, risk))?.message;
+    .map((it) => riskOf(it, record.flow.from, BLOCKS_COPYING))
+    .find((risk) => !isWaived(input.goal, risk))?.message;
 }
 
 /** `copying`, with the transaction named wherever its effects show. */
@@ -73,22 +100,29 @@ function explainedBy({ message }: Risk, copying: Copying): Copying {
     if (type === "CapacitySufficient" && !holds) return [undefined, TRANSACTION_OPEN, message];
     return SYMPTOMS[type]?.includes(reason) ? [holds, TRANSACTION_OPEN, `${effect} ${message}`] : verdict;
   });
+  return namedInCause(message, { ...copying, verdicts });
+}
+
+/** Any state but `running` has a graver cause of its own. */
+function namedInCause(message: string, copying: Copying): Copying {
   const { state, cause } = copying.state;
-  return { ...copying, verdicts, state: state === "running" ? { state, cause: `${cause} ${message}` } : copying.state };
+  return state === "running" ? { ...copying, state: { state, cause: `${cause} ${message}` } } : copying;
 }
 
 /** `copier`, whose reads stop at an open transaction, with that transaction named and awaited. */
 export function namingTransactions(copier: Copier): Copier {
   return {
     ...copier,
-    report(seen, record, problems) {
-      const copying = copier.report(seen, record, problems);
-      if (record.sealedBy !== undefined) return copying;
-      const long = longTransactions(seen, record);
+    report(input, record, problems) {
+      const copying = copier.report(input, record, problems);
+      if (isSealed(record)) return copying;
+      const long = longTransactions(input, record);
+      const stranded = strandedTransactions(input, record);
+      const explained = long[0] ? explainedBy(long[0], copying) : copying;
       return {
-        ...(long[0] ? explainedBy(long[0], copying) : copying),
-        risks: [...(copying.risks ?? []), ...long],
-        holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedTransaction(seen, record, waitedMs),
+        ...(stranded[0] ? namedInCause(stranded[0].message, explained) : explained),
+        risks: [...(copying.risks ?? []), ...stranded, ...long],
+        holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedTransaction(input, record, waitedMs),
       };
     },
   };

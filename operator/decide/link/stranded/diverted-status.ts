@@ -4,6 +4,7 @@ import { sum, unique } from "../../../../common/collections.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import { type DivertedStatus, MAX_DIVERTED } from "../../../../crds/schema/diverted.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
+import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { timeOf } from "../../model/conditions.ts";
@@ -12,18 +13,18 @@ import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import type { Risk } from "../risks/risk.ts";
 import { holderOf, isFilling, orderIdOf } from "./diverted.ts";
-import { overtakenAfter } from "./ranges.ts";
+import { overtakenAfter } from "./totals.ts";
 
 /** Kubernetes forgets an Event after an hour. */
 const REMIND_EVERY_MS = 30 * 60_000;
 
-export function divertedStatus(seen: PairedLink, record: LinkRecord): Pick<LinkStatus, "diverted" | "overtaken"> {
+export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<LinkStatus, "diverted" | "overtaken"> {
   const { flow, diverted = [] } = record;
-  const sides = { source: sideNamed(seen.pair, flow.from).facts, target: sideNamed(seen.pair, flow.to).facts };
+  const sides = { source: sideNamed(input.pair, flow.from).facts, target: sideNamed(input.pair, flow.to).facts };
   const shown = diverted.slice(0, MAX_DIVERTED).map(({ topic, state }): DivertedStatus => {
     const holder = holderOf(topic, sides);
     const isFilled = state !== "held" || !isFilling(record, topic);
-    const takesOrders = state === "held" && isFilled && record.sealedBy === undefined && sides.source && sides.target;
+    const takesOrders = state === "held" && isFilled && !isSealed(record) && sides.source && sides.target;
     return {
       topic,
       heldIn: divertedTopic(topic),
@@ -34,7 +35,7 @@ export function divertedStatus(seen: PairedLink, record: LinkRecord): Pick<LinkS
       id: takesOrders ? holder && orderIdOf(flow, topic, holder) : undefined,
     };
   });
-  const overtaken = overtakenAfter(record, record.stranded, flowProgress(seen, record))?.map(
+  const overtaken = overtakenAfter(record, record.stranded, flowProgress(input, record))?.map(
     ({ cluster, partition, offset }) => {
       const { topic, index } = splitPartitionId(partition);
       return { cluster, topic, partition: index, offset };

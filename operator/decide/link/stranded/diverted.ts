@@ -5,6 +5,7 @@ import { unique } from "../../../../common/collections.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";
 import { digest } from "../../../../common/json.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import { drainEpochOf } from "../../../../pod-contract/link-phase.ts";
 import type { Diverted, Flow, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
 import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
@@ -67,10 +68,10 @@ function isDelivering({ stranded }: LinkRecord, topic: string): boolean {
 }
 
 /** Ranges for all that `holder` has, to be written to `into`. `topic` is the application's. */
-export function rangesFrom(seen: DivertedInput, topic: string, holder: Holder, into: string): Stranded[] {
-  const { flow } = seen.journalled;
+export function rangesFrom(input: DivertedInput, topic: string, holder: Holder, into: string): Stranded[] {
+  const { flow } = input.journalled;
   const { name, id, bounds } = holder.topic;
-  const ends = seen.serving.facts.topics.get(into)?.value?.bounds;
+  const ends = input.serving.facts.topics.get(into)?.value?.bounds;
   return bounds
     .map(({ oldest: from, end: to }, index) => ({
       id: `${flow.id}.${flow.lastGeneration}.${holder.side}:${partitionId(name, index)}@${from}`,
@@ -79,7 +80,7 @@ export function rangesFrom(seen: DivertedInput, topic: string, holder: Holder, i
       to,
       into,
       reads: { side: holder.side, topic: name, id },
-      maybeConsumed: !seen.traits.log,
+      maybeConsumed: !input.traits.log,
       after: ends?.[index]?.end,
     }))
     .filter(({ from, to }) => from < to);
@@ -93,12 +94,12 @@ interface Step {
 }
 
 /** `record` is the journalled one, less the ranges that have just been finished. */
-export function updateDiverted(seen: DivertedInput, record: LinkRecord): { record: LinkRecord; problems: Outcome[] } {
+export function updateDiverted(input: DivertedInput, record: LinkRecord): { record: LinkRecord; problems: Outcome[] } {
   const known = new Set(record.diverted?.map(({ topic }) => topic));
-  const fresh = unique([...askedFor(record, seen.progress), ...leftByEarlierLink(seen, record)])
+  const fresh = unique([...askedFor(record, input.progress), ...leftByEarlierLink(input, record)])
     .filter((topic) => !known.has(topic))
     .map((topic): Diverted => ({ topic, state: "held", readers: [] }));
-  const steps = [...(record.diverted ?? []), ...fresh].map((entry) => stepOf(seen, record, entry));
+  const steps = [...(record.diverted ?? []), ...fresh].map((entry) => stepOf(input, record, entry));
   const diverted = steps.flatMap(({ entry }) => entry ?? []);
   return {
     record: {
@@ -121,8 +122,8 @@ function leftByEarlierLink({ spec, serving, standby }: DivertedInput, { flow }: 
   return spec.adopt ? flow.topics.map(({ name }) => name).filter((name) => holderOf(name, sides)) : [];
 }
 
-function stepOf(seen: DivertedInput, record: LinkRecord, before: Diverted): Step {
-  const { journalled, serving, standby } = seen;
+function stepOf(input: DivertedInput, record: LinkRecord, before: Diverted): Step {
+  const { journalled, serving, standby } = input;
   const { topic, state } = before;
   const name = divertedTopic(topic);
   const both = [serving.facts, standby.facts];
@@ -135,25 +136,25 @@ function stepOf(seen: DivertedInput, record: LinkRecord, before: Diverted): Step
   }
 
   const isSeen = (facts: BrokerFacts): boolean => hasLookedFor(facts, [name]) && !facts.topics.get(name)?.unknown;
-  if (!seen.isCurrent || !both.every(isSeen)) return { entry };
+  if (!input.isCurrent || !both.every(isSeen)) return { entry };
   if (state === "removing") {
     const remains = both.some((facts) => facts.topics.has(name) || hasGrantsLeft(facts, entry));
     return remains || record.flow.topics.some((it) => it.name === name) ? { entry } : {};
   }
-  if (isFilling(journalled, topic) || isFilling(record, topic) || record.drainFor !== undefined) return { entry };
+  if (isFilling(journalled, topic) || isFilling(record, topic) || drainEpochOf(record) !== undefined) return { entry };
   const holder = holderOf(topic, { source: serving.facts, target: standby.facts });
-  return holder ? obey(seen, record, entry, holder) : { entry: { ...entry, state: "removing" } };
+  return holder ? obey(input, record, entry, holder) : { entry: { ...entry, state: "removing" } };
 }
 
-function obey(seen: DivertedInput, { flow }: LinkRecord, entry: Diverted, holder: Holder): Step {
+function obey(input: DivertedInput, { flow }: LinkRecord, entry: Diverted, holder: Holder): Step {
   const { topic } = entry;
   const id = orderIdOf(flow, topic, holder);
-  const order = seen.spec.diverted?.findLast((it) => it.id === id);
+  const order = input.spec.diverted?.findLast((it) => it.id === id);
   if (!order) return { entry };
   if (order.action === "discard") return { entry: { ...entry, state: "removing" } };
   const partitions = flow.topics.find(({ name }) => name === topic)?.partitions ?? 0;
   if (partitions >= holder.topic.partitions)
-    return { entry: { ...entry, state: "delivering" }, ranges: rangesFrom(seen, topic, holder, topic) };
+    return { entry: { ...entry, state: "delivering" }, ranges: rangesFrom(input, topic, holder, topic) };
   const message = `The records in ${holder.topic.name} cannot be delivered until the link copies ${topic}, with at least ${holder.topic.partitions} partitions. See to that, or remove ${id} from spec.diverted.`;
   return { entry, problem: stalled("CannotDeliver", message) };
 }

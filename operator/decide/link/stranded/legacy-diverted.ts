@@ -6,7 +6,7 @@ import type { Action } from "../../model/decision.ts";
 import { type Pair, sideNamed } from "../../model/side.ts";
 import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
 import { type DivertedInput, rangesFrom } from "./diverted.ts";
-import { sizeOf } from "./ranges.ts";
+import { sizeOf } from "./totals.ts";
 
 /**
  * The first release diverted records to `<topic>.stranded`, on one side only. They are copied from there to the topic
@@ -47,31 +47,31 @@ function keyOf({ on, topic }: Collected): string {
 }
 
 /** `record` is the journalled one, less the ranges that have just been finished. */
-export function collectLegacy(seen: DivertedInput, record: LinkRecord): LinkRecord {
-  const { spec, journalled, serving, standby } = seen;
-  if (record.mode !== undefined || !seen.listsStranded) return record;
-  const pinned = new Set(record.flow.topics.map(({ name }) => name));
+export function collectLegacy(input: DivertedInput, record: LinkRecord): LinkRecord {
+  const { spec, journalled, serving, standby } = input;
+  if (record.mode !== undefined || !input.listsStranded) return record;
+  const linked = new Set(record.flow.topics.map(({ name }) => name));
   const open = new Set(collecting(record).map(keyOf));
   const finished = collecting(journalled)
     .filter((it) => !open.has(keyOf(it)))
     // Where a pattern took the old topic in, the standby's is a copy of the same records.
-    .flatMap((it) => (pinned.has(legacyDivertedTopic(it.topic)) ? [it, { ...it, on: standby.name }] : [it]));
+    .flatMap((it) => (linked.has(legacyDivertedTopic(it.topic)) ? [it, { ...it, on: standby.name }] : [it]));
   const collected = new Map([...(record.collected ?? []), ...finished].map((it) => [keyOf(it), it]));
 
   // One that the link is asked to copy is an application's, unless the first release is known to have made it.
   const isApplications = (name: string): boolean => selects(spec, name) && !record.upgraded?.diversions.includes(name);
   const isBusy = new Set([...journalled.stranded, ...record.stranded].map(topicOfRange));
   const isDue = (topic: string): boolean =>
-    seen.isCurrent && !isBusy.has(topic) && !isApplications(legacyDivertedTopic(topic));
+    input.isCurrent && !isBusy.has(topic) && !isApplications(legacyDivertedTopic(topic));
   const ranges = applicationTopics(record).flatMap((topic) => {
     const name = legacyDivertedTopic(topic);
-    const sides = pinned.has(name) ? (["source"] as const) : (["source", "target"] as const);
+    const sides = linked.has(name) ? (["source"] as const) : (["source", "target"] as const);
     return sides.flatMap((side) => {
       const { name: on, facts } = side === "source" ? serving : standby;
       const old = facts.topics.get(name)?.value;
       if (!old || !holdsRecords(old) || collected.has(keyOf({ on, topic })) || !isDue(topic)) return [];
       const fits = old.partitions <= (record.flow.topics.find((it) => it.name === topic)?.partitions ?? 0);
-      return fits ? rangesFrom(seen, topic, { side, topic: old }, divertedTopic(topic)) : [];
+      return fits ? rangesFrom(input, topic, { side, topic: old }, divertedTopic(topic)) : [];
     });
   });
   // The first release counted what it diverted only as recovered.

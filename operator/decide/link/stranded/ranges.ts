@@ -1,20 +1,14 @@
 import type { Traits } from "../../../../brokers/api/broker.ts";
 import { divertedTopic, isDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
 import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/offsets.ts";
-import { sum } from "../../../../common/collections.ts";
 import { isStreamsInternalTopic } from "../../../../common/streams-topics.ts";
-import {
-  type Flow,
-  type LinkRecord,
-  type Stranded,
-  type Totals,
-  topicIdsOf,
-} from "../../../../pod-contract/link-record.ts";
-import { addLosses } from "../../../../pod-contract/losses.ts";
-import { type Cursor, type FlowProgress, NAMED_OVERTAKEN } from "../../../../pod-contract/progress.ts";
-import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { type Flow, type LinkRecord, type Stranded, topicIdsOf } from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../pod-contract/progress.ts";
+import { isOwed } from "../../../../pod-contract/stranded-ranges.ts";
 import type { BrokerFacts } from "../../model/side.ts";
-import { compactionCounts } from "../risks/repairs.ts";
+import { counting, dropping, givingUp, overtakenAfter, sizeOf } from "./totals.ts";
+
+export { counting, dropping, givingUp, overtakenAfter, sizeOf };
 
 /** Keeps the journal entry small. The rest wait, unacked, for their turn. */
 const MAX_RANGES = 1000;
@@ -43,24 +37,20 @@ export function strandedRange(
   partitions?: number,
 ): Stranded {
   const { topic, index } = splitPartitionId(partition);
-  const pinned = flow.topics.find(({ name }) => name === topic);
+  const linked = flow.topics.find(({ name }) => name === topic);
   const found = serving.topics.get(topic)?.value;
-  const policy = policyOfTopic(asked, topic, pinned?.compacted);
+  const policy = policyOfTopic(asked, topic, linked?.compacted);
   return {
-    id: `${flow.id}.${pinned?.generation}:${partition}@${from}`,
+    id: `${flow.id}.${linked?.generation}:${partition}@${from}`,
     partition,
     from,
     to,
     into: policy === "deliver" ? topic : divertedTopic(topic),
-    ...(policy === "inOrder" && { inOrder: { partitions: partitions ?? pinned?.partitions ?? 0 } }),
+    ...(policy === "inOrder" && { inOrder: { partitions: partitions ?? linked?.partitions ?? 0 } }),
     maybeConsumed: false,
     after: found?.bounds[index]?.end,
     ...(found?.capped && { capped: true }),
   };
-}
-
-export function sizeOf(spans: Span[]): number {
-  return sum(spans.map(({ from, to }) => to - from));
 }
 
 /** The part of each stranded range that is still to be delivered or diverted. */
@@ -81,81 +71,6 @@ export function unclaimed({ flow }: LinkRecord, progress: FlowProgress): (Span &
       .map(({ from, to }) => ({ partition, from: Math.max(from, flow.strandedListedUpTo[partition] ?? 0), to }))
       .filter(({ from, to }) => from < to),
   );
-}
-
-/** `totals` with the counts of these partitions of the flow, and of these ranges, added. */
-export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[], progress: FlowProgress): Totals {
-  const begun = ranges.flatMap((range) => {
-    const cursor = progress.recoveries[range.id];
-    return cursor ? [{ ...cursor, range }] : [];
-  });
-  const recoveries = begun.filter(({ range }) => isOwed(range));
-  const total = (of: (recovery: (typeof begun)[number]) => number): number => sum(recoveries.map(of));
-  const losses = [
-    ...flow.map((id) => ({ ...progress.partitions[id], topic: splitPartitionId(id).topic })),
-    ...begun.map((cursor) => ({ ...cursor, topic: topicOfRange(cursor.range) })),
-  ];
-  return {
-    ...totals,
-    // A range is listed by its offsets, and only reading it shows which of them hold nothing to deliver.
-    stranded: totals.stranded - total(({ emptyOffsets = 0 }) => emptyOffsets),
-    recovered: totals.recovered + total(({ copied }) => copied),
-    diverted: added(totals.diverted, total(divertedBy)),
-    overtaken: added(
-      totals.overtaken,
-      total(({ overtaken }) => overtaken?.count ?? 0),
-    ),
-    alreadyConsumed:
-      totals.alreadyConsumed +
-      total(
-        ({ range, next, emptyOffsets = 0, copied, dropped, skipped }) =>
-          next - range.from - emptyOffsets - copied - dropped - skipped,
-      ),
-    dropped: totals.dropped + sum(losses.map(({ dropped = 0 }) => dropped)),
-    skipped: totals.skipped + sum(losses.map(({ skipped = 0 }) => skipped)),
-    losses: addLosses(totals.losses, losses),
-    ...compactionCounts(
-      totals,
-      flow.flatMap((id) => progress.partitions[id] ?? []),
-    ),
-  };
-}
-
-function divertedBy({ range, diverted, copied }: Cursor & { range: Stranded }): number {
-  return diverted ?? (range.into === topicOfRange(range) ? 0 : copied);
-}
-
-/** An absent count stays absent while it is zero, so that an unchanged record is not journalled again. */
-function added(count: number | undefined, more: number): number | undefined {
-  return more === 0 ? count : (count ?? 0) + more;
-}
-
-/** `totals` with these spans counted as lost. */
-export function dropping(totals: Totals, spans: (Span & { partition: PartitionId })[]): Totals {
-  const losses = spans.map((span) => ({ topic: topicOfRange(span), dropped: sizeOf([span]) }));
-  return { ...totals, dropped: totals.dropped + sizeOf(spans), losses: addLosses(totals.losses, losses) };
-}
-
-/** `totals` with these topics given up, each with an unknown number of records. */
-export function givingUp(totals: Totals, topics: string[]): Totals {
-  const losses = topics.map((topic) => ({ topic, replacedTopics: 1 }));
-  return { ...totals, replacedTopics: totals.replacedTopics + topics.length, losses: addLosses(totals.losses, losses) };
-}
-
-/** The record's last few overtaken records, with those of these ranges. */
-export function overtakenAfter(
-  record: LinkRecord,
-  ranges: Stranded[],
-  progress: FlowProgress,
-): LinkRecord["overtaken"] {
-  const more = ranges.flatMap(({ id, partition }) =>
-    (progress.recoveries[id]?.overtaken?.offsets ?? []).map((offset) => ({
-      cluster: record.flow.from,
-      partition,
-      offset,
-    })),
-  );
-  return more.length === 0 ? record.overtaken : [...(record.overtaken ?? []), ...more].slice(-NAMED_OVERTAKEN);
 }
 
 /** Closes the ranges that are delivered and, given a plan's policy, opens one for each foreign record found since. */
