@@ -1,27 +1,24 @@
-import type { Broker, Connection, Driver } from "./api/broker.ts";
-import type { Pipe } from "./api/copying.ts";
+import type { Broker } from "./api/broker.ts";
+import type { Driver } from "./api/driver.ts";
+import type { Connection } from "./api/model/connection.ts";
+import type { Pipe } from "./api/pipe/pipe.ts";
+import { type DriverName, driverName } from "./descriptions.ts";
 import { kafka } from "./kafka/driver.ts";
 import { narad } from "./narad/driver.ts";
 import { pulsar } from "./pulsar/driver.ts";
 import { s3 } from "./s3/driver.ts";
 
-const DRIVERS = new Map<string, Driver>([
-  ["kafka", kafka],
-  ["narad", narad],
-  ["s3", s3],
-  ["pulsar", pulsar],
-]);
+const DRIVERS: Record<DriverName, Driver> = { kafka, narad, s3, pulsar };
 
 export function driverNamed(name: string): Driver {
-  const driver = DRIVERS.get(name);
-  if (!driver) throw new Error(`This release has no driver "${name}". It has: ${[...DRIVERS.keys()].join(", ")}.`);
-  return driver;
+  return DRIVERS[driverName(name)];
 }
 
 export function connect(connection: Connection): Broker {
   return driverNamed(connection.driver).connect(connection);
 }
 
+/** Connects for a replicator pod, which the operator starts only for drivers that have a `Pipe`. */
 export function connectPipe(connection: Connection): Broker & Pipe {
   const broker = connect(connection);
   if (!broker.source || !broker.sink) throw new Error(`The ${connection.driver} driver copies without replicators.`);

@@ -1,6 +1,7 @@
 import { listed } from "../../common/text.ts";
-import type { ClusterInfo, Connection } from "./broker.ts";
-import type { EntryId, PartitionLog, Placement, Position } from "./native-log.ts";
+import type { ClusterInfo } from "./model/cluster-info.ts";
+import type { Connection } from "./model/connection.ts";
+import type { EntryId, Placement, Position } from "./native-log.ts";
 
 /** Another cluster, with the login that this one's brokers are to use there. */
 export interface Peer {
@@ -76,34 +77,4 @@ export interface NativeCopying {
   upkeep(order: UpkeepOrder): Promise<void>;
 }
 
-/** How one topic is being copied, over all its partitions. */
-export interface Replication {
-  /** By their own names, the clusters that it is set to be copied to. */
-  peers: Map<string, PeerProgress>;
-  /** The clusters that are connected to copy into it. */
-  feeders: string[];
-  groups: Map<string, Group>;
-  /** The applications' producers that are connected, not counting other clusters. */
-  producers: number;
-  /** By partition. Absent unless it is copied to exactly one cluster. */
-  logs?: PartitionLog[] | undefined;
-  /** The topics to which its groups' consumers send the records that they retry or give up on. */
-  deadLetterTopics?: { name: string; group: string }[] | undefined;
-}
-
-export interface Group {
-  /** By index, those that it is on. `replicated` if it is kept in step there. `backlog` is what it has not consumed. */
-  partitions: Map<number, { replicated: boolean; backlog: number }>;
-  hasConsumers: boolean;
-  /** It has consumed all that was published before this time: Infinity with no backlog, and zero if that is not known. */
-  consumedUntilMs: number;
-}
-
-export interface PeerProgress {
-  /** Only if every partition's replicator is. */
-  connected: boolean;
-  /** What the peer has not acknowledged. Undefined if a partition does not tell. */
-  backlog: number | undefined;
-  /** The age of the oldest of that. Undefined if it is not known. */
-  delaySeconds: number | undefined;
-}
+export type { PeerProgress, ReplicatedGroup as Group, Replication } from "./model/replication.ts";

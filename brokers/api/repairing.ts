@@ -1,4 +1,4 @@
-import type { Chunk } from "./copying.ts";
+import type { Chunk } from "./model/chunk.ts";
 
 /**
  * Appends to one compacted partition what makes its keys' values the source's. Repairs carry a mark of their own, and

@@ -1,5 +1,8 @@
-import type { Chunk, Source, TopicRef, Writing } from "./copying.ts";
+import type { Chunk } from "./model/chunk.ts";
+import type { TopicRef } from "./model/topics.ts";
 import type { Offsets, PartitionId, Span } from "./offsets.ts";
+import type { Writing } from "./pipe/sink.ts";
+import type { Source } from "./pipe/source.ts";
 
 /** What is left of one stranded range. */
 export interface RangeToSort extends Span {

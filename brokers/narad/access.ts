@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { unique } from "../../common/collections.ts";
-import type { Access, Grant, Login, Rights } from "../api/broker.ts";
+import type { Access, Grant, Rights, UserAdmin } from "../api/access.ts";
 import { BrokerError } from "../api/errors.ts";
+import type { Login } from "../api/model/connection.ts";
 import { type NaradClient, parseReply } from "./client.ts";
 
 const ACTIONS = { read: "consume", write: "produce" } as const;
@@ -19,7 +20,7 @@ type User = z.infer<typeof userSchema>;
 
 const userPath = (username: string, rest = ""): string => `/v1/users/${encodeURIComponent(username)}${rest}`;
 
-export class NaradAccess implements Access {
+export class NaradAccess implements Access, UserAdmin {
   readonly #client: NaradClient;
   /** Nodes that were last seen still honouring grants that have been taken. */
   #lagging: { base: string; username: string; grants: Grant[] }[] = [];
@@ -70,10 +71,6 @@ export class NaradAccess implements Access {
     await this.#client.expect({ method: "DELETE", path: userPath(username) }, 204, 404);
   }
 
-  async tryLogin(login: Login): Promise<void> {
-    await this.#client.expect({ method: "GET", path: "/v1/topics?limit=1", login }, 200, 403);
-  }
-
   async #read(username: string, base?: string): Promise<User | undefined> {
     const reply = await this.#client.expect({ method: "GET", path: userPath(username), base }, 200, 404);
     return reply.status === 200 ? parseReply(reply, userSchema) : undefined;
@@ -95,6 +92,11 @@ export class NaradAccess implements Access {
     this.#lagging = held ? others : [...others, { base, username, grants }];
     throw new BrokerError("unavailable", `${base} has not applied the change to the rights of ${username}.`);
   }
+}
+
+/** A 403 shows that Narad accepted the login, although the user may not list topics. */
+export async function tryLogin(client: NaradClient, login: Login): Promise<void> {
+  await client.expect({ method: "GET", path: "/v1/topics?limit=1", login }, 200, 403);
 }
 
 function grantsOf(user: User): Grant[] {

@@ -1,16 +1,14 @@
 import { z } from "zod";
-import { HOUR_MS } from "../../common/duration.ts";
 import type { Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
 import { BrokerError, hasCode } from "../api/errors.ts";
 import { journalTopic } from "../api/journal.ts";
-import { addressOf } from "../net/http.ts";
-import { NaradAccess } from "./access.ts";
+import { NaradAccess, tryLogin } from "./access.ts";
 import { NaradClient } from "./client.ts";
 import { probeBatchLimit } from "./copy/batch.ts";
 import { NaradSink } from "./copy/sink.ts";
 import { NaradSource } from "./copy/source.ts";
 import { deleteTopic } from "./delete-topic.ts";
-import { naradUrls } from "./endpoints.ts";
+import { naradDescription } from "./description.ts";
 import { NaradJournal } from "./journal.ts";
 import { TopicReader } from "./topic-reader.ts";
 import { ensureTopic, readTopic } from "./topics.ts";
@@ -18,38 +16,22 @@ import { ensureTopic, readTopic } from "./topics.ts";
 const membersSchema = z.object({ members: z.array(z.unknown()) });
 
 export const narad: Driver = {
-  traits: {
-    log: false,
-    copying: "pods",
-    format: "queueRecords",
-    marksOrigin: false,
-    logins: ["password"],
-    defaultLanes: 8,
-    defaultStart: "unconsumed",
-    defaultStranded: "deliver",
-    minimumRetentionMs: 24 * HOUR_MS,
-    advisedRetentionMs: 72 * HOUR_MS,
-    internalTopics: [],
-    writerGrants: [],
-    standbySettings: (source) => source,
-  },
-
-  addresses(connection) {
-    const { api, metrics } = naradUrls(connection);
-    return { endpoints: api.map((text) => ({ text, ...addressOf(text) })), others: metrics.map(addressOf) };
-  },
+  ...naradDescription,
 
   connect(connection: Connection): Broker {
     const client = new NaradClient(connection);
     const journals = { control: new NaradJournal(client, "control"), progress: new NaradJournal(client, "progress") };
     const reader = new TopicReader(client);
+    const access = new NaradAccess(client);
     return {
       describe: () => describe(client),
       topics: (patterns) => reader.read(patterns),
       ensureTopic: (spec) => ensureTopic(client, spec),
       deleteTopic: (name, id) => deleteTopic(client, name, id),
       journal: (name) => journals[name],
-      access: new NaradAccess(client),
+      access,
+      users: access,
+      tryLogin: (login) => tryLogin(client, login),
       source: (topics) => new NaradSource(client, topics),
       sink: (topics, options) => new NaradSink(client, topics, options),
       useLogin: (login) => {

@@ -1,19 +1,16 @@
 import { printable } from "../../common/text.ts";
 import type { Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
 import { BrokerError } from "../api/errors.ts";
-import { addressOf } from "../net/http.ts";
-import { NO_USERS, PulsarAccess } from "./admin/access.ts";
+import { PulsarAccess, tryLogin } from "./admin/access.ts";
 import { type Admin, adminOf, type Configuration } from "./admin/configuration.ts";
 import { namesSchema } from "./admin/namespaces.ts";
-import { canGrant } from "./admin/permissions.ts";
-import { standbyRetentionMs, standbySettings } from "./admin/settings.ts";
 import { PulsarTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
 import { PulsarClient } from "./client.ts";
-import { pulsarUrls } from "./endpoints.ts";
+import { pulsarDescription } from "./description.ts";
 import { PulsarJournal } from "./journal.ts";
 import { LogReader } from "./log/log-reader.ts";
-import { fullName, segment } from "./names.ts";
+import { segment } from "./names.ts";
 import { readEntry, urlsIn } from "./replication/cluster-entry.ts";
 import { knows, register } from "./replication/peers.ts";
 import { replicate } from "./replication/replicate.ts";
@@ -22,29 +19,7 @@ import { PulsarUpkeep } from "./replication/upkeep.ts";
 const OWN_AUTHORIZER = "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider";
 
 export const pulsar: Driver = {
-  traits: {
-    log: true,
-    copying: "native",
-    marksOrigin: true,
-    logins: ["token"],
-    fullName,
-    canGrant,
-    defaultLanes: 1,
-    defaultStart: "earliest",
-    defaultStranded: "deliver",
-    // Retention is for what has been consumed. What is not yet copied is kept without it.
-    minimumRetentionMs: 0,
-    advisedRetentionMs: 0,
-    internalTopics: [],
-    writerGrants: [],
-    standbySettings,
-    standbyRetentionMs,
-  },
-
-  addresses(connection) {
-    const { admin, bookies } = pulsarUrls(connection);
-    return { endpoints: admin.map((text) => ({ text, ...addressOf(text) })), others: bookies.map(addressOf) };
-  },
+  ...pulsarDescription,
 
   connect(connection: Connection): Broker {
     const client = new PulsarClient(connection);
@@ -62,6 +37,7 @@ export const pulsar: Driver = {
       ensureTopic: (spec) => topics.ensure(spec),
       journal: (name) => journals[name],
       access,
+      tryLogin: (login) => tryLogin(admin, login),
       readers: (patterns) => topics.readers(patterns),
       auditZones: (patterns) => auditZones(admin, patterns),
       native: {
@@ -96,7 +72,7 @@ async function describe({ client, configuration }: Admin): Promise<ClusterInfo> 
     capabilities: settings.enableReplicatedSubscriptions ? ["replicatedSubscriptions"] : [],
     self: { name, urls: urlsIn(entry) },
     hiddenSettings: [],
-    cannotManage: { users: NO_USERS, rights: whyNoRights(settings) },
+    cannotManage: { users: "A role is whatever a token names.", rights: whyNoRights(settings) },
   };
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { splitList } from "../../common/text.ts";
 import type { Connection } from "../api/broker.ts";
-import { baseUrl, baseUrls } from "../net/http.ts";
+import { baseUrl, baseUrls } from "../net/urls.ts";
 
 const settingsSchema = z.object({
   serviceUrl: z.string().optional(),

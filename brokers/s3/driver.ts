@@ -1,11 +1,11 @@
-import type { Access, Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
-import { BrokerError, hasCode } from "../api/errors.ts";
-import { addressOf } from "../net/http.ts";
+import type { Broker, ClusterInfo, Connection, Driver } from "../api/broker.ts";
+import { hasCode } from "../api/errors.ts";
 import { S3Sink } from "./copy/sink.ts";
 import { S3Source } from "./copy/source.ts";
+import { s3Description } from "./description.ts";
 import { TOPICS } from "./format/keys.ts";
 import { S3Journal } from "./journal.ts";
-import { dialledUrls, locationOf, segmentLimits } from "./location.ts";
+import { segmentLimits } from "./location.ts";
 import { S3Client } from "./store/client.ts";
 import { conditionalWritesCheck } from "./store/conditional-writes.ts";
 import { Store } from "./store/store.ts";
@@ -17,25 +17,7 @@ const CANNOT_MANAGE = {
 };
 
 export const s3: Driver = {
-  traits: {
-    log: true,
-    copying: "archive",
-    marksOrigin: false,
-    logins: ["accessKey", "password"],
-    defaultLanes: 1,
-    defaultStart: "earliest",
-    defaultStranded: "divert",
-    minimumRetentionMs: 0,
-    advisedRetentionMs: 0,
-    internalTopics: [],
-    writerGrants: [],
-    standbySettings: (source) => source,
-  },
-
-  addresses(connection) {
-    const endpoints = dialledUrls(locationOf(connection)).map((text) => ({ text, ...addressOf(text) }));
-    return { endpoints, others: [] };
-  },
+  ...s3Description,
 
   connect(connection: Connection): Broker {
     const client = new S3Client(connection);
@@ -49,7 +31,7 @@ export const s3: Driver = {
       topics: (patterns) => topics.read(patterns),
       ensureTopic: (spec) => topics.ensure(spec),
       journal: (name) => journals[name],
-      access: accessTo(connection),
+      tryLogin: (login) => tryLogin({ ...connection, login }),
       source: (refs) => new S3Source(topics, refs, limits),
       sink: (refs, options) => new S3Sink({ topics, limits, checkConditionalWrites }, refs, options),
       useLogin: (login) => client.useLogin(login),
@@ -75,16 +57,7 @@ async function reach(store: Store): Promise<void> {
   await store.list(TOPICS, { pageSize: 1 }).next();
 }
 
-function accessTo(connection: Connection): Access {
-  const refuse = (why: string): Promise<never> => Promise.reject(new BrokerError("refused", why));
-  return {
-    list: async () => ({ users: [], grants: [], unlistedUsers: true }),
-    set: async (grants) => (grants.length > 0 ? refuse(CANNOT_MANAGE.rights) : undefined),
-    putUser: () => refuse(CANNOT_MANAGE.users),
-    deleteUser: () => refuse(CANNOT_MANAGE.users),
-    async tryLogin(login) {
-      const client = new S3Client({ ...connection, login });
-      await reach(new Store(client)).finally(() => client.close());
-    },
-  };
+async function tryLogin(connection: Connection): Promise<void> {
+  const client = new S3Client(connection);
+  await reach(new Store(client)).finally(() => client.close());
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parseDuration } from "../../common/duration.ts";
 import type { Connection } from "../api/broker.ts";
-import { baseUrls } from "../net/http.ts";
+import { baseUrls } from "../net/urls.ts";
 
 const EXAMPLE = "https://s3.example.com:9000";
 

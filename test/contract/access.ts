@@ -10,19 +10,19 @@ async function grantsOf({ broker }: Subject, username: string): Promise<string[]
 
 export function userClauses(clause: Clause): void {
   clause("creates a user with no rights, changes its password and deletes it, repeatably", async (subject) => {
-    const { access } = subject.broker;
+    const { users, tryLogin } = subject.broker;
     const login = await newUser(subject);
-    await access.tryLogin(login);
+    await tryLogin(login);
     expect(await grantsOf(subject, login.username)).toEqual([]);
 
     const changed = { ...login, password: "another-long-password" };
-    await access.putUser(changed);
-    await access.tryLogin(changed);
-    await expect(access.tryLogin(login)).rejects.toMatchObject({ code: "authFailed" });
+    await users.putUser(changed);
+    await tryLogin(changed);
+    await expect(tryLogin(login)).rejects.toMatchObject({ code: "authFailed" });
 
-    await access.deleteUser(login.username);
-    await access.deleteUser(login.username);
-    await expect(access.tryLogin(changed)).rejects.toMatchObject({ code: "authFailed" });
+    await users.deleteUser(login.username);
+    await users.deleteUser(login.username);
+    await expect(tryLogin(changed)).rejects.toMatchObject({ code: "authFailed" });
   });
 
   clause("lists a user that it made as no superuser", async (subject) => {

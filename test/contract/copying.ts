@@ -49,7 +49,7 @@ async function copy(subject: Subject, records: Sent[], { alone = false, lanes = 
   const chunks = await readChunks(broker.source([{ name: from }]), `${from}/1`, records.length, alone ? 1 : undefined);
   expect(await write(subject, `${to}/1`, chunks, { lanes })).toBe(records.length);
   // A queue shows its consumers keys and text quoted, so only the driver's own reading gives the bytes as sent.
-  const read = driverNamed(cluster.connection.driver).traits.log
+  const read = driverNamed(cluster.connection.driver).traits.keepsConsumedRecords
     ? original
     : chunks.flatMap((chunk) => contentOf(chunk, "queueRecords").records);
   return { original, read, copied: await cluster.read(to, records.length) };

@@ -117,7 +117,7 @@ export function topicOf({ broker }: Subject, name: string): Promise<Topic> {
 export async function newUser({ broker, cluster }: Subject): Promise<Login> {
   const login = { username: uniqueName("user"), password: "a-long-enough-password" };
   if (cluster.issueLogin) return cluster.issueLogin(login.username);
-  await broker.access.putUser(login);
+  await broker.users.putUser(login);
   return login;
 }
 

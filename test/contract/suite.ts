@@ -20,12 +20,12 @@ interface Part {
   heavy?: true;
 }
 
-const hasPods = ({ copying }: Traits): boolean => copying === "pods";
+const hasPods = ({ usesReplicatorPods }: Traits): boolean => usesReplicatorPods;
 
 /** The slowest first. */
 const PARTS: Part[] = [
   { clauses: positionClauses, appliesTo: hasPods },
-  { clauses: nativeClauses, appliesTo: ({ copying }) => copying === "native" },
+  { clauses: nativeClauses, appliesTo: ({ hasNativeReplication }) => hasNativeReplication },
   { clauses: journalClauses },
   { clauses: topicClauses },
   { clauses: pinningClauses, appliesTo: hasPods },

@@ -106,7 +106,7 @@ describe.concurrent("a connection", () => {
         /produce\?|consume|users/.test(path) ? { status, body: `SECRET ${path}` } : undefined,
       );
       const errors: unknown[] = [
-        await broker.access.putUser({ username: "u", password: "SECRET" }).catch((error) => error),
+        await broker.users.putUser({ username: "u", password: "SECRET" }).catch((error) => error),
         await source.read("t/0", 0, { to: 1, bytes: 100 }).catch((error) => error),
       ];
       sink()

@@ -35,7 +35,9 @@ test.concurrent("copies whose originals have expired are kept and counted, acros
   a.narad.standIn.expire("t", 0, 3);
   const first = resume();
   await first.survey({});
-  const positionSyncer = resume(JSON.parse(JSON.stringify(first.state("t/0"))), 5, { cut: { "t/0": 5 } });
+  const positionSyncer = resume(JSON.parse(JSON.stringify(first.state("t/0"))), 5, {
+    targetStartOffsets: { "t/0": 5 },
+  });
   await positionSyncer.survey({});
   await positionSyncer.position(undefined).apply({}, false);
   expect(positionSyncer.state("t/0")).toMatchObject({ checked: 5, unreplicated: [], expired: 3, keeping: true });
@@ -70,14 +72,14 @@ test.concurrent("a record is still foreign when all that expired came before the
   const { a, resume, writeForeign } = await copied(context, 5);
   a.narad.standIn.expire("t", 0, 3);
   await writeForeign();
-  const positionSyncer = resume({ ...UNCHECKED, checked: 5 }, 5, { start: { "t/0": 3 } });
+  const positionSyncer = resume({ ...UNCHECKED, checked: 5 }, 5, { sourceStartOffsets: { "t/0": 3 } });
   await positionSyncer.survey({});
   expect(positionSyncer.state("t/0")).toMatchObject({ unreplicated: [{ from: 5, to: 6 }], expired: 0 });
 });
 
 test.concurrent("it is behind by what is left to audit and to ack", async (context) => {
   const { b, resume } = await copied(context, 1100, "2.0");
-  const positionSyncer = resume(UNCHECKED, 1100, { cut: { "t/0": 1050 } });
+  const positionSyncer = resume(UNCHECKED, 1100, { targetStartOffsets: { "t/0": 1050 } });
   await positionSyncer.survey({});
   expect(positionSyncer.behind()).toBe(100);
   await positionSyncer.survey({});

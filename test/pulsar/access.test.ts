@@ -87,6 +87,6 @@ test("a permission that cannot be taken does not keep the next from being taken"
 
 test("a token is tried without the line end that its file had", async () => {
   const mock = await mockPulsar(() => ({ body: "4.2.4" }));
-  await driverFor([mock.url]).access.tryLogin({ username: "app", password: "app-token\n" });
+  await driverFor([mock.url]).tryLogin({ username: "app", password: "app-token\n" });
   expect(mock.asked.map(({ authorization }) => authorization)).toEqual(["Bearer app-token"]);
 });

@@ -95,8 +95,8 @@ slowTest("a topic with a compaction threshold is compacted", async () => {
 
 slowTest("tells a token that is accepted from one that is not", async () => {
   const { a } = pair();
-  await a.broker.access.tryLogin(await newUser(a));
-  await expect(a.broker.access.tryLogin(a.running.issueLogin("late", -60))).rejects.toMatchObject({
+  await a.broker.tryLogin(await newUser(a));
+  await expect(a.broker.tryLogin(a.running.issueLogin("late", -60))).rejects.toMatchObject({
     code: "authFailed",
   });
 });

@@ -33,8 +33,8 @@ test("a wrong key and a missing bucket are named, and a new key is taken up", as
   await expect(broker.describe()).rejects.toMatchObject({ code: "authFailed", message });
   broker.useLogin(store.admin);
   expect(await broker.describe()).toMatchObject({ capabilities: ["conditionalWrites"] });
-  await broker.access.tryLogin(store.admin);
-  await expect(broker.access.tryLogin({ ...wrong, username: "nobody" })).rejects.toMatchObject({ code: "authFailed" });
+  await broker.tryLogin(store.admin);
+  await expect(broker.tryLogin({ ...wrong, username: "nobody" })).rejects.toMatchObject({ code: "authFailed" });
   await expect(connect({ settings: { bucket: "absent" } }).describe()).rejects.toThrow("absent does not exist");
 });
 

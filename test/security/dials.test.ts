@@ -36,7 +36,7 @@ const DIALS: Record<string, Dial> = {
   Kafka: (host, port, list) => open(to("kafka", `${host}:${port}`, list)).describe(),
   "Kafka over TLS": (host, port, list) => open(to("kafka", `${host}:${port}`, list, false)).describe(),
   "Kafka, to try a login": (host, port, list) =>
-    open(to("kafka", `${host}:${port}`, list)).access.tryLogin({ ...LOGIN, username: "other" }),
+    open(to("kafka", `${host}:${port}`, list)).tryLogin({ ...LOGIN, username: "other" }),
   Narad: (host, port, list) => open(to("narad", `${host}:${port}`, list)).describe(),
   "Narad over TLS": (host, port, list) => open(to("narad", `${host}:${port}`, list, false)).describe(),
   "Narad's metrics": (host, port, list) => {

@@ -26,7 +26,12 @@ export function firstWriting(topic: string): Writing {
 /** A follower that has looked at nothing yet, of a copy that resumes at `next`. */
 export function followerStart(partition: PartitionId, next = 0): PositionSyncStart {
   const standby = { checked: 0, unreplicated: [], expired: 0 };
-  return { partitions: { [partition]: { next, standby } }, start: {}, cut: {}, driverState: undefined };
+  return {
+    partitions: { [partition]: { next, standby } },
+    sourceStartOffsets: {},
+    targetStartOffsets: {},
+    driverState: undefined,
+  };
 }
 
 /** Undefined while it is not known. */

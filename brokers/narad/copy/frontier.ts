@@ -25,7 +25,12 @@ export const METRICS_CURE = "List every node's metrics URL in the Cluster's spec
  * `history` holds each topic's samples, oldest first, the last of them taken after the scrape.
  */
 export function ackFrontier(history: Map<string, Sample[]>, scrape: Scrape): Known<Consumed> | "soon" {
-  const consumed: Consumed = { offsets: {}, bounds: {}, unreadable: {}, asOfMs: scrape.begunMs };
+  const consumed: Required<Omit<Consumed, "groups">> = {
+    offsets: {},
+    bounds: {},
+    unreadable: {},
+    asOfMs: scrape.begunMs,
+  };
   for (const [topic, samples] of history) {
     const latest = samples.at(-1)?.bounds ?? [];
     const owners = new Set(latest.map((stats) => stats.owner)).size;

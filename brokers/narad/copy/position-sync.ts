@@ -20,6 +20,7 @@ import {
   spansFrom,
   splitPartitionId,
 } from "../../api/offsets.ts";
+import type { AckSyncer } from "../../api/pipe/position-sync.ts";
 import { readTopic } from "../topics.ts";
 import { Acker } from "./acker.ts";
 import { Audit, type AuditIo, auditMemoSchema } from "./audit.ts";
@@ -59,9 +60,9 @@ function countKept(followed: Followed, why: keyof Kept, records: number): void {
 }
 
 /** Follows acks: consumes and acks on the standby what is certainly acked on the source. */
-export class NaradPositionSyncer implements PositionSyncer {
+export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
   readonly #io: AuditIo;
-  readonly #cut: Offsets;
+  readonly #targetStartOffsets: Offsets;
   readonly #topics: { ref: TopicRef; marks: Mark[] }[];
   readonly #partitions = new Map<PartitionId, Followed>();
   readonly #fewAtOnce = pLimit(4);
@@ -69,11 +70,11 @@ export class NaradPositionSyncer implements PositionSyncer {
 
   constructor(io: AuditIo & { topics: readonly TopicRef[] }, start: PositionSyncStart) {
     this.#io = io;
-    this.#cut = start.cut;
+    this.#targetStartOffsets = start.targetStartOffsets;
     for (const [id, { next, standby }] of Object.entries(start.partitions)) {
       const driverState = partitionMemoSchema.safeParse(standby.driverState).data;
       const { gap = { acked: next, keepBelow: 0 }, kept } = driverState ?? {};
-      const audit = new Audit(io, id, { settled: start.start[id], ...driverState, ...standby, next });
+      const audit = new Audit(io, id, { settled: start.sourceStartOffsets[id], ...driverState, ...standby, next });
       this.#partitions.set(id, { audit, acker: new Acker(io.client, id), gap, expired: standby.expired, kept });
     }
     const saved = memoSchema.safeParse(start.driverState).data ?? [];
@@ -120,9 +121,6 @@ export class NaradPositionSyncer implements PositionSyncer {
     return { apply: (keep) => this.#apply(followed, keep) };
   }
 
-  /** A delivered record comes back as a copy, so nothing needs remembering. */
-  recovered(): void {}
-
   #translate(consumed: Consumed): Offsets {
     const position: Offsets = {};
     for (const topic of this.#topics) {
@@ -133,7 +131,7 @@ export class NaradPositionSyncer implements PositionSyncer {
         const followed = this.#partitions.get(id);
         const bounds = consumed.bounds[id];
         if (!followed || !bounds) continue;
-        const reading = { ...bounds, frontier: frontier[index] ?? 0, corrupt: consumed.unreadable[id] ?? 0 };
+        const reading = { ...bounds, frontier: frontier[index] ?? 0, corrupt: consumed.unreadable?.[id] ?? 0 };
         const { gap, gone } = watchGap(followed.gap, reading);
         followed.gap = resolveGap(gap, topic.marks, index);
         countKept(followed, "unconsumed", gone);
@@ -147,7 +145,7 @@ export class NaradPositionSyncer implements PositionSyncer {
 
   async #apply(position: Offsets, keep: Record<PartitionId, Span[]>): Promise<boolean> {
     const acks = [...this.#partitions].map(([id, { audit, acker, gap }]) => async () => {
-      const wanted = gap.unresolved === undefined ? Math.max(position[id] ?? 0, this.#cut[id] ?? 0) : 0;
+      const wanted = gap.unresolved === undefined ? Math.max(position[id] ?? 0, this.#targetStartOffsets[id] ?? 0) : 0;
       const spared = [...(keep[id] ?? []), ...audit.unreplicated, audit.unverified, { from: 0, to: gap.keepBelow }];
       return acker.ackBelow(Math.min(wanted, audit.checked), spared.filter(isDefined));
     });

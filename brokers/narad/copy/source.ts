@@ -4,9 +4,10 @@ import { getOrCreate, isDefined, range, sum } from "../../../common/collections.
 import type { Known } from "../../../common/known.ts";
 import { messageOf } from "../../../common/text.ts";
 import type { Bounds } from "../../api/broker.ts";
-import type { Backlog, Chunk, Consumed, QueueRecord, Source, TopicRef } from "../../api/copying.ts";
+import type { Backlog, Chunk, Consumed, QueueRecord, TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { ChunkReader, LiveSource, QueueSource } from "../../api/pipe/source.ts";
 import { RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { NaradClient } from "../client.ts";
 import { GAUGE_REFRESH_MS, scrape } from "../gauges.ts";
@@ -39,7 +40,7 @@ interface Watched {
 }
 
 /** Reads by replay, which leaves the topic's consumers undisturbed. */
-export class NaradSource implements Source {
+export class NaradSource implements ChunkReader, LiveSource, QueueSource {
   readonly #client: NaradClient;
   readonly #topics: Map<string, Watched>;
   readonly #reads = pLimit(MAX_READS);

@@ -22,8 +22,6 @@ import { namesIn } from "./listing.ts";
 import { ensureNamespace, listNamespaces, policiesSchema, readPolicies, readTenant } from "./namespaces.ts";
 import { adminGrants, changesFor, grantsIn, isPermission, onlyOn, type Permission } from "./permissions.ts";
 
-export const NO_USERS = "A role is whatever a token names.";
-
 const UNWATCHED_KEEP_MS = 30_000;
 const CONFIRM = { attempts: 20, everyMs: 100, timeoutMs: 1000 };
 
@@ -88,20 +86,6 @@ export class PulsarAccess implements Access {
     if (!impossible) return;
     const message = `Pulsar has no permission for ${impossible.user} to ${impossible.right} ${impossible.resource}, only to produce and consume on a topic or a namespace. A tenant's adminRoles are changed by hand.`;
     throw new BrokerError("refused", message);
-  }
-
-  async putUser(): Promise<void> {
-    throw new BrokerError("refused", NO_USERS);
-  }
-
-  async deleteUser(): Promise<void> {
-    throw new BrokerError("refused", NO_USERS);
-  }
-
-  async tryLogin(login: Login): Promise<void> {
-    await this.#admin.client.send({ method: "GET", path: "brokers/version", login }).catch((error: unknown) => {
-      if (!hasCode(error, "forbidden")) throw error;
-    });
   }
 
   async #grantsOf(name: string): Promise<Grant[]> {
@@ -171,4 +155,11 @@ export class PulsarAccess implements Access {
     else this.#lagging.set(key, { ...change, base });
     throw new BrokerError("unavailable", `${base} has not applied the change to the permissions in ${namespace}.`);
   }
+}
+
+/** A refusal for lack of permission shows that Pulsar accepted the token. */
+export async function tryLogin({ client }: Admin, login: Login): Promise<void> {
+  await client.send({ method: "GET", path: "brokers/version", login }).catch((error: unknown) => {
+    if (!hasCode(error, "forbidden")) throw error;
+  });
 }

@@ -99,10 +99,6 @@ export class S3Sink implements Sink {
     return Math.max(CHUNKS.least, Math.min(CHUNKS.most, Math.floor(CHUNKS.inAll / this.#uploaders.size)));
   }
 
-  chunkBytes(): undefined {
-    return undefined;
-  }
-
   close(): void {
     this.#closed = true;
     this.#closing.ring();

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
-import type { Known } from "../../../common/known.ts";
 import type { Bounds } from "../../api/broker.ts";
-import type { Backlog, Chunk, Consumed, ReadLimit, Source, TopicRef } from "../../api/copying.ts";
+import type { Chunk, ReadLimit, TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { ArchiveSource, ChunkReader } from "../../api/pipe/source.ts";
 import { blend, RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";
@@ -22,7 +22,7 @@ const TAIL_WAIT_MS = 250;
 const READS_AT_ONCE = 32;
 
 /** Reads an archive, and writes nothing. */
-export class S3Source implements Source {
+export class S3Source implements ChunkReader, ArchiveSource {
   readonly #topics: Topics;
   readonly #refs: Map<string, TopicRef>;
   readonly #pollMs: number;
@@ -69,19 +69,6 @@ export class S3Source implements Source {
 
   async sawArrivalsAt(id: PartitionId, timeMs: number): Promise<boolean> {
     return wasWatchedAt(await this.#open(id, this.#pollMs), timeMs);
-  }
-
-  async consumed(): Promise<Known<Consumed>> {
-    return { unknown: "A bucket has no consumers." };
-  }
-
-  async backlog(): Promise<Known<Backlog>> {
-    return { value: { records: 0, nodes: Number.MAX_SAFE_INTEGER } };
-  }
-
-  /** Nothing fences a bucket, so a record may always appear. */
-  async finalEnds(): Promise<undefined> {
-    return undefined;
   }
 
   capacity(): number | undefined {

@@ -1,0 +1,16 @@
+/** What a cluster reports about itself. These facts vary between clusters of one driver, unlike the driver's `Traits`. */
+export interface ClusterInfo {
+  /** The broker's release, as exactly as the broker reveals it. */
+  release: string;
+  nodes: number;
+  /** The optional features that this release has, as a Cluster's status lists them. */
+  capabilities: string[];
+  /** The hosts to which the broker redirects its clients. Absent if it does not redirect them. */
+  advertisedHosts?: string[];
+  /** With native replication: the cluster's own name, and the addresses at which other clusters reach it. */
+  self?: { name: string; urls: string[] };
+  /** Topic settings that this release does not reveal, and that therefore cannot be copied. */
+  hiddenSettings: string[];
+  /** Why Understudy cannot create users, change rights or change topic settings here. A key is absent if it can. */
+  cannotManage?: { users?: string | undefined; rights?: string | undefined; settings?: string | undefined };
+}

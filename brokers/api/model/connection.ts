@@ -1,0 +1,47 @@
+import { z } from "zod";
+
+export const loginSchema = z.object({
+  /** The user's name, spelled as the broker's grants spell it. */
+  username: z.string(),
+  /** The login's secret: a password, a certificate's private key, an OAuth client secret, a token or an S3 secret key. */
+  password: z.string(),
+  /** Set if the login has no secret, and uses the identity that the cloud gives to the connecting pod. */
+  podIdentity: z.literal(true).optional(),
+  certificate: z.string().optional(),
+  oauth: z.object({ tokenUrl: z.string(), clientId: z.string(), scope: z.string().optional() }).optional(),
+});
+export type Login = z.infer<typeof loginSchema>;
+
+/** The hosts and ports that may be dialled, from the operator's settings. An empty list allows everything. */
+const allowlistSchema = z.object({
+  /** Exact names, or `*.suffix`. */
+  hosts: z.array(z.string()),
+  ports: z.array(z.int()),
+});
+export type Allowlist = z.infer<typeof allowlistSchema>;
+
+/** Everything that a driver needs to reach one cluster as one user. */
+export const connectionSchema = z.object({
+  driver: z.string(),
+  endpoints: z.array(z.string()),
+  tls: z.object({ disabled: z.boolean(), ca: z.string().optional() }),
+  /** The driver's own block of the Cluster's spec, such as `spec.s3`. */
+  settings: z.unknown().optional(),
+  /** Limits every connection made for this cluster, by the operator or a replicator. Absent if there is no limit. */
+  allowlist: allowlistSchema.optional(),
+  login: loginSchema,
+});
+export type Connection = z.infer<typeof connectionSchema>;
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+/** Every address that a Cluster's spec tells a driver to dial. */
+export interface Addresses {
+  /** The broker's endpoints. `text` is an endpoint as an application should write it. */
+  endpoints: (Address & { text: string })[];
+  /** The other addresses, such as metrics endpoints. */
+  others: Address[];
+}

@@ -1,0 +1,85 @@
+import type { Grant } from "./access.ts";
+import type { Format } from "./model/chunk.ts";
+import type { Settings, TopicSpec } from "./model/topics.ts";
+
+/**
+ * What is true of every cluster of one driver, and is known without connecting. The operator's decisions ask these
+ * questions, and never ask which driver they have.
+ */
+export interface Traits extends RecordTraits, CopyingTraits, RoleTraits, AccessTraits, TopicTraits {
+  /** @deprecated Ask one of the `RecordTraits`. */
+  log: boolean;
+  /** @deprecated Ask one of the `CopyingTraits` or `RoleTraits`. */
+  copying: "pods" | "native" | "archive";
+}
+
+/** How the broker stores records and serves them to consumers. */
+export interface RecordTraits {
+  /** Whether a record can still be read after it has been consumed, as in a log. A queue's consumers use records up. */
+  keepsConsumedRecords: boolean;
+  /** Whether consumers get a partition's records in order, so that a late record can break a key's order. */
+  keepsOrder: boolean;
+  /** Whether a copy keeps its original's timestamp, and so expires by the original's age. */
+  keepsTimestamps: boolean;
+  /** Whether consumers form named groups, each with its own position. */
+  hasConsumerGroups: boolean;
+  /** Whether the broker acknowledges a record before the record is in a partition. */
+  hasDispatchBacklog: boolean;
+}
+
+/** How records get from one cluster to another. */
+export interface CopyingTraits {
+  /** Whether replicator pods copy the records. The driver's `Broker` then has a `Pipe`. */
+  usesReplicatorPods: boolean;
+  /** Whether the brokers copy records to each other by themselves. The driver's `Broker` then has `native`. */
+  hasNativeReplication: boolean;
+  /** The format of the chunks that the `Pipe` reads and writes. Absent if it stores any format, or there is no `Pipe`. */
+  format?: Format;
+  /** Whether a copy can be told from a record that an application wrote, so that a topic can be copied both ways. */
+  marksOrigin: boolean;
+  defaultLanes: number;
+  defaultStart: "unconsumed" | "earliest";
+  defaultStranded: "inOrder" | "deliver" | "divert";
+}
+
+/** The parts that a cluster can play in a link. */
+export interface RoleTraits {
+  /** Whether applications can produce and consume here. If not, the cluster can never be promoted. */
+  servesApplications: boolean;
+  /** Whether the cluster keeps another's topics with their origin and arrival times, so that a link can restore them. */
+  isRestorable: boolean;
+  /** Whether only the operator can write the control journal. If not, decisions never rely on that journal. */
+  hasTrustedJournal: boolean;
+}
+
+export interface AccessTraits {
+  /** The kinds of login that a Secret can contain for this driver, the usual one first. */
+  logins: ("password" | "certificate" | "oauth" | "token" | "accessKey")[];
+  /** Whether the driver's `Broker` has `access`. If not, replicators use the Cluster's own login unless given another. */
+  hasAccessControl: boolean;
+  /** Whether a grant can name this topic or prefix. Absent if a grant can name any, whether or not it exists. */
+  canGrant?(resource: string, exists: boolean): boolean;
+  /** What a replicator needs on its target, beyond rights on topics and groups. */
+  writerGrants: Omit<Grant, "user">[];
+  /** The read-only part of a grant that allows both reading and writing. Absent if no grant allows both. */
+  readingIn?(grant: Grant): Grant | undefined;
+}
+
+export interface TopicTraits {
+  /** A topic's name or pattern in the driver's full spelling. Absent if a name has only one spelling. */
+  fullName?(name: string): string;
+  /** The broker's own topics, which no pattern matches. */
+  internalTopics: string[];
+  /** A source topic with a shorter retention is refused. */
+  minimumRetentionMs: number;
+  /** A source topic with a shorter retention gets a warning. */
+  advisedRetentionMs: number;
+  /** The settings that a target topic needs while it takes copies from a topic whose settings are `source`. */
+  standbySettings(source: Settings, target: Settings | undefined): Settings;
+  /** The retention that a target topic needs. Absent if that is always the source's retention. */
+  standbyRetentionMs?(source: TopicSpec, target: TopicSpec | undefined): number | undefined;
+  /** Added to the standby settings of a topic of diverted records, so that it keeps every record. */
+  divertedSettings?: Settings;
+  /** The settings that remove a topic's size limit. Absent if topics have no size limit. */
+  uncappedSettings?: Settings;
+}

@@ -1,0 +1,43 @@
+import type { DriverDescription } from "../api/driver.ts";
+import { addressOf } from "../net/urls.ts";
+import { canGrant } from "./admin/permissions.ts";
+import { standbyRetentionMs, standbySettings } from "./admin/settings.ts";
+import { pulsarUrls } from "./endpoints.ts";
+import { fullName } from "./names.ts";
+
+export const pulsarDescription: DriverDescription = {
+  traits: {
+    log: true,
+    copying: "native",
+    keepsConsumedRecords: true,
+    keepsOrder: true,
+    keepsTimestamps: true,
+    hasConsumerGroups: true,
+    hasDispatchBacklog: false,
+    usesReplicatorPods: false,
+    hasNativeReplication: true,
+    servesApplications: true,
+    isRestorable: false,
+    hasTrustedJournal: true,
+    hasAccessControl: true,
+    marksOrigin: true,
+    logins: ["token"],
+    fullName,
+    canGrant,
+    defaultLanes: 1,
+    defaultStart: "earliest",
+    defaultStranded: "deliver",
+    // Retention is for what has been consumed. What is not yet copied is kept without it.
+    minimumRetentionMs: 0,
+    advisedRetentionMs: 0,
+    internalTopics: [],
+    writerGrants: [],
+    standbySettings,
+    standbyRetentionMs,
+  },
+
+  addresses(connection) {
+    const { admin, bookies } = pulsarUrls(connection);
+    return { endpoints: admin.map((text) => ({ text, ...addressOf(text) })), others: bookies.map(addressOf) };
+  },
+};
