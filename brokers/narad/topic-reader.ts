@@ -2,8 +2,8 @@ import pLimit from "p-limit";
 import type { Known } from "../../common/known.ts";
 import { coveredBy } from "../../common/patterns.ts";
 import { messageOf } from "../../common/text.ts";
-import type { Topic } from "../api/broker.ts";
 import { isJournalTopic } from "../api/journal.ts";
+import type { Topic } from "../api/model/topics.ts";
 import type { NaradClient } from "./client.ts";
 import { listNames, readTopic } from "./topics.ts";
 

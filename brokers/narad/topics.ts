@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
-import type { Bounds, Topic, TopicSpec } from "../api/broker.ts";
-import type { TopicRef } from "../api/copying.ts";
 import { BrokerError, hasCode } from "../api/errors.ts";
+import type { Bounds, Topic, TopicRef, TopicSpec } from "../api/model/topics.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 
 const definitionSchema = z.object({

@@ -1,5 +1,5 @@
 import { printable } from "../../common/text.ts";
-import type { Address, Allowlist } from "../api/broker.ts";
+import type { Address, Allowlist } from "../api/model/connection.ts";
 import { isLinkLocal } from "./link-local.ts";
 
 export const ANYWHERE: Allowlist = { hosts: [], ports: [] };

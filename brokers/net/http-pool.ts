@@ -1,7 +1,7 @@
 import { createSecureContext } from "node:tls";
 import type { Agent } from "undici";
 import { getOrCreate } from "../../common/collections.ts";
-import type { Connection } from "../api/broker.ts";
+import type { Connection } from "../api/model/connection.ts";
 import { AddressRotation } from "./address-rotation.ts";
 import { guardedConnector } from "./dial-guard.ts";
 import { undici } from "./undici.ts";

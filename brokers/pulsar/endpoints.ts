@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { splitList } from "../../common/text.ts";
-import type { Connection } from "../api/broker.ts";
+import type { Connection } from "../api/model/connection.ts";
 import { baseUrl, baseUrls } from "../net/urls.ts";
 
 const settingsSchema = z.object({

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { parseDuration } from "../../common/duration.ts";
-import type { Connection } from "../api/broker.ts";
+import type { Connection } from "../api/model/connection.ts";
 import { baseUrls } from "../net/urls.ts";
 
 const EXAMPLE = "https://s3.example.com:9000";

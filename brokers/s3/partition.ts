@@ -1,5 +1,5 @@
 import { crc32c } from "@node-rs/crc32";
-import type { Format } from "../api/copying.ts";
+import type { Format } from "../api/model/chunk.ts";
 import {
   decodeDocument,
   encodeDocument,

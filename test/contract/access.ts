@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { type Clause, newTopic, newUser, type Subject } from "./harness.ts";
 

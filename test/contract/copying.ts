@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { expect } from "vitest";
-import { type Chunk, contentOf, type OnRefusal, type Refusal } from "../../brokers/api/copying.ts";
+import { type Chunk, contentOf } from "../../brokers/api/model/chunk.ts";
 import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { OnRefusal, Refusal } from "../../brokers/api/pipe/sink.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import { firstWriting, MIB, neverRefused, readChunks, sinkOptions } from "../support/copying.ts";

@@ -1,5 +1,7 @@
-import type { Broker, Connection, Login, Topic, TopicSpec } from "../../brokers/api/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
 import { type JournalName, journalTopic } from "../../brokers/api/journal.ts";
+import type { Connection, Login } from "../../brokers/api/model/connection.ts";
+import type { Topic, TopicSpec } from "../../brokers/api/model/topics.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { uniqueName } from "../support/brokers.ts";

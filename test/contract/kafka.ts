@@ -1,4 +1,4 @@
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { type KafkaClient, kafkaClient, type StoredRecord } from "../sandbox/kafka/client.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { MIB } from "../support/copying.ts";

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import type { NativeCopying, Peer, ReplicationOrder } from "../../brokers/api/native.ts";
 import { range } from "../../common/collections.ts";
 import { memoize } from "../../common/memoize.ts";

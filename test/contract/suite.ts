@@ -1,5 +1,5 @@
 import { afterAll, describe, test } from "vitest";
-import type { Traits } from "../../brokers/api/broker.ts";
+import type { Traits } from "../../brokers/api/traits.ts";
 import { connect, driverNamed } from "../../brokers/drivers.ts";
 import { getOrCreate } from "../../common/collections.ts";
 import { waitTogether } from "../support/concurrent.ts";

@@ -1,5 +1,5 @@
 import { expect, type TestContext, test } from "vitest";
-import type { PositionSyncStart, StandbyState } from "../../brokers/api/copying.ts";
+import type { PositionSyncStart, StandbyState } from "../../brokers/api/pipe/position-sync.ts";
 import { range } from "../../common/collections.ts";
 import { chunkOf, followerStart, neverRefused } from "../support/copying.ts";
 import { setUp } from "./harness.ts";

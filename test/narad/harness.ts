@@ -1,7 +1,7 @@
 import type { TestContext } from "vitest";
-import type { Connection } from "../../brokers/api/broker.ts";
-import type { SinkOptions } from "../../brokers/api/copying.ts";
 import type { BrokerError } from "../../brokers/api/errors.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
+import type { SinkOptions } from "../../brokers/api/pipe/sink.ts";
 import { connect } from "../../brokers/drivers.ts";
 import type { Interceptor, SeenRequest } from "../sandbox/narad/stand-in/faults.ts";
 import type { Release } from "../sandbox/narad/start.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import type { Policies, Roles } from "../../brokers/pulsar/admin/namespaces.ts";
 import { canGrant, changesFor, grantsIn } from "../../brokers/pulsar/admin/permissions.ts";
 import { type Asked, driverFor, mockPulsar } from "./mock.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { newTopic, newUser, topicOf, topicSpec } from "../contract/harness.ts";
 import { freePort, startProcess, waitFor } from "../sandbox/process.ts";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { type Cluster, groupOf, type Harness, type Seen } from "../contract/harness.ts";
 import { type Authority, createAuthority } from "../sandbox/pki.ts";
 import { pulsarClient } from "../sandbox/pulsar/client.ts";

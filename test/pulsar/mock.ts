@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished } from "vitest";
-import type { Broker, Connection } from "../../brokers/api/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { connect } from "../../brokers/drivers.ts";
 
 export interface Asked {

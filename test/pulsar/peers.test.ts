@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import type { Peer } from "../../brokers/api/native.ts";
 import { connectionTo, driverFor, mockPulsar } from "./mock.ts";
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import type { Login } from "../../brokers/api/broker.ts";
+import type { Login } from "../../brokers/api/model/connection.ts";
 import type { Peer } from "../../brokers/api/native.ts";
 import { range } from "../../common/collections.ts";
 import { groupOf, newTopic, topicOf } from "../contract/harness.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { WebSocket } from "undici";
-import type { Login } from "../../brokers/api/broker.ts";
+import type { Login } from "../../brokers/api/model/connection.ts";
 import { waitFor } from "../sandbox/process.ts";
 
 export interface Delivery {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { range } from "../../common/collections.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { waitFor } from "../sandbox/process.ts";

@@ -1,6 +1,6 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { onTestFinished } from "vitest";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { mapValues } from "../../common/collections.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
 import type { Link } from "../../crds/schema/link.ts";

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import type { Connection } from "../../brokers/api/broker.ts";
-import type { Chunk, Pipe } from "../../brokers/api/copying.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
+import type { Pipe } from "../../brokers/api/pipe/pipe.ts";
 import { connectPipe } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import type { StoredRecord } from "../sandbox/kafka/client.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import type { Allowlist, Connection } from "../../brokers/api/broker.ts";
+import type { Allowlist, Connection } from "../../brokers/api/model/connection.ts";
 import { fetchToken } from "../../brokers/kafka/connection/oauth.ts";
 import { NaradClient } from "../../brokers/narad/client.ts";
 import { scrape } from "../../brokers/narad/gauges.ts";

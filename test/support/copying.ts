@@ -1,14 +1,8 @@
-import type {
-  Chunk,
-  Consumed,
-  OnRefusal,
-  PositionSyncStart,
-  QueueRecord,
-  SinkOptions,
-  Source,
-  Writing,
-} from "../../brokers/api/copying.ts";
+import type { Chunk, QueueRecord } from "../../brokers/api/model/chunk.ts";
 import type { PartitionId } from "../../brokers/api/offsets.ts";
+import type { PositionSyncStart } from "../../brokers/api/pipe/position-sync.ts";
+import type { OnRefusal, SinkOptions, Writing } from "../../brokers/api/pipe/sink.ts";
+import type { Consumed, Source } from "../../brokers/api/pipe/source.ts";
 import { sum } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import type { Bounds } from "../../api/broker.ts";
-import { contentOf, type Source } from "../../api/copying.ts";
+import { contentOf } from "../../api/model/chunk.ts";
+import type { Bounds } from "../../api/model/topics.ts";
 import { offsetSchema, type PartitionId, type Span, spanSchema, splitPartitionId } from "../../api/offsets.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import type { NaradClient } from "../client.ts";
 import { fingerprint, possibleOriginals, type SentRecords } from "./fingerprints.ts";
 import { replayEach } from "./replay.ts";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { Zstd } from "@hpcc-js/wasm-zstd";
-import type { QueueRecord } from "../../api/copying.ts";
+import type { QueueRecord } from "../../api/model/chunk.ts";
 import { type NaradClient, topicPath } from "../client.ts";
 
 const CHUNK_BYTES = { most: 960 * 1024, least: 64 * 1024 };

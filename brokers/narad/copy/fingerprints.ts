@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { QueueRecord } from "../../api/copying.ts";
+import type { QueueRecord } from "../../api/model/chunk.ts";
 import type { PartitionId } from "../../api/offsets.ts";
 import { compactJson } from "../message.ts";
 

@@ -3,14 +3,7 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { isDefined, sum } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import type {
-  Consumed,
-  Position,
-  PositionSyncer,
-  PositionSyncStart,
-  StandbyState,
-  TopicRef,
-} from "../../api/copying.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import {
   type Offsets,
   offsetSchema,
@@ -20,7 +13,14 @@ import {
   spansFrom,
   splitPartitionId,
 } from "../../api/offsets.ts";
-import type { AckSyncer } from "../../api/pipe/position-sync.ts";
+import type {
+  AckSyncer,
+  PositionSyncer,
+  PositionSyncStart,
+  StandbyPosition,
+  StandbyState,
+} from "../../api/pipe/position-sync.ts";
+import type { Consumed } from "../../api/pipe/source.ts";
 import { readTopic } from "../topics.ts";
 import { Acker } from "./acker.ts";
 import { Audit, type AuditIo, auditMemoSchema } from "./audit.ts";
@@ -116,7 +116,7 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
   }
 
   /** What the target held before the flow is finished with too: whatever of it is still wanted has been copied again. */
-  position(consumed: Consumed | undefined): Position {
+  position(consumed: Consumed | undefined): StandbyPosition {
     const followed = consumed ? this.#translate(consumed) : {};
     return { apply: (keep) => this.#apply(followed, keep) };
   }

@@ -1,6 +1,8 @@
-import type { QueueRecord, Refusal, SinkOptions, TopicRef } from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
+import type { QueueRecord } from "../../api/model/chunk.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { Refusal, SinkOptions } from "../../api/pipe/sink.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { type Call, type NaradClient, topicPath } from "../client.ts";
 import { hasRemoteChild, readTopic } from "../topics.ts";

@@ -1,20 +1,14 @@
 import { crc32 } from "node:zlib";
 import pLimit, { type LimitFunction } from "p-limit";
 import { getOrCreate, groupBy, range } from "../../../common/collections.ts";
-import type {
-  Chunk,
-  OnRefusal,
-  PositionSyncer,
-  PositionSyncStart,
-  QueueRecord,
-  Sink,
-  SinkOptions,
-  Source,
-  TopicRef,
-} from "../../api/copying.ts";
-import { contentOf } from "../../api/copying.ts";
 import { asBrokerError, BrokerError } from "../../api/errors.ts";
+import type { Chunk, QueueRecord } from "../../api/model/chunk.ts";
+import { contentOf } from "../../api/model/chunk.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { PositionSyncer, PositionSyncStart } from "../../api/pipe/position-sync.ts";
+import type { OnRefusal, Sink, SinkOptions } from "../../api/pipe/sink.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import { Spread } from "../../net/round-trips.ts";
 import type { NaradClient } from "../client.ts";
 import { fingerprint, SentRecords } from "./fingerprints.ts";

@@ -3,11 +3,11 @@ import pLimit from "p-limit";
 import { getOrCreate, isDefined, range, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
 import { messageOf } from "../../../common/text.ts";
-import type { Bounds } from "../../api/broker.ts";
-import type { Backlog, Chunk, Consumed, QueueRecord, TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
+import type { Chunk, QueueRecord } from "../../api/model/chunk.ts";
+import type { Bounds, TopicRef } from "../../api/model/topics.ts";
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
-import type { ChunkReader, LiveSource, QueueSource } from "../../api/pipe/source.ts";
+import type { ChunkReader, Consumed, DispatchBacklog, LiveSource, QueueSource } from "../../api/pipe/source.ts";
 import { RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { NaradClient } from "../client.ts";
 import { GAUGE_REFRESH_MS, scrape } from "../gauges.ts";
@@ -104,7 +104,7 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
     return ackFrontier(new Map([...this.#topics].map(([name, { samples }]) => [name, samples])), scraped.value);
   }
 
-  async backlog(): Promise<Known<Backlog>> {
+  async backlog(): Promise<Known<DispatchBacklog>> {
     const scraped = await this.#scrapeNodes();
     if (!scraped.value) return scraped;
     const backlogs = scraped.value.nodes.map((node) => node.dispatchBacklog).filter(isDefined);

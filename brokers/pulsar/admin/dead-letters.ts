@@ -1,4 +1,4 @@
-import type { Replication } from "../../api/native.ts";
+import type { Replication } from "../../api/model/replication.ts";
 
 /**
  * Those of `names` that Pulsar's clients would choose for a group's dead letters and retries. The policy lives in the

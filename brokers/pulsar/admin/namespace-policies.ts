@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { sameJson } from "../../../common/json.ts";
-import type { Settings } from "../../api/broker.ts";
+import type { Settings } from "../../api/model/topics.ts";
 import type { Call, PulsarClient } from "../client.ts";
 import { namespacePath, topicPath } from "../names.ts";
 import { replicationClusters, topicsIn } from "./listing.ts";

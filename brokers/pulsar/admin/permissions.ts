@@ -1,7 +1,7 @@
 import { groupBy, unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import { isPattern } from "../../../common/patterns.ts";
-import type { Grant } from "../../api/broker.ts";
+import type { Grant } from "../../api/access.ts";
 import { fullName, namespaceOf, withoutPartition } from "../names.ts";
 import type { Policies, Roles } from "./namespaces.ts";
 

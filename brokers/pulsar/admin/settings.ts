@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { FOREVER_MS } from "../../../common/duration.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { Settings, TopicSpec } from "../../api/broker.ts";
 import { BrokerError } from "../../api/errors.ts";
+import type { Settings, TopicSpec } from "../../api/model/topics.ts";
 import type { Call, PulsarClient } from "../client.ts";
 import { segments, topicPath } from "../names.ts";
 import {

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { FOREVER_MS } from "../../../common/duration.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { Topic } from "../../api/broker.ts";
+import type { Topic } from "../../api/model/topics.ts";
 import {
   type Alignment,
   type Cursor,

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Arrival } from "../../api/archive.ts";
-import type { Chunk, Format } from "../../api/copying.ts";
+import type { Arrival, Chunk, Format } from "../../api/model/chunk.ts";
 import { onStoreClock } from "../format/arrivals.ts";
 import type { Manifest, Ref } from "../format/documents.ts";
 import { manifestKey, refKey } from "../format/keys.ts";

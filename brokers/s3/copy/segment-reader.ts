@@ -1,4 +1,4 @@
-import type { Chunk, Format } from "../../api/copying.ts";
+import type { Chunk, Format } from "../../api/model/chunk.ts";
 import type { Span } from "../../api/offsets.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
-import type { Bounds } from "../../api/broker.ts";
-import type { Chunk, ReadLimit, TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
+import type { Chunk } from "../../api/model/chunk.ts";
+import type { Bounds, TopicRef } from "../../api/model/topics.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
-import type { ArchiveSource, ChunkReader } from "../../api/pipe/source.ts";
+import type { ArchiveSource, ChunkReader, ReadLimit } from "../../api/pipe/source.ts";
 import { blend, RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";

@@ -1,5 +1,5 @@
 import { isDefined } from "../../../common/collections.ts";
-import type { Arrival } from "../../api/archive.ts";
+import type { Arrival } from "../../api/model/chunk.ts";
 
 /** Records that were first seen this close together share a block, and so one time of arrival. */
 const RESOLUTION_MS = 100;

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { TopicSpec } from "../../api/broker.ts";
 import { BrokerError } from "../../api/errors.ts";
+import type { TopicSpec } from "../../api/model/topics.ts";
 import type { TopicDocument } from "./documents.ts";
 
 /** The topic's earlier incarnations, oldest first, each in the form of a topic. */

@@ -1,7 +1,6 @@
 import { crc32c } from "@node-rs/crc32";
 import { sum } from "../../../common/collections.ts";
-import type { Arrival } from "../../api/archive.ts";
-import type { Format } from "../../api/copying.ts";
+import type { Arrival, Format } from "../../api/model/chunk.ts";
 import { areTogether, latestKnown, spanning } from "./arrivals.ts";
 import { newerObject, type Ref } from "./documents.ts";
 

@@ -1,8 +1,8 @@
 import type { S3 } from "@aws-sdk/client-s3";
 import { getOrCreate } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { Allowlist, Connection, Login } from "../../api/broker.ts";
 import { BrokerError } from "../../api/errors.ts";
+import type { Allowlist, Connection, Login } from "../../api/model/connection.ts";
 import { type Location, locationOf } from "../location.ts";
 import { failureOf } from "./failures.ts";
 import { type Credentials, podCredentials, SELF_CONTAINED } from "./pod-identity.ts";

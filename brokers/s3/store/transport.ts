@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import type { Dispatcher } from "undici";
-import type { Allowlist } from "../../api/broker.ts";
+import type { Allowlist } from "../../api/model/connection.ts";
 import { type Answer, exchange } from "../../net/exchange.ts";
 import { transportError } from "../../net/http.ts";
 import { HttpPool } from "../../net/http-pool.ts";
