@@ -1,4 +1,4 @@
-import type { Access, Login, Rights } from "../../../brokers/api/broker.ts";
+import type { Admin, Login, Rights } from "../../../brokers/api/broker.ts";
 import { hasCode } from "../../../brokers/api/errors.ts";
 import { hasUser, loginKey, mayHaveUser } from "../../decide/model/side.ts";
 
@@ -15,11 +15,11 @@ interface Trial {
 
 /** Which logins a broker accepts, each tried only now and then. */
 export class LoginTrials {
-  readonly #access: Access;
+  readonly #broker: Pick<Admin, "tryLogin">;
   #trials = new Map<string, Trial>();
 
-  constructor(access: Access) {
-    this.#access = access;
+  constructor(broker: Pick<Admin, "tryLogin">) {
+    this.#broker = broker;
   }
 
   /** By `loginKey`, leaving out those that could not be tried. */
@@ -42,7 +42,7 @@ export class LoginTrials {
 
   async #try(login: Login, listed: boolean): Promise<Trial> {
     const startMs = performance.now();
-    const works = await this.#access.tryLogin(login).then(
+    const works = await this.#broker.tryLogin(login).then(
       () => true,
       (error: unknown) => (hasCode(error, "authFailed") ? false : undefined),
     );

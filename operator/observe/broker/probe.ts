@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { UNLISTED_RIGHTS } from "../../../brokers/api/access.ts";
 import type { Broker, ClusterInfo, Rights } from "../../../brokers/api/broker.ts";
 import { BrokerError, hasCode } from "../../../brokers/api/errors.ts";
 import type { Entries, JournalName } from "../../../brokers/api/journal.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
+import { required } from "../../../common/required.ts";
 import { sharingNext } from "../../../common/sharing-next.ts";
 import type { BrokerAction, ReadRequest } from "../../decide/model/decision.ts";
 import { isOusted, type OwnershipTerm } from "../../decide/model/owner-record.ts";
@@ -36,7 +38,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     this.#hostNames = hostNames;
     this.#name = name;
     this.#broker = broker;
-    this.#logins = new LoginTrials(broker.access);
+    this.#logins = new LoginTrials(broker);
     this.#progress = new ProgressReader(
       (maintain) => this.#journal("progress", maintain),
       (cause) => log?.warn(`The progress journal of ${name} could not be read: ${cause}`),
@@ -119,12 +121,13 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         return this.#groups?.fill(action.readers);
       case "putUser":
         this.#logins.forget(action.login.username);
-        return broker.access.putUser(action.login);
+        return required(broker.users, "a driver that manages users").putUser(action.login);
       case "deleteUser":
-        return broker.access.deleteUser(action.username);
+        return required(broker.users, "a driver that manages users").deleteUser(action.username);
       case "grant":
       case "revoke":
-        return broker.access.set(action.grants, action.do === "grant");
+        if (action.grants.length === 0) return;
+        return required(broker.access, "a driver that manages rights").set(action.grants, action.do === "grant");
       case "register":
         return broker.native?.register(action.peer);
       case "upkeep":
@@ -157,7 +160,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
 
   /** The same object while nothing changes, so that what is derived from it is too. */
   async #readRights(): Promise<Rights> {
-    const rights = await this.#broker.access.list();
+    const rights = (await this.#broker.access?.list()) ?? UNLISTED_RIGHTS;
     if (!this.#rights || !sameJson(rights, this.#rights)) this.#rights = rights;
     return this.#rights;
   }

@@ -27,9 +27,9 @@ function fake() {
     }),
     access: {
       list: () => read("rights", { users: [{ name: "app" }], grants: [], unlistedUsers: state.unlistedUsers }),
-      putUser: vi.fn(),
-      tryLogin,
     },
+    users: { putUser: vi.fn() },
+    tryLogin,
   };
   return { probe: new BrokerProbe("a", broker as unknown as Broker), state, tryLogin, readers };
 }
