@@ -199,6 +199,7 @@ export const REASONS = {
     "JournalNotReplicated",
     "RepairOwed",
     "KeylessRecords",
+    "StrandedRecordsReread",
     "KeysDisagree",
     "BacklogNotCopied",
     "HistoryNotCopied",
