@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { HOUR_MS } from "../../common/duration.ts";
 import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../api/broker.ts";
-import { KafkaAccess } from "./admin/access.ts";
-import { readingIn } from "./admin/acls.ts";
+import { KafkaAccess } from "./admin/access/access.ts";
+import { readingIn } from "./admin/access/acls.ts";
+import { deleteRecords } from "./admin/delete-records.ts";
 import { deleteTopic } from "./admin/delete-topic.ts";
-import { fillPositions } from "./admin/fill-positions.ts";
-import { listAllGroups } from "./admin/group-inventory.ts";
-
-import { readersOf } from "./admin/groups.ts";
-import { deleteRecords } from "./admin/purges.ts";
-import { standbySettings } from "./admin/settings.ts";
+import { fillPositions } from "./admin/groups/fill-positions.ts";
+import { listAllGroups } from "./admin/groups/inventory.ts";
+import { readersOf } from "./admin/groups/readers.ts";
+import { standbySettings } from "./admin/topic-settings.ts";
 import { KafkaTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
 import { KafkaClient } from "./client/client.ts";

@@ -19,7 +19,7 @@ import { bodyOf, CODEC, encodeRecords, type KafkaRecord, valueIn } from "../reco
 import { JournalReplicas } from "./admin/journal-replicas.ts";
 import type { KafkaClient } from "./client/client.ts";
 import { Fetcher } from "./client/fetcher.ts";
-import { listBounds, whole } from "./client/offsets.ts";
+import { boundsIn, listBounds, orThrow } from "./client/offsets.ts";
 import { Producer } from "./client/producer.ts";
 import { isKafkaError, WRONG_CODEC } from "./protocol/errors.ts";
 
@@ -108,8 +108,8 @@ export class KafkaJournal implements Journal {
 
   async #startOver(): Promise<void> {
     const topic = await this.#client.topic(this.#topic);
-    const { bounds } = whole(await listBounds(this.#client, [topic]));
-    this.#next = bounds[partitionId(topic.name, 0)]?.oldest ?? 0;
+    const { bounds } = orThrow(await listBounds(this.#client, [topic]));
+    this.#next = boundsIn(bounds, partitionId(topic.name, 0)).oldest;
     this.#entries = new Map();
     this.#overwritten.clear();
     this.#topicId = topic.id;

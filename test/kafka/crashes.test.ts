@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext, test } from "vitest";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { Producer } from "../../brokers/kafka/client/producer.ts";
-import { producerIdOf } from "../../brokers/kafka/sink/writers.ts";
+import { producerIdOf } from "../../brokers/kafka/protocol/producer-ids.ts";
 import { bodyOf, CODEC, encodeRecords } from "../../brokers/records/records.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";

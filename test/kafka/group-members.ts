@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Reader, Writer } from "@platformatic/kafka";
 import type { Connection } from "../../brokers/api/broker.ts";
-import { findCoordinator } from "../../brokers/kafka/admin/groups.ts";
+import { findCoordinator } from "../../brokers/kafka/admin/groups/coordinators.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { flexible } from "../../brokers/kafka/protocol/api.ts";
 import { check } from "../../brokers/kafka/protocol/errors.ts";

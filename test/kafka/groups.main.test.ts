@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import type { Broker } from "../../brokers/api/broker.ts";
 import { connect } from "../../brokers/drivers.ts";
-import { commit, findCoordinator } from "../../brokers/kafka/admin/groups.ts";
+import { commit } from "../../brokers/kafka/admin/groups/commits.ts";
+import { findCoordinator } from "../../brokers/kafka/admin/groups/coordinators.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
-import { GroupPositions } from "../../brokers/kafka/positions/positions.ts";
+import { GroupPositions } from "../../brokers/kafka/source/group-positions.ts";
 import { sharedKafka, type TestKafka, uniqueKafkaName } from "../support/kafka.ts";
 import { joinNewConsumerGroup, joinShareGroup, joinStreamsGroup } from "./group-members.ts";
 import { named, recordsOf } from "./harness.ts";

@@ -94,7 +94,7 @@ test("rule 15: a log that was cut back stops the copy and any move, and says so"
     expect(trouble).toMatchObject({
       side,
       topic: link.topic,
-      message: expect.stringContaining("cut back to offset 2"),
+      message: expect.stringContaining("truncated to offset 2"),
     });
   }
   expect(await from.values("b")).toEqual(named("r", 0, 4));

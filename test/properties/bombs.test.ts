@@ -83,7 +83,7 @@ test.for([
   ["that unpack to a great deal", () => write(one(0, 5 * MIB), "zstd")],
   ["that cannot be decoded", () => holding(4, times(1024, zeros("zstd"))).bytes],
 ])("small batches %s are sent as they are, not merged", async ([, make]) => {
-  const [outbox, bytes] = [new PendingBatches(), await make()];
-  for (let from = 0; from < 100; from++) outbox.batches.push({ bytes, offsets: [{ from, to: from + 1 }] });
-  expect((await outbox.shape(0, { msPerBatch: 1000, partitions: 1, maxBytes: 8 * MIB })).bytes).toBe(bytes);
+  const [pending, bytes] = [new PendingBatches(), await make()];
+  for (let from = 0; from < 100; from++) pending.batches.push({ bytes, offsets: [{ from, to: from + 1 }] });
+  expect((await pending.shape(0, { msPerBatch: 1000, partitions: 1, maxBytes: 8 * MIB })).bytes).toBe(bytes);
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inverted, OffsetMap, parseSegments, segmentsSchema } from "../../brokers/kafka/sink/offset-map.ts";
+import { inverted, OffsetMap, parseSegments, segmentsSchema } from "../../brokers/kafka/positions/offset-map.ts";
 import { check } from "./check.ts";
 
 const gap = fc.constantFrom(0, 0, 1, 7);
@@ -30,10 +30,10 @@ const firstUnread = (pairs, offset) => Math.min(...pairs.filter(([it]) => it >= 
 const offsetsOf = (pairs) => Array.from({ length: Math.max(0, ...pairs.map(([it]) => it)) + 3 }, (_, n) => n);
 const journalled = (map, most) => parseSegments(segmentsSchema.parse(JSON.parse(JSON.stringify(map.stored(most)))));
 
-function mapOf(placed, most, pins = []) {
+function mapOf(placed, most, groupOffsets = []) {
   const map = new OffsetMap([], most);
-  map.pins = pins;
-  for (const { source, target, count } of placed) map.place(source, target, count);
+  map.groupOffsets = groupOffsets;
+  for (const { source, target, count } of placed) map.noteCopied(source, target, count);
   return map;
 }
 
@@ -67,28 +67,32 @@ test("with room for everything, it is exact in both directions without asking a 
   }));
 
 test("a journalled map of records in order is small, and exact with the brokers' help", () =>
-  check(50, fc.tuple(runs, most, fc.array(fc.nat(300))), ([runs, most, pins]) => {
+  check(50, fc.tuple(runs, most, fc.array(fc.nat(300))), ([runs, most, groupOffsets]) => {
     const placed = laidOut(runs, false);
-    const segments = journalled(mapOf(placed, 1000, pins), most);
+    const segments = journalled(mapOf(placed, 1000, groupOffsets), most);
     expect(segments.length).toBeLessThanOrEqual(3 * most);
     expect(inexact(new OffsetMap(segments, 1000), pairsOf(placed))).toEqual([]);
   }));
 
 test("however it is thinned, journalled, turned and learnt, no record is skipped", () =>
-  check(75, fc.tuple(runs, fc.boolean(), most, most, fc.array(fc.nat(300))), ([runs, stranded, most, kept, pins]) => {
-    const placed = laidOut(runs, stranded);
-    const [map, pairs] = [mapOf(placed, most, pins), pairsOf(placed)];
-    expect(skipping(map, pairs)).toEqual([]);
-    expect(skipping(new OffsetMap(journalled(map, kept), most), pairs)).toEqual([]);
-    const turned = new OffsetMap([], most);
-    for (const size of [kept, most]) turned.learn(inverted(journalled(map, size)));
-    expect(
-      skipping(
-        turned,
-        pairs.map((pair) => pair.toReversed()),
-      ),
-    ).toEqual([]);
-  }));
+  check(
+    75,
+    fc.tuple(runs, fc.boolean(), most, most, fc.array(fc.nat(300))),
+    ([runs, stranded, most, kept, groupOffsets]) => {
+      const placed = laidOut(runs, stranded);
+      const [map, pairs] = [mapOf(placed, most, groupOffsets), pairsOf(placed)];
+      expect(skipping(map, pairs)).toEqual([]);
+      expect(skipping(new OffsetMap(journalled(map, kept), most), pairs)).toEqual([]);
+      const turned = new OffsetMap([], most);
+      for (const size of [kept, most]) turned.learn(inverted(journalled(map, size)));
+      expect(
+        skipping(
+          turned,
+          pairs.map((pair) => pair.toReversed()),
+        ),
+      ).toEqual([]);
+    },
+  ));
 
 test("splitting at what the brokers told, and forgetting what has expired, skip nothing", () =>
   check(50, fc.tuple(runs, most, fc.array(fc.nat(300)), fc.nat(100)), ([runs, most, asked, oldest]) => {

@@ -1,7 +1,7 @@
 import type { KafkaClient } from "../client/client.ts";
 import { DELETE_TOPICS } from "../protocol/apis.ts";
 import { check } from "../protocol/errors.ts";
-import { controllerOf } from "./everywhere.ts";
+import { controllerOf } from "./every-broker.ts";
 
 const TIMEOUT_MS = 4000;
 

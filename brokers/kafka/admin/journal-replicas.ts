@@ -2,7 +2,7 @@ import { messageOf } from "../../../common/text.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { METADATA, REASSIGN } from "../protocol/apis.ts";
 import { check, isOutOfReach } from "../protocol/errors.ts";
-import { controllerOf } from "./everywhere.ts";
+import { controllerOf } from "./every-broker.ts";
 
 /** As many as outlast the loss of one broker under the usual `min.insync.replicas` of 2. */
 const JOURNAL_REPLICAS = 3;
@@ -15,7 +15,7 @@ interface Candidate {
 }
 
 /** `replicas`, followed by as many of `brokers` as a journal lacks. Those in racks that it is not in come first. */
-export function widened(replicas: readonly number[], brokers: readonly Candidate[]): number[] {
+export function withMoreReplicas(replicas: readonly number[], brokers: readonly Candidate[]): number[] {
   const chosen = [...replicas];
   while (chosen.length < JOURNAL_REPLICAS) {
     const racks = brokers.filter(({ nodeId }) => chosen.includes(nodeId)).map(({ rack }) => rack);
@@ -47,7 +47,7 @@ export class JournalReplicas {
     const name = this.#name;
     const { brokers, topics } = await this.#client.anyBroker((session) => session.call(METADATA, [name], false, false));
     const current = topics[0]?.partitions[0]?.replicaNodes ?? [];
-    const wanted = widened(current, brokers);
+    const wanted = withMoreReplicas(current, brokers);
     try {
       if (current.length > 0 && wanted.length > current.length) await this.#reassign(wanted);
       this.weakness = undefined;

@@ -14,11 +14,11 @@ import { listBounds, listOffsets } from "../client/offsets.ts";
 import type { Session } from "../connection/session.ts";
 import { ALTER_CONFIGS, CREATE_PARTITIONS, CREATE_TOPICS, DESCRIBE_CONFIGS } from "../protocol/apis.ts";
 import { check, errorId, isKafkaError, kafkaError } from "../protocol/errors.ts";
-import { controllerOf } from "./everywhere.ts";
+import { PurgeRefusals } from "./delete-records.ts";
+import { controllerOf } from "./every-broker.ts";
 import { LogStarts, type ObservedTopic } from "./log-starts.ts";
-import { PurgeRefusals } from "./purges.ts";
-import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./settings.ts";
-import { OpenTransactions } from "./transactions.ts";
+import { OpenTransactions } from "./open-transactions.ts";
+import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./topic-settings.ts";
 
 const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;
@@ -60,7 +60,7 @@ export class KafkaTopics {
     const [{ bounds, failures }, stable, settings, refusals] = await Promise.all([
       listBounds(this.#client, found),
       listOffsets(this.#client, found, "stable"),
-      this.#recent(found),
+      this.#recentSettings(found),
       this.#refusals.read(found.map(({ name }) => name)),
     ]);
     const topics = new Map<string, Known<Topic>>();
@@ -128,21 +128,21 @@ export class KafkaTopics {
     };
     const differing = (actual: Settings): typeof wanted =>
       wanted.filter((it) => it.name in actual && actual[it.name] !== it.value);
-    const changes = differing(await this.#once(name, partitions, current));
+    const changes = differing(await this.#awaitSettings(name, partitions, current));
     if (existing < partitions) await this.#untilServed(name);
     this.#cached = undefined;
     if (changes.length === 0 || !(await controller.pick(ALTER_CONFIGS))) return;
     const configs = changes.map((it) => ({ ...it, configOperation: IncrementalAlterConfigOperationTypes.SET }));
     const resource = { resourceType: ConfigResourceTypes.TOPIC, resourceName: name, configs };
     check((await controller.call(ALTER_CONFIGS, [resource], false)).responses, `change the settings of ${name}`);
-    await this.#once(name, partitions, async () => {
+    await this.#awaitSettings(name, partitions, async () => {
       const actual = await current();
       return actual && differing(actual).length === 0 ? actual : undefined;
     });
   }
 
   /** Brokers learn of a change a moment after the controller has accepted it. */
-  async #once(name: string, partitions: number, read: () => Promise<Settings | undefined>): Promise<Settings> {
+  async #awaitSettings(name: string, partitions: number, read: () => Promise<Settings | undefined>): Promise<Settings> {
     for (let attempt = 0; attempt < 100; attempt++) {
       const { leaders = [] } = (await this.#client.layout([name])).topics.get(name) ?? {};
       const settings = leaders.length >= partitions ? await read() : undefined;
@@ -163,7 +163,7 @@ export class KafkaTopics {
     }
   }
 
-  async #recent(topics: TopicLayout[]): Promise<Map<string, Settings | BrokerError>> {
+  async #recentSettings(topics: TopicLayout[]): Promise<Map<string, Settings | BrokerError>> {
     const names = topics.map(({ name }) => name);
     const { atMs = 0, settings } = this.#cached ?? {};
     if (

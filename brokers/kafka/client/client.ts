@@ -34,7 +34,7 @@ export class KafkaClient {
   #login: Login;
   #mechanism: Mechanism | undefined;
   #brokers: Address[] = [];
-  #turn = 0;
+  #candidate = 0;
   #cached: { atMs: number; topics: number; layout: Promise<Layout> } | undefined;
   #closed = false;
 
@@ -59,7 +59,7 @@ export class KafkaClient {
   as(login: Login): KafkaClient {
     const other = new KafkaClient({ ...this.#connection, login });
     other.#brokers = this.#brokers;
-    other.#turn = this.#turn;
+    other.#candidate = this.#candidate;
     other.#rotations = this.#rotations;
     return other;
   }
@@ -92,17 +92,17 @@ export class KafkaClient {
     const untilMs = performance.now() + CONNECT_TIMEOUT_MS / 2;
     for (let tried = 1; ; tried++) {
       const login = this.#login;
-      const { turn, session: first } = await this.#firstToOpen(candidates, channel);
+      const { attempt, session: first } = await this.#firstToOpen(candidates, channel);
       // A new login closes the sessions that have no call under way yet.
       const session =
-        login === this.#login ? first : this.session(candidates[turn % candidates.length] as Address, channel);
+        login === this.#login ? first : this.session(candidates[attempt % candidates.length] as Address, channel);
       try {
         const result = await use(session);
         this.#mechanism = session.mechanism;
         return result;
       } catch (error) {
         if (!isOutOfReach(error) && !hasCode(error, "destinationRefused")) throw error;
-        if (this.#turn === turn) this.#turn++;
+        if (this.#candidate === attempt) this.#candidate++;
         if (tried >= candidates.length || performance.now() > untilMs) throw error;
       }
     }
@@ -162,20 +162,20 @@ export class KafkaClient {
   }
 
   /** Waiting out each silent address in turn would make a dead region as slow to notice as its list is long. */
-  async #firstToOpen(candidates: Address[], channel: Channel): Promise<{ turn: number; session: Session }> {
-    const dial = (turn: number): { turn: number; session: Session } => ({
-      turn,
-      session: this.session(candidates[turn % candidates.length] as Address, channel),
+  async #firstToOpen(candidates: Address[], channel: Channel): Promise<{ attempt: number; session: Session }> {
+    const dial = (attempt: number): { attempt: number; session: Session } => ({
+      attempt,
+      session: this.session(candidates[attempt % candidates.length] as Address, channel),
     });
-    const first = dial(this.#turn);
+    const first = dial(this.#candidate);
     if (!(await first.session.isSlowToOpen(HEAD_START_MS))) return first;
-    const others = range(first.turn + 1, first.turn + Math.min(candidates.length, MOST_DIALS)).map(dial);
+    const others = range(first.attempt + 1, first.attempt + Math.min(candidates.length, MOST_DIALS)).map(dial);
     const orFirst = (): typeof first => first;
     const winner = await Promise.race([
       first.session.opened().then(orFirst, orFirst),
       Promise.any(others.map((it) => it.session.opened().then(() => it))).catch(orFirst),
     ]);
-    if (this.#turn === first.turn) this.#turn = winner.turn;
+    if (this.#candidate === first.attempt) this.#candidate = winner.attempt;
     return winner;
   }
 

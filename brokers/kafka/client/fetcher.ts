@@ -24,7 +24,7 @@ export interface Fetched extends Pick<FetchedPartition, "highWatermark" | "abort
   askedAtMs: number;
 }
 
-export interface Ask {
+export interface FetchRequest {
   topic: TopicRef;
   index: number;
   from: number;
@@ -34,17 +34,17 @@ export interface Ask {
   wait?: boolean;
 }
 
-interface Want extends Ask {
+interface PendingFetch extends FetchRequest {
   id: PartitionId;
   untilMs: number;
   resolve(fetched: Fetched): void;
   reject(error: unknown): void;
 }
 
-interface Line {
+interface LeaderQueue {
   leader: Address;
   polls: boolean;
-  wants: Want[];
+  wants: PendingFetch[];
   state: "idle" | "gathering" | "asking";
 }
 
@@ -57,7 +57,7 @@ export class Fetcher {
   readonly #client: KafkaClient;
   readonly #committed: boolean;
   readonly #channel: Channel;
-  readonly #lines = new Map<string, Line>();
+  readonly #queues = new Map<string, LeaderQueue>();
   readonly #ends = new Map<PartitionId, number>();
   readonly #replyBytes = new SizeLimit(MAX_REPLY_BYTES);
 
@@ -67,44 +67,44 @@ export class Fetcher {
     this.#channel = channel;
   }
 
-  async fetch(ask: Ask): Promise<Fetched> {
+  async fetch(ask: FetchRequest): Promise<Fetched> {
     const leader = await this.#client.leader(ask.topic, ask.index);
     const id = partitionId(ask.topic.name, ask.index);
     const atEnd = ask.wait === true && ask.from >= (this.#ends.get(id) ?? Number.POSITIVE_INFINITY);
-    const line = this.#line(leader, atEnd && this.#line(leader, true).state !== "asking");
+    const queue = this.#queue(leader, atEnd && this.#queue(leader, true).state !== "asking");
     const untilMs = ask.wait ? performance.now() + WAIT_MS : 0;
-    return new Promise((resolve, reject) => this.#join(line, { ...ask, id, untilMs, resolve, reject }));
+    return new Promise((resolve, reject) => this.#enqueue(queue, { ...ask, id, untilMs, resolve, reject }));
   }
 
-  #line(leader: Address, polls: boolean): Line {
+  #queue(leader: Address, polls: boolean): LeaderQueue {
     const key = `${leader.host}:${leader.port} ${polls}`;
-    return getOrCreate(this.#lines, key, () => ({ leader, polls, wants: [], state: "idle" }));
+    return getOrCreate(this.#queues, key, () => ({ leader, polls, wants: [], state: "idle" }));
   }
 
-  #join(line: Line, want: Want): void {
-    line.wants.push(want);
-    if (line.state === "idle") void this.#serve(line);
+  #enqueue(queue: LeaderQueue, want: PendingFetch): void {
+    queue.wants.push(want);
+    if (queue.state === "idle") void this.#serve(queue);
   }
 
-  async #serve(line: Line): Promise<void> {
-    while (line.wants.length > 0) {
-      line.state = "gathering";
+  async #serve(queue: LeaderQueue): Promise<void> {
+    while (queue.wants.length > 0) {
+      queue.state = "gathering";
       await new Promise(setImmediate);
-      line.state = "asking";
-      const asked = new Map<PartitionId, Want>();
-      line.wants = line.wants.filter((want) => asked.has(want.id) || !asked.set(want.id, want));
+      queue.state = "asking";
+      const asked = new Map<PartitionId, PendingFetch>();
+      queue.wants = queue.wants.filter((want) => asked.has(want.id) || !asked.set(want.id, want));
       try {
         const askedAtMs = performance.now();
-        this.#answer(line, asked, await this.#request(line, [...asked.values()]), askedAtMs);
+        this.#answer(queue, asked, await this.#request(queue, [...asked.values()]), askedAtMs);
       } catch (error) {
         this.#client.forgetLayout();
         for (const want of asked.values()) want.reject(error);
       }
     }
-    line.state = "idle";
+    queue.state = "idle";
   }
 
-  async #request({ leader, polls }: Line, wants: Want[]): Promise<FetchedPartition[]> {
+  async #request({ leader, polls }: LeaderQueue, wants: PendingFetch[]): Promise<FetchedPartition[]> {
     const asked = [...groupBy(wants, ({ topic }) => topic.name)].map(([topicId, all]) => ({
       topicId,
       partitions: all.map(({ index, from, bytes }) => ({
@@ -129,9 +129,14 @@ export class Fetcher {
     return reply;
   }
 
-  #answer(line: Line, asked: Map<PartitionId, Want>, reply: FetchedPartition[], askedAtMs: number): void {
+  #answer(
+    queue: LeaderQueue,
+    asked: Map<PartitionId, PendingFetch>,
+    reply: FetchedPartition[],
+    askedAtMs: number,
+  ): void {
     const crowded = reply.some(({ records }) => records.length > 0);
-    const again: Want[] = [];
+    const again: PendingFetch[] = [];
     for (const { topic, index, errorCode, records, highWatermark, stableEnd, aborted } of reply) {
       const want = asked.get(partitionId(topic, index));
       if (!want || !asked.delete(want.id)) continue;
@@ -148,10 +153,11 @@ export class Fetcher {
       else if (needed > want.bytes) again.push({ ...want, bytes: needed });
       // Only the first partition of a request is sure to get a batch that is larger than it asked for.
       else if (want.from < end && crowded && asked.size + 1 < reply.length) again.push(want);
-      else if (performance.now() < want.untilMs && want.from >= end) this.#join(this.#line(line.leader, true), want);
+      else if (performance.now() < want.untilMs && want.from >= end)
+        this.#enqueue(this.#queue(queue.leader, true), want);
       else want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
     }
-    line.wants.unshift(...again);
+    queue.wants.unshift(...again);
     for (const { id, reject } of asked.values()) reject(new BrokerError("unavailable", `A fetch left out ${id}.`));
   }
 }

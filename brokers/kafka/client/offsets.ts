@@ -89,18 +89,27 @@ export async function firstSince(
   return found && { offset: Number(found.offset), timestampMs: Number(found.timestamp) };
 }
 
+/**
+ * One partition's bounds, out of a complete reading of its topic. The partition is missing if the topic was created
+ * again with fewer partitions, and it then counts as empty: whatever was known of its log has gone.
+ */
+export function boundsIn(bounds: Record<PartitionId, Bounds>, id: PartitionId): Bounds {
+  return bounds[id] ?? { oldest: 0, end: 0 };
+}
+
 /** The bounds of the topics that could be read, and why the others could not. */
 export async function listBounds(
   client: KafkaClient,
   topics: readonly TopicLayout[],
 ): Promise<{ bounds: Record<PartitionId, Bounds>; failures: Map<string, unknown> }> {
   const [oldest, end] = await Promise.all([listOffsets(client, topics, "oldest"), listOffsets(client, topics, "end")]);
+  // If only a partition's start could not be read, its topic is among the failures, and no log starts below 0.
   const bounds = Object.entries(end.offsets).map(([id, at]) => [id, { oldest: oldest.offsets[id] ?? 0, end: at }]);
   return { bounds: Object.fromEntries(bounds), failures: new Map([...oldest.failures, ...end.failures]) };
 }
 
 /** Throws the first failure, if there is one. */
-export function whole<T extends { failures: Map<string, unknown> }>(listed: T): T {
+export function orThrow<T extends { failures: Map<string, unknown> }>(listed: T): T {
   for (const failure of listed.failures.values()) throw failure;
   return listed;
 }

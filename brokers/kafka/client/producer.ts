@@ -25,7 +25,7 @@ interface Sending {
   reject(error: unknown): void;
 }
 
-interface Line {
+interface LeaderQueue {
   leader: Address;
   waiting: Sending[];
   inFlight: number;
@@ -39,7 +39,7 @@ export class Producer {
   readonly #client: KafkaClient;
   readonly #channel: Channel;
   readonly #maxInFlight: number;
-  readonly #lines = new Map<string, Line>();
+  readonly #queues = new Map<string, LeaderQueue>();
   readonly #quickest = new Quickest();
   #answers = 0;
 
@@ -62,32 +62,32 @@ export class Producer {
 
   /** Resolves with the batch's offset, once every in-sync replica has it. */
   send(leader: Address, id: PartitionId, batch: Buffer, records: number): Promise<number> {
-    const create = (): Line => ({ leader, waiting: [], inFlight: 0, gathering: false });
-    const line = getOrCreate(this.#lines, nameOf(leader), create);
+    const create = (): LeaderQueue => ({ leader, waiting: [], inFlight: 0, gathering: false });
+    const queue = getOrCreate(this.#queues, nameOf(leader), create);
     return new Promise((resolve, reject) => {
-      line.waiting.push({ id, batch, records, resolve, reject });
-      this.#gather(line);
+      queue.waiting.push({ id, batch, records, resolve, reject });
+      this.#gather(queue);
     });
   }
 
-  #gather(line: Line): void {
-    if (line.gathering) return;
-    line.gathering = true;
+  #gather(queue: LeaderQueue): void {
+    if (queue.gathering) return;
+    queue.gathering = true;
     setImmediate(() => {
-      line.gathering = false;
+      queue.gathering = false;
       const most = this.#client.isNear() ? Math.min(NEAR_IN_FLIGHT, this.#maxInFlight) : this.#maxInFlight;
-      while (line.waiting.length > 0 && line.inFlight < most) void this.#request(line);
+      while (queue.waiting.length > 0 && queue.inFlight < most) void this.#request(queue);
     });
   }
 
-  async #request(line: Line): Promise<void> {
+  async #request(queue: LeaderQueue): Promise<void> {
     const taken = new Map<PartitionId, Sending>();
-    const seen = new Set<PartitionId>();
+    const passed = new Set<PartitionId>();
     const most = this.requestBytes.bytes;
     let [bytes, records] = [0, 0];
-    line.waiting = line.waiting.filter((sending) => {
-      const fits = !seen.has(sending.id) && (bytes === 0 || bytes + sending.batch.length <= most);
-      seen.add(sending.id);
+    queue.waiting = queue.waiting.filter((sending) => {
+      const fits = !passed.has(sending.id) && (bytes === 0 || bytes + sending.batch.length <= most);
+      passed.add(sending.id);
       if (!fits) return true;
       taken.set(sending.id, sending);
       bytes += sending.batch.length;
@@ -95,10 +95,10 @@ export class Producer {
       return false;
     });
 
-    line.inFlight++;
+    queue.inFlight++;
     let failure: unknown = LEFT_OUT;
     try {
-      const session = this.#client.session(line.leader, this.#channel);
+      const session = this.#client.session(queue.leader, this.#channel);
       await session.pick(PRODUCE);
       const startedMs = performance.now();
       const reply = await session.call(PRODUCE, REPLICATE_WITHIN_MS, byTopic(taken)).catch((error: unknown) => {
@@ -124,8 +124,8 @@ export class Producer {
       failure = error;
     }
     for (const { reject } of taken.values()) reject(failure);
-    line.inFlight--;
-    this.#gather(line);
+    queue.inFlight--;
+    this.#gather(queue);
   }
 }
 

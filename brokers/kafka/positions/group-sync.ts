@@ -2,7 +2,7 @@ import { mapValues, unique } from "../../../common/collections.ts";
 import { digest } from "../../../common/json.ts";
 import type { Committed } from "../../api/copying.ts";
 import type { PartitionId } from "../../api/offsets.ts";
-import type { Commits } from "../admin/groups.ts";
+import type { Commits } from "../admin/groups/commits.ts";
 
 /** What one round knows of a group. */
 export interface GroupRound {
@@ -52,7 +52,7 @@ export class GroupSync {
   }
 
   /** Hands `commit` the positions that the standby should have, leaving out those that someone has advanced there. */
-  async follow(round: GroupRound, commit: (wanted: Commits) => Promise<void>): Promise<void> {
+  async sync(round: GroupRound, commit: (wanted: Commits) => Promise<void>): Promise<void> {
     const { latest, standby } = round;
     const ids = unique([latest, standby, this.#lastSet].flatMap(Object.keys)).filter(round.isOwn);
     const known = ids.filter((id) => latest[id] !== undefined || round.isComplete(id));

@@ -2,8 +2,8 @@ import { type Chunk, contentOf, type Source } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { recordsOf, sizeOf } from "../../records/batches.ts";
 import type { KafkaRecord } from "../../records/records.ts";
-import type { Segment } from "../sink/offset-map.ts";
-import { type Copy, copiesIn, isCopyOf, type TargetLog } from "../sink/target-log.ts";
+import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/target-log.ts";
+import type { Segment } from "./offset-map.ts";
 
 const READ_BYTES = 1024 * 1024;
 const MAX_CANDIDATES = 256;
@@ -38,7 +38,7 @@ export async function locate(
   const counted = await search(target, segment.target + passed, segment.targetEnd, (copy) => isCopyOf(copy, first));
   if (counted !== undefined) return { target: counted, exact: true };
   // The target has compacted it away, or the count took in records that were never copied.
-  const isUpcoming = (copy: Copy): boolean => upcoming.some((record) => isCopyOf(copy, record));
+  const isUpcoming = (copy: StoredCopy): boolean => upcoming.some((record) => isCopyOf(copy, record));
   const nearest = await search(target, segment.target, segment.targetEnd, isUpcoming);
   return nearest === undefined ? undefined : { target: nearest, exact: false };
 }
@@ -57,7 +57,7 @@ async function search(
   log: TargetLog,
   from: number,
   to: number,
-  wanted: (copy: Copy) => boolean,
+  wanted: (copy: StoredCopy) => boolean,
 ): Promise<number | undefined> {
   if (from >= to) return undefined;
   for await (const batch of log.batches(from)) {

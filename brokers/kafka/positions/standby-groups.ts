@@ -1,14 +1,8 @@
 import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
 import type { Address } from "../../api/broker.ts";
-import {
-  atEachCoordinator,
-  type Commits,
-  commit,
-  type FetchedCommits,
-  fetchCommits,
-  findCoordinator,
-} from "../admin/groups.ts";
+import { type Commits, commit, type FetchedCommits, fetchCommits } from "../admin/groups/commits.ts";
+import { atEachCoordinator, findCoordinator } from "../admin/groups/coordinators.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { nameOf } from "../client/layout.ts";
 

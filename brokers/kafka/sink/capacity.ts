@@ -8,7 +8,7 @@ import { MERGED_BYTES, MERGED_RECORDS, mergingPays } from "./merge.ts";
 const AHEAD_BYTES = { perLane: 512 * 1024, inAll: 32 * 1024 * 1024 };
 
 /** Works out what a backlog would be copied at, if it were made of batches like the recent ones. */
-export class WindowModel {
+export class CapacityModel {
   readonly #producer: Producer;
   readonly #lanes: number;
   readonly #maxInFlight: number;

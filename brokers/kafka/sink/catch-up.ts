@@ -1,5 +1,5 @@
 import type { KafkaRecord } from "../../records/records.ts";
-import type { TargetLog } from "./target-log.ts";
+import type { TargetLog } from "../client/target-log.ts";
 import { TargetScanner } from "./target-scanner.ts";
 import type { WriterState } from "./writer-state.ts";
 
@@ -17,29 +17,29 @@ export interface Logs {
  * there, by content, until one is missing; from that one on, they must be sent.
  */
 export class CatchUp {
-  readonly #place: WriterState;
+  readonly #state: WriterState;
   readonly #logs: Logs;
   readonly #own: TargetScanner;
   readonly #earlier: TargetScanner | undefined;
 
-  constructor(place: WriterState, logs: Logs) {
-    const { earlier } = place;
-    this.#place = place;
+  constructor(state: WriterState, logs: Logs) {
+    const { earlier } = state;
+    this.#state = state;
     this.#logs = logs;
-    this.#own = new TargetScanner(logs.into, place.producerId, place.tail);
+    this.#own = new TargetScanner(logs.into, state.producerId, state.targetNext);
     this.#earlier =
-      earlier && new TargetScanner(logs.original, earlier.producerId, earlier.tail, EARLIER_PATIENCE_BYTES);
+      earlier && new TargetScanner(logs.original, earlier.producerId, earlier.targetNext, EARLIER_PATIENCE_BYTES);
   }
 
   /** False if there is nothing left to find, which spares decoding a batch. */
   async mayFindMore(): Promise<boolean> {
-    return this.#place.earlier !== undefined || this.lookAhead();
+    return this.#state.earlier !== undefined || this.lookAhead();
   }
 
   /** Notes what others have written, up to this writer's next record. True if there is one. */
   async lookAhead(): Promise<boolean> {
     const passed = await this.#own.peek();
-    this.#place.passed(passed);
+    this.#state.passed(passed);
     return passed.more;
   }
 
@@ -47,24 +47,24 @@ export class CatchUp {
   async find(record: KafkaRecord): Promise<"earlier" | "own" | undefined> {
     if (await this.wasCopiedEarlier(record)) return "earlier";
     const { found, ...passed } = await this.#own.find(record);
-    this.#place.passed(passed);
+    this.#state.passed(passed);
     if (found === undefined) return undefined;
     return this.#found(record, this.#logs.into === this.#logs.original ? found : undefined, "own");
   }
 
   /** Whether the earlier flow stored this record. Once it has not stored one, it has stored no later one. */
   async wasCopiedEarlier(record: KafkaRecord): Promise<boolean> {
-    const { earlier } = this.#place;
+    const { earlier } = this.#state;
     if (!earlier || !this.#earlier) return false;
-    if (record.offset < earlier.next) return this.#found(record, undefined, true);
+    if (record.offset < earlier.sourceNext) return this.#found(record, undefined, true);
     const { found, offset } = await this.#earlier.find(record);
-    this.#place.earlier = found === undefined ? undefined : { ...earlier, tail: offset };
+    this.#state.earlier = found === undefined ? undefined : { ...earlier, targetNext: offset };
     return found !== undefined && this.#found(record, found, true);
   }
 
   #found<T>(record: KafkaRecord, target: number | undefined, by: T): T {
-    if (target !== undefined) this.#place.map.place(record.offset, target, 1);
-    this.#place.next = record.offset + 1;
+    if (target !== undefined) this.#state.map.noteCopied(record.offset, target, 1);
+    this.#state.sourceNext = record.offset + 1;
     return by;
   }
 }

@@ -10,8 +10,8 @@ import type { KafkaClient } from "../client/client.ts";
 import type { Producer } from "../client/producer.ts";
 import { isKafkaError, WRONG_CODEC } from "../protocol/errors.ts";
 import { CatchUp, type Logs } from "./catch-up.ts";
+import { InFlightBatches } from "./in-flight-batches.ts";
 import { PendingBatches } from "./pending-batches.ts";
-import { Window } from "./window.ts";
 import type { WriterState } from "./writer-state.ts";
 
 /**
@@ -33,10 +33,10 @@ export interface PartitionWriterIo {
   /** The lanes that have batches to write. */
   busy: Set<PartitionWriter>;
   onStored(records: number): void;
-  onTrouble(lane: PartitionWriter, error: BrokerError | undefined): void;
+  onTrouble(writer: PartitionWriter, error: BrokerError | undefined): void;
 }
 
-interface Waiter {
+interface PendingWrite {
   chunk: Chunk;
   onRefusal: OnRefusal;
   onKeyless: ((offset: number) => void) | undefined;
@@ -47,15 +47,15 @@ interface Waiter {
 
 /** Writes one partition, in order, each record once. It recovers from every failure by reading the target back. */
 export class PartitionWriter {
-  readonly place: WriterState;
+  readonly state: WriterState;
   readonly logs: Logs;
   /** Rises at each sign that another process is writing under this lane's producer id. */
   intrusions = 0;
   readonly #io: PartitionWriterIo;
   readonly #needsKeys: boolean;
-  readonly #outbox = new PendingBatches();
-  readonly #waiters: Waiter[] = [];
-  readonly #window = new Window();
+  readonly #pending = new PendingBatches();
+  readonly #writes: PendingWrite[] = [];
+  readonly #inFlight = new InFlightBatches();
   readonly #retry = new Signal();
   /** Present while the target may hold more than `place` knows of. */
   #catchUp: CatchUp | undefined;
@@ -69,20 +69,20 @@ export class PartitionWriter {
   #closed = false;
 
   /** `needsKeys` if both the original's topic and this one are compacted. */
-  constructor(io: PartitionWriterIo, place: WriterState, logs: Logs, needsKeys: boolean) {
+  constructor(io: PartitionWriterIo, state: WriterState, logs: Logs, needsKeys: boolean) {
     this.#io = io;
     this.#needsKeys = needsKeys;
-    this.place = place;
+    this.state = state;
     this.logs = logs;
-    this.#catchUp = new CatchUp(place, logs);
+    this.#catchUp = new CatchUp(state, logs);
   }
 
   write(chunk: Chunk, onRefusal: OnRefusal, onKeyless?: (offset: number) => void): Promise<number> {
     return new Promise((resolve, reject) => {
-      for (const batch of contentOf(chunk, "kafkaBatches").batches) this.#outbox.batches.push(batch);
+      for (const batch of contentOf(chunk, "kafkaBatches").batches) this.#pending.batches.push(batch);
       if (chunk.dropped > 0) this.#gaps.push(chunk.next);
-      this.#waiters.push({ chunk, onRefusal, onKeyless, alreadyCopied: 0, resolve, reject });
-      this.#window.wake();
+      this.#writes.push({ chunk, onRefusal, onKeyless, alreadyCopied: 0, resolve, reject });
+      this.#inFlight.wake();
       void this.#work();
     });
   }
@@ -91,22 +91,22 @@ export class PartitionWriter {
    * Looks for what has been lost, or written by others, unless a write is under way and will show it. `tail` is the
    * place's from before `end` was read.
    */
-  async survey(end: number, tail: number): Promise<void> {
-    const cutBack = end < tail ? this.logs.into.cutBack(end, tail) : undefined;
-    if (!this.#busy) this.#io.onTrouble(this, cutBack);
-    if (cutBack) throw cutBack;
+  async survey(end: number, targetNext: number): Promise<void> {
+    const truncated = end < targetNext ? this.logs.into.truncated(end, targetNext) : undefined;
+    if (!this.#busy) this.#io.onTrouble(this, truncated);
+    if (truncated) throw truncated;
     if (this.#busy) return;
-    if (end <= this.place.tail) {
+    if (end <= this.state.targetNext) {
       this.#explainedTo = end;
       return;
     }
     this.#busy = true;
     try {
-      const hasUnsentCopies = await new CatchUp(this.place, this.logs).lookAhead();
+      const hasUnsentCopies = await new CatchUp(this.state, this.logs).lookAhead();
       if (hasUnsentCopies && end > (this.#explainedTo ?? end)) this.intrusions++;
       if (!hasUnsentCopies || this.#explainedTo !== undefined) this.#explainedTo = end;
     } finally {
-      this.#catchUp = new CatchUp(this.place, this.logs);
+      this.#catchUp = new CatchUp(this.state, this.logs);
       this.#busy = false;
       void this.#work();
     }
@@ -114,7 +114,7 @@ export class PartitionWriter {
 
   /** For when something has been appended beside the lane, which its next write would take for foreign records. */
   readBackFirst(): void {
-    this.#catchUp = new CatchUp(this.place, this.logs);
+    this.#catchUp = new CatchUp(this.state, this.logs);
   }
 
   retryNow(): void {
@@ -124,7 +124,7 @@ export class PartitionWriter {
   close(): void {
     this.#closed = true;
     this.#retry.ring();
-    this.#window.wake();
+    this.#inFlight.wake();
     void this.#work();
   }
 
@@ -132,9 +132,9 @@ export class PartitionWriter {
     if (this.#busy) return;
     this.#busy = true;
     this.#io.busy.add(this);
-    while (this.#settle() && !this.#closed) {
+    while (this.#resolveFinished() && !this.#closed) {
       try {
-        if (this.#catchUp) await this.#findFirst(this.#catchUp);
+        if (this.#catchUp) await this.#skipStored(this.#catchUp);
         else await this.#send();
       } catch (thrown) {
         const error = asBrokerError(thrown);
@@ -144,25 +144,25 @@ export class PartitionWriter {
         await this.#retry.wait(retryDelayMs(error, ++this.#failing.count));
       }
     }
-    for (const { reject } of this.#closed ? this.#waiters.splice(0) : []) reject(new Error("The sink is closed."));
+    for (const { reject } of this.#closed ? this.#writes.splice(0) : []) reject(new Error("The sink is closed."));
     this.#io.busy.delete(this);
     this.#busy = false;
   }
 
   /** Answers the writes that are done. True if others remain. */
-  #settle(): boolean {
-    const first = this.#outbox.batches[0];
+  #resolveFinished(): boolean {
+    const first = this.#pending.batches[0];
     const waiting = first ? firstOffset(first) : Number.POSITIVE_INFINITY;
-    for (let waiter = this.#waiters[0]; waiter && waiter.chunk.next <= waiting; waiter = this.#waiters[0]) {
-      this.#waiters.shift();
-      this.place.next = Math.max(this.place.next, waiter.chunk.next);
-      waiter.resolve(waiter.alreadyCopied);
+    for (let write = this.#writes[0]; write && write.chunk.next <= waiting; write = this.#writes[0]) {
+      this.#writes.shift();
+      this.state.sourceNext = Math.max(this.state.sourceNext, write.chunk.next);
+      write.resolve(write.alreadyCopied);
     }
-    return this.#waiters.length > 0;
+    return this.#writes.length > 0;
   }
 
-  #waiterOf(offset: number): Waiter {
-    return this.#waiters.find(({ chunk }) => offset < chunk.next) as Waiter;
+  #writeOf(offset: number): PendingWrite {
+    return this.#writes.find(({ chunk }) => offset < chunk.next) as PendingWrite;
   }
 
   #progressed(records: number): void {
@@ -172,9 +172,9 @@ export class PartitionWriter {
   }
 
   /** Takes from the first batch what the target already has. */
-  async #findFirst(catchUp: CatchUp): Promise<void> {
-    const batch = this.#outbox.batches[0] as KafkaBatch;
-    if (firstOffset(batch) >= this.place.next) {
+  async #skipStored(catchUp: CatchUp): Promise<void> {
+    const batch = this.#pending.batches[0] as KafkaBatch;
+    if (firstOffset(batch) >= this.state.sourceNext) {
       if (!(await catchUp.mayFindMore())) this.#catchUp = undefined;
       // Looking for a record that was left out would pass over the copies that follow it.
       else if (await this.#leaveOutKeyless(1)) return;
@@ -184,11 +184,11 @@ export class PartitionWriter {
           this.#catchUp = undefined;
           break;
         }
-        if (by === "earlier") this.#waiterOf(record.offset).alreadyCopied++;
+        if (by === "earlier") this.#writeOf(record.offset).alreadyCopied++;
         this.#progressed(1);
       }
     } else await this.#leaveOutKeyless(1);
-    await this.#outbox.trimBelow(this.place.next);
+    await this.#pending.trimBelow(this.state.sourceNext);
   }
 
   /**
@@ -197,8 +197,8 @@ export class PartitionWriter {
    */
   async #leaveOutKeyless(batches: number): Promise<boolean> {
     if (!this.#needsKeys) return false;
-    const hadAny = await this.#outbox.dropKeyless(batches, (offset) => this.#waiterOf(offset).onKeyless?.(offset));
-    this.place.renumber ||= hadAny;
+    const hadAny = await this.#pending.dropKeyless(batches, (offset) => this.#writeOf(offset).onKeyless?.(offset));
+    this.state.renumber ||= hadAny;
     return hadAny;
   }
 
@@ -206,90 +206,90 @@ export class PartitionWriter {
   async #send(): Promise<void> {
     const { client, producer, busy } = this.#io;
     const { into } = this.logs;
-    const [window, outbox] = [this.#window, this.#outbox];
+    const [inFlight, pending] = [this.#inFlight, this.#pending];
     const leader = await client.leader(into.topic, into.index);
-    for (let checkAtMs = performance.now() + RECHECK_MS; outbox.batches.length > 0 && !this.#closed; ) {
-      const { oldest } = window;
+    for (let checkAtMs = performance.now() + RECHECK_MS; pending.batches.length > 0 && !this.#closed; ) {
+      const { oldest } = inFlight;
       if (oldest?.reply) {
-        if ("error" in oldest.reply) return this.#turnedDown(oldest.batch, oldest.reply.error);
+        if ("error" in oldest.reply) return this.#handleRefusal(oldest.batch, oldest.reply.error);
         this.#stored(oldest.batch, oldest.reply.offset);
         continue;
       }
       const nowMs = performance.now();
-      const room = nowMs - this.#confirmedAtMs < LULL_MS && this.#gaps.length === 0 ? this.#io.lanes : 1;
-      if (window.size >= Math.min(room, outbox.batches.length)) await window.news();
+      const allowed = nowMs - this.#confirmedAtMs < LULL_MS && this.#gaps.length === 0 ? this.#io.lanes : 1;
+      if (inFlight.size >= Math.min(allowed, pending.batches.length)) await inFlight.nextReply();
       else {
         if (nowMs > checkAtMs) {
           await client.topic(into.topic);
           checkAtMs = performance.now() + RECHECK_MS;
         }
         const path = {
-          msPerBatch: producer.delayMs(leader) / room,
+          msPerBatch: producer.delayMs(leader) / allowed,
           partitions: busy.size,
           maxBytes: producer.requestBytes.bytes,
         };
-        this.#dispatch(leader, outbox.asItIs(window.size, path) ?? (await outbox.shape(window.size, path)));
+        this.#dispatch(leader, pending.asItIs(inFlight.size, path) ?? (await pending.shape(inFlight.size, path)));
       }
     }
   }
 
   #dispatch(leader: Address, batch: KafkaBatch): void {
     if (this.#gaps.some((gap) => gap < nextOffset(batch))) {
-      if (this.#window.size > 0) return;
+      if (this.#inFlight.size > 0) return;
       this.#gaps = this.#gaps.filter((gap) => gap >= nextOffset(batch));
-      this.place.renumber = true;
+      this.state.renumber = true;
     }
-    const bytes = new Batch(batch.bytes).ready(this.place.numbering(this.#window.records));
-    this.#window.add(batch, this.#io.producer.send(leader, this.logs.into.id, bytes, countOf(batch)));
+    const bytes = new Batch(batch.bytes).ready(this.state.numbering(this.#inFlight.records));
+    this.#inFlight.add(batch, this.#io.producer.send(leader, this.logs.into.id, bytes, countOf(batch)));
   }
 
   #stored(batch: KafkaBatch, offset: number): void {
     const { into, original } = this.logs;
-    if (offset < this.place.tail) throw into.cutBack(offset, this.place.tail);
-    this.place.stored(batch, offset, into === original);
-    this.#outbox.batches.shift();
-    this.#window.removeOldest();
+    if (offset < this.state.targetNext) throw into.truncated(offset, this.state.targetNext);
+    this.state.stored(batch, offset, into === original);
+    this.#pending.batches.shift();
+    this.#inFlight.removeOldest();
     const old = Date.now() - Number(new Batch(batch.bytes).maxTimestamp) > OLD_MS;
     this.#confirmedAtMs = old ? Number.NEGATIVE_INFINITY : performance.now();
     this.#progressed(countOf(batch));
-    this.#settle();
+    this.#resolveFinished();
   }
 
   /** Whatever was in flight may or may not have been stored. */
   async #startOver(): Promise<void> {
-    await this.#window.clear();
-    this.#catchUp = new CatchUp(this.place, this.logs);
+    await this.#inFlight.clear();
+    this.#catchUp = new CatchUp(this.state, this.logs);
     this.#confirmedAtMs = Number.NEGATIVE_INFINITY;
   }
 
   /** Returns if there is something else to try at once. */
-  async #turnedDown(batch: KafkaBatch, error: unknown): Promise<void> {
+  async #handleRefusal(batch: KafkaBatch, error: unknown): Promise<void> {
     await this.#startOver();
     if (isKafkaError(error, "MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE")) {
-      this.#outbox.tooLarge(batch);
+      this.#pending.tooLarge(batch);
       return this.#narrowDown(batch, "recordTooLarge");
     }
     const mayLackKey = isKafkaError(error, "INVALID_RECORD", "CORRUPT_MESSAGE");
-    if (mayLackKey && (await this.#leaveOutKeyless(this.#outbox.batches.length))) return;
+    if (mayLackKey && (await this.#leaveOutKeyless(this.#pending.batches.length))) return;
     if (isKafkaError(error, "INVALID_RECORD", "INVALID_TIMESTAMP", "CORRUPT_MESSAGE"))
       return this.#narrowDown(batch, "rejectedRecord");
-    if (isKafkaError(error, ...WRONG_CODEC) && this.#outbox.refuseCodec(batch)) return;
-    if (isKafkaError(error, "UNKNOWN_PRODUCER_ID")) this.place.renumber = true;
+    if (isKafkaError(error, ...WRONG_CODEC) && this.#pending.refuseCodec(batch)) return;
+    if (isKafkaError(error, "UNKNOWN_PRODUCER_ID")) this.state.renumber = true;
     if (isKafkaError(error, "OUT_OF_ORDER_SEQUENCE_NUMBER", "DUPLICATE_SEQUENCE_NUMBER", "INVALID_PRODUCER_EPOCH")) {
       this.intrusions++;
       this.#failing.misnumberedSinceMs ??= performance.now();
-      this.place.renumber ||= performance.now() - this.#failing.misnumberedSinceMs > GIVE_UP_NUMBERING_MS;
+      this.state.renumber ||= performance.now() - this.#failing.misnumberedSinceMs > GIVE_UP_NUMBERING_MS;
     }
     throw error;
   }
 
   /** Halves the batch until the record that the target will not have stands alone. */
   async #narrowDown(batch: KafkaBatch, reason: Refusal["reason"]): Promise<void> {
-    if (await this.#outbox.halve(0)) return;
+    if (await this.#pending.halve(0)) return;
     const offset = firstOffset(batch);
-    if ((await this.#waiterOf(offset).onRefusal({ offset, reason })) === "retry") return;
-    this.#outbox.batches.shift();
-    this.place.next = offset + 1;
-    this.place.renumber = true;
+    if ((await this.#writeOf(offset).onRefusal({ offset, reason })) === "retry") return;
+    this.#pending.batches.shift();
+    this.state.sourceNext = offset + 1;
+    this.state.renumber = true;
   }
 }

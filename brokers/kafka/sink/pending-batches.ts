@@ -5,7 +5,7 @@ import { MERGED_BYTES, type Mergeable, mergeAt, mergingPays, type Path } from ".
 
 const FORGET_LIMIT_MS = 300_000;
 
-interface Way extends Path {
+interface SendPath extends Path {
   maxBytes: number;
 }
 
@@ -16,7 +16,7 @@ export class PendingBatches {
   #limit: { bytes: number; atMs: number } | undefined;
 
   /** The batch at `index`, unless it needs `shape`, which few do. */
-  asItIs(index: number, path: Way): KafkaBatch | undefined {
+  asItIs(index: number, path: SendPath): KafkaBatch | undefined {
     const batch = this.batches[index] as Mergeable;
     if (this.#limit || this.#refusedCodecs.size > 0) return undefined;
     if (batch.bytes.length > path.maxBytes || this.#mergingPays(index, path)) return undefined;
@@ -25,7 +25,7 @@ export class PendingBatches {
   }
 
   /** The batch at `index`, made ready to send. */
-  async shape(index: number, path: Way): Promise<KafkaBatch> {
+  async shape(index: number, path: SendPath): Promise<KafkaBatch> {
     if (this.#limit && performance.now() - this.#limit.atMs > FORGET_LIMIT_MS) this.#limit = undefined;
     const maxBytes = Math.min(path.maxBytes, this.#limit?.bytes ?? path.maxBytes);
     if (this.#mergingPays(index, path)) await mergeAt(this.batches, index, Math.min(MERGED_BYTES, maxBytes / 2));
@@ -87,7 +87,7 @@ export class PendingBatches {
     return hadAny;
   }
 
-  #mergingPays(index: number, path: Way): boolean {
+  #mergingPays(index: number, path: SendPath): boolean {
     return mergingPays((this.batches[index] as KafkaBatch).bytes.length, this.batches.length - index, path);
   }
 }

@@ -5,21 +5,21 @@ import { Batch, type Numbering } from "../../records/batch.ts";
 import { batchOf, codecOf, countOf, firstOffset, halvesOf, recordsOf } from "../../records/batches.ts";
 import { bodyOf, CODEC } from "../../records/records.ts";
 import { isKafkaError, WRONG_CODEC } from "../protocol/errors.ts";
+import { newRepairId } from "../protocol/producer-ids.ts";
 import { MERGED_BYTES, mergeAt } from "./merge.ts";
 import type { PartitionWriter, PartitionWriterIo } from "./partition-writer.ts";
-import { newRepairId } from "./writers.ts";
 
 const TOO_LARGE = ["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"];
 
 export class KafkaRepairer implements Repairer {
   readonly #io: Pick<PartitionWriterIo, "client" | "producer">;
-  readonly #lane: PartitionWriter;
+  readonly #writer: PartitionWriter;
   /** Absent after a failure, which leaves the broker's count of this producer's records unknown. */
   #numbering: Numbering | undefined;
 
-  constructor(io: Pick<PartitionWriterIo, "client" | "producer">, lane: PartitionWriter) {
+  constructor(io: Pick<PartitionWriterIo, "client" | "producer">, writer: PartitionWriter) {
     this.#io = io;
-    this.#lane = lane;
+    this.#writer = writer;
   }
 
   async restore(chunk: Chunk): Promise<void> {
@@ -38,15 +38,15 @@ export class KafkaRepairer implements Repairer {
   }
 
   found(): number {
-    return this.#lane.place.repairs;
+    return this.#writer.state.repairs;
   }
 
   intrusions(): number {
-    return this.#lane.intrusions;
+    return this.#writer.intrusions;
   }
 
   firstCopyFrom(source: number): number {
-    return this.#lane.place.map.lookUp(source).target;
+    return this.#writer.state.map.lookUp(source).target;
   }
 
   /** Cuts or unpacks the batch until the target takes it. `describe` names a record that it will not take alone. */
@@ -58,7 +58,7 @@ export class KafkaRepairer implements Repairer {
         return this.#write(await batchOf(await recordsOf(batch), CODEC.none), describe);
       if (!isKafkaError(error, ...TOO_LARGE)) throw error;
       if (countOf(batch) === 1) {
-        const cause = `${this.#lane.logs.into.id} cannot be repaired: ${describe(firstOffset(batch))} is too large for it.`;
+        const cause = `${this.#writer.logs.into.id} cannot be repaired: ${describe(firstOffset(batch))} is too large for it.`;
         throw new BrokerError("refused", `${cause} Raise its max.message.bytes.`);
       }
       for (const half of await halvesOf(batch)) await this.#write(half, describe);
@@ -67,18 +67,18 @@ export class KafkaRepairer implements Repairer {
 
   async #send(batch: KafkaBatch): Promise<void> {
     const { client, producer } = this.#io;
-    const { logs, place } = this.#lane;
+    const { logs, state } = this.#writer;
     const { topic, index, id } = logs.into;
-    const numbering = this.#numbering ?? { producerId: newRepairId(place.producerId), epoch: 0, sequence: 0 };
+    const numbering = this.#numbering ?? { producerId: newRepairId(state.producerId), epoch: 0, sequence: 0 };
     this.#numbering = undefined;
     await client.topic(topic);
     const leader = await client.leader(topic, index);
-    const { tail } = place;
+    const { targetNext } = state;
     const offset = await producer
       .send(leader, id, new Batch(batch.bytes).ready(numbering), countOf(batch))
-      .finally(() => this.#lane.readBackFirst());
+      .finally(() => this.#writer.readBackFirst());
     // Either the log was cut back, or the id had been used before and the broker took the batch for a repeat.
-    if (offset < tail) throw new BrokerError("unavailable", `A repair of ${id} was not appended to its end.`);
+    if (offset < targetNext) throw new BrokerError("unavailable", `A repair of ${id} was not appended to its end.`);
     this.#numbering = { ...numbering, sequence: numbering.sequence + countOf(batch) };
   }
 }

@@ -1,4 +1,5 @@
 import { getOrCreate } from "../../../common/collections.ts";
+import { required } from "../../../common/required.ts";
 import type {
   Chunk,
   OnRefusal,
@@ -17,21 +18,21 @@ import type { Repairer } from "../../api/repairing.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { Fetcher } from "../client/fetcher.ts";
 import { Producer } from "../client/producer.ts";
-import { KafkaPurgeTranslator } from "../positions/purged.ts";
-import { surveyLanes } from "../positions/survey.ts";
-import { KafkaPositionSyncer } from "../positions/sync.ts";
-import { WindowModel } from "./capacity.ts";
+import { TargetLog } from "../client/target-log.ts";
+import { KafkaPositionSyncer } from "../positions/position-syncer.ts";
+import { KafkaPurgeTranslator } from "../positions/purge-translator.ts";
+import { CapacityModel } from "./capacity.ts";
 import { PartitionWriter, type PartitionWriterIo } from "./partition-writer.ts";
 import { KafkaRepairer } from "./repairer.ts";
-import { TargetLog } from "./target-log.ts";
-import { WriterState } from "./writer-state.ts";
+import { surveyTargets } from "./survey.ts";
+import { segmentsIn, WriterState } from "./writer-state.ts";
 
 /** A leader remembers this many of a producer's batches, and so recognises no more when they are sent again. */
 export const MAX_LANES = 5;
 /** Segments of the offset maps, over all of a link's partitions. */
 const SEGMENTS = { inMemory: 200_000, journalled: 2000 };
 /** Stretches that others wrote, likewise. */
-const FOREIGN_SPANS = 10_000;
+const UNREPLICATED_SPANS = 10_000;
 /** One being written, one waiting and one being read. */
 const NEAR_CHUNKS = 3;
 
@@ -40,8 +41,8 @@ export class KafkaSink implements Sink {
   readonly #options: SinkOptions;
   readonly #io: PartitionWriterIo;
   readonly #fetcher: Fetcher;
-  readonly #model: WindowModel;
-  readonly #lanes = new Map<PartitionId, PartitionWriter>();
+  readonly #model: CapacityModel;
+  readonly #writers = new Map<PartitionId, PartitionWriter>();
   readonly #failing = new Map<string, Set<PartitionWriter>>();
   #stored = 0;
 
@@ -57,9 +58,9 @@ export class KafkaSink implements Sink {
       onStored: (records) => {
         this.#stored += records;
       },
-      onTrouble: (lane, error) => this.#noteTrouble(lane, error),
+      onTrouble: (writer, error) => this.#noteTrouble(writer, error),
     };
-    this.#model = new WindowModel(this.#io.producer, this.#io.lanes, options.maxInFlight);
+    this.#model = new CapacityModel(this.#io.producer, this.#io.lanes, options.maxInFlight);
   }
 
   open(partition: PartitionId, writing: Writing): { driverState(): unknown; repairer: Repairer } {
@@ -70,17 +71,17 @@ export class KafkaSink implements Sink {
     const original = writing.origin.topic === topic ? into : logOf(writing.origin.topic);
     const share = (total: number, least: number, most: number): number =>
       Math.max(least, Math.min(most, Math.floor(total / this.#options.partitions)));
-    const place = new WriterState(writing, share(SEGMENTS.inMemory, 64, 20_000), share(FOREIGN_SPANS, 1, 50));
-    const lane = new PartitionWriter(
+    const state = new WriterState(writing, share(SEGMENTS.inMemory, 64, 20_000), share(UNREPLICATED_SPANS, 1, 50));
+    const writer = new PartitionWriter(
       this.#io,
-      place,
+      state,
       { into, original },
       writing.origin.compacted && into === original,
     );
-    this.#lanes.set(partition, lane);
+    this.#writers.set(partition, writer);
     return {
-      driverState: () => place.driverState(share(SEGMENTS.journalled, 4, 64)),
-      repairer: new KafkaRepairer(this.#io, lane),
+      driverState: () => state.driverState(share(SEGMENTS.journalled, 4, 64)),
+      repairer: new KafkaRepairer(this.#io, writer),
     };
   }
 
@@ -90,15 +91,13 @@ export class KafkaSink implements Sink {
     onRefusal: OnRefusal,
     onKeyless?: (offset: number) => void,
   ): Promise<number> {
-    const lane = getOrCreate(this.#lanes, partition, () => {
-      throw new Error(`${partition} has not been opened.`);
-    });
+    const writer = required(this.#writers.get(partition), "the writer of a partition that is written to");
     this.#model.note(partition, chunk);
-    return lane.write(chunk, onRefusal, onKeyless);
+    return writer.write(chunk, onRefusal, onKeyless);
   }
 
   retryNow(): void {
-    for (const lane of this.#lanes.values()) lane.retryNow();
+    for (const writer of this.#writers.values()) writer.retryNow();
   }
 
   stored(): number {
@@ -122,26 +121,28 @@ export class KafkaSink implements Sink {
   }
 
   positionSyncer(source: Source, start: PositionSyncStart): PositionSyncer {
-    return new KafkaPositionSyncer({ client: this.#io.client, source, lanes: this.#lanes }, start);
+    const { client } = this.#io;
+    const survey = (): ReturnType<typeof surveyTargets> => surveyTargets(client, this.#writers);
+    return new KafkaPositionSyncer({ client, source, partitions: this.#writers, survey, segmentsIn }, start);
   }
 
   purgeTranslator(source: Source): PurgeTranslator {
-    return new KafkaPurgeTranslator(this.#io.client, source, this.#lanes);
+    return new KafkaPurgeTranslator(this.#io.client, source, this.#writers);
   }
 
   async survey(): Promise<void> {
-    await surveyLanes(this.#io.client, this.#lanes);
+    await surveyTargets(this.#io.client, this.#writers);
   }
 
   close(): void {
-    for (const lane of this.#lanes.values()) lane.close();
+    for (const writer of this.#writers.values()) writer.close();
   }
 
-  #noteTrouble(lane: PartitionWriter, error: BrokerError | undefined): void {
-    const { name } = lane.logs.into.topic;
+  #noteTrouble(writer: PartitionWriter, error: BrokerError | undefined): void {
+    const { name } = writer.logs.into.topic;
     const failing = getOrCreate(this.#failing, name, () => new Set());
-    if (error) failing.add(lane);
-    else failing.delete(lane);
+    if (error) failing.add(writer);
+    else failing.delete(writer);
     if (error || failing.size === 0) this.#options.onTrouble(name, error);
   }
 }

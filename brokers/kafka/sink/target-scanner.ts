@@ -1,11 +1,11 @@
 import type { Span } from "../../api/offsets.ts";
 import type { Batch } from "../../records/batch.ts";
 import type { KafkaRecord } from "../../records/records.ts";
-import { type Copy, copiesIn, isCopyOf, type TargetLog } from "./target-log.ts";
-import { isRepairId } from "./writers.ts";
+import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/target-log.ts";
+import { isRepairId } from "../protocol/producer-ids.ts";
 
 /** What reading on has shown, apart from the copy that was looked for. */
-export interface Passed {
+export interface ScanResult {
   /** The offset that has been read up to. */
   offset: number;
   /** Records of other writers. */
@@ -25,7 +25,7 @@ export class TargetScanner {
   readonly #patienceBytes: number;
   #offset: number;
   /** The rest of the batch that is being read, last first. */
-  #copies: Copy[] = [];
+  #copies: StoredCopy[] = [];
 
   /** With `patienceBytes`, that much from other writers counts as the end. */
   constructor(log: TargetLog, producerId: bigint, from: number, patienceBytes = Number.POSITIVE_INFINITY) {
@@ -36,17 +36,29 @@ export class TargetScanner {
   }
 
   /** Reads on to the writer's next record, without passing it. `more` is false at the end. */
-  async peek(): Promise<Passed & { more: boolean }> {
-    const passed: Passed = { offset: this.#offset, unreplicated: [], repairs: 0, last: undefined, unmatched: false };
+  async peek(): Promise<ScanResult & { more: boolean }> {
+    const passed: ScanResult = {
+      offset: this.#offset,
+      unreplicated: [],
+      repairs: 0,
+      last: undefined,
+      unmatched: false,
+    };
     const more = await this.#fill(passed);
     return { ...passed, offset: this.#offset, more };
   }
 
   /** Reads on past this record's copy, or to the end if there is none. */
-  async find(original: KafkaRecord): Promise<Passed & { found: number | undefined }> {
-    const passed: Passed = { offset: this.#offset, unreplicated: [], repairs: 0, last: undefined, unmatched: false };
+  async find(original: KafkaRecord): Promise<ScanResult & { found: number | undefined }> {
+    const passed: ScanResult = {
+      offset: this.#offset,
+      unreplicated: [],
+      repairs: 0,
+      last: undefined,
+      unmatched: false,
+    };
     while (await this.#fill(passed)) {
-      const copy = this.#copies.pop() as Copy;
+      const copy = this.#copies.pop() as StoredCopy;
       this.#offset = copy.offset + 1;
       if (isCopyOf(copy, original)) return { ...passed, offset: this.#offset, found: copy.offset };
       passed.unmatched = true;
@@ -54,7 +66,7 @@ export class TargetScanner {
     return { ...passed, offset: this.#offset, found: undefined };
   }
 
-  async #fill(passed: Passed): Promise<boolean> {
+  async #fill(passed: ScanResult): Promise<boolean> {
     for (let bytes = 0; this.#copies.length === 0; ) {
       const { value: batch } = bytes < this.#patienceBytes ? await this.#batches.next() : { value: undefined };
       if (!batch) return false;

@@ -1,137 +1,185 @@
 import { z } from "zod";
+import { withStoredKeys } from "../../../common/stored-keys.ts";
 import type { KafkaBatch, Writing } from "../../api/copying.ts";
 import { offsetSchema, type Span } from "../../api/offsets.ts";
 import type { Numbering } from "../../records/batch.ts";
 import { countOf, nextOffset } from "../../records/batches.ts";
-import { IN_ORDER, inverted, OffsetMap, parseSegments, type Segment, segmentsSchema } from "./offset-map.ts";
-import type { Passed } from "./target-scanner.ts";
-import { producerIdOf } from "./writers.ts";
+import { IN_ORDER, inverted, OffsetMap, parseSegments, type Segment, segmentsSchema } from "../positions/offset-map.ts";
+import { producerIdOf } from "../protocol/producer-ids.ts";
+import type { ScanResult } from "./target-scanner.ts";
 
+/** Kafka's producer epoch has 16 bits, and its sequence numbers wrap round at 31. */
 const MAX_EPOCH = 32_767;
 const SEQUENCES = 2 ** 31;
 
-const memoSchema = z.object({
-  next: offsetSchema,
-  tail: offsetSchema,
-  epoch: z.int(),
-  sequence: z.int(),
-  /** How far the earlier flow's last copies have been looked through. Absent once they all have. */
-  earlierTail: offsetSchema.optional(),
-  repairs: z.int().optional(),
-  map: segmentsSchema,
-});
-type Memo = z.infer<typeof memoSchema>;
+/** A writer's state as it is journalled with each checkpoint. `WriterState` describes the fields. */
+const driverStateSchema = withStoredKeys(
+  z.object({
+    sourceNext: offsetSchema,
+    targetNext: offsetSchema,
+    epoch: z.int(),
+    sequence: z.int(),
+    repairs: z.int().optional(),
+    /** How far the target has been searched for the earlier flow's last copies. Absent once all have been found. */
+    earlierTargetNext: offsetSchema.optional(),
+    map: segmentsSchema,
+  }),
+  { sourceNext: "next", targetNext: "tail", earlierTargetNext: "earlierTail" },
+);
+type WriterDriverState = z.infer<typeof driverStateSchema>;
 
-export function segmentsIn(driverState: unknown): Segment[] {
-  return parseSegments(memoSchema.safeParse(driverState).data?.map ?? []);
+/** Undefined for a writer that has no checkpoint yet. */
+function parseDriverState(driverState: unknown): WriterDriverState | undefined {
+  return driverStateSchema.safeParse(driverState).data;
 }
 
-/** Where one writer stands on one partition. Every change leaves it true, so it can be journalled at any moment. */
+/** The offset map within a writer's journalled state. Empty if there is no such state. */
+export function segmentsIn(driverState: unknown): Segment[] {
+  return parseSegments(parseDriverState(driverState)?.map ?? []);
+}
+
+/**
+ * How far one writer has got on one partition: what it has copied, where the copies are, and how its next batch must
+ * be numbered. The state is journalled with each checkpoint, and a new process resumes from it.
+ *
+ * Every method is synchronous and leaves these invariants true, so the state can be journalled at any moment:
+ * - Every source record below `sourceNext` is on the target, unless it was left out on purpose (aborted, skipped or
+ *   without a key).
+ * - Every target record from where the writer began up to `targetNext` is accounted for. It is this writer's, or a
+ *   repair, or it was noted in `unreplicated`. The writer's own are in `map`, unless they were diverted.
+ * - The state may lag behind the target, and never runs ahead of it. Copies at or past `targetNext` may exist, after a
+ *   crash or a lost reply, and `CatchUp` finds them before anything is sent.
+ * - Within one producer epoch, a sequence number always stands for the same source record. The broker therefore
+ *   rejects or ignores a record that a second process sends again. Whatever would break this rule, such as leaving a
+ *   record out, must set `renumber`.
+ */
 export class WriterState {
   readonly producerId: bigint;
   readonly map: OffsetMap;
-  /** Every source record below this is on the target. */
-  next: number;
-  /** Every record of this writer below this target offset is in the map. */
-  tail: number;
-  /** Records below `tail` that others wrote. */
+  sourceNext: number;
+  targetNext: number;
+  /** The target's records below `targetNext` that the link did not write. Spans are in order and do not overlap. */
   unreplicated: Span[] = [];
-  /** How many of the records below `tail` are repairs. */
+  /** How many of the target's records below `targetNext` are repairs. */
   repairs: number;
-  /** The flow before this one may have stored more than it journalled. `next` and `tail` are what it did journal. */
-  earlier: { producerId: bigint; next: number; tail: number } | undefined;
-  /** Whether the next batch must begin a new epoch. */
+  /**
+   * The flow before this one, which may have stored more than it journalled. The offsets begin as those of its last
+   * checkpoint. Undefined once all of its copies have been found, or if it copied in the other direction.
+   */
+  earlier: { producerId: bigint; sourceNext: number; targetNext: number } | undefined;
+  /** Whether the next batch must begin a new producer epoch. */
   renumber: boolean;
-  readonly #renumbers: boolean;
-  readonly #mostForeign: number;
+  /** Set if compaction or selection changes which record is the nth, so that no other process's epoch can be continued. */
+  readonly #needsOwnEpoch: boolean;
+  readonly #mostUnreplicated: number;
   #epoch: number;
   #sequence: number;
 
-  constructor(
-    { writer, part, selective = false, origin, from, after, driverState, earlier }: Writing,
-    mostSegments: number,
-    mostForeign: number,
-  ) {
-    this.#mostForeign = mostForeign;
-    const [saved, before] = [driverState, earlier?.driverState].map((it) => memoSchema.safeParse(it).data);
+  /** `mostSegments` and `mostUnreplicated` bound the memory of `map` and `unreplicated`. */
+  constructor(writing: Writing, mostSegments: number, mostUnreplicated: number) {
+    const { writer, part, selective = false, origin, from, after, earlier } = writing;
+    const saved = parseDriverState(writing.driverState);
+    const earlierSaved = parseDriverState(earlier?.driverState);
+    const start = saved ?? { sourceNext: from, targetNext: after, epoch: 0, sequence: 0 };
     this.producerId = producerIdOf(writer, part);
-    this.next = saved?.next ?? from;
-    this.tail = saved?.tail ?? after;
+    this.sourceNext = start.sourceNext;
+    this.targetNext = start.targetNext;
+    this.#epoch = start.epoch;
+    this.#sequence = start.sequence;
+    // A count of zero is not stored.
     this.repairs = saved?.repairs ?? 0;
-    this.#epoch = saved?.epoch ?? 0;
-    this.#sequence = saved?.sequence ?? 0;
-    // Compaction or selection changes what the nth record is, so another process's numbering cannot be carried on.
-    this.#renumbers = origin.compacted || selective;
-    this.renumber = this.#renumbers;
+    this.#mostUnreplicated = mostUnreplicated;
+    this.#needsOwnEpoch = origin.compacted || selective;
+    this.renumber = this.#needsOwnEpoch;
+    this.map = new OffsetMap(saved ? parseSegments(saved.map) : inheritedSegments(writing, earlierSaved), mostSegments);
 
-    const earlierTail = saved ? saved.earlierTail : (before?.tail ?? earlier?.after);
-    if (earlier && !earlier.reversed && earlierTail !== undefined)
-      this.earlier = { producerId: producerIdOf(earlier.writer), next: before?.next ?? 0, tail: earlierTail };
-
-    let segments = parseSegments(saved?.map ?? []);
-    if (!saved && earlier && part === undefined) {
-      const unknown = [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }];
-      const known = before && parseSegments(before.map);
-      segments = known ? (earlier.reversed ? inverted(known) : known) : unknown;
-    }
-    this.map = new OffsetMap(segments, mostSegments);
+    if (!earlier || earlier.reversed) return;
+    // An earlier flow that has no checkpoint is known to have copied nothing, and began at `after`.
+    const journalled = earlierSaved ?? { sourceNext: 0, targetNext: earlier.after };
+    const targetNext = saved ? saved.earlierTargetNext : journalled.targetNext;
+    if (targetNext !== undefined)
+      this.earlier = { producerId: producerIdOf(earlier.writer), sourceNext: journalled.sourceNext, targetNext };
   }
 
-  /**
-   * For the batch that follows `unacknowledged` records. A sequence number stands for one source record, so the
-   * broker itself keeps two processes that copy the same partition from storing a record twice.
-   */
+  /** No copy that `map` lacks can be below this target offset. */
+  get mappedBelow(): number {
+    return this.earlier?.targetNext ?? this.targetNext;
+  }
+
+  /** The producer id, epoch and sequence for the batch that follows `unacknowledged` records in flight. */
   numbering(unacknowledged: number): Numbering {
-    if (this.renumber && this.#epoch < MAX_EPOCH) [this.#epoch, this.#sequence] = [this.#epoch + 1, 0];
+    if (this.renumber && this.#epoch < MAX_EPOCH) {
+      this.#epoch++;
+      this.#sequence = 0;
+    }
     this.renumber = false;
     return { producerId: this.producerId, epoch: this.#epoch, sequence: (this.#sequence + unacknowledged) % SEQUENCES };
   }
 
-  /** `mapped` is false when the copies go to another topic than the original's. */
+  /** Notes that the target has stored `batch` at `offset`. `mapped` is false for copies that go to a diverted topic. */
   stored(batch: KafkaBatch, offset: number, mapped: boolean): void {
-    if (offset > this.tail) this.#noteForeign([{ from: this.tail, to: offset }]);
-    this.tail = offset;
+    // Someone else wrote whatever lies between the writer's last batch and this one.
+    if (offset > this.targetNext) this.#noteUnreplicated([{ from: this.targetNext, to: offset }]);
+    this.targetNext = offset;
     for (const { from, to } of batch.offsets) {
-      if (mapped) this.map.place(from, this.tail, to - from);
-      this.tail += to - from;
+      if (mapped) this.map.noteCopied(from, this.targetNext, to - from);
+      this.targetNext += to - from;
     }
-    this.next = nextOffset(batch);
+    this.sourceNext = nextOffset(batch);
     this.#sequence = (this.#sequence + countOf(batch)) % SEQUENCES;
   }
 
-  passed({ offset, unreplicated, repairs, last, unmatched }: Passed): void {
+  /** Takes in what a `TargetScanner` has read past, and continues the numbering of the writer's newest batch there. */
+  passed({ offset, unreplicated, repairs, last, unmatched }: ScanResult): void {
     this.repairs += repairs;
-    this.#noteForeign(unreplicated);
-    this.tail = offset;
-    const { epoch = -1, sequence = 0 } = last?.numbering ?? {};
-    this.renumber ||= unmatched || (this.#renumbers && epoch > this.#epoch);
-    if (last && epoch >= this.#epoch)
-      [this.#epoch, this.#sequence] = [epoch, (sequence + last.next - last.offset) % SEQUENCES];
+    this.#noteUnreplicated(unreplicated);
+    this.targetNext = offset;
+    this.renumber ||= unmatched;
+    if (!last) return;
+    const { epoch, sequence } = last.numbering;
+    if (epoch < this.#epoch) return;
+    if (epoch > this.#epoch && this.#needsOwnEpoch) this.renumber = true;
+    this.#epoch = epoch;
+    this.#sequence = (sequence + last.next - last.offset) % SEQUENCES;
   }
 
-  driverState(mostSegments: number): Memo {
-    const { next, tail } = this;
-    const [epoch, sequence] = [this.#epoch, this.#sequence];
-    const repairs = this.repairs || undefined;
-    return {
-      next,
-      tail,
-      epoch,
-      sequence,
-      repairs,
-      earlierTail: this.earlier?.tail,
+  /** The state to journal, with the map thinned to about `mostSegments`. */
+  driverState(mostSegments: number): Record<string, unknown> {
+    return z.encode(driverStateSchema, {
+      sourceNext: this.sourceNext,
+      targetNext: this.targetNext,
+      epoch: this.#epoch,
+      sequence: this.#sequence,
+      repairs: this.repairs || undefined,
+      earlierTargetNext: this.earlier?.targetNext,
       map: this.map.stored(mostSegments),
-    };
+    });
   }
 
-  /** A span may take in some of the writer's own records, which whoever reads it passes over as echoes. */
-  #noteForeign(spans: Span[]): void {
+  /**
+   * At the limit, the last span grows instead of a new one being added. It then takes in some of the writer's own
+   * records, which is harmless: whoever reads the span passes over the link's own writes.
+   */
+  #noteUnreplicated(spans: Span[]): void {
     for (const { from, to } of spans.filter((span) => span.from < span.to)) {
       const last = this.unreplicated.at(-1);
-      const joins = last && (last.to === from || this.unreplicated.length >= this.#mostForeign);
-      this.unreplicated = joins
+      const extendsLast = last && (last.to === from || this.unreplicated.length >= this.#mostUnreplicated);
+      this.unreplicated = extendsLast
         ? [...this.unreplicated.slice(0, -1), { from: last.from, to }]
         : [...this.unreplicated, { from, to }];
     }
   }
+}
+
+/** The map with which a new flow begins: the earlier flow's, so that positions in older records can still be translated. */
+function inheritedSegments(
+  { earlier, part, from, after }: Writing,
+  earlierSaved: WriterDriverState | undefined,
+): Segment[] {
+  // A part recovers one stranded range, and maps only that.
+  if (!earlier || part !== undefined) return [];
+  // Without the earlier map, all that is known is that the records before each side's start are in the same order.
+  if (!earlierSaved) return [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }];
+  const segments = parseSegments(earlierSaved.map);
+  return earlier.reversed ? inverted(segments) : segments;
 }

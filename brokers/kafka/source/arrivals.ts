@@ -1,6 +1,6 @@
 import type { Arrival } from "../../api/archive.ts";
 
-const MOST = 64;
+const MAX_SIGHTINGS = 64;
 
 /**
  * When a partition's records arrived, as far as watching its end shows. A record's own timestamp is its producer's to
@@ -8,7 +8,7 @@ const MOST = 64;
  */
 export class Arrivals {
   /** Rising. No record at or past `end` was there at `atMs`, and all below it were at `shownAtMs`. */
-  #seen: { end: number; atMs: number; shownAtMs: number }[] = [];
+  #sightings: { end: number; atMs: number; shownAtMs: number }[] = [];
   #firstAtMs: number | undefined;
   #grewAtMs = 0;
 
@@ -19,33 +19,33 @@ export class Arrivals {
 
   /** `atMs` is when the request that showed this end began. */
   note(end: number, atMs: number): void {
-    const last = this.#seen.at(-1);
+    const last = this.#sightings.at(-1);
     this.#firstAtMs ??= performance.now();
     if (last && end <= last.end) {
       if (end === last.end) last.atMs = Math.max(last.atMs, atMs);
       return;
     }
     this.#grewAtMs = performance.now();
-    if (this.#seen.push({ end, atMs, shownAtMs: this.#grewAtMs }) <= MOST) return;
+    if (this.#sightings.push({ end, atMs, shownAtMs: this.#grewAtMs }) <= MAX_SIGHTINGS) return;
     // Drops the sighting whose loss adds least to an age, in proportion to that age.
-    const costs = this.#seen.map((it, index) => {
-      const [before, after] = [this.#seen[index - 1], this.#seen[index + 1]];
+    const costs = this.#sightings.map((it, index) => {
+      const [before, after] = [this.#sightings[index - 1], this.#sightings[index + 1]];
       return before && after ? (after.atMs - before.atMs) / (atMs - it.atMs + 1) : Number.POSITIVE_INFINITY;
     });
-    this.#seen.splice(costs.indexOf(Math.min(...costs)), 1);
+    this.#sightings.splice(costs.indexOf(Math.min(...costs)), 1);
   }
 
   /** The most that the record's age can be. Undefined if it was there before the watch began. */
   ageMs(offset: number): number | undefined {
-    const absent = this.#seen.findLast(({ end }) => end <= offset);
+    const absent = this.#sightings.findLast(({ end }) => end <= offset);
     return absent && performance.now() - absent.atMs;
   }
 
   /** Between which two sightings a record that has been read arrived. */
   of(offset: number): Arrival {
     return {
-      afterMs: this.#seen.findLast(({ end }) => end <= offset)?.atMs,
-      byMs: this.#seen.find(({ end }) => end > offset)?.shownAtMs ?? performance.now(),
+      afterMs: this.#sightings.findLast(({ end }) => end <= offset)?.atMs,
+      byMs: this.#sightings.find(({ end }) => end > offset)?.shownAtMs ?? performance.now(),
     };
   }
 

@@ -21,13 +21,14 @@ import { free } from "../../records/memory.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { type Fetched, Fetcher } from "../client/fetcher.ts";
 import { checkedTopic, type TopicLayout } from "../client/layout.ts";
-import { listBounds, listOffsets, whole, writtenEnds } from "../client/offsets.ts";
-import { GroupPositions } from "../positions/positions.ts";
+import { listBounds, listOffsets, orThrow, writtenEnds } from "../client/offsets.ts";
+import { explainOutOfRange } from "../client/out-of-range.ts";
 import { END_OF_EPOCH } from "../protocol/apis.ts";
 import { check, isKafkaError } from "../protocol/errors.ts";
-import { isOfWriters } from "../sink/writers.ts";
+import { writtenByAny } from "../protocol/producer-ids.ts";
 import { Arrivals } from "./arrivals.ts";
 import { selectCommitted } from "./committed.ts";
+import { GroupPositions } from "./group-positions.ts";
 
 /** For a write that was let in just before the fence to reach every replica, and so become visible. */
 const QUIET_MS = 200;
@@ -53,7 +54,7 @@ export class KafkaSource implements Source {
     this.#client = client;
     this.#fetcher = fetcher;
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
-    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: isOfWriters(ref.echoes ?? []) }]));
+    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: writtenByAny(ref.echoes ?? []) }]));
     this.#positions = new GroupPositions(client, groups);
   }
 
@@ -72,11 +73,9 @@ export class KafkaSource implements Source {
     try {
       fetched = await this.#fetcher.fetch({ topic: ref, index, from, bytes, wait: true });
     } catch (error) {
-      if (!isKafkaError(error, "OFFSET_OUT_OF_RANGE")) throw error;
-      const { oldest = 0, end = 0 } = (await this.bounds(topic))[partition] ?? {};
-      if (from > end) throw truncated(partition, end, from);
-      if (from >= oldest) throw error;
-      const next = Math.min(oldest, to);
+      const outOfRange = await explainOutOfRange(this.#client, { topic: ref, index, from }, error);
+      if (outOfRange.cause === "truncated") throw truncated(partition, outOfRange.end, from);
+      const next = Math.min(outOfRange.oldest, to);
       return { ...chunkOf(from, next, []), dropped: next - from, processed: isRepartitionTopic(topic) };
     }
     this.#arrivalsOf(partition).note(fetched.highWatermark, fetched.askedAtMs);
@@ -142,7 +141,7 @@ export class KafkaSource implements Source {
 
   async stableEnds(): Promise<Offsets> {
     const topics = await this.#layouts([...this.#topics.keys()]);
-    return whole(await listOffsets(this.#client, topics, "stable")).offsets;
+    return orThrow(await listOffsets(this.#client, topics, "stable")).offsets;
   }
 
   /**
@@ -153,7 +152,7 @@ export class KafkaSource implements Source {
     const begunMs = performance.now();
     const topics = await this.#layouts([...this.#topics.keys()]);
     const [{ offsets: stable }, written] = await Promise.all([
-      listOffsets(this.#client, topics, "stable").then(whole),
+      listOffsets(this.#client, topics, "stable").then(orThrow),
       writtenEnds(this.#client, topics),
     ]);
     const ends = mapValues(await this.#boundsOf(topics), ({ end }) => end);
@@ -189,7 +188,7 @@ export class KafkaSource implements Source {
 
   async #boundsOf(topics: TopicLayout[]): Promise<Record<PartitionId, Bounds>> {
     const begunMs = performance.now();
-    const { bounds } = whole(await listBounds(this.#client, topics));
+    const { bounds } = orThrow(await listBounds(this.#client, topics));
     for (const [id, { end }] of Object.entries(bounds)) this.#arrivalsOf(id).note(end, begunMs);
     return bounds;
   }
@@ -209,7 +208,7 @@ export class KafkaSource implements Source {
 }
 
 function truncated(partition: PartitionId, end: number, from: number): BrokerError {
-  const message = `${partition} was cut back to offset ${end} after all below ${from} had been copied.`;
+  const message = `${partition} was truncated to offset ${end} after all below ${from} had been copied.`;
   return new BrokerError("topicReplaced", message, undefined, splitPartitionId(partition).topic);
 }
 

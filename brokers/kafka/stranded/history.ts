@@ -9,21 +9,21 @@ import { decode } from "../../records/decode.ts";
 import { keyAndValueIn } from "../../records/records.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { type Fetched, Fetcher } from "../client/fetcher.ts";
-import { listBounds, whole } from "../client/offsets.ts";
-import { isKafkaError } from "../protocol/errors.ts";
-import { isOfWriters } from "../sink/writers.ts";
+import { listBounds, orThrow } from "../client/offsets.ts";
+import { explainOutOfRange } from "../client/out-of-range.ts";
+import { writtenByAny } from "../protocol/producer-ids.ts";
 import { abortedBatches } from "../source/aborted.ts";
 import { hashOfKey, inPartition, type KeySet } from "./key-set.ts";
 
 const FETCH_BYTES = 1024 * 1024;
 const PARTITIONS_AT_ONCE = 8;
 
-interface Reading {
+interface ReadProgress {
   index: number;
   next: number;
   /** Set once a record is known to have left the partition unread. */
   hasGaps: boolean;
-  inTurn: LimitFunction;
+  oneAtATime: LimitFunction;
 }
 
 /** One range's deliveries to a partition, from the offset `from` on. */
@@ -40,10 +40,10 @@ export class History {
   readonly #topic: TopicRef;
   readonly #since: Offsets;
   readonly #keys: KeySet;
-  readonly #isOurs: (producerId: bigint) => boolean;
+  readonly #isOwnWrite: (producerId: bigint) => boolean;
   readonly #committed: Fetcher;
   readonly #uncommitted: Fetcher;
-  readonly #readings = new Map<number, Reading>();
+  readonly #readings = new Map<number, ReadProgress>();
   readonly #deliveries = new Map<number, Deliveries[]>();
 
   constructor(client: KafkaClient, topic: TopicRef, since: Offsets, keys: KeySet) {
@@ -51,7 +51,7 @@ export class History {
     this.#topic = topic;
     this.#since = since;
     this.#keys = keys;
-    this.#isOurs = isOfWriters(topic.echoes ?? []);
+    this.#isOwnWrite = writtenByAny(topic.echoes ?? []);
     this.#committed = new Fetcher(client, { committed: true, channel: "fetch" });
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
   }
@@ -70,7 +70,7 @@ export class History {
   /** Reads every partition up to its present end, and gives their number. */
   async readAll(): Promise<number> {
     const topic = await this.#client.topic(this.#topic);
-    const { bounds } = whole(await listBounds(this.#client, [topic]));
+    const { bounds } = orThrow(await listBounds(this.#client, [topic]));
     const grown = [...topic.leaders.keys()].filter(
       (index) => this.#reading(index).next !== bounds[partitionId(topic.name, index)]?.end,
     );
@@ -81,7 +81,7 @@ export class History {
   /** Reads one partition up to its present end. */
   read(index: number): Promise<void> {
     const reading = this.#reading(index);
-    return reading.inTurn(async () => {
+    return reading.oneAtATime(async () => {
       let end: number | undefined;
       while (end === undefined || reading.next < end) {
         const fetched = await this.#fetch(reading);
@@ -92,17 +92,17 @@ export class History {
     });
   }
 
-  #reading(index: number): Reading {
+  #reading(index: number): ReadProgress {
     return getOrCreate(this.#readings, index, () => ({
       index,
       next: this.#since[partitionId(this.#topic.name, index)] ?? 0,
       hasGaps: false,
-      inTurn: pLimit(1),
+      oneAtATime: pLimit(1),
     }));
   }
 
   /** Undefined if the reading had to move up to the log's start. A transaction that is still open may yet commit, so it counts. */
-  async #fetch(reading: Reading): Promise<Fetched | undefined> {
+  async #fetch(reading: ReadProgress): Promise<Fetched | undefined> {
     const { index, next: from } = reading;
     const id = partitionId(this.#topic.name, index);
     try {
@@ -111,18 +111,16 @@ export class History {
         if (fetched.batches.length > 0 || from >= fetched.highWatermark) return fetched;
       }
     } catch (error) {
-      if (!isKafkaError(error, "OFFSET_OUT_OF_RANGE")) throw error;
-      const { bounds } = whole(await listBounds(this.#client, [await this.#client.topic(this.#topic)]));
-      const oldest = bounds[id]?.oldest ?? 0;
-      if (from >= oldest) throw error;
-      reading.next = oldest;
+      const outOfRange = await explainOutOfRange(this.#client, { topic: this.#topic, index, from }, error);
+      if (outOfRange.cause === "truncated") throw error;
+      reading.next = outOfRange.oldest;
       reading.hasGaps = true;
       return undefined;
     }
     throw new BrokerError("unavailable", `${id} cannot be read to its end yet.`);
   }
 
-  async #takeIn(reading: Reading, { batches, aborted }: Fetched): Promise<void> {
+  async #takeIn(reading: ReadProgress, { batches, aborted }: Fetched): Promise<void> {
     const isAborted = abortedBatches(aborted);
     for (const batch of batches) {
       const flaw = batch.flaw();
@@ -131,13 +129,13 @@ export class History {
       // Only compaction leaves offsets unused.
       if (batch.offset > reading.next || batch.count < batch.next - batch.offset) reading.hasGaps = true;
       const hasRecords = !isAborted(batch) && !batch.is("control");
-      if (hasRecords && this.#isOurs(batch.producerId)) await this.#findOvertaken(reading, batch);
-      else if (hasRecords) await this.#markKeys(reading, batch);
+      if (hasRecords && this.#isOwnWrite(batch.producerId)) await this.#findOvertaken(reading, batch);
+      else if (hasRecords) await this.#noteKeys(reading, batch);
       reading.next = batch.next;
     }
   }
 
-  async #markKeys(reading: Reading, batch: Batch): Promise<void> {
+  async #noteKeys(reading: ReadProgress, batch: Batch): Promise<void> {
     // A batch that is too large to decode may hold any key.
     const records = await decode(batch).catch(() => undefined);
     if (!records) reading.hasGaps = true;
@@ -145,21 +143,21 @@ export class History {
       const { key } = keyAndValueIn(body);
       if (!key || offset < reading.next) continue;
       const hash = hashOfKey(key);
-      if (this.#keys.isMarked(hash) === undefined) continue;
-      this.#keys.mark(hash);
+      if (this.#keys.wasWritten(hash) === undefined) continue;
+      this.#keys.noteWritten(hash);
       const here = inPartition(hash, reading.index);
-      const isStrandedHere = this.#keys.isMarked(here) !== undefined;
-      if (isStrandedHere) this.#keys.mark(here);
-      else this.#keys.markMoved(hash);
+      const isStrandedHere = this.#keys.wasWritten(here) !== undefined;
+      if (isStrandedHere) this.#keys.noteWritten(here);
+      else this.#keys.noteMoved(hash);
     }
   }
 
-  async #findOvertaken({ index }: Reading, batch: Batch): Promise<void> {
+  async #findOvertaken({ index }: ReadProgress, batch: Batch): Promise<void> {
     const deliveries = this.#deliveries.get(index)?.find(({ producerId }) => producerId === batch.producerId);
     if (!deliveries || batch.next <= deliveries.from) return;
     for (const { offset, body } of await decode(batch)) {
       const { key } = keyAndValueIn(body);
-      if (key && offset >= deliveries.from && this.#keys.isMarked(inPartition(hashOfKey(key), index)))
+      if (key && offset >= deliveries.from && this.#keys.wasWritten(inPartition(hashOfKey(key), index)))
         deliveries.overtaken.push(offset);
     }
   }

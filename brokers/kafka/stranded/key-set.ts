@@ -15,26 +15,26 @@ export function inPartition(hash: number, index: number): number {
   return hash + index + 1;
 }
 
-const MARKED = 1;
+const WRITTEN = 1;
 const MOVED = 2;
 
 /** A fixed set of hashes, each of which can be marked. It takes nine bytes for each, however long the keys are. */
 export class KeySet {
   readonly #hashes: Float64Array;
-  readonly #marks: Uint8Array;
+  readonly #flags: Uint8Array;
 
   constructor(hashes: readonly number[]) {
     this.#hashes = Float64Array.from(hashes).sort();
-    this.#marks = new Uint8Array(hashes.length);
+    this.#flags = new Uint8Array(hashes.length);
   }
 
   /** Does nothing to a hash that is not in the set. */
-  mark(hash: number): void {
-    this.#set(hash, MARKED);
+  noteWritten(hash: number): void {
+    this.#set(hash, WRITTEN);
   }
 
   /** Notes that a key was written to a partition in which the key is not stranded. */
-  markMoved(hash: number): void {
+  noteMoved(hash: number): void {
     this.#set(hash, MOVED);
   }
 
@@ -43,18 +43,18 @@ export class KeySet {
   }
 
   /** Undefined for a hash that is not in the set. */
-  isMarked(hash: number): boolean | undefined {
-    return this.#has(hash, MARKED);
+  wasWritten(hash: number): boolean | undefined {
+    return this.#has(hash, WRITTEN);
   }
 
   #set(hash: number, flag: number): void {
     const at = this.#find(hash);
-    if (at !== undefined) this.#marks[at] = (this.#marks[at] as number) | flag;
+    if (at !== undefined) this.#flags[at] = (this.#flags[at] as number) | flag;
   }
 
   #has(hash: number, flag: number): boolean | undefined {
     const at = this.#find(hash);
-    return at === undefined ? undefined : ((this.#marks[at] as number) & flag) !== 0;
+    return at === undefined ? undefined : ((this.#flags[at] as number) & flag) !== 0;
   }
 
   #find(hash: number): number | undefined {

@@ -5,11 +5,11 @@ import { recordsOf } from "../../records/batches.ts";
 import { filterChunk, type KeyedRecord } from "../../records/chunks.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { Fetcher } from "../client/fetcher.ts";
-import { TargetLog } from "../sink/target-log.ts";
+import { TargetLog } from "../client/target-log.ts";
+import { AlreadyWritten, type Destination, stateOf } from "./already-written.ts";
 import { type Deliveries, History } from "./history.ts";
 import { hashOfKey, inPartition, type KeySet } from "./key-set.ts";
-import { placeOf, Stored, type Verdict } from "./stored.ts";
-import { readWindow, WINDOW_RECORDS } from "./window.ts";
+import { readWindow, WINDOW_RECORDS } from "./key-window.ts";
 
 /** What the sorters of one window share. */
 interface Shared {
@@ -43,17 +43,17 @@ class KafkaRangeSorter implements RangeSorter {
   #mayBeStored = true;
 
   constructor(shared: Shared, { partition, inOrder, delivering }: RangeToSort, to: number) {
-    const { producerId, tail } = placeOf(delivering);
+    const { producerId, targetNext } = stateOf(delivering);
     this.to = to;
     this.#shared = shared;
     this.#inOrder = inOrder;
     this.#index = splitPartitionId(partition).index;
-    this.#deliveries = { producerId, from: tail, overtaken: [] };
+    this.#deliveries = { producerId, from: targetNext, overtaken: [] };
     shared.compared?.history.watch(this.#index, this.#deliveries);
   }
 
   async split(chunk: Chunk, written: Written): Promise<SortedChunk> {
-    const stored = await this.#storedVerdicts(chunk, written);
+    const stored = await this.#storedDestinations(chunk, written);
     // Last of all, so that a newer record has the least time in which to get ahead.
     const history = this.#shared.compared?.history;
     await (this.#keysMayHaveMoved() ? history?.readAll() : history?.read(this.#index));
@@ -61,10 +61,10 @@ class KafkaRangeSorter implements RangeSorter {
     const delivered = new Set<number>();
     let unsuperseded = false;
     const deliver = await filterChunk(chunk, (record) => {
-      const verdict = stored.verdicts.get(record.offset) ?? this.#judge(record, hasGaps);
-      if (verdict === "deliver") delivered.add(record.offset);
+      const destination = stored.destinations.get(record.offset) ?? this.#judge(record, hasGaps);
+      if (destination === "deliver") delivered.add(record.offset);
       else if (this.#inOrder && !this.#isSuperseded(record)) unsuperseded = true;
-      return verdict === "deliver";
+      return destination === "deliver";
     });
     const divert = await filterChunk(chunk, ({ offset }) => !delivered.has(offset));
     this.#mayBeStored = !stored.isExhausted;
@@ -73,16 +73,16 @@ class KafkaRangeSorter implements RangeSorter {
 
   async overtaken(delivering: Writing): Promise<number[]> {
     await this.#shared.compared?.history.read(this.#index);
-    const { tail } = placeOf(delivering);
+    const { targetNext } = stateOf(delivering);
     const { overtaken } = this.#deliveries;
     // Those past the tail were delivered before a crash, and count with the chunk that they belong to.
-    return overtaken.splice(0, overtaken.findLastIndex((offset) => offset < tail) + 1);
+    return overtaken.splice(0, overtaken.findLastIndex((offset) => offset < targetNext) + 1);
   }
 
-  #judge({ key }: KeyedRecord, hasGaps: boolean): Verdict {
+  #judge({ key }: KeyedRecord, hasGaps: boolean): Destination {
     if (!this.#inOrder) return "divert";
     if (!key) return "deliver";
-    return hasGaps || this.#shared.compared?.keys.isMarked(hashOfKey(key)) !== false ? "divert" : "deliver";
+    return hasGaps || this.#shared.compared?.keys.wasWritten(hashOfKey(key)) !== false ? "divert" : "deliver";
   }
 
   /** Whether the record's key has been written again in the record's own partition, and in no other. */
@@ -90,7 +90,7 @@ class KafkaRangeSorter implements RangeSorter {
     const keys = this.#shared.compared?.keys;
     if (!key || !keys) return false;
     const hash = hashOfKey(key);
-    return keys.isMarked(inPartition(hash, this.#index)) === true && !keys.hasMoved(hash);
+    return keys.wasWritten(inPartition(hash, this.#index)) === true && !keys.hasMoved(hash);
   }
 
   /** Adding partitions sends a key to another, so that every partition's history matters as much as this one's. */
@@ -98,22 +98,22 @@ class KafkaRangeSorter implements RangeSorter {
     return this.#inOrder !== undefined && (this.#shared.compared?.partitions ?? 0) > this.#inOrder.partitions;
   }
 
-  async #storedVerdicts(
+  async #storedDestinations(
     chunk: Chunk,
     written: Written,
-  ): Promise<{ verdicts: Map<number, Verdict>; isExhausted: boolean }> {
-    const verdicts = new Map<number, Verdict>();
-    if (!this.#mayBeStored) return { verdicts, isExhausted: true };
+  ): Promise<{ destinations: Map<number, Destination>; isExhausted: boolean }> {
+    const destinations = new Map<number, Destination>();
+    if (!this.#mayBeStored) return { destinations, isExhausted: true };
     const { topic, logOf } = this.#shared;
     const diversion = written.diverting && logOf(written.diverting.topic, this.#index);
-    const stored = new Stored(written, logOf(topic, this.#index), diversion);
+    const stored = new AlreadyWritten(written, logOf(topic, this.#index), diversion);
     for (const batch of contentOf(chunk, "kafkaBatches").batches) {
       if (await stored.isExhausted()) break;
       for (const record of await recordsOf(batch)) {
-        const verdict = await stored.verdictOn(record);
-        if (verdict) verdicts.set(record.offset, verdict);
+        const destination = await stored.destinationOf(record);
+        if (destination) destinations.set(record.offset, destination);
       }
     }
-    return { verdicts, isExhausted: await stored.isExhausted() };
+    return { destinations, isExhausted: await stored.isExhausted() };
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection } from "../../../brokers/api/broker.ts";
 import { partitionId } from "../../../brokers/api/offsets.ts";
 import { KafkaClient as WireClient } from "../../../brokers/kafka/client/client.ts";
-import { listOffsets, whole } from "../../../brokers/kafka/client/offsets.ts";
+import { listOffsets, orThrow } from "../../../brokers/kafka/client/offsets.ts";
 import { range, sum } from "../../../common/collections.ts";
 import { type KafkaClient, kafkaClient } from "../../sandbox/kafka/client.ts";
 import { type RunningKafka, startKafka } from "../../sandbox/kafka/start.ts";
@@ -101,7 +101,7 @@ function attach(running: RunningKafka): BenchKafka {
     wire,
     connection: { driver: "kafka", endpoints: endpoints.tls, tls: { disabled: false, ca }, login },
     async ends({ name, partitions }) {
-      const { offsets } = whole(await listOffsets(wire, [await wire.topic({ name })], "end"));
+      const { offsets } = orThrow(await listOffsets(wire, [await wire.topic({ name })], "end"));
       return range(0, partitions).map((index) => offsets[partitionId(name, index)] ?? 0);
     },
     async stop() {

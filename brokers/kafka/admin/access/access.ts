@@ -1,13 +1,13 @@
-import { unique } from "../../../common/collections.ts";
-import { HOUR_MS } from "../../../common/duration.ts";
-import { type Access, type Grant, grantKey, type Login, type Rights } from "../../api/broker.ts";
-import { BrokerError } from "../../api/errors.ts";
-import type { KafkaClient } from "../client/client.ts";
-import { CREATE_ACLS, DELETE_ACLS } from "../protocol/apis.ts";
-import { check } from "../protocol/errors.ts";
+import { unique } from "../../../../common/collections.ts";
+import { HOUR_MS } from "../../../../common/duration.ts";
+import { type Access, type Grant, grantKey, type Login, type Rights } from "../../../api/broker.ts";
+import { BrokerError } from "../../../api/errors.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import { CREATE_ACLS, DELETE_ACLS } from "../../protocol/apis.ts";
+import { check } from "../../protocol/errors.ts";
+import { askEveryBroker, awaitEveryBroker, controllerOf } from "../every-broker.ts";
 import { aclOf, listAcls } from "./acls.ts";
-import { askEveryBroker, awaitEveryBroker, controllerOf } from "./everywhere.ts";
-import { findLimits, type Limits } from "./powers.ts";
+import { findLimits, type ManagementLimits } from "./limits.ts";
 import { deleteUser, listUsers, putUser, tryLogin } from "./users.ts";
 
 const LIMITS_LAST_MS = HOUR_MS;
@@ -17,7 +17,7 @@ const ACLS_AT_ONCE = 100;
 export class KafkaAccess implements Access {
   readonly #client: KafkaClient;
   readonly #deniesByDefault: boolean | undefined;
-  #limits: { atMs: number; found: Promise<Limits> } | undefined;
+  #limits: { atMs: number; found: Promise<ManagementLimits> } | undefined;
   /** Set while a broker may still honour a grant that has been taken. */
   #lagging = false;
 
@@ -27,7 +27,7 @@ export class KafkaAccess implements Access {
   }
 
   /** Callers share one search. What it last found stands if a later one fails. */
-  limits(): Promise<Limits> {
+  limits(): Promise<ManagementLimits> {
     const before = this.#limits;
     if (before && performance.now() - before.atMs < LIMITS_LAST_MS) return before.found;
     const found = findLimits(this.#client, this.#deniesByDefault).catch((error: unknown) => {
@@ -56,20 +56,20 @@ export class KafkaAccess implements Access {
     return { users, grants, unlistedUsers: true };
   }
 
-  async set(grants: readonly Grant[], held: boolean): Promise<void> {
+  async set(grants: readonly Grant[], granted: boolean): Promise<void> {
     const { rights } = await this.limits();
     if (rights) throw new BrokerError("refused", `ACLs are left alone on this cluster. ${rights}`);
     const client = this.#client;
     const [controller, acls] = [client.session(await controllerOf(client)), grants.map(aclOf)];
-    this.#lagging ||= !held;
+    this.#lagging ||= !granted;
     while (acls.length > 0) {
       const some = acls.splice(0, ACLS_AT_ONCE);
-      if (held) check((await controller.call(CREATE_ACLS, some)).results, "create ACLs");
+      if (granted) check((await controller.call(CREATE_ACLS, some)).results, "create ACLs");
       else check((await controller.call(DELETE_ACLS, some)).filterResults, "delete ACLs");
     }
     await awaitEveryBroker(client, "a change of ACLs", async (broker) => {
       const actual = new Set((await listAcls(client.session(broker))).map(grantKey));
-      return grants.every((grant) => actual.has(grantKey(grant)) === held);
+      return grants.every((grant) => actual.has(grantKey(grant)) === granted);
     });
   }
 

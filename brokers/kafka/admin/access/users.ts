@@ -1,12 +1,12 @@
 import { pbkdf2Sync, randomBytes } from "node:crypto";
 import { ScramMechanisms } from "@platformatic/kafka";
-import type { Address, Login } from "../../api/broker.ts";
-import { hasCode } from "../../api/errors.ts";
-import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../connection/session.ts";
-import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../protocol/apis.ts";
-import { check } from "../protocol/errors.ts";
-import { awaitEveryBroker, controllerOf } from "./everywhere.ts";
+import type { Address, Login } from "../../../api/broker.ts";
+import { hasCode } from "../../../api/errors.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import type { Session } from "../../connection/session.ts";
+import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../../protocol/apis.ts";
+import { check } from "../../protocol/errors.ts";
+import { awaitEveryBroker, controllerOf } from "../every-broker.ts";
 
 /** The most that Kafka's clients all accept is 16,384, and the least 4,096. */
 const ITERATIONS = 8192;

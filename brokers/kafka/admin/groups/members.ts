@@ -1,9 +1,9 @@
 import { Reader } from "@platformatic/kafka";
-import { unique } from "../../../common/collections.ts";
-import type { Session } from "../connection/session.ts";
-import type { Versions } from "../protocol/api.ts";
-import { DESCRIBE_GROUPS, DESCRIBE_NEW_GROUPS } from "../protocol/apis.ts";
-import { DESCRIBE_SHARE_GROUPS, DESCRIBE_STREAMS_GROUPS, type DescribedGroup } from "../protocol/group-apis.ts";
+import { unique } from "../../../../common/collections.ts";
+import type { Session } from "../../connection/session.ts";
+import type { Versions } from "../../protocol/api.ts";
+import { DESCRIBE_GROUPS, DESCRIBE_NEW_GROUPS } from "../../protocol/apis.ts";
+import { DESCRIBE_SHARE_GROUPS, DESCRIBE_STREAMS_GROUPS, type DescribedGroup } from "../../protocol/group-apis.ts";
 
 /** The partition assignor by which a Streams application shows in a classic group. */
 const STREAMS_ASSIGNOR = "stream";

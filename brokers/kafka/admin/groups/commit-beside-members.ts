@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Address } from "../../api/broker.ts";
-import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../connection/session.ts";
+import type { Address } from "../../../api/broker.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import type { Session } from "../../connection/session.ts";
 import {
   ADD_OFFSETS_TO_TRANSACTION,
   COMMIT_OFFSETS_IN_TRANSACTION,
   END_TRANSACTION,
   FIND_COORDINATOR,
   INIT_PRODUCER_ID,
-} from "../protocol/apis.ts";
-import { check, errorId } from "../protocol/errors.ts";
-import { byTopic, type Commits } from "./groups.ts";
+} from "../../protocol/apis.ts";
+import { check, errorId } from "../../protocol/errors.ts";
+import { byTopic, type Commits } from "./commits.ts";
 
 const TRANSACTIONAL_ID = "understudy.positions";
 const TRANSACTION_COORDINATOR = 1;

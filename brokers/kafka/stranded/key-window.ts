@@ -47,8 +47,8 @@ export async function readWindow(source: Source, ranges: RangeToSort[], most: nu
   }
 
   const byPartition = groupBy(ranges, ({ partition }) => partition).values();
-  await allOf(pLimit(PARTITIONS_AT_ONCE), byPartition, async (inTurn) => {
-    for (const range of inTurn) {
+  await allOf(pLimit(PARTITIONS_AT_ONCE), byPartition, async (oneAtATime) => {
+    for (const range of oneAtATime) {
       const end = range.inOrder ? await readRange(range) : range.to;
       ends.set(range, end);
       if (end < range.to) return;

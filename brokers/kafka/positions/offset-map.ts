@@ -18,9 +18,9 @@ export interface Segment {
 }
 
 export const segmentsSchema = z.array(z.tuple([offsetSchema, offsetSchema, offsetSchema, offsetSchema, z.int()]));
-type Stored = z.infer<typeof segmentsSchema>;
+type StoredSegments = z.infer<typeof segmentsSchema>;
 
-export function parseSegments(stored: Stored): Segment[] {
+export function parseSegments(stored: StoredSegments): Segment[] {
   return stored.map(([source, count, target, copies, kind]) => ({
     source,
     sourceEnd: source + count,
@@ -49,7 +49,7 @@ export class OffsetMap {
   #segments: Segment[];
   readonly #most: number;
   /** Source offsets that groups are at. Thinning keeps them quick to look up. */
-  pins: number[] = [];
+  groupOffsets: number[] = [];
 
   constructor(segments: readonly Segment[], most: number) {
     this.#segments = segments.toSorted((left, right) => left.source - right.source);
@@ -57,7 +57,7 @@ export class OffsetMap {
   }
 
   /** `count` records from `source` were stored from `target`. */
-  place(source: number, target: number, count: number): void {
+  noteCopied(source: number, target: number, count: number): void {
     const last = this.#segments.at(-1);
     if (last?.kind === EXACT && last.sourceEnd === source && last.targetEnd === target) {
       last.sourceEnd += count;
@@ -103,8 +103,8 @@ export class OffsetMap {
     this.#segments = this.#segments.filter(({ targetEnd }) => targetEnd > target);
   }
 
-  stored(most: number): Stored {
-    return thinned(this.#segments, most, this.pins).map(({ source, sourceEnd, target, targetEnd, kind }) => [
+  stored(most: number): StoredSegments {
+    return thinned(this.#segments, most, this.groupOffsets).map(({ source, sourceEnd, target, targetEnd, kind }) => [
       source,
       sourceEnd - source,
       target,
@@ -118,19 +118,19 @@ export class OffsetMap {
     if (this.#segments.length <= this.#most) return;
     // The newest stay exact, since that is where most groups are.
     const newest = this.#segments.splice(-Math.ceil(this.#most / 2));
-    this.#segments = [...thinned(this.#segments, Math.ceil(this.#most / 8), this.pins), ...newest];
+    this.#segments = [...thinned(this.#segments, Math.ceil(this.#most / 8), this.groupOffsets), ...newest];
   }
 }
 
 /** Joins neighbours, to about `most`. That costs reading when an offset in them is looked up, and no exactness. */
-function thinned(segments: Segment[], most: number, pins: readonly number[]): Segment[] {
+function thinned(segments: Segment[], most: number, groupOffsets: readonly number[]): Segment[] {
   if (segments.length <= most) return segments;
   const reach = (segments.at(-1)?.sourceEnd ?? 0) - (segments[0]?.source ?? 0);
   const stride = (2 * Math.max(reach, sum(segments.map((it) => it.sourceEnd - it.source)))) / most;
-  const kept = pins.slice(0, most);
+  const kept = groupOffsets.slice(0, most);
   const joined = joinWhere(segments, (left, right) => {
-    const pinned = kept.some((pin) => pin >= left.sourceEnd && pin < right.sourceEnd);
-    return follows(left, right) && right.sourceEnd - left.source <= stride && !pinned;
+    const hasGroup = kept.some((offset) => offset >= left.sourceEnd && offset < right.sourceEnd);
+    return follows(left, right) && right.sourceEnd - left.source <= stride && !hasGroup;
   });
   // Only a great many stranded ranges leave this many. The oldest then all map to their start, which repeats records.
   const surplus = joined.length - 3 * most;

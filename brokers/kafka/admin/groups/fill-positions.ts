@@ -1,13 +1,14 @@
 import pLimit from "p-limit";
-import { allOf } from "../../../common/all-of.ts";
-import { unique } from "../../../common/collections.ts";
-import type { Bounds } from "../../api/broker.ts";
-import type { Reader } from "../../api/groups.ts";
-import { type PartitionId, partitionId } from "../../api/offsets.ts";
-import type { KafkaClient } from "../client/client.ts";
-import { listBounds, whole } from "../client/offsets.ts";
+import { allOf } from "../../../../common/all-of.ts";
+import { unique } from "../../../../common/collections.ts";
+import type { Bounds } from "../../../api/broker.ts";
+import type { Reader } from "../../../api/groups.ts";
+import { type PartitionId, partitionId } from "../../../api/offsets.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import { listBounds, orThrow } from "../../client/offsets.ts";
 import { commitBesideMembers } from "./commit-beside-members.ts";
-import { type Commits, commit, fetchCommits, findCoordinator, isRefusedAsLive } from "./groups.ts";
+import { type Commits, commit, fetchCommits, isRefusedAsLive } from "./commits.ts";
+import { findCoordinator } from "./coordinators.ts";
 
 const GROUPS_AT_ONCE = 64;
 
@@ -20,7 +21,7 @@ export async function fillPositions(client: KafkaClient, readers: readonly Reade
     const ids = topics.flatMap((name) => layouts.get(name)?.leaders.map((_, index) => partitionId(name, index)) ?? []);
     const session = client.session(await findCoordinator(client, group), "audit");
     const readMissing = async (): Promise<Commits> => {
-      const { commits } = whole(await fetchCommits(session, [group], (topic) => topics.includes(topic), false));
+      const { commits } = orThrow(await fetchCommits(session, [group], (topic) => topics.includes(topic), false));
       return missingCommits(ids, commits.get(group) ?? {}, listed.bounds);
     };
     const missing = await readMissing();
@@ -32,7 +33,7 @@ export async function fillPositions(client: KafkaClient, readers: readonly Reade
       await oneTransaction(() => commitBesideMembers(client, session, group, readMissing));
     }
   });
-  whole(listed);
+  orThrow(listed);
 }
 
 /** A consumer treats a position outside the log as none, and by default starts at the end. */

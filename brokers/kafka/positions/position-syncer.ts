@@ -15,37 +15,39 @@ import type {
 } from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../api/offsets.ts";
-import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups.ts";
+import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups/commits.ts";
 import type { KafkaClient } from "../client/client.ts";
-import { whole } from "../client/offsets.ts";
-import { inverted } from "../sink/offset-map.ts";
-import type { PartitionWriter } from "../sink/partition-writer.ts";
-import { segmentsIn } from "../sink/writer-state.ts";
+import { orThrow } from "../client/offsets.ts";
+import type { CopiedPartition } from "./copied-partition.ts";
 import { type GroupRound, GroupSync } from "./group-sync.ts";
+import { inverted, type Segment } from "./offset-map.ts";
+import { OffsetTranslator } from "./offset-translator.ts";
 import { StandbyGroups } from "./standby-groups.ts";
-import { surveyLanes } from "./survey.ts";
-import { Translator } from "./translate.ts";
 
 /** Renews the offsets of a group that has never had members on the standby. Any other's are put back once they expire. */
 const RECOMMIT_MS = 60_000;
 /** Every group is committed once more within the write pause. */
 const COMMITS_AT_ONCE = 128;
 /** The memo is written with every checkpoint. */
-const MEMO_BYTES = 32 * 1024;
+const MAX_DRIVER_STATE_BYTES = 32 * 1024;
 
 /** Each group that is followed, with a digest of the source positions that the standby's came from. */
-const memoSchema = z.object({ groups: z.array(z.tuple([z.string(), z.string()])) });
-type Memo = z.infer<typeof memoSchema>;
+const driverStateSchema = z.object({ groups: z.array(z.tuple([z.string(), z.string()])) });
+type SyncerDriverState = z.infer<typeof driverStateSchema>;
 
 export interface PositionSyncerIo {
   client: KafkaClient;
   source: Source;
-  lanes: ReadonlyMap<PartitionId, PartitionWriter>;
+  partitions: ReadonlyMap<PartitionId, CopiedPartition>;
+  /** Brings every partition's state up to date with the target, and resolves with the target's bounds. */
+  survey(): Promise<Record<PartitionId, Bounds>>;
+  /** The offset map within the driver state that a partition writer has journalled. */
+  segmentsIn(driverState: unknown): Segment[];
 }
 
-interface Followed {
+interface SyncedGroup {
   group: GroupSync;
-  translator: Translator;
+  translator: OffsetTranslator;
   committedAtMs?: number;
 }
 
@@ -54,7 +56,7 @@ export class KafkaPositionSyncer implements PositionSyncer {
   readonly #io: PositionSyncerIo;
   readonly #start: PositionSyncStart;
   readonly #standby: StandbyGroups;
-  readonly #groups = new Map<string, Followed>();
+  readonly #groups = new Map<string, SyncedGroup>();
   readonly #fewSearches = pLimit(4);
   #bounds: Record<PartitionId, Bounds> = {};
   #latest: GroupReading = { groups: new Map(), completeFor: [] };
@@ -66,17 +68,17 @@ export class KafkaPositionSyncer implements PositionSyncer {
     this.#io = io;
     this.#start = start;
     this.#standby = new StandbyGroups(io.client);
-    for (const [id, { place }] of io.lanes) place.unreplicated = start.partitions[id]?.standby.unreplicated ?? [];
-    const driverState = memoSchema.safeParse(start.driverState).data;
+    for (const [id, { state }] of io.partitions) state.unreplicated = start.partitions[id]?.standby.unreplicated ?? [];
+    const driverState = driverStateSchema.safeParse(start.driverState).data;
     this.#knowsGroups = driverState !== undefined;
-    for (const [name, digest] of driverState?.groups ?? []) if (this.#isInLink(name)) this.#followed(name, digest);
+    for (const [name, digest] of driverState?.groups ?? []) if (this.#isInLink(name)) this.#synced(name, digest);
   }
 
   async survey(): Promise<boolean> {
-    this.#bounds = await surveyLanes(this.#io.client, this.#io.lanes);
+    this.#bounds = await this.#io.survey();
     // Every group on a fenced standby is the application's, as after a move. On any other it may be someone's own.
     if (!this.#knowsGroups && this.#start.isStandbyFenced?.())
-      for (const name of await this.#groupsOnStandby()) this.#followed(name);
+      for (const name of await this.#groupsOnStandby()) this.#synced(name);
     this.#knowsGroups = true;
     return false;
   }
@@ -93,8 +95,8 @@ export class KafkaPositionSyncer implements PositionSyncer {
       apply: async (keep, final) => {
         if (!groups) return true;
         this.#released = groups;
-        for (const [id, { place }] of this.#io.lanes)
-          place.map.pins = unique([...groups.values()].flatMap((commits) => commits[id]?.offset ?? []));
+        for (const [id, { state }] of this.#io.partitions)
+          state.map.groupOffsets = unique([...groups.values()].flatMap((commits) => commits[id]?.offset ?? []));
         await this.#setPositions(keep, final);
         return true;
       },
@@ -107,7 +109,7 @@ export class KafkaPositionSyncer implements PositionSyncer {
   }
 
   recovered(partition: PartitionId, driverState: unknown): void {
-    this.#io.lanes.get(partition)?.place.map.learn(inverted(segmentsIn(driverState)));
+    this.#io.partitions.get(partition)?.state.map.learn(inverted(this.#io.segmentsIn(driverState)));
   }
 
   behind(): number {
@@ -115,51 +117,52 @@ export class KafkaPositionSyncer implements PositionSyncer {
   }
 
   release(offsets: Offsets): void {
-    for (const [id, { place }] of this.#io.lanes) place.unreplicated = spansFrom(place.unreplicated, offsets[id] ?? 0);
+    for (const [id, { state }] of this.#io.partitions)
+      state.unreplicated = spansFrom(state.unreplicated, offsets[id] ?? 0);
   }
 
   state(partition: PartitionId): StandbyState | undefined {
-    const place = this.#io.lanes.get(partition)?.place;
-    return place && { checked: place.tail, unreplicated: place.unreplicated, expired: 0 };
+    const state = this.#io.partitions.get(partition)?.state;
+    return state && { checked: state.targetNext, unreplicated: state.unreplicated, expired: 0 };
   }
 
   /** Without one, the next pod asks the standby for its groups. */
-  driverState(): Memo | undefined {
+  driverState(): SyncerDriverState | undefined {
     const groups = [...this.#groups].map(([name, { group }]): [string, string] => [name, group.driverState()]);
-    return this.#knowsGroups && JSON.stringify(groups).length <= MEMO_BYTES ? { groups } : undefined;
+    return this.#knowsGroups && JSON.stringify(groups).length <= MAX_DRIVER_STATE_BYTES ? { groups } : undefined;
   }
 
   #isInLink(group: string): boolean {
     return coveredBy(this.#start.groups ?? [], group);
   }
 
-  #followed(name: string, digest?: string): Followed {
+  #synced(name: string, digest?: string): SyncedGroup {
     return getOrCreate(this.#groups, name, () => ({
       group: new GroupSync(digest),
-      translator: new Translator(this.#io.source, this.#fewSearches),
+      translator: new OffsetTranslator(this.#io.source, this.#fewSearches),
     }));
   }
 
   #ownTopics(): Set<string> {
-    return new Set([...this.#io.lanes.keys()].map((id) => splitPartitionId(id).topic));
+    return new Set([...this.#io.partitions.keys()].map((id) => splitPartitionId(id).topic));
   }
 
   async #groupsOnStandby(): Promise<string[]> {
     const topics = this.#ownTopics();
     const names = (await this.#standby.names()).filter((name) => this.#isInLink(name));
-    const { commits } = whole(await this.#standby.read(names, (topic) => topics.has(topic)));
+    const { commits } = orThrow(await this.#standby.read(names, (topic) => topics.has(topic)));
     return [...commits].filter(([, own]) => Object.keys(own).length > 0).map(([name]) => name);
   }
 
   /** The standby's offsets are read every time, since they can expire or be changed there. */
   async #setPositions(keep: Record<PartitionId, Span[]>, final: boolean): Promise<void> {
-    const { lanes } = this.#io;
-    const isOwn = (id: PartitionId): boolean => lanes.has(id);
-    for (const [name, commits] of this.#latest.groups) if (Object.keys(commits).some(isOwn)) this.#followed(name);
+    const { partitions } = this.#io;
+    const isOwn = (id: PartitionId): boolean => partitions.has(id);
+    for (const [name, commits] of this.#latest.groups) if (Object.keys(commits).some(isOwn)) this.#synced(name);
     const [topics, complete] = [this.#ownTopics(), new Set(this.#latest.completeFor)];
     const onStandby = await this.#standby.read(this.groups(), (topic) => topics.has(topic));
     await allOf(pLimit(COMMITS_AT_ONCE), onStandby.commits, async ([name, standby]) => {
-      const followed = this.#followed(name);
+      const synced = this.#synced(name);
       const round: GroupRound = {
         released: this.#released.get(name) ?? {},
         latest: this.#latest.groups.get(name) ?? {},
@@ -168,20 +171,20 @@ export class KafkaPositionSyncer implements PositionSyncer {
         isComplete: (id) => complete.has(splitPartitionId(id).topic),
         logStart: (id) => this.#bounds[id]?.oldest ?? 0,
         firstUnread: (id, offset) =>
-          firstUnread(followed.translator, lanes.get(id) as PartitionWriter, offset, keep[id] ?? []),
+          firstUnread(synced.translator, partitions.get(id) as CopiedPartition, offset, keep[id] ?? []),
         mayAdvance: !final && !this.#start.isStandbyFenced?.(),
       };
-      await followed.group.follow(round, (wanted) => this.#commit(name, followed, wanted, standby, final));
-      if (followed.group.isGone()) this.#groups.delete(name);
+      await synced.group.sync(round, (wanted) => this.#commit(name, synced, wanted, standby, final));
+      if (synced.group.isGone()) this.#groups.delete(name);
     });
     // Rights that are given group by group go with the group, or with its topics, perhaps while no pod was running.
     for (const [name, error] of onStandby.failures)
       if (hasCode(error, "forbidden") && !this.#latest.groups.has(name)) this.#groups.delete(name);
-    whole(onStandby);
+    orThrow(onStandby);
   }
 
-  async #commit(name: string, followed: Followed, wanted: Commits, standby: Commits, final: boolean): Promise<void> {
-    const renews = final || performance.now() - (followed.committedAtMs ?? -RECOMMIT_MS) >= RECOMMIT_MS;
+  async #commit(name: string, synced: SyncedGroup, wanted: Commits, standby: Commits, final: boolean): Promise<void> {
+    const renews = final || performance.now() - (synced.committedAtMs ?? -RECOMMIT_MS) >= RECOMMIT_MS;
     const differs = Object.entries(wanted).some(
       ([id, { offset, metadata }]) =>
         standby[id]?.offset !== offset || (standby[id].metadata ?? "") !== (metadata ?? ""),
@@ -189,7 +192,7 @@ export class KafkaPositionSyncer implements PositionSyncer {
     if (Object.keys(wanted).length === 0 || !(renews || differs)) return;
     try {
       await this.#standby.commit(name, wanted);
-      followed.committedAtMs = performance.now();
+      synced.committedAtMs = performance.now();
     } catch (error) {
       if (!isRefusedAsLive(error)) throw error;
       // A group that runs only on the standby is none of the link's business.
@@ -205,11 +208,11 @@ export class KafkaPositionSyncer implements PositionSyncer {
 
 /** Records that exist only on the standby are unread, wherever the group is on the source. */
 async function firstUnread(
-  translator: Translator,
-  lane: PartitionWriter,
+  translator: OffsetTranslator,
+  copied: CopiedPartition,
   source: number,
   keep: Span[],
 ): Promise<number> {
-  const onlyHere = [...keep, ...lane.place.unreplicated].map(({ from }) => from);
-  return Math.min(await translator.translate(lane, source), ...onlyHere);
+  const onlyHere = [...keep, ...copied.state.unreplicated].map(({ from }) => from);
+  return Math.min(await translator.translate(copied, source), ...onlyHere);
 }

@@ -4,11 +4,12 @@ import type { Address, Bounds } from "../../api/broker.ts";
 import type { GroupReading, TopicRef } from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import { type PartitionId, partitionId } from "../../api/offsets.ts";
-import { describeMembers, type ListedGroup } from "../admin/group-members.ts";
-import { type Commits, fetchCommits, findCoordinator, listGroupsAt, topicsOf } from "../admin/groups.ts";
+import { type Commits, fetchCommits, topicsOf } from "../admin/groups/commits.ts";
+import { findCoordinator, listGroupsAt } from "../admin/groups/coordinators.ts";
+import { describeMembers, type ListedGroup } from "../admin/groups/members.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
-import { listBounds, whole } from "../client/offsets.ts";
+import { listBounds, orThrow } from "../client/offsets.ts";
 import type { Session } from "../connection/session.ts";
 import { METADATA } from "../protocol/apis.ts";
 import { check } from "../protocol/errors.ts";
@@ -21,7 +22,7 @@ interface Query {
   expected: readonly string[];
 }
 
-interface Reading {
+interface PositionsRead {
   positions: Map<string, Commits>;
   /** By group, broker or pattern, why it could not be read. */
   failures: Map<string, unknown>;
@@ -49,7 +50,7 @@ export class GroupPositions {
     stable: boolean,
     expected: readonly string[] = [],
   ): Promise<Map<string, Commits>> {
-    return whole(await this.#read({ topics, bounds, stable, expected })).positions;
+    return orThrow(await this.#read({ topics, bounds, stable, expected })).positions;
   }
 
   /** As much as can be read while a topic, a partition or a coordinator is missing. */
@@ -64,8 +65,8 @@ export class GroupPositions {
     return { groups: positions, completeFor: failures.size === 0 ? topics.map(({ name }) => name) : [] };
   }
 
-  async #read(query: Query): Promise<Reading> {
-    const reading: Reading = { positions: new Map(), failures: new Map() };
+  async #read(query: Query): Promise<PositionsRead> {
+    const reading: PositionsRead = { positions: new Map(), failures: new Map() };
     if (this.#patterns.length === 0 || query.topics.length === 0) return reading;
     const client = this.#client;
     const attempt = (subject: string, work: () => Promise<void>): Promise<unknown> =>
@@ -101,7 +102,7 @@ export class GroupPositions {
     session: Session,
     listed: ListedGroup[],
     { topics, bounds, stable, expected }: Query,
-    reading: Reading,
+    reading: PositionsRead,
     committed: Map<string, string[]>,
   ): Promise<void> {
     const layouts = new Map(topics.map((topic) => [topic.name, topic]));

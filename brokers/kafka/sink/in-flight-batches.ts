@@ -8,7 +8,7 @@ export interface Sent {
 }
 
 /** One partition's batches in flight, oldest first. */
-export class Window {
+export class InFlightBatches {
   readonly #sent: Sent[] = [];
   #wake: (() => void) | undefined;
   #records = 0;
@@ -43,12 +43,12 @@ export class Window {
   /** Waits out what is in flight, and forgets it. */
   async clear(): Promise<void> {
     const sent = this.#sent.splice(0);
-    while (sent.some(({ reply }) => !reply)) await this.news();
+    while (sent.some(({ reply }) => !reply)) await this.nextReply();
     this.#records = 0;
   }
 
   /** Until a reply comes, or `wake`. Only its lane waits. */
-  news(): Promise<void> {
+  nextReply(): Promise<void> {
     return new Promise((resolve) => {
       this.#wake = resolve;
     });

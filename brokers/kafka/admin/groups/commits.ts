@@ -1,19 +1,9 @@
-import { groupBy, unique } from "../../../common/collections.ts";
-import { coveredBy } from "../../../common/patterns.ts";
-import type { Address } from "../../api/broker.ts";
-import type { Committed } from "../../api/copying.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
-import type { Channel, KafkaClient } from "../client/client.ts";
-import type { Session } from "../connection/session.ts";
-import {
-  COMMIT_OFFSETS,
-  FETCH_GROUPS_OFFSETS,
-  FETCH_ONE_GROUPS_OFFSETS,
-  FIND_COORDINATOR,
-  LIST_GROUPS,
-} from "../protocol/apis.ts";
-import { check, isKafkaError } from "../protocol/errors.ts";
-import { describeMembers, type ListedGroup } from "./group-members.ts";
+import { groupBy, unique } from "../../../../common/collections.ts";
+import type { Committed } from "../../../api/copying.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../../api/offsets.ts";
+import type { Session } from "../../connection/session.ts";
+import { COMMIT_OFFSETS, FETCH_GROUPS_OFFSETS, FETCH_ONE_GROUPS_OFFSETS } from "../../protocol/apis.ts";
+import { check, isKafkaError } from "../../protocol/errors.ts";
 
 /** Groups that were deleted meanwhile, and those of Kafka Connect and others that keep no offsets. */
 export const NO_SUCH_GROUP = "GROUP_ID_NOT_FOUND";
@@ -23,34 +13,6 @@ export type Commits = Record<PartitionId, Committed>;
 
 export function topicsOf(commits: Record<PartitionId, unknown>): string[] {
   return unique(Object.keys(commits).map((id) => splitPartitionId(id).topic));
-}
-
-/** The groups that this broker coordinates, and that the user may describe. */
-export async function listGroupsAt(session: Session, patterns: readonly string[]): Promise<ListedGroup[]> {
-  const reply = await session.call(LIST_GROUPS, [], []);
-  check([reply], "list the consumer groups");
-  return reply.groups
-    .filter(({ groupId }) => coveredBy(patterns, groupId))
-    .map(({ groupId, protocolType }) => ({ name: groupId, protocol: protocolType }));
-}
-
-/** Calls `read` for each broker, with the groups that it coordinates. */
-export async function atEachCoordinator<T>(
-  client: KafkaClient,
-  channel: Channel,
-  read: (session: Session, groups: ListedGroup[]) => Promise<T[]>,
-): Promise<T[]> {
-  const readAt = async (broker: Address): Promise<T[]> => {
-    const session = client.session(broker, channel);
-    return read(session, await listGroupsAt(session, ["*"]));
-  };
-  return (await Promise.all((await client.layout([])).brokers.map(readAt))).flat();
-}
-
-export async function findCoordinator(client: KafkaClient, group: string): Promise<Address> {
-  const { coordinators } = await client.anyBroker((session) => session.call(FIND_COORDINATOR, 0, [group]));
-  check(coordinators, `find the coordinator of group ${group}`);
-  return coordinators[0] as Address;
 }
 
 export interface FetchedCommits {
@@ -129,17 +91,4 @@ export async function commit(session: Session, group: string, commits: Commits):
 /** Whether `commit` failed because the group has members. */
 export function isRefusedAsLive(error: unknown): boolean {
   return isKafkaError(error, ...GROUP_IS_LIVE);
-}
-
-/** During a rebalance a group does not show its topics, so its offsets are asked too. */
-export function readersOf(client: KafkaClient, patterns: readonly string[]): Promise<string[]> {
-  const isWanted = (topic: string): boolean => coveredBy(patterns, topic);
-  return atEachCoordinator(client, "admin", async (session, groups) => {
-    const live = [...(await describeMembers(session, groups))].filter(([, { hasMembers }]) => hasMembers);
-    const unsure = live.filter(([, { topics }]) => topics.length === 0).map(([name]) => name);
-    const { commits } = await fetchCommits(session, unsure, isWanted, false);
-    return live
-      .filter(([name, { topics }]) => topics.some(isWanted) || Object.keys(commits.get(name) ?? {}).length > 0)
-      .map(([name]) => name);
-  });
 }

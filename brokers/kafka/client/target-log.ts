@@ -4,27 +4,26 @@ import { partitionId } from "../../api/offsets.ts";
 import type { Batch } from "../../records/batch.ts";
 import { decode } from "../../records/decode.ts";
 import type { KafkaRecord } from "../../records/records.ts";
-import type { KafkaClient } from "../client/client.ts";
-import type { Fetcher } from "../client/fetcher.ts";
-import { listBounds, whole } from "../client/offsets.ts";
-import { isKafkaError } from "../protocol/errors.ts";
-import { isRepairId } from "./writers.ts";
+import { isRepairId } from "../protocol/producer-ids.ts";
+import type { KafkaClient } from "./client.ts";
+import type { Fetcher } from "./fetcher.ts";
+import { explainOutOfRange } from "./out-of-range.ts";
 
 const FETCH_BYTES = 1024 * 1024;
 
-export interface Copy extends Omit<KafkaRecord, "timestamp"> {
+export interface StoredCopy extends Omit<KafkaRecord, "timestamp"> {
   /** Undefined where the target has put its own time in its place. */
   timestamp: bigint | undefined;
 }
 
 /** A repair looks like the copy of its original, and is out of order, so it counts as none. */
-export async function copiesIn(batch: Batch): Promise<Copy[]> {
+export async function copiesIn(batch: Batch): Promise<StoredCopy[]> {
   if (isRepairId(batch.producerId)) return [];
   const records = await decode(batch);
   return batch.is("appendTime") ? records.map((record) => ({ ...record, timestamp: undefined })) : records;
 }
 
-export function isCopyOf(copy: Copy, original: KafkaRecord): boolean {
+export function isCopyOf(copy: StoredCopy, original: KafkaRecord): boolean {
   return (copy.timestamp ?? original.timestamp) === original.timestamp && copy.body.equals(original.body);
 }
 
@@ -49,12 +48,9 @@ export class TargetLog {
     for (let next = from; ; ) {
       const ask = { topic: this.topic, index: this.index, from: next, bytes: FETCH_BYTES };
       const fetched = await this.#fetcher.fetch(ask).catch(async (error: unknown) => {
-        if (!isKafkaError(error, "OFFSET_OUT_OF_RANGE")) throw error;
-        const { bounds } = whole(await listBounds(this.#client, [await this.#client.topic(this.topic)]));
-        const { oldest = 0, end = 0 } = bounds[this.id] ?? {};
-        if (next > end) throw this.cutBack(end, next);
-        if (next >= oldest) throw error;
-        next = oldest;
+        const outOfRange = await explainOutOfRange(this.#client, ask, error);
+        if (outOfRange.cause === "truncated") throw this.truncated(outOfRange.end, next);
+        next = outOfRange.oldest;
       });
       if (!fetched) continue;
       if (fetched.batches.length === 0) {
@@ -71,8 +67,8 @@ export class TargetLog {
     }
   }
 
-  cutBack(end: number, known: number): BrokerError {
-    const message = `${this.id} was cut back to offset ${end} after it had taken copies up to ${known}.`;
+  truncated(end: number, known: number): BrokerError {
+    const message = `${this.id} was truncated to offset ${end} after it had taken copies up to ${known}.`;
     return new BrokerError("topicReplaced", message, undefined, this.topic.name);
   }
 }

@@ -1,28 +1,28 @@
 import { ConfigResourceTypes } from "@platformatic/kafka";
-import type { ClusterInfo } from "../../api/broker.ts";
-import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../connection/session.ts";
-import { ALTER_USERS, DESCRIBE_ACLS, DESCRIBE_CONFIGS, DESCRIBE_USERS } from "../protocol/apis.ts";
-import { check, errorId } from "../protocol/errors.ts";
+import type { ClusterInfo } from "../../../api/broker.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import type { Session } from "../../connection/session.ts";
+import { ALTER_USERS, DESCRIBE_ACLS, DESCRIBE_CONFIGS, DESCRIBE_USERS } from "../../protocol/apis.ts";
+import { check, errorId } from "../../protocol/errors.ts";
+import { askEveryBroker } from "../every-broker.ts";
 import { EVERY_ACL } from "./acls.ts";
-import { askEveryBroker } from "./everywhere.ts";
-import { letsStrangersIn } from "./stranger.ts";
+import { isOpenWithoutAcls } from "./open-cluster-probe.ts";
 
-export type Limits = NonNullable<ClusterInfo["cannotManage"]>;
+export type ManagementLimits = NonNullable<ClusterInfo["cannotManage"]>;
 
 const OPEN_SETTING = "allow.everyone.if.no.acl.found";
 const OPEN = `It has ${OPEN_SETTING} on, so a topic's first ACL would lock everyone else out.`;
 const MAYBE_OPEN = `It sets ${OPEN_SETTING} and hides the value. If that is false, set spec.kafka.deniesByDefault.`;
 
 /** What Understudy cannot do to this cluster's users and ACLs, and why. */
-export async function findLimits(client: KafkaClient, deniesByDefault: boolean | undefined): Promise<Limits> {
+export async function findLimits(client: KafkaClient, deniesByDefault: boolean | undefined): Promise<ManagementLimits> {
   const [users, rights] = await client.anyBroker((session) => Promise.all([userLimit(session), aclLimit(session)]));
   if (rights || deniesByDefault) return { users, rights };
   if (deniesByDefault === false) return { users, rights: OPEN };
   const setting = await openSetting(client);
   if (setting !== null) return { users, rights: setting?.toLowerCase() === "true" ? OPEN : undefined };
   if (users) return { users, rights: MAYBE_OPEN };
-  return { rights: (await letsStrangersIn(client)) ? OPEN : undefined };
+  return { rights: (await isOpenWithoutAcls(client)) ? OPEN : undefined };
 }
 
 async function userLimit(session: Session): Promise<string | undefined> {

@@ -4,10 +4,10 @@ import type { PurgeTranslator } from "../../api/purging.ts";
 import { recordsOf } from "../../records/batches.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { firstSince } from "../client/offsets.ts";
-import { type OffsetMap, parseSegments, type Segment } from "../sink/offset-map.ts";
-import type { PartitionWriter } from "../sink/partition-writer.ts";
-import { copiesIn, type TargetLog } from "../sink/target-log.ts";
+import { copiesIn, type TargetLog } from "../client/target-log.ts";
+import type { CopiedPartition } from "./copied-partition.ts";
 import { locate } from "./locate.ts";
+import { type OffsetMap, parseSegments, type Segment } from "./offset-map.ts";
 
 /** Timestamps nearly always rise, and then the first look-up finds nothing newer. */
 const MAX_TIME_LOOKUPS = 8;
@@ -16,35 +16,35 @@ const MAX_TIME_LOOKUPS = 8;
 export class KafkaPurgeTranslator implements PurgeTranslator {
   readonly #client: KafkaClient;
   readonly #source: Source;
-  readonly #lanes: ReadonlyMap<PartitionId, PartitionWriter>;
+  readonly #partitions: ReadonlyMap<PartitionId, CopiedPartition>;
   /** By partition, what the brokers last told of a log start that the map was unsure of. */
   readonly #located = new Map<PartitionId, { query: string; target: number }>();
 
-  constructor(client: KafkaClient, source: Source, lanes: ReadonlyMap<PartitionId, PartitionWriter>) {
+  constructor(client: KafkaClient, source: Source, partitions: ReadonlyMap<PartitionId, CopiedPartition>) {
     this.#client = client;
     this.#source = source;
-    this.#lanes = lanes;
+    this.#partitions = partitions;
   }
 
   async translate(partition: PartitionId, logStart: number, keep: readonly Span[]): Promise<number | undefined> {
-    const lane = this.#lanes.get(partition);
-    if (!lane) return undefined;
-    const { place, logs } = lane;
-    const firstCopy = place.map.lookUp(0).target;
-    const { target, unsure } = place.map.lookUp(logStart);
-    const onlyHere = [...keep, ...place.unreplicated].map(({ from }) => from);
-    const known = Math.min(target, place.earlier?.tail ?? place.tail, ...onlyHere);
+    const copied = this.#partitions.get(partition);
+    if (!copied) return undefined;
+    const { state, logs } = copied;
+    const firstCopy = state.map.lookUp(0).target;
+    const { target, unsure } = state.map.lookUp(logStart);
+    const onlyHere = [...keep, ...state.unreplicated].map(({ from }) => from);
+    const known = Math.min(target, state.mappedBelow, ...onlyHere);
     const below = Math.min(known, await this.#locateAll(logs.into, unsure, logStart));
     // What lies before the first copy is not the link's, and no purge of the source has touched it.
     return below > firstCopy ? below : undefined;
   }
 
   async newestBelow(partition: PartitionId, below: number): Promise<number | undefined> {
-    const lane = this.#lanes.get(partition);
-    if (!lane) return undefined;
-    const log = lane.logs.into;
+    const copied = this.#partitions.get(partition);
+    if (!copied) return undefined;
+    const log = copied.logs.into;
     // Repairs and diverted records can follow the last copy. They were never on the source, so cannot have expired there.
-    const offset = endOfCopiesBelow(lane.place.map, below);
+    const offset = endOfCopiesBelow(copied.state.map, below);
     if (offset === 0) return undefined;
     let newestMs = await lastTimestampBelow(log, offset);
     for (let lookups = 0; lookups < MAX_TIME_LOOKUPS; lookups++) {

@@ -4,7 +4,7 @@ import { type Offsets, type PartitionId, partitionId, splitPartitionId } from ".
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
 import { DESCRIBE_PRODUCERS, DESCRIBE_TRANSACTIONS, LIST_TRANSACTIONS } from "../protocol/apis.ts";
-import { askEveryBroker } from "./everywhere.ts";
+import { askEveryBroker } from "./every-broker.ts";
 
 /** A healthy application's transactions end sooner, so they cost no look-up. */
 const NAME_AFTER_MS = 1000;
@@ -109,8 +109,8 @@ export class OpenTransactions {
       const session = this.#client.session(leader, "audit");
       const reply = await session.call(DESCRIBE_PRODUCERS, [{ name: topic, partitionIndexes: [index] }]);
       const active = reply.topics[0]?.partitions[0]?.activeProducers ?? [];
-      const owner = active.find(({ currentTxnStartOffset }) => Number(currentTxnStartOffset) === offset);
-      if (owner) producers.set(id, owner.producerId);
+      const producer = active.find(({ currentTxnStartOffset }) => Number(currentTxnStartOffset) === offset);
+      if (producer) producers.set(id, producer.producerId);
     }
     return producers;
   }

@@ -4,7 +4,7 @@ import { createHash, randomInt } from "node:crypto";
  * A writer's producer id follows from its name, so nothing needs journalling before its first write. The top byte
  * keeps it clear of the ids that brokers hand out, which count up from zero. The low bits tell a writer's parts apart.
  */
-const MARK = 0x55n << 56n;
+const PREFIX = 0x55n << 56n;
 const PART_BITS = 24n;
 
 function hashOf(text: string, bytes: number): bigint {
@@ -12,7 +12,7 @@ function hashOf(text: string, bytes: number): bigint {
 }
 
 export function producerIdOf(writer: string, part?: string): bigint {
-  return MARK | (hashOf(writer, 4) << PART_BITS) | (part === undefined ? 0n : hashOf(part, 3) | 1n);
+  return PREFIX | (hashOf(writer, 4) << PART_BITS) | (part === undefined ? 0n : hashOf(part, 3) | 1n);
 }
 
 /**
@@ -26,11 +26,11 @@ export function newRepairId(producerId: bigint): bigint {
 
 export function isRepairId(producerId: bigint): boolean {
   const part = BigInt.asUintN(Number(PART_BITS), producerId);
-  return producerId >> 56n === MARK >> 56n && part !== 0n && part % 2n === 0n;
+  return producerId >> 56n === PREFIX >> 56n && part !== 0n && part % 2n === 0n;
 }
 
 /** Tells whether a producer id is one of these writers', of any part. */
-export function isOfWriters(writers: readonly string[]): (producerId: bigint) => boolean {
+export function writtenByAny(writers: readonly string[]): (producerId: bigint) => boolean {
   const families = new Set(writers.map((writer) => producerIdOf(writer) >> PART_BITS));
-  return (producerId) => producerId >= MARK && families.has(producerId >> PART_BITS);
+  return (producerId) => producerId >= PREFIX && families.has(producerId >> PART_BITS);
 }

@@ -1,19 +1,20 @@
-import { getOrCreate, mapValues, unique } from "../../../common/collections.ts";
-import { isRepartitionTopic, isStreamsInternalTopic } from "../../../common/streams-topics.ts";
-import type { Group } from "../../api/groups.ts";
-import type { KafkaClient } from "../client/client.ts";
-import { whole } from "../client/offsets.ts";
-import type { Session } from "../connection/session.ts";
-import { check } from "../protocol/errors.ts";
-import { DESCRIBE_SHARE_OFFSETS } from "../protocol/group-apis.ts";
-import { describeMembers, type ListedGroup, type Membership } from "./group-members.ts";
-import { atEachCoordinator, type Commits, fetchCommits, NO_SUCH_GROUP, topicsOf } from "./groups.ts";
+import { getOrCreate, mapValues, unique } from "../../../../common/collections.ts";
+import { isRepartitionTopic, isStreamsInternalTopic } from "../../../../common/streams-topics.ts";
+import type { Group } from "../../../api/groups.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import { orThrow } from "../../client/offsets.ts";
+import type { Session } from "../../connection/session.ts";
+import { check } from "../../protocol/errors.ts";
+import { DESCRIBE_SHARE_OFFSETS } from "../../protocol/group-apis.ts";
+import { type Commits, fetchCommits, NO_SUCH_GROUP, topicsOf } from "./commits.ts";
+import { atEachCoordinator } from "./coordinators.ts";
+import { describeMembers, type ListedGroup, type Membership } from "./members.ts";
 
 /** Streams commits each offset with this in base64: a version byte, then its stream time in milliseconds, or -1. */
 const STREAMS_METADATA = { versions: [1, 2], leastBytes: 9, latestTimeMs: 2n ** 48n };
 
 /** `namesItsState` is set for a Streams application whose internal topics can only be told by their names. */
-type Found = Group & { namesItsState: boolean };
+type FoundGroup = Group & { namesItsState: boolean };
 
 /** Every group of the cluster, in a few requests to each broker however many there are. */
 export async function listAllGroups(client: KafkaClient): Promise<Group[]> {
@@ -28,7 +29,7 @@ export async function listAllGroups(client: KafkaClient): Promise<Group[]> {
   );
 }
 
-async function readGroups(session: Session, groups: ListedGroup[]): Promise<Found[]> {
+async function readGroups(session: Session, groups: ListedGroup[]): Promise<FoundGroup[]> {
   const names = (isShare: boolean): string[] =>
     groups.filter(({ protocol }) => (protocol === "share") === isShare).map(({ name }) => name);
   const [members, fetched, shared] = await Promise.all([
@@ -36,7 +37,7 @@ async function readGroups(session: Session, groups: ListedGroup[]): Promise<Foun
     fetchCommits(session, names(false), () => true, false),
     shareTopics(session, names(true)),
   ]);
-  const { commits } = whole(fetched);
+  const { commits } = orThrow(fetched);
   return groups.map(({ name, protocol }) => {
     const [membership, own] = [members.get(name), commits.get(name) ?? {}];
     const stateTopics = membership?.stateTopics ?? [];
@@ -79,10 +80,10 @@ function isStreamsMetadata(metadata: string | null): boolean {
 /** By application id. `app-v2-counts-changelog` is `app-v2`'s if there is such an application, and not `app`'s. */
 function stateTopicsOf(applications: string[], topics: string[]): Map<string, string[]> {
   const longestFirst = applications.toSorted((left, right) => right.length - left.length);
-  const owned = new Map<string, string[]>();
+  const byApplication = new Map<string, string[]>();
   for (const topic of topics.filter(isStreamsInternalTopic).sort()) {
-    const owner = longestFirst.find((id) => topic.startsWith(`${id}-`));
-    if (owner !== undefined) getOrCreate(owned, owner, (): string[] => []).push(topic);
+    const application = longestFirst.find((id) => topic.startsWith(`${id}-`));
+    if (application !== undefined) getOrCreate(byApplication, application, (): string[] => []).push(topic);
   }
-  return owned;
+  return byApplication;
 }

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { HOUR_MS } from "../../../common/duration.ts";
-import type { Grant } from "../../api/broker.ts";
-import type { KafkaClient } from "../client/client.ts";
-import type { Session } from "../connection/session.ts";
-import { DESCRIBE_ACLS, DESCRIBE_GROUPS, FIND_COORDINATOR, METADATA } from "../protocol/apis.ts";
-import { errorId } from "../protocol/errors.ts";
+import { HOUR_MS } from "../../../../common/duration.ts";
+import type { Grant } from "../../../api/broker.ts";
+import type { KafkaClient } from "../../client/client.ts";
+import type { Session } from "../../connection/session.ts";
+import { DESCRIBE_ACLS, DESCRIBE_GROUPS, FIND_COORDINATOR, METADATA } from "../../protocol/apis.ts";
+import { errorId } from "../../protocol/errors.ts";
 import { EVERY_ACL, listAcls } from "./acls.ts";
 import { deleteUser, listUsers, putUser } from "./users.ts";
 
@@ -24,26 +24,26 @@ const TRIALS: [Grant["kind"], Trial][] = [
  * Whether a resource without ACLs is open to all, found by asking as a user made for the purpose. Where an ACL covers
  * every name of a kind, it decides. If that holds for all kinds, no ACL can be a resource's first.
  */
-export async function letsStrangersIn(client: KafkaClient): Promise<boolean> {
+export async function isOpenWithoutAcls(client: KafkaClient): Promise<boolean> {
   const acls = await client.anyBroker(listAcls);
   const covers = (kind: Grant["kind"]): boolean =>
     acls.some((it) => it.kind === kind && (it.resource === "*" || kind === "cluster"));
   const [, trial] = TRIALS.find(([kind]) => !covers(kind)) ?? [];
   if (!trial) return false;
 
-  for (const leftover of await client.anyBroker(listUsers)) {
-    if (Date.now() - Number(TRIAL_USER.exec(leftover)?.[1]) > HOUR_MS) await deleteUser(client, leftover);
+  for (const user of await client.anyBroker(listUsers)) {
+    if (Date.now() - Number(TRIAL_USER.exec(user)?.[1]) > HOUR_MS) await deleteUser(client, user);
   }
   const username = `understudy-probe-${Date.now()}-${randomBytes(3).toString("hex")}`;
   const login = { username, password: randomBytes(24).toString("base64url") };
-  const stranger = client.as(login);
+  const probe = client.as(login);
   try {
     await putUser(client, login);
     // No ACL's prefix is likely to cover this name.
-    const answer = await stranger.anyBroker((session) => trial(session, `-${randomBytes(8).toString("hex")}`));
+    const answer = await probe.anyBroker((session) => trial(session, `-${randomBytes(8).toString("hex")}`));
     return !errorId(answer?.errorCode ?? 0).endsWith("AUTHORIZATION_FAILED");
   } finally {
-    stranger.close();
+    probe.close();
     await deleteUser(client, username);
   }
 }

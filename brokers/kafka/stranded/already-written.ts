@@ -1,29 +1,30 @@
 import type { Written } from "../../api/sorting.ts";
 import type { KafkaRecord } from "../../records/records.ts";
+import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/target-log.ts";
 import { CatchUp } from "../sink/catch-up.ts";
-import { type Copy, copiesIn, isCopyOf, type TargetLog } from "../sink/target-log.ts";
 import { WriterState } from "../sink/writer-state.ts";
 
-export type Verdict = "deliver" | "divert";
+export type Destination = "deliver" | "divert";
 
 /** Where a writer stands, for reading only. */
-export function placeOf(writing: Written["delivering"]): WriterState {
+export function stateOf(writing: Written["delivering"]): WriterState {
   return new WriterState(writing, 1, 1);
 }
 
 /** The records that one writer has stored past its checkpoint. */
 class Unjournalled {
-  readonly #copies: AsyncGenerator<Copy>;
-  #first: Promise<IteratorResult<Copy>> | undefined;
+  readonly #copies: AsyncGenerator<StoredCopy>;
+  #first: Promise<IteratorResult<StoredCopy>> | undefined;
 
-  constructor(log: TargetLog, { producerId, tail }: WriterState) {
-    this.#copies = (async function* (): AsyncGenerator<Copy> {
-      for await (const batch of log.batches(tail))
-        if (batch.producerId === producerId) yield* (await copiesIn(batch)).filter(({ offset }) => offset >= tail);
+  constructor(log: TargetLog, { producerId, targetNext }: WriterState) {
+    this.#copies = (async function* (): AsyncGenerator<StoredCopy> {
+      for await (const batch of log.batches(targetNext))
+        if (batch.producerId === producerId)
+          yield* (await copiesIn(batch)).filter(({ offset }) => offset >= targetNext);
     })();
   }
 
-  async first(): Promise<Copy | undefined> {
+  async first(): Promise<StoredCopy | undefined> {
     this.#first ??= this.#copies.next();
     return (await this.#first).value;
   }
@@ -41,21 +42,21 @@ class Unjournalled {
  * What the serving side already holds of a range past its checkpoint: the last copies of the flow before, and what a
  * process wrote before it died. A record that is there keeps its verdict, whatever has been written since.
  */
-export class Stored {
-  readonly #place: WriterState;
+export class AlreadyWritten {
+  readonly #state: WriterState;
   readonly #earlier: CatchUp;
   readonly #delivered: Unjournalled;
   readonly #diverted: Unjournalled | undefined;
 
   constructor({ delivering, diverting }: Written, own: TargetLog, diversion: TargetLog | undefined) {
-    this.#place = placeOf(delivering);
-    this.#earlier = new CatchUp(this.#place, { into: own, original: own });
-    this.#delivered = new Unjournalled(own, this.#place);
-    this.#diverted = diverting && diversion && new Unjournalled(diversion, placeOf(diverting.writing));
+    this.#state = stateOf(delivering);
+    this.#earlier = new CatchUp(this.#state, { into: own, original: own });
+    this.#delivered = new Unjournalled(own, this.#state);
+    this.#diverted = diverting && diversion && new Unjournalled(diversion, stateOf(diverting.writing));
   }
 
   /** Call for each record in turn. Undefined for one that is still to be judged. */
-  async verdictOn(record: KafkaRecord): Promise<Verdict | undefined> {
+  async destinationOf(record: KafkaRecord): Promise<Destination | undefined> {
     if (await this.#earlier.wasCopiedEarlier(record)) return "deliver";
     if (await this.#delivered.take(record)) return "deliver";
     if (await this.#diverted?.take(record)) return "divert";
@@ -65,6 +66,6 @@ export class Stored {
 
   /** Whether no later record can be stored already. */
   async isExhausted(): Promise<boolean> {
-    return !this.#place.earlier && !(await this.#delivered.first()) && !(await this.#diverted?.first());
+    return !this.#state.earlier && !(await this.#delivered.first()) && !(await this.#diverted?.first());
   }
 }

@@ -1,0 +1,38 @@
+// Finds groups, and the brokers that coordinate them. Only a group's coordinator can tell its members and offsets.
+
+import { coveredBy } from "../../../../common/patterns.ts";
+import { required } from "../../../../common/required.ts";
+import type { Address } from "../../../api/broker.ts";
+import type { Channel, KafkaClient } from "../../client/client.ts";
+import type { Session } from "../../connection/session.ts";
+import { FIND_COORDINATOR, LIST_GROUPS } from "../../protocol/apis.ts";
+import { check } from "../../protocol/errors.ts";
+import type { ListedGroup } from "./members.ts";
+
+/** The groups that this broker coordinates, and that the user may describe. */
+export async function listGroupsAt(session: Session, patterns: readonly string[]): Promise<ListedGroup[]> {
+  const reply = await session.call(LIST_GROUPS, [], []);
+  check([reply], "list the consumer groups");
+  return reply.groups
+    .filter(({ groupId }) => coveredBy(patterns, groupId))
+    .map(({ groupId, protocolType }) => ({ name: groupId, protocol: protocolType }));
+}
+
+/** Calls `read` for each broker, with the groups that it coordinates. */
+export async function atEachCoordinator<T>(
+  client: KafkaClient,
+  channel: Channel,
+  read: (session: Session, groups: ListedGroup[]) => Promise<T[]>,
+): Promise<T[]> {
+  const readAt = async (broker: Address): Promise<T[]> => {
+    const session = client.session(broker, channel);
+    return read(session, await listGroupsAt(session, ["*"]));
+  };
+  return (await Promise.all((await client.layout([])).brokers.map(readAt))).flat();
+}
+
+export async function findCoordinator(client: KafkaClient, group: string): Promise<Address> {
+  const { coordinators } = await client.anyBroker((session) => session.call(FIND_COORDINATOR, 0, [group]));
+  check(coordinators, `find the coordinator of group ${group}`);
+  return required(coordinators[0], `the coordinator of group ${group}`);
+}

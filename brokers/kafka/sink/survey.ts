@@ -1,0 +1,27 @@
+import pLimit from "p-limit";
+import { allOf } from "../../../common/all-of.ts";
+import type { Bounds } from "../../api/broker.ts";
+import type { PartitionId } from "../../api/offsets.ts";
+import type { KafkaClient } from "../client/client.ts";
+import { boundsIn, listBounds, orThrow } from "../client/offsets.ts";
+import type { PartitionWriter } from "./partition-writer.ts";
+
+/** Has every lane look at what became of its partition, so that none has far to read after a failure. Gives the bounds. */
+export async function surveyTargets(
+  client: KafkaClient,
+  writers: ReadonlyMap<PartitionId, PartitionWriter>,
+): Promise<Record<PartitionId, Bounds>> {
+  const refs = new Map([...writers.values()].map(({ logs }) => [logs.into.topic.name, logs.into.topic]));
+  const topics = await Promise.all([...refs.values()].map((ref) => client.topic(ref)));
+  // Read first, so that the ends can only be later.
+  const targetNexts = new Map([...writers].map(([id, { state }]) => [id, state.targetNext]));
+  const { bounds } = orThrow(await listBounds(client, topics));
+  await allOf(pLimit(16), writers, async ([id, writer]) => {
+    const { oldest, end } = boundsIn(bounds, id);
+    writer.state.map.forgetBelow(oldest);
+    writer.state.unreplicated = writer.state.unreplicated.filter(({ to }) => to > oldest);
+    // A partition that was opened meanwhile has no earlier offset to compare its end with.
+    await writer.survey(end, targetNexts.get(id) ?? 0);
+  });
+  return bounds;
+}
