@@ -22,7 +22,7 @@ spec:
   endpoints: ["kafka.us-east.example.com:9093"]
   adminSecretRef: { name: b-admin }
 ---
-# With no endpoints, it is on AWS. The Secret holds accessKeyId and secretAccessKey.
+# With no endpoints, it is on AWS. The Secret has the keys accessKeyId and secretAccessKey.
 apiVersion: understudy.dev/v1alpha1
 kind: Cluster
 metadata:

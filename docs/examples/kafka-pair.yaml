@@ -47,7 +47,7 @@ spec:
   links: [payments]
   active: a
   epoch: 1
-  # ACLs are carried without this. Passwords cannot be, so list the SCRAM users that b does not have yet.
+  # ACLs are mirrored without this list. Passwords cannot be, so list the SCRAM users that b does not have yet.
   clients:
     - user: billing
       passwordSecretRef: { name: billing-password }

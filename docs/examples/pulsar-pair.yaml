@@ -12,7 +12,7 @@ spec:
   site:
     kubeconfigSecretRef: { name: eu-west-kubeconfig }
     namespace: shop
-  # How b's brokers reach a. The file is on b's brokers, and holds the token of a-replicator.
+  # How b's brokers reach a. The file is on b's brokers, and contains the token of a-replicator.
   pulsar:
     serviceUrl: https://pulsar.eu-west.example.com:8443
     brokerServiceUrl: pulsar+ssl://pulsar.eu-west.example.com:6651
@@ -60,7 +60,7 @@ spec:
   links: [orders]
   active: a
   epoch: 1
-  # Permissions are carried without this. Listing a role has its token tried on the standby.
+  # Permissions are mirrored without this list. Listing a role has its token tried on the standby.
   clients:
     - user: shop
       passwordSecretRef: { name: shop-token, key: token }

@@ -9,5 +9,5 @@ spec:
   source: a
   mode: readReplica
   topics: [prices]
-  # The pods run beside the replica, so production's site needs no room for them.
+  # The pods run beside the replica, so production's site needs no capacity for them.
   runAt: target

@@ -38,7 +38,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  # Keeping autoscalers still on the standby. Without these, the plan says that they are not checked.
+  # Pausing autoscalers on the standby. Without these rules, the plan says that autoscalers are not checked.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]

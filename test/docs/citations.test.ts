@@ -1,8 +1,11 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { inRepository } from "../sandbox/repository.ts";
+import { read } from "./markdown.ts";
 
-const read = (path: string) => readFileSync(inRepository(path), "utf8");
+/** The numbered sections of a page, each beginning with its heading. */
+const promisesIn = (path: string) =>
+  read(path)
+    .split(/^## /m)
+    .filter((section) => /^\d/.test(section));
 
 /** A file in backticks, then its titles in quotes. */
 function citationsIn(text: string): { file: string; titles: string[] }[] {
@@ -12,8 +15,8 @@ function citationsIn(text: string): { file: string; titles: string[] }[] {
   }));
 }
 
-test.each(["hazards", "promises", "limits"])("every test that docs/%s.md cites exists", (page) => {
-  const citations = citationsIn(read(`docs/${page}.md`));
+test.each(["hazards", "promises"])("every test that test/%s.md cites exists", (page) => {
+  const citations = citationsIn(read(`test/${page}.md`));
   expect(citations).not.toEqual([]);
   const missing = citations.flatMap(({ file, titles }) => {
     const source = read(`test/${file}`);
@@ -23,8 +26,13 @@ test.each(["hazards", "promises", "limits"])("every test that docs/%s.md cites e
 });
 
 test("every hazard and every promise cites a test by its title", () => {
-  const rows = read("docs/hazards.md").match(/^\| (?!Hazard |-).*/gm) ?? [];
-  const promises = read("docs/promises.md").split(/^## /m).slice(1);
+  const rows = read("test/hazards.md").match(/^\| (?!Hazard |-).*/gm) ?? [];
+  const promises = promisesIn("test/promises.md");
   expect(promises).toHaveLength(8);
   expect([...rows, ...promises].filter((it) => !citationsIn(it).some(({ titles }) => titles.length > 0))).toEqual([]);
+});
+
+test("the promises that are tested are those that the manual makes", () => {
+  const headingsIn = (path: string) => promisesIn(path).map((section) => section.split("\n")[0]);
+  expect(headingsIn("test/promises.md")).toEqual(headingsIn("docs/guarantees.md"));
 });

@@ -26,7 +26,8 @@ test("each alert has a story in which it fires, and one in which it nearly does"
 });
 
 test("each alert links to a runbook entry with its severity, its delay, a command and a cure", () => {
-  const entries = read("docs/alerts.md").split(/^## /m).slice(1);
+  const sections = read("docs/alerts.md").split(/^#+ /m);
+  const entries = sections.filter((section) => section.startsWith("Understudy"));
   expect(entries.map((entry) => entry.split("\n")[0])).toEqual(ALERTS.map(({ alert }) => alert));
   for (const [index, { alert, labels, annotations, for: delay }] of ALERTS.entries()) {
     const parts = `\\*\\*${labels?.severity}, after ${delay}\\..*\\*\\*Run\\*\\* \`kubectl.*\\*\\*To end it`;

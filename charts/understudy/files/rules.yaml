@@ -4,7 +4,7 @@ groups:
   # One group, because each rule reads what those above it have just recorded.
   - name: understudy
     rules:
-      # The second line notices one installation of several.
+      # The expression's second line notices that one of several installs has lost its leader.
       - record: understudy:leaderless
         expr: |
           absent(understudy_reporting == 1)
@@ -14,7 +14,7 @@ groups:
           (group by (namespace) (understudy:condition) and on () understudy:leaderless)
           unless on (namespace) understudy_condition
 
-      # The operator's series without the pod's labels, held at their last value while nobody leads.
+      # The operator's series without the pod's labels, kept at their last value while nobody leads.
       # So a change of leader neither resolves an alert nor starts its `for` again.
       - record: understudy:condition
         expr: |
@@ -89,7 +89,7 @@ groups:
           max by (namespace, name, from, to, use) (understudy_remote_credential_working)
           or (understudy:remote_credential_working and on (namespace) understudy:unreported)
 
-      # A lag that is to be expected: of a pause, a move or a first copy, and after it for as long as the link gains.
+      # A high lag is expected during a pause, a move or a first copy, and afterwards for as long as the lag is falling.
       - record: understudy:link_lag_cause
         expr: |
           group by (namespace, name) (understudy:link_state{state=~"paused|sealed"})
@@ -113,7 +113,7 @@ groups:
         expr: |
           understudy:link_retention_headroom_seconds
           unless (understudy:link_drilling == 1 and understudy:link_lag_expected and understudy:link_lag_seconds)
-      # A state that waiting will not end. It stands while a replicator restarts.
+      # The link is in a state that waiting will not end. The series keeps its value while a replicator restarts.
       - record: understudy:link_stopped
         expr: |
           group by (namespace, name) (
@@ -121,7 +121,7 @@ groups:
           )
           or (understudy:link_stopped and on (namespace, name) understudy:link_state{state=~"unknown|starting"})
 
-      # last_over_time carries a figure over a replicator's restart. After that, UnderstudyLagUnknown takes over.
+      # last_over_time bridges the gap in the lag while a replicator restarts. A longer gap fires UnderstudyLagUnknown.
       - alert: UnderstudyRecoveryPointMissed
         expr: |
           last_over_time(understudy:link_lag_seconds[5m]) > understudy:link_recovery_point_objective_seconds
@@ -219,7 +219,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A state that should end by itself has not.
+          summary: A link is still in a state that should have ended by itself.
           description: Link {{ $labels.namespace }}/{{ $labels.name }} says what it waits for in status.cause.
           runbook_url: docs/alerts.md#understudylinkwaiting
       - alert: UnderstudyChunkLimitAtFloor
@@ -230,7 +230,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The path to the target cuts uploads short.
+          summary: Large writes to the target keep failing.
           description: Link {{ $labels.namespace }}/{{ $labels.name }} is down to requests of 64 KiB.
           runbook_url: docs/alerts.md#understudychunklimitatfloor
       - alert: UnderstudyRecordsDropped
@@ -254,7 +254,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A topic was purged on the source, and the standby has not followed yet.
+          summary: A topic was purged on the source, and the standby is due to delete the same records.
           description: Link {{ $labels.namespace }}/{{ $labels.name }} has a purge that can still be cancelled.
           runbook_url: docs/alerts.md#understudypurgepending
       - alert: UnderstudyRecordsStranded
@@ -271,7 +271,7 @@ groups:
           severity: warning
         annotations:
           summary: Records were found only on the standby.
-          description: Link {{ $labels.namespace }}/{{ $labels.name }} has stranded records that are new or still waiting.
+          description: Link {{ $labels.namespace }}/{{ $labels.name }} has stranded records that are new or still to be recovered.
           runbook_url: docs/alerts.md#understudyrecordsstranded
       - alert: UnderstudyIdleCredentialFailing
         expr: max by (namespace, name, from, to) (understudy:remote_credential_working{use="idle"}) == 0
@@ -279,7 +279,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The credential for the way back does not work.
+          summary: The replicator user that would copy after a move cannot log in.
           description: Remote {{ $labels.namespace }}/{{ $labels.name }} could not copy from {{ $labels.from }} to {{ $labels.to }}.
           runbook_url: docs/alerts.md#understudyidlecredentialfailing
       - alert: UnderstudyNotReadyToFailOver
@@ -308,7 +308,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The side that was left may still take writes.
+          summary: The old side of a forced move may still take writes.
           description: Plan {{ $labels.namespace }}/{{ $labels.name }} has not fenced the old side.
           runbook_url: docs/alerts.md#understudyoldsideunfenced
       - alert: UnderstudyOperatorInActiveRegion
@@ -327,5 +327,5 @@ groups:
           severity: critical
         annotations:
           summary: No operator is leading, or none is scraped.
-          description: No move can be made, and the other alerts stand as they last were.
+          description: No move can be made, and the other alerts rest on stale figures.
           runbook_url: docs/alerts.md#understudynoleader

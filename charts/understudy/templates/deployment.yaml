@@ -62,7 +62,7 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
-            # V8 would size its young generation by the memory limit. The replicators get the same.
+            # V8 would size its young generation by the memory limit. The replicators get the same options.
             - name: NODE_OPTIONS
               value: --max-semi-space-size=6
           ports:

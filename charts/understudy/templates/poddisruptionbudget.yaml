@@ -8,7 +8,7 @@ metadata:
     {{- include "understudy.labels" . | nindent 4 }}
 spec:
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
-  # A pod that is not ready protects nothing, and must not hold up a drain.
+  # A pod that is not ready protects nothing, and must not block a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
