@@ -100,8 +100,9 @@ export function lagStatus(
   // While a pod is overdue, the recovery point rises.
   const lagSeconds = measuredSeconds + Math.ceil(Math.max(0, silentForMs - USUAL_SILENCE_MS) / 1000);
   const nodes = sideNamed(input.pair, flow.from).facts?.info.nodes ?? Number.POSITIVE_INFINITY;
-  const backlog = measures.map((it) => it.backlog).find((it) => it && it.nodes >= nodes)?.records;
-  const dispatches = !sideNamed(input.pair, flow.from).broker?.traits.log;
+  const dispatches = sideNamed(input.pair, flow.from).broker?.traits.hasDispatchBacklog ?? true;
+  const measuredBacklog = measures.map((it) => it.backlog).find((it) => it && it.nodes >= nodes)?.records;
+  const backlog = dispatches ? measuredBacklog : 0;
   const undispatched =
     backlog === undefined ? "an unknown dispatch backlog" : `at most ${backlog} in the dispatch backlog`;
   // A pod with nothing to copy has measured no round trip. Leaving it out errs low.
