@@ -28,6 +28,8 @@ export interface PodFaults {
   checkpoint?: Partial<PartitionProgress> | undefined;
   /** It finds that the key of every stranded record has been written since the move. */
   keysRewritten?: boolean;
+  /** It reports this on every finished range too. */
+  recovery?: Partial<Snapshot["recoveries"][string]>;
   /** It reports these instead of its own. */
   measures?: Partial<Measures>;
   positionSync?: Snapshot["positionSync"];
@@ -113,6 +115,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
         next: to,
         copied: to - from,
         diverted: diverts ? to - from : 0,
+        ...faults.recovery,
         dropped: 0,
         skipped: 0,
       };
