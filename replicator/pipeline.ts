@@ -4,6 +4,8 @@ import type { Broker } from "../brokers/api/broker.ts";
 import type { Pipe, PositionSyncer, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
 import { asBrokerError } from "../brokers/api/errors.ts";
 import type { Offsets, PartitionId } from "../brokers/api/offsets.ts";
+import { standbyStateOf } from "../brokers/api/pipe/position-sync.ts";
+import { isLive } from "../brokers/api/pipe/source.ts";
 import { connectPipe } from "../brokers/drivers.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
@@ -152,7 +154,7 @@ export class Pipeline {
       keylessUnread:
         (working?.positionSync && hasUnreadKeyless(id, copy.keyless, working.positionSync.consumed)) || undefined,
       topicIds: this.#own.get(id) ?? "",
-      standby: working?.positionSyncer?.state(id) ?? { checked: 0, unreplicated: [], expired: 0 },
+      standby: standbyStateOf(working?.positionSyncer?.state(id)),
       ended: copy.ended || undefined,
       cutByTimestamps: this.#cutByTimestamps.has(id) || undefined,
     });
@@ -167,7 +169,7 @@ export class Pipeline {
       recoveries: { ...passing.recoveries, ...recoveries },
       trouble: this.#run.troubles.worst(),
       measures: fresh ? this.#measured?.measures : undefined,
-      chunkBytes: this.#sink.chunkBytes(),
+      chunkBytes: this.#sink.chunkBytes?.(),
       ...working?.positionSync?.report,
       ...this.#purges?.report,
       driverState: working ? working.positionSyncer?.driverState() : this.#former?.driverState,
@@ -248,14 +250,14 @@ export class Pipeline {
     const { flow } = this.#run.record;
     const start = {
       partitions,
-      start: flow.sourceStartOffsets,
-      cut: flow.targetStartOffsets,
+      sourceStartOffsets: flow.sourceStartOffsets,
+      targetStartOffsets: flow.targetStartOffsets,
       driverState: this.#former?.driverState,
       groups: this.#run.record.settings.groups,
       isStandbyFenced: (): boolean => this.#run.record.settings.standbyFenced === true,
     };
     const positionSyncer = this.#sink.positionSyncer?.(this.#source, start);
-    if (!positionSyncer) return undefined;
+    if (!positionSyncer || !isLive(this.#source)) return undefined;
     const positionSync = new PositionSync(this.#run, {
       source: this.#source,
       positionSyncer,
@@ -294,7 +296,7 @@ export class Pipeline {
     const ranges = this.#ownRanges();
     const cursors = this.#recovery.cursors(ranges);
     for (const { id, partition, to } of ranges) {
-      if (cursors[id]?.next === to) this.#working?.positionSyncer?.recovered(partition, cursors[id].driverState);
+      if (cursors[id]?.next === to) this.#working?.positionSyncer?.recovered?.(partition, cursors[id].driverState);
     }
     return cursors;
   }

@@ -10,7 +10,7 @@ const RETRY_UNKNOWN_MS = 10_000;
 /** What the consumers of `source` have certainly finished with; nothing if that stays unknown. */
 export async function consumedOffsets(run: Run, source: Source): Promise<Offsets> {
   let giveUpAtMs: number | undefined;
-  while (!run.stopped()) {
+  while (source.consumed && !run.stopped()) {
     const consumed = await source.consumed();
     if (consumed !== "soon") {
       if (consumed.value) return consumed.value.offsets;

@@ -59,7 +59,7 @@ export class Meter {
       lagRecords,
       lagSeconds,
       unconsumed: consumed && (await this.#unconsumed(own, consumed, bounds)),
-      backlog: (await this.#source.backlog()).value,
+      backlog: (await this.#source.backlog?.())?.value,
       produceRate: this.#rates.produceRate(),
       capacity: this.#rates.capacity(limits.every(isDefined) ? Math.min(...limits) : undefined),
     };

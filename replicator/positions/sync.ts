@@ -1,5 +1,6 @@
 import type { Consumed, PositionSyncer, Sink, Source } from "../../brokers/api/copying.ts";
 import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
+import type { LiveSource } from "../../brokers/api/pipe/source.ts";
 import { mapValues } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
 import { drainEpochOf } from "../../pod-contract/link-phase.ts";
@@ -12,7 +13,7 @@ const INTERVAL_MS = { resting: 1000, draining: 50 };
 const CATCH_UP_MS = 200;
 
 export interface PositionSyncIo {
-  source: Source;
+  source: Source & LiveSource;
   positionSyncer: PositionSyncer;
   own: readonly PartitionId[];
   /** The checkpoints of every pod. */
@@ -98,7 +99,7 @@ export class PositionSync {
       this.report.positionSync = {
         ok: known !== undefined,
         problem: consumed.unknown,
-        behind: positionSyncer.behind(),
+        behind: positionSyncer.behind?.(),
         waiting: this.#positions.held(copied()),
         groups: known?.groups?.size,
       };

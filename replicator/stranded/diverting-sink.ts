@@ -108,7 +108,7 @@ export class DivertingSink implements Sink {
   }
 
   chunkBytes(): number | undefined {
-    return this.#route.sink.chunkBytes();
+    return this.#route.sink.chunkBytes?.();
   }
 
   /** The sink beneath is shared with other ranges, and is its owner's to close. */
