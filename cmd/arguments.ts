@@ -1,32 +1,10 @@
 import { isIPv6 } from "node:net";
 import { hostname } from "node:os";
-import { parseArgs } from "node:util";
+import { Command as Commander } from "commander";
 import { z } from "zod";
 import { splitList } from "../common/text.ts";
 import type { OperatorSettings } from "../operator/main.ts";
 import type { ReplicatorSettings } from "../replicator/main.ts";
-
-export const USAGE = `Usage: understudy operator --replicator-image IMAGE --lease-namespace NAMESPACE [options]
-       understudy replicator --access-file FILE [options]
-
-The Helm chart runs the operator, and the operator runs the replicators.
-
-Operator:
-  --replicator-image IMAGE     The image of the replicator pods
-  --image-pull-secrets A,B     Secrets, at each site, that pull it
-  --lease-namespace NAMESPACE  Where the leader's Lease is kept
-  --namespaces A,B             The namespaces to watch (default: all)
-  --allowed-hosts A,*.B        The broker hosts that may be dialled (default: all)
-  --allowed-ports 443,7942     The broker ports that may be dialled (default: all)
-  --pod-identity-namespaces A  The namespaces whose buckets may use this pod's cloud identity (default: none)
-  --region NAME                Where the operator runs, as a Cluster's spec.region would name it
-Replicator:
-  --access-file FILE           The mounted Secret that says how to reach the brokers
-Both:
-  --listen-host HOST           Serves /healthz, /readyz and /metrics (default: every address)
-  --listen-port PORT           (default: 8080)
-  --log-level LEVEL            debug, info, warn or error (default: info)
-`;
 
 const required = z.string("is required").min(1, "is required");
 const port = z.coerce.number<string>("must be a port number").int().min(1).max(65535);
@@ -37,58 +15,99 @@ const host = z
     "takes host names or *.suffix, with no scheme, port or path",
   );
 const list = z.string().default("").transform(splitList);
-const shared = {
-  "listen-host": z.string().optional(),
-  "listen-port": port.default(8080),
-  "log-level": z.enum(["debug", "info", "warn", "error"]).default("info"),
+const sharedFlags = {
+  listenHost: z.string().optional(),
+  listenPort: port,
+  logLevel: z.enum(["debug", "info", "warn", "error"]),
 };
 const operatorFlags = z.object({
-  ...shared,
-  "replicator-image": required,
-  "image-pull-secrets": list,
-  "lease-namespace": required,
+  ...sharedFlags,
+  replicatorImage: required,
+  imagePullSecrets: list,
+  leaseNamespace: required,
   namespaces: list,
-  "pod-identity-namespaces": list,
+  podIdentityNamespaces: list,
   region: z.string().optional(),
-  "allowed-hosts": list.pipe(z.array(host)),
-  "allowed-ports": list.pipe(z.array(port)),
+  allowedHosts: list.pipe(z.array(host)),
+  allowedPorts: list.pipe(z.array(port)),
 });
-const replicatorFlags = z.object({ ...shared, "access-file": required });
+const replicatorFlags = z.object({ ...sharedFlags, accessFile: required });
 
+/** Which of the image's two programs to run, and with what. */
 export type Command = { logLevel: string } & (
   | { name: "operator"; settings: OperatorSettings }
   | { name: "replicator"; settings: ReplicatorSettings }
 );
 
+/** commander splits the command line and writes the help. The schemas above check the values, and report all faults. */
+function parsers(): { operator: Commander; replicator: Commander } {
+  const operator = new Commander("understudy operator")
+    .usage("--replicator-image IMAGE --lease-namespace NAMESPACE [options]")
+    .description("Reconciles Understudy's resources. The Helm chart runs the operator.")
+    .option("--replicator-image <IMAGE>", "The image of the replicator pods")
+    .option("--image-pull-secrets <A,B>", "The Secrets, at each site, with which that image is pulled")
+    .option("--lease-namespace <NAMESPACE>", "Where the leader's Lease is kept")
+    .option("--namespaces <A,B>", "The namespaces to watch (default: all)")
+    .option("--allowed-hosts <A,*.B>", "The broker hosts that may be dialled (default: all)")
+    .option("--allowed-ports <443,7942>", "The broker ports that may be dialled (default: all)")
+    .option(
+      "--pod-identity-namespaces <A,B>",
+      "The namespaces whose buckets may use this pod's cloud identity (default: none)",
+    )
+    .option("--region <NAME>", "Where the operator runs, as a Cluster's spec.region would name it");
+  const replicator = new Commander("understudy replicator")
+    .usage("--access-file FILE [options]")
+    .description("Copies a link's records. The operator runs the replicators.")
+    .option("--access-file <FILE>", "The mounted Secret that says how to reach the brokers");
+  for (const parser of [operator, replicator]) {
+    parser
+      .option("--listen-host <HOST>", "Where /healthz, /readyz and /metrics are served (default: every address)")
+      .option("--listen-port <PORT>", "The port for the same", "8080")
+      .option("--log-level <LEVEL>", "debug, info, warn or error", "info")
+      .configureHelp({ helpWidth: 120 })
+      .configureOutput({ outputError: () => undefined })
+      .exitOverride();
+  }
+  return { operator, replicator };
+}
+
+/** The help of both programs. */
+export function usage(): string {
+  return Object.values(parsers())
+    .map((parser) => parser.helpInformation())
+    .join("\n");
+}
+
+/** Throws an error whose message is for the user. `givenPodName` is the value of POD_NAME. */
 export function parseCommand([name, ...args]: string[], givenPodName?: string): Command {
   // An empty holder marks a Lease as free, so every replica with an empty name would lead.
   const podName = givenPodName || hostname();
   if (name === "operator") {
-    const flags = parseFlags(operatorFlags, args);
+    const flags = parseFlags(parsers().operator, operatorFlags, args);
     const settings = {
       namespaces: flags.namespaces,
       region: flags.region || undefined,
-      allowlist: { hosts: flags["allowed-hosts"], ports: flags["allowed-ports"] },
-      podIdentityNamespaces: flags["pod-identity-namespaces"],
-      pods: { image: flags["replicator-image"], imagePullSecrets: flags["image-pull-secrets"] },
-      lease: { namespace: flags["lease-namespace"], identity: podName },
-      listen: { host: flags["listen-host"], port: flags["listen-port"] },
+      allowlist: { hosts: flags.allowedHosts, ports: flags.allowedPorts },
+      podIdentityNamespaces: flags.podIdentityNamespaces,
+      pods: { image: flags.replicatorImage, imagePullSecrets: flags.imagePullSecrets },
+      lease: { namespace: flags.leaseNamespace, identity: podName },
+      listen: { host: flags.listenHost, port: flags.listenPort },
     };
-    return { name, settings, logLevel: flags["log-level"] };
+    return { name, settings, logLevel: flags.logLevel };
   }
   if (name === "replicator") {
-    const flags = parseFlags(replicatorFlags, args);
+    const flags = parseFlags(parsers().replicator, replicatorFlags, args);
     const ordinal = Number(/-(\d+)$/.exec(podName)?.[1]);
     if (Number.isNaN(ordinal)) throw new Error("POD_NAME must end in the pod's ordinal, like orders-0.");
-    const listen = { host: flags["listen-host"], port: flags["listen-port"] };
-    return { name, settings: { accessFile: flags["access-file"], ordinal, listen }, logLevel: flags["log-level"] };
+    const listen = { host: flags.listenHost, port: flags.listenPort };
+    return { name, settings: { accessFile: flags.accessFile, ordinal, listen }, logLevel: flags.logLevel };
   }
   throw new Error("Name a command: operator or replicator.");
 }
 
-function parseFlags<Schema extends z.ZodObject>(schema: Schema, args: string[]): z.output<Schema> {
-  const options = Object.fromEntries(Object.keys(schema.shape).map((flag) => [flag, { type: "string" } as const]));
-  const parsed = schema.safeParse(parseArgs({ args, options }).values);
+function parseFlags<Schema extends z.ZodObject>(parser: Commander, schema: Schema, args: string[]): z.output<Schema> {
+  const parsed = schema.safeParse(parser.parse(args, { from: "user" }).opts());
   if (parsed.success) return parsed.data;
-  throw new Error(parsed.error.issues.map(({ path, message }) => `--${String(path[0])}: ${message}`).join("\n"));
+  const flagOf = (key: unknown): string | undefined => parser.options.find((it) => it.attributeName() === key)?.long;
+  throw new Error(parsed.error.issues.map(({ path, message }) => `${flagOf(path[0])}: ${message}`).join("\n"));
 }

@@ -2,18 +2,18 @@
 import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import { messageOf } from "../common/text.ts";
-import { type Command, parseCommand, USAGE } from "./arguments.ts";
+import { type Command, parseCommand, usage } from "./arguments.ts";
 
 async function main(args: string[]): Promise<number> {
   if (args.includes("--help") || args.includes("-h")) {
-    process.stdout.write(USAGE);
+    process.stdout.write(usage());
     return 0;
   }
   let command: Command;
   try {
     command = parseCommand(args, process.env.POD_NAME);
   } catch (error) {
-    process.stderr.write(`${messageOf(error)}\n\n${USAGE}`);
+    process.stderr.write(`${messageOf(error)}\n\n${usage()}`);
     return 2;
   }
 

@@ -1,20 +1,20 @@
-import { readFile } from "node:fs/promises";
-import type { RequestOptions } from "node:https";
+import { setMaxListeners } from "node:events";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { Agent, type Dispatcher, request } from "undici";
 import { z } from "zod";
 import { ANYWHERE } from "../brokers/net/allowlist.ts";
 import { guardedConnector } from "../brokers/net/dial-guard.ts";
-import { mapValues } from "../common/collections.ts";
 import { digest, tryParseJson } from "../common/json.ts";
-import { printable } from "../common/text.ts";
-import { ignoreNotFound, KubeError } from "./errors.ts";
+import { messageOf, printable } from "../common/text.ts";
+import { Deadline, untilAborted } from "./deadline.ts";
+import { ignoreNotFound, KubeError, LoginError, NotKubernetesError } from "./errors.ts";
+import { type Credentials, type Login, unattendedLogin } from "./login.ts";
+import { proxyDispatcher } from "./proxy.ts";
 
 const TIMEOUT_MS = 10_000;
-const CONNECT_TIMEOUT_MS = 5000;
-/** Longer than the rest between two polls of a site, or each would open all its connections anew. */
+/** Longer than the interval between two polls of a site, or each poll would open all its connections anew. */
 const KEEP_ALIVE_MS = 10_000;
-const CREDENTIALS_LAST_MS = 60_000;
+const REREAD_LOGIN_AFTER_MS = 60_000;
 export const FIELD_MANAGER = "understudy";
 
 export interface KubeRequest {
@@ -25,29 +25,54 @@ export interface KubeRequest {
   signal?: AbortSignal;
 }
 
-interface Credentials {
-  atMs: number;
-  headers: Record<string, string>;
-  tlsDigest: string;
-  agent: Agent;
+/** The defaults are the operator's. */
+export interface ClientOptions {
+  /** Set for a kubeconfig from a user's Secret: its server must not be link-local, and no proxy is used. */
+  guarded?: boolean;
+  login?: Login;
+  /** Also sent as the user agent. */
+  fieldManager?: string;
+  /** Zero for no limit. */
+  connectTimeoutMs?: number;
+  /** How many characters of the server's error message are kept. The operator's must fit in a status. */
+  maxErrorLength?: number;
+}
+
+type Body = Dispatcher.ResponseData["body"];
+
+/** One reading of the login, shared by all requests until it is too old or the server refuses it. */
+interface LoginReading {
+  startMs: number;
+  credentials: Promise<Credentials>;
 }
 
 /**
- * client-node reads the kubeconfig and supplies its credentials. The requests are made here because its own have no
- * deadline and open a connection each, and a dead region must cost a failover nothing.
+ * The Kubernetes client of both the operator and the kubectl plugin. client-node only reads the kubeconfig and supplies
+ * its credentials. The requests are made here because client-node's have no deadline and open a connection each, and
+ * a dead region must not delay a failover.
  */
 export class KubeClient {
   readonly #config: KubeConfig;
   readonly #timeoutMs: number;
-  readonly #guarded: boolean;
-  #credentials: Credentials | undefined;
-  #closed = false;
+  readonly #options: Required<ClientOptions>;
+  readonly #closing = new AbortController();
+  #loginReading: LoginReading | undefined;
+  #pool: { tlsDigest: string; dispatcher: Dispatcher } | undefined;
+  #clockOffsetMs = 0;
 
-  /** `guarded` is for a kubeconfig that a user gave, whose server must not be link-local. */
-  constructor(config: KubeConfig, timeoutMs = TIMEOUT_MS, { guarded = false } = {}) {
-    this.#guarded = guarded;
+  /** `timeoutMs` limits each request but `open`; zero is no limit. */
+  constructor(config: KubeConfig, timeoutMs = TIMEOUT_MS, options: ClientOptions = {}) {
+    const { guarded = false, login = unattendedLogin(config), fieldManager = FIELD_MANAGER } = options;
+    const { connectTimeoutMs = 5000, maxErrorLength = 400 } = options;
     this.#config = config;
     this.#timeoutMs = timeoutMs;
+    this.#options = { guarded, login, fieldManager, connectTimeoutMs, maxErrorLength };
+    setMaxListeners(0, this.#closing.signal); // Every socket listens to it.
+  }
+
+  /** The time by the API server's clock, to within a second. Before the first reply, it is this machine's. */
+  serverNowMs(): number {
+    return Date.now() + this.#clockOffsetMs;
   }
 
   /** Undefined if there is no such object. */
@@ -57,100 +82,119 @@ export class KubeClient {
 
   /** Server-side apply. */
   apply(path: string, body: object): Promise<unknown> {
-    const query = `?fieldManager=${FIELD_MANAGER}&force=true`;
+    const query = `?fieldManager=${this.#options.fieldManager}&force=true`;
     return this.call({ method: "PATCH", path: path + query, body, contentType: "application/apply-patch+yaml" });
   }
 
-  /** Unlike an apply, it never creates the object. */
-  merge(path: string, body: object): Promise<unknown> {
-    const query = `?fieldManager=${FIELD_MANAGER}`;
-    return this.call({ method: "PATCH", path: path + query, body, contentType: "application/merge-patch+json" });
+  /** A JSON merge patch. Unlike an apply, it never creates the object. */
+  merge<T = unknown>(path: string, body: object, parameters: Record<string, string> = {}): Promise<T> {
+    const query = new URLSearchParams({ fieldManager: this.#options.fieldManager, ...parameters });
+    return this.call({ method: "PATCH", path: `${path}?${query}`, body, contentType: "application/merge-patch+json" });
   }
 
-  async delete(path: string): Promise<void> {
-    await this.call({ method: "DELETE", path }).catch(ignoreNotFound);
+  /** Succeeds if the object is gone already. `options` are Kubernetes' DeleteOptions. */
+  async delete(path: string, options?: object): Promise<void> {
+    await this.call({ method: "DELETE", path, body: options }).catch(ignoreNotFound);
   }
 
+  /** Makes a request and parses its reply, all within the client's timeout. */
   async call<T>(call: KubeRequest): Promise<T> {
-    const deadline = new AbortController();
-    const expire = (): void => deadline.abort(new Error(`no answer within ${this.#timeoutMs / 1000}s`));
-    const timer = setTimeout(expire, this.#timeoutMs);
+    const deadline = new Deadline(this.#timeoutMs);
     try {
       const signal = call.signal ? AbortSignal.any([call.signal, deadline.signal]) : deadline.signal;
-      const reply = tryParseJson(await (await this.open({ ...call, signal })).text());
-      if (reply === undefined) throw new Error("the reply is not JSON, so this may not be a Kubernetes API server");
+      const body = await this.#open({ ...call, signal }, deadline);
+      const reply = tryParseJson(await body.text());
+      if (reply === undefined) throw new NotKubernetesError();
       return reply as T;
     } finally {
-      clearTimeout(timer);
+      deadline.cancel();
     }
   }
 
-  /** The body of a successful reply. The caller sets the deadline. */
-  open(call: KubeRequest): Promise<Dispatcher.ResponseData["body"]> {
-    // undici heeds a signal only once it has connected, and a credential plugin never does.
-    return untilAborted(this.#send(call, false), call.signal);
+  /** The unread body of a successful reply, for a watch. The caller sets the deadline, through `call.signal`. */
+  open(call: KubeRequest): Promise<Body> {
+    return this.#open(call, undefined);
   }
 
+  /** Fails every request that is under way, and every later one. */
   async close(): Promise<void> {
-    this.#closed = true;
-    await this.#credentials?.agent.destroy();
+    const destroyed = this.#pool?.dispatcher.destroy();
+    // A dispatcher leaves alone the sockets that are still connecting, and those would keep the process alive.
+    this.#closing.abort();
+    await destroyed;
   }
 
-  async #send(call: KubeRequest, retried: boolean): Promise<Dispatcher.ResponseData["body"]> {
-    const { agent, headers } = await this.#currentCredentials();
-    const response = await request(`${this.#config.getCurrentCluster()?.server.replace(/\/+$/, "")}${call.path}`, {
-      dispatcher: agent,
+  #open(call: KubeRequest, deadline: Deadline | undefined): Promise<Body> {
+    // undici heeds a signal only once it has connected, and client-node never does while it reads a login.
+    return untilAborted(this.#send(call, deadline, false), call.signal);
+  }
+
+  async #send(call: KubeRequest, deadline: Deadline | undefined, isRetry: boolean): Promise<Body> {
+    const { login, fieldManager, maxErrorLength } = this.#options;
+    const reading = this.#currentLoginReading();
+    const { credentials } = reading;
+    const { headers, tls } = await (login.interactive && deadline ? deadline.restartAfter(credentials) : credentials);
+    if (this.#closing.signal.aborted) throw new Error("the client is closed");
+
+    const server = this.#config.getCurrentCluster()?.server.replace(/\/+$/, "");
+    const response = await request(`${server}${call.path}`, {
+      dispatcher: this.#dispatcherFor(tls),
       method: call.method,
       signal: call.signal,
       body: call.body && JSON.stringify(call.body),
-      headers: { ...headers, "content-type": call.contentType ?? "application/json", "user-agent": FIELD_MANAGER },
+      headers: { ...headers, "content-type": call.contentType ?? "application/json", "user-agent": fieldManager },
     });
+    const serverMs = Date.parse(String(response.headers.date));
+    if (!Number.isNaN(serverMs)) this.#clockOffsetMs = serverMs - Date.now();
     if (response.statusCode < 300) return response.body;
+
     const failure = z.object({ message: z.string() }).safeParse(tryParseJson(await response.body.text()));
-    if (response.statusCode === 401 && !retried && this.#credentials) {
-      // The token may have been rotated since it was read.
-      this.#credentials.atMs = Number.NEGATIVE_INFINITY;
-      return this.#send(call, true);
+    if (response.statusCode === 401 && !isRetry) {
+      // The token may have been rotated, or have expired, since it was read.
+      this.#forget(reading);
+      return this.#send(call, deadline, true);
     }
-    throw new KubeError(response.statusCode, printable(failure.data?.message ?? `HTTP ${response.statusCode}`, 400));
+    const message = failure.data?.message ?? `HTTP ${response.statusCode}`;
+    throw new KubeError(response.statusCode, printable(message, maxErrorLength));
   }
 
-  async #currentCredentials(): Promise<Credentials> {
-    if (this.#credentials && performance.now() - this.#credentials.atMs < CREDENTIALS_LAST_MS) return this.#credentials;
-    const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-    await this.#config.applyToHTTPSOptions(options);
-    // client-node keeps a token file's contents for a minute, which would repeat a token that was just refused.
-    const tokenFile: string | undefined = this.#config.getCurrentUser()?.authProvider?.config?.tokenFile;
-    if (tokenFile) options.headers.Authorization = `Bearer ${await readFile(tokenFile, "utf8")}`;
-    if (this.#closed) throw new Error("the client is closed");
-    const { ca, cert, key, servername, rejectUnauthorized } = options;
-    const tls = { ca, cert, key, servername, rejectUnauthorized: rejectUnauthorized ?? true };
-    const connect = { ...tls, timeout: CONNECT_TIMEOUT_MS };
-    const before = this.#credentials;
-    const agent =
-      before?.tlsDigest === digest(tls)
-        ? before.agent
-        : new Agent({
-            connect: this.#guarded ? guardedConnector(ANYWHERE, connect) : connect,
-            keepAliveTimeout: KEEP_ALIVE_MS,
-          });
-    if (agent !== before?.agent) before?.agent.close().catch(() => undefined);
-    this.#credentials = {
-      atMs: performance.now(),
-      // A token often comes with the line ending of the file that it was in.
-      headers: mapValues(options.headers, (value) => String(value).trim()),
-      tlsDigest: digest(tls),
-      agent,
+  #currentLoginReading(): LoginReading {
+    const { login } = this.#options;
+    const last = this.#loginReading;
+    if (last && (login.interactive || performance.now() - last.startMs < REREAD_LOGIN_AFTER_MS)) return last;
+    const reading: LoginReading = {
+      startMs: performance.now(),
+      credentials: login.read().catch((error: unknown) => {
+        // A failed sign-in is remembered, or a person who declined would be prompted again by the next request.
+        if (!login.interactive) this.#forget(reading);
+        throw new LoginError(messageOf(error), { cause: error });
+      }),
     };
-    return this.#credentials;
+    this.#loginReading = reading;
+    return reading;
   }
-}
 
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal?.reason);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-  });
+  /** Does nothing if another request has started a newer reading, so that parallel refusals cause one sign-in. */
+  #forget(reading: LoginReading): void {
+    if (this.#loginReading === reading) this.#loginReading = undefined;
+  }
+
+  /** Keeps the open connections for as long as the certificates stay the same. */
+  #dispatcherFor(tls: Credentials["tls"]): Dispatcher {
+    const tlsDigest = digest(tls);
+    if (this.#pool?.tlsDigest !== tlsDigest) {
+      this.#pool?.dispatcher.close().catch(() => undefined);
+      this.#pool = { tlsDigest, dispatcher: this.#newDispatcher(tls) };
+    }
+    return this.#pool.dispatcher;
+  }
+
+  #newDispatcher(tls: Credentials["tls"]): Dispatcher {
+    const dialling = { timeout: this.#options.connectTimeoutMs, signal: this.#closing.signal };
+    const connect = { ...tls, ...dialling };
+    const keepAliveTimeout = KEEP_ALIVE_MS;
+    if (this.#options.guarded) return new Agent({ connect: guardedConnector(ANYWHERE, connect), keepAliveTimeout });
+    const proxyUrl = this.#config.getCurrentCluster()?.proxyUrl;
+    return proxyUrl ? proxyDispatcher(proxyUrl, connect, keepAliveTimeout) : new Agent({ connect, keepAliveTimeout });
+  }
 }

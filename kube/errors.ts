@@ -1,3 +1,4 @@
+/** The API server answered with an HTTP error status. */
 export class KubeError extends Error {
   readonly status: number;
 
@@ -7,10 +8,21 @@ export class KubeError extends Error {
   }
 }
 
+/** No credentials could be had, so the request was not sent. */
+export class LoginError extends Error {}
+
+/** The server answered with success, but not in JSON. The reply is not quoted, since it could contain anything. */
+export class NotKubernetesError extends Error {
+  constructor() {
+    super("the reply is not JSON, so this may not be a Kubernetes API server");
+  }
+}
+
 export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** A `catch` handler that turns a 404 into undefined. */
 export function ignoreNotFound(error: unknown): undefined {
   if (hasStatus(error, 404)) return undefined;
   throw error;

@@ -5,7 +5,7 @@ import { splitList } from "../common/text.ts";
 import { clusterName, GROUP, objectName, VERSION } from "../crds/schema/common.ts";
 import { KINDS } from "../crds/schema/kinds.ts";
 import type { Workload } from "../crds/schema/plan.ts";
-import { Failure } from "./exit.ts";
+import { Failure } from "./cli/exit.ts";
 
 export interface SideSettings {
   name: string;

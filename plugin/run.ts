@@ -1,64 +1,39 @@
-import { parseArgs } from "node:util";
 import { messageOf, printable } from "../common/text.ts";
-import type { Command } from "./command.ts";
+import { EXIT, Failure } from "./cli/exit.ts";
+import type { Host } from "./cli/host.ts";
+import { parseCommandLine } from "./cli/parser.ts";
+import { paint } from "./cli/terminal.ts";
+import { MAX_TEXT_LENGTH } from "./cluster/api.ts";
 import { COMMANDS } from "./commands/all.ts";
-import { EXIT, type Exit, Failure } from "./exit.ts";
-import { CONNECTION } from "./flags.ts";
-import { helpOf, overview } from "./help.ts";
-import type { Host } from "./session.ts";
-import { paint } from "./terminal.ts";
 
-const HELP = { help: { type: "boolean", short: "h" } } as const;
-
-/** The whole program. Returns the exit code. */
+/**
+ * The whole of `kubectl understudy`; returns the exit code. The plugin only reads and edits Kubernetes resources, and
+ * the operator does the work. A command in commands/ parses with cli/, reads and edits through cluster/, decides with
+ * the pure functions in model/, and prints what render/ gives it.
+ */
 export async function run(args: string[], host: Host): Promise<number> {
+  // A command's connections close when its stop signal aborts, so the signal also aborts once the command is over.
+  const finished = new AbortController();
+  const stop = AbortSignal.any([host.stop, finished.signal]);
   try {
-    return EXIT[await dispatch(args, host)];
-  } catch (error) {
-    const failure = error instanceof Failure ? error : undefined;
-    const interrupted = host.stop.aborted && failure?.exit !== "interrupted";
-    host.terminal.warn(`${paint("bad", "error:")} ${interrupted ? "Interrupted." : printable(messageOf(error), 4096)}`);
-    return EXIT[interrupted ? "interrupted" : (failure?.exit ?? "error")];
-  }
-}
-
-async function dispatch(args: string[], host: Host): Promise<Exit> {
-  // Leniently at first, as the command decides which flags there are.
-  const first = parseArgs({ args, options: { ...CONNECTION, ...HELP }, strict: false });
-  const helpWord = first.positionals[0] === "help";
-  const words = first.positionals.slice(helpWord ? 1 : 0);
-  const wantsHelp = helpWord || first.values.help !== undefined;
-  const found = COMMANDS.find(({ name }) => name.split(" ").every((word, index) => words[index] === word));
-  if (!found) {
-    const family = COMMANDS.filter(({ name }) => name.startsWith(`${words[0]} `));
-    if (words.length === 0 || (wantsHelp && family.length > 0)) {
-      host.terminal.print(...overview(family.length > 0 ? family : COMMANDS));
-      return "ok";
+    const invocation = parseCommandLine(COMMANDS, args);
+    if ("help" in invocation) {
+      host.terminal.print(invocation.help);
+      return EXIT.ok;
     }
-    const names = (family.length > 0 ? family : COMMANDS).map(({ name }) => name).join(", ");
-    throw new Failure("usage", `There is no command "${words.join(" ")}". Choose from: ${names}.`);
+    const { command, name, flags } = invocation;
+    return EXIT[await command.run(name, flags, { ...host, stop })];
+  } catch (error) {
+    const { exit, message } = failureOf(error, host.stop.aborted);
+    host.terminal.warn(`${paint("bad", "error:")} ${printable(message, MAX_TEXT_LENGTH)}`);
+    return EXIT[exit];
+  } finally {
+    finished.abort();
   }
-  if (wantsHelp) {
-    host.terminal.print(...helpOf(found));
-    return "ok";
-  }
-  const { name, flags } = parse(found, args);
-  return found.run(name, flags, host);
 }
 
-function parse(found: Command, args: string[]): { name: string | undefined; flags: Parameters<Command["run"]>[1] } {
-  try {
-    const { values, positionals } = parseArgs({
-      // kubectl takes -n=dr, where parseArgs would keep the sign.
-      args: args.flatMap((arg) => /^(-[a-zA-Z])=(.*)$/.exec(arg)?.slice(1) ?? arg),
-      options: { ...CONNECTION, ...found.flags },
-      allowPositionals: true,
-    });
-    const [name, ...more] = positionals.slice(found.name.split(" ").length);
-    if (more.length > 0) throw new Error(`Name at most one ${found.argument}`);
-    return { name, flags: values as Parameters<Command["run"]>[1] };
-  } catch (error) {
-    const [problem] = messageOf(error).split(/\.(\s|$)/);
-    throw new Failure("usage", `${problem}. See kubectl understudy ${found.name} --help.`);
-  }
+/** An interruption makes requests fail, and their errors would only mislead. */
+function failureOf(error: unknown, interrupted: boolean): Failure {
+  const failure = error instanceof Failure ? error : new Failure("error", messageOf(error));
+  return interrupted && failure.exit !== "interrupted" ? new Failure("interrupted", "Interrupted.") : failure;
 }

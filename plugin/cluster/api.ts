@@ -1,18 +1,17 @@
-import { once } from "node:events";
-import { Agent, request as httpRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest, type RequestOptions } from "node:https";
-import { text } from "node:stream/consumers";
+import { mapValues } from "../../common/collections.ts";
 import { messageOf, printable } from "../../common/text.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
-import { ignoreNotFound, KubeError } from "../../kube/errors.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { KubeError, LoginError, NotKubernetesError } from "../../kube/errors.ts";
 import { pathOf } from "../../kube/paths.ts";
-import type { Lease } from "./liveness.ts";
+import { Failure } from "../cli/exit.ts";
+import type { Lease } from "../model/liveness.ts";
 
-/** Not `kubectl-…`: Flux reverts every field whose manager begins with that. */
-const FIELD_MANAGER = "understudy-plugin";
+/** The most characters that are shown of any one text from the cluster. */
+export const MAX_TEXT_LENGTH = 4096;
 
 export interface Kinds {
   Cluster: Cluster;
@@ -23,112 +22,68 @@ export interface Kinds {
   Event: { involvedObject: { uid?: string }; message?: string };
 }
 export type Kind = keyof Kinds;
+export type UnderstudyKind = Exclude<Kind, "Lease" | "Event">;
 
 export interface Ref {
   namespace: string;
   name: string;
 }
 
-export interface Connection {
-  server: string;
-  /** Asked again when the server refuses what it gave. */
-  logIn(): Promise<RequestOptions>;
-  groups: string[];
-  /** Zero for none. */
-  timeoutMs: number;
-  stop: AbortSignal;
-}
-
-/** Not the operator's client, which takes no proxy and would put its deadline on a person signing in. */
+/**
+ * The plugin's typed view of a KubeClient. It words failures for a person, and makes every text in a reply printable on
+ * its way in, so that no renderer can forget to and let a resource's author write escape codes to a terminal.
+ */
 export class Api {
-  readonly #connection: Connection;
-  #options: Promise<RequestOptions> | undefined;
-  #clockOffsetMs = 0;
+  readonly #client: KubeClient;
+  readonly #server: string;
 
-  constructor(connection: Connection) {
-    this.#connection = connection;
+  constructor(client: KubeClient, server: string) {
+    this.#client = client;
+    this.#server = server;
   }
 
-  /** By the API server's clock, since a laptop's may be far out. */
+  /** The time by the API server's clock, since a laptop's clock may be far out. */
   nowMs(): number {
-    return Date.now() + this.#clockOffsetMs;
+    return this.#client.serverNowMs();
   }
 
   async list<K extends Kind>(kind: K, namespace: string | undefined, fieldSelector?: string): Promise<Kinds[K][]> {
     const query = fieldSelector ? `?${new URLSearchParams({ fieldSelector })}` : "";
-    return (await this.#call<{ items: Kinds[K][] }>("GET", pathOf(kind, namespace) + query)).items;
+    const path = pathOf(kind, namespace) + query;
+    return (await this.#shown("read", this.#client.call<{ items: Kinds[K][] }>({ method: "GET", path }))).items;
   }
 
   get<K extends Kind>(kind: K, { namespace, name }: Ref): Promise<Kinds[K] | undefined> {
-    return this.#call<Kinds[K]>("GET", pathOf(kind, namespace, name)).catch(ignoreNotFound);
+    return this.#shown("read", this.#client.get<Kinds[K]>(pathOf(kind, namespace, name)));
   }
 
   merge<K extends Kind>(kind: K, { namespace, name }: Ref, patch: object, dryRun = false): Promise<Kinds[K]> {
-    const query = `?fieldManager=${FIELD_MANAGER}&fieldValidation=Strict${dryRun ? "&dryRun=All" : ""}`;
-    return this.#call("PATCH", pathOf(kind, namespace, name) + query, patch);
+    const parameters = { fieldValidation: "Strict", ...(dryRun && { dryRun: "All" }) };
+    return this.#shown("write", this.#client.merge<Kinds[K]>(pathOf(kind, namespace, name), patch, parameters));
   }
 
-  async delete(kind: Kind, { namespace, name, uid }: Ref & { uid: string }): Promise<void> {
-    await this.#call("DELETE", pathOf(kind, namespace, name), { preconditions: { uid } }).catch(ignoreNotFound);
+  /** Deletes only the object with this uid, and not a newer one of the same name. */
+  delete(kind: Kind, { namespace, name, uid }: Ref & { uid: string }): Promise<void> {
+    return this.#shown("write", this.#client.delete(pathOf(kind, namespace, name), { preconditions: { uid } }));
   }
 
-  async #call<T>(method: string, path: string, body?: object, retried = false): Promise<T> {
-    this.#options ??= this.#connection.logIn().then(keepingAlive);
-    const used = this.#options;
-    const { status, reply } = await this.#send(await used, method, path, body);
-    if (status === 401 && !retried) {
-      if (this.#options === used) this.#options = undefined;
-      return this.#call(method, path, body, true);
-    }
-    if (status >= 300) throw new KubeError(status, reply?.message ?? `HTTP ${status}`);
-    if (!reply) throw new Error(`${this.#connection.server} does not answer as a Kubernetes API server.`);
-    return reply as T;
-  }
-
-  async #send(
-    options: RequestOptions,
-    method: string,
-    path: string,
-    body: object | undefined,
-  ): Promise<{ status: number; reply: { message?: string } | undefined }> {
-    const { server, groups, timeoutMs, stop } = this.#connection;
-    const deadline = timeoutMs > 0 ? AbortSignal.timeout(timeoutMs) : undefined;
-    const payload = body ? JSON.stringify(body) : "";
-    const headers = {
-      ...options.headers,
-      ...(groups.length > 0 && { "impersonate-group": groups }),
-      "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
-      "content-length": Buffer.byteLength(payload),
-      "user-agent": FIELD_MANAGER,
-    };
-    const signal = deadline ? AbortSignal.any([stop, deadline]) : stop;
+  async #shown<T>(access: "read" | "write", request: Promise<T>): Promise<T> {
     try {
-      const send = server.startsWith("http:") ? httpRequest : httpsRequest;
-      const request = send(server.replace(/\/+$/, "") + path, { ...options, method, headers, signal });
-      request.on("error", () => undefined); // One that comes after the headers fails the body too.
-      const [response] = (await once(request.end(payload), "response")) as [IncomingMessage];
-      const serverMs = Date.parse(response.headers.date ?? "");
-      if (!Number.isNaN(serverMs)) this.#clockOffsetMs = serverMs - Date.now();
-      return { status: response.statusCode ?? 0, reply: parsePrintable(await text(response)) };
+      return withPrintableText(await request) as T;
     } catch (error) {
-      const why = deadline?.aborted ? `no answer within ${timeoutMs / 1000}s` : messageOf(error);
-      const doubt = method === "GET" ? "" : " The change may have been made; running this again is safe.";
-      throw new Error(`The API server at ${server} cannot be reached: ${why}.${doubt}`);
+      if (error instanceof KubeError) throw error;
+      if (error instanceof LoginError) throw new Failure("error", error.message);
+      if (error instanceof NotKubernetesError)
+        throw new Error(`${this.#server} does not answer as a Kubernetes API server.`);
+      const doubt = access === "write" ? " The change may have been made; running this again is safe." : "";
+      throw new Error(`The API server at ${this.#server} cannot be reached: ${messageOf(error)}.${doubt}`);
     }
   }
 }
 
-/** Waiting is by polling, which should not cost a handshake each time. */
-function keepingAlive(options: RequestOptions): RequestOptions {
-  if (options.agent instanceof Agent) Object.assign(options.agent, { keepAlive: true });
-  return options;
-}
-
-/** All text is made printable here, on its way in, so that no renderer can forget to. */
-function parsePrintable(json: string): object | undefined {
-  try {
-    return JSON.parse(json, (_, value: unknown) => (typeof value === "string" ? printable(value, 4096) : value));
-  } catch {
-    return undefined;
-  }
+function withPrintableText(value: unknown): unknown {
+  if (typeof value === "string") return printable(value, MAX_TEXT_LENGTH);
+  if (Array.isArray(value)) return value.map(withPrintableText);
+  if (typeof value !== "object" || value === null) return value;
+  return mapValues(value as Record<string, unknown>, withPrintableText);
 }

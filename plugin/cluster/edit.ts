@@ -1,11 +1,10 @@
 import { dump } from "js-yaml";
 import type { Resource } from "../../crds/schema/common.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import { Failure } from "../exit.ts";
-import { commandLine, type Session } from "../session.ts";
-import type { Kinds } from "./api.ts";
-import type { OwnKind } from "./observe.ts";
-import { isWatched } from "./resources.ts";
+import { Failure } from "../cli/exit.ts";
+import { isWatched } from "../model/resources.ts";
+import type { Kinds, UnderstudyKind } from "./api.ts";
+import { commandLine, type Session } from "./session.ts";
 
 const ATTEMPTS = 8;
 
@@ -18,7 +17,7 @@ export interface Patch {
  * Edits the resource as the user was shown it, or not at all. A write of its status also changes its version, so the
  * edit is tried again while the spec is the same and `stillRight` agrees.
  */
-export async function edit<K extends OwnKind>(
+export async function edit<K extends UnderstudyKind>(
   session: Session,
   kind: K,
   shown: Kinds[K],
@@ -45,7 +44,7 @@ export async function edit<K extends OwnKind>(
 }
 
 /** An edit here would do nothing until a takeover, and then act with nobody expecting it. */
-export function refuseIfWatched(session: Session, kind: OwnKind, resource: Resource): void {
+export function refuseIfWatched(session: Session, kind: UnderstudyKind, resource: Resource): void {
   if (!isWatched(resource)) return;
   const cure = `Use the install that is or, if that is lost, first run: ${commandLine(session, "takeover")}`;
   throw new Failure("refused", `This install is not in charge of ${kind} ${resource.metadata.name}. ${cure}`);

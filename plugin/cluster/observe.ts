@@ -6,13 +6,11 @@ import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import { Failure } from "../exit.ts";
-import type { Session } from "../session.ts";
-import type { Kind, Kinds } from "./api.ts";
-import { type Lease, type Liveness, livenessOf } from "./liveness.ts";
-import { pick } from "./resources.ts";
-
-export type OwnKind = Exclude<Kind, "Lease" | "Event">;
+import { Failure } from "../cli/exit.ts";
+import { type Lease, type Liveness, livenessOf } from "../model/liveness.ts";
+import { pick } from "../model/resources.ts";
+import type { Kinds, UnderstudyKind } from "./api.ts";
+import type { Session } from "./session.ts";
 
 const LEASE = "understudy";
 const USUAL_NAMESPACE = "understudy-system";
@@ -31,7 +29,7 @@ export interface Seen {
 /** Only the plans must be readable: a move should not depend on the right to read anything else. */
 export async function observe(session: Session, everywhere = false): Promise<Seen> {
   const unread: string[] = [];
-  const optional = <K extends OwnKind>(kind: K): Promise<Kinds[K][]> =>
+  const optional = <K extends UnderstudyKind>(kind: K): Promise<Kinds[K][]> =>
     listAll(session, kind, everywhere).catch((error: unknown) => {
       unread.push(`The ${kind}s could not be read: ${printable(messageOf(error))}`);
       return [];
@@ -47,14 +45,18 @@ export async function observe(session: Session, everywhere = false): Promise<See
   return { nowMs, plans, links, clusters, remotes, operator: livenessOf(leases, links, nowMs), unread: unread.sort() };
 }
 
-export function listAll<K extends OwnKind>(session: Session, kind: K, everywhere = false): Promise<Kinds[K][]> {
+export function listAll<K extends UnderstudyKind>(session: Session, kind: K, everywhere = false): Promise<Kinds[K][]> {
   return session.api.list(kind, everywhere ? undefined : session.namespace).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
     throw new Failure("error", `Understudy is not installed in ${session.context}: it has no ${kind} resource.`);
   });
 }
 
-export async function find<K extends OwnKind>(session: Session, kind: K, name: string | undefined): Promise<Kinds[K]> {
+export async function find<K extends UnderstudyKind>(
+  session: Session,
+  kind: K,
+  name: string | undefined,
+): Promise<Kinds[K]> {
   return pick(kind, await listAll(session, kind), name, whereOf(session));
 }
 

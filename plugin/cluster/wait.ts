@@ -1,12 +1,13 @@
 import { formatDuration } from "../../common/duration.ts";
 import { messageOf, printable } from "../../common/text.ts";
 import { KubeError } from "../../kube/errors.ts";
-import { Failure } from "../exit.ts";
-import { pause, type Session } from "../session.ts";
-import { paint } from "../terminal.ts";
-import type { Kinds } from "./api.ts";
-import { livenessOf } from "./liveness.ts";
-import { findLeases, type OwnKind } from "./observe.ts";
+import { Failure } from "../cli/exit.ts";
+import { sleep } from "../cli/host.ts";
+import { paint } from "../cli/terminal.ts";
+import { livenessOf } from "../model/liveness.ts";
+import type { Kinds, UnderstudyKind } from "./api.ts";
+import { findLeases } from "./observe.ts";
+import type { Session } from "./session.ts";
 
 const POLLS_BETWEEN_LEASES = 20;
 
@@ -40,12 +41,12 @@ export async function poll<T>(session: Session, patience: Patience, look: () => 
       if (state === "stopped" && !stopped) warn(`${message} Nothing happens until it is back.`);
       stopped = state === "stopped";
     }
-    await pause(session, session.pollMs);
+    await sleep(session, session.pollMs);
   }
   throw new Failure("interrupted", `Interrupted. ${otherwise}`);
 }
 
-export function until<K extends OwnKind>(
+export function until<K extends UnderstudyKind>(
   session: Session,
   kind: K,
   { metadata }: Kinds[K],

@@ -1,7 +1,7 @@
-import type { Command } from "../command.ts";
+import type { Command } from "../cli/command.ts";
 import { check } from "./check.ts";
-import { drillPause } from "./drill-pause.ts";
-import { drillRoundTrip } from "./drill-round-trip.ts";
+import { drillPause } from "./drill/pause.ts";
+import { drillRoundTrip } from "./drill/round-trip.ts";
 import { history } from "./history.ts";
 import { init } from "./init.ts";
 import { failback, failover } from "./move.ts";

@@ -1,7 +1,7 @@
-import { command } from "../command.ts";
-import { ALL_NAMESPACES, outputOf } from "../flags.ts";
+import { command } from "../cli/command.ts";
+import { ALL_NAMESPACES, outputOf } from "../cli/flags.ts";
+import { connect } from "../cluster/session.ts";
 import { renderChecks, wouldMove } from "../render/checks.ts";
-import { connect } from "../session.ts";
 import { readReports } from "./status.ts";
 
 export const check = command({

@@ -1,10 +1,10 @@
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { ALL_NAMESPACES, outputOf } from "../cli/flags.ts";
 import { listAll, whereOf } from "../cluster/observe.ts";
-import { linksOf } from "../cluster/resources.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { ALL_NAMESPACES, outputOf } from "../flags.ts";
+import { connect } from "../cluster/session.ts";
+import { linksOf } from "../model/resources.ts";
 import { historyOf, renderCsv, renderHistory } from "../render/history.ts";
-import { connect } from "../session.ts";
 
 export const history = command({
   name: "history",

@@ -1,6 +1,6 @@
 import { ENDPOINT_FORMS } from "../../brokers/api/endpoint-forms.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
 import { type SideSettings, writeManifests } from "../manifests.ts";
 
 const REQUIRED = ["driver", "source-endpoints", "standby-endpoints", "topics"] as const;

@@ -1,17 +1,18 @@
 import { sameJson } from "../../common/json.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
+import { type Command, command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { DRY_RUN, NO_WAIT, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../cli/flags.ts";
+import { confirm } from "../cli/host.ts";
 import { edit, manifestLines, refuseIfWatched } from "../cluster/edit.ts";
+import { followMove } from "../cluster/follow-move.ts";
 import { observe, whereOf } from "../cluster/observe.ts";
-import { linksOf, pick } from "../cluster/resources.ts";
-import { type Command, command } from "../command.ts";
-import { decideMove, type MoveRequest } from "../decide-move.ts";
-import { Failure } from "../exit.ts";
-import { DRY_RUN, NO_WAIT, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../flags.ts";
-import { followMove } from "../follow-move.ts";
+import { commandLine, connect } from "../cluster/session.ts";
+import { decideMove, type MoveRequest } from "../model/decide-move.ts";
+import { planReport } from "../model/report.ts";
+import { linksOf, pick } from "../model/resources.ts";
 import { briefing, givesUpSurvivor, hopeless, isLost } from "../render/briefing.ts";
-import { planReport } from "../render/report.ts";
 import { headline, section } from "../render/status.ts";
-import { commandLine, confirm, connect } from "../session.ts";
 
 export const failover = moveCommand("failover", "Move the application to the standby, away from the links' source");
 export const failback = moveCommand("failback", "Move the application back to the links' source");

@@ -1,14 +1,14 @@
 import type { Link } from "../../crds/schema/link.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { durationFlag, NO_WAIT, REASON, reasonOf, TIMEOUT, timeoutOf } from "../cli/flags.ts";
+import { paint } from "../cli/terminal.ts";
 import { edit } from "../cluster/edit.ts";
 import { find } from "../cluster/observe.ts";
-import { isObserved, lastCondition } from "../cluster/resources.ts";
+import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { until } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { durationFlag, NO_WAIT, REASON, reasonOf, TIMEOUT, timeoutOf } from "../flags.ts";
-import { pauseInForce, pauseRisk, untilAfter } from "../pausing.ts";
-import { commandLine, connect, type Session } from "../session.ts";
-import { paint } from "../terminal.ts";
+import { pauseInForce, pauseRisk, untilAfter } from "../model/pausing.ts";
+import { isObserved, lastCondition } from "../model/resources.ts";
 
 export const pause = command({
   name: "pause",

@@ -2,19 +2,21 @@ import type { Resource } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { DRY_RUN, TIMEOUT, timeoutOf, YES } from "../cli/flags.ts";
+import { confirm } from "../cli/host.ts";
+import { paint } from "../cli/terminal.ts";
+import type { UnderstudyKind } from "../cluster/api.ts";
 import { edit } from "../cluster/edit.ts";
-import { listAll, type OwnKind, whereOf } from "../cluster/observe.ts";
-import { conditionOf, holds, linksOf, pick } from "../cluster/resources.ts";
+import { listAll, whereOf } from "../cluster/observe.ts";
+import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { onChange, poll, until } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { DRY_RUN, TIMEOUT, timeoutOf, YES } from "../flags.ts";
+import { conditionOf, holds, linksOf, pick } from "../model/resources.ts";
 import { section } from "../render/status.ts";
-import { commandLine, confirm, connect, type Session } from "../session.ts";
-import { paint } from "../terminal.ts";
 
 interface Doomed {
-  kind: OwnKind;
+  kind: UnderstudyKind;
   resource: Resource;
 }
 

@@ -1,14 +1,14 @@
 import { isDefined } from "../../common/collections.ts";
 import { type Remote, ROTATE_ANNOTATION } from "../../crds/schema/remote.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { NO_WAIT, TIMEOUT, timeoutOf } from "../cli/flags.ts";
+import { table } from "../cli/terminal.ts";
 import { edit } from "../cluster/edit.ts";
 import { find } from "../cluster/observe.ts";
-import { conditionOf, holds } from "../cluster/resources.ts";
+import { connect } from "../cluster/session.ts";
 import { onChange, until } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { NO_WAIT, TIMEOUT, timeoutOf } from "../flags.ts";
-import { connect } from "../session.ts";
-import { table } from "../terminal.ts";
+import { conditionOf, holds } from "../model/resources.ts";
 
 export const rotate = command({
   name: "rotate",

@@ -1,14 +1,15 @@
 import { type Link, type LinkSpec, MAX_SKIPS } from "../../crds/schema/link.ts";
 import type { LinkStatus } from "../../crds/schema/link-status.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { DRY_RUN, NO_WAIT, TIMEOUT, timeoutOf, YES } from "../cli/flags.ts";
+import { confirm } from "../cli/host.ts";
+import { paint } from "../cli/terminal.ts";
 import { edit, manifestLines } from "../cluster/edit.ts";
 import { find } from "../cluster/observe.ts";
-import { isObserved } from "../cluster/resources.ts";
+import { connect } from "../cluster/session.ts";
 import { until } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { DRY_RUN, NO_WAIT, TIMEOUT, timeoutOf, YES } from "../flags.ts";
-import { confirm, connect } from "../session.ts";
-import { paint } from "../terminal.ts";
+import { isObserved } from "../model/resources.ts";
 
 type Place = NonNullable<LinkSpec["skip"]>[number];
 type Blocked = NonNullable<LinkStatus["blocked"]>[number];

@@ -1,12 +1,13 @@
 import { messageOf, printable } from "../../common/text.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { ALL_NAMESPACES, outputOf } from "../cli/flags.ts";
+import { sleep } from "../cli/host.ts";
+import { paint } from "../cli/terminal.ts";
 import { observe, whereOf } from "../cluster/observe.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { ALL_NAMESPACES, outputOf } from "../flags.ts";
-import { type Report, reportsOf } from "../render/report.ts";
+import { commandLine, connect, type Session } from "../cluster/session.ts";
+import { type Report, reportsOf } from "../model/report.ts";
 import { renderStatus } from "../render/status.ts";
-import { commandLine, connect, pause, type Session } from "../session.ts";
-import { paint } from "../terminal.ts";
 
 const POLLS_BETWEEN_FRAMES = 4;
 
@@ -46,7 +47,7 @@ export const status = command({
       if (redraw && !json) redraw([time, ...frame]);
       else if (frame.join("\n") !== shown) print(...(json ? frame : [`--- ${time}`, ...frame]));
       shown = frame.join("\n");
-      await pause(host, host.pollMs * POLLS_BETWEEN_FRAMES);
+      await sleep(host, host.pollMs * POLLS_BETWEEN_FRAMES);
     }
     return "ok";
   },

@@ -1,16 +1,17 @@
 import type { Plan } from "../../crds/schema/plan.ts";
 import { type Remote, TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
 import { keyOf } from "../../kube/paths.ts";
+import { command } from "../cli/command.ts";
+import { Failure } from "../cli/exit.ts";
+import { ALL_NAMESPACES, DRY_RUN, TIMEOUT, timeoutOf, YES } from "../cli/flags.ts";
+import { confirm } from "../cli/host.ts";
+import { paint } from "../cli/terminal.ts";
 import { edit } from "../cluster/edit.ts";
 import { listAll, observe, type Seen, whereOf } from "../cluster/observe.ts";
-import { conditionOf, isWatched, linksOf, pick } from "../cluster/resources.ts";
+import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { poll } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { ALL_NAMESPACES, DRY_RUN, TIMEOUT, timeoutOf, YES } from "../flags.ts";
+import { conditionOf, isWatched, linksOf, pick } from "../model/resources.ts";
 import { section } from "../render/status.ts";
-import { commandLine, confirm, connect, type Session } from "../session.ts";
-import { paint } from "../terminal.ts";
 
 export const takeover = command({
   name: "takeover",

@@ -1,8 +1,8 @@
 import { listed } from "../../common/text.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
-import type { MoveDecision } from "../decide-move.ts";
-import { paint } from "../terminal.ts";
-import { isDown, type Report } from "./report.ts";
+import { paint } from "../cli/terminal.ts";
+import type { MoveDecision } from "../model/decide-move.ts";
+import { isDown, type Report } from "../model/report.ts";
 import { dataAtRiskLines, riskSections, section } from "./status.ts";
 
 export type Change = Extract<MoveDecision, { edit: unknown }>;

@@ -1,6 +1,6 @@
 import { counted } from "../../common/text.ts";
-import { paint, table } from "../terminal.ts";
-import type { Report, Verdict } from "./report.ts";
+import { paint, table } from "../cli/terminal.ts";
+import type { Report, Verdict } from "../model/report.ts";
 import { conflictLines, headline, riskSections, section } from "./status.ts";
 
 type Result = NonNullable<Report["checks"]>[number];

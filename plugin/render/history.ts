@@ -2,8 +2,8 @@ import { formatDuration } from "../../common/duration.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Drill } from "../../crds/schema/link-status.ts";
 import type { Move, PastMove, Plan } from "../../crds/schema/plan.ts";
-import { moveUnderWay } from "../cluster/resources.ts";
-import { table } from "../terminal.ts";
+import { table } from "../cli/terminal.ts";
+import { moveUnderWay } from "../model/resources.ts";
 
 /** A move or a pause drill. A figure that is not known is absent. */
 export interface Entry extends Partial<Omit<Move, "kind" | "countsBefore"> & Drill & PastMove["records"]> {

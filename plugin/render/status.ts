@@ -1,7 +1,7 @@
 import { unique } from "../../common/collections.ts";
 import { WATCHING } from "../../crds/schema/common.ts";
-import { paint, table } from "../terminal.ts";
-import { type Health, hasNoLag, type LinkReport, type Report, type Verdict } from "./report.ts";
+import { paint, table } from "../cli/terminal.ts";
+import { type Health, hasNoLag, type LinkReport, type Report, type Verdict } from "../model/report.ts";
 
 const HEADLINES: Record<Health, string> = {
   protected: paint("good", "PROTECTED"),

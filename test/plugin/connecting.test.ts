@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { basename, delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { chooseTarget } from "../../plugin/cluster/kubeconfig.ts";
+import { chooseTarget } from "../../kube/user-kubeconfig.ts";
 import { COMMANDS } from "../../plugin/commands/all.ts";
 import { mockApi } from "../operator/kube/mock-api.ts";
 import { inRepository } from "../sandbox/repository.ts";
@@ -118,4 +118,37 @@ test("the TLS flags replace what the kubeconfig has", () => {
   const trust = { caFile: "/ca", caData: undefined, skipTLSVerify: false, tlsServerName: "api" };
   expect(config.getCurrentCluster()).toMatchObject(trust);
   expect(config.getCurrentUser()).toMatchObject({ certFile: "/crt", certData: undefined, keyFile: "/key" });
+});
+
+test("flags may stand anywhere, in each of kubectl's forms", async () => {
+  const { plugin, calls } = await cluster();
+  const lines = [
+    "-o json -n x history",
+    "history -nx -ojson",
+    "--namespace=x history --output=json",
+    "stranded -n=x -o json list",
+  ];
+  for (const line of lines) {
+    expect(await plugin(line)).toEqual({ code: 0, out: expect.stringMatching(/^\{\n +"items"/), err: "" });
+    expect(calls.at(-1)?.url.pathname).toContain("/namespaces/x/");
+  }
+  expect((await plugin("-Ao json status")).code).toBe(0);
+});
+
+test.for([
+  ["failover --yes --reason --dry-run", /--reason needs a value/],
+  ["failover --yes --dry-run=false", /--dry-run/],
+  ["status --force", /unknown option '--force'.*status --help/],
+  ["status --tokn=s3cret", /^[^3]*Did you mean --token[^3]*$/],
+  ["failovr --help", /Choose from: status/],
+] as const)("%s is refused before any request", async ([line, message]) => {
+  const { plugin, calls } = await cluster();
+  expect([await plugin(line), calls]).toEqual([{ code: 2, out: "", err: expect.stringMatching(message) }, []]);
+});
+
+test("the time that a sign-in takes is not part of --request-timeout", async () => {
+  const { url } = await cluster();
+  const script = `setTimeout(() => console.log('{"status": {"token": "t"}}'), 3500)`;
+  const file = kubeconfig(url, { exec: { command: process.execPath, args: ["-e", script] } });
+  expect(await plugin(`history --request-timeout 3s --kubeconfig ${file}`)).toMatchObject({ code: 0 });
 });

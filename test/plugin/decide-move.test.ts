@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { Plan } from "../../crds/schema/plan.ts";
-import { decideMove, type MoveRequest } from "../../plugin/decide-move.ts";
-import { progressOf } from "../../plugin/follow-move.ts";
+import { progressOf } from "../../plugin/cluster/follow-move.ts";
+import { decideMove, type MoveRequest } from "../../plugin/model/decide-move.ts";
 import { condition, link, move, plan } from "./fixtures.ts";
 
 const failover: MoveRequest = { verb: "failover" };

@@ -3,8 +3,8 @@ import type { Condition, ObjectMeta } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Move, Plan, StepName } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
-import type { Lease } from "../../plugin/cluster/liveness.ts";
 import type { Seen } from "../../plugin/cluster/observe.ts";
+import type { Lease } from "../../plugin/model/liveness.ts";
 
 export const NOW = "2026-03-01T03:00:00Z";
 export const NOW_MS = Date.parse(NOW);

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { livenessOf } from "../../plugin/cluster/liveness.ts";
+import { wantsColour } from "../../plugin/cli/terminal.ts";
 import type { Seen } from "../../plugin/cluster/observe.ts";
+import { livenessOf } from "../../plugin/model/liveness.ts";
+import { type Report, reportsOf } from "../../plugin/model/report.ts";
 import { renderChecks } from "../../plugin/render/checks.ts";
 import { csvCell, historyOf, renderCsv } from "../../plugin/render/history.ts";
-import { type Report, reportsOf } from "../../plugin/render/report.ts";
 import { renderStatus } from "../../plugin/render/status.ts";
-import { wantsColour } from "../../plugin/terminal.ts";
 import { cluster, condition, lease, link, move, NOW, NOW_MS, plan, seen } from "./fixtures.ts";
 import { plain } from "./harness.ts";
 

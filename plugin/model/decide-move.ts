@@ -1,7 +1,7 @@
-import { unique } from "../common/collections.ts";
-import type { Link } from "../crds/schema/link.ts";
-import type { Plan } from "../crds/schema/plan.ts";
-import { holds, isObserved, lastCondition, moveUnderWay } from "./cluster/resources.ts";
+import { unique } from "../../common/collections.ts";
+import type { Link } from "../../crds/schema/link.ts";
+import type { Plan } from "../../crds/schema/plan.ts";
+import { holds, isObserved, lastCondition, moveUnderWay } from "./resources.ts";
 
 export interface MoveRequest {
   verb: "failover" | "failback";

@@ -1,6 +1,6 @@
-import { formatDuration, parseDuration } from "../common/duration.ts";
-import type { Link, LinkSpec } from "../crds/schema/link.ts";
-import { timeOf } from "../operator/decide/model/conditions.ts";
+import { formatDuration, parseDuration } from "../../common/duration.ts";
+import type { Link, LinkSpec } from "../../crds/schema/link.ts";
+import { timeOf } from "../../operator/decide/model/conditions.ts";
 
 /** A pause stays in the spec after its `until`, and then means nothing. */
 export function pauseInForce({ spec: { paused }, status }: Link, nowMs: number): LinkSpec["paused"] {

@@ -1,10 +1,10 @@
-import type { LinkStatus } from "../crds/schema/link-status.ts";
-import type { Move, PastMove, Plan, StepName } from "../crds/schema/plan.ts";
-import { conditionOf, holds, isObserved, moveUnderWay } from "./cluster/resources.ts";
-import { onChange, type Patience, until } from "./cluster/wait.ts";
-import { Failure } from "./exit.ts";
+import type { LinkStatus } from "../../crds/schema/link-status.ts";
+import type { Move, PastMove, Plan, StepName } from "../../crds/schema/plan.ts";
+import { Failure } from "../cli/exit.ts";
+import { paint } from "../cli/terminal.ts";
+import { conditionOf, holds, isObserved, moveUnderWay } from "../model/resources.ts";
 import type { Session } from "./session.ts";
-import { paint } from "./terminal.ts";
+import { onChange, type Patience, until } from "./wait.ts";
 
 /** Most steps are over sooner, and what they waited for would only be noise. */
 const POLLS_BEFORE_EXPLAINING = 4;

@@ -2,7 +2,7 @@ import { listed } from "../../common/text.ts";
 import { type Condition, DISPUTED, type Resource, WATCHING } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import { linkNamesOf, type Move, type Plan } from "../../crds/schema/plan.ts";
-import { Failure } from "../exit.ts";
+import { Failure } from "../cli/exit.ts";
 
 export function isObserved({ metadata, status }: Resource): boolean {
   return (status?.observedGeneration ?? -1) >= (metadata.generation ?? 0);

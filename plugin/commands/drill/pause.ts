@@ -1,17 +1,18 @@
-import { formatDuration } from "../../common/duration.ts";
-import type { Link } from "../../crds/schema/link.ts";
-import type { Drill } from "../../crds/schema/link-status.ts";
-import { edit } from "../cluster/edit.ts";
-import { staleness } from "../cluster/liveness.ts";
-import { find } from "../cluster/observe.ts";
-import { conditionOf, holds } from "../cluster/resources.ts";
-import { onChange, until } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { Failure } from "../exit.ts";
-import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../flags.ts";
-import { isDrillUntil, pauseInForce, pauseRisk, untilAfter } from "../pausing.ts";
-import { commandLine, confirm, connect, type Session } from "../session.ts";
-import { paint, table } from "../terminal.ts";
+import { formatDuration } from "../../../common/duration.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import type { Drill } from "../../../crds/schema/link-status.ts";
+import { command } from "../../cli/command.ts";
+import { Failure } from "../../cli/exit.ts";
+import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../../cli/flags.ts";
+import { confirm } from "../../cli/host.ts";
+import { paint, table } from "../../cli/terminal.ts";
+import { edit } from "../../cluster/edit.ts";
+import { find } from "../../cluster/observe.ts";
+import { commandLine, connect, type Session } from "../../cluster/session.ts";
+import { onChange, until } from "../../cluster/wait.ts";
+import { staleness } from "../../model/liveness.ts";
+import { isDrillUntil, pauseInForce, pauseRisk, untilAfter } from "../../model/pausing.ts";
+import { conditionOf, holds } from "../../model/resources.ts";
 
 /** Longer than a drill that has begun can take to show in the status. */
 const NEVER_BEGAN_MS = 30_000;

@@ -1,6 +1,6 @@
-import { DURATION_PATTERN, parseDuration } from "../common/duration.ts";
-import { printable } from "../common/text.ts";
-import { MAX_REASON } from "../crds/schema/common.ts";
+import { DURATION_PATTERN, parseDuration } from "../../common/duration.ts";
+import { printable } from "../../common/text.ts";
+import { MAX_REASON } from "../../crds/schema/common.ts";
 import { Failure } from "./exit.ts";
 
 /** An option of parseArgs, with its help. */

@@ -1,18 +1,19 @@
-import type { Plan } from "../../crds/schema/plan.ts";
-import { edit, manifestLines } from "../cluster/edit.ts";
-import { observe, whereOf } from "../cluster/observe.ts";
-import { conditionOf, holds, pick } from "../cluster/resources.ts";
-import { onChange, type Patience, until } from "../cluster/wait.ts";
-import { command } from "../command.ts";
-import { decideMove } from "../decide-move.ts";
-import { Failure } from "../exit.ts";
-import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../flags.ts";
-import { type Following, followMove } from "../follow-move.ts";
-import { historyOf, renderHistory } from "../render/history.ts";
-import { planReport } from "../render/report.ts";
-import { section } from "../render/status.ts";
-import { commandLine, confirm, connect, pause, type Session } from "../session.ts";
-import { paint } from "../terminal.ts";
+import type { Plan } from "../../../crds/schema/plan.ts";
+import { command } from "../../cli/command.ts";
+import { Failure } from "../../cli/exit.ts";
+import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../../cli/flags.ts";
+import { confirm, sleep } from "../../cli/host.ts";
+import { paint } from "../../cli/terminal.ts";
+import { edit, manifestLines } from "../../cluster/edit.ts";
+import { type Following, followMove } from "../../cluster/follow-move.ts";
+import { observe, whereOf } from "../../cluster/observe.ts";
+import { commandLine, connect, type Session } from "../../cluster/session.ts";
+import { onChange, type Patience, until } from "../../cluster/wait.ts";
+import { decideMove } from "../../model/decide-move.ts";
+import { planReport } from "../../model/report.ts";
+import { conditionOf, holds, pick } from "../../model/resources.ts";
+import { historyOf, renderHistory } from "../../render/history.ts";
+import { section } from "../../render/status.ts";
 
 export const drillRoundTrip = command({
   name: "drill round-trip",
@@ -59,7 +60,7 @@ export const drillRoundTrip = command({
       plan = await arrive(session, plan, patience);
       if (holdMs > 0) {
         print(`Staying on ${away} for ${flags.hold}.`);
-        await pause(host, holdMs);
+        await sleep(host, holdMs);
         plan = await untilProtected(session, plan, patience);
       }
       plan = await arrive(session, await ask(session, plan, home, reason), patience);

@@ -4,9 +4,9 @@ import { type Condition, type Resource, WATCHING } from "../../crds/schema/commo
 import type { Link } from "../../crds/schema/link.ts";
 import type { LinkMode, LinkStatus } from "../../crds/schema/link-status.ts";
 import { linkNamesOf, type Move, type Plan, type PlanStatus } from "../../crds/schema/plan.ts";
-import { staleness } from "../cluster/liveness.ts";
 import type { Seen } from "../cluster/observe.ts";
-import { lastCondition, linksOf, moveUnderWay } from "../cluster/resources.ts";
+import { staleness } from "./liveness.ts";
+import { lastCondition, linksOf, moveUnderWay } from "./resources.ts";
 
 export type Health = "protected" | "notProtected" | "restored" | "moving" | "released" | "watching" | "stale";
 export type Verdict = Pick<Condition, "type" | "status" | "reason" | "message">;
