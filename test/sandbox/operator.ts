@@ -11,7 +11,13 @@ import type { Tools } from "./tools.ts";
 export const OPERATOR_NAMESPACE = "understudy-system";
 
 /** Installs the real chart, so that its RBAC and its Pod are what the tests exercise. */
-export async function installChart(dir: string, tools: Tools, kubernetes: Kubernetes, values: object): Promise<void> {
+export async function installChart(
+  dir: string,
+  tools: Tools,
+  kubernetes: Kubernetes,
+  values: object,
+  chart = inRepository("charts/understudy"),
+): Promise<void> {
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await kubernetes.api.call("POST", "/api/v1/namespaces", { metadata: { name: OPERATOR_NAMESPACE, labels } });
   const helm = [
@@ -19,7 +25,7 @@ export async function installChart(dir: string, tools: Tools, kubernetes: Kubern
     `--kubeconfig=${kubernetes.kubeconfig}`,
     `--namespace=${OPERATOR_NAMESPACE}`,
   ];
-  await run([...helm, "install", "understudy", inRepository("charts/understudy"), "--values=-"], {
+  await run([...helm, "install", "understudy", chart, "--values=-"], {
     // A second replica costs a process, and only a test of the handover needs it.
     stdin: JSON.stringify({ replicas: 1, ...values }),
     env: { KUBECACHEDIR: join(dir, "kubernetes/helm-cache") },

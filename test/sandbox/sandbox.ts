@@ -22,6 +22,8 @@ export interface SandboxOptions {
   dir: string;
   driver: string;
   release?: BrokerOptions["release"];
+  /** The folder of the chart to install. Omitted: this checkout's. */
+  chart?: string;
   helmValues?: object;
   /** Adds or replaces images: each name's entrypoint on this machine. */
   images?: Record<string, string[]>;
@@ -85,7 +87,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     const { api } = kubernetes;
     for (const name of Object.values(NAMESPACES)) await api.call("POST", "/api/v1/namespaces", { metadata: { name } });
     progress?.("Installing the chart");
-    await installChart(dir, tools, kubernetes, helmValues);
+    await installChart(dir, tools, kubernetes, helmValues, options.chart);
     await kubernetes.startControllers();
     return kubernetes;
   }

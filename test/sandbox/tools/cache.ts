@@ -40,7 +40,7 @@ async function stageAndRename(target: string, install: Install): Promise<void> {
 
 function removeAbandonedInstalls(directory: string): void {
   for (const name of readdirSync(directory)) {
-    const pid = /^(?:kubernetes|kafka|pulsar|prometheus)-.*\.partial-(\d+)$/.exec(name)?.[1];
+    const pid = /^(?:kubernetes|kafka|pulsar|prometheus|understudy)-.*\.partial-(\d+)$/.exec(name)?.[1];
     if (pid && !existsSync(`/proc/${pid}`)) {
       rmSync(join(directory, name), { recursive: true, force: true });
     }
