@@ -73,6 +73,13 @@ const measuresSchema = z.object({
 });
 export type Measures = z.infer<typeof measuresSchema>;
 
+/**
+ * The source offsets `from` to `to` of one partition, which were still to be copied at `measuredMs`. The record at
+ * `from` had been waiting since `sinceMs`. Both times are on the measuring pod's wall clock.
+ */
+const uncopiedSchema = z.object({ from: offsetSchema, to: offsetSchema, sinceMs: z.number(), measuredMs: z.number() });
+export type Uncopied = z.infer<typeof uncopiedSchema>;
+
 const troubleSchema = z.object({
   side: z.enum(["source", "target"]),
   code: z.enum(BROKER_ERROR_CODES),
@@ -96,6 +103,8 @@ export const snapshotSchema = withStoredKeys(
     trouble: troubleSchema.optional(),
     /** Absent while the source cannot be read. */
     measures: measuresSchema.optional(),
+    /** For the few partitions that are furthest behind, so that the next pipeline knows how old the lag is. */
+    uncopied: z.record(z.string(), uncopiedSchema).optional(),
     chunkBytes: z.number().optional(),
     /** By partition. Absent where purges are not followed. */
     goneFromSource: z.record(z.string(), goneFromSourceSchema).optional(),

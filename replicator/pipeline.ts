@@ -1,302 +1,235 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Broker } from "../brokers/api/broker.ts";
-import type { Pipe, PositionSyncer, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
-import { asBrokerError } from "../brokers/api/errors.ts";
+import type { PositionSyncer, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
 import type { Offsets, PartitionId } from "../brokers/api/offsets.ts";
 import { standbyStateOf } from "../brokers/api/pipe/position-sync.ts";
 import { isLive } from "../brokers/api/pipe/source.ts";
 import { connectPipe } from "../brokers/drivers.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
-import type { AccessFile } from "../pod-contract/access-file.ts";
-import {
-  type FlowTopic,
-  type LinkRecord,
-  partitionsOf,
-  type Stranded,
-  topicIdsOf,
-} from "../pod-contract/link-record.ts";
+import type { Stranded } from "../pod-contract/link-record.ts";
 import {
   type Cursor,
   checkpointsOf,
-  type Measures,
+  type FlowProgress,
   mergeProgress,
   type PartitionProgress,
   type Snapshot,
   type Trouble,
 } from "../pod-contract/progress.ts";
-import { Copy } from "./copy/copy.ts";
+import { type FlowCopies, type FlowCopy, openFlowCopies } from "./copy/flow-copies.ts";
 import { hasUnreadKeyless } from "./copy/keyless.ts";
-import { restoreStops } from "./copy/restore-stops.ts";
-import { startTopics } from "./copy/start.ts";
-import { flowWriting, topicRef } from "./copy/writers.ts";
+import { topicRef } from "./copy/writers.ts";
+import { LagMemory } from "./measure/lag-memory.ts";
+import { Measuring } from "./measure/measuring.ts";
 import { Meter } from "./measure/meter.ts";
 import type { ReplicatorMetrics } from "./measure/metrics.ts";
+import type { Orders } from "./orders.ts";
+import type { PodProgress } from "./pod-progress.ts";
+import { openPositionSyncer } from "./positions/open-syncer.ts";
 import { keepSurveying, PositionSync } from "./positions/sync.ts";
-import { PurgeWatch } from "./purges.ts";
+import { type PurgeWatch, purgeWatchFor } from "./purges.ts";
 import { Repairs } from "./repair/repairs.ts";
 import { Run } from "./run.ts";
-import { awaitingPickUp, podOf } from "./sharding.ts";
+import { awaitingPickUp, podOf, type Shard, shardOf } from "./sharding.ts";
 import { Recovery, unrecovered } from "./stranded/recovery.ts";
 
-const MEASURE_EVERY_MS = 2000;
-const MEASURES_LAST_MS = 10_000;
 const FINISH_WRITES_MS = 3000;
-
-export interface Orders {
-  access: AccessFile;
-  record: LinkRecord;
-  /** Of every pod of the link. */
-  snapshots: Snapshot[];
-}
 
 export interface Pod {
   ordinal: number;
   log: Logger;
   metrics: ReplicatorMetrics;
-  /** Asks for a snapshot to be journalled without waiting for the next beat. */
+  /** Asks for a snapshot to be journalled without waiting for the next heartbeat. */
   reportNow(): void;
 }
 
-/** What a pipeline cannot change while it runs. */
-export function shapeOf({ access, record }: Orders): unknown {
-  const { groups, replicas, lanes, maxInFlight, compression } = record.settings;
-  const [source, target] = [access.source, access.target].map((connection) => ({ ...connection, login: undefined }));
-  return {
-    flow: record.flow.id,
-    topics: record.flow.topics.map((topic) => ({ ...topic, deferredSettings: undefined })),
-    groups,
-    replicas,
-    lanes,
-    maxInFlight,
-    compression,
-    source,
-    target,
-  };
+/** The jobs that can start only once it is known where each partition begins. */
+interface Jobs {
+  copies: FlowCopies["partitions"];
+  positionSyncer: PositionSyncer | undefined;
+  positionSync: PositionSync | undefined;
+  purges: PurgeWatch | undefined;
+  measuring: Measuring;
 }
 
-/** All that one pod does for one flow. */
+/**
+ * All that one pod does for one flow. The pipeline owns the connections to both sides, starts the jobs that share them
+ * (copying, recovery, repair, position sync, the watch for purges, and measuring), and gathers the jobs' reports into
+ * the pod's snapshot. The jobs themselves are in the folders beside this file.
+ */
 export class Pipeline {
-  /** Set when a topic that could not be read at the start now can. A new pipeline takes it up. */
+  /** Set when a topic that could not be read at the start now can. Only a new pipeline takes that topic up. */
   outdated = false;
   readonly #pod: Pod;
+  readonly #shard: Shard;
   readonly #run: Run;
-  readonly #brokers: Record<Trouble["side"], Broker & Pipe>;
-  readonly #source: Source;
-  readonly #sink: Sink;
+  readonly #brokers: Record<Trouble["side"], ReturnType<typeof connectPipe>>;
+  readonly #pipe: { source: Source; sink: Sink };
   readonly #recovery: Recovery;
   readonly #repairs: Repairs;
-  /** This pod's partitions, each with its pair of topics. */
-  readonly #own: Map<PartitionId, string>;
-  readonly #resumed: Record<PartitionId, PartitionProgress>;
-  /** What this pod had journalled before, perhaps under another number of replicas. */
-  readonly #former: Snapshot | undefined;
+  readonly #lagMemory: LagMemory;
   readonly #ended: Promise<void>;
   #orders: Orders;
-  #cutByTimestamps = new Set<PartitionId>();
-  #working:
-    | { copies: Record<PartitionId, Copy>; positionSyncer?: PositionSyncer; positionSync?: PositionSync }
-    | undefined;
-  #purges: PurgeWatch | undefined;
-  #measured: { atMs: number; measures: Measures } | undefined;
+  #jobs: Jobs | undefined;
 
   constructor(pod: Pod, orders: Orders) {
     const { access, record, snapshots } = orders;
     const { flow, settings } = record;
-    const all = flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const));
-    const saved = mergeProgress(flow, snapshots);
     this.#pod = pod;
     this.#orders = orders;
-    this.#own = new Map(all.filter(([id]) => podOf(id, settings.replicas) === pod.ordinal));
-    this.#resumed = Object.fromEntries(Object.entries(saved.partitions).filter(([id]) => this.#own.has(id)));
-    this.#former = snapshots.findLast((it) => it.flow === flow.id && it.ordinal === pod.ordinal);
-    this.#run = new Run(record, this.#own.size, pod.log, pod.metrics);
+    this.#shard = shardOf(orders, pod.ordinal);
+    this.#run = new Run(record, this.#shard.topicIds.size, pod.log, pod.metrics);
     this.#brokers = { source: connectPipe(access.source), target: connectPipe(access.target) };
     const refs = (side: Trouble["side"]): TopicRef[] => flow.topics.map((topic) => topicRef(record, topic, side));
-    this.#source = this.#brokers.source.source(refs("source"), settings.groups);
-    this.#sink = this.#brokers.target.sink(refs("target"), this.#sinkOptions("target"));
-    this.#recovery = new Recovery(this.#run, this.#brokers.target, saved.recoveries);
+    this.#pipe = {
+      source: this.#brokers.source.source(refs("source"), settings.groups),
+      sink: this.#brokers.target.sink(refs("target"), this.#sinkOptions("target")),
+    };
+    this.#recovery = new Recovery(this.#run, this.#brokers.target, this.#shard.recoveries);
     this.#repairs = new Repairs(this.#run, {
       brokers: this.#brokers,
-      undiverted: () => unrecovered(this.#ownRanges(), mergeProgress(flow, this.#orders.snapshots).recoveries),
-      unreplicated: (id) => this.#working?.positionSyncer?.state(id)?.unreplicated ?? [],
+      undiverted: () => unrecovered(this.#ownRanges(), this.#journalled().recoveries),
+      unreplicated: (id) => this.#jobs?.positionSyncer?.state(id)?.unreplicated ?? [],
     });
+    const ofThisFlow = snapshots.filter((snapshot) => snapshot.flow === flow.id);
+    this.#lagMemory = new LagMemory(ofThisFlow, this.#shard.topicIds);
     this.update(orders);
     this.#ended = this.#work();
   }
 
-  /** Takes the orders that can change live. Their shape must be the same. */
+  /** Takes new orders, which must have the same `shapeOf` as the first. */
   update(orders: Orders): void {
     const { access, record } = orders;
-    const newAccess = !sameJson(access, this.#orders.access);
-    const newRecord = !sameJson(record, this.#orders.record);
+    const hasChanged = !sameJson(access, this.#orders.access) || !sameJson(record, this.#orders.record);
     this.#orders = orders;
     this.#run.record = record;
     this.#brokers.source.useLogin(access.source.login);
     this.#brokers.target.useLogin(access.target.login);
     const serving = access.recovery && { ...access.source, login: access.recovery };
-    const begun = this.#ownRanges().filter(({ partition }) => this.#working?.copies[partition]);
+    const begun = this.#ownRanges().filter(({ partition }) => this.#jobs?.copies[partition]);
     this.#recovery.update(begun, serving, this.#sinkOptions("source"));
-    if (newAccess || newRecord) {
-      this.#sink.retryNow();
+    if (hasChanged) {
+      this.#pipe.sink.retryNow();
       this.#recovery.retryNow();
       this.#run.bell.ring();
     }
   }
 
   snapshot(): Snapshot {
-    const working = this.#working;
+    const [jobs, { flow }, { ordinal }] = [this.#jobs, this.#run.record, this.#pod];
+    const { access, snapshots } = this.#orders;
+    const { resumed, former } = this.#shard;
+    // First, so that the checkpoints include what the position syncer learns from a finished range.
     const recoveries = this.#recoveries();
-    const current = (copy: Copy, id: PartitionId): PartitionProgress => ({
-      ...copy.cursor(),
-      ...(this.#repairs.report(id) ?? { repaired: this.#resumed[id]?.repaired }),
-      keylessUnread:
-        (working?.positionSync && hasUnreadKeyless(id, copy.keyless, working.positionSync.consumed)) || undefined,
-      topicIds: this.#own.get(id) ?? "",
-      standby: standbyStateOf(working?.positionSyncer?.state(id)),
-      ended: copy.ended || undefined,
-      cutByTimestamps: this.#cutByTimestamps.has(id) || undefined,
-    });
-    const fresh = this.#measured && performance.now() - this.#measured.atMs < MEASURES_LAST_MS;
-    const passing = awaitingPickUp(this.#run.record.flow, this.#orders.snapshots, this.#pod.ordinal, this.#former);
+    const partitions = jobs ? mapValues(jobs.copies, (copy, id) => this.#checkpointOf(jobs, copy, id)) : resumed;
+    const handedOver = awaitingPickUp(flow, snapshots, ordinal, former);
     return {
-      flow: this.#run.record.flow.id,
-      ordinal: this.#pod.ordinal,
-      user: this.#orders.access.target.login.username,
-      sourceUser: this.#orders.access.source.login.username,
-      partitions: { ...passing.partitions, ...(working ? mapValues(working.copies, current) : this.#resumed) },
-      recoveries: { ...passing.recoveries, ...recoveries },
+      flow: flow.id,
+      ordinal,
+      user: access.target.login.username,
+      sourceUser: access.source.login.username,
+      partitions: { ...handedOver.partitions, ...partitions },
+      recoveries: { ...handedOver.recoveries, ...recoveries },
       trouble: this.#run.troubles.worst(),
-      measures: fresh ? this.#measured?.measures : undefined,
-      chunkBytes: this.#sink.chunkBytes?.(),
-      ...working?.positionSync?.report,
-      ...this.#purges?.report,
-      driverState: working ? working.positionSyncer?.driverState() : this.#former?.driverState,
+      measures: jobs?.measuring.latest(),
+      uncopied: this.#lagMemory.report,
+      chunkBytes: this.#pipe.sink.chunkBytes?.(),
+      ...jobs?.positionSync?.report,
+      ...jobs?.purges?.report,
+      driverState: jobs ? jobs.positionSyncer?.driverState() : former?.driverState,
     };
   }
 
   /** Gives the writes under way a moment to finish, so that they are not sent twice. */
   async stop(): Promise<void> {
     this.#run.stop();
-    for (const id of Object.keys(this.#working?.copies ?? {})) this.#sink.gathering?.flush(id);
+    for (const { copy } of Object.values(this.#jobs?.copies ?? {})) copy.flush();
     const ended = Promise.all([this.#ended, this.#recovery.ended()]);
     await Promise.race([ended, sleep(FINISH_WRITES_MS, undefined, { ref: false })]);
-    this.#sink.close();
+    this.#pipe.sink.close();
     await Promise.all([this.#brokers.source.close(), this.#brokers.target.close(), this.#recovery.close()]);
     await ended;
   }
 
   async #work(): Promise<void> {
     const run = this.#run;
-    const { record } = run;
-    const { flow } = record;
-    const own = [...this.#own.keys()];
-    const ownOf = (topic: FlowTopic): PartitionId[] => partitionsOf(topic).filter((id) => this.#own.has(id));
-    const unstarted = flow.topics.filter((topic) => ownOf(topic).some((id) => !this.#resumed[id]));
-    const start = await startTopics(run, this.#source, unstarted, () => {
+    const opened = await openFlowCopies(run, this.#pipe, this.#shard, () => {
       this.outdated = true;
     });
-    const { stops, cutByTimestamps } = await restoreStops(run, this.#source, own);
-    this.#cutByTimestamps = cutByTimestamps;
-    if (run.stopped()) return;
-
-    const route = { source: this.#source, sink: this.#sink, readSide: "source" } as const;
-    const partitions: Record<PartitionId, PartitionProgress> = {};
-    const copies: Record<PartitionId, Copy> = {};
-    for (const topic of flow.topics) {
-      for (const id of ownOf(topic).filter((it) => this.#resumed[it] || it in start)) {
-        const standby = { checked: flow.targetStartOffsets[id] ?? 0, unreplicated: [], expired: 0 };
-        const fresh = { topicIds: topicIdsOf(topic), next: start[id] ?? 0, copied: 0, dropped: 0, skipped: 0, standby };
-        partitions[id] = this.#resumed[id] ?? fresh;
-        const [to, writing] = [stops[id] ?? Number.POSITIVE_INFINITY, flowWriting(record, topic, id)];
-        copies[id] = new Copy(run, { ...route, partition: id, into: id, to, writing }, partitions[id]);
-        this.#repairs.watch(topic, id, copies[id], this.#resumed[id]);
-      }
-    }
-    const checkpoints = (): Offsets => mapValues(copies, (copy) => copy.next);
-    this.#working = { copies, ...(record.mode === undefined && this.#follow(partitions, checkpoints)) };
-    const { positionSync } = this.#working;
+    if (!opened || run.stopped()) return;
+    const copies = Object.entries(opened.partitions);
+    for (const [id, { topic, copy }] of copies) this.#repairs.watch(topic, id, copy, this.#shard.resumed[id]);
+    const jobs = this.#makeJobs(opened);
+    this.#jobs = jobs;
+    // Recovery takes only the ranges of partitions that are being copied.
     this.update(this.#orders);
-    run.log.info({ flow: flow.id, from: flow.from, to: flow.to, partitions: own.length }, "copying");
+    const { id: flow, from, to } = run.record.flow;
+    run.log.info({ flow, from, to, partitions: this.#shard.topicIds.size }, "copying");
     await Promise.all([
-      ...Object.entries(copies).map(([id, copy]) => this.#recovery.untilSafeToAppend(id).then(() => copy.run())),
+      ...copies.map(([id, { copy }]) => this.#recovery.untilSafeToAppend(id).then(() => copy.run())),
       this.#repairs.run(),
-      positionSync?.run() ?? keepSurveying(run, this.#sink),
-      this.#watchPurges(checkpoints),
-      this.#keepMeasuring(new Meter(run, this.#source, this.#sink, stops), checkpoints),
+      jobs.positionSync?.run() ?? keepSurveying(run, this.#pipe.sink),
+      jobs.purges?.run(),
+      jobs.measuring.run(),
     ]);
   }
 
-  async #watchPurges(checkpoints: () => Offsets): Promise<void> {
-    const { flow, mode, restore } = this.#run.record;
-    const translator = this.#sink.purgeTranslator?.(this.#source);
-    if (!translator || restore || mode === "activeActive") return;
-    this.#purges = new PurgeWatch(this.#run, {
-      source: this.#source,
-      translator,
-      own: [...this.#own.keys()],
-      copied: () => ({ ...checkpointsOf(mergeProgress(flow, this.#orders.snapshots)), ...checkpoints() }),
+  #makeJobs(opened: FlowCopies): Jobs {
+    const [run, { source, sink }] = [this.#run, this.#pipe];
+    const { partitions: copies, stops } = opened;
+    const checkpoints = (): Offsets => mapValues(copies, ({ copy }) => copy.next);
+    const progress: PodProgress = {
+      own: [...this.#shard.topicIds.keys()],
+      copied: () => ({ ...checkpointsOf(this.#journalled()), ...checkpoints() }),
       unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
-    });
-    await this.#purges.run();
-  }
-
-  /** Only a standby's consumers take over from the source's. */
-  #follow(
-    partitions: Record<PartitionId, PartitionProgress>,
-    checkpoints: () => Offsets,
-  ): { positionSyncer: PositionSyncer; positionSync: PositionSync } | undefined {
-    const { flow } = this.#run.record;
-    const start = {
-      partitions,
-      sourceStartOffsets: flow.sourceStartOffsets,
-      targetStartOffsets: flow.targetStartOffsets,
-      driverState: this.#former?.driverState,
-      groups: this.#run.record.settings.groups,
-      isStandbyFenced: (): boolean => this.#run.record.settings.standbyFenced === true,
     };
-    const positionSyncer = this.#sink.positionSyncer?.(this.#source, start);
-    if (!positionSyncer || !isLive(this.#source)) return undefined;
-    const positionSync = new PositionSync(this.#run, {
-      source: this.#source,
-      positionSyncer,
-      own: [...this.#own.keys()],
-      copied: () => ({ ...checkpointsOf(mergeProgress(flow, this.#orders.snapshots)), ...checkpoints() }),
-      unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
-      onDrainStep: () => this.#pod.reportNow(),
+    const positionSyncer = openPositionSyncer(run, this.#pipe, this.#shard, opened);
+    const onDrainStep = (): void => this.#pod.reportNow();
+    const positionSync =
+      positionSyncer && isLive(source)
+        ? new PositionSync(run, { ...progress, source, positionSyncer, onDrainStep })
+        : undefined;
+    const measuring = new Measuring(run, {
+      meter: new Meter(run, source, sink, stops, this.#lagMemory),
+      checkpoints,
+      isComplete: Object.keys(copies).length === progress.own.length,
+      consumed: () => positionSync?.consumed,
+      isHindered: () => this.#ownRanges().length > 0 || Object.values(copies).some(({ copy }) => copy.blocked),
     });
-    return { positionSyncer, positionSync };
+    return { copies, positionSyncer, positionSync, purges: purgeWatchFor(run, this.#pipe, progress), measuring };
   }
 
-  async #keepMeasuring(meter: Meter, checkpoints: () => Offsets): Promise<void> {
-    const run = this.#run;
-    const whole = Object.keys(checkpoints()).length === this.#own.size;
-    while (!run.stopped()) {
-      const blocked = Object.values(this.#working?.copies ?? {}).some((copy) => copy.blocked);
-      // Recovery takes the pod's time and holds some partitions back, so the flow's rate then says nothing of its capacity.
-      const recovering = this.#ownRanges().length > 0;
-      const hindered = blocked || recovering || run.paused() || run.troubles.worst() !== undefined;
-      const atMs = performance.now();
-      try {
-        const measures = await meter.measure(checkpoints, this.#working?.positionSync?.consumed, hindered);
-        this.#measured = whole ? { atMs, measures } : undefined;
-        run.troubles.note("measure", "source", undefined);
-      } catch (error) {
-        if (run.stopped()) return;
-        this.#measured = undefined;
-        run.troubles.note("measure", "source", asBrokerError(error));
-      }
-      await run.wait(MEASURE_EVERY_MS);
-    }
+  #checkpointOf(jobs: Jobs, { copy, first, cutByTimestamps }: FlowCopy, id: PartitionId): PartitionProgress {
+    const { positionSync, positionSyncer } = jobs;
+    const isKeylessUnread = positionSync && hasUnreadKeyless(id, copy.keyless, positionSync.consumed);
+    // A topic that is no longer compacted keeps its count of repairs.
+    const repairs = this.#repairs.report(id) ?? { repaired: first.repaired };
+    return {
+      ...copy.cursor(),
+      ...repairs,
+      keylessUnread: isKeylessUnread || undefined,
+      topicIds: first.topicIds,
+      standby: standbyStateOf(positionSyncer?.state(id)),
+      ended: copy.ended || undefined,
+      cutByTimestamps: cutByTimestamps || undefined,
+    };
   }
 
-  /** The follower learns where a range went in the same step in which it is first seen to be delivered. */
+  /** The progress of every pod, as last read from the journal. */
+  #journalled(): FlowProgress {
+    return mergeProgress(this.#run.record.flow, this.#orders.snapshots);
+  }
+
+  /**
+   * The cursors of the pod's stranded ranges. The position syncer learns where a range was delivered in the same step
+   * in which the range first shows as finished, so no position is translated without that knowledge.
+   */
   #recoveries(): Record<string, Cursor> {
     const ranges = this.#ownRanges();
     const cursors = this.#recovery.cursors(ranges);
     for (const { id, partition, to } of ranges) {
-      if (cursors[id]?.next === to) this.#working?.positionSyncer?.recovered?.(partition, cursors[id].driverState);
+      if (cursors[id]?.next === to) this.#jobs?.positionSyncer?.recovered?.(partition, cursors[id].driverState);
     }
     return cursors;
   }

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import type { Source } from "../brokers/api/copying.ts";
-import { type Offsets, type PartitionId, reaches, type Span, splitPartitionId } from "../brokers/api/offsets.ts";
+import type { Sink, Source } from "../brokers/api/copying.ts";
+import { type Offsets, type PartitionId, reaches, splitPartitionId } from "../brokers/api/offsets.ts";
 import type { PurgeTranslator } from "../brokers/api/purging.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { isRepartitionTopic } from "../common/streams-topics.ts";
@@ -8,18 +8,26 @@ import { messageOf } from "../common/text.ts";
 import type { Snapshot } from "../pod-contract/progress.ts";
 import type { GoneFromSource } from "../pod-contract/purges.ts";
 import { sourceBounds } from "./measure/meter.ts";
+import type { PodProgress } from "./pod-progress.ts";
 import type { Run } from "./run.ts";
 
 const INTERVAL_MS = 2000;
 
-export interface PurgeWatchIo {
+interface PurgeWatchIo extends PodProgress {
   source: Source;
   translator: PurgeTranslator;
-  own: readonly PartitionId[];
-  /** The checkpoints of every pod. */
-  copied(): Offsets;
-  /** Stranded records on the target that are not recovered yet. */
-  unrecovered(): Record<PartitionId, Span[]>;
+}
+
+/** Undefined where the target follows no purges: in a restore, in a two-way link, and on a broker that cannot. */
+export function purgeWatchFor(
+  run: Run,
+  { source, sink }: { source: Source; sink: Sink },
+  progress: PodProgress,
+): PurgeWatch | undefined {
+  const { mode, restore } = run.record;
+  if (restore || mode === "activeActive") return undefined;
+  const translator = sink.purgeTranslator?.(source);
+  return translator && new PurgeWatch(run, { ...progress, source, translator });
 }
 
 /** Reports the copies whose originals have left the source. Whether they are deleted is for the operator to decide. */

@@ -13,7 +13,8 @@ import { linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts"
 import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
 import { genuineProgress, SigningKey } from "../pod-contract/signing.ts";
 import type { ReplicatorMetrics } from "./measure/metrics.ts";
-import { type Orders, Pipeline, shapeOf } from "./pipeline.ts";
+import { type Orders, shapeOf } from "./orders.ts";
+import { Pipeline } from "./pipeline.ts";
 import { Troubles } from "./troubles.ts";
 
 const POLL_MS = 400;

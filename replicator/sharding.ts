@@ -1,7 +1,14 @@
 import { crc32 } from "node:zlib";
 import { type PartitionId, splitPartitionId } from "../brokers/api/offsets.ts";
-import type { Flow } from "../pod-contract/link-record.ts";
-import { cursorsAhead, type FlowProgress, mergeProgress, type Snapshot } from "../pod-contract/progress.ts";
+import { type Flow, partitionsOf, topicIdsOf } from "../pod-contract/link-record.ts";
+import {
+  cursorsAhead,
+  type FlowProgress,
+  mergeProgress,
+  type PartitionProgress,
+  type Snapshot,
+} from "../pod-contract/progress.ts";
+import type { Orders } from "./orders.ts";
 
 /** A topic's partitions go round the pods in turn. Adding a topic moves none of the others. */
 export function podOf(partition: PartitionId, replicas: number): number {
@@ -24,5 +31,29 @@ export function awaitingPickUp(
   return {
     partitions: cursorsAhead(own.partitions, others.partitions),
     recoveries: cursorsAhead(own.recoveries, others.recoveries),
+  };
+}
+
+/** One pod's part of a flow, and what was journalled of that part when the pod's pipeline started. */
+export interface Shard {
+  /** The pod's partitions, each with its topic ids. */
+  topicIds: Map<PartitionId, string>;
+  /** The checkpoints of those partitions, whichever pod wrote them. A partition that is new to the flow has none. */
+  resumed: Record<PartitionId, PartitionProgress>;
+  /** The cursors of the flow's stranded ranges. */
+  recoveries: FlowProgress["recoveries"];
+  /** The last snapshot of this ordinal, perhaps written under another number of replicas. */
+  former: Snapshot | undefined;
+}
+
+export function shardOf({ record: { flow, settings }, snapshots }: Orders, ordinal: number): Shard {
+  const all = flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const));
+  const topicIds = new Map(all.filter(([id]) => podOf(id, settings.replicas) === ordinal));
+  const { partitions, recoveries } = mergeProgress(flow, snapshots);
+  return {
+    topicIds,
+    resumed: Object.fromEntries(Object.entries(partitions).filter(([id]) => topicIds.has(id))),
+    recoveries,
+    former: snapshots.findLast((it) => it.flow === flow.id && it.ordinal === ordinal),
   };
 }

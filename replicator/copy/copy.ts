@@ -1,14 +1,16 @@
 import pLimit from "p-limit";
 import { STALL_RETRY_MS } from "../../brokers/api/backoff.ts";
-import type { Chunk, Refusal, Sink, Source, Writing } from "../../brokers/api/copying.ts";
+import type { Chunk, Refusal, Writing } from "../../brokers/api/copying.ts";
 import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { ChunkWriter, OpenedPartition } from "../../brokers/api/pipe/sink.ts";
+import type { ChunkReader } from "../../brokers/api/pipe/source.ts";
 import type { Repairer } from "../../brokers/api/repairing.ts";
 import type { Cursor, Trouble } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 
-export interface Route {
-  source: Source;
-  sink: Sink;
+export interface CopyRoute {
+  source: ChunkReader;
+  sink: ChunkWriter;
   /** Which of the link's sides is read. A recovery reads the link's target. */
   readSide: Trouble["side"];
   partition: PartitionId;
@@ -21,9 +23,9 @@ export interface Route {
 /** One partition's pipeline: read, write, and advance the checkpoint past what the other side has acknowledged. */
 export class Copy {
   readonly #run: Run;
-  readonly #route: Route;
+  readonly #route: CopyRoute;
   readonly #cursor: Cursor;
-  readonly #opened: ReturnType<Sink["open"]>;
+  readonly #opened: OpenedPartition;
   /** Keeps a chunk from starting during the work of `betweenChunks`. */
   readonly #inTurn = pLimit(1);
   #watcher: ((chunk: Chunk) => Promise<void>) | undefined;
@@ -35,7 +37,7 @@ export class Copy {
 
   constructor(
     run: Run,
-    route: Route,
+    route: CopyRoute,
     { next, copied, dropped, skipped, emptyOffsets, keyless, logVersion, driverState }: Cursor,
   ) {
     this.#run = run;

@@ -7,6 +7,7 @@ import { messageOf } from "../../common/text.ts";
 import type { Flow } from "../../pod-contract/link-record.ts";
 import type { Measures } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
+import type { LagMemory } from "./lag-memory.ts";
 import { Rates } from "./rates.ts";
 
 /** Further behind than polling and whole-second timestamps explain. */
@@ -23,10 +24,12 @@ export class Meter {
   readonly #source: Source;
   readonly #sink: Sink;
   readonly #stops: Offsets;
+  readonly #memory: LagMemory;
   readonly #rates = new Rates();
 
   /** `stops` are the offsets past which nothing is to be copied. */
-  constructor(run: Run, source: Source, sink: Sink, stops: Offsets) {
+  constructor(run: Run, source: Source, sink: Sink, stops: Offsets, memory: LagMemory) {
+    this.#memory = memory;
     this.#stops = stops;
     this.#run = run;
     this.#source = source;
@@ -41,7 +44,7 @@ export class Meter {
     const next = checkpoints();
     const own = Object.keys(next);
     const lagRecords = sum(own.map((id) => Math.max(0, (bounds[id]?.end ?? 0) - (next[id] ?? 0))));
-    const ages = await this.#ages(own, next, bounds);
+    const ages = await this.#lagAges(next, bounds);
     const lagSeconds = Math.max(0, ...ages.values());
     const behindFrom = BEHIND_SECONDS + (this.#sink.gathering?.seconds ?? 0);
     const behind = own.filter((id) => (ages.get(id) ?? 0) >= behindFrom);
@@ -63,6 +66,18 @@ export class Meter {
       produceRate: this.#rates.produceRate(),
       capacity: this.#rates.capacity(limits.every(isDefined) ? Math.min(...limits) : undefined),
     };
+  }
+
+  /** By partition, the age in seconds of the oldest uncopied record, which may be older than this pipeline. */
+  async #lagAges(checkpoints: Offsets, bounds: Record<PartitionId, Bounds>): Promise<Map<PartitionId, number>> {
+    const ages = await this.#ages(Object.keys(checkpoints), checkpoints, bounds);
+    for (const [id, next] of Object.entries(checkpoints)) {
+      const { oldest = 0, end = 0 } = bounds[id] ?? {};
+      const first = Math.max(oldest, next);
+      if (first < end) ages.set(id, Math.max(ages.get(id) ?? 0, this.#memory.leastAgeSeconds(id, first)));
+    }
+    this.#memory.note(ages, checkpoints, bounds);
+    return ages;
   }
 
   /** A partition that is behind because it may not be read yet says nothing of how fast the link can copy. */

@@ -1,25 +1,22 @@
 import type { Consumed, PositionSyncer, Sink, Source } from "../../brokers/api/copying.ts";
-import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
+import { type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
 import type { LiveSource } from "../../brokers/api/pipe/source.ts";
 import { mapValues } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
 import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 import { sourceBounds } from "../measure/meter.ts";
+import type { PodProgress } from "../pod-progress.ts";
 import type { Run } from "../run.ts";
 import { type PendingCommit, PendingCommits } from "./pending-commits.ts";
 
 const INTERVAL_MS = { resting: 1000, draining: 50 };
 const CATCH_UP_MS = 200;
 
-export interface PositionSyncIo {
+export interface PositionSyncIo extends PodProgress {
   source: Source & LiveSource;
   positionSyncer: PositionSyncer;
-  own: readonly PartitionId[];
-  /** The checkpoints of every pod. */
-  copied(): Offsets;
-  /** Stranded records on the target that are not recovered yet. */
-  unrecovered(): Record<PartitionId, Span[]>;
+  /** Called when the pod has drained, and when it has set the final positions. The write pause waits for both reports. */
   onDrainStep(): void;
 }
 

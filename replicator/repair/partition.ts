@@ -96,7 +96,7 @@ export class PartitionRepair {
   }
 
   /** Takes in what has happened since the last comparison. Do not call during one. */
-  isOwed(): boolean {
+  isPending(): boolean {
     const { run, id, repairer } = this.#io;
     const strandedListedUpTo = run.record.flow.strandedListedUpTo[id] ?? 0;
     if (strandedListedUpTo > this.#state.strandedListedUpTo) this.#change({ owedFrom: 0, strandedListedUpTo });

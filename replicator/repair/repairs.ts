@@ -78,10 +78,8 @@ export class Repairs {
     const fewAtOnce = pLimit(COMPARISONS_AT_ONCE);
     const underWay = new Map<PartitionId, Promise<unknown>>();
     while (this.#partitions.size > 0 && !run.stopped()) {
-      const undiverted = this.#io.undiverted();
-      for (const [id, repair] of this.#partitions) {
-        // A repair lets the cleaner remove the key's stranded value, so that must be safe elsewhere first.
-        if (underWay.has(id) || !repair.isOwed() || undiverted[id] || run.paused()) continue;
+      const pending = [...this.#partitions].filter(([id, repair]) => !underWay.has(id) && repair.isPending());
+      for (const [id, repair] of this.#mayBegin(pending)) {
         const step = (): Promise<unknown> => fewAtOnce(async () => run.stopped() || repair.step());
         const ended = run.troubles.retrying(`repair ${id}`, "target", run, step).then(() => underWay.delete(id));
         underWay.set(id, ended);
@@ -89,6 +87,14 @@ export class Repairs {
       await run.wait(POLL_MS);
     }
     await Promise.all(underWay.values());
+  }
+
+  /** A repair lets the cleaner remove its key's stranded value, so a partition waits until that value is diverted. */
+  #mayBegin(pending: [PartitionId, PartitionRepair][]): [PartitionId, PartitionRepair][] {
+    // Asking what is undiverted merges every pod's progress, which is too costly to do at each poll.
+    if (pending.length === 0 || this.#run.paused()) return [];
+    const undiverted = this.#io.undiverted();
+    return pending.filter(([id]) => !undiverted[id]);
   }
 
   /**

@@ -1,5 +1,6 @@
-import type { Chunk, OnRefusal, Sink, TopicRef, Writing } from "../../brokers/api/copying.ts";
+import type { Chunk, OnRefusal, TopicRef, Writing } from "../../brokers/api/copying.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { ChunkWriter } from "../../brokers/api/pipe/sink.ts";
 import type { RangeSorter, Written } from "../../brokers/api/sorting.ts";
 import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
@@ -11,7 +12,7 @@ type Checkpoint = Pick<Cursor, "next" | "driverState" | "diversion" | "overtaken
 
 export interface Diverting {
   /** Writes to the serving side. */
-  sink: Sink;
+  sink: ChunkWriter;
   /** The application's partition. */
   partition: PartitionId;
   delivering: Writing;
@@ -25,12 +26,12 @@ export interface Diverting {
  * Takes one stranded range, and writes each record either to its own topic or to the one for diverted records. It
  * takes a chunk at a time, so that a checkpoint is true of both.
  */
-export class DivertingSink implements Sink {
+export class DivertingSink implements ChunkWriter {
   /** Set when it has refused a chunk for want of `divertedTo`. */
   needsTopic = false;
   readonly #run: Run;
   readonly #route: Diverting;
-  readonly #lanes: Record<"delivering" | "diverting", { driverState(): unknown } | undefined>;
+  readonly #opened: Record<"delivering" | "diverting", { driverState(): unknown } | undefined>;
   /** The last two. The copy's cursor moves a moment after the newer is taken. */
   #checkpoints: [Checkpoint, Checkpoint];
 
@@ -44,7 +45,7 @@ export class DivertingSink implements Sink {
     this.#route = route;
     this.#checkpoints = [first, first];
     const { delivering, diverting } = this.#written();
-    this.#lanes = {
+    this.#opened = {
       delivering: sorter && sink.open(partition, delivering),
       diverting: diverting && sink.open(this.#partitionOf(diverting.topic), diverting.writing),
     };
@@ -70,7 +71,7 @@ export class DivertingSink implements Sink {
 
     const alreadyCopied = deliver ? await sink.write(partition, deliver, onRefusal) : 0;
     const diverted = divertedTo ? await this.#divert(divertedTo, divert, onRefusal) : 0;
-    const driverState = this.#lanes.delivering?.driverState();
+    const driverState = this.#opened.delivering?.driverState();
     const delivering = { ...this.#written().delivering, driverState };
     const overtaken = sorter && deliver?.records ? await this.#retrying(() => sorter.overtaken(delivering)) : [];
 
@@ -80,7 +81,7 @@ export class DivertingSink implements Sink {
       driverState,
       diverted: before.diverted + diverted,
       diversion: divertedTo
-        ? { topicId: divertedTo.id, driverState: this.#lanes.diverting?.driverState() }
+        ? { topicId: divertedTo.id, driverState: this.#opened.diverting?.driverState() }
         : before.diversion,
       overtaken: withOvertaken(before.overtaken, overtaken),
       unsuperseded: unsuperseded ? true : before.unsuperseded,
@@ -94,25 +95,6 @@ export class DivertingSink implements Sink {
   chunksAhead(): number {
     return 1;
   }
-
-  retryNow(): void {
-    this.#route.sink.retryNow();
-  }
-
-  stored(): number {
-    return this.#route.sink.stored();
-  }
-
-  capacity(bytesPerSecond: number | undefined): number | undefined {
-    return this.#route.sink.capacity(bytesPerSecond);
-  }
-
-  chunkBytes(): number | undefined {
-    return this.#route.sink.chunkBytes?.();
-  }
-
-  /** The sink beneath is shared with other ranges, and is its owner's to close. */
-  close(): void {}
 
   /** Gives the number of records that were stored. */
   async #divert(topic: TopicRef, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {

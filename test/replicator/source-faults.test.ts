@@ -3,6 +3,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import type { Consumed, Sink, Source } from "../../brokers/api/copying.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { startTopics } from "../../replicator/copy/start.ts";
+import { LagMemory } from "../../replicator/measure/lag-memory.ts";
 import { Meter } from "../../replicator/measure/meter.ts";
 import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
@@ -47,6 +48,10 @@ test.for([
 ] as const)("the lag is measured though reading the oldest unconsumed record %s", async ([, unreadable]) => {
   const source = sourceWith({ ageSeconds: async (_, offset) => (offset < 40 ? unreadable() : 3) });
   const sink = { stored: () => 0, capacity: (_?: number) => undefined } as Sink;
-  const measures = await new Meter(instantRun(), source, sink, {}).measure(() => ({ "t/0": 40 }), consumed, false);
+  const measures = await new Meter(instantRun(), source, sink, {}, new LagMemory([], new Map())).measure(
+    () => ({ "t/0": 40 }),
+    consumed,
+    false,
+  );
   expect(measures).toMatchObject({ lagRecords: 10, lagSeconds: 3, unconsumed: undefined });
 });

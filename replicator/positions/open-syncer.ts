@@ -1,0 +1,24 @@
+import type { PositionSyncer, Sink, Source } from "../../brokers/api/copying.ts";
+import { mapValues } from "../../common/collections.ts";
+import type { FlowCopies } from "../copy/flow-copies.ts";
+import type { Run } from "../run.ts";
+import type { Shard } from "../sharding.ts";
+
+/** Undefined unless the target is a standby, since only there do consumers take over from the source's. */
+export function openPositionSyncer(
+  run: Run,
+  { source, sink }: { source: Source; sink: Sink },
+  { former }: Shard,
+  { partitions }: FlowCopies,
+): PositionSyncer | undefined {
+  const { mode, flow, settings } = run.record;
+  if (mode !== undefined) return undefined;
+  return sink.positionSyncer?.(source, {
+    partitions: mapValues(partitions, ({ first }) => first),
+    sourceStartOffsets: flow.sourceStartOffsets,
+    targetStartOffsets: flow.targetStartOffsets,
+    driverState: former?.driverState,
+    groups: settings.groups,
+    isStandbyFenced: () => run.record.settings.standbyFenced === true,
+  });
+}
