@@ -3,18 +3,21 @@ import { z } from "zod";
 import { connectionSchema, loginSchema } from "../brokers/api/broker.ts";
 import { tryParseJson } from "../common/json.ts";
 
-/** How a pod reaches its two clusters. It comes from a mounted Secret; what to do comes from the control journal. */
+/**
+ * How a pod reaches its two clusters. The file comes from a mounted Secret, while the pod's orders come from the
+ * control journal.
+ */
 export const accessFileSchema = z.object({
   format: z.literal(1),
-  /** `namespace/name`. */
+  /** The link, as `namespace/name`. */
   link: z.string(),
   /** The source cluster's name. The pod serves only flows that start there. */
   from: z.string(),
   source: connectionSchema,
   target: connectionSchema,
-  /** Signs its progress entries. */
+  /** The private key with which the pod signs its progress entries. */
   signingKey: z.base64url().length(43),
-  /** Writes stranded records to the source. */
+  /** The login that writes stranded records to the source. Absent while there are none to recover. */
   recovery: loginSchema.optional(),
 });
 export type AccessFile = z.infer<typeof accessFileSchema>;

@@ -12,22 +12,26 @@ import { repairStateSchema } from "./repair-state.ts";
 /** Of the delivered records that a newer one overtook, only the last few are kept by offset. */
 export const NAMED_OVERTAKEN = 10;
 
+/** How far the copying of one partition, or the recovery of one stranded range, has got. */
 const cursorFields = z.object({
-  /** The checkpoint: all below it is on the other side, or counted here. */
+  /** The checkpoint. Every record below this offset is on the other side, or is counted here as dropped or skipped. */
   next: offsetSchema,
   copied: offsetSchema,
   dropped: offsetSchema,
   skipped: offsetSchema,
-  /** Offsets that held nothing to copy: markers, aborted or compacted records, and those that the other side has. */
+  /**
+   * Offsets that had nothing to copy: markers, aborted or compacted records, and records that the other side already
+   * has.
+   */
   emptyOffsets: offsetSchema.optional(),
   /** Records without a key that a compacted target could not take, and the offset after the last. */
   keyless: z.object({ count: offsetSchema, to: offsetSchema }).optional(),
   /** Values and tombstones written so that a compacted target agrees with its source. */
   repaired: offsetSchema.optional(),
-  /** The source's and the sink's own notes on the checkpoint. */
+  /** The source's log version and the sink's driver state at the checkpoint. Only the driver interprets them. */
   logVersion: z.number().optional(),
   driverState: z.unknown().optional(),
-  /** Of a stranded range: how many of `copied` were diverted, and the sink's notes on the topic that took them. */
+  /** For a stranded range: how many of `copied` were diverted, and the driver state of the topic that took them. */
   diverted: offsetSchema.optional(),
   diversion: withStoredKeys(z.object({ topicId: z.string(), driverState: z.unknown().optional() }), {
     driverState: "memo",
@@ -36,7 +40,10 @@ const cursorFields = z.object({
   unsuperseded: z.literal(true).optional(),
   /** Set while the range has a record to divert, and no topic for it. */
   needsTopic: z.literal(true).optional(),
-  /** Delivered just after a newer record of the same key. `offsets` are the last few, on the serving side. */
+  /**
+   * The records that were delivered just after a newer record of the same key. `offsets` are the last few, on the
+   * serving side.
+   */
   overtaken: z.object({ count: offsetSchema, offsets: z.array(offsetSchema) }).optional(),
   blocked: z.object({ offset: offsetSchema, reason: z.enum(REFUSAL_REASONS) }).optional(),
 });
@@ -52,20 +59,20 @@ const partitionProgressSchema = withStoredKeys(
     repair: repairStateSchema.optional(),
     /** Set while a group has not read past the `keyless` records. */
     keylessUnread: z.literal(true).optional(),
-    /** Set once a restore has copied all of it. */
+    /** Set once a restore has copied all of the partition. */
     ended: z.literal(true).optional(),
-    /** Set if only producers' timestamps could tell where a restore's `until` falls in it. */
+    /** Set if only producers' timestamps could tell where a restore's `until` falls in the partition. */
     cutByTimestamps: z.literal(true).optional(),
   }),
   { ...CURSOR_KEYS, topicIds: "pair" },
 );
 export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 
-/** Of one pod's partitions. */
+/** What one pod has measured of its own partitions. */
 const measuresSchema = z.object({
   lagRecords: z.number(),
   lagSeconds: z.number(),
-  /** Of the oldest record that the source's consumers have not finished with, by topic. */
+  /** By topic, the age of the oldest record that the source's consumers have not finished with. */
   unconsumed: z.array(z.object({ topic: z.string(), ageSeconds: z.number() })).optional(),
   backlog: z.object({ records: z.number(), nodes: z.int() }).optional(),
   produceRate: z.number().optional(),
@@ -94,11 +101,11 @@ export const snapshotSchema = withStoredKeys(
   z.object({
     flow: z.int(),
     ordinal: z.int(),
-    /** The user in use, which tells the operator when the one before can go. */
+    /** The pod's user on the target. It tells the operator when the user of the generation before can be deleted. */
     user: z.string(),
     sourceUser: z.string().optional(),
     partitions: z.record(z.string(), partitionProgressSchema),
-    /** By stranded range. */
+    /** The cursors of the pod's stranded ranges, by range id. */
     recoveries: z.record(z.string(), cursorSchema),
     trouble: troubleSchema.optional(),
     /** Absent while the source cannot be read. */
@@ -106,11 +113,11 @@ export const snapshotSchema = withStoredKeys(
     /** For the few partitions that are furthest behind, so that the next pipeline knows how old the lag is. */
     uncopied: z.record(z.string(), uncopiedSchema).optional(),
     chunkBytes: z.number().optional(),
-    /** By partition. Absent where purges are not followed. */
+    /** By partition, the copies whose originals have left the source. Absent where purges are not followed. */
     goneFromSource: z.record(z.string(), goneFromSourceSchema).optional(),
     /** The sum of the source's log starts that `goneFromSource` answers for, leaving out repartition topics. */
     logStarts: z.number().optional(),
-    /** Absent until the first attempt has ended. */
+    /** How the last round of syncing positions went. Absent until the first round has ended. */
     positionSync: withStoredKeys(
       z.object({
         ok: z.boolean(),
@@ -129,7 +136,7 @@ export const snapshotSchema = withStoredKeys(
     drained: z.int().optional(),
     positioned: z.int().optional(),
     driverState: z.unknown().optional(),
-    /** Added as it is written. */
+    /** The signer and the signature are added as the entry is written. */
     signer: z.string().optional(),
     signature: z.string().optional(),
   }),
@@ -145,7 +152,10 @@ export function linkOfProgressKey(key: string): string {
   return key.slice(key.indexOf("/") + 1, key.lastIndexOf("/"));
 }
 
-/** The flow leads the version, so that a leftover pod of an earlier flow can never overwrite a checkpoint. */
+/**
+ * A snapshot as a journal entry. The flow's id is the high part of the version, so that a pod left over from an earlier
+ * flow can never overwrite a checkpoint.
+ */
 export function progressEntry(link: string, snapshot: Snapshot, previousVersion: number): Entry {
   const version = Math.max(snapshot.flow * 2 ** 32, previousVersion) + 1;
   return { key: progressKey(link, snapshot.ordinal), version, value: z.encode(snapshotSchema, snapshot) };
@@ -160,7 +170,10 @@ export function snapshotsOf(entries: Entries, link: string): Snapshot[] {
   return entriesOf(entries, link).flatMap((entry) => entryValue(entry, snapshotSchema) ?? []);
 }
 
-/** Set if a newer release has written the link's checkpoints. They can be neither used nor overwritten. */
+/**
+ * The error to report if a newer release has written the link's checkpoints, which can then be neither used nor
+ * overwritten.
+ */
 export function newerProgress(entries: Entries | undefined, link: string): BrokerError | undefined {
   const entry = entriesOf(entries, link).find(({ newer }) => newer);
   return entry?.newer && newerFormatError(entry.newer.format, `The progress of ${link}`);
@@ -171,9 +184,12 @@ export interface FlowProgress {
   recoveries: Record<string, Cursor>;
 }
 
-/** Partitions move between pods when their number changes, so the furthest checkpoint counts, whoever wrote it. */
+/**
+ * The progress of a whole flow. Partitions move between pods when the number of pods changes, so the furthest
+ * checkpoint counts, whichever pod wrote it.
+ */
 export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowProgress {
-  const pairs = new Map(
+  const topicIds = new Map(
     flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const)),
   );
   const merged: FlowProgress = { partitions: {}, recoveries: {} };
@@ -181,7 +197,7 @@ export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowP
     for (const [id, progress] of Object.entries(snapshot.partitions)) {
       const best = merged.partitions[id];
       const lead = best ? leadOver(best, progress) : 0;
-      if (progress.topicIds === pairs.get(id) && lead >= 0) merged.partitions[id] = progress;
+      if (progress.topicIds === topicIds.get(id) && lead >= 0) merged.partitions[id] = progress;
     }
     for (const [id, cursor] of Object.entries(snapshot.recoveries)) {
       if (cursor.next >= (merged.recoveries[id]?.next ?? 0)) merged.recoveries[id] = cursor;
@@ -190,7 +206,10 @@ export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowP
   return merged;
 }
 
-/** At the same checkpoint, what a removed pod left behind must not hide what the partition's new pod has found. */
+/**
+ * Positive if `it` is the later of two reports on a partition. At the same checkpoint, what a removed pod left behind
+ * must not hide what the partition's new pod has found.
+ */
 function leadOver(other: PartitionProgress, it: PartitionProgress): number {
   return (
     it.next - other.next ||
@@ -210,7 +229,7 @@ export function checkpointsOf(progress: FlowProgress): Offsets {
   return mapValues(progress.partitions, ({ next }) => next);
 }
 
-/** Those of `cursors` that are further than their namesakes in `others`, or have none. */
+/** The entries of `cursors` that are further than the cursor of the same id in `others`, or have none there. */
 export function cursorsAhead<T extends Cursor>(
   cursors: Record<string, T>,
   others: Record<string, T>,

@@ -4,23 +4,23 @@ import { withStoredKeys } from "../common/stored-keys.ts";
 
 /** A replicator's report that a target partition still has copies of records which the source no longer has. */
 export const goneFromSourceSchema = z.object({
-  /** The target offset below which they are. */
+  /** The target offset below which those copies are. */
   below: offsetSchema,
-  /** Their latest timestamp. Absent for a repartition topic, where it decides nothing. */
+  /** The latest timestamp of those copies. Absent for a repartition topic, where it decides nothing. */
   newestMs: z.number().optional(),
 });
 export type GoneFromSource = z.infer<typeof goneFromSourceSchema>;
 
 const pendingSchema = z.object({
   seenMs: z.number(),
-  /** Set once it is to be applied, which is journalled before anything is deleted. */
+  /** Set once the purge is to be applied, which is journalled before anything is deleted. */
   due: z.literal(true).optional(),
 });
 
 const deletionSchema = pendingSchema.extend({ below: z.array(offsetSchema) });
 export type Deletion = z.infer<typeof deletionSchema>;
 
-/** A cut in the source's retention or in its cap that would take records from the target at once. */
+/** A lowering of the source's retention or cap that would remove records from the target at once. */
 const shorteningSchema = pendingSchema.extend({
   retentionMs: z.number().optional(),
   capBytes: z.number().optional(),
@@ -32,11 +32,14 @@ export type Shortening = z.infer<typeof shorteningSchema>;
 export const topicPurgesSchema = withStoredKeys(
   z.object({
     topic: z.string(),
-    /** The offsets hold only while the topic is in the flow under this number. */
+    /** The offsets are valid only while the topic is in the flow with this topic generation. */
     generation: z.int(),
-    /** Oldest first. */
+    /** The pending deletions, oldest first. */
     deletions: z.array(deletionSchema),
-    /** What lies below these is not to be deleted: its purge was cancelled, or it expired under an earlier limit. */
+    /**
+     * Records below these offsets are not to be deleted: their purge was cancelled, or they expired under an earlier
+     * limit.
+     */
     spared: z.array(offsetSchema).optional(),
     shortening: shorteningSchema.optional(),
   }),

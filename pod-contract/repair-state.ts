@@ -10,7 +10,10 @@ export const repairStateSchema = withStoredKeys(
     revision: z.int(),
     /** Set while the sides may differ. Keys are compared in the order of their hashes, and those below this are done. */
     owedFrom: z.int().optional(),
-    /** The flow's `claimed` that has been allowed for. Foreign records that are listed later need a comparison too. */
+    /**
+     * The flow's `strandedListedUpTo` that has been allowed for. Unreplicated writes that are listed later need a
+     * comparison too.
+     */
     strandedListedUpTo: offsetSchema,
     /** On an archive, which takes no repairs: how many deleted keys it still has a value for. */
     undeleted: z.int().optional(),
@@ -21,11 +24,14 @@ export const repairStateSchema = withStoredKeys(
 );
 export type RepairState = z.infer<typeof repairStateSchema>;
 
-/** For a partition of a compacted topic, given its checkpoint if it has one. */
+/**
+ * Whether a partition of a compacted topic is still to be compared and repaired. `progress` is its checkpoint, if it
+ * has one.
+ */
 export function isRepairOwed(flow: Flow, id: PartitionId, progress: { repair?: RepairState } | undefined): boolean {
   if (!progress) return flow.diverged?.[id] !== undefined;
   const { repair } = progress;
-  // It was copied before the topic was compacted, or by a release that did not look for missed deletions.
+  // The partition was copied before the topic was compacted, or by a release that did not look for missed deletions.
   if (!repair) return true;
   return repair.owedFrom !== undefined || repair.strandedListedUpTo < (flow.strandedListedUpTo[id] ?? 0);
 }

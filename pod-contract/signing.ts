@@ -11,8 +11,8 @@ const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
 const signedSchema = z.object({ signer: z.string(), signature: z.string() });
 
 /**
- * Every replicator on a cluster can write to its progress journal, so a link's pods sign what they write. They have
- * the private key in their Secret, and the link's control entry lists the public ones.
+ * The key with which a link's pods sign their progress entries, since every replicator on a cluster can write to its
+ * progress journal. The pods have the private key in their Secret, and the link record lists the public keys.
  */
 export class SigningKey {
   readonly signer: string;
@@ -32,7 +32,10 @@ export class SigningKey {
   }
 }
 
-/** A later format's value is unreadable here, so it also signs its number, beside its key and version. */
+/**
+ * What a signature covers. A later format's value is unreadable here, so such an entry signs its format number instead,
+ * beside its key and version.
+ */
 function signedBytes({ key, version, value, newer }: Entry): Buffer {
   return Buffer.from(JSON.stringify([key, version, newer?.format ?? { ...(value as object), signature: undefined }]));
 }
@@ -52,8 +55,9 @@ export function isSignedBy(signers: readonly string[], entry: Entry): boolean {
 }
 
 /**
- * The progress that each link's own pods wrote. Where a forgery hides an entry, the one from `before` stands.
- * That of a link with no record stays: all that is made of it is that the link's first flow is numbered past it.
+ * The progress entries that each link's own pods wrote. Where a forgery hides an entry, the entry from `before` stands.
+ * The entries of a link that has no link record are kept unchecked, because they are used only to number that link's
+ * first flow past them.
  */
 export function genuineProgress(progress: Entries, control: Entries, before?: Entries): Entries {
   const genuine = new Map<string, Entry>();

@@ -13,7 +13,10 @@ export function readPartition({ partition, reads }: Stranded): PartitionId {
   return reads ? partitionId(reads.topic, splitPartitionId(partition).index) : partition;
 }
 
-/** False for a range of records that were diverted earlier, and so have been counted as recovered already. */
+/**
+ * Whether the range recovers stranded records. False for a range that copies diverted records, which have been counted
+ * as recovered already.
+ */
 export function isOwed({ reads }: Stranded): boolean {
   return reads === undefined;
 }
@@ -23,10 +26,13 @@ export function mayDivert(range: Stranded): boolean {
   return range.into === divertedTopic(topicOfRange(range));
 }
 
-/** That topic, once it takes records. It has joined the flow by then, so that whatever is put there is copied. */
+/**
+ * The topic for the range's diverted records, once that topic takes records. The topic has joined the flow by then, so
+ * that whatever is put there is copied.
+ */
 export function divertedTo({ flow, diverted }: LinkRecord, range: Stranded): (TopicRef & { id: string }) | undefined {
   const { topic, index } = splitPartitionId(range.partition);
-  const pinned = flow.topics.find(({ name }) => name === range.into);
-  const isHeld = diverted?.some((it) => it.topic === topic && it.state === "held");
-  return pinned && isHeld && index < pinned.partitions ? { name: pinned.name, id: pinned.sourceId } : undefined;
+  const linked = flow.topics.find(({ name }) => name === range.into);
+  const takesRecords = diverted?.some((it) => it.topic === topic && it.state === "held");
+  return linked && takesRecords && index < linked.partitions ? { name: linked.name, id: linked.sourceId } : undefined;
 }

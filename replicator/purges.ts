@@ -35,16 +35,19 @@ export class PurgeWatch {
   report: Pick<Snapshot, "goneFromSource" | "logStarts"> = { goneFromSource: {}, logStarts: 0 };
   readonly #run: Run;
   readonly #io: PurgeWatchIo;
-  /** The log starts of the repartition topics that are safe to follow, and the next ones. */
+  /**
+   * The log starts of the repartition topics that are safe to follow, and the newer ones that wait for copying to catch
+   * up.
+   */
   #released: Offsets = {};
-  #held: { starts: Offsets; endsAfter: Offsets } | undefined;
+  #pending: { starts: Offsets; endsAfter: Offsets } | undefined;
 
   constructor(run: Run, io: PurgeWatchIo) {
     this.#run = run;
     this.#io = io;
   }
 
-  /** What keeps either side from being read is reported by the copying itself. */
+  /** A failure is only logged, because whatever keeps either side from being read is reported by the copying itself. */
   async run(): Promise<void> {
     const run = this.#run;
     while (!run.stopped()) {
@@ -74,18 +77,19 @@ export class PurgeWatch {
    * the record to process it again, so a log start waits for the ends read after it, as a consumer's position does.
    */
   async #release(starts: Offsets): Promise<void> {
-    if (!this.#held && !reaches(this.#released, starts)) {
+    if (!this.#pending && !reaches(this.#released, starts)) {
       const bounds = await sourceBounds(this.#io.source, this.#run.record.flow);
-      this.#held = { starts, endsAfter: mapValues(bounds, ({ end }) => end) };
+      this.#pending = { starts, endsAfter: mapValues(bounds, ({ end }) => end) };
     }
-    if (!this.#held || !reaches(this.#io.copied(), this.#held.endsAfter)) return;
-    this.#released = this.#held.starts;
-    this.#held = undefined;
+    if (!this.#pending || !reaches(this.#io.copied(), this.#pending.endsAfter)) return;
+    this.#released = this.#pending.starts;
+    this.#pending = undefined;
   }
 
   async #goneFrom(id: PartitionId, logStart: number): Promise<GoneFromSource | undefined> {
     const { translator, unrecovered } = this.#io;
-    // Read in one step with the translation, so that a span which moves from one list to the other is in either.
+    // The ranges are read in one step with the translation, so that an unreplicated write that is being listed as
+    // stranded is never missed.
     const isStranded = this.#run.record.stranded.some(({ partition }) => partition === id);
     const below = await translator.translate(id, logStart, (isStranded && unrecovered()[id]) || []);
     if (below === undefined) return undefined;

@@ -36,7 +36,10 @@ export class Replicator {
   #journals: { access: AccessFile; broker: Broker; key: SigningKey } | undefined;
   #progress: Entries | undefined;
   #running: { shape: unknown; pipeline: Pipeline } | undefined;
-  /** Newer than the journal's, if the last write failed or is not visible yet. */
+  /**
+   * The last snapshot that this pod made. It is newer than the journal's if the last write failed or is not visible
+   * yet.
+   */
   #snapshot: Snapshot | undefined;
   #version = 0;
   #nextBeatMs = 0;
@@ -106,7 +109,7 @@ export class Replicator {
     const record = entry && linkRecordSchema.parse(entry.value);
     if (record?.flow.from !== access.from || !mayCopy(record)) return undefined;
     if (ordinal >= record.settings.replicas) return undefined;
-    // Other pods have taken its place, perhaps under another install.
+    // Other pods have taken this pod's place, perhaps under another install.
     if (!record.signers.includes(key.signer)) return undefined;
     const own = new Map([...progress].filter(([it]) => it.startsWith(progressKey(access.link, ""))));
     this.#progress = genuineProgress(own, control, this.#progress);
@@ -116,7 +119,7 @@ export class Replicator {
       throw unreadable;
     }
     const snapshots = snapshotsOf(this.#progress, access.link);
-    // A version from a later flow is not ours to follow: this pod's orders are merely out of date.
+    // This pod must not outbid an entry of a later flow, whose existence means that this pod's orders are out of date.
     if (!snapshots.some((snapshot) => snapshot.ordinal === ordinal && snapshot.flow > record.flow.id)) {
       this.#version = Math.max(this.#version, progress.get(progressKey(access.link, ordinal))?.version ?? 0);
     }
@@ -141,7 +144,7 @@ export class Replicator {
     await this.#report(await this.#halt());
   }
 
-  /** Stops without writing a last checkpoint. */
+  /** Stops the pipeline without writing a last checkpoint. */
   async #halt(): Promise<Pipeline | undefined> {
     const pipeline = this.#running?.pipeline;
     this.#running = undefined;

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { PartitionId } from "../brokers/api/offsets.ts";
 import { Signal } from "../common/signal.ts";
 import { isPaused, type LinkRecord } from "../pod-contract/link-record.ts";
-import { Budget, Pace } from "./copy/budget.ts";
+import { Budget, BytePacer } from "./copy/budget.ts";
 import type { ReplicatorMetrics } from "./measure/metrics.ts";
 import { Troubles } from "./troubles.ts";
 
@@ -12,7 +12,7 @@ export class Run {
   /** Rung when the orders or a login change, and on stopping. */
   readonly bell = new Signal();
   readonly budget: Budget;
-  readonly pace = new Pace();
+  readonly pace = new BytePacer();
   readonly troubles: Troubles;
   readonly log: Logger;
   readonly metrics: ReplicatorMetrics;
@@ -47,7 +47,7 @@ export class Run {
     return this.record.settings.skip.some((it) => it.partition === partition && it.offset === offset);
   }
 
-  /** This pod's share. */
+  /** This pod's share of `maxBytesPerSecond`. */
   bytesPerSecond(): number | undefined {
     const { maxBytesPerSecond, replicas } = this.record.settings;
     return maxBytesPerSecond && maxBytesPerSecond / replicas;

@@ -10,7 +10,10 @@ import {
 } from "../pod-contract/progress.ts";
 import type { Orders } from "./orders.ts";
 
-/** A topic's partitions go round the pods in turn. Adding a topic moves none of the others. */
+/**
+ * The ordinal of the pod that copies a partition. A topic's partitions are dealt round-robin, and adding a topic moves
+ * no other topic's.
+ */
 export function podOf(partition: PartitionId, replicas: number): number {
   const { topic, index } = splitPartitionId(partition);
   return (crc32(topic) + index) % replicas;

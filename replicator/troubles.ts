@@ -23,7 +23,7 @@ export class Troubles {
     this.#open.set(task, { side, error });
   }
 
-  /** Whatever needs a person comes before whatever heals itself. */
+  /** The failure to report. A failure that needs a person comes before one that heals itself. */
   worst(): Trouble | undefined {
     const all = [...this.#open.values()];
     const worst = all.find(({ error }) => !healsItself(error)) ?? all[0];
@@ -32,7 +32,7 @@ export class Troubles {
     );
   }
 
-  /** Tries until it works. Undefined if stopped first. */
+  /** Repeats `attempt` until it succeeds, noting each failure. Undefined if the run stops first. */
   async retrying<T>(
     task: string,
     side: Trouble["side"],

@@ -1,7 +1,7 @@
 const MIB = 1024 * 1024;
 const RESERVED_BYTES = 32 * MIB;
 const POOL_BYTES = 32 * MIB;
-/** Only for a topic that has no loan, so that topics which are stuck with the whole pool starve no other. */
+/** Lent only to a topic that has no loan, so that topics which are stuck with the whole pool starve no other. */
 const LAST_RESORT_BYTES = 64 * MIB;
 
 /**
@@ -18,7 +18,7 @@ export class Budget {
     this.chunkBytes = Math.min(MIB, Math.floor(RESERVED_BYTES / Math.max(1, partitions)));
   }
 
-  /** Never ahead of those who wait. */
+  /** Borrows without waiting, and never ahead of a caller of `borrow` that is waiting. */
   tryBorrow(topic: string, bytes: number): boolean {
     return bytes <= 0 || (this.#waiting.length === 0 && this.#lend(topic, bytes));
   }
@@ -48,16 +48,16 @@ export class Budget {
 
   /** A loan may overdraw the pool, or one that is larger than what is left would wait for ever. */
   #lend(topic: string, bytes: number): boolean {
-    const owed = this.#loans.get(topic) ?? 0;
-    if (this.#lent >= POOL_BYTES + (owed === 0 ? LAST_RESORT_BYTES : 0)) return false;
+    const loan = this.#loans.get(topic) ?? 0;
+    if (this.#lent >= POOL_BYTES + (loan === 0 ? LAST_RESORT_BYTES : 0)) return false;
     this.#lent += bytes;
-    this.#loans.set(topic, owed + bytes);
+    this.#loans.set(topic, loan + bytes);
     return true;
   }
 }
 
 /** Spaces chunks out so that a pod keeps to its share of `maxBytesPerSecond`. */
-export class Pace {
+export class BytePacer {
   #freeAtMs = 0;
   #bytesPerSecond: number | undefined;
 

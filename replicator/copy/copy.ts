@@ -8,6 +8,7 @@ import type { Repairer } from "../../brokers/api/repairing.ts";
 import type { Cursor, Trouble } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 
+/** What a `PartitionCopy` reads, and where it writes. */
 export interface CopyRoute {
   source: ChunkReader;
   sink: ChunkWriter;
@@ -15,24 +16,34 @@ export interface CopyRoute {
   readSide: Trouble["side"];
   partition: PartitionId;
   into: PartitionId;
-  /** Where to stop. Infinity for a flow, unless it is a restore. */
+  /** The offset to stop at. Infinity for a flow, unless the link is a restore. */
   to: number;
   writing: Omit<Writing, "from" | "driverState">;
 }
 
-/** One partition's pipeline: read, write, and advance the checkpoint past what the other side has acknowledged. */
-export class Copy {
+/**
+ * Copies one partition, for a flow or for a stranded range. It reads chunks within the memory budget, writes them, and
+ * advances the checkpoint past what the other side has acknowledged. The checkpoint never passes a chunk that is not
+ * stored.
+ */
+export class PartitionCopy {
   readonly #run: Run;
   readonly #route: CopyRoute;
   readonly #cursor: Cursor;
   readonly #opened: OpenedPartition;
   /** Keeps a chunk from starting during the work of `betweenChunks`. */
-  readonly #inTurn = pLimit(1);
+  readonly #oneAtATime = pLimit(1);
   #watcher: ((chunk: Chunk) => Promise<void>) | undefined;
   readonly #refusals = new Map<number, Refusal>();
-  /** Oldest first. Each resolves once its chunk and all before it are checkpointed, or cannot be any more. */
+  /**
+   * The writes under way, oldest first. Each resolves to true once its chunk and all before it are checkpointed, and to
+   * false once they cannot be.
+   */
   readonly #inFlight: Promise<boolean>[] = [];
-  /** The size of the last chunk, if it was more than the share. The next is likely to be too. */
+  /**
+   * The size of the last chunk, if that was more than the partition's share of the budget. The next chunk is likely to
+   * be as large.
+   */
   #oversize = 0;
 
   constructor(
@@ -73,13 +84,13 @@ export class Copy {
 
   /** Runs `work` when every chunk that the watcher has seen is stored, and starts no other until it ends. */
   betweenChunks<T>(work: () => Promise<T>): Promise<T> {
-    return this.#inTurn(async () => {
+    return this.#oneAtATime(async () => {
       if (!(await this.#untilStored())) throw new Error("Stopped with a write unfinished.");
       return work();
     });
   }
 
-  /** All that is journalled. */
+  /** The checkpoint and the counts, as they are journalled. */
   cursor(): Cursor {
     return { ...this.#cursor, blocked: this.blocked, driverState: this.#opened.driverState() };
   }
@@ -97,7 +108,7 @@ export class Copy {
         read.giveBack();
         if (await this.#giveUp(read.chunk)) [from, logVersion] = [read.chunk.next, undefined];
       } else if (read && read.chunk.next > from && (await this.#paced(read.chunk))) {
-        await this.#inTurn(async () => {
+        await this.#oneAtATime(async () => {
           await this.#watcher?.(read.chunk);
           this.#start(read.chunk, read.giveBack);
         });
@@ -107,7 +118,7 @@ export class Copy {
     await this.#untilStored();
   }
 
-  /** Has a sink that gathers chunks store what it holds. */
+  /** Has a sink that gathers chunks store those that it has. */
   flush(): void {
     this.#route.sink.gathering?.flush(this.#route.into);
   }
@@ -117,19 +128,22 @@ export class Copy {
     return (await this.#inFlight.at(-1)) ?? true;
   }
 
-  /** Holds the partition at damaged offsets. True once they are listed in `skip`, and counted. */
+  /** Blocks the partition at damaged offsets. True once they are listed in `skip`, and counted. */
   async #giveUp(chunk: Chunk): Promise<boolean> {
     if (!(await this.#untilStored())) return false;
     if ((await this.#blockOn({ offset: chunk.from, reason: "corruptSegment" }).catch(() => "retry")) === "retry")
       return false;
     const gap = { ...chunk, corrupt: undefined, records: 0, dropped: chunk.next - chunk.from };
-    // To a sink, it is a gap like any other.
+    // To a sink, the damaged offsets are a gap like any other.
     const written = await this.#route.sink.write(this.#route.into, gap, async () => "retry").catch(() => undefined);
     if (written !== undefined) this.#advance({ ...gap, dropped: 0 }, 0, gap.dropped);
     return written !== undefined;
   }
 
-  /** Undefined if there is no room yet. A chunk that turns out too large for now is dropped, and read again. */
+  /**
+   * Undefined if the budget has no memory to spare yet. A chunk that turns out too large for now is dropped, and read
+   * again.
+   */
   async #readWithinBudget(
     from: number,
     logVersion: Chunk["logVersion"],
@@ -165,6 +179,7 @@ export class Copy {
     return chunk && fits ? { chunk, giveBack: () => budget.giveBack(topic, needed) } : undefined;
   }
 
+  /** Waits until `maxBytesPerSecond` lets the chunk go. False if the run has stopped or paused meanwhile. */
   async #paced(chunk: Chunk): Promise<boolean> {
     const run = this.#run;
     const rate = run.bytesPerSecond();
@@ -179,9 +194,9 @@ export class Copy {
   #start(chunk: Chunk, giveBack: () => void): void {
     let skipped = 0;
     const onRefusal = async (refusal: Refusal): Promise<"retry" | "skip"> => {
-      const verdict = await this.#blockOn(refusal);
-      if (verdict === "skip") skipped++;
-      return verdict;
+      const answer = await this.#blockOn(refusal);
+      if (answer === "skip") skipped++;
+      return answer;
     };
     const keyless = { count: 0, to: 0 };
     const onKeyless = (offset: number): void => {
@@ -219,7 +234,7 @@ export class Copy {
     metrics.count(partition, { copied, dropped, skipped }, chunk.bytes);
   }
 
-  /** Holds the partition until the record is listed in `skip`, or it is time to offer it again. */
+  /** Blocks the partition until the record is listed in `skip`, or it is time to offer the record again. */
   async #blockOn(refusal: Refusal): Promise<"retry" | "skip"> {
     const run = this.#run;
     const { partition } = this.#route;

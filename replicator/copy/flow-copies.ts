@@ -4,7 +4,7 @@ import { type FlowTopic, partitionsOf, topicIdsOf } from "../../pod-contract/lin
 import type { PartitionProgress } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 import type { Shard } from "../sharding.ts";
-import { Copy } from "./copy.ts";
+import { PartitionCopy } from "./copy.ts";
 import { restoreStops } from "./restore-stops.ts";
 import { startTopics } from "./start.ts";
 import { flowWriting } from "./writers.ts";
@@ -12,7 +12,7 @@ import { flowWriting } from "./writers.ts";
 /** The copying of one partition from the flow's source to its target. */
 export interface FlowCopy {
   topic: FlowTopic;
-  copy: Copy;
+  copy: PartitionCopy;
   /** The checkpoint that `copy` began at. */
   first: PartitionProgress;
   /** Whether only producers' timestamps could tell where a restore's `until` falls in the partition. */
@@ -27,7 +27,7 @@ export interface FlowCopies {
 }
 
 /**
- * Works out where each of a pod's partitions begins and ends, and makes its `Copy` without running it. Undefined if the
+ * Works out where each of a pod's partitions begins and ends, and makes its `PartitionCopy` without running it. Undefined if the
  * run stops first. `onReadable` is called once a topic that had to be left out can be read.
  */
 export async function openFlowCopies(
@@ -58,7 +58,7 @@ export async function openFlowCopies(
       if (!first) continue;
       const to = stops[id] ?? Number.POSITIVE_INFINITY;
       const writing = flowWriting(record, topic, id);
-      const copy = new Copy(run, { source, sink, readSide: "source", partition: id, into: id, to, writing }, first);
+      const copy = new PartitionCopy(run, { source, sink, readSide: "source", partition: id, into: id, to, writing }, first);
       partitions[id] = { topic, copy, first, cutByTimestamps: cutByTimestamps.has(id) };
     }
   }

@@ -4,7 +4,10 @@ import type { Offsets } from "../../brokers/api/offsets.ts";
 import type { Flow, FlowTopic } from "../../pod-contract/link-record.ts";
 import type { Run } from "../run.ts";
 
-/** Giving up repeats the whole retention, so it must take more than one failed scrape. */
+/**
+ * How long to keep asking what is consumed. Giving up copies the whole retention, so it must take more than one failed
+ * reading.
+ */
 const RETRY_UNKNOWN_MS = 10_000;
 
 /** What the consumers of `source` have certainly finished with; nothing if that stays unknown. */
@@ -41,8 +44,8 @@ export async function startOffsets(
 }
 
 /**
- * The start of those of these topics that can be read now, so that one that cannot does not hold back the rest.
- * `onLater` is called once one of the others can be.
+ * The start offsets of those topics that can be read now, so that an unreadable topic does not block the rest.
+ * `onLater` is called once one of the unreadable topics can be read.
  */
 export async function startTopics(
   run: Run,

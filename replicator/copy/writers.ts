@@ -9,8 +9,8 @@ function writerOf({ writerSeed }: LinkRecord, { generation }: { generation: numb
 }
 
 /**
- * Each direction of an active-active link must know the other's copies before the first is written. So they are
- * marked with the topic that they came from, which both have pinned.
+ * The writer seed of an active-active link's copies. Each direction must recognise the other's copies before the first
+ * is written, so the seed names the topic that the copies came from, whose id both directions know.
  */
 function originOf({ flow }: LinkRecord, topic: FlowTopic, side: "source" | "target"): string {
   return side === "source" ? `origin/${flow.from}/${topic.sourceId}` : `origin/${flow.to}/${topic.targetId}`;
@@ -20,14 +20,17 @@ export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic
   return flow.topics.find(({ name }) => name === splitPartitionId(partition).topic);
 }
 
-/** Whatever this flow or the one before wrote to either side came from the other, and must not go back. */
+/**
+ * A linked topic on one side, with the link's own writers there. Whatever this flow or the one before wrote to either
+ * side came from the other side, and must not be copied back.
+ */
 export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | "target"): TopicRef {
   const { earlier } = topic;
-  const stays = earlier && !(earlier.copyBack && side === "source") ? [topic, earlier] : [topic];
+  const generations = earlier && !(earlier.copyBack && side === "source") ? [topic, earlier] : [topic];
   const echoes =
     record.mode === "activeActive"
       ? [originOf(record, topic, side === "source" ? "target" : "source")]
-      : stays.map((stay) => writerOf(record, stay));
+      : generations.map((it) => writerOf(record, it));
   return { name: topic.name, id: side === "source" ? topic.sourceId : topic.targetId, echoes };
 }
 
@@ -48,12 +51,16 @@ export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: Par
   };
 }
 
-/** A range goes against its flow, and so the same way as an earlier flow that was reversed. */
+/**
+ * The writer that recovers a stranded range. A range is copied against its flow, and so in the same direction as an
+ * earlier flow that was reversed.
+ */
 export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Stranded): Unbegun {
   const { earlier, ...writing } = flowWriting(record, topic, range.partition);
   const begun = { ...writing, part: range.id, after: range.after ?? 0 };
   if (range.reads) {
-    // Records that a person has delivered are copied like the application's own, so their writer is no echo.
+    // Records that a person has delivered are copied like the application's, so their writer is not among the link's
+    // own.
     const origin = { topic: range.reads.topic, id: range.reads.id, compacted: false };
     return { ...begun, writer: `${record.writerSeed}/diverted`, origin };
   }

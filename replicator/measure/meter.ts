@@ -10,7 +10,7 @@ import type { Run } from "../run.ts";
 import type { LagMemory } from "./lag-memory.ts";
 import { Rates } from "./rates.ts";
 
-/** Further behind than polling and whole-second timestamps explain. */
+/** A partition counts as behind from this age on, which is more than polling and whole-second timestamps explain. */
 const BEHIND_SECONDS = 4;
 const { eventLoopUtilization } = performance;
 
@@ -27,7 +27,7 @@ export class Meter {
   readonly #memory: LagMemory;
   readonly #rates = new Rates();
 
-  /** `stops` are the offsets past which nothing is to be copied. */
+  /** `stops` are the offsets past which nothing is to be copied, which only a restore has. */
   constructor(run: Run, source: Source, sink: Sink, stops: Offsets, memory: LagMemory) {
     this.#memory = memory;
     this.#stops = stops;
@@ -86,7 +86,10 @@ export class Meter {
     return behind.some((id) => (stable?.[id] ?? Number.POSITIVE_INFINITY) <= (next[id] ?? 0));
   }
 
-  /** The lag does not depend on these records, so a failure here must not take it too. */
+  /**
+   * The ages of the oldest unconsumed records. The lag does not depend on them, so a failure here must not make the lag
+   * unknown.
+   */
   async #unconsumed(
     own: PartitionId[],
     consumed: Consumed,
@@ -100,6 +103,7 @@ export class Meter {
     }
   }
 
+  /** By partition, the age in seconds of the first record at or past its offset, or 0 if there is no such record. */
   async #ages(
     own: PartitionId[],
     offsets: Offsets,

@@ -2,7 +2,9 @@ import { Counter, Gauge, Registry } from "prom-client";
 import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 
-/** What only the pod knows. Lag and state are exported by the operator, which outlives the source's region. */
+/**
+ * The metrics that only the pod knows. Lag and state are exported by the operator, which outlives the source's region.
+ */
 export class ReplicatorMetrics {
   readonly registry = new Registry();
   readonly #records = new Counter({

@@ -2,8 +2,12 @@ import { sum } from "../../common/collections.ts";
 import { HOUR_MS } from "../../common/duration.ts";
 
 const PRODUCE_WINDOW_MS = 60_000;
+/** A stretch in which the pod is behind and unhindered measures its capacity, if the stretch lasts this long. */
 const FLAT_OUT_MS = { least: 6000, most: 30_000 };
-/** Of those in which records were copied, however long ago. */
+/**
+ * How many intervals the cost of a record is averaged over. Only intervals in which records were copied count, however
+ * long ago.
+ */
 const COSTED_INTERVALS = 5;
 
 export interface Reading {
@@ -12,7 +16,7 @@ export interface Reading {
   copied: number;
   /** How long the process has had work to do, whether or not it was given a core. */
   busyMs: number;
-  /** Whether a pause, a fault or a refused record holds the pod back. */
+  /** Whether a pause, a fault or a refused record slows the pod down. */
   hindered: boolean;
   behind: boolean;
 }
@@ -22,7 +26,7 @@ export interface Capacity {
   measured: boolean;
 }
 
-/** Records per second, from running totals. */
+/** Derives the produce rate and the pod's capacity, in records per second, from readings of running totals. */
 export class Rates {
   #readings: Reading[] = [];
   #costs: { records: number; busyMs: number }[] = [];

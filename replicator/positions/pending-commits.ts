@@ -5,24 +5,28 @@ const MAX_WAITING = 16;
 
 export interface PendingCommit {
   position: Position;
-  /** On the target: what was foreign, or still to be recovered, when the position was read. */
+  /**
+   * The target's unreplicated writes and unrecovered records when the position was read. The position must not pass
+   * them.
+   */
   keep: Record<PartitionId, Span[]>;
   /** The source's ends, read after the position was worked out. */
   endsAfter: Offsets;
   /** The drain for which this is the final position. */
   finalFor: number | undefined;
-  /** On `performance.now()`'s clock. */
+  /** When the position was read, on `performance.now()`'s clock. */
   atMs: number;
 }
 
 /**
- * Holds each position back until the link has copied up to the ends read after it. A consumer may have read X,
- * written Y and acked X; were X marked consumed on the standby before Y arrived, a failover would lose both.
+ * Keeps each position pending until the link has copied up to the source ends that were read after it. A consumer may
+ * have read X, written Y and acked X. If X were marked consumed on the standby before Y arrived, a failover would lose
+ * both.
  */
 export class PendingCommits {
   #waiting: PendingCommit[] = [];
 
-  /** When full, the newest is replaced: the oldest will be due first. */
+  /** When the list is full, the newest position is replaced, because the oldest will be due first. */
   offer(position: PendingCommit): void {
     this.#waiting = [...this.#waiting.slice(0, MAX_WAITING - 1), position];
   }
@@ -36,7 +40,7 @@ export class PendingCommits {
   }
 
   /** For how long the oldest position that is not due has waited, and a partition that it waits for. */
-  held(copied: Offsets): { seconds: number; by: PartitionId } | undefined {
+  longestWait(copied: Offsets): { seconds: number; by: PartitionId } | undefined {
     for (const { endsAfter, atMs } of this.#waiting) {
       const [by] = Object.entries(endsAfter).find(([id, end]) => (copied[id] ?? 0) < end) ?? [];
       if (by) return { seconds: Math.floor((performance.now() - atMs) / 1000), by };

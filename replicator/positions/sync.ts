@@ -20,7 +20,10 @@ export interface PositionSyncIo extends PodProgress {
   onDrainStep(): void;
 }
 
-/** All that is left of following where no position is kept. What stops a write is reported by the write. */
+/**
+ * Scans the target for other writers' records where no positions are synced. A failure is only logged, because whatever
+ * also stops writes is reported by the writes.
+ */
 export async function keepSurveying(run: Run, sink: Sink): Promise<void> {
   while (sink.survey && !run.stopped()) {
     await sink.survey().catch((error: unknown) => run.log.debug(`the target was not surveyed: ${messageOf(error)}`));
@@ -28,7 +31,10 @@ export async function keepSurveying(run: Run, sink: Sink): Promise<void> {
   }
 }
 
-/** Keeps the standby's consumer positions in step, and sees a drain through. */
+/**
+ * Keeps the standby's consumer positions in step with the source's, and sees a drain through. Each round reads what is
+ * consumed on the source, and applies the newest position that copying has caught up with.
+ */
 export class PositionSync {
   report: Pick<Snapshot, "positionSync" | "drained" | "positioned"> = {};
   consumed: Consumed | undefined;
@@ -36,7 +42,10 @@ export class PositionSync {
   readonly #io: PositionSyncIo;
   readonly #positions = new PendingCommits();
   #due: PendingCommit | undefined;
-  /** `sinceMs` is when this pod saw the order, which was written after the fence. No other clock is involved. */
+  /**
+   * The drain under way. `sinceMs` is when this pod saw the order, which was written after the fence, so no other clock
+   * is involved.
+   */
   #drain: { epoch: number; sinceMs: number } | undefined;
 
   constructor(run: Run, io: PositionSyncIo) {
@@ -62,7 +71,7 @@ export class PositionSync {
     }
   }
 
-  /** True if there is more to do at once. */
+  /** One round of reading and applying positions. True if there is more to do at once. */
   async #round(): Promise<boolean> {
     const { source, positionSyncer, copied } = this.#io;
     const { flow } = this.#run.record;
@@ -74,18 +83,19 @@ export class PositionSync {
     const known = consumed === "soon" ? undefined : consumed.value;
     if (consumed !== "soon") this.consumed = known;
     const final = consumed !== "soon" && drained && !unchecked && (!known || known.asOfMs >= (drain?.sinceMs ?? 0));
-    const held = {
+    const reading = {
       position: positionSyncer.position(known),
       keep: this.#onlyOnTarget(),
       finalFor: final ? drain?.epoch : undefined,
     };
     const endsAfter = mapValues(await sourceBounds(source, flow), ({ end }) => end);
-    this.#positions.offer({ ...held, endsAfter, atMs: performance.now() });
+    this.#positions.offer({ ...reading, endsAfter, atMs: performance.now() });
     // A link that keeps up is there in a moment, and the position need not wait for the next round.
     if (!drain && !reaches(copied(), endsAfter)) await this.#run.wait(CATCH_UP_MS);
 
     const due = this.#positions.due(copied());
-    // In one step with reading the ranges, so that no foreign record is ever in neither list.
+    // This happens in one step with reading the ranges, so that an unreplicated write is always in the syncer's list or
+    // in a range.
     positionSyncer.release(this.#run.record.flow.strandedListedUpTo);
     this.#due = due;
     const keep = this.#toKeep();
@@ -97,13 +107,16 @@ export class PositionSync {
         ok: known !== undefined,
         problem: consumed.unknown,
         behind: positionSyncer.behind?.(),
-        waiting: this.#positions.held(copied()),
+        waiting: this.#positions.longestWait(copied()),
         groups: known?.groups?.size,
       };
     return unchecked || !applied;
   }
 
-  /** After a round has failed: a topic or a group that cannot be read must leave no other group without a position. */
+  /**
+   * Runs after a round has failed, because a topic or a group that cannot be read must leave no other group without a
+   * position.
+   */
   async #keepSafe(): Promise<void> {
     const { source, positionSyncer } = this.#io;
     if (!positionSyncer.keepSafe || this.#run.stopped()) return;
@@ -117,7 +130,10 @@ export class PositionSync {
     return Object.fromEntries(this.#io.own.map((id) => [id, [...(this.#due?.keep[id] ?? []), ...(now[id] ?? [])]]));
   }
 
-  /** A foreign record may be listed and delivered while a position from before is still the one that is due. */
+  /**
+   * The records that only the target has now. They are saved with a position, because an unreplicated write may be
+   * listed and delivered while that older position is still the one that is due.
+   */
   #onlyOnTarget(): Record<PartitionId, Span[]> {
     const { own, positionSyncer, unrecovered } = this.#io;
     const listed = unrecovered();

@@ -27,7 +27,10 @@ function isWithin(spans: Span[], offset: number): boolean {
   return spans.some(({ from, to }) => from <= offset && offset < to);
 }
 
-/** The source's value wins. So does its having none, where only a deletion can explain that. */
+/**
+ * Which keys to repair. The source's value wins. A key that the source lacks is erased only where nothing but a
+ * deletion can explain that.
+ */
 export function chooseRepairs(differences: Iterable<Difference>, evidence: Evidence): Chosen {
   const { attachedAt, provenFrom, diverted, onlyHere } = evidence;
   const chosen: Chosen = { restore: [], erase: [] };

@@ -3,7 +3,7 @@ import type { KeyedRecord } from "../../brokers/records/chunks.ts";
 
 /** A key's position is the first 32 bits of its hash. */
 export const POSITIONS = 2 ** 32;
-/** About 19 MiB. */
+/** A table of this many slots takes about 19 MiB. */
 export const MAX_SLOTS = 2 ** 19;
 const MAX_LOAD = 0.75;
 /** 96 bits tell keys apart, and 64 bits the values of one key. */
@@ -85,7 +85,7 @@ export class KeyTable {
     this.#set(slot, SAME_VALUE, isSame);
   }
 
-  /** The flow is copying a newer record of this key, which settles it. */
+  /** Notes that the flow is copying a newer record of this key, so that the key needs no repair. */
   noteRewritten({ key }: KeyedRecord): void {
     const slot = this.#claim(key);
     if (slot !== undefined) this.#set(slot, REWRITTEN, true);
@@ -121,7 +121,7 @@ export class KeyTable {
     flags[slot] = on ? (flags[slot] as number) | flag : (flags[slot] as number) & ~flag;
   }
 
-  /** The key's slot, taken for it if need be. Undefined if the table does not cover it. */
+  /** The key's slot, which is taken for the key if need be. Undefined if the table does not cover the key. */
   #claim(key: Buffer | null): number | undefined {
     if (key === null) return undefined;
     const digest = digestOf(key);

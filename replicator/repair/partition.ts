@@ -8,26 +8,29 @@ import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
 import { isRepairOwed, type RepairState } from "../../pod-contract/repair-state.ts";
-import type { Copy } from "../copy/copy.ts";
+import type { PartitionCopy } from "../copy/copy.ts";
 import type { Run } from "../run.ts";
 import { type Chosen, chooseRepairs } from "./choose.ts";
 import { KeyTable, MAX_SLOTS, POSITIONS } from "./key-table.ts";
 import { Scanner } from "./scan.ts";
 
 const CATCH_UP_POLL_MS = 250;
-/** A flow that makes no progress for this long is stuck, and other partitions get their turn. */
+/** A flow that makes no progress for this long is stuck, and the comparison gives way to other partitions. */
 const STUCK_MS = 30_000;
 /** A passing failure should not cost a long scan, and a lasting one should not keep other partitions waiting. */
 const ATTEMPTS = 5;
-/** Room for the keys that the flow copies during a comparison, beyond those that are there at its start. */
+/** Slots for the keys that the flow copies during a comparison, beyond those that are there at its start. */
 const SPARE_SLOTS = 4096;
 
 export interface PartitionIo {
   run: Run;
   id: PartitionId;
   topic: FlowTopic;
-  copy: Copy;
-  /** Absent for an archive, which keeps the source's offsets and so has no room for repairs. It is only compared. */
+  copy: PartitionCopy;
+  /**
+   * Absent for an archive, which keeps the source's offsets and so has none free for repairs. An archive is only
+   * compared.
+   */
   repairer: Repairer | undefined;
   sides: Record<Trouble["side"], Source>;
   /** Records on the target that have not been delivered or diverted. */
@@ -36,7 +39,7 @@ export interface PartitionIo {
   areHarmless(to: number): Promise<boolean>;
 }
 
-/** Thrown to end a comparison that can no longer be acted on. The repair stays owed. */
+/** Thrown to end a comparison that can no longer be acted on. The repair stays pending. */
 class Abandoned extends Error {}
 
 /**
@@ -52,7 +55,7 @@ export class PartitionRepair {
   #state: RepairState;
   #repaired: number;
   #intrusions = 0;
-  /** Of the comparison under way, with the revision that it began at. */
+  /** The table of the comparison under way, with the revision that the comparison began at. */
   #comparing: { table: KeyTable; revision: number } | undefined;
   /** The range of hash positions that fitted in a table last time. */
   #width = POSITIONS;
@@ -82,27 +85,30 @@ export class PartitionRepair {
     return { repair: { ...this.#state, drainSeenAtMs: this.#drain?.seenAtMs }, repaired: this.#repaired || undefined };
   }
 
-  /** Call with each chunk before the flow writes it, so that the debt is journalled no later than the checkpoint. */
+  /**
+   * Call with each chunk before the flow writes it, so that a pending repair is journalled no later than the
+   * checkpoint.
+   */
   async see(chunk: Chunk): Promise<void> {
-    if (chunk.gaps && !(await this.#io.areHarmless(chunk.next))) this.#owe();
+    if (chunk.gaps && !(await this.#io.areHarmless(chunk.next))) this.#markPending();
     const table = this.#comparing?.table;
     if (!table) return;
     try {
       for await (const records of recordsIn(chunk)) for (const record of records) table.noteRewritten(record);
     } catch {
-      // The flow copies a batch that cannot be decoded. The next comparison meets it too, and reports it.
-      this.#owe();
+      // The flow copies even a batch that cannot be decoded. The next comparison meets that batch too, and reports it.
+      this.#markPending();
     }
   }
 
-  /** Takes in what has happened since the last comparison. Do not call during one. */
+  /** Whether a comparison is needed, given what has happened since the last one. Do not call during a comparison. */
   isPending(): boolean {
     const { run, id, repairer } = this.#io;
     const strandedListedUpTo = run.record.flow.strandedListedUpTo[id] ?? 0;
     if (strandedListedUpTo > this.#state.strandedListedUpTo) this.#change({ owedFrom: 0, strandedListedUpTo });
     // Repairs that this process did not count are from before a crash, or are a zombie's and may be out of order.
     const [found, intrusions] = [repairer?.found() ?? 0, repairer?.intrusions() ?? 0];
-    if (found > this.#repaired || intrusions > this.#intrusions) this.#owe();
+    if (found > this.#repaired || intrusions > this.#intrusions) this.#markPending();
     this.#repaired = Math.max(this.#repaired, found);
     this.#intrusions = intrusions;
     return this.#state.owedFrom !== undefined;
@@ -145,7 +151,8 @@ export class PartitionRepair {
     const target = await this.#target.bounds();
     await this.#target.forEach({ from: target.oldest, to: target.end }, (record) => table.noteTarget(record));
 
-    // A key can be missing from the scan because a newer record replaced it meanwhile. The flow now shows those.
+    // A key can be missing from the scan because a newer record replaced it meanwhile. Waiting for the flow to copy
+    // those records marks their keys as rewritten.
     const { oldest, end } = await this.#source.bounds();
     if (end < copiedTo) throw new BrokerError("unavailable", `${id} is shorter than what was copied of it.`);
     await this.#untilCopied(end);
@@ -241,7 +248,7 @@ export class PartitionRepair {
     this.#io.run.metrics.countRepairs(this.#io.id, repairs);
   }
 
-  #owe(): void {
+  #markPending(): void {
     this.#change({ owedFrom: 0 });
   }
 

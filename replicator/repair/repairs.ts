@@ -4,24 +4,24 @@ import type { Pipe, Source } from "../../brokers/api/copying.ts";
 import type { PartitionId, Span } from "../../brokers/api/offsets.ts";
 import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
-import type { Copy } from "../copy/copy.ts";
+import type { PartitionCopy } from "../copy/copy.ts";
 import { topicRef } from "../copy/writers.ts";
 import type { Run } from "../run.ts";
 import { PartitionRepair } from "./partition.ts";
 
 const POLL_MS = 250;
-/** Each holds a table of keys. */
+/** Each comparison keeps a table of keys in memory. */
 const COMPARISONS_AT_ONCE = 2;
-/** Between the clocks of the two regions' pods. */
+/** How far the clocks of the two regions' pods may differ. */
 const CLOCK_SLACK_MS = 60_000;
-/** Any longer, and someone may have lowered `delete.retention.ms` and raised it again meanwhile. */
+/** After a drain longer ago than this, someone may have lowered `delete.retention.ms` and raised it again meanwhile. */
 const RECENT_DRAIN_MS = 600_000;
 
 export interface RepairsIo {
   brokers: Record<Trouble["side"], Pipe>;
   /** The stranded ranges that the journal does not yet show as diverted. */
   undiverted(): Record<PartitionId, Span[]>;
-  /** Records that others wrote to the target, and that are in no range yet. */
+  /** The unreplicated writes on the target that are not listed as stranded yet. */
   unreplicated(partition: PartitionId): Span[];
 }
 
@@ -42,7 +42,7 @@ export class Repairs {
   }
 
   /** Call before the copy runs. `resumed` is its checkpoint, if it has one. */
-  watch(topic: FlowTopic, id: PartitionId, copy: Copy, resumed: PartitionProgress | undefined): void {
+  watch(topic: FlowTopic, id: PartitionId, copy: PartitionCopy, resumed: PartitionProgress | undefined): void {
     const { repairer } = copy;
     if (topic.deleteRetentionMs === undefined) return;
     const watched = this.#topics.get(topic.name) ?? { sides: this.#sidesOf(topic) };
@@ -98,8 +98,10 @@ export class Repairs {
   }
 
   /**
-   * A tombstone stays for `delete.retention.ms` after the values before it have gone. So none is missing from what was
-   * written since a recent drain, and a quicker copy into an empty partition cannot take a value and miss its tombstone.
+   * Whether the source's gaps below `to` hide no deletion that the target needs. A tombstone stays for
+   * `delete.retention.ms` after the values before it have gone. So no tombstone is missing from what was written since
+   * a recent drain, and a copy into an empty partition that takes less than that time cannot take a value and miss its
+   * tombstone.
    */
   #areHarmless(topic: FlowTopic, id: PartitionId, to: number, atStart: BothBounds | undefined): boolean {
     const [source, target] = [atStart?.source[id], atStart?.target[id]];
@@ -118,7 +120,7 @@ export class Repairs {
   }
 }
 
-/** Undefined if a side cannot be read, which the flow reports. */
+/** A topic's bounds on both sides. Undefined if a side cannot be read, which the flow reports. */
 async function boundsOf(sides: Sides, { name }: FlowTopic): Promise<BothBounds | undefined> {
   return Promise.all([sides.source.bounds(name), sides.target.bounds(name)]).then(
     ([source, target]) => ({ source, target }),

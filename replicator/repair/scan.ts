@@ -7,7 +7,7 @@ import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/
 const READ_BYTES = 1024 * 1024;
 
 export interface ScanControl {
-  /** Makes one request of the broker, as often as it sees fit. */
+  /** Makes one request of the broker, with any retries. */
   attempt<T>(request: () => Promise<T>): Promise<T>;
   /** May slow the scan down, or end it by throwing. */
   afterRead(bytes: number): Promise<void>;
@@ -43,7 +43,10 @@ export class Scanner {
     }
   }
 
-  /** The records at these rising offsets, less any that the cleaner has removed. A chunk lasts until the next. */
+  /**
+   * The records at these rising offsets, less any that the cleaner has removed. Each chunk is freed when the next is
+   * asked for.
+   */
   async *at(offsets: readonly number[]): AsyncGenerator<Chunk> {
     const wanted = new Set(offsets);
     const to = (offsets.at(-1) ?? 0) + 1;

@@ -5,7 +5,7 @@ import type { RangeSorter, Written } from "../../brokers/api/sorting.ts";
 import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 
-/** What a range's cursor says of its two destinations, as of the offset `next`. */
+/** What a range's cursor says of the range's two destinations, as of the offset `next`. */
 type Checkpoint = Pick<Cursor, "next" | "driverState" | "diversion" | "overtaken" | "unsuperseded"> & {
   diverted: number;
 };
@@ -16,29 +16,35 @@ export interface Diverting {
   /** The application's partition. */
   partition: PartitionId;
   delivering: Writing;
-  /** Without one, every record is diverted. */
+  /** Without a sorter, every record is diverted. */
   sorter: RangeSorter | undefined;
-  /** Absent until the operator has made it, which it does only for a range that needs it. */
+  /**
+   * The topic for diverted records. Absent until the operator has made it, which the operator does only for a range
+   * that needs it.
+   */
   divertedTo: (TopicRef & { id: string }) | undefined;
 }
 
 /**
- * Takes one stranded range, and writes each record either to its own topic or to the one for diverted records. It
- * takes a chunk at a time, so that a checkpoint is true of both.
+ * Writes each record of one stranded range either to its own topic or to the topic for diverted records. The sink takes
+ * one chunk at a time, so that a checkpoint is true of both topics.
  */
 export class DivertingSink implements ChunkWriter {
-  /** Set when it has refused a chunk for want of `divertedTo`. */
+  /** Set when a chunk was refused for want of `divertedTo`. */
   needsTopic = false;
   readonly #run: Run;
   readonly #route: Diverting;
   readonly #opened: Record<"delivering" | "diverting", { driverState(): unknown } | undefined>;
-  /** The last two. The copy's cursor moves a moment after the newer is taken. */
+  /**
+   * The last two checkpoints. The copy's cursor moves a moment after the newer one is taken, so either may be the
+   * current one.
+   */
   #checkpoints: [Checkpoint, Checkpoint];
 
   constructor(run: Run, route: Diverting, cursor: Cursor) {
     const { next, driverState, diverted = 0, diversion, overtaken, unsuperseded } = cursor;
     const { sink, partition, sorter, divertedTo } = route;
-    // A person may have deleted the topic that the notes are about.
+    // A person may have deleted the topic that the driver state is about.
     const isStale = divertedTo !== undefined && diversion?.topicId !== divertedTo.id;
     const first = { next, driverState, diverted, diversion: isStale ? undefined : diversion, overtaken, unsuperseded };
     this.#run = run;
@@ -51,7 +57,7 @@ export class DivertingSink implements ChunkWriter {
     };
   }
 
-  /** `cursor`, which is the copy's, with what only this knows. */
+  /** The copy's `cursor`, with the fields that only this sink knows. */
   completed(cursor: Cursor): Cursor {
     const [older, newer] = this.#checkpoints;
     return { ...cursor, ...(cursor.next === newer.next ? newer : older), needsTopic: this.needsTopic || undefined };
@@ -96,7 +102,7 @@ export class DivertingSink implements ChunkWriter {
     return 1;
   }
 
-  /** Gives the number of records that were stored. */
+  /** Writes a chunk to the topic for diverted records, and gives the number of records that were stored. */
   async #divert(topic: TopicRef, chunk: Chunk, onRefusal: OnRefusal): Promise<number> {
     let skipped = 0;
     await this.#route.sink.write(this.#partitionOf(topic), chunk, async (refusal) => {

@@ -9,16 +9,16 @@ import { isRepartitionTopic } from "../../common/streams-topics.ts";
 import type { FlowTopic, Stranded } from "../../pod-contract/link-record.ts";
 import type { Cursor } from "../../pod-contract/progress.ts";
 import { divertedTo, isOwed, mayDivert, readPartition, topicOfRange } from "../../pod-contract/stranded-ranges.ts";
-import { Copy } from "../copy/copy.ts";
+import { PartitionCopy } from "../copy/copy.ts";
 import { consumedOffsets } from "../copy/start.ts";
 import { recoveryWriting, topicOf, topicRef } from "../copy/writers.ts";
 import type { Run } from "../run.ts";
 import { DivertingSink } from "./diverting-sink.ts";
 
 const RANGES_AT_ONCE = 8;
-/** Each round may hold a window of keys. */
+/** Each round may keep a window of keys in memory. */
 const ROUNDS_AT_ONCE = 4;
-/** After a round that got nowhere, as while a transaction is open on the old side. */
+/** The wait after a round that made no progress, as while a transaction is open on the standby. */
 const IDLE_MS = 1000;
 const RECHECK_MS = 250;
 
@@ -42,8 +42,8 @@ interface Task {
 }
 
 /**
- * Recovers stranded records: the same pipeline over bounded ranges, from the link's target back to its source. It works
- * in rounds. A round takes ranges of one topic, and copies as much of them as the serving side can sort at once.
+ * Recovers stranded records, by copying bounded ranges from the link's target back to its source. Recovery works in
+ * rounds. A round takes the ranges of one topic, and copies as much of them as the serving side can sort at once.
  */
 export class Recovery {
   readonly #run: Run;
@@ -51,7 +51,10 @@ export class Recovery {
   /** By range, how to read its cursor. */
   readonly #cursors: Map<string, () => Cursor>;
   readonly #rounds = new Set<Promise<void>>();
-  /** A partition is written by one round at a time, which keeps its ranges in order and its lane in the sink their own. */
+  /**
+   * The partitions that a round is writing to. One round at a time keeps a partition's ranges in order, and keeps its
+   * partition writer to one range.
+   */
   readonly #busy = new Set<PartitionId>();
   readonly #fewRanges = pLimit(RANGES_AT_ONCE);
   readonly #fewRounds = pLimit(ROUNDS_AT_ONCE);
@@ -64,7 +67,10 @@ export class Recovery {
     this.#cursors = new Map(Object.entries(saved).map(([id, cursor]) => [id, () => cursor]));
   }
 
-  /** `serving` carries the recovery login, once the pod has been given one. */
+  /**
+   * Takes the pod's current ranges, and starts rounds for them. `serving` has the recovery login, and is absent until
+   * the pod has been given one.
+   */
   update(ranges: Stranded[], serving: Connection | undefined, options: SinkOptions): void {
     const listed = new Set(this.#run.record.stranded.map(({ id }) => id));
     for (const id of this.#cursors.keys()) if (!listed.has(id)) this.#cursors.delete(id);
@@ -79,8 +85,8 @@ export class Recovery {
   }
 
   /**
-   * Resolves once a copy that is appended to this partition of the standby can cost it no stranded record. Compaction
-   * would remove one that has the copy's key, and a cap on size the oldest.
+   * Resolves once appending a copy to this partition of the standby can remove no unrecovered record. Compaction would
+   * remove a stranded record that has the copy's key, and a cap on size would remove the oldest.
    */
   async untilSafeToAppend(partition: PartitionId): Promise<void> {
     const run = this.#run;
@@ -126,11 +132,11 @@ export class Recovery {
     return this.#cursorOf(range.id)?.needsTopic === true && !divertedTo(this.#run.record, range);
   }
 
-  /** Whether a round can take these, which are the open ranges of one partition. */
-  #isReady(inTurn: Stranded[]): boolean {
-    const [first] = inTurn;
+  /** Whether a round can take these ranges, which are the unfinished ranges of one partition, in order. */
+  #isReady(ofPartition: Stranded[]): boolean {
+    const [first] = ofPartition;
     return (
-      first !== undefined && !this.#awaitsTopic(first) && !inTurn.flatMap(writtenBy).some((it) => this.#busy.has(it))
+      first !== undefined && !this.#awaitsTopic(first) && !ofPartition.flatMap(writtenBy).some((it) => this.#busy.has(it))
     );
   }
 
@@ -162,8 +168,8 @@ export class Recovery {
     const sorters = tasks && (await this.#sort(serving, topic, standby, tasks));
     if (!tasks || !sorters) return;
     await Promise.all(
-      [...groupBy(tasks, ({ range }) => range.partition).values()].map(async (inTurn) => {
-        for (const task of inTurn) {
+      [...groupBy(tasks, ({ range }) => range.partition).values()].map(async (ofPartition) => {
+        for (const task of ofPartition) {
           await this.#fewRanges(() => this.#copy(serving.sink, task, sorters.get(task)));
           if (!this.#isDone(task.range)) return;
         }
@@ -205,7 +211,10 @@ export class Recovery {
     return tasks;
   }
 
-  /** Undefined if the run stops first. A range with nothing to sort, or on a broker that cannot, has no sorter. */
+  /**
+   * The sorter of each range. A range with nothing to sort, or on a broker that cannot sort, has none. Undefined if the
+   * run stops first.
+   */
   async #sort(
     { broker }: Serving,
     topic: FlowTopic,
@@ -236,7 +245,7 @@ export class Recovery {
     const { partition } = range;
     const route = { sink, partition, delivering: writing, sorter, divertedTo: divertedTo(run.record, range) };
     const diverting = mayDivert(range) ? new DivertingSink(run, route, cursor) : undefined;
-    const copy = new Copy(
+    const copy = new PartitionCopy(
       run,
       {
         source,
@@ -256,7 +265,7 @@ export class Recovery {
     this.#cursors.set(range.id, current);
     await copy.run();
     const last = current();
-    // The notes on a finished diversion would only fill the journal entry.
+    // The driver state of a finished diversion would only fill the journal entry.
     this.#cursors.set(range.id, () => (last.next < range.to ? last : { ...last, diversion: undefined }));
   }
 }
@@ -277,7 +286,8 @@ function firstCursor(range: Stranded, oldest: number, consumed: number): Cursor 
     skipped: 0,
     logVersion: next === from ? resumes?.logVersion : undefined,
   };
-  // Streams purges what it has processed. Anything else that has gone may not have been consumed first, and is lost.
+  // Kafka Streams purges what it has processed. Any other record that has gone may not have been consumed first, and is
+  // lost.
   const wasPurged = !maybeConsumed && isOwed(range) && isRepartitionTopic(topicOfRange(range));
   return wasPurged ? { ...cursor, emptyOffsets: gone } : { ...cursor, dropped: gone };
 }

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import type { Chunk, Sink, Source } from "../../brokers/api/copying.ts";
 import { range, sum } from "../../common/collections.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
-import { Copy } from "../../replicator/copy/copy.ts";
+import { PartitionCopy } from "../../replicator/copy/copy.ts";
 import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
 import { MIB } from "../support/copying.ts";
@@ -26,7 +26,7 @@ test("batches far over a partition's share are held within the budget, and a stu
   const writing = { writer: "", origin: { topic: "", compacted: false }, after: 0 };
   const copies = partitions.map((partition) => {
     const route = { source, sink, readSide: "source", partition, into: partition, to: 3, writing } as const;
-    return new Copy(run, route, { next: 0, copied: 0, dropped: 0, skipped: 0 });
+    return new PartitionCopy(run, route, { next: 0, copied: 0, dropped: 0, skipped: 0 });
   });
   const ended = Promise.all(copies.map((copy) => copy.run()));
 

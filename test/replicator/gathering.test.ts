@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import type { Chunk, Sink, Source } from "../../brokers/api/copying.ts";
 import { range } from "../../common/collections.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
-import { Copy } from "../../replicator/copy/copy.ts";
+import { PartitionCopy } from "../../replicator/copy/copy.ts";
 import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Run } from "../../replicator/run.ts";
 import { firstWriting } from "../support/copying.ts";
@@ -44,7 +44,7 @@ async function gather(partitions: number, chunks: number, bytes: number) {
     } as unknown as Sink;
     const id = `orders/${index}`;
     const route = { source, sink, partition: id, into: id, to: chunks, writing: firstWriting("orders") };
-    return new Copy(run, { ...route, readSide: "source" }, { next: 0, copied: 0, dropped: 0, skipped: 0 });
+    return new PartitionCopy(run, { ...route, readSide: "source" }, { next: 0, copied: 0, dropped: 0, skipped: 0 });
   });
   await Promise.all(copies.map((copy) => copy.run()));
   return { ...seen, copied: copies.map((copy) => copy.cursor().copied) };

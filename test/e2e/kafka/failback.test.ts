@@ -39,7 +39,7 @@ test("a failback waits for a transaction on the returned side, and for the group
   sandbox.cut("a");
   await plan.move({ active: "b", epoch: 2, presumeLost: "a" });
   for (const topic of topics) await a.produce(topic, keyed(["own=stranded", "k=stranded"]));
-  const transaction = await a.openTransaction({ transactionalId: "rides-1", timeoutMs: 300_000 });
+  const transaction = await a.openTransaction("rides-1", 300_000);
   await transaction.send(LEDGER, keyed(["t=open"]));
   await b.growTopic(GROWN, 2);
   for (const topic of topics) await b.produce(topic, keyed(["k=new"], topic === SAME ? 0 : 1));

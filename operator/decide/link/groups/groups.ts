@@ -13,7 +13,7 @@ const byTopic = memoize((groups: Group[]) => {
   return index;
 });
 
-/** Undefined while they are unknown, and where the broker has none. */
+/** A side's consumer groups. Undefined while the groups are unknown, and where the broker has none. */
 export function groupsOn({ facts }: Pick<Side, "facts">): Group[] | undefined {
   return facts?.groups?.value?.groups;
 }
@@ -43,7 +43,10 @@ export function readersWhere(readers: readonly Reader[], test: (group: string, t
     .filter(({ topics }) => topics.length > 0);
 }
 
-/** Those that would be left to their reset policy on this side: on some partition they have no position within the log. */
+/**
+ * The readers that would be left to their reset policy on this side, because on some partition they have no position
+ * within the log.
+ */
 export function withoutPosition(facts: BrokerFacts, readers: readonly Reader[]): Reader[] {
   return readersWhere(readers, (group, topic) => {
     const positions = groupNamed({ facts }, group)?.positions ?? {};

@@ -6,7 +6,10 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Side } from "../../model/side.ts";
 import { groupsReading } from "./groups.ts";
 
-/** The application's topics in a link. Whoever looks into diverted records is not the application. */
+/**
+ * The application's topics in a link. A group that reads diverted records is a person's, and need not resume after a
+ * move.
+ */
 export function consumedTopics({ flow }: LinkRecord): string[] {
   return flow.topics.map(({ name }) => name).filter((name) => !isDivertedTopic(name));
 }

@@ -8,17 +8,21 @@ import type { Action } from "../../model/decision.ts";
 import { overwrite } from "../../model/journals.ts";
 import type { Side } from "../../model/side.ts";
 
+/** The part of a journal entry's size limit that the list may fill. A longer list is not journalled. */
 const SHARE_OF_ENTRY = 0.9;
 
 /**
- * Which groups read a link's topics, kept in the standby's control journal so that a forced move needs nothing from
- * the lost side. Each side's entry is its own, and it is apart from the link's because groups come and go often.
+ * Which groups read a link's topics, kept in the standby's control journal so that a forced move needs nothing from the
+ * lost side. Each side has its own entry, separate from the link record because groups come and go often.
  */
 export const readersRecordSchema = z.object({
-  /** The side that served when they were listed. On that side itself, nothing is left to do for the last move. */
+  /**
+   * The side that served when the groups were listed. If that is the side that has this entry, the last move has no
+   * positions left to set.
+   */
   source: z.string(),
   readers: z.array(z.object({ group: z.string(), topics: z.array(z.string()) })),
-  /** Set after a move, once each of them has been seen with its positions on the new side. */
+  /** Set after a move, once each of the groups has been seen with its positions on the new serving side. */
   confirmed: z.literal(true).optional(),
 });
 export type ReadersRecord = z.infer<typeof readersRecordSchema>;

@@ -2,7 +2,7 @@ import type { Bounds, Topic } from "../../../../brokers/api/broker.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";
 import type { PurgeTopic } from "./topics.ts";
 
-/** Between the operator's clock and the broker's. */
+/** How far the operator's clock may differ from the broker's. */
 const CLOCK_SLACK_MS = 60_000;
 /** Kafka looks for expired segments this often by default. */
 const AT_ONCE_MS = 300_000;
@@ -11,9 +11,10 @@ const retentionOf = ({ retentionMs }: Topic): number => retentionMs ?? FOREVER_M
 const capOf = ({ purging }: Topic): number => purging?.capBytes ?? Number.POSITIVE_INFINITY;
 
 /**
- * Whether retention explains why a partition's records have left the source. Age removes only records that are all
- * too old, and a cap never leaves a partition smaller than the cap. In doubt it is expiry, which deletes nothing.
- * The target's limits count too, as they are the source's former ones when those have just been raised.
+ * Whether retention explains why a partition's records have left the source. Age removes only records that are all too
+ * old, and a cap never leaves a partition smaller than the cap. A doubtful case counts as expiry, because that deletes
+ * nothing on the target. The target's limits count too, as they are the source's former limits when those have just
+ * been raised.
  */
 export function hasExpired({ source, target, gone }: PurgeTopic, partition: number, nowMs: number): boolean {
   const newestMs = gone[partition]?.newestMs;
@@ -40,7 +41,10 @@ export function wouldExpireAtOnce(topic: PurgeTopic, nowMs: number): boolean {
   return oldestMs === "soon" || nowMs + AT_ONCE_MS - oldestMs > retentionOf(topic.source);
 }
 
-/** The same for a lower cap. The source's sizes stand for the target's, since a cap never cuts a partition below it. */
+/**
+ * Whether the source has a lower cap, which would remove records from the target at once. The source's sizes stand for
+ * the target's, since a cap never truncates a partition to less than the cap.
+ */
 export function wouldOverflowAtOnce({ source, target }: PurgeTopic): boolean {
   const capBytes = capOf(source);
   const isOver = ({ oldest, end }: Bounds, index: number): boolean =>

@@ -6,7 +6,10 @@ import { flowProgress, type PairedLink } from "../input.ts";
 import { dueBelow, withPurges } from "./schedule.ts";
 import { followsAtOnce, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 
-/** A few of the replicators' reports. On a link whose logs keep expiring, they may never quite catch up. */
+/**
+ * The time of a few of the replicators' reports. Check waits no longer, because reports may never catch up with logs
+ * that keep expiring.
+ */
 const AWAIT_REPORTS_MS = 10_000;
 
 function hasDueDeletion(topic: PurgeTopic): boolean {
@@ -19,7 +22,7 @@ export function purgeActions(input: PairedLink, record: LinkRecord): Action[] {
     .map((topic) => ({ do: "deleteRecords", on: record.flow.to, topic: topic.linked.name, below: dueBelow(topic) }));
 }
 
-/** Set while a purge that was made before the move may not have been announced yet. */
+/** What Check waits for while a purge that was made before the move may not have been announced yet. */
 export function awaitedPurges(input: PairedLink, record: LinkRecord, waitedMs: number): string | undefined {
   if (waitedMs >= AWAIT_REPORTS_MS) return undefined;
   const reports = flowProgress(input, record)
@@ -35,7 +38,7 @@ export function awaitedPurges(input: PairedLink, record: LinkRecord, waitedMs: n
 /** Whether the target has followed every purge that the move under way announced, as far as it can. */
 export function hasFollowedAnnounced(input: PairedLink, record: LinkRecord): boolean {
   if (input.goal?.checkPassedMs === undefined) return true;
-  // Once the target has the shorter retention, the record no longer lists it.
+  // Once the target has the shorter retention, the next link record no longer lists the shortening.
   const next = withPurges(input, record);
   return purgeTopics(input, next).every(
     (topic) => followsAtOnce(topic) || !(hasDueDeletion(topic) || topic.known?.shortening?.due),

@@ -27,7 +27,7 @@ function limitsOf({ retentionMs, capBytes }: Shortening): string {
   return [...age, ...(capBytes === undefined ? [] : [counted(capBytes, "byte")])].join(" and ");
 }
 
-/** Oldest first. Each deletion counts only the records that those before it leave. */
+/** A topic's pending purges, oldest first. Each deletion counts only the records that the deletions before it leave. */
 function pendingOf(topic: PurgeTopic): Shown[] {
   const { deletions = [], shortening } = topic.known ?? {};
   const timed = (seenMs: number): Shown => ({
@@ -86,7 +86,7 @@ export function purgeReport(input: PairedLink, record: LinkRecord, isHeard: bool
         ? cause
         : `${cause} To keep the records instead, ${howToCancel(input, pending)}`;
       refusals.push(message);
-      // What is left in a repartition topic lies behind the application's position, so it only takes up room.
+      // What is left in a repartition topic lies behind the application's position, so it only takes up space.
       if (!followsAtOnce(topic)) risks.push({ reason: "PurgeRefused", subject: name, message });
     } else if (pending.length > 0) caveats.push(notice(input, record, pending));
   }

@@ -9,9 +9,12 @@ import { deletable, followsAtOnce, journalledPurges, offsetsBelow, type PurgeTop
 
 /** Time to notice a mistake on the source while the target still has the records. */
 export const PURGE_DELAY_MS = DAY_MS;
-/** For each topic. The last one then takes in later purges, and its delay starts again. */
+/** The most pending deletions of one topic. The last of them then takes in later purges, and its delay starts again. */
 const MAX_DELETIONS = 4;
-/** So that a topic which is purged all the time does not rewrite the link's record all the time. */
+/**
+ * How often the last deletion may grow, so that a topic which is purged all the time does not rewrite the link record
+ * all the time.
+ */
 const REGROW_AFTER_MS = 60_000;
 
 type Pending = Pick<Deletion, "seenMs" | "due">;
@@ -38,6 +41,7 @@ function timingOf(input: PairedLink, record: LinkRecord, { linked }: PurgeTopic)
   };
 }
 
+/** By partition, the highest of several lists of offsets. A list that lacks a partition deletes nothing there. */
 function highest(partitions: number, ...all: (readonly number[] | undefined)[]): number[] {
   return Array.from({ length: partitions }, (_, index) => Math.max(0, ...all.map((offsets) => offsets?.[index] ?? 0)));
 }
@@ -77,7 +81,10 @@ function nextDeletions(
   };
 }
 
-/** Cutting a topic's retention or its cap for a while is the other way in which people purge it. */
+/**
+ * The pending cut in the source's retention or cap. Lowering either for a while is the other way in which people purge
+ * a topic.
+ */
 function nextShortening(topic: PurgeTopic, timing: Timing, followsRetention: boolean): Shortening | undefined {
   const { source, known: { shortening: known } = {} } = topic;
   const limits = {
@@ -87,7 +94,7 @@ function nextShortening(topic: PurgeTopic, timing: Timing, followsRetention: boo
   if (limits.retentionMs === undefined && limits.capBytes === undefined) return undefined;
   const isNoDeeper = (limit: keyof typeof limits): boolean =>
     (limits[limit] ?? Number.POSITIVE_INFINITY) >= (known?.[limit] ?? Number.POSITIVE_INFINITY);
-  // A deeper cut is another purge, with a delay of its own.
+  // A still lower limit is another purge, with a delay of its own.
   const isKnown = known !== undefined && isNoDeeper("retentionMs") && isNoDeeper("capBytes");
   const pending: Shortening = { ...(isKnown ? known : { seenMs: timing.nowMs }), ...limits };
   if (timing.isCancelled(pending)) return { ...pending, cancelled: true, due: undefined };
@@ -108,7 +115,7 @@ function nextPurges(input: PairedLink, record: LinkRecord, topic: PurgeTopic): T
   return { topic: topic.linked.name, generation: topic.linked.generation, deletions, spared, shortening };
 }
 
-/** The record with the purges that are pending now. Those of a topic that cannot be read stay as they are. */
+/** The link record with the purges that are pending now. The purges of a topic that cannot be read stay as they are. */
 export function withPurges(input: PairedLink, record: LinkRecord): LinkRecord {
   const readable = new Map(purgeTopics(input, record).map((topic) => [topic.linked.name, topic]));
   const purges = record.flow.topics.flatMap((linked) => {

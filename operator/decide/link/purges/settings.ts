@@ -1,7 +1,9 @@
 import type { Settings, Topic, Traits } from "../../../../brokers/api/broker.ts";
 import { deferredLimits, type TopicPurges } from "../../../../pod-contract/purges.ts";
 
-/** The target's own settings for its cap, while a lower cap of the source waits as a purge. Otherwise none. */
+/**
+ * The target's own settings for its cap, to be kept while a lower cap of the source is a pending purge. Otherwise none.
+ */
 export function keptCap(purges: TopicPurges[] | undefined, target: Topic | undefined, traits: Traits): Settings {
   if (!target || deferredLimits(purges, target.name)?.capBytes === undefined) return {};
   return Object.fromEntries(Object.keys(traits.uncappedSettings ?? {}).map((name) => [name, target.settings[name]]));

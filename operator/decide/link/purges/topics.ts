@@ -17,15 +17,21 @@ export interface PurgeTopic {
   linked: FlowTopic;
   source: Topic;
   target: Topic;
-  /** By partition: the copies on the target whose originals are gone. It stops short of what exists nowhere else. */
+  /**
+   * By partition, the copies on the target whose originals are gone. Each stops short of any record that only the
+   * target has.
+   */
   gone: (GoneFromSource | undefined)[];
-  /** Whether the target has stranded records of it that are still to be recovered. */
+  /** Whether the target has stranded records in this topic that are still to be recovered. */
   hasStranded: boolean;
-  /** What the record already holds of it. */
+  /** The topic's pending purges in the link record. */
   known: TopicPurges | undefined;
 }
 
-/** An archive is kept against purges, and each side of a two-way link holds records of its own among the copies. */
+/**
+ * Whether the link follows purges at all. An archive exists to outlast them, and each side of a two-way link has
+ * records of its own among the copies.
+ */
 export function followsPurges({ link, pair }: PairedLink, { restore }: LinkRecord): boolean {
   const areLogs = pair.every((side) => side.broker?.traits.log && !isArchive(side));
   return areLogs && !restore && !modeOf(link).twoWay;
@@ -35,7 +41,7 @@ export function journalledPurges({ purges }: LinkRecord, { name, generation }: F
   return purges?.find((it) => it.topic === name && it.generation === generation);
 }
 
-/** Those that can be read on both sides, and are still the topics that the flow pinned. */
+/** The flow's topics that can be read on both sides and still have the topic ids that the flow began with. */
 export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): PurgeTopic[] => {
   if (!followsPurges(input, record) || isSealed(record)) return [];
   const { flow } = record;
@@ -46,9 +52,9 @@ export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): 
   const withStranded = new Set(stranded.map(topicOfRange));
   const onlyOnTarget = groupBy([...stranded, ...unclaimed(record, progress)], (it) => it.partition);
 
-  const goneFrom = (id: string, pair: string, oldest: number): GoneFromSource | undefined => {
+  const goneFrom = (id: string, topicIds: string, oldest: number): GoneFromSource | undefined => {
     // A report from before the topic was copied afresh is about other offsets.
-    const reporter = reporters.find((it) => it.goneFromSource?.[id] && it.partitions[id]?.topicIds === pair);
+    const reporter = reporters.find((it) => it.goneFromSource?.[id] && it.partitions[id]?.topicIds === topicIds);
     const report = reporter?.goneFromSource?.[id];
     if (!report) return undefined;
     const below = Math.min(report.below, ...(onlyOnTarget.get(id) ?? []).map((span) => span.from));
@@ -58,19 +64,22 @@ export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): 
   return flow.topics.flatMap((linked): PurgeTopic[] => {
     const [source, target] = [from, to].map((facts) => facts?.topics.get(linked.name)?.value);
     if (source?.id !== linked.sourceId || target?.id !== linked.targetId) return [];
-    const pair = topicIdsOf(linked);
-    const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(linked.name, index), pair, oldest));
+    const topicIds = topicIdsOf(linked);
+    const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(linked.name, index), topicIds, oldest));
     const hasStranded = withStranded.has(linked.name);
     return [{ linked, source, target, gone, hasStranded, known: journalledPurges(record, linked) }];
   });
 });
 
-/** Streams has no more use for what it purges, so nothing is gained by waiting. */
+/**
+ * Whether the topic's purges are followed without delay. Kafka Streams has no more use for what it purges, so nothing
+ * is gained by waiting.
+ */
 export function followsAtOnce({ linked }: PurgeTopic): boolean {
   return isRepartitionTopic(linked.name);
 }
 
-/** Of the offsets `below`, those that can be deleted now and are not yet. Zero stands for nothing. */
+/** By partition, how much of `below` can be deleted on the target now. Zero stands for nothing. */
 export function deletable({ gone }: PurgeTopic, below: readonly number[]): number[] {
   return gone.map((it, index) => Math.min(it?.below ?? 0, below[index] ?? 0));
 }

@@ -19,7 +19,7 @@ export function isPositionWaived(goal: Parameters<typeof isWaived>[0], group: st
 
 /** The groups that read a link's topics and would not resume rightly after a move. */
 export function groupRisks(input: PairedLink, record: LinkRecord): Risk[] {
-  // Only a plan has the groups listed.
+  // The operator lists a cluster's groups only for a plan.
   if (!input.goal) return [];
   const topics = consumedTopics(record);
   const groups = groupsReading(sideNamed(input.pair, record.serving), topics);

@@ -17,7 +17,7 @@ const MAX_NAMED = 3;
 
 type Counts = NonNullable<LinkStatus["records"]>;
 
-/** Gravest first. */
+/** The kinds of loss that the link counts, gravest first. */
 const KINDS: {
   reason: Reason;
   total: Exclude<keyof TopicLosses, "topic">;
@@ -51,7 +51,7 @@ interface Loss {
   message: string;
 }
 
-/** The running counts are in the target's progress journal. */
+/** Whether the link's counts are up to date. The pods' share of them is in the target's progress journal. */
 function isCounted({ pair }: PairedLink, record: LinkRecord): boolean {
   const target = sideNamed(pair, record.flow.to);
   return target.facts !== undefined && !target.facts.isProgressBehind && !isRebuilt(record, target);
@@ -73,7 +73,7 @@ function rebuildLosses({ rebuilds = [] }: LinkRecord): Loss[] {
   }));
 }
 
-/** Without `counts`, only the losses whose topic is known. */
+/** Every loss so far, gravest first. Without `counts`, only the losses whose topic is known. */
 function lossesOf(input: PairedLink, record: LinkRecord, counts: Counts | undefined): Loss[] {
   const rebuilds = rebuildLosses(record);
   const topics = byTopic(input, record);
@@ -94,8 +94,9 @@ function lossesOf(input: PairedLink, record: LinkRecord, counts: Counts | undefi
 }
 
 /**
- * A waiver must not cover a later loss. One that gives only the name covers what had been lost when it was first seen.
- * A loss beyond that has a subject with the count in it.
+ * A loss with the subject by which it can be waived. A waiver must not cover a later loss, so one that gives only the
+ * name covers what had been lost when the operator first saw the waiver. A loss beyond that has a subject with the
+ * count in it.
  */
 function asWaivable({ waivedLosses }: LinkRecord, { reason, name, count, message }: Loss): Risk {
   const covered = waivedLosses?.find((it) => it.reason === reason && it.topic === name)?.count;
@@ -103,6 +104,7 @@ function asWaivable({ waivedLosses }: LinkRecord, { reason, name, count, message
   return { reason, subject: isNameEnough ? name : `${name}@${count}`, message };
 }
 
+/** The link record, noting for each new waiver of a loss how much had been lost by then. */
 function withWaivedLosses(input: PairedLink, record: LinkRecord): LinkRecord {
   const { waivedLosses = [], flow } = record;
   const fresh = (input.goal?.waivers ?? []).filter(
@@ -141,7 +143,8 @@ function told(losses: Risk[]): string {
 export function lossVerdict(input: PairedLink, record: LinkRecord, counts: Counts | undefined): Verdict {
   if (!counts) return [undefined, "NotCounted", "The counts cannot be read."];
   const last = input.link.status?.conditions?.find(({ type }) => type === "NothingLost");
-  // `counts` are then the last that were read, and only the last condition knows their topics.
+  // While the target cannot be read, `counts` are the last that were read, and only the last condition names their
+  // topics.
   if (!isCounted(input, record) && last && last.status !== "Unknown" && counts.dropped + counts.skipped > 0)
     return [last.status === "True", last.reason, last.message];
 
@@ -153,7 +156,7 @@ export function lossVerdict(input: PairedLink, record: LinkRecord, counts: Count
   return [true, "NothingLost", "No record has been dropped or skipped."];
 }
 
-/** `copier`, with its losses open to waivers. A past loss holds no move, so only a waived one is listed as a risk. */
+/** `copier`, with its losses open to waivers. A past loss blocks no move, so only a waived one is listed as a risk. */
 export function waivingLosses(copier: Copier): Copier {
   return {
     ...copier,

@@ -12,7 +12,9 @@ function undeletedKeys(topic: FlowTopic, { partitions }: FlowProgress): number {
   return sum(partitionsOf(topic).map((id) => partitions[id]?.repair?.undeleted ?? 0));
 }
 
-/** As the links that filled the archive last reported there. Their entries outlast them. */
+/**
+ * The number of undeleted keys that the links which filled the archive last reported there. Their entries outlast them.
+ */
 function undeletedKeysIn(archive: BrokerFacts, { sourceId }: FlowTopic): number {
   const counts = (uploadersIn(archive.control).get(sourceId) ?? []).flatMap(({ link, record: { flow } }) => {
     const progress = mergeProgress(flow, snapshotsOf(archive.progress, link));

@@ -17,8 +17,9 @@ import type { ReversalInput } from "../reversal/reverse.ts";
 import { isWaived, type Risk } from "./risk.ts";
 
 /**
- * The new flow, with the partitions of this compacted topic that a turn leaves in doubt. Only a drain with nothing owed
- * shows that the sides agree: after a forced move, the old flow's last seconds are in no journal.
+ * The new flow, with the partitions of this compacted topic whose values may differ between the sides after a reversal.
+ * Only a drain with nothing pending shows that the sides agree: after a forced move, the old flow's last seconds are in
+ * no journal.
  */
 export function withDivergence(input: ReversalInput, flow: Flow, name: string, stranded: Stranded[]): Flow {
   const { record, progress, listsStranded } = input;
@@ -32,9 +33,9 @@ export function withDivergence(input: ReversalInput, flow: Flow, name: string, s
   const diverged: Record<PartitionId, Span[]> = { ...flow.diverged };
   for (const id of partitionsOf(topic)) {
     const checkpoint = progress.partitions[id];
-    const wasOwed = isRepairOwed(old, id, checkpoint) || (checkpoint?.standby.unreplicated.length ?? 0) > 0;
-    if (wasDrained && !keptPurged && !wasOwed && !ranges.has(id)) continue;
-    const unrepaired = wasOwed && topic.earlier && flow.to === old.to ? (old.diverged?.[id] ?? []) : [];
+    const wasPending = isRepairOwed(old, id, checkpoint) || (checkpoint?.standby.unreplicated.length ?? 0) > 0;
+    if (wasDrained && !keptPurged && !wasPending && !ranges.has(id)) continue;
+    const unrepaired = wasPending && topic.earlier && flow.to === old.to ? (old.diverged?.[id] ?? []) : [];
     diverged[id] = [...unrepaired, ...(ranges.get(id) ?? []).map(({ from, to }) => ({ from, to }))];
   }
   const drainedAtMs = wasDrained && topic.earlier ? drainSeenAtMs(topic, progress) : undefined;
@@ -51,7 +52,7 @@ function drainSeenAtMs(topic: FlowTopic, { partitions }: FlowProgress): number |
 }
 
 /** The compacted topics whose keys may have other values on the flow's target than on its source. */
-export function owedRepairs(flow: Flow, { partitions }: FlowProgress): FlowTopic[] {
+export function pendingRepairs(flow: Flow, { partitions }: FlowProgress): FlowTopic[] {
   return flow.topics.filter(
     (topic) =>
       topic.deleteRetentionMs !== undefined && partitionsOf(topic).some((id) => isRepairOwed(flow, id, partitions[id])),
@@ -62,19 +63,25 @@ export function repairRisks(input: PairedLink, record: LinkRecord): Risk[] {
   const { flow } = record;
   // An archive keeps the source's offsets, so no repair can be appended to it.
   if (isSealed(record) || sideNamed(input.pair, flow.to).broker?.traits.copying !== "pods") return [];
-  return owedRepairs(flow, flowProgress(input, record)).map(({ name }) => ({
+  return pendingRepairs(flow, flowProgress(input, record)).map(({ name }) => ({
     reason: "RepairOwed",
     subject: name,
     message: `Keys of the compacted topic ${name} may have other values on ${flow.to} than on ${flow.from}. The link compares the two and repairs ${flow.to} once it has caught up; keep it running.`,
   }));
 }
 
-/** A drain can pass over a gap itself, after the move's checks. */
+/**
+ * Whether a drain must wait for a repair. The drain itself can pass over a gap that calls for one, after the move's
+ * checks.
+ */
 export function awaitsRepair(input: PairedLink, record: LinkRecord): boolean {
   return repairRisks(input, record).some((risk) => !isWaived(input.goal, risk));
 }
 
-/** A compacted topic takes no record without a key, so those exist only on the source until its cleaner drops them. */
+/**
+ * The compacted topics with records that a group has yet to read and the target lacks. A compacted topic takes no
+ * record without a key, so such records exist only on the source, until its cleaner drops them.
+ */
 export function keylessRisks(input: PairedLink, record: LinkRecord): Risk[] {
   const { flow } = record;
   if (isSealed(record)) return [];

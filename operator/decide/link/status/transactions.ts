@@ -12,7 +12,7 @@ import { isWaived, type Risk } from "../risks/risk.ts";
 import { undelivered } from "../stranded/ranges.ts";
 import type { Verdict } from "./conditions.ts";
 
-/** Far longer than a healthy application keeps one open, and than a planned move should pause writes. */
+/** Far longer than a healthy application keeps a transaction open, and than a planned move should pause writes. */
 const LONG_MS = 10_000;
 /** A transaction may be this much older than is known: it began some time before the observation that found it. */
 const UNSEEN_MS = 2000;
@@ -83,8 +83,9 @@ function oncePerSubject(risks: Risk[]): Risk[] {
 }
 
 /**
- * Nobody can tell yet whether a young transaction is a short one. So Check sees each that was open when the move began
- * to its end, and lets pass those that begin later, of which a healthy application always has some.
+ * The transaction that Check waits for. Nobody can tell yet whether a young transaction is a short one, so Check waits
+ * for each that was open when the move began. Check ignores those that begin later, of which a healthy application
+ * always has some.
  */
 function awaitedTransaction(input: PairedLink, record: LinkRecord, waitedMs: number): string | undefined {
   return openTransactions(input, record, record.flow.from)

@@ -24,7 +24,10 @@ export function readersOf(facts: BrokerFacts, topic: string): string[] {
   return unique(grantsOn(facts, topic).map(({ user }) => user));
 }
 
-/** What Understudy has given on a topic of diverted records. A grant to anyone else is an administrator's own. */
+/**
+ * The grants that Understudy has repeated on a topic of diverted records. A grant to anyone else is an administrator's
+ * own.
+ */
 function repeatedGrants(facts: BrokerFacts, { topic, readers }: Diverted): Grant[] {
   const name = divertedTopic(topic);
   return grantsOn(facts, name).filter(
@@ -32,7 +35,10 @@ function repeatedGrants(facts: BrokerFacts, { topic, readers }: Diverted): Grant
   );
 }
 
-/** Whether any of those, or a replicator's, is still to be taken. The link forgets the topic only afterwards. */
+/**
+ * Whether a repeated grant or a replicator's grant on a topic of diverted records is still to be revoked. The link must
+ * remember the topic until then, or nothing would revoke the grant.
+ */
 export function hasGrantsLeft(facts: BrokerFacts, entry: Diverted): boolean {
   const name = divertedTopic(entry.topic);
   const isReplicator = replicatorsOn(facts);
@@ -41,7 +47,10 @@ export function hasGrantsLeft(facts: BrokerFacts, entry: Diverted): boolean {
   return repeatedGrants(facts, entry).length > 0 || managedGrantsNear(facts, [name]).some(isReplicators);
 }
 
-/** Denials are repeated too, or someone who may read every topic but the original could read its records here. */
+/**
+ * The grants that the topic of diverted records should have. Denials are repeated too, or someone who may read every
+ * topic but the original could read its records there.
+ */
 function wantedGrants({ facts, broker }: Side & { facts: BrokerFacts }, { topic, state, readers }: Diverted): Grant[] {
   const resource = divertedTopic(topic);
   if (state === "removing" && !facts.topics.has(resource)) return [];
@@ -51,15 +60,15 @@ function wantedGrants({ facts, broker }: Side & { facts: BrokerFacts }, { topic,
     .map((grant) => ({ ...grant, resource }));
 }
 
-/** Lets exactly those read a topic's diverted records on one side who may read the topic there now. */
+/** The changes on one side after which exactly the users who may read a topic there may read its diverted records. */
 export function shareDiverted(side: Side, { diverted = [] }: LinkRecord): Action[] {
   const { name: on, facts } = side;
   if (!facts) return [];
   const wanted = diverted.flatMap((entry) => wantedGrants({ ...side, facts }, entry));
-  const held = diverted.flatMap((entry) => repeatedGrants(facts, entry));
+  const granted = diverted.flatMap((entry) => repeatedGrants(facts, entry));
   const changes = [
-    { do: "grant", on, grants: grantsExcept(wanted, held) },
-    { do: "revoke", on, grants: grantsExcept(held, wanted) },
+    { do: "grant", on, grants: grantsExcept(wanted, granted) },
+    { do: "revoke", on, grants: grantsExcept(granted, wanted) },
   ] as const;
   return changes.filter(({ grants }) => grants.length > 0);
 }

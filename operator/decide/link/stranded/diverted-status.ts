@@ -12,27 +12,30 @@ import type { Notice } from "../../model/decision.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import type { Risk } from "../risks/risk.ts";
-import { holderOf, isFilling, orderIdOf } from "./diverted.ts";
+import { locateDiverted, isFilling, orderIdOf } from "./diverted.ts";
 import { overtakenAfter } from "./totals.ts";
 
-/** Kubernetes forgets an Event after an hour. */
+/** Kubernetes forgets an Event after an hour, so the reminder is repeated sooner than that. */
 const REMIND_EVERY_MS = 30 * 60_000;
 
+/**
+ * The link's `status.diverted` and `status.overtaken`. Diverted records get an id only while a person may act on them.
+ */
 export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<LinkStatus, "diverted" | "overtaken"> {
   const { flow, diverted = [] } = record;
   const sides = { source: sideNamed(input.pair, flow.from).facts, target: sideNamed(input.pair, flow.to).facts };
   const shown = diverted.slice(0, MAX_DIVERTED).map(({ topic, state }): DivertedStatus => {
-    const holder = holderOf(topic, sides);
+    const location = locateDiverted(topic, sides);
     const isFilled = state !== "held" || !isFilling(record, topic);
     const takesOrders = state === "held" && isFilled && !isSealed(record) && sides.source && sides.target;
     return {
       topic,
       heldIn: divertedTopic(topic),
-      cluster: holder?.side === "target" ? flow.to : flow.from,
-      records: holder && sum(holder.topic.bounds.map(({ oldest, end }) => end - oldest)),
+      cluster: location?.side === "target" ? flow.to : flow.from,
+      records: location && sum(location.topic.bounds.map(({ oldest, end }) => end - oldest)),
       compacted: flow.topics.find(({ name }) => name === topic)?.compacted,
       state: isFilled ? state : "filling",
-      id: takesOrders ? holder && orderIdOf(flow, topic, holder) : undefined,
+      id: takesOrders ? location && orderIdOf(flow, topic, location) : undefined,
     };
   });
   const overtaken = overtakenAfter(record, record.stranded, flowProgress(input, record))?.map(
@@ -44,7 +47,10 @@ export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<Link
   return { diverted: shown.length > 0 ? shown : undefined, overtaken };
 }
 
-/** A turn drops these ranges half done, and starting them again would write their first records twice. */
+/**
+ * The topics whose diverted records are being copied to another topic. A reversal drops those ranges half done, and
+ * starting them again would write their first records twice.
+ */
 export function divertedRisks({ stranded }: LinkRecord): Risk[] {
   return unique(stranded.filter((range) => !isOwed(range)).map(topicOfRange)).map((topic) => ({
     reason: "MovingDivertedRecords",

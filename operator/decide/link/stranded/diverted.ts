@@ -16,15 +16,19 @@ import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
 import { hasGrantsLeft, readersOf } from "./diverted-rights.ts";
 
 /**
- * The life of a topic of diverted records. It is made when a replicator has a record for it, and joins the flow like
- * any other topic. Once a person has had its records delivered or discarded, it leaves the flow and is deleted.
+ * The life of a topic of diverted records. The operator makes the topic when a replicator has a record for it, and the
+ * topic then joins the flow like any other. Once a person has had the records delivered or discarded, the topic leaves
+ * the flow and is deleted.
  */
 
 export interface DivertedInput {
   spec: LinkSpec;
-  /** As journalled. */
+  /** The link record as it is in the journals, before this decision's changes. */
   journalled: LinkRecord;
-  /** Whether both sides' topics were read after that was written there, so that they show all that it counts as done. */
+  /**
+   * Whether both sides' topics were read after `journalled` was written there, so that they show all that it counts as
+   * done.
+   */
   isCurrent: boolean;
   progress: FlowProgress;
   traits: Traits;
@@ -37,25 +41,29 @@ export interface DivertedInput {
 type Sides = Record<"source" | "target", BrokerFacts | undefined>;
 
 /** Where a topic's diverted records can be read. */
-export interface Holder {
+export interface DivertedLocation {
   side: "source" | "target";
   topic: Topic;
 }
 
-/** The serving side, unless someone has deleted or emptied its topic. */
-export function holderOf(topic: string, sides: Sides): Holder | undefined {
-  const holders = (["source", "target"] as const).flatMap((side) => {
+/**
+ * The serving side's topic of diverted records, or the standby's if someone has deleted or emptied the serving side's.
+ */
+export function locateDiverted(topic: string, sides: Sides): DivertedLocation | undefined {
+  const locations = (["source", "target"] as const).flatMap((side) => {
     const found = sides[side]?.topics.get(divertedTopic(topic))?.value;
     return found && holdsRecords(found) ? [{ side, topic: found }] : [];
   });
-  return holders[0];
+  return locations[0];
 }
 
-/** How `spec.diverted` names exactly the records that are there now. */
-export function orderIdOf(flow: Flow, topic: string, holder: Holder): string {
-  const generation = flow.topics.find(({ name }) => name === holder.topic.name)?.generation;
-  const ends = holder.topic.bounds.map(({ end }) => end);
-  return `${topic}@${flow.id}-${digest([holder.side, holder.topic.id, generation, ends], 10)}`;
+/**
+ * The id by which `spec.diverted` names exactly the records that are there now. More records, or a move, change the id.
+ */
+export function orderIdOf(flow: Flow, topic: string, location: DivertedLocation): string {
+  const generation = flow.topics.find(({ name }) => name === location.topic.name)?.generation;
+  const ends = location.topic.bounds.map(({ end }) => end);
+  return `${topic}@${flow.id}-${digest([location.side, location.topic.id, generation, ends], 10)}`;
 }
 
 /** Whether a range may yet add to this topic's diverted records. */
@@ -67,33 +75,36 @@ function isDelivering({ stranded }: LinkRecord, topic: string): boolean {
   return stranded.some((range) => !isOwed(range) && range.into === topic);
 }
 
-/** Ranges for all that `holder` has, to be written to `into`. `topic` is the application's. */
-export function rangesFrom(input: DivertedInput, topic: string, holder: Holder, into: string): Stranded[] {
+/** The ranges that copy every record at `location` to the topic `into`. `topic` is the application's topic. */
+export function rangesFrom(input: DivertedInput, topic: string, location: DivertedLocation, into: string): Stranded[] {
   const { flow } = input.journalled;
-  const { name, id, bounds } = holder.topic;
+  const { name, id, bounds } = location.topic;
   const ends = input.serving.facts.topics.get(into)?.value?.bounds;
   return bounds
     .map(({ oldest: from, end: to }, index) => ({
-      id: `${flow.id}.${flow.lastGeneration}.${holder.side}:${partitionId(name, index)}@${from}`,
+      id: `${flow.id}.${flow.lastGeneration}.${location.side}:${partitionId(name, index)}@${from}`,
       partition: partitionId(topic, index),
       from,
       to,
       into,
-      reads: { side: holder.side, topic: name, id },
+      reads: { side: location.side, topic: name, id },
       maybeConsumed: !input.traits.log,
       after: ends?.[index]?.end,
     }))
     .filter(({ from, to }) => from < to);
 }
 
-interface Step {
-  /** Absent once nothing is left of it. */
+interface DivertedStep {
+  /** Absent once the topic and its grants are gone from both sides. */
   entry?: Diverted;
   ranges?: Stranded[];
   problem?: Outcome;
 }
 
-/** `record` is the journalled one, less the ranges that have just been finished. */
+/**
+ * Advances each topic of diverted records by one step. `record` is the journalled link record, less the ranges that
+ * have just been finished.
+ */
 export function updateDiverted(input: DivertedInput, record: LinkRecord): { record: LinkRecord; problems: Outcome[] } {
   const known = new Set(record.diverted?.map(({ topic }) => topic));
   const fresh = unique([...askedFor(record, input.progress), ...leftByEarlierLink(input, record)])
@@ -119,10 +130,10 @@ function askedFor({ stranded }: LinkRecord, { recoveries }: FlowProgress): strin
 /** A link that takes over another's topics takes over their diverted records too. */
 function leftByEarlierLink({ spec, serving, standby }: DivertedInput, { flow }: LinkRecord): string[] {
   const sides = { source: serving.facts, target: standby.facts };
-  return spec.adopt ? flow.topics.map(({ name }) => name).filter((name) => holderOf(name, sides)) : [];
+  return spec.adopt ? flow.topics.map(({ name }) => name).filter((name) => locateDiverted(name, sides)) : [];
 }
 
-function stepOf(input: DivertedInput, record: LinkRecord, before: Diverted): Step {
+function stepOf(input: DivertedInput, record: LinkRecord, before: Diverted): DivertedStep {
   const { journalled, serving, standby } = input;
   const { topic, state } = before;
   const name = divertedTopic(topic);
@@ -131,7 +142,7 @@ function stepOf(input: DivertedInput, record: LinkRecord, before: Diverted): Ste
   const entry = { ...before, readers };
   if (state === "delivering") {
     if (isDelivering(record, topic)) return { entry };
-    // A turn, or giving the topic up, drops ranges that are not finished.
+    // A reversal, or giving the topic up, drops unfinished ranges. The records then wait for a person again.
     return { entry: { ...entry, state: isDelivering(journalled, topic) ? "removing" : "held" } };
   }
 
@@ -142,30 +153,34 @@ function stepOf(input: DivertedInput, record: LinkRecord, before: Diverted): Ste
     return remains || record.flow.topics.some((it) => it.name === name) ? { entry } : {};
   }
   if (isFilling(journalled, topic) || isFilling(record, topic) || drainEpochOf(record) !== undefined) return { entry };
-  const holder = holderOf(topic, { source: serving.facts, target: standby.facts });
-  return holder ? obey(input, record, entry, holder) : { entry: { ...entry, state: "removing" } };
+  const location = locateDiverted(topic, { source: serving.facts, target: standby.facts });
+  return location ? obey(input, record, entry, location) : { entry: { ...entry, state: "removing" } };
 }
 
-function obey(input: DivertedInput, { flow }: LinkRecord, entry: Diverted, holder: Holder): Step {
+/** Carries out the person's order in `spec.diverted`, if there is one for exactly these records. */
+function obey(input: DivertedInput, { flow }: LinkRecord, entry: Diverted, location: DivertedLocation): DivertedStep {
   const { topic } = entry;
-  const id = orderIdOf(flow, topic, holder);
+  const id = orderIdOf(flow, topic, location);
   const order = input.spec.diverted?.findLast((it) => it.id === id);
   if (!order) return { entry };
   if (order.action === "discard") return { entry: { ...entry, state: "removing" } };
   const partitions = flow.topics.find(({ name }) => name === topic)?.partitions ?? 0;
-  if (partitions >= holder.topic.partitions)
-    return { entry: { ...entry, state: "delivering" }, ranges: rangesFrom(input, topic, holder, topic) };
-  const message = `The records in ${holder.topic.name} cannot be delivered until the link copies ${topic}, with at least ${holder.topic.partitions} partitions. See to that, or remove ${id} from spec.diverted.`;
+  if (partitions >= location.topic.partitions)
+    return { entry: { ...entry, state: "delivering" }, ranges: rangesFrom(input, topic, location, topic) };
+  const message = `The records in ${location.topic.name} cannot be delivered until the link copies ${topic}, with at least ${location.topic.partitions} partitions. See to that, or remove ${id} from spec.diverted.`;
   return { entry, problem: stalled("CannotDeliver", message) };
 }
 
-/** The names to read on both sides. */
+/** The topics of diverted records that must be read on both sides. */
 export function divertedReadRequest({ adopt }: LinkSpec, { diverted = [], flow }: LinkRecord): string[] {
   const adopted = adopt ? flow.topics.map(({ name }) => name).filter((name) => !isDivertedTopic(name)) : [];
   return [...diverted.map(({ topic }) => topic), ...adopted].map(divertedTopic);
 }
 
-/** Makes the topics that replicators are waiting for. Each keeps its records for ever, however old their timestamps. */
+/**
+ * Makes the topics of diverted records that replicators are waiting for. Each keeps its records for ever, however old
+ * their timestamps.
+ */
 export function makeDivertedTopics(pair: Pair, record: LinkRecord, progress: FlowProgress): Action[] {
   const { name: on, facts, broker } = sideNamed(pair, record.flow.from);
   const asked = new Set(askedFor(record, progress));
@@ -176,7 +191,7 @@ export function makeDivertedTopics(pair: Pair, record: LinkRecord, progress: Flo
     if (!original || found?.unknown) return [];
     const existing = found?.value;
     const partitions = Math.max(asked.has(topic) ? original.partitions : 0, existing?.partitions ?? 0);
-    // A consumer or a person may have made it first, with the broker's defaults.
+    // A consumer or a person may have made the topic first, with the broker's default retention.
     const needsSettings = existing && losesRecords(existing) && !facts.info.cannotManage?.settings;
     if (partitions === (existing?.partitions ?? 0) && !needsSettings) return [];
     const { standbySettings, divertedSettings } = broker.traits;
@@ -191,7 +206,10 @@ function losesRecords({ retentionMs = FOREVER_MS, compacted, capped }: Topic): b
   return retentionMs < FOREVER_MS || compacted === true || capped === true;
 }
 
-/** Those that the pods copy, or soon will. One that has been dealt with counts until every pod has let go of it. */
+/**
+ * The topics of diverted records that the pods copy, or soon will. A topic whose records have been dealt with counts
+ * until no pod reports it any more.
+ */
 export function divertedInUse({ diverted = [], flow, settings }: LinkRecord, snapshots: Snapshot[]): string[] {
   const kept = keptDivertedTopics(diverted);
   if (kept.length === diverted.length) return kept;
@@ -202,7 +220,7 @@ export function divertedInUse({ diverted = [], flow, settings }: LinkRecord, sna
   return diverted.map(({ topic }) => divertedTopic(topic)).filter((name) => used.has(name));
 }
 
-/** Deletes those that have been dealt with, and are no longer in use. */
+/** Deletes the topics of diverted records that have been dealt with and are no longer in use. */
 export function deleteDivertedTopics(pair: Pair, record: LinkRecord, snapshots: Snapshot[]): Action[] {
   const inUse = new Set(divertedInUse(record, snapshots));
   const names = (record.diverted ?? []).map(({ topic }) => divertedTopic(topic)).filter((name) => !inUse.has(name));

@@ -28,14 +28,17 @@ function isCollecting(range: Stranded): boolean {
   return range.reads?.topic === legacyDivertedTopic(topicOfRange(range));
 }
 
-/** The names to read on both sides. A log diverted by default, and a queue only if told to. */
+/**
+ * The `<topic>.stranded` names to read on both sides. The first release diverted by default on a log, and on a queue
+ * only if told to.
+ */
 export function legacyReadRequest(record: LinkRecord, isLog: boolean): string[] {
   const mayHaveDiverted = record.mode === undefined && (isLog || record.totals.recovered > 0);
   const topics = mayHaveDiverted ? applicationTopics(record) : record.stranded.filter(isLegacy).map(topicOfRange);
   return topics.map(legacyDivertedTopic);
 }
 
-/** The old topics that these ranges are copying from. */
+/** The old topics that the link record's ranges are copying from. */
 function collecting({ flow, stranded }: LinkRecord): Collected[] {
   return stranded
     .filter(isCollecting)
@@ -46,7 +49,10 @@ function keyOf({ on, topic }: Collected): string {
   return `${on}/${topic}`;
 }
 
-/** `record` is the journalled one, less the ranges that have just been finished. */
+/**
+ * Lists the records of each old topic for copying, and notes the old topics that are finished. `record` is the
+ * journalled link record, less the ranges that have just been finished.
+ */
 export function collectLegacy(input: DivertedInput, record: LinkRecord): LinkRecord {
   const { spec, journalled, serving, standby } = input;
   if (record.mode !== undefined || !input.listsStranded) return record;
@@ -54,11 +60,12 @@ export function collectLegacy(input: DivertedInput, record: LinkRecord): LinkRec
   const open = new Set(collecting(record).map(keyOf));
   const finished = collecting(journalled)
     .filter((it) => !open.has(keyOf(it)))
-    // Where a pattern took the old topic in, the standby's is a copy of the same records.
+    // Where the link's patterns matched the old topic, the standby has a copy of the same records.
     .flatMap((it) => (linked.has(legacyDivertedTopic(it.topic)) ? [it, { ...it, on: standby.name }] : [it]));
   const collected = new Map([...(record.collected ?? []), ...finished].map((it) => [keyOf(it), it]));
 
-  // One that the link is asked to copy is an application's, unless the first release is known to have made it.
+  // An old name that the link is asked to copy is an application's topic, unless the first release is known to have
+  // made it.
   const isApplications = (name: string): boolean => selects(spec, name) && !record.upgraded?.diversions.includes(name);
   const isBusy = new Set([...journalled.stranded, ...record.stranded].map(topicOfRange));
   const isDue = (topic: string): boolean =>
@@ -86,7 +93,10 @@ export function collectLegacy(input: DivertedInput, record: LinkRecord): LinkRec
   };
 }
 
-/** A range that the first release listed is finished as it began, so that none of it is diverted twice. */
+/**
+ * Makes the old topics that ranges listed by the first release still write to. Such a range is finished as it began, so
+ * that none of it is diverted twice. Undefined until those topics have been looked for.
+ */
 export function makeLegacyTopics(pair: Pair, { flow, stranded }: LinkRecord): Action[] | undefined {
   const { facts, broker } = sideNamed(pair, flow.from);
   const originals = new Map(stranded.filter(isLegacy).map((range) => [range.into, topicOfRange(range)]));

@@ -10,12 +10,14 @@ import { counting, dropping, givingUp, overtakenAfter, sizeOf } from "./totals.t
 
 export { counting, dropping, givingUp, overtakenAfter, sizeOf };
 
-/** Keeps the journal entry small. The rest wait, unacked, for their turn. */
+/**
+ * Keeps the link record small. Further unreplicated writes stay unconsumed on the target until a range has been closed.
+ */
 const MAX_RANGES = 1000;
 
 export type StrandedPolicy = "inOrder" | "deliver" | "divert";
 
-/** A queue promises no order, so a late record breaks none. */
+/** The policy in force. A broker that keeps no order cannot have it broken, so there `inOrder` delivers everything. */
 export function policyFor(asked: StrandedPolicy | undefined, { log, defaultStranded }: Traits): StrandedPolicy {
   return asked === "inOrder" && !log ? "deliver" : (asked ?? defaultStranded);
 }
@@ -28,7 +30,10 @@ function policyOfTopic(policy: StrandedPolicy, topic: string, compacted: boolean
   return policy === "inOrder" && isStreamsInternalTopic(topic) ? "divert" : policy;
 }
 
-/** `serving` is the side that the records go to. `partitions` is how many the topic had when the sides parted. */
+/**
+ * A new stranded range, with the topic that its records go to. `serving` is the side that receives them, and
+ * `partitions` is how many the topic had when the sides parted.
+ */
 export function strandedRange(
   flow: Flow,
   { partition, from, to }: Span & { partition: PartitionId },
@@ -64,7 +69,7 @@ function unfinished(ranges: Stranded[], progress: FlowProgress): Stranded[] {
     .filter(({ from, to }) => from < to);
 }
 
-/** The foreign records that the pods have found and that are in no range yet. */
+/** The unreplicated writes that the pods have found on the target, and that are not listed as stranded yet. */
 export function unclaimed({ flow }: LinkRecord, progress: FlowProgress): (Span & { partition: PartitionId })[] {
   return Object.entries(progress.partitions).flatMap(([partition, { standby }]) =>
     standby.unreplicated
@@ -73,7 +78,7 @@ export function unclaimed({ flow }: LinkRecord, progress: FlowProgress): (Span &
   );
 }
 
-/** Closes the ranges that are delivered and, given a plan's policy, opens one for each foreign record found since. */
+/** Closes the finished ranges and, given a plan's policy, lists the unreplicated writes found since as stranded. */
 export function updateStranded(
   record: LinkRecord,
   progress: FlowProgress,
@@ -89,25 +94,26 @@ export function updateStranded(
     : [];
   const totals = counting(record.totals, [], closed, progress);
   return {
-    ...claiming(record, found),
+    ...markingListed(record, found),
     stranded: [...record.stranded.filter(({ id }) => open.has(id)), ...found],
     overtaken: overtakenAfter(record, closed, progress),
     totals: { ...totals, stranded: totals.stranded + sizeOf(found) },
   };
 }
 
-/** Without a plan nobody delivers foreign records, so the pods may forget those that have expired on the target. */
+/** Without a plan nobody recovers unreplicated writes, so the pods may forget those that have expired on the target. */
 export function forgettingExpired(record: LinkRecord, progress: FlowProgress, target: BrokerFacts): LinkRecord {
   const expired = unclaimed(record, progress).filter(({ partition, to }) => to <= oldestOn(target, partition));
-  return claiming(record, expired);
+  return markingListed(record, expired);
 }
 
+/** A partition's log start. A partition that cannot be read gives 0, so that none of its records counts as expired. */
 export function oldestOn({ topics }: BrokerFacts, partition: PartitionId): number {
   const { topic, index } = splitPartitionId(partition);
   return topics.get(topic)?.value?.bounds[index]?.oldest ?? 0;
 }
 
-function claiming(record: LinkRecord, spans: (Span & { partition: PartitionId })[]): LinkRecord {
+function markingListed(record: LinkRecord, spans: (Span & { partition: PartitionId })[]): LinkRecord {
   const strandedListedUpTo = {
     ...record.flow.strandedListedUpTo,
     ...Object.fromEntries(spans.map(({ partition, to }) => [partition, to])),
@@ -115,7 +121,10 @@ function claiming(record: LinkRecord, spans: (Span & { partition: PartitionId })
   return { ...record, flow: { ...record.flow, strandedListedUpTo } };
 }
 
-/** The record with `flow`, keeping the counts of the topics that have left it or start afresh. `lost` are those given up. */
+/**
+ * The link record with a changed `flow`. The counts of topics that have left the flow or start afresh move into the
+ * totals, and their unrecovered records count as lost. `lost` names the topics that were given up.
+ */
 export function withFlow(record: LinkRecord, flow: Flow, progress: FlowProgress, lost: string[]): LinkRecord {
   const after = new Map(flow.topics.map((topic) => [topic.name, topicIdsOf(topic)]));
   const staying = new Set(
