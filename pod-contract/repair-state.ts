@@ -9,7 +9,7 @@ export const repairStateSchema = withStoredKeys(
     /** Rises with every change, so that the newer of two pods' reports can be told. */
     revision: z.int(),
     /** Set while the sides may differ. Keys are compared in the order of their hashes, and those below this are done. */
-    owedFrom: z.int().optional(),
+    pendingFrom: z.int().optional(),
     /**
      * The flow's `strandedListedUpTo` that has been allowed for. Unreplicated writes that are listed later need a
      * comparison too.
@@ -20,7 +20,7 @@ export const repairStateSchema = withStoredKeys(
     /** When the pod learnt of the last drain. The application can write to the target only after that. */
     drainSeenAtMs: z.number().optional(),
   }),
-  { strandedListedUpTo: "claimed" },
+  { pendingFrom: "owedFrom", strandedListedUpTo: "claimed" },
 );
 export type RepairState = z.infer<typeof repairStateSchema>;
 
@@ -28,10 +28,10 @@ export type RepairState = z.infer<typeof repairStateSchema>;
  * Whether a partition of a compacted topic is still to be compared and repaired. `progress` is its checkpoint, if it
  * has one.
  */
-export function isRepairOwed(flow: Flow, id: PartitionId, progress: { repair?: RepairState } | undefined): boolean {
+export function isRepairPending(flow: Flow, id: PartitionId, progress: { repair?: RepairState } | undefined): boolean {
   if (!progress) return flow.diverged?.[id] !== undefined;
   const { repair } = progress;
   // The partition was copied before the topic was compacted, or by a release that did not look for missed deletions.
   if (!repair) return true;
-  return repair.owedFrom !== undefined || repair.strandedListedUpTo < (flow.strandedListedUpTo[id] ?? 0);
+  return repair.pendingFrom !== undefined || repair.strandedListedUpTo < (flow.strandedListedUpTo[id] ?? 0);
 }

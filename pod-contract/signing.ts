@@ -2,6 +2,7 @@ import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 
 import { z } from "zod";
 import { type Entries, type Entry, entryValue } from "../brokers/api/journal.ts";
 import { memoize } from "../common/memoize.ts";
+import { required } from "../common/required.ts";
 import { linkRecordKey, linkRecordSchema } from "./link-record.ts";
 import { linkOfProgressKey } from "./progress.ts";
 
@@ -22,7 +23,7 @@ export class SigningKey {
   constructor(secret: string) {
     const key = Buffer.concat([PKCS8_PREFIX, Buffer.from(secret, "base64url")]);
     this.#key = createPrivateKey({ key, format: "der", type: "pkcs8" });
-    this.signer = createPublicKey(this.#key).export({ format: "jwk" }).x ?? "";
+    this.signer = required(createPublicKey(this.#key).export({ format: "jwk" }).x, "an Ed25519 public key's value");
   }
 
   sign(entry: Entry): Entry {
@@ -40,18 +41,19 @@ function signedBytes({ key, version, value, newer }: Entry): Buffer {
   return Buffer.from(JSON.stringify([key, version, newer?.format ?? { ...(value as object), signature: undefined }]));
 }
 
-const claimOf = memoize(
+const signatureOf = memoize(
   ({ value, newer }: Entry) => signedSchema.safeParse(newer ? JSON.parse(newer.stored) : value).data,
 );
 
-const bearsOutItsClaim = memoize((entry: Entry): boolean => {
-  const { signer: x, signature = "" } = claimOf(entry) ?? {};
+const hasValidSignature = memoize((entry: Entry): boolean => {
+  const { signer: x, signature = "" } = signatureOf(entry) ?? {};
   const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" } as const;
   return verify(null, signedBytes(entry), key, Buffer.from(signature, "base64url"));
 });
 
 export function isSignedBy(signers: readonly string[], entry: Entry): boolean {
-  return signers.includes(claimOf(entry)?.signer ?? "") && bearsOutItsClaim(entry);
+  const signer = signatureOf(entry)?.signer;
+  return signer !== undefined && signers.includes(signer) && hasValidSignature(entry);
 }
 
 /**

@@ -58,7 +58,11 @@ export async function openFlowCopies(
       if (!first) continue;
       const to = stops[id] ?? Number.POSITIVE_INFINITY;
       const writing = flowWriting(record, topic, id);
-      const copy = new PartitionCopy(run, { source, sink, readSide: "source", partition: id, into: id, to, writing }, first);
+      const copy = new PartitionCopy(
+        run,
+        { source, sink, readSide: "source", partition: id, into: id, to, writing },
+        first,
+      );
       partitions[id] = { topic, copy, first, cutByTimestamps: cutByTimestamps.has(id) };
     }
   }

@@ -7,7 +7,7 @@ import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/
 import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
-import { isRepairOwed, type RepairState } from "../../pod-contract/repair-state.ts";
+import { isRepairPending, type RepairState } from "../../pod-contract/repair-state.ts";
 import type { PartitionCopy } from "../copy/copy.ts";
 import type { Run } from "../run.ts";
 import { type Chosen, chooseRepairs } from "./choose.ts";
@@ -74,8 +74,8 @@ export class PartitionRepair {
       attempt: (request) => this.#attempt("target", request),
       afterRead: (bytes) => this.#pace(bytes),
     });
-    const owedFrom = repairer && isRepairOwed(flow, id, resumed) ? 0 : undefined;
-    this.#state = resumed?.repair ?? { revision: 0, owedFrom, strandedListedUpTo: 0 };
+    const pendingFrom = repairer && isRepairPending(flow, id, resumed) ? 0 : undefined;
+    this.#state = resumed?.repair ?? { revision: 0, pendingFrom, strandedListedUpTo: 0 };
     this.#repaired = resumed?.repaired ?? 0;
   }
 
@@ -105,13 +105,13 @@ export class PartitionRepair {
   isPending(): boolean {
     const { run, id, repairer } = this.#io;
     const strandedListedUpTo = run.record.flow.strandedListedUpTo[id] ?? 0;
-    if (strandedListedUpTo > this.#state.strandedListedUpTo) this.#change({ owedFrom: 0, strandedListedUpTo });
+    if (strandedListedUpTo > this.#state.strandedListedUpTo) this.#change({ pendingFrom: 0, strandedListedUpTo });
     // Repairs that this process did not count are from before a crash, or are a zombie's and may be out of order.
     const [found, intrusions] = [repairer?.found() ?? 0, repairer?.intrusions() ?? 0];
     if (found > this.#repaired || intrusions > this.#intrusions) this.#markPending();
     this.#repaired = Math.max(this.#repaired, found);
     this.#intrusions = intrusions;
-    return this.#state.owedFrom !== undefined;
+    return this.#state.pendingFrom !== undefined;
   }
 
   /** Compares and repairs as many of the keys as fit in memory. */
@@ -124,7 +124,7 @@ export class PartitionRepair {
       this.#width = table.to - table.from;
       const foundBefore = table.from === 0 ? 0 : (this.#state.undeleted ?? 0);
       const undeleted = repairer ? 0 : foundBefore + chosen.erase.length;
-      this.#change({ owedFrom: table.to < POSITIONS ? table.to : undefined, undeleted: undeleted || undefined });
+      this.#change({ pendingFrom: table.to < POSITIONS ? table.to : undefined, undeleted: undeleted || undefined });
     } catch (error) {
       if (!(error instanceof Abandoned)) throw error;
     } finally {
@@ -138,7 +138,7 @@ export class PartitionRepair {
     // The gaps of an outage are spread over its backlog, and each would start the comparison again.
     await this.#untilCopied(source.end);
 
-    const { owedFrom: from = 0, revision } = this.#state;
+    const { pendingFrom: from = 0, revision } = this.#state;
     const before = await this.#target.bounds();
     const mostKeys = source.end - source.oldest + before.end - before.oldest;
     const to = from === 0 ? POSITIONS : Math.min(POSITIONS, from + this.#width);
@@ -249,7 +249,7 @@ export class PartitionRepair {
   }
 
   #markPending(): void {
-    this.#change({ owedFrom: 0 });
+    this.#change({ pendingFrom: 0 });
   }
 
   #change(change: Partial<RepairState>): void {

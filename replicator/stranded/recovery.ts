@@ -136,7 +136,9 @@ export class Recovery {
   #isReady(ofPartition: Stranded[]): boolean {
     const [first] = ofPartition;
     return (
-      first !== undefined && !this.#awaitsTopic(first) && !ofPartition.flatMap(writtenBy).some((it) => this.#busy.has(it))
+      first !== undefined &&
+      !this.#awaitsTopic(first) &&
+      !ofPartition.flatMap(writtenBy).some((it) => this.#busy.has(it))
     );
   }
 

@@ -3,7 +3,7 @@ import { FOREVER_MS, HOUR_MS } from "../../common/duration.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 
-const OWED = { repair: { revision: 1, owedFrom: 0, strandedListedUpTo: 0 } };
+const PENDING = { repair: { revision: 1, pendingFrom: 0, strandedListedUpTo: 0 } };
 
 function compacted(deleteRetentionMs = 24 * HOUR_MS): Model {
   const model = Model.protectingLog((it) =>
@@ -23,7 +23,7 @@ const conditionOf = (model: Model, type: string) => model.decisions.link?.findin
 describe("while a repair is owed", () => {
   function owing(): Model {
     const model = compacted();
-    model.pods.checkpoint = OWED;
+    model.pods.checkpoint = PENDING;
     model.run();
     return model;
   }
@@ -58,7 +58,7 @@ describe("while a repair is owed", () => {
 
   test("a drain does not end", () => {
     const model = compacted().intoDrain();
-    model.pods = { checkpoint: OWED };
+    model.pods = { checkpoint: PENDING };
     model.run(5);
     expect(model.plan.status?.active).toBe("a");
     model.pods = {};

@@ -355,7 +355,7 @@ test("a partition with more keys than fit in memory is repaired a share at a tim
   await link.turnTo("b");
   await link.start();
   await link.untilRecovered();
-  await link.untilSnapshot("a share to be done", (it) => it.partitions[`${link.topic}/0`]?.repair?.owedFrom);
+  await link.untilSnapshot("a share to be done", (it) => it.partitions[`${link.topic}/0`]?.repair?.pendingFrom);
   await untilRepaired(link);
   const repairs = await repairsOn(link, "a");
   expect(repairs).toHaveLength(400);

@@ -7,7 +7,7 @@ import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { GoneFromSource, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
-import { isArchive, sideNamed } from "../../model/side.ts";
+import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import { modeOf } from "../modes/modes.ts";
 import { unclaimed, undelivered } from "../stranded/ranges.ts";
@@ -33,7 +33,9 @@ export interface PurgeTopic {
  * records of its own among the copies.
  */
 export function followsPurges({ link, pair }: PairedLink, { restore }: LinkRecord): boolean {
-  const areLogs = pair.every((side) => side.broker?.traits.log && !isArchive(side));
+  const areLogs = pair.every(
+    (side) => side.broker?.traits.keepsConsumedRecords && side.broker.traits.servesApplications,
+  );
   return areLogs && !restore && !modeOf(link).twoWay;
 }
 

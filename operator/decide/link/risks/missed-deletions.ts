@@ -2,7 +2,7 @@ import { sum } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
 import { type Flow, type FlowTopic, type LinkRecord, partitionsOf } from "../../../../pod-contract/link-record.ts";
 import { type FlowProgress, mergeProgress, snapshotsOf } from "../../../../pod-contract/progress.ts";
-import { type BrokerFacts, isArchive, sideNamed } from "../../model/side.ts";
+import { type BrokerFacts, sideNamed } from "../../model/side.ts";
 import { uploadersIn } from "../archive/heartbeat.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 
@@ -37,7 +37,7 @@ export function deletionsMissedFrom(archive: BrokerFacts, { from, to, topics }: 
 export function missedDeletions(input: PairedLink, record: LinkRecord): string | undefined {
   const { from, to, topics } = record.flow;
   const source = sideNamed(input.pair, from);
-  if (isArchive(source)) return source.facts && deletionsMissedFrom(source.facts, record.flow);
+  if (source.broker?.traits.isRestorable) return source.facts && deletionsMissedFrom(source.facts, record.flow);
   for (const topic of topics.filter(({ compacted }) => compacted)) {
     const keys = undeletedKeys(topic, flowProgress(input, record));
     if (keys > 0)

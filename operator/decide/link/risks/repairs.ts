@@ -9,20 +9,27 @@ import {
   partitionsOf,
   type Stranded,
 } from "../../../../pod-contract/link-record.ts";
-import { type FlowProgress, isDrained } from "../../../../pod-contract/progress.ts";
-import { isRepairOwed } from "../../../../pod-contract/repair-state.ts";
+import { type FlowProgress, isDrained, type Snapshot } from "../../../../pod-contract/progress.ts";
+import { isRepairPending } from "../../../../pod-contract/repair-state.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
-import type { ReversalInput } from "../reversal/reverse.ts";
 import { isWaived, type Risk } from "./risk.ts";
+
+/** The flow that a reversal is about to replace. */
+interface EndingFlow {
+  record: LinkRecord;
+  progress: FlowProgress & { snapshots: Snapshot[] };
+  /** False where no replicator copies, and so none repairs. */
+  listsStranded: boolean;
+}
 
 /**
  * The new flow, with the partitions of this compacted topic whose values may differ between the sides after a reversal.
  * Only a drain with nothing pending shows that the sides agree: after a forced move, the old flow's last seconds are in
  * no journal.
  */
-export function withDivergence(input: ReversalInput, flow: Flow, name: string, stranded: Stranded[]): Flow {
-  const { record, progress, listsStranded } = input;
+export function withDivergence(ending: EndingFlow, flow: Flow, name: string, stranded: Stranded[]): Flow {
+  const { record, progress, listsStranded } = ending;
   const topic = flow.topics.find((it) => it.name === name);
   if (!listsStranded || topic?.deleteRetentionMs === undefined) return flow;
   const old = record.flow;
@@ -33,9 +40,12 @@ export function withDivergence(input: ReversalInput, flow: Flow, name: string, s
   const diverged: Record<PartitionId, Span[]> = { ...flow.diverged };
   for (const id of partitionsOf(topic)) {
     const checkpoint = progress.partitions[id];
-    const wasPending = isRepairOwed(old, id, checkpoint) || (checkpoint?.standby.unreplicated.length ?? 0) > 0;
-    if (wasDrained && !keptPurged && !wasPending && !ranges.has(id)) continue;
-    const unrepaired = wasPending && topic.earlier && flow.to === old.to ? (old.diverged?.[id] ?? []) : [];
+    const wasPending = isRepairPending(old, id, checkpoint) || (checkpoint?.standby.unreplicated.length ?? 0) > 0;
+    const sidesAgree = wasDrained && !keptPurged && !wasPending && !ranges.has(id);
+    if (sidesAgree) continue;
+    // The old flow's spans are offsets on its target, so they still apply only if that side is the target again.
+    const hasSameTarget = topic.earlier !== undefined && flow.to === old.to;
+    const unrepaired = wasPending && hasSameTarget ? (old.diverged?.[id] ?? []) : [];
     diverged[id] = [...unrepaired, ...(ranges.get(id) ?? []).map(({ from, to }) => ({ from, to }))];
   }
   const drainedAtMs = wasDrained && topic.earlier ? drainSeenAtMs(topic, progress) : undefined;
@@ -55,14 +65,17 @@ function drainSeenAtMs(topic: FlowTopic, { partitions }: FlowProgress): number |
 export function pendingRepairs(flow: Flow, { partitions }: FlowProgress): FlowTopic[] {
   return flow.topics.filter(
     (topic) =>
-      topic.deleteRetentionMs !== undefined && partitionsOf(topic).some((id) => isRepairOwed(flow, id, partitions[id])),
+      topic.deleteRetentionMs !== undefined &&
+      partitionsOf(topic).some((id) => isRepairPending(flow, id, partitions[id])),
   );
 }
 
 export function repairRisks(input: PairedLink, record: LinkRecord): Risk[] {
   const { flow } = record;
+  const traits = sideNamed(input.pair, flow.to).broker?.traits;
   // An archive keeps the source's offsets, so no repair can be appended to it.
-  if (isSealed(record) || sideNamed(input.pair, flow.to).broker?.traits.copying !== "pods") return [];
+  const takesRepairs = traits?.usesReplicatorPods && traits.servesApplications;
+  if (isSealed(record) || !takesRepairs) return [];
   return pendingRepairs(flow, flowProgress(input, record)).map(({ name }) => ({
     reason: "RepairOwed",
     subject: name,

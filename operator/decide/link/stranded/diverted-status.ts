@@ -1,18 +1,16 @@
 import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
 import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
-import { sum, unique } from "../../../../common/collections.ts";
+import { sum } from "../../../../common/collections.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import { type DivertedStatus, MAX_DIVERTED } from "../../../../crds/schema/diverted.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { timeOf } from "../../model/conditions.ts";
 import type { Notice } from "../../model/decision.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
-import type { Risk } from "../risks/risk.ts";
-import { locateDiverted, isFilling, orderIdOf } from "./diverted.ts";
+import { isFilling, locateDiverted, orderIdOf } from "./diverted.ts";
 import { overtakenAfter } from "./totals.ts";
 
 /** Kubernetes forgets an Event after an hour, so the reminder is repeated sooner than that. */
@@ -27,7 +25,8 @@ export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<Link
   const shown = diverted.slice(0, MAX_DIVERTED).map(({ topic, state }): DivertedStatus => {
     const location = locateDiverted(topic, sides);
     const isFilled = state !== "held" || !isFilling(record, topic);
-    const takesOrders = state === "held" && isFilled && !isSealed(record) && sides.source && sides.target;
+    const areBothRead = sides.source !== undefined && sides.target !== undefined;
+    const takesOrders = state === "held" && isFilled && !isSealed(record) && areBothRead;
     return {
       topic,
       heldIn: divertedTopic(topic),
@@ -45,18 +44,6 @@ export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<Link
     },
   );
   return { diverted: shown.length > 0 ? shown : undefined, overtaken };
-}
-
-/**
- * The topics whose diverted records are being copied to another topic. A reversal drops those ranges half done, and
- * starting them again would write their first records twice.
- */
-export function divertedRisks({ stranded }: LinkRecord): Risk[] {
-  return unique(stranded.filter((range) => !isOwed(range)).map(topicOfRange)).map((topic) => ({
-    reason: "MovingDivertedRecords",
-    subject: topic,
-    message: `The diverted records of ${topic} are being moved to another topic, and a move now would repeat some. Let that finish.`,
-  }));
 }
 
 export function divertedEvents(

@@ -54,7 +54,7 @@ export function locateDiverted(topic: string, sides: Sides): DivertedLocation | 
     const found = sides[side]?.topics.get(divertedTopic(topic))?.value;
     return found && holdsRecords(found) ? [{ side, topic: found }] : [];
   });
-  return locations[0];
+  return locations.at(0);
 }
 
 /**
@@ -88,7 +88,7 @@ export function rangesFrom(input: DivertedInput, topic: string, location: Divert
       to,
       into,
       reads: { side: location.side, topic: name, id },
-      maybeConsumed: !input.traits.log,
+      maybeConsumed: !input.traits.keepsConsumedRecords,
       after: ends?.[index]?.end,
     }))
     .filter(({ from, to }) => from < to);

@@ -18,8 +18,8 @@ const MAX_RANGES = 1000;
 export type StrandedPolicy = "inOrder" | "deliver" | "divert";
 
 /** The policy in force. A broker that keeps no order cannot have it broken, so there `inOrder` delivers everything. */
-export function policyFor(asked: StrandedPolicy | undefined, { log, defaultStranded }: Traits): StrandedPolicy {
-  return asked === "inOrder" && !log ? "deliver" : (asked ?? defaultStranded);
+export function policyFor(asked: StrandedPolicy | undefined, { keepsOrder, defaultStranded }: Traits): StrandedPolicy {
+  return asked === "inOrder" && !keepsOrder ? "deliver" : (asked ?? defaultStranded);
 }
 
 function policyOfTopic(policy: StrandedPolicy, topic: string, compacted: boolean | undefined): StrandedPolicy {
@@ -134,6 +134,7 @@ export function withFlow(record: LinkRecord, flow: Flow, progress: FlowProgress,
   const left = Object.keys(progress.partitions).filter((id) => !stays(id));
   const abandoned = record.stranded.filter(({ partition }) => !stays(partition));
   const counted = counting(record.totals, left, abandoned, progress);
-  const totals = givingUp(dropping(counted, undelivered({ ...record, stranded: abandoned }, progress)), lost);
+  const neverRecovered = undelivered({ ...record, stranded: abandoned }, progress);
+  const totals = givingUp(dropping(counted, neverRecovered), lost);
   return { ...record, flow, totals, stranded: record.stranded.filter(({ partition }) => stays(partition)) };
 }

@@ -16,8 +16,7 @@ import { divertedBy } from "./totals.ts";
  * because their cursors say what was diverted.
  */
 export function withRecoveredTopics(input: PairedLink, record: LinkRecord): LinkRecord {
-  const isLog = sideNamed(input.pair, record.flow.to).broker?.traits.log;
-  if (!isLog) return record;
+  if (!sideNamed(input.pair, record.flow.to).broker?.traits.keepsConsumedRecords) return record;
   const noted = noteRanges(record, flowProgress(input, record));
   const recoveredTopics = noted.flatMap((recovered) => stillRelevant(input, record, recovered) ?? []);
   return { ...record, recoveredTopics: recoveredTopics.length > 0 ? recoveredTopics : undefined };
