@@ -1,6 +1,5 @@
 import type { Reason } from "../../../../crds/reasons.ts";
 import type { Plan, Waiver } from "../../../../crds/schema/plan.ts";
-import type { LinkGoal } from "../goal.ts";
 
 /**
  * Something for which a move now would give the application a wrong result. Until the risk is mended or waived, the
@@ -14,7 +13,10 @@ export interface Risk {
   message: string;
 }
 
-export function isWaived(goal: Pick<LinkGoal, "waivers"> | Plan | undefined, { reason, subject }: Waiver): boolean {
+export function isWaived(
+  goal: { waivers: readonly Waiver[] } | Plan | undefined,
+  { reason, subject }: Waiver,
+): boolean {
   const waivers = goal && ("spec" in goal ? goal.spec.waive : goal.waivers);
   return waivers?.some((it) => it.reason === reason && it.subject === subject) ?? false;
 }

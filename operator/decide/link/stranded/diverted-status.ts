@@ -66,3 +66,5 @@ export function divertedEvents(
   }
   return events;
 }
+
+export { divertedRisks } from "../risks/diverted-risks.ts";
