@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { owedRepairs } from "../../operator/decide/link/risks/repairs.ts";
+import { pendingRepairs } from "../../operator/decide/link/risks/repairs.ts";
 import { counting } from "../../operator/decide/link/stranded/ranges.ts";
 import type { KafkaClient } from "../sandbox/kafka/client.ts";
 import { waitFor } from "../sandbox/process.ts";
@@ -45,7 +45,7 @@ export function untilCleaned(link: Sides, on: Name, keys: string[]) {
 }
 
 export async function isOwed(link: KafkaLink) {
-  return owedRepairs(link.record().flow, await link.progress()).length > 0;
+  return pendingRepairs(link.record().flow, await link.progress()).length > 0;
 }
 
 export async function countsOf(link: KafkaLink) {
