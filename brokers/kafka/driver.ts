@@ -1,61 +1,28 @@
 import { z } from "zod";
-import { HOUR_MS } from "../../common/duration.ts";
 import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../api/broker.ts";
 import { KafkaAccess } from "./admin/access/access.ts";
-import { readingIn } from "./admin/access/acls.ts";
+import { tryLogin } from "./admin/access/users.ts";
 import { deleteRecords } from "./admin/delete-records.ts";
 import { deleteTopic } from "./admin/delete-topic.ts";
 import { fillPositions } from "./admin/groups/fill-positions.ts";
 import { listAllGroups } from "./admin/groups/inventory.ts";
 import { readersOf } from "./admin/groups/readers.ts";
-import { standbySettings } from "./admin/topic-settings.ts";
 import { KafkaTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
 import { KafkaClient } from "./client/client.ts";
 import { Fetcher } from "./client/fetcher.ts";
-import { bootstrapAddresses } from "./endpoints.ts";
+import { kafkaDescription } from "./description.ts";
 import { KafkaJournal } from "./journal.ts";
 import { ALTER_CONFIGS, DESCRIBE_CONFIGS, END_OF_EPOCH, METADATA } from "./protocol/apis.ts";
 import { FETCH, PRODUCE } from "./protocol/record-apis.ts";
-import { KafkaSink, MAX_LANES } from "./sink/sink.ts";
+import { KafkaSink } from "./sink/sink.ts";
 import { KafkaSource } from "./source/source.ts";
 import { sortStranded } from "./stranded/sorter.ts";
 
 const settingsSchema = z.object({ deniesByDefault: z.boolean().optional() }).optional();
 
 export const kafka: Driver = {
-  traits: {
-    log: true,
-    copying: "pods",
-    keepsConsumedRecords: true,
-    keepsOrder: true,
-    keepsTimestamps: true,
-    hasConsumerGroups: true,
-    hasDispatchBacklog: false,
-    usesReplicatorPods: true,
-    hasNativeReplication: false,
-    servesApplications: true,
-    isRestorable: false,
-    hasTrustedJournal: true,
-    hasAccessControl: true,
-    format: "kafkaBatches",
-    marksOrigin: true,
-    logins: ["password", "certificate", "oauth"],
-    defaultLanes: MAX_LANES,
-    defaultStart: "earliest",
-    defaultStranded: "inOrder",
-    divertedSettings: { "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1" },
-    minimumRetentionMs: 0,
-    advisedRetentionMs: 72 * HOUR_MS,
-    internalTopics: ["__consumer_offsets", "__transaction_state", "__share_group_state"],
-    // Numbered batches need this before Kafka 2.8.
-    writerGrants: [{ right: "other", kind: "cluster", resource: "kafka-cluster", detail: "ALLOW IDEMPOTENT_WRITE *" }],
-    readingIn,
-    uncappedSettings: { "retention.bytes": "-1" },
-    standbySettings,
-  },
-
-  addresses: ({ endpoints }) => ({ endpoints: bootstrapAddresses(endpoints), others: [] }),
+  ...kafkaDescription,
 
   connect(connection: Connection): Broker {
     const client = new KafkaClient(connection);
@@ -77,7 +44,7 @@ export const kafka: Driver = {
       journal: (name) => journals[name],
       access,
       users: access,
-      tryLogin: (login) => access.tryLogin(login),
+      tryLogin: (login) => tryLogin(client, login),
       readers: (patterns) => readersOf(client, patterns),
       groups: { list: () => listAllGroups(client), fillPositions: (readers) => fillPositions(client, readers) },
       auditZones: (patterns) => auditZones(client, patterns),

@@ -79,13 +79,13 @@ describe("on a cluster that denies by default", () => {
     const login = { username: uniqueKafkaName("user"), password: "pässword, long enough" };
     const resource = uniqueKafkaName("topic");
     const logins = () => Promise.all([a.client.canLogIn(login, "scram-sha-256"), a.client.canLogIn(login)]);
-    await from.access.putUser(login);
+    await from.users.putUser(login);
     expect(await logins()).toEqual([true, true]);
     await from.access.set(
       [login.username, "*"].map((user) => ({ user, right: "read", resource })),
       true,
     );
-    await from.access.deleteUser(login.username);
+    await from.users.deleteUser(login.username);
     expect(await logins()).toEqual([false, false]);
     expect(await a.client.acls({ name: resource })).toMatchObject([{ user: "*" }]);
   });

@@ -93,7 +93,7 @@ test.concurrent("a replicator that keeps its right on a group cannot commit once
   await link.reconcile();
   const login = { username: `${topic}-zombie`, password: "a-long-enough-password" };
   const onTopic = { user: login.username, right: "read", resource: topic } as const;
-  await brokers.b.access.putUser(login);
+  await brokers.b.users.putUser(login);
   await brokers.b.access.set([onTopic, { ...onTopic, kind: "group", resource: group }], true);
   const zombie = b.clientAs(login);
   await zombie.commitOffsets(group, topic, { 0: 1 });

@@ -209,7 +209,7 @@ describe.concurrent.for(KINDS)("with the calls of $name", ({ profile, speaks, ca
         (error: BrokerError) => error.code,
       );
     expect(await outcome(broker.access.set([grant], true))).toBe(cannotManage.rights ? "refused" : "done");
-    expect(await outcome(broker.access.putUser({ username: grant.user, password: "a-password" }))).toBe(
+    expect(await outcome(broker.users.putUser({ username: grant.user, password: "a-password" }))).toBe(
       cannotManage.users ? "refused" : "done",
     );
     const { grants } = await broker.access.list();

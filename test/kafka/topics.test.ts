@@ -214,7 +214,7 @@ test("the administrator that the manual describes is enough, and a topic hidden 
   await broker.journal("control").create();
   await broker.journal("control").put({ key: "k", version: 1, value: true });
   await broker.ensureTopic(topicSpec({ name, settings: standbySettings({}, undefined) }));
-  await broker.access.putUser({ username: "made", password: "a-long-enough-password" });
+  await broker.users.putUser({ username: "made", password: "a-long-enough-password" });
   await broker.access.set([{ user: "made", right: "read", resource: name }], true);
   expect((await broker.describe()).capabilities).toEqual(expect.arrayContaining(["users", "acls", "settings"]));
   const found = await broker.topics(["shop*", "hidden*", hidden]);

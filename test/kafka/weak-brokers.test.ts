@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { alterPartitionReassignmentsV0 } from "@platformatic/kafka";
 import { afterAll, beforeAll, expect, type TestContext, test } from "vitest";
 import { connect, connectPipe } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
+import { REASSIGN } from "../../brokers/kafka/protocol/apis.ts";
 import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";
 import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import kafkajs from "../sandbox/kafka/kafkajs.mjs";
@@ -39,7 +39,7 @@ const inSyncOf = async (topic: string) => (await kafka.client.partitions(topic))
 async function place(name: string, replicas: number[]) {
   const client = new KafkaClient(kafka.connection);
   const topics = [{ name, partitions: [{ partitionIndex: 0, replicas }] }];
-  await client.anyBroker((it) => it.call([alterPartitionReassignmentsV0.api], 4000, true, topics));
+  await client.anyBroker((it) => it.call(REASSIGN, 4000, true, topics));
   client.close();
   await expect.poll(() => inSyncOf(name), PATIENCE).toEqual(replicas);
 }

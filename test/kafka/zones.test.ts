@@ -1,5 +1,4 @@
 import { createServer } from "node:tls";
-import { alterPartitionReassignmentsV0 } from "@platformatic/kafka";
 import { afterAll, beforeAll, describe, expect, type TestContext, test } from "vitest";
 import type { Broker, Connection } from "../../brokers/api/broker.ts";
 import { partitionId } from "../../brokers/api/offsets.ts";
@@ -8,7 +7,7 @@ import { connect } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { Producer } from "../../brokers/kafka/client/producer.ts";
 import { CONNECT_TIMEOUT_MS } from "../../brokers/kafka/connection/session.ts";
-import { METADATA } from "../../brokers/kafka/protocol/apis.ts";
+import { METADATA, REASSIGN } from "../../brokers/kafka/protocol/apis.ts";
 import { bodyOf, CODEC, encodeRecords } from "../../brokers/records/records.ts";
 import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";
 import { decideZones } from "../../operator/decide/cluster/zones.ts";
@@ -68,9 +67,7 @@ function wire({ onTestFinished }: TestContext, connection: Connection): KafkaCli
 
 async function reassign(context: TestContext, name: string, replicas: number[]): Promise<void> {
   const topics = [{ name, partitions: [{ partitionIndex: 0, replicas }] }];
-  await wire(context, kafka.connection).anyBroker((it) =>
-    it.call([alterPartitionReassignmentsV0.api], 4000, true, topics),
-  );
+  await wire(context, kafka.connection).anyBroker((it) => it.call(REASSIGN, 4000, true, topics));
 }
 
 /** One attempt, with acks=all. */
@@ -127,7 +124,7 @@ describe.concurrent("with every zone up", () => {
     const dead = [refusing, first, second].map((port) => `127.0.0.1:${port}`);
     const opened = open(context, { endpoints: [...dead, ...kafka.endpoints.direct] });
     expect((await opened.topics(["z.three"])).get("z.three")?.value?.replicas).toBe(3);
-    await opened.access.tryLogin(kafka.admin);
+    await opened.tryLogin(kafka.admin);
     expect(silent.dials).toBe(1);
   });
 

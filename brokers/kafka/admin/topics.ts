@@ -14,11 +14,11 @@ import { listBounds, listOffsets } from "../client/offsets.ts";
 import type { Session } from "../connection/session.ts";
 import { ALTER_CONFIGS, CREATE_PARTITIONS, CREATE_TOPICS, DESCRIBE_CONFIGS } from "../protocol/apis.ts";
 import { check, errorId, isKafkaError, kafkaError } from "../protocol/errors.ts";
+import { COPIED_SETTINGS, deleteRetentionMs, expires } from "../protocol/topic-settings.ts";
 import { PurgeRefusals } from "./delete-records.ts";
 import { controllerOf } from "./every-broker.ts";
 import { LogStarts, type ObservedTopic } from "./log-starts.ts";
 import { OpenTransactions } from "./open-transactions.ts";
-import { COPIED_SETTINGS, deleteRetentionMs, expires } from "./topic-settings.ts";
 
 const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;

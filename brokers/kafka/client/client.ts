@@ -7,8 +7,8 @@ import { ANYWHERE, refusalOf } from "../../net/allowlist.ts";
 import { Quickest } from "../connection/quickest.ts";
 import type { Mechanism } from "../connection/sasl.ts";
 import { CONNECT_TIMEOUT_MS, Session } from "../connection/session.ts";
-import { bootstrapAddresses } from "../endpoints.ts";
 import { METADATA } from "../protocol/apis.ts";
+import { bootstrapAddresses } from "../protocol/endpoints.ts";
 import { isOutOfReach } from "../protocol/errors.ts";
 import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from "./layout.ts";
 

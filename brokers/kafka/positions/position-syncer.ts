@@ -4,17 +4,10 @@ import { allOf } from "../../../common/all-of.ts";
 import { getOrCreate, unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
 import type { Bounds } from "../../api/broker.ts";
-import type {
-  Consumed,
-  GroupReading,
-  Position,
-  PositionSyncer,
-  PositionSyncStart,
-  Source,
-  StandbyState,
-} from "../../api/copying.ts";
+import type { Consumed, GroupReading, Position, PositionSyncer, PositionSyncStart, Source } from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../api/offsets.ts";
+import type { GroupSyncer, SyncerState } from "../../api/pipe/position-sync.ts";
 import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups/commits.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { orThrow } from "../client/offsets.ts";
@@ -52,7 +45,7 @@ interface SyncedGroup {
 }
 
 /** Commits each group's position on the standby, translated through the offset maps. */
-export class KafkaPositionSyncer implements PositionSyncer {
+export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   readonly #io: PositionSyncerIo;
   readonly #start: PositionSyncStart;
   readonly #standby: StandbyGroups;
@@ -112,18 +105,14 @@ export class KafkaPositionSyncer implements PositionSyncer {
     this.#io.partitions.get(partition)?.state.map.learn(inverted(this.#io.segmentsIn(driverState)));
   }
 
-  behind(): number {
-    return 0;
-  }
-
   release(offsets: Offsets): void {
     for (const [id, { state }] of this.#io.partitions)
       state.unreplicated = spansFrom(state.unreplicated, offsets[id] ?? 0);
   }
 
-  state(partition: PartitionId): StandbyState | undefined {
+  state(partition: PartitionId): SyncerState | undefined {
     const state = this.#io.partitions.get(partition)?.state;
-    return state && { checked: state.targetNext, unreplicated: state.unreplicated, expired: 0 };
+    return state && { checked: state.targetNext, unreplicated: state.unreplicated };
   }
 
   /** Without one, the next pod asks the standby for its groups. */

@@ -13,6 +13,7 @@ import type {
 } from "../../api/copying.ts";
 import type { BrokerError } from "../../api/errors.ts";
 import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { LogSink, StandbySink } from "../../api/pipe/sink.ts";
 import type { PurgeTranslator } from "../../api/purging.ts";
 import type { Repairer } from "../../api/repairing.ts";
 import type { KafkaClient } from "../client/client.ts";
@@ -21,14 +22,13 @@ import { Producer } from "../client/producer.ts";
 import { TargetLog } from "../client/target-log.ts";
 import { KafkaPositionSyncer } from "../positions/position-syncer.ts";
 import { KafkaPurgeTranslator } from "../positions/purge-translator.ts";
+import { MAX_LANES } from "../protocol/limits.ts";
 import { CapacityModel } from "./capacity.ts";
 import { PartitionWriter, type PartitionWriterIo } from "./partition-writer.ts";
 import { KafkaRepairer } from "./repairer.ts";
 import { surveyTargets } from "./survey.ts";
 import { segmentsIn, WriterState } from "./writer-state.ts";
 
-/** A leader remembers this many of a producer's batches, and so recognises no more when they are sent again. */
-export const MAX_LANES = 5;
 /** Segments of the offset maps, over all of a link's partitions. */
 const SEGMENTS = { inMemory: 200_000, journalled: 2000 };
 /** Stretches that others wrote, likewise. */
@@ -36,7 +36,7 @@ const UNREPLICATED_SPANS = 10_000;
 /** One being written, one waiting and one being read. */
 const NEAR_CHUNKS = 3;
 
-export class KafkaSink implements Sink {
+export class KafkaSink implements Sink, StandbySink, LogSink {
   readonly #topics: readonly TopicRef[];
   readonly #options: SinkOptions;
   readonly #io: PartitionWriterIo;

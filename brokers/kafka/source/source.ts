@@ -3,18 +3,10 @@ import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Bounds } from "../../api/broker.ts";
-import type {
-  Backlog,
-  Chunk,
-  Consumed,
-  GroupReading,
-  KafkaBatch,
-  ReadLimit,
-  Source,
-  TopicRef,
-} from "../../api/copying.ts";
+import type { Backlog, Chunk, Consumed, GroupReading, KafkaBatch, ReadLimit, TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { type Offsets, type PartitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { ChunkReader, LiveSource, LogSource } from "../../api/pipe/source.ts";
 import { Spread } from "../../net/round-trips.ts";
 import { countOf } from "../../records/batches.ts";
 import { free } from "../../records/memory.ts";
@@ -35,7 +27,7 @@ const QUIET_MS = 200;
 /** As fast as more where both sides are near. Several batches, since the last is cut short and fetched again. */
 const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
 
-export class KafkaSource implements Source {
+export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   readonly #client: KafkaClient;
   readonly #fetcher: Fetcher;
   /** Looks up timestamps. A committed read gives nothing at or past an open transaction, which is where lag builds up. */
@@ -127,7 +119,7 @@ export class KafkaSource implements Source {
         const all = [...groups.values()].flatMap((commits) => commits[id]?.offset ?? []);
         return all.length === 0 ? oldest : Math.max(oldest, Math.min(end, ...all));
       });
-      return { value: { offsets, groups, bounds, unreadable: {}, asOfMs } };
+      return { value: { offsets, groups, bounds, asOfMs } };
     } catch (error) {
       if (isKafkaError(error, "UNSTABLE_OFFSET_COMMIT")) return "soon";
       throw error;

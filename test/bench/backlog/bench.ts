@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { alterClientQuotasV1 } from "@platformatic/kafka";
+import { flexible } from "../../../brokers/kafka/protocol/api.ts";
 import { sum } from "../../../common/collections.ts";
 import { REPLICATOR_RESOURCES } from "../../../operator/decide/link/copiers/replicator/pods.ts";
 import type { Benchmark } from "../benchmark.ts";
@@ -50,7 +51,9 @@ async function throttleTarget({ b }: Rig): Promise<void> {
     entities: [{ entityType: "user" as const, entityName: b.admin.username }],
     ops: [{ key: "producer_byte_rate", value: TARGET_BYTES_PER_SECOND, remove: false as const }],
   };
-  const { entries } = await b.wire.anyBroker((session) => session.call([alterClientQuotasV1.api], [entry], false));
+  const { entries } = await b.wire.anyBroker((session) =>
+    session.call([flexible(alterClientQuotasV1)], [entry], false),
+  );
   if (entries[0]?.errorCode !== 0) throw new Error(`The target refuses a quota: ${entries[0]?.errorMessage}`);
 }
 

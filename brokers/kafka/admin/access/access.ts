@@ -1,5 +1,6 @@
 import { unique } from "../../../../common/collections.ts";
 import { HOUR_MS } from "../../../../common/duration.ts";
+import type { UserAdmin } from "../../../api/access.ts";
 import { type Access, type Grant, grantKey, type Login, type Rights } from "../../../api/broker.ts";
 import { BrokerError } from "../../../api/errors.ts";
 import type { KafkaClient } from "../../client/client.ts";
@@ -8,13 +9,13 @@ import { check } from "../../protocol/errors.ts";
 import { askEveryBroker, awaitEveryBroker, controllerOf } from "../every-broker.ts";
 import { aclOf, listAcls } from "./acls.ts";
 import { findLimits, type ManagementLimits } from "./limits.ts";
-import { deleteUser, listUsers, putUser, tryLogin } from "./users.ts";
+import { deleteUser, listUsers, putUser } from "./users.ts";
 
 const LIMITS_LAST_MS = HOUR_MS;
 /** The controller matches each filter against every ACL, and does nothing else meanwhile. */
 const ACLS_AT_ONCE = 100;
 
-export class KafkaAccess implements Access {
+export class KafkaAccess implements Access, UserAdmin {
   readonly #client: KafkaClient;
   readonly #deniesByDefault: boolean | undefined;
   #limits: { atMs: number; found: Promise<ManagementLimits> } | undefined;
@@ -82,10 +83,6 @@ export class KafkaAccess implements Access {
     const own = (await this.list()).grants.filter(({ user }) => user === username);
     if (own.length > 0) await this.set(own, false);
     await deleteUser(this.#client, username);
-  }
-
-  tryLogin(login: Login): Promise<void> {
-    return tryLogin(this.#client, login);
   }
 
   /** A fence holds only once it holds on every broker. */

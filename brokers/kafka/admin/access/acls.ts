@@ -5,6 +5,7 @@ import type { Grant } from "../../../api/broker.ts";
 import type { Session } from "../../connection/session.ts";
 import { DESCRIBE_ACLS } from "../../protocol/apis.ts";
 import { check } from "../../protocol/errors.ts";
+import { plainDetail } from "../../protocol/grant-details.ts";
 
 const KINDS = {
   topic: ResourceTypes.TOPIC,
@@ -62,15 +63,6 @@ export function aclOf({ user, right, resource, kind, detail = plainDetail(right)
     resourceName: prefixed ? resource.slice(0, -1) : resource,
     resourcePatternType: prefixed ? ResourcePatternTypes.PREFIXED : ResourcePatternTypes.LITERAL,
   };
-}
-
-export function readingIn(grant: Grant): Grant | undefined {
-  const acl = aclOf(grant);
-  return acl.operation === AclOperations.ALL ? grantOf({ ...acl, operation: AclOperations.READ }) : undefined;
-}
-
-function plainDetail(right: Grant["right"]): string {
-  return `ALLOW ${right.toUpperCase()} *`;
 }
 
 export const EVERY_ACL = {
