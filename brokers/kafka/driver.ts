@@ -21,6 +21,11 @@ import { sortStranded } from "./stranded/sorter.ts";
 
 const settingsSchema = z.object({ deniesByDefault: z.boolean().optional() }).optional();
 
+/**
+ * The driver for Apache Kafka, and for brokers that speak its protocol. Its folders import only those listed before
+ * them: protocol/ (pure), connection/ (one socket), client/ (one cluster), admin/, positions/, source/, sink/ and
+ * stranded/.
+ */
 export const kafka: Driver = {
   ...kafkaDescription,
 
@@ -60,7 +65,7 @@ export const kafka: Driver = {
   },
 };
 
-/** No broker tells its release, so this says what it speaks. */
+/** A Kafka broker does not tell its release, so the description gives the protocol versions that it speaks. */
 async function describe(client: KafkaClient, access: KafkaAccess): Promise<ClusterInfo> {
   const { brokers } = await client.layout([]);
   const cannotManage = await access.limits();

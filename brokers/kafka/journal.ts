@@ -26,10 +26,16 @@ import { isKafkaError, WRONG_CODEC } from "./protocol/errors.ts";
 const FETCH_BYTES = 2 * 1024 * 1024;
 const COMPRESS_FROM_BYTES = 4096;
 
-/** Short segments keep a new reader's start quick. The lag gives `maintain` time to act before compaction does. */
+/**
+ * Short segments are compacted soon, which keeps a new reader's start quick. The compaction lag gives `maintain` time
+ * to rewrite an overwritten entry before compaction removes it.
+ */
 const SETTINGS = { "cleanup.policy": "compact", "segment.ms": "300000", "min.compaction.lag.ms": "300000" };
 
-/** One compacted partition. */
+/**
+ * A journal kept in one compacted partition. Entries are appended as records and read back incrementally. For each
+ * key the entry with the highest version counts, and among equal versions the first.
+ */
 export class KafkaJournal implements Journal {
   readonly #client: KafkaClient;
   readonly #ensure: (spec: TopicSpec) => Promise<void>;
@@ -39,7 +45,10 @@ export class KafkaJournal implements Journal {
   readonly #fetcher: Fetcher;
   readonly #producer: Producer;
   readonly #oneAtATime = pLimit(1);
-  /** Compaction keeps a key's last record, not its highest version. These keys' last is not the one that counts. */
+  /**
+   * The keys whose last record is not the entry that counts. Compaction keeps only a key's last record, so `maintain`
+   * must write these entries again.
+   */
   readonly #overwritten = new Set<string>();
   #topicId: string | undefined;
   #takesGzip = true;
@@ -92,7 +101,10 @@ export class KafkaJournal implements Journal {
     });
   }
 
-  /** A key stays due until its rewrite has been read back, in case yet another record lands after it. */
+  /**
+   * Rewrites the overwritten entries, and adds replicas if it can. A key stays in `#overwritten` until its rewrite
+   * has been read back, in case yet another stale record lands after it.
+   */
   async maintain(): Promise<void> {
     if (this.#overwritten.size > 0) await this.read();
     for (const key of [...this.#overwritten]) {
@@ -136,7 +148,10 @@ export class KafkaJournal implements Journal {
     }
   }
 
-  /** A replicator can write a batch that cannot be decoded, which must not close the journal to the others. */
+  /**
+   * A replicator may write anything to the progress journal, so a batch there that cannot be decoded is passed over.
+   * Otherwise one replicator could make the journal unreadable for all.
+   */
   async #recordsOf(batch: Batch): Promise<KafkaRecord[]> {
     if (batch.is("control")) return [];
     return this.#name === "progress" ? decode(batch).catch(() => []) : decode(batch);

@@ -18,16 +18,19 @@ const AT = {
 const HEADER_BYTES = 61;
 const FLAGS = { codec: 7, appendTime: 8, transactional: 16, control: 32 };
 
-/** Who wrote a batch, and the number of its first record among that writer's. */
+/**
+ * The producer that wrote a batch, and the sequence number of the batch's first record within that producer's epoch.
+ */
 export interface Numbering {
   producerId: bigint;
   epoch: number;
   sequence: number;
 }
 
+/** The numbering of a producer that is not idempotent. */
 export const UNNUMBERED: Numbering = { producerId: -1n, epoch: -1, sequence: -1 };
 
-/** A view of one record batch. Nothing here decompresses it. */
+/** A view of one Kafka record batch, which reads and rewrites its header. Nothing here decompresses its records. */
 export class Batch {
   readonly bytes: Buffer;
 
@@ -35,7 +38,9 @@ export class Batch {
     this.bytes = bytes;
   }
 
-  /** Unnumbered, with offsets from 0. */
+  /**
+   * A new batch around encoded records, with offsets from 0. It has no numbering or checksum until `ready` is called.
+   */
   static of(
     payload: Buffer,
     header: { codec: number; count: number; baseTimestamp: bigint; maxTimestamp: bigint },
@@ -55,7 +60,7 @@ export class Batch {
     return numberAt(this.bytes, 0);
   }
 
-  /** Compaction leaves this as it was, so it may be more than `count` past `offset`. */
+  /** The offset after the batch. Compaction does not change it, so it may be more than `count` past `offset`. */
   get next(): number {
     return this.offset + this.bytes.readInt32BE(AT.lastOffsetDelta) + 1;
   }
@@ -101,7 +106,9 @@ export class Batch {
     return (this.bytes.readInt16BE(AT.attributes) & FLAGS[flag]) !== 0;
   }
 
-  /** Why it cannot be used. Checked before `ready`, whose new checksum would hide any damage. */
+  /**
+   * Why the batch cannot be used, if it cannot. Check this before `ready`, whose new checksum would hide any damage.
+   */
   flaw(): string | undefined {
     if (this.bytes[AT.magic] !== 2) return "is in a message format from before Kafka 0.11";
     const intact = this.bytes.length >= HEADER_BYTES && this.bytes.readUInt32BE(AT.crc) === this.#checksum();
@@ -126,12 +133,14 @@ export class Batch {
   }
 }
 
-/** A 64-bit integer, without the cost of a bigint. */
+/** Reads a 64-bit integer as a number, without the cost of a bigint. */
 export function numberAt(bytes: Buffer, position: number): number {
   return bytes.readInt32BE(position) * 2 ** 32 + bytes.readUInt32BE(position + 4);
 }
 
-/** The size of the batch that starts at `position`, if that much of its header is there. */
+/**
+ * The size of the batch that starts at `position`. Undefined if `records` ends before the batch's length field does.
+ */
 export function batchSizeAt(records: Buffer, position: number): number | undefined {
   if (position + AT.leaderEpoch > records.length) return undefined;
   return AT.leaderEpoch + Math.max(0, records.readInt32BE(position + AT.length));

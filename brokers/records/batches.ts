@@ -1,3 +1,4 @@
+// Helpers for a `KafkaBatch`: an encoded batch together with the source offsets of its records. It is never empty.
 import type { KafkaBatch } from "../api/copying.ts";
 import type { Span } from "../api/offsets.ts";
 import { Batch } from "./batch.ts";
@@ -26,11 +27,12 @@ export function sizeOf(records: readonly KafkaRecord[]): number {
   return records.reduce((bytes, { body }) => bytes + body.length, 0);
 }
 
-/** With their offsets on the source. */
+/** Decodes the batch's records, and gives them their source offsets. */
 export async function recordsOf(batch: KafkaBatch): Promise<KafkaRecord[]> {
   return atSourceOffsets(await decode(new Batch(batch.bytes)), batch);
 }
 
+/** Overwrites the offsets of a batch's decoded records with their source offsets. */
 export function atSourceOffsets(records: KafkaRecord[], { offsets }: KafkaBatch): KafkaRecord[] {
   let index = 0;
   for (const { from, to } of offsets) {
@@ -39,7 +41,10 @@ export function atSourceOffsets(records: KafkaRecord[], { offsets }: KafkaBatch)
   return records;
 }
 
-/** The slow path: for a batch that has holes, is cut, is merged, or must change its codec or its kind of timestamp. */
+/**
+ * Encodes records as a new batch. This is the slow path, for a batch that has holes, is split or merged, or must
+ * change its codec or its kind of timestamp.
+ */
 export async function batchOf(records: readonly KafkaRecord[], codec: number): Promise<KafkaBatch> {
   const offsets: Span[] = [];
   for (const { offset } of records) {

@@ -24,7 +24,7 @@ export async function* recordsIn({ content }: Chunk): AsyncGenerator<KeyedRecord
 
 /**
  * The chunk with only the records that `keep` accepts, over the same offsets. `keep` sees each record once, in order.
- * The result shares memory with `chunk`, so free either only when both are done with.
+ * The result shares memory with `chunk`, so free neither until both are no longer needed.
  */
 export async function filterChunk(chunk: Chunk, keep: (record: KeyedRecord) => boolean): Promise<Chunk> {
   const { content } = chunk;

@@ -8,7 +8,9 @@ import { loadUnzstd } from "./codecs/zstd.ts";
 import { CODEC, type KafkaRecord } from "./records.ts";
 import { VarintReader } from "./varints.ts";
 
-/** Encoding a batch again holds it several times over, within a pod of 512 MiB. */
+/**
+ * The most that a batch may unpack to. Encoding a batch again needs several times its size, within a pod of 512 MiB.
+ */
 export const MAX_UNPACKED_BYTES = 32 * 1024 * 1024;
 export const MAX_RECORDS = 250_000;
 
@@ -22,7 +24,7 @@ export async function decode(batch: Batch): Promise<KafkaRecord[]> {
   return (await decoderOf(batch.codec))(batch);
 }
 
-/** The same for many batches of one codec, without a promise for each. */
+/** Returns a synchronous `decode` for batches of one codec, which spares a promise for each batch. */
 export async function decoderOf(codec: number): Promise<(batch: Batch) => KafkaRecord[]> {
   const unpack = (codec === CODEC.zstd ? await loadUnzstd() : UNPACK[codec]) as Unpack;
   return (batch) => {
@@ -57,7 +59,7 @@ function parse(batch: Batch, bytes: Buffer): KafkaRecord[] {
     const timestamp = delta === 0 ? baseTimestamp : BigInt.asIntN(64, baseTimestamp + BigInt(delta));
     const offset = first + Number(reader.read());
     if (end < reader.at || end > bytes.length) throw new RangeError("A record is cut short.");
-    // The offset map and the checkpoint are made from these.
+    // The offset map and the checkpoint are made from these offsets, so a wrong one could skip records.
     if (offset < least || offset >= next) throw new RangeError("A record is out of place.");
     records.push({ offset, timestamp: appendTime ?? timestamp, body: bytes.subarray(reader.at, end) });
     reader.at = end;

@@ -7,7 +7,7 @@ import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "./varints.ts";
 
 export const CODEC = { none: 0, gzip: 1, snappy: 2, lz4: 3, zstd: 4 };
 
-/** A record's length, attributes, timestamp and offset. */
+/** The most bytes that a record's length, attributes, timestamp and offset can take. */
 const MAX_HEAD_BYTES = 1 + 3 * MAX_VARINT_BYTES;
 
 const { snappy, lz4 } = compressionsAlgorithms;
@@ -28,6 +28,7 @@ export interface KafkaRecord {
   body: Buffer;
 }
 
+/** Encodes and compresses records as one batch, with consecutive offsets from 0. */
 export async function encodeRecords(records: readonly Omit<KafkaRecord, "offset">[], codec: number): Promise<Batch> {
   const baseTimestamp = records[0]?.timestamp ?? 0n;
   let maxTimestamp = baseTimestamp;
@@ -49,12 +50,12 @@ export async function encodeRecords(records: readonly Omit<KafkaRecord, "offset"
   return batch;
 }
 
-/** A null value makes a tombstone. */
+/** Encodes a record's body, with no headers. A null value makes a tombstone. */
 export function bodyOf(key: Buffer, value: Buffer | null): Buffer {
   return Writer.create().appendVarIntBytes(key).appendVarIntBytes(value).appendVarInt(0).buffer;
 }
 
-/** Views into `body`. Null is not the same as empty. */
+/** A record's key and value, as views into `body`. A null key or value is not the same as an empty one. */
 export function keyAndValueIn(body: Buffer): { key: Buffer | null; value: Buffer | null } {
   const reader = new VarintReader(body);
   const field = (): Buffer | null => {

@@ -1,7 +1,8 @@
-/** Zigzag, seven bits to a byte. Records have several each, so those that fit a number are spared a bigint. */
+// Kafka's variable-length integers: zigzag encoded, with seven bits to a byte. Every record has several, so those
+// that fit in a number are spared the cost of a bigint.
 
 export const MAX_VARINT_BYTES = 10;
-/** Seven bytes, well within what a number holds exactly. */
+/** What seven bytes can encode, which is well within a number's exact range. */
 const NUMBER_LIMIT = 2 ** 49;
 
 export class VarintReader {
@@ -34,7 +35,7 @@ export class VarintReader {
   }
 }
 
-/** Returns where it ends. A bigint is taken as 64 bits. */
+/** Writes `value` at `from`, and returns the position after it. A bigint is taken as 64 bits. */
 export function writeVarint(bytes: Buffer, from: number, value: number | bigint): number {
   const near = Number(value);
   if (Math.abs(near) >= NUMBER_LIMIT) return writeLong(bytes, from, BigInt.asIntN(64, BigInt(value)));

@@ -5,11 +5,14 @@ import { byLeader, checkedTopic } from "../client/layout.ts";
 import { DELETE_RECORDS, METADATA } from "../protocol/apis.ts";
 import { check } from "../protocol/errors.ts";
 
-/** Under the admin channel's deadline. The leader waits this long for its followers to delete too. */
+/** How long a leader waits for its followers to delete too. It must be below the admin channel's deadline. */
 const TIMEOUT_MS = 4000;
 const RIGHTS_MAX_AGE_MS = 10_000;
 
-/** `below` is by partition. A partition that already starts there or later is left as it is. */
+/**
+ * Deletes the records below these offsets, which are listed by partition. A log that starts there or later is
+ * unchanged.
+ */
 export async function deleteRecords(client: KafkaClient, name: string, below: readonly number[]): Promise<void> {
   const topic = checkedTopic(await client.layout([name]), { name });
   const { leaders, leaderless } = byLeader([topic], (_, index) => (below[index] ?? 0) > 0);
@@ -26,7 +29,10 @@ export async function deleteRecords(client: KafkaClient, name: string, below: re
   for (const failure of leaderless.values()) throw failure;
 }
 
-/** Finds out beforehand whether this login may delete records, so that no move learns it with its writes paused. */
+/**
+ * Finds out beforehand whether this login may delete records, so that no move discovers a refusal while writes are
+ * paused.
+ */
 export class PurgeRefusals {
   readonly #client: KafkaClient;
   readonly #known = new Map<string, { atMs: number; refusal: string | undefined }>();
@@ -53,7 +59,7 @@ export class PurgeRefusals {
         return;
       }
       for (const { name, topicAuthorizedOperations } of (await session.call(METADATA, names, false, true)).topics) {
-        // A release that does not tell gives a negative number, or none.
+        // A release that does not tell the allowed operations gives a negative number, or none.
         const isRefused = topicAuthorizedOperations > 0 && !(topicAuthorizedOperations & (1 << AclOperations.DELETE));
         const refusal = `${username} may not delete its records. Allow ${username} the operation Delete on the topic ${name}.`;
         this.#known.set(name ?? "", { atMs, refusal: isRefused ? refusal : undefined });

@@ -5,6 +5,7 @@ import { controllerOf } from "./every-broker.ts";
 
 const TIMEOUT_MS = 4000;
 
+/** Does nothing unless the topic of that name has this id. */
 export async function deleteTopic(client: KafkaClient, name: string, id: string): Promise<void> {
   const topic = (await client.layout([name])).topics.get(name);
   if (topic?.id !== id) return;

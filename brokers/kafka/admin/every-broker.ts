@@ -7,7 +7,10 @@ import { isOutOfReach } from "../protocol/errors.ts";
 
 const PATIENCE_MS = 3000;
 
-/** What each broker answers. One that is down catches up when it returns, and must not block a failover meanwhile. */
+/**
+ * The answers of the brokers that can be reached, of which there must be one. A broker that is down catches up when
+ * it returns, and must not block a move meanwhile.
+ */
 export async function askEveryBroker<T>(
   client: KafkaClient,
   ask: (broker: Layout["brokers"][number]) => Promise<T>,
@@ -21,7 +24,10 @@ export async function askEveryBroker<T>(
   return answers;
 }
 
-/** A change bites on a broker only once that broker has applied it. */
+/**
+ * Waits until every reachable broker `shows` a change. Each broker applies it a moment after the controller accepts
+ * it.
+ */
 export async function awaitEveryBroker(
   client: KafkaClient,
   what: string,
@@ -34,7 +40,7 @@ export async function awaitEveryBroker(
   }
 }
 
-/** Where changes go. A KRaft cluster names any broker here, which passes them on. */
+/** The broker to send changes to. A KRaft cluster names any broker here, which passes them on to the controller. */
 export async function controllerOf(client: KafkaClient): Promise<Address> {
   const { controller, brokers } = await client.layout([]);
   const address = controller ?? brokers[0];

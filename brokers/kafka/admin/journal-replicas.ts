@@ -4,7 +4,7 @@ import { METADATA, REASSIGN } from "../protocol/apis.ts";
 import { check, isOutOfReach } from "../protocol/errors.ts";
 import { controllerOf } from "./every-broker.ts";
 
-/** As many as outlast the loss of one broker under the usual `min.insync.replicas` of 2. */
+/** Enough replicas to survive the loss of one broker under the usual `min.insync.replicas` of 2. */
 const JOURNAL_REPLICAS = 3;
 const TIMEOUT_MS = 4000;
 const LOOK_EVERY_MS = 10_000;
@@ -14,7 +14,9 @@ interface Candidate {
   rack?: string | null | undefined;
 }
 
-/** `replicas`, followed by as many of `brokers` as a journal lacks. Those in racks that it is not in come first. */
+/**
+ * `replicas`, followed by as many of `brokers` as a journal lacks. Brokers in racks that have no replica come first.
+ */
 export function withMoreReplicas(replicas: readonly number[], brokers: readonly Candidate[]): number[] {
   const chosen = [...replicas];
   while (chosen.length < JOURNAL_REPLICAS) {
@@ -27,7 +29,7 @@ export function withMoreReplicas(replicas: readonly number[], brokers: readonly 
   return chosen;
 }
 
-/** Gives more replicas to a journal that was made while few brokers were up. None is ever taken away. */
+/** Adds replicas to a journal that was created while few brokers were up. It never removes one. */
 export class JournalReplicas {
   /** Set while the journal has one replica among several brokers, and the cluster refuses to add any. */
   weakness: string | undefined;
@@ -40,7 +42,7 @@ export class JournalReplicas {
     this.#name = name;
   }
 
-  /** Does nothing if it was called a moment ago. */
+  /** Adds the replicas that are missing. Does nothing if it was called within `LOOK_EVERY_MS`. */
   async raise(): Promise<void> {
     if (performance.now() - this.#lookedAtMs < LOOK_EVERY_MS) return;
     this.#lookedAtMs = performance.now();

@@ -9,7 +9,10 @@ import { listOffsets } from "../client/offsets.ts";
 import { DESCRIBE_LOG_DIRS } from "../protocol/apis.ts";
 import { isOutOfReach } from "../protocol/errors.ts";
 
-/** Longer than a fleet takes to show every topic once. */
+/**
+ * A topic that is not observed for this long is forgotten. It is longer than a large install takes to observe every
+ * topic.
+ */
 const FORGET_TOPIC_MS = 600_000;
 /** A purged partition keeps its size until the broker next looks for segments to delete, by default within 5 minutes. */
 const SHRINKS_WITHIN_MS = 360_000;
@@ -22,15 +25,19 @@ export interface ObservedTopic {
 }
 
 interface Remembered extends Pick<PurgeFacts, "sizes" | "oldestRecordMs"> {
-  /** What the facts were read for. */
+  /** The topic's id, cap and log starts when the facts were read. The facts are read again when this changes. */
   state: string;
+  /** Whether `oldestRecordMs` has been looked up for this state. */
   isDated: boolean;
   seenAtMs: number;
   changedAtMs: number;
   sizedAtMs: number;
 }
 
-/** What is known of each topic's size and oldest record. It is read again only after a log's start or its cap moves. */
+/**
+ * Keeps each topic's sizes and the time of its oldest record, from which the operator tells a purge from retention.
+ * Both are costly to read, so they are read again only after a log's start or the topic's size cap has changed.
+ */
 export class LogStarts {
   readonly #client: KafkaClient;
   readonly #known = new Map<string, Remembered>();
@@ -46,7 +53,7 @@ export class LogStarts {
   }
 
   async note(observed: ObservedTopic[]): Promise<void> {
-    // Their logs start later all the time, and that is followed whatever the reason.
+    // Streams purges its repartition topics all the time, and those purges are repeated whatever their reason.
     const topics = observed.filter(({ layout }) => !isRepartitionTopic(layout.name));
     const changed = topics.filter((topic) => this.#known.get(topic.layout.name)?.state !== stateOf(topic));
     const sized = unique([...changed.filter(needsSizes), ...topics.filter((topic) => this.#mayHaveShrunk(topic))]);
@@ -77,7 +84,9 @@ export class LogStarts {
     if (undated.length > 0 && !this.#isDating) void this.#date(undated);
   }
 
-  /** Only a capped topic's size decides anything. */
+  /**
+   * Whether to read the sizes again after a recent change. Only the size of a topic that has a cap decides anything.
+   */
   #mayHaveShrunk({ layout, capBytes }: ObservedTopic): boolean {
     const known = this.#known.get(layout.name);
     if (!known || capBytes === undefined) return false;
@@ -85,13 +94,16 @@ export class LogStarts {
     return !isSettled && performance.now() - known.sizedAtMs > SIZES_MAX_AGE_MS;
   }
 
-  /** A look-up by time may have to read a disk or remote storage, so no observation waits for it. */
+  /**
+   * Looks up the time of each topic's oldest record. That may read a disk or remote storage, so no observation waits
+   * for it.
+   */
   async #date(topics: TopicLayout[]): Promise<void> {
     this.#isDating = true;
     const asked = topics.map((topic) => ({ topic, known: this.#known.get(topic.name) }));
     const { timestamps, failures } = await listOffsets(this.#client, topics, "first", "lookup");
     for (const { topic, known } of asked) {
-      // A leader that did not answer is asked again. One that refuses is not.
+      // A leader that did not answer is asked again next time, and a leader that refused is not.
       if (!known || isOutOfReach(failures.get(topic.name))) continue;
       const times = topic.leaders.flatMap((_, index) => timestamps[partitionId(topic.name, index)] ?? []);
       known.oldestRecordMs = times.length > 0 ? Math.min(...times) : undefined;
@@ -100,7 +112,7 @@ export class LogStarts {
     this.#isDating = false;
   }
 
-  /** In bytes, on each partition's leader. It takes the right to describe the cluster, and is left out without that. */
+  /** Each partition's size in bytes on its leader. Empty if the user lacks the right to describe the cluster. */
   async #sizes(topics: TopicLayout[]): Promise<Offsets> {
     const asking = byLeader(topics).leaders.map(async ({ leader, indexes }) => {
       const session = this.#client.session(leader);

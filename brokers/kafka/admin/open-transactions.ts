@@ -6,19 +6,22 @@ import type { TopicLayout } from "../client/layout.ts";
 import { DESCRIBE_PRODUCERS, DESCRIBE_TRANSACTIONS, LIST_TRANSACTIONS } from "../protocol/apis.ts";
 import { askEveryBroker } from "./every-broker.ts";
 
-/** A healthy application's transactions end sooner, so they cost no look-up. */
+/**
+ * A transaction's id is looked up once it has been open this long. A healthy application's end sooner, and cost
+ * nothing.
+ */
 const NAME_AFTER_MS = 1000;
 const RETRY_NAMING_MS = 10_000;
 
 interface Named {
   transactionalId: string;
   timeoutMs: number;
-  /** By the coordinator's clock. */
+  /** When the transaction began, by the coordinator's clock. */
   startMs: number;
 }
 
 interface Watched {
-  /** Of its first record, which tells one transaction from the next. */
+  /** The offset of the transaction's first record, which tells one transaction from the next. */
   offset: number;
   firstSeenMs: number;
   askedAtMs?: number;
@@ -26,8 +29,9 @@ interface Watched {
 }
 
 /**
- * Watches for transactions that stay open. One shows as a partition whose last stable offset stands still below its
- * end. Its name is looked up in the background, so a slow coordinator never delays an observation.
+ * Watches for transactions that stay open. Such a transaction shows as a partition whose last stable offset stands
+ * still below its end. Its transactional id is looked up in the background, so that a slow coordinator never delays
+ * an observation.
  */
 export class OpenTransactions {
   readonly #client: KafkaClient;
@@ -38,7 +42,10 @@ export class OpenTransactions {
     this.#client = client;
   }
 
-  /** `stable` must have been read after `bounds`, or a record that arrived in between would pass for a transaction. */
+  /**
+   * Returns the topic's open transactions. `stable` must have been read after `bounds`, or a record that arrived in
+   * between would pass for a transaction.
+   */
   note(name: string, bounds: Bounds[], stable: Offsets): OpenTransaction[] {
     return bounds.flatMap(({ end }, partition) => {
       const id = partitionId(name, partition);
@@ -69,7 +76,7 @@ export class OpenTransactions {
     if (due.length === 0) return;
     for (const [, watched] of due) watched.askedAtMs = nowMs;
     this.#isNaming = true;
-    // A broker that will not tell leaves the transaction known by its partition and age.
+    // If the brokers will not tell, the transaction is still reported by its partition and age.
     void this.#name(Object.fromEntries(due), topics)
       .catch(() => undefined)
       .finally(() => {

@@ -23,11 +23,15 @@ import { OpenTransactions } from "./open-transactions.ts";
 const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;
 const MIN_IN_SYNC = "min.insync.replicas";
-/** Every release and imitation knows these. One that is unknown fails a creation. */
+/**
+ * The settings that every release and imitation of Kafka knows. An unknown setting makes the creation of a topic
+ * fail.
+ */
 const KNOWN_EVERYWHERE = ["cleanup.policy", "retention.ms"];
 const ONLY_COMPACTED = "Kafka deletes no records of a topic whose cleanup.policy is only compact.";
 const NOT_SERVED_YET = ["NOT_LEADER_OR_FOLLOWER", "UNKNOWN_TOPIC_OR_PARTITION", "LEADER_NOT_AVAILABLE"];
 
+/** Describes a cluster's topics for the operator, and creates or changes them. */
 export class KafkaTopics {
   readonly #client: KafkaClient;
   readonly #refusals: PurgeRefusals;
@@ -42,12 +46,14 @@ export class KafkaTopics {
     this.#transactions = new OpenTransactions(client);
   }
 
+  /** The topics that match any of `patterns`. A topic that exists and cannot be read is unknown, not absent. */
   async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
     if (patterns.length === 0) return new Map();
     const names = patterns.filter((it) => !isPattern(it));
     const listed =
       names.length < patterns.length ? (await this.#client.layout(null)).topics : new Map<string, TopicLayout>();
-    // A full listing leaves out what the user may not describe, which must not pass for deleted.
+    // A full listing leaves out the topics that the user may not describe. Those must not pass for deleted, so they
+    // are asked for by name.
     const unlisted = names.filter((name) => !listed.has(name));
     const named = unlisted.length > 0 ? (await this.#client.layout(unlisted)).topics.values() : [];
     const found = [...listed.values(), ...named].filter(
@@ -85,7 +91,10 @@ export class KafkaTopics {
     return topics;
   }
 
-  /** The replication factor and `min.insync.replicas` are left to the cluster's defaults, unless `replicated` or `wantedMinInSync` asks. */
+  /**
+   * Creates the topic, or adds partitions and changes settings until it matches the spec. The replication factor and
+   * `min.insync.replicas` are the cluster's defaults, unless `replicated` or `wantedMinInSync` asks for more.
+   */
   async ensure(
     { name, partitions, retentionMs, settings, fixedSettings, wantedMinInSync: minInSync }: TopicSpec,
     { replicated = false } = {},
@@ -141,7 +150,10 @@ export class KafkaTopics {
     });
   }
 
-  /** Brokers learn of a change a moment after the controller has accepted it. */
+  /**
+   * Waits until the topic has its partitions and `read` gives settings. Brokers learn of a change after the
+   * controller does.
+   */
   async #awaitSettings(name: string, partitions: number, read: () => Promise<Settings | undefined>): Promise<Settings> {
     for (let attempt = 0; attempt < 100; attempt++) {
       const { leaders = [] } = (await this.#client.layout([name])).topics.get(name) ?? {};
@@ -153,7 +165,7 @@ export class KafkaTopics {
     throw new BrokerError("unavailable", `The change to ${name} was accepted and does not show yet.`);
   }
 
-  /** A new partition is listed before its leader serves it. */
+  /** Waits a moment for the topic's leaders to answer, since a new partition is listed before its leader serves it. */
   async #untilServed(name: string): Promise<void> {
     for (let attempt = 0; attempt < 40; attempt++) {
       const { topics } = await this.#client.layout([name]);
@@ -180,7 +192,10 @@ export class KafkaTopics {
   }
 }
 
-/** The values in force, whether the topic's own or the cluster's defaults, which may differ on the other side. */
+/**
+ * Each topic's settings in force, whether its own or the cluster's defaults, since the other side's defaults may
+ * differ.
+ */
 export async function readSettings(
   session: Session,
   names: string[],
@@ -218,7 +233,7 @@ function describe({ name, id, replicas }: TopicLayout, read: Settings, bounds: B
     retentionMs: retention === undefined ? undefined : keptMs,
     settings: expires(all) ? others : all,
     fixedSettings: {},
-    // Where that is not known, this is the safe side.
+    // A topic whose policy is not shown counts as compacted, which is the safer assumption.
     compacted: String(all["cleanup.policy"] ?? "compact").includes("compact"),
     deleteRetentionMs: deleteRetentionMs(all),
     capped: capOf(all) !== undefined,

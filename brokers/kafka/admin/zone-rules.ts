@@ -3,14 +3,14 @@ import { listed } from "../../../common/text.ts";
 import { few, type ZoneAudit, type ZoneFault } from "../../api/zones.ts";
 
 export interface PartitionPlacement {
-  /** Broker ids. During a reassignment, those that it will end with. */
+  /** The ids of the replicas' brokers. During a reassignment, those that the partition will end with. */
   replicas: number[];
   inSync: number[];
 }
 
 export interface TopicPlacement {
   name: string;
-  /** Undefined where it cannot be read. */
+  /** The topic's `min.insync.replicas`. Undefined if it cannot be read. */
   minInSync: number | undefined;
   partitions: PartitionPlacement[];
 }
@@ -24,7 +24,10 @@ export interface Placement {
 }
 
 interface Partition extends PartitionPlacement {
-  /** The fewest in sync that a write may need, so that a setting that is not known blames no topic. */
+  /**
+   * How many replicas must be in sync for a write. It is 1 if the setting is unknown, so that no topic is wrongly
+   * blamed.
+   */
   needed: number;
   racks: Racks;
   isSingleZone: boolean;
@@ -34,7 +37,10 @@ interface Rule extends Omit<ZoneFault, "topics"> {
   isBrokenBy(partition: Partition): boolean;
 }
 
-/** The gravest first. A partition is blamed for the first that it breaks, as the later ones follow from it. */
+/**
+ * The rules, gravest first. A partition is blamed only for the first that it breaks, as the later ones follow from
+ * that.
+ */
 const RULES: Rule[] = [
   {
     reason: "SingleZone",
@@ -90,7 +96,7 @@ export function judgeZones({ racks, topics }: Placement): ZoneAudit {
   const named = unique([...racks.values()].filter(isDefined)).sort();
   const holders = unique(topics.flatMap(({ partitions }) => partitions.flatMap(({ replicas }) => replicas)));
   const down = holders.filter((id) => !racks.has(id));
-  // A gateway such as Event Hubs passes for one broker, whatever it keeps behind it.
+  // A gateway such as Event Hubs shows itself as one broker, whatever is behind it.
   if (racks.size === 1 && named.length === 0 && down.length === 0) return { faults: [], unknown: [ONE_BROKER] };
 
   const rackless = [...racks.keys()].filter((id) => racks.get(id) === undefined);
@@ -129,7 +135,10 @@ export function judgeZones({ racks, topics }: Placement): ZoneAudit {
   return { zones: named.length > 0 ? named : undefined, faults, unknown, remarks };
 }
 
-/** How many of these brokers outlast the worst zone's loss, at best: one whose rack is not known may be alone in it. */
+/**
+ * How many of these brokers survive the loss of the worst zone. A broker with no known rack counts as alone in its
+ * zone.
+ */
 function mostLeft(ids: number[], racks: Racks): number {
   const zones = groupBy(ids, (id) => racks.get(id) ?? id);
   return ids.length - Math.max(0, ...[...zones.values()].map(({ length }) => length));

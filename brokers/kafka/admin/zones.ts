@@ -12,10 +12,16 @@ import { judgeZones, type TopicPlacement } from "./zone-rules.ts";
 
 const MIN_IN_SYNC = "min.insync.replicas";
 const TIMEOUT_MS = 4000;
-/** No move runs without the journals, and no consumer commits without the offsets. */
+/**
+ * Topics that are always audited: no move runs without the journals, and no consumer commits without the offsets
+ * topic.
+ */
 const RELIED_ON = [journalTopic("control"), journalTopic("progress"), "__consumer_offsets"];
 
-/** At most four requests however many topics there are, on a connection that nothing else waits behind. */
+/**
+ * Reads where the matching topics' replicas are, and judges whether they would survive the loss of a zone. It takes
+ * at most four requests however many topics there are, on a channel that no move waits behind.
+ */
 export function auditZones(client: KafkaClient, patterns: readonly string[]): Promise<ZoneAudit> {
   return client.anyBroker((session) => audit(session, patterns), "audit");
 }
@@ -26,7 +32,7 @@ async function audit(session: Session, patterns: readonly string[]): Promise<Zon
   const matching = everything.flatMap(({ name, isInternal }) =>
     name && !isInternal && !isJournalTopic(name) && coveredBy(wildcards, name) ? [name] : [],
   );
-  // Asked for by name, because a full listing leaves out what the user may not describe.
+  // Topics are asked for by name, because a full listing leaves out those that the user may not describe.
   const linked = new Set([...patterns.filter((it) => !isPattern(it)), ...matching]);
   const reply = await session.call(METADATA, [...new Set([...linked, ...RELIED_ON])], false, false);
   const existing = reply.topics
@@ -36,7 +42,7 @@ async function audit(session: Session, patterns: readonly string[]): Promise<Zon
 
   const names = described.map(({ name }) => name);
   const settings = await readSettings(session, names, [MIN_IN_SYNC]);
-  // A reassignment ends when its new replicas are in sync.
+  // A reassignment ends when its new replicas are in sync, so only a partition that is out of sync can be moving.
   const maybeMoving = described.some(({ partitions }) =>
     partitions.some(({ replicaNodes, isrNodes }) => isrNodes.length < replicaNodes.length),
   );
@@ -67,7 +73,10 @@ async function audit(session: Session, patterns: readonly string[]): Promise<Zon
   return { ...judged, unknown: [...judged.unknown, ...unknown] };
 }
 
-/** Metadata lists a moving partition's old and new replicas together, which looks safer than either. */
+/**
+ * By partition, the replicas that a reassignment will remove, or undefined if the broker does not tell. Metadata
+ * lists a moving partition's old and new replicas together, which looks safer than either set is.
+ */
 async function leavingReplicas(session: Session): Promise<Map<string, number[]> | undefined> {
   if (!(await session.pick(LIST_REASSIGNMENTS))) return undefined;
   const { errorCode, topics } = await session.call(LIST_REASSIGNMENTS, TIMEOUT_MS, null);

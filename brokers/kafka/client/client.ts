@@ -12,7 +12,10 @@ import { bootstrapAddresses } from "../protocol/endpoints.ts";
 import { isOutOfReach } from "../protocol/errors.ts";
 import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from "./layout.ts";
 
-/** A broker answers one connection's requests in turn, so work that may wait has connections of its own. */
+/**
+ * Each channel's deadline. A broker answers one connection's requests one by one, so each kind of work that may have
+ * to wait has a connection of its own to each broker, which is called a channel.
+ */
 const TIMEOUT_MS = { admin: 5000, audit: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
 export type Channel = keyof typeof TIMEOUT_MS;
 const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
@@ -20,20 +23,27 @@ const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
 const METADATA_MAX_AGE_MS = 2000;
 /** How long one broker has to let a new connection in before others are dialled beside it. */
 const HEAD_START_MS = 1500;
+/** The most brokers that are dialled side by side. */
 const MOST_DIALS = 6;
+/** A broker that answers within this time is taken to be in the same region. */
 const NEAR_MS = 3;
 
-/** The connections to one cluster's brokers as one user, and which broker leads what. */
+/**
+ * The sessions with one cluster's brokers, as one user, and the cluster's layout: which broker leads each partition.
+ * Every other part of the driver reaches the cluster through a client.
+ */
 export class KafkaClient {
   readonly #connection: Connection;
   readonly #seeds: Address[];
   readonly #sessions = new Map<string, Session>();
   readonly #distances = new Map<string, Quickest>();
+  /** The topics that `topic` has been asked about, all of which its shared layout covers. */
   readonly #watched = new Set<string>();
   #rotations = new Map<string, AddressRotation>();
   #login: Login;
   #mechanism: Mechanism | undefined;
   #brokers: Address[] = [];
+  /** Counts through the seeds and the known brokers. `anyBroker` begins with the one that this points at. */
   #candidate = 0;
   #cached: { atMs: number; topics: number; layout: Promise<Layout> } | undefined;
   #closed = false;
@@ -55,7 +65,10 @@ export class KafkaClient {
     this.forgetLayout();
   }
 
-  /** Another client of the same cluster, which the caller closes. It starts from the addresses that work. */
+  /**
+   * Another client of the same cluster, which the caller must close. It begins with the addresses that are known to
+   * work.
+   */
   as(login: Login): KafkaClient {
     const other = new KafkaClient({ ...this.#connection, login });
     other.#brokers = this.#brokers;
@@ -64,6 +77,7 @@ export class KafkaClient {
     return other;
   }
 
+  /** The session with this broker on this channel. A new one is opened if there is none that is usable. */
   session(address: Address, channel: Channel = "admin"): Session {
     if (this.#closed) throw new BrokerError("unavailable", "The connection is closed.");
     const key = `${address.host}:${address.port} ${channel}`;
@@ -86,14 +100,17 @@ export class KafkaClient {
     return session;
   }
 
-  /** Stays with one broker until it fails, then tries the next while there is time. */
+  /**
+   * Runs `use` on any broker. Stays with one broker until that is out of reach, then tries the next while there is
+   * time.
+   */
   async anyBroker<T>(use: (session: Session) => Promise<T>, channel: Channel = "admin"): Promise<T> {
     const candidates = [...this.#seeds, ...this.#brokers];
     const untilMs = performance.now() + CONNECT_TIMEOUT_MS / 2;
     for (let tried = 1; ; tried++) {
       const login = this.#login;
       const { attempt, session: first } = await this.#firstToOpen(candidates, channel);
-      // A new login closes the sessions that have no call under way yet.
+      // If the login changed meanwhile, the session was closed, since it had no call under way yet.
       const session =
         login === this.#login ? first : this.session(candidates[attempt % candidates.length] as Address, channel);
       try {
@@ -108,10 +125,11 @@ export class KafkaClient {
     }
   }
 
-  /** Read afresh. `null` asks for every topic. */
+  /** Reads the layout of these topics, never from a cache. `null` asks for every topic. */
   async layout(topics: string[] | null): Promise<Layout> {
     const reply = await this.anyBroker((session) => session.call(METADATA, topics, false, false));
-    // Refused as a whole, so that the cluster does not work or fail by where its leaders happen to be.
+    // One refused broker refuses the whole cluster, so that success does not depend on where the leaders happen to
+    // be.
     const { allowlist = ANYWHERE } = this.#connection;
     const refusal = reply.brokers.map((broker) => refusalOf(allowlist, broker)).find(Boolean);
     if (refusal) throw new BrokerError("destinationRefused", `Kafka advertises a broker that is refused. ${refusal}`);
@@ -120,10 +138,10 @@ export class KafkaClient {
     return layoutOf(reply);
   }
 
-  /** From a layout that is at most two seconds old, and that all callers share. */
+  /** One topic's layout, from a reading that is at most two seconds old and that all callers share. */
   async topic(ref: TopicRef): Promise<TopicLayout> {
     this.#watched.add(ref.name);
-    // Lets the callers of this turn all name their topics first.
+    // Lets all the callers in this tick name their topics first, so that one request serves them.
     await undefined;
     const atMs = performance.now();
     if (!this.#cached || atMs - this.#cached.atMs > METADATA_MAX_AGE_MS || this.#cached.topics < this.#watched.size) {
@@ -140,7 +158,7 @@ export class KafkaClient {
     throw new BrokerError("unavailable", `${ref.name}/${index} has no leader.`);
   }
 
-  /** The quickest recent answer from there, on any connection. Infinite before the first. */
+  /** The time of that broker's quickest recent answer, on any channel. Infinite before its first answer. */
   distanceMs(address: Address): number {
     return this.#distances.get(nameOf(address))?.ms ?? Number.POSITIVE_INFINITY;
   }
@@ -151,7 +169,7 @@ export class KafkaClient {
     return answered.every(({ ms }) => ms < NEAR_MS);
   }
 
-  /** Called after any failure, since a leader may have moved. */
+  /** Drops the cached layout. Call after any failure, since a leader may have moved. */
   forgetLayout(): void {
     this.#cached = undefined;
   }
@@ -161,7 +179,10 @@ export class KafkaClient {
     for (const session of this.#sessions.values()) session.close();
   }
 
-  /** Waiting out each silent address in turn would make a dead region as slow to notice as its list is long. */
+  /**
+   * Dials the current candidate and, if that is slow, others beside it. Waiting out each silent address one by one
+   * would make a dead region as slow to notice as its list of brokers is long.
+   */
   async #firstToOpen(candidates: Address[], channel: Channel): Promise<{ attempt: number; session: Session }> {
     const dial = (attempt: number): { attempt: number; session: Session } => ({
       attempt,
@@ -179,7 +200,10 @@ export class KafkaClient {
     return winner;
   }
 
-  /** A fetch or a write would otherwise wait out its long deadline on a broker that the cluster has given up. */
+  /**
+   * Closes the data channels to brokers that are no longer listed, where a call would otherwise wait out its long
+   * deadline.
+   */
   #hangUpOnGone(listed: Address[]): void {
     const names = new Set(listed.map(nameOf));
     for (const name of this.#brokers.map(nameOf).filter((it) => !names.has(it)))

@@ -10,15 +10,17 @@ import { FETCH, type FetchedPartition } from "../protocol/record-apis.ts";
 import type { Channel, KafkaClient } from "./client.ts";
 import { SizeLimit } from "./size-limit.ts";
 
+/** How long a broker may keep one long poll open. */
 const POLL_MS = 100;
+/** How long a fetch with `wait` goes on polling at the end of a log. */
 const WAIT_MS = 1000;
 const MAX_REPLY_BYTES = 16 * 1024 * 1024;
 const MAX_BATCH_BYTES = 128 * 1024 * 1024;
 
 export interface Fetched extends Pick<FetchedPartition, "highWatermark" | "aborted"> {
-  /** The memory behind `batches`. */
+  /** The memory that `batches` are views of. */
   records: Buffer;
-  /** The first may begin before the offset that was asked for. */
+  /** The first batch may begin before the offset that was asked for. */
   batches: Batch[];
   /** When the request began, on `performance.now()`'s clock. */
   askedAtMs: number;
@@ -28,7 +30,7 @@ export interface FetchRequest {
   topic: TopicRef;
   index: number;
   from: number;
-  /** A larger batch is still returned, alone. */
+  /** The most bytes to return. A batch that is larger by itself is still returned. */
   bytes: number;
   /** Whether to wait a moment at the end of the log. */
   wait?: boolean;
@@ -41,6 +43,7 @@ interface PendingFetch extends FetchRequest {
   reject(error: unknown): void;
 }
 
+/** The fetches that wait for one broker, either for a long poll or for a request that is answered at once. */
 interface LeaderQueue {
   leader: Address;
   polls: boolean;
@@ -49,8 +52,8 @@ interface LeaderQueue {
 }
 
 /**
- * Reads many partitions with one request to each leader. Those at the end of their logs share a long poll, on a
- * connection of its own, so that they never hold up one that is behind.
+ * Reads many partitions with one request to each leader. Partitions that are at the end of their logs share a long
+ * poll, on a connection of its own, so that they never delay a partition that is behind.
  */
 export class Fetcher {
   readonly roundTrips = new RoundTrips();
@@ -58,6 +61,7 @@ export class Fetcher {
   readonly #committed: boolean;
   readonly #channel: Channel;
   readonly #queues = new Map<string, LeaderQueue>();
+  /** Where each partition's log ended at its last fetch. */
   readonly #ends = new Map<PartitionId, number>();
   readonly #replyBytes = new SizeLimit(MAX_REPLY_BYTES);
 
@@ -151,7 +155,8 @@ export class Fetcher {
       const needed = Math.min(MAX_BATCH_BYTES, batchSizeAt(records, 0) ?? 0);
       if (batches.length > 0) want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
       else if (needed > want.bytes) again.push({ ...want, bytes: needed });
-      // Only the first partition of a request is sure to get a batch that is larger than it asked for.
+      // Only the first partition of a request is sure to get a batch that is larger than it asked for, so a partition
+      // that was crowded out asks again at the head of the next request.
       else if (want.from < end && crowded && asked.size + 1 < reply.length) again.push(want);
       else if (performance.now() < want.untilMs && want.from >= end)
         this.#enqueue(this.#queue(queue.leader, true), want);

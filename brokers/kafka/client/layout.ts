@@ -10,25 +10,27 @@ const NO_ID = "00000000-0000-0000-0000-000000000000";
 
 export interface TopicLayout {
   name: string;
-  /** The cluster's id stands in where the broker has no topic ids. */
+  /** The topic's id. The cluster's id stands in if the broker has no topic ids. */
   id: string;
   internal: boolean;
   errorCode: number;
-  /** Of the partition that has the fewest. */
+  /** The number of replicas of the partition that has the fewest. */
   replicas: number;
-  /** By partition. Undefined while there is none. */
+  /** Each partition's leader, by index. Undefined while a partition has none. */
   leaders: (Address | undefined)[];
 }
 
+/** A cluster's brokers and topics, from one Metadata reply. */
 export interface Layout {
   brokers: (Address & { nodeId: number })[];
   controller: Address | undefined;
   topics: Map<string, TopicLayout>;
 }
 
-/** Remembered, as it is looked up for every batch. */
+/** A broker's `host:port`. Memoized, since it is looked up for every batch. */
 export const nameOf = memoize(({ host, port }: Address): string => `${host}:${port}`);
 
+/** Throws if the topic is missing, cannot be described, or is another topic of the same name. */
 export function checkedTopic(layout: Layout, { name, id }: TopicRef): TopicLayout {
   const topic = layout.topics.get(name);
   if (!topic || errorId(topic.errorCode) === "UNKNOWN_TOPIC_OR_PARTITION")
@@ -58,7 +60,10 @@ export interface LedBy {
   indexes: Map<string, number[]>;
 }
 
-/** Groups the wanted partitions for one request to each leader. `leaderless` says, by topic, which one has none. */
+/**
+ * Groups the wanted partitions for one request to each leader. `leaderless` has an error for each topic that lacks a
+ * leader.
+ */
 export function byLeader(
   topics: readonly TopicLayout[],
   isWanted: (name: string, index: number) => boolean = () => true,

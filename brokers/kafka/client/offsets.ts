@@ -7,7 +7,7 @@ import type { Channel, KafkaClient } from "./client.ts";
 import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 
 const CONSUMER = -1;
-/** The protocol's id for a tool that inspects a replica. It is shown the log past the high watermark. */
+/** The replica id of a tool that inspects a broker. Such a caller is shown the log past the high watermark. */
 const INSPECTOR = -2;
 
 const QUERIES = {
@@ -16,7 +16,7 @@ const QUERIES = {
   first: { timestamp: 0n, isolation: 0, replicaId: CONSUMER },
   /** The high watermark. */
   end: { timestamp: -1n, isolation: 0, replicaId: CONSUMER },
-  /** The end, or the start of the oldest open transaction. */
+  /** The high watermark, or the start of the oldest open transaction. */
   stable: { timestamp: -1n, isolation: 1, replicaId: CONSUMER },
   /** The leader's own end, with the records that its followers have yet to fetch. */
   written: { timestamp: -1n, isolation: 0, replicaId: INSPECTOR },
@@ -24,13 +24,16 @@ const QUERIES = {
 
 interface Listed {
   offsets: Offsets;
-  /** Of the records at those offsets, where the query finds a record. */
+  /** The timestamps of the records at those offsets, for a query that finds a record. */
   timestamps: Record<PartitionId, number>;
   /** By topic, why one of its partitions is missing. */
   failures: Map<string, unknown>;
 }
 
-/** One request to each leader. A leader answers the queries of one caller in the order in which they were made. */
+/**
+ * Lists one kind of offset for every partition, with one request to each leader. A leader answers the queries on one
+ * channel in the order in which they were made.
+ */
 export async function listOffsets(
   client: KafkaClient,
   topics: readonly TopicLayout[],
@@ -66,7 +69,9 @@ export async function listOffsets(
   return listed;
 }
 
-/** The leaders' own ends. A broker that only imitates Kafka may refuse the query, and its partitions are left out. */
+/**
+ * The leaders' own log ends. A broker that only imitates Kafka may refuse the query, and its partitions are left out.
+ */
 export async function writtenEnds(client: KafkaClient, topics: readonly TopicLayout[]): Promise<Offsets> {
   const { offsets, failures } = await listOffsets(client, topics, "written");
   for (const failure of failures.values()) if (isOutOfReach(failure)) throw failure;
@@ -108,7 +113,7 @@ export async function listBounds(
   return { bounds: Object.fromEntries(bounds), failures: new Map([...oldest.failures, ...end.failures]) };
 }
 
-/** Throws the first failure, if there is one. */
+/** Returns a reading that is complete, and otherwise throws its first failure. */
 export function orThrow<T extends { failures: Map<string, unknown> }>(listed: T): T {
   for (const failure of listed.failures.values()) throw failure;
   return listed;

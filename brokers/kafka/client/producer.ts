@@ -10,10 +10,14 @@ import type { Channel, KafkaClient } from "./client.ts";
 import { nameOf } from "./layout.ts";
 import { SizeLimit } from "./size-limit.ts";
 
+/** How long a leader may wait for its followers before it fails a write. */
 const REPLICATE_WITHIN_MS = 10_000;
 const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
+/** About how long a healthy leader waits for its followers. */
 const USUAL_REPLICATION_MS = 10;
-/** A broker takes a connection's requests one by one, so on a short path more would only make each emptier. */
+/**
+ * A broker handles a connection's requests one by one, so on a short path more requests would only make each smaller.
+ */
 const NEAR_IN_FLIGHT = 5;
 const LEFT_OUT = new BrokerError("unavailable", "A reply left out a partition that was written to.");
 
@@ -25,6 +29,7 @@ interface Sending {
   reject(error: unknown): void;
 }
 
+/** The batches that wait for one broker. */
 interface LeaderQueue {
   leader: Address;
   waiting: Sending[];
@@ -32,7 +37,11 @@ interface LeaderQueue {
   gathering: boolean;
 }
 
-/** Packs batches into requests, in order, one batch of a partition to each. It retries nothing. */
+/**
+ * Packs batches into Produce requests, with at most one batch of a partition in each. A partition's batches are sent
+ * in the order in which they were given. Nothing is retried, since only the caller can tell what a failure left
+ * behind.
+ */
 export class Producer {
   readonly roundTrips = new RoundTrips();
   readonly requestBytes = new SizeLimit(MAX_REQUEST_BYTES);
@@ -43,24 +52,26 @@ export class Producer {
   readonly #quickest = new Quickest();
   #answers = 0;
 
-  /** `maxInFlight` holds for each broker, so that a dead one does not use up the others' share. */
+  /** `maxInFlight` limits the requests to each broker, so that a dead broker does not use up the others' share. */
   constructor(client: KafkaClient, channel: Channel, maxInFlight: number) {
     this.#client = client;
     this.#channel = channel;
     this.#maxInFlight = maxInFlight;
   }
 
-  /** The path's own delay, without the time that requests spend behind each other. */
+  /** The time of the quickest recent write, which leaves out queueing. 0 until a few writes have been answered. */
   get quickestMs(): number {
     return this.#answers < 3 ? 0 : this.#quickest.ms;
   }
 
-  /** The same, but a broker that is slow for being busy does not pass for a distant one. */
+  /**
+   * Like `quickestMs`, but capped, so that a broker that is slow because it is busy does not pass for a distant one.
+   */
   delayMs(leader: Address): number {
     return Math.min(this.quickestMs, this.#client.distanceMs(leader) + USUAL_REPLICATION_MS);
   }
 
-  /** Resolves with the batch's offset, once every in-sync replica has it. */
+  /** Resolves with the batch's offset once every in-sync replica has the batch. */
   send(leader: Address, id: PartitionId, batch: Buffer, records: number): Promise<number> {
     const create = (): LeaderQueue => ({ leader, waiting: [], inFlight: 0, gathering: false });
     const queue = getOrCreate(this.#queues, nameOf(leader), create);
@@ -70,6 +81,7 @@ export class Producer {
     });
   }
 
+  /** Sends what is waiting at the end of this tick, so that batches which arrive together share a request. */
   #gather(queue: LeaderQueue): void {
     if (queue.gathering) return;
     queue.gathering = true;

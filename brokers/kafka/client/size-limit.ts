@@ -1,11 +1,12 @@
 const LEAST_BYTES = 64 * 1024;
 /** The requests on a connection that breaks all fail together, and count as one. */
 const SAME_BREAK_MS = 100;
+/** A lowered limit doubles again after this long. */
 const REGROW_AFTER_MS = 300_000;
 
 /**
- * A limit on a request's size, for brokers and paths that answer a large one only by hanging up. One break may be a
- * restart, so it takes two to halve the limit.
+ * An adaptive limit on the size of a request or reply, for brokers and paths that refuse a large one only by hanging
+ * up. One broken connection may be a restart, so it takes two to halve the limit.
  */
 export class SizeLimit {
   readonly #most: number;

@@ -11,12 +11,16 @@ import { explainOutOfRange } from "./out-of-range.ts";
 
 const FETCH_BYTES = 1024 * 1024;
 
+/** A record as it is read back from the target. */
 export interface StoredCopy extends Omit<KafkaRecord, "timestamp"> {
-  /** Undefined where the target has put its own time in its place. */
+  /** Undefined if the target has replaced the timestamp with its own append time. */
   timestamp: bigint | undefined;
 }
 
-/** A repair looks like the copy of its original, and is out of order, so it counts as none. */
+/**
+ * A batch's records. A batch of repairs gives none: a repair looks like the copy of its original, but is out of
+ * order.
+ */
 export async function copiesIn(batch: Batch): Promise<StoredCopy[]> {
   if (isRepairId(batch.producerId)) return [];
   const records = await decode(batch);
@@ -27,7 +31,7 @@ export function isCopyOf(copy: StoredCopy, original: KafkaRecord): boolean {
   return (copy.timestamp ?? original.timestamp) === original.timestamp && copy.body.equals(original.body);
 }
 
-/** Reads back one partition that is written to. */
+/** Reads back one partition of a link's target. */
 export class TargetLog {
   readonly topic: TopicRef;
   readonly index: number;
@@ -43,7 +47,9 @@ export class TargetLog {
     this.#fetcher = fetcher;
   }
 
-  /** From the batch that holds `from`, or the oldest, to the end. */
+  /**
+   * The batches from the one that contains `from` to the log's end. Begins at the oldest if `from` has been deleted.
+   */
   async *batches(from: number): AsyncGenerator<Batch> {
     for (let next = from; ; ) {
       const ask = { topic: this.topic, index: this.index, from: next, bytes: FETCH_BYTES };
@@ -67,6 +73,7 @@ export class TargetLog {
     }
   }
 
+  /** The error for a log that now ends at `end`, although it was known to reach `known`. */
   truncated(end: number, known: number): BrokerError {
     const message = `${this.id} was truncated to offset ${end} after it had taken copies up to ${known}.`;
     return new BrokerError("topicReplaced", message, undefined, this.topic.name);

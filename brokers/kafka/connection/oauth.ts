@@ -10,7 +10,10 @@ import { undici } from "../../net/undici.ts";
 const TIMEOUT_MS = 5000;
 const replySchema = z.object({ access_token: z.string() });
 
-/** The client credentials grant. The Cluster's CA is trusted too, since one authority often signs both. */
+/**
+ * Fetches an access token by OAuth's client credentials flow. The Cluster's CA is trusted besides the public ones,
+ * since one authority often signs the certificates of both the brokers and the token issuer.
+ */
 export async function fetchToken(
   { tokenUrl, clientId, scope }: NonNullable<Login["oauth"]>,
   clientSecret: string,

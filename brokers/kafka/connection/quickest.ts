@@ -1,9 +1,13 @@
 import { performance } from "node:perf_hooks";
 
 const PERIOD_MS = 10_000;
+/** The event loop's utilization above which this process counts as busy. */
 const BUSY = 0.7;
 
-/** The quickest recent answer: the path's own delay, without the time that requests spend waiting for a busy end. */
+/**
+ * Tracks the quickest answer of the last 10 to 20 seconds. That is the path's own delay, without the time that
+ * requests spend waiting for a busy broker or client.
+ */
 export class Quickest {
   #before = Number.POSITIVE_INFINITY;
   #current = Number.POSITIVE_INFINITY;
@@ -22,7 +26,7 @@ export class Quickest {
   }
 
   #beginPeriod(nowMs: number): void {
-    // A busy process is late to see every answer, which says nothing about the path.
+    // A busy process sees every answer late, which says nothing about the path, so the older figure is kept.
     const wasBusy = performance.eventLoopUtilization(this.#loop).utilization > BUSY;
     this.#before = wasBusy ? this.ms : this.#current;
     this.#current = Number.POSITIVE_INFINITY;

@@ -4,24 +4,32 @@ import type { Committed } from "../../api/copying.ts";
 import type { PartitionId } from "../../api/offsets.ts";
 import type { Commits } from "../admin/groups/commits.ts";
 
-/** What one round knows of a group. */
+/** What one round of position syncing knows of a group. */
 export interface GroupRound {
-  /** On the source: the last positions that were released, and the newest that were read. */
+  /**
+   * The group's source positions: `released` are the last whose records have all been copied, and `latest` are the
+   * newest that were read.
+   */
   released: Commits;
   latest: Commits;
+  /** The group's positions on the standby, as read in this round. */
   standby: Commits;
   /** Whether this pod copies the partition. */
   isOwn(id: PartitionId): boolean;
-  /** Whether a partition that `latest` lacks has no position on the source, as opposed to an unknown one. */
+  /** Whether the partition was read in full, so that a position which `latest` lacks is absent and not just unknown. */
   isComplete(id: PartitionId): boolean;
+  /** The partition's oldest offset on the standby. */
   logStart(id: PartitionId): number;
-  /** The first record on the standby that a group at this source offset has not read. */
+  /** The offset of the first record on the standby that a group at this source offset has not read. */
   firstUnread(id: PartitionId, offset: number): Promise<number>;
-  /** False where no application can have read the standby, so that an advance there is a mistake. */
+  /**
+   * Whether a standby position that someone has moved forward may stay. False if no application can have read the
+   * standby, since such a position would then skip records.
+   */
   mayAdvance: boolean;
 }
 
-/** By partition, a source offset, or null where the group has none. */
+/** The source positions that the standby's were derived from, by partition. Null means that the group had none. */
 type Basis = Record<PartitionId, number | null>;
 
 function digestOf(basis: Basis): string {
@@ -29,11 +37,19 @@ function digestOf(basis: Basis): string {
   return digest(positions.map(String).sort(), 8);
 }
 
-/** Works out one group's positions on the standby, and remembers which source positions they came from. */
+/**
+ * Works out one group's positions on the standby, and remembers which source positions they came from.
+ *
+ * Invariants:
+ * - A position that this class sets is never past a record that the group has not read, nor below the log's start.
+ * - A position moves back as soon as the source's does, and moves forward only to a released one.
+ * - A position that someone moved forward on the standby stays only while the round allows that (`mayAdvance`), and
+ *   the source's position has not changed.
+ */
 export class GroupSync {
   /** Undefined until this pod has set the group's positions. */
   #basis: Basis | undefined;
-  /** The digest of an earlier pod's basis. */
+  /** The digest of the basis that the previous pod journalled. It shows whether the group has moved since. */
   readonly #inherited: string | undefined;
   #lastSet: Commits = {};
 
@@ -41,17 +57,17 @@ export class GroupSync {
     this.#inherited = inherited;
   }
 
-  /** For the next pod. */
+  /** The digest to journal for the next pod. Empty if the group's positions have never been set. */
   driverState(): string {
     return this.#basis ? digestOf(this.#basis) : (this.#inherited ?? "");
   }
 
-  /** Whether it has no position left on the source, and the standby's have been taken back. */
+  /** Whether the group has no position left on the source, and its positions on the standby have been rewound. */
   isGone(): boolean {
     return this.#basis !== undefined && Object.values(this.#basis).every((offset) => offset === null);
   }
 
-  /** Hands `commit` the positions that the standby should have, leaving out those that someone has advanced there. */
+  /** Calls `commit` with the positions that the standby should have, leaving out those that may stay advanced there. */
   async sync(round: GroupRound, commit: (wanted: Commits) => Promise<void>): Promise<void> {
     const { latest, standby } = round;
     const ids = unique([latest, standby, this.#lastSet].flatMap(Object.keys)).filter(round.isOwn);
@@ -62,7 +78,7 @@ export class GroupSync {
 
     const wanted: Commits = {};
     for (const id of ids) {
-      // The source never had this position, as far as any pod has seen, so it is the standby's own.
+      // No pod has seen the group with a position here on the source, so the standby's position is its own.
       const isStandbysOwn = basis[id] === null && !(id in before) && this.#inherited === undefined;
       const keepsAdvance = round.mayAdvance && (before[id] === basis[id] || isStandbysOwn);
       const position = id in basis ? await fromSource(round, id, sources[id], keepsAdvance) : this.#restored(round, id);
@@ -73,7 +89,9 @@ export class GroupSync {
     if (known.length > 0 || ids.length === 0) this.#basis = { ...before, ...basis };
   }
 
-  /** While the source's position is unknown, the standby's is only put back if it has expired. */
+  /**
+   * While the source's position is unknown, the standby's changes only if it has expired or is below the log's start.
+   */
   #restored({ standby, logStart }: GroupRound, id: PartitionId): Committed | undefined {
     const last = standby[id] ?? this.#lastSet[id];
     if (!last || (standby[id] && last.offset >= logStart(id))) return undefined;
@@ -81,13 +99,13 @@ export class GroupSync {
   }
 }
 
-/** Going back is safe at once. Going forward waits to be released. */
+/** The source position to translate. Moving back is safe at once, while moving forward waits to be released. */
 function sourcePosition({ released, latest }: GroupRound, id: PartitionId): Committed | undefined {
   const [earlier, newest] = [released[id], latest[id]];
   return earlier && newest && earlier.offset <= newest.offset ? earlier : newest;
 }
 
-/** Undefined for a position that stays as someone has advanced it. */
+/** The position that the standby should have, or undefined to leave the standby's as it is. */
 async function fromSource(
   round: GroupRound,
   id: PartitionId,
@@ -99,9 +117,10 @@ async function fromSource(
   const isReleased = round.released[id] !== undefined;
   const logStart = round.logStart(id);
   const firstUnread = source ? await round.firstUnread(id, source.offset) : logStart;
-  // Until a position is released, the standby's may be the last that an earlier pod released. It can only go back.
+  // Until this pod has released a position, the standby's may be the last that an earlier pod released. It may only
+  // move back.
   const safe = isReleased ? firstUnread : Math.min(firstUnread, current?.offset ?? logStart);
-  // Below the oldest record, a consumer would reset, perhaps to the end.
+  // A consumer whose position is below the oldest record would reset it, perhaps to the end.
   const offset = Math.max(safe, logStart);
   if (keepsAdvance && current && current.offset > offset) return undefined;
   if (source && isReleased) return { offset, metadata: source.metadata };

@@ -6,13 +6,17 @@ import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/t
 import type { Segment } from "./offset-map.ts";
 
 const READ_BYTES = 1024 * 1024;
+/** Limits on the records after `offset` whose copies are looked for if the first one's is not found. */
 const MAX_CANDIDATES = 256;
 const CANDIDATE_BYTES = 16 * 1024 * 1024;
 
 /**
- * Where on the target the first record at or past `offset` is, within a segment whose gaps are forgotten. It counts
- * the source's records up to there, and believes the count only if the same record is found at or after it.
- * Infinity if the segment has no such record, and undefined if its copy cannot be found.
+ * Finds the copy of the first source record at or past `offset`, within a segment whose gaps are forgotten. It counts
+ * the source's records from the segment's start, since at least that many copies come first, and searches by content
+ * from there. `exact` is set if that search succeeds.
+ *
+ * The target is Infinity if the segment has no such record. The result is undefined if the copy cannot be found, and
+ * the caller must then use the segment's start.
  */
 export async function locate(
   source: Source,
@@ -24,7 +28,7 @@ export async function locate(
   for await (const chunk of chunksOf(source, target.id, segment.source, offset)) passed += chunk.records;
   let upcoming: KafkaRecord[] = [];
   for await (const chunk of chunksOf(source, target.id, offset, segment.sourceEnd)) {
-    // What has left the source may still be on the target, where its consumer can yet read it.
+    // Records that the source has deleted may still be on the target, where the group has yet to read them.
     if (chunk.dropped > 0) return undefined;
     for (const batch of contentOf(chunk, "kafkaBatches").batches) {
       upcoming = upcoming.concat(await recordsOf(batch)).slice(0, MAX_CANDIDATES);
@@ -37,7 +41,7 @@ export async function locate(
 
   const counted = await search(target, segment.target + passed, segment.targetEnd, (copy) => isCopyOf(copy, first));
   if (counted !== undefined) return { target: counted, exact: true };
-  // The target has compacted it away, or the count took in records that were never copied.
+  // Either the target has compacted the copy away, or the count included records that were never copied.
   const isUpcoming = (copy: StoredCopy): boolean => upcoming.some((record) => isCopyOf(copy, record));
   const nearest = await search(target, segment.target, segment.targetEnd, isUpcoming);
   return nearest === undefined ? undefined : { target: nearest, exact: false };
@@ -53,6 +57,7 @@ async function* chunksOf(source: Source, partition: string, from: number, to: nu
   }
 }
 
+/** The offset of the first copy in [from, to) that is `wanted`. */
 async function search(
   log: TargetLog,
   from: number,

@@ -2,21 +2,25 @@ import { z } from "zod";
 import { sum } from "../../../common/collections.ts";
 import { offsetSchema } from "../../api/offsets.ts";
 
-/** How much is known of the records within a segment. */
+/** The kinds of segment, from best known to least. The numbers are journalled. */
 const EXACT = 0;
 export const IN_ORDER = 1;
 const UNORDERED = 2;
 
-/** The records of a stretch of the source are within a stretch of the target. */
+/** Says that the records at the source offsets [source, sourceEnd) are within [target, targetEnd) on the target. */
 export interface Segment {
   source: number;
   sourceEnd: number;
   target: number;
   targetEnd: number;
-  /** `EXACT`: one for one. `IN_ORDER`: in order, with gaps on either side that are no longer remembered. */
+  /**
+   * `EXACT`: the two ranges match one for one. `IN_ORDER`: the records are in the same order, but either range has
+   * gaps that are no longer remembered. `UNORDERED`: nothing is known of their order.
+   */
   kind: number;
 }
 
+/** Segments as they are journalled: source offset, source length, target offset, target length and kind. */
 export const segmentsSchema = z.array(z.tuple([offsetSchema, offsetSchema, offsetSchema, offsetSchema, z.int()]));
 type StoredSegments = z.infer<typeof segmentsSchema>;
 
@@ -30,6 +34,7 @@ export function parseSegments(stored: StoredSegments): Segment[] {
   }));
 }
 
+/** The same segments as seen from the other side, for a link that has reversed. */
 export function inverted(segments: readonly Segment[]): Segment[] {
   return segments.map(({ source, sourceEnd, target, targetEnd, kind }) => ({
     source: target,
@@ -41,22 +46,33 @@ export function inverted(segments: readonly Segment[]): Segment[] {
 }
 
 /**
- * Where one partition's records are on the other side, whichever way they were copied. It need not rise: stranded
- * records come before newer ones on the side that was lost, and after them on the side that took over.
+ * Where one partition's source records are on the target, whichever way they were copied. The two sides' offsets
+ * differ, because transaction markers, aborted records and compacted records use up offsets on the source and are not
+ * copied. Groups' positions and purges are translated through this map.
+ *
+ * Invariants:
+ * - Segments are sorted by `source`. Their target offsets need not rise, and segments may overlap: stranded records
+ *   come before newer ones on the side that was lost, and after them on the side that took over.
+ * - Every segment is true: a copy of a record in its source range lies within its target range.
+ * - The map's size is bounded by thinning, which joins segments into a larger one of a less exact kind. Thinning
+ *   never drops a copy, so an answer can become too low, which repeats records, and never too high, which would skip
+ *   them.
+ * - Only `forgetBelow` removes segments, and only those whose copies the target has deleted.
  */
 export class OffsetMap {
-  /** By `source`. */
+  /** Sorted by `source`. */
   #segments: Segment[];
   readonly #most: number;
-  /** Source offsets that groups are at. Thinning keeps them quick to look up. */
+  /** The source offsets that groups are at. Thinning tries to keep these exact, so that they stay quick to look up. */
   groupOffsets: number[] = [];
 
+  /** The map is thinned whenever it grows past `most` segments. */
   constructor(segments: readonly Segment[], most: number) {
     this.#segments = segments.toSorted((left, right) => left.source - right.source);
     this.#most = most;
   }
 
-  /** `count` records from `source` were stored from `target`. */
+  /** Notes that `count` consecutive records from the offset `source` on were stored from the offset `target` on. */
   noteCopied(source: number, target: number, count: number): void {
     const last = this.#segments.at(-1);
     if (last?.kind === EXACT && last.sourceEnd === source && last.targetEnd === target) {
@@ -65,7 +81,7 @@ export class OffsetMap {
     } else this.#insert({ source, sourceEnd: source + count, target, targetEnd: target + count, kind: EXACT });
   }
 
-  /** Adds those that it does not have yet. */
+  /** Adds the segments that no segment of the map already covers. */
   learn(segments: readonly Segment[]): void {
     const covers = (it: Segment, other: Segment): boolean =>
       it.source <= other.source &&
@@ -76,8 +92,8 @@ export class OffsetMap {
   }
 
   /**
-   * The lowest target offset of any record at or past `source`, as far as the map knows it. `unsure` are the segments
-   * in which that may be lower, and only the brokers can tell.
+   * The lowest target offset of any record at or past `source` that the map is sure of, or Infinity if there is none.
+   * The true answer may be lower, within one of the `unsure` segments, and only reading both logs can tell.
    */
   lookUp(source: number): { target: number; unsure: Segment[] } {
     let target = Number.POSITIVE_INFINITY;
@@ -91,7 +107,7 @@ export class OffsetMap {
     return { target, unsure: unsure.filter((segment) => segment.target < target) };
   }
 
-  /** Remembers what the brokers told of one offset in an unsure segment. */
+  /** Splits an unsure segment at a record whose copy has been found, so that the search need not be repeated. */
   split(segment: Segment, source: number, target: number): void {
     const index = this.#segments.indexOf(segment);
     if (index < 0) return;
@@ -99,10 +115,12 @@ export class OffsetMap {
     this.#insert({ ...segment, source, target });
   }
 
+  /** Drops the segments that lie wholly below the target's log start. */
   forgetBelow(target: number): void {
     this.#segments = this.#segments.filter(({ targetEnd }) => targetEnd > target);
   }
 
+  /** The map to journal, thinned to about `most` segments. The map in memory does not change. */
   stored(most: number): StoredSegments {
     return thinned(this.#segments, most, this.groupOffsets).map(({ source, sourceEnd, target, targetEnd, kind }) => [
       source,
@@ -116,13 +134,16 @@ export class OffsetMap {
   #insert(segment: Segment): void {
     this.#segments.splice(this.#segments.findLastIndex(({ source }) => source <= segment.source) + 1, 0, segment);
     if (this.#segments.length <= this.#most) return;
-    // The newest stay exact, since that is where most groups are.
+    // The newest segments stay exact, since that is where most groups are.
     const newest = this.#segments.splice(-Math.ceil(this.#most / 2));
     this.#segments = [...thinned(this.#segments, Math.ceil(this.#most / 8), this.groupOffsets), ...newest];
   }
 }
 
-/** Joins neighbours, to about `most`. That costs reading when an offset in them is looked up, and no exactness. */
+/**
+ * Joins neighbouring segments until about `most` are left, and at most three times as many. Joining segments that are
+ * in order loses no accuracy: a look-up within the result only has to read the logs.
+ */
 function thinned(segments: Segment[], most: number, groupOffsets: readonly number[]): Segment[] {
   if (segments.length <= most) return segments;
   const reach = (segments.at(-1)?.sourceEnd ?? 0) - (segments[0]?.source ?? 0);
@@ -132,11 +153,13 @@ function thinned(segments: Segment[], most: number, groupOffsets: readonly numbe
     const hasGroup = kept.some((offset) => offset >= left.sourceEnd && offset < right.sourceEnd);
     return follows(left, right) && right.sourceEnd - left.source <= stride && !hasGroup;
   });
-  // Only a great many stranded ranges leave this many. The oldest then all map to their start, which repeats records.
+  // Only a great many stranded ranges leave this many segments. The oldest are then joined although they are out of
+  // order. Every offset in them maps to their start, which repeats records.
   const surplus = joined.length - 3 * most;
   return surplus > 0 ? [...joinWhere(joined.slice(0, surplus + 1), () => true), ...joined.slice(surplus + 1)] : joined;
 }
 
+/** Whether `right` comes after `left` on both sides, so that joining them keeps their records in order. */
 function follows(left: Segment, right: Segment): boolean {
   return (
     right.source >= left.sourceEnd && right.target >= left.targetEnd && Math.max(left.kind, right.kind) <= IN_ORDER

@@ -17,14 +17,17 @@ import { inverted, type Segment } from "./offset-map.ts";
 import { OffsetTranslator } from "./offset-translator.ts";
 import { StandbyGroups } from "./standby-groups.ts";
 
-/** Renews the offsets of a group that has never had members on the standby. Any other's are put back once they expire. */
+/**
+ * How often unchanged positions are committed again, which keeps a group that has never had members on the standby
+ * from expiring. Any other group's positions are restored once they have expired.
+ */
 const RECOMMIT_MS = 60_000;
-/** Every group is committed once more within the write pause. */
+/** High, because a planned move commits every group once more while writes are paused. */
 const COMMITS_AT_ONCE = 128;
-/** The memo is written with every checkpoint. */
+/** The driver state is journalled with every checkpoint, so a larger one is left out. */
 const MAX_DRIVER_STATE_BYTES = 32 * 1024;
 
-/** Each group that is followed, with a digest of the source positions that the standby's came from. */
+/** Each synced group's name, with a digest of the source positions that the standby's came from. */
 const driverStateSchema = z.object({ groups: z.array(z.tuple([z.string(), z.string()])) });
 type SyncerDriverState = z.infer<typeof driverStateSchema>;
 
@@ -44,7 +47,10 @@ interface SyncedGroup {
   committedAtMs?: number;
 }
 
-/** Commits each group's position on the standby, translated through the offset maps. */
+/**
+ * Commits each group's position on the standby, translated through the offset maps. This class does the reading and
+ * committing for all groups, and `GroupSync` decides each group's positions.
+ */
 export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   readonly #io: PositionSyncerIo;
   readonly #start: PositionSyncStart;
@@ -52,6 +58,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   readonly #groups = new Map<string, SyncedGroup>();
   readonly #fewSearches = pLimit(4);
   #bounds: Record<PartitionId, Bounds> = {};
+  /** The newest source positions that were read. `#released` are the newest whose records have all been copied. */
   #latest: GroupReading = { groups: new Map(), completeFor: [] };
   #released: GroupReading["groups"] = new Map();
   /** Whether it is known which of the standby's groups came from the source. */
@@ -69,7 +76,8 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
 
   async survey(): Promise<boolean> {
     this.#bounds = await this.#io.survey();
-    // Every group on a fenced standby is the application's, as after a move. On any other it may be someone's own.
+    // Every group on a fenced standby is the application's, as after a move. On an unfenced standby, a group may be
+    // someone else's, and is left alone.
     if (!this.#knowsGroups && this.#start.isStandbyFenced?.())
       for (const name of await this.#groupsOnStandby()) this.#synced(name);
     this.#knowsGroups = true;
@@ -80,7 +88,9 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
     return [...this.#groups.keys()];
   }
 
-  /** Translated only when applied, since by then every record before it has been copied. */
+  /**
+   * The positions are translated only when they are applied, since by then every record before them has been copied.
+   */
   position(consumed: Consumed | undefined): Position {
     const groups = consumed?.groups;
     if (groups) this.#latest = { groups, completeFor: topicsOf(consumed.bounds) };
@@ -115,7 +125,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
     return state && { checked: state.targetNext, unreplicated: state.unreplicated };
   }
 
-  /** Without one, the next pod asks the standby for its groups. */
+  /** Undefined if the groups are unknown or too many. The next pod then asks the standby for its groups. */
   driverState(): SyncerDriverState | undefined {
     const groups = [...this.#groups].map(([name, { group }]): [string, string] => [name, group.driverState()]);
     return this.#knowsGroups && JSON.stringify(groups).length <= MAX_DRIVER_STATE_BYTES ? { groups } : undefined;
@@ -143,7 +153,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
     return [...commits].filter(([, own]) => Object.keys(own).length > 0).map(([name]) => name);
   }
 
-  /** The standby's offsets are read every time, since they can expire or be changed there. */
+  /** The standby's positions are read in every round, since they can expire or be changed there. */
   async #setPositions(keep: Record<PartitionId, Span[]>, final: boolean): Promise<void> {
     const { partitions } = this.#io;
     const isOwn = (id: PartitionId): boolean => partitions.has(id);
@@ -158,6 +168,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
         standby,
         isOwn,
         isComplete: (id) => complete.has(splitPartitionId(id).topic),
+        // Before the first survey, 0 is a lower bound, and a position that is too low is raised in the next round.
         logStart: (id) => this.#bounds[id]?.oldest ?? 0,
         firstUnread: (id, offset) =>
           firstUnread(synced.translator, partitions.get(id) as CopiedPartition, offset, keep[id] ?? []),
@@ -166,7 +177,8 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
       await synced.group.sync(round, (wanted) => this.#commit(name, synced, wanted, standby, final));
       if (synced.group.isGone()) this.#groups.delete(name);
     });
-    // Rights that are given group by group go with the group, or with its topics, perhaps while no pod was running.
+    // A grant on a single group is revoked when the group or its topics leave the link, perhaps while no pod was
+    // running. Such a group is forgotten.
     for (const [name, error] of onStandby.failures)
       if (hasCode(error, "forbidden") && !this.#latest.groups.has(name)) this.#groups.delete(name);
     orThrow(onStandby);
@@ -184,7 +196,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
       synced.committedAtMs = performance.now();
     } catch (error) {
       if (!isRefusedAsLive(error)) throw error;
-      // A group that runs only on the standby is none of the link's business.
+      // A group that runs only on the standby is not the link's concern.
       if (!this.#latest.groups.has(name)) return;
       const cure = "Stop them, or leave the group out of spec.groups.";
       throw new BrokerError(
@@ -195,7 +207,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   }
 }
 
-/** Records that exist only on the standby are unread, wherever the group is on the source. */
+/** The first standby offset that a group has not read. Records that exist only on the standby count as unread. */
 async function firstUnread(
   translator: OffsetTranslator,
   copied: CopiedPartition,

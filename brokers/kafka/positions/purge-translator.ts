@@ -9,15 +9,18 @@ import type { CopiedPartition } from "./copied-partition.ts";
 import { locate } from "./locate.ts";
 import { type OffsetMap, parseSegments, type Segment } from "./offset-map.ts";
 
-/** Timestamps nearly always rise, and then the first look-up finds nothing newer. */
+/** Limits the search for the newest timestamp. Timestamps nearly always rise, and then one look-up is enough. */
 const MAX_TIME_LOOKUPS = 8;
 
-/** Translates the source's log start through the offset maps. Wherever it is unsure, it errs towards keeping records. */
+/**
+ * Translates the source's log start through the offset maps, so that a purge of the source can be repeated on the
+ * target. Deleting cannot be undone, so wherever the answer is in doubt, it is the one that keeps more records.
+ */
 export class KafkaPurgeTranslator implements PurgeTranslator {
   readonly #client: KafkaClient;
   readonly #source: Source;
   readonly #partitions: ReadonlyMap<PartitionId, CopiedPartition>;
-  /** By partition, what the brokers last told of a log start that the map was unsure of. */
+  /** By partition, the result of the last search for a log start that the map was unsure of. */
   readonly #located = new Map<PartitionId, { query: string; target: number }>();
 
   constructor(client: KafkaClient, source: Source, partitions: ReadonlyMap<PartitionId, CopiedPartition>) {
@@ -35,7 +38,7 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
     const onlyHere = [...keep, ...state.unreplicated].map(({ from }) => from);
     const known = Math.min(target, state.mappedBelow, ...onlyHere);
     const below = Math.min(known, await this.#locateAll(logs.into, unsure, logStart));
-    // What lies before the first copy is not the link's, and no purge of the source has touched it.
+    // Records before the first copy are not the link's, so no purge of the source applies to them.
     return below > firstCopy ? below : undefined;
   }
 
@@ -43,7 +46,8 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
     const copied = this.#partitions.get(partition);
     if (!copied) return undefined;
     const log = copied.logs.into;
-    // Repairs and diverted records can follow the last copy. They were never on the source, so cannot have expired there.
+    // Repairs and diverted records can follow the last copy. They were never on the source, so they cannot have
+    // expired there, and their timestamps are left out.
     const offset = endOfCopiesBelow(copied.state.map, below);
     if (offset === 0) return undefined;
     let newestMs = await lastTimestampBelow(log, offset);
@@ -56,7 +60,7 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
   }
 
   async #locateAll(log: TargetLog, segments: Segment[], logStart: number): Promise<number> {
-    // A segment's end grows as the map is thinned, which changes no answer.
+    // The key leaves out the segments' ends, which grow as the map is thinned and change no answer.
     const query = [logStart, ...segments.map(({ target }) => target)].join();
     const known = this.#located.get(log.id);
     if (known?.query === query) return known.target;
@@ -67,8 +71,9 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
   }
 
   /**
-   * The records that the source has lost cannot be counted, so the first one that it still has is looked for by its
-   * content. Its copy cannot lie before the first record that is as late, which saves reading the whole segment.
+   * The records that the source has deleted cannot be counted, so the first record that it still has is looked for by
+   * content. Its copy cannot lie before the target's first record with as late a timestamp, and starting there saves
+   * reading the whole segment.
    */
   async #locate(log: TargetLog, segment: Segment, logStart: number): Promise<number> {
     const chunk = await this.#source.read(log.id, logStart, { to: segment.sourceEnd, bytes: 1, withOwnWrites: true });
@@ -81,6 +86,7 @@ export class KafkaPurgeTranslator implements PurgeTranslator {
   }
 }
 
+/** The target offset just past the last copy below `below`, or 0 if there is none. */
 function endOfCopiesBelow(map: OffsetMap, below: number): number {
   return parseSegments(map.stored(Number.POSITIVE_INFINITY))
     .filter(({ target }) => target < below)

@@ -17,12 +17,12 @@ export class StandbyGroups {
     this.#client = client;
   }
 
-  /** Every group that the user may describe. */
+  /** The name of every group that the user may describe. */
   names(): Promise<string[]> {
     return atEachCoordinator(this.#client, "admin", async (_, groups) => groups.map(({ name }) => name));
   }
 
-  /** In one request to each coordinator. */
+  /** Reads the groups' offsets in the `wanted` topics, with one request to each coordinator. */
   async read(names: string[], wanted: (topic: string) => boolean): Promise<FetchedCommits> {
     const all: FetchedCommits = { commits: new Map(), failures: new Map() };
     const byCoordinator = new Map<string, { address: Address; groups: string[] }>();
@@ -46,6 +46,7 @@ export class StandbyGroups {
       }
     };
     await Promise.all([...byCoordinator.values()].map(readAt));
+    // A failure may mean that the coordinator has moved, so it is looked up again next time.
     for (const name of all.failures.keys()) found.delete(name);
     this.#coordinators = found;
     return all;

@@ -3,7 +3,9 @@ import type { Addresses } from "../../api/broker.ts";
 
 const EXAMPLE = "Write it like kafka.example.com:9093.";
 
-/** Takes a bootstrap list as clients do, with or without a listener's name such as `SASL_SSL://` in front. */
+/**
+ * Parses a bootstrap list as clients do, with or without a listener's name such as `SASL_SSL://` before each address.
+ */
 export function bootstrapAddresses(endpoints: readonly string[]): Addresses["endpoints"] {
   // No entry is quoted back, because it may be a password.
   if (/[@;=]/.test(endpoints.join()))

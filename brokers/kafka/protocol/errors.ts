@@ -2,13 +2,15 @@ import { protocolErrorsCodesById } from "@platformatic/kafka";
 import { printable } from "../../../common/text.ts";
 import { BrokerError, type BrokerErrorCode, hasCode } from "../../api/errors.ts";
 
+/** Kafka names its errors by convention, and these names mean that the same request would fail again. */
 const REFUSALS = /^(INVALID_|UNSUPPORTED_|POLICY_VIOLATION|SECURITY_DISABLED|UNACCEPTABLE_)|_TOO_LARGE$/;
 
+/** The errors with which a broker refuses a batch's compression. */
 export const WRONG_CODEC = ["UNSUPPORTED_COMPRESSION_TYPE", "UNSUPPORTED_FOR_MESSAGE_FORMAT"];
 
 /** An error code in a broker's reply. */
 export class KafkaError extends BrokerError {
-  /** As Kafka's protocol guide names it. */
+  /** The error's name in Kafka's protocol guide, such as NOT_LEADER_OR_FOLLOWER. */
   readonly id: string;
 
   constructor(id: string, message: string) {
@@ -27,7 +29,10 @@ export function errorId(code: number): string {
   return protocolErrorsCodesById[code] ?? `error ${code}`;
 }
 
-/** `what` completes "when asked to". `detail` is the broker's own text, for calls that carry no secret or payload. */
+/**
+ * The error for a code in a reply. `what` completes the sentence "when asked to ...". `detail` is the broker's own
+ * text: pass it only for calls that carry no secret or payload.
+ */
 export function kafkaError(code: number, what: string, detail?: string | null): KafkaError {
   const quoted = detail ? ` ${printable(detail, 200)}` : "";
   return new KafkaError(errorId(code), `Kafka answered ${errorId(code)} when asked to ${what}.${quoted}`);

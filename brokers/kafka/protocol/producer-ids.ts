@@ -1,8 +1,14 @@
 import { createHash, randomInt } from "node:crypto";
 
 /**
- * A writer's producer id follows from its name, so nothing needs journalling before its first write. The top byte
- * keeps it clear of the ids that brokers hand out, which count up from zero. The low bits tell a writer's parts apart.
+ * The top byte of every producer id that Understudy uses. It keeps them clear of the ids that brokers hand out, which
+ * count up from zero.
+ *
+ * The next 32 bits are a hash of the writer seed, so nothing needs journalling before a writer's first write, and the
+ * other side can recognise the link's own writes. The low 24 bits are zero for the flow itself, odd for a part (a
+ * stranded range), and otherwise even for repairs.
+ *
+ * These ids are stored on the batches in users' topics, so their derivation must never change.
  */
 const PREFIX = 0x55n << 56n;
 const PART_BITS = 24n;
@@ -16,8 +22,8 @@ export function producerIdOf(writer: string, part?: string): bigint {
 }
 
 /**
- * An id for repairs, among those of the writer that has `producerId`. Its low bits are even and not zero, which no
- * other part's are. They are random, so that its sequence can start at zero.
+ * A new id for repairs, among the ids of the writer that has `producerId`. The low bits are random, so that the
+ * broker is unlikely to know the id, and its sequence can start at zero.
  */
 export function newRepairId(producerId: bigint): bigint {
   const family = (producerId >> PART_BITS) << PART_BITS;
@@ -29,7 +35,7 @@ export function isRepairId(producerId: bigint): boolean {
   return producerId >> 56n === PREFIX >> 56n && part !== 0n && part % 2n === 0n;
 }
 
-/** Tells whether a producer id is one of these writers', of any part. */
+/** Returns a test of whether a producer id belongs to one of these writers, or to any of their parts or repairs. */
 export function writtenByAny(writers: readonly string[]): (producerId: bigint) => boolean {
   const families = new Set(writers.map((writer) => producerIdOf(writer) >> PART_BITS));
   return (producerId) => producerId >= PREFIX && families.has(producerId >> PART_BITS);

@@ -1,11 +1,12 @@
+// Which of a topic's settings are copied, and how a standby's must differ from its source's.
 import { FOREVER_MS, HOUR_MS } from "../../../common/duration.ts";
 import type { Settings } from "../../api/broker.ts";
 
 const NO_LIMIT = "9223372036854775807";
-/** What the source took, the target takes if its limits are no tighter. */
+/** The target accepts every record that the source did, as long as these limits are no tighter there. */
 const LIMITS = ["max.message.bytes", "message.timestamp.after.max.ms"];
 
-/** With these, a topic stores a batch as it comes: its timestamps, however old, and its codec. */
+/** With these settings a topic stores a batch unchanged: with its own timestamps, however old, and its own codec. */
 const AS_IT_COMES: Settings = {
   "compression.type": "producer",
   "message.timestamp.type": "CreateTime",
@@ -13,7 +14,7 @@ const AS_IT_COMES: Settings = {
   "message.timestamp.difference.max.ms": NO_LIMIT,
 };
 
-/** What an application can tell by. The rest, such as replication and tiering, belongs to each cluster. */
+/** The settings that an application would notice. The rest, such as replication and tiering, belong to each cluster. */
 export const COPIED_SETTINGS = [
   "cleanup.policy",
   "retention.ms",
@@ -27,20 +28,26 @@ export const COPIED_SETTINGS = [
   ...Object.keys(AS_IT_COMES),
 ];
 
-/** Leaves out what the target's release does not have, and never lowers a limit. */
+/**
+ * The settings for a topic that takes copies. Leaves out those that the target's release lacks, and never lowers a
+ * limit.
+ */
 export function standbySettings(source: Settings, target: Settings | undefined): Settings {
   const wanted = { ...source, ...AS_IT_COMES };
   for (const limit of LIMITS) if (Number(target?.[limit]) > Number(source[limit])) wanted[limit] = target?.[limit];
   return Object.fromEntries(Object.entries(wanted).filter(([name]) => !target || name in target));
 }
 
-/** Undefined unless the settings show that the topic is compacted. A day is Kafka's default. */
+/**
+ * How long a compacted topic keeps a tombstone, which is a day by default. Undefined unless it is known to be
+ * compacted.
+ */
 export function deleteRetentionMs(settings: Settings): number | undefined {
   if (!String(settings["cleanup.policy"]).includes("compact")) return undefined;
   return Math.min(Number(settings["delete.retention.ms"] ?? 24 * HOUR_MS), FOREVER_MS);
 }
 
-/** Whether the age of a record can remove it. */
+/** Whether the topic deletes records for their age or its size, which is Kafka's default. */
 export function expires(settings: Settings): boolean {
   return String(settings["cleanup.policy"] ?? "delete").includes("delete");
 }

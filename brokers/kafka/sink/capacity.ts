@@ -4,10 +4,12 @@ import { blend, Spread } from "../../net/round-trips.ts";
 import type { Producer } from "../client/producer.ts";
 import { MERGED_BYTES, MERGED_RECORDS, mergingPays } from "./merge.ts";
 
-/** What a replicator reads ahead, about: for each lane of a partition, and in all. */
+/** Roughly how much a replicator reads ahead: for each lane of a partition, and in all. */
 const AHEAD_BYTES = { perLane: 512 * 1024, inAll: 32 * 1024 * 1024 };
 
-/** Works out what a backlog would be copied at, if it were made of batches like the recent ones. */
+/**
+ * Estimates how many records a second a backlog would be copied at, if it were made of batches like the recent ones.
+ */
 export class CapacityModel {
   readonly #producer: Producer;
   readonly #lanes: number;
@@ -36,6 +38,7 @@ export class CapacityModel {
     return roundTrips.capacity(batches, recordsEach, bytesPerSecond);
   }
 
+  /** How many records a batch would have when it is sent, allowing for the merging that a backlog brings about. */
   #recordsAsSent(recordBytes: number): number {
     const records = this.#batchRecords ?? 1;
     const bytes = records * recordBytes;

@@ -3,18 +3,23 @@ import type { TargetLog } from "../client/target-log.ts";
 import { TargetScanner } from "./target-scanner.ts";
 import type { WriterState } from "./writer-state.ts";
 
-/** The earlier flow was sealed before applications wrote, so its last copies are not far among their records. */
+/**
+ * How far to search for the earlier flow's last copies. That flow was sealed before applications began to write, so
+ * its copies cannot be far among their records.
+ */
 const EARLIER_PATIENCE_BYTES = 16 * 1024 * 1024;
 
 export interface Logs {
+  /** The partition that is written to. */
   into: TargetLog;
-  /** Where the earlier flow wrote. It differs from `into` when stranded records are diverted. */
+  /** The partition that the earlier flow wrote to. It differs from `into` when stranded records are diverted. */
   original: TargetLog;
 }
 
 /**
- * After a start or any failure, the target may hold more than was acknowledged. This finds the waiting records
- * there, by content, until one is missing; from that one on, they must be sent.
+ * After a start or any failure, the target may have more copies than were acknowledged. A catch-up looks for the
+ * pending records there, in order and by content, and advances the writer's state past each one that it finds. The
+ * first record that is missing, and all after it, must be sent.
  */
 export class CatchUp {
   readonly #state: WriterState;
@@ -31,19 +36,19 @@ export class CatchUp {
       earlier && new TargetScanner(logs.original, earlier.producerId, earlier.targetNext, EARLIER_PATIENCE_BYTES);
   }
 
-  /** False if there is nothing left to find, which spares decoding a batch. */
+  /** False if the target has no further copies, which spares the caller decoding a batch. */
   async mayFindMore(): Promise<boolean> {
     return this.#state.earlier !== undefined || this.lookAhead();
   }
 
-  /** Notes what others have written, up to this writer's next record. True if there is one. */
+  /** Notes what others have written, up to this writer's next record. True if there is such a record. */
   async lookAhead(): Promise<boolean> {
     const passed = await this.#own.peek();
     this.#state.passed(passed);
     return passed.more;
   }
 
-  /** Who stored this record, if anyone has. */
+  /** Which writer has stored this record: the earlier flow's, this one, or neither. */
   async find(record: KafkaRecord): Promise<"earlier" | "own" | undefined> {
     if (await this.wasCopiedEarlier(record)) return "earlier";
     const { found, ...passed } = await this.#own.find(record);
@@ -52,7 +57,7 @@ export class CatchUp {
     return this.#found(record, this.#logs.into === this.#logs.original ? found : undefined, "own");
   }
 
-  /** Whether the earlier flow stored this record. Once it has not stored one, it has stored no later one. */
+  /** Whether the earlier flow stored this record. After the first record that it lacks, that flow is forgotten. */
   async wasCopiedEarlier(record: KafkaRecord): Promise<boolean> {
     const { earlier } = this.#state;
     if (!earlier || !this.#earlier) return false;

@@ -40,14 +40,14 @@ export class InFlightBatches {
     this.#records -= oldest ? countOf(oldest.batch) : 0;
   }
 
-  /** Waits out what is in flight, and forgets it. */
+  /** Waits for the reply to every batch in flight, and forgets them all. */
   async clear(): Promise<void> {
     const sent = this.#sent.splice(0);
     while (sent.some(({ reply }) => !reply)) await this.nextReply();
     this.#records = 0;
   }
 
-  /** Until a reply comes, or `wake`. Only its lane waits. */
+  /** Resolves at the next reply, or at `wake`. Only one caller, the partition's writer, may wait at a time. */
   nextReply(): Promise<void> {
     return new Promise((resolve) => {
       this.#wake = resolve;

@@ -1,3 +1,5 @@
+// Merges small batches into larger ones. A partition may have only a few batches in flight, so over a long round trip
+// the size of its batches decides how fast it is copied.
 import type { KafkaBatch } from "../../api/copying.ts";
 import { Batch } from "../../records/batch.ts";
 import { atSourceOffsets, batchOf, codecOf, countOf, sizeOf } from "../../records/batches.ts";
@@ -6,34 +8,35 @@ import type { KafkaRecord } from "../../records/records.ts";
 
 /** Merging costs a recompression, so it begins only when sending the batches singly would take longer than this. */
 const MERGE_BEYOND_MS = 250;
-/** Roughly what one core merges. */
+/** Roughly how fast one core merges. */
 const MERGED_BYTES_PER_MS = 32 * 1024;
-/** Merging a smaller batch is less work than sending it, on any path. */
+/** When this many batches below this size are waiting, merging them is less work than sending them, on any path. */
 const TINY = { bytes: 2048, waiting: 32 };
 export const MERGED_BYTES = 512 * 1024;
 export const MERGED_RECORDS = 10_000;
 const MERGED_UNPACKED_BYTES = 8 * 1024 * 1024;
 
+/** What sending to the target costs. */
 export interface Path {
-  /** The least time that each further batch adds. */
+  /** The least time that each further batch adds to a partition's copy. */
   msPerBatch: number;
-  /** How many use it side by side. One core merges for them all. */
+  /** How many partitions are sending at once. One core merges for them all. */
   partitions: number;
 }
 
 export interface Mergeable extends KafkaBatch {
-  /** It has been sent, or cut from one that was refused, and is not merged again. */
+  /** Set once the batch has been sent, or split from one that was refused. Such a batch is never merged. */
   settled?: boolean;
 }
 
-/** For this many waiting batches of this size. */
+/** Whether merging would get `waiting` batches of `bytes` each to the target sooner. */
 export function mergingPays(bytes: number, waiting: number, path: Path): boolean {
   if (bytes < TINY.bytes && waiting > TINY.waiting) return true;
   const mergingMs = (path.partitions * bytes) / MERGED_BYTES_PER_MS;
   return waiting * path.msPerBatch > MERGE_BEYOND_MS && mergingMs < path.msPerBatch;
 }
 
-/** Replaces the batch at `index`, and as many of the next as fit, with one. */
+/** Replaces the batch at `index`, and as many of the following batches as fit in `maxBytes`, with one batch. */
 export async function mergeAt(batches: Mergeable[], index: number, maxBytes: number): Promise<void> {
   const codec = codecOf(batches[index] as KafkaBatch);
   let [end, bytes, count] = [index, 0, 0];
@@ -54,7 +57,7 @@ export async function mergeAt(batches: Mergeable[], index: number, maxBytes: num
       for (const record of part) records.push(record);
       taken++;
     } catch {
-      // It goes as it is, for the target to judge.
+      // A batch that cannot be decoded is sent unchanged, for the target to judge.
       batch.settled = true;
       break;
     }

@@ -15,27 +15,34 @@ import { PendingBatches } from "./pending-batches.ts";
 import type { WriterState } from "./writer-state.ts";
 
 /**
- * A broker that has forgotten a producer takes any sequence, so a batch could pass one that is refused. It forgets a
- * day after the last batch's timestamp. After a lull, and while copying old records, one batch goes at a time.
+ * A broker that has forgotten a producer accepts any sequence number, so a batch could be stored ahead of one that is
+ * refused. A broker forgets a producer a day after its last batch's timestamp. So after a lull, and while copying old
+ * records, only one batch is in flight at a time.
  */
 const LULL_MS = 60_000;
 const OLD_MS = 12 * HOUR_MS;
-/** Longer than a write can wait for its replicas, during which it is in the broker's count and cannot be read. */
+/**
+ * How long a rejected sequence number is retried before a new epoch begins. It is longer than a write can wait for
+ * its replicas, during which the broker counts the write although it cannot be read yet.
+ */
 const GIVE_UP_NUMBERING_MS = 60_000;
-/** The topic's identity is checked again this often, even if the outbox never empties. */
+/** How often the topic's id is checked again while batches keep coming. */
 const RECHECK_MS = 100;
 
+/** What all the partition writers of one sink share. */
 export interface PartitionWriterIo {
   client: KafkaClient;
   producer: Producer;
-  /** Batches in flight. */
+  /** The most batches that one partition may have in flight. */
   lanes: number;
-  /** The lanes that have batches to write. */
+  /** The writers that have batches to write. */
   busy: Set<PartitionWriter>;
   onStored(records: number): void;
+  /** Called with each failure that the writer will retry, and with undefined when the writer works again. */
   onTrouble(writer: PartitionWriter, error: BrokerError | undefined): void;
 }
 
+/** A call of `write` that has not resolved yet. */
 interface PendingWrite {
   chunk: Chunk;
   onRefusal: OnRefusal;
@@ -45,11 +52,16 @@ interface PendingWrite {
   reject(error: unknown): void;
 }
 
-/** Writes one partition, in order, each record once. It recovers from every failure by reading the target back. */
+/**
+ * Writes one partition in order, and each record once. A single loop, `#work`, alternates between two modes. At the
+ * start and after every failure it catches up: it reads the target back and drops the pending records that are
+ * already there. Otherwise it sends. No batch is ever sent again without that check, so no failure needs to be told
+ * apart from a lost reply.
+ */
 export class PartitionWriter {
   readonly state: WriterState;
   readonly logs: Logs;
-  /** Rises at each sign that another process is writing under this lane's producer id. */
+  /** Rises at each sign that another process is writing under this writer's producer id. */
   intrusions = 0;
   readonly #io: PartitionWriterIo;
   readonly #needsKeys: boolean;
@@ -57,18 +69,25 @@ export class PartitionWriter {
   readonly #writes: PendingWrite[] = [];
   readonly #inFlight = new InFlightBatches();
   readonly #retry = new Signal();
-  /** Present while the target may hold more than `place` knows of. */
+  /** Present while the target may have copies that `state` does not know of. */
   #catchUp: CatchUp | undefined;
-  /** The source offsets at which records went missing, so that the nth record is no longer the same for everyone. */
+  /**
+   * The source offsets at which records were deleted before they were copied. Another process may have copied them,
+   * and would then number the later records differently, so a new epoch begins at each.
+   */
   #gaps: number[] = [];
+  /** When the broker last stored a recent batch, and so is known to remember this producer. */
   #confirmedAtMs = Number.NEGATIVE_INFINITY;
   #failing: { count: number; misnumberedSinceMs?: number | undefined } = { count: 0 };
-  /** The target's end when all of it was last accounted for, or found not to be. Absent until the first catch-up ends. */
+  /**
+   * The target's end at the last survey. Copies that appear beyond it and that this writer did not send are
+   * intrusions. Undefined until a survey has found no copies left over from an earlier process.
+   */
   #explainedTo: number | undefined;
   #busy = false;
   #closed = false;
 
-  /** `needsKeys` if both the original's topic and this one are compacted. */
+  /** `needsKeys` is set if both the source topic and the topic that is written to are compacted. */
   constructor(io: PartitionWriterIo, state: WriterState, logs: Logs, needsKeys: boolean) {
     this.#io = io;
     this.#needsKeys = needsKeys;
@@ -88,8 +107,8 @@ export class PartitionWriter {
   }
 
   /**
-   * Looks for what has been lost, or written by others, unless a write is under way and will show it. `tail` is the
-   * place's from before `end` was read.
+   * Checks whether the target has been truncated, or written to by others. A write that is under way shows the latter
+   * by itself. `targetNext` must be the state's value from before the target's `end` was read.
    */
   async survey(end: number, targetNext: number): Promise<void> {
     const truncated = end < targetNext ? this.logs.into.truncated(end, targetNext) : undefined;
@@ -112,7 +131,7 @@ export class PartitionWriter {
     }
   }
 
-  /** For when something has been appended beside the lane, which its next write would take for foreign records. */
+  /** Call after appending a repair, which the next write would otherwise take for an unreplicated write. */
   readBackFirst(): void {
     this.#catchUp = new CatchUp(this.state, this.logs);
   }
@@ -149,7 +168,7 @@ export class PartitionWriter {
     this.#busy = false;
   }
 
-  /** Answers the writes that are done. True if others remain. */
+  /** Resolves the writes whose records have all been stored or left out. True if other writes remain. */
   #resolveFinished(): boolean {
     const first = this.#pending.batches[0];
     const waiting = first ? firstOffset(first) : Number.POSITIVE_INFINITY;
@@ -171,12 +190,15 @@ export class PartitionWriter {
     this.#failing = { count: 0 };
   }
 
-  /** Takes from the first batch what the target already has. */
+  /**
+   * Removes from the first pending batch the records that the target already has, and ends the catch-up at the first
+   * record that it lacks.
+   */
   async #skipStored(catchUp: CatchUp): Promise<void> {
     const batch = this.#pending.batches[0] as KafkaBatch;
     if (firstOffset(batch) >= this.state.sourceNext) {
       if (!(await catchUp.mayFindMore())) this.#catchUp = undefined;
-      // Looking for a record that was left out would pass over the copies that follow it.
+      // Keyless records go first, since searching for one that was never sent would pass over the copies after it.
       else if (await this.#leaveOutKeyless(1)) return;
       for (const record of this.#catchUp ? await recordsOf(batch) : []) {
         const by = await catchUp.find(record);
@@ -192,8 +214,9 @@ export class PartitionWriter {
   }
 
   /**
-   * A compacted topic takes no record without a key. Its source holds some if it became compacted later, until its
-   * cleaner drops them. True if any of the first `batches` had one.
+   * Drops the records without a key from the first `batches` pending batches, and returns true if there were any. A
+   * compacted topic refuses such records. The source has some if it became compacted later, until its cleaner removes
+   * them.
    */
   async #leaveOutKeyless(batches: number): Promise<boolean> {
     if (!this.#needsKeys) return false;
@@ -202,7 +225,7 @@ export class PartitionWriter {
     return hadAny;
   }
 
-  /** Keeps the window full until the outbox is empty, or the target turns a batch down. */
+  /** Keeps as many batches in flight as is allowed, until none is pending or the target refuses one. */
   async #send(): Promise<void> {
     const { client, producer, busy } = this.#io;
     const { into } = this.logs;
@@ -233,6 +256,7 @@ export class PartitionWriter {
     }
   }
 
+  /** A batch that crosses a gap begins a new epoch, so it waits until nothing is in flight. */
   #dispatch(leader: Address, batch: KafkaBatch): void {
     if (this.#gaps.some((gap) => gap < nextOffset(batch))) {
       if (this.#inFlight.size > 0) return;
@@ -255,14 +279,14 @@ export class PartitionWriter {
     this.#resolveFinished();
   }
 
-  /** Whatever was in flight may or may not have been stored. */
+  /** Goes back to catching up, because the batches that were in flight may or may not have been stored. */
   async #startOver(): Promise<void> {
     await this.#inFlight.clear();
     this.#catchUp = new CatchUp(this.state, this.logs);
     this.#confirmedAtMs = Number.NEGATIVE_INFINITY;
   }
 
-  /** Returns if there is something else to try at once. */
+  /** Returns if the pending batches have been changed so that another try may succeed at once, and otherwise throws. */
   async #handleRefusal(batch: KafkaBatch, error: unknown): Promise<void> {
     await this.#startOver();
     if (isKafkaError(error, "MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE")) {
@@ -283,7 +307,7 @@ export class PartitionWriter {
     throw error;
   }
 
-  /** Halves the batch until the record that the target will not have stands alone. */
+  /** Halves a refused batch. Once the refused record stands alone, asks whether to retry or skip it. */
   async #narrowDown(batch: KafkaBatch, reason: Refusal["reason"]): Promise<void> {
     if (await this.#pending.halve(0)) return;
     const offset = firstOffset(batch);

@@ -3,19 +3,25 @@ import { batchOf, codecOf, countOf, halvesOf, recordsOf } from "../../records/ba
 import { CODEC, keyAndValueIn } from "../../records/records.ts";
 import { MERGED_BYTES, type Mergeable, mergeAt, mergingPays, type Path } from "./merge.ts";
 
+/** A size limit that was found is tried again after this long, since someone may have raised it. */
 const FORGET_LIMIT_MS = 300_000;
 
 interface SendPath extends Path {
   maxBytes: number;
 }
 
-/** The batches that wait for one partition, cut and merged to suit what the target and the path will take. */
+/**
+ * The batches of one partition that have not been stored yet, in source order, with those in flight first. They are
+ * split, merged or recompressed to suit the target and the path. Most are sent exactly as they were fetched.
+ */
 export class PendingBatches {
   readonly batches: Mergeable[] = [];
   readonly #refusedCodecs = new Set<number>();
   #limit: { bytes: number; atMs: number } | undefined;
 
-  /** The batch at `index`, unless it needs `shape`, which few do. */
+  /**
+   * The batch at `index` if it can be sent unchanged, as most can. Otherwise undefined, and the caller uses `shape`.
+   */
   asItIs(index: number, path: SendPath): KafkaBatch | undefined {
     const batch = this.batches[index] as Mergeable;
     if (this.#limit || this.#refusedCodecs.size > 0) return undefined;
@@ -24,7 +30,7 @@ export class PendingBatches {
     return batch;
   }
 
-  /** The batch at `index`, made ready to send. */
+  /** Merges, splits or recompresses the batch at `index` until it can be sent, and returns it. */
   async shape(index: number, path: SendPath): Promise<KafkaBatch> {
     if (this.#limit && performance.now() - this.#limit.atMs > FORGET_LIMIT_MS) this.#limit = undefined;
     const maxBytes = Math.min(path.maxBytes, this.#limit?.bytes ?? path.maxBytes);
@@ -39,7 +45,7 @@ export class PendingBatches {
     }
   }
 
-  /** False if it holds one record. */
+  /** Splits the batch at `index` in two. False if it has only one record. */
   async halve(index: number): Promise<boolean> {
     const batch = this.batches[index] as KafkaBatch;
     if (countOf(batch) === 1) return false;
@@ -49,12 +55,12 @@ export class PendingBatches {
     return true;
   }
 
-  /** The topic's limit is found by meeting it. */
+  /** Notes that the target refused this batch for its size, and keeps later batches smaller. */
   tooLarge(batch: KafkaBatch): void {
     this.#limit = { bytes: Math.floor(batch.bytes.length * 0.75), atMs: performance.now() };
   }
 
-  /** False if there is no plainer codec to try. */
+  /** Notes that the target refused this batch's codec. False if there is no plainer codec to try. */
   refuseCodec(batch: KafkaBatch): boolean {
     const codec = codecOf(batch);
     if (codec !== CODEC.none) this.#refusedCodecs.add(codec);

@@ -11,6 +11,10 @@ import type { PartitionWriter, PartitionWriterIo } from "./partition-writer.ts";
 
 const TOO_LARGE = ["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"];
 
+/**
+ * Appends repairs to a compacted partition of the target: source records that are written again, and tombstones.
+ * Repairs have producer ids of their own, so that a scan takes them neither for copies nor for unreplicated writes.
+ */
 export class KafkaRepairer implements Repairer {
   readonly #io: Pick<PartitionWriterIo, "client" | "producer">;
   readonly #writer: PartitionWriter;
@@ -49,7 +53,10 @@ export class KafkaRepairer implements Repairer {
     return this.#writer.state.map.lookUp(source).target;
   }
 
-  /** Cuts or unpacks the batch until the target takes it. `describe` names a record that it will not take alone. */
+  /**
+   * Splits or decompresses the batch until the target takes it. `describe` names a record that is too large by
+   * itself.
+   */
   async #write(batch: KafkaBatch, describe: (offset: number) => string): Promise<void> {
     try {
       await this.#send(batch);
@@ -77,7 +84,8 @@ export class KafkaRepairer implements Repairer {
     const offset = await producer
       .send(leader, id, new Batch(batch.bytes).ready(numbering), countOf(batch))
       .finally(() => this.#writer.readBackFirst());
-    // Either the log was cut back, or the id had been used before and the broker took the batch for a repeat.
+    // Either the log was truncated, or the producer id had been used before and the broker took the batch for a
+    // repeat.
     if (offset < targetNext) throw new BrokerError("unavailable", `A repair of ${id} was not appended to its end.`);
     this.#numbering = { ...numbering, sequence: numbering.sequence + countOf(batch) };
   }

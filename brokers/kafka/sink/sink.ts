@@ -29,13 +29,17 @@ import { KafkaRepairer } from "./repairer.ts";
 import { surveyTargets } from "./survey.ts";
 import { segmentsIn, WriterState } from "./writer-state.ts";
 
-/** Segments of the offset maps, over all of a link's partitions. */
+/** How many segments the offset maps may have, over all of a link's partitions. */
 const SEGMENTS = { inMemory: 200_000, journalled: 2000 };
-/** Stretches that others wrote, likewise. */
+/** How many spans of unreplicated writes are remembered, over all of a link's partitions. */
 const UNREPLICATED_SPANS = 10_000;
-/** One being written, one waiting and one being read. */
+/** The chunks that a partition needs on a short path: one being written, one waiting and one being read. */
 const NEAR_CHUNKS = 3;
 
+/**
+ * Writes a link's records to a Kafka cluster, with a `PartitionWriter` for each partition. The writers share one
+ * `Producer`, and their offset maps serve the position syncer and the purge translator.
+ */
 export class KafkaSink implements Sink, StandbySink, LogSink {
   readonly #topics: readonly TopicRef[];
   readonly #options: SinkOptions;
@@ -138,6 +142,7 @@ export class KafkaSink implements Sink, StandbySink, LogSink {
     for (const writer of this.#writers.values()) writer.close();
   }
 
+  /** A topic is reported as working again only once none of its partitions is failing. */
   #noteTrouble(writer: PartitionWriter, error: BrokerError | undefined): void {
     const { name } = writer.logs.into.topic;
     const failing = getOrCreate(this.#failing, name, () => new Set());

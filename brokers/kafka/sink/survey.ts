@@ -6,14 +6,17 @@ import type { KafkaClient } from "../client/client.ts";
 import { boundsIn, listBounds, orThrow } from "../client/offsets.ts";
 import type { PartitionWriter } from "./partition-writer.ts";
 
-/** Has every lane look at what became of its partition, so that none has far to read after a failure. Gives the bounds. */
+/**
+ * Has every writer account for what has happened to its target partition, so that none has far to read back after a
+ * failure, and forgets what the target has deleted. Resolves with the target's bounds.
+ */
 export async function surveyTargets(
   client: KafkaClient,
   writers: ReadonlyMap<PartitionId, PartitionWriter>,
 ): Promise<Record<PartitionId, Bounds>> {
   const refs = new Map([...writers.values()].map(({ logs }) => [logs.into.topic.name, logs.into.topic]));
   const topics = await Promise.all([...refs.values()].map((ref) => client.topic(ref)));
-  // Read first, so that the ends can only be later.
+  // Taken before the ends are read, so that an end below one of these offsets can only mean a truncated log.
   const targetNexts = new Map([...writers].map(([id, { state }]) => [id, state.targetNext]));
   const { bounds } = orThrow(await listBounds(client, topics));
   await allOf(pLimit(16), writers, async ([id, writer]) => {

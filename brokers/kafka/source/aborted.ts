@@ -2,8 +2,9 @@ import type { Batch } from "../../records/batch.ts";
 import type { Fetched } from "../client/fetcher.ts";
 
 /**
- * Tells the batches of aborted transactions in one fetch, as a `read_committed` consumer does. The result must be called
- * once for each of the fetch's batches, in order, since a transaction lasts from its first offset to its marker.
+ * Returns a test of whether a batch of one fetch belongs to an aborted transaction, as a `read_committed` consumer
+ * decides it. The test must be called once for each of the fetch's batches, in order, since a transaction lasts from
+ * its first offset to its marker.
  */
 export function abortedBatches(aborted: Fetched["aborted"]): (batch: Batch) => boolean {
   const upcoming = aborted.toSorted((left, right) => right.firstOffset - left.firstOffset);

@@ -3,11 +3,13 @@ import type { Arrival } from "../../api/archive.ts";
 const MAX_SIGHTINGS = 64;
 
 /**
- * When a partition's records arrived, as far as watching its end shows. A record's own timestamp is its producer's to
- * choose, so it can make a link that is keeping up look days behind, or one that is behind look current.
+ * When a partition's records arrived, as far as watching the log's end shows. A record's own timestamp is chosen by
+ * its producer, so it could make a link that is keeping up look days behind, or one that is behind look current.
  */
 export class Arrivals {
-  /** Rising. No record at or past `end` was there at `atMs`, and all below it were at `shownAtMs`. */
+  /**
+   * Sorted by `end`. No record at or past `end` existed at `atMs`, and every record below it existed at `shownAtMs`.
+   */
   #sightings: { end: number; atMs: number; shownAtMs: number }[] = [];
   #firstAtMs: number | undefined;
   #grewAtMs = 0;
@@ -17,7 +19,7 @@ export class Arrivals {
     return this.#grewAtMs;
   }
 
-  /** `atMs` is when the request that showed this end began. */
+  /** Notes a sighting of the log's end. `atMs` is when the request that showed it began. */
   note(end: number, atMs: number): void {
     const last = this.#sightings.at(-1);
     this.#firstAtMs ??= performance.now();
@@ -35,7 +37,7 @@ export class Arrivals {
     this.#sightings.splice(costs.indexOf(Math.min(...costs)), 1);
   }
 
-  /** The most that the record's age can be. Undefined if it was there before the watch began. */
+  /** An upper bound on the record's age. Undefined if the record was there before the first sighting. */
   ageMs(offset: number): number | undefined {
     const absent = this.#sightings.findLast(({ end }) => end <= offset);
     return absent && performance.now() - absent.atMs;

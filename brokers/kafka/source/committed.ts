@@ -7,6 +7,7 @@ import { decode, MAX_RECORDS, MAX_UNPACKED_BYTES } from "../../records/decode.ts
 import type { Fetched } from "../client/fetcher.ts";
 import { abortedBatches } from "./aborted.ts";
 
+/** The batches to copy out of one fetch, and the source offset at which the next fetch begins. */
 export interface Selection {
   batches: KafkaBatch[];
   next: number;
@@ -16,7 +17,10 @@ export interface Selection {
   gaps?: true;
 }
 
-/** What a `read_committed` consumer would get from a fetch within `span`, less the echoes, ready to be sent on. */
+/**
+ * Selects what a `read_committed` consumer would get from a fetch within `span`, less the link's own writes. A batch
+ * is passed on undecoded wherever it can be.
+ */
 export async function selectCommitted(
   id: PartitionId,
   { batches, aborted, highWatermark }: Fetched,
@@ -29,6 +33,7 @@ export async function selectCommitted(
   let passed = 0;
   for (const batch of batches) {
     const flaw = batch.flaw() ?? misplacement(batch, passed, Math.max(selection.next, highWatermark));
+    // The sound batches before a flawed one are copied first. The next fetch begins at the flaw, and reports it.
     if (flaw && selection.next > span.from) break;
     if (flaw) throw new BrokerError("refused", `The batch at offset ${span.from} of ${id} ${flaw}.`);
     if (batch.offset > selection.next || batch.count < batch.next - batch.offset) selection.gaps = true;
@@ -42,7 +47,7 @@ export async function selectCommitted(
     }
     selection.next = Math.max(selection.next, Math.min(span.to, batch.next));
     selection.leaderEpoch = batch.leaderEpoch;
-    // A small fetch can unpack to a great deal. The rest is fetched again.
+    // A small fetch can unpack to a great deal, so decoding stops at a limit. The rest is fetched again.
     if (selection.next > span.from && (decoded.bytes > MAX_UNPACKED_BYTES || decoded.records > MAX_RECORDS)) break;
   }
   return selection;
@@ -54,7 +59,10 @@ function misplacement({ offset, next, count }: Batch, least: number, most: numbe
   return fits ? undefined : "has impossible offsets";
 }
 
-/** A broker takes no batch with holes, and would show a producer's own times in place of the append time. */
+/**
+ * The batch unchanged, if it can be sent so. A broker takes no batch with holes, and a batch with an append time
+ * still contains its producer's timestamps, which the target would show instead.
+ */
 function asItIs(batch: Batch, { from, to }: Span): KafkaBatch | undefined {
   const { offset, next } = batch;
   const fits = offset >= from && next <= to && next - offset === batch.count && !batch.is("appendTime");

@@ -17,6 +17,7 @@ import { check } from "../protocol/errors.ts";
 interface Query {
   topics: TopicLayout[];
   bounds: Record<PartitionId, Bounds>;
+  /** Whether a group fails to be read while a transaction is about to change one of its positions. */
   stable: boolean;
   /** Groups that must not pass for deleted unless their coordinator says so. */
   expected: readonly string[];
@@ -24,7 +25,7 @@ interface Query {
 
 interface PositionsRead {
   positions: Map<string, Commits>;
-  /** By group, broker or pattern, why it could not be read. */
+  /** The errors, by the group, broker or pattern that could not be read. */
   failures: Map<string, unknown>;
 }
 
@@ -32,7 +33,7 @@ interface PositionsRead {
 export class GroupPositions {
   readonly #client: KafkaClient;
   readonly #patterns: readonly string[];
-  /** By group, the topics in which it had offsets when last read. */
+  /** By group, the topics in which the group had offsets when it was last read. */
   #committedBefore = new Map<string, string[]>();
 
   constructor(client: KafkaClient, patterns: readonly string[]) {
@@ -41,8 +42,9 @@ export class GroupPositions {
   }
 
   /**
-   * A partition that a group has not committed on gets its oldest offset. Left without one on the standby, the group
-   * could reset to the end there and pass over copies. Fails unless every group can be read.
+   * Reads every group's positions, and fails unless all can be read. A partition on which a group has not committed
+   * gets its oldest offset. Without a position on the standby, the group could reset to the end there and skip
+   * copies.
    */
   async read(
     topics: TopicLayout[],
@@ -53,7 +55,7 @@ export class GroupPositions {
     return orThrow(await this.#read({ topics, bounds, stable, expected })).positions;
   }
 
-  /** As much as can be read while a topic, a partition or a coordinator is missing. */
+  /** Reads as many positions as it can while a topic, a partition or a coordinator is missing. */
   async readAvailable(refs: readonly TopicRef[], expected: readonly string[]): Promise<GroupReading> {
     const layout = await this.#client.layout(refs.map(({ name }) => name));
     const topics = refs.flatMap(({ name, id }) => {
@@ -87,7 +89,7 @@ export class GroupPositions {
       ...this.#patterns.filter(isNameOrPrefix).map((pattern) => attempt(pattern, () => this.#checkRights(pattern))),
       ...brokers.map((broker) => attempt(`broker ${broker.nodeId}`, () => readAt(broker))),
     ]);
-    // A group whose coordinator is down is in no list.
+    // A group whose coordinator is down is in no broker's list, so each expected group is asked for by name.
     const unlisted = query.expected.filter((name) => coveredBy(this.#patterns, name) && !committed.has(name));
     await Promise.all(
       unlisted.map((name) =>
@@ -131,7 +133,7 @@ export class GroupPositions {
     }
   }
 
-  /** A listing leaves out, without a word, the groups that the user may not describe. */
+  /** Throws if the user may not describe the groups of this pattern, which a listing would silently leave out. */
   async #checkRights(pattern: string): Promise<void> {
     await findCoordinator(this.#client, pattern.replace(/\*$/, "understudy-probe")).catch((error: unknown) => {
       if (!hasCode(error, "forbidden")) return;
@@ -143,8 +145,8 @@ export class GroupPositions {
 }
 
 /**
- * A coordinator leaves out the offsets of a topic that is gone, or that the user may no longer describe, as after a
- * seal. Neither means that the group has lost its position, so this throws for both.
+ * Throws if one of these topics is gone, or the user may no longer describe it, as after a seal. A coordinator leaves
+ * out the offsets of such a topic, which must not pass for a group that has lost its position.
  */
 async function checkVisible(coordinator: Session, topics: string[]): Promise<void> {
   if (topics.length === 0) return;

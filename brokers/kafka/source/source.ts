@@ -22,11 +22,15 @@ import { Arrivals } from "./arrivals.ts";
 import { selectCommitted } from "./committed.ts";
 import { GroupPositions } from "./group-positions.ts";
 
-/** For a write that was let in just before the fence to reach every replica, and so become visible. */
+/** How long a write that was accepted just before the fence may take to reach every replica, and so become visible. */
 const QUIET_MS = 200;
-/** As fast as more where both sides are near. Several batches, since the last is cut short and fetched again. */
+/**
+ * Where both sides are near, a fetch of this size is as fast as a larger one and takes less memory. It covers several
+ * batches, since a fetch's last batch is incomplete and is fetched again.
+ */
 const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
 
+/** Reads a link's topics from a Kafka cluster: their committed records, their bounds and their groups' positions. */
 export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   readonly #client: KafkaClient;
   readonly #fetcher: Fetcher;
@@ -35,7 +39,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   readonly #topics: Map<string, { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean }>;
   readonly #positions: GroupPositions;
   readonly #arrivals = new Map<PartitionId, Arrivals>();
-  /** About the largest of late. */
+  /** By partition, about the size of the largest recent batch. */
   readonly #batchBytes = new Map<PartitionId, number>();
   /** The last few timestamps that were looked up, by partition and offset. */
   readonly #timestamps = new Map<PartitionId, Map<number, number>>();
@@ -87,7 +91,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     return { ...chunk, gaps, arrivalOf, logVersion: leaderEpoch ?? logVersion, free: () => free(fetched.records) };
   }
 
-  /** A record from before this process began to watch has only its timestamp to go by. */
+  /** The age of a record that arrived before this process began to watch can only be taken from its timestamp. */
   async ageSeconds(partition: PartitionId, offset: number): Promise<number | undefined> {
     const arrivals = this.#arrivalsOf(partition);
     const watchedMs = arrivals.ageMs(offset);
@@ -137,8 +141,9 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   }
 
   /**
-   * A transaction that was open at the fence can still commit, so the end must be stable too. And a stalled follower
-   * holds the end below records that a producer with `acks=1` has had acknowledged, so the leader must have no more.
+   * An end is final only if two more things hold. It equals the last stable offset, since a transaction that was open
+   * at the fence can still commit. And the leader has no records beyond it, since a stalled follower keeps the high
+   * watermark below records that were acknowledged to a producer with `acks=1`.
    */
   async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
     const begunMs = performance.now();
@@ -185,7 +190,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     return bounds;
   }
 
-  /** After a change of leader: does the new one's log still hold all that was read under the old one? */
+  /** After a change of leader, throws unless the new leader's log still contains all that was read from the old one. */
   async #checkEpoch(partition: PartitionId, leaderEpoch: number, from: number): Promise<void> {
     const { topic: name, index } = splitPartitionId(partition);
     const session = this.#client.session(await this.#client.leader(this.#watched(name).ref, index));

@@ -4,9 +4,10 @@ import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/t
 import { CatchUp } from "../sink/catch-up.ts";
 import { WriterState } from "../sink/writer-state.ts";
 
+/** Whether a stranded record goes to its own topic, or to the topic of diverted records. */
 export type Destination = "deliver" | "divert";
 
-/** Where a writer stands, for reading only. */
+/** A writer's state as of its checkpoint. It is only read, so it needs no room for a map. */
 export function stateOf(writing: Written["delivering"]): WriterState {
   return new WriterState(writing, 1, 1);
 }
@@ -29,7 +30,7 @@ class Unjournalled {
     return (await this.#first).value;
   }
 
-  /** Passes the first, if it is this record's copy. */
+  /** Moves past the first unjournalled record, if that is this record's copy. */
   async take(record: KafkaRecord): Promise<boolean> {
     const first = await this.first();
     if (!first || !isCopyOf(first, record)) return false;
@@ -39,8 +40,9 @@ class Unjournalled {
 }
 
 /**
- * What the serving side already holds of a range past its checkpoint: the last copies of the flow before, and what a
- * process wrote before it died. A record that is there keeps its verdict, whatever has been written since.
+ * What the serving side already has of a stranded range past its checkpoint: the last copies of the earlier flow, and
+ * whatever a process wrote before it died. A record that is there keeps its destination, whatever applications have
+ * written since, so that no record is both delivered and diverted.
  */
 export class AlreadyWritten {
   readonly #state: WriterState;
@@ -55,16 +57,16 @@ export class AlreadyWritten {
     this.#diverted = diverting && diversion && new Unjournalled(diversion, stateOf(diverting.writing));
   }
 
-  /** Call for each record in turn. Undefined for one that is still to be judged. */
+  /** Call for each record in source order. Undefined for a record that is still to be judged. */
   async destinationOf(record: KafkaRecord): Promise<Destination | undefined> {
     if (await this.#earlier.wasCopiedEarlier(record)) return "deliver";
     if (await this.#delivered.take(record)) return "deliver";
     if (await this.#diverted?.take(record)) return "divert";
-    // A later record has been delivered, so this one was meant for the other topic.
+    // If a later record has been delivered, this one was passed over, and so was meant to be diverted.
     return (await this.#delivered.first()) ? "divert" : undefined;
   }
 
-  /** Whether no later record can be stored already. */
+  /** Whether every record that was already written has been accounted for. */
   async isExhausted(): Promise<boolean> {
     return !this.#state.earlier && !(await this.#delivered.first()) && !(await this.#diverted?.first());
   }

@@ -18,23 +18,28 @@ import { hashOfKey, inPartition, type KeySet } from "./key-set.ts";
 const FETCH_BYTES = 1024 * 1024;
 const PARTITIONS_AT_ONCE = 8;
 
+/** How far one partition has been read. */
 interface ReadProgress {
   index: number;
   next: number;
-  /** Set once a record is known to have left the partition unread. */
+  /** Set once a record is known to have been deleted, compacted or undecodable, so that its key was never seen. */
   hasGaps: boolean;
   oneAtATime: LimitFunction;
 }
 
-/** One range's deliveries to a partition, from the offset `from` on. */
+/** The records of one stranded range that were delivered to a partition, from the offset `from` on. */
 export interface Deliveries {
   producerId: bigint;
   from: number;
-  /** The offsets of those that follow an application's record of the same key. */
+  /** The offsets of the delivered records that follow an application's record with the same key. */
   overtaken: number[];
 }
 
-/** Reads what applications have written to a topic on the serving side, and marks those of its keys that `keys` holds. */
+/**
+ * Reads what applications have written to a topic on the serving side since the two sides parted, and notes in `keys`
+ * which stranded keys they have written again. A stranded record with such a key must not be delivered, since it
+ * would follow a newer record.
+ */
 export class History {
   readonly #client: KafkaClient;
   readonly #topic: TopicRef;
@@ -56,18 +61,18 @@ export class History {
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
   }
 
-  /** Call before the partition is first read. */
+  /** Has `read` fill in `deliveries.overtaken`. Call before the partition is first read. */
   watch(index: number, deliveries: Deliveries): void {
     getOrCreate(this.#deliveries, index, () => []).push(deliveries);
   }
 
-  /** Of one partition, or of any. */
+  /** Whether some keys may have been missed in this partition or, without `index`, in any partition. */
   hasGaps(index?: number): boolean {
     if (index !== undefined) return this.#reading(index).hasGaps;
     return [...this.#readings.values()].some(({ hasGaps }) => hasGaps);
   }
 
-  /** Reads every partition up to its present end, and gives their number. */
+  /** Reads every partition up to its present end, and resolves with the number of partitions. */
   async readAll(): Promise<number> {
     const topic = await this.#client.topic(this.#topic);
     const { bounds } = orThrow(await listBounds(this.#client, [topic]));
@@ -95,13 +100,17 @@ export class History {
   #reading(index: number): ReadProgress {
     return getOrCreate(this.#readings, index, () => ({
       index,
+      // A partition that was added after the sides parted is read from its beginning.
       next: this.#since[partitionId(this.#topic.name, index)] ?? 0,
       hasGaps: false,
       oneAtATime: pLimit(1),
     }));
   }
 
-  /** Undefined if the reading had to move up to the log's start. A transaction that is still open may yet commit, so it counts. */
+  /**
+   * Fetches the next batches, or gives undefined after moving up to the log's start. Where a committed read stops at
+   * an open transaction, the transaction's records are read too, since it may yet commit.
+   */
   async #fetch(reading: ReadProgress): Promise<Fetched | undefined> {
     const { index, next: from } = reading;
     const id = partitionId(this.#topic.name, index);
@@ -136,7 +145,7 @@ export class History {
   }
 
   async #noteKeys(reading: ReadProgress, batch: Batch): Promise<void> {
-    // A batch that is too large to decode may hold any key.
+    // A batch that cannot be decoded may contain any key.
     const records = await decode(batch).catch(() => undefined);
     if (!records) reading.hasGaps = true;
     for (const { offset, body } of records ?? []) {

@@ -1,4 +1,7 @@
-/** A hash of 52 bits, so that adding a partition's number keeps it exact. Two keys that share one cost only a diversion. */
+/**
+ * A hash of 52 bits, which stays an exact number when a partition's index is added. If two keys share a hash, the
+ * only cost is that a record is diverted.
+ */
 export function hashOfKey(key: Buffer): number {
   let [low, high] = [0x811c9dc5, key.length];
   for (const byte of key) {
@@ -18,7 +21,10 @@ export function inPartition(hash: number, index: number): number {
 const WRITTEN = 1;
 const MOVED = 2;
 
-/** A fixed set of hashes, each of which can be marked. It takes nine bytes for each, however long the keys are. */
+/**
+ * A fixed set of the hashes of stranded keys, with what the serving side has done to each key since. It takes nine
+ * bytes for each hash, however long the keys are.
+ */
 export class KeySet {
   readonly #hashes: Float64Array;
   readonly #flags: Uint8Array;
@@ -28,7 +34,7 @@ export class KeySet {
     this.#flags = new Uint8Array(hashes.length);
   }
 
-  /** Does nothing to a hash that is not in the set. */
+  /** Notes that the serving side has written the key. Does nothing for a hash that is not in the set. */
   noteWritten(hash: number): void {
     this.#set(hash, WRITTEN);
   }

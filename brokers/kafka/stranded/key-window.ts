@@ -7,14 +7,14 @@ import type { RangeToSort } from "../../api/sorting.ts";
 import { recordsIn } from "../../records/chunks.ts";
 import { hashOfKey, inPartition, KeySet } from "./key-set.ts";
 
-/** About 9 MB. The serving side's history is read once for each window. */
+/** The keys of this many records take about 9 MB. The serving side's history is read once for each window. */
 export const WINDOW_RECORDS = 500_000;
 const READ_BYTES = 1024 * 1024;
 const PARTITIONS_AT_ONCE = 8;
 
-/** As many stranded records as are judged together. */
+/** The stranded records that are judged together, which are as many as there is memory for the keys of. */
 export interface KeyWindow {
-  /** Absent if none of them has a key. */
+  /** Undefined if none of the records has a key. */
   keys: KeySet | undefined;
   /** Where the window ends in each range. */
   ends: Map<RangeToSort, number>;
@@ -24,6 +24,7 @@ export interface KeyWindow {
 export async function readWindow(source: Source, ranges: RangeToSort[], most: number): Promise<KeyWindow> {
   const hashes: number[] = [];
   const ends = new Map(ranges.map((range) => [range, range.from]));
+  // Each record has two hashes: its key's in the topic, and its key's in its partition.
   const isFull = (): boolean => hashes.length >= 2 * most;
 
   async function readRange({ partition, from, to }: RangeToSort): Promise<number> {
@@ -31,7 +32,7 @@ export async function readWindow(source: Source, ranges: RangeToSort[], most: nu
     let next = from;
     while (next < to && !isFull()) {
       const chunk = await source.read(partition, next, { to, bytes: READ_BYTES });
-      // An open transaction holds the rest back.
+      // An open transaction blocks the rest of the range.
       if (chunk.next === next) break;
       for await (const records of recordsIn(chunk)) {
         for (const { key, offset } of records) {

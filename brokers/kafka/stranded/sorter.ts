@@ -15,11 +15,14 @@ import { readWindow, WINDOW_RECORDS } from "./key-window.ts";
 interface Shared {
   topic: TopicRef;
   logOf(topic: TopicRef, index: number): TargetLog;
-  /** Absent if the window has no key to look for. `partitions` is how many the topic has now. */
+  /** Undefined if the window has no key to look for. `partitions` is how many partitions the topic has now. */
   compared: { keys: KeySet; history: History; partitions: number } | undefined;
 }
 
-/** `client` is the serving side's. */
+/**
+ * Prepares to decide, for each stranded record, between delivering and diverting it. Reads a window of the stranded
+ * keys, then looks for those keys in what the serving side has written. `client` is the serving side's.
+ */
 export async function sortStranded(
   client: KafkaClient,
   { topic, since, source, ranges }: SortRequest,
@@ -34,6 +37,7 @@ export async function sortStranded(
   return sorters;
 }
 
+/** Sorts one stranded range. A record is delivered only if its key is known not to have been written again. */
 class KafkaRangeSorter implements RangeSorter {
   readonly to: number;
   readonly #shared: Shared;
@@ -54,7 +58,8 @@ class KafkaRangeSorter implements RangeSorter {
 
   async split(chunk: Chunk, written: Written): Promise<SortedChunk> {
     const stored = await this.#storedDestinations(chunk, written);
-    // Last of all, so that a newer record has the least time in which to get ahead.
+    // The history is read as late as possible, so that a newer record has the least time in which to overtake a
+    // delivery.
     const history = this.#shared.compared?.history;
     await (this.#keysMayHaveMoved() ? history?.readAll() : history?.read(this.#index));
     const hasGaps = history?.hasGaps(this.#keysMayHaveMoved() ? undefined : this.#index) ?? false;
@@ -75,7 +80,8 @@ class KafkaRangeSorter implements RangeSorter {
     await this.#shared.compared?.history.read(this.#index);
     const { targetNext } = stateOf(delivering);
     const { overtaken } = this.#deliveries;
-    // Those past the tail were delivered before a crash, and count with the chunk that they belong to.
+    // Records past the writer's state were delivered before a crash, and are reported with the chunk that they belong
+    // to.
     return overtaken.splice(0, overtaken.findLastIndex((offset) => offset < targetNext) + 1);
   }
 
@@ -93,7 +99,7 @@ class KafkaRangeSorter implements RangeSorter {
     return keys.wasWritten(inPartition(hash, this.#index)) === true && !keys.hasMoved(hash);
   }
 
-  /** Adding partitions sends a key to another, so that every partition's history matters as much as this one's. */
+  /** Adding partitions can move a key to another partition, so every partition's history then matters. */
   #keysMayHaveMoved(): boolean {
     return this.#inOrder !== undefined && (this.#shared.compared?.partitions ?? 0) > this.#inOrder.partitions;
   }

@@ -5,7 +5,10 @@ const SKIPPABLE_MAGIC = 0x184d2a5;
 const FLAGS = { dictionary: 1, contentChecksum: 4, contentSize: 8, blockChecksum: 16 };
 const STORED = 2 ** 31;
 
-/** LZ4 frames. Their checksums are passed over, as the batch's covers them. The library's decoder takes no limit. */
+/**
+ * Decodes LZ4 frames into at most `most` bytes, a limit that the Kafka library's decoder lacks. The frames' checksums
+ * are not verified, since the batch's checksum covers them.
+ */
 export function unlz4(input: Buffer, most: number): Buffer {
   const output = new Output(input, most);
   for (let at = 0; at < input.length; ) {
@@ -18,7 +21,7 @@ export function unlz4(input: Buffer, most: number): Buffer {
   return output.bytes;
 }
 
-/** Returns where it ends. */
+/** Decodes the frame whose descriptor is at `from`, and returns the position after the frame. */
 function readFrame(input: Buffer, from: number, output: Output): number {
   const flags = input.readUInt8(from);
   if (flags >> 6 !== 1 || flags & FLAGS.dictionary) throw new RangeError("This kind of frame is unknown.");
@@ -35,7 +38,10 @@ function readFrame(input: Buffer, from: number, output: Output): number {
   }
 }
 
-/** Indexes the input itself, as this is most of the work of merging. */
+/**
+ * Decodes one block. It indexes the input directly, for speed: this is most of the work of merging batches. A read
+ * past the input's end gives 0, and the bounds checks that follow reject the block.
+ */
 function readBlock(input: Buffer, from: number, end: number, output: Output, floor: number): void {
   for (let at = from; at < end; ) {
     const token = input[at++] as number;

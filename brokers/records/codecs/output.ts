@@ -1,16 +1,19 @@
 /** The payload unpacks to more than it may. */
 export class TooLarge extends Error {}
 
-/** Below this, a loop is quicker than a call into the runtime. */
+/** For fewer bytes than this, a loop is quicker than a call into the runtime. */
 const SHORT_BYTES = 64;
 /** Short runs are copied a word at a time, which may write a little past their end. */
 const WORD_BYTES = 4;
-/** Enough for most batches of one record. */
+/** The output's first size, which is enough for most batches of one record. */
 const FIRST_BYTES = 1536;
 
 const viewOf = ({ buffer, byteOffset, length }: Buffer): DataView => new DataView(buffer, byteOffset, length);
 
-/** What a snappy or LZ4 decoder writes to. It grows with what is written, whatever size the input claims. */
+/**
+ * The buffer that a snappy or LZ4 decoder writes to. It grows with what is written, whatever size the input claims,
+ * and throws `TooLarge` beyond `most` bytes.
+ */
 export class Output {
   readonly #input: Buffer;
   readonly #inputView: DataView;
@@ -35,7 +38,7 @@ export class Output {
     return this.#bytes.subarray(0, this.#length);
   }
 
-  /** Copies from the input, which must hold that much before `end`. */
+  /** Copies `count` bytes of the input from `from`. They must lie before `end`. */
   literal(from: number, count: number, end: number): void {
     if (from + count > end) throw new RangeError("A literal is cut short.");
     const at = this.#extend(count);
@@ -44,7 +47,7 @@ export class Output {
     else copyWords(this.#inputView, from, this.#view, at, count);
   }
 
-  /** Repeats what was written `distance` back, which must not be before `floor`. The two may overlap. */
+  /** Repeats `count` bytes from `distance` bytes back, which must not be before `floor`. The two ranges may overlap. */
   repeat(distance: number, count: number, floor: number): void {
     const from = this.#length - distance;
     if (distance === 0 || from < floor) throw new RangeError("A match points outside the output.");
@@ -61,7 +64,7 @@ export class Output {
     else bytes.fill(bytes.subarray(from, at), at, at + count);
   }
 
-  /** Returns where the new bytes go. */
+  /** Makes room for `count` more bytes, and returns their position. */
   #extend(count: number): number {
     const at = this.#length;
     if (at + count > this.#room) this.#grow(at + count);

@@ -3,7 +3,10 @@ import { Output } from "./output.ts";
 const XERIAL_MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
 const XERIAL_HEADER_BYTES = 16;
 
-/** Java writes blocks in Xerial's framing, other clients one bare block. The library's decoder takes no limit. */
+/**
+ * Decodes snappy into at most `most` bytes, a limit that the Kafka library's decoder lacks. Java clients write blocks
+ * in Xerial's framing, and other clients write one bare block.
+ */
 export function unsnappy(input: Buffer, most: number): Buffer {
   const output = new Output(input, most);
   if (!input.subarray(0, XERIAL_MAGIC.length).equals(XERIAL_MAGIC)) readBlock(input, 0, output);
@@ -17,7 +20,7 @@ export function unsnappy(input: Buffer, most: number): Buffer {
   return output.bytes;
 }
 
-/** The block is the rest of `input`. */
+/** Decodes the block that runs from `from` to the end of `input`. */
 function readBlock(input: Buffer, from: number, output: Output): void {
   const start = output.length;
   let [at, size] = [from, 0];

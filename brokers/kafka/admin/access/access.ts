@@ -15,11 +15,12 @@ const LIMITS_LAST_MS = HOUR_MS;
 /** The controller matches each filter against every ACL, and does nothing else meanwhile. */
 const ACLS_AT_ONCE = 100;
 
+/** Reads and changes a Kafka cluster's ACLs, as grants, and its SCRAM users. */
 export class KafkaAccess implements Access, UserAdmin {
   readonly #client: KafkaClient;
   readonly #deniesByDefault: boolean | undefined;
   #limits: { atMs: number; found: Promise<ManagementLimits> } | undefined;
-  /** Set while a broker may still honour a grant that has been taken. */
+  /** Set while some broker may still honour a grant that has been revoked. */
   #lagging = false;
 
   constructor(client: KafkaClient, deniesByDefault: boolean | undefined) {
@@ -27,7 +28,10 @@ export class KafkaAccess implements Access, UserAdmin {
     this.#deniesByDefault = deniesByDefault;
   }
 
-  /** Callers share one search. What it last found stands if a later one fails. */
+  /**
+   * What cannot be managed on this cluster. Callers share one search, and if a later search fails, the last result
+   * stands.
+   */
   limits(): Promise<ManagementLimits> {
     const before = this.#limits;
     if (before && performance.now() - before.atMs < LIMITS_LAST_MS) return before.found;
@@ -40,12 +44,12 @@ export class KafkaAccess implements Access, UserAdmin {
     return found;
   }
 
-  /** They depend on who asks. */
+  /** Call when the login changes, since the limits depend on who asks. */
   forgetLimits(): void {
     this.#limits = undefined;
   }
 
-  /** The administrator counts as a superuser: it can undo any fence, and its own rights are never taken. */
+  /** The administrator counts as a superuser: it can undo any fence, and its own rights are never revoked. */
   async list(): Promise<Rights> {
     const limits = await this.limits();
     const [names, grants] = await Promise.all([
@@ -78,14 +82,17 @@ export class KafkaAccess implements Access, UserAdmin {
     return putUser(this.#client, login);
   }
 
-  /** Its ACLs go first: they would outlive it, and its open connections last until they next log in. */
+  /**
+   * The user's ACLs are deleted first. They would outlive the user, whose open connections last until they next log
+   * in.
+   */
   async deleteUser(username: string): Promise<void> {
     const own = (await this.list()).grants.filter(({ user }) => user === username);
     if (own.length > 0) await this.set(own, false);
     await deleteUser(this.#client, username);
   }
 
-  /** A fence holds only once it holds on every broker. */
+  /** The grants that any broker still honours, since a side is fenced only once every broker has applied the fence. */
   async #grants(): Promise<Grant[]> {
     const client = this.#client;
     if (!this.#lagging) return client.anyBroker(listAcls);

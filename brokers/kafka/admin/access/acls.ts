@@ -1,3 +1,4 @@
+// Converts between Kafka's ACLs and the grants that all drivers share.
 import { type Acl, AclOperations, AclPermissionTypes, ResourcePatternTypes, ResourceTypes } from "@platformatic/kafka";
 import { isDefined } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
@@ -16,7 +17,9 @@ const KINDS = {
 type Kind = keyof typeof KINDS;
 
 const RIGHT_OF: Record<string, Grant["right"]> = { READ: "read", WRITE: "write", ALL: "write", DESCRIBE: "describe" };
-/** `User:` is left out of a name, unless the rest could pass for a principal of another type. */
+/**
+ * Matches a principal that has a type. A grant's user lacks `User:`, unless the rest could pass for such a principal.
+ */
 const TYPED = /^[A-Z][A-Za-z]*:/;
 
 const namesIn = memoize((table: object) => new Map(Object.entries(table).map(([name, value]) => [value, name])));
@@ -29,7 +32,7 @@ function principalOf(user: string): string {
   return TYPED.test(user) ? user : `User:${user}`;
 }
 
-/** `detail` spells out all that is not "allowed, from any host, to do `right`", as in `DENY WRITE 10.0.0.1`. */
+/** Undefined for an ACL that grants nothing, or whose kind of resource or operation Understudy does not know. */
 function grantOf(acl: Acl): Grant | undefined {
   const kind = nameIn(KINDS, acl.resourceType) as Kind | undefined;
   const [permission, operation] = [
@@ -78,7 +81,8 @@ export const EVERY_ACL = {
 export async function listAcls(session: Session): Promise<Grant[]> {
   const reply = await session.call(DESCRIBE_ACLS, EVERY_ACL);
   check([reply], "list the ACLs");
-  // Spelt out, as spreading them is several times slower and there may be thousands.
+  // The fields are listed one by one, because spreading them is several times slower and there may be thousands of
+  // ACLs.
   const all = reply.resources.flatMap(({ acls, resourceType, resourceName, resourcePatternType }) =>
     acls.map(({ principal, host, operation, permissionType }) =>
       grantOf({ resourceType, resourceName, resourcePatternType, principal, host, operation, permissionType }),

@@ -8,6 +8,7 @@ import { askEveryBroker } from "../every-broker.ts";
 import { EVERY_ACL } from "./acls.ts";
 import { isOpenWithoutAcls } from "./open-cluster-probe.ts";
 
+/** For users and for rights, why Understudy cannot manage them on a cluster. Undefined where it can. */
 export type ManagementLimits = NonNullable<ClusterInfo["cannotManage"]>;
 
 const OPEN_SETTING = "allow.everyone.if.no.acl.found";
@@ -32,7 +33,7 @@ async function userLimit(session: Session): Promise<string | undefined> {
   return errorCode === 0 ? undefined : `It answers ${errorId(errorCode)} when asked for its SCRAM users.`;
 }
 
-/** An administrator who may not read ACLs is a mistake to correct, and no limit of the cluster. */
+/** Throws if the administrator may not read ACLs, which is a mistake to correct and not a limit of the cluster. */
 async function aclLimit(session: Session): Promise<string | undefined> {
   if (!(await session.pick(DESCRIBE_ACLS))) return "It has no calls for ACLs.";
   const reply = await session.call(DESCRIBE_ACLS, { ...EVERY_ACL, principal: "User:nobody" });
@@ -40,7 +41,10 @@ async function aclLimit(session: Session): Promise<string | undefined> {
   return reply.errorCode === 0 ? undefined : "It has no authorizer.";
 }
 
-/** Undefined if it is not set. Null if it is hidden, as Kafka hides every setting of an authorizer. */
+/**
+ * The value of `OPEN_SETTING`. Undefined if it is not set, and null if it is hidden, as Kafka hides an authorizer's
+ * settings.
+ */
 async function openSetting(client: KafkaClient): Promise<string | null | undefined> {
   const settings = await askEveryBroker(client, async (broker) => {
     const session = client.session(broker);

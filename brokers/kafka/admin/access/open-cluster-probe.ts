@@ -21,8 +21,9 @@ const TRIALS: [Grant["kind"], Trial][] = [
 ];
 
 /**
- * Whether a resource without ACLs is open to all, found by asking as a user made for the purpose. Where an ACL covers
- * every name of a kind, it decides. If that holds for all kinds, no ACL can be a resource's first.
+ * Whether a resource that has no ACL is open to everyone, found by asking as a temporary user with no rights. The
+ * trial needs a kind of resource that no wildcard ACL covers. If every kind is covered, the answer is no: no ACL that
+ * Understudy adds can then be a resource's first.
  */
 export async function isOpenWithoutAcls(client: KafkaClient): Promise<boolean> {
   const acls = await client.anyBroker(listAcls);
@@ -31,6 +32,7 @@ export async function isOpenWithoutAcls(client: KafkaClient): Promise<boolean> {
   const [, trial] = TRIALS.find(([kind]) => !covers(kind)) ?? [];
   if (!trial) return false;
 
+  // Deletes the trial users of processes that died during a trial.
   for (const user of await client.anyBroker(listUsers)) {
     if (Date.now() - Number(TRIAL_USER.exec(user)?.[1]) > HOUR_MS) await deleteUser(client, user);
   }

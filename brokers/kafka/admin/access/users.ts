@@ -8,7 +8,7 @@ import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../../protocol/apis.ts";
 import { check } from "../../protocol/errors.ts";
 import { awaitEveryBroker, controllerOf } from "../every-broker.ts";
 
-/** The most that Kafka's clients all accept is 16,384, and the least 4,096. */
+/** Kafka accepts from 4,096 to 16,384 iterations. */
 const ITERATIONS = 8192;
 const MECHANISMS = [
   { name: "SCRAM-SHA-256", mechanism: ScramMechanisms.SCRAM_SHA_256, hash: "sha256", bytes: 32 },
@@ -21,11 +21,11 @@ export async function listUsers(session: Session): Promise<string[]> {
   return reply.results.map(({ user }) => user);
 }
 
-/** For every mechanism that the listener offers, since an application may use either. */
+/** Sets the password for every SCRAM mechanism that the listener offers, since an application may use either. */
 export async function putUser(client: KafkaClient, login: Login): Promise<void> {
   const controller = client.session(await controllerOf(client));
   await controller.pick(ALTER_USERS);
-  // Redpanda keeps one mechanism for a user, so the administrator's own goes last.
+  // Redpanda keeps only the last mechanism that was set for a user, so the one that the administrator uses goes last.
   const offered = MECHANISMS.filter(({ name }) => controller.offered.includes(name)).toSorted(
     (a, b) => Number(a.name === controller.mechanism) - Number(b.name === controller.mechanism),
   );

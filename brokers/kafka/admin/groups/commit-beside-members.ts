@@ -20,8 +20,9 @@ const NOT_YET = ["CONCURRENT_TRANSACTIONS", "COORDINATOR_NOT_AVAILABLE", "COORDI
 const RETRY = { times: 20, afterMs: 50 };
 
 /**
- * Commits for a group that has members, which Kafka allows a non-member only inside a transaction. A member that is
- * given one of these partitions later starts there. `read` is called at the last moment, as members commit too.
+ * Commits for a group that has members, which Kafka allows a non-member to do only inside a transaction. A member
+ * that is later assigned one of these partitions starts there. `read` supplies the offsets, and is called at the last
+ * moment, since the members commit too.
  */
 export async function commitBesideMembers(
   client: KafkaClient,

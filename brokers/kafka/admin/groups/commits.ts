@@ -1,3 +1,4 @@
+// Reads and commits groups' offsets, on a session with the groups' coordinator.
 import { groupBy, unique } from "../../../../common/collections.ts";
 import type { Committed } from "../../../api/copying.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../../api/offsets.ts";
@@ -5,7 +6,7 @@ import type { Session } from "../../connection/session.ts";
 import { COMMIT_OFFSETS, FETCH_GROUPS_OFFSETS, FETCH_ONE_GROUPS_OFFSETS } from "../../protocol/apis.ts";
 import { check, isKafkaError } from "../../protocol/errors.ts";
 
-/** Groups that were deleted meanwhile, and those of Kafka Connect and others that keep no offsets. */
+/** The answer for a group that was deleted meanwhile, or that keeps no offsets, as those of Kafka Connect do not. */
 export const NO_SUCH_GROUP = "GROUP_ID_NOT_FOUND";
 const GROUP_IS_LIVE = ["UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION", "REBALANCE_IN_PROGRESS", "STALE_MEMBER_EPOCH"];
 
@@ -17,11 +18,14 @@ export function topicsOf(commits: Record<PartitionId, unknown>): string[] {
 
 export interface FetchedCommits {
   commits: Map<string, Commits>;
-  /** By group, why it is not in `commits`. */
+  /** The error for each group that is missing from `commits`. */
   failures: Map<string, unknown>;
 }
 
-/** The groups' offsets in the topics that are `wanted`. With `stable`, a group fails while a transaction is about to change one. */
+/**
+ * The groups' offsets in the `wanted` topics. With `stable`, a group fails while a transaction is about to change one
+ * of them.
+ */
 export async function fetchCommits(
   session: Session,
   names: string[],
@@ -30,7 +34,7 @@ export async function fetchCommits(
 ): Promise<FetchedCommits> {
   const fetched: FetchedCommits = { commits: new Map(), failures: new Map() };
   if (names.length === 0) return fetched;
-  // Every offset of a group is a smaller reply than every partition of the link.
+  // Asking for all of a group's offsets gives a smaller reply than asking for every partition of the link.
   const asks = names.map((groupId) => ({ groupId, memberEpoch: -1, topics: null }));
   const askOne = async (ask: (typeof asks)[number]): Promise<(typeof together)[number]> => ({
     ...(await session.call(FETCH_ONE_GROUPS_OFFSETS, [ask], stable)),
@@ -69,7 +73,7 @@ interface TopicCommits {
   }[];
 }
 
-/** In the form that the calls to commit take. */
+/** Puts commits in the form that OffsetCommit and TxnOffsetCommit take. */
 export function byTopic(commits: Commits): TopicCommits[] {
   const partitions = Object.entries(commits).map(([id, { offset, metadata }]) => {
     const { topic, index } = splitPartitionId(id);
@@ -79,7 +83,7 @@ export function byTopic(commits: Commits): TopicCommits[] {
   return [...groupBy(partitions, ({ topic }) => topic)].map(([name, all]) => ({ name, partitions: all }));
 }
 
-/** As no member, so the broker refuses it while the group has any. */
+/** Commits as a non-member, which the broker refuses while the group has members. */
 export async function commit(session: Session, group: string, commits: Commits): Promise<void> {
   const reply = await session.call(COMMIT_OFFSETS, group, -1, "", null, byTopic(commits));
   check(

@@ -12,7 +12,10 @@ import { findCoordinator } from "./coordinators.ts";
 
 const GROUPS_AT_ONCE = 64;
 
-/** Reads each group's offsets just before it commits, since the caller's reading may be seconds old. */
+/**
+ * Gives each group a position at the oldest record, on every partition where it has no usable one. A group's offsets
+ * are read again just before the commit, since the caller's reading may be seconds old.
+ */
 export async function fillPositions(client: KafkaClient, readers: readonly Reader[]): Promise<void> {
   const { topics: layouts } = await client.layout(unique(readers.flatMap(({ topics }) => topics)));
   const listed = await listBounds(client, [...layouts.values()]);
@@ -36,7 +39,10 @@ export async function fillPositions(client: KafkaClient, readers: readonly Reade
   orThrow(listed);
 }
 
-/** A consumer treats a position outside the log as none, and by default starts at the end. */
+/**
+ * The commits that a group lacks. A consumer treats a position below the log as none, and by default starts at the
+ * end.
+ */
 function missingCommits(ids: PartitionId[], commits: Commits, bounds: Record<PartitionId, Bounds>): Commits {
   const missing: Commits = {};
   for (const id of ids) {

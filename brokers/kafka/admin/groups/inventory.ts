@@ -10,7 +10,10 @@ import { type Commits, fetchCommits, NO_SUCH_GROUP, topicsOf } from "./commits.t
 import { atEachCoordinator } from "./coordinators.ts";
 import { describeMembers, type ListedGroup, type Membership } from "./members.ts";
 
-/** Streams commits each offset with this in base64: a version byte, then its stream time in milliseconds, or -1. */
+/**
+ * Kafka Streams commits each offset with base64 metadata: a version byte, then its stream time in milliseconds, or
+ * -1.
+ */
 const STREAMS_METADATA = { versions: [1, 2], leastBytes: 9, latestTimeMs: 2n ** 48n };
 
 /** `namesItsState` is set for a Streams application whose internal topics can only be told by their names. */
@@ -18,7 +21,7 @@ type FoundGroup = Group & { namesItsState: boolean };
 
 /** Every group of the cluster, in a few requests to each broker however many there are. */
 export async function listAllGroups(client: KafkaClient): Promise<Group[]> {
-  // On connections of its own, so that a long reply delays no step of a move.
+  // The audit channel keeps a long reply from delaying any step of a move.
   const found = await atEachCoordinator(client, "audit", readGroups);
   const needsNames = found.some(({ namesItsState }) => namesItsState);
   const topics = needsNames ? [...(await client.layout(null)).topics.keys()] : [];
@@ -53,7 +56,7 @@ async function readGroups(session: Session, groups: ListedGroup[]): Promise<Foun
   });
 }
 
-/** By share group, the topics of which it has delivery state, members or not. */
+/** By share group, the topics for which the group has delivery state, whether or not it has members. */
 async function shareTopics(session: Session, names: string[]): Promise<Map<string, string[]>> {
   if (names.length === 0 || !(await session.pick(DESCRIBE_SHARE_OFFSETS))) return new Map();
   const groups = await session.call(DESCRIBE_SHARE_OFFSETS, names);
@@ -77,7 +80,10 @@ function isStreamsMetadata(metadata: string | null): boolean {
   return streamTime >= -1n && streamTime < latestTimeMs;
 }
 
-/** By application id. `app-v2-counts-changelog` is `app-v2`'s if there is such an application, and not `app`'s. */
+/**
+ * Each application's internal topics. The longest id wins: `app-v2-counts-changelog` belongs to `app-v2`, not to
+ * `app`.
+ */
 function stateTopicsOf(applications: string[], topics: string[]): Map<string, string[]> {
   const longestFirst = applications.toSorted((left, right) => right.length - left.length);
   const byApplication = new Map<string, string[]>();

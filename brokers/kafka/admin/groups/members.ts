@@ -17,14 +17,14 @@ export interface ListedGroup {
 /** What a group's coordinator tells of its members. */
 export interface Membership {
   hasMembers: boolean;
-  /** Empty while a classic group rebalances. */
+  /** The topics that the members read. Empty while a classic group rebalances. */
   topics: string[];
   isStreams: boolean;
-  /** Only the Streams protocol tells these. */
+  /** The application's changelog and repartition topics, which only the Streams protocol tells. */
   stateTopics: string[];
 }
 
-/** By group, of whichever protocol. A consumer group without members is left out. */
+/** The members of each group, whichever protocol it uses. A consumer group without members is left out. */
 export async function describeMembers(
   session: Session,
   groups: readonly ListedGroup[],
@@ -80,7 +80,7 @@ async function describeWith(
     ]);
 }
 
-/** A classic member's subscription: a version, then the topics. Members write it, so it may be anything. */
+/** The topics in a classic member's subscription, which follow a version. Members write it, so it may be malformed. */
 function topicsIn(subscription: Buffer): string[] {
   try {
     return Reader.from(subscription)

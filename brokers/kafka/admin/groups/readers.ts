@@ -4,7 +4,10 @@ import { fetchCommits } from "./commits.ts";
 import { atEachCoordinator } from "./coordinators.ts";
 import { describeMembers } from "./members.ts";
 
-/** During a rebalance a group does not show its topics, so its offsets are asked too. */
+/**
+ * The groups whose members are reading the matching topics now. A group that is rebalancing does not show its topics,
+ * so its committed offsets stand in for them.
+ */
 export function readersOf(client: KafkaClient, patterns: readonly string[]): Promise<string[]> {
   const isWanted = (topic: string): boolean => coveredBy(patterns, topic);
   return atEachCoordinator(client, "admin", async (session, groups) => {
