@@ -1,4 +1,5 @@
 // Helpers for a `KafkaBatch`: an encoded batch together with the source offsets of its records. It is never empty.
+import { required } from "../../common/required.ts";
 import type { KafkaBatch } from "../api/copying.ts";
 import type { Span } from "../api/offsets.ts";
 import { Batch } from "./batch.ts";
@@ -12,11 +13,11 @@ export function countOf({ offsets }: KafkaBatch): number {
 }
 
 export function firstOffset({ offsets }: KafkaBatch): number {
-  return offsets[0]?.from ?? 0;
+  return required(offsets[0], "a batch's first offset").from;
 }
 
 export function nextOffset({ offsets }: KafkaBatch): number {
-  return offsets.at(-1)?.to ?? 0;
+  return required(offsets.at(-1), "a batch's last offset").to;
 }
 
 export function codecOf({ bytes }: KafkaBatch): number {

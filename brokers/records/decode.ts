@@ -2,7 +2,7 @@ import { BrokerError } from "../api/errors.ts";
 import type { Batch } from "./batch.ts";
 import { ungzip } from "./codecs/gzip.ts";
 import { unlz4 } from "./codecs/lz4.ts";
-import { TooLarge } from "./codecs/output.ts";
+import { TooLarge, TooLargeOrCorrupt } from "./codecs/output.ts";
 import { unsnappy } from "./codecs/snappy.ts";
 import { loadUnzstd } from "./codecs/zstd.ts";
 import { CODEC, type KafkaRecord } from "./records.ts";
@@ -32,13 +32,16 @@ export async function decoderOf(codec: number): Promise<(batch: Batch) => KafkaR
     try {
       return parse(batch, unpack(batch.payload, MAX_UNPACKED_BYTES));
     } catch (error) {
-      // A decoder's own message may quote the payload.
-      throw refusal(
-        batch,
-        error instanceof TooLarge ? `: it unpacks to more than ${MAX_UNPACKED_BYTES / 2 ** 20} MiB` : "",
-      );
+      throw refusal(batch, whyUndecodable(error));
     }
   };
+}
+
+/** A decoder's own message is never shown, because it may quote the payload. */
+function whyUndecodable(error: unknown): string {
+  const tooLarge = `: it unpacks to more than ${MAX_UNPACKED_BYTES / 2 ** 20} MiB`;
+  if (error instanceof TooLarge) return tooLarge;
+  return error instanceof TooLargeOrCorrupt ? `${tooLarge} or is corrupt` : "";
 }
 
 function refusal({ offset }: Batch, why: string): BrokerError {

@@ -141,11 +141,11 @@ test("a cluster that allows everyone where there is no ACL is found open, and ge
 });
 
 test("a cluster without an authorizer has users, and no rights to manage", async () => {
-  const { describe, access } = (await clusterWith({ "authorizer.class.name": "" })).open();
+  const { describe, access, users } = (await clusterWith({ "authorizer.class.name": "" })).open();
   expect((await describe()).cannotManage).toEqual({ rights: "It has no authorizer." });
   await expect(access.set([GRANT], true)).rejects.toMatchObject({ code: "refused" });
-  await access.putUser({ username: "replicator", password: "a-long-enough-password" });
+  await users.putUser({ username: "replicator", password: "a-long-enough-password" });
   expect((await access.list()).users).toContainEqual({ name: "replicator", superuser: false });
-  await access.deleteUser("replicator");
+  await users.deleteUser("replicator");
   expect((await access.list()).users).toHaveLength(1);
 });

@@ -95,36 +95,15 @@ export class KafkaTopics {
    * Creates the topic, or adds partitions and changes settings until it matches the spec. The replication factor and
    * `min.insync.replicas` are the cluster's defaults, unless `replicated` or `wantedMinInSync` asks for more.
    */
-  async ensure(
-    { name, partitions, retentionMs, settings, fixedSettings, wantedMinInSync: minInSync }: TopicSpec,
-    { replicated = false } = {},
-  ): Promise<void> {
-    const retention = retentionMs !== undefined && { "retention.ms": retentionMs >= FOREVER_MS ? -1 : retentionMs };
-    const durability = minInSync !== undefined && { [MIN_IN_SYNC]: minInSync };
-    const wanted = Object.entries({
-      ...(expires(settings) && retention),
-      ...durability,
-      ...settings,
-      ...fixedSettings,
-    }).map(([key, value]) => ({ name: key, value: String(value) }));
+  async ensure(spec: TopicSpec, { replicated = false } = {}): Promise<void> {
+    const { name, partitions } = spec;
+    const wanted = wantedSettings(spec);
     const layout = await this.#client.layout([name]);
     const controller = this.#client.session(await controllerOf(this.#client));
+    // A topic that does not exist has no partitions.
     const existing = layout.topics.get(name)?.leaders.length ?? 0;
-    if (existing === 0) {
-      const choosesItself = (await controller.pick(CREATE_TOPICS))?.version === CREATE_TOPICS[0].version;
-      const takesDefault = choosesItself && !replicated && (minInSync ?? 1) === 1;
-      // One replica more than must be in sync lets a broker restart without stopping the writes.
-      const replicationFactor = takesDefault ? -1 : Math.min(Math.max(3, (minInSync ?? 0) + 1), layout.brokers.length);
-      const create = async (configs: typeof wanted): Promise<void> => {
-        const topic = { name, numPartitions: partitions, replicationFactor, assignments: [], configs };
-        const reply = await controller.call(CREATE_TOPICS, [topic], TIMEOUT_MS, false);
-        check(reply.topics, `create ${name}`, "TOPIC_ALREADY_EXISTS");
-      };
-      await create(wanted).catch((error: unknown) => {
-        if (!hasCode(error, "refused")) throw error;
-        return create(wanted.filter((it) => KNOWN_EVERYWHERE.includes(it.name)));
-      });
-    } else if (existing < partitions) {
+    if (existing === 0) await createTopic(controller, spec, { brokers: layout.brokers.length, replicated });
+    else if (existing < partitions) {
       const reply = await controller.call(CREATE_PARTITIONS, [{ name, count: partitions }], TIMEOUT_MS, false);
       check(reply.results, `add partitions to ${name}`);
     }
@@ -135,7 +114,7 @@ export class KafkaTopics {
       if (read instanceof BrokerError && read.code === "forbidden") throw read;
       return read instanceof BrokerError ? undefined : read;
     };
-    const differing = (actual: Settings): typeof wanted =>
+    const differing = (actual: Settings): Setting[] =>
       wanted.filter((it) => it.name in actual && actual[it.name] !== it.value);
     const changes = differing(await this.#awaitSettings(name, partitions, current));
     if (existing < partitions) await this.#untilServed(name);
@@ -177,13 +156,11 @@ export class KafkaTopics {
 
   async #recentSettings(topics: TopicLayout[]): Promise<Map<string, Settings | BrokerError>> {
     const names = topics.map(({ name }) => name);
-    const { atMs = 0, settings } = this.#cached ?? {};
-    if (
-      settings &&
-      performance.now() - atMs < SETTINGS_MAX_AGE_MS &&
-      names.every((name) => settings.has(name) && !(settings.get(name) instanceof BrokerError))
-    )
-      return settings;
+    if (this.#cached && performance.now() - this.#cached.atMs < SETTINGS_MAX_AGE_MS) {
+      const { settings } = this.#cached;
+      const isRead = (name: string): boolean => settings.has(name) && !(settings.get(name) instanceof BrokerError);
+      if (names.every(isRead)) return settings;
+    }
     const fresh = await this.#client.anyBroker((session) =>
       readSettings(session, names, [...COPIED_SETTINGS, MIN_IN_SYNC]),
     );
@@ -215,6 +192,43 @@ export async function readSettings(
       return [resourceName, Object.fromEntries(shown.map(({ name, value }) => [name, value]))];
     }),
   );
+}
+
+interface Setting {
+  name: string;
+  value: string;
+}
+
+function wantedSettings({ retentionMs, settings, fixedSettings, wantedMinInSync }: TopicSpec): Setting[] {
+  const derived: Settings = {};
+  if (retentionMs !== undefined && expires(settings))
+    derived["retention.ms"] = retentionMs >= FOREVER_MS ? -1 : retentionMs;
+  if (wantedMinInSync !== undefined) derived[MIN_IN_SYNC] = wantedMinInSync;
+  const all = { ...derived, ...settings, ...fixedSettings };
+  return Object.entries(all).map(([name, value]) => ({ name, value: String(value) }));
+}
+
+/** If the cluster refuses the settings, creates the topic with only the commonest. `ensure` then sets what it can. */
+async function createTopic(
+  controller: Session,
+  spec: TopicSpec,
+  { brokers, replicated }: { brokers: number; replicated: boolean },
+): Promise<void> {
+  const { name, partitions, wantedMinInSync: minInSync = 1 } = spec;
+  const choosesItself = (await controller.pick(CREATE_TOPICS))?.version === CREATE_TOPICS[0].version;
+  const takesDefault = choosesItself && !replicated && minInSync === 1;
+  // One replica more than must be in sync lets a broker restart without stopping the writes.
+  const replicationFactor = takesDefault ? -1 : Math.min(Math.max(3, minInSync + 1), brokers);
+  const create = async (configs: Setting[]): Promise<void> => {
+    const topic = { name, numPartitions: partitions, replicationFactor, assignments: [], configs };
+    const reply = await controller.call(CREATE_TOPICS, [topic], TIMEOUT_MS, false);
+    check(reply.topics, `create ${name}`, "TOPIC_ALREADY_EXISTS");
+  };
+  const wanted = wantedSettings(spec);
+  await create(wanted).catch((error: unknown) => {
+    if (!hasCode(error, "refused")) throw error;
+    return create(wanted.filter((it) => KNOWN_EVERYWHERE.includes(it.name)));
+  });
 }
 
 function capOf(settings: Settings): number | undefined {

@@ -61,7 +61,7 @@ const RULES: Rule[] = [
   {
     reason: "ReplicasNotSpread",
     message:
-      "One zone holds so many of a partition's replicas that fewer than min.insync.replicas would be left. Reassign them, one to a zone, adding a zone if there are too few.",
+      "One zone has so many of a partition's replicas that fewer than min.insync.replicas would be left. Reassign them, one to a zone, adding a zone if there are too few.",
     isBrokenBy: ({ replicas, needed, racks }) => mostLeft(replicas, racks) < needed,
   },
   {

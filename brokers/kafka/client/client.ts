@@ -109,17 +109,17 @@ export class KafkaClient {
     const untilMs = performance.now() + CONNECT_TIMEOUT_MS / 2;
     for (let tried = 1; ; tried++) {
       const login = this.#login;
-      const { attempt, session: first } = await this.#firstToOpen(candidates, channel);
+      const { candidate, session: first } = await this.#firstToOpen(candidates, channel);
       // If the login changed meanwhile, the session was closed, since it had no call under way yet.
       const session =
-        login === this.#login ? first : this.session(candidates[attempt % candidates.length] as Address, channel);
+        login === this.#login ? first : this.session(candidates[candidate % candidates.length] as Address, channel);
       try {
         const result = await use(session);
         this.#mechanism = session.mechanism;
         return result;
       } catch (error) {
         if (!isOutOfReach(error) && !hasCode(error, "destinationRefused")) throw error;
-        if (this.#candidate === attempt) this.#candidate++;
+        if (this.#candidate === candidate) this.#candidate++;
         if (tried >= candidates.length || performance.now() > untilMs) throw error;
       }
     }
@@ -144,11 +144,13 @@ export class KafkaClient {
     // Lets all the callers in this tick name their topics first, so that one request serves them.
     await undefined;
     const atMs = performance.now();
-    if (!this.#cached || atMs - this.#cached.atMs > METADATA_MAX_AGE_MS || this.#cached.topics < this.#watched.size) {
-      this.#cached = { atMs, topics: this.#watched.size, layout: this.layout([...this.#watched]) };
-      this.#cached.layout.catch(() => this.forgetLayout());
-    }
-    return checkedTopic(await this.#cached.layout, ref);
+    const cached = this.#cached;
+    const isCurrent = cached && atMs - cached.atMs <= METADATA_MAX_AGE_MS && cached.topics === this.#watched.size;
+    if (isCurrent) return checkedTopic(await cached.layout, ref);
+    const layout = this.layout([...this.#watched]);
+    this.#cached = { atMs, topics: this.#watched.size, layout };
+    layout.catch(() => this.forgetLayout());
+    return checkedTopic(await layout, ref);
   }
 
   async leader(ref: TopicRef, index: number): Promise<Address> {
@@ -183,20 +185,20 @@ export class KafkaClient {
    * Dials the current candidate and, if that is slow, others beside it. Waiting out each silent address one by one
    * would make a dead region as slow to notice as its list of brokers is long.
    */
-  async #firstToOpen(candidates: Address[], channel: Channel): Promise<{ attempt: number; session: Session }> {
-    const dial = (attempt: number): { attempt: number; session: Session } => ({
-      attempt,
-      session: this.session(candidates[attempt % candidates.length] as Address, channel),
+  async #firstToOpen(candidates: Address[], channel: Channel): Promise<{ candidate: number; session: Session }> {
+    const dial = (candidate: number): { candidate: number; session: Session } => ({
+      candidate,
+      session: this.session(candidates[candidate % candidates.length] as Address, channel),
     });
     const first = dial(this.#candidate);
     if (!(await first.session.isSlowToOpen(HEAD_START_MS))) return first;
-    const others = range(first.attempt + 1, first.attempt + Math.min(candidates.length, MOST_DIALS)).map(dial);
+    const others = range(first.candidate + 1, first.candidate + Math.min(candidates.length, MOST_DIALS)).map(dial);
     const orFirst = (): typeof first => first;
     const winner = await Promise.race([
       first.session.opened().then(orFirst, orFirst),
       Promise.any(others.map((it) => it.session.opened().then(() => it))).catch(orFirst),
     ]);
-    if (this.#candidate === first.attempt) this.#candidate = winner.attempt;
+    if (this.#candidate === first.candidate) this.#candidate = winner.candidate;
     return winner;
   }
 

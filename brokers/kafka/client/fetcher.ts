@@ -75,7 +75,9 @@ export class Fetcher {
     const leader = await this.#client.leader(ask.topic, ask.index);
     const id = partitionId(ask.topic.name, ask.index);
     const atEnd = ask.wait === true && ask.from >= (this.#ends.get(id) ?? Number.POSITIVE_INFINITY);
-    const queue = this.#queue(leader, atEnd && this.#queue(leader, true).state !== "asking");
+    // A partition does not wait behind a long poll that has already been sent without it.
+    const joinsPoll = atEnd && this.#queue(leader, true).state !== "asking";
+    const queue = this.#queue(leader, joinsPoll);
     const untilMs = ask.wait ? performance.now() + WAIT_MS : 0;
     return new Promise((resolve, reject) => this.#enqueue(queue, { ...ask, id, untilMs, resolve, reject }));
   }
@@ -95,8 +97,12 @@ export class Fetcher {
       queue.state = "gathering";
       await new Promise(setImmediate);
       queue.state = "asking";
+      // A request may name a partition only once, so a second fetch of it waits for the next request.
       const asked = new Map<PartitionId, PendingFetch>();
-      queue.wants = queue.wants.filter((want) => asked.has(want.id) || !asked.set(want.id, want));
+      for (const want of queue.wants.splice(0)) {
+        if (asked.has(want.id)) queue.wants.push(want);
+        else asked.set(want.id, want);
+      }
       try {
         const askedAtMs = performance.now();
         this.#answer(queue, asked, await this.#request(queue, [...asked.values()]), askedAtMs);
@@ -122,7 +128,9 @@ export class Fetcher {
     }));
     const session = this.#client.session(leader, polls ? "poll" : this.#channel);
     await session.pick(FETCH);
-    const [startedMs, most, isolation] = [performance.now(), this.#replyBytes.bytes, Number(this.#committed)];
+    const startedMs = performance.now();
+    const most = this.#replyBytes.bytes;
+    const isolation = Number(this.#committed);
     const reply = await session
       .call(FETCH, polls ? POLL_MS : 0, 1, most, isolation, 0, -1, asked, [], "")
       .catch((error: unknown) => {
@@ -143,7 +151,8 @@ export class Fetcher {
     const again: PendingFetch[] = [];
     for (const { topic, index, errorCode, records, highWatermark, stableEnd, aborted } of reply) {
       const want = asked.get(partitionId(topic, index));
-      if (!want || !asked.delete(want.id)) continue;
+      if (!want) continue;
+      asked.delete(want.id);
       if (errorCode !== 0) {
         this.#client.forgetLayout();
         want.reject(kafkaError(errorCode, `fetch ${want.id} at offset ${want.from}`));
@@ -152,6 +161,7 @@ export class Fetcher {
       const end = this.#committed ? stableEnd : highWatermark;
       this.#ends.set(want.id, end);
       const batches = splitBatches(records);
+      // A reply can end within its first batch, whose header then tells how much to ask for.
       const needed = Math.min(MAX_BATCH_BYTES, batchSizeAt(records, 0) ?? 0);
       if (batches.length > 0) want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
       else if (needed > want.bytes) again.push({ ...want, bytes: needed });

@@ -29,10 +29,12 @@ export class SizeLimit {
   }
 
   failed(bytes: number): void {
-    const [atMs, before] = [performance.now(), this.#break];
-    if (bytes <= LEAST_BYTES || (before && atMs - before.atMs < SAME_BREAK_MS)) return;
-    if (before && atMs - before.atMs < REGROW_AFTER_MS)
-      this.#set(Math.min(this.#bytes, Math.max(bytes, before.bytes)) / 2);
+    if (bytes <= LEAST_BYTES) return;
+    const atMs = performance.now();
+    const before = this.#break;
+    if (before && atMs - before.atMs < SAME_BREAK_MS) return;
+    const isSecondBreak = before && atMs - before.atMs < REGROW_AFTER_MS;
+    if (isSecondBreak) this.#set(Math.min(this.#bytes, Math.max(bytes, before.bytes)) / 2);
     this.#break = { atMs, bytes };
   }
 

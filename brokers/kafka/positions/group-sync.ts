@@ -74,7 +74,7 @@ export class GroupSync {
     const known = ids.filter((id) => latest[id] !== undefined || round.isComplete(id));
     const sources = Object.fromEntries(known.map((id) => [id, sourcePosition(round, id)]));
     const basis = mapValues(sources, (position) => position?.offset ?? null);
-    const before = this.#basis ?? (digestOf(basis) === this.#inherited ? basis : {});
+    const before = this.#basis ?? this.#inheritedBasis(basis);
 
     const wanted: Commits = {};
     for (const id of ids) {
@@ -89,12 +89,19 @@ export class GroupSync {
     if (known.length > 0 || ids.length === 0) this.#basis = { ...before, ...basis };
   }
 
+  /** The previous pod's basis is known only if the group has not moved since, which its digest shows. */
+  #inheritedBasis(current: Basis): Basis {
+    return digestOf(current) === this.#inherited ? current : {};
+  }
+
   /**
    * While the source's position is unknown, the standby's changes only if it has expired or is below the log's start.
    */
   #restored({ standby, logStart }: GroupRound, id: PartitionId): Committed | undefined {
     const last = standby[id] ?? this.#lastSet[id];
-    if (!last || (standby[id] && last.offset >= logStart(id))) return undefined;
+    if (!last) return undefined;
+    const isUsable = standby[id] !== undefined && last.offset >= logStart(id);
+    if (isUsable) return undefined;
     return { ...last, offset: Math.max(last.offset, logStart(id)) };
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { sum } from "../../../common/collections.ts";
+import { required } from "../../../common/required.ts";
 import { offsetSchema } from "../../api/offsets.ts";
 
 /** The kinds of segment, from best known to least. The numbers are journalled. */
@@ -146,7 +147,8 @@ export class OffsetMap {
  */
 function thinned(segments: Segment[], most: number, groupOffsets: readonly number[]): Segment[] {
   if (segments.length <= most) return segments;
-  const reach = (segments.at(-1)?.sourceEnd ?? 0) - (segments[0]?.source ?? 0);
+  const reach = required(segments.at(-1), "the last segment").sourceEnd - required(segments[0], "a segment").source;
+  // The most source offsets that one joined segment may span, which keeps each later search short.
   const stride = (2 * Math.max(reach, sum(segments.map((it) => it.sourceEnd - it.source)))) / most;
   const kept = groupOffsets.slice(0, most);
   const joined = joinWhere(segments, (left, right) => {

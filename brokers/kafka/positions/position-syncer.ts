@@ -4,7 +4,15 @@ import { allOf } from "../../../common/all-of.ts";
 import { getOrCreate, unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
 import type { Bounds } from "../../api/broker.ts";
-import type { Consumed, GroupReading, Position, PositionSyncer, PositionSyncStart, Source } from "../../api/copying.ts";
+import type {
+  Committed,
+  Consumed,
+  GroupReading,
+  Position,
+  PositionSyncer,
+  PositionSyncStart,
+  Source,
+} from "../../api/copying.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../api/offsets.ts";
 import type { GroupSyncer, SyncerState } from "../../api/pipe/position-sync.ts";
@@ -185,12 +193,10 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   }
 
   async #commit(name: string, synced: SyncedGroup, wanted: Commits, standby: Commits, final: boolean): Promise<void> {
-    const renews = final || performance.now() - (synced.committedAtMs ?? -RECOMMIT_MS) >= RECOMMIT_MS;
-    const differs = Object.entries(wanted).some(
-      ([id, { offset, metadata }]) =>
-        standby[id]?.offset !== offset || (standby[id].metadata ?? "") !== (metadata ?? ""),
-    );
-    if (Object.keys(wanted).length === 0 || !(renews || differs)) return;
+    if (Object.keys(wanted).length === 0) return;
+    const isDue = synced.committedAtMs === undefined || performance.now() - synced.committedAtMs >= RECOMMIT_MS;
+    const isCurrent = Object.entries(wanted).every(([id, position]) => isSamePosition(position, standby[id]));
+    if (isCurrent && !isDue && !final) return;
     try {
       await this.#standby.commit(name, wanted);
       synced.committedAtMs = performance.now();
@@ -205,6 +211,11 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
       );
     }
   }
+}
+
+/** Kafka gives null metadata back as an empty string. */
+function isSamePosition(wanted: Committed, actual: Committed | undefined): boolean {
+  return actual?.offset === wanted.offset && (actual.metadata ?? "") === (wanted.metadata ?? "");
 }
 
 /** The first standby offset that a group has not read. Records that exist only on the standby count as unread. */

@@ -25,6 +25,11 @@ function codeOf(id: string): BrokerErrorCode {
   return REFUSALS.test(id) && id !== "INVALID_PRODUCER_EPOCH" ? "refused" : "unavailable";
 }
 
+/** Whether a reply's error code says that the user lacks a right. */
+export function isForbidden(code: number): boolean {
+  return codeOf(errorId(code)) === "forbidden";
+}
+
 export function errorId(code: number): string {
   return protocolErrorsCodesById[code] ?? `error ${code}`;
 }

@@ -54,22 +54,28 @@ export class CatchUp {
     const { found, ...passed } = await this.#own.find(record);
     this.#state.passed(passed);
     if (found === undefined) return undefined;
-    return this.#found(record, this.#logs.into === this.#logs.original ? found : undefined, "own");
+    const isDiverted = this.#logs.into !== this.#logs.original;
+    this.#advancePast(record, isDiverted ? undefined : found);
+    return "own";
   }
 
   /** Whether the earlier flow stored this record. After the first record that it lacks, that flow is forgotten. */
   async wasCopiedEarlier(record: KafkaRecord): Promise<boolean> {
     const { earlier } = this.#state;
     if (!earlier || !this.#earlier) return false;
-    if (record.offset < earlier.sourceNext) return this.#found(record, undefined, true);
+    if (record.offset < earlier.sourceNext) {
+      this.#advancePast(record, undefined);
+      return true;
+    }
     const { found, offset } = await this.#earlier.find(record);
     this.#state.earlier = found === undefined ? undefined : { ...earlier, targetNext: offset };
-    return found !== undefined && this.#found(record, found, true);
+    if (found !== undefined) this.#advancePast(record, found);
+    return found !== undefined;
   }
 
-  #found<T>(record: KafkaRecord, target: number | undefined, by: T): T {
+  /** `target` is the offset of the record's copy, or undefined if the map is not to learn of it. */
+  #advancePast(record: KafkaRecord, target: number | undefined): void {
     if (target !== undefined) this.#state.map.noteCopied(record.offset, target, 1);
     this.#state.sourceNext = record.offset + 1;
-    return by;
   }
 }

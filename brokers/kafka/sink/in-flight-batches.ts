@@ -1,3 +1,4 @@
+import { required } from "../../../common/required.ts";
 import type { KafkaBatch } from "../../api/copying.ts";
 import { countOf } from "../../records/batches.ts";
 
@@ -36,8 +37,7 @@ export class InFlightBatches {
   }
 
   removeOldest(): void {
-    const oldest = this.#sent.shift();
-    this.#records -= oldest ? countOf(oldest.batch) : 0;
+    this.#records -= countOf(required(this.#sent.shift(), "the oldest batch in flight").batch);
   }
 
   /** Waits for the reply to every batch in flight, and forgets them all. */

@@ -1,4 +1,5 @@
 import { HOUR_MS } from "../../../common/duration.ts";
+import { required } from "../../../common/required.ts";
 import { Signal } from "../../../common/signal.ts";
 import { retryDelayMs } from "../../api/backoff.ts";
 import type { Address } from "../../api/broker.ts";
@@ -163,7 +164,7 @@ export class PartitionWriter {
         await this.#retry.wait(retryDelayMs(error, ++this.#failing.count));
       }
     }
-    for (const { reject } of this.#closed ? this.#writes.splice(0) : []) reject(new Error("The sink is closed."));
+    if (this.#closed) for (const { reject } of this.#writes.splice(0)) reject(new Error("The sink is closed."));
     this.#io.busy.delete(this);
     this.#busy = false;
   }
@@ -181,7 +182,8 @@ export class PartitionWriter {
   }
 
   #writeOf(offset: number): PendingWrite {
-    return this.#writes.find(({ chunk }) => offset < chunk.next) as PendingWrite;
+    const write = this.#writes.find(({ chunk }) => offset < chunk.next);
+    return required(write, "the write of a pending record");
   }
 
   #progressed(records: number): void {
@@ -239,7 +241,8 @@ export class PartitionWriter {
         continue;
       }
       const nowMs = performance.now();
-      const allowed = nowMs - this.#confirmedAtMs < LULL_MS && this.#gaps.length === 0 ? this.#io.lanes : 1;
+      const brokerKnowsProducer = nowMs - this.#confirmedAtMs < LULL_MS;
+      const allowed = brokerKnowsProducer && this.#gaps.length === 0 ? this.#io.lanes : 1;
       if (inFlight.size >= Math.min(allowed, pending.batches.length)) await inFlight.nextReply();
       else {
         if (nowMs > checkAtMs) {

@@ -3,7 +3,7 @@ import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Bounds } from "../../api/broker.ts";
-import type { Backlog, Chunk, Consumed, GroupReading, KafkaBatch, ReadLimit, TopicRef } from "../../api/copying.ts";
+import type { Chunk, Consumed, GroupReading, KafkaBatch, ReadLimit, TopicRef } from "../../api/copying.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { type Offsets, type PartitionId, splitPartitionId } from "../../api/offsets.ts";
 import type { ChunkReader, LiveSource, LogSource } from "../../api/pipe/source.ts";
@@ -29,6 +29,7 @@ const QUIET_MS = 200;
  * batches, since a fetch's last batch is incomplete and is fetched again.
  */
 const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
+const REMEMBERED_TIMESTAMPS = 4;
 
 /** Reads a link's topics from a Kafka cluster: their committed records, their bounds and their groups' positions. */
 export class KafkaSource implements ChunkReader, LiveSource, LogSource {
@@ -62,8 +63,8 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     const { to, logVersion, withOwnWrites } = limit;
     const bytes = limit.near && this.#client.isNear() ? Math.min(limit.bytes, this.#nearBytes(partition)) : limit.bytes;
     const { topic, index } = splitPartitionId(partition);
-    const { ref, isOwnWrite: cameOver } = this.#watched(topic);
-    const isOwnWrite = (producerId: bigint): boolean => !withOwnWrites && cameOver(producerId);
+    const { ref, isOwnWrite } = this.#watched(topic);
+    const isLeftOut = (producerId: bigint): boolean => !withOwnWrites && isOwnWrite(producerId);
     const begunMs = performance.now();
     let fetched: Fetched;
     try {
@@ -81,7 +82,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     // A broker that has records and gives none must not be asked in a tight loop.
     if (!first) await sleep(Math.max(0, begunMs + 100 - performance.now()));
 
-    const { batches, next, leaderEpoch, gaps } = await selectCommitted(partition, fetched, { from, to }, isOwnWrite);
+    const { batches, next, leaderEpoch, gaps } = await selectCommitted(partition, fetched, { from, to }, isLeftOut);
     const chunk = chunkOf(from, next, batches);
     this.#spread.note(partition, chunk.records);
     if (chunk.records > 0) this.#recordsPerFetch = (bytes * chunk.records) / chunk.bytes;
@@ -97,15 +98,14 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     const watchedMs = arrivals.ageMs(offset);
     if (watchedMs !== undefined) return watchedMs / 1000;
     const known = getOrCreate(this.#timestamps, partition, () => new Map<number, number>());
-    if (!known.has(offset)) {
-      const { topic, index } = splitPartitionId(partition);
-      const { ref } = this.#watched(topic);
-      const [batch] = (await this.#uncommitted.fetch({ topic: ref, index, from: offset, bytes: 1 })).batches;
-      if (known.size >= 4) known.clear();
-      const timestamp = batch && !batch.flaw() ? Math.min(Number(batch.baseTimestamp), Number(batch.maxTimestamp)) : -1;
-      known.set(offset, timestamp > 0 ? timestamp : Date.now());
+    let timestampMs = known.get(offset);
+    if (timestampMs === undefined) {
+      // A record without a usable timestamp is at least as old as the moment at which it was first asked about.
+      timestampMs = (await this.#timestampAt(partition, offset)) ?? Date.now();
+      if (known.size >= REMEMBERED_TIMESTAMPS) known.clear();
+      known.set(offset, timestampMs);
     }
-    return Math.max(Date.now() - (known.get(offset) ?? 0), arrivals.watchedForMs()) / 1000;
+    return Math.max(Date.now() - timestampMs, arrivals.watchedForMs()) / 1000;
   }
 
   availablePositions(expectedGroups: readonly string[]): Promise<GroupReading> {
@@ -130,11 +130,6 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     }
   }
 
-  /** A record is in its partition before it is acknowledged. */
-  async backlog(): Promise<Known<Backlog>> {
-    return { value: { records: 0, nodes: Number.MAX_SAFE_INTEGER } };
-  }
-
   async stableEnds(): Promise<Offsets> {
     const topics = await this.#layouts([...this.#topics.keys()]);
     return orThrow(await listOffsets(this.#client, topics, "stable")).offsets;
@@ -153,10 +148,13 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
       writtenEnds(this.#client, topics),
     ]);
     const ends = mapValues(await this.#boundsOf(topics), ({ end }) => end);
-    const isFinal = ([id, end]: [PartitionId, number]): boolean =>
-      stable[id] === end &&
-      (written[id] ?? end) <= end &&
-      begunMs - Math.max(sinceMs, this.#arrivalsOf(id).grewAtMs) >= Math.max(quietMs, QUIET_MS);
+    const isFinal = ([id, end]: [PartitionId, number]): boolean => {
+      const hasOpenTransaction = stable[id] !== end;
+      // A broker that does not tell its leader's end is judged by the quiet time alone.
+      const leaderHasMore = (written[id] ?? end) > end;
+      const quietForMs = begunMs - Math.max(sinceMs, this.#arrivalsOf(id).grewAtMs);
+      return !hasOpenTransaction && !leaderHasMore && quietForMs >= Math.max(quietMs, QUIET_MS);
+    };
     return Object.entries(ends).every(isFinal) ? ends : undefined;
   }
 
@@ -164,14 +162,24 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     return this.#fetcher.roundTrips.capacity(this.#spread.streams, () => this.#recordsPerFetch);
   }
 
+  /** The earlier of the two timestamps in the header of the record's batch. Undefined if there is no usable one. */
+  async #timestampAt(partition: PartitionId, offset: number): Promise<number | undefined> {
+    const { topic, index } = splitPartitionId(partition);
+    const { ref } = this.#watched(topic);
+    const [batch] = (await this.#uncommitted.fetch({ topic: ref, index, from: offset, bytes: 1 })).batches;
+    if (!batch || batch.flaw()) return undefined;
+    const timestampMs = Math.min(Number(batch.baseTimestamp), Number(batch.maxTimestamp));
+    return timestampMs > 0 ? timestampMs : undefined;
+  }
+
   #nearBytes(partition: PartitionId): number {
     return Math.max(NEAR_FETCH.bytes, NEAR_FETCH.batches * (this.#batchBytes.get(partition) ?? 0));
   }
 
   #watched(topic: string): { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean } {
-    return getOrCreate(this.#topics, topic, () => {
-      throw new Error(`${topic} is not one of this source's topics.`);
-    });
+    const watched = this.#topics.get(topic);
+    if (!watched) throw new Error(`${topic} is not one of this source's topics.`);
+    return watched;
   }
 
   #arrivalsOf(partition: PartitionId): Arrivals {

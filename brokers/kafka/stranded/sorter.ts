@@ -1,3 +1,4 @@
+import { required } from "../../../common/required.ts";
 import { type Chunk, contentOf, type TopicRef, type Writing } from "../../api/copying.ts";
 import { splitPartitionId } from "../../api/offsets.ts";
 import type { RangeSorter, RangeToSort, SortedChunk, SortRequest, Written } from "../../api/sorting.ts";
@@ -32,7 +33,9 @@ export async function sortStranded(
   const fetcher = new Fetcher(client, { committed: false, channel: "fetch" });
   const compared = keys && { keys, history: new History(client, topic, since, keys), partitions: 0 };
   const shared: Shared = { topic, compared, logOf: (ref, index) => new TargetLog(client, fetcher, ref, index) };
-  const sorters = ranges.map((range) => new KafkaRangeSorter(shared, range, ends.get(range) ?? range.from));
+  const sorters = ranges.map(
+    (range) => new KafkaRangeSorter(shared, range, required(ends.get(range), "a range's end")),
+  );
   if (compared) compared.partitions = await compared.history.readAll();
   return sorters;
 }
@@ -88,7 +91,10 @@ class KafkaRangeSorter implements RangeSorter {
   #judge({ key }: KeyedRecord, hasGaps: boolean): Destination {
     if (!this.#inOrder) return "divert";
     if (!key) return "deliver";
-    return hasGaps || this.#shared.compared?.keys.wasWritten(hashOfKey(key)) !== false ? "divert" : "deliver";
+    if (hasGaps) return "divert";
+    // Undefined for a key that the window lacks, which was therefore never looked for.
+    const wasWritten = this.#shared.compared?.keys.wasWritten(hashOfKey(key));
+    return wasWritten === false ? "deliver" : "divert";
   }
 
   /** Whether the record's key has been written again in the record's own partition, and in no other. */
@@ -101,7 +107,9 @@ class KafkaRangeSorter implements RangeSorter {
 
   /** Adding partitions can move a key to another partition, so every partition's history then matters. */
   #keysMayHaveMoved(): boolean {
-    return this.#inOrder !== undefined && (this.#shared.compared?.partitions ?? 0) > this.#inOrder.partitions;
+    const { compared } = this.#shared;
+    if (!this.#inOrder || !compared) return false;
+    return compared.partitions > this.#inOrder.partitions;
   }
 
   async #storedDestinations(

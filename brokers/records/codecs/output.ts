@@ -1,6 +1,9 @@
 /** The payload unpacks to more than it may. */
 export class TooLarge extends Error {}
 
+/** From a decoder that fails in the same way for a payload that unpacks to too much and for a malformed one. */
+export class TooLargeOrCorrupt extends Error {}
+
 /** For fewer bytes than this, a loop is quicker than a call into the runtime. */
 const SHORT_BYTES = 64;
 /** Short runs are copied a word at a time, which may write a little past their end. */

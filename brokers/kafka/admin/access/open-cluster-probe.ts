@@ -4,7 +4,7 @@ import type { Grant } from "../../../api/broker.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
 import { DESCRIBE_ACLS, DESCRIBE_GROUPS, FIND_COORDINATOR, METADATA } from "../../protocol/apis.ts";
-import { errorId } from "../../protocol/errors.ts";
+import { isForbidden } from "../../protocol/errors.ts";
 import { EVERY_ACL, listAcls } from "./acls.ts";
 import { deleteUser, listUsers, putUser } from "./users.ts";
 
@@ -43,7 +43,8 @@ export async function isOpenWithoutAcls(client: KafkaClient): Promise<boolean> {
     await putUser(client, login);
     // No ACL's prefix is likely to cover this name.
     const answer = await probe.anyBroker((session) => trial(session, `-${randomBytes(8).toString("hex")}`));
-    return !errorId(answer?.errorCode ?? 0).endsWith("AUTHORIZATION_FAILED");
+    // Only a refusal shows that the cluster is closed.
+    return !answer || !isForbidden(answer.errorCode);
   } finally {
     probe.close();
     await deleteUser(client, username);
