@@ -66,5 +66,3 @@ export function divertedEvents(
   }
   return events;
 }
-
-export { divertedRisks } from "../risks/diverted-risks.ts";
