@@ -32,7 +32,7 @@ test("an archive counts the deletions that were compacted away before it had the
     const compared = async () => {
       const [snapshot] = snapshotsOf(await bucket.journal("progress").read(), access.link);
       const { next, repair } = snapshot?.partitions[`${topic}/0`] ?? {};
-      return next === end && repair?.owedFrom === undefined && repair;
+      return next === end && repair?.pendingFrom === undefined && repair;
     };
     return waitFor("the archive to be compared", compared, 90_000).finally(stop);
   }
