@@ -4,7 +4,7 @@ export const STALL_RETRY_MS = 30_000;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_AFTER_MS = 60_000;
 
-/** Whether waiting is likely to be enough. Anything else needs a person or the operator. */
+/** Whether waiting is likely to cure the error. Any other error needs a person, or an action by the operator. */
 export function healsItself(error: BrokerError): boolean {
   return error.code === "unavailable" || error.code === "throttled" || error.code === "tlsFailed";
 }
@@ -16,7 +16,7 @@ export function retryDelayMs(error: BrokerError, failures: number, ceilingMs = 2
   return Math.max(backoff, retryAfterMs(error));
 }
 
-/** How long the broker asked to be left alone, within reason. */
+/** How long the broker asked its clients to wait, up to a limit. */
 export function retryAfterMs(error: BrokerError): number {
   return Math.min(error.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
 }

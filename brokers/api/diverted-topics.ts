@@ -5,7 +5,7 @@ const PREFIX = "understudy.stranded.";
 const MAX_NAME = 200;
 const DIGEST_CHARACTERS = 12;
 
-/** Where the stranded records of `topic` go when they cannot go to the topic itself. */
+/** The topic to which the stranded records of `topic` are diverted when they cannot be delivered to `topic` itself. */
 export function divertedTopic(topic: string): string {
   const name = PREFIX + topic;
   if (name.length <= MAX_NAME) return name;
@@ -16,7 +16,7 @@ export function isDivertedTopic(name: string): boolean {
   return name.startsWith(PREFIX);
 }
 
-/** Where the first release diverted them. */
+/** The topic to which the first release diverted a topic's stranded records. */
 export function legacyDivertedTopic(topic: string): string {
   return `${topic}.stranded`;
 }

@@ -1,12 +1,14 @@
-/** How a driver's addresses are written out in full. Apart from the drivers, so that the plugin need not load them. */
+/**
+ * What `kubectl understudy init` needs to know of a driver. Kept apart from the drivers, so that the plugin loads none.
+ */
 export interface EndpointForm {
   fits(endpoint: string, plaintext: boolean): boolean;
-  /** For someone whose endpoint does not fit. */
+  /** Shown to a user whose endpoint does not fit. */
   hint: string;
   hasMetrics: boolean;
-  /** What `kubectl create secret` takes for the usual kind of login. */
+  /** The flags of `kubectl create secret` for the driver's usual kind of login. */
   secretFlags: string;
-  /** Whether a login is a token, which nobody can make for a replicator, so that a Remote must be given its own. */
+  /** Whether logins are tokens. The operator cannot create a token, so a Remote must be given its own logins. */
   takesTokens?: boolean;
 }
 

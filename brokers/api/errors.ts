@@ -17,11 +17,13 @@ export const BROKER_ERROR_CODES = [
 ] as const;
 export type BrokerErrorCode = (typeof BROKER_ERROR_CODES)[number];
 
-/** Callers branch on `code`. The message is shown to users, so it holds no secret and no payload. */
+/**
+ * The failure of any call to a broker. Callers branch on `code`. Users see the message, so it has no secret or payload.
+ */
 export class BrokerError extends Error {
   readonly code: BrokerErrorCode;
   readonly retryAfterMs: number | undefined;
-  /** Set when only giving this topic up, and copying it afresh, can help. */
+  /** The topic concerned. Set only if the cure is to give up that topic's copy and to copy it afresh. */
   readonly topic: string | undefined;
 
   constructor(code: BrokerErrorCode, message: string, retryAfterMs?: number, topic?: string) {

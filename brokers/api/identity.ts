@@ -1,2 +1,5 @@
-/** Narad has no cluster id, so each cluster is given one, under this key of its control journal. */
+/**
+ * The control journal's key for the identity that the operator gives each cluster, since not every broker has a cluster
+ * id.
+ */
 export const IDENTITY_KEY = "identity";

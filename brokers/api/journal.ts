@@ -7,10 +7,10 @@ import { MAX_STORED_BYTES, MAX_VALUE_BYTES, PACK_FROM_BYTES, pack, unpack } from
 export type JournalName = "control" | "progress";
 
 const FORMAT = 1;
-/** Far more than any value needs. Comparing or rewriting a much deeper one would overflow the stack. */
+/** Far deeper than any value needs. Comparing or rewriting a much deeper value would overflow the stack. */
 const MAX_DEPTH = 64;
 
-/** Event Hubs takes no name that begins with an underscore. */
+/** The name has no leading underscore, because Event Hubs refuses such names. */
 export function journalTopic(name: JournalName): string {
   return `understudy.${name}`;
 }
@@ -19,36 +19,42 @@ export function isJournalTopic(topic: string): boolean {
   return topic === journalTopic("control") || topic === journalTopic("progress");
 }
 
-/** Self-contained. Of the entries with one key, the highest version counts, in whatever order they arrive. */
+/** One version of a key's whole value. Of a key's entries the highest version counts, in whatever order they arrive. */
 export interface Entry {
   key: string;
   version: number;
   value: unknown;
-  /** Set, in place of a value, on a progress entry that a newer release wrote. `stored` is its record. */
+  /** Set, in place of a value, on a progress entry that a newer release wrote. `stored` is the entry's stored text. */
   newer?: { format: number; stored: string };
 }
 export type Entries = ReadonlyMap<string, Entry>;
 
-/** `before` itself if `now` holds the very same entries, since readers tell a change by identity. */
+/** Returns `before` if `now` has the very same entries, because readers detect a change by object identity. */
 export function keptIfSame(before: Entries, now: Entries): Entries {
   return now.size === before.size && [...now].every(([key, entry]) => before.get(key) === entry) ? before : now;
 }
 
-/** A small key-value store in a topic. */
+/**
+ * A small key-value store on the cluster itself, usually in a topic. The operator writes its decisions to the control
+ * journal, and replicators write their checkpoints to the progress journal.
+ */
 export interface Journal {
   create(): Promise<void>;
-  /** Durable on return, though perhaps not yet readable. */
+  /** The entry is durable on return, though perhaps not yet readable. */
   put(entry: Entry): Promise<void>;
   /** Catches up and returns every key's entry. Throws `topicMissing` before `create`. */
   read(): Promise<Entries>;
-  /** Rewrites the entries when that is due, so that retention never takes one and a new reader starts quickly. */
-  maintain(): Promise<void>;
-  /** Why the loss of one node would take the journal, and the cure, if `maintain` has failed to mend that. */
+  /**
+   * Rewrites or prunes the entries when that is due, so that retention never deletes one and a new reader starts
+   * quickly. Absent if the journal needs no maintenance.
+   */
+  maintain?(): Promise<void>;
+  /** Why the loss of one node would destroy the journal, and the cure, if `maintain` could not correct that. */
   weakness?(): string | undefined;
 }
 
 const formatSchema = z.object({ format: z.number() });
-/** Every format keeps these two. */
+/** Every format, including future ones, has these two fields. */
 const headSchema = z.object({ key: z.string(), version: z.int() });
 const bodySchema = z.union([z.object({ packed: z.string() }), z.object({ value: z.unknown() })]);
 
@@ -70,8 +76,8 @@ export function newerFormatError(format: number, what = "A journal entry"): Brok
 }
 
 /**
- * Undefined for a record that is no entry at all. Every replicator can write to the progress journal, so nothing
- * there stops a reader of other keys.
+ * Undefined for a record that is not a valid entry. Every replicator can write to the progress journal, so nothing in
+ * that journal may stop a reader of other keys. In the control journal, an entry of a newer format throws.
  */
 export function decodeEntry(bytes: Buffer, journal: JournalName = "control"): Entry | undefined {
   const text = isUtf8(bytes) ? bytes.toString() : "";
@@ -87,7 +93,9 @@ export function decodeEntry(bytes: Buffer, journal: JournalName = "control"): En
   return value !== undefined && isWithinDepth(value, MAX_DEPTH) ? { ...head, value } : undefined;
 }
 
-/** Far above any honest version. It rises faster than a pod counts, so the pod can always outbid what it finds. */
+/**
+ * Far above any real version. The limit rises faster than a pod counts, so a pod can always outbid a version it finds.
+ */
 function highestVersion(): number {
   return 2 ** 52 + Date.now();
 }
@@ -99,7 +107,10 @@ function isWithinDepth(value: unknown, depth: number): boolean {
 
 const parsedValues = new WeakMap<Entry, { schema: unknown; value: unknown }>();
 
-/** Undefined if it does not fit. An entry is read by every decision until the next one replaces it, so it is parsed once. */
+/**
+ * The entry's value, or undefined if it does not fit the schema. The result is cached, because every decision reads an
+ * entry until the next one replaces it.
+ */
 export function entryValue<T>(entry: Entry | undefined, schema: z.ZodType<T>): T | undefined {
   if (!entry) return undefined;
   if (parsedValues.get(entry)?.schema !== schema)

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** Where an entry is in one cluster's log of a partition. The other cluster keeps its copy under another id. */
+/** An entry's ledger and entry number in one cluster's log. The other cluster has its copy under another id. */
 export const entryIdSchema = z.tuple([z.int(), z.int()]);
 export type EntryId = z.infer<typeof entryIdSchema>;
 
@@ -10,22 +10,25 @@ export function compareIds(left: EntryId, right: EntryId): number {
 
 const recordSchema = z.object({
   id: entryIdSchema,
-  /** Set on a copy: its id on the other cluster. */
+  /** Set on a copy, to the id of its original on the other cluster. */
   origin: entryIdSchema.optional(),
   publishedMs: z.number(),
 });
 
-/** How far a group has got in one cluster's log, with what the other cluster needs to find that place in its own. */
+/** How far a group has got in one cluster's log, with what the other cluster needs to find that position in its own. */
 export const positionSchema = z.object({
   /** Every entry up to this one is consumed. */
   consumed: entryIdSchema,
-  /** When that entry was published. Absent if the log no longer holds it. */
+  /** When the `consumed` entry was published. Absent if the log no longer contains it. */
   publishedMs: z.number().optional(),
   /** The last consumed copy, if one is near. */
   lastCopy: recordSchema.required().optional(),
   /** The first record that is not consumed. Absent if that is not known. */
   next: z.union([recordSchema, z.literal("none")]).optional(),
-  /** Whether the replicator has passed `next`, or else `consumed`, so that the other cluster has it now or never will. */
+  /**
+   * Whether the broker's replicator has passed `next` (or `consumed`, if there is no `next`). If so, the other cluster
+   * either has that entry now or never will.
+   */
   isCopied: z.boolean().optional(),
 });
 export type Position = z.infer<typeof positionSchema>;
@@ -37,23 +40,23 @@ export interface Backlog {
   records?: number | undefined;
 }
 
-/** Where a group is to be put: at the other cluster's position, or at the start of the log. */
+/** Where to move a group: to the position that it has on the other cluster, or to the start of the log. */
 export interface Placement {
   position: Position | "start";
   /** An entry of this cluster's log, after which nothing counts as consumed. */
   notPast?: EntryId | undefined;
-  /** Given to have the repeats counted. */
+  /** The group's backlog on the other cluster. If it is given, the repeats are counted. */
   backlog?: Backlog | undefined;
 }
 
-/** The outcome of putting a group where it is on the other cluster. */
+/** The outcome of moving a group to the position that it has on the other cluster. */
 export interface Alignment extends Placement {
-  /** `performance.now()`. */
+  /** By `performance.now()`. */
   atMs: number;
-  /** False once the group has moved on from there. */
+  /** False once the group has moved on from the aligned position. */
   isCurrent: boolean;
   /** `missing` if this cluster lacks the group's next record, and `unknown` if its copies do not name their origin. */
-  nextRecord: "held" | "missing" | "unknown";
+  nextRecord: "present" | "missing" | "unknown";
   /** The records that the group has acknowledged on the other cluster and would get again here. */
   repeats?: number | undefined;
 }
@@ -67,19 +70,19 @@ export interface Cursor {
   untilMs: number;
   /** Whether the latest observation found it there. */
   isCurrent: boolean;
-  /** Counted only while the group is held up by one record and has acknowledged later ones. */
+  /** Counted only while one unacknowledged record blocks the group, and the group has acknowledged later records. */
   backlog?: Backlog | undefined;
   alignment?: Alignment | undefined;
 }
 
 /** The keys of a compacted partition for which a stranded record arrived after a newer value. */
 export interface KeyComparison {
-  /** The order's `parted.consumed`, which tells one return from another. */
+  /** The order's `parted.consumed`: where the clusters diverged. It tells one outage's comparison from another's. */
   parted: EntryId;
   /** `unknown` if the records are gone, unreadable or too many. */
   state: "reading" | "read" | "unknown";
   readTo: EntryId;
-  /** `performance.now()`. */
+  /** By `performance.now()`. */
   atMs: number;
   overwritten: number;
   /** A few of the records with the newer values. */
@@ -94,7 +97,9 @@ export interface PartitionLog {
   start: EntryId;
   end: EntryId;
   cursors: Map<string, Cursor>;
-  /** Its `next` is the first record written here that the other cluster has not acknowledged. */
+  /**
+   * The broker's replicator. Its `next` is the first record written here that the other cluster has not acknowledged.
+   */
   replicator?: Position | undefined;
   /** The oldest record that retention or compaction keeps for readers, once the replicator has passed it. */
   oldestKept?: { id: EntryId; sinceMs: number } | undefined;

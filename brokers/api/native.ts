@@ -3,7 +3,7 @@ import type { ClusterInfo } from "./model/cluster-info.ts";
 import type { Connection } from "./model/connection.ts";
 import type { EntryId, Placement, Position } from "./native-log.ts";
 
-/** Another cluster, with the login that this one's brokers are to use there. */
+/** Another cluster, with the login that this cluster's brokers should use there. */
 export interface Peer {
   self: NonNullable<ClusterInfo["self"]>;
   connection: Connection;
@@ -13,15 +13,17 @@ export interface ReplicationOrder {
   topic: string;
   /** The other cluster's own name. */
   peer: string;
-  /** Heeded only when copying to the peer begins. */
+  /** Where copying starts. Used only when copying to the peer begins. */
   from: "unconsumed" | "earliest" | "attach";
   /** The groups whose positions are to be kept in step, each on these partitions. */
   groups: { name: string; partitions: number[] }[];
-  /** Whether one that is missing is made, at the oldest record. Where nobody consumes it, its backlog would grow for ever. */
+  /** Whether a missing group is created, at the oldest record. If nobody consumes, its backlog would grow for ever. */
   makesGroups: boolean;
 }
 
-/** Puts a group where it is on the peer, and makes it if need be. The outcome shows as each cursor's `alignment`. */
+/**
+ * Moves a group to its position on the peer, creating the group if needed. The outcome is each cursor's `alignment`.
+ */
 export interface AlignOrder {
   kind: "align";
   topic: string;
@@ -29,21 +31,21 @@ export interface AlignOrder {
   group: string;
   partitions: (Placement & { index: number })[];
   /**
-   * What the peer has of the records that applications wrote on this cluster: `none` were written, all are `copied`,
-   * or some are still `uncopied`. The group is never put past one that it may not have consumed.
+   * Whether the peer has the records that applications wrote on this cluster: `none` were written, all are `copied`, or
+   * some are still `uncopied`. The group is never moved past such a record that it may not have consumed.
    */
   ownRecords: "none" | "copied" | "uncopied";
 }
 
-/** Reads on through a partition from where the two clusters parted. The outcome shows as its `keys`. */
+/** Continues comparing a partition's keys from where the clusters diverged. The outcome is the partition's `keys`. */
 export interface CompareKeysOrder {
   kind: "compareKeys";
   topic: string;
   peer: string;
   partition: number;
-  /** How far the peer's replicator had got. */
+  /** How far the peer's replicator had got when the clusters diverged. */
   parted: Position;
-  /** Where this cluster's log began then. */
+  /** Where this cluster's log began at that time. */
   logStart: EntryId;
   /** How far earlier orders have read. */
   readTo: EntryId | undefined;
@@ -67,12 +69,14 @@ export function describeUpkeep(order: UpkeepOrder, on: string): string {
   }
 }
 
-/** What stands in for replicator pods where the broker copies by itself. Every change can be repeated. */
+/**
+ * The capability of a broker that replicates by itself, used in place of replicator pods. Every call is safe to repeat.
+ */
 export interface NativeCopying {
-  /** Whether its brokers would reach the peer at these addresses and with this login. */
+  /** Whether this cluster's brokers are set up to reach the peer at these addresses and with this login. */
   knows(peer: Peer): Promise<boolean>;
   register(peer: Peer): Promise<void>;
-  /** Has this cluster copy an existing topic to a registered peer. */
+  /** Makes this cluster copy an existing topic to a registered peer. */
   replicate(order: ReplicationOrder): Promise<void>;
   upkeep(order: UpkeepOrder): Promise<void>;
 }

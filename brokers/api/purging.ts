@@ -2,11 +2,11 @@ import type { PartitionId, Span } from "./offsets.ts";
 
 export type { PurgeFacts } from "./model/topics.ts";
 
-/** Finds, on a target, the copies of records that have left the start of the source's log. It deletes nothing. */
+/** Finds, on a target, the copies of the records that were purged from the source. It deletes nothing. */
 export interface PurgeTranslator {
   /**
-   * The target offset below which the partition holds nothing that the source has at or past `logStart`, none of
-   * `keep`, and nothing that another writer put there. Undefined if no copy lies below that.
+   * The target offset below which the partition contains nothing that the source has at or past `logStart`, none of
+   * `keep`, and no unreplicated write. Undefined if no copy lies below that offset.
    */
   translate(partition: PartitionId, logStart: number, keep: readonly Span[]): Promise<number | undefined>;
   /** The latest timestamp found on the target up to its last copy below `offset`. Undefined if there is no such copy. */

@@ -1,10 +1,10 @@
 import type { Chunk } from "./model/chunk.ts";
 
 /**
- * Appends to one compacted partition what makes its keys' values the source's. Repairs carry a mark of their own, and
- * count as the flow's: they are not copied back, are not foreign, and have no place in the offset map.
- *
- * No copy may be in flight while a repair is written. A write that fails is not retried, and may have been stored.
+ * Appends to one compacted partition the records that give its keys the source's values. Repairs have their own writer
+ * id, and count as the flow's own writes: they are not copied back, are not unreplicated writes, and are left out of
+ * the offset map. No copy may be in flight while a repair is written. A write that fails is not retried, and may have
+ * been stored.
  */
 export interface Repairer {
   /** Appends these records of the source again. */

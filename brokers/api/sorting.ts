@@ -7,17 +7,17 @@ import type { Source } from "./pipe/source.ts";
 /** What is left of one stranded range. */
 export interface RangeToSort extends Span {
   partition: PartitionId;
-  /** As of `from`, the writer that delivers its records to their own topic. */
+  /** The writer that delivers the range's records to their own topic, in its state at `from`. */
   delivering: Writing;
-  /** Absent if every record is to be diverted. `partitions` is how many the topic had before the two sides parted. */
+  /** Absent if every record is to be diverted. `partitions` is the topic's count before the two sides diverged. */
   inOrder: { partitions: number } | undefined;
 }
 
-/** Stranded ranges of one topic, to be compared with what the serving side has written since the two sides parted. */
+/** Stranded ranges of one topic, to be compared with what the serving side has written since the sides diverged. */
 export interface SortRequest {
-  /** On the serving side. Its `echoes` are the link's own writers. */
+  /** The topic on the serving side, with the link's own writers. */
   topic: TopicRef;
-  /** Where the two sides parted, in the serving side's offsets. */
+  /** Where the two sides diverged, in the serving side's offsets. */
   since: Offsets;
   /** Reads the stranded records. */
   source: Source;
@@ -25,7 +25,7 @@ export interface SortRequest {
   ranges: RangeToSort[];
 }
 
-/** How far a range has been written, to its own topic and, once that exists, to the one that takes diverted records. */
+/** How far a range has been written to its own topic, and to the topic of diverted records once that exists. */
 export interface Written {
   delivering: Writing;
   diverting: { topic: TopicRef; writing: Writing } | undefined;
@@ -43,13 +43,13 @@ export interface SortedChunk {
 
 /** Tells which of a range's records can be delivered without following a newer record of the same key. */
 export interface RangeSorter {
-  /** How far it can tell. Memory is bounded, so the rest of the range takes another request. */
+  /** The offset up to which the sorter can decide. Its memory is bounded, so the rest takes another request. */
   to: number;
   /**
    * Call for one chunk at a time, and write `deliver` before `divert`. A record that is already stored, as after a
-   * crash, is given the same way again, so that the sink finds it there.
+   * crash, is sorted the same way again, so that the sink recognises it.
    */
   split(chunk: Chunk, written: Written): Promise<SortedChunk>;
-  /** Looks again after a delivery. Gives, once each, the offsets of delivered records that a newer one got ahead of. */
+  /** Call after a delivery. Returns, once each, the offsets of delivered records that a newer record has overtaken. */
   overtaken(delivering: Writing): Promise<number[]>;
 }

@@ -1,27 +1,41 @@
 import { listed, printable } from "../../common/text.ts";
 
-/** What a broker's own reports say about losing one zone. */
+/** The rules that an audit can find broken. Each is a reason of a Cluster's `ZoneResilient` condition. */
+export type ZoneReason =
+  | "SingleZone"
+  | "TwoZones"
+  | "SingleReplica"
+  | "MinInSyncTooHigh"
+  | "ReplicasNotSpread"
+  | "ReplicasOutOfSync"
+  | "ReplicasShareZone"
+  | "AckQuorumTooLow"
+  | "TooFewBookies"
+  | "TooFewRacks"
+  | "PlacementIgnoresRacks"
+  | "JournalOff";
+
+/** What a broker's own reports say about whether it would survive the loss of one zone. */
 export interface ZoneAudit {
-  /** The zones that hold its data. Absent if it does not tell. */
+  /** The zones that store the cluster's data. Absent if the broker does not report them. */
   zones?: string[] | undefined;
   /** Each rule that is broken, the gravest first. */
   faults: ZoneFault[];
   /** What could not be checked and why, a sentence each. */
   unknown: string[];
-  /** What is worth saying about a layout that would survive, such as a rule that it breaks harmlessly. */
+  /** Remarks on a layout that would survive, such as a rule that it breaks harmlessly. */
   remarks?: ZoneFault[];
 }
 
 export interface ZoneFault {
-  /** In CamelCase. */
-  reason: string;
-  /** Those that break it. Empty for a fault of the whole cluster. */
+  reason: ZoneReason;
+  /** The topics that break the rule. Empty for a fault of the whole cluster. */
   topics: string[];
   /** The cause and the cure, in sentences that do not list the topics. */
   message: string;
 }
 
-/** Names that a broker gave, as they fit in a finding. */
+/** Lists a few of the names that a broker gave, shortened and made printable for a condition's message. */
 export function few(names: string[]): string {
   return printable(listed(names, 3), 200);
 }

@@ -20,9 +20,10 @@ type User = z.infer<typeof userSchema>;
 
 const userPath = (username: string, rest = ""): string => `/v1/users/${encodeURIComponent(username)}${rest}`;
 
+/** Narad's users and grants. Each node applies a change a moment after the cluster has accepted it. */
 export class NaradAccess implements Access, UserAdmin {
   readonly #client: NaradClient;
-  /** Nodes that were last seen still honouring grants that have been taken. */
+  /** The nodes that still honoured revoked grants when they were last asked. */
   #lagging: { base: string; username: string; grants: Grant[] }[] = [];
 
   constructor(client: NaradClient) {
@@ -34,28 +35,28 @@ export class NaradAccess implements Access, UserAdmin {
     const lagging = this.#lagging;
     this.#lagging = [];
     for (const node of lagging)
-      if (!(await this.#applied(node.base, node.username, node.grants, false))) this.#lagging.push(node);
+      if (!(await this.#hasApplied(node.base, node.username, node.grants, false))) this.#lagging.push(node);
     return {
       users: users.map((user) => ({
         name: user.username,
         superuser: Boolean(user.root || user.grants?.some((grant) => grant.action === "admin")),
       })),
-      // A fence holds only once it holds on every node.
+      // A revoked grant is listed until every node has dropped it, because the side is not fenced before then.
       grants: [...users.flatMap(grantsOf), ...this.#lagging.flatMap(({ grants }) => grants)],
     };
   }
 
-  async set(grants: readonly Grant[], held: boolean): Promise<void> {
+  async set(grants: readonly Grant[], granted: boolean): Promise<void> {
     for (const username of unique(grants.map((grant) => grant.user))) {
       const own = grants.filter((grant) => grant.user === username);
-      // Narad replaces a user's grants whole, so they are read as late as possible.
+      // Narad replaces all of a user's grants at once, so they are read just before the write.
       const user = await this.#read(username);
       if (!user) continue;
-      if (!shows(user, own, held)) {
-        const body = { grants: edited(user.grants ?? [], own, held) };
+      if (!shows(user, own, granted)) {
+        const body = { grants: edited(user.grants ?? [], own, granted) };
         await this.#client.expect({ method: "PUT", path: userPath(username, "/grants"), body }, 200);
       }
-      await Promise.all(this.#client.urls.api.map((base) => this.#confirm(base, username, own, held)));
+      await Promise.all(this.#client.urls.api.map((base) => this.#confirm(base, username, own, granted)));
     }
   }
 
@@ -76,20 +77,23 @@ export class NaradAccess implements Access, UserAdmin {
     return reply.status === 200 ? parseReply(reply, userSchema) : undefined;
   }
 
-  /** A node that is down catches up when it returns, and must not block a failover meanwhile. */
-  async #applied(base: string, username: string, grants: Grant[], held: boolean): Promise<boolean> {
+  /**
+   * Whether the node at `base` shows the change. A node that is down counts as showing it: the node catches up when it
+   * returns, and must not block a failover meanwhile.
+   */
+  async #hasApplied(base: string, username: string, grants: Grant[], granted: boolean): Promise<boolean> {
     const user = await this.#read(username, base).catch(() => undefined);
-    return !user || shows(user, grants, held);
+    return !user || shows(user, grants, granted);
   }
 
-  /** A change bites on a node once that node has applied it. */
-  async #confirm(base: string, username: string, grants: Grant[], held: boolean): Promise<void> {
+  /** Waits until the node at `base` has applied the change, since a node enforces only what it has applied. */
+  async #confirm(base: string, username: string, grants: Grant[], granted: boolean): Promise<void> {
     for (let attempt = 0; attempt < 20; attempt++) {
-      if (await this.#applied(base, username, grants, held)) return;
+      if (await this.#hasApplied(base, username, grants, granted)) return;
       await sleep(100);
     }
     const others = this.#lagging.filter((node) => node.base !== base || node.username !== username);
-    this.#lagging = held ? others : [...others, { base, username, grants }];
+    this.#lagging = granted ? others : [...others, { base, username, grants }];
     throw new BrokerError("unavailable", `${base} has not applied the change to the rights of ${username}.`);
   }
 }
@@ -107,19 +111,19 @@ function grantsOf(user: User): Grant[] {
   );
 }
 
-function shows(user: User, grants: Grant[], held: boolean): boolean {
+function shows(user: User, grants: Grant[], granted: boolean): boolean {
   const actual = grantsOf(user);
   return grants.every(
-    ({ right, resource }) => actual.some((it) => it.right === right && it.resource === resource) === held,
+    ({ right, resource }) => actual.some((it) => it.right === right && it.resource === resource) === granted,
   );
 }
 
-function edited(current: NaradGrant[], grants: Grant[], held: boolean): NaradGrant[] {
+function edited(current: NaradGrant[], grants: Grant[], granted: boolean): NaradGrant[] {
   const untouched = current.filter((grant) => !RIGHTS.some((right) => ACTIONS[right] === grant.action));
   const merged = RIGHTS.map((right) => {
     const before = current.filter((grant) => grant.action === ACTIONS[right]).flatMap((grant) => grant.patterns ?? []);
     const changed = grants.filter((grant) => grant.right === right).map((grant) => grant.resource);
-    const patterns = held ? [...before, ...changed] : before.filter((pattern) => !changed.includes(pattern));
+    const patterns = granted ? [...before, ...changed] : before.filter((pattern) => !changed.includes(pattern));
     return { action: ACTIONS[right], patterns: unique(patterns) };
   });
   return [...untouched, ...merged.toReversed().filter((grant) => grant.patterns.length > 0)];

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { getOrCreate } from "../../common/collections.ts";
 import { tryParseJson } from "../../common/json.ts";
+import { required } from "../../common/required.ts";
 import { printable } from "../../common/text.ts";
 import { BrokerError } from "../api/errors.ts";
 import type { Connection, Login } from "../api/model/connection.ts";
@@ -17,9 +18,9 @@ export interface Call {
   body?: Buffer | object;
   headers?: Record<string, string>;
   timeoutMs?: number;
-  /** Instead of the endpoint in use. */
+  /** A base URL to use instead of the current endpoint. */
   base?: string;
-  /** Instead of the client's own; null for none. */
+  /** A login to use instead of the client's own. Null sends no login. */
   login?: Login | null;
 }
 
@@ -27,7 +28,7 @@ export interface Reply {
   call: Call;
   status: number;
   body: Buffer;
-  /** The broker's clock. */
+  /** The reply's Date header, which shows the broker's clock. */
   date: string;
   retryAfterMs: number | undefined;
 }
@@ -42,7 +43,10 @@ export function topicPath(topic: string, rest = ""): string {
   return `/v1/topics/${encodeURIComponent(topic)}${rest}`;
 }
 
-/** Narad's HTTP API. It stays with one endpoint, which keeps a lane's order, until that endpoint fails. */
+/**
+ * A client of Narad's HTTP API. The client uses one endpoint until that endpoint fails, because records keep their
+ * order only if they go through the same node.
+ */
 export class NaradClient {
   readonly urls: NaradUrls;
   login: Login;
@@ -54,16 +58,17 @@ export class NaradClient {
   constructor(connection: Connection) {
     this.urls = naradUrls(connection);
     this.login = connection.login;
-    // Reads come in bursts over many connections, whose handshakes cost more than the reads. Narad idles for 60 s.
+    // Reads come in bursts over many connections, whose handshakes cost more than the reads, so connections are kept
+    // open. Narad itself closes an idle connection after 60 s.
     this.#pool = new HttpPool(connection, { keepAliveTimeout: 30_000 });
   }
 
-  /** Any reply, whatever its status. */
+  /** Returns the reply whatever its status, and throws only if there is no reply. */
   async send(call: Call): Promise<Reply> {
     const endpoint = this.#endpoint;
-    const base = call.base ?? this.urls.api[endpoint % this.urls.api.length] ?? "";
+    const base = call.base ?? required(this.urls.api[endpoint % this.urls.api.length], "an endpoint");
     const { origin, hostname, prefix } = getOrCreate(this.#bases, base, () => splitBase(base));
-    const leaveAddress = this.#pool.pollScheduleOf(hostname).begin();
+    const leaveAddress = this.#pool.rotationOf(hostname).begin();
     const leaveEndpoint = (): void => {
       leaveAddress();
       if (!call.base && this.#endpoint === endpoint) this.#endpoint++;
@@ -86,7 +91,7 @@ export class NaradClient {
     }
   }
 
-  /** A reply with one of the `accepted` statuses. */
+  /** Throws unless the reply has one of the `accepted` statuses. */
   async expect(call: Call, ...accepted: number[]): Promise<Reply> {
     const reply = await this.send(call);
     if (!accepted.includes(reply.status)) throw this.errorOf(reply);
@@ -111,7 +116,7 @@ export class NaradClient {
     if (status >= 500 || status === 421 || status === 408) {
       return new BrokerError("unavailable", `Narad answered ${status} to ${what}.`, retryAfterMs);
     }
-    // Only a topic definition's refusal is quoted: others can hold a payload or a password.
+    // The body is quoted only for calls about a topic's definition. Other bodies can contain a payload or a password.
     const quotable = /^\/v1\/topics(\/[^/]+)?$/.test(call.path);
     const detail = quotable ? `: ${printable(reply.body.toString(), 200)}` : ".";
     return new BrokerError("refused", `Narad answered ${status} to ${what}${detail}`);
@@ -144,7 +149,7 @@ export function parseReply<T>(reply: Reply, schema: z.ZodType<T>): T {
   throw new BrokerError("unavailable", `The reply to ${describeCall(reply.call)} is not Narad's. Check the endpoint.`);
 }
 
-/** Without the query, which can hold a record's key. */
+/** Describes a call for an error message. The query is left out, because it can contain a record's key. */
 function describeCall(call: Call): string {
   return `${call.method} ${call.path.split("?")[0] || call.base}`;
 }

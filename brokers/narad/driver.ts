@@ -10,11 +10,10 @@ import { NaradClient } from "./client.ts";
 import { probeBatchLimit } from "./copy/batch.ts";
 import { NaradSink } from "./copy/sink.ts";
 import { NaradSource } from "./copy/source.ts";
-import { deleteTopic } from "./delete-topic.ts";
 import { naradDescription } from "./description.ts";
 import { NaradJournal } from "./journal.ts";
 import { TopicReader } from "./topic-reader.ts";
-import { ensureTopic, readTopic } from "./topics.ts";
+import { deleteTopic, ensureTopic, readTopic } from "./topics.ts";
 
 const membersSchema = z.object({ members: z.array(z.unknown()) });
 
@@ -45,7 +44,9 @@ export const narad: Driver = {
   },
 };
 
-/** The release is told by how the progress journal's topic behaves, so it is vague until that topic exists. */
+/**
+ * Narad's release is inferred from how the progress journal's topic behaves, so it is unknown until that topic exists.
+ */
 async function describe(client: NaradClient): Promise<ClusterInfo> {
   const anonymous = await client.expect({ method: "GET", path: "/v1/topics?limit=1", login: null }, 200, 401, 404);
   if (anonymous.status === 404) throw notNarad();

@@ -10,7 +10,7 @@ const settingsSchema = z.object({ metricsEndpoints: z.array(z.string()).optional
 export interface NaradUrls {
   /** Base URLs without a trailing slash. */
   api: string[];
-  /** One per node, as far as the user has named them. */
+  /** One metrics URL for each node that the user has named, or else for each API endpoint. */
   metrics: string[];
 }
 

@@ -4,17 +4,17 @@ import type { NaradClient } from "./client.ts";
 /** Narad refreshes its gauges every 5 s. The extra second covers the refresh itself. */
 export const GAUGE_REFRESH_MS = 6000;
 
-/** What one node's /metrics says. */
+/** The metrics that Understudy uses from one node's /metrics. */
 export interface NodeGauges {
   lag: Map<PartitionId, number>;
   sizeBytes: Map<PartitionId, number>;
   corruptSkipped: Map<PartitionId, number>;
-  /** Over all topics. Since 3.1. */
+  /** Summed over all topics. Narad reports it since 3.1. */
   dispatchBacklog: number | undefined;
 }
 
 export async function scrape(client: NaradClient, url: string): Promise<NodeGauges> {
-  // A separate metrics listener is plain HTTP and wants no login. A password must not reach it in the clear.
+  // A separate metrics listener is plain HTTP and needs no login, so the password must not be sent to it.
   const mayLogIn = url.startsWith("https:") || client.urls.api.some((base) => url.startsWith(`${base}/`));
   const reply = await client.expect({ method: "GET", base: url, path: "", login: mayLogIn ? undefined : null }, 200);
   return parseGauges(reply.body.toString());

@@ -14,17 +14,21 @@ import {
   journalTopic,
 } from "../api/journal.ts";
 import { type NaradClient, topicPath } from "./client.ts";
-import { REPLAY_WINDOW, replayEach } from "./copy/replay.ts";
+import { REPLAY_WINDOW, replayEach } from "./replay.ts";
 import { ensureTopic, readTopic } from "./topics.ts";
 
 const RETENTION_MS: Record<JournalName, number> = { control: 365 * DAY_MS, progress: 7 * DAY_MS };
 const REWRITE_EVERY_MS = 6 * HOUR_MS;
 const REWRITE_AFTER_RECORDS = 500;
 
-/** Narad does not compact. This entry says that every key was written again after the offsets that it holds. */
+/**
+ * The key of the rewrite marker. Narad does not compact, so `maintain` writes every entry again and then writes this
+ * marker. Its value is the offsets, by partition, after which every key appears, and so where a new reader can start.
+ */
 const REWRITTEN = "rewritten";
 const rewrittenSchema = z.array(z.int().nonnegative());
 
+/** A journal in a Narad topic. A new reader reads backwards to the last rewrite, and then forwards. */
 export class NaradJournal implements Journal {
   readonly #client: NaradClient;
   readonly #name: JournalName;
@@ -32,7 +36,7 @@ export class NaradJournal implements Journal {
   readonly #oneAtATime = pLimit(1);
   #topicId: string | undefined;
   #next: number[] = [];
-  /** What a new reader has yet to read of partition 0, backwards. `from` is known once it meets a marker. */
+  /** The offsets of partition 0 that a new reader has yet to read, backwards. A rewrite marker supplies `from`. */
   #history: { from?: number; to: number } = { to: 0 };
   #entries = new Map<string, Entry>();
   #awaitingRewrite = new Set<string>();
@@ -89,7 +93,7 @@ export class NaradJournal implements Journal {
     const from = [...this.#next];
     this.#awaitingRewrite = new Set(entries.keys());
     await pLimit(8).map(entries.values(), (entry) => this.put(entry));
-    // A reader that trusted the marker before every entry was visible would miss keys.
+    // The marker is written only once every entry is visible, or a reader that trusted it would miss keys.
     for (let attempt = 0; this.#awaitingRewrite.size > 0; attempt++) {
       if (attempt === 20) throw new BrokerError("unavailable", `Entries written to ${this.#topic} are not visible.`);
       await sleep(25);
@@ -101,7 +105,7 @@ export class NaradJournal implements Journal {
     this.#rewrittenAtMs = performance.now();
   }
 
-  /** Of two entries with one version, the earlier counts, in whichever direction they are read. */
+  /** Of two entries with the same version, the one written earlier counts, in whichever direction they are read. */
   #merge(entry: Entry, direction: "forwards" | "backwards" = "forwards"): void {
     const version = this.#entries.get(entry.key)?.version ?? Number.NEGATIVE_INFINITY;
     if (entry.version < version) return;
@@ -109,7 +113,7 @@ export class NaradJournal implements Journal {
     if (entry.version > version || direction === "backwards") this.#entries.set(entry.key, entry);
   }
 
-  /** Goes back to where the last rewrite began, a window at a time. After a failure it carries on where it was. */
+  /** Reads backwards to where the last rewrite began. After a failure, the next call continues from the same offset. */
   async #readHistory(oldest: number): Promise<void> {
     const history = this.#history;
     const first = (): number => Math.max(oldest, history.from ?? 0);

@@ -8,7 +8,7 @@ export interface Message {
   key: Buffer | undefined;
   payload: Buffer;
   json: boolean;
-  /** In whole seconds. */
+  /** Narad keeps only whole seconds. */
   timestampMs: number;
   receiptHandle: string | undefined;
 }
@@ -19,8 +19,8 @@ const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 
 const SHORT_STRING = 48;
 
 /**
- * Narad embeds a JSON payload in its reply as it was written. A JSON parser would round large integers and drop
- * whitespace, and would choke on the Go-quoted keys of older releases, so the reply is sliced instead.
+ * Parses a consume reply. Narad embeds a JSON payload in its reply as it was written. A JSON parser would round large
+ * integers, drop whitespace and reject the Go-quoted keys of older releases, so the reply is sliced instead.
  */
 export function parseMessage(reply: Buffer): Message {
   const fields = members(reply);
@@ -43,17 +43,19 @@ export function parseMessage(reply: Buffer): Message {
 
 function decodePayload(raw: Buffer, encoding: string | undefined): { payload: Buffer; json: boolean } {
   if (encoding === "base64") return { payload: Buffer.from(raw.toString("latin1"), "base64"), json: false };
-  // The text hi and the JSON "hi" come back alike. Kept as JSON, both read on the target as they did on the source.
+  // Narad returns the text hi and the JSON "hi" alike. Copied as JSON, both read on the target as they did on the
+  // source.
   if (raw.length <= MAX_PAYLOAD_BYTES) return { payload: raw, json: true };
-  // It has grown past the limit on the way out: text by being quoted, or JSON by being escaped between nodes.
+  // The payload grew past the limit in the reply: text by being quoted, or JSON by being escaped between nodes.
   return raw[0] === QUOTE ? { payload: unquote(raw), json: false } : { payload: compactJson(raw), json: true };
 }
 
 const JSON_NOISE = /\\u(?:003[ce]|0026|202[89])|\\.|"|[ \t\r\n]+/g;
 
 /**
- * Narad 2.0 drops whitespace and escapes HTML in JSON that one node reads for another. This is the same with or
- * without that. It works on the text, because parsing would make neighbouring large integers equal.
+ * A canonical form of JSON text. Narad 2.0 drops whitespace and escapes HTML in JSON that one node reads for another,
+ * and this form is the same with or without those changes. The text is not parsed, because parsing would make
+ * neighbouring large integers equal.
  */
 export function compactJson(json: Buffer): Buffer {
   if (isCompact(json)) return json;
@@ -67,7 +69,7 @@ export function compactJson(json: Buffer): Buffer {
   return Buffer.from(text, "latin1");
 }
 
-/** Most payloads are, and finding that out is much cheaper than rewriting them. */
+/** Most payloads are already compact, and checking that is much cheaper than rewriting them. */
 function isCompact(json: Buffer): boolean {
   for (let at = json.indexOf(BACKSLASH); at >= 0; at = json.indexOf(BACKSLASH, at + 2)) {
     if (json[at + 1] === LETTER_U) return false;
@@ -124,7 +126,7 @@ function members(object: Buffer): Map<string, Buffer> {
 const ESCAPE = /\\x([0-9a-f]{2})|((?:\\u[0-9a-fA-F]{4})+)|\\U([0-9a-f]{8})|\\(.)/g;
 const CONTROLS: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 
-/** The bytes of a string in JSON's or Go's quoting. Latin-1 carries one byte per character throughout. */
+/** Decodes a string in JSON's or Go's quoting. The work is done in Latin-1, which maps each byte to one character. */
 function unquote(quoted: Buffer): Buffer {
   const inner = quoted.toString("latin1", quoted.indexOf(QUOTE) + 1, quoted.lastIndexOf(QUOTE));
   const bytes = inner.replace(

@@ -8,10 +8,13 @@ import type { NaradClient } from "./client.ts";
 import { listNames, readTopic } from "./topics.ts";
 
 const AT_ONCE = 16;
-/** A read that takes this long to fail is not waited for again. */
+/** A topic whose read takes this long to fail counts as hung. */
 const HUNG_MS = 4000;
 
-/** Reads topics one request each. Those that hang are unknown until they answer aside, so that they delay no others. */
+/**
+ * Reads topics with one request each. A hung topic is reported as unknown and retried in the background, so that it
+ * does not delay the other topics.
+ */
 export class TopicReader {
   readonly #client: NaradClient;
   readonly #hung = new Map<string, { unknown: string; asking: boolean }>();
@@ -33,7 +36,7 @@ export class TopicReader {
   async #readUnlessHung(name: string): Promise<Known<Topic>> {
     const hung = this.#hung.get(name);
     if (!hung) return this.#readOne(name);
-    // Its answer would be older than the observation that used it, so it only ends the wait.
+    // The background read only clears the hung state. Its answer would be older than the observation that used it.
     if (!hung.asking) void this.#aside(() => this.#readOne(name));
     hung.asking = true;
     return { unknown: hung.unknown };

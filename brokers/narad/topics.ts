@@ -42,7 +42,7 @@ export interface PartitionStats extends Bounds {
 export interface NaradTopic extends Topic {
   bounds: PartitionStats[];
   hasChildren: boolean;
-  /** Since 2.2. */
+  /** Whether the release reports a topic's schema, as Narad does since 2.2. */
   revealsSchema: boolean;
 }
 
@@ -63,7 +63,8 @@ export async function readTopic(client: NaradClient, ref: TopicRef): Promise<Nar
     name: topic.name,
     id,
     partitions: topic.partitions,
-    // Zero means forever since 3.1 and the default before, so forever is written as a time that every release keeps.
+    // Zero means for ever since 3.1, but the default before. So "for ever" becomes a long time that every release
+    // keeps.
     retentionMs: topic.retention_ms || FOREVER_MS,
     settings: {
       max_in_flight_per_partition: topic.max_in_flight_per_partition,
@@ -90,6 +91,17 @@ export async function hasRemoteChild(client: NaradClient, topic: NaradTopic): Pr
   return children?.some((child) => child.remote) ?? false;
 }
 
+/** Does nothing unless the topic of this name has this id. */
+export async function deleteTopic(client: NaradClient, name: string, id: string): Promise<void> {
+  try {
+    await readTopic(client, { name, id });
+  } catch (error) {
+    if (hasCode(error, "topicMissing") || hasCode(error, "topicReplaced")) return;
+    throw error;
+  }
+  await client.expect({ method: "DELETE", path: topicPath(name) }, 204, 404);
+}
+
 export async function listNames(client: NaradClient): Promise<string[]> {
   const names: string[] = [];
   let token = "";
@@ -111,7 +123,7 @@ export async function ensureTopic(client: NaradClient, spec: TopicSpec): Promise
   const current = await readTopic(client, { name });
   const actual: Record<string, unknown> = { ...current.settings, retention_ms: current.retentionMs };
   const changes = Object.entries(settings).filter(([setting, value]) => !sameJson(actual[setting], value));
-  // One at a time, partitions first: a refused schema must not hold back what copying depends on.
+  // Settings change one at a time, partitions first, so that a refused schema does not block what copying needs.
   if (partitions > current.partitions) changes.unshift(["partitions", partitions]);
   for (const [setting, value] of changes) {
     await client.expect({ method: "PATCH", path: topicPath(name), body: { [setting]: value } }, 200);

@@ -11,7 +11,7 @@ export function refusalOf({ hosts, ports }: Allowlist, { host, port }: Address):
   const plain = (name: string): string => name.toLowerCase().replace(/^\[|\]$|\.$/g, "");
   const matches = (allowed: string): boolean =>
     allowed.startsWith("*.") ? plain(host).endsWith(`.${plain(allowed.slice(2))}`) : plain(host) === plain(allowed);
-  // A broker can advertise any text.
+  // The host is made printable, because a broker can advertise any text.
   const shown = printable(host, 253);
   if (isLinkLocal(host)) return `The host ${shown} is ${LINK_LOCAL}`;
   if (hosts.length > 0 && !hosts.some(matches)) {
@@ -23,7 +23,9 @@ export function refusalOf({ hosts, ports }: Allowlist, { host, port }: Address):
   return undefined;
 }
 
-/** Why a name that resolved to `addresses` may not be dialled. One is enough, since a socket tries them all. */
+/**
+ * Why a name that resolved to `addresses` may not be dialled. One bad address is enough, since a socket tries them all.
+ */
 export function resolvedRefusalOf(host: string, addresses: readonly string[]): string | undefined {
   const found = addresses.find((address) => isLinkLocal(address));
   return found && `The host ${printable(host, 253)} resolves to ${found}, ${LINK_LOCAL}`;

@@ -8,8 +8,8 @@ import { checkDestination, guardedLookup } from "./dial-guard.ts";
 const TIMEOUT_MS = 5000;
 
 /**
- * Whether a client that reached `address` as `name` would accept its certificate. Undefined if it does not answer.
- * It takes a handshake for each name, because a listener may choose its certificate by the name asked for.
+ * Whether a client that reached `address` under the host name `name` would accept the certificate. Undefined if the
+ * address does not answer. Each name needs its own handshake, because a listener may choose its certificate by name.
  */
 export async function answersAs(
   { tls, login, allowlist }: Pick<Connection, "tls" | "login" | "allowlist">,

@@ -1,5 +1,5 @@
 import { lookup } from "node:dns";
-import type { LookupFunction, Socket } from "node:net";
+import type { LookupFunction } from "node:net";
 import type { buildConnector } from "undici";
 import { BrokerError } from "../api/errors.ts";
 import type { Address, Allowlist } from "../api/model/connection.ts";
@@ -10,13 +10,18 @@ function refused(why: string | undefined): BrokerError | undefined {
   return why === undefined ? undefined : new BrokerError("destinationRefused", why);
 }
 
-/** Comes before every dial, because Node calls no lookup hook for a literal address. */
+/**
+ * Throws if the address may not be dialled. Call before every dial, because Node does no lookup for a literal address.
+ */
 export function checkDestination(allowlist: Allowlist | undefined, address: Address): void {
   const error = refused(refusalOf(allowlist ?? ANYWHERE, address));
   if (error) throw error;
 }
 
-/** A socket's own lookup, so that DNS cannot answer the check with one address and the dial with another. */
+/**
+ * A socket's `lookup` option that refuses link-local addresses. The check is part of the socket's own lookup, so that
+ * DNS cannot give one address to the check and another to the dial.
+ */
 export function guardedLookup(resolve: LookupFunction = lookup): LookupFunction {
   return (host, options, done) =>
     resolve(host, options, (error, found, family) => {
@@ -27,15 +32,7 @@ export function guardedLookup(resolve: LookupFunction = lookup): LookupFunction 
     });
 }
 
-/** For a library that takes no hook. Node announces each address first, and dials none once the socket is destroyed. */
-export function guardLookups(socket: Socket): void {
-  socket.on("lookup", (error: Error | null, address: string, _family: unknown, host: string) => {
-    const refusal = error ? undefined : refused(resolvedRefusalOf(host, [address]));
-    if (refusal) socket.destroy(refusal);
-  });
-}
-
-/** The `connect` of an undici Agent. */
+/** The `connect` option of an undici Agent, which applies both the allowlist and `guardedLookup`. */
 export function guardedConnector(
   allowlist: Allowlist | undefined,
   options: buildConnector.BuildOptions,

@@ -6,7 +6,10 @@ export interface Answer {
   body: Buffer;
 }
 
-/** One request and its whole answer. With a request for every record, undici's streams and signals would cost most. */
+/**
+ * Sends one request and buffers the whole answer. This uses undici's dispatch interface, because Narad needs a request
+ * for every record, and undici's streams and abort signals would then cost more than the request.
+ */
 export function exchange(agent: Dispatcher, request: Dispatcher.DispatchOptions, timeoutMs: number): Promise<Answer> {
   return new Promise((resolve, reject) => {
     const parts: Buffer[] = [];
@@ -22,7 +25,7 @@ export function exchange(agent: Dispatcher, request: Dispatcher.DispatchOptions,
     agent.dispatch(request, {
       onRequestStart(controller) {
         started = controller;
-        // Its caller has given up, and may have sent later records since.
+        // The caller has given up and may have sent later records since, so this request must not be sent.
         if (overdue) controller.abort(overdue);
       },
       onResponseStart(_, statusCode, received) {

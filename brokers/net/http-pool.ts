@@ -7,14 +7,14 @@ import { guardedConnector } from "./dial-guard.ts";
 import { undici } from "./undici.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
-/** Before a name's next address is tried. Node's 250 ms is less than a round trip between some regions. */
+/** The wait before a name's next address is tried. Node's 250 ms is less than a round trip between some regions. */
 const ADDRESS_TIMEOUT_MS = 1000;
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
-/** A driver's connections to an HTTP API, for `exchange`. Every dial is guarded, and a name's addresses take turns. */
+/** A driver's connections to an HTTP API, for `exchange`. Every dial is guarded, and a name's addresses are rotated. */
 export class HttpPool {
   readonly agent: Agent;
-  readonly #rotas = new Map<string, AddressRotation>();
+  readonly #rotations = new Map<string, AddressRotation>();
 
   constructor(
     { allowlist, tls }: Pick<Connection, "allowlist" | "tls">,
@@ -26,9 +26,7 @@ export class HttpPool {
       autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
     };
     this.agent = new (undici().Agent)({
-      connect: guardedConnector(allowlist, dial, (host, how, done) =>
-        this.pollScheduleOf(host).lookup(host, how, done),
-      ),
+      connect: guardedConnector(allowlist, dial, (host, how, done) => this.rotationOf(host).lookup(host, how, done)),
       maxResponseSize: MAX_REPLY_BYTES,
       // Every call has a deadline of its own.
       headersTimeout: 0,
@@ -37,7 +35,7 @@ export class HttpPool {
     });
   }
 
-  pollScheduleOf(hostname: string): AddressRotation {
-    return getOrCreate(this.#rotas, hostname, () => new AddressRotation());
+  rotationOf(hostname: string): AddressRotation {
+    return getOrCreate(this.#rotations, hostname, () => new AddressRotation());
   }
 }

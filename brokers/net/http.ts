@@ -2,7 +2,7 @@ import { messageOf, printable } from "../../common/text.ts";
 import { BrokerError, isTlsFailure } from "../api/errors.ts";
 import type { Answer } from "./exchange.ts";
 
-/** For a request that got no answer. */
+/** The error for a request that got no answer. */
 export function transportError(host: string, error: unknown): BrokerError {
   if (error instanceof BrokerError) return error;
   const code = error instanceof Error && "code" in error ? String(error.code) : "";
@@ -12,7 +12,9 @@ export function transportError(host: string, error: unknown): BrokerError {
   return new BrokerError("unavailable", `${host} cannot be reached: ${printable(messageOf(error), 200) || code}.`);
 }
 
-/** In milliseconds. A date counts from the reply's own, so no clocks are compared. */
+/**
+ * The Retry-After header in milliseconds. A date is measured from the reply's own date, so no two clocks are compared.
+ */
 export function parseRetryAfter({ "retry-after": header, date }: Answer["headers"]): number | undefined {
   if (!header) return undefined;
   const text = String(header);

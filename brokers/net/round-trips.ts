@@ -1,6 +1,7 @@
-/** How long it takes for traffic to count half as much. */
+/** Traffic counts half as much after this time. */
 const HALF_LIFE_MS = 30_000;
 
+/** Adds a value to an exponential moving average. */
 export function blend(average: number | undefined, value: number): number {
   return (average ?? value) * 0.95 + value * 0.05;
 }
@@ -27,7 +28,10 @@ export class RoundTrips {
   }
 }
 
-/** How evenly recent records fell on partitions or lanes. The busiest is full first, however idle the others are. */
+/**
+ * Measures how evenly recent records fell on partitions or lanes. The busiest one limits throughput, however idle the
+ * rest are.
+ */
 export class Spread {
   readonly #records = new Map<string, number>();
   #halvedAtMs = performance.now();

@@ -3,7 +3,7 @@ import type * as Undici from "undici";
 
 let loaded: typeof Undici | undefined;
 
-/** Loaded on first use: it takes several MiB, and a Kafka replicator rarely speaks HTTP. */
+/** The undici package, loaded on first use: it takes several MiB of memory, and a Kafka replicator rarely uses HTTP. */
 export function undici(): typeof Undici {
   loaded ??= createRequire(import.meta.url)("undici") as typeof Undici;
   return loaded;

@@ -17,7 +17,7 @@ export function baseUrls({ endpoints, tls }: Pick<Connection, "endpoints" | "tls
 
 export function baseUrl(text: string, defaultScheme: string, field: string, example: string): string {
   const full = text.includes("://") ? text : `${defaultScheme}//${text}`;
-  // Checked first and never quoted back, because it may be a password.
+  // A URL with a login is refused first and never quoted back, because it may contain a password.
   if (full.includes("@")) throw new Error(`${field} holds a login. Put it in the Secret of spec.adminSecretRef.`);
   const url = URL.canParse(full) ? new URL(full) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash) {

@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import { z } from "zod";
 import { tryParseJson } from "../../common/json.ts";
+import { required } from "../../common/required.ts";
 import { printable } from "../../common/text.ts";
 import { asBrokerError, BrokerError } from "../api/errors.ts";
 import type { Connection, Login } from "../api/model/connection.ts";
@@ -11,20 +12,20 @@ import { type PulsarUrls, pulsarUrls } from "./endpoints.ts";
 
 const TIMEOUT_MS = 5000;
 const MOST_ENDPOINTS_TRIED = 3;
-/** A broker sends a call to the leader, and that to the owner. */
+/** A broker redirects a call to the leader, and the leader redirects it to the topic's owner. */
 const MOST_REDIRECTS = 5;
 
 export interface Call {
   method: "GET" | "HEAD" | "POST" | "PUT" | "DELETE";
-  /** Below /admin/v2/. */
+  /** The path below /admin/v2/. */
   path: string;
   body?: unknown;
-  /** Statuses that are no failure, besides 200 and 204. */
+  /** The statuses, besides 200 and 204, that do not count as failures. */
   tolerated?: number[];
   timeoutMs?: number;
-  /** This endpoint and no other. */
+  /** Sends the call to this endpoint only. */
   base?: string;
-  /** Instead of the client's own. */
+  /** A login to use instead of the client's own. */
   login?: Login;
 }
 
@@ -34,10 +35,10 @@ export interface Reply extends Answer {
 
 const refusalSchema = z.object({ reason: z.string() });
 
-/** Pulsar's admin API. Every call can be repeated, so one that an endpoint fails is made again on the next. */
+/** A client of Pulsar's admin API. Every call is safe to repeat, so a call that one endpoint fails goes to the next. */
 export class PulsarClient {
   readonly urls: PulsarUrls;
-  /** For work on many topics or namespaces. Its tasks must not use it again. */
+  /** Limits work on many topics or namespaces. A task must not use this limiter itself, or it could deadlock. */
   readonly limit = pLimit(8);
   login: Login;
   readonly #pool: HttpPool;
@@ -60,18 +61,18 @@ export class PulsarClient {
     return parseReply(await this.send({ method: "GET", path }), schema);
   }
 
-  /** Undefined if there is no such thing. */
+  /** Like `get`, but returns undefined for a 404. */
   async find<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
     const reply = await this.send({ method: "GET", path, tolerated: [404] });
     return reply.status === 404 ? undefined : parseReply(reply, schema);
   }
 
-  /** False if it was there already. */
+  /** Returns false if the resource already existed. */
   async create(path: string, body?: unknown): Promise<boolean> {
     return (await this.send({ method: "PUT", path, body, tolerated: [409] })).status !== 409;
   }
 
-  /** From a server that is no broker, and so is shown no token. */
+  /** Reads from a server that is not a broker, such as a bookie, and so sends no token. */
   async getElsewhere(url: string): Promise<Answer> {
     const { origin, pathname, host } = new URL(url);
     return exchange(this.#pool.agent, { origin, path: pathname, method: "GET" }, TIMEOUT_MS).catch((error: unknown) => {
@@ -87,7 +88,8 @@ export class PulsarClient {
     const { admin } = this.urls;
     for (let left = Math.min(admin.length, MOST_ENDPOINTS_TRIED) - 1; ; left--) {
       const endpoint = this.#endpoint;
-      const outcome = await this.#follow(admin[endpoint % admin.length] ?? "", call).catch(asBrokerError);
+      const base = required(admin[endpoint % admin.length], "an endpoint");
+      const outcome = await this.#follow(base, call).catch(asBrokerError);
       if (!(outcome instanceof BrokerError) && outcome.status < 502) return outcome;
       if (this.#endpoint === endpoint) this.#endpoint++;
       if (left === 0) throw outcome instanceof BrokerError ? outcome : this.#errorOf(outcome);
@@ -96,13 +98,13 @@ export class PulsarClient {
 
   async #follow(base: string, call: Call): Promise<Reply> {
     const { method, login = this.login, timeoutMs = TIMEOUT_MS } = call;
-    // A client's token comes as its Secret holds it, often with a line end.
+    // An application's token is passed as its Secret has it, which is often with a line end.
     const headers = { authorization: `Bearer ${login.password.trim()}`, "content-type": "application/json" };
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
     let url = new URL(`${base}/admin/v2/${call.path}`);
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       const request = { origin: url.origin, path: url.pathname + url.search, method, headers, body };
-      const leaveAddress = this.#pool.pollScheduleOf(url.hostname).begin();
+      const leaveAddress = this.#pool.rotationOf(url.hostname).begin();
       const answer = await exchange(this.#pool.agent, request, timeoutMs).catch((error: unknown) => {
         leaveAddress();
         throw transportError(url.host, error);
@@ -117,14 +119,15 @@ export class PulsarClient {
     const { call, status } = reply;
     const [role, what] = [(call.login ?? this.login).username, describeCall(call)];
     const reason = refusalSchema.safeParse(tryParseJson(reply.body.toString())).data?.reason;
-    // A missing right is a 401 too, but comes from a handler, which gives a reason.
+    // Pulsar also answers 401 for a missing right, but only that answer has a reason.
     if (status === 401 && reason === undefined)
       return new BrokerError("authFailed", `Pulsar does not accept the token of ${role}. It may have expired.`);
     if (status === 401)
       return new BrokerError("forbidden", `Pulsar does not allow ${role} to ${what}. Add it to superUserRoles.`);
     if (status >= 300 && status < 400)
       return new BrokerError("redirectRefused", `${what} was redirected. Name the cluster's own address instead.`);
-    // A cluster entry holds a token, and a property an entry.
+    // The reason is not quoted for a cluster entry, which contains a token, or for properties, which are journal
+    // entries.
     const detail = reason && !/^clusters\/|\/properties$/.test(call.path) ? `: ${printable(reason, 200)}` : ".";
     const code = ({ 403: "forbidden", 404: "topicMissing", 429: "throttled" } as const)[status];
     return new BrokerError(
@@ -134,7 +137,10 @@ export class PulsarClient {
   }
 }
 
-/** The token goes along, so only the same call is repeated, and never in plain text after TLS. The dial is guarded too. */
+/**
+ * Checks a redirect. The token is sent along, so the target must have the same path and must not downgrade from TLS to
+ * plain text. The pool's dial guard checks the target's host.
+ */
 function redirectTarget(from: URL, location: string, call: Call): URL {
   const refuse = (why: string) => new BrokerError("redirectRefused", `${describeCall(call)} was redirected ${why}`);
   const to = URL.canParse(location, from.href) ? new URL(location, from) : undefined;

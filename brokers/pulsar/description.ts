@@ -1,9 +1,8 @@
 import type { DriverDescription } from "../api/driver.ts";
 import { addressOf } from "../net/urls.ts";
-import { canGrant } from "./admin/permissions.ts";
-import { standbyRetentionMs, standbySettings } from "./admin/settings.ts";
 import { pulsarUrls } from "./endpoints.ts";
-import { fullName } from "./names.ts";
+import { canGrant, fullName } from "./names.ts";
+import { standbyRetentionMs, standbySettings } from "./standby-settings.ts";
 
 export const pulsarDescription: DriverDescription = {
   traits: {
@@ -27,7 +26,7 @@ export const pulsarDescription: DriverDescription = {
     defaultLanes: 1,
     defaultStart: "earliest",
     defaultStranded: "deliver",
-    // Retention is for what has been consumed. What is not yet copied is kept without it.
+    // Pulsar's retention applies to consumed records. A record that is not yet copied is kept regardless.
     minimumRetentionMs: 0,
     advisedRetentionMs: 0,
     internalTopics: [],

@@ -5,9 +5,8 @@ import { BrokerError } from "../api/errors.ts";
 import type { ClusterInfo } from "../api/model/cluster-info.ts";
 import type { Connection } from "../api/model/connection.ts";
 import { PulsarAccess, tryLogin } from "./admin/access.ts";
-import { type Admin, adminOf, type Configuration } from "./admin/configuration.ts";
+import { type AdminApi, adminOf, type Configuration } from "./admin/configuration.ts";
 import { namesSchema } from "./admin/namespaces.ts";
-import { PulsarTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
 import { PulsarClient } from "./client.ts";
 import { pulsarDescription } from "./description.ts";
@@ -18,6 +17,7 @@ import { readEntry, urlsIn } from "./replication/cluster-entry.ts";
 import { knows, register } from "./replication/peers.ts";
 import { replicate } from "./replication/replicate.ts";
 import { PulsarUpkeep } from "./replication/upkeep.ts";
+import { PulsarTopics } from "./topics.ts";
 
 const OWN_AUTHORIZER = "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider";
 
@@ -57,7 +57,7 @@ export const pulsar: Driver = {
   },
 };
 
-async function describe({ client, configuration }: Admin): Promise<ClusterInfo> {
+async function describe({ client, configuration }: AdminApi): Promise<ClusterInfo> {
   const settings = await configuration();
   const name = settings.clusterName;
   if (!settings.systemTopicEnabled || !settings.topicLevelPoliciesEnabled) {

@@ -16,7 +16,7 @@ export function settingsOf({ settings }: Pick<Connection, "settings">): PulsarSe
   return settingsSchema.parse(settings ?? {});
 }
 
-/** How each address that another cluster's brokers dial must begin. */
+/** The scheme that each address must have for another cluster's brokers to dial it. */
 export function schemesOf({ tls }: Pick<Connection, "tls">): Record<"serviceUrl" | "brokerServiceUrl", string> {
   return tls.disabled
     ? { serviceUrl: "http://", brokerServiceUrl: "pulsar://" }

@@ -10,29 +10,29 @@ import {
   type JournalName,
   keptIfSame,
 } from "../api/journal.ts";
-import type { Admin } from "./admin/configuration.ts";
+import type { AdminApi } from "./admin/configuration.ts";
 import { ensureNamespace } from "./admin/namespaces.ts";
 import { namespacePath, OWN_TENANT, segment } from "./names.ts";
 
 const propertiesSchema = z.record(z.string(), z.string());
 
-/** Named after its cluster, so that clusters which share a configuration store find each other's. */
+/** The namespace is named after its cluster, so that clusters that share a configuration store can detect that. */
 export function journalNamespace(cluster: string, name: JournalName): string {
   return `${OWN_TENANT}/${cluster}.${name}`;
 }
 
 /**
- * The properties of a namespace with no topics. Each version of a key is a property of its own, because Pulsar has no
- * conditional write, and a late one would otherwise replace a higher version.
+ * A journal in the properties of a namespace that has no topics. Each version of a key is a separate property, because
+ * Pulsar has no conditional write, and a late write would otherwise replace a higher version.
  */
 export class PulsarJournal implements Journal {
-  readonly #admin: Admin;
+  readonly #admin: AdminApi;
   readonly #name: JournalName;
-  /** By property, as last read. */
+  /** The properties at the last read, each with its decoded entry. */
   #stored = new Map<string, { text: string; entry: Entry | undefined }>();
   #entries: Entries = new Map();
 
-  constructor(admin: Admin, name: JournalName) {
+  constructor(admin: AdminApi, name: JournalName) {
     this.#admin = admin;
     this.#name = name;
   }
@@ -62,7 +62,7 @@ export class PulsarJournal implements Journal {
     const entries = new Map<string, Entry>();
     for (const { entry } of this.#stored.values()) {
       if (!entry) continue;
-      // Another broker may answer next time, from a cache that is a moment behind.
+      // A broker may answer from a cache that is a moment behind, so a higher version from an earlier read is kept.
       const best = entries.get(entry.key) ?? this.#entries.get(entry.key);
       entries.set(entry.key, best && best.version >= entry.version ? best : entry);
     }
@@ -70,7 +70,7 @@ export class PulsarJournal implements Journal {
     return this.#entries;
   }
 
-  /** Removes the versions that the last read showed beside a higher one. */
+  /** Deletes each version for which the last read also showed a higher version of the same key. */
   async maintain(): Promise<void> {
     const stored = [...this.#stored];
     const present = new Set(stored.map(([, { entry }]) => entry));

@@ -1,40 +1,46 @@
 import { isDefined, unique } from "../../common/collections.ts";
-import { overlaps } from "../../common/patterns.ts";
+import { isPattern, overlaps } from "../../common/patterns.ts";
 import { printable } from "../../common/text.ts";
 import { BrokerError } from "../api/errors.ts";
 
 const SCHEME = "persistent://";
 const DEFAULT_NAMESPACE = "public/default";
-/** Holds the journals, and no topic. */
+/** The tenant whose namespaces contain the journals. It has no topics. */
 export const OWN_TENANT = "understudy";
 
-/** `tenant/namespace/topic`, however it was written. What is no topic's name stays as it is. */
+/** A topic's name as `tenant/namespace/topic`, however it was written. Any other name with a slash is unchanged. */
 export function fullName(name: string): string {
   if (name.startsWith(SCHEME)) return name.slice(SCHEME.length);
   return name.includes("/") ? name : `${DEFAULT_NAMESPACE}/${name}`;
 }
 
-/** Undefined unless it is a full name, or a pattern within one namespace. */
+/** The `tenant/namespace` of a full name, or of a pattern within one namespace. Otherwise undefined. */
 export function namespaceOf(name: string): string | undefined {
   return /^((?!\.+\/)[-=:.\w]+\/(?!\.+\/)[-=:.\w]+)\/[^/]+$/.exec(name)?.[1];
 }
 
-/** Whether it is a full name with a `*` in its tenant or its namespace. */
+/** Whether the pattern is a full name with a `*` in its tenant or its namespace. */
 export function spansNamespaces(pattern: string): boolean {
   const [tenant = "", namespace = "", ...rest] = pattern.split("/");
-  const owner = `${tenant}/${namespace}`;
-  return rest.length === 1 && owner.includes("*") && /^[-=:.\w*]+\/[-=:.\w*]+$/.test(owner);
+  const scope = `${tenant}/${namespace}`;
+  return rest.length === 1 && scope.includes("*") && /^[-=:.\w*]+\/[-=:.\w*]+$/.test(scope);
 }
 
 export function namesTopics(pattern: string): boolean {
   return namespaceOf(pattern) !== undefined || spansNamespaces(pattern);
 }
 
-/** The namespaces that the patterns name, and those of `existing` that they may reach. */
+/** The namespaces that the patterns name, and the `existing` namespaces that they may match. */
 export function namespacesOf(patterns: readonly string[], existing: readonly string[]): string[] {
   const wide = patterns.filter(spansNamespaces);
   const reached = existing.filter((it) => tenantOf(it) !== OWN_TENANT && overlaps(wide, `${it}/*`));
   return unique([...patterns.map(namespaceOf).filter(isDefined), ...reached]);
+}
+
+/** A permission can name a whole namespace, or one topic that exists. */
+export function canGrant(resource: string, exists: boolean): boolean {
+  const namespace = namespaceOf(resource);
+  return namespace !== undefined && (isPattern(resource) ? resource === `${namespace}/*` : exists);
 }
 
 export function notATopic(name: string): string {
@@ -51,12 +57,12 @@ export function tenantOf(name: string): string {
   return name.split("/")[0] ?? "";
 }
 
-/** The topic that a partition belongs to. Any other name is its own. */
+/** The topic to which a partition belongs. Any other name is unchanged. */
 export function withoutPartition(name: string): string {
   return name.replace(/-partition-\d+$/, "");
 }
 
-/** What each holds a log of its own: the partitions, or the topic itself if it has none. */
+/** The names of a topic's logs: its partitions, or the topic itself if it is not partitioned. */
 export function partitionNames(topic: string, partitions: number): string[] {
   return partitions === 0 ? [topic] : Array.from({ length: partitions }, (_, index) => `${topic}-partition-${index}`);
 }
@@ -65,7 +71,10 @@ export function isSystemTopic(name: string): boolean {
   return /^pulsar\/|\/__[^/]*$|__transaction_pending_ack$/.test(name);
 }
 
-/** A server would resolve dots, and so turn taking a permission into deleting its topic. */
+/**
+ * Encodes one path segment. Dots are refused: a server would resolve them, and so turn a revocation into a topic's
+ * deletion.
+ */
 export function segment(text: string): string {
   if (/^\.{0,2}$/.test(text)) throw new BrokerError("refused", `"${text}" cannot be a name on Pulsar. Choose another.`);
   return encodeURIComponent(text);
@@ -80,7 +89,7 @@ export function topicPath(topic: string, rest = ""): string {
   return `persistent/${segments(topic)}${rest}`;
 }
 
-/** Pulsar decodes a subscription's name twice, and would take a + for a space. */
+/** The name is encoded twice, because Pulsar decodes it twice and would take a + for a space. */
 export function subscriptionPath(topic: string, name: string, rest = ""): string {
   return topicPath(topic, `/subscription/${encodeURIComponent(segment(name))}${rest}`);
 }

@@ -48,7 +48,8 @@ async function describe(store: Store, checkConditionalWrites: () => Promise<void
   const capabilities = await checkConditionalWrites().then(
     () => ["conditionalWrites"],
     (error: unknown) => {
-      // A key that may not write records cannot corrupt them either, and every uploader checks for itself.
+      // A key that may not write records cannot corrupt them either, and every sink repeats this check before it
+      // writes.
       if (hasCode(error, "forbidden")) return [];
       throw error;
     },

@@ -16,13 +16,14 @@ import {
 import { MAX_STORED_BYTES } from "../api/packing.ts";
 import { decodeDocument, encodeDocument, journalSchema } from "./format/documents.ts";
 import { entriesFolder, entryKey, journalKey } from "./format/keys.ts";
+import { CachedObject } from "./store/cached-object.ts";
 import type { Store } from "./store/store.ts";
-import { Watched } from "./store/watched.ts";
 import { contended, MAX_SWAPS } from "./topics.ts";
 
 /**
- * A listing costs a dozen reads. Control seldom changes, so its marker says when to list, and the timer only covers a
- * writer that died before it changed the marker. Progress changes with every heartbeat.
+ * How long the marker and the listing are cached. A listing costs as much as a dozen reads. The control journal seldom
+ * changes, so its marker says when to list, and the timer covers only a writer that died before it changed the marker.
+ * The progress journal changes with every heartbeat, so it is listed by the timer.
  */
 const MAX_AGE_MS = {
   control: { marker: 900, listing: 30_000 },
@@ -30,12 +31,12 @@ const MAX_AGE_MS = {
 };
 const REQUESTS_AT_ONCE = 16;
 
-/** An object for each key, which only a higher version replaces. */
+/** A journal in a bucket. Each key has one object, which only a higher version replaces. */
 export class S3Journal implements Journal {
   readonly #store: Store;
   readonly #name: JournalName;
-  readonly #marker: Watched<unknown>;
-  readonly #objects = new Map<string, Watched<Entry>>();
+  readonly #marker: CachedObject<unknown>;
+  readonly #objects = new Map<string, CachedObject<Entry>>();
   readonly read = sharingNext(() => this.#read());
   #listed: { atMs: number; marker: string | undefined; puts: number } | undefined;
   #entries: Entries = new Map();
@@ -45,7 +46,7 @@ export class S3Journal implements Journal {
     const key = journalKey(name);
     this.#store = store;
     this.#name = name;
-    this.#marker = new Watched(store, key, (bytes) => decodeDocument(bytes, journalSchema, store.urlOf(key)));
+    this.#marker = new CachedObject(store, key, (bytes) => decodeDocument(bytes, journalSchema, store.urlOf(key)));
   }
 
   async create(): Promise<void> {
@@ -60,7 +61,8 @@ export class S3Journal implements Journal {
     for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
       const before = await object.read(Number.POSITIVE_INFINITY);
       const outbid = before.value !== undefined && before.value.version >= entry.version;
-      // Two installs may both find a bucket new. The first has pinned its identity, and would take another for data loss.
+      // Two installs may both find a bucket new. The first identity stays, since its install would take another for
+      // data loss.
       const identity = entry.key === IDENTITY_KEY ? before.value?.value : undefined;
       const written = identity === undefined ? bytes : encodeEntry({ ...entry, value: identity });
       if (!outbid && !(await object.swap(before, written))) continue;
@@ -72,9 +74,6 @@ export class S3Journal implements Journal {
     }
     throw contended(this.#store.urlOf(object.key));
   }
-
-  /** Objects do not expire, and each key has only one. */
-  async maintain(): Promise<void> {}
 
   async #read(): Promise<Entries> {
     const [atMs, puts, last] = [performance.now(), this.#puts, this.#listed];
@@ -96,7 +95,7 @@ export class S3Journal implements Journal {
     return this.#entries;
   }
 
-  /** Keeps the same map while nothing changes, so that what callers derive from it is kept too. */
+  /** Publishes the entries. The map stays the same object while nothing changes, so that callers' caches stay valid. */
   #show(entries: (Entry | undefined)[], others: Entries): void {
     const all = new Map(others);
     for (const entry of entries) if (entry) all.set(entry.key, entry);
@@ -110,12 +109,12 @@ export class S3Journal implements Journal {
     throw new BrokerError("topicMissing", `${this.#store.urlOf(this.#marker.key)} does not exist yet.`);
   }
 
-  #object(key: string): Watched<Entry> {
+  #object(key: string): CachedObject<Entry> {
     const decode = (bytes: Buffer): Entry | undefined => {
       const entry = decodeEntry(bytes, this.#name);
       return entry && entryKey(this.#name, entry.key) === key ? entry : undefined;
     };
-    return getOrCreate(this.#objects, key, () => new Watched(this.#store, key, decode));
+    return getOrCreate(this.#objects, key, () => new CachedObject(this.#store, key, decode));
   }
 }
 

@@ -56,7 +56,7 @@ export function locationOf({ endpoints, tls, settings }: Omit<Connection, "login
   return { bucket, prefix: folders.map((folder) => `${folder}/`).join(""), region, endpoints: urls, virtualHost };
 }
 
-/** The URLs that are dialled. */
+/** The URLs that are really dialled, with the bucket's name in the host if it goes there. */
 export function dialledUrls({ bucket, endpoints, virtualHost }: Location): string[] {
   return endpoints.map((url) => (virtualHost ? url.replace("://", `://${bucket}.`) : url));
 }
@@ -72,7 +72,7 @@ function awsUrl(scheme: string, region: string): string {
   return `${scheme}//s3.${region.toLowerCase()}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
 }
 
-/** Consoles show a bucket's address with its name at the end, or on AWS at the front. */
+/** Removes the bucket's name from an endpoint. Consoles show the name at the end of the URL, or on AWS at the front. */
 function storeUrl(text: string, bucket: string): string {
   const url = new URL(text);
   if (!["/", `/${bucket}`].includes(url.pathname))

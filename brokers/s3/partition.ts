@@ -12,8 +12,8 @@ import {
 } from "./format/documents.ts";
 import { manifestKey, partitionFolder, refKey } from "./format/keys.ts";
 import { EMPTY_MANIFEST } from "./format/manifest.ts";
+import { CachedObject, type Version } from "./store/cached-object.ts";
 import type { Store } from "./store/store.ts";
-import { type Version, Watched } from "./store/watched.ts";
 
 const CACHED_PAGES = 6;
 
@@ -21,7 +21,7 @@ export interface ManifestVersion extends Version<Manifest> {
   value: Manifest;
 }
 
-/** A partition as it was at one moment. */
+/** A partition, with its manifest as it was at one moment. */
 export interface Opened {
   partition: Partition;
   format: Format;
@@ -32,24 +32,26 @@ export interface Opened {
 export class Partition {
   readonly store: Store;
   readonly folder: string;
-  readonly #manifest: Watched<Manifest>;
-  /** The last few that were read. Every walk goes forward, so it needs one for each level. */
+  readonly #manifest: CachedObject<Manifest>;
+  /** The pages that were read last. Every walk goes forward, so it needs only one page for each level. */
   readonly #pages = new Map<string, Ref[]>();
 
   constructor(store: Store, topic: Pick<TopicDocument, "name" | "id">, index: number) {
     this.store = store;
     this.folder = partitionFolder(topic, index);
     const key = manifestKey(this.folder);
-    this.#manifest = new Watched(store, key, (bytes) => decodeDocument(bytes, manifestSchema, store.urlOf(key)));
+    this.#manifest = new CachedObject(store, key, (bytes) => decodeDocument(bytes, manifestSchema, store.urlOf(key)));
   }
 
-  /** Leaves an existing manifest as it is. */
+  /** Creates an empty manifest, unless one exists. */
   async create(): Promise<void> {
     const none = { value: undefined, etag: undefined };
     if (!(await this.#manifest.swap(none, encodeDocument(EMPTY_MANIFEST)))) await this.manifest(0);
   }
 
-  /** A manifest is made before its topic names it, so one that is missing has been lost, and is not empty. */
+  /**
+   * A manifest is written before its topic counts the partition. A missing manifest is therefore damage, and throws.
+   */
   async manifest(maxAgeMs: number): Promise<ManifestVersion> {
     let { value, etag } = await this.#manifest.read(maxAgeMs);
     if (!value && maxAgeMs === Number.POSITIVE_INFINITY) ({ value, etag } = await this.#manifest.read(0));
@@ -57,14 +59,14 @@ export class Partition {
     return { value, etag };
   }
 
-  /** False if another write came first. */
+  /** Replaces the manifest. Returns false if another writer changed it first. */
   swap(before: ManifestVersion, after: Manifest): Promise<boolean> {
     return this.#manifest.swap(before, encodeDocument(after));
   }
 
   /**
-   * The segments, in order, that pass `test` and lie under pages that pass it. A page that is damaged or missing stands
-   * in for its segments.
+   * Yields, in order, the segments that pass `test` and lie under pages that pass it. A damaged or missing page is
+   * yielded in place of its segments.
    */
   async *segments(refs: readonly Ref[], test: (ref: Ref) => boolean): AsyncGenerator<Ref> {
     for (const ref of refs.filter(test)) {
@@ -79,7 +81,10 @@ export class Partition {
     return undefined;
   }
 
-  /** Whether the manifest leads to the object, which ends at `next`, or might through a page that cannot be read. */
+  /**
+   * Whether the manifest refers to the object that has this key and ends at `next`. True if an unreadable page hides
+   * that.
+   */
   async mayName(manifest: Manifest, key: string, next: number): Promise<boolean> {
     for (let refs: Ref[] | undefined = manifest.refs; refs; ) {
       const ref: Ref | undefined = refs.find((it) => it.from < next && next <= it.next);

@@ -10,10 +10,10 @@ import { decodeTopic, encodeTopic, type Ref, type TopicDocument } from "./format
 import { earlierOf, incarnationOf, inStep } from "./format/incarnations.ts";
 import { partitionFolder, TOPICS, topicKey, topicNameOf } from "./format/keys.ts";
 import { Partition } from "./partition.ts";
+import { CachedObject } from "./store/cached-object.ts";
 import type { Store } from "./store/store.ts";
-import { Watched } from "./store/watched.ts";
 
-/** Every request is paid for, so what is asked for each second is answered from memory for this long. */
+/** Stores charge for every request, so a topic, which callers ask for each second, is cached for this long. */
 export const TOPIC_MAX_AGE_MS = 5000;
 /** An incarnation that has ended changes only by retention, once the last uploads to it are done. */
 const ENDED_MAX_AGE_MS = 60_000;
@@ -21,10 +21,10 @@ const LISTING_MAX_AGE_MS = 15_000;
 const REQUESTS_AT_ONCE = 16;
 export const MAX_SWAPS = 8;
 
-/** The bucket's topics, and the way to their partitions. */
+/** Reads and changes the bucket's topics, and gives access to their partitions. */
 export class Topics {
   readonly #store: Store;
-  readonly #documents = new Map<string, Watched<TopicDocument>>();
+  readonly #documents = new Map<string, CachedObject<TopicDocument>>();
   readonly #partitions = new Map<string, Partition>();
   readonly #requests = pLimit(REQUESTS_AT_ONCE);
   #listed: { atMs: number; names: string[] } | undefined;
@@ -42,26 +42,26 @@ export class Topics {
   }
 
   async ensure(spec: TopicSpec): Promise<void> {
-    const watched = this.#watched(spec.name);
+    const document = this.#document(spec.name);
     for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
-      const before = await watched.read(0);
+      const before = await document.read(0);
       const after = inStep(before.value, spec, this.#store.nowMs());
       if (sameJson(before.value, after)) return;
       const added = range(before.value?.id === after.id ? before.value.partitions : 0, after.partitions);
       await allOf(this.#requests, added, (index) => this.partition(after, index).create());
-      const swapped = await watched.swap(before, encodeTopic(after));
+      const swapped = await document.swap(before, encodeTopic(after));
       this.#listed = undefined;
       if (swapped) return;
     }
-    throw contended(this.#store.urlOf(watched.key));
+    throw contended(this.#store.urlOf(document.key));
   }
 
-  /** The incarnation that `ref` means, even one that has ended, if it has this many partitions. */
-  async pinned({ name, id }: TopicRef, maxAgeMs: number, partitions = 0): Promise<TopicDocument> {
-    const { value: current } = await this.#watched(name).read(maxAgeMs);
+  /** The incarnation that the reference names, even if it has ended. Throws unless it has at least `partitions`. */
+  async incarnation({ name, id }: TopicRef, maxAgeMs: number, partitions = 0): Promise<TopicDocument> {
+    const { value: current } = await this.#document(name).read(maxAgeMs);
     const value = current && incarnationOf(current, id ?? current.id);
     if (value && value.partitions >= partitions) return value;
-    if (maxAgeMs > 0) return this.pinned({ name, id }, 0, partitions);
+    if (maxAgeMs > 0) return this.incarnation({ name, id }, 0, partitions);
     if (current && !value)
       throw new BrokerError("topicReplaced", `Topic ${name} in the bucket was deleted and created again.`);
     const what = value ? `partition ${partitions - 1} of ${name}` : `topic ${name}`;
@@ -75,7 +75,7 @@ export class Topics {
   async bounds(topic: TopicDocument, maxAgeMs: number): Promise<Bounds[]> {
     let failure: unknown;
     return allOf(this.#requests, range(0, topic.partitions), async (index) => {
-      // Hundreds of partitions must not each wait out a dead store.
+      // After one failure the rest fail at once, so that hundreds of partitions do not each wait for a dead store.
       if (failure) throw failure;
       try {
         const { oldest, end } = (await this.partition(topic, index).manifest(maxAgeMs)).value;
@@ -89,7 +89,7 @@ export class Topics {
 
   async #known(name: string): Promise<Known<Topic> | undefined> {
     try {
-      const { value } = await this.#watched(name).read(TOPIC_MAX_AGE_MS);
+      const { value } = await this.#document(name).read(TOPIC_MAX_AGE_MS);
       return value && (await this.#describe(value, TOPIC_MAX_AGE_MS));
     } catch (error) {
       return unknownIfDamaged(error);
@@ -130,21 +130,21 @@ export class Topics {
     return names;
   }
 
-  #watched(name: string): Watched<TopicDocument> {
+  #document(name: string): CachedObject<TopicDocument> {
     return getOrCreate(this.#documents, name, () => {
       const key = topicKey(name);
-      return new Watched(this.#store, key, (bytes) => decodeTopic(bytes, name, this.#store.urlOf(key)));
+      return new CachedObject(this.#store, key, (bytes) => decodeTopic(bytes, name, this.#store.urlOf(key)));
     });
   }
 }
 
-/** One damaged topic does not hide the others. */
+/** Reports a damaged or forbidden topic as unknown, so that it does not hide the other topics. */
 function unknownIfDamaged(error: unknown): Known<Topic> {
   if (!(["refused", "newerFormat", "forbidden"] as const).some((code) => hasCode(error, code))) throw error;
   return { unknown: (error as BrokerError).message };
 }
 
-/** Kafka ages a record that has no timestamp from when it stored it. */
+/** The time from which a segment's first record ages. Kafka ages a record with no timestamp from when it was stored. */
 function ageingFromMs({ firstTimestampMs, storedAtMs }: Ref): number {
   return firstTimestampMs > 0 ? firstTimestampMs : storedAtMs;
 }

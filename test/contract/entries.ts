@@ -34,7 +34,7 @@ export function entryClauses(clause: Clause): void {
       await journal.put({ key: "plain", version: Number.MAX_SAFE_INTEGER, value: "forged" });
       await journal.put({ key: "plain", version: 1, value: "honest" });
       await waitFor("the last entry", async () => (await journal.read()).has("plain"));
-      await journal.maintain();
+      await journal.maintain?.();
 
       const reader = connect(subject.cluster.connection);
       const entries = await reader.journal("progress").read().finally(reader.close);

@@ -46,7 +46,7 @@ export function journalClauses(clause: Clause): void {
       await journal.put({ key: "quiet", version: 1, value: "written once" });
       for (const version of range(1, 41)) await journal.put({ key: "busy", version, value: version });
       await waitFor("the last entry", async () => (await journal.read()).get("busy")?.version === 40);
-      await journal.maintain();
+      await journal.maintain?.();
       await journal.put({ key: "later", version: 1, value: true });
       await waitFor("the later entry", async () => (await journal.read()).has("later"));
 

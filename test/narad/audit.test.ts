@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { fingerprint } from "../../brokers/narad/copy/fingerprints.ts";
 import { parseMessage } from "../../brokers/narad/message.ts";
+import { fingerprint } from "../../brokers/narad/positions/fingerprints.ts";
 import { range } from "../../common/collections.ts";
 import { chunkOf, followerStart, MIB, neverRefused } from "../support/copying.ts";
 import { setUp } from "./harness.ts";

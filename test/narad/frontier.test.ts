@@ -1,12 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { ackFrontier, type Sample } from "../../brokers/narad/copy/frontier.ts";
-import { type Gap, lastPassed, type Mark, resolveGap, thinned, watchGap } from "../../brokers/narad/copy/marks.ts";
 import { parseGauges } from "../../brokers/narad/gauges.ts";
+import { ackFrontier, type BoundsReading } from "../../brokers/narad/positions/frontier.ts";
+import { type Gap, resolveGap, watchGap } from "../../brokers/narad/positions/gaps.ts";
+import { lastPassed, type OffsetSample, thinned } from "../../brokers/narad/positions/offset-samples.ts";
 import { range } from "../../common/collections.ts";
 
 describe("the ack frontier", () => {
   /** Each partition has an owner of its own, and 10 bytes a record. */
-  const sample = (atMs: number, ends: number[], oldest = 0): Sample => ({
+  const sample = (atMs: number, ends: number[], oldest = 0): BoundsReading => ({
     begunMs: atMs,
     endedMs: atMs + 10,
     bounds: ends.map((end, index) => ({ oldest, end, sizeBytes: end * 10, owner: `node-${index}` })),
@@ -16,7 +17,7 @@ describe("the ack frontier", () => {
       `narad_consumer_lag_messages{partition="${partition}",topic="t"} ${lag}\n` +
         `narad_partition_size_bytes{partition="${partition}",topic="t"} ${sizeBytes}\n`,
     );
-  const frontier = (samples: Sample[], ...nodes: ReturnType<typeof node>[]) =>
+  const frontier = (samples: BoundsReading[], ...nodes: ReturnType<typeof node>[]) =>
     ackFrontier(new Map([["t", samples]]), { begunMs: 10_000, nodes });
   const at = (offsets: Record<string, number>) => ({ value: { offsets } });
 
@@ -45,7 +46,11 @@ describe("the ack frontier", () => {
 });
 
 describe("marks", () => {
-  const mark = (...ends: number[]): Mark => ({ copied: ends, target: ends.map((end) => end + 100), source: ends });
+  const mark = (...ends: number[]): OffsetSample => ({
+    copied: ends,
+    target: ends.map((end) => end + 100),
+    source: ends,
+  });
 
   test("one is passed only when the frontier has passed it on every partition", () => {
     const marks = [mark(1, 1), mark(5, 2), mark(9, 9)];

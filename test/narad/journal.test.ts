@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { journalTopic } from "../../brokers/api/journal.ts";
-import { REPLAY_WINDOW } from "../../brokers/narad/copy/replay.ts";
+import { REPLAY_WINDOW } from "../../brokers/narad/replay.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { setUp } from "./harness.ts";

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import type { Grant } from "../../brokers/api/access.ts";
 import type { Policies, Roles } from "../../brokers/pulsar/admin/namespaces.ts";
-import { canGrant, changesFor, grantsIn } from "../../brokers/pulsar/admin/permissions.ts";
+import { changesFor, grantsIn } from "../../brokers/pulsar/admin/permissions.ts";
+import { canGrant } from "../../brokers/pulsar/names.ts";
 import { type Asked, driverFor, mockPulsar } from "./mock.ts";
 
 const TOPIC = "shop/eu/orders";

@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
 import type { Cursor, EntryId, Position } from "../../brokers/api/native-log.ts";
 import { deadLetterTopics } from "../../brokers/pulsar/admin/dead-letters.ts";
-import { followNamespace } from "../../brokers/pulsar/admin/namespace-policies.ts";
-import { standbyRetentionMs, standbySettings } from "../../brokers/pulsar/admin/settings.ts";
 import { splitBatch } from "../../brokers/pulsar/log/batch.ts";
+import { standbyRetentionMs, standbySettings, withCopiedPolicies } from "../../brokers/pulsar/standby-settings.ts";
 import { DAY_MS } from "../../common/duration.ts";
 import { alignOrders, isUnsafe } from "../../operator/decide/link/copiers/native/alignment.ts";
 import { deletionOrders } from "../../operator/decide/link/copiers/native/deletions.ts";
@@ -20,7 +19,7 @@ const cursor = (position: Position, more: Partial<Cursor>): Cursor => ({
   isCurrent: true,
   ...more,
 });
-const alignment = (position: Position) => ({ position, atMs: 0, isCurrent: false, nextRecord: "held" }) as const;
+const alignment = (position: Position) => ({ position, atMs: 0, isCurrent: false, nextRecord: "present" }) as const;
 
 test.each<[string, Position, Partial<Cursor>, boolean]>([
   ["is behind the source", at(0, copyOf([1, 9])), {}, false],
@@ -75,11 +74,11 @@ test.each([
 test("a namespace follows in what a link gave it, and keeps what a person set", () => {
   const source = { policies: { retention: WEEK, messageTTL: 60 } };
   const target = { policies: { messageTTL: 5, compactionThreshold: 9 }, copied: { compactionThreshold: 9 } };
-  expect(followNamespace(source, target)).toEqual({
+  expect(withCopiedPolicies(source, target)).toEqual({
     policies: { retention: WEEK, messageTTL: 5 },
     copied: { retention: WEEK },
   });
-  expect(followNamespace(source, { policies: {} })).toEqual({ policies: {} });
+  expect(withCopiedPolicies(source, { policies: {} })).toEqual({ policies: {} });
 });
 
 test("a broker's default leaves the longer retention of the standby's namespace, and replaces its TTL", () => {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { settingChanges, standbySettings } from "../../brokers/pulsar/admin/settings.ts";
+import { settingChanges } from "../../brokers/pulsar/admin/settings.ts";
 import { firstUnconsumed } from "../../brokers/pulsar/log/cursors.ts";
-import { type Partition, replicationOf } from "../../brokers/pulsar/replication/stats.ts";
+import { type PartitionStats, replicationOf } from "../../brokers/pulsar/log/stats.ts";
+import { standbySettings } from "../../brokers/pulsar/standby-settings.ts";
 
 const LIMITS = { replicatorPrefix: "pulsar.repl", brokerReplicationInactiveThresholdSeconds: 60 };
 const NOW_MS = 1_000_000;
@@ -18,7 +19,7 @@ const group = (more = {}) => ({
   ...more,
 });
 
-function read(partitions: Partial<Partition>[], ages: (number | undefined)[] = []) {
+function read(partitions: Partial<PartitionStats>[], ages: (number | undefined)[] = []) {
   const usual = {
     name: "",
     atMs: NOW_MS,

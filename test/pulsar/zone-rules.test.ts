@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { judgeZones, type Placement } from "../../brokers/pulsar/admin/zone-rules.ts";
+import { type BookieLayout, judgeZones } from "../../brokers/pulsar/admin/zone-rules.ts";
 
 const racks = (...names: (string | undefined)[]) => ({
   racks: new Map(names.map((rack, id) => [`bookie-${id}`, rack])),
@@ -9,7 +9,7 @@ const quorums = (write: number, ack: number, ensemble = 2) => ({
 });
 const journal = (writes: boolean, syncs: boolean) => ({ journals: new Map([["http://bookie-0", { writes, syncs }]]) });
 
-const SOUND: Placement = {
+const SOUND: BookieLayout = {
   ...racks("x", "y", "z"),
   ...quorums(2, 2),
   ...journal(true, true),
@@ -21,7 +21,7 @@ test("finds nothing wrong with three racks, a majority of acks and a synced jour
   expect(judgeZones(SOUND)).toEqual({ zones: ["x", "y", "z"], faults: [], unknown: [] });
 });
 
-test.each<[Partial<Placement>, string]>([
+test.each<[Partial<BookieLayout>, string]>([
   [racks("x", "x"), "SingleZone"],
   [racks(undefined), "SingleZone"],
   [quorums(1, 1), "SingleReplica"],
@@ -37,7 +37,7 @@ test.each<[Partial<Placement>, string]>([
   expect(judgeZones({ ...SOUND, ...change }).faults.map((it) => it.reason)).toEqual([reason]);
 });
 
-test.each<[string, Partial<Placement>]>([
+test.each<[string, Partial<BookieLayout>]>([
   ["Bookies have no rack: bookie-1", racks("x", undefined, "z")],
   ["the quorums of t/n/orders", { quorums: new Map([["t/n/orders", undefined]]) }],
   ["spec.pulsar.bookieEndpoints", { journals: new Map() }],

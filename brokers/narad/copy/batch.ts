@@ -12,7 +12,10 @@ const [OPEN, NULL, CLOSE] = ['{"messages":[', "null", "]}"];
 /** Records per produce request: 1 before Narad 3.1, 100 in 3.1, and 1,000 from 3.2, which also takes zstd. */
 export type BatchLimit = 1 | 100 | 1000;
 
-/** Narad has no version endpoint. These two requests are invalid in every release, so they store nothing. */
+/**
+ * Finds the batch limit by trial, because Narad has no version endpoint. Both requests are invalid in every release, so
+ * they store nothing.
+ */
 export async function probeBatchLimit(client: NaradClient, topic: string): Promise<BatchLimit> {
   const path = topicPath(topic, "/produce/batch");
   const empty = await client.expect({ method: "POST", path, body: { messages: [] } }, 400, 404);
@@ -22,12 +25,12 @@ export async function probeBatchLimit(client: NaradClient, topic: string): Promi
   return overHundred.body.includes("too many messages") ? 100 : 1000;
 }
 
-/** The limit on a request's size: halved when the path cuts an upload short, doubled after a run of successes. */
+/** The limit on a request's size. It is halved when an upload fails, and doubled after a run of successes. */
 export class ChunkSize {
   bytes = CHUNK_BYTES.most;
   #successes = 0;
 
-  /** `limit` is the one that the failed request was built under, so that lanes failing together halve it once. */
+  /** `limit` is the limit under which the failed request was built, so that lanes that fail together halve it once. */
   failed(limit: number): void {
     this.bytes = Math.max(CHUNK_BYTES.least, Math.min(this.bytes, Math.floor(limit / 2)));
     this.#successes = 0;
@@ -40,7 +43,7 @@ export class ChunkSize {
   }
 }
 
-/** As many of `records` as fit in `maxBytes`, and always the first. */
+/** Encodes as many of `records` as fit in `maxBytes`, and always the first. */
 export function encodeBatch(
   records: QueueRecord[],
   partition: number,
@@ -54,7 +57,7 @@ export function encodeBatch(
     bytes += message.bytes;
     messages.push(message);
   }
-  // Each payload is copied once, since the lane stands idle meanwhile.
+  // Each payload is copied only once, because the lane has no request in flight during encoding.
   const body = Buffer.allocUnsafe(bytes);
   let at = body.write(OPEN);
   for (const { head, payload, raw } of messages) {
@@ -67,19 +70,20 @@ export function encodeBatch(
 }
 
 interface Encoded {
-  /** All that comes before the payload. */
+  /** The message's JSON up to its payload. */
   head: string;
   payload: Buffer;
-  /** Whether the payload goes as it is, and not as base64. */
+  /** Whether the payload is embedded as JSON. Otherwise it is sent as base64. */
   raw: boolean;
   bytes: number;
 }
 
 function encodeMessage({ key, payload, json }: QueueRecord, partition: number, separator: string): Encoded {
-  // Whitespace around an embedded value belongs to the request, not to the value.
+  // Narad drops whitespace around an embedded value, so a payload that has any is sent as base64.
   const padded = WHITESPACE.has(payload[0] ?? 0) || WHITESPACE.has(payload[payload.length - 1] ?? 0);
-  // A null payload reads as a missing one.
-  const raw = json && !padded && isUtf8(payload) && !(payload.length === NULL.length && payload.toString() === NULL);
+  // Narad reads an embedded `null` as a missing payload.
+  const isNull = payload.length === NULL.length && payload.toString() === NULL;
+  const raw = json && !padded && !isNull && isUtf8(payload);
   const encoding = raw ? "" : ',"payload_encoding":"base64"';
   const head = `${separator}{"partition":${partition}${keyFields(key)}${encoding},"payload":`;
   const payloadBytes = raw ? payload.length : 4 * Math.ceil(payload.length / 3) + '""'.length;
@@ -92,7 +96,7 @@ function keyFields(key: Buffer | undefined): string {
   return `,"key":"${key.toString("base64")}","key_encoding":"base64"`;
 }
 
-/** Undefined unless it saves a tenth. */
+/** The body compressed with zstd, or undefined if that saves less than a tenth. */
 export async function compressed(body: Buffer): Promise<Buffer | undefined> {
   const smaller = (await Zstd.load()).compress(body, 3);
   return smaller.length <= body.length * WORTHWHILE_RATIO ? Buffer.from(smaller) : undefined;

@@ -4,12 +4,18 @@ import type { BrokerError } from "../../api/errors.ts";
 
 const FAILURES_TO_SHUT = 3;
 
-/** Spares a struggling target: once shut, the gate lets one probe through at a time, for all lanes together. */
+/**
+ * A circuit breaker for all of a sink's lanes, which spares a struggling target. Repeated failures shut the gate. While
+ * it is shut, one request at a time passes as a probe, and a success opens it again.
+ */
 export class Gate {
   readonly #bell = new Signal();
   #failures = 0;
   #shut: { error: BrokerError; probes: number; nextProbeMs: number } | undefined;
-  /** From Retry-After. A request that was already under way may succeed, and does not lift it. */
+  /**
+   * No request passes before this time, which comes from Retry-After. The success of an earlier request does not lift
+   * it.
+   */
   #notBeforeMs = 0;
   #closed = false;
 
@@ -26,7 +32,7 @@ export class Gate {
     this.#bell.ring();
   }
 
-  /** Waits out the lane's own back-off. `failures` is how many it has had in a row. */
+  /** Notes a failure, and waits out the lane's own back-off. `failures` counts that lane's failures in a row. */
   async failed(error: BrokerError, failures: number): Promise<void> {
     this.#notBeforeMs = Math.max(this.#notBeforeMs, performance.now() + retryAfterMs(error));
     const concernsAll = ["authFailed", "throttled", "tlsFailed"].includes(error.code) || error.retryAfterMs;

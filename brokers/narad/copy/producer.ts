@@ -1,3 +1,4 @@
+import { required } from "../../../common/required.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import type { QueueRecord } from "../../api/model/chunk.ts";
 import type { TopicRef } from "../../api/model/topics.ts";
@@ -9,8 +10,8 @@ import { hasRemoteChild, readTopic } from "../topics.ts";
 import { type BatchLimit, ChunkSize, compressed, encodeBatch, probeBatchLimit } from "./batch.ts";
 
 const TIMEOUT_MS = 30_000;
-/** A check is renewed while it still holds, so that busy lanes do not stop for a round trip. */
-const TOPIC_CHECK_MS = { renewAfter: 1400, holdsFor: 2000 };
+/** A topic's check is renewed before it expires, so that busy lanes do not stop for a round trip. */
+const TOPIC_CHECK_MS = { renewAfter: 1400, validFor: 2000 };
 const REPROBE_MS = 60_000;
 const REFUSALS: Record<number, Refusal["reason"]> = {
   400: "rejectedRecord",
@@ -20,12 +21,12 @@ const REFUSALS: Record<number, Refusal["reason"]> = {
   431: "recordTooLarge",
 };
 
-export type Outcome = { stored: number } | { retryWithAtMost: number } | { refused: Refusal["reason"] };
+export type SendResult = { stored: number } | { retryWithAtMost: number } | { refused: Refusal["reason"] };
 
-/** The records that wait in one lane. */
+/** The records that are queued in one lane. */
 export interface Waiting {
   first(count: number): QueueRecord[];
-  /** Called before the first `count` are sent. */
+  /** Called just before the first `count` records are sent. */
   onSend(count: number): void;
 }
 
@@ -35,7 +36,10 @@ interface TopicCheck {
   renewal?: TopicCheck;
 }
 
-/** Makes single produce requests: as large as the target and the path allow, and only to the topic that was pinned. */
+/**
+ * Makes one produce request at a time for its caller, as large as the target's release and the network path allow. It
+ * first checks that the topic is still the incarnation that the link copies to.
+ */
 export class Producer {
   readonly chunkSize = new ChunkSize();
   readonly roundTrips = new RoundTrips();
@@ -52,8 +56,8 @@ export class Producer {
     this.#compression = compression;
   }
 
-  /** Sends some of the first records. Throws if a retry may help. */
-  async send(partition: PartitionId, waiting: Waiting): Promise<Outcome> {
+  /** Sends as many of the first queued records as fit in one request. Throws if a retry may help. */
+  async send(partition: PartitionId, waiting: Waiting): Promise<SendResult> {
     const { topic, index } = splitPartitionId(partition);
     await this.#checked(topic);
     const maxBytes = this.chunkSize.bytes;
@@ -72,7 +76,7 @@ export class Producer {
     }
     const reason = REFUSALS[reply.status];
     if (!reason) {
-      // The node behind the endpoint may now be an older one, without batches.
+      // The node behind the endpoint may now be an older release without batches, so probe again.
       if (reply.status === 404) this.#probedAtMs = Number.NEGATIVE_INFINITY;
       throw this.#client.errorOf(reply);
     }
@@ -90,25 +94,29 @@ export class Producer {
   ): Promise<{ call: Call; count: number; bytes: number }> {
     const batch = records.length > 1 ? encodeBatch(records, index, maxBytes) : undefined;
     if (batch && batch.count > 1) {
-      const small = this.#compression === "zstd" && this.batchLimit === 1000 && (await compressed(batch.body));
+      const usesZstd = this.#compression === "zstd" && this.batchLimit === 1000;
+      const small = usesZstd ? await compressed(batch.body) : undefined;
       const content = small ? { body: small, headers: { "content-encoding": "zstd" } } : { body: batch.body };
       const call: Call = { method: "POST", path: topicPath(topic, "/produce/batch"), ...content };
       return { call, count: batch.count, bytes: batch.body.length };
     }
-    // Alone, a record goes unencoded, so that one of the largest size still fits.
-    const { key, payload = Buffer.alloc(0) } = records[0] ?? {};
+    // A single record is sent as the raw body, so that a record of the largest size still fits.
+    const { key, payload } = required(records[0], "a record to send");
     const query = `?partition=${index}${key ? `&key=${percentEncoded(key)}` : ""}`;
     const headers = { "content-type": "application/octet-stream" };
     const call: Call = { method: "POST", path: topicPath(topic, `/produce${query}`), body: payload, headers };
     return { call, count: 1, bytes: payload.length };
   }
 
-  /** Also stops writes while a partition's owner is down, when Narad would send them to a sibling. */
+  /**
+   * Resolves if a recent check of the topic passed. The check also fails while a partition's owner is down, which stops
+   * writes that Narad would divert to a sibling partition.
+   */
   #checked(name: string): Promise<void> {
     const ageOf = (check: TopicCheck): number => performance.now() - check.atMs;
     const last = this.#checks.get(name);
     const check =
-      [last, last?.renewal].find((it) => it && ageOf(it) <= TOPIC_CHECK_MS.holdsFor) ?? this.#startCheck(name);
+      [last, last?.renewal].find((it) => it && ageOf(it) <= TOPIC_CHECK_MS.validFor) ?? this.#startCheck(name);
     this.#checks.set(name, check);
     if (ageOf(check) > TOPIC_CHECK_MS.renewAfter) check.renewal ??= this.#startCheck(name);
     return check.passed;
@@ -131,7 +139,9 @@ export class Producer {
   }
 }
 
-/** Byte by byte, since a key need not be UTF-8. Escaping more than is needed would push a long key over the limit. */
+/**
+ * Escapes a key byte by byte, since it need not be UTF-8. Needless escapes could push a long key over the URL limit.
+ */
 function percentEncoded(key: Buffer): string {
   return key.toString("latin1").replace(/[^\w.~-]/g, (byte) => `%${Buffer.from(byte, "latin1").toString("hex")}`);
 }

@@ -7,21 +7,21 @@ import { contentOf } from "../../api/model/chunk.ts";
 import type { TopicRef } from "../../api/model/topics.ts";
 import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
 import type { PositionSyncer, PositionSyncStart } from "../../api/pipe/position-sync.ts";
-import type { OnRefusal, Sink, SinkOptions } from "../../api/pipe/sink.ts";
+import type { OnRefusal, Sink, SinkOptions, StandbySink } from "../../api/pipe/sink.ts";
 import type { Source } from "../../api/pipe/source.ts";
 import { Spread } from "../../net/round-trips.ts";
 import type { NaradClient } from "../client.ts";
-import { fingerprint, SentRecords } from "./fingerprints.ts";
+import { fingerprint, SentRecords } from "../positions/fingerprints.ts";
+import { NaradPositionSyncer } from "../positions/position-sync.ts";
 import { Gate } from "./gate.ts";
-import { NaradPositionSyncer } from "./position-sync.ts";
-import { type Outcome, Producer, type Waiting } from "./producer.ts";
+import { Producer, type SendResult, type Waiting } from "./producer.ts";
 
-/** One being sent, one ready to follow it at once, and one for keys that fall unevenly and chunks partly done. */
+/** One chunk is being sent, one is ready to follow, and one allows for uneven keys and partly sent chunks. */
 const CHUNKS_PER_LANE = 3;
-/** With one more chunk, lanes still reorder no further than the audit searches. */
+/** How far a partition's slowest lane may trail. With one more chunk, this stays within the audit's search radius. */
 const MAX_OFFSETS_APART = 8000;
 
-/** One chunk's write, which its records share. */
+/** The write of one chunk, shared by all of the chunk's queued records. */
 interface Write {
   unsettled: number;
   onRefusal: OnRefusal;
@@ -31,7 +31,7 @@ interface Write {
 
 interface Queued {
   record: QueueRecord;
-  /** Taken while it waits, when that delays no request. Absent if nothing is audited. */
+  /** The record's fingerprint, taken on queueing so that it delays no request. Absent if the target is not audited. */
   print: string | undefined;
   write: Write;
 }
@@ -40,8 +40,11 @@ function settle(lane: Queued[], count: number): void {
   for (const { write } of lane.splice(0, count)) if (--write.unsettled === 0) write.done();
 }
 
-/** A lane is one ordered stream into one partition, with one request in flight. A key always takes the same lane. */
-export class NaradSink implements Sink {
+/**
+ * Writes records to Narad. Each partition has `lanes` ordered queues, each with one request in flight. All records of a
+ * key take the same lane, and so keep their order.
+ */
+export class NaradSink implements Sink, StandbySink {
   readonly #client: NaradClient;
   readonly #topics: readonly TopicRef[];
   readonly #options: SinkOptions;
@@ -50,7 +53,7 @@ export class NaradSink implements Sink {
   readonly #gate = new Gate();
   readonly #spread = new Spread();
   readonly #lanes = new Map<string, Queued[]>();
-  /** Where the last chunk of each partition ended. */
+  /** The source offset at which each partition's last chunk ended. */
   readonly #ends = new Map<PartitionId, number>();
   /** By topic, the sends that are being retried. */
   readonly #failing = new Map<string, Set<Waiting>>();
@@ -65,7 +68,9 @@ export class NaradSink implements Sink {
     this.#inFlight = pLimit(options.maxInFlight);
   }
 
-  /** Narad has nowhere to mark a record, so a restart repeats what the checkpoint does not cover. */
+  /**
+   * Narad's records cannot carry a writer id, so there is no state, and a restart repeats what follows the checkpoint.
+   */
   open(): { driverState(): undefined } {
     return { driverState: () => undefined };
   }
@@ -77,7 +82,8 @@ export class NaradSink implements Sink {
       const write = { unsettled: records.length, onRefusal, done: () => resolve(0), fail };
       if (records.length === 0) write.done();
       this.#ends.set(partition, chunk.next);
-      // Not FNV, which chose the partition: every key of a partition would then share a lane.
+      // Narad chose the partition by the key's FNV hash. The same hash here would put all of a partition's keys in one
+      // lane.
       const laneOf = ({ key, offset }: QueueRecord): number => (key ? crc32(key) : offset) % this.#options.lanes;
       for (const [index, own] of groupBy(records, laneOf)) {
         const name = `${partition}#${index}`;
@@ -95,8 +101,8 @@ export class NaradSink implements Sink {
     const heads = range(0, lanes).flatMap(
       (index) => this.#lanes.get(`${partition}#${index}`)?.[0]?.record.offset ?? [],
     );
-    const unlinkedTopics = (this.#ends.get(partition) ?? 0) - Math.min(...heads);
-    return this.#producer.batchLimit > 1 && unlinkedTopics <= MAX_OFFSETS_APART ? lanes * CHUNKS_PER_LANE : lanes + 1;
+    const offsetsApart = (this.#ends.get(partition) ?? 0) - Math.min(...heads);
+    return this.#producer.batchLimit > 1 && offsetsApart <= MAX_OFFSETS_APART ? lanes * CHUNKS_PER_LANE : lanes + 1;
   }
 
   retryNow(): void {
@@ -127,7 +133,10 @@ export class NaradSink implements Sink {
     this.#gate.close();
   }
 
-  /** Runs while the lane holds records. They leave it only once settled, so there is never a second drain. */
+  /**
+   * Sends a lane's records until the lane is empty. A record leaves the lane only once it is stored or skipped, so a
+   * lane never has two of these loops.
+   */
   async #drain(partition: PartitionId, lane: Queued[]): Promise<void> {
     try {
       let most = 1000;
@@ -154,12 +163,16 @@ export class NaradSink implements Sink {
     }
   }
 
-  /** Takes the records only when its turn comes, so that a request carries all that queued up meanwhile. */
-  async #send(partition: PartitionId, waiting: Waiting): Promise<Outcome> {
+  /**
+   * Sends one request, with retries. The records are taken from the lane only once a slot is free, so that the request
+   * carries everything that was queued meanwhile.
+   */
+  async #send(partition: PartitionId, waiting: Waiting): Promise<SendResult> {
     const { topic } = splitPartitionId(partition);
     const failing = getOrCreate(this.#failing, topic, () => new Set());
     for (let failures = 1; ; failures++) {
-      // The gate comes after the queue for a turn, so that those already queued are held back too.
+      // The gate is passed after a slot is obtained, so that a shut gate also blocks the sends that were already
+      // queued.
       const { outcome, backOff } = await this.#inFlight(async () => {
         await this.#gate.pass();
         try {

@@ -11,44 +11,46 @@ import type { ChunkReader, Consumed, DispatchBacklog, LiveSource, QueueSource } 
 import { RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { NaradClient } from "../client.ts";
 import { GAUGE_REFRESH_MS, scrape } from "../gauges.ts";
+import { ackFrontier, type BoundsReading, METRICS_CURE, type Scrape } from "../positions/frontier.ts";
+import { ageSecondsOf, REPLAY_WINDOW, replay } from "../replay.ts";
 import { readTopic } from "../topics.ts";
-import { ackFrontier, METRICS_CURE, type Sample, type Scrape } from "./frontier.ts";
-import { ageSecondsOf, REPLAY_WINDOW, replay } from "./replay.ts";
 
 const MAX_CHUNK_RECORDS = 1000;
 const MAX_READS = 2 * REPLAY_WINDOW;
 const POLL_MS = { busy: 100, idle: 500 };
 const SAMPLE_MAX_AGE_MS = 1000;
 const SCRAPE_MAX_AGE_MS = 500;
-/** Longer than the 3 s for which a node retries a failing owner before it turns to a sibling partition. */
+/**
+ * How long a fenced source must be quiet. A node retries a failing owner for 3 s before it uses a sibling partition.
+ */
 const QUIET_MS = 5000;
-/** After this long without metrics, a drain goes by quiet alone, unless a backlog was the last thing seen. */
+/** After this long without metrics, a drain relies on quiet alone, unless the last scrape showed a backlog. */
 const METRICS_GONE_MS = 30_000;
 
 /** One node's dispatch backlog when it was last scraped, and when it was last found empty. */
-interface SeenBacklog {
+interface NodeBacklog {
   records: number;
   atMs: number;
   emptyAtMs: number;
 }
 
-interface Watched {
+interface WatchedTopic {
   ref: TopicRef;
-  samples: Sample[];
+  samples: BoundsReading[];
   grewAtMs: number;
   poll: Promise<unknown> | undefined;
 }
 
-/** Reads by replay, which leaves the topic's consumers undisturbed. */
+/** Reads records from Narad by replay, which leaves the topic's consumers undisturbed. */
 export class NaradSource implements ChunkReader, LiveSource, QueueSource {
   readonly #client: NaradClient;
-  readonly #topics: Map<string, Watched>;
+  readonly #topics: Map<string, WatchedTopic>;
   readonly #reads = pLimit(MAX_READS);
   readonly #roundTrips = new RoundTrips();
   readonly #spread = new Spread();
   readonly #largestRecord = new Map<PartitionId, number>();
-  /** By node, for those that have shown one. */
-  readonly #backlogs = new Map<number, SeenBacklog>();
+  /** The dispatch backlogs by node index, for the nodes that have reported one. */
+  readonly #backlogs = new Map<number, NodeBacklog>();
   #scrape: { atMs: number; result: Promise<Known<Scrape>> } | undefined;
 
   constructor(client: NaradClient, topics: readonly TopicRef[]) {
@@ -73,7 +75,7 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
     const records: QueueRecord[] = [];
     let bytes = 0;
     for (let next = from; next < to; ) {
-      // Sizes are unknown until read, so the window is what would fit if all were as large as the last largest.
+      // Record sizes are unknown until read, so assume that all are as large as the largest of the last wave.
       const fitting = Math.floor((limit.bytes - bytes) / (this.#largestRecord.get(partition) ?? limit.bytes));
       if (fitting < 1 && records.length > 0) return chunkOf(from, next, records);
       const offsets = range(next, Math.min(to, next + Math.max(1, Math.min(fitting, REPLAY_WINDOW))));
@@ -114,8 +116,8 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
 
   async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
     await this.#scrapeNodes();
-    // A node's backlog is first in, first out: once it has been empty, nothing from before the fence is left in it.
-    const dispatched = ({ records, atMs, emptyAtMs }: SeenBacklog): boolean =>
+    // A node's backlog is first in, first out. Once it has been empty, it has no record from before the fence.
+    const dispatched = ({ records, atMs, emptyAtMs }: NodeBacklog): boolean =>
       emptyAtMs >= sinceMs + GAUGE_REFRESH_MS || (records === 0 && performance.now() - atMs > METRICS_GONE_MS);
     if (![...this.#backlogs.values()].every(dispatched)) return undefined;
 
@@ -133,7 +135,7 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
     return this.#roundTrips.capacity(Math.min(MAX_READS, REPLAY_WINDOW * this.#spread.streams));
   }
 
-  #watched(topic: string): Watched {
+  #watched(topic: string): WatchedTopic {
     return getOrCreate(this.#topics, topic, () => {
       throw new Error(`${topic} is not one of this source's topics.`);
     });
@@ -153,8 +155,8 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
     return messages.filter(isDefined);
   }
 
-  /** Recent bounds. If they end at `offset`, waits for one more poll, which all of a topic's partitions share. */
-  async #boundsPast(topic: Watched, index: number, offset: number): Promise<Bounds> {
+  /** A partition's recent bounds. If they end at `offset`, this waits for one more poll of the whole topic. */
+  async #boundsPast(topic: WatchedTopic, index: number, offset: number): Promise<Bounds> {
     const latest = topic.samples.at(-1);
     const usable = latest && performance.now() - latest.endedMs < SAMPLE_MAX_AGE_MS;
     if (!usable || (latest.bounds[index]?.end ?? 0) <= offset) {
@@ -174,17 +176,17 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
     return bounds;
   }
 
-  async #sample(topic: Watched): Promise<Sample> {
+  async #sample(topic: WatchedTopic): Promise<BoundsReading> {
     const begunMs = performance.now();
     const { bounds } = await readTopic(this.#client, topic.ref);
     const sample = { begunMs, endedMs: performance.now(), bounds };
     const latest = topic.samples.at(-1);
-    // Replies can overtake each other. Only one begun after the latest had ended is certainly newer.
+    // Replies can arrive out of order. Lower ends count only from a read that began after the latest read had ended.
     const grew = !latest || bounds.some(({ end }, index) => end > (latest.bounds[index]?.end ?? 0));
     const shrank = latest && bounds.some(({ end }, index) => end < (latest.bounds[index]?.end ?? 0));
     if (shrank && begunMs < latest.endedMs) return sample;
     if (grew) topic.grewAtMs = sample.endedMs;
-    // Keeps one sample that is older than any scrape in use could need.
+    // Keep one sample that is old enough for any scrape still in use, and all newer ones.
     const needed = topic.samples.findLastIndex(({ endedMs }) => endedMs < begunMs - 2 * GAUGE_REFRESH_MS);
     topic.samples = [...topic.samples.slice(Math.max(0, needed)), sample];
     return sample;

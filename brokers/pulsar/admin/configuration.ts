@@ -2,13 +2,13 @@ import { z } from "zod";
 import { splitList } from "../../../common/text.ts";
 import { BrokerError } from "../../api/errors.ts";
 import type { PulsarClient } from "../client.ts";
-import { Recent } from "../log/recent.ts";
+import { ExpiringCache } from "../expiring-cache.ts";
 
 const KEEP_MS = 30_000;
 
 const flag = z.string().transform((text) => text === "true");
 
-/** Every value comes as text. The reply also holds the broker's own secrets, which go no further than this. */
+/** Pulsar gives every value as text. The reply also contains the broker's own secrets, which this schema drops. */
 const configurationSchema = z.object({
   clusterName: z.string(),
   authenticationEnabled: flag,
@@ -29,15 +29,15 @@ const configurationSchema = z.object({
 });
 export type Configuration = z.infer<typeof configurationSchema>;
 
-/** What every part of the driver works with. */
-export interface Admin {
+/** The client and the broker's configuration, which every part of the driver needs. */
+export interface AdminApi {
   client: PulsarClient;
-  /** Of the broker that answers. */
+  /** The runtime configuration of whichever broker answers, cached for a while. */
   configuration(): Promise<Configuration>;
 }
 
-export function adminOf(client: PulsarClient): Admin {
-  const recent = new Recent<Configuration>(KEEP_MS);
+export function adminOf(client: PulsarClient): AdminApi {
+  const recent = new ExpiringCache<Configuration>(KEEP_MS);
   async function read(): Promise<Configuration> {
     const found = await client.find("brokers/configuration/runtime", configurationSchema);
     if (found) return found;

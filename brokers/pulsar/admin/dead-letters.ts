@@ -1,8 +1,8 @@
 import type { Replication } from "../../api/model/replication.ts";
 
 /**
- * Those of `names` that Pulsar's clients would choose for a group's dead letters and retries. The policy lives in the
- * consumer, so a topic shows only once it exists, and only under its default name.
+ * The topics among `names` that Pulsar's clients would use for a group's dead letters and retries. Only the consumer
+ * knows its policy, so such a topic is found only once it exists, and only under its default name.
  */
 export function deadLetterTopics(topic: string, groups: string[], names: string[]): Replication["deadLetterTopics"] {
   return names

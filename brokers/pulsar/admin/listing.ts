@@ -14,14 +14,17 @@ import {
 } from "../names.ts";
 import { listNamespaces, namesSchema } from "./namespaces.ts";
 
-export interface Listed {
+export interface ListedTopic {
   name: string;
   partitioned: boolean;
 }
 
 const metadataSchema = z.object({ partitions: z.int() });
 
-/** Its partitioned topics, and its other topics with all partitions. Undefined if there is no such namespace. */
+/**
+ * Two lists for a namespace: its partitioned topics, and its other topics together with all partitions. Both are
+ * undefined if there is no such namespace.
+ */
 export function namesIn(client: PulsarClient, namespace: string): Promise<(string[] | undefined)[]> {
   const names = async (rest: string): Promise<string[] | undefined> =>
     (await client.find(`persistent/${segments(namespace)}${rest}`, namesSchema))?.map(fullName);
@@ -29,7 +32,7 @@ export function namesIn(client: PulsarClient, namespace: string): Promise<(strin
 }
 
 /** The applications' topics in one namespace. */
-export async function topicsIn(client: PulsarClient, namespace: string): Promise<Listed[]> {
+export async function topicsIn(client: PulsarClient, namespace: string): Promise<ListedTopic[]> {
   const [partitioned = [], logs = []] = await namesIn(client, namespace);
   return [
     ...partitioned.map((name) => ({ name, partitioned: true })),
@@ -37,31 +40,31 @@ export async function topicsIn(client: PulsarClient, namespace: string): Promise
   ].filter(({ name }) => !isSystemTopic(name));
 }
 
-/** The applications' topics in every namespace that the patterns reach, whether or not they match. */
-export async function topicsNear(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
+/** The applications' topics in every namespace that the patterns reach, whether or not the topics match. */
+export async function topicsNear(client: PulsarClient, patterns: readonly string[]): Promise<ListedTopic[]> {
   const all = patterns.some(spansNamespaces) ? await listNamespaces(client) : [];
   return (await allOf(client.limit, namespacesOf(patterns, all), (namespace) => topicsIn(client, namespace))).flat();
 }
 
-export function matching(patterns: readonly string[], topics: Listed[]): Listed[] {
+export function matching(patterns: readonly string[], topics: ListedTopic[]): ListedTopic[] {
   const usable = patterns.filter(namesTopics);
   return topics.filter(({ name }) => coveredBy(usable, name));
 }
 
 /** The applications' topics that match. */
-export async function listTopics(client: PulsarClient, patterns: readonly string[]): Promise<Listed[]> {
+export async function listTopics(client: PulsarClient, patterns: readonly string[]): Promise<ListedTopic[]> {
   return matching(patterns, await topicsNear(client, patterns));
 }
 
-/** Zero for a topic that is not partitioned, and undefined for none. */
+/** Zero for a topic that is not partitioned, and undefined if the topic does not exist. */
 export async function partitionCount(client: PulsarClient, topic: string): Promise<number | undefined> {
-  // Older releases answer zero for a topic that does not exist.
+  // The topic is listed first, because older releases answer zero for a topic that does not exist.
   const [found] = await listTopics(client, [topic]);
   if (!found?.partitioned) return found && 0;
   return (await client.get(topicPath(topic, "/partitions?checkAllowAutoCreation=false"), metadataSchema)).partitions;
 }
 
-/** The clusters that a topic is copied between, by its own policy or else its namespace's. */
+/** The clusters between which a topic is replicated, by its own policy or else by its namespace's. */
 export function replicationClusters(client: PulsarClient, topic: string): Promise<string[]> {
   return client.get(topicPath(topic, "/replication?applied=true"), namesSchema);
 }

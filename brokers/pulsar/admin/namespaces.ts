@@ -2,14 +2,14 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import type { PulsarClient } from "../client.ts";
 import { namespacePath, segment, tenantOf } from "../names.ts";
-import type { Admin } from "./configuration.ts";
+import type { AdminApi } from "./configuration.ts";
 
 export const namesSchema = z.array(z.string());
 
 const tenantSchema = z.object({ adminRoles: namesSchema.default([]), allowedClusters: namesSchema });
 export type Tenant = z.infer<typeof tenantSchema>;
 
-/** By role, its actions. */
+/** Each role's actions. */
 const rolesSchema = z.record(z.string(), namesSchema);
 export type Roles = z.infer<typeof rolesSchema>;
 
@@ -33,14 +33,14 @@ export async function listNamespaces(client: PulsarClient): Promise<string[]> {
   return found.flatMap((names = []) => names.filter((name) => name.split("/").length === 2));
 }
 
-/** Of two that create the same thing at once, Pulsar may answer the loser with a 500. */
+/** When two callers create the same thing at once, Pulsar may answer the loser with a 500, so a failure is checked. */
 async function createOnce(client: PulsarClient, path: string, body: object): Promise<void> {
   await client.create(path, body).catch(async (error: unknown) => {
     if (!(await client.find(path, z.object({})))) throw error;
   });
 }
 
-/** Creates the tenant if need be. Its clusters only ever grow. */
+/** Adds a cluster to the tenant's allowed clusters, and creates the tenant if it does not exist. */
 export async function allowCluster(client: PulsarClient, name: string, cluster: string): Promise<void> {
   const path = `tenants/${segment(name)}`;
   if (!(await readTenant(client, name))) await createOnce(client, path, { adminRoles: [], allowedClusters: [cluster] });
@@ -49,8 +49,8 @@ export async function allowCluster(client: PulsarClient, name: string, cluster: 
   await client.send({ method: "POST", path, body: { adminRoles, allowedClusters: [...allowedClusters, cluster] } });
 }
 
-/** One that it creates is replicated nowhere. One that exists is left as it is. */
-export async function ensureNamespace({ client, configuration }: Admin, namespace: string): Promise<void> {
+/** Creates the namespace, replicated to no other cluster, unless it exists. */
+export async function ensureNamespace({ client, configuration }: AdminApi, namespace: string): Promise<void> {
   if (await readPolicies(client, namespace)) return;
   const { clusterName } = await configuration();
   await allowCluster(client, tenantOf(namespace), clusterName);

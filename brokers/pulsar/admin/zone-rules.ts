@@ -1,6 +1,6 @@
 import { isDefined, unique } from "../../../common/collections.ts";
 import { counted } from "../../../common/text.ts";
-import { few, type ZoneAudit, type ZoneFault } from "../../api/zones.ts";
+import { few, type ZoneAudit, type ZoneFault, type ZoneReason } from "../../api/zones.ts";
 
 export interface Quorums {
   ensemble: number;
@@ -13,15 +13,15 @@ export interface BookieJournal {
   syncs: boolean;
 }
 
-export interface Placement {
-  /** By id, the rack of each bookie. */
+export interface BookieLayout {
+  /** Each bookie's rack, by the bookie's id. */
   racks: ReadonlyMap<string, string | undefined>;
   isRackAware: boolean;
-  /** The racks that a write quorum must span, or no ledger is made. 1 where that is not enforced. */
+  /** How many racks a write quorum must span for a ledger to be created. 1 if Pulsar does not enforce that. */
   enforcedRacks: number;
-  /** By topic. Undefined where they cannot be read. */
+  /** By topic. Undefined for a topic whose quorums cannot be read. */
   quorums: ReadonlyMap<string, Quorums | undefined>;
-  /** By the URLs that the Cluster names. Undefined where it cannot be read. */
+  /** By the bookie URLs that the Cluster names. Undefined for a bookie whose settings cannot be read. */
   journals: ReadonlyMap<string, BookieJournal | undefined>;
 }
 
@@ -29,13 +29,13 @@ function keysWhere<T>(map: ReadonlyMap<string, T>, isSo: (value: T) => unknown):
   return [...map].flatMap(([key, value]) => (isSo(value) ? [key] : [])).sort();
 }
 
-/** Whether these topics would keep what they have acknowledged, and take more, after the loss of any one rack. */
-export function judgeZones({ racks, isRackAware, enforcedRacks, quorums, journals }: Placement): ZoneAudit {
+/** Whether these topics would keep their acknowledged records, and accept more, after the loss of any one rack. */
+export function judgeZones({ racks, isRackAware, enforcedRacks, quorums, journals }: BookieLayout): ZoneAudit {
   const zones = unique([...racks.values()].filter(isDefined)).sort();
   const rackless = keysWhere(racks, (rack) => rack === undefined);
-  const ofCluster = (isSo: boolean, reason: string, message: string): ZoneFault[] =>
+  const ofCluster = (isSo: boolean, reason: ZoneReason, message: string): ZoneFault[] =>
     isSo ? [{ reason, topics: [], message }] : [];
-  const ofTopics = (isSo: (it: Quorums) => boolean, reason: string, message: string): ZoneFault[] => {
+  const ofTopics = (isSo: (it: Quorums) => boolean, reason: ZoneReason, message: string): ZoneFault[] => {
     const topics = keysWhere(quorums, (it) => it && isSo(it));
     return topics.length > 0 ? [{ reason, topics, message }] : [];
   };

@@ -4,26 +4,26 @@ import { tryParseJson } from "../../../common/json.ts";
 import type { ZoneAudit } from "../../api/zones.ts";
 import type { PulsarClient } from "../client.ts";
 import { topicPath } from "../names.ts";
-import type { Admin } from "./configuration.ts";
+import type { AdminApi } from "./configuration.ts";
 import { listTopics } from "./listing.ts";
 import { type BookieJournal, judgeZones, type Quorums } from "./zone-rules.ts";
 
 const bookiesSchema = z.object({ bookies: z.array(z.object({ bookieId: z.string() })) });
-/** By group, then by bookie. */
+/** Racks by bookie group, and then by bookie. */
 const racksSchema = z.record(z.string(), z.record(z.string(), z.object({ rack: z.string().nullish() })));
 const persistenceSchema = z.object({
   bookkeeperEnsemble: z.int(),
   bookkeeperWriteQuorum: z.int(),
   bookkeeperAckQuorum: z.int(),
 });
-/** A bookie lists only what its file sets. Both of these are on by default. */
+/** A bookie reports only the settings that its file has. Both journal settings are on by default. */
 const bookieConfigSchema = z.object({
   bookiePort: z.string(),
   journalWriteData: z.string().default("true"),
   journalSyncData: z.string().default("true"),
 });
 
-export async function auditZones({ client, configuration }: Admin, patterns: readonly string[]): Promise<ZoneAudit> {
+export async function auditZones({ client, configuration }: AdminApi, patterns: readonly string[]): Promise<ZoneAudit> {
   const [settings, { bookies }, groups, topics] = await Promise.all([
     configuration(),
     client.get("bookies/all", bookiesSchema),

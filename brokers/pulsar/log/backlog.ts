@@ -5,8 +5,8 @@ import { subscriptionPath } from "../names.ts";
 const analysisSchema = z.object({ messages: z.int(), aborted: z.boolean() });
 
 /**
- * The records that a group has not acknowledged, with batches opened and markers left out. Undefined if the broker gives
- * up, which by default it does after 10,000 entries.
+ * Counts the records that a group has not acknowledged, with batches opened and markers left out. Undefined if the
+ * broker gives up, which by default it does after 10,000 entries.
  */
 export async function countBacklog(
   client: PulsarClient,
@@ -14,7 +14,7 @@ export async function countBacklog(
   group: string,
 ): Promise<number | undefined> {
   const path = subscriptionPath(partition, group, "/analyzeBacklog");
-  // The count only informs, so a broker that is too slow for it must not fail the work around it.
+  // The count is only informative, so a broker that is too slow for it must not fail the caller's work.
   const reply = await client.send({ method: "POST", path }).catch(() => undefined);
   const analysis = reply && parseReply(reply, analysisSchema);
   return analysis?.aborted ? undefined : analysis?.messages;

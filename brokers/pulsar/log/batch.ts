@@ -8,7 +8,7 @@ const KEY_FIELD = 2;
 const SIZE_FIELD = 3;
 const WIRE = { varint: 0, bytes: 2 };
 
-/** A batch is a row of records, each the size of its metadata, that metadata as Protocol Buffers, and its value. */
+/** In a batch, each record is the size of its metadata, that metadata as Protocol Buffers, and then its value. */
 export function splitBatch(payload: Buffer, count: number): Keyed[] {
   const records: Keyed[] = [];
   let offset = 0;

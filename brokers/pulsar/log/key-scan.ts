@@ -7,36 +7,38 @@ import { compareIds, type EntryId, type KeyComparison } from "../../api/native-l
 import type { Reply } from "../client.ts";
 import { type Keyed, splitBatch } from "./batch.ts";
 import { locate } from "./locate.ts";
-import { type Entry, type Log, OpaqueEntry } from "./log.ts";
+import { type Log, type LogEntry, OpaqueEntry } from "./log.ts";
 
-/** Other changes to the cluster wait for an order, so each reads only this many entries. */
+/** Other changes to the cluster wait while an order runs, so each order reads only this many entries. */
 const ENTRIES_PER_ORDER = 500;
 const MOST_KEYS = 200_000;
 const MOST_EXAMPLES = 3;
 
-interface Written {
+interface LocalWrite {
   id: EntryId;
-  /** A digest. */
+  /** A digest of the value. */
   value: string;
 }
 
 /**
- * Finds the keys on which two clusters disagree after both took writes. Each appends the other's records after its own,
- * so a key that both wrote ends with the stranded value here, and with this cluster's on the peer. One log shows that:
- * a copy arrives for a key that was written here since the two parted. A later write here settles the key on both.
+ * Finds the keys on which two clusters disagree after both took writes. Each cluster appends the other's records after
+ * its own, so a key that both wrote ends with the stranded value here, and with this cluster's value on the peer.
+ *
+ * This cluster's log alone shows such a key: a copy arrives for a key that was written here after the two clusters
+ * diverged. A later write here settles the key on both clusters.
  */
 export class KeyScan {
   readonly parted: EntryId;
   /** No stranded record follows this entry. */
   readonly #strandedUntil: EntryId;
-  /** By the digest of a key, its last write on this cluster. */
-  readonly #written = new Map<string, Written>();
+  /** Each key's last write on this cluster, by the key's digest. */
+  readonly #written = new Map<string, LocalWrite>();
   readonly #overwritten = new Map<string, EntryId>();
   #readTo: EntryId | undefined;
   #state: KeyComparison["state"] = "reading";
   #atMs = 0;
 
-  /** `log` must hold every stranded record. */
+  /** `log` must already contain every stranded record. */
   constructor(parted: EntryId, log: Log) {
     this.parted = parted;
     this.#strandedUntil = log.end;
@@ -82,13 +84,13 @@ export class KeyScan {
     if (compareIds(this.#readTo, this.#strandedUntil) >= 0) this.#state = "read";
   }
 
-  #note({ id, origin }: Entry, key: string, value: string, parted: EntryId): void {
+  #note({ id, origin }: LogEntry, key: string, value: string, parted: EntryId): void {
     if (!origin) {
       this.#overwritten.delete(key);
       if (this.#state === "reading") this.#written.set(key, { id, value });
       return;
     }
-    // The search for the parting errs early. What was written here before an older copy had reached the peer.
+    // The scan may start before the divergence. Writes that precede a copy from before it had reached the peer.
     if (compareIds(origin, parted) <= 0) this.#written.clear();
     const newer = this.#written.get(key);
     if (!newer) return;

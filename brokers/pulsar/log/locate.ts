@@ -1,17 +1,17 @@
 import type { AlignOrder } from "../../api/native.ts";
 import { compareIds, type EntryId, type Position } from "../../api/native-log.ts";
-import type { Entry, Log } from "./log.ts";
+import type { Log, LogEntry } from "./log.ts";
 
-/** Each entry takes a call, so a search that goes one by one gives up after this many. */
+/** Reading an entry takes a call, so a search that goes entry by entry gives up after this many. */
 const MOST_SCANNED = 256;
 const MOST_MARKERS_IN_A_ROW = 64;
 const NEAR = 16;
 
-/** The position of a cursor that has consumed up to `consumed`. `isWanted` picks its next record. */
+/** Describes the position of a cursor that has consumed up to `consumed`. `isWanted` picks the cursor's next record. */
 export async function describePosition(
   log: Log,
   consumed: EntryId,
-  { isMoving = false, isWanted = ({ isRecord }: Entry): boolean => isRecord } = {},
+  { isMoving = false, isWanted = ({ isRecord }: LogEntry): boolean => isRecord } = {},
 ): Promise<Position> {
   const index = log.indexAfter(consumed);
   const last = index > 0 ? await log.entryAt(index - 1) : undefined;
@@ -25,13 +25,16 @@ export async function describePosition(
   };
 }
 
-/** The index in this log of an entry that the peer has a copy of. A rebuilt cluster may use the id for another. */
+/**
+ * The index in this log of the original of a copy on the peer. The time is checked too, as a rebuilt cluster reuses
+ * ids.
+ */
 async function originalOf(log: Log, origin: EntryId, publishedMs: number): Promise<number | undefined> {
   const index = log.indexOf(origin);
   return index !== undefined && (await log.entryAt(index)).publishedMs === publishedMs ? index : undefined;
 }
 
-/** The first index that is not consumed. It looks outwards from `guess`, which is seldom far off. */
+/** The first index that is not consumed. The search widens from `guess`, which is seldom far off, and then bisects. */
 async function firstUnconsumed(
   size: number,
   guess: number,
@@ -52,17 +55,18 @@ async function firstUnconsumed(
 }
 
 export interface Located {
-  /** Of the first entry that the group is to get. */
+  /** The index of the first entry that the group should get. */
   index: number;
   /** Whether this log lacks the record that the group would get next on the peer. */
   lacksNext: boolean;
 }
 
 /**
- * Finds in this log the place of a group that is at `position` in the peer's. `current` is its index here, if it has one.
+ * Finds the index in this log for a group that is at `position` in the peer's log. `current` is the group's index here,
+ * if the group exists.
  *
- * A log is two sequences merged: copies, in the peer's order, and the cluster's own entries. The two logs merge them
- * alike, except where both clusters took writes at once. Where that leaves doubt, the result is the earlier place.
+ * A log merges two sequences: copies, in the peer's order, and the cluster's own entries. The two logs merge them
+ * alike, except where both clusters took writes at once. Where that leaves doubt, the result is the earlier index.
  */
 export async function locate(
   log: Log,
@@ -81,7 +85,7 @@ export async function locate(
   const lastOwn = lastCopy && (await originalOf(log, lastCopy.origin, lastCopy.publishedMs));
   const untilMs = position.publishedMs ?? next?.publishedMs ?? 0;
   async function isConsumed(index: number): Promise<boolean> {
-    // A cluster's own markers say nothing, so each goes with the entry before it.
+    // A cluster's own markers say nothing about consumption, so each counts as the entry before it does.
     const entry = await log.findLast(index + 1, MOST_MARKERS_IN_A_ROW, (it) => it.isRecord || it.origin !== undefined);
     if (!entry) return index < MOST_MARKERS_IN_A_ROW;
     if (entry.origin) return compareIds(entry.origin, consumed) <= 0;

@@ -12,18 +12,18 @@ import {
   type PartitionLog,
   type Position,
 } from "../../api/native-log.ts";
-import type { Admin } from "../admin/configuration.ts";
+import type { AdminApi } from "../admin/configuration.ts";
 import { topicPath } from "../names.ts";
-import { groupsOf, type Partition, replicatorCursor } from "../replication/stats.ts";
 import { countBacklog } from "./backlog.ts";
 import type { KeyScan } from "./key-scan.ts";
 import { describePosition } from "./locate.ts";
-import { type Entry, type Log, readLogs, unlessOpaque } from "./log.ts";
+import { type Log, type LogEntry, readLogs, unlessOpaque } from "./log.ts";
+import { groupsOf, type PartitionStats, replicatorCursor } from "./stats.ts";
 
-/** A position takes a few calls, so that of a group which keeps moving is read only this often. */
+/** Describing a position takes several calls, so a group that keeps moving is read only this often. */
 const MOVING_KEEP_MS = 5000;
-/** Shared subscriptions acknowledge out of order all the time. Only one that stays put this long is held up. */
-const HELD_UP_AFTER_MS = 2000;
+/** Shared subscriptions often acknowledge out of order. A group counts as blocked only once it stays put this long. */
+const BLOCKED_AFTER_MS = 2000;
 const BACKLOG_KEEP_MS = 10_000;
 const OLDEST_KEEP_MS = 30_000;
 /** A record this close to its expiry may be gone from one cluster and not yet from the other. */
@@ -39,11 +39,11 @@ interface KnownCursor extends Cursor {
   countedAtMs?: number | undefined;
 }
 
-/** What is remembered of one partition between observations. All of it can be found again. */
-export interface Memory {
+/** What is cached about one partition between observations. After a restart, all of it can be found again. */
+export interface PartitionCache {
   usedAtMs: number;
   cursors: Map<string, KnownCursor>;
-  /** By group, with where it was left. */
+  /** Each group's last alignment, with the position at which that left the group. */
   alignments: Map<string, Omit<Alignment, "isCurrent"> & { consumed: EntryId }>;
   replicator?: Position | undefined;
   oldest?: { id: EntryId | undefined; basis: unknown; atMs: number; copiedSinceMs?: number | undefined };
@@ -51,49 +51,56 @@ export interface Memory {
   keys?: KeyScan | undefined;
 }
 
-export type Keeping = Pick<Topic, "retentionMs" | "compacted"> & { isCapped: boolean };
+export type RetentionRules = Pick<Topic, "retentionMs" | "compacted"> & { isCapped: boolean };
 
-/** Reads where the groups and the replicator are in each partition's log. Entries are read only when a cursor has moved. */
+/**
+ * Reads where the groups and the replicator are in each partition's log. Entries are read only when a cursor has moved.
+ */
 export class LogReader {
-  readonly #admin: Admin;
+  readonly #admin: AdminApi;
   readonly #limit = pLimit(8);
   /** By partition, the least recently used first. */
-  readonly #memories = new Map<string, Memory>();
+  readonly #caches = new Map<string, PartitionCache>();
 
-  constructor(admin: Admin) {
+  constructor(admin: AdminApi) {
     this.#admin = admin;
   }
 
-  memoryOf(partition: string): Memory {
+  cacheOf(partition: string): PartitionCache {
     const nowMs = performance.now();
-    for (const [name, { usedAtMs }] of this.#memories) {
+    for (const [name, { usedAtMs }] of this.#caches) {
       if (nowMs - usedAtMs < FORGET_AFTER_MS) break;
-      this.#memories.delete(name);
+      this.#caches.delete(name);
     }
-    const memory = this.#memories.get(partition) ?? { usedAtMs: nowMs, cursors: new Map(), alignments: new Map() };
-    memory.usedAtMs = nowMs;
-    this.#memories.delete(partition);
-    this.#memories.set(partition, memory);
-    return memory;
+    const cache = this.#caches.get(partition) ?? { usedAtMs: nowMs, cursors: new Map(), alignments: new Map() };
+    cache.usedAtMs = nowMs;
+    this.#caches.delete(partition);
+    this.#caches.set(partition, cache);
+    return cache;
   }
 
-  async read(topic: string, partitions: Partition[], peer: string, keeping: Keeping): Promise<PartitionLog[]> {
+  async read(
+    topic: string,
+    partitions: PartitionStats[],
+    peer: string,
+    retention: RetentionRules,
+  ): Promise<PartitionLog[]> {
     const configuration = await this.#admin.configuration();
     const readAtMs = performance.now();
     const logs = await readLogs(this.#admin.client, topic, partitions[0]?.name === topic ? 0 : partitions.length);
     return allOf(this.#limit, logs.entries(), async ([index, log]): Promise<PartitionLog> => {
-      const partition = partitions[index] as Partition;
-      const memory = this.memoryOf(log.name);
+      const partition = partitions[index] as PartitionStats;
+      const cache = this.cacheOf(log.name);
       const replicator = log.cursors.get(replicatorCursor(configuration, peer));
       const copied = replicator && log.lastPassed(replicator.consumed);
       const isCopied = (id: EntryId): boolean => copied !== undefined && compareIds(id, copied) <= 0;
       const groups = groupsOf(partition, configuration).filter((group) => log.cursors.has(group));
-      for (const known of [memory.cursors, memory.alignments])
+      for (const known of [cache.cursors, cache.alignments])
         for (const group of known.keys()) if (!log.cursors.has(group)) known.delete(group);
       const cursors = new Map<string, Cursor>();
       for (const group of groups) {
         const known = await this.#readCursor(log, partition, group, readAtMs);
-        cursors.set(group, shown(known, memory.alignments.get(group), log, group, isCopied));
+        cursors.set(group, shown(known, cache.alignments.get(group), log, group, isCopied));
       }
       const isStopped = !partition.replication[peer]?.connected;
       return {
@@ -101,16 +108,16 @@ export class LogReader {
         start: log.start,
         end: log.end,
         cursors,
-        replicator: copied && (await readReplicator(log, memory, copied, isStopped)),
-        oldestKept: await this.#readOldestKept(log, memory, keeping, isCopied),
-        firstCopy: isKept(keeping) ? await this.#readFirstCopy(log, memory) : undefined,
-        keys: memory.keys?.comparison(),
+        replicator: copied && (await readReplicator(log, cache, copied, isStopped)),
+        oldestKept: await this.#readOldestKept(log, cache, retention, isCopied),
+        firstCopy: isKept(retention) ? await this.#readFirstCopy(log, cache) : undefined,
+        keys: cache.keys?.comparison(),
       };
     });
   }
 
-  async #readCursor(log: Log, partition: Partition, group: string, readAtMs: number): Promise<KnownCursor> {
-    const { cursors } = this.memoryOf(log.name);
+  async #readCursor(log: Log, partition: PartitionStats, group: string, readAtMs: number): Promise<KnownCursor> {
+    const { cursors } = this.cacheOf(log.name);
     const { consumed = log.start, hasHoles } = log.cursors.get(group) ?? {};
     const { consumers = [], msgBacklog = 0 } = partition.subscriptions[group] ?? {};
     const before = cursors.get(group);
@@ -130,7 +137,7 @@ export class LogReader {
       untilMs: readAtMs,
       isCurrent: true,
     };
-    if (hasHoles && unmoved && nowMs - unmoved.sinceMs >= HELD_UP_AFTER_MS) {
+    if (hasHoles && unmoved && nowMs - unmoved.sinceMs >= BLOCKED_AFTER_MS) {
       const isFresh = unmoved.countedAtMs !== undefined && nowMs - unmoved.countedAtMs < BACKLOG_KEEP_MS;
       cursor.countedAtMs = isFresh ? unmoved.countedAtMs : nowMs;
       cursor.backlog = isFresh
@@ -143,26 +150,26 @@ export class LogReader {
 
   async #readOldestKept(
     log: Log,
-    memory: Memory,
-    keeping: Keeping,
+    cache: PartitionCache,
+    retention: RetentionRules,
     isCopied: (id: EntryId) => boolean,
   ): Promise<PartitionLog["oldestKept"]> {
-    if (!isKept(keeping)) return undefined;
-    const basis = [log.start, log.compactedLedger, log.size > 0, keeping];
+    if (!isKept(retention)) return undefined;
+    const basis = [log.start, log.compactedLedger, log.size > 0, retention];
     const nowMs = performance.now();
-    let { oldest } = memory;
+    let { oldest } = cache;
     if (!oldest || !sameJson(oldest.basis, basis) || nowMs - oldest.atMs >= OLDEST_KEEP_MS) {
-      // The oldest entries may be in slow storage, and must not keep the topic from being observed.
-      const id = await this.#findOldestKept(log, keeping).catch(() => memory.oldest?.id);
+      // The oldest entries may be in slow storage, and a failure to read them must not fail the topic's observation.
+      const id = await this.#findOldestKept(log, retention).catch(() => cache.oldest?.id);
       oldest = { id, basis, atMs: nowMs, copiedSinceMs: sameJson(id, oldest?.id) ? oldest?.copiedSinceMs : undefined };
-      memory.oldest = oldest;
+      cache.oldest = oldest;
     }
     if (!oldest.id || !isCopied(oldest.id)) return undefined;
     oldest.copiedSinceMs ??= performance.now();
     return { id: oldest.id, sinceMs: oldest.copiedSinceMs };
   }
 
-  async #findOldestKept(log: Log, { retentionMs = 0, compacted }: Keeping): Promise<EntryId | undefined> {
+  async #findOldestKept(log: Log, { retentionMs = 0, compacted }: RetentionRules): Promise<EntryId | undefined> {
     if (log.compactedLedger !== undefined) return this.#firstPublishedFrom(log, 1);
     const keepsAll = compacted || retentionMs >= FOREVER_MS;
     const from = keepsAll
@@ -172,48 +179,53 @@ export class LogReader {
     return typeof found === "object" ? found.id : undefined;
   }
 
-  /** The broker looks among the compacted records first. */
+  /** The first entry published at or after `timeMs`. The broker looks among the compacted records first. */
   async #firstPublishedFrom(log: Log, timeMs: number): Promise<EntryId | undefined> {
     const found = await this.#admin.client.find(topicPath(log.name, `/messageid/${timeMs}`), messageIdSchema);
     return found ? [found.ledgerId, found.entryId] : undefined;
   }
 
-  async #readFirstCopy(log: Log, memory: Memory): Promise<PartitionLog["firstCopy"]> {
-    const known = memory.firstCopy;
+  async #readFirstCopy(log: Log, cache: PartitionCache): Promise<PartitionLog["firstCopy"]> {
+    const known = cache.firstCopy;
     const isFresh = known?.origin !== undefined || performance.now() - (known?.atMs ?? 0) < OLDEST_KEEP_MS;
     if (known && isFresh && sameJson(known.start, log.start)) return known.origin;
     const origin = await this.#findFirstCopy(log).catch(() => undefined);
-    if (origin !== "none") memory.firstCopy = { origin, start: log.start, atMs: performance.now() };
+    if (origin !== "none") cache.firstCopy = { origin, start: log.start, atMs: performance.now() };
     return origin;
   }
 
   async #findFirstCopy(log: Log): Promise<PartitionLog["firstCopy"]> {
-    // Each cluster compacts in its own time, so one may have dropped older copies whose originals the other still has.
+    // Each cluster compacts in its own time, so this one may have dropped copies whose originals the peer still has.
     if (log.wasCompacted) return undefined;
     const first = await log.find(0, MOST_LOOKED_AT, (it) => it.isRecord || it.origin !== undefined);
     return first === "none" ? first : first?.origin;
   }
 }
 
-/** Whether readers can count on records that every group has consumed. Under a limit on size they cannot. */
-function isKept({ compacted, retentionMs = 0, isCapped }: Keeping): boolean {
+/** Whether the topic reliably keeps records that every group has consumed. Under a size limit it does not. */
+function isKept({ compacted, retentionMs = 0, isCapped }: RetentionRules): boolean {
   return compacted === true || (retentionMs > 0 && !isCapped);
 }
 
-/** Only a replicator that has stopped can have stranded records, so the entries around one that runs are not read. */
-async function readReplicator(log: Log, memory: Memory, consumed: EntryId, isStopped: boolean): Promise<Position> {
+/** The replicator's position. Only a stopped replicator can have stranded records, so only then are entries read. */
+async function readReplicator(
+  log: Log,
+  cache: PartitionCache,
+  consumed: EntryId,
+  isStopped: boolean,
+): Promise<Position> {
   if (log.indexAfter(consumed) === log.size) return { consumed, next: "none" };
   if (!isStopped) return { consumed };
-  const known = memory.replicator;
+  const known = cache.replicator;
   if (known && known.next !== "none" && sameJson(known.consumed, consumed)) return known;
-  const isWanted = ({ isRecord, origin }: Entry): boolean => isRecord && !origin;
-  memory.replicator = (await unlessOpaque(describePosition(log, consumed, { isWanted }))) ?? { consumed };
-  return memory.replicator;
+  const isWanted = ({ isRecord, origin }: LogEntry): boolean => isRecord && !origin;
+  cache.replicator = (await unlessOpaque(describePosition(log, consumed, { isWanted }))) ?? { consumed };
+  return cache.replicator;
 }
 
 function shown(
   { position, sinceMs, untilMs, isCurrent, backlog }: KnownCursor,
-  aligned: ReturnType<Memory["alignments"]["get"]>,
+  aligned: ReturnType<PartitionCache["alignments"]["get"]>,
   log: Log,
   group: string,
   isCopied: (id: EntryId) => boolean,

@@ -11,7 +11,7 @@ const idSchema = z
   .regex(/^-?\d+:-?\d+$/)
   .transform((text) => text.split(":").map(Number) as EntryId);
 
-/** A replicator adds this property to every entry that it sends. */
+/** Pulsar's replicator adds this property to every entry that it sends. */
 const originSchema = z.object({ __MSG_PROP_REPL_SOURCE_POSITION: idSchema });
 
 const cursorSchema = z.object({
@@ -27,19 +27,19 @@ const logSchema = z.object({
 });
 export type LogStats = z.infer<typeof logSchema>;
 
-export interface Entry {
+export interface LogEntry {
   id: EntryId;
   publishedMs: number;
   /** False for Pulsar's own markers and for aborted records, which no consumer gets. */
   isRecord: boolean;
-  /** Set on a copy: its id on the peer. */
+  /** Set on a copy, to the id of its original on the peer. */
   origin: EntryId | undefined;
 }
 
-/** An entry that the broker cannot show, or a copy that does not name its origin, as those of older releases do not. */
+/** Thrown for an entry that the broker cannot show, or a copy that does not name its original, as in older releases. */
 export class OpaqueEntry extends Error {}
 
-/** Gives undefined in place of that failure. */
+/** Turns an `OpaqueEntry` failure into undefined. */
 export function unlessOpaque<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => {
     if (error instanceof OpaqueEntry) return undefined;
@@ -53,20 +53,20 @@ export class Log {
   readonly size: number;
   readonly start: EntryId;
   readonly end: EntryId;
-  /** The ledger in which compaction keeps each key's last record, if it has run and kept any. */
+  /** The ledger in which compaction keeps each key's last record. Undefined if compaction has not run, or kept none. */
   readonly compactedLedger: number | undefined;
   readonly wasCompacted: boolean;
   /** By name. */
   readonly cursors: Map<string, { consumed: EntryId; hasHoles: boolean }>;
   readonly #client: PulsarClient;
   readonly #ledgers: LogStats["ledgers"];
-  readonly #entries = new Map<number, Promise<Entry>>();
+  readonly #entries = new Map<number, Promise<LogEntry>>();
 
   constructor(client: PulsarClient, name: string, { lastConfirmedEntry, ledgers, cursors, compactedLedger }: LogStats) {
     const [lastLedger, lastEntry] = lastConfirmedEntry;
     this.#client = client;
     this.name = name;
-    // Pulsar counts a ledger's entries only as it closes it.
+    // Pulsar reports a ledger's entry count only once it has closed the ledger.
     this.#ledgers = ledgers.map((it) => (it.ledgerId === lastLedger ? { ...it, entries: lastEntry + 1 } : it));
     this.size = sum(this.#ledgers.map(({ entries }) => entries));
     this.end = lastConfirmedEntry;
@@ -75,14 +75,14 @@ export class Log {
     this.wasCompacted = (compactedLedger?.ledgerId ?? -1) >= 0;
     this.cursors = new Map(
       Object.entries(cursors).map(([key, cursor]) => [
-        // Pulsar writes a name as a form would, with + for a space.
+        // Pulsar form-encodes a cursor's name, with + for a space.
         decode(key.replaceAll("+", " ")),
         { consumed: cursor.markDeletePosition, hasHoles: cursor.totalNonContiguousDeletedMessagesRange > 0 },
       ]),
     );
   }
 
-  /** At `size`, the id just past the end. */
+  /** The id of the entry at `index`. For `size`, the id just past the end. */
   idAt(index: number): EntryId {
     let rest = index;
     for (const { ledgerId, entries } of this.#ledgers) {
@@ -94,30 +94,33 @@ export class Log {
 
   /** The index of the first entry that follows `id`, or `size`. */
   indexAfter([ledger, entry]: EntryId): number {
-    const before = this.#ledgers.map(({ ledgerId, entries }) =>
-      ledgerId === ledger ? Math.min(entries, entry + 1) : ledgerId < ledger ? entries : 0,
-    );
+    const before = this.#ledgers.map(({ ledgerId, entries }) => {
+      if (ledgerId === ledger) return Math.min(entries, entry + 1);
+      return ledgerId < ledger ? entries : 0;
+    });
     return sum(before);
   }
 
-  /** A cursor that is placed at the oldest entry may name a ledger that has been dropped, and is past all of that. */
+  /**
+   * The last entry that a cursor has passed. A cursor at the log's start may name a ledger that has since been dropped.
+   */
   lastPassed(consumed: EntryId): EntryId {
     const beforeStart: EntryId = [this.start[0], this.start[1] - 1];
     return compareIds(consumed, beforeStart) < 0 ? beforeStart : consumed;
   }
 
-  /** Undefined if the log does not hold it. */
+  /** Undefined if the log does not contain the entry. */
   indexOf(id: EntryId): number | undefined {
     const index = this.indexAfter(id) - 1;
     return index >= 0 && compareIds(this.idAt(index), id) === 0 ? index : undefined;
   }
 
-  entryAt(index: number): Promise<Entry> {
+  entryAt(index: number): Promise<LogEntry> {
     return getOrCreate(this.#entries, index, async () => (await this.read(index, "HEAD")).entry);
   }
 
   /** With GET, the reply's body is the entry's payload, uncompressed. */
-  async read(index: number, method: "GET" | "HEAD"): Promise<{ entry: Entry; reply: Reply }> {
+  async read(index: number, method: "GET" | "HEAD"): Promise<{ entry: LogEntry; reply: Reply }> {
     const id = this.idAt(index);
     const path = topicPath(this.name, `/ledger/${id[0]}/entry/${id[1]}`);
     // A record's properties travel as a header, and the broker answers 500 if they do not fit in one.
@@ -132,8 +135,15 @@ export class Log {
     return { entry: { id, publishedMs, isRecord, origin }, reply };
   }
 
-  /** The first match among at most `most` entries from `from` on. `none` if the log ends first, undefined if they do. */
-  async find(from: number, most: number, matches: (entry: Entry) => boolean): Promise<Entry | "none" | undefined> {
+  /**
+   * The first match among `most` entries from `from` on. "none" if the log ends first, and undefined if `most` runs
+   * out.
+   */
+  async find(
+    from: number,
+    most: number,
+    matches: (entry: LogEntry) => boolean,
+  ): Promise<LogEntry | "none" | undefined> {
     for (let index = from; index < from + most; index++) {
       if (index >= this.size) return "none";
       const entry = await this.entryAt(index);
@@ -143,7 +153,7 @@ export class Log {
   }
 
   /** The last match among at most `most` entries before `end`. */
-  async findLast(end: number, most: number, matches: (entry: Entry) => boolean): Promise<Entry | undefined> {
+  async findLast(end: number, most: number, matches: (entry: LogEntry) => boolean): Promise<LogEntry | undefined> {
     for (let index = end - 1; index >= Math.max(0, end - most); index--) {
       const entry = await this.entryAt(index);
       if (matches(entry)) return entry;
@@ -156,7 +166,7 @@ export async function readLog(client: PulsarClient, partition: string): Promise<
   return new Log(client, partition, await client.get(topicPath(partition, "/internalStats"), logSchema));
 }
 
-/** Those of all partitions, in one call. `partitions` is zero for a topic that has none. */
+/** The logs of all of a topic's partitions, in one call. `partitions` is zero for a topic that is not partitioned. */
 export async function readLogs(client: PulsarClient, topic: string, partitions: number): Promise<Log[]> {
   if (partitions === 0) return [await readLog(client, topic)];
   const schema = z.object({ partitions: z.record(z.string(), logSchema) });

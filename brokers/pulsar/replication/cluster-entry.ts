@@ -9,7 +9,7 @@ import { segment } from "../names.ts";
 const TOKEN_PLUGIN = "org.apache.pulsar.client.impl.auth.AuthenticationToken";
 
 const text = z.string().nullish();
-/** Loose, since an entry is written back whole and may hold a proxy or a listener that is its owner's business. */
+/** Unknown fields are kept, since an entry is written back whole and may name a proxy or listener that a person set. */
 const entrySchema = z.looseObject({
   serviceUrl: text,
   serviceUrlTls: text,
@@ -17,7 +17,7 @@ const entrySchema = z.looseObject({
   brokerServiceUrlTls: text,
   authenticationParameters: text,
 });
-/** What one cluster knows of another, or of itself. */
+/** Pulsar's record of how to reach a cluster. Each cluster has one for each peer, and one for itself. */
 export type ClusterEntry = z.infer<typeof entrySchema>;
 
 export function entryPath(cluster: string): string {
@@ -34,7 +34,7 @@ export function urlsIn(entry: ClusterEntry | undefined): string[] {
   );
 }
 
-/** The fields of a peer's entry that are Understudy's. */
+/** The fields of a peer's cluster entry that Understudy manages. */
 export function entryFor({ self, connection }: Peer): ClusterEntry {
   const settings = settingsOf(connection);
   const [serviceUrl, brokerServiceUrl] = (["serviceUrl", "brokerServiceUrl"] as const).map((field) => {
@@ -57,7 +57,9 @@ export function entryFor({ self, connection }: Peer): ClusterEntry {
   };
 }
 
-/** The role that it logs in as. Where that cannot be read, as from a file, whatever stands for it. */
+/**
+ * The role that the entry logs in as. If the token cannot be read, as when it is a file, the parameters stand for it.
+ */
 export function roleIn({ authenticationParameters }: ClusterEntry): string {
   const given = authenticationParameters ?? "";
   return jwtSubject(given) ?? given;

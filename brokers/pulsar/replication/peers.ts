@@ -4,16 +4,18 @@ import { digest, sameJson } from "../../../common/json.ts";
 import { listed } from "../../../common/text.ts";
 import { BrokerError, hasCode } from "../../api/errors.ts";
 import type { Peer } from "../../api/native.ts";
-import type { Admin } from "../admin/configuration.ts";
+import type { AdminApi } from "../admin/configuration.ts";
 import { ensureNamespace, listNamespaces, readPolicies } from "../admin/namespaces.ts";
 import { journalNamespace } from "../journal.ts";
 import { namespacePath, OWN_TENANT } from "../names.ts";
 import { type ClusterEntry, entryFor, entryPath, readEntry, roleIn } from "./cluster-entry.ts";
 
-/** False also where `register` would refuse, which then gives the reason. */
-export async function knows(admin: Admin, peer: Peer): Promise<boolean> {
+/**
+ * Whether the peer's cluster entry is up to date. Also false if `register` would refuse, which then gives the reason.
+ */
+export async function knows(admin: AdminApi, peer: Peer): Promise<boolean> {
   try {
-    const [entry] = await Promise.all([readEntry(admin.client, peer.self.name), checkApart(admin, peer.self.name)]);
+    const [entry] = await Promise.all([readEntry(admin.client, peer.self.name), checkDistinct(admin, peer.self.name)]);
     return entry !== undefined && sameJson(entry, { ...entry, ...entryFor(peer) });
   } catch (error) {
     if (hasCode(error, "refused")) return false;
@@ -21,10 +23,11 @@ export async function knows(admin: Admin, peer: Peer): Promise<boolean> {
   }
 }
 
-export async function register(admin: Admin, peer: Peer): Promise<void> {
+/** Writes the peer's cluster entry, unless that would break replication that Understudy does not manage. */
+export async function register(admin: AdminApi, peer: Peer): Promise<void> {
   const { client } = admin;
   const { name } = peer.self;
-  await checkApart(admin, name);
+  await checkDistinct(admin, name);
   const [entry, wanted] = [await readEntry(client, name), entryFor(peer)];
   const isOwn = !entry || (await wasWritten(admin, name, entry));
   if (entry && ![roleIn(wanted), peer.connection.login.username].includes(roleIn(entry))) {
@@ -35,8 +38,11 @@ export async function register(admin: Admin, peer: Peer): Promise<void> {
   await client.send({ method: entry ? "POST" : "PUT", path: entryPath(name), body: { ...entry, ...wanted } });
 }
 
-/** An entry has no room for a mark, so this namespace's properties say which logins Understudy has put in one. */
-async function notesNamespace({ configuration }: Admin): Promise<string> {
+/**
+ * The namespace whose properties record which logins Understudy has put in cluster entries, which have no field for
+ * that.
+ */
+async function notesNamespace({ configuration }: AdminApi): Promise<string> {
   return `${OWN_TENANT}/${(await configuration()).clusterName}.peers`;
 }
 
@@ -44,38 +50,38 @@ function noteOf(peer: string, entry: ClusterEntry): string {
   return digest([peer, roleIn(entry)], 32);
 }
 
-async function wasWritten(admin: Admin, peer: string, entry: ClusterEntry): Promise<boolean> {
+async function wasWritten(admin: AdminApi, peer: string, entry: ClusterEntry): Promise<boolean> {
   const path = namespacePath(await notesNamespace(admin), "/properties");
   return (await admin.client.find(path, z.record(z.string(), z.string())))?.[noteOf(peer, entry)] !== undefined;
 }
 
-async function noteWritten(admin: Admin, peer: string, entry: ClusterEntry): Promise<void> {
+async function noteWritten(admin: AdminApi, peer: string, entry: ClusterEntry): Promise<void> {
   const namespace = await notesNamespace(admin);
   await ensureNamespace(admin, namespace);
   const body = { [noteOf(peer, entry)]: peer };
   await admin.client.send({ method: "PUT", path: namespacePath(namespace, "/properties"), body });
 }
 
-/** Any topic may use it by a policy of its own, and those cannot be listed. */
+/** Any topic may use the entry through a policy of its own, and such policies cannot be listed. */
 function notOwn(peer: string): BrokerError {
   const message = `Its entry for ${peer} was not written by Understudy and has another login, which other replication may need. Let the Remote's role produce wherever that goes, then set its token in the entry with: pulsar-admin clusters update ${peer}`;
   return new BrokerError("refused", message);
 }
 
-async function checkApart({ client, configuration }: Admin, peer: string): Promise<void> {
+async function checkDistinct({ client, configuration }: AdminApi, peer: string): Promise<void> {
   if ((await configuration()).clusterName === peer) {
     const message = `Both clusters call themselves ${peer}, and Pulsar tells copies apart by that name. Give one another clusterName.`;
     throw new BrokerError("refused", message);
   }
-  // Only the peer's own operator connection makes this namespace, and only there.
+  // The peer's journal namespace is created only on the peer, so seeing it here means a shared configuration store.
   if (await readPolicies(client, journalNamespace(peer, "control"))) {
     const message = `It shares its configuration store with ${peer}, and so its permissions: neither could be fenced without the other. Give each cluster a store of its own.`;
     throw new BrokerError("refused", message);
   }
 }
 
-/** All replication to a cluster uses its one entry, and a new role has no rights on what is none of a link's. */
-async function checkUnused({ client }: Admin, peer: string): Promise<void> {
+/** All replication to a cluster uses its one entry, and a new role would have no rights on topics outside the links. */
+async function checkUnused({ client }: AdminApi, peer: string): Promise<void> {
   const namespaces = await listNamespaces(client);
   const policies = await allOf(client.limit, namespaces, (namespace) => readPolicies(client, namespace));
   const copied = namespaces.filter((_, index) => policies[index]?.replication_clusters.includes(peer));

@@ -3,17 +3,20 @@ import { allOf } from "../../../common/all-of.ts";
 import { sameJson } from "../../../common/json.ts";
 import { BrokerError } from "../../api/errors.ts";
 import type { AlignOrder, CompareKeysOrder, UpkeepOrder } from "../../api/native.ts";
-import type { Backlog } from "../../api/native-log.ts";
+import type { Alignment, Backlog } from "../../api/native-log.ts";
 import { partitionCount } from "../admin/listing.ts";
 import type { PulsarClient } from "../client.ts";
 import { countBacklog } from "../log/backlog.ts";
 import { KeyScan } from "../log/key-scan.ts";
-import { locate } from "../log/locate.ts";
+import { type Located, locate } from "../log/locate.ts";
 import { type Log, readLog, unlessOpaque } from "../log/log.ts";
 import type { LogReader } from "../log/log-reader.ts";
 import { partitionNames, subscriptionPath } from "../names.ts";
 
-/** Carries out what Pulsar's replication leaves undone. Outcomes go into the reader's memory, for the next observation. */
+/**
+ * Carries out the work that Pulsar's replication leaves undone, such as aligning a group with the peer. Outcomes are
+ * stored in the `LogReader`, so that the next observation shows them.
+ */
 export class PulsarUpkeep {
   readonly #client: PulsarClient;
   readonly #reader: LogReader;
@@ -25,7 +28,7 @@ export class PulsarUpkeep {
 
   async carryOut(order: UpkeepOrder): Promise<void> {
     const count = await partitionCount(this.#client, order.topic);
-    // Subscribing would create it.
+    // The topic must be checked first, because subscribing would create it.
     if (count === undefined) throw new BrokerError("topicMissing", `${order.topic} does not exist.`);
     const names = partitionNames(order.topic, count);
     const logOf = async (index: number): Promise<Log> => {
@@ -64,22 +67,24 @@ export class PulsarUpkeep {
       await this.#client.send({ method: "POST", path: `${path}/resetcursor`, body: { ledgerId, entryId } });
 
     const isChanged = !before || moves;
-    // A reset drops the stored mark that makes a subscription replicated.
+    // A reset drops the stored flag that makes a subscription replicated.
     if (isChanged)
       await this.#client.send({ method: "POST", path: `${path}/replicatedSubscriptionStatus`, body: true });
     const consumed = (isChanged ? await readLog(this.#client, log.name) : log).cursors.get(group)?.consumed;
     if (!consumed) throw new BrokerError("unavailable", `${group} was deleted from ${log.name} meanwhile.`);
-    this.#reader.memoryOf(log.name).alignments.set(group, {
+    this.#reader.cacheOf(log.name).alignments.set(group, {
       position,
       backlog,
       consumed,
       atMs: performance.now(),
-      nextRecord: located ? (located.lacksNext ? "missing" : "held") : "unknown",
+      nextRecord: nextRecordOf(located),
       repeats: backlog && (await this.#countRepeats(log, group, index, backlog)),
     });
   }
 
-  /** Where a backlog is too long to be read through, entries stand in for records. */
+  /**
+   * How many records the group would get again here. If a backlog is too long to count, entries stand in for records.
+   */
   async #countRepeats(log: Log, group: string, index: number, onPeer: Backlog): Promise<number> {
     const records = onPeer.records === undefined ? undefined : await countBacklog(this.#client, log.name, group);
     const repeats = records === undefined ? log.size - index - onPeer.entries : records - (onPeer.records ?? 0);
@@ -87,9 +92,14 @@ export class PulsarUpkeep {
   }
 
   async #compareKeys(log: Log, order: CompareKeysOrder): Promise<void> {
-    const memory = this.#reader.memoryOf(log.name);
+    const cache = this.#reader.cacheOf(log.name);
     const { consumed } = order.parted;
-    if (!memory.keys || !sameJson(memory.keys.parted, consumed)) memory.keys = new KeyScan(consumed, log);
-    await memory.keys.readOn(log, order);
+    if (!cache.keys || !sameJson(cache.keys.parted, consumed)) cache.keys = new KeyScan(consumed, log);
+    await cache.keys.readOn(log, order);
   }
+}
+
+function nextRecordOf(located: Located | undefined): Alignment["nextRecord"] {
+  if (!located) return "unknown";
+  return located.lacksNext ? "missing" : "present";
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { required } from "../../../common/required.ts";
 import type { Arrival, Chunk, Format } from "../../api/model/chunk.ts";
 import { onStoreClock } from "../format/arrivals.ts";
 import type { Manifest, Ref } from "../format/documents.ts";
@@ -9,11 +10,14 @@ import { encodeSegment, type Piece } from "../format/segment.ts";
 import type { Partition } from "../partition.ts";
 import { contended, MAX_SWAPS } from "../topics.ts";
 
-/** The write protocol for one run of chunks: segment, then pages, then manifest. It may be tried any number of times. */
+/**
+ * Stores one run of chunks in a partition: first the segment, then any pages that it completes, then the manifest. The
+ * records count as stored only once the manifest names them, so an append can be retried any number of times.
+ */
 export class Append {
   readonly chunks: readonly Chunk[];
   readonly #writer: Writer;
-  /** Serves again while it would still hold the same records at the same offsets. */
+  /** The segment from the last attempt. A retry reuses it if it would contain the same records at the same offsets. */
   #uploaded: { ref: Ref; sourceFrom: number } | undefined;
 
   constructor(writer: Writer, chunks: readonly Chunk[]) {
@@ -22,19 +26,21 @@ export class Append {
   }
 
   /**
-   * Returns once the manifest names every record, whoever stored it, with the writer's place in it. Undefined, with
-   * nothing stored, if the manifest has lost what it had told of that place: `known`.
+   * Returns once the manifest names every record, whoever stored it. The result is the source offset below which this
+   * writer's records are now stored. `known` is that offset as the manifest last showed it. If the manifest has fallen
+   * behind `known`, an older version was put back: nothing is stored, and the result is undefined.
    */
   async to(partition: Partition, format: Format, known: number): Promise<number | undefined> {
     const { store, folder } = partition;
-    const next = this.chunks.at(-1)?.next ?? 0;
+    const next = required(this.chunks.at(-1), "a chunk to append").next;
     for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
       const before = await partition.manifest(Number.POSITIVE_INFINITY);
       const stored = storedBelow(before.value, this.#writer);
-      if (stored < known)
-        return storedBelow((await partition.manifest(0)).value, this.#writer) < known
-          ? undefined
-          : this.to(partition, format, known);
+      if (stored < known) {
+        // The cached manifest may only be stale.
+        const fresh = await partition.manifest(0);
+        return storedBelow(fresh.value, this.#writer) < known ? undefined : this.to(partition, format, known);
+      }
       const segment = await this.#segment(partition, format, before.value, stored);
       if (!segment) return stored;
       const { manifest, pages } = appended(before.value, segment, { ...this.#writer, next });
@@ -44,18 +50,18 @@ export class Append {
     throw contended(store.urlOf(manifestKey(folder)));
   }
 
-  /** Undefined if nothing is left to store. */
+  /** Uploads the records from `sourceFrom` on as one segment. Undefined if no record is left to store. */
   async #segment(partition: Partition, format: Format, before: Manifest, sourceFrom: number): Promise<Ref | undefined> {
     const from = before.end;
     if (this.#uploaded?.ref.from === from && this.#uploaded.sourceFrom === sourceFrom) return this.#uploaded.ref;
     const pieces: Piece[][] = [];
     const clockOffsetMs = partition.store.nowMs() - performance.now();
-    // A pod that has just started did not see its first records arrive, but they came after those that are stored.
+    // A pod that has just started did not see its first records arrive, but they arrived after the stored records.
     const notBeforeMs = before.refs.at(-1)?.arrivedAfterMs;
     for (const chunk of this.chunks) {
       const arrivalOf = (offset: number): Arrival | undefined => {
-        const seen = chunk.arrivalOf?.(offset);
-        return seen && onStoreClock(seen, clockOffsetMs, notBeforeMs);
+        const observed = chunk.arrivalOf?.(offset);
+        return observed && onStoreClock(observed, clockOffsetMs, notBeforeMs);
       };
       pieces.push(await RECORD_CODECS[format].pieces(chunk, sourceFrom, arrivalOf));
     }

@@ -5,14 +5,14 @@ import { refKey } from "../format/keys.ts";
 import type { Opened, Partition } from "../partition.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
-/** A replicator that runs looks at its source's ends at least this often, even when it is paused or behind. */
+/** A running replicator reads its source's ends at least this often, even when it is paused or behind. */
 const WATCHED_WITHIN_MS = 5000;
 
 /**
- * Which side of `timeMs` a record arrived on. Its timestamp is its producer's to choose, so it counts only where it
- * agrees with what the archive saw.
+ * Whether a record arrived before or after `timeMs`. A producer can choose any timestamp, so the timestamp counts only
+ * if it lies within the arrival times that the replicator observed.
  */
-function sideOf(
+function orderOf(
   timeMs: number,
   { afterMs = -Infinity, byMs }: Arrival,
   timestampMs: number,
@@ -22,45 +22,45 @@ function sideOf(
 }
 
 /**
- * The first offset whose record reached the origin after `timeMs`. A log is in the order of arrival, so a record
- * whose own time is unsure came before `timeMs` if any later one did. Otherwise it is left out.
+ * The first offset whose record reached the origin after `timeMs`. A log is in the order of arrival, so a record whose
+ * own time is unsure arrived before `timeMs` if any later record did. Otherwise the restore leaves it out.
  */
 export async function firstArrivalAfter({ partition, format, manifest }: Opened, timeMs: number): Promise<number> {
   const mayBeLater = (ref: Ref): boolean =>
     ref.next > manifest.oldest &&
     ref.storedAtMs > timeMs &&
     (ref.maxTimestampMs > timeMs || ref.arrivedAfterMs !== undefined);
-  // Every record below `cut` is known to have arrived in time.
-  let cut = manifest.oldest;
+  // Every record below `stop` is known to have arrived in time.
+  let stop = manifest.oldest;
   let examinedTo = manifest.oldest;
   for await (const ref of partition.segments(manifest.refs, mayBeLater)) {
-    if (ref.from > examinedTo) cut = ref.from;
+    if (ref.from > examinedTo) stop = ref.from;
     examinedTo = ref.next;
     const reader = new SegmentReader(partition, ref, format);
     const blocks = await reader.index();
-    if (!blocks) return cutBeforeDamage(partition, ref, timeMs, cut);
+    if (!blocks) return stopBeforeDamage(partition, ref, timeMs, stop);
     for (const block of blocks) {
       const { arrival } = block;
-      if (arrival.afterMs !== undefined && arrival.afterMs >= timeMs) return cut;
+      if (arrival.afterMs !== undefined && arrival.afterMs >= timeMs) return stop;
       if (arrival.byMs <= timeMs) {
-        cut = block.next;
+        stop = block.next;
         continue;
       }
       const timestamps = await reader.timestamps(block);
-      if (!timestamps) return cutBeforeDamage(partition, ref, timeMs, cut);
+      if (!timestamps) return stopBeforeDamage(partition, ref, timeMs, stop);
       for (const [index, timestampMs] of timestamps.entries()) {
-        const side = sideOf(timeMs, arrival, timestampMs);
-        if (side === "after") return cut;
-        if (side === "before") cut = block.from + index + 1;
+        const order = orderOf(timeMs, arrival, timestampMs);
+        if (order === "after") return stop;
+        if (order === "before") stop = block.from + index + 1;
       }
     }
   }
-  return manifest.end > examinedTo ? manifest.end : cut;
+  return manifest.end > examinedTo ? manifest.end : stop;
 }
 
-/** Whether the archive saw, to within seconds, when the records around `timeMs` arrived. */
+/** Whether a replicator observed, to within seconds, when the records around `timeMs` arrived. */
 export async function wasWatchedAt({ partition, format, manifest }: Opened, timeMs: number): Promise<boolean> {
-  // A queue's timestamps are its broker's own.
+  // A queue record's timestamp is the broker's own arrival time.
   if (format === "queueRecords") return true;
   const storedLater = (ref: Ref): boolean => ref.next > manifest.oldest && ref.storedAtMs > timeMs;
   for await (const ref of partition.segments(manifest.refs, storedLater)) {
@@ -74,8 +74,8 @@ export async function wasWatchedAt({ partition, format, manifest }: Opened, time
   return true;
 }
 
-function cutBeforeDamage({ store, folder }: Partition, ref: Ref, timeMs: number, cut: number): number {
-  if (ref.firstTimestampMs > timeMs) return cut;
+function stopBeforeDamage({ store, folder }: Partition, ref: Ref, timeMs: number, stop: number): number {
+  if (ref.firstTimestampMs > timeMs) return stop;
   const lastMs = ref.arrivedAfterMs === undefined ? ref.maxTimestampMs : ref.storedAtMs;
   const [first, last] = [ref.firstTimestampMs, lastMs].map((ms) => new Date(ms).toJSON());
   throw new BrokerError(

@@ -18,15 +18,18 @@ import type { Append } from "./append.ts";
 import { Upkeep } from "./upkeep.ts";
 import { Uploader } from "./uploader.ts";
 
-/** Each upload is a second copy of its chunks, outside the pipeline's budget. */
+/** The most bytes being uploaded at once. An upload is a second copy of its chunks, outside the pipeline's budget. */
 const UPLOADING_BYTES = 32 * 1024 * 1024;
-/** The budget counts only records' bytes, and a trickle makes many chunks with few of those. */
+/**
+ * Limits on the number of gathered chunks. The memory budget counts only bytes, and slow traffic makes many tiny
+ * chunks.
+ */
 const CHUNKS = { inAll: 16_384, least: 16, most: 4096 };
-/** A quarter of the retention, within these. */
+/** Upkeep runs at intervals of a quarter of the retention, within these limits. */
 const UPKEEP_EVERY_MS = { least: 1000, most: 300_000 };
 
-/** `stored` is the offset of the origin below which the manifest was last seen to hold everything. */
-const memoSchema = z.object({ stored: offsetSchema });
+/** `stored` is the source offset below which the manifest was last seen to contain every record. */
+const writerStateSchema = z.object({ stored: offsetSchema });
 
 export interface Archive {
   topics: Topics;
@@ -34,6 +37,7 @@ export interface Archive {
   checkConditionalWrites(): Promise<void>;
 }
 
+/** Writes records to a bucket, with one `Uploader` for each partition, and applies those partitions' retention. */
 export class S3Sink implements Sink {
   readonly gathering: NonNullable<Sink["gathering"]>;
   readonly #archive: Archive;
@@ -44,7 +48,7 @@ export class S3Sink implements Sink {
   readonly #upkeeps = pLimit(2);
   readonly #endedUpkeeps = new Map<string, Upkeep>();
   readonly #closing = new Signal();
-  /** By topic, then by the task that met it. */
+  /** The current failures by topic, and then by the task that failed. */
   readonly #failing = new Map<string, Map<string, BrokerError>>();
   readonly #roundTrips = new RoundTrips();
   readonly #spread = new Spread();
@@ -59,19 +63,19 @@ export class S3Sink implements Sink {
     this.gathering = { seconds: archive.limits.ageMs / 1000, flush: (id) => this.#uploaders.get(id)?.flush() };
   }
 
-  /** The manifest says where to go on. The memo only shows whether an older one has been put back. */
+  /** The manifest says where the writer resumes. The driver state only reveals that an older manifest was put back. */
   open(id: PartitionId, { writer, part, origin, driverState }: Writing): { driverState(): unknown } {
-    const place = memoSchema.safeParse(driverState).data ?? { stored: 0 };
+    const state = writerStateSchema.safeParse(driverState).data ?? { stored: 0 };
     const io = {
       limits: this.#archive.limits,
-      upload: (append: Append) => this.#uploads(() => this.#upload(id, append, place)),
+      upload: (append: Append) => this.#uploads(() => this.#upload(id, append, state)),
       onTrouble: (error: BrokerError | undefined) => this.#noteTrouble(id, "upload", error),
     };
     const name = part === undefined ? writer : `${writer}/${part}`;
     if (!this.#uploaders.has(id)) void this.#keepUp(id);
     this.#uploaders.get(id)?.close();
     this.#uploaders.set(id, new Uploader(io, { name, origin: { topic: origin.topic, id: origin.id } }));
-    return { driverState: () => ({ ...place }) };
+    return { driverState: () => ({ ...state }) };
   }
 
   write(id: PartitionId, chunk: Chunk): Promise<number> {
@@ -107,15 +111,15 @@ export class S3Sink implements Sink {
     for (const uploader of this.#uploaders.values()) uploader.close();
   }
 
-  async #upload(id: PartitionId, append: Append, place: { stored: number }): Promise<void> {
+  async #upload(id: PartitionId, append: Append, state: { stored: number }): Promise<void> {
     const { topic, partition } = await this.#find(id);
     const startedMs = performance.now();
-    const stored = await append.to(partition, topic.records, place.stored);
+    const stored = await append.to(partition, topic.records, state.stored);
     if (stored === undefined) {
-      const message = `${id} in the bucket was cut back after it had taken the records below offset ${place.stored}.`;
+      const message = `${id} in the bucket was truncated after it had taken the records below offset ${state.stored}.`;
       throw new BrokerError("topicReplaced", message, undefined, topic.name);
     }
-    place.stored = stored;
+    state.stored = stored;
     const records = sum(append.chunks.map((chunk) => chunk.records));
     this.#stored += records;
     this.#spread.note(id, records);
@@ -161,7 +165,7 @@ export class S3Sink implements Sink {
     const { topics, checkConditionalWrites } = this.#archive;
     const { topic: name, index } = splitPartitionId(id);
     await checkConditionalWrites();
-    const topic = await topics.pinned(
+    const topic = await topics.incarnation(
       this.#refs.find((ref) => ref.name === name) ?? { name },
       TOPIC_MAX_AGE_MS,
       index + 1,

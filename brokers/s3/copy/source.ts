@@ -16,7 +16,7 @@ import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
 import { firstArrivalAfter, wasWatchedAt } from "./point-in-time.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
-/** Longer than the pipeline takes between two calls of `bounds`, whose answers then serve the reads too. */
+/** Longer than the pipeline waits between two calls of `bounds`, so the manifests that those fetch serve reads too. */
 const MAX_POLL_MS = 3000;
 const TAIL_WAIT_MS = 250;
 const READS_AT_ONCE = 32;
@@ -40,7 +40,7 @@ export class S3Source implements ChunkReader, ArchiveSource {
 
   async bounds(...names: string[]): Promise<Record<PartitionId, Bounds>> {
     const found = await pLimit(8).map(names, async (name) => {
-      const topic = await this.#topics.pinned(this.#ref(name), TOPIC_MAX_AGE_MS);
+      const topic = await this.#topics.incarnation(this.#ref(name), TOPIC_MAX_AGE_MS);
       return (await this.#topics.bounds(topic, 0)).map((bounds, index) => [partitionId(name, index), bounds] as const);
     });
     return Object.fromEntries(found.flat());
@@ -49,14 +49,14 @@ export class S3Source implements ChunkReader, ArchiveSource {
   async read(id: PartitionId, from: number, limit: ReadLimit): Promise<Chunk> {
     const chunk = await this.#reads(async () => {
       const known = await this.#read(id, from, limit, this.#pollMs);
-      // Retention may have taken the segment since the manifest was read.
+      // Retention may have deleted the segment since the manifest was cached, so try again with a fresh manifest.
       return known.corrupt ? this.#read(id, from, limit, 0) : known;
     });
     if (chunk.next === from) await sleep(Math.min(TAIL_WAIT_MS, this.#pollMs));
     return chunk;
   }
 
-  /** Since it was uploaded. How long it took to get there is the uploading link's lag. */
+  /** The time since the record was uploaded. The time before that counts as the lag of the link that uploads. */
   async ageSeconds(id: PartitionId, offset: number): Promise<number | undefined> {
     const { partition, manifest } = await this.#open(id, this.#pollMs);
     const ref = offset >= manifest.oldest && (await partition.first(manifest, ({ next }) => next > offset));
@@ -78,13 +78,12 @@ export class S3Source implements ChunkReader, ArchiveSource {
   async #read(id: PartitionId, from: number, limit: ReadLimit, maxAgeMs: number): Promise<Chunk> {
     const { to, bytes, logVersion } = limit;
     const { partition, format, manifest } = await this.#open(id, maxAgeMs);
-    const before =
-      logVersion !== undefined &&
-      from > manifest.oldest &&
-      (await partition.first(manifest, ({ next }) => next >= from));
-    if (from > manifest.end || (before && before.level === 0 && logVersionOf(before) !== logVersion)) {
+    const continuesRead = logVersion !== undefined && from > manifest.oldest;
+    const previous = continuesRead ? await partition.first(manifest, ({ next }) => next >= from) : undefined;
+    const wasRewritten = previous?.level === 0 && logVersionOf(previous) !== logVersion;
+    if (from > manifest.end || wasRewritten) {
       if (maxAgeMs > 0) return this.#read(id, from, limit, 0);
-      const message = `${id} in the bucket was cut back after all below offset ${from} had been copied.`;
+      const message = `${id} in the bucket was truncated after all below offset ${from} had been copied.`;
       throw new BrokerError("topicReplaced", message, undefined, splitPartitionId(id).topic);
     }
     const trimmedTo = Math.min(manifest.oldest, to);
@@ -106,7 +105,7 @@ export class S3Source implements ChunkReader, ArchiveSource {
 
   async #open(id: PartitionId, maxAgeMs: number): Promise<Opened> {
     const { topic: name, index } = splitPartitionId(id);
-    const topic = await this.#topics.pinned(this.#ref(name), maxAgeMs && TOPIC_MAX_AGE_MS, index + 1);
+    const topic = await this.#topics.incarnation(this.#ref(name), maxAgeMs && TOPIC_MAX_AGE_MS, index + 1);
     const partition = this.#topics.partition(topic, index);
     return { partition, format: topic.records, manifest: (await partition.manifest(maxAgeMs)).value };
   }
@@ -118,7 +117,7 @@ export class S3Source implements ChunkReader, ArchiveSource {
   }
 }
 
-/** Tells a segment from one that took its place after an older manifest was put back. */
+/** Distinguishes a segment from another that got the same offsets after an older manifest was put back. */
 function logVersionOf({ id }: Ref): number {
   return Number.parseInt(id.slice(0, 12), 16);
 }

@@ -9,19 +9,19 @@ import { MAX_SWAPS } from "../topics.ts";
 const DELETES_AT_ONCE = 8;
 
 /**
- * Retention, and the collection of orphans, for one partition. A segment or page can enter the manifest only by taking
- * its end up to the object's own. One that the end has reached without naming it will therefore never be named, however
- * slow its writer, and no grace period is needed.
+ * Applies retention to one partition, and deletes the orphans that crashed writers left. A segment or page enters the
+ * manifest only by moving the manifest's end up to the object's own end. So if the manifest's end has reached an object
+ * without naming it, the object will never be named, however slow its writer is, and no grace period is needed.
  */
 export class Upkeep {
-  /** This process has deleted all that ends here or earlier. Its predecessor may have died before it had. */
+  /** This process has deleted every object that ends at or below this offset. An earlier process may have left some. */
   #deletedTo = 0;
 
   async run(partition: Partition, retentionMs: number | undefined): Promise<void> {
     const { value: manifest } = await partition.manifest(0);
     const { end, swept } = manifest;
     await sweep(partition, swept, end, async (key, next) => {
-      // What has been trimmed goes below.
+      // Objects below the manifest's oldest offset are left to the second sweep.
       return next > manifest.oldest && !(await partition.mayName(manifest, key, next));
     });
     const oldest = await trim(partition, await firstKept(partition, manifest, retentionMs), end);
@@ -36,7 +36,10 @@ async function firstKept(partition: Partition, manifest: Manifest, retentionMs: 
   return (await partition.first(manifest, ({ storedAtMs }) => storedAtMs > sinceMs))?.from ?? manifest.end;
 }
 
-/** Returns the oldest offset that the stored manifest names. If uploads keep coming first, the next round tries again. */
+/**
+ * Raises the manifest's oldest offset, and returns the value that is now stored. If uploads keep winning the race for
+ * the manifest, the next round tries again.
+ */
 async function trim(partition: Partition, oldest: number, swept: number): Promise<number> {
   for (let swaps = 0; ; swaps++) {
     const before = await partition.manifest(Number.POSITIVE_INFINITY);

@@ -14,13 +14,13 @@ export interface UploaderIo {
 
 interface Waiter {
   chunk: Chunk;
-  /** When it has waited long enough. */
+  /** When the chunk has waited for the segment's maximum age, and must be uploaded. */
   dueAtMs: number;
   resolve(alreadyCopied: number): void;
   reject(error: unknown): void;
 }
 
-/** Gathers one partition's chunks into segments, and stores those in order. */
+/** Gathers one partition's chunks into segments, and stores the segments in order. */
 export class Uploader {
   readonly #io: UploaderIo;
   readonly #writer: Writer;

@@ -1,23 +1,26 @@
 import { isDefined } from "../../../common/collections.ts";
 import type { Arrival } from "../../api/model/chunk.ts";
 
-/** Records that were first seen this close together share a block, and so one time of arrival. */
+/** Records that were first seen within this time of each other share a block, and so share its arrival times. */
 const RESOLUTION_MS = 100;
 
 export function areTogether(first: Arrival | undefined, later: Arrival | undefined): boolean {
   return !first || !later || later.byMs - first.byMs < RESOLUTION_MS;
 }
 
-/** What holds for all the records from `first` to `last`. */
+/** The arrival times that are true of every record from `first` to `last`. */
 export function spanning(first: Arrival | undefined, last: Arrival | undefined): Arrival | undefined {
   return first && last && { afterMs: first.afterMs, byMs: last.byMs };
 }
 
-/** In whole milliseconds, rounded outwards. `notBeforeMs` stands in for a beginning that was not seen. */
-export function onStoreClock(seen: Arrival, clockOffsetMs: number, notBeforeMs: number | undefined): Arrival {
+/**
+ * Converts local arrival times to the store's clock, rounded outwards to whole milliseconds. `notBeforeMs` replaces an
+ * `afterMs` that was not observed.
+ */
+export function onStoreClock(observed: Arrival, clockOffsetMs: number, notBeforeMs: number | undefined): Arrival {
   return {
-    afterMs: seen.afterMs === undefined ? notBeforeMs : Math.floor(seen.afterMs + clockOffsetMs),
-    byMs: Math.ceil(seen.byMs + clockOffsetMs),
+    afterMs: observed.afterMs === undefined ? notBeforeMs : Math.floor(observed.afterMs + clockOffsetMs),
+    byMs: Math.ceil(observed.byMs + clockOffsetMs),
   };
 }
 

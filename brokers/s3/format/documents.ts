@@ -4,9 +4,11 @@ import { BrokerError } from "../../api/errors.ts";
 import { offsetSchema } from "../../api/offsets.ts";
 
 const FORMAT = 1;
-/** Of a topic that has earlier incarnations. A release that rewrote it as format 1 would lose them. */
+/**
+ * The format of a topic with earlier incarnations. An older release must refuse it, since a rewrite would lose them.
+ */
 const INCARNATIONS_FORMAT = 2;
-/** Above what a link takes. A reader spends memory and a request on each. */
+/** More than a link allows. The limit exists because a reader spends memory and a request on each partition. */
 const MAX_PARTITIONS = 4096;
 
 const idSchema = z.string().regex(/^[0-9a-f]{16}$/);
@@ -16,7 +18,7 @@ const incarnationSchema = z.object({
   id: idSchema,
   records: z.enum(["kafkaBatches", "queueRecords"]),
   partitions: z.int().positive().max(MAX_PARTITIONS),
-  /** Absent: for ever. */
+  /** Absent if segments are kept for ever. */
   retentionMs: z.number().nonnegative().optional(),
   compacted: z.boolean(),
   settings: settingsSchema,
@@ -44,7 +46,7 @@ const refSchema = z.object({
   headBytes: z.int().positive(),
   firstTimestampMs: z.number(),
   maxTimestampMs: z.number(),
-  /** Of its newest segment, by the store's clock. */
+  /** When the newest segment under this reference was uploaded, by the store's clock. */
   storedAtMs: z.number(),
   /** The latest time after which any of its records is known to have reached the origin. */
   arrivedAfterMs: z.number().optional(),
@@ -57,7 +59,7 @@ const originSchema = z.object({ topic: z.string(), id: z.string() });
 
 export const manifestSchema = z
   .object({
-    /** Rises with every write, so that no two versions have the same tag. */
+    /** Rises with every write, so that no two versions of the manifest have the same ETag. */
     revision: z.int(),
     /** The topic that the newest records came from. */
     origin: originSchema.optional(),
@@ -65,17 +67,17 @@ export const manifestSchema = z
     end: offsetSchema,
     /** Objects that end here or earlier have been searched for orphans. */
     swept: offsetSchema,
-    /** The last to write comes last. `next` is an offset of its origin. */
+    /** The most recent writer comes last. `next` is the source offset below which the writer's records are stored. */
     writers: z.array(z.object({ name: z.string(), origin: originSchema, next: offsetSchema })),
     refs: z.array(refSchema),
   })
   .refine(({ oldest, end, refs }) => {
-    const joined = refs.every(({ from, next }, index) => from < next && next === (refs[index + 1]?.from ?? end));
-    return joined && oldest <= end && (refs[0]?.from ?? end) <= oldest;
+    const isContiguous = refs.every(({ from, next }, index) => from < next && next === (refs[index + 1]?.from ?? end));
+    return isContiguous && oldest <= end && (refs[0]?.from ?? end) <= oldest;
   });
 export type Manifest = z.infer<typeof manifestSchema>;
 
-/** Says that a journal exists. The control journal's changes after each of its entries does. */
+/** The marker object that says that a journal exists. The control journal's marker changes after each entry's write. */
 export const journalSchema = z.object({ change: z.string() });
 
 const formatSchema = z.object({ format: z.number() });
@@ -88,7 +90,9 @@ export function encodeTopic(topic: TopicDocument): Buffer {
   return encodeDocument({ format: topic.earlier ? INCARNATIONS_FORMAT : FORMAT, ...topic });
 }
 
-/** A copy of another topic's object must not steer a link to that topic, so the name is checked too. */
+/**
+ * Also checks the name inside the object, so that a copy of another topic's object cannot point a link at that topic.
+ */
 export function decodeTopic(bytes: Buffer, name: string, url: string): TopicDocument {
   return decodeDocument(bytes, topicSchema.extend({ name: z.literal(name) }), url, INCARNATIONS_FORMAT);
 }

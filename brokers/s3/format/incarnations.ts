@@ -12,13 +12,13 @@ export function incarnationOf(topic: TopicDocument, id: string): TopicDocument |
   return topic.id === id ? topic : earlierOf(topic).find((it) => it.id === id);
 }
 
-/** What the topic's object must become to meet `spec`. */
+/** The topic's document, changed to meet `spec`. */
 export function inStep(before: TopicDocument | undefined, spec: TopicSpec, nowMs: number): TopicDocument {
   const { name } = spec;
   const records = spec.format ?? before?.records;
   if (!records) throw new BrokerError("refused", `${name} cannot be archived without knowing the form of its records.`);
   if (before && before.records !== records) {
-    const message = `${name} in the bucket holds ${before.records}, and cannot take ${records}. Use another prefix.`;
+    const message = `${name} in the bucket contains ${before.records}, and cannot take ${records}. Use another prefix.`;
     throw new BrokerError("refused", message);
   }
   const ends = before !== undefined && before.id === spec.supersedes;

@@ -2,11 +2,16 @@ import type { JournalName } from "../../api/journal.ts";
 import type { Ref } from "./documents.ts";
 
 export const TOPICS = "topics/";
-/** Beside the records, so that an uploader's key may write it. No topic's folder can have this name. */
+/**
+ * The object on which conditional writes are tried. It lies under records/ so that an uploader's key may write it. No
+ * topic's folder can have this name.
+ */
 export const PROBE_KEY = "records/!probe";
 const OFFSET_DIGITS = 16;
 
-/** Leaves only characters that every store takes, and no name that is a path's `.` or `..`. */
+/**
+ * Escapes a name so that it has only characters that every store accepts, and is never the path segment `.` or `..`.
+ */
 function escaped(name: string): string {
   const hex = (text: string): string => Buffer.from(text).toString("hex").replace(/../g, "!$&");
   return name.replace(/^\.|[^\w.-]/gu, hex);
@@ -16,7 +21,7 @@ export function topicKey(name: string): string {
   return `${TOPICS}${escaped(name)}.json`;
 }
 
-/** Undefined for an object that someone else left there. */
+/** The topic whose document has this key. Undefined for an object that Understudy did not write. */
 export function topicNameOf(key: string): string | undefined {
   const bytesOf = (run: string): string => Buffer.from(run.replaceAll("!", ""), "hex").toString();
   const name = key.slice(TOPICS.length, -".json".length).replace(/(![0-9a-f]{2})+/g, bytesOf);
@@ -35,7 +40,7 @@ export function logFolder(folder: string): string {
   return `${folder}log/`;
 }
 
-/** Sorts before every object that ends at `next`, and after all that end earlier. */
+/** A key that sorts before every object that ends at `next`, and after every object that ends earlier. */
 export function logPosition(folder: string, next: number): string {
   return logFolder(folder) + String(next).padStart(OFFSET_DIGITS, "0");
 }

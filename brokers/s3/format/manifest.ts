@@ -3,45 +3,48 @@ import { crc32c } from "@node-rs/crc32";
 import { latestKnown } from "./arrivals.ts";
 import { encodeDocument, type Manifest, type Ref } from "./documents.ts";
 
-/** So many references of one level become a page. Five levels hold ten years of 10-second segments. */
+/** This many references of one level become a page. Five levels are enough for ten years of 10-second segments. */
 export const PAGE_REFS = 32;
 const MAX_WRITERS = 32;
 
 export const EMPTY_MANIFEST: Manifest = { revision: 0, oldest: 0, end: 0, swept: 0, writers: [], refs: [] };
 
-type Mark = Manifest["writers"][number];
-export type Writer = Omit<Mark, "next">;
+type WriterEntry = Manifest["writers"][number];
+export type Writer = Omit<WriterEntry, "next">;
 
 export interface Page {
   ref: Ref;
   bytes: Buffer;
 }
 
-function isOf({ name, origin }: Writer, mark: Mark): boolean {
-  return mark.name === name && mark.origin.id === origin.id;
+function isOf({ name, origin }: Writer, entry: WriterEntry): boolean {
+  return entry.name === name && entry.origin.id === origin.id;
 }
 
-/** The offset of the writer's origin below which it has stored everything. */
+/** The source offset below which this writer has stored every record. */
 export function storedBelow({ writers }: Manifest, writer: Writer): number {
-  return writers.find((mark) => isOf(writer, mark))?.next ?? 0;
+  return writers.find((entry) => isOf(writer, entry))?.next ?? 0;
 }
 
-/** The manifest with a segment at its end, and the new pages that must be stored before it is. */
-export function appended(before: Manifest, segment: Ref, mark: Mark): { manifest: Manifest; pages: Page[] } {
+/** The manifest with `segment` appended, and the new pages, which must be stored before the manifest is. */
+export function appended(before: Manifest, segment: Ref, entry: WriterEntry): { manifest: Manifest; pages: Page[] } {
   const refs = [...before.refs, segment];
   const pages: Page[] = [];
-  // Levels never rise towards the end, so the two ends of the run tell.
+  // Levels never rise towards the end, so if the first and last of the run have one level, all of the run has.
   while (refs.length >= PAGE_REFS && refs.at(-PAGE_REFS)?.level === refs.at(-1)?.level) {
     const page = pageOf(refs.splice(-PAGE_REFS));
     pages.push(page);
     refs.push(page.ref);
   }
-  const writers = [...before.writers.filter((it) => !isOf(mark, it)), mark].slice(-MAX_WRITERS);
-  const manifest = { ...before, revision: before.revision + 1, origin: mark.origin, end: segment.next, writers, refs };
+  const writers = [...before.writers.filter((it) => !isOf(entry, it)), entry].slice(-MAX_WRITERS);
+  const manifest = { ...before, revision: before.revision + 1, origin: entry.origin, end: segment.next, writers, refs };
   return { manifest, pages };
 }
 
-/** Pages never change, so one that reaches past `oldest` stays, and readers pass over its start. */
+/**
+ * The manifest after retention. Pages never change, so a page that straddles `oldest` stays, and readers skip its
+ * start.
+ */
 export function tidied(before: Manifest, oldest: number, swept: number): Manifest {
   return {
     ...before,

@@ -13,17 +13,17 @@ export interface BlockBytes {
 
 type Taken = Pick<Chunk, "next" | "bytes" | "records" | "content">;
 
-/** How one form of records lies in a segment's blocks. */
+/** How the records of one format are laid out in a segment's blocks. */
 interface RecordCodec {
-  /** The chunk's records at or past the offset `from` of its source. */
+  /** Encodes the chunk's records from the source offset `from` on. */
   pieces(chunk: Chunk, from: number, arrivalOf?: (offset: number) => Arrival | undefined): Promise<Piece[]>;
-  /** The first records of `span`: at most `maxBytes`, or one piece. */
+  /** Decodes the first records of `span`: at most `maxBytes`, but at least one piece. */
   take(blocks: BlockBytes[], span: Span, maxBytes: number): Promise<Taken>;
-  /** Of each of the block's records, in order. */
+  /** The timestamps of the block's records, in order. */
   timestamps(block: BlockBytes): Promise<number[]>;
 }
 
-/** Byte positions in front of a queue record's key and payload. */
+/** The byte positions of the fields in front of a queue record's key and payload. */
 const RECORD = { flags: 0, timestamp: 1, keyLength: 9, payloadLength: 13, bytes: 17 };
 const FLAGS = { json: 1, key: 2 };
 
@@ -47,14 +47,14 @@ const queue: RecordCodec = {
 const kafka: RecordCodec = {
   async pieces(chunk, from, arrivalOf) {
     const wanted = contentOf(chunk, "kafkaBatches").batches.filter((batch) => nextOffset(batch) > from);
-    const batches = await cutTo(wanted, { from, to: chunk.next });
+    const batches = await trimTo(wanted, { from, to: chunk.next });
     return batches.map((batch) => ({ ...kafkaPiece(batch), arrival: arrivalOf?.(firstOffset(batch)) }));
   },
 
   async take(blocks, { from, to }, maxBytes) {
     const sizeOf = ({ bytes }: KafkaBatch): number => bytes.length;
     const wanted = blocks.flatMap(batchesIn).filter((batch) => nextOffset(batch) > from && firstOffset(batch) < to);
-    const batches = await cutTo(within(wanted, sizeOf, maxBytes), { from, to });
+    const batches = await trimTo(within(wanted, sizeOf, maxBytes), { from, to });
     const records = sum(batches.map(countOf));
     const content = { format: "kafkaBatches", batches } as const;
     return { next: from + records, bytes: sum(batches.map(sizeOf)), records, content };
@@ -114,7 +114,7 @@ function queueRecordsIn({ from, bytes }: BlockBytes): QueueRecord[] {
   return records;
 }
 
-/** Only the header changes: the batch leaves its producer and its transaction behind, as on any copy. */
+/** Only the batch's header changes: it loses its producer id and its transaction, as in any copy. */
 function kafkaPiece(source: KafkaBatch): Piece {
   const batch = new Batch(source.bytes);
   return {
@@ -134,15 +134,15 @@ function batchesIn({ from, bytes }: BlockBytes): KafkaBatch[] {
   });
 }
 
-/** Encodes again only a batch that reaches out of the span. */
-async function cutTo(batches: KafkaBatch[], { from, to }: Span): Promise<KafkaBatch[]> {
-  const cut: KafkaBatch[] = [];
+/** Trims the batches to the span. Only a batch that reaches outside the span is encoded again. */
+async function trimTo(batches: KafkaBatch[], { from, to }: Span): Promise<KafkaBatch[]> {
+  const trimmed: KafkaBatch[] = [];
   for (const batch of batches) {
-    if (firstOffset(batch) >= from && nextOffset(batch) <= to) cut.push(batch);
+    if (firstOffset(batch) >= from && nextOffset(batch) <= to) trimmed.push(batch);
     else {
       const inside = (await recordsOf(batch)).filter(({ offset }) => offset >= from && offset < to);
-      cut.push(await batchOf(inside, codecOf(batch)));
+      trimmed.push(await batchOf(inside, codecOf(batch)));
     }
   }
-  return cut;
+  return trimmed;
 }

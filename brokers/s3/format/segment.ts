@@ -5,7 +5,7 @@ import { areTogether, latestKnown, spanning } from "./arrivals.ts";
 import { newerObject, type Ref } from "./documents.ts";
 
 const MAGIC = "USEG";
-/** Version 2 added when each block's records arrived. */
+/** Version 2 added the arrival times of each block's records. */
 const VERSION = 2;
 const RECORD_FORMATS: Record<Format, number> = { kafkaBatches: 1, queueRecords: 2 };
 /** Byte positions in the header, and in each entry of the index that follows it. */
@@ -15,10 +15,12 @@ const VERSION_1_ENTRY_BYTES = 20;
 /** Stored in place of a time that is not known. */
 const UNKNOWN = 0;
 const CRC_BYTES = 4;
-/** Blocks are checked one by one, so that a reader need never hold a whole segment. */
+/**
+ * The usual size of a block. Each block has its own checksum, so that a reader never needs a whole segment in memory.
+ */
 export const BLOCK_BYTES = 64 * 1024;
 
-/** What is never split between blocks: a Kafka batch, or a queue's record. */
+/** The unit that is never split between blocks: a Kafka batch, or a queue's record. */
 export interface Piece {
   parts: Buffer[];
   bytes: number;
@@ -32,12 +34,12 @@ export interface Piece {
 export interface Block {
   from: number;
   next: number;
-  /** Its position in the segment. */
+  /** The block's byte position in the segment. */
   at: number;
   bytes: number;
   maxTimestampMs: number;
   crc: number;
-  /** Where none was stored, all that is known is that its records came before the upload. */
+  /** If no arrival time was stored, this says only that the records arrived before the upload. */
   arrival: Arrival;
 }
 
@@ -82,7 +84,7 @@ export function encodeSegment(format: Format, from: number, pieces: readonly Pie
   return { bytes, ref };
 }
 
-/** The segment's blocks, or undefined if this is not the head that `ref` names. */
+/** The segment's blocks, or undefined if the head is damaged or is not the one that `ref` names. */
 export function decodeHead(head: Buffer, ref: Ref, format: Format, url: string): Block[] | undefined {
   if (head.length !== ref.headBytes || head.length < HEADER.bytes || crc32c(head) !== ref.crc) return undefined;
   const version = head.readUInt16BE(HEADER.version);
@@ -97,8 +99,8 @@ export function decodeHead(head: Buffer, ref: Ref, format: Format, url: string):
     const entry = head.subarray(HEADER.bytes + index * entryBytes);
     const [bytes, next] = [entry.readUInt32BE(ENTRY.length), from + entry.readUInt32BE(ENTRY.records)];
     const maxTimestampMs = Number(entry.readBigInt64BE(ENTRY.maxTimestamp));
-    const timeAt = (place: number): number | undefined =>
-      version === 1 ? undefined : Number(entry.readBigInt64BE(place)) || undefined;
+    const timeAt = (position: number): number | undefined =>
+      version === 1 ? undefined : Number(entry.readBigInt64BE(position)) || undefined;
     const arrival = { afterMs: timeAt(ENTRY.arrivedAfter), byMs: timeAt(ENTRY.arrivedBy) ?? ref.storedAtMs };
     blocks.push({ from, next, at, bytes, maxTimestampMs, crc: entry.readUInt32BE(ENTRY.crc), arrival });
     [from, at] = [next, at + bytes];
@@ -112,14 +114,14 @@ export function isSound(block: Block, bytes: Buffer): boolean {
 
 function inBlocks(pieces: readonly Piece[]): Piece[][] {
   const blocks: Piece[][] = [];
-  let room = 0;
+  let bytesLeft = 0;
   for (const piece of pieces) {
-    if (piece.bytes > room || !areTogether(blocks.at(-1)?.[0]?.arrival, piece.arrival)) {
+    if (piece.bytes > bytesLeft || !areTogether(blocks.at(-1)?.[0]?.arrival, piece.arrival)) {
       blocks.push([]);
-      room = BLOCK_BYTES;
+      bytesLeft = BLOCK_BYTES;
     }
     blocks.at(-1)?.push(piece);
-    room -= piece.bytes;
+    bytesLeft -= piece.bytes;
   }
   return blocks;
 }
@@ -132,7 +134,7 @@ function recordsIn(pieces: readonly Piece[]): number {
   return sum(pieces.map(({ records }) => records));
 }
 
-/** A producer can give any timestamp, and the greatest would not fit back into 64 bits once rounded. */
+/** The latest timestamp, capped: a producer can give any, and the greatest would overflow 64 bits once rounded. */
 function latestOf(pieces: readonly Piece[]): number {
   const latest = pieces.reduce((most, { maxTimestampMs }) => Math.max(most, maxTimestampMs), -1);
   return Math.min(latest, Number.MAX_SAFE_INTEGER);

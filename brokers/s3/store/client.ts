@@ -1,6 +1,7 @@
 import type { S3 } from "@aws-sdk/client-s3";
 import { getOrCreate } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
+import { required } from "../../../common/required.ts";
 import { BrokerError } from "../../api/errors.ts";
 import type { Allowlist, Connection, Login } from "../../api/model/connection.ts";
 import { type Location, locationOf } from "../location.ts";
@@ -8,7 +9,9 @@ import { failureOf } from "./failures.ts";
 import { type Credentials, podCredentials, SELF_CONTAINED } from "./pod-identity.ts";
 import { Transport } from "./transport.ts";
 
-/** The SDK for one bucket and one login. It stays with an endpoint until that fails, and then tries the next. */
+/**
+ * The AWS SDK's client for one bucket and one login. It uses one endpoint until that fails, and then tries the next.
+ */
 export class S3Client {
   readonly location: Location;
   readonly transport: Transport;
@@ -33,16 +36,16 @@ export class S3Client {
     const { bucket, endpoints } = this.location;
     const { login, byEndpoint } = this.#session;
     const first = this.#endpoint;
-    for (let turn = first; ; turn++) {
+    for (let attempt = first; ; attempt++) {
       if (this.#closed) throw new BrokerError("unavailable", "The connection to the store is closed.");
-      const endpoint = endpoints[turn % endpoints.length] ?? "";
+      const endpoint = required(endpoints[attempt % endpoints.length], "an endpoint");
       try {
         return await request(await getOrCreate(byEndpoint, endpoint, () => this.#sdk(endpoint, login)));
       } catch (thrown) {
         const error = failureOf(thrown, { what, bucket, user: login.username });
         if (error.code !== "unavailable" && error.code !== "tlsFailed") throw error;
-        this.#endpoint = Math.max(this.#endpoint, turn + 1);
-        if (turn + 1 >= first + endpoints.length) throw error;
+        this.#endpoint = Math.max(this.#endpoint, attempt + 1);
+        if (attempt + 1 >= first + endpoints.length) throw error;
       }
     }
   }
@@ -53,9 +56,9 @@ export class S3Client {
   }
 
   async #sdk(endpoint: string, login: Login): Promise<S3> {
-    // Its notice about future releases would be the only line of the log that is not JSON.
+    // The SDK's notice about future Node releases would be the only line of the log that is not JSON.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
-    // Loaded on first use: most processes never meet a bucket.
+    // The SDK is loaded on first use, because most processes never use a bucket.
     const { S3 } = await import("@aws-sdk/client-s3");
     const { region, virtualHost } = this.location;
     const credentials = async (): Promise<Credentials> =>

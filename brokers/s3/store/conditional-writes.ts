@@ -4,7 +4,9 @@ import { noConditionalWrites, type Store } from "./store.ts";
 const BODY = Buffer.from("Understudy checks conditional writes on this object.\n");
 const NO_SUCH_TAG = `"${"0".repeat(32)}"`;
 
-/** Returns a check that the store honours both conditions. Once it has passed it costs nothing. */
+/**
+ * Returns a check that the store honours If-Match and If-None-Match. Once the check has passed, it makes no request.
+ */
 export function conditionalWritesCheck(store: Store): () => Promise<void> {
   let checked: Promise<void> | undefined;
   const check = async (): Promise<void> => {

@@ -3,7 +3,7 @@ import { printable } from "../../../common/text.ts";
 import { BrokerError } from "../../api/errors.ts";
 import { parseRetryAfter } from "../../net/http.ts";
 
-/** What the store said when it did not do as asked. Its free text is left out: it can quote a signed request. */
+/** The store's error reply. The reply's free text is left out, because it can quote a signed request. */
 export interface Reply {
   status: number;
   code: string;
@@ -17,8 +17,8 @@ const sdkErrorSchema = z.object({
 
 const BAD_LOGIN = ["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"];
 const WRONG_REGION = ["AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"];
-/** The SDK corrects its clock from the first, and the others are a connection's fault. */
-const PASSING = ["RequestTimeTooSkewed", "RequestTimeout", "IncompleteBody", "XAmzContentSHA256Mismatch"];
+/** Errors that a retry cures. The SDK corrects its clock after the first, and the others come from a bad connection. */
+const TRANSIENT = ["RequestTimeTooSkewed", "RequestTimeout", "IncompleteBody", "XAmzContentSHA256Mismatch"];
 
 export function replyOf(error: unknown): Reply | undefined {
   const parsed = sdkErrorSchema.safeParse(error).data;
@@ -27,7 +27,7 @@ export function replyOf(error: unknown): Reply | undefined {
 }
 
 export interface Attempt {
-  /** As in "may not read s3://bucket/key". */
+  /** What was attempted, worded to follow "may not", such as "read s3://bucket/key". */
   what: string;
   bucket: string;
   user: string;
@@ -44,7 +44,7 @@ export function failureOf(error: unknown, { what, bucket, user }: Attempt): Brok
   if (status === 429 || (status === 503 && (code.startsWith("SlowDown") || headers["retry-after"])))
     return new BrokerError("throttled", answered, parseRetryAfter(headers));
   if (status >= 500 && status !== 501) return new BrokerError("unavailable", answered);
-  if (PASSING.includes(code)) return new BrokerError("unavailable", answered);
+  if (TRANSIENT.includes(code)) return new BrokerError("unavailable", answered);
   if (BAD_LOGIN.includes(code) || status === 401)
     return new BrokerError("authFailed", `The store does not accept the key of ${user} (${code}). Check its Secret.`);
   if (status === 403) return new BrokerError("forbidden", `${user} may not ${what}. Allow it in the key's policy.`);

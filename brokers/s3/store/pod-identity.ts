@@ -16,7 +16,7 @@ export interface Credentials {
 }
 
 const ECS_AGENT = "169.254.170.2";
-/** Where ECS and EKS hand a container its own role. The node's instance metadata is at neither. */
+/** The addresses at which ECS and EKS give a container its own role. None of them is the node's instance metadata. */
 const CONTAINER_AGENTS = [ECS_AGENT, "169.254.170.23", "[fd00:ec2::23]"];
 
 const containerReplySchema = z.object({
@@ -26,7 +26,10 @@ const containerReplySchema = z.object({
   Expiration: z.coerce.date(),
 });
 
-/** From the first source that the pod's environment names. The SDK's own chain would end at the node's role. */
+/**
+ * Gets credentials from the first source that the pod's environment names. The SDK's own chain is not used, because it
+ * would fall back to the node's role.
+ */
 export async function podCredentials(region: string, allowlist: Allowlist | undefined): Promise<Credentials> {
   const { env } = process;
   if (env.AWS_ACCESS_KEY_ID && env.AWS_SECRET_ACCESS_KEY) {
@@ -35,7 +38,7 @@ export async function podCredentials(region: string, allowlist: Allowlist | unde
   }
   const relative = env.AWS_CONTAINER_CREDENTIALS_RELATIVE_URI;
   const container = relative ? `http://${ECS_AGENT}${relative}` : env.AWS_CONTAINER_CREDENTIALS_FULL_URI;
-  // The bucket's own certificate authority is not the cloud's.
+  // The cloud's services are not signed by the bucket's certificate authority, so the system's roots are used.
   const transport = new Transport(allowlist, undefined);
   try {
     if (env.AWS_WEB_IDENTITY_TOKEN_FILE && env.AWS_ROLE_ARN) return await assumeRole(region, transport);
@@ -57,13 +60,14 @@ async function assumeRole(region: string, requestHandler: Transport): Promise<Cr
   return fromTokenFile({ clientConfig })();
 }
 
-/** The SDK's `auto` mode of defaults asks the instance metadata, and callers have their own retries. */
+/** SDK options. The `auto` mode of defaults would ask the instance metadata, and callers do their own retries. */
 export const SELF_CONTAINED = { defaultsMode: "legacy", maxAttempts: 1, retryMode: "standard" } as const;
 
 async function askContainerAgent(url: URL, transport: Transport): Promise<Credentials> {
   const { AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: file, AWS_CONTAINER_AUTHORIZATION_TOKEN: given } = process.env;
   const token = file ? (await readFile(file, "utf8")).trim() : given;
-  // The agents are link-local, and no resource can name them: only the pod's environment does.
+  // The agents are link-local, so they bypass the dial guard. Only the pod's environment can name them, never a
+  // resource.
   const direct = CONTAINER_AGENTS.includes(url.hostname) ? new (undici().Agent)() : undefined;
   const headers = token ? { authorization: token } : {};
   const request = { origin: url.origin, path: url.pathname + url.search, method: "GET", headers };

@@ -14,7 +14,7 @@ export interface Listed {
   bytes: number;
 }
 
-/** The objects under the prefix. Keys are given and returned without it. */
+/** The bucket's objects under the prefix. Keys are given and returned without the prefix. */
 export class Store {
   readonly #client: S3Client;
 
@@ -26,7 +26,7 @@ export class Store {
     return this.#client.transport.nowMs();
   }
 
-  /** As messages name an object. */
+  /** The object's s3:// URL, for messages. */
   urlOf(key: string): string {
     const { Bucket, Key } = this.#at(key);
     return `s3://${Bucket}/${Key}`;
@@ -41,7 +41,7 @@ export class Store {
     return this.#get(key, { IfNoneMatch: etag });
   }
 
-  /** Fewer bytes, or none, if the object is shorter or missing. */
+  /** Returns fewer bytes, or none, if the object is shorter or missing. */
   async getRange(key: string, at: number, length: number): Promise<Buffer> {
     const found = await this.#get(key, { Range: `bytes=${at}-${at + length - 1}` });
     return typeof found === "object" ? found.bytes : Buffer.alloc(0);
@@ -52,8 +52,8 @@ export class Store {
   }
 
   /**
-   * Writes only over the object with this tag, or where there is none. Returns the new tag, or undefined if the object
-   * has changed, which an earlier try of this very call may have done.
+   * Writes only if the object still has this ETag or, with no ETag, does not exist. Returns the new ETag, or undefined
+   * if the object has changed. An earlier attempt of this same call may have been what changed it.
    */
   swap(key: string, bytes: Buffer, etag: string | undefined): Promise<string | undefined> {
     const condition = etag === undefined ? { IfNoneMatch: "*" } : { IfMatch: etag };
@@ -68,12 +68,12 @@ export class Store {
     });
   }
 
-  /** One at a time, since deleting many in one request needs a checksum that stores disagree on. */
+  /** Deletes one object. Deleting many in one request needs a checksum on which stores disagree. */
   async delete(key: string): Promise<void> {
     await this.#client.call(`delete ${this.urlOf(key)}`, (s3) => s3.deleteObject(this.#at(key)));
   }
 
-  /** In the order of their keys, a page at a time. */
+  /** Lists the objects in the order of their keys, a page at a time. */
   async *list(
     folder: string,
     { after, pageSize }: { after?: string; pageSize?: number } = {},

@@ -7,9 +7,9 @@ import { HttpPool } from "../../net/http-pool.ts";
 import { PROBE_KEY } from "../format/keys.ts";
 
 export const DEADLINE_MS = 5000;
-/** A transfer gets more time for its size, as if the path were this slow. */
+/** A transfer's deadline grows with its size, as if the network were this slow. */
 const LEAST_BYTES_PER_MS = 128;
-/** Above the largest block, which is one Kafka batch. */
+/** Larger than the largest block, which is one Kafka batch. */
 const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 
 /** The part of the SDK's request that is sent. */
@@ -30,7 +30,7 @@ interface SdkResponse {
   body: Readable;
 }
 
-/** Carries the SDK's requests, so that every dial is guarded and every call has a deadline. It follows no redirect. */
+/** The SDK's request handler. It guards every dial, gives every call a deadline, and follows no redirect. */
 export class Transport {
   readonly #pool: HttpPool;
   #clockAheadMs = 0;
@@ -39,7 +39,7 @@ export class Transport {
     this.#pool = new HttpPool({ allowlist, tls: { disabled: false, ca } }, { maxResponseSize: MAX_REPLY_BYTES });
   }
 
-  /** By the store's clock, to the second, so that a pod with a wrong clock expires nothing early. */
+  /** The time by the store's clock, so that a pod with a wrong clock expires nothing early. */
   nowMs(): number {
     return Date.now() + this.#clockAheadMs;
   }
@@ -49,9 +49,9 @@ export class Transport {
     const pairs = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(String(value ?? ""))}`);
     const origin = `${protocol}//${hostname}${port ? `:${port}` : ""}`;
     const [, first = 0, last = 0] = /^bytes=(\d+)-(\d+)$/.exec(headers.range ?? "") ?? [];
-    // The probe's writes are meant to be refused, and MinIO then hangs up unannounced, under the next request.
+    // The probe's writes are meant to be refused. MinIO then closes the connection unannounced, so it is not reused.
     const reuse = decodeURIComponent(path).endsWith(PROBE_KEY) ? { reset: true } : {};
-    const leaveAddress = this.#pool.pollScheduleOf(hostname).begin();
+    const leaveAddress = this.#pool.rotationOf(hostname).begin();
     const sentAtMs = Date.now();
     const answer = await send(
       this.#pool.agent,
@@ -83,7 +83,10 @@ export class Transport {
   }
 }
 
-/** The store dated its answer at some moment of the exchange, so a slow exchange does not pass for a wrong clock. */
+/**
+ * How far the store's clock is ahead, or zero if the difference is small. The store dated its answer at some moment
+ * during the exchange, so only a date outside the exchange counts as a difference.
+ */
 export function clockAheadMs(datedMs: number, sentAtMs: number, answeredAtMs: number): number {
   const aheadMs = datedMs - Math.min(Math.max(datedMs, sentAtMs), answeredAtMs);
   return Math.abs(aheadMs) > DEADLINE_MS ? aheadMs : 0;

@@ -23,23 +23,30 @@ import type {
 import type { Consumed } from "../../api/pipe/source.ts";
 import { readTopic } from "../topics.ts";
 import { Acker } from "./acker.ts";
-import { Audit, type AuditIo, auditMemoSchema } from "./audit.ts";
-import { type Gap, gapSchema, lastPassed, type Mark, markSchema, resolveGap, thinned, watchGap } from "./marks.ts";
+import { Audit, type AuditIo, auditStateSchema } from "./audit.ts";
+import { type Gap, gapSchema, resolveGap, watchGap } from "./gaps.ts";
+import { lastPassed, type OffsetSample, offsetSampleSchema, thinned } from "./offset-samples.ts";
 
-/** Over all topics, counted in partitions times marks. */
-const MARK_BUDGET = { inMemory: 200_000, journalled: 400 };
+/** The most offsets to keep in samples over all topics, counted as partitions times samples. */
+const SAMPLE_BUDGET = { inMemory: 200_000, journalled: 400 };
 
-/** Over all partitions, so that the checkpoints fit in one journal entry. The audit waits until some are claimed. */
-const MAX_FOREIGN_SPANS = 10_000;
+/**
+ * The most spans of unreplicated writes over all partitions, so that the checkpoints fit in one journal entry. At this
+ * limit the audit waits until some spans are listed as stranded.
+ */
+const MAX_UNREPLICATED_SPANS = 10_000;
 
-/** Why records are being kept now. */
+/** How many copies are being kept unconsumed now, by cause. */
 const keptSchema = z.object({ unconsumed: offsetSchema, unverified: offsetSchema });
 type Kept = z.infer<typeof keptSchema>;
 
-const partitionMemoSchema = auditMemoSchema.extend({ gap: gapSchema, kept: keptSchema.optional() });
-const memoSchema = z.array(z.object({ topic: z.string(), id: z.string().optional(), marks: z.array(markSchema) }));
+const partitionStateSchema = auditStateSchema.extend({ gap: gapSchema, kept: keptSchema.optional() });
+/** Each topic's offset samples. `marks` is their key in the journal, which earlier releases read too. */
+const syncerStateSchema = z.array(
+  z.object({ topic: z.string(), id: z.string().optional(), marks: z.array(offsetSampleSchema) }),
+);
 
-interface Followed {
+interface SyncedPartition {
   audit: Audit;
   acker: Acker;
   gap: Gap;
@@ -47,24 +54,31 @@ interface Followed {
   kept: Kept | undefined;
 }
 
-function isKeeping({ audit, gap }: Followed): boolean {
+function isKeeping({ audit, gap }: SyncedPartition): boolean {
   return gap.unresolved !== undefined || gap.keepBelow > audit.oldest || audit.unverified !== undefined;
 }
 
-/** One expiry usually shows both ways, so only the larger of the two counts is reported. */
-function countKept(followed: Followed, why: keyof Kept, records: number): void {
-  const before = followed.kept ?? { unconsumed: 0, unverified: 0 };
+/**
+ * Adds to the count of expired records. One expiry usually shows under both causes, so only the larger count is
+ * reported.
+ */
+function countKept(synced: SyncedPartition, why: keyof Kept, records: number): void {
+  const before = synced.kept ?? { unconsumed: 0, unverified: 0 };
   const after = { ...before, [why]: before[why] + records };
-  followed.expired += Math.max(after.unconsumed, after.unverified) - Math.max(before.unconsumed, before.unverified);
-  followed.kept = isKeeping(followed) ? after : undefined;
+  synced.expired += Math.max(after.unconsumed, after.unverified) - Math.max(before.unconsumed, before.unverified);
+  synced.kept = isKeeping(synced) ? after : undefined;
 }
 
-/** Follows acks: consumes and acks on the standby what is certainly acked on the source. */
+/**
+ * Syncs positions on Narad: consumes and acknowledges on the standby what has certainly been acknowledged on the
+ * source. Offset samples translate the source's ack frontier into target offsets, an `Audit` makes sure that the
+ * records there are copies, and an `Acker` acknowledges them.
+ */
 export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
   readonly #io: AuditIo;
   readonly #targetStartOffsets: Offsets;
-  readonly #topics: { ref: TopicRef; marks: Mark[] }[];
-  readonly #partitions = new Map<PartitionId, Followed>();
+  readonly #topics: { ref: TopicRef; samples: OffsetSample[] }[];
+  readonly #partitions = new Map<PartitionId, SyncedPartition>();
   readonly #fewAtOnce = pLimit(4);
   #copiedBefore: Offsets = {};
 
@@ -72,16 +86,16 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
     this.#io = io;
     this.#targetStartOffsets = start.targetStartOffsets;
     for (const [id, { next, standby }] of Object.entries(start.partitions)) {
-      const driverState = partitionMemoSchema.safeParse(standby.driverState).data;
+      const driverState = partitionStateSchema.safeParse(standby.driverState).data;
       const { gap = { acked: next, keepBelow: 0 }, kept } = driverState ?? {};
       const audit = new Audit(io, id, { settled: start.sourceStartOffsets[id], ...driverState, ...standby, next });
       this.#partitions.set(id, { audit, acker: new Acker(io.client, id), gap, expired: standby.expired, kept });
     }
-    const saved = memoSchema.safeParse(start.driverState).data ?? [];
+    const saved = syncerStateSchema.safeParse(start.driverState).data ?? [];
     const own = new Set([...this.#partitions.keys()].map((id) => splitPartitionId(id).topic));
     this.#topics = io.topics
       .filter((ref) => own.has(ref.name))
-      .map((ref) => ({ ref, marks: saved.find((it) => it.topic === ref.name && it.id === ref.id)?.marks ?? [] }));
+      .map((ref) => ({ ref, samples: saved.find((it) => it.topic === ref.name && it.id === ref.id)?.marks ?? [] }));
   }
 
   async survey(copied: Offsets): Promise<boolean> {
@@ -91,22 +105,22 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
       const { name } = topic.ref;
       const target = (await readTopic(this.#io.client, topic.ref)).bounds;
       const source = Object.values(await this.#io.source.bounds(name));
-      const mark = {
+      const sample = {
         copied: target.map((_, index) => this.#copiedBefore[partitionId(name, index)] ?? 0),
         target: target.map(({ end }) => end),
         source: source.map(({ end }) => end),
       };
-      if (!sameJson(mark, topic.marks.at(-1))) topic.marks.push(mark);
-      const most = this.#marksEach(MARK_BUDGET.inMemory);
-      if (topic.marks.length > most) topic.marks = thinned(topic.marks, Math.ceil(most / 2));
+      if (!sameJson(sample, topic.samples.at(-1))) topic.samples.push(sample);
+      const most = this.#samplesEach(SAMPLE_BUDGET.inMemory);
+      if (topic.samples.length > most) topic.samples = thinned(topic.samples, Math.ceil(most / 2));
 
       const audits = target.map((bounds, index) => async () => {
-        const followed = this.#partitions.get(partitionId(name, index));
-        if (!followed) return false;
-        const before = followed.audit.unreplicated.length;
-        const block = await followed.audit.advance(bounds, mark.copied[index] ?? 0, spans < MAX_FOREIGN_SPANS);
-        spans += followed.audit.unreplicated.length - before;
-        countKept(followed, "unverified", block.unverified);
+        const synced = this.#partitions.get(partitionId(name, index));
+        if (!synced) return false;
+        const before = synced.audit.unreplicated.length;
+        const block = await synced.audit.advance(bounds, sample.copied[index] ?? 0, spans < MAX_UNREPLICATED_SPANS);
+        spans += synced.audit.unreplicated.length - before;
+        countKept(synced, "unverified", block.unverified);
         return block.more;
       });
       if ((await allOf(this.#fewAtOnce, audits, (audit) => audit())).includes(true)) more = true;
@@ -115,30 +129,33 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
     return more;
   }
 
-  /** What the target held before the flow is finished with too: whatever of it is still wanted has been copied again. */
+  /**
+   * The position is never below the target's start offsets. Any earlier record that is still wanted has been copied
+   * again by this flow.
+   */
   position(consumed: Consumed | undefined): StandbyPosition {
-    const followed = consumed ? this.#translate(consumed) : {};
-    return { apply: (keep) => this.#apply(followed, keep) };
+    const translated = consumed ? this.#translate(consumed) : {};
+    return { apply: (keep) => this.#apply(translated, keep) };
   }
 
   #translate(consumed: Consumed): Offsets {
     const position: Offsets = {};
     for (const topic of this.#topics) {
-      const ids = (topic.marks.at(-1)?.source ?? []).map((_, index) => partitionId(topic.ref.name, index));
+      const ids = (topic.samples.at(-1)?.source ?? []).map((_, index) => partitionId(topic.ref.name, index));
       const frontier = ids.map((id) => consumed.offsets[id] ?? 0);
-      const passed = lastPassed(topic.marks, frontier);
+      const passed = lastPassed(topic.samples, frontier);
       for (const [index, id] of ids.entries()) {
-        const followed = this.#partitions.get(id);
+        const synced = this.#partitions.get(id);
         const bounds = consumed.bounds[id];
-        if (!followed || !bounds) continue;
+        if (!synced || !bounds) continue;
         const reading = { ...bounds, frontier: frontier[index] ?? 0, corrupt: consumed.unreadable?.[id] ?? 0 };
-        const { gap, gone } = watchGap(followed.gap, reading);
-        followed.gap = resolveGap(gap, topic.marks, index);
-        countKept(followed, "unconsumed", gone);
-        // What is unchecked may prove foreign, and be released before this is applied.
-        position[id] = Math.min(topic.marks[passed]?.target[index] ?? 0, followed.audit.checked);
+        const { gap, gone } = watchGap(synced.gap, reading);
+        synced.gap = resolveGap(gap, topic.samples, index);
+        countKept(synced, "unconsumed", gone);
+        // An unchecked record may prove unreplicated and be released before this position is applied.
+        position[id] = Math.min(topic.samples[passed]?.target[index] ?? 0, synced.audit.checked);
       }
-      topic.marks = topic.marks.slice(Math.max(0, passed));
+      topic.samples = topic.samples.slice(Math.max(0, passed));
     }
     return position;
   }
@@ -162,10 +179,10 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
   }
 
   state(partition: PartitionId): StandbyState | undefined {
-    const followed = this.#partitions.get(partition);
-    if (!followed) return undefined;
-    const { audit, gap, expired, kept } = followed;
-    const keeping = isKeeping(followed) || undefined;
+    const synced = this.#partitions.get(partition);
+    if (!synced) return undefined;
+    const { audit, gap, expired, kept } = synced;
+    const keeping = isKeeping(synced) || undefined;
     return {
       checked: audit.checked,
       unreplicated: audit.unreplicated,
@@ -175,13 +192,13 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
     };
   }
 
-  driverState(): z.infer<typeof memoSchema> {
-    const most = Math.min(16, this.#marksEach(MARK_BUDGET.journalled));
-    return this.#topics.map(({ ref, marks }) => ({ topic: ref.name, id: ref.id, marks: thinned(marks, most) }));
+  driverState(): z.infer<typeof syncerStateSchema> {
+    const most = Math.min(16, this.#samplesEach(SAMPLE_BUDGET.journalled));
+    return this.#topics.map(({ ref, samples }) => ({ topic: ref.name, id: ref.id, marks: thinned(samples, most) }));
   }
 
-  #marksEach(budget: number): number {
-    const partitions = this.#topics.reduce((count, { marks }) => count + (marks.at(-1)?.source.length ?? 0), 1);
+  #samplesEach(budget: number): number {
+    const partitions = this.#topics.reduce((count, { samples }) => count + (samples.at(-1)?.source.length ?? 0), 1);
     return Math.max(3, Math.min(4096, Math.floor(budget / partitions)));
   }
 }

@@ -4,15 +4,15 @@ import type { Bounds } from "../../api/model/topics.ts";
 import { offsetSchema, type PartitionId, type Span, spanSchema, splitPartitionId } from "../../api/offsets.ts";
 import type { Source } from "../../api/pipe/source.ts";
 import type { NaradClient } from "../client.ts";
+import { replayEach } from "../replay.ts";
 import { fingerprint, possibleOriginals, type SentRecords } from "./fingerprints.ts";
-import { replayEach } from "./replay.ts";
 
 const BLOCK = 1000;
 const SEARCH_STEP = 250;
 const SEARCH_BYTES = 1024 * 1024;
-/** Further than lanes can reorder, and than a restart can repeat. */
+/** How far from a known copy's original the search goes. Lanes reorder, and a restart repeats, fewer records. */
 const SEARCH_RADIUS = 10_000;
-const MAX_FOREIGN_SPANS = 200;
+const MAX_UNREPLICATED_SPANS = 200;
 
 export interface AuditIo {
   client: NaradClient;
@@ -20,31 +20,37 @@ export interface AuditIo {
   sent: SentRecords;
 }
 
-export const auditMemoSchema = z.object({
-  /** The source offset of the last copy found. The next is near it. */
+export const auditStateSchema = z.object({
+  /** The source offset of the last copy that was found. The next copy's original is near it. */
   matched: offsetSchema.optional(),
-  /** The copies of all below this source offset are checked, so no record still to check can be one. */
+  /** The copies of all records below this source offset have been checked, so no unchecked record is such a copy. */
   settled: offsetSchema.optional(),
-  /** Covers the records whose originals may have expired. They can be neither acked nor delivered. */
+  /**
+   * Covers the records whose originals may have expired. Nobody can tell whether they are copies, so they are neither
+   * acknowledged nor recovered.
+   */
   unverified: spanSchema.optional(),
 });
-type AuditMemo = z.infer<typeof auditMemoSchema>;
+type AuditState = z.infer<typeof auditStateSchema>;
 
-interface Arrival {
+interface TargetRecord {
   offset: number;
   prints: string[];
 }
 
 /**
- * Tells copies from records that someone else wrote to one target partition: a late one from a node's ingress log,
- * or a superuser's. Following acks is safe only over copies.
+ * Tells copies from unreplicated writes in one target partition, such as a late record from a node's ingress log or a
+ * superuser's record. Only a copy may be acknowledged on the standby, since any other record exists nowhere else.
+ *
+ * Narad's records carry no writer id, so the audit compares fingerprints: first with the records that this process has
+ * sent, then with the source's records.
  */
 export class Audit {
   checked: number;
   unreplicated: Span[];
-  /** The target partition's oldest offset, when last looked at. */
+  /** The target partition's oldest offset at the last call of `advance`. */
   oldest = 0;
-  /** The records that were on the target then, and are not checked yet. */
+  /** How many of the records that the target had at that call are not checked yet. */
   remaining = 0;
   unverified: Span | undefined;
   #matched: number | undefined;
@@ -52,13 +58,13 @@ export class Audit {
   readonly #io: AuditIo;
   readonly #partition: PartitionId;
   readonly #resumedAt: number;
-  /** Fingerprints of the source by step, kept while records keep missing. */
+  /** The fingerprints of the source's records, by search step. Cached until a whole block is found among those sent. */
   readonly #searched = new Map<number, { to: number; prints: Map<string, number> }>();
 
   constructor(
     io: AuditIo,
     partition: PartitionId,
-    saved: AuditMemo & { checked: number; unreplicated: Span[]; next: number },
+    saved: AuditState & { checked: number; unreplicated: Span[]; next: number },
   ) {
     this.#io = io;
     this.#partition = partition;
@@ -70,45 +76,49 @@ export class Audit {
     this.#resumedAt = saved.next;
   }
 
-  driverState(): AuditMemo {
+  driverState(): AuditState {
     return { matched: this.#matched, settled: this.#settled, unverified: this.unverified };
   }
 
-  /** Checks one block. `target` holds the copies of all below the source offset `copied`. */
+  /**
+   * Checks the next block of target records. `target` contains the copies of all records below the source offset
+   * `copied`. `hasRoom` is false if no more unreplicated writes can be listed.
+   */
   async advance(target: Bounds, copied: number, hasRoom: boolean): Promise<{ more: boolean; unverified: number }> {
     const { topic, index } = splitPartitionId(this.#partition);
     this.oldest = target.oldest;
     if (this.unverified && this.unverified.to <= target.oldest) this.unverified = undefined;
-    // What expired unchecked may have existed only here. Listed as foreign, it is counted as lost.
-    if (this.checked < target.oldest) this.#addForeign({ from: this.checked, to: target.oldest });
+    // A record that expired unchecked may have existed only here. Listing it as unreplicated counts it as lost.
+    if (this.checked < target.oldest) this.#addUnreplicated({ from: this.checked, to: target.oldest });
     const from = Math.max(this.checked, target.oldest);
     this.checked = from;
     this.remaining = Math.max(0, target.end - from);
-    if (!hasRoom || this.unreplicated.length >= MAX_FOREIGN_SPANS) return { more: false, unverified: 0 };
+    if (!hasRoom || this.unreplicated.length >= MAX_UNREPLICATED_SPANS) return { more: false, unverified: 0 };
     const to = Math.max(from, Math.min(target.end, from + BLOCK));
     const arrived = await replayEach(this.#io.client, { topic, index, from, to }, (message) => ({
       offset: message.offset,
       prints: possibleOriginals(topic, message),
     }));
 
-    const unknown: Arrival[] = [];
+    const unknown: TargetRecord[] = [];
     let lastSent: number | undefined;
     for (const arrival of arrived) {
       const origin = this.#io.sent.take(arrival.prints);
       if (!origin) unknown.push(arrival);
       else if (origin.partition === this.#partition) lastSent = origin.offset;
-      // A later copy may be from far ahead, and must not lead the search away from an earlier one.
+      // The search starts from `#matched`. A copy that follows an unknown record may come from far ahead, and must not
+      // lead the search away from the unknown record's original.
       if (unknown.length === 0) this.#matched = lastSent ?? this.#matched;
     }
     if (unknown.length === 0 && arrived.length > 0) this.#searched.clear();
 
     const earliest = Math.max(this.#settled, (this.#matched ?? 0) - SEARCH_RADIUS);
     const missing = await this.#notOnSource(unknown);
-    // Read after the search, during which more may have expired.
+    // The source's bounds are read after the search, because more records may have expired during it.
     const expired = missing.length > 0 && (await this.#sourceBounds()).oldest > earliest;
     for (const { offset } of missing) {
       if (expired) this.unverified = { from: this.unverified?.from ?? offset, to: offset + 1 };
-      else this.#addForeign({ from: offset, to: offset + 1 });
+      else this.#addUnreplicated({ from: offset, to: offset + 1 });
     }
     this.#matched = lastSent ?? this.#matched;
     this.checked = to;
@@ -117,7 +127,7 @@ export class Audit {
     return { more: this.remaining > 0, unverified: expired ? missing.length : 0 };
   }
 
-  #addForeign(span: Span): void {
+  #addUnreplicated(span: Span): void {
     const last = this.unreplicated.at(-1);
     if (last?.to === span.from)
       this.unreplicated = [...this.unreplicated.slice(0, -1), { from: last.from, to: span.to }];
@@ -129,8 +139,11 @@ export class Audit {
     return (await this.#io.source.bounds(topic))[this.#partition] ?? { oldest: 0, end: 0 };
   }
 
-  /** An earlier process, or a pod that had the partition before, may have sent them. Looks nearest first. */
-  async #notOnSource(arrivals: Arrival[]): Promise<Arrival[]> {
+  /**
+   * Returns the records that have no original on the source. Records that this process did not send may still be
+   * copies, sent by an earlier process or by another pod. The search begins at the likeliest offsets and widens.
+   */
+  async #notOnSource(arrivals: TargetRecord[]): Promise<TargetRecord[]> {
     if (arrivals.length === 0) return arrivals;
     const { oldest, end } = await this.#sourceBounds();
     this.#matched ??= await this.#locate(arrivals, oldest, Math.min(end, this.#resumedAt));
@@ -158,8 +171,11 @@ export class Audit {
     return missing;
   }
 
-  /** After a lost checkpoint, the oldest copies may be of records any distance before where copying resumed. */
-  async #locate(arrivals: Arrival[], from: number, to: number): Promise<number> {
+  /**
+   * Scans the source for the original of any of these records. After a lost checkpoint, the original may be any
+   * distance before the offset at which copying resumed.
+   */
+  async #locate(arrivals: TargetRecord[], from: number, to: number): Promise<number> {
     const { topic } = splitPartitionId(this.#partition);
     const prints = new Set(arrivals.flatMap((arrival) => arrival.prints));
     for (let next = from; next < to; ) {
@@ -170,7 +186,7 @@ export class Audit {
       if (original) return original.offset;
       next = chunk.next;
     }
-    // If their originals have expired, the next copies that can be found are of the oldest records.
+    // No original was found. If the originals may have expired, the next copies are of the source's oldest records.
     return from > this.#settled ? from : this.#resumedAt;
   }
 

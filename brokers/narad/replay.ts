@@ -1,14 +1,16 @@
-import { isDefined, range } from "../../../common/collections.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { type NaradClient, topicPath } from "../client.ts";
-import { type Message, parseMessage } from "../message.ts";
+import { isDefined, range } from "../../common/collections.ts";
+import { BrokerError } from "../api/errors.ts";
+import { type NaradClient, topicPath } from "./client.ts";
+import { type Message, parseMessage } from "./message.ts";
 
-/** Narad replays one record a request, so the window is what hides the round trip. */
+/**
+ * How many replay requests are in flight together. Narad replays one record a request, so this hides the round trip.
+ */
 export const REPLAY_WINDOW = 32;
 const TIMEOUT_MS = 30_000;
 
 export interface Replayed extends Message {
-  /** The broker's clock as it answered. */
+  /** The broker's clock when it answered. */
   date: string;
 }
 
@@ -16,7 +18,7 @@ export function ageSecondsOf({ date, timestampMs }: Replayed): number {
   return Math.max(0, (Date.parse(date) - timestampMs) / 1000);
 }
 
-/** Reads a record without leasing it. Undefined if it aged out or is unreadable. */
+/** Reads a record without leasing it. Undefined if the record has expired or is unreadable. */
 export async function replay(
   client: NaradClient,
   topic: string,
@@ -36,7 +38,10 @@ export async function replay(
   return Object.assign(message, { date: reply.date });
 }
 
-/** Reduces each record as it arrives, so that at most a window of payloads is held. Omits those that are gone. */
+/**
+ * Reads a range of offsets and applies `reduce` to each record as it arrives, so that at most one window of payloads is
+ * in memory. Records that have expired or are unreadable are left out.
+ */
 export async function replayEach<T>(
   client: NaradClient,
   at: { topic: string; index: number; from: number; to: number },
@@ -54,7 +59,7 @@ export async function replayEach<T>(
     await Promise.all(range(0, Math.min(REPLAY_WINDOW, found.length)).map(read));
     return found.filter(isDefined);
   } finally {
-    // After a failure, the other readers stop too.
+    // After a failure, this stops the other readers.
     next = at.to;
   }
 }

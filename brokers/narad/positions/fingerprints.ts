@@ -7,7 +7,7 @@ const MAX_REMEMBERED = 100_000;
 const FORGOTTEN_AT_ONCE = 1000;
 const INVENTED_KEY = /^key-[0-9a-z]+$/;
 
-/** Identifies a record by its content, since Narad has no headers and returns no offset. */
+/** Identifies a record by its content, because Narad has no headers and a produce request returns no offset. */
 export function fingerprint(topic: string, { key, payload, json }: QueueRecord): string {
   return createHash("sha256")
     .update(`${topic}/${key?.toString("base64") ?? ""}/`)
@@ -16,35 +16,39 @@ export function fingerprint(topic: string, { key, payload, json }: QueueRecord):
     .slice(0, 12);
 }
 
-/** What the original of a record may look like. Before 3.1, Narad gives a keyless copy a key of its own making. */
+/** The fingerprints that this record's original may have. Before 3.1, Narad invents a key for a keyless copy. */
 export function possibleOriginals(topic: string, record: QueueRecord): string[] {
   const print = fingerprint(topic, record);
   const invented = INVENTED_KEY.test(record.key?.toString("latin1") ?? "");
   return invented ? [print, fingerprint(topic, { ...record, key: undefined })] : [print];
 }
 
-interface Origin {
+interface SourceOffset {
   partition: PartitionId;
   offset: number;
 }
 
-/** What this process has sent and not yet seen on the target. It spares the audit from reading the source again. */
+/**
+ * The fingerprints of the records that this process has sent and the audit has not yet found on the target. A record
+ * that is listed here needs no search of the source.
+ */
 export class SentRecords {
-  readonly #waiting = new Map<string, Origin & { copies: number }>();
+  readonly #waiting = new Map<string, SourceOffset & { copies: number }>();
 
   add(print: string, partition: PartitionId, offset: number): void {
     const copies = (this.#waiting.get(print)?.copies ?? 0) + 1;
     this.#waiting.set(print, { partition, offset, copies });
     if (this.#waiting.size <= MAX_REMEMBERED) return;
-    // Many at once, because a Map is slow to find its first entry after many deletions.
+    // Many entries are dropped together, because a Map is slow to find its first entry after many deletions.
     for (const oldest of this.#waiting.keys()) {
       if (this.#waiting.size <= MAX_REMEMBERED - FORGOTTEN_AT_ONCE) break;
       this.#waiting.delete(oldest);
     }
   }
 
-  take(prints: readonly string[]): Origin | undefined {
-    const print = prints.find((it) => this.#waiting.has(it)) ?? "";
+  take(prints: readonly string[]): SourceOffset | undefined {
+    const print = prints.find((it) => this.#waiting.has(it));
+    if (print === undefined) return undefined;
     const sent = this.#waiting.get(print);
     if (sent && --sent.copies === 0) this.#waiting.delete(print);
     return sent;

@@ -5,8 +5,8 @@ import type { Consumed } from "../../api/pipe/source.ts";
 import { GAUGE_REFRESH_MS, type NodeGauges } from "../gauges.ts";
 import type { PartitionStats } from "../topics.ts";
 
-/** One reading of a topic, with the local times between which it was taken. */
-export interface Sample {
+/** One reading of a topic's bounds, with the local times between which it was taken. */
+export interface BoundsReading {
   begunMs: number;
   endedMs: number;
   bounds: PartitionStats[];
@@ -20,11 +20,13 @@ export interface Scrape {
 export const METRICS_CURE = "List every node's metrics URL in the Cluster's spec.narad.metricsEndpoints.";
 
 /**
- * A lower bound on the ack frontier, which Narad shows only as a gauge of the log's end minus the frontier.
- * The gauge is subtracted from an end read at least one refresh earlier; the other order would overshoot.
- * `history` holds each topic's samples, oldest first, the last of them taken after the scrape.
+ * A lower bound on each partition's ack frontier, the offset below which every record has been acknowledged. Narad
+ * shows only the consumer lag: a gauge of the log's end minus the frontier. The gauge is subtracted from an end that
+ * was read at least one gauge refresh earlier, because a later end would put the frontier too high.
+ *
+ * `history` has each topic's samples, oldest first. The last sample was taken after the scrape.
  */
-export function ackFrontier(history: Map<string, Sample[]>, scrape: Scrape): Known<Consumed> | "soon" {
+export function ackFrontier(history: Map<string, BoundsReading[]>, scrape: Scrape): Known<Consumed> | "soon" {
   const consumed: Required<Omit<Consumed, "groups">> = {
     offsets: {},
     bounds: {},
@@ -50,7 +52,8 @@ export function ackFrontier(history: Map<string, Sample[]>, scrape: Scrape): Kno
       if (earlier && earlier.end > oldest && reporting.length === 0) {
         return { unknown: `No scraped node reports the consumer lag of ${id}. ${METRICS_CURE}` };
       }
-      // A gauge that shows a smaller log than the sample is stale: a former owner's, or one that stopped refreshing.
+      // A node whose gauge shows a smaller log than the sample is stale: it is a former owner, or has stopped
+      // refreshing.
       const lags = reporting
         .filter((node) => earlier && (node.sizeBytes.get(id) ?? earlier.sizeBytes) >= earlier.sizeBytes)
         .map((node) => node.lag.get(id) ?? 0);

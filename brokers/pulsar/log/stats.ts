@@ -4,7 +4,7 @@ import { listed } from "../../../common/text.ts";
 import { BrokerError } from "../../api/errors.ts";
 import type { PeerProgress, Replication } from "../../api/model/replication.ts";
 import type { Group } from "../../api/native.ts";
-import type { Admin, Configuration } from "../admin/configuration.ts";
+import type { AdminApi, Configuration } from "../admin/configuration.ts";
 import { parseReply } from "../client.ts";
 import { partitionNames, subscriptionPath, topicPath } from "../names.ts";
 
@@ -40,20 +40,20 @@ const partitionedSchema = z.object({
   partitions: z.record(z.string(), statsSchema),
 });
 
-/** A partition, or a topic that has none. */
-export interface Partition extends Stats {
+/** The statistics of a partition, or of a topic that is not partitioned. */
+export interface PartitionStats extends Stats {
   name: string;
-  /** The broker's clock, to the second. */
+  /** When the statistics were read, by the broker's clock, to the second. */
   atMs: number;
 }
 
-/** Loads the topic on its broker, which starts its replicators. Creates nothing. */
+/** Reading statistics loads the topic on its broker, which starts the topic's replicators. It creates nothing. */
 export async function readPartitions(
-  { client }: Admin,
+  { client }: AdminApi,
   topic: string,
   partitioned: boolean,
   query = "",
-): Promise<Partition[]> {
+): Promise<PartitionStats[]> {
   const path = topicPath(
     topic,
     `/${partitioned ? "partitioned-stats" : "stats"}?subscriptionBacklogSize=false${query}`,
@@ -64,7 +64,7 @@ export async function readPartitions(
 
   const { metadata, partitions } = parseReply(reply, partitionedSchema);
   const names = partitionNames(topic, metadata.partitions);
-  // Pulsar leaves out those that fail, and adds up the rest.
+  // Pulsar silently leaves out the partitions that fail, and adds up the rest.
   const silent = names.filter((name) => !partitions[`persistent://${name}`]);
   if (silent.length === 0)
     return names.map((name) => ({ ...(partitions[`persistent://${name}`] as Stats), name, atMs }));
@@ -73,11 +73,11 @@ export async function readPartitions(
 }
 
 /**
- * By group, when the oldest record of its backlog was published. The broker reads a record for each, which can be slow or
- * fail, so this is a call of its own.
+ * For each group, when the oldest record of its backlog was published. The broker reads a record for each group, which
+ * can be slow or fail, so this is a separate call.
  */
 export async function readBacklogStarts(
-  admin: Admin,
+  admin: AdminApi,
   topic: string,
   partitioned: boolean,
 ): Promise<Map<string, number>> {
@@ -97,7 +97,7 @@ export function replicatorCursor({ replicatorPrefix }: Configuration, peer: stri
 
 /** The applications' durable subscriptions. */
 export function groupsOf(
-  partition: Partition,
+  partition: PartitionStats,
   { replicatorPrefix }: Pick<Configuration, "replicatorPrefix">,
 ): string[] {
   return Object.entries(partition.subscriptions)
@@ -106,10 +106,10 @@ export function groupsOf(
 }
 
 /**
- * The age of the first entry that the peer has not acknowledged. Pulsar's own delay is only how long the entry in flight
- * has been so, which is next to nothing while it works through hours of backlog.
+ * The age of the first entry that the peer has not acknowledged. Pulsar's own delay figure is only how long the current
+ * entry has been in flight, which is almost nothing while the replicator works through hours of backlog.
  */
-export async function oldestUncopiedSeconds(admin: Admin, topic: string, peer: string): Promise<number | undefined> {
+export async function oldestUncopiedSeconds(admin: AdminApi, topic: string, peer: string): Promise<number | undefined> {
   const cursor = replicatorCursor(await admin.configuration(), peer);
   const path = subscriptionPath(topic, cursor, "/position/1");
   const reply = await admin.client.send({ method: "HEAD", path, tolerated: [404] }).catch(() => undefined);
@@ -121,7 +121,7 @@ export async function oldestUncopiedSeconds(admin: Admin, topic: string, peer: s
 }
 
 export interface Readings {
-  partitions: Partition[];
+  partitions: PartitionStats[];
   /** The other clusters that the topic is set to be copied to. */
   peers: string[];
   /** By peer, `oldestUncopiedSeconds` of each partition that has a backlog. */
@@ -145,7 +145,7 @@ export function replicationOf({ partitions, peers, ages, backlogStarts }: Readin
   };
 }
 
-function groupOf(partitions: Partition[], name: string, backlogStartMs: number): Group {
+function groupOf(partitions: PartitionStats[], name: string, backlogStartMs: number): Group {
   const found = partitions.flatMap(({ subscriptions }, index) =>
     Object.hasOwn(subscriptions, name) && subscriptions[name] ? [{ ...subscriptions[name], index }] : [],
   );
@@ -156,7 +156,12 @@ function groupOf(partitions: Partition[], name: string, backlogStartMs: number):
   };
 }
 
-function progressOf(partitions: Partition[], peer: string, ages: (number | undefined)[], limits: Limits): PeerProgress {
+function progressOf(
+  partitions: PartitionStats[],
+  peer: string,
+  ages: (number | undefined)[],
+  limits: Limits,
+): PeerProgress {
   const replicators = partitions.map(({ replication }) => replication[peer]);
   if (!replicators.every(isDefined)) return { connected: false, backlog: undefined, delaySeconds: undefined };
   const delays = [...ages, ...replicators.map((it) => it.replicationDelayInSeconds)];
@@ -168,7 +173,7 @@ function progressOf(partitions: Partition[], peer: string, ages: (number | undef
 }
 
 /** Pulsar closes the connection of a replicator that has long had nothing to send, and opens it for the next record. */
-function isResting(partition: Partition, peer: string, limits: Limits): boolean {
+function isResting(partition: PartitionStats, peer: string, limits: Limits): boolean {
   const { replication, atMs, lastPublishTimeStamp, topicCreationTimeStamp } = partition;
   const restsAfterMs = 1000 * limits.brokerReplicationInactiveThresholdSeconds;
   const quietSinceMs = Math.max(lastPublishTimeStamp, topicCreationTimeStamp);

@@ -1,5 +1,5 @@
-/** Readings that change rarely, each kept for a while. A failure is not kept. */
-export class Recent<T> {
+/** A cache of readings that change rarely. Each is kept for `keepMs`, and a failure is not kept. */
+export class ExpiringCache<T> {
   readonly #keepMs: number;
   readonly #readings = new Map<string, { value: Promise<T>; untilMs: number }>();
 
@@ -9,7 +9,7 @@ export class Recent<T> {
 
   get(key: string, read: () => Promise<T>): Promise<T> {
     const nowMs = performance.now();
-    // Oldest first, since a key is only ever added at the end.
+    // The map is in order of expiry, because a key is only ever added at the end.
     for (const [old, { untilMs }] of this.#readings) {
       if (untilMs > nowMs) break;
       this.#readings.delete(old);

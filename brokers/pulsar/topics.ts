@@ -1,38 +1,39 @@
 import pLimit from "p-limit";
-import { allOf } from "../../../common/all-of.ts";
-import { unique } from "../../../common/collections.ts";
-import type { Known } from "../../../common/known.ts";
-import { messageOf } from "../../../common/text.ts";
-import { BrokerError } from "../../api/errors.ts";
-import type { Topic, TopicSpec } from "../../api/model/topics.ts";
-import type { LogReader } from "../log/log-reader.ts";
-import { Recent } from "../log/recent.ts";
-import { namesTopics, notATopic, requireNamespace, topicPath } from "../names.ts";
+import { allOf } from "../../common/all-of.ts";
+import { unique } from "../../common/collections.ts";
+import type { Known } from "../../common/known.ts";
+import { messageOf } from "../../common/text.ts";
+import { BrokerError } from "../api/errors.ts";
+import type { Topic, TopicSpec } from "../api/model/topics.ts";
+import type { AdminApi } from "./admin/configuration.ts";
+import { deadLetterTopics } from "./admin/dead-letters.ts";
+import {
+  type ListedTopic,
+  listTopics,
+  matching,
+  partitionCount,
+  replicationClusters,
+  topicsNear,
+} from "./admin/listing.ts";
+import { inactivitySchema, readNamespaceSettings } from "./admin/namespace-policies.ts";
+import { ensureNamespace } from "./admin/namespaces.ts";
+import { CONFLICT, namespaceSettingChanges, readSettings, schemaConflict, settingChanges } from "./admin/settings.ts";
+import { ExpiringCache } from "./expiring-cache.ts";
+import type { LogReader } from "./log/log-reader.ts";
 import {
   groupsOf,
   oldestUncopiedSeconds,
-  type Partition,
+  type PartitionStats,
   readBacklogStarts,
   readPartitions,
   replicationOf,
-} from "../replication/stats.ts";
-import type { Admin } from "./configuration.ts";
-import { deadLetterTopics } from "./dead-letters.ts";
-import { type Listed, listTopics, matching, partitionCount, replicationClusters, topicsNear } from "./listing.ts";
-import { inactivitySchema, type NamespaceSettings, readNamespaceSettings } from "./namespace-policies.ts";
-import { ensureNamespace } from "./namespaces.ts";
-import {
-  CONFLICT,
-  type Kept,
-  namespaceSettingChanges,
-  readSettings,
-  schemaConflict,
-  settingChanges,
-} from "./settings.ts";
+} from "./log/stats.ts";
+import { namesTopics, notATopic, requireNamespace, topicPath } from "./names.ts";
+import type { NamespaceSettings, TopicSettings } from "./standby-settings.ts";
 
-/** A topic's settings take up to sixteen calls. */
+/** Reading a topic's settings takes up to sixteen calls, so they are cached for this long. */
 const SETTINGS_KEEP_MS = 20_000;
-/** A group only moves on, so an old reading errs on the safe side. */
+/** A group only moves forward, so a cached start of its backlog errs on the safe side. */
 const BACKLOG_STARTS_KEEP_MS = 10_000;
 
 /** By default Pulsar deletes a topic that has had no subscription and no producer for a minute. */
@@ -42,16 +43,17 @@ const NEVER_INACTIVE = {
   deleteWhileInactive: false,
 };
 
-type Lasting = Kept & Pick<Topic, "perishable">;
+type CachedSettings = TopicSettings & Pick<Topic, "perishable">;
 
+/** Reads Pulsar's topics with the state of their replication, and creates and changes them. */
 export class PulsarTopics {
-  readonly #admin: Admin;
-  readonly #settings = new Recent<Lasting>(SETTINGS_KEEP_MS);
-  readonly #backlogStarts = new Recent<Map<string, number>>(BACKLOG_STARTS_KEEP_MS);
-  readonly #namespaces = new Recent<NamespaceSettings>(SETTINGS_KEEP_MS);
+  readonly #admin: AdminApi;
+  readonly #settings = new ExpiringCache<CachedSettings>(SETTINGS_KEEP_MS);
+  readonly #backlogStarts = new ExpiringCache<Map<string, number>>(BACKLOG_STARTS_KEEP_MS);
+  readonly #namespaces = new ExpiringCache<NamespaceSettings>(SETTINGS_KEEP_MS);
   readonly #logs: LogReader;
 
-  constructor(admin: Admin, logs: LogReader) {
+  constructor(admin: AdminApi, logs: LogReader) {
     this.#admin = admin;
     this.#logs = logs;
   }
@@ -110,19 +112,19 @@ export class PulsarTopics {
       const message = `${name} is partitioned on one cluster and not on the other, and Pulsar cannot copy between those. Save what you need of this one, then delete it.`;
       throw new BrokerError("refused", message);
     } else if (partitioned && existing < partitions) {
-      // Forced, because a replicator may have had the new partitions made already.
+      // The update is forced, because Pulsar's replicator may already have caused the new partitions to be created.
       const path = topicPath(name, "/partitions?updateLocalTopicOnly=true&force=true");
       await client.send({ method: "POST", path, body: partitions });
     }
   }
 
-  async #readTopic({ name, partitioned }: Listed, deadLetters: string[]): Promise<Topic> {
+  async #readTopic({ name, partitioned }: ListedTopic, deadLetters: string[]): Promise<Topic> {
     const { client, configuration } = this.#admin;
     const [limits, partitions, clusters, kept] = await Promise.all([
       configuration(),
       readPartitions(this.#admin, name, partitioned),
       replicationClusters(client, name),
-      this.#settings.get(name, () => this.#readLasting(name)),
+      this.#settings.get(name, () => this.#readSettings(name)),
     ]);
     const peers = clusters.filter((cluster) => cluster !== limits.clusterName);
     const ages = await Promise.all(peers.map(async (peer) => [peer, await this.#ages(partitions, peer)] as const));
@@ -134,9 +136,13 @@ export class PulsarTopics {
     const hasThreshold = Number(kept.settings.compactionThreshold) > 0;
     const isCompactedByHand = !hasThreshold && partitions.some((it) => it.subscriptions.__compaction);
     const compacted = hasThreshold || isCompactedByHand;
-    const keeping = { compacted, retentionMs: kept.retentionMs, isCapped: Number(kept.settings.retentionSizeInMB) > 0 };
+    const retention = {
+      compacted,
+      retentionMs: kept.retentionMs,
+      isCapped: Number(kept.settings.retentionSizeInMB) > 0,
+    };
     const [peer, ...others] = peers;
-    const logs = peer && others.length === 0 ? await this.#logs.read(name, partitions, peer, keeping) : undefined;
+    const logs = peer && others.length === 0 ? await this.#logs.read(name, partitions, peer, retention) : undefined;
     const replication = replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts }, limits);
     return {
       name,
@@ -146,7 +152,7 @@ export class PulsarTopics {
       ...(isCompactedByHand && { settings: { ...kept.settings, isCompactedByHand } }),
       fixedSettings: { partitioned },
       compacted,
-      // Pulsar has no offsets, so these only tell whether it holds anything.
+      // Pulsar has no offsets, so these bounds tell only whether a partition contains anything.
       bounds: partitions.map(({ storageSize }) => ({ oldest: 0, end: Math.sign(storageSize) })),
       replication: {
         ...replication,
@@ -156,7 +162,7 @@ export class PulsarTopics {
     };
   }
 
-  async #readLasting(name: string): Promise<Lasting> {
+  async #readSettings(name: string): Promise<CachedSettings> {
     const { client } = this.#admin;
     const namespace = requireNamespace(name);
     const inherited = await this.#namespaces.get(namespace, () => readNamespaceSettings(client, namespace));
@@ -167,7 +173,7 @@ export class PulsarTopics {
     return { ...kept, perishable: inactivity?.deleteWhileInactive ?? true };
   }
 
-  #ages(partitions: Partition[], peer: string): Promise<(number | undefined)[]> {
+  #ages(partitions: PartitionStats[], peer: string): Promise<(number | undefined)[]> {
     const behind = partitions.filter(({ replication }) => replication[peer]?.replicationBacklog);
     return allOf(pLimit(4), behind, ({ name }) => oldestUncopiedSeconds(this.#admin, name, peer));
   }

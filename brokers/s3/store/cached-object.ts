@@ -1,14 +1,16 @@
 import { sharingNext } from "../../../common/sharing-next.ts";
 import type { Store } from "./store.ts";
 
-/** An object as it was at one moment. Both are undefined if there was none. */
+/** An object as it was at one moment. Both fields are undefined if the object did not exist. */
 export interface Version<T> {
   value: T | undefined;
   etag: string | undefined;
 }
 
-/** One object that changes: read by conditional requests, no more often than callers need, and changed by swapping. */
-export class Watched<T> {
+/**
+ * A cached copy of one object that changes. It is refreshed by conditional reads, and changed by conditional writes.
+ */
+export class CachedObject<T> {
   readonly key: string;
   readonly #store: Store;
   readonly #decode: (bytes: Buffer) => T | undefined;
@@ -22,17 +24,17 @@ export class Watched<T> {
     this.#decode = decode;
   }
 
-  /** `maxAgeMs` may be Infinity, for whatever was last seen, unless a swap has failed since. */
+  /** With a `maxAgeMs` of Infinity, this returns whatever was last seen, unless a swap has failed since. */
   async read(maxAgeMs: number): Promise<Version<T>> {
     return performance.now() - this.#knownAtMs < maxAgeMs ? this.#known : this.#refresh();
   }
 
-  /** For one who has the object's tag from a listing. */
+  /** Reads the object unless the cached copy has this ETag, which the caller got from a listing. */
   async readIfNot(etag: string): Promise<Version<T>> {
     return etag === this.#known.etag ? this.#known : this.#refresh();
   }
 
-  /** False if the object is no longer `before`. */
+  /** Writes the object. Returns false if the object is no longer `before`. */
   async swap(before: Version<T>, bytes: Buffer): Promise<boolean> {
     let etag: string | undefined;
     try {
@@ -49,7 +51,7 @@ export class Watched<T> {
     const [before, askedAtMs] = [this.#known, performance.now()];
     const found = await this.#store.getIfChanged(this.key, before.etag);
     const version = found === "unchanged" ? before : { value: found && this.#decode(found.bytes), etag: found?.etag };
-    // A swap that ended meanwhile may know better.
+    // A swap that finished during this read may have cached a newer version.
     if (this.#known === before) [this.#known, this.#knownAtMs] = [version, askedAtMs];
     return version;
   }

@@ -7,7 +7,7 @@ import { parseMessage } from "../message.ts";
 const SINGLES_AT_ONCE = 16;
 const BATCH = 100;
 const ROUNDS_PER_CALL = 50;
-/** A lease that a crashed process left runs out in about this long, and its record can then be acked. */
+/** A lease left by a crashed process expires in about this time, and its record can then be acknowledged. */
 const LOOK_AGAIN_MS = 30_000;
 
 const batchSchema = z.object({ messages: z.array(z.object({ offset: z.int(), receipt_handle: z.string() })) });
@@ -17,9 +17,9 @@ interface Lease {
   handle: string;
 }
 
-/** Narad has no seek: the only way to move one partition's position is to consume and ack. */
+/** Moves the consumers' position in one target partition. Narad has no seek, so this consumes and acknowledges. */
 export class Acker {
-  /** The records that the last call left to ack. */
+  /** How many records the last call of `ackBelow` left unacknowledged. */
   remaining = 0;
   readonly #client: NaradClient;
   readonly #topic: string;
@@ -34,7 +34,10 @@ export class Acker {
     ({ topic: this.#topic, index: this.#index } = splitPartitionId(partition));
   }
 
-  /** Stops at the first record that is kept. False if it paused with more to do. */
+  /**
+   * Acknowledges the records below `limit`, and stops at the first record that is in `keep`. Returns false if it
+   * stopped early with more to do.
+   */
   async ackBelow(limit: number, keep: readonly Span[]): Promise<boolean> {
     this.remaining = 0;
     if (limit === 0) return true;
@@ -48,7 +51,8 @@ export class Acker {
     };
 
     for (let round = 0; round < ROUNDS_PER_CALL; round++) {
-      // One lease too many shows that the limit is reached. Each further one would have to be handed back.
+      // At least one record is leased, because a lease past the limit shows that the limit has been reached. Each
+      // further lease past the limit would have to be returned.
       const leases = await this.#lease(Math.max(1, toGo()));
       const unwanted = leases.filter((lease) => !done(lease));
       await Promise.all([
@@ -89,7 +93,7 @@ export class Acker {
       });
   }
 
-  /** A lease that ran out meanwhile (410) comes round again. */
+  /** Acknowledges the leases, or with `extend=0` returns them. An expired lease (410) is delivered again later. */
   async #settle(leases: Lease[], mode: "" | "&extend=0"): Promise<void> {
     if (this.#batches && leases.length > 1) {
       const body = { receipt_handles: leases.map((lease) => lease.handle) };
