@@ -1,6 +1,7 @@
 import type { Position, StandbyState, Writing } from "../../../brokers/api/copying.ts";
 import { type Offsets, type Span, spansFrom } from "../../../brokers/api/offsets.ts";
-import { type Gap, lastPassed, type Mark, resolveGap, watchGap } from "../../../brokers/narad/copy/marks.ts";
+import { type Gap, resolveGap, watchGap } from "../../../brokers/narad/positions/gaps.ts";
+import { lastPassed, type OffsetSample } from "../../../brokers/narad/positions/offset-samples.ts";
 import type { Cursor } from "../../../pod-contract/progress.ts";
 import { type Cluster, PARTITIONS } from "./cluster.ts";
 import type { Partition, Stored } from "./partition.ts";
@@ -21,7 +22,7 @@ export class PositionSyncer {
   readonly #source: Cluster;
   readonly #target: Cluster;
   readonly #lanes: Lane[];
-  #marks: Mark[] = [];
+  #marks: OffsetSample[] = [];
   #copiedBefore: Offsets = {};
 
   constructor(kind: BrokerKind, source: Cluster, target: Cluster, lanes: Lane[]) {
