@@ -68,7 +68,7 @@ test("journals with one replica among several brokers are named if they cannot b
   await expect.poll(weakness, PATIENCE).toBeUndefined();
 });
 
-test("a log is not drained while its leader holds acknowledged records that a stalled follower has not fetched", async (context) => {
+test("a log is not drained while its leader has acknowledged records that a stalled follower has not fetched", async (context) => {
   await kafka.client.createTopic("stalled", { on: [0, SPARE] });
   const broker = connectPipe(kafka.connection);
   const { username, password } = kafka.admin;

@@ -74,7 +74,7 @@ test("a journalled map of records in order is small, and exact with the brokers'
     expect(inexact(new OffsetMap(segments, 1000), pairsOf(placed))).toEqual([]);
   }));
 
-test("however it is thinned, journalled, turned and learnt, no record is skipped", () =>
+test("however it is thinned, journalled, reversed and learnt, no record is skipped", () =>
   check(
     75,
     fc.tuple(runs, fc.boolean(), most, most, fc.array(fc.nat(300))),

@@ -76,7 +76,7 @@ const RULES: Rule[] = [
   },
 ];
 
-const SHARED_ZONE = {
+const SHARED_ZONE: Omit<ZoneFault, "topics"> = {
   reason: "ReplicasShareZone",
   message:
     "Replicas share a zone, against the rule of one to a zone, but enough are elsewhere for writes to go on. Reassign them, with no more replicas than zones.",

@@ -136,7 +136,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   }
 
   /**
-   * An end is final only if two more things hold. It equals the last stable offset, since a transaction that was open
+   * An end is final only on two more conditions. It equals the last stable offset, since a transaction that was open
    * at the fence can still commit. And the leader has no records beyond it, since a stalled follower keeps the high
    * watermark below records that were acknowledged to a producer with `acks=1`.
    */
