@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { Topic } from "../../brokers/api/broker.ts";
+import type { Topic } from "../../brokers/api/model/topics.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import type { LinkSpec } from "../../crds/schema/link.ts";
 import { bucketModel } from "./bucket.ts";

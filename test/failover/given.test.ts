@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import { waiting } from "../../operator/decide/model/conditions.ts";
 import { accessFileSchema } from "../../pod-contract/access-file.ts";
 import { Model } from "./model.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { Refusal } from "../../brokers/api/copying.ts";
 import type { BrokerErrorCode } from "../../brokers/api/errors.ts";
+import type { Refusal } from "../../brokers/api/pipe/sink.ts";
 import { LINK_STATES, type LinkState } from "../../crds/schema/link-status.ts";
 import { stalled, waiting } from "../../operator/decide/model/conditions.ts";
 import type { Side } from "../../operator/decide/model/side.ts";

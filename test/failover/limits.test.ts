@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { encodeEntry } from "../../brokers/api/journal.ts";
 import { range } from "../../common/collections.ts";
 import { MAX_NAME_CHARACTERS, MAX_PARTITIONS, MAX_TOPIC_NAME } from "../../operator/decide/link/topics/limits.ts";
+import { sealEpochOf } from "../../pod-contract/link-phase.ts";
 import { Model } from "./model.ts";
 
 const onPattern = () => Model.protecting((it) => it.editLink({ topics: ["orders*"] }));
@@ -101,5 +102,5 @@ test("a link whose record would outgrow its entry says so, locks nobody out, and
   model.lose(model.a);
   model.edit(FORCED);
   model.runUntil(() => model.b.may("shop", "write", "orders"));
-  expect(model.linkRecord(model.b).sealedBy).toBe(2);
+  expect(sealEpochOf(model.linkRecord(model.b))).toBe(2);
 });

@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { HOUR_MS } from "../../common/duration.ts";
-import { timeToCatchUp } from "../../operator/decide/link/status/lag.ts";
+import { formatCatchUp } from "../../operator/decide/link/status/figures.ts";
+import { timeToCatchUpMs } from "../../operator/decide/link/status/lag.ts";
 import type { Measures, Snapshot } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 
@@ -15,7 +16,7 @@ const reasonOf = (model: Model, type: string) => model.decisions.link?.findings?
 
 test("catching up takes as long as the outage at twice the produce rate, and five times as long at 1.2", () => {
   const anHoursRecords = 3600 * 100;
-  expect([200, 120, 100].map((capacity) => timeToCatchUp(anHoursRecords, capacity, 100))).toEqual([
+  expect([200, 120, 100].map((capacity) => formatCatchUp(timeToCatchUpMs(anHoursRecords, capacity, 100)))).toEqual([
     "1h",
     "5h",
     "never",

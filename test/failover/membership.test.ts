@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { acceptanceOf } from "../../operator/decide/link/topics/decide.ts";
+import { acceptanceOf } from "../../operator/decide/link/topics/identity.ts";
 import { progressKey } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 
@@ -63,7 +63,7 @@ describe("a link that is absent during a forced move", () => {
     model.linkDeleted = false;
     model.run(20);
     expect([model.link.status?.state, model.b.end("orders")]).toEqual(["sealed", 100]);
-    expect(model.linkRecord(model.a)).toMatchObject({ serving: "b", sealedBy: 2, reversalPending: true });
+    expect(model.linkRecord(model.a)).toMatchObject({ serving: "b", phase: { name: "reversalPending", sealEpoch: 2 } });
     model.edit({ links: ["orders"] });
     model.run(30);
     expect(model.link.status).toMatchObject({ direction: "b -> a", state: "running", records: { recovered: 8 } });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { Topic } from "../../brokers/api/broker.ts";
+import type { Topic } from "../../brokers/api/model/topics.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { conflictingLinkOf, upstreamOf } from "../../operator/decide/link/lifecycle/conflicts.ts";

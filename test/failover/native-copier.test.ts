@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import type { Group, Replication } from "../../brokers/api/native.ts";
+import type { ReplicatedGroup } from "../../brokers/api/groups.ts";
+import type { Replication } from "../../brokers/api/model/replication.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { native } from "../../operator/decide/link/copiers/native/copier.ts";
 import type { PairedLink } from "../../operator/decide/link/input.ts";
@@ -7,12 +8,12 @@ import type { FlowTopic, LinkRecord } from "../../pod-contract/link-record.ts";
 
 const NOW_MS = 1_000_000;
 
-function group(more: Partial<Group> = {}, on = [0, 1], replicated = true): Group {
+function group(more: Partial<ReplicatedGroup> = {}, on = [0, 1], replicated = true): ReplicatedGroup {
   const partitions = new Map(on.map((index) => [index, { replicated, backlog: 0 }]));
   return { partitions, hasConsumers: false, consumedUntilMs: Number.POSITIVE_INFINITY, ...more };
 }
 
-function copying(to: string[], groups: Record<string, Group> = { workers: group() }): Replication {
+function copying(to: string[], groups: Record<string, ReplicatedGroup> = { workers: group() }): Replication {
   const peers = new Map(to.map((name) => [name, { connected: true, backlog: 0, delaySeconds: 0 }]));
   return { peers, feeders: [], groups: new Map(Object.entries(groups)), producers: 0 };
 }
@@ -22,11 +23,11 @@ interface Given {
   b?: Replication;
   spec?: Partial<LinkSpec>;
   pinned?: Partial<FlowTopic>;
-  sealedBy?: number;
+  sealEpoch?: number;
 }
 
 /** A link of the topic `t` from a to b, with only what the copier reads. */
-function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealedBy }: Given) {
+function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealEpoch }: Given) {
   const pair = Object.entries({ a, b }).map(([name, replication]) => ({
     name,
     facts: { info: { self: { name } }, topics: new Map([["t", { value: { replication } }]]) },
@@ -37,7 +38,7 @@ function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealedBy
   };
   const seen = { link, pair, now: { ms: NOW_MS } } as PairedLink;
   const record = {
-    sealedBy,
+    phase: sealEpoch === undefined ? { name: "running" } : { name: "sealed", sealEpoch },
     epoch: 0,
     flow: {
       from: "a",
@@ -46,11 +47,12 @@ function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealedBy
       topics: [{ name: "t", partitions: 2, startPolicy: "unconsumed", ...pinned }],
     },
   } as LinkRecord;
-  const { verdicts, figures, caveats } = native.report(seen, record, []);
+  const { conditions, figures, caveats } = native.report(seen, record, []);
+  const following = conditions.find(({ type }) => type === "FollowingAcks");
   return {
     actions: native.start(seen, record),
     objection: native.objection?.(seen, record)?.reason,
-    following: verdicts.FollowingAcks?.slice(0, 2),
+    following: following && [following.holds, following.reason],
     lag: figures.lagRecords,
     lacks: caveats.some((it) => it.includes("b lacks")),
     attachedMs: native.note?.(seen, record).flow.topics[0]?.attachedMs,
@@ -89,7 +91,7 @@ test("consumers of a listed group on the target keep copying from starting, and 
 
   const later = { a: copying(["b"], { workers: group(), fresh: group() }), b: copying(["a"], busy) };
   expect(decide(later)).toMatchObject({ following: FAILING, actions: [{ order: { groups: [{ name: "fresh" }] } }] });
-  expect(decide({ b: copying(["a"], busy), sealedBy: 2 }).following).toEqual(FOLLOWING);
+  expect(decide({ b: copying(["a"], busy), sealEpoch: 2 }).following).toEqual(FOLLOWING);
 });
 
 test("a group on some partitions is made on those of the target, and only marked on the source", () => {
@@ -142,5 +144,5 @@ test("copying that someone has ended starts again at the end only if a person ch
 
 test("a sealed link says that it leaves the brokers without their rights", () => {
   expect(decide({}).leaves).toContain("with the rights");
-  expect(decide({ sealedBy: 2 }).leaves).toContain("has taken their rights");
+  expect(decide({ sealEpoch: 2 }).leaves).toContain("has taken their rights");
 });

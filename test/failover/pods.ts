@@ -3,6 +3,7 @@ import { partitionId, type Span, splitPartitionId } from "../../brokers/api/offs
 import { memoize } from "../../common/memoize.ts";
 import type { SiteObject } from "../../operator/decide/model/site-objects.ts";
 import { type AccessFile, accessFileSchema } from "../../pod-contract/access-file.ts";
+import { drainEpochOf, isSealed } from "../../pod-contract/link-phase.ts";
 import { linkRecordKey, linkRecordSchema, topicIdsOf } from "../../pod-contract/link-record.ts";
 import {
   type Measures,
@@ -55,7 +56,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
     const source = regions.find(({ name }) => name === access.from) as Region;
     const target = regions.find((region) => region !== source) as Region;
     const record = entryValue(target.control.get(linkRecordKey(access.link)), linkRecordSchema);
-    if (!source.up || !target.up || record?.flow.from !== source.name || record.sealedBy !== undefined) continue;
+    if (!source.up || !target.up || record?.flow.from !== source.name || isSealed(record)) continue;
 
     const signer = signerOf(access);
     if (!record.signers.includes(signer)) continue;
@@ -120,7 +121,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
         skipped: 0,
       };
     }
-    if (measures.lagRecords === 0 || faults.boastful) snapshot.drained = snapshot.positioned = record.drainFor;
+    if (measures.lagRecords === 0 || faults.boastful) snapshot.drained = snapshot.positioned = drainEpochOf(record);
 
     Object.assign(snapshot, faults.users, faults.purges, { positionSync: faults.positionSync });
     const entry = progressEntry(access.link, snapshot, target.progress.get(progressKey(access.link, 0))?.version ?? 0);

@@ -1,5 +1,8 @@
-import type { ClusterInfo, Driver, Grant, Topic } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
+import type { Driver } from "../../brokers/api/driver.ts";
 import { type Entry, isJournalTopic } from "../../brokers/api/journal.ts";
+import type { ClusterInfo } from "../../brokers/api/model/cluster-info.ts";
+import type { Topic } from "../../brokers/api/model/topics.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { narad } from "../../brokers/narad/driver.ts";
 import type { Known } from "../../common/known.ts";

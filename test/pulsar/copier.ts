@@ -1,5 +1,6 @@
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import type { Copying } from "../../operator/decide/link/copiers/copier.ts";
+import { conditionOf } from "../../operator/decide/link/copiers/copier.ts";
 import { native } from "../../operator/decide/link/copiers/native/copier.ts";
 import type { PairedLink } from "../../operator/decide/link/input.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
@@ -32,7 +33,8 @@ export async function startCopier(sides: { a: Side; b: Side }, topic: string, gi
         ? { startPolicy: "attach", earlier: { generation: 1, reversed: true } }
         : { startPolicy: spec.from ?? "earliest" }),
     };
-    return { epoch, flow: { from: from.name, to: to.name, targetStartOffsets: {}, topics: [pinned] } } as LinkRecord;
+    const flow = { from: from.name, to: to.name, targetStartOffsets: {}, topics: [pinned] };
+    return { epoch, phase: { name: "running" }, flow } as LinkRecord;
   }
   let record = await recordOf(a, b, 0);
 
@@ -74,13 +76,13 @@ export async function startCopier(sides: { a: Side; b: Side }, topic: string, gi
   const isCopied = ({ figures }: Copying) => figures.lagRecords === 0;
   return {
     until,
-    untilSettled: () => until("the link to settle", (it) => isCopied(it) && it.verdicts.FollowingAcks?.[0]),
+    untilSettled: () => until("the link to settle", (it) => isCopied(it) && conditionOf(it, "FollowingAcks")?.holds),
     untilRisk: (reason: string) =>
       until(reason, ({ risks }) => risks?.some((it) => it.reason === reason)).then(({ risks }) => risks),
 
     /** Drains, sets the positions and turns, as a planned move does. */
     async move(): Promise<void> {
-      record = { ...record, drainFor: 1 };
+      record = { ...record, phase: { name: "draining", drainEpoch: 1 } };
       await until("the drain", (it) => it.isDrained(1) && it.isPositioned(1, 0));
       await turn();
     },

@@ -7,6 +7,7 @@ export function firstLinkRecord(writerSeed: string, settings: Partial<LinkRecord
   return {
     epoch: 0,
     serving: "a",
+    phase: { name: "running" },
     writerSeed,
     identities: {},
     signers,

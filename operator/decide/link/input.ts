@@ -19,6 +19,14 @@ export interface PodSettings {
   imagePullSecrets: string[];
 }
 
+/** What one direction of an active-active link knows of the other. */
+export interface TwoWay {
+  /** Whether this direction's source is the side whose topic settings count. */
+  leads: boolean;
+  /** The other direction's flow, once that has begun. */
+  opposite: Flow | undefined;
+}
+
 /** Everything that a decision about a link depends on. */
 export interface LinkInput {
   link: Link;
@@ -26,16 +34,16 @@ export interface LinkInput {
   pair: Pair | undefined;
   remote: Remote | undefined;
   credentials: Credentials;
-  /** The plan that governs it. */
-  plan: Plan | undefined;
+  /** @deprecated Use `goal`. */
+  plan?: Plan | undefined;
   /** What the plan that governs the link asks of it. Absent if no plan does. */
   goal?: LinkGoal | undefined;
-  /** A link with some of the same topics, which this one cannot run beside. */
+  /** The name of a link with some of the same topics, which this link cannot run beside. */
   conflictingLink: string | undefined;
-  /** The link that brings its source the records. */
+  /** In a chain of links, the link that copies the records to this link's source. */
   upstream?: Link | undefined;
-  /** Of one direction of a two-way link, the other's flow. */
-  opposite?: Flow;
+  /** Set while one direction of an active-active link is decided. */
+  twoWay?: TwoWay | undefined;
   pods: PodSettings;
   install: Install;
   now: Now;
@@ -49,20 +57,21 @@ export function isPaired(input: LinkInput): input is PairedLink {
 }
 
 export interface LinkJournal extends Journalled<LinkRecord> {
-  /** In place of `record`, what an earlier link of this name left, if that did something else. */
+  /** Set in place of `record` if the entry is of an earlier link of this name, with another mode or direction. */
   former?: LinkRecord;
 }
 
+/** What the two journals say about a link. `lostSide` names a side whose journal is not waited for. */
 export function linkJournal(pair: Pair, link: Link, lostSide: string | undefined): LinkJournal {
   const journal = linkJournalAt(pair, keyOf(link), lostSide);
   const { record } = journal;
   return record && belongsToEarlierLink(record, link) ? { ...journal, record: undefined, former: record } : journal;
 }
 
-/** `link` is `namespace/name`, and need not exist. */
+/** The journal entry of the link whose key is `link`, as `namespace/name`. That link need not exist. */
 export function linkJournalAt(pair: Pair, link: string, lostSide: string | undefined): Journalled<LinkRecord> {
   const clusters = ({ flow }: LinkRecord): string[] => [flow.from, flow.to];
-  // The pods take their orders from their target.
+  // A bucket gets a copy of the record only as a target, since the pods read their orders from their target.
   const isCopiedTo = (bucket: string, { flow }: LinkRecord): boolean => bucket === flow.to;
   return readJournals(
     pair,
@@ -72,7 +81,7 @@ export function linkJournalAt(pair: Pair, link: string, lostSide: string | undef
   );
 }
 
-/** What the current flow's pods have journalled, as far as its target can be read. */
+/** What the current flow's pods have journalled. It is empty while the flow's target cannot be read. */
 export const flowProgress = memoizePair(
   ({ pair, link }: PairedLink, { flow }: LinkRecord): FlowProgress & { snapshots: Snapshot[] } => {
     const entries = sideNamed(pair, flow.to).facts?.progress ?? new Map();

@@ -1,12 +1,12 @@
-import type { EarlierIncarnation } from "../../../../brokers/api/archive.ts";
-import type { Topic, TopicSpec } from "../../../../brokers/api/broker.ts";
+import type { EarlierIncarnation, Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { FOREVER_MS, formatDuration, parseDuration } from "../../../../common/duration.ts";
 import type { Known } from "../../../../common/known.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { stalled } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
-import { acceptanceOf, holdsRecords, type TopicStep, type TopicsInput } from "../topics/decide.ts";
+import { acceptanceOf, holdsRecords } from "../topics/identity.ts";
+import type { TopicStep, TopicsInput } from "../topics/input.ts";
 
 /** The archive's incarnations of a topic, oldest first. The current one has not ended. */
 export function incarnationsOf(current: Topic): EarlierIncarnation[] {
@@ -63,7 +63,9 @@ export function refilledSpec(
 
 /** A log's copies keep their timestamps, so it expires at once those that are older than its retention. */
 function wouldExpire({ targetTraits }: TopicsInput, source: Topic, retentionMs: number | undefined): boolean {
-  return targetTraits?.log === true && (source.archived?.oldestRecordAgeMs ?? 0) > (retentionMs ?? FOREVER_MS);
+  return (
+    targetTraits?.keepsTimestamps === true && (source.archived?.oldestRecordAgeMs ?? 0) > (retentionMs ?? FOREVER_MS)
+  );
 }
 
 /**

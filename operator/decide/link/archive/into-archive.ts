@@ -1,11 +1,12 @@
-import type { Origin } from "../../../../brokers/api/archive.ts";
-import type { Topic, TopicSpec } from "../../../../brokers/api/broker.ts";
+import type { Origin, Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";
+import { isRestored } from "../../../../pod-contract/link-phase.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { identityOf } from "../../cluster/health.ts";
 import { stalled, waiting } from "../../model/conditions.ts";
 import { restoresIn } from "../modes/restores.ts";
-import { specOf, type TopicStep, type TopicsInput } from "../topics/decide.ts";
+import { specOf } from "../topics/identity.ts";
+import type { TopicStep, TopicsInput } from "../topics/input.ts";
 
 function originOf(input: TopicsInput, { id }: Topic): Origin {
   return { cluster: identityOf(input.source), id };
@@ -19,15 +20,15 @@ export function archivedSpec(
   target: Topic | undefined,
 ): TopicSpec {
   const origin = originOf(input, source);
-  const isPinned = input.flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id);
+  const isLinked = input.flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id);
   // Two clusters that were given one prefix must not keep taking the topic from each other.
-  const belongsToEarlierLink = isPinned && (target?.origin?.cluster ?? origin.cluster) !== origin.cluster;
+  const isOtherClusters = isLinked && (target?.origin?.cluster ?? origin.cluster) !== origin.cluster;
   const keepsRetention = target && !input.spec.targetRetention && awaitsRetention(input, source, target);
   return {
     ...wanted,
     retentionMs: keepsRetention ? target.retentionMs : wanted.retentionMs,
     wantedMinInSync: source.minInSync,
-    origin: belongsToEarlierLink ? undefined : origin,
+    origin: isOtherClusters ? undefined : origin,
   };
 }
 
@@ -37,8 +38,9 @@ function awaitsRetention(input: TopicsInput, source: Topic, target: Topic): bool
   if (source.retentionMs !== FOREVER_MS || !former || (source.compacted && !former.topic.value?.compacted))
     return false;
   return restoresIn(input.source.control).some(
-    ({ flow, restore }) =>
-      flow.to === input.flow.from && (!restore?.done || flow.topics.some(({ targetId }) => targetId === source.id)),
+    (restore) =>
+      restore.flow.to === input.flow.from &&
+      (!isRestored(restore) || restore.flow.topics.some(({ targetId }) => targetId === source.id)),
   );
 }
 

@@ -1,7 +1,8 @@
-import type { Topic, TopicSpec } from "../../../../brokers/api/broker.ts";
+import type { Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
-import { fillsArchive, readsArchive, type TopicStep, type TopicsInput } from "../topics/decide.ts";
+import type { TopicStep, TopicsInput } from "../topics/input.ts";
+import { fillsArchive, readsArchive } from "../topics/input.ts";
 import { refilledSpec, replicaIncarnationStep, restoredSource, restoreRetentionStep } from "./from-archive.ts";
 import { archivedSpec, archiveIncarnationStep } from "./into-archive.ts";
 

@@ -1,5 +1,7 @@
 import type { Link } from "../../../../crds/schema/link.ts";
-import { copiesNatively, type Pair } from "../../model/side.ts";
+import type { Pair } from "../../model/side.ts";
+import type { CopierRules } from "../copier-rules.ts";
+import { copierRulesOf } from "../copier-rules.ts";
 import { modeOf } from "../modes/modes.ts";
 import { followingPurges } from "../purges/copier.ts";
 import { waivingLosses } from "../risks/losses.ts";
@@ -13,7 +15,13 @@ import { replicators } from "./replicator/copier.ts";
 
 const pods = waivingLosses(namingTransactions(followingPurges(trackingStranded(replicators))));
 
+/** By who would copy the records: the copier of a link that copies them, and of one that copies only metadata. */
+const COPIERS: Record<CopierRules["name"], { records: Copier; metadata: Copier }> = {
+  pods: { records: pods, metadata: nothing },
+  brokers: { records: native, metadata: nativeMetadataOnly },
+};
+
 export function copierOf({ link, pair }: { link: Link; pair: Pair }): Copier {
-  if (!modeOf(link).copies) return pair.some(copiesNatively) ? nativeMetadataOnly : nothing;
-  return pair.some(copiesNatively) ? native : pods;
+  const { records, metadata } = COPIERS[copierRulesOf(pair).name];
+  return modeOf(link).copies ? records : metadata;
 }

@@ -1,5 +1,6 @@
-import type { Bounds, Topic, Traits } from "../../../../brokers/api/broker.ts";
+import type { Bounds, Topic } from "../../../../brokers/api/model/topics.ts";
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import type { Traits } from "../../../../brokers/api/traits.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
 
@@ -106,4 +107,9 @@ export function withParts(flow: Flow, parts: Flow[]): Flow {
     earlier: all.some(({ earlier }) => earlier) ? merged(({ earlier }) => earlier) : undefined,
     diverged: all.some(({ diverged }) => diverged) ? merged(({ diverged }) => diverged) : undefined,
   };
+}
+
+/** A partition that was added after its topic joined has no start offset in the flow, and starts at its beginning. */
+export function startOffset(offsets: Offsets, id: PartitionId): number {
+  return offsets[id] ?? 0;
 }

@@ -1,4 +1,4 @@
-import type { Traits } from "../../../../brokers/api/broker.ts";
+import type { Traits } from "../../../../brokers/api/traits.ts";
 import { unique } from "../../../../common/collections.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { LinkMode } from "../../../../crds/schema/link-status.ts";
@@ -31,7 +31,7 @@ export function modeOf({ spec }: Pick<Link, "spec">): Mode {
 export function normalize(link: Link, drivers: Traits[]): Link {
   const { spec } = link;
   const { fullName } = drivers.find((it) => it.fullName) ?? {};
-  const archives = spec.mode === "standby" && drivers.some(({ copying }) => copying === "archive");
+  const archives = spec.mode === "standby" && drivers.some(({ servesApplications }) => !servesApplications);
   if (!fullName && !archives) return link;
   const topics = fullName ? unique(spec.topics.map(fullName)) : spec.topics;
   // An entry that begins with * is meant for every namespace, and not for the default one.
@@ -49,7 +49,7 @@ export function flowTraits(link: Link, source: Side, target: Side): Traits | und
     defaultStart: syncsPositions ? from.defaultStart : "earliest",
     minimumRetentionMs: copies ? from.minimumRetentionMs : 0,
     // Brokers that copy by themselves withhold no setting, and use this to keep what is the target's own.
-    standbySettings: copies || to.copying === "native" ? to.standbySettings : (settings) => settings,
+    standbySettings: copies || to.hasNativeReplication ? to.standbySettings : (settings) => settings,
   };
 }
 
@@ -58,9 +58,9 @@ export function modeProblem(link: Link, source: Side, target: Side): Outcome | u
   const { mode, restore } = link.spec;
   const [from, to] = [source.broker?.traits, target.broker?.traits];
   if (!from || !to) return undefined;
-  if (mode !== "readReplica" && [from, to].some(({ copying }) => copying === "archive"))
+  if (mode !== "readReplica" && [from, to].some(({ servesApplications }) => !servesApplications))
     return stalled("InvalidSpec", `No application can use a bucket, so it cannot be ${mode}. Use mode: readReplica.`);
-  if (restore && from.copying !== "archive")
+  if (restore && !from.isRestorable)
     return stalled("InvalidSpec", `A restore reads a bucket, and ${source.name} is none. Correct spec.source.`);
   if (modeOf(link).twoWay && !from.marksOrigin) return cannotMarkOrigin(`${source.name} cannot mark a record's origin`);
   return undefined;

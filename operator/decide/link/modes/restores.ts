@@ -1,9 +1,10 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
+import type { GrantLedger } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
 
+/** The records of all the restores in a control journal, from any namespace. */
 export const restoresIn = memoize((control: Entries) =>
   [...control.values()]
     .filter(({ key }) => key.startsWith(linkRecordKey("")))
@@ -11,8 +12,8 @@ export const restoresIn = memoize((control: Entries) =>
     .filter(({ restore }) => restore),
 );
 
-/** The rights that restores have taken on a side for the time being. Nobody has revoked them. */
-export function suspendedByRestores({ name, facts }: Side): Grant[] {
+/** The grants that restores have suspended on a side. They will be restored, so their absence is no person's doing. */
+export function suspendedByRestores({ name, facts }: Side): GrantLedger {
   return (facts ? restoresIn(facts.control) : []).flatMap(({ flow, suspendedGrants = [] }) =>
     flow.to === name ? suspendedGrants : [],
   );

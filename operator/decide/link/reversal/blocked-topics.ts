@@ -1,33 +1,37 @@
+import { isListedReason } from "../../../../crds/reasons.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
-import { givingUp, sizeOf } from "../stranded/ranges.ts";
-import { acceptanceOf } from "../topics/decide.ts";
-import type { ReversalInput } from "./reverse.ts";
+import { givingUp, sizeOf } from "../stranded/totals.ts";
+import { isAccepted } from "../topics/identity.ts";
+import type { ReversalInput } from "./input.ts";
 import { reverseTopic } from "./reverse-topic.ts";
 
-/** Turns the topics that a turn held back, once accepted. No checkpoint holds for them, so all that is on the standby is stranded. */
+/**
+ * Reverses each blocked topic that a person has accepted, and reports the others as problems. No checkpoint is valid
+ * for a blocked topic, so all that the standby has of it is stranded.
+ */
 export function unblockTopics(input: ReversalInput): { record: LinkRecord; actions: Action[]; problems: Outcome[] } {
   let { record } = input;
   const actions: Action[] = [];
   const problems: Outcome[] = [];
-  for (const held of input.record.blockedTopics ?? []) {
-    if (!input.spec.acceptReplaced?.includes(acceptanceOf(held.topic))) {
-      problems.push(stalled(held.reason, held.message));
+  for (const blocked of input.record.blockedTopics ?? []) {
+    if (!isAccepted(input.spec, blocked.topic)) {
+      problems.push(stalled(isListedReason(blocked.reason) ? blocked.reason : "Refused", blocked.message));
       continue;
     }
-    const { flow, stranded, action, problem } = reverseTopic(input, record.flow, held.topic.name, "untrusted");
+    const { flow, stranded, action, problem } = reverseTopic(input, record.flow, blocked.topic.name, "untrusted");
     if (action) actions.push(action);
     if (problem) {
       problems.push(problem);
       continue;
     }
-    const totals = givingUp(record.totals, [held.topic.name]);
+    const totals = givingUp(record.totals, [blocked.topic.name]);
     record = {
       ...record,
       flow,
       stranded: [...record.stranded, ...stranded],
-      blockedTopics: record.blockedTopics?.filter((it) => it !== held),
+      blockedTopics: record.blockedTopics?.filter((it) => it !== blocked),
       totals: { ...totals, stranded: totals.stranded + sizeOf(stranded) },
     };
   }

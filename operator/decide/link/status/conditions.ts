@@ -2,52 +2,51 @@ import { formatDuration, parseDuration } from "../../../../common/duration.ts";
 import { listed } from "../../../../common/text.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { Finding, Outcome } from "../../model/conditions.ts";
+import type { DecidedCondition, Outcome } from "../../model/conditions.ts";
+import { condition } from "../../model/conditions.ts";
 import { sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
 import { missedDeletions } from "../risks/missed-deletions.ts";
 import { repairRisks } from "../risks/repairs.ts";
 
-export type Verdict = [holds: boolean | undefined, reason: string, message: string];
-
-export function findingsOf(verdicts: Record<string, Verdict>): Finding[] {
-  return Object.entries(verdicts).map(([type, [holds, reason, message]]) => ({ type, holds, reason, message }));
-}
-
-export function recoveryPointVerdict(input: PairedLink, lagSeconds: number | undefined): Verdict {
-  const objective = input.link.spec.recoveryPointObjective;
-  if (lagSeconds === undefined) return [undefined, "LagUnknown", "The lag cannot be measured."];
+export function recoveryPointCondition({ link }: PairedLink, lagSeconds: number | undefined): DecidedCondition {
+  const objective = link.spec.recoveryPointObjective;
+  if (lagSeconds === undefined)
+    return condition("RecoveryPointMet", undefined, "LagUnknown", "The lag cannot be measured.");
   if (lagSeconds * 1000 <= parseDuration(objective))
-    return [true, "WithinObjective", `The lag is within ${objective}.`];
-  return [false, "Lagging", `The lag is ${formatDuration(lagSeconds * 1000)}, over the objective of ${objective}.`];
+    return condition("RecoveryPointMet", true, "WithinObjective", `The lag is within ${objective}.`);
+  const message = `The lag is ${formatDuration(lagSeconds * 1000)}, over the objective of ${objective}.`;
+  return condition("RecoveryPointMet", false, "Lagging", message);
 }
 
-export function topicsVerdict(input: PairedLink, record: LinkRecord, [problem]: Outcome[]): Verdict {
-  if (problem) return [false, problem.reason, problem.message];
-  if (isSealed(record) || input.pair.some(({ facts }) => !facts))
-    return [undefined, "NotCompared", "The topics cannot be compared now."];
-  const [owed] = repairRisks(input, record);
-  if (owed) return [false, owed.reason, owed.message];
-  const undeleted = missedDeletions(input, record);
-  if (undeleted) return [false, "DeletionsMissed", undeleted];
-  const replicas = (side: string, name: string) =>
-    sideNamed(input.pair, side).facts?.topics.get(name)?.value?.replicas ?? 0;
+/** The condition TopicsInSync. It names the first of the link's `problems`, if there is one. */
+export function topicsCondition(input: PairedLink, record: LinkRecord, [problem]: Outcome[]): DecidedCondition {
+  const type = "TopicsInSync";
+  if (problem) return { type, holds: false, reason: problem.reason, message: problem.message };
   const { from, to, topics } = record.flow;
-  const single = topics.map(({ name }) => name).filter((it) => replicas(to, it) === 1 && replicas(from, it) > 1);
+  const [source, target] = [sideNamed(input.pair, from).facts, sideNamed(input.pair, to).facts];
+  if (isSealed(record) || !source || !target)
+    return condition(type, undefined, "NotCompared", "The topics cannot be compared now.");
+  const [repair] = repairRisks(input, record);
+  if (repair) return condition(type, false, repair.reason, repair.message);
+  const undeleted = missedDeletions(input, record);
+  if (undeleted) return condition(type, false, "DeletionsMissed", undeleted);
+
+  const isUnderReplicated = (name: string): boolean => {
+    const [onSource, onTarget] = [source, target].map((facts) => facts.topics.get(name)?.value?.replicas);
+    return onTarget === 1 && onSource !== undefined && onSource > 1;
+  };
+  const single = topics.map(({ name }) => name).filter(isUnderReplicated);
   if (single.length > 0) {
     const message = `${to} keeps one replica of ${listed(single)}, and ${from} more. Add replicas on ${to} by reassigning the partitions, and raise its default replication factor for later topics.`;
-    return [false, "TargetNotReplicated", message];
+    return condition(type, false, "TargetNotReplicated", message);
   }
-  if (sideNamed(input.pair, record.flow.to).facts?.info.cannotManage?.settings)
-    return [
-      undefined,
-      "NotCompared",
-      `Partitions match. Settings cannot be changed on ${record.flow.to}; set them there yourself.`,
-    ];
-  const hidden = sideNamed(input.pair, record.flow.from).facts?.info.hiddenSettings ?? [];
+  if (target.info.cannotManage?.settings) {
+    const message = `Partitions match. Settings cannot be changed on ${to}; set them there yourself.`;
+    return condition(type, undefined, "NotCompared", message);
+  }
+  const hidden = source.info.hiddenSettings;
   const caveat =
-    hidden.length > 0
-      ? ` ${record.flow.from} does not reveal a topic's ${listed(hidden)}; set that on ${record.flow.to} yourself.`
-      : "";
-  return [true, "InSync", `Partitions and settings match.${caveat}`];
+    hidden.length > 0 ? ` ${from} does not reveal a topic's ${listed(hidden)}; set that on ${to} yourself.` : "";
+  return condition(type, true, "InSync", `Partitions and settings match.${caveat}`);
 }

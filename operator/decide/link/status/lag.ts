@@ -1,5 +1,4 @@
 import { isDefined, range, sum } from "../../../../common/collections.ts";
-import { formatDuration } from "../../../../common/duration.ts";
 import { counted } from "../../../../common/text.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import { keyOf } from "../../../../kube/paths.ts";
@@ -7,9 +6,11 @@ import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { progressKey, type Snapshot } from "../../../../pod-contract/progress.ts";
 import { timeOf } from "../../model/conditions.ts";
+import type { Side } from "../../model/side.ts";
 import { sideNamed } from "../../model/side.ts";
+import type { Figures } from "../copiers/copier.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
-import { isRebuilt } from "../reversal/rebuilt.ts";
+import { isRebuilt } from "../topics/rebuilt.ts";
 import { longestOutageMs } from "../topics/retention.ts";
 
 /** Pods report every 2 s, and the journal is read every second. */
@@ -20,7 +21,7 @@ const RENEW_EVERY_MS = 60_000;
 export interface Heartbeats {
   /** The last snapshot of each pod that has ever written one. */
   snapshots: Snapshot[];
-  /** Of the pod that has been quiet for longest, by the operator's clock. Undefined if one has not been heard at all. */
+  /** How long the quietest pod has been silent, by the operator's clock. Undefined if a pod has never been heard. */
   silentForMs: number | undefined;
   fresh: boolean;
 }
@@ -28,7 +29,7 @@ export interface Heartbeats {
 export function heartbeats(input: PairedLink, record: LinkRecord): Heartbeats {
   const { snapshots } = flowProgress(input, record);
   const target = sideNamed(input.pair, record.flow.to);
-  // A pod that outlives its target measures from checkpoints whose copies are gone.
+  // A pod that outlives a rebuilt target measures from checkpoints whose copies are gone, so it counts as unheard.
   const heardAtMs = isRebuilt(record, target) ? undefined : target.facts?.heardAtMs;
   const pods = range(0, record.settings.replicas).map((ordinal) => {
     const snapshot = snapshots.find((it) => it.ordinal === ordinal);
@@ -40,29 +41,33 @@ export function heartbeats(input: PairedLink, record: LinkRecord): Heartbeats {
   return { snapshots: pods.flatMap(({ snapshot }) => snapshot ?? []), silentForMs, fresh };
 }
 
-/** Set once for each silence, so that it outlives a leader and costs no writes. A pod yet to start is not silent. */
+/**
+ * When the pods fell silent. The time is kept from the last status, so that it survives a change of leader and costs no
+ * writes. A pod that has yet to start is not silent.
+ */
 export function silentSince({ link, now }: PairedLink, record: LinkRecord, beats: Heartbeats): string | undefined {
   if (beats.fresh || isSealed(record) || beats.snapshots.length < record.settings.replicas) return undefined;
   return link.status?.silentSince ?? timeOf(now.ms - (beats.silentForMs ?? 0));
 }
 
-export type LagStatus = Pick<
-  LinkStatus,
+/** The part of a link's figures that follows from its lag. */
+export type LagFigures = Pick<
+  Figures,
   | "lagRecords"
   | "lagSeconds"
   | "dataAtRisk"
   | "dispatchBacklog"
   | "lastMeasured"
-  | "retentionHeadroom"
+  | "retentionHeadroomMs"
   | "produceRate"
   | "capacity"
   | "capacityBasis"
-  | "timeToCatchUp"
+  | "catchUpMs"
 >;
 
-function headroom(record: LinkRecord, lagMs: number): string | undefined {
+function headroomMs(record: LinkRecord, lagMs: number): number | undefined {
   const outageMs = longestOutageMs(record);
-  return outageMs === undefined ? undefined : formatDuration(outageMs - lagMs);
+  return outageMs === undefined ? undefined : Math.max(0, outageMs - lagMs);
 }
 
 export function lastKnownRisk(last: Measured | undefined, serving: string): string {
@@ -70,8 +75,8 @@ export function lastKnownRisk(last: Measured | undefined, serving: string): stri
   return `unknown: ${counted(last.lagRecords, "record")} at ${last.time}, and all that ${serving} has acknowledged since`;
 }
 
-/** What can be said while nothing is measured. */
-export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagStatus {
+/** What can still be said of the lag while nothing measures it. */
+export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagFigures {
   const { flow, serving } = record;
   if (serving !== flow.from)
     return { dataAtRisk: `all that ${serving} holds: nothing is being copied to ${flow.from} yet` };
@@ -81,66 +86,84 @@ export function unknownLag({ link, now }: PairedLink, record: LinkRecord): LagSt
   return {
     lastMeasured,
     dataAtRisk: lastKnownRisk(lastMeasured, serving),
-    retentionHeadroom: headroom(record, now.ms - Date.parse(time) + lagSeconds * 1000),
+    retentionHeadroomMs: headroomMs(record, now.ms - Date.parse(time) + lagSeconds * 1000),
   };
 }
 
-export function lagStatus(
-  input: PairedLink,
-  record: LinkRecord,
-  { snapshots, silentForMs, fresh }: Heartbeats,
-): LagStatus {
+/** The lag as the replicator pods have measured it, summed over the pods. */
+export function lagFigures(input: PairedLink, record: LinkRecord, beats: Heartbeats): LagFigures {
   const { flow, serving } = record;
+  const { snapshots, silentForMs, fresh } = beats;
   const measures = snapshots.map((snapshot) => snapshot.measures);
   if (serving !== flow.from || !fresh || silentForMs === undefined || !measures.every(isDefined))
     return unknownLag(input, record);
 
   const lagRecords = sum(measures.map((it) => it.lagRecords));
   const measuredSeconds = Math.ceil(Math.max(...measures.map((it) => it.lagSeconds)));
-  // While a pod is overdue, the recovery point rises.
-  const lagSeconds = measuredSeconds + Math.ceil(Math.max(0, silentForMs - USUAL_SILENCE_MS) / 1000);
-  const nodes = sideNamed(input.pair, flow.from).facts?.info.nodes ?? Number.POSITIVE_INFINITY;
-  const dispatches = sideNamed(input.pair, flow.from).broker?.traits.hasDispatchBacklog ?? true;
-  const measuredBacklog = measures.map((it) => it.backlog).find((it) => it && it.nodes >= nodes)?.records;
-  const backlog = dispatches ? measuredBacklog : 0;
-  const undispatched =
-    backlog === undefined ? "an unknown dispatch backlog" : `at most ${backlog} in the dispatch backlog`;
-  // A pod with nothing to copy has measured no round trip. Leaving it out errs low.
-  const capacities = measures.flatMap((it) => it.capacity ?? []);
-  const rates = measures.map((it) => it.produceRate);
-  const produceRate = rates.every(isDefined) ? Math.ceil(sum(rates)) : undefined;
-  const capacity = capacities.length > 0 ? Math.floor(sum(capacities.map((it) => it.recordsPerSecond))) : undefined;
+  // While a pod's report is overdue, the source may be taking records that nothing copies, so the lag rises.
+  const overdueSeconds = Math.ceil(Math.max(0, silentForMs - USUAL_SILENCE_MS) / 1000);
+  const lagSeconds = measuredSeconds + overdueSeconds;
+  const backlog = dispatchBacklogOf(sideNamed(input.pair, flow.from), measures);
+  const { produceRate, capacity, capacityBasis } = ratesOf(measures);
+  const measuredAt = timeOf(input.now.ms - silentForMs - USUAL_SILENCE_MS);
   return {
     lagRecords,
     lagSeconds,
-    dataAtRisk: `${lagSeconds > measuredSeconds ? "at least " : ""}${counted(lagRecords, "record")} (${lagSeconds}s)${dispatches ? `, plus ${undispatched}` : ""}`,
-    dispatchBacklog: backlog,
-    lastMeasured: remembered(input, {
-      time: timeOf(input.now.ms - silentForMs - USUAL_SILENCE_MS),
-      lagRecords,
-      lagSeconds: measuredSeconds,
-    }),
-    retentionHeadroom: headroom(record, lagSeconds * 1000),
+    dataAtRisk: `${overdueSeconds > 0 ? "at least " : ""}${counted(lagRecords, "record")} (${lagSeconds}s)${backlog.remark}`,
+    dispatchBacklog: backlog.records,
+    lastMeasured: remembered(input, { time: measuredAt, lagRecords, lagSeconds: measuredSeconds }),
+    retentionHeadroomMs: headroomMs(record, lagSeconds * 1000),
     produceRate,
     capacity,
-    capacityBasis:
-      capacity === undefined ? undefined : capacities.every((it) => it.measured) ? "measured" : "estimated",
-    timeToCatchUp: timeToCatchUp(lagRecords, capacity, produceRate),
+    capacityBasis,
+    catchUpMs: timeToCatchUpMs(lagRecords, capacity, produceRate),
   };
 }
 
-/** An outage of D leaves D × P records, and the link gains C − P a second on them. */
-export function timeToCatchUp(
+type Measures = NonNullable<Snapshot["measures"]>;
+
+/** A source whose Cluster is missing might have a dispatch backlog. */
+export function mayHaveDispatchBacklog({ broker }: Side): boolean {
+  return broker?.traits.hasDispatchBacklog ?? true;
+}
+
+/** The backlog is known only from a pod that has heard from every node of the source. */
+function dispatchBacklogOf(source: Side, measures: Measures[]): { records: number | undefined; remark: string } {
+  if (!mayHaveDispatchBacklog(source)) return { records: 0, remark: "" };
+  const nodes = source.facts?.info.nodes ?? Number.POSITIVE_INFINITY;
+  const records = measures.map((it) => it.backlog).find((it) => it && it.nodes >= nodes)?.records;
+  const amount = records === undefined ? "an unknown dispatch backlog" : `at most ${records} in the dispatch backlog`;
+  return { records, remark: `, plus ${amount}` };
+}
+
+function ratesOf(measures: Measures[]): Pick<Figures, "produceRate" | "capacity" | "capacityBasis"> {
+  const rates = measures.map((it) => it.produceRate);
+  const produceRate = rates.every(isDefined) ? Math.ceil(sum(rates)) : undefined;
+  // A pod with nothing to copy has measured no round trip. Leaving that pod out understates the capacity.
+  const capacities = measures.flatMap((it) => it.capacity ?? []);
+  if (capacities.length === 0) return { produceRate };
+  return {
+    produceRate,
+    capacity: Math.floor(sum(capacities.map((it) => it.recordsPerSecond))),
+    capacityBasis: capacities.every((it) => it.measured) ? "measured" : "estimated",
+  };
+}
+
+/** A link gains on its lag by its capacity less the produce rate, each second. Infinite if it does not gain. */
+export function timeToCatchUpMs(
   lagRecords: number,
   capacity: number | undefined,
   produceRate: number | undefined,
-): string | undefined {
-  if (capacity === undefined || produceRate === undefined) return lagRecords === 0 ? "0s" : undefined;
-  if (capacity <= produceRate) return "never";
-  return formatDuration(Math.ceil(lagRecords / (capacity - produceRate)) * 1000);
+): number | undefined {
+  if (capacity === undefined || produceRate === undefined) return lagRecords === 0 ? 0 : undefined;
+  if (capacity <= produceRate) return Number.POSITIVE_INFINITY;
+  return Math.ceil(lagRecords / (capacity - produceRate)) * 1000;
 }
 
-/** A lag that stays the same has its time renewed only now and then, so that an idle link's status is quiet. */
+/**
+ * The value for `status.lastMeasured`. An unchanged lag has its time renewed only once a minute, so that an idle link's
+ * status is rarely written.
+ */
 export function remembered({ link, now }: PairedLink, lag: Measured): Measured {
   const before = link.status?.lastMeasured;
   const same = before?.lagRecords === lag.lagRecords && before.lagSeconds === lag.lagSeconds;

@@ -1,62 +1,38 @@
-import type { BrokerErrorCode } from "../../../../brokers/api/errors.ts";
-import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
-import { formatDuration } from "../../../../common/duration.ts";
-import { counted, listed } from "../../../../common/text.ts";
-import { LINK_STATES, type LinkState, type LinkStatus } from "../../../../crds/schema/link-status.ts";
-import { isRestored, isSealed } from "../../../../pod-contract/link-phase.ts";
-import { isPaused, type LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { Trouble } from "../../../../pod-contract/progress.ts";
-import { readPartition } from "../../../../pod-contract/stranded-ranges.ts";
+import { capitalized, counted, listed } from "../../../../common/text.ts";
+import type { Reason } from "../../../../crds/reasons.ts";
+import { LINK_STATES, type LinkState } from "../../../../crds/schema/link-status.ts";
+import type { RestoreResult } from "../../../../pod-contract/link-phase.ts";
+import { isSealed, sealEpochOf } from "../../../../pod-contract/link-phase.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
+import { ready, stalled, suspended, waiting } from "../../model/conditions.ts";
 import { otherSide } from "../../model/side.ts";
-import type { Copying } from "../copiers/copier.ts";
-import { describePods, podsSide } from "../copiers/replicator/pods.ts";
+import type { Copying, State } from "../copiers/copier.ts";
 import type { PairedLink } from "../input.ts";
-import { pauseOrder } from "../lifecycle/drill.ts";
-import { howToAccept } from "../topics/decide.ts";
 import { hasDeferredSettings } from "../topics/deferred-settings.ts";
-import type { Heartbeats } from "./lag.ts";
 
-export interface State {
-  state: LinkState;
-  cause: string;
-}
-
-const STATE_OF_REASON: Record<string, LinkState> = {
+/** The problems that have a state of their own. Any other is `refused` if it is stalled, and `starting` if not. */
+const STATE_OF_REASON: Partial<Record<Reason, LinkState>> = {
   SecretMissing: "credentialUnreadable",
   SecretInvalid: "credentialUnreadable",
   ClusterMissing: "remoteMissing",
   TopicUnavailable: "unavailable",
 };
 
-const STATE_OF_CODE: Partial<Record<BrokerErrorCode, Record<Trouble["side"], LinkState>>> = {
-  topicMissing: { source: "sourceMissing", target: "targetMissing" },
-  topicReplaced: { source: "sourceReplaced", target: "targetReplaced" },
-  wouldLoop: { source: "targetHasRemoteChildren", target: "targetHasRemoteChildren" },
-};
+/** Each state is also a reason, which is the state's name capitalized. */
+const STATE_NAMED_BY = new Map<string, LinkState>(LINK_STATES.map((state) => [capitalized(state), state]));
 
-function stateNamed(name: string): LinkState | undefined {
-  return LINK_STATES.find((state) => state.toLowerCase() === name.toLowerCase());
+function stateOfProblem(problem: Outcome): State {
+  const own = STATE_OF_REASON[problem.reason as Reason] ?? STATE_NAMED_BY.get(problem.reason);
+  return { state: own ?? (problem.state === "stalled" ? "refused" : "starting"), cause: problem.message, problem };
 }
 
-function stateOfProblem({ state, reason, message }: Outcome): State {
-  return {
-    state: STATE_OF_REASON[reason] ?? stateNamed(reason) ?? (state === "stalled" ? "refused" : "starting"),
-    cause: message,
-  };
+/** Whether a problem is shown as the link's state even while the copier copies its other topics. */
+function overridesCopier({ state, reason }: Outcome): boolean {
+  return state === "stalled" && (STATE_NAMED_BY.has(reason) || reason === "NewerFormat");
 }
 
-export function blockedRecords(record: LinkRecord, { snapshots }: Heartbeats): NonNullable<LinkStatus["blocked"]> {
-  const partitionOfRange = new Map(record.stranded.map((range) => [range.id, readPartition(range)]));
-  return snapshots
-    .flatMap(({ partitions, recoveries }) => [...Object.entries(partitions), ...Object.entries(recoveries)])
-    .flatMap(([id, { blocked }]) => {
-      const { topic, index } = splitPartitionId(partitionOfRange.get(id) ?? id);
-      return blocked ? [{ topic, partition: index, ...blocked }] : [];
-    });
-}
-
-/** The worst thing that is known. `problems` are what the operator itself has found with the link. */
+/** The link's state: the gravest thing that is known of it. `problems` are what the operator itself has found. */
 export function linkState(
   input: PairedLink,
   record: LinkRecord | undefined,
@@ -65,24 +41,48 @@ export function linkState(
 ): State {
   const { link, pair } = input;
   if (!input.remote) return { state: "remoteMissing", cause: `Remote ${link.spec.remote} does not exist. Apply it.` };
-  const clusterProblem =
-    pair.find(({ problem }) => problem?.state === "stalled")?.problem ?? pair.find(({ problem }) => problem)?.problem;
+  const clusterProblem = gravest(pair.flatMap(({ problem }) => problem ?? []));
   if (!record || !copying) {
-    const problem = clusterProblem ?? problems.find(({ state }) => state === "stalled") ?? problems[0];
+    const problem = clusterProblem ?? gravest(problems);
     return problem ? stateOfProblem(problem) : { state: "starting", cause: "Journalling the link." };
   }
-  const stopper = problems.find(
-    ({ state, reason }) => state === "stalled" && (stateNamed(reason) || reason === "NewerFormat"),
-  );
-  if (stopper) return stateOfProblem(stopper);
+  const overriding = problems.find(overridesCopier);
+  if (overriding) return stateOfProblem(overriding);
   if (isSealed(record)) return { state: "sealed", cause: sealCause(input, record) };
-  if (isRestored(record)) return restoredState(record);
+  if (record.phase.name === "restored") return restoredState(record, record.phase);
+  // While the pods report, a cluster that the operator merely cannot reach says nothing about the copying.
   if (clusterProblem && (!copying.isHeard || clusterProblem.state === "stalled")) return stateOfProblem(clusterProblem);
   return copying.state;
 }
 
-function restoredState(record: LinkRecord): State {
-  const { flow, suspendedGrants, restore: { copied = 0, leftOut = 0, notes = [] } = {} } = record;
+function gravest(problems: Outcome[]): Outcome | undefined {
+  return problems.find(({ state }) => state === "stalled") ?? problems[0];
+}
+
+const AT_REST: LinkState[] = ["running", "metadataOnly", "restored"];
+const HEALS_ITSELF: LinkState[] = [
+  "starting",
+  "sealed",
+  "unknown",
+  "throttled",
+  "unavailable",
+  "disconnected",
+  "remoteMissing",
+  "credentialUnreadable",
+];
+
+/** The link's Ready condition. A link can be `running` and still not ready, because of a problem with one topic. */
+export function linkOutcome({ state, cause, problem }: State, problems: Outcome[]): Outcome {
+  if (problem && problems.includes(problem)) return problem;
+  const reason = capitalized(state);
+  if (state === "paused") return suspended(reason, cause);
+  if (AT_REST.includes(state)) return gravest(problems) ?? ready(reason, cause);
+  if (!HEALS_ITSELF.includes(state)) return stalled(reason, cause);
+  return problems.find((it) => it.state === "stalled") ?? waiting(reason, cause);
+}
+
+function restoredState(record: LinkRecord, { copied = 0, leftOut = 0, notes = [] }: RestoreResult): State {
+  const { flow, suspendedGrants } = record;
   if (suspendedGrants || hasDeferredSettings(record))
     return { state: "starting", cause: `All is copied. Opening the topics on ${flow.to} to writers again.` };
   const topics = listed(flow.topics.map(({ name }) => name));
@@ -92,69 +92,11 @@ function restoredState(record: LinkRecord): State {
   };
 }
 
-export function copyingState({ flow }: LinkRecord): State {
-  return {
-    state: "running",
-    cause: `Copying ${counted(flow.topics.length, "topic")} from ${flow.from} to ${flow.to}.`,
-  };
-}
-
-export function replicatorsState(input: PairedLink, record: LinkRecord, beats: Heartbeats, problems: Outcome[]): State {
-  const behind = problems.find(({ reason }) => reason === "ProgressBehind");
-  if (behind) return { state: "unknown", cause: behind.message };
-  if (!beats.fresh) return silence(input, record, beats);
-
-  const trouble = beats.snapshots.find((snapshot) => snapshot.trouble)?.trouble;
-  if (trouble) {
-    const state = STATE_OF_CODE[trouble.code]?.[trouble.side] ?? stateNamed(trouble.code) ?? "refused";
-    const linked = record.flow.topics.find(({ name }) => name === trouble.topic);
-    const on = trouble.side === "source" ? record.flow.from : record.flow.to;
-    return {
-      state,
-      cause: `The replicator reports of ${on}: ${trouble.message}${linked ? ` ${howToAccept(linked)}` : ""}`,
-    };
-  }
-  const [blocked, ...more] = blockedRecords(record, beats);
-  if (blocked) {
-    const { topic, partition, offset, reason } = blocked;
-    const others = more.length > 0 ? `, as do ${counted(more.length, "other")}` : "";
-    const [what, cure] =
-      reason === "corruptSegment"
-        ? [
-            "is in a segment that is damaged or missing",
-            "Put back a sound version of the object, or give the segment up",
-          ]
-        : ["was refused", "Make the topic accept it, or give it up"];
-    const cause = `Offset ${offset} of ${topic}/${partition} ${what}, and that partition waits${others}. ${cure} by adding {topic: ${topic}, partition: ${partition}, offset: ${offset}} to spec.skip.`;
-    return { state: stateNamed(reason) ?? "rejectedRecord", cause };
-  }
-  const { paused } = input.link.spec;
-  const order = pauseOrder(paused, record.drills);
-  if (paused && isPaused(order, input.now.ms)) {
-    return { state: "paused", cause: `Paused${order?.until ? ` until ${order.until}` : ""}: ${paused.reason}` };
-  }
-  if (beats.snapshots.some(({ measures }) => !measures))
-    return { state: "starting", cause: "The replicator is finding where to begin." };
-  return copyingState(record);
-}
-
-function sealCause(input: PairedLink, { sealedBy, serving }: LinkRecord): string {
-  const standby = otherSide(input.pair, serving);
-  if (!input.goal)
-    return `The move of epoch ${sealedBy} stopped copying, and its FailoverPlan is gone. Apply the plan again.`;
-  const { problem } = standby;
-  if (problem?.state === "stalled") return `The move of epoch ${sealedBy} stopped copying. ${problem.message}`;
-  const awaited = problem ? ` It starts again by itself when ${standby.name} answers.` : "";
-  return `The move of epoch ${sealedBy} stopped copying.${awaited}`;
-}
-
-function silence(input: PairedLink, record: LinkRecord, { snapshots, silentForMs }: Heartbeats): State {
-  const { site, siteRefusal } = podsSide(input, record);
-  if (siteRefusal) return { state: "destinationRefused", cause: siteRefusal };
-  const where = site.unknown ?? `See ${describePods(input, record)}.`;
-  if (snapshots.length < record.settings.replicas)
-    return { state: "starting", cause: `Waiting for the replicator's first report. ${where}` };
-  const since = silentForMs === undefined ? "since the operator began to listen" : `for ${formatDuration(silentForMs)}`;
-  const cure = "A pod left Terminating on a dead node is replaced only after kubectl delete pod --force.";
-  return { state: "unknown", cause: `The replicator has not reported ${since}. ${where} ${cure}` };
+function sealCause({ pair, goal }: PairedLink, record: LinkRecord): string {
+  const stopped = `The move of epoch ${sealEpochOf(record)} stopped copying`;
+  if (!goal) return `${stopped}, and its FailoverPlan is gone. Apply the plan again.`;
+  const { name, problem } = otherSide(pair, record.serving);
+  if (!problem) return `${stopped}.`;
+  if (problem.state === "stalled") return `${stopped}. ${problem.message}`;
+  return `${stopped}. It starts again by itself when ${name} answers.`;
 }

@@ -1,19 +1,20 @@
-import type { Topic } from "../../../../brokers/api/broker.ts";
-import { sum, unique } from "../../../../common/collections.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
+import { isDefined, sum, unique } from "../../../../common/collections.ts";
 import { isPattern } from "../../../../common/patterns.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import type { FlowTopic, LinkRecord, UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
+import { condition } from "../../model/conditions.ts";
 import { managedGrantsNear, writes } from "../../model/grants.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
 import { reachesTopics } from "../../model/rights/application.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
 import type { Copying } from "../copiers/copier.ts";
+import { conditionOf, withCondition } from "../copiers/copier.ts";
 import type { PairedLink } from "../input.ts";
 import { modeOf } from "../modes/modes.ts";
-import { identityProblem } from "../topics/decide.ts";
+import { identityProblem } from "../topics/identity.ts";
 import { ownTopics } from "../topics/unlinked.ts";
-import type { Verdict } from "./conditions.ts";
 
 /** A topic that the link should be copying, and of which the copier measures nothing or only some partitions. */
 interface Uncopied {
@@ -45,7 +46,10 @@ function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, unlinkedTo
     });
 }
 
-/** Whether a side's own topic can be written only by a prefix that came with a move, and so only by the application. */
+/**
+ * Whether a standby-local topic can be written only through a prefix grant that came with a move. Its records are then
+ * the application's, and need protection.
+ */
 function isApplicationsNow(facts: BrokerFacts, topic: UnlinkedTopic): boolean {
   if (topic.kind !== "own") return false;
   const grants = managedGrantsNear(facts, [topic.name]).filter((it) => writes(it) && reachesTopics([topic.name], it));
@@ -56,40 +60,43 @@ function recordsFrom({ bounds }: Topic, firstPartition: number): number {
   return sum(bounds.slice(firstPartition).map(({ oldest, end }) => end - oldest));
 }
 
-/** Adds to the copier's figures what it knows nothing of: the records of the topics that it is not copying. */
+/** Adds to the copier's figures what the copier cannot know: the records of the topics that it is not copying. */
 export function withUncopied(input: PairedLink, record: LinkRecord, problems: Outcome[], copying: Copying): Copying {
-  const { figures, verdicts } = copying;
+  const { figures } = copying;
   if (figures.lagRecords === undefined || !modeOf(input.link).copies || record.restore) return copying;
   const uncopied = uncopiedTopics(input, record);
   if (uncopied.length === 0) return copying;
 
   const names = listed(unique(uncopied.map(({ name }) => name)));
-  const isCounted = uncopied.every(({ records }) => records !== undefined);
-  const lagRecords = isCounted ? figures.lagRecords + sum(uncopied.map(({ records = 0 }) => records)) : undefined;
-  // A topic that is joining holds up nobody, and is measured within seconds.
-  const own = ownTopics(record, record.flow.from).find((it) => uncopied.some(({ name }) => name === it.name));
-  const cure = own
-    ? `${own.name} was made there while that was the standby. Name it in full in spec.topics, or put it in spec.exclude.`
-    : problems.find(({ state }) => state === "stalled")?.message;
-  const isStuck = !isCounted || cure !== undefined;
-  const unprotected: Verdict = isStuck
-    ? [
-        false,
-        "TopicNotCopied",
-        `${names} on ${record.flow.from} holds records that are not being copied. ${cure ?? "It cannot be read."}`,
-      ]
-    : [undefined, "TopicJoining", `${names} is joining the link, and the age of its records is not known yet.`];
+  const counts = uncopied.map(({ records }) => records);
+  const lagRecords = counts.every(isDefined) ? figures.lagRecords + sum(counts) : undefined;
+  const cure = cureFor(record, uncopied, problems);
+  // A topic that is only joining needs no person, and is measured within seconds.
+  const isStuck = lagRecords === undefined || cure !== undefined;
   const atRisk = lagRecords === undefined ? "unknown" : counted(lagRecords, "record");
-  return {
+  const adjusted = {
     ...copying,
     figures: {
       ...figures,
       lagRecords,
       dataAtRisk: `${atRisk}, as ${names} is not being copied${isStuck ? "" : " yet"}`,
-      ...(isStuck && { lagSeconds: undefined, timeToCatchUp: undefined, retentionHeadroom: undefined }),
+      ...(isStuck && { lagSeconds: undefined, catchUpMs: undefined, retentionHeadroomMs: undefined }),
       lastMeasured:
         figures.lastMeasured && lagRecords !== undefined ? { ...figures.lastMeasured, lagRecords } : undefined,
     },
-    verdicts: verdicts.RecoveryPointMet?.[0] === false ? verdicts : { ...verdicts, RecoveryPointMet: unprotected },
   };
+  const type = "RecoveryPointMet";
+  if (conditionOf(copying, type)?.holds === false) return adjusted;
+  if (isStuck) {
+    const message = `${names} on ${record.flow.from} holds records that are not being copied. ${cure ?? "It cannot be read."}`;
+    return withCondition(adjusted, condition(type, false, "TopicNotCopied", message));
+  }
+  const message = `${names} is joining the link, and the age of its records is not known yet.`;
+  return withCondition(adjusted, condition(type, undefined, "TopicJoining", message));
+}
+
+function cureFor(record: LinkRecord, uncopied: Uncopied[], problems: Outcome[]): string | undefined {
+  const local = ownTopics(record, record.flow.from).find((it) => uncopied.some(({ name }) => name === it.name));
+  if (!local) return problems.find(({ state }) => state === "stalled")?.message;
+  return `${local.name} was made there while that was the standby. Name it in full in spec.topics, or put it in spec.exclude.`;
 }

@@ -1,126 +1,32 @@
-import type { ClusterInfo, Topic, TopicSpec, Traits } from "../../../../brokers/api/broker.ts";
-import type { Format } from "../../../../brokers/api/copying.ts";
 import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
-import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import type { ClusterInfo } from "../../../../brokers/api/model/cluster-info.ts";
+import type { Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
+import type { Traits } from "../../../../brokers/api/traits.ts";
 import { unique } from "../../../../common/collections.ts";
 import { FOREVER_MS, parseDuration } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
 import { isPattern } from "../../../../common/patterns.ts";
-import { selects } from "../../../../common/topic-selection.ts";
-import type { LinkSpec } from "../../../../crds/schema/link.ts";
-import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { keepsRetention } from "../../../../pod-contract/purges.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
-import { type BrokerFacts, copiesNatively, type Side } from "../../model/side.ts";
 import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "../archive/rules.ts";
-import type { PairedLink } from "../input.ts";
 import { nextPart, traitsOf, withoutTopics, withParts } from "../lifecycle/flow.ts";
-import { leads } from "../modes/active-active.ts";
-import { modeOf } from "../modes/modes.ts";
 import { keptCap } from "../purges/settings.ts";
+import { acceptanceOf, identityProblem, specOf } from "./identity.ts";
+import type { TopicStep, TopicsInput } from "./input.ts";
+import { fillsArchive, readsArchive } from "./input.ts";
 import { joinedPart } from "./joining.ts";
 import { LinkLimits } from "./limits.ts";
+import { isWanted } from "./selection.ts";
 import { topicProblem } from "./validate.ts";
-
-export interface TopicsInput
-  extends Pick<LinkRecord, "unlinkedTopics" | "blockedTopics" | "purges" | "diverted">,
-    Partial<TopicRules> {
-  spec: LinkSpec;
-  flow: Flow;
-  stranded: Stranded[];
-  source: BrokerFacts;
-  target: BrokerFacts;
-  traits: Traits;
-}
-
-/** What a link's mode and drivers add to the rules for its topics. */
-interface TopicRules {
-  /** Of each side's records, where its broker has only one. */
-  formats: { source: Format | undefined; target: Format | undefined };
-  targetTraits: Traits | undefined;
-  /** Set for one direction of two. `opposite` is the other's flow. */
-  twoWay: { leads: boolean; opposite: Flow | undefined; needsIds: boolean } | undefined;
-}
-
-export function topicRules({ link, opposite }: PairedLink, source: Side, target: Side): TopicRules {
-  return {
-    formats: { source: source.broker?.traits.format, target: target.broker?.traits.format },
-    targetTraits: target.broker?.traits,
-    twoWay: modeOf(link).twoWay ? { leads: leads(link), opposite, needsIds: !copiesNatively(source) } : undefined,
-  };
-}
-
-export function fillsArchive({ formats }: TopicsInput): boolean {
-  return formats?.source !== undefined && !formats.target;
-}
-
-export function readsArchive({ formats }: TopicsInput): boolean {
-  return formats?.target !== undefined && !formats.source;
-}
 
 export interface TopicsDecision {
   flow: Flow;
   actions: Action[];
   /** One bad topic does not stop the others. */
   problems: Outcome[];
-}
-
-export function holdsRecords(topic: Topic): boolean {
-  return topic.bounds.some(({ oldest, end }) => end > oldest);
-}
-
-export function specOf({ name, partitions, retentionMs, settings, fixedSettings }: TopicSpec): TopicSpec {
-  return { name, partitions, retentionMs, settings, fixedSettings };
-}
-
-export { hasLookedFor, namesMatching, namesSelected } from "../../model/observed-topics.ts";
-
-/** How `spec.acceptReplaced` names a pair of topics. It matches once, so a leftover entry accepts nothing new. */
-export function acceptanceOf({ name, sourceId, targetId, generation }: FlowTopic): string {
-  return `${name}@${sourceId}-${targetId}-${generation}`;
-}
-
-/** Why a pinned topic is no longer the one on that side. */
-export function identityProblem(
-  linked: FlowTopic,
-  side: "Source" | "Target",
-  on: string,
-  facts: BrokerFacts,
-): Outcome | undefined {
-  const found = facts.topics.get(linked.name);
-  const id = side === "Source" ? linked.sourceId : linked.targetId;
-  if (found && (!found.value || found.value.id === id)) return undefined;
-  const what = found ? "was deleted and created again" : "is gone";
-  return stalled(
-    `${side}${found ? "Replaced" : "Missing"}`,
-    `Topic ${linked.name} on ${on} ${what}. ${howToAccept(linked)}`,
-  );
-}
-
-export function howToAccept(linked: FlowTopic): string {
-  return `To give up what only it held and copy afresh, add "${acceptanceOf(linked)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
-}
-
-/** A topic that has left the spec stays until what was stranded in it is delivered. */
-export function isWanted(
-  { spec, stranded, diverted }: Pick<TopicsInput, "spec" | "stranded" | "diverted">,
-  name: string,
-): boolean {
-  if (isDivertedTopic(name) && keptDivertedTopics(diverted).includes(name)) return true;
-  return selects(spec, name) || stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
-}
-
-/** What becomes of one topic. */
-export interface TopicStep {
-  /** Its stay in the flow is over. */
-  leaves?: boolean;
-  /** It stays, and is now this. */
-  stays?: FlowTopic;
-  joins?: { source: Topic; target: Topic };
-  ensure?: TopicSpec | undefined;
-  problem?: Outcome | undefined;
 }
 
 /** Admits the source's topics to the flow, and keeps their targets in step. */
@@ -249,3 +155,6 @@ function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotMana
 export function spoilsCopies(target: Topic, { cannotManage }: ClusterInfo, traits: Traits): boolean {
   return traitsOf(target, traits).deferredSettings !== undefined && !cannotManage?.settings;
 }
+
+export { hasLookedFor, namesMatching, namesSelected } from "../../model/observed-topics.ts";
+export { acceptanceOf, holdsRecords, specOf } from "./identity.ts";

@@ -1,24 +1,19 @@
-import type { Topic } from "../../../../brokers/api/broker.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
-import type { BrokerFacts } from "../../model/side.ts";
 import { withTopic } from "../lifecycle/flow.ts";
-import { holdsRecords, type TopicsInput } from "./decide.ts";
+import { holdsRecords, isAlreadyReplicated } from "./identity.ts";
+import type { TopicsInput } from "./input.ts";
 
 interface Joining {
   source: Topic;
   target: Topic;
 }
 
-/** A broker that copies by itself does not send a rebuilt target what it sent the old one. */
-export function isUnderWay(source: Topic, target: BrokerFacts): boolean {
-  return holdsRecords(source) && source.replication?.peers.has(target.info.self?.name ?? "") === true;
-}
-
 function startOf(input: TopicsInput, { source, target }: Joining): FlowTopic["startPolicy"] {
   const { spec, flow, traits, twoWay } = input;
   // The second direction of two starts as the first did, and must not pass over what the target holds.
-  if (isUnderWay(source, input.target) && !(twoWay && holdsRecords(target))) return "attach";
+  if (isAlreadyReplicated(source, input.target) && !(twoWay && holdsRecords(target))) return "attach";
   if (spec.from !== "attach" || flow.lastGeneration === 0) return spec.from ?? traits.defaultStart;
   // A topic that appears later is new, and its first records must not be passed over. One that a person adds to a
   // two-way link with records on both sides is not.

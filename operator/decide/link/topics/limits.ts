@@ -1,5 +1,5 @@
-import type { TopicSpec } from "../../../../brokers/api/broker.ts";
 import { isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import type { TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { sum } from "../../../../common/collections.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 

@@ -1,4 +1,4 @@
-import { HOUR_MS } from "../../../../common/duration.ts";
+import { formatDuration, HOUR_MS } from "../../../../common/duration.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Snapshot } from "../../../../pod-contract/progress.ts";
 import type { BrokerFacts } from "../../model/side.ts";
@@ -35,7 +35,8 @@ export function longestOutageMs(record: LinkRecord): number | undefined {
   return shortestOnTombstones(record)?.ms ?? (record.retentionMs || undefined);
 }
 
-export function lowHeadroomMessage(record: LinkRecord, headroom: string): string {
+export function lowHeadroomMessage(record: LinkRecord, headroomMs: number): string {
+  const headroom = formatDuration(headroomMs);
   const { from } = record.flow;
   const topic = shortestOnTombstones(record)?.name;
   return topic

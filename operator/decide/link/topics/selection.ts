@@ -1,13 +1,17 @@
+import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
+import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import { unique } from "../../../../common/collections.ts";
 import { coveredBy, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";
 import { isPlatformTopic, selects } from "../../../../common/topic-selection.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import { hasLookedFor, namesMatching } from "../../model/observed-topics.ts";
-import { isArchive, sideNamed } from "../../model/side.ts";
+import type { Side } from "../../model/side.ts";
+import { sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
 import { upgradeOf } from "../lifecycle/upgrade.ts";
 import type { Risk } from "../risks/risk.ts";
+import type { TopicsInput } from "./input.ts";
 
 /** The link with a spec that selects what it must take now. That also depends on its record and its brokers. */
 export function withSelection(input: PairedLink, record: LinkRecord | undefined): PairedLink {
@@ -33,10 +37,13 @@ function movingTopics({ goal }: PairedLink, record: LinkRecord | undefined): str
 
 /** Schema Registry and Kafka Connect keep their state in a log. On a queue, a topic of such a name is an application's. */
 function platformNamesakes({ link, pair }: PairedLink, record: LinkRecord | undefined): string[] {
-  if (!link.spec.topics.includes("*") || pair.some((side) => !isArchive(side) && side.broker?.traits.log !== false))
-    return [];
+  if (!link.spec.topics.includes("*") || pair.some(mayHavePlatformTopics)) return [];
   const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);
   return [...present, ...(record ? linkedTopicNames(record) : [])].filter(isPlatformTopic).sort();
+}
+
+function mayHavePlatformTopics({ broker }: Side): boolean {
+  return !broker || (broker.traits.servesApplications && broker.traits.keepsConsumedRecords);
 }
 
 /** Says what the spec leaves out without saying so: what a bare `*` passes over, and what `orders.*` may have meant. */
@@ -56,7 +63,7 @@ export function leftOutCaveats({ link: { spec }, pair }: PairedLink, { serving }
 }
 
 /** MirrorMaker's regular expressions and lists. The API server refuses new ones, but may have stored some before. */
-export function regularExpressions({ link: { spec }, pair }: PairedLink, { serving }: LinkRecord): Risk[] {
+export function regularExpressions({ link: { spec }, pair }: PairedLink, _record: LinkRecord): Risk[] {
   const cure =
     'Write each name as an entry of its own, with * for any text: "*" for ".*", and "orders-*" for "orders-.*".';
   const risk = (field: string, entry: string): Risk => ({
@@ -64,11 +71,24 @@ export function regularExpressions({ link: { spec }, pair }: PairedLink, { servi
     subject: entry,
     message: `"${entry}" in spec.${field} reads like a regular expression or a list, and is matched as neither, so what it was meant for is left out. ${cure}`,
   });
-  const { broker } = sideNamed(pair, serving);
+  // A bucket has no groups of its own, so either side may be the one that has them.
+  const hasGroups = pair.some(({ broker }) => broker?.traits.hasConsumerGroups);
   return [
     ...spec.topics.filter((it) => MIRRORMAKER_SYNTAX.test(it)).map((it) => risk("topics", it)),
-    ...(broker?.traits.log ? spec.groups : [])
-      .filter((it) => MIRRORMAKER_SYNTAX.test(it))
-      .map((it) => risk("groups", it)),
+    ...(hasGroups ? spec.groups : []).filter((it) => MIRRORMAKER_SYNTAX.test(it)).map((it) => risk("groups", it)),
   ];
+}
+
+/** Whether a topic belongs in the flow. One that has left the spec stays until its stranded records are recovered. */
+export function isWanted(
+  { spec, stranded, diverted }: Pick<TopicsInput, "spec" | "stranded" | "diverted">,
+  name: string,
+): boolean {
+  if (isDivertedTopic(name) && keptDivertedTopics(diverted).includes(name)) return true;
+  return selects(spec, name) || stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
+}
+
+/** The topics that must be observed for this link. They are named too, as a listing omits what its user may not see. */
+export function watchedTopics({ link }: PairedLink, record: LinkRecord | undefined): string[] {
+  return [...link.spec.topics, ...(record ? linkedTopicNames(record) : [])];
 }

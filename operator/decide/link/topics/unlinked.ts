@@ -1,4 +1,4 @@
-import type { Topic } from "../../../../brokers/api/broker.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { sum, unique } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
@@ -13,7 +13,7 @@ import { readsOrWrites, wideGrants } from "../../model/grants.ts";
 import { hasLookedFor, namesSelected } from "../../model/observed-topics.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
-import { holdsRecords } from "./decide.ts";
+import { holdsRecords } from "./identity.ts";
 
 export type StandbyLocalTopic = Extract<UnlinkedTopic, { kind: "own" }>;
 

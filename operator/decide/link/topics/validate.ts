@@ -1,11 +1,13 @@
-import type { Topic } from "../../../../brokers/api/broker.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
 import { listed } from "../../../../common/text.ts";
 import type { UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import { traitsOf } from "../lifecycle/flow.ts";
 import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "../modes/modes.ts";
-import { fillsArchive, holdsRecords, type TopicsInput } from "./decide.ts";
+import { holdsRecords } from "./identity.ts";
+import type { TopicsInput } from "./input.ts";
+import { fillsArchive } from "./input.ts";
 
 interface Standing {
   linked: boolean;

@@ -1,25 +1,25 @@
-import type { PeerProgress, ReplicationOrder } from "../../../../../brokers/api/native.ts";
+import type { PeerProgress } from "../../../../../brokers/api/model/replication.ts";
+import type { ReplicationOrder } from "../../../../../brokers/api/native.ts";
 import { isDefined, sum } from "../../../../../common/collections.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import { counted, listed } from "../../../../../common/text.ts";
-import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
-import { isSealed } from "../../../../../pod-contract/link-phase.ts";
+import { drainEpochOf, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { type Outcome, stalled, timeOf } from "../../../model/conditions.ts";
+import { condition, type Outcome, stalled, timeOf } from "../../../model/conditions.ts";
 import type { Action } from "../../../model/decision.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
 import type { PairedLink } from "../../input.ts";
 import { modeOf } from "../../modes/modes.ts";
 import { isWaived } from "../../risks/risk.ts";
-import { recoveryPointVerdict } from "../../status/conditions.ts";
+import { recoveryPointCondition } from "../../status/conditions.ts";
 import { remembered, unknownLag } from "../../status/lag.ts";
-import { copyingState, type State } from "../../status/state.ts";
-import type { Copier } from "../copier.ts";
+import type { Copier, Figures, State } from "../copier.ts";
+import { copyingState } from "../copier.ts";
 import { alignOrders, cursorPairs, isFinal, isInexact, isUnsafe } from "./alignment.ts";
 import { deletedGroups, deletionOrders, noteDeletions } from "./deletions.ts";
 import { noteGaps } from "./history.ts";
 import { isPartial, keepsGroups, type Mirrored, mirrored, ownName, topicNames } from "./mirrored.ts";
-import { caveatsOf, describeOccupied, following, havePositions } from "./positions.ts";
+import { caveatsOf, describeOccupied, havePositions, positionsCondition } from "./positions.ts";
 import { compareOrders, isCaughtUp, noteRecovery, strandedGroupOrders } from "./recovery.ts";
 import { backlogsNotCopied, KEYS_DISAGREE, noticesOf, risksOf } from "./risks.ts";
 
@@ -30,10 +30,10 @@ function isEmptied(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && progress.backlog === 0;
 }
 
-function isPositioned({ plan }: PairedLink, { flow }: LinkRecord, topic: Mirrored, waitedMs: number): boolean {
+function isPositioned({ goal }: PairedLink, { flow }: LinkRecord, topic: Mirrored, waitedMs: number): boolean {
   const { source, target, groups } = topic;
   const pairs = cursorPairs(topic);
-  const wouldSkip = pairs.some(isUnsafe) || backlogsNotCopied(flow, topic).some((risk) => !isWaived(plan, risk));
+  const wouldSkip = pairs.some(isUnsafe) || backlogsNotCopied(flow, topic).some((risk) => !isWaived(goal, risk));
   if (!keepsGroups(target, groups) || wouldSkip || deletedGroups(topic).length > 0) return false;
   const hasWaited = waitedMs >= POSITIONS_PATIENCE_MS;
   if (isInexact(topic)) return hasWaited || havePositions(topic);
@@ -80,10 +80,11 @@ function turnCopyingOn(input: PairedLink, record: LinkRecord, topics: Mirrored[]
   });
 }
 
-function upkeep({ pair, plan, now }: PairedLink, { flow, drainFor }: LinkRecord, topic: Mirrored): Action[] {
+function upkeep({ pair, goal, now }: PairedLink, record: LinkRecord, topic: Mirrored): Action[] {
+  const { flow } = record;
   const [from, to] = [ownName(sideNamed(pair, flow.from)), ownName(sideNamed(pair, flow.to))];
-  const isDraining = drainFor !== undefined;
-  const isAccepted = isWaived(plan, { reason: KEYS_DISAGREE, subject: topic.pinned.name });
+  const isDraining = drainEpochOf(record) !== undefined;
+  const isAccepted = isWaived(goal, { reason: KEYS_DISAGREE, subject: topic.pinned.name });
   const comparisons = isAccepted || isDraining ? [] : compareOrders(topic, to, now.monotonicMs);
   const onSource = [...strandedGroupOrders(topic, to), ...comparisons];
   // Until the source has the stranded records, its positions say nothing about them.
@@ -121,23 +122,26 @@ function note(input: PairedLink, record: LinkRecord): LinkRecord {
 
 function leaves(record: LinkRecord | undefined): string {
   return !isSealed(record)
-    ? " Any copying that the brokers have begun goes on, with the rights that it needs."
-    : " The brokers are still set to copy, but a move has taken their rights, so their backlog will grow. Give the Remote's users those rights again, or end the replication by hand.";
+    ? "Any copying that the brokers have begun goes on, with the rights that it needs."
+    : "The brokers are still set to copy, but a move has taken their rights, so their backlog will grow. Give the Remote's users those rights again, or end the replication by hand.";
 }
 
-function stateOf(record: LinkRecord, topics: Mirrored[]): State {
-  const obstacle = topics.map((topic) => obstacleTo(record, topic)).find(Boolean);
-  if (obstacle) return { state: "refused", cause: obstacle.message };
+function stateOf(record: LinkRecord, topics: Mirrored[], problems: Outcome[]): State {
+  const obstacle = firstObstacle(record, topics);
+  if (obstacle) {
+    const problem = problems.find(({ reason }) => reason === obstacle.reason);
+    return { state: "refused", cause: obstacle.message, problem };
+  }
   const { from, to } = record.flow;
   const names = (isSo: (topic: Mirrored) => boolean): string => listed(topicNames(topics.filter(isSo)));
-  const [unset, unlinkedTopics] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
+  const [unset, disconnected] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
   if (unset) return { state: "starting", cause: `Having ${from} copy ${unset} to ${to}.` };
-  if (!unlinkedTopics) return copyingState(record);
+  if (!disconnected) return copyingState(record);
   const cure = `If this lasts, check that the brokers of ${from} can reach ${to} and trust its certificate. They may keep an earlier address or token until they restart.`;
-  return { state: "disconnected", cause: `${from} is not connected to ${to} for ${unlinkedTopics}. ${cure}` };
+  return { state: "disconnected", cause: `${from} is not connected to ${to} for ${disconnected}. ${cure}` };
 }
 
-function lagOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkStatus {
+function lagOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Figures {
   const backlogs = topics.map(({ forth, strangers }) =>
     forth?.connected && strangers.length === 0 ? forth.backlog : undefined,
   );
@@ -151,6 +155,24 @@ function lagOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): LinkS
   };
 }
 
+function firstObstacle(record: LinkRecord, topics: Mirrored[]): Outcome | undefined {
+  return topics.map((topic) => obstacleTo(record, topic)).find(isDefined);
+}
+
+function unsupportedSpec({ link: { spec }, goal }: PairedLink): Outcome | undefined {
+  const why = "These brokers copy by themselves";
+  const field = (["paused", "maxBytesPerSecond", "skip", "pod"] as const).find((it) => spec[it] !== undefined);
+  if (field || spec.replicas > 1)
+    return stalled("InvalidSpec", `${why}, with no pods. Remove spec.${field ?? "replicas"}.`);
+  if (!goal || (goal.strandedRecords ?? "deliver") === "deliver") return undefined;
+  const cure = `Remove strandedRecords from FailoverPlan ${goal.plan.name}.`;
+  return stalled("InvalidSpec", `${why}, and deliver every stranded record. ${cure}`);
+}
+
+/**
+ * The copier for brokers that copy to each other by themselves, as Pulsar's do. No pod runs. The operator switches the
+ * brokers' replication on, corrects the positions that the brokers do not carry, and reports the brokers' own figures.
+ */
 export const native: Copier = {
   keepsCheckpoints: false,
   leaves,
@@ -158,28 +180,11 @@ export const native: Copier = {
   start,
 
   objection(input, record) {
-    const {
-      link: { spec },
-      goal,
-    } = input;
-    const field = (["paused", "maxBytesPerSecond", "skip", "pod"] as const).find((it) => spec[it] !== undefined);
-    const why = "These brokers copy by themselves";
-    if (field || spec.replicas > 1)
-      return stalled("InvalidSpec", `${why}, with no pods. Remove spec.${field ?? "replicas"}.`);
-    if (!goal || (goal.strandedRecords ?? "deliver") === "deliver")
-      return (
-        record &&
-        mirrored(input, record)
-          .map((topic) => obstacleTo(record, topic))
-          .find(Boolean)
-      );
-    return stalled(
-      "InvalidSpec",
-      `${why}, and deliver every stranded record. Remove strandedRecords from FailoverPlan ${goal.plan.name}.`,
-    );
+    const invalid = unsupportedSpec(input);
+    return invalid || !record ? invalid : firstObstacle(record, mirrored(input, record));
   },
 
-  report(input, record) {
+  report(input, record, problems) {
     const topics = mirrored(input, record);
     const figures = lagOf(input, record, topics);
     const namesUnless = (isDone: (topic: Mirrored) => boolean): string[] =>
@@ -191,18 +196,18 @@ export const native: Copier = {
       protection: namesUnless(({ forth }) => forth?.connected === true),
     };
     return {
-      state: stateOf(record, topics),
+      state: stateOf(record, topics, problems),
       isHeard: false,
       figures: { ...figures, groups: new Set(topics.flatMap(({ groups }) => groups.map(({ name }) => name))).size },
-      verdicts: {
-        RecoveryPointMet: recoveryPointVerdict(input, figures.lagSeconds),
-        ...(modeOf(input.link).syncsPositions && { FollowingAcks: following(input, record, topics) }),
-        NothingLost: [undefined, "NotCounted", "The brokers do not count what expires before it is copied."],
-      },
+      conditions: [
+        recoveryPointCondition(input, figures.lagSeconds),
+        ...(modeOf(input.link).syncsPositions ? [positionsCondition(input, record, topics)] : []),
+        condition("NothingLost", undefined, "NotCounted", "The brokers do not count what expires before it is copied."),
+      ],
       caveats: [...caveatsOf(record, topics), ...noticesOf(input, record, topics)],
       risks: risksOf(input, record, topics),
       lateTopics,
-      isDrained: (epoch) => record.drainFor === epoch && lateTopics.drain.length === 0,
+      isDrained: (epoch) => drainEpochOf(record) === epoch && lateTopics.drain.length === 0,
       isPositioned: (_, waitedMs) => topics.every((topic) => isPositioned(input, record, topic, waitedMs)),
       hasRecovered: lateTopics.recovery.length === 0,
       protects: figures.lagRecords !== undefined,

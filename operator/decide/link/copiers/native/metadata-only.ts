@@ -1,5 +1,6 @@
 import type { AlignOrder } from "../../../../../brokers/api/native.ts";
 import { coveredBy } from "../../../../../common/patterns.ts";
+import { isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import type { Action } from "../../../model/decision.ts";
 import { sideNamed } from "../../../model/side.ts";
@@ -27,14 +28,16 @@ function makeMissingGroups(input: PairedLink, record: LinkRecord): Action[] {
 }
 
 function missingGroupRisks(input: PairedLink, record: LinkRecord): Risk[] {
-  const { flow, sealedBy } = record;
-  return (sealedBy === undefined ? mirrored(input, record) : []).flatMap((topic) => [
+  const { flow } = record;
+  return (isSealed(record) ? [] : mirrored(input, record)).flatMap((topic) => [
     ...groupsLeftOut(input, flow, topic),
-    ...missingOnTarget(input, record, topic).map(({ group }) => ({
-      reason: "PositionMissing",
-      subject: group,
-      message: `${group} has no position in ${topic.pinned.name} on ${flow.to} yet. Wait for the link to make it.`,
-    })),
+    ...missingOnTarget(input, record, topic).map(
+      ({ group }): Risk => ({
+        reason: "PositionMissing",
+        subject: group,
+        message: `${group} has no position in ${topic.pinned.name} on ${flow.to} yet. Wait for the link to make it.`,
+      }),
+    ),
   ]);
 }
 

@@ -1,6 +1,8 @@
-import type { PeerProgress, Replication, ReplicationOrder } from "../../../../../brokers/api/native.ts";
+import type { PeerProgress, Replication } from "../../../../../brokers/api/model/replication.ts";
+import type { ReplicationOrder } from "../../../../../brokers/api/native.ts";
 import { unique } from "../../../../../common/collections.ts";
 import { coveredBy } from "../../../../../common/patterns.ts";
+import { hasBeenMoved, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, partitionsOf } from "../../../../../pod-contract/link-record.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
 import type { PairedLink } from "../../input.ts";
@@ -35,7 +37,8 @@ export interface Mirrored {
   keepsAsLong: boolean;
 }
 
-export function mirrored({ link, pair }: PairedLink, { flow, sealedBy, epoch }: LinkRecord): Mirrored[] {
+export function mirrored({ link, pair }: PairedLink, record: LinkRecord): Mirrored[] {
+  const { flow } = record;
   const [from, to] = [sideNamed(pair, flow.from), sideNamed(pair, flow.to)];
   const patterns = modeOf(link).syncsPositions ? link.spec.groups : [];
   return flow.topics.map((pinned) => {
@@ -55,12 +58,12 @@ export function mirrored({ link, pair }: PairedLink, { flow, sealedBy, epoch }: 
       forth: source?.peers.get(ownName(to)),
       back: target?.peers.get(ownName(from)),
       groups,
-      occupied: groups.filter(({ name }) => sealedBy === undefined && target?.groups.get(name)?.hasConsumers),
+      occupied: groups.filter(({ name }) => !isSealed(record) && target?.groups.get(name)?.hasConsumers),
       thirds,
       strangers: thirds.filter((name) => !clustersOf(target).includes(name)),
       isComparable,
       onlyOnTarget: targetGroups.filter((name) => coveredBy(patterns, name) && !source?.groups.has(name)),
-      isRecovering: epoch > 0 && !pinned.native?.isRecovered,
+      isRecovering: hasBeenMoved(record) && !pinned.native?.isRecovered,
       hadRecords: pinned.earlier !== undefined || partitionsOf(pinned).some((id) => flow.targetStartOffsets[id]),
       keepsAsLong: (copy?.retentionMs ?? 0) >= (original?.retentionMs ?? 0),
     };

@@ -1,14 +1,15 @@
-import type { Replication } from "../../../../../brokers/api/native.ts";
+import type { Replication } from "../../../../../brokers/api/model/replication.ts";
 import { unique } from "../../../../../common/collections.ts";
 import { listed } from "../../../../../common/text.ts";
 import type { Flow, LinkRecord } from "../../../../../pod-contract/link-record.ts";
+import type { DecidedCondition } from "../../../model/conditions.ts";
+import { condition } from "../../../model/conditions.ts";
 import type { PairedLink } from "../../input.ts";
-import type { Verdict } from "../../status/conditions.ts";
 import { cursorPairs, isInexact, isUnsafe } from "./alignment.ts";
 import { isHistoryInDoubt } from "./history.ts";
 import { hasGap, keepsGroups, type Mirrored, topicNames } from "./mirrored.ts";
 
-const failing = (message: string): Verdict => [false, "PositionsFailing", message];
+const failing = (message: string): DecidedCondition => condition("FollowingAcks", false, "PositionsFailing", message);
 
 export function describeOccupied({ from, to }: Flow, { pinned, occupied }: Mirrored): string {
   return `${to} has consumers of ${listed(occupied.map(({ name }) => name))} on ${pinned.name}, and what they acknowledge is passed over on ${from} too. Stop them, or give them a subscription of another name.`;
@@ -19,9 +20,9 @@ function describeGaps({ to }: Flow, gaps: Mirrored[]): string {
 }
 
 /** `FollowingAcks`, where the brokers carry the positions. */
-export function following({ link }: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): Verdict {
+export function positionsCondition({ link }: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): DecidedCondition {
   if (topics.some(({ source, target }) => !source || !target))
-    return [undefined, "NotReported", "The groups cannot be compared now."];
+    return condition("FollowingAcks", undefined, "NotReported", "The groups cannot be compared now.");
   const used = topics.find(({ occupied }) => occupied.length > 0);
   if (used) return failing(describeOccupied(flow, used));
   const stale = topics.filter(
@@ -38,10 +39,15 @@ export function following({ link }: PairedLink, { flow }: LinkRecord, topics: Mi
     return failing(`The positions in ${listed(topicNames(unsettled))} are being checked and set on ${flow.to}.`);
   const shared = topics.filter(({ thirds }) => thirds.length > 0);
   if (shared.length === 0)
-    return [true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`];
+    return condition(
+      "FollowingAcks",
+      true,
+      "Following",
+      `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`,
+    );
   const others = listed(unique(shared.flatMap(({ thirds }) => thirds)));
   const message = `The positions in ${listed(topicNames(shared))} move only while ${others} copies back too, which cannot be input from here.`;
-  return [undefined, "OtherClusters", message];
+  return condition("FollowingAcks", undefined, "OtherClusters", message);
 }
 
 export function havePositions({ source, target, groups }: Mirrored): boolean {

@@ -1,4 +1,5 @@
-import type { AlignOrder, CompareKeysOrder, PeerProgress } from "../../../../../brokers/api/native.ts";
+import type { PeerProgress } from "../../../../../brokers/api/model/replication.ts";
+import type { AlignOrder, CompareKeysOrder } from "../../../../../brokers/api/native.ts";
 import { compareIds, type KeyComparison } from "../../../../../brokers/api/native-log.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";

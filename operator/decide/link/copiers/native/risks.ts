@@ -1,6 +1,7 @@
 import { sum } from "../../../../../common/collections.ts";
 import { coveredBy } from "../../../../../common/patterns.ts";
 import { counted, listed } from "../../../../../common/text.ts";
+import { isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { Flow, LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import { timeOf } from "../../../model/conditions.ts";
 import { sideNamed } from "../../../model/side.ts";
@@ -87,9 +88,10 @@ function keysDisagree({ from, to }: Flow, topic: Mirrored): Risk[] {
   );
 }
 
-export function risksOf(input: PairedLink, { flow, sealedBy }: LinkRecord, topics: Mirrored[]): Risk[] {
+export function risksOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Risk[] {
+  const { flow } = record;
   // A sealed flow's source may be the side that was left.
-  if (!modeOf(input.link).syncsPositions || sealedBy !== undefined) return [];
+  if (!modeOf(input.link).syncsPositions || isSealed(record)) return [];
   return topics.flatMap((topic) => [
     ...groupsLeftOut(input, flow, topic),
     ...backlogsNotCopied(flow, topic),

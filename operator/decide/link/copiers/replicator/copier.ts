@@ -1,25 +1,26 @@
 import { reaches } from "../../../../../brokers/api/offsets.ts";
 import { sum } from "../../../../../common/collections.ts";
-import { formatDuration } from "../../../../../common/duration.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { checkpointsOf } from "../../../../../pod-contract/progress.ts";
+import { checkpointsOf, isDrained } from "../../../../../pod-contract/progress.ts";
 import { isOwed } from "../../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../../model/side.ts";
 import { flowProgress, type PairedLink } from "../../input.ts";
 import { endsOf } from "../../lifecycle/flow.ts";
-import { isRebuilt } from "../../reversal/rebuilt.ts";
 import { divertedRisks } from "../../risks/diverted-risks.ts";
 import { awaitsRepair } from "../../risks/repairs.ts";
-import { type Heartbeats, heartbeats, lagStatus, silentSince } from "../../status/lag.ts";
-import { blockedRecords, replicatorsState } from "../../status/state.ts";
+import { type Heartbeats, heartbeats, lagFigures, mayHaveDispatchBacklog, silentSince } from "../../status/lag.ts";
 import { divertedStatus } from "../../stranded/diverted-status.ts";
-import { counting, sizeOf, unclaimed, undelivered } from "../../stranded/ranges.ts";
-import type { Copier } from "../copier.ts";
+import { unclaimed, undelivered } from "../../stranded/ranges.ts";
+import { counting, sizeOf } from "../../stranded/totals.ts";
+import { isRebuilt } from "../../topics/rebuilt.ts";
+import type { Copier, Figures } from "../copier.ts";
 import { startPods } from "./pods.ts";
-import { replicatorVerdicts } from "./readiness.ts";
+import { replicatorConditions } from "./readiness.ts";
+import { blockedRecords, replicatorsState } from "./state.ts";
 
+/** While the flow's progress cannot be read, the counts of the last status stand. */
 function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["records"] {
   const target = sideNamed(input.pair, record.flow.to);
   if (!target.facts || target.facts.isProgressBehind || isRebuilt(record, target)) return input.link.status?.records;
@@ -38,16 +39,16 @@ function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["record
   };
 }
 
-function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): LinkStatus {
+function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): Figures {
   const records = recordCounts(input, record);
   if (isRestored(record)) return { records };
   const blocked = !isSealed(record) ? blockedRecords(record, beats).slice(0, 10) : [];
   const chunkBytes = beats.fresh ? beats.snapshots.flatMap((snapshot) => snapshot.chunkBytes ?? []) : [];
   return {
     groups: beats.fresh ? beats.snapshots[0]?.positionSync?.groups : undefined,
-    ...lagStatus(input, record, beats),
+    ...lagFigures(input, record, beats),
     silentSince: silentSince(input, record, beats),
-    sourceRetention: record.retentionMs ? formatDuration(record.retentionMs) : undefined,
+    sourceRetentionMs: record.retentionMs || undefined,
     chunkBytes: chunkBytes.length > 0 ? Math.min(...chunkBytes) : undefined,
     blocked: blocked.length > 0 ? blocked : undefined,
     records,
@@ -55,7 +56,7 @@ function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): Li
   };
 }
 
-/** The pods' word is checked against ends that the operator itself read after the fence. */
+/** The pods' report of a drain is checked against ends that the operator itself read after the fence. */
 function isCopiedToTheEnd(input: PairedLink, record: LinkRecord): boolean {
   const { facts } = sideNamed(input.pair, record.flow.from);
   const topics = record.flow.topics.map(({ name }) => facts?.topics.get(name)?.value);
@@ -63,6 +64,7 @@ function isCopiedToTheEnd(input: PairedLink, record: LinkRecord): boolean {
   return topics.every((topic) => topic && reaches(copied, endsOf(topic)));
 }
 
+/** The copier whose replicator pods read the source and write the target. It knows them by what they journal. */
 export const replicators: Copier = {
   keepsCheckpoints: true,
   start: startPods,
@@ -71,27 +73,19 @@ export const replicators: Copier = {
     const beats = heartbeats(input, record);
     const figures = figuresOf(input, record, beats);
     const unreplicated = input.goal ? 0 : sizeOf(unclaimed(record, flowProgress(input, record)));
-    const allReport = (step: "drained" | "positioned", epoch: number): boolean =>
-      beats.snapshots.filter((snapshot) => snapshot[step] === epoch).length === record.settings.replicas;
-    // Only a queue acknowledges a record before it is in a partition.
-    const isQueue = !sideNamed(input.pair, record.flow.from).broker?.traits.log;
-    const isBlind = isQueue && figures.dispatchBacklog === undefined;
+    const { replicas } = record.settings;
+    const source = sideNamed(input.pair, record.flow.from);
+    const isBlind = mayHaveDispatchBacklog(source) && figures.dispatchBacklog === undefined;
     return {
       state: replicatorsState(input, record, beats, problems),
       isHeard: beats.fresh,
       figures,
-      verdicts: replicatorVerdicts({
-        input,
-        record,
-        beats,
-        status: { ...figures, rebuilds: record.rebuilds },
-        unreplicated,
-      }),
+      conditions: replicatorConditions({ input, record, beats, figures, unreplicated }),
       caveats: isBlind ? ["The dispatch backlog is unknown, so its drain would wait for quiet."] : [],
       risks: divertedRisks(record),
       isDrained: (epoch) =>
-        allReport("drained", epoch) && isCopiedToTheEnd(input, record) && !awaitsRepair(input, record),
-      isPositioned: (epoch) => allReport("positioned", epoch),
+        isDrained(beats.snapshots, epoch, replicas) && isCopiedToTheEnd(input, record) && !awaitsRepair(input, record),
+      isPositioned: (epoch) => beats.snapshots.filter(({ positioned }) => positioned === epoch).length === replicas,
       hasRecovered: !record.stranded.some(isOwed),
       protects: figures.lagRecords !== undefined,
     };

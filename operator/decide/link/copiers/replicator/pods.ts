@@ -1,4 +1,4 @@
-import type { Connection } from "../../../../../brokers/api/broker.ts";
+import type { Connection } from "../../../../../brokers/api/model/connection.ts";
 import { digest } from "../../../../../common/json.ts";
 import { memoizeByText } from "../../../../../common/memoize.ts";
 import { GROUP } from "../../../../../crds/schema/common.ts";

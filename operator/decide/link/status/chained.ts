@@ -1,18 +1,23 @@
 import { counted, listed } from "../../../../common/text.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import { isArchive, type Side, sideNamed } from "../../model/side.ts";
+import { condition } from "../../model/conditions.ts";
+import { type Side, sideNamed } from "../../model/side.ts";
 import { archiveLag } from "../archive/heartbeat.ts";
 import type { Copying } from "../copiers/copier.ts";
+import { conditionOf, withCondition } from "../copiers/copier.ts";
 import type { PairedLink } from "../input.ts";
-import { recoveryPointVerdict } from "../status/conditions.ts";
 import { remembered } from "../status/lag.ts";
+import { recoveryPointCondition } from "./conditions.ts";
 
-/** A link that reads a copy is no closer to production than that copy is, however small its own lag. */
+/**
+ * Adjusts the report of a chained link, whose source is itself a copy. Such a link is no closer to production than that
+ * copy is, however small its own lag.
+ */
 export function withUpstream(input: PairedLink, record: LinkRecord, copying: Copying): Copying {
   const { upstream } = input;
   const source = sideNamed(input.pair, record.flow.from);
-  if (isArchive(source) && !record.restore) {
+  if (source.broker?.traits.isRestorable && !record.restore) {
     const fromOrigin = withArchiveLag(input, record, source, withDeletedTopics(record, source, copying));
     return upstream ? unlessUpstreamLags(upstream, source, fromOrigin) : fromOrigin;
   }
@@ -21,53 +26,55 @@ export function withUpstream(input: PairedLink, record: LinkRecord, copying: Cop
   return unlessUpstreamLags(upstream, source, { ...copying, figures: { ...copying.figures, dataAtRisk } });
 }
 
+function meetsRecoveryPoint(copying: Copying): boolean | undefined {
+  return conditionOf(copying, "RecoveryPointMet")?.holds;
+}
+
 function unlessUpstreamLags(upstream: Link, source: Side, copying: Copying): Copying {
-  const { verdicts } = copying;
   const keepsUp = upstream.status?.conditions?.some(
     ({ type, status }) => type === "RecoveryPointMet" && status === "True",
   );
-  if (keepsUp || !verdicts.RecoveryPointMet?.[0]) return copying;
+  if (keepsUp || !meetsRecoveryPoint(copying)) return copying;
   const message = `It keeps up with ${source.name}, but ReplicationLink ${upstream.metadata.name}, which feeds that, is behind or cannot be measured.`;
-  return { ...copying, verdicts: { ...verdicts, RecoveryPointMet: [undefined, "UpstreamBehind", message] } };
+  return withCondition(copying, condition("RecoveryPointMet", undefined, "UpstreamBehind", message));
 }
 
 /** Counts the lag from the origin, since a replica that has all of a stale bucket has not caught up. */
 function withArchiveLag(input: PairedLink, { flow }: LinkRecord, bucket: Side, copying: Copying): Copying {
-  const { figures, verdicts } = copying;
+  const { figures } = copying;
   if (figures.lagRecords === undefined || figures.lagSeconds === undefined) return copying;
   const upstream = bucket.facts
     ? archiveLag(bucket.facts, flow.topics, input.now.monotonicMs)
     : { unknown: "it cannot be read" };
-  if (!upstream.value) return withStaleArchive(bucket, upstream.unknown, copying);
+  if (!upstream.value) return withStaleArchive(bucket, upstream.unknown, figures.lagRecords, copying);
   const lagRecords = figures.lagRecords + upstream.value.records;
   const lagSeconds = figures.lagSeconds + upstream.value.seconds;
   const lastMeasured = figures.lastMeasured && remembered(input, { ...figures.lastMeasured, lagRecords, lagSeconds });
   const dataAtRisk = `${counted(lagRecords, "record")} (${lagSeconds}s)`;
-  const isMeasured = verdicts.RecoveryPointMet?.[0] !== undefined;
-  return {
-    ...copying,
-    figures: { ...figures, lagRecords, lagSeconds, lastMeasured, dataAtRisk },
-    verdicts: isMeasured ? { ...verdicts, RecoveryPointMet: recoveryPointVerdict(input, lagSeconds) } : verdicts,
-  };
+  const fromOrigin = { ...copying, figures: { ...figures, lagRecords, lagSeconds, lastMeasured, dataAtRisk } };
+  if (meetsRecoveryPoint(copying) === undefined) return fromOrigin;
+  return withCondition(fromOrigin, recoveryPointCondition(input, lagSeconds));
 }
 
-function withStaleArchive(bucket: Side, why: string, copying: Copying): Copying {
-  const { figures, verdicts } = copying;
+function withStaleArchive(bucket: Side, why: string, recordsLeft: number, copying: Copying): Copying {
+  const { figures } = copying;
   const message = `How far ${bucket.name} is behind its origin is unknown: ${why}.`;
-  const left = counted(figures.lagRecords ?? 0, "record");
-  const isBehindAnyway = verdicts.RecoveryPointMet?.[0] === false;
-  return {
+  const left = counted(recordsLeft, "record");
+  const isBehindAnyway = meetsRecoveryPoint(copying) === false;
+  const stale = {
     ...withRemark(copying, message),
     figures: {
       ...figures,
       lagRecords: undefined,
       lagSeconds: isBehindAnyway ? figures.lagSeconds : undefined,
       lastMeasured: undefined,
-      timeToCatchUp: undefined,
+      catchUpMs: undefined,
       dataAtRisk: `unknown: ${left} to copy from ${bucket.name}, and all that the origin has taken and ${bucket.name} lacks`,
     },
-    verdicts: isBehindAnyway ? verdicts : { ...verdicts, RecoveryPointMet: [undefined, "ArchiveStale", message] },
   };
+  return isBehindAnyway
+    ? stale
+    : withCondition(stale, condition("RecoveryPointMet", undefined, "ArchiveStale", message));
 }
 
 function withDeletedTopics({ flow }: LinkRecord, { facts }: Side, copying: Copying): Copying {

@@ -2,7 +2,7 @@ import { partitionId } from "../../../../brokers/api/offsets.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { otherSide } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
-import { pauseOrder } from "./drill.ts";
+import { pauseOrder } from "../status/drills.ts";
 
 /** The replicators' orders, as far as they come from the specs. */
 export function settingsOf(
@@ -15,7 +15,7 @@ export function settingsOf(
 
   return {
     groups: spec.groups,
-    standbyFenced: (written?.broker?.traits.log && goal?.fencesStandby) || undefined,
+    standbyFenced: (written?.broker?.traits.hasConsumerGroups && goal?.fencesStandby) || undefined,
     replicas: spec.replicas,
     lanes: spec.lanes ?? written?.broker?.traits.defaultLanes ?? before?.lanes ?? 1,
     maxInFlight,

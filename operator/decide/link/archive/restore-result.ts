@@ -1,15 +1,16 @@
-import type { Topic } from "../../../../brokers/api/broker.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { sum } from "../../../../common/collections.ts";
 import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
 import { counted, listed } from "../../../../common/text.ts";
+import type { RestoreResult } from "../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { incarnationsOf } from "../archive/from-archive.ts";
 import { deletionsMissedFrom } from "../risks/missed-deletions.ts";
-import { holdsRecords } from "../topics/decide.ts";
+import { holdsRecords } from "../topics/identity.ts";
 
 interface Restoring {
   record: LinkRecord;
@@ -19,47 +20,42 @@ interface Restoring {
 }
 
 /**
- * A restore is done once its pods have copied all that they were to, and the operator has itself seen the records on
- * the target. Gives the record's `restore` and, if the two disagree, the problem. `others` are the link's other
- * problems, any of which keeps it from being done.
+ * A restore has finished once its pods have copied all that they were to, and the operator has itself observed the
+ * records on the target. Gives the result then, a problem if the pods and the target disagree, and otherwise neither.
  */
-export function checkedRestore(
-  restoring: Restoring,
-  others: Outcome[],
-): { restore: LinkRecord["restore"]; problem?: Outcome } {
+export function checkRestore(restoring: Restoring): { result?: RestoreResult; problem?: Outcome } {
   const { record, progress } = restoring;
-  const { flow, restore } = record;
-  if (!restore || others.length > 0 || !hasEnded(record, progress)) return { restore };
-  const [problem] = flow.topics.flatMap((topic) => shortfall(restoring, topic) ?? []);
-  if (problem) return { restore, problem };
+  if (!record.restore || !hasEnded(record, progress)) return {};
+  const [problem] = record.flow.topics.flatMap((topic) => shortfall(restoring, topic) ?? []);
+  if (problem) return { problem };
   const copied = sum(Object.values(progress.partitions).map((cursor) => cursor.copied));
   const leftOut = sum(leftOutByPartition(restoring).map(({ records }) => records));
-  const notes = NOTES.flatMap((note) => note(restoring) ?? []);
-  return { restore: { ...restore, done: true, copied, leftOut, notes } };
+  return { result: { copied, leftOut, notes: NOTES.flatMap((note) => note(restoring) ?? []) } };
 }
 
-/** A topic that has only just joined has no progress yet. */
+/** Whether the pods have reached the end of every partition. A topic that has only just joined has no progress yet. */
 function hasEnded({ flow }: LinkRecord, { partitions }: FlowProgress): boolean {
   const isCopied = (topic: FlowTopic): boolean =>
     partitionsOf(topic).every((id) => partitions[id]?.ended && partitions[id].topicIds === topicIdsOf(topic));
   return flow.topics.length > 0 && flow.topics.every(isCopied);
 }
 
+/** Why the target does not show all the records that the pods say they restored to a topic. */
 function shortfall({ record: { flow }, progress, target }: Restoring, linked: FlowTopic): Outcome | undefined {
   const { name } = linked;
   const bounds = target.topics.get(name)?.value?.bounds ?? [];
   const ids = partitionsOf(linked);
-  const pastCut = (which: "oldest" | "end"): number =>
+  const pastStart = (which: "oldest" | "end"): number =>
     sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - (flow.targetStartOffsets[id] ?? 0))));
   const copied = sum(ids.map((id) => progress.partitions[id]?.copied ?? 0));
-  if (pastCut("end") < copied)
+  if (pastStart("end") < copied)
     return waiting(
       "CheckingRestore",
-      `${flow.to} shows ${pastCut("end")} of the ${copied} restored records of ${name}.`,
+      `${flow.to} shows ${pastStart("end")} of the ${copied} restored records of ${name}.`,
     );
   // Compaction may move a log's start, and takes no key's last value.
   const removed =
-    linked.compacted && target.topics.get(name)?.value?.retentionMs === FOREVER_MS ? 0 : pastCut("oldest");
+    linked.compacted && target.topics.get(name)?.value?.retentionMs === FOREVER_MS ? 0 : pastStart("oldest");
   if (removed === 0) return undefined;
   const message = `${flow.to} has already removed ${removed} of the ${copied} restored records of ${name}. Find what expires or deletes them, then delete this link and the topic, and restore again.`;
   return stalled("RestoreIncomplete", message);
@@ -94,6 +90,7 @@ function sentence(items: string[], text: (list: string) => string): string | und
   return items.length > 0 ? text(listed(items)) : undefined;
 }
 
+/** Each gives one sentence for the status of a finished restore, if it has something to say. */
 const NOTES: ((restoring: Restoring) => string | undefined)[] = [
   function leftOut(restoring) {
     const items = leftOutByPartition(restoring).map(({ id, records }) => `the last ${records} of ${id}`);
@@ -156,7 +153,7 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
   function otherSettings(restoring) {
     const items = restoredTopics(restoring).flatMap(({ linked, archived, restored }) =>
       Object.entries(archived.settings)
-        // A withheld setting is given back once the restore is done.
+        // A deferred setting is applied once the restore has finished.
         .filter(([name]) => name in restored.settings && !(name in (linked.deferredSettings ?? {})))
         .filter(([name, value]) => !sameJson(value, restored.settings[name]))
         .map(([name, value]) => `${name} of ${linked.name} (was ${value})`),

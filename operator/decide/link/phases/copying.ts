@@ -1,0 +1,124 @@
+import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { isDefined } from "../../../../common/collections.ts";
+import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import { hasBeenMoved } from "../../../../pod-contract/link-phase.ts";
+import type { Flow, FlowTopic, LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { Outcome } from "../../model/conditions.ts";
+import { stalled } from "../../model/conditions.ts";
+import { otherSide, sideNamed } from "../../model/side.ts";
+import { checkRestore } from "../archive/restore-result.ts";
+import { copierRulesOf } from "../copier-rules.ts";
+import { copierOf } from "../copiers/choose.ts";
+import type { PairedLink } from "../input.ts";
+import { withoutTopics } from "../lifecycle/flow.ts";
+import { modeOf } from "../modes/modes.ts";
+import { unblockTopics } from "../reversal/blocked-topics.ts";
+import { withRightsAwaited } from "../rights/awaited.ts";
+import { replicatorGrantsOn } from "../rights/replicator.ts";
+import { updateDiverted } from "../stranded/diverted.ts";
+import { collectLegacy } from "../stranded/legacy-diverted.ts";
+import { forgettingExpired, updateStranded, withFlow } from "../stranded/ranges.ts";
+import { decideTopics } from "../topics/decide.ts";
+import { acceptanceOf, identityProblem, isAccepted } from "../topics/identity.ts";
+import { topicRules } from "../topics/input.ts";
+import { isRebuilt, rebuiltWhileServing } from "../topics/rebuilt.ts";
+import { shortestRetentionMs } from "../topics/retention.ts";
+import { isWanted } from "../topics/selection.ts";
+import { withOrphanedCopies } from "../topics/unlinked.ts";
+import type { BothSides } from "./both-sides.ts";
+import { observeBothSides, refill } from "./both-sides.ts";
+import type { PhaseInput, PhaseResult } from "./work.ts";
+import { rest } from "./work.ts";
+
+/** The work of a running or draining link: track what is stranded, keep the topics in step, and finish a restore. */
+export function keepCopying(phase: PhaseInput): PhaseResult {
+  const sides = observeBothSides(phase);
+  if ("problems" in sides) return rest(phase, sides.problems);
+  const { input, record } = phase;
+  if (isRebuilt(record, otherSide(input.pair, record.serving))) return refill(phase);
+
+  const unblocked = unblockTopics({ ...sides, policy: sides.policy ?? sides.traits.defaultStranded });
+  const stranded = trackStranded(phase, sides, unblocked.record);
+  const topics = syncTopics(input, sides, stranded.record);
+  const problems = [
+    modeOf(input.link).canFailOver ? rebuiltWhileServing(record, input.pair) : undefined,
+    copierOf(input).objection?.(input, record),
+    ...unblocked.problems,
+    ...topics.problems,
+    ...stranded.problems,
+    sourceChanged(input.link.spec, record),
+  ].filter(isDefined);
+  const done = { record: topics.record, actions: [...unblocked.actions, ...topics.actions], problems };
+  return problems.length === 0 ? finishRestore(sides, done) : done;
+}
+
+/** Lists new stranded records, forgets the recovered ones, and follows a person's orders for the diverted ones. */
+function trackStranded(
+  { input, isOnBothSides }: PhaseInput,
+  sides: BothSides,
+  record: LinkRecord,
+): { record: LinkRecord; problems: Outcome[] } {
+  const { progress, policy, serving, standby } = sides;
+  // Without a plan nothing is recovered, so a range would otherwise stay listed after its records have expired.
+  const unexpired = input.goal ? record : forgettingExpired(record, progress, standby.facts);
+  const noted = copierOf(input).note?.(input, unexpired) ?? unexpired;
+  const withRanges = updateStranded(noted, progress, policy, serving.facts);
+  const diverting = { ...sides, journalled: sides.record, isCurrent: isOnBothSides };
+  return updateDiverted(diverting, collectLegacy(diverting, withRanges));
+}
+
+/** Lets topics join and leave the flow, and keeps each target's partitions and settings in step with its source's. */
+function syncTopics(input: PairedLink, sides: BothSides, record: LinkRecord): PhaseResult {
+  const { spec, traits, progress, serving, standby, record: before } = sides;
+  const rules = topicRules(input, sideNamed(input.pair, serving.name), sideNamed(input.pair, standby.name));
+  const [source, target] = [serving.facts, standby.facts];
+  const { flow, actions, problems } = decideTopics({ ...record, spec, source, target, traits, ...rules });
+
+  const synced = withFlow(record, withoutLeavers(input, record, flow), progress, topicsLost(sides, flow));
+  const next = withOrphanedCopies(withRightsAwaited(input, before, synced), before.flow, target);
+  return { record: { ...next, retentionMs: shortestRetentionMs(synced, source) }, actions, problems };
+}
+
+/** The topics whose records a person has just given up through `spec.acceptReplaced`. `next` is the flow without them. */
+function topicsLost({ spec, record, serving, standby }: BothSides, next: Flow): string[] {
+  const isGivenUp = (topic: FlowTopic): boolean =>
+    isAccepted(spec, topic) && !next.topics.some((it) => acceptanceOf(it) === acceptanceOf(topic));
+  // Nothing is lost if only the target was replaced. If neither id changed, the source was truncated.
+  const losesRecords = (topic: FlowTopic): boolean =>
+    identityProblem(topic, "Source", serving.name, serving.facts) !== undefined ||
+    identityProblem(topic, "Target", standby.name, standby.facts) === undefined;
+  return record.flow.topics.filter((topic) => isGivenUp(topic) && losesRecords(topic)).map(({ name }) => name);
+}
+
+/** A topic leaves the flow only after the replicator's grants on it are gone, or nobody would know to revoke them. */
+function withoutLeavers(input: PairedLink, { stranded, diverted }: LinkRecord, flow: Flow): Flow {
+  const isRevoked = (name: string): boolean =>
+    input.pair.every(
+      (side) => copierRulesOf([side]).outlivesLink || replicatorGrantsOn(input, side, [name]).length === 0,
+    );
+  // A topic of diverted records is also in `diverted`, where it stays until its grants are revoked.
+  const isRemembered = (name: string): boolean => diverted?.some(({ topic }) => divertedTopic(topic) === name) === true;
+  const leavers = flow.topics
+    .map(({ name }) => name)
+    .filter((name) => !isWanted({ spec: input.link.spec, stranded, diverted }, name))
+    .filter((name) => isRemembered(name) || isRevoked(name));
+  return withoutTopics(flow, new Set(leavers));
+}
+
+/** After a move the serving side may rightly differ from `spec.source`. Before one, the spec was edited. */
+function sourceChanged({ source }: LinkSpec, record: LinkRecord): Outcome | undefined {
+  if (hasBeenMoved(record) || source === record.serving) return undefined;
+  const message = `A link of this name began copying from ${record.serving}, and spec.source cannot reverse it. Move it with a FailoverPlan, or delete it and use another name.`;
+  return stalled("SourceChanged", message);
+}
+
+function finishRestore({ progress, serving, standby }: BothSides, done: PhaseResult): PhaseResult {
+  const { result, problem } = checkRestore({
+    record: done.record,
+    progress,
+    source: serving.facts,
+    target: standby.facts,
+  });
+  if (problem) return { ...done, problems: [problem] };
+  return result ? { ...done, event: { name: "restoreFinished", result } } : done;
+}

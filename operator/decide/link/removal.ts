@@ -1,0 +1,66 @@
+import { keptDivertedTopics } from "../../../brokers/api/diverted-topics.ts";
+import { isDefined } from "../../../common/collections.ts";
+import { listed } from "../../../common/text.ts";
+import type { LinkStatus } from "../../../crds/schema/link-status.ts";
+import type { LinkRecord } from "../../../pod-contract/link-record.ts";
+import { waiting } from "../model/conditions.ts";
+import type { Decision } from "../model/decision.ts";
+import { describeAction } from "../model/decision.ts";
+import { describeGrant } from "../model/grants.ts";
+import { namesSelected } from "../model/observed-topics.ts";
+import { mayAnswerSoon } from "../model/removal.ts";
+import { objectKey } from "../model/site-objects.ts";
+import { copierOf } from "./copiers/choose.ts";
+import { podObjects, stopPods } from "./copiers/replicator/pods.ts";
+import type { PairedLink } from "./input.ts";
+import { replicatorRights } from "./rights/reconcile.ts";
+import { rightsScope } from "./rights/replicator.ts";
+
+/** How long a deleted link waits for its cleanup before it goes, and names what is left. */
+const GIVE_UP_AFTER_MS = 15_000;
+const LEFT_IN_PLACE = "The topics on both clusters, and the link's journal entries, stay.";
+
+/** Cleans up after a link that is being deleted: its pods, and its replicators' grants. No topic is deleted. */
+export function removal(
+  input: PairedLink,
+  record: LinkRecord | undefined,
+  deletingForMs: number,
+): Pick<Decision<LinkStatus>, "outcome" | "actions" | "deletionMessage"> {
+  const scope = record ? rightsScope(input, record) : scopeWithoutRecord(input);
+  const actions = [
+    ...stopPods(input, undefined),
+    ...input.pair.flatMap((side) => replicatorRights(input, undefined, side, scope).actions),
+  ];
+  const unread = input.pair.filter(
+    ({ site }) => !podObjects(input).every((object) => site.value?.objects.has(objectKey(object))),
+  );
+  const remains = [
+    ...actions.map(describeAction),
+    ...input.pair.filter(({ facts }) => !facts).map(({ name }) => `take the replicator's rights on ${name}`),
+    ...unread.map(({ name }) => `delete any replicator StatefulSet and Secret at the site of ${name}`),
+  ];
+  const canDoMore = actions.length > 0 || input.pair.some(mayAnswerSoon) || unread.some(({ broker }) => broker);
+  const isFinished = !canDoMore || deletingForMs >= GIVE_UP_AFTER_MS;
+  return {
+    outcome: waiting("Deleting", `Waiting to ${listed(remains)}.`),
+    actions,
+    deletionMessage: isFinished ? deletionMessage(input, record, remains) : undefined,
+  };
+}
+
+/** The grants on a conflicting link's topics are that link's. */
+function scopeWithoutRecord({ link, pair, conflictingLink }: PairedLink): string[] {
+  return conflictingLink ? [] : pair.flatMap(({ facts }) => (facts ? namesSelected(facts, link.spec) : []));
+}
+
+function deletionMessage(input: PairedLink, record: LinkRecord | undefined, remains: string[]): string {
+  const sentences = [LEFT_IN_PLACE, copierOf(input).leaves?.(record)];
+  if (record?.suspendedGrants)
+    sentences.push(`Still suspended on ${record.flow.to}: ${listed(record.suspendedGrants.map(describeGrant))}.`);
+  if (record?.stranded.length || record?.blockedTopics?.length)
+    sentences.push(`Stranded records on ${record.flow.to} were not all delivered.`);
+  const diverted = keptDivertedTopics(record?.diverted);
+  if (diverted.length > 0) sentences.push(`Diverted records remain in ${listed(diverted)}.`);
+  if (remains.length > 0) sentences.push(`Not done, and left to you: ${listed(remains)}.`);
+  return sentences.filter(isDefined).join(" ");
+}

@@ -1,0 +1,167 @@
+import type { Grant } from "../../../../brokers/api/access.ts";
+import { divertedTopic, isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import type { Login } from "../../../../brokers/api/model/connection.ts";
+import { unique } from "../../../../common/collections.ts";
+import { keyOf } from "../../../../kube/paths.ts";
+import { isSealed, mayCopy } from "../../../../pod-contract/link-phase.ts";
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import {
+  directionLogin,
+  directionPrefix,
+  isEnrolled,
+  needsSetUp,
+  recoveryPrefix,
+} from "../../credentials/generations.ts";
+import type { Action } from "../../model/decision.ts";
+import { missingGrants } from "../../model/grants.ts";
+import { granting, revoking } from "../../model/rights/ledger.ts";
+import type { Side } from "../../model/side.ts";
+import { writerGrants } from "../../model/side.ts";
+import { copierRulesOf } from "../copier-rules.ts";
+import type { PairedLink } from "../input.ts";
+import { flowProgress } from "../input.ts";
+import { modeOf } from "../modes/modes.ts";
+import { divertedInUse } from "../stranded/diverted.ts";
+import { isWanted } from "../topics/selection.ts";
+import { givenUsersGrants, madeUsersGrants, recoveryLoginOf, recoveryUsers } from "./replicator.ts";
+
+/** What the users of a link's current flow need on one side. */
+interface Needs {
+  /** The user that copies. Undefined while there is no login for it. */
+  flowUser: string | undefined;
+  /** What the flow's user does to each of `topics`. */
+  rights: Grant["right"][];
+  topics: string[];
+  /** Whether stranded records are being delivered to this side. */
+  isRecovering: boolean;
+  recovery: Login | undefined;
+  /** The topics that the recovery user may deliver to. */
+  deliveries: string[];
+  /** The topics of diverted records that are being read again, by `rereader`. */
+  reread: string[];
+  rereader: string | undefined;
+}
+
+const NO_NEEDS: Needs = {
+  flowUser: undefined,
+  rights: [],
+  topics: [],
+  isRecovering: false,
+  recovery: undefined,
+  deliveries: [],
+  reread: [],
+  rereader: undefined,
+};
+
+/**
+ * The actions that give a flow's users exactly the grants that it needs on one side, among the topics of `scope`. A link
+ * that has no record, or that may not copy, needs none. `complete` says that nothing which it needs is missing.
+ */
+export function replicatorRights(
+  input: PairedLink,
+  record: LinkRecord | undefined,
+  side: Side,
+  scope: string[],
+): { actions: Action[]; complete: boolean } {
+  const { name: on, facts } = side;
+  if (!facts) return { actions: [], complete: false };
+  const { credentials, link, remote } = input;
+  const open = record && mayCopy(record) && modeOf(link).copies ? record : undefined;
+  const needs = open ? needsOn(input, open, side) : NO_NEEDS;
+  // A given user also delivers stranded records, so no recovery user is created beside one.
+  const created = credentials.given.has(on) ? undefined : needs.recovery;
+  const toCreate = created && needsSetUp(facts, created) ? created : undefined;
+  const missing = missingGrants(facts, [
+    ...neededGrants(needs, side),
+    ...(created ? writerGrants(side, created.username) : []),
+  ]);
+  // A Remote that is being deleted is revoking its users' grants.
+  const isRemoteLeaving = Boolean(remote?.metadata.deletionTimestamp);
+  const grantable = isRemoteLeaving ? [] : missing.filter((grant) => isEnrolled(credentials, side, grant.user));
+  const mayRevoke = !copierRulesOf([side]).outlivesLink || isSealed(record);
+  const surplus = mayRevoke ? surplusGrants(input, record, side, scope, needs) : [];
+
+  const currentPrefix = open && needs.isRecovering ? recoveryPrefix(keyOf(link), open.flow.id) : undefined;
+  const actions: Action[] = recoveryUsers(input, side)
+    .filter((username) => currentPrefix === undefined || !username.startsWith(currentPrefix))
+    .map((username) => ({ do: "deleteUser", on, username }));
+  actions.push(...revoking(on, surplus));
+  if (toCreate) actions.push({ do: "putUser", on, login: toCreate });
+  actions.push(...granting(on, grantable));
+  return { actions, complete: missing.length === 0 && !toCreate };
+}
+
+function needsOn(input: PairedLink, record: LinkRecord, side: Side): Needs {
+  const { flow, stranded } = record;
+  const role = side.name === flow.from ? "source" : "target";
+  const copied = flow.topics
+    .map(({ name }) => name)
+    .filter((name) => isWanted({ ...record, spec: input.link.spec }, name));
+  // The grants on a topic of diverted records are given before it is created, and revoked only after the pods have
+  // left it, so that the broker never refuses a pod.
+  const inUse = record.diverted ? divertedInUse(record, flowProgress(input, record).snapshots) : [];
+  const topics = unique([...copied, ...inUse]);
+  const isRecovering = role === "source" && stranded.length > 0;
+  const flowUser = directionLogin(input.credentials, flow.from, side.name)?.username;
+  const recovery = isRecovering ? recoveryLoginOf(input, record) : undefined;
+  return {
+    flowUser,
+    rights: role === "target" || copierRulesOf([side]).writesToSource ? ["read", "write"] : ["read"],
+    topics,
+    isRecovering,
+    recovery,
+    // A range may be listed for any topic while the pods already have the login, so every topic is covered.
+    deliveries: isRecovering ? unique([...topics, ...divertedOf(topics), ...stranded.map(({ into }) => into)]) : [],
+    reread: unique(stranded.flatMap(({ reads }) => (reads?.side === role ? [reads.topic] : []))),
+    rereader: role === "source" ? recovery?.username : flowUser,
+  };
+}
+
+function neededGrants(
+  { flowUser, rights, topics, recovery, deliveries, reread, rereader }: Needs,
+  side: Side,
+): Grant[] {
+  const grants = (user: string | undefined, allowed: Grant["right"][], resources: string[]): Grant[] =>
+    user ? resources.flatMap((resource) => allowed.map((right) => ({ user, right, resource }))) : [];
+  return [
+    ...grants(rereader, ["read"], reread),
+    ...grants(flowUser, rights, topics),
+    ...grants(recovery?.username, deliveryRights(side), deliveries),
+  ];
+}
+
+/**
+ * The grants of the Remote's users that the flow does not need. The flow's users of older generations keep theirs until
+ * the Remote deletes those users. A given user both copies and delivers.
+ */
+function surplusGrants(
+  input: PairedLink,
+  record: LinkRecord | undefined,
+  side: Side,
+  scope: string[],
+  { rights, topics, reread, deliveries }: Needs,
+): Grant[] {
+  const toDeliver = deliveryRights(side);
+  const copies = ({ right, resource }: Grant): boolean =>
+    (topics.includes(resource) && rights.includes(right)) || (right === "read" && reread.includes(resource));
+  const delivers = ({ right, resource }: Grant): boolean => toDeliver.includes(right) && deliveries.includes(resource);
+  const isUnused = (grant: Grant): boolean => !copies(grant) && !delivers(grant);
+  const isFlowUser = (user: string): boolean =>
+    record !== undefined && user.startsWith(directionPrefix(input.credentials.remote, record.flow.from));
+  const diverted = side.name === record?.flow.to ? [] : [...divertedOf(scope), ...scope.map(legacyDivertedTopic)];
+  const outOfScope = diverted.filter((name) => !scope.includes(name));
+  return [
+    ...madeUsersGrants(input, side, scope).filter((grant) => !isFlowUser(grant.user) || !copies(grant)),
+    ...givenUsersGrants(input, side, scope).filter(isUnused),
+    ...givenUsersGrants(input, side, outOfScope).filter((grant) => toDeliver.includes(grant.right) && isUnused(grant)),
+  ];
+}
+
+/** Where consumed records stay readable, a delivery reads back what is already there, so as not to repeat it. */
+function deliveryRights({ broker }: Side): Grant["right"][] {
+  return broker?.traits.keepsConsumedRecords ? ["read", "write"] : ["write"];
+}
+
+function divertedOf(topics: string[]): string[] {
+  return topics.filter((name) => !isDivertedTopic(name)).map(divertedTopic);
+}
