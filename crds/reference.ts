@@ -6,7 +6,7 @@ export function apiReference(kinds: KindDefinition[]): string {
   const intro = [
     "# API reference",
     "<!-- Generated from crds/schema by `npm run generate`. -->",
-    `All four kinds are namespaced, in \`${GROUP}/${VERSION}\` and the category \`dr\`. Durations are written like \`30s\`, \`1h30m\` or \`90d\`. Every status also has \`observedGeneration\` and [conditions](status.md).`,
+    `All four kinds are namespaced, in \`${GROUP}/${VERSION}\` and the category \`dr\`. Durations are written like \`30s\`, \`1h30m\` or \`90d\`. Every status also has \`observedGeneration\` and [conditions](alerts.md#conditions).`,
   ];
   return `${[...intro, ...kinds.flatMap(section)].join("\n\n")}\n`;
 }

@@ -606,6 +606,13 @@ spec:
                 direction:
                   description: From the serving cluster to the other, or both ways.
                   type: string
+                unmatchedTopics:
+                  description: >-
+                    The patterns in `spec.topics` that match no topic on the serving side, at most 20. A topic that is
+                    created later and matches one is copied.
+                  type: array
+                  items:
+                    type: string
                 clusters:
                   description: The Remote's clusters, kept so that the pods can be found without it.
                   type: array

@@ -17,10 +17,13 @@ export interface OperatorSettings
   region: string | undefined;
 }
 
-/** How long a new leader needs to hear the brokers and the replicators. Until then it takes every lag for unknown. */
+/**
+ * How long a new leader needs to hear from the brokers and the replicators. Until then every lag is unknown, so it
+ * exports no metrics about resources.
+ */
 const SETTLE_MS = 10_000;
 
-/** Returns after `stop`. Throws if the lease is lost, which must end the process. */
+/** Runs one replica of the operator until `stop`. Throws if the leader lease is lost, which must end the process. */
 export async function runOperator(settings: OperatorSettings, log: Logger, stop: AbortSignal): Promise<void> {
   const home = new KubeConfig();
   home.loadFromDefault();
@@ -37,7 +40,7 @@ export async function runOperator(settings: OperatorSettings, log: Logger, stop:
   collectDefaultMetrics({ register: registry });
   await serveHealth(settings.listen, registry, () => operator.synced());
 
-  // One listener for each kind in each watched namespace.
+  // Each kind adds a listener to `stop` for each watched namespace, which Node would report as a leak.
   setMaxListeners(0, stop);
   const watching = operator.watch(stop);
   while (!operator.synced() && !stop.aborted) await sleep(50);

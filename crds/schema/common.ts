@@ -4,6 +4,9 @@ import { DURATION_PATTERN } from "../../common/duration.ts";
 export const GROUP = "understudy.dev";
 export const VERSION = "v1alpha1";
 
+/** The name under which the operator writes to an API server, as `managedFields` shows it. */
+export const FIELD_MANAGER = "understudy";
+
 /** The reasons of `Ready` in an install that may change nothing. */
 export const WATCHING = "Watching";
 export const DISPUTED = "OwnersDisagree";

@@ -2,6 +2,26 @@ import { z } from "zod";
 import { count, time } from "./common.ts";
 import { divertedStatus } from "./diverted.ts";
 
+/** The two clusters of a link, by name: the one that serves, and the other. */
+export interface LinkDirection {
+  from: string;
+  to: string;
+}
+
+/** The stored form of `status.direction`, for one flow. */
+export function encodeDirection({ from, to }: LinkDirection): string {
+  return `${from} -> ${to}`;
+}
+
+/**
+ * Reads `status.direction`, which is all that a restarted operator or the plugin knows of the way that a link runs.
+ * A two-way link stores `a <-> b`, with its `spec.source` first.
+ */
+export function decodeDirection(stored: string | undefined): LinkDirection | undefined {
+  const [from, , to] = stored?.split(" ") ?? [];
+  return from && to ? { from, to } : undefined;
+}
+
 export const LINK_STATES = [
   "running",
   "metadataOnly",
@@ -73,6 +93,12 @@ const flowStatus = z.object({
   drills: z.array(drillSchema).optional().describe("The last ten pause drills, newest first."),
   mode: z.enum(LINK_MODES).optional().describe("`spec.mode`, or `readReplica` where a bucket implies it."),
   direction: z.string().optional().describe("From the serving cluster to the other, or both ways."),
+  unmatchedTopics: z
+    .array(z.string())
+    .optional()
+    .describe(
+      "The patterns in `spec.topics` that match no topic on the serving side, at most 20. A topic that is created later and matches one is copied.",
+    ),
   clusters: z
     .array(z.string())
     .optional()

@@ -6,7 +6,7 @@ function secondsOf(duration: string | undefined): number | undefined {
   return duration !== undefined && DURATION_PATTERN.test(duration) ? parseDuration(duration) / 1000 : undefined;
 }
 
-/** From the pause to the end of the catch-up. */
+/** Whether the link is in a pause drill, which lasts from the pause to the end of the catch-up. */
 export function isDrilling({ status }: Link): boolean {
   const [latest] = status?.drills ?? [];
   return latest !== undefined && latest.endTime === undefined;

@@ -1,11 +1,12 @@
-import type { Caches } from "../runtime/inputs.ts";
+import type { Caches } from "../observe/caches.ts";
 
-/** Undefined if unknown. */
+/** Undefined if unknown. An unknown value has no series, and is never exported as zero. */
 type Value = number | boolean | undefined;
 
+/** What a metric can read besides its own resource. */
 export interface Surroundings {
   caches: Omit<Caches, "secrets">;
-  /** The operator's own, if it was told. */
+  /** The operator's own region, if it was given one. */
   region: string | undefined;
   nowMs: number;
 }

@@ -6,9 +6,10 @@ import type { Metric, Surroundings } from "./metric.ts";
 import { PLAN_METRICS } from "./plans.ts";
 import { REMOTE_METRICS } from "./remotes.ts";
 
+/** What the metrics need to know about this replica of the operator. */
 export interface Replica {
   leading(): boolean;
-  /** Whether it has led for long enough to know more than its predecessor last said. */
+  /** Whether this replica has led for long enough to have made its own observations. */
   settled(): boolean;
   region: string | undefined;
   nowMs(): number;
@@ -67,7 +68,7 @@ export function operatorMetrics(caches: Surroundings["caches"], replica: Replica
   }
 
   const { clusters, remotes, links, plans } = caches;
-  // Or every alert would fire twice, and a watching install would never be ready to fail over.
+  // A watching install exports nothing about a resource, or every alert would fire from both installs.
   const inCharge = <R extends Resource>(cache: { list(): R[] }): R[] => cache.list().filter((it) => !isWatched(it));
   for (const metric of LINK_METRICS) perResource(metric, () => inCharge(links));
   for (const metric of PLAN_METRICS) perResource(metric, () => inCharge(plans));

@@ -1,3 +1,4 @@
+import { decodeDirection } from "../../crds/schema/link-status.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import type { Metric } from "./metric.ts";
 
@@ -11,13 +12,13 @@ export const REMOTE_METRICS: Metric<Remote>[] = [
         caches.clusters
           .get(namespace, cluster)
           ?.status?.conditions?.some((it) => it.type === "Ready" && it.status === "True");
-      const links = caches.links.list(namespace).filter((link) => link.spec.remote === name);
+      const flows = caches.links
+        .list(namespace)
+        .filter((link) => link.spec.remote === name)
+        .flatMap(({ status = {} }) => status.directions ?? [status])
+        .map(({ direction }) => decodeDirection(direction));
       return (status?.directions ?? []).map(({ from, to, working }) => {
-        const use = links
-          .flatMap(({ status = {} }) => status.directions ?? [status])
-          .some(({ direction }) => direction === `${from} -> ${to}`)
-          ? "copying"
-          : "idle";
+        const use = flows.some((flow) => flow?.from === from && flow.to === to) ? "copying" : "idle";
         // A login that could not be tried has not failed.
         return [{ from, to, use }, working || (spec.clusters.every(answers) ? false : undefined)];
       });

@@ -1,31 +1,32 @@
 import type { Logger } from "pino";
 import { capitalized, messageOf } from "../../common/text.ts";
-import { type Action, describeAction } from "../decide/model/decision.ts";
+import type { Action } from "../decide/model/decision.ts";
+import { describeAction } from "../decide/model/describe-action.ts";
 import { FairQueue } from "./fair-queue.ts";
-import type { Probe, Submission } from "./monitor.ts";
+import type { Probe, Submission } from "./probe.ts";
 
 const REPEATS = { most: 5, withinMs: 10_000 };
 const MOST_TOGETHER = 12;
 const MAX_BACKOFF_MS = 15_000;
 
-type Owners<Change> = ReadonlyMap<string, Submission<Change>>;
+type Submissions<Change> = ReadonlyMap<string, Submission<Change>>;
 type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent">;
 
 export interface Due<Change> extends Pick<Submission<Change>, "confirm"> {
-  owner: string;
+  resourceKey: string;
   action: Change;
   description: string;
-  /** 0 while someone waits on its owner, else 1. */
+  /** 0 if the resource's read request is urgent, and otherwise 1. The lower goes first. */
   resting: number;
 }
 
-/** Chooses which of a monitor's waiting changes come next, makes them, and backs off those that fail. */
+/** Chooses which of a monitor's waiting actions come next, performs them, and backs off those that fail. */
 export class ActionQueue<Change extends Action> {
   readonly #probe: Performer<Change>;
   readonly #log: Logger;
-  /** By description. */
+  /** By the action's description, which identifies an action across decisions. */
   readonly #failures = new Map<string, { message: string; count: number; retryAtMs: number }>();
-  readonly #turns = new FairQueue();
+  readonly #fairness = new FairQueue();
   #recent: { description: string; atMs: number }[] = [];
 
   constructor(probe: Performer<Change>, log: Logger) {
@@ -33,29 +34,29 @@ export class ActionQueue<Change extends Action> {
     this.#log = log;
   }
 
-  /** Those to make now, side by side. `tried` holds the descriptions of those to leave out. */
-  next(owners: Owners<Change>, tried: Set<string>): Due<Change>[] {
-    const due = [...this.#due(owners, tried)];
-    // An action that fails by timing out uses up a whole turn, so an owner's others go before it.
+  /** The actions to perform now, concurrently. `tried` has the descriptions of actions to leave out. */
+  next(submissions: Submissions<Change>, tried: Set<string>): Due<Change>[] {
+    const due = [...this.#due(submissions, tried)];
+    // Among one resource's actions, those that have failed go last, because one that times out uses up the whole slot.
     return this.#together(due.sort((a, b) => a.resting - b.resting || a.last - b.last || a.count - b.count));
   }
 
-  /** Stops at the first, as it is asked after every decision. */
-  hasDue(owners: Owners<Change>): boolean {
-    return !this.#due(owners, new Set()).next().done;
+  /** Stops at the first due action, because this is asked after every decision. */
+  hasDue(submissions: Submissions<Change>): boolean {
+    return !this.#due(submissions, new Set()).next().done;
   }
 
-  async make({ owner, action, description, confirm }: Due<Change>, isStopped: () => boolean): Promise<void> {
-    const endTurn = this.#turns.begin(owner, action.do);
+  async make({ resourceKey, action, description, confirm }: Due<Change>, isStopped: () => boolean): Promise<void> {
+    const finish = this.#fairness.begin(resourceKey, action.do);
     try {
       await confirm?.();
       await this.#probe.perform(action);
       if (action.do !== "journal") this.#brake(description);
       this.#failures.delete(description);
-      endTurn(true);
+      finish(true);
       this.#log[action.do === "journal" ? "debug" : "info"](`did ${description}`);
     } catch (error) {
-      endTurn(false);
+      finish(false);
       const count = (this.#failures.get(description)?.count ?? 0) + 1;
       const message = `Could not ${description}. ${capitalized(messageOf(error))}`;
       const retryAtMs = performance.now() + Math.min(MAX_BACKOFF_MS, 125 * 2 ** count);
@@ -68,8 +69,8 @@ export class ActionQueue<Change extends Action> {
     return this.#failures.get(describeAction(action))?.message;
   }
 
-  forget(owner: string): void {
-    this.#turns.forget(owner);
+  forget(resourceKey: string): void {
+    this.#fairness.forget(resourceKey);
   }
 
   forgetOldFailures(nowMs: number): void {
@@ -78,33 +79,43 @@ export class ActionQueue<Change extends Action> {
     }
   }
 
-  *#due(owners: Owners<Change>, tried: Set<string>): Generator<Due<Change> & { last: number; count: number }> {
-    for (const [owner, { readRequest, actions, confirm }] of owners) {
+  *#due(
+    submissions: Submissions<Change>,
+    tried: Set<string>,
+  ): Generator<Due<Change> & { last: number; count: number }> {
+    for (const [resourceKey, { readRequest, actions, confirm }] of submissions) {
       for (const action of actions) {
         const description = describeAction(action);
         const { count = 0, retryAtMs = 0 } = this.#failures.get(description) ?? {};
         if (tried.has(description) || performance.now() < retryAtMs) continue;
-        if (!readRequest.urgent && this.#turns.mustWait(owner, action.do)) continue;
-        const [resting, last] = [Number(!readRequest.urgent), this.#turns.lastOf(owner)];
-        yield { owner, action, description, confirm, resting, last, count };
+        if (!readRequest.urgent && this.#fairness.mustWait(resourceKey, action.do)) continue;
+        const [resting, last] = [Number(!readRequest.urgent), this.#fairness.lastOf(resourceKey)];
+        yield { resourceKey, action, description, confirm, resting, last, count };
       }
     }
   }
 
-  /** The first, and with it other owners' changes where none can disturb another. */
+  /** The first action, and with it one action each of other resources, provided that all of them are independent. */
   #together([first, ...rest]: Due<Change>[]): Due<Change>[] {
-    // All are waited for, so a move's changes go only with other moves'.
+    // The whole batch is awaited, so an urgent action is batched only with other urgent ones.
     const isIndependent = ({ action, resting }: Due<Change>): boolean =>
       resting === first?.resting && this.#probe.isIndependent?.(action) === true;
     const together = first ? [first] : [];
     for (const due of first && isIndependent(first) ? rest.filter(isIndependent) : []) {
-      if (together.every(({ owner, description }) => owner !== due.owner && description !== due.description))
+      if (
+        together.every(
+          ({ resourceKey, description }) => resourceKey !== due.resourceKey && description !== due.description,
+        )
+      )
         together.push(due);
     }
     return together.slice(0, MOST_TOGETHER);
   }
 
-  /** A change that has to be made again and again is a failure, and backs off like one. */
+  /**
+   * Throws if the same action keeps having to be repeated, so that a fight with another controller backs off like a
+   * failure.
+   */
   #brake(description: string): void {
     const nowMs = performance.now();
     this.#recent = [

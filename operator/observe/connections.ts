@@ -12,21 +12,24 @@ import { siteKubeconfig } from "../../kube/kubeconfig.ts";
 import type { Secret } from "../../kube/secrets.ts";
 import { type BrokerAccess, brokerAccess, type SecretLookup, siteAccess } from "../decide/cluster/access.ts";
 import { brokerProblem, pinnedIdentity, siteFacts } from "../decide/cluster/health.ts";
+import { readLogin } from "../decide/cluster/login.ts";
+import type { LoginRead } from "../decide/credentials/logins.ts";
 import type { Outcome } from "../decide/model/conditions.ts";
 import { type Action, type BrokerAction, isSiteAction, type SiteAction } from "../decide/model/decision.ts";
 import type { OwnershipTerm } from "../decide/model/owner-record.ts";
-import { type BrokerFacts, isArchive, loginKey, ofCluster, type Side } from "../decide/model/side.ts";
+import { type BrokerFacts, hasTrustedJournal, loginKey, ofCluster, type Side } from "../decide/model/side.ts";
 import type { SiteFacts } from "../decide/model/site-objects.ts";
 import { NameTrials } from "./broker/name-trials.ts";
 import { BrokerProbe } from "./broker/probe.ts";
-import { Monitor, type MonitorContext, type Submission } from "./monitor.ts";
+import { Monitor, type MonitorContext } from "./monitor.ts";
+import type { Submission } from "./probe.ts";
 import { SiteProbe } from "./site/probe.ts";
 
 const SITE_TIMEOUT_MS = 5000;
 
 export interface ConnectionsContext extends MonitorContext {
   allowlist: Allowlist;
-  /** Those whose Clusters may be reached with the operator's own cloud identity. */
+  /** The namespaces whose Clusters may be reached with the operator's own cloud identity. */
   podIdentityNamespaces: string[];
   home: KubeConfig;
 }
@@ -39,7 +42,9 @@ export class Connections {
   readonly #context: ConnectionsContext;
   #cluster: Cluster;
   #access: BrokerAccess = {};
-  /** Those that the monitors were made from. Every decision asks for an update, and parsing them is slow. */
+  /**
+   * The Secrets that the monitors were made from. Every decision calls `update`, and parsing them again would be slow.
+   */
   #secrets: [string, Secret | undefined][] | undefined;
   #broker: { inputs: string; probe: BrokerProbe; monitor: BrokerMonitor } | undefined;
   #site: { inputs: string; monitor: Known<SiteMonitor>; error?: unknown } | undefined;
@@ -62,26 +67,28 @@ export class Connections {
     this.#secrets = used;
     const access = brokerAccess(cluster, secrets, this.#context.allowlist, this.#context.podIdentityNamespaces);
     const kubeconfig = siteAccess(cluster, secrets);
-    // The Secrets of a manifest that is being deleted may go first. Cleaning up needs what they held.
+    // When a whole manifest is deleted its Secrets may go first, so a deleted Cluster keeps its connections for
+    // cleaning up.
     const deleting = cluster.metadata.deletionTimestamp !== undefined;
     if (!(deleting && access.problem && this.#broker)) this.#updateBroker(access);
     if (!(deleting && kubeconfig.unknown && this.#site)) this.#updateSite(kubeconfig);
   }
 
-  /** The last observation, whether or not it may be acted on. */
-  brokerState(nowMs: number, owner?: string): { facts: BrokerFacts | undefined; problem: Outcome | undefined } {
-    const last = this.#broker?.monitor.seenBy(owner);
+  /** The broker's last observation, with the reason if it may not be acted on. */
+  brokerState(nowMs: number, resourceKey?: string): { facts: BrokerFacts | undefined; problem: Outcome | undefined } {
+    const last = this.#broker?.monitor.seenBy(resourceKey);
     return {
       facts: last?.facts,
       problem: this.#access.problem ?? brokerProblem(last, pinnedIdentity(this.#cluster), nowMs),
     };
   }
 
-  side(nowMs: number, owner: string): Side {
+  /** This Cluster as the decision about one resource sees it. */
+  side(nowMs: number, resourceKey: string): Side {
     const { name } = this.#cluster.metadata;
-    const { facts, problem } = this.brokerState(nowMs, owner);
+    const { facts, problem } = this.brokerState(nowMs, resourceKey);
     const { unknown, value } = this.#site?.monitor ?? {};
-    const site: Side["site"] = unknown === undefined ? siteFacts(name, value?.seenBy(owner), nowMs) : { unknown };
+    const site: Side["site"] = unknown === undefined ? siteFacts(name, value?.seenBy(resourceKey), nowMs) : { unknown };
     const refused = hasCode(this.#site?.error ?? value?.last?.error, "destinationRefused");
     return {
       name,
@@ -93,12 +100,18 @@ export class Connections {
     };
   }
 
-  get isArchive(): boolean {
-    return isArchive(this.#access);
+  get hasTrustedJournal(): boolean {
+    return hasTrustedJournal(this.#access);
   }
 
   get login(): Login | undefined {
     return this.#access.login;
+  }
+
+  /** Reads another login for this broker from a Secret. Undefined if the Cluster's spec is unusable. */
+  readLogin(name: string, secret: Secret | undefined): LoginRead | undefined {
+    const { broker } = this.#access;
+    return broker && readLogin(name, secret, broker, this.#context.allowlist);
   }
 
   isAdministrator(login: Login): boolean {
@@ -110,15 +123,20 @@ export class Connections {
     await this.#broker?.probe.confirm(tenure);
   }
 
-  /** Returns why one of the actions failed when it was last tried. */
-  submit(owner: string, submission: Submission<Action>): string | undefined {
+  /**
+   * Splits a submission between the broker's monitor and the site's. Returns why an action failed when it was last
+   * tried.
+   */
+  submit(resourceKey: string, submission: Submission<Action>): string | undefined {
     const { actions } = submission;
-    // It changes nothing that is read, and a change of interest has everything read again.
+    // `presumedLost` is dropped because it changes nothing that is read, and any change of a read request causes a new
+    // read.
     const readRequest = { ...submission.readRequest, presumedLost: undefined };
     const atSite = actions.filter(isSiteAction);
     const atBroker = actions.filter((action): action is BrokerAction & Action => !isSiteAction(action));
-    const [broker, site] = [this.#broker?.monitor, this.#site?.monitor.value];
-    broker?.submit(owner, { ...submission, readRequest, actions: atBroker });
+    const broker = this.#broker?.monitor;
+    const site = this.#site?.monitor.value;
+    broker?.submit(resourceKey, { ...submission, readRequest, actions: atBroker });
     const ofSite = {
       ...readRequest,
       topics: undefined,
@@ -127,17 +145,17 @@ export class Connections {
       readers: undefined,
       audited: undefined,
     };
-    site?.submit(owner, { ...submission, readRequest: ofSite, actions: atSite });
+    site?.submit(resourceKey, { ...submission, readRequest: ofSite, actions: atSite });
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite);
   }
 
-  isBehindFor(owner: string): boolean {
-    return [this.#broker?.monitor, this.#site?.monitor.value].some((monitor) => monitor?.isBehindFor(owner));
+  isBehindFor(resourceKey: string): boolean {
+    return [this.#broker?.monitor, this.#site?.monitor.value].some((monitor) => monitor?.isBehindFor(resourceKey));
   }
 
-  withdraw(owner: string): void {
-    this.#broker?.monitor.withdraw(owner);
-    this.#site?.monitor.value?.withdraw(owner);
+  withdraw(resourceKey: string): void {
+    this.#broker?.monitor.withdraw(resourceKey);
+    this.#site?.monitor.value?.withdraw(resourceKey);
   }
 
   async stop(): Promise<void> {
@@ -146,23 +164,19 @@ export class Connections {
 
   #updateBroker(access: BrokerAccess): void {
     this.#access = access;
-    const connection = access.broker && access.login && { ...access.broker.connection, login: access.login };
+    const { broker, login } = access;
+    const connection = broker && login && { ...broker.connection, login };
     const inputs = digest(connection ?? null);
     if (inputs === this.#broker?.inputs) return;
     void this.#broker?.monitor.stop();
-    // The alias's Service points at the first endpoint.
-    const first = access.broker?.addresses.endpoints[0];
-    const names =
-      connection && first && !connection.tls.disabled
-        ? new NameTrials((name) => answersAs(connection, first, name))
-        : undefined;
-    const probe =
-      connection && new BrokerProbe(this.#cluster.metadata.name, connect(connection), names, this.#context.log);
-    this.#broker = probe && {
-      inputs,
-      probe,
-      monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context),
-    };
+    this.#broker = undefined;
+    if (!connection) return;
+    // An alias's Service points at the first endpoint, so that is where its host names are tried.
+    const [first] = broker.addresses.endpoints;
+    const hasCertificate = first && !connection.tls.disabled;
+    const names = hasCertificate ? new NameTrials((name) => answersAs(connection, first, name)) : undefined;
+    const probe = new BrokerProbe(this.#cluster.metadata.name, connect(connection), names, this.#context.log);
+    this.#broker = { inputs, probe, monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context) };
   }
 
   #updateSite(kubeconfig: Known<string | undefined>): void {
@@ -177,7 +191,8 @@ export class Connections {
       const client = new KubeClient(site?.config ?? this.#context.home, SITE_TIMEOUT_MS, {
         guarded: site !== undefined,
       });
-      // The operator's own rights serve a resource in its own namespace only, whatever the CRD let through.
+      // In its own Kubernetes cluster the operator acts only in the resource's namespace, whatever the spec says.
+      // Otherwise a tenant could use the operator's rights in another tenant's namespace.
       const elsewhere = site && (spec.site?.namespace ?? site.namespace);
       const probe = new SiteProbe(client, elsewhere ?? metadata.namespace);
       this.#site = { inputs, monitor: { value: new Monitor<SiteFacts, SiteAction & Action>(probe, this.#context) } };

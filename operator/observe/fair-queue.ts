@@ -1,21 +1,24 @@
 const REST_PER_MS_WASTED = 3;
 const LONGEST_REST_MS = 15_000;
 
-interface Standing {
-  lastTurn: number;
-  /** By kind of action, while its last attempt has failed. */
+interface History {
+  lastSlot: number;
+  /** For each kind of action whose last attempt failed, when it may be tried again. */
   restsUntilMs: Map<string, number>;
 }
 
-/** Shares a monitor among its owners, so that one with many changes, or with changes that hang, holds up no other. */
+/** Shares a monitor among resources, so that one with many actions, or with actions that hang, delays no other. */
 export class FairQueue {
-  readonly #owners = new Map<string, Standing>();
+  readonly #resources = new Map<string, History>();
   #count = 0;
 
-  /** Call the result with whether it worked. A second failure in a row costs that kind of action a rest. */
-  begin(owner: string, kind: string): (worked: boolean) => void {
-    const { restsUntilMs = new Map<string, number>() } = this.#owners.get(owner) ?? {};
-    this.#owners.set(owner, { lastTurn: ++this.#count, restsUntilMs });
+  /**
+   * Notes that an action begins. Call the result with whether it worked. After a second failure in a row, the
+   * resource's actions of that kind rest for a multiple of the time that was wasted.
+   */
+  begin(resourceKey: string, kind: string): (worked: boolean) => void {
+    const { restsUntilMs = new Map<string, number>() } = this.#resources.get(resourceKey) ?? {};
+    this.#resources.set(resourceKey, { lastSlot: ++this.#count, restsUntilMs });
     const begunMs = performance.now();
     return (worked) => {
       const nowMs = performance.now();
@@ -25,16 +28,16 @@ export class FairQueue {
     };
   }
 
-  mustWait(owner: string, kind: string): boolean {
-    return performance.now() < (this.#owners.get(owner)?.restsUntilMs.get(kind) ?? 0);
+  mustWait(resourceKey: string, kind: string): boolean {
+    return performance.now() < (this.#resources.get(resourceKey)?.restsUntilMs.get(kind) ?? 0);
   }
 
-  /** Lower for the owner that has waited longer. */
-  lastOf(owner: string): number {
-    return this.#owners.get(owner)?.lastTurn ?? 0;
+  /** A number that is lower for the resource that has waited longer. */
+  lastOf(resourceKey: string): number {
+    return this.#resources.get(resourceKey)?.lastSlot ?? 0;
   }
 
-  forget(owner: string): void {
-    this.#owners.delete(owner);
+  forget(resourceKey: string): void {
+    this.#resources.delete(resourceKey);
   }
 }

@@ -4,75 +4,47 @@ import { sameJson } from "../../common/json.ts";
 import { memoize } from "../../common/memoize.ts";
 import { Signal } from "../../common/signal.ts";
 import { messageOf } from "../../common/text.ts";
+import type { Observation } from "../decide/cluster/health.ts";
 import type { Action, ReadRequest } from "../decide/model/decision.ts";
 import { ActionQueue, type Due } from "./action-queue.ts";
-import { type Member, type Pace, PollSchedule, REREAD_AFTER_MS } from "./poll-schedule.ts";
+import { type PollEntry, PollSchedule, REREAD_AFTER_MS } from "./poll-schedule.ts";
+import type { Probe, Submission } from "./probe.ts";
 
 const ACT_FOR_MS = 2000;
 const GATHER_MS = 5;
 
-/** The I/O of one broker or one site. */
-export interface Probe<Facts, Change> {
-  intervalMs: { resting: number; urgent: number };
-  pace: Pace;
-  /** What an interest adds to an observation, in the pace's unit. */
-  loadOf(readRequest: ReadRequest): number;
-  observe(interests: ReadRequest[]): Promise<Facts>;
-  /** Reads only what must be followed all the time, when it is nobody's turn. */
-  pollHeartbeats(last: Facts): Promise<Facts>;
-  /** An owner's last observation, with that part taken from the latest. */
-  refresh(own: Facts, latest: Facts): Facts;
-  perform(action: Change): Promise<void>;
-  /** Whether it can be made at the same time as others like it. */
-  isIndependent?(action: Change): boolean;
-  close(): Promise<void>;
-}
+export type { Observation } from "../decide/cluster/health.ts"; // moved
+export type { Probe, Submission } from "./probe.ts"; // moved
 
-export interface Observation<Facts> {
-  facts?: Facts;
-  error?: unknown;
-  /** When it began, on `performance.now()`'s clock. */
-  atMs: number;
-}
-
-export interface Submission<Change> {
-  readRequest: ReadRequest;
-  actions: Change[];
-  /** Whether it should be in every observation for now. */
-  busy?: boolean;
-  /** The owners whose topics and objects its decision reads. */
-  needs?: string[];
-  /** Awaited before each change. Throws if it may no longer be made. */
-  confirm?: (() => Promise<void>) | undefined;
-}
-
-interface Owner<Facts, Change> extends Submission<Change> {
-  /** The last observation that covered it. */
-  seen: Observation<Facts> | undefined;
-  /** Whether that was of what it now asks for. */
+/** A resource that uses this monitor, with its latest submission. */
+interface Subscriber<Facts, Change> extends Submission<Change> {
+  /** The last observation that read for this resource. */
+  observation: Observation<Facts> | undefined;
+  /** Whether that observation answered the resource's current read request. */
   answered: boolean;
 }
 
 export interface MonitorContext {
   log: Logger;
   leading(): boolean;
-  /** Called for each owner that an observation was for. Unless `prompt`, nothing waits on its next decision. */
-  onObserved(owner: string, prompt: boolean): void;
+  /** Called for each resource that an observation read for. `prompt` asks for the resource to be decided at once. */
+  onObserved(resourceKey: string, prompt: boolean): void;
 }
 
 /**
- * Observes and changes one broker or site, in turns. Reconcilers read its last observation and leave their actions
- * with it, so none of them ever waits on a region. Each has its own loop, so a dead one delays no other.
+ * Alternately observes and changes one broker or site. Decisions read the monitor's last observation and leave their
+ * actions with it, so no decision ever waits on a region. Each monitor has its own loop, so a dead region delays no
+ * other. Actions never overlap an observation, and each observation discards the actions that are still waiting.
  */
 export class Monitor<Facts, Change extends Action> {
-  /** Undefined before the first. */
+  /** The latest observation. Undefined before the first. */
   last: Observation<Facts> | undefined;
   readonly #probe: Probe<Facts, Change>;
   readonly #context: MonitorContext;
   readonly #bell = new Signal();
-  readonly #owners = new Map<string, Owner<Facts, Change>>();
-  readonly #changes: ActionQueue<Change>;
-  readonly #rota: PollSchedule;
+  readonly #subscribers = new Map<string, Subscriber<Facts, Change>>();
+  readonly #actions: ActionQueue<Change>;
+  readonly #schedule: PollSchedule;
   readonly #refreshed = memoize((latest: Observation<Facts>) =>
     memoize(({ facts, atMs }: Observation<Facts>) => ({
       atMs,
@@ -80,9 +52,12 @@ export class Monitor<Facts, Change extends Action> {
     })),
   );
   readonly #ended: Promise<void>;
-  /** Whether the last observation was for every owner, those to come included. */
+  /**
+   * Whether the last observation read for every subscriber. Such an observation also counts for one that subscribes
+   * later.
+   */
   #wasWhole = false;
-  /** The owners that are deciding on the last observation. Another would make what they decide out of date. */
+  /** The resources that are being decided on the last observation. A new observation would discard their actions. */
   readonly #deciding = new Set<string>();
   #lookAgain = false;
   #stopped = false;
@@ -90,46 +65,51 @@ export class Monitor<Facts, Change extends Action> {
   constructor(probe: Probe<Facts, Change>, context: MonitorContext) {
     this.#probe = probe;
     this.#context = context;
-    this.#changes = new ActionQueue(probe, context.log);
-    this.#rota = new PollSchedule(probe.pace);
+    this.#actions = new ActionQueue(probe, context.log);
+    this.#schedule = new PollSchedule(probe.pace);
     this.#ended = this.#run();
   }
 
-  /** The last observation that holds all that this owner asked for, with its own time, or else the latest. */
-  seenBy(owner: string | undefined): Observation<Facts> | undefined {
+  /**
+   * The last observation that read for this resource, with its own time and the latest heartbeats. Failing that, the
+   * latest.
+   */
+  seenBy(resourceKey: string | undefined): Observation<Facts> | undefined {
     const { last } = this;
-    const seen = owner === undefined ? undefined : this.#owners.get(owner)?.seen;
-    return last?.facts && seen && seen !== last ? this.#refreshed(last)(seen) : last;
+    const observation = resourceKey === undefined ? undefined : this.#subscribers.get(resourceKey)?.observation;
+    return last?.facts && observation && observation !== last ? this.#refreshed(last)(observation) : last;
   }
 
-  /** Whether the last observation worked and was not for this owner. */
-  isBehindFor(owner: string): boolean {
-    return this.last?.facts !== undefined && !this.#wasWhole && this.#owners.get(owner)?.seen !== this.last;
+  /** Whether the last observation succeeded and left this resource out, so that the resource's facts are older. */
+  isBehindFor(resourceKey: string): boolean {
+    return (
+      this.last?.facts !== undefined && !this.#wasWhole && this.#subscribers.get(resourceKey)?.observation !== this.last
+    );
   }
 
-  /** Replaces the owner's waiting actions, so that a change is always made on the latest decision. */
-  submit(owner: string, submission: Submission<Change>): void {
-    const before = this.#owners.get(owner);
+  /** Replaces the resource's waiting actions, so that only those of its latest decision are ever performed. */
+  submit(resourceKey: string, submission: Submission<Change>): void {
+    const before = this.#subscribers.get(resourceKey);
     const same = sameJson([submission.readRequest, submission.needs], [before?.readRequest, before?.needs]);
-    // It waits for an observation of its own, and is decided again.
-    const outdated = (submission.busy || submission.actions.length > 0) && this.isBehindFor(owner);
+    // Actions that were decided on older facts are dropped. The resource is read next, and then decided again.
+    const outdated = (submission.busy || submission.actions.length > 0) && this.isBehindFor(resourceKey);
     const actions = outdated ? [] : submission.actions;
     const answered = same && !outdated && before?.answered === true;
-    this.#owners.set(owner, { ...submission, actions, seen: before?.seen, answered });
+    this.#subscribers.set(resourceKey, { ...submission, actions, observation: before?.observation, answered });
     if (!same || outdated) this.#lookAgain = true;
-    this.#deciding.delete(owner);
+    this.#deciding.delete(resourceKey);
     if ((this.#lookAgain && this.#deciding.size === 0) || (actions.length > 0 && this.#hasWork())) this.#bell.ring();
   }
 
-  withdraw(owner: string): void {
-    this.#owners.delete(owner);
-    this.#deciding.delete(owner);
-    this.#changes.forget(owner);
+  withdraw(resourceKey: string): void {
+    this.#subscribers.delete(resourceKey);
+    this.#deciding.delete(resourceKey);
+    this.#actions.forget(resourceKey);
   }
 
   /** Why the first of these actions that has been tried did not work. */
   failureOf(actions: Change[]): string | undefined {
-    return actions.map((action) => this.#changes.failureOf(action)).find(Boolean);
+    return actions.map((action) => this.#actions.failureOf(action)).find(Boolean);
   }
 
   async stop(): Promise<void> {
@@ -151,20 +131,23 @@ export class Monitor<Facts, Change extends Action> {
   }
 
   #isUrgent(): boolean {
-    return [...this.#owners.values()].some(({ readRequest }) => readRequest.urgent);
+    return [...this.#subscribers.values()].some(({ readRequest }) => readRequest.urgent);
   }
 
   #hasWork(): boolean {
     if (this.#lookAgain && this.#deciding.size === 0) return true;
-    return this.#context.leading() && this.last?.facts !== undefined && this.#changes.hasDue(this.#owners);
+    return this.#context.leading() && this.last?.facts !== undefined && this.#actions.hasDue(this.#subscribers);
   }
 
   async #observe(): Promise<void> {
     const atMs = performance.now();
     this.#lookAgain = false;
-    const asking = [...this.#owners];
-    const { covered, prompt } = this.#rota.next(new Map(asking.map(([name, it]) => [name, this.#memberOf(it)])), atMs);
-    const interests = asking.map(([name, { readRequest }]) =>
+    const asking = [...this.#subscribers];
+    const { covered, prompt } = this.#schedule.next(
+      new Map(asking.map(([name, it]) => [name, this.#entryOf(it)])),
+      atMs,
+    );
+    const readRequests = asking.map(([name, { readRequest }]) =>
       covered.has(name) ? readRequest : withoutLoad(readRequest),
     );
     const whole = asking.every(([name]) => covered.has(name));
@@ -172,33 +155,39 @@ export class Monitor<Facts, Change extends Action> {
     try {
       this.last = {
         atMs,
-        facts: await (previous ? this.#probe.pollHeartbeats(previous) : this.#probe.observe(interests)),
+        facts: await (previous ? this.#probe.pollHeartbeats(previous) : this.#probe.observe(readRequests)),
       };
     } catch (error) {
       this.last = { atMs, error };
     }
     this.#wasWhole = whole;
-    this.#changes.forgetOldFailures(atMs);
+    this.#actions.forgetOldFailures(atMs);
     if (this.#stopped) return;
     const asked = new Map(asking);
     this.#deciding.clear();
-    for (const name of this.last.facts ? prompt : []) if (this.#owners.has(name)) this.#deciding.add(name);
-    for (const [name, owner] of this.#owners) {
-      // They were decided on what is now out of date.
-      owner.actions = [];
-      if (!this.last.facts) Object.assign(owner, { seen: undefined, answered: false });
-      else if (covered.has(name))
-        Object.assign(owner, { seen: this.last, answered: sameJson(owner.readRequest, asked.get(name)?.readRequest) });
-      const isOverdue = owner.seen !== undefined && atMs - owner.seen.atMs >= REREAD_AFTER_MS;
-      if (this.last.facts && (!owner.answered || isOverdue)) this.#lookAgain = true;
-      if (!this.last.facts) this.#context.onObserved(name, this.#memberOf(owner).busy);
-      else if (covered.has(name)) this.#context.onObserved(name, prompt.has(name));
+    for (const name of this.last.facts ? prompt : []) if (this.#subscribers.has(name)) this.#deciding.add(name);
+    for (const [name, subscriber] of this.#subscribers) {
+      // The waiting actions were decided on an observation that is now out of date.
+      subscriber.actions = [];
+      if (!this.last.facts) {
+        subscriber.observation = undefined;
+        subscriber.answered = false;
+        this.#context.onObserved(name, this.#entryOf(subscriber).busy);
+        continue;
+      }
+      if (covered.has(name)) {
+        subscriber.observation = this.last;
+        subscriber.answered = sameJson(subscriber.readRequest, asked.get(name)?.readRequest);
+      }
+      const isOverdue = subscriber.observation !== undefined && atMs - subscriber.observation.atMs >= REREAD_AFTER_MS;
+      if (!subscriber.answered || isOverdue) this.#lookAgain = true;
+      if (covered.has(name)) this.#context.onObserved(name, prompt.has(name));
     }
   }
 
-  #memberOf({ readRequest, busy = false, needs = [], seen, answered }: Owner<Facts, Change>): Member {
+  #entryOf({ readRequest, busy = false, needs = [], observation, answered }: Subscriber<Facts, Change>): PollEntry {
     const urgent = readRequest.urgent === true;
-    const coveredAtMs = answered ? seen?.atMs : undefined;
+    const coveredAtMs = answered ? observation?.atMs : undefined;
     return { load: this.#probe.loadOf(readRequest), busy: busy || urgent, urgent, needs, coveredAtMs };
   }
 
@@ -207,19 +196,21 @@ export class Monitor<Facts, Change extends Action> {
     const tried = new Set<string>();
     while (performance.now() < untilMs && !this.#stopped && this.#context.leading()) {
       const together = this.#next(tried);
-      if (together.length === 0 && (tried.size === 0 || this.#deciding.size === 0 || this.#isUrgent())) return;
+      // More actions may be about to arrive from resources that are still deciding. A move does not wait for those.
+      const expectsMore = tried.size > 0 && this.#deciding.size > 0 && !this.#isUrgent();
+      if (together.length === 0 && !expectsMore) return;
       if (together.length === 0) await sleep(GATHER_MS);
       for (const { description } of together) tried.add(description);
-      await Promise.all(together.map((due) => this.#changes.make(due, () => this.#stopped)));
+      await Promise.all(together.map((due) => this.#actions.make(due, () => this.#stopped)));
     }
   }
 
   #next(tried: Set<string>): Due<Change>[] {
-    return this.last?.facts ? this.#changes.next(this.#owners, tried) : [];
+    return this.last?.facts ? this.#actions.next(this.#subscribers, tried) : [];
   }
 }
 
-/** What every observation takes in, whoever's turn it is. */
+/** The part of a read request that is in every observation, even one that does not read for its resource. */
 function withoutLoad(readRequest: ReadRequest): ReadRequest {
   return { ...readRequest, topics: undefined, objects: undefined, autoscalers: undefined, readers: undefined };
 }

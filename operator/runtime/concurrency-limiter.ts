@@ -1,83 +1,84 @@
-/** Resources that are worked on at once, in each lane. */
-const PLACES = 12;
-/** While others wait, a place is given up after this long, or after that long with nothing to do. */
+import type { Priority } from "../decide/model/decision.ts";
+
+/** How many resources of each priority are worked on at once. */
+const SLOTS = 12;
+/** While others wait, a slot is given up after it has been kept for `inAll`, or has gone unused for `idle`. */
 const KEEP_MS = { inAll: 15_000, idle: 2000 };
 
-/** No lane waits for another. */
-export type Priority = "forcedMoves" | "moves" | "upkeep";
+export type { Priority } from "../decide/model/decision.ts"; // moved
 
 export interface SlotRequest {
-  /** It was edited, or had something to do, a moment ago. */
+  /** The resource was edited, or had an action, a moment ago. */
   busy: boolean;
-  /** It has something to do now. */
+  /** The resource has an action now. */
   acting: boolean;
   priority: Priority;
-  /** It neither waits nor is interrupted. */
+  /** The resource neither waits for a slot nor gives one up. */
   urgent: boolean;
-  /** The owners that must be worked on with it. */
+  /** The keys of the resources that must be worked on together with this one. */
   needs: readonly string[];
 }
 
 interface Slot {
-  claim: SlotRequest;
+  request: SlotRequest;
   sinceMs: number;
   actedMs: number;
 }
 
 /**
- * A busy resource is in every observation and is decided after each. Hundreds at once would slow the observations
- * until none was fresh enough to act on, so they take turns.
+ * Limits how many resources are busy at once. A busy resource is in every observation and is decided after each.
+ * Hundreds at once would slow the observations until none was fresh enough to act on, so they wait for a slot.
  */
 export class ConcurrencyLimiter {
-  readonly #wake: (owner: string) => void;
-  readonly #places = new Map<string, Slot>();
-  /** In the order of asking. */
+  readonly #wake: (resourceKey: string) => void;
+  readonly #slots = new Map<string, Slot>();
+  /** The resources that wait for a slot, in the order in which they asked. */
   readonly #queue = new Map<string, SlotRequest>();
 
-  constructor(wake: (owner: string) => void) {
+  constructor(wake: (resourceKey: string) => void) {
     this.#wake = wake;
   }
 
-  /** Whether it may be busy now. If it must wait, it is woken when its turn comes. */
-  ask(owner: string, claim: SlotRequest, nowMs: number): boolean {
-    const place = this.#places.get(owner);
-    if (place) Object.assign(place, { claim, actedMs: claim.acting ? nowMs : place.actedMs });
-    if (place && (!claim.busy || this.#mustYield(place, nowMs))) this.#places.delete(owner);
+  /** Whether the resource may be busy now. If it has to wait, it is woken when it gets a slot. */
+  ask(resourceKey: string, request: SlotRequest, nowMs: number): boolean {
+    const slot = this.#slots.get(resourceKey);
+    if (slot) Object.assign(slot, { request, actedMs: request.acting ? nowMs : slot.actedMs });
+    if (slot && (!request.busy || this.#mustYield(slot, nowMs))) this.#slots.delete(resourceKey);
 
-    const hasYieldedIdle = place && !claim.acting;
-    const waits = claim.busy && !hasYieldedIdle && !this.#places.has(owner) && !this.#isNeeded(owner);
-    if (waits) this.#queue.set(owner, claim);
-    else this.#queue.delete(owner);
-    this.#fill(nowMs, owner);
-    return claim.busy && (this.#places.has(owner) || this.#isNeeded(owner));
+    const hasYieldedIdle = slot && !request.acting;
+    const waits = request.busy && !hasYieldedIdle && !this.#slots.has(resourceKey) && !this.#isNeeded(resourceKey);
+    if (waits) this.#queue.set(resourceKey, request);
+    else this.#queue.delete(resourceKey);
+    this.#fill(nowMs, resourceKey);
+    return request.busy && (this.#slots.has(resourceKey) || this.#isNeeded(resourceKey));
   }
 
-  forget(owner: string, nowMs: number): void {
-    this.#places.delete(owner);
-    this.#queue.delete(owner);
-    this.#fill(nowMs, owner);
+  forget(resourceKey: string, nowMs: number): void {
+    this.#slots.delete(resourceKey);
+    this.#queue.delete(resourceKey);
+    this.#fill(nowMs, resourceKey);
   }
 
-  #mustYield({ claim, sinceMs, actedMs }: Slot, nowMs: number): boolean {
+  #mustYield({ request, sinceMs, actedMs }: Slot, nowMs: number): boolean {
     const isOver = nowMs - sinceMs > KEEP_MS.inAll || nowMs - actedMs > KEEP_MS.idle;
-    return isOver && !claim.urgent && this.#queue.size > 0;
+    return isOver && !request.urgent && this.#queue.size > 0;
   }
 
-  #isNeeded(owner: string): boolean {
-    return [...this.#places.values()].some(({ claim }) => claim.needs.includes(owner));
+  #isNeeded(resourceKey: string): boolean {
+    return [...this.#slots.values()].some(({ request }) => request.needs.includes(resourceKey));
   }
 
   #fill(nowMs: number, asker: string): void {
-    // A move that takes long is waiting for something, and holds up no other.
-    const counted = [...this.#places.values()].filter(({ sinceMs }) => nowMs - sinceMs <= KEEP_MS.inAll);
+    // A resource that has kept its slot for long is waiting for something else, so it does not count against the limit.
+    const counted = [...this.#slots.values()].filter(({ sinceMs }) => nowMs - sinceMs <= KEEP_MS.inAll);
     const taken: Record<Priority, number> = { forcedMoves: 0, moves: 0, upkeep: 0 };
-    for (const { claim } of counted) taken[claim.priority]++;
-    for (const [owner, claim] of this.#queue) {
-      if (taken[claim.priority] >= PLACES && !claim.urgent) continue;
-      taken[claim.priority]++;
-      this.#queue.delete(owner);
-      this.#places.set(owner, { claim, sinceMs: nowMs, actedMs: nowMs });
-      for (const woken of [owner, ...claim.needs]) if (woken !== asker) this.#wake(woken);
+    for (const { request } of counted) taken[request.priority]++;
+    for (const [resourceKey, request] of this.#queue) {
+      if (taken[request.priority] >= SLOTS && !request.urgent) continue;
+      taken[request.priority]++;
+      this.#queue.delete(resourceKey);
+      this.#slots.set(resourceKey, { request, sinceMs: nowMs, actedMs: nowMs });
+      for (const woken of [resourceKey, ...request.needs]) if (woken !== asker) this.#wake(woken);
     }
   }
 }

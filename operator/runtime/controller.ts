@@ -5,62 +5,76 @@ import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/paths.ts";
 import { buildConditions, type Outcome, stalled, waiting } from "../decide/model/conditions.ts";
-import type { Decision } from "../decide/model/decision.ts";
-import type { ConcurrencyLimiter, Priority } from "./concurrency-limiter.ts";
+import type { Decision, Priority } from "../decide/model/decision.ts";
+import type { Cache, WithFigures } from "../observe/caches.ts";
+import type { ConnectionPool } from "../observe/connection-pool.ts";
+import type { ConcurrencyLimiter } from "./concurrency-limiter.ts";
 import { type EventRecorder, newEvents, transitions } from "./events.ts";
-import type { Cache, DecisionContext, InputBuilder } from "./inputs.ts";
-import { type Decided, FINALIZER, StatusWriter } from "./status-writer.ts";
+import type { DecisionContext } from "./inputs/builder.ts";
+import { type DecidedResource, FINALIZER, StatusWriter } from "./status-writer.ts";
 import { WorkQueue } from "./work-queue.ts";
 
-/** For what only time changes: timeouts, rotation, the end of a pause. */
+/**
+ * Every resource is decided at least this often, for what changes only with time: timeouts, rotation, the end of a
+ * pause.
+ */
 const RESYNC_MS = 2000;
-/** With many resources of a kind, one at rest is decided less often, so that the cost stays flat. */
+/** The more resources a kind has, the less often an idle one is decided, so that the total cost stays flat. */
 const REST_MS = { perResource: 50, least: 1000, most: 10_000 };
-/** How long a resource is watched closely after an edit, or after it last had something to do. */
+/**
+ * How long a resource stays busy after an edit, or after it last had an action. A busy resource is in every
+ * observation.
+ */
 const BUSY_MS = 8000;
 const QUEUED = waiting("Queued", "A change is due, and waits while other resources are worked on.");
 
 export interface ControllerOptions<R extends Resource> {
   kind: string;
   store: Cache<R>;
-  decide(resource: R, moment: DecisionContext): Decision<object>;
-  /** The status fields whose change is written at once. */
+  decide(resource: R, context: DecisionContext): Decision<object>;
+  /** The status fields whose changes are written at once. Changes to the others are written every few seconds. */
   stateFields: string[];
   /** The other resources, as `Kind/namespace/name`, whose topics and objects its decision reads. */
   needs?(resource: R): string[];
-  /** How many resources its decisions go through, if more than its own kind. */
+  /** How many resources the decisions of this kind go through, if that is more than the kind's own count. */
   workload?(): number;
-  /** Where it waits for its turn. A kind that others depend on has none, and never waits. */
+  /**
+   * The priority with which a resource waits in the `ConcurrencyLimiter`. Kinds that others depend on have none, and
+   * never wait.
+   */
   priorityOf?(resource: R): Priority;
 }
 
 export interface ControllerContext {
-  admission: ConcurrencyLimiter;
+  limiter: ConcurrencyLimiter;
   client: KubeClient;
   events: EventRecorder;
   log: Logger;
-  world(): InputBuilder;
+  pool: ConnectionPool;
   leading(): boolean;
 }
 
-interface Latest extends Decided {
+interface ResourceState extends DecidedResource {
   uid: string;
   deletingSinceMs?: number;
   busyUntilMs?: number;
-  /** Whether it is being worked on. */
+  /** Whether the resource is being worked on, which means that it wants to be and the limiter allows it. */
   busy?: boolean;
-  /** Why one of its actions failed when last tried. */
+  /** Why one of the resource's actions failed when it was last tried. */
   failure?: string | undefined;
 }
 
 /**
- * Runs one kind. Deciding is synchronous, and writing to the API server has a queue of its own, so a slow API server
- * delays what people read and never what the operator does.
+ * The reconcile loop of one kind of resource: build the input, decide, hand the actions to the monitors, and write the
+ * status. Deciding is synchronous, and writes to the API server have a queue of their own, so a slow API server delays
+ * what people read and never what the operator does.
+ *
+ * The controller is also its kind's cache for other decisions, which so see a status before it has been written.
  */
-export class Controller<R extends Resource> implements Cache<R> {
+export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
   readonly #options: ControllerOptions<R>;
   readonly #context: ControllerContext;
-  readonly #latest = new Map<string, Latest>();
+  readonly #latest = new Map<string, ResourceState>();
   readonly #decisions: WorkQueue;
   readonly #writes: WorkQueue;
   readonly #writer: StatusWriter;
@@ -72,18 +86,18 @@ export class Controller<R extends Resource> implements Cache<R> {
     const onError = (key: string, error: unknown): void => {
       context.log[hasStatus(error, 409) ? "debug" : "error"]({ kind: options.kind, key }, messageOf(error));
     };
-    // One at a time, so that I/O has a turn after each.
+    // One decision at a time, so that the event loop can serve I/O between them.
     this.#decisions = new WorkQueue((key) => this.#decide(key), onError, 1);
     this.#writes = new WorkQueue((key) => this.#write(key), onError);
   }
 
-  /** With the status as last decided, which may not be written yet. */
-  get(namespace: string, name: string): R | undefined {
+  /** The resource with its status as last decided, which may not have been written yet. */
+  get(namespace: string, name: string): WithFigures<R> | undefined {
     const resource = this.#options.store.get(namespace, name);
     return resource && this.#withLatest(resource);
   }
 
-  list(namespace?: string): R[] {
+  list(namespace?: string): WithFigures<R>[] {
     return this.#options.store.list(namespace).map((resource) => this.#withLatest(resource));
   }
 
@@ -91,11 +105,15 @@ export class Controller<R extends Resource> implements Cache<R> {
     return this.#latest.size;
   }
 
+  /** Has the resource with this `namespace/name` decided as soon as possible. */
   enqueue(key: string): void {
     this.#decisions.add(key);
   }
 
-  /** For a change that may not concern it. In a fleet, one at rest waits for its turn. */
+  /**
+   * Like `enqueue`, for a change that may not concern the resource. Among many resources, an idle one waits for its
+   * next resync.
+   */
   nudge(key: string): void {
     const latest = this.#latest.get(key);
     if (!latest || latest.busy || this.#restMs() <= REST_MS.least) this.enqueue(key);
@@ -113,35 +131,35 @@ export class Controller<R extends Resource> implements Cache<R> {
     return Math.min(REST_MS.most, (this.#options.workload?.() ?? this.size) * REST_MS.perResource);
   }
 
-  #withLatest(resource: R): R {
+  #withLatest(resource: R): WithFigures<R> {
     const latest = this.#latest.get(keyOf(resource));
-    return latest?.uid === resource.metadata.uid ? { ...resource, status: latest.status } : resource;
+    if (latest?.uid !== resource.metadata.uid) return resource;
+    return { ...resource, status: latest.status, figures: latest.decision?.figures };
   }
 
   #decide(key: string): number | undefined {
     const { kind } = this.#options;
-    const [namespace = "", name = ""] = key.split("/");
+    const { namespace, name } = splitKey(key);
     const resource = this.get(namespace, name);
-    const world = this.#context.world();
+    const resourceKey = `${kind}/${key}`;
     if (!resource) {
-      world.submit(`${kind}/${key}`, namespace, { readRequest: { clusters: [] }, actions: [] });
-      this.#context.admission.forget(`${kind}/${key}`, performance.now());
+      this.#context.pool.submit(resourceKey, namespace, { readRequest: { clusters: [] }, actions: [] });
+      this.#context.limiter.forget(resourceKey, performance.now());
       this.#latest.delete(key);
       return undefined;
     }
     const { metadata, status: before = {} } = resource;
     const now = { ms: Date.now(), monotonicMs: performance.now() };
     const known = this.#latest.get(key);
-    const latest: Latest =
+    const latest: ResourceState =
       known?.uid === metadata.uid
         ? known
         : { uid: metadata.uid, status: before, written: { status: before, atMs: Number.NEGATIVE_INFINITY } };
     if (metadata.deletionTimestamp) latest.deletingSinceMs ??= now.monotonicMs;
     const deletingForMs = latest.deletingSinceMs === undefined ? undefined : now.monotonicMs - latest.deletingSinceMs;
 
-    const owner = `${kind}/${key}`;
-    const decision = this.#decideSafely(resource, { owner, now, deletingForMs });
-    const outcome = this.#submit(owner, resource, decision, latest);
+    const decision = this.#decideSafely(resource, { resourceKey, now, deletingForMs });
+    const outcome = this.#submit(resourceKey, resource, decision, latest);
     const generation = metadata.generation ?? 0;
     const previous = before.conditions ?? [];
     const conditions = buildConditions(outcome, decision.findings ?? [], {
@@ -151,41 +169,49 @@ export class Controller<R extends Resource> implements Cache<R> {
     });
     const events = [...transitions(previous, conditions), ...newEvents(latest.decision?.events, decision.events)];
     if (!decision.deletionMessage) for (const event of events) this.#context.events.record(kind, metadata, event);
-    this.#latest.set(
-      key,
-      Object.assign(latest, { decision, status: { ...decision.status, observedGeneration: generation, conditions } }),
-    );
+    latest.decision = decision;
+    latest.status = { ...decision.status, observedGeneration: generation, conditions };
+    this.#latest.set(key, latest);
     this.#writes.add(key);
-    // Spread out, or a move would have to wait behind all of them at once.
+    // The jitter spreads idle resources out, or a move would have to wait behind all of them at once.
     return latest.busy ? RESYNC_MS : Math.max(RESYNC_MS, this.#restMs() * (1 - Math.random() / 4));
   }
 
-  /** Returns the outcome, as it stands with changes that have failed or must wait. */
-  #submit(owner: string, resource: R, { outcome, readRequest, actions }: Decision<object>, latest: Latest): Outcome {
+  /**
+   * Hands a decision to the monitors. Returns the decision's outcome, amended if an action has failed or has to wait.
+   */
+  #submit(
+    resourceKey: string,
+    resource: R,
+    { outcome, readRequest, actions }: Decision<object>,
+    latest: ResourceState,
+  ): Outcome {
     const { generation = 0, deletionTimestamp, finalizers, namespace } = resource.metadata;
     const nowMs = performance.now();
     const edited = resource.status?.observedGeneration !== generation || deletionTimestamp !== undefined;
     if (edited || actions.length > 0) latest.busyUntilMs = nowMs + BUSY_MS;
-    const [priority, needs] = [this.#options.priorityOf?.(resource), this.#options.needs?.(resource) ?? []];
+    const priority = this.#options.priorityOf?.(resource);
+    const needs = this.#options.needs?.(resource) ?? [];
     const wanted = readRequest.urgent === true || nowMs < (latest.busyUntilMs ?? 0);
-    // A deletion gives up after a time, which must not pass in a queue.
+    // A deletion gives up cleaning after a time, and that time must not be spent in a queue.
     const urgent = readRequest.urgent === true || deletionTimestamp !== undefined;
-    const claim = { busy: wanted, acting: actions.length > 0 && !latest.failure, urgent, needs };
-    const busy = priority ? this.#context.admission.ask(owner, { ...claim, priority }, nowMs) : wanted;
-    // Nothing is made that a deletion could not clean up.
+    const request = { busy: wanted, acting: actions.length > 0 && !latest.failure, urgent, needs };
+    const busy = priority ? this.#context.limiter.ask(resourceKey, { ...request, priority }, nowMs) : wanted;
+    // No action is performed before the finalizer is set, so nothing is made that a deletion could not clean up.
     const allowed = busy && finalizers?.includes(FINALIZER) ? actions : [];
-    const failure = this.#context.world().submit(owner, namespace, { readRequest, actions: allowed, busy, needs });
+    const failure = this.#context.pool.submit(resourceKey, namespace, { readRequest, actions: allowed, busy, needs });
     Object.assign(latest, { busy, failure });
     if (failure) return withFailure(outcome, failure);
     return !busy && actions.length > 0 && outcome.state === "ready" ? QUEUED : outcome;
   }
 
-  /** A fault in deciding must not leave the last, healthy, status standing. */
-  #decideSafely(resource: R, moment: DecisionContext): Decision<object> {
+  /** Turns an exception into a Stalled outcome. A bug must not leave the last healthy status standing. */
+  #decideSafely(resource: R, context: DecisionContext): Decision<object> {
     try {
-      return this.#options.decide(resource, moment);
+      return this.#options.decide(resource, context);
     } catch (error) {
       this.#context.log.error({ kind: this.#options.kind, key: keyOf(resource), err: error }, "could not decide");
+      // What the resource has to remember is kept. Its state and its figures would go stale, so they are dropped.
       const lasting = this.#options.stateFields.filter((field) => field !== "state");
       const status = Object.fromEntries(
         Object.entries(resource.status ?? {}).filter(([field]) => lasting.includes(field)),
@@ -196,17 +222,23 @@ export class Controller<R extends Resource> implements Cache<R> {
         readRequest: { clusters: [] },
         actions: [],
         deletionMessage:
-          moment.deletingForMs === undefined ? undefined : "The operator failed, and cleaned nothing up.",
+          context.deletingForMs === undefined ? undefined : "The operator failed, and cleaned nothing up.",
       };
     }
   }
 
   async #write(key: string): Promise<number | undefined> {
-    const [namespace = "", name = ""] = key.split("/");
-    const [resource, latest] = [this.#options.store.get(namespace, name), this.#latest.get(key)];
+    const { namespace, name } = splitKey(key);
+    const resource = this.#options.store.get(namespace, name);
+    const latest = this.#latest.get(key);
     if (!resource || latest?.uid !== resource.metadata.uid || !this.#context.leading()) return undefined;
     return this.#writer.write(resource, latest);
   }
+}
+
+function splitKey(key: string): { namespace: string; name: string } {
+  const slash = key.indexOf("/");
+  return { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }
 
 function withFailure(outcome: Outcome, failure: string): Outcome {

@@ -2,32 +2,37 @@ import pLimit from "p-limit";
 import type { Logger } from "pino";
 import { sameJson } from "../../common/json.ts";
 import { messageOf, printable } from "../../common/text.ts";
-import type { Condition, ObjectMeta } from "../../crds/schema/common.ts";
-import { FIELD_MANAGER, type KubeClient } from "../../kube/client.ts";
+import { timeOf } from "../../common/time.ts";
+import type { ConditionType } from "../../crds/reasons.ts";
+import { type Condition, FIELD_MANAGER, type ObjectMeta } from "../../crds/schema/common.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
-import { type Reasoned, timeOf } from "../decide/model/conditions.ts";
 import type { Notice } from "../decide/model/decision.ts";
 
 const MAX_WAITING = 1000;
 
-export interface KubeEvent extends Reasoned {
+export interface KubeEvent extends Pick<Condition, "reason" | "message"> {
   warning: boolean;
 }
 
-/** An Event for each condition whose status or reason has changed. One that starts out well is no news. */
+/** An Event for each condition whose status or reason has changed. */
 export function transitions(before: Condition[], after: Condition[]): KubeEvent[] {
-  const isStalled = (conditions: Condition[]): boolean => conditions.some(({ type }) => type === "Stalled");
+  const has = (conditions: Condition[], type: ConditionType): boolean => conditions.some((it) => it.type === type);
   return after.flatMap(({ type, status, reason, message }) => {
     const old = before.find((condition) => condition.type === type);
-    const same = old?.status === status && old.reason === reason;
-    if (type === "Ready")
-      return same && isStalled(before) === isStalled(after) ? [] : [{ reason, message, warning: isStalled(after) }];
-    if (same || type === "Reconciling" || type === "Stalled") return [];
-    if (status === "Unknown" || (status === "True" && old?.status !== "False")) return [];
+    const isSame = old?.status === status && old.reason === reason;
+    if (type === "Ready") {
+      const isStalled = has(after, "Stalled");
+      return isSame && has(before, "Stalled") === isStalled ? [] : [{ reason, message, warning: isStalled }];
+    }
+    // Ready's Event speaks for Reconciling and Stalled, and for any other condition that has the same reason.
+    if (isSame || type === "Reconciling" || type === "Stalled") return [];
     if (after.some((it) => it.type === "Ready" && it.reason === reason)) return [];
-    // Warns when it stops holding, unless that is part of something under way.
-    const expected = after.some((it) => it.type === "Reconciling") || old?.status === "False";
-    return [{ reason, message, warning: status === "False" && !expected }];
+    // Becoming unknown is no news, and becoming true is news only after having been false.
+    if (status === "Unknown" || (status === "True" && old?.status !== "False")) return [];
+    // Turning false is a warning, unless it is part of a change that is under way.
+    const isExpected = has(after, "Reconciling") || old?.status === "False";
+    return [{ reason, message, warning: status === "False" && !isExpected }];
   });
 }
 
@@ -38,7 +43,9 @@ export function newEvents(before: Notice[] = [], after: Notice[] = []): KubeEven
     .map(({ type, reason, message }) => ({ reason, message, warning: type === "Warning" }));
 }
 
-/** Best effort: an Event that cannot be written is still in the log. */
+/**
+ * Logs each Event and writes it to the API server. The write is best effort: an Event that fails is still in the log.
+ */
 export class EventRecorder {
   readonly #client: KubeClient;
   readonly #log: Logger;

@@ -21,7 +21,7 @@ type WatchEvent<T> =
 
 export interface InformerOptions<T> {
   kind: string;
-  /** Empty for all. */
+  /** Empty for all namespaces. */
   namespaces: string[];
   fieldSelector?: string;
   /** The server ends each watch after this long, so one that lasts much longer has gone silent. */
@@ -29,7 +29,7 @@ export interface InformerOptions<T> {
   onChange(before: T | undefined, after: T | undefined): void;
 }
 
-/** A cache of one kind, kept by list and watch. */
+/** A cache of the objects of one kind, kept current by listing and then watching them. */
 export class Informer<T extends Stored> {
   readonly #client: KubeClient;
   readonly #log: Logger;
@@ -58,10 +58,10 @@ export class Informer<T extends Stored> {
   }
 
   async run(stop: AbortSignal): Promise<void> {
-    await Promise.all([...this.#unlisted].map((namespace) => this.#follow(namespace, stop)));
+    await Promise.all([...this.#unlisted].map((namespace) => this.#keepCurrent(namespace, stop)));
   }
 
-  async #follow(namespace: string | undefined, stop: AbortSignal): Promise<void> {
+  async #keepCurrent(namespace: string | undefined, stop: AbortSignal): Promise<void> {
     const selector = `fieldSelector=${encodeURIComponent(this.#options.fieldSelector ?? "")}`;
     const path = `${pathOf(this.#options.kind, namespace)}?${selector}`;
     for (let failures = 0; !stop.aborted; ) {
@@ -78,7 +78,8 @@ export class Informer<T extends Stored> {
       } catch (error) {
         if (stop.aborted) return;
         if (!hasStatus(error, 410)) this.#log.warn(`listing again: ${messageOf(error)}`);
-        // Behind a load balancer that cuts every watch, none ends cleanly and nothing is wrong.
+        // A watch that ran for a while resets the backoff. Behind a load balancer that drops every watch, none ends
+        // cleanly although nothing is wrong.
         if (performance.now() - watchBegunMs > SHORT_WATCH_MS) failures = 0;
         await sleepUnlessStopped(Math.min(10_000, 100 * 2 ** failures++), stop);
       }
@@ -125,7 +126,7 @@ export class Informer<T extends Stored> {
     const { namespace, name } = object.metadata;
     const objects = getOrCreate(this.#byNamespace, namespace, () => new Map<string, T>());
     const before = objects.get(name);
-    // Nothing reads them, and they outweigh the rest.
+    // Nothing reads `managedFields` from this cache, and it is often larger than the rest of the object.
     delete (object.metadata as { managedFields?: unknown }).managedFields;
     if (exists) objects.set(name, object);
     else objects.delete(name);

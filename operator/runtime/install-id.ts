@@ -6,8 +6,9 @@ import { hasStatus } from "../../kube/errors.ts";
 import { pathOf } from "../../kube/paths.ts";
 
 /**
- * An install is known by the uid of its namespace. That outlives pods and Helm releases, and neither the same values
- * nor a restored backup can give it to another Kubernetes cluster. Undefined on `stop`.
+ * An install is identified by the uid of its namespace. The uid outlives pods and Helm releases, and neither the same
+ * Helm values nor a restored backup can reproduce it in another Kubernetes cluster. Retries until it has the uid, and
+ * returns undefined on `stop`.
  */
 export async function readInstallId(
   client: KubeClient,

@@ -24,7 +24,7 @@ export class Election {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: Required<ElectionOptions>;
-  #seen: { lease: Lease; sinceMs: number } | undefined;
+  #lastRead: { lease: Lease; sinceMs: number } | undefined;
   #renewedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(client: KubeClient, log: Logger, options: ElectionOptions) {
@@ -71,17 +71,19 @@ export class Election {
     }
   }
 
-  /** False if another holds the lease. */
+  /**
+   * Writes the Lease with this holder. Returns false, and writes nothing, if another replica's lease has not expired.
+   */
   async #write(holderIdentity: string): Promise<boolean> {
     const { namespace, identity, leaseSeconds } = this.#options;
     const path = pathOf("Lease", namespace, NAME);
     const current = await this.#client.get<Lease>(path);
     const version = current?.metadata.resourceVersion;
     // Deleting a Lease does not stop its holder, so the last one seen still has to expire.
-    if (current && version !== this.#seen?.lease.metadata.resourceVersion)
-      this.#seen = { lease: current, sinceMs: performance.now() };
-    const { holderIdentity: holder, leaseDurationSeconds = leaseSeconds } = this.#seen?.lease.spec ?? {};
-    const ageMs = performance.now() - (this.#seen?.sinceMs ?? 0);
+    if (current && version !== this.#lastRead?.lease.metadata.resourceVersion)
+      this.#lastRead = { lease: current, sinceMs: performance.now() };
+    const { holderIdentity: holder, leaseDurationSeconds = leaseSeconds } = this.#lastRead?.lease.spec ?? {};
+    const ageMs = performance.now() - (this.#lastRead?.sinceMs ?? 0);
     if (holder && holder !== identity && ageMs < leaseDurationSeconds * 1000) return false;
 
     const renewTime = new Date().toISOString().replace("Z", "000Z");
@@ -94,7 +96,7 @@ export class Election {
     const lease = await this.#client.call<Lease>(
       current ? { method: "PUT", path, body } : { method: "POST", path: pathOf("Lease", namespace), body },
     );
-    this.#seen = { lease, sinceMs: performance.now() };
+    this.#lastRead = { lease, sinceMs: performance.now() };
     return true;
   }
 

@@ -2,6 +2,7 @@ import type { KubeConfig } from "@kubernetes/client-node";
 import type { Logger } from "pino";
 import type { Allowlist } from "../../brokers/api/broker.ts";
 import { sameJson } from "../../common/json.ts";
+import { required } from "../../common/required.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import type { ObjectMeta, Resource } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
@@ -17,11 +18,13 @@ import type { Install } from "../decide/model/ownership.ts";
 import { decidePlan } from "../decide/plan/decide.ts";
 import { priorityOf } from "../decide/plan/priority.ts";
 import { decideRemote } from "../decide/remote/decide.ts";
+import type { Caches } from "../observe/caches.ts";
+import { ConnectionPool } from "../observe/connection-pool.ts";
 import { ConcurrencyLimiter } from "./concurrency-limiter.ts";
 import { Controller, type ControllerContext, type ControllerOptions } from "./controller.ts";
 import { EventRecorder } from "./events.ts";
 import { Informer } from "./informer.ts";
-import { type Caches, InputBuilder } from "./inputs.ts";
+import { InputBuilder } from "./inputs/builder.ts";
 
 export interface OperatorOptions {
   home: KubeConfig;
@@ -35,12 +38,16 @@ export interface OperatorOptions {
   leading(): boolean;
 }
 
-/** Wires the watches, the four controllers and the monitors together. */
+/**
+ * Wires the operator together: an informer for each kind, a controller for each of the four custom kinds, and the pool
+ * of connections to brokers and sites. Any replica watches, and only the leader is started.
+ */
 export class Operator {
   readonly caches: Caches;
   readonly #options: OperatorOptions;
-  readonly #world: InputBuilder;
-  readonly #stores: Pick<Informer<Resource>, "run" | "synced">[] = [];
+  readonly #pool: ConnectionPool;
+  readonly #inputs: InputBuilder;
+  readonly #informers: Pick<Informer<Resource>, "run" | "synced">[] = [];
   readonly #controllers = new Map<
     string,
     Pick<Controller<Resource>, "enqueue" | "nudge" | "nudgeAll" | "size" | "stop">
@@ -49,57 +56,63 @@ export class Operator {
 
   constructor(options: OperatorOptions) {
     this.#options = options;
-    const world = (): InputBuilder => this.#world;
-    const onObserved = (owner: string, prompt: boolean): void => {
-      const [kind = "", ...key] = owner.split("/");
-      this.#controllers.get(kind)?.[prompt ? "enqueue" : "nudge"](key.join("/"));
+    const onObserved = (resourceKey: string, isPrompt: boolean): void => this.#wake(resourceKey, isPrompt);
+    this.#pool = new ConnectionPool({ ...options, onObserved });
+    const context: ControllerContext = {
+      ...options,
+      pool: this.#pool,
+      limiter: new ConcurrencyLimiter((resourceKey) => this.#wake(resourceKey, true)),
+      events: new EventRecorder(options.client, options.log),
     };
-    const admission = new ConcurrencyLimiter((owner) => onObserved(owner, true));
-    const context = { ...options, admission, world, events: new EventRecorder(options.client, options.log) };
     this.caches = {
-      clusters: this.#control<Cluster>(
-        context,
-        "Cluster",
-        ["identity"],
-        (it, at) => decideCluster(world().cluster(it, at)),
-        { onGone: (gone) => world().forget(gone) },
-      ),
-      remotes: this.#control<Remote>(
-        context,
-        "Remote",
-        ["directions", "owner"],
-        (it, at) => decideRemote(world().remote(it, at)),
-        { workload: () => this.#controllers.get("ReplicationLink")?.size ?? 0 },
-      ),
-      links: this.#control<Link>(
-        context,
-        "ReplicationLink",
-        ["direction", "clusters", "state", "blocked", "drills", "rebuilds"],
-        (it, at) => decideLink(world().link(it, at)),
-        { priorityOf: () => "upkeep" },
-      ),
-      plans: this.#control<Plan>(
-        context,
-        "FailoverPlan",
-        ["active", "epoch", "clusters", "links", "move", "owed", "request", "history", "risks", "wouldChange"],
-        (it, at) => decidePlan(world().plan(it, at)),
-        {
-          needs: (it) => linkNamesOf(it).map((name) => `ReplicationLink/${it.metadata.namespace}/${name}`),
-          priorityOf,
-        },
-      ),
+      clusters: this.#control<Cluster>(context, {
+        kind: "Cluster",
+        stateFields: ["identity"],
+        decide: (cluster, at) => decideCluster(this.#inputs.cluster(cluster, at)),
+        onGone: (cluster) => this.#pool.forget(cluster),
+      }),
+      remotes: this.#control<Remote>(context, {
+        kind: "Remote",
+        stateFields: ["directions", "owner"],
+        decide: (remote, at) => decideRemote(this.#inputs.remote(remote, at)),
+        workload: () => required(this.#controllers.get("ReplicationLink"), "the links' controller").size,
+      }),
+      links: this.#control<Link>(context, {
+        kind: "ReplicationLink",
+        stateFields: ["direction", "clusters", "state", "blocked", "drills", "rebuilds"],
+        decide: (link, at) => decideLink(this.#inputs.link(link, at)),
+        priorityOf: () => "upkeep",
+      }),
+      plans: this.#control<Plan>(context, {
+        kind: "FailoverPlan",
+        stateFields: [
+          "active",
+          "epoch",
+          "clusters",
+          "links",
+          "move",
+          "owed",
+          "request",
+          "history",
+          "risks",
+          "wouldChange",
+        ],
+        decide: (plan, at) => decidePlan(this.#inputs.plan(plan, at)),
+        needs: (plan) => linkNamesOf(plan).map((name) => `ReplicationLink/${plan.metadata.namespace}/${name}`),
+        priorityOf,
+      }),
       secrets: this.#watch<Secret>("Secret", ({ resourceVersion }) => resourceVersion, "type!=helm.sh/release.v1"),
     };
-    this.#world = new InputBuilder(this.caches, { ...options, onObserved }, options.pods, options.install);
+    this.#inputs = new InputBuilder(this.caches, this.#pool, options.pods, options.install);
   }
 
   /** Fills the caches. A replica that does not lead does no more than this. */
   async watch(stop: AbortSignal): Promise<void> {
-    await Promise.all(this.#stores.map((store) => store.run(stop)));
+    await Promise.all(this.#informers.map((informer) => informer.run(stop)));
   }
 
   synced(): boolean {
-    return this.#stores.every((store) => store.synced());
+    return this.#informers.every((informer) => informer.synced());
   }
 
   start(): void {
@@ -110,19 +123,23 @@ export class Operator {
   async stop(): Promise<void> {
     this.#started = false;
     await Promise.all([...this.#controllers.values()].map((controller) => controller.stop()));
-    await this.#world.stop();
+    await this.#pool.stop();
+  }
+
+  #wake(resourceKey: string, isPrompt: boolean): void {
+    const slash = resourceKey.indexOf("/");
+    const controller = this.#controllers.get(resourceKey.slice(0, slash));
+    const key = resourceKey.slice(slash + 1);
+    if (isPrompt) controller?.enqueue(key);
+    else controller?.nudge(key);
   }
 
   #control<R extends Resource>(
     context: ControllerContext,
-    kind: string,
-    stateFields: string[],
-    decide: ControllerOptions<R>["decide"],
-    {
-      onGone,
-      ...more
-    }: Pick<ControllerOptions<R>, "needs" | "priorityOf" | "workload"> & { onGone?: (resource: R) => void },
+    { onGone, ...options }: Omit<ControllerOptions<R>, "store"> & { onGone?: (resource: R) => void },
   ): Controller<R> {
+    const { kind } = options;
+    // A write of the status changes none of these, so the operator does not wake itself.
     const intent = ({ uid, generation, annotations, finalizers, deletionTimestamp }: ObjectMeta): unknown => [
       annotations,
       uid,
@@ -131,12 +148,15 @@ export class Operator {
       deletionTimestamp,
     ];
     const store = this.#watch<R>(kind, intent, undefined, onGone);
-    const controller = new Controller<R>({ kind, store, decide, stateFields, ...more }, context);
+    const controller = new Controller<R>({ ...options, store }, context);
     this.#controllers.set(kind, controller);
     return controller;
   }
 
-  /** References stay in the namespace, so any change in `relevant` has its namespace looked at again. */
+  /**
+   * Watches one kind. When the `relevant` part of an object changes, every resource in its namespace is decided again,
+   * because any of them may refer to it. No reference crosses a namespace.
+   */
   #watch<T extends { metadata: ObjectMeta }>(
     kind: string,
     relevant: (metadata: ObjectMeta) => unknown,
@@ -149,12 +169,12 @@ export class Operator {
       if (!this.#started || sameJson(before && relevant(before.metadata), after && relevant(after.metadata))) return;
       const changed = after ?? before;
       if (!changed) return;
-      this.#world.noteEdit(changed.metadata.namespace);
+      this.#inputs.noteEdit(changed.metadata.namespace);
       this.#controllers.get(kind)?.enqueue(keyOf(changed));
       for (const controller of this.#controllers.values()) controller.nudgeAll(changed.metadata.namespace);
     };
-    const store = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange });
-    this.#stores.push(store);
-    return store;
+    const informer = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange });
+    this.#informers.push(informer);
+    return informer;
   }
 }

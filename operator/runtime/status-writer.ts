@@ -3,12 +3,12 @@ import type { KubeClient } from "../../kube/client.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
 import type { Decision, Manifest } from "../decide/model/decision.ts";
 import type { EventRecorder } from "./events.ts";
-import { STATUS_EVERY_MS, writeDelayMs } from "./status-writes.ts";
+import { STATUS_EVERY_MS, writeDelayMs } from "./status-pacing.ts";
 
 export const FINALIZER = `${GROUP}/cleanup`;
 
 /** What was last decided about a resource, and what of that has been written. */
-export interface Decided {
+export interface DecidedResource {
   status: CommonStatus;
   decision?: Decision<object>;
   written: { status: CommonStatus; atMs: number };
@@ -28,8 +28,8 @@ export class StatusWriter {
     this.#events = events;
   }
 
-  /** `resource` is as stored. Returns how long until a change of figures is due to be written. */
-  async write(resource: Resource, latest: Decided): Promise<number | undefined> {
+  /** `resource` is as the API server has it. If a change to the status has to wait, returns how long. */
+  async write(resource: Resource, latest: DecidedResource): Promise<number | undefined> {
     const { metadata } = resource;
     const { namespace, name, finalizers = [], resourceVersion } = metadata;
     const setFinalizers = (to: string[]): Promise<unknown> =>
@@ -45,16 +45,21 @@ export class StatusWriter {
     if (!finalizers.includes(FINALIZER) && !metadata.deletionTimestamp) await setFinalizers([...finalizers, FINALIZER]);
 
     const writes = [this.#writeStatus(resource, latest), secret && this.#writeSecret(namespace, secret)] as const;
-    // Neither waits on the other, and both are over before the key's next turn.
+    // Neither write waits for the other, and both must have ended before this resource is written again.
     await Promise.allSettled(writes);
     return (await Promise.all(writes))[0];
   }
 
-  async #writeStatus({ metadata, status: stored = {} }: Resource, latest: Decided): Promise<number | undefined> {
-    const [kind, { namespace, name }] = [this.#kind, metadata];
+  async #writeStatus(
+    { metadata, status: stored = {} }: Resource,
+    latest: DecidedResource,
+  ): Promise<number | undefined> {
+    const kind = this.#kind;
+    const { namespace, name } = metadata;
     const { status, written } = latest;
     const sinceMs = performance.now() - written.atMs;
-    // Once the cache must have caught up, it is the better witness: someone else may have overwritten the status.
+    // Soon after a write the cache may still be behind it. Later the cache is trusted, since someone else may have
+    // overwritten the status.
     const before = sinceMs < STATUS_EVERY_MS ? written.status : stored;
     const delayMs = writeDelayMs(before, sinceMs, status, this.#stateFields);
     if (delayMs !== 0) return delayMs;

@@ -1,6 +1,6 @@
 const MAX_BACKOFF_MS = 30_000;
 
-/** Returns how long to wait before the key's next turn, or undefined for never. Throws to be retried. */
+/** Returns how long to wait before handling the key again, or undefined for never. A handler that throws is retried. */
 export type Handler = (key: string) => Promise<number | undefined> | number | undefined;
 
 /** Merges duplicate keys, gives a key to one worker at a time, and backs off a key that fails. */
@@ -20,7 +20,7 @@ export class WorkQueue {
     this.#workers = workers;
   }
 
-  /** A key that is backing off keeps its time. */
+  /** Has the key handled soon, unless it is backing off after a failure. */
   add(key: string): void {
     if (!(this.#failures.has(key) && this.#timers.has(key))) this.#makeDue(key);
   }

@@ -1,5 +1,5 @@
 import type { Allowlist, Login } from "../../../brokers/api/broker.ts";
-import { driverNamed } from "../../../brokers/drivers.ts";
+import { describeDriver } from "../../../brokers/descriptions.ts";
 import { refusalOf } from "../../../brokers/net/allowlist.ts";
 import type { Known } from "../../../common/known.ts";
 import { messageOf } from "../../../common/text.ts";
@@ -12,14 +12,14 @@ import { certificatesIn, trustStoreCure, whyNoCertificates } from "./stores.ts";
 
 export type SecretLookup = (name: string) => Secret | undefined;
 
-/** `login` is present exactly when there is no `problem`. */
+/** How to reach a Cluster's broker. `login` is present exactly when there is no `problem`. */
 export interface BrokerAccess {
   broker?: Side["broker"];
   login?: Login;
   problem?: Outcome;
 }
 
-/** How to reach a Cluster's broker, from its spec and Secrets. */
+/** Works out how to reach a Cluster's broker from the Cluster's spec and Secrets. Dials nothing. */
 export function brokerAccess(
   { spec, metadata }: Cluster,
   secrets: SecretLookup,
@@ -28,20 +28,21 @@ export function brokerAccess(
 ): BrokerAccess {
   const caRef = spec.tls?.caSecretRef;
   const ca = caRef && trustedCertificates(secrets(caRef.name), caRef);
-  const blocks: Record<string, unknown> = spec;
+  // The settings of each driver are in the field of the spec that has its name.
+  const fields: Record<string, unknown> = spec;
   const tls = { disabled: spec.tls?.disabled ?? false, ca: ca?.pem };
   const limits = allowlist.hosts.length + allowlist.ports.length > 0 && { allowlist };
   const connection = {
     driver: spec.driver,
     endpoints: spec.endpoints ?? [],
     tls,
-    settings: blocks[spec.driver],
+    settings: fields[spec.driver],
     ...limits,
   };
 
   let broker: Side["broker"];
   try {
-    const driver = driverNamed(spec.driver);
+    const driver = describeDriver(spec.driver);
     broker = { traits: driver.traits, addresses: driver.addresses(connection), connection };
   } catch (error) {
     return { problem: stalled("InvalidSpec", messageOf(error)) };
@@ -58,7 +59,10 @@ export function brokerAccess(
   return ca?.problem ? { broker, problem: ca.problem } : { broker, login };
 }
 
-/** TLS ignores a CA that it cannot parse, and then blames the broker's certificate, so it is parsed here first. */
+/**
+ * Node's TLS ignores a CA that it cannot parse and then blames the broker's certificate, so the CA is parsed here
+ * first.
+ */
 function trustedCertificates(
   secret: Secret | undefined,
   { name, key }: { name: string; key: string },

@@ -12,14 +12,16 @@ interface PasswordLogin {
 
 /**
  * The login in a Kafka client's configuration: the value of `sasl.jaas.config`, a JAAS file, or the properties of the
- * Java client or of librdkafka. Undefined if the text is none of these. What is unknown finishes a sentence that begins
- * with where the text is, and quotes nothing of it.
+ * Java client or of librdkafka. Undefined if the text is none of these.
+ *
+ * The text of an unknown result completes a sentence such as "The key k of Secret s ...", and quotes nothing from the
+ * Secret.
  */
 export function loginInClientConfig(text: string): Known<PasswordLogin> | undefined {
   const lines = text.replace(/\r\n?/g, "\n");
   const jaas = propertiesOf(withContinuationsJoined(lines)).get("sasl.jaas.config");
   if (jaas !== undefined) return loginInJaas(unescaped(jaas));
-  // librdkafka takes a value as it stands.
+  // librdkafka has no escapes or line continuations, so its properties are read from the raw lines.
   const properties = propertiesOf(lines);
   const [username, password] = ["sasl.username", "sasl.password"].map((name) => properties.get(name));
   if (username && password) return { value: { username: username.trim(), password } };
@@ -27,7 +29,7 @@ export function loginInClientConfig(text: string): Known<PasswordLogin> | undefi
   return /LoginModule\s/.test(uncommented) ? loginInJaas(uncommented) : undefined;
 }
 
-/** Of a property that is set twice, the last counts. */
+/** If a property is set twice, the last value counts. */
 function propertiesOf(text: string): Map<string, string> {
   return new Map([...text.matchAll(PROPERTY)].map(([, name = "", value = ""]) => [name, value]));
 }

@@ -1,85 +1,91 @@
+import { IDENTITY_KEY } from "../../../brokers/api/identity.ts";
+import { required } from "../../../common/required.ts";
 import { counted, listed } from "../../../common/text.ts";
 import type { Cluster, ClusterStatus } from "../../../crds/schema/cluster.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
 import { type Outcome, ready, stalled, waiting } from "../model/conditions.ts";
 import type { Action, Decision, ReadRequest } from "../model/decision.ts";
+import { identityOf } from "../model/identity.ts";
 import { awaitedDependants } from "../model/removal.ts";
 import type { BrokerFacts, Side } from "../model/side.ts";
 import { objectKey, SITE_PROBE } from "../model/site-objects.ts";
-import { IDENTITY_KEY, identityOf, pinnedIdentity, unreadSite } from "./health.ts";
+import { pinnedIdentity, unreadSite } from "./health.ts";
 import { decideZones } from "./zones.ts";
 
+/** Everything that a decision about a Cluster depends on. */
 export interface ClusterInput {
   cluster: Cluster;
-  /** Even if other resources may not act on them. */
+  /**
+   * The last facts that were read, even if `problem` forbids other resources to act on them. Present if there is no
+   * problem.
+   */
   facts: BrokerFacts | undefined;
   problem: Outcome | undefined;
   site: Side["site"];
   siteRefusal?: Side["siteRefusal"];
   remotes: Remote[];
-  /** The names and patterns of every link that copies from or to it. */
+  /** The topic names and patterns of every link that copies from or to this Cluster. */
   linkedTopics: string[];
+  /** A fresh random id, for the decision to journal if the cluster has no identity yet. */
   newIdentity: string;
   deletingForMs: number | undefined;
 }
 
-export function decideCluster({
-  cluster,
-  facts,
-  problem,
-  site,
-  siteRefusal,
-  remotes,
-  linkedTopics,
-  newIdentity,
-  deletingForMs,
-}: ClusterInput): Decision<ClusterStatus> {
-  const on = cluster.metadata.name;
-  const { release, nodes, capabilities } = cluster.status ?? {};
-  const identity = pinnedIdentity(cluster) ?? identityOf(facts) ?? cluster.status?.identity;
-  const info = facts?.hasJournals ? facts.info : { release, nodes, capabilities };
-  const status = { identity, release: info.release, nodes: info.nodes, capabilities: info.capabilities };
-  const readRequest: ReadRequest = { clusters: [on], objects: [SITE_PROBE] };
+/** Longer than a deleted Remote takes to give up cleaning its clusters. */
+const AWAIT_REMOTES_MS = 35_000;
+
+/** Sets up a new cluster's journals and identity, and reports whether its broker and its site can be used. */
+export function decideCluster(input: ClusterInput): Decision<ClusterStatus> {
+  const { cluster, facts, problem, linkedTopics, deletingForMs } = input;
+  const status = describeBroker(input);
+  const readRequest: ReadRequest = { clusters: [cluster.metadata.name], objects: [SITE_PROBE] };
 
   if (deletingForMs !== undefined) {
-    const awaited = awaitedDependants(remotes, deletingForMs, 35_000);
+    const awaited = awaitedDependants(input.remotes, deletingForMs, AWAIT_REMOTES_MS);
     const deletionMessage =
       awaited.length > 0 ? undefined : "Left on the broker: its topics, its users and the two journal topics.";
-    return {
-      outcome: waiting("Deleting", `Waiting for Remote ${listed(awaited)}.`),
-      status,
-      readRequest,
-      actions: [],
-      deletionMessage,
-    };
+    const outcome = waiting("Deleting", `Waiting for Remote ${listed(awaited)}.`);
+    return { outcome, status, readRequest, actions: [], deletionMessage };
   }
 
-  const actions: Action[] = [];
-  if (facts && problem?.reason === "Preparing") {
-    actions.push(
-      facts.hasJournals
-        ? { do: "journal", on, key: IDENTITY_KEY, value: newIdentity, ifVersion: 0 }
-        : { do: "createJournals", on },
-    );
-  }
-  let siteProblem: Outcome | undefined;
-  if (siteRefusal) siteProblem = stalled("DestinationRefused", siteRefusal);
-  else if (!site.value?.objects.has(objectKey(SITE_PROBE))) {
-    const message = site.unknown ?? site.value.unusable?.get(objectKey(SITE_PROBE)) ?? unreadSite(on);
-    siteProblem = waiting(message === unreadSite(on) ? "Connecting" : "SiteUnreachable", message);
-  }
-  const { users, rights } = facts?.info.cannotManage ?? {};
-  const message = [
-    `${status.release}, ${counted(status.nodes ?? 0, "node")}.`,
-    ...(users ? [`Its users cannot be managed. ${users}`] : []),
-    ...(rights ? [`Its rights cannot be managed. ${rights}`] : []),
-  ].join(" ");
-  const zones = decideZones({ facts, problem, linkedTopics });
+  const zones = decideZones(input);
   return {
-    outcome: problem ?? siteProblem ?? ready("Reachable", message),
+    outcome: problem ?? siteProblem(input) ?? reachable(required(facts, "a usable broker's facts").info),
     findings: [zones.finding],
     status: { ...status, ...zones.status },
     readRequest: { ...readRequest, audited: linkedTopics },
-    actions,
+    actions: preparation(input),
   };
+}
+
+/** Keeps what the status last said while the broker cannot be read. */
+function describeBroker({ cluster, facts }: ClusterInput): ClusterStatus {
+  const identity = pinnedIdentity(cluster) ?? identityOf(facts) ?? cluster.status?.identity;
+  const { release, nodes, capabilities } = facts?.hasJournals ? facts.info : (cluster.status ?? {});
+  return { identity, release, nodes, capabilities };
+}
+
+/** A new cluster gets its journals first, and then its identity. */
+function preparation({ cluster, facts, problem, newIdentity }: ClusterInput): Action[] {
+  if (!facts || problem?.reason !== "Preparing") return [];
+  const on = cluster.metadata.name;
+  if (!facts.hasJournals) return [{ do: "createJournals", on }];
+  return [{ do: "journal", on, key: IDENTITY_KEY, value: newIdentity, ifVersion: 0 }];
+}
+
+function siteProblem({ cluster, site, siteRefusal }: ClusterInput): Outcome | undefined {
+  if (siteRefusal) return stalled("DestinationRefused", siteRefusal);
+  if (site.unknown !== undefined) return waiting(site.isUnread ? "Connecting" : "SiteUnreachable", site.unknown);
+  const probe = objectKey(SITE_PROBE);
+  if (site.value.objects.has(probe)) return undefined;
+  const refusal = site.value.unusable?.get(probe);
+  if (refusal !== undefined) return waiting("SiteUnreachable", refusal);
+  return waiting("Connecting", unreadSite(cluster.metadata.name));
+}
+
+function reachable({ release, nodes, cannotManage }: BrokerFacts["info"]): Outcome {
+  const sentences = [`${release}, ${counted(nodes, "node")}.`];
+  if (cannotManage?.users) sentences.push(`Its users cannot be managed. ${cannotManage.users}`);
+  if (cannotManage?.rights) sentences.push(`Its rights cannot be managed. ${cannotManage.rights}`);
+  return ready("Reachable", sentences.join(" "));
 }

@@ -1,24 +1,25 @@
-import type { Allowlist, Login, Traits } from "../../../brokers/api/broker.ts";
+import type { Allowlist, Traits } from "../../../brokers/api/broker.ts";
 import { addressOfUrl, refusalOf } from "../../../brokers/net/allowlist.ts";
 import { sameJson } from "../../../common/json.ts";
 import { jwtSubject } from "../../../common/jwt.ts";
 import { listed } from "../../../common/text.ts";
 import { type Secret, secretValue } from "../../../kube/secrets.ts";
-import { type Outcome, stalled, waiting } from "../model/conditions.ts";
+import type { LoginRead } from "../credentials/logins.ts";
+import { stalled, waiting } from "../model/conditions.ts";
 import type { Side } from "../model/side.ts";
 import { isKeyOf, PEM_CURE, parseCertificate, subjectOf } from "./certificate.ts";
 import { loginInClientConfig } from "./client-config.ts";
 import { certificatesIn, keyStoreCure, privateKeyIn } from "./stores.ts";
 
-/** No problem's message quotes the Secret. */
-export type LoginRead = { login: Login; problem?: undefined } | { login?: undefined; problem: Outcome };
-
 type Kind = Traits["logins"][number];
 type Broker = NonNullable<Side["broker"]>;
-/** Empty for a key that the Secret lacks. */
+/** Looks up a key of one Secret. Gives an empty string for a key that the Secret lacks. */
 type Values = (key: string) => string;
 
-/** A Secret is of the first kind of which it has any key, those that its broker takes coming first. */
+/**
+ * The keys that mark each kind of login. A Secret is of the first kind for which it has any key, and the kinds that its
+ * broker accepts are tried first.
+ */
 const KINDS: Record<Kind, { keys: string[]; what: string }> = {
   password: { keys: ["password"], what: "a password" },
   certificate: { keys: ["tls.crt", "tls.key"], what: "a client certificate" },
@@ -29,17 +30,17 @@ const KINDS: Record<Kind, { keys: string[]; what: string }> = {
 
 const invalid = (message: string): LoginRead => ({ problem: stalled("SecretInvalid", message) });
 
-/** The login for `broker` in the Secret called `name`. */
+/** Reads the login for `broker` from the Secret called `name`, in any of the forms in which people keep one. */
 export function readLogin(name: string, secret: Secret | undefined, broker: Broker, allowlist: Allowlist): LoginRead {
-  const taken = broker.traits.logins;
+  const accepted = broker.traits.logins;
   const keysOf = (kind: Kind): string[] => [...(kind === "password" ? ["username"] : []), ...KINDS[kind].keys];
-  const cure = `the keys ${taken.map((kind) => keysOf(kind).join(" and ")).join(", or ")}`;
+  const cure = `the keys ${accepted.map((kind) => keysOf(kind).join(" and ")).join(", or ")}`;
   if (!secret) return { problem: waiting("SecretMissing", `Secret ${name} does not exist. Create it with ${cure}.`) };
 
   const values: Values = (key) => secretValue(secret, name, key).value ?? "";
-  const kinds = [...taken, ...(Object.keys(KINDS) as Kind[])];
+  const kinds = [...accepted, ...(Object.keys(KINDS) as Kind[])];
   const kind = kinds.find((it) => KINDS[it].keys.some(values)) ?? (kinds[0] as Kind);
-  if (!taken.includes(kind))
+  if (!accepted.includes(kind))
     return invalid(
       `Secret ${name} holds ${KINDS[kind].what}, which this kind of broker does not take. Give it ${cure}.`,
     );
@@ -47,7 +48,7 @@ export function readLogin(name: string, secret: Secret | undefined, broker: Brok
     .map((key) => secretValue(secret, name, key).unknown)
     .find(Boolean);
   if (missing) {
-    const otherForm = kind === "password" ? loginInOtherForm(name, secret, taken, cure) : undefined;
+    const otherForm = kind === "password" ? loginInOtherForm(name, secret, accepted, cure) : undefined;
     return otherForm ?? { problem: waiting("SecretMissing", missing) };
   }
 
@@ -64,7 +65,7 @@ export function readLogin(name: string, secret: Secret | undefined, broker: Brok
 }
 
 /** For a Secret that lacks the usual keys: the login in a Kafka client's configuration, or what to convert. */
-function loginInOtherForm(name: string, secret: Secret, taken: Kind[], cure: string): LoginRead | undefined {
+function loginInOtherForm(name: string, secret: Secret, accepted: Kind[], cure: string): LoginRead | undefined {
   const found = Object.keys(secret.data ?? {}).flatMap((key) => {
     const config = loginInClientConfig(secretValue(secret, name, key).value ?? "");
     return config ? [{ key, ...config }] : [];
@@ -75,18 +76,21 @@ function loginInOtherForm(name: string, secret: Secret, taken: Kind[], cure: str
     return invalid(`Secret ${name} holds different logins under ${listed(found.map(({ key }) => key))}. Keep one.`);
   if (login) return { login };
   if (found[0]) return invalid(`The key ${found[0].key} of Secret ${name} ${found[0].unknown}. Give it ${cure}.`);
-  const conversion = taken.includes("certificate") && keyStoreCure(secret, name);
+  const conversion = accepted.includes("certificate") && keyStoreCure(secret, name);
   return conversion ? invalid(conversion) : undefined;
 }
 
-/** The operator's cloud identity would otherwise open its buckets to whoever may apply a Cluster. */
+/**
+ * The login of a Cluster that names no Secret: the operator's own cloud identity. Only the `allowed` namespaces may use
+ * it, or anyone who can apply a Cluster could reach the operator's buckets.
+ */
 export function podIdentity(namespace: string, allowed: readonly string[]): LoginRead {
   if (allowed.includes(namespace)) return { login: { username: "pod identity", password: "", podIdentity: true } };
   const message = `Without adminSecretRef it is reached with the operator's own identity, which namespace ${namespace} may not use. Add it to the chart's podIdentityNamespaces, or name a Secret with keys.`;
   return { problem: stalled("PodIdentityRefused", message) };
 }
 
-/** Grants name a token by its subject. */
+/** The user name of a token is its subject, because that is what grants name. */
 function tokenLogin(name: string, values: Values): LoginRead {
   const token = values("token")
     .trim()
@@ -97,7 +101,7 @@ function tokenLogin(name: string, values: Values): LoginRead {
   return { login: { username, password: token } };
 }
 
-/** Every decision reads its Secrets, and parsing a key takes milliseconds. */
+/** A cache, because every decision reads its Secrets again, and parsing a private key takes milliseconds. */
 const certificateLogins = new WeakMap<Secret, LoginRead>();
 
 function certificateLogin(name: string, secret: Secret, values: Values): LoginRead {

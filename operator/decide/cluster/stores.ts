@@ -7,14 +7,17 @@ interface StoreForm {
   name: string;
   isOf(bytes: Buffer): boolean;
   certificates: string;
-  /** Absent if it holds no key. */
+  /** The command that extracts a client certificate and its key. Absent if this form cannot contain a key. */
   login?: string;
 }
 
-/** The content of a DER file, after the length of the sequence that encloses it. */
+/** The first bytes inside a DER file's outer sequence, in hex, which tell its form. Empty if the bytes are not DER. */
 function derContent(bytes: Buffer): string {
-  const lengthBytes = (bytes[1] ?? 0) > 0x80 ? (bytes[1] ?? 0) - 0x80 : 0;
-  return bytes[0] === 0x30 ? bytes.toString("hex", 2 + lengthBytes, 13 + lengthBytes) : "";
+  const [tag, length] = bytes;
+  if (tag !== 0x30 || length === undefined) return "";
+  // A length above 0x80 gives the number of further bytes that make up the length.
+  const lengthBytes = Math.max(0, length - 0x80);
+  return bytes.toString("hex", 2 + lengthBytes, 13 + lengthBytes);
 }
 
 const pkcs12Login = (file: string): string =>
@@ -29,14 +32,14 @@ const FORMS: StoreForm[] = [
   },
   {
     name: "a PKCS#12 store",
-    // It begins with its version, the integer 3.
+    // A PKCS#12 store begins with its version, the integer 3.
     isOf: (bytes) => derContent(bytes).startsWith("020103"),
     certificates: "openssl pkcs12 -in FILE -nokeys -out ca.crt",
     login: pkcs12Login("FILE"),
   },
   {
     name: "a PKCS#7 bundle",
-    // It begins with the identifier of signed data.
+    // A PKCS#7 bundle begins with the object identifier of signed data.
     isOf: (bytes) => derContent(bytes) === "06092a864886f70d010702",
     certificates: "openssl pkcs7 -inform DER -in FILE -print_certs -out ca.crt",
   },
@@ -51,7 +54,7 @@ function bytesOf(secret: Secret | undefined, key: string): Buffer {
   return Buffer.from(new Map(Object.entries(secret?.data ?? {})).get(key) ?? "", "base64");
 }
 
-/** The first of these keys that holds a store. */
+/** The first of these keys of the Secret that contains a store. */
 function storeAmong(secret: Secret | undefined, keys: string[]): { key: string; form: StoreForm } | undefined {
   return keys.flatMap((key) => {
     const form = FORMS.find(({ isOf }) => isOf(bytesOf(secret, key)));
@@ -59,7 +62,10 @@ function storeAmong(secret: Secret | undefined, keys: string[]): { key: string; 
   })[0];
 }
 
-/** A key's text if it is PEM, and otherwise its bytes read as one DER certificate. Undefined if it is neither. */
+/**
+ * The certificates under a Secret's key, as PEM: `text` if that is PEM, or else the key's bytes read as one DER
+ * certificate. Undefined if they are neither.
+ */
 export function certificatesIn(secret: Secret | undefined, key: string, text: string): string | undefined {
   return parseCertificate(text) ? text : derCertificate(bytesOf(secret, key));
 }
@@ -72,7 +78,7 @@ function derCertificate(bytes: Buffer): string | undefined {
   }
 }
 
-/** A key's text, or its bytes as PEM if they are a DER private key in PKCS#8. */
+/** The private key under a Secret's key, as PEM: converted if its bytes are PKCS#8 in DER, and otherwise `text`. */
 export function privateKeyIn(secret: Secret, key: string, text: string): string {
   try {
     const parsed = createPrivateKey({ key: bytesOf(secret, key), format: "der", type: "pkcs8" });

@@ -1,6 +1,9 @@
 import { printable } from "../../../common/text.ts";
+import { timeOf } from "../../../common/time.ts";
 import type { ConditionType, Reason } from "../../../crds/reasons.ts";
 import type { Condition } from "../../../crds/schema/common.ts";
+
+export { timeOf } from "../../../common/time.ts"; // moved
 
 /** A cause in two forms: `reason` for programs, and `message`, with the cure if there is one, for people. */
 export interface Reasoned {
@@ -63,9 +66,4 @@ export function buildConditions(
       lastTransitionTime: unchanged?.lastTransitionTime ?? timeOf(context.now.getTime()),
     };
   });
-}
-
-/** To the second, as Kubernetes writes times. */
-export function timeOf(ms: number): string {
-  return `${new Date(ms).toISOString().slice(0, -".000Z".length)}Z`;
 }

@@ -1,14 +1,14 @@
 import type { Grant, Login, TopicSpec } from "../../../brokers/api/broker.ts";
 import type { Reader } from "../../../brokers/api/groups.ts";
-import { describeUpkeep, type Peer, type ReplicationOrder, type UpkeepOrder } from "../../../brokers/api/native.ts";
-import { listed } from "../../../common/text.ts";
+import type { Peer, ReplicationOrder, UpkeepOrder } from "../../../brokers/api/native.ts";
 import type { Workload } from "../../../crds/schema/plan.ts";
 import type { DecidedCondition, Outcome, Reasoned } from "./conditions.ts";
-import { describeGrant } from "./grants.ts";
+import type { Figures } from "./figures.ts";
 import type { OwnershipTerm } from "./owner-record.ts";
 
+/** A Kubernetes object in the namespace of a Cluster's site. */
 export interface ObjectRef {
-  /** Only a workload has one. */
+  /** Set only for a workload, which can be of any kind. */
   apiVersion?: string | undefined;
   kind: string;
   name: string;
@@ -27,11 +27,14 @@ export interface Manifest {
 
 export type BrokerAction =
   | { do: "createJournals" }
-  /** `ifVersion` is that of the entry that it was decided on, or 0. It is skipped if another has been written since. */
+  /**
+   * Writes an entry to the control journal. `ifVersion` is the version of the entry that the decision was based on, or
+   * 0 if there was none. The write is skipped if the entry has changed since.
+   */
   | { do: "journal"; key: string; value: unknown; ifVersion?: number }
   | { do: "ensureTopic"; topic: TopicSpec }
   | { do: "deleteTopic"; name: string; id: string }
-  /** `below` is by partition. */
+  /** Deletes the records below these offsets, which are indexed by partition. */
   | { do: "deleteRecords"; topic: string; below: number[] }
   | { do: "fillPositions"; readers: Reader[] }
   | { do: "putUser"; login: Login }
@@ -50,15 +53,20 @@ export type SiteAction =
   | { do: "scale"; workload: Workload; replicas: number }
   | { do: "restart"; workload: Workload; epoch: number };
 
-/** A change to the broker or the site of the Cluster named `on`. Each can be repeated, and none depends on another. */
+/**
+ * A change to the broker or the site of the Cluster named `on`. Every action is safe to repeat, and none depends on
+ * another action of the same decision.
+ */
 export type Action = (BrokerAction | SiteAction) & { on: string };
 
-/** What the monitors should read for a resource, on each of its clusters. */
+/** What the monitors should read, on each of a resource's clusters, for the resource's next decision. */
 export interface ReadRequest {
   clusters: string[];
+  /** Names and patterns of the topics to describe. */
   topics?: string[] | undefined;
+  /** Logins to try. */
   logins?: { on: string; login: Login }[] | undefined;
-  /** Asks whether a broker that copies by itself knows the other. */
+  /** Asks whether a broker that replicates by itself has this peer registered. */
   peers?: { on: string; peer: Peer }[] | undefined;
   /** Asks which groups are reading these topics, which is too costly to ask all the time. */
   readers?: { on: string; topics: string[] } | undefined;
@@ -66,17 +74,18 @@ export interface ReadRequest {
   groups?: boolean | undefined;
   /** The topics whose spread over zones is to be audited now and then. */
   audited?: string[];
+  /** Objects to read at the sites. */
   objects?: ObjectRef[];
   autoscalers?: boolean;
   /** Asks whether the workloads among `objects` that are at zero still have terminating pods. */
   awaitsPods?: boolean;
-  /** To be tried against each broker's certificate. */
+  /** Host names to try against each broker's certificate. */
   hostNames?: string[];
-  /** While someone waits on the answer. */
+  /** Set while a person waits on the result, as during a move. The monitors then read more often. */
   urgent?: boolean | undefined;
-  /** The cluster whose monitors no change waits for. */
+  /** The side that a forced move gives up. No action waits for a fresh observation of that side. */
   presumedLost?: string | undefined;
-  /** Set by the install in charge. It is checked against the journal before each change. */
+  /** Set by the install in charge. Before each action, the journal is read to see that this term has not been ended. */
   tenure?: OwnershipTerm | undefined;
 }
 
@@ -85,21 +94,28 @@ export interface Notice extends Reasoned {
   type: "Normal" | "Warning";
 }
 
-/** What a pure `decide` returns. Nothing has happened yet. */
+/**
+ * What a pure `decide` function returns. Nothing in it has happened yet: the runtime writes the status, and the
+ * monitors perform the actions and the reads.
+ */
 export interface Decision<Status> {
   outcome: Outcome;
   /** The conditions other than those that `outcome` gives. */
   findings?: DecidedCondition[];
   status: Status;
+  figures?: Figures | undefined;
   readRequest: ReadRequest;
   actions: Action[];
-  /** Each is recorded once, and again only after a decision has gone without it. */
+  /** An Event is recorded when it first appears here, and again only after a decision that did not have it. */
   events?: Notice[] | undefined;
   /** A Secret to write beside the resource. */
   secret?: Manifest;
-  /** Set once a deleted resource may go. Says what it leaves behind. */
+  /** Set once a deleted resource may go, which removes its finalizer. The message says what it leaves behind. */
   deletionMessage?: string;
 }
+
+/** Resources that have changes to make wait for a slot, and each priority has slots of its own. */
+export type Priority = "forcedMoves" | "moves" | "upkeep";
 
 /** The clocks, read once before deciding. */
 export interface Now {
@@ -109,49 +125,7 @@ export interface Now {
   monotonicMs: number;
 }
 
-export function describeAction(action: Action): string {
-  const at = `at the site of ${action.on}`;
-  switch (action.do) {
-    case "createJournals":
-      return `create the journal topics on ${action.on}`;
-    case "journal":
-      return `journal ${action.key} on ${action.on}`;
-    case "ensureTopic":
-      return `create or update topic ${action.topic.name} on ${action.on}`;
-    case "deleteTopic":
-      return `delete topic ${action.name} on ${action.on}`;
-    case "deleteRecords":
-      return `purge ${action.topic} on ${action.on} up to ${listed(action.below.map(String), 64)}`;
-    case "fillPositions":
-      return `give ${listed(action.readers.map(({ group }) => group))} a position on every partition on ${action.on}`;
-    case "putUser":
-      return `set up user ${action.login.username} on ${action.on}`;
-    case "deleteUser":
-      return `delete user ${action.username} on ${action.on}`;
-    case "grant":
-    case "revoke":
-      return `${action.do} on ${action.on}: ${listed(action.grants.map(describeGrant))}`;
-    case "register":
-      return `register ${action.peer.self.name} with ${action.on}`;
-    case "upkeep":
-      return describeUpkeep(action.order, action.on);
-    case "replicate":
-      return `have ${action.on} copy ${action.order.topic} to ${action.order.peer}`;
-    case "apply":
-      return `apply ${action.manifest.kind} ${action.manifest.metadata.name} ${at}`;
-    case "adopt":
-      return `adopt ${action.patch.kind} ${action.patch.metadata.name} ${at}`;
-    case "pause":
-    case "unpause":
-      return `${action.do} ScaledObject ${action.scaledObject} ${at}`;
-    case "delete":
-      return `delete ${action.object.kind} ${action.object.name} ${at}`;
-    case "scale":
-      return `scale ${action.workload.kind} ${action.workload.name} to ${action.replicas} ${at}`;
-    case "restart":
-      return `restart ${action.workload.kind} ${action.workload.name} ${at}`;
-  }
-}
+export { describeAction } from "./describe-action.ts"; // moved
 
 export function isSiteAction(action: Action): action is SiteAction & { on: string } {
   return ["apply", "adopt", "pause", "unpause", "delete", "scale", "restart"].includes(action.do);

@@ -4,12 +4,12 @@ import { groupBy, unique } from "../../../common/collections.ts";
 import { memoize, memoizePair } from "../../../common/memoize.ts";
 import { coveredBy, covers, enclosingPrefix, isPattern } from "../../../common/patterns.ts";
 import { isWithinScope, type TopicScope } from "../../../common/topic-selection.ts";
-import { preexistingGrantsOf } from "../credentials/claims.ts";
 import type { Action } from "./decision.ts";
+import { preexistingGrantsOf } from "./rights/claims.ts";
 import { type BrokerFacts, type Side, superusersOf } from "./side.ts";
 
 export const EVERYONE = "*";
-/** So few grants are quicker to compare than to index. */
+/** Up to this many grants are quicker to compare one by one than to index. */
 const FEW = 16;
 
 /** The grants that are not among `others`, each once. */
@@ -17,8 +17,13 @@ export function grantsExcept(grants: readonly Grant[], others: readonly Grant[])
   if (grants.length === 0) return [];
   if (grants.length + others.length <= FEW)
     return grants.filter((grant, index) => !isAmong(others, grant) && !isAmong(grants.slice(0, index), grant));
-  const seen = new Set(others.map(grantKey));
-  return grants.filter((grant) => !seen.has(grantKey(grant)) && seen.add(grantKey(grant)));
+  const excluded = new Set(others.map(grantKey));
+  return grants.filter((grant) => {
+    const key = grantKey(grant);
+    if (excluded.has(key)) return false;
+    excluded.add(key);
+    return true;
+  });
 }
 
 /** Whether a grant concerns these topics and nothing else. */
@@ -32,7 +37,7 @@ export function includesGrant(wide: Grant, { user, right, kind, detail, resource
   return isAlike && covers(wide.resource, resource);
 }
 
-/** Only such a grant is ever taken from a topic. Taking a denial would let someone in. */
+/** Only a grant to read or write is ever revoked from a topic. Revoking a denial would let someone in. */
 export function readsOrWrites({ right }: Grant): boolean {
   return right === "read" || right === "write";
 }
@@ -41,7 +46,9 @@ export function writes({ right }: Grant): boolean {
   return right === "write";
 }
 
-/** Lets users go on reading where that came with a grant to write that is being taken. */
+/**
+ * On a broker where one grant allows both reading and writing, grants the reading that users would lose with `taken`.
+ */
 export function readingKept({ name: on, facts, broker }: Side, taken: readonly Grant[]): Action[] {
   const reading = taken.flatMap((grant) => broker?.traits.readingIn?.(grant) ?? []);
   const grants = facts ? missingGrants(facts, reading) : [];
@@ -52,13 +59,14 @@ export function denies({ right }: Grant): boolean {
   return right === "deny";
 }
 
-/** As much of a grant as concerns these names, as nearly as prefixes can say it. */
+/** The part of a grant that concerns these patterns, as nearly as names and prefixes can express it. */
 export function cutDown(patterns: readonly string[], grant: Grant): Grant[] {
   const prefixes = unique(patterns.map(enclosingPrefix));
   if (coveredBy(prefixes, grant.resource)) return [grant];
   return prefixes.filter((prefix) => covers(grant.resource, prefix)).map((resource) => ({ ...grant, resource }));
 }
 
+/** Whether the operator can grant and revoke on this broker. */
 export function managesRights(facts: BrokerFacts): boolean {
   return facts.info.cannotManage?.rights === undefined;
 }
@@ -86,21 +94,22 @@ const ofOrdinaryUsers = memoize((rights: Rights) => {
 });
 
 const managed = memoizePair((control: Entries, rights: Rights) => {
-  const [grants, preexistingGrants] = [ofOrdinaryUsers(rights), preexistingGrantsOf({ control })];
+  const grants = ofOrdinaryUsers(rights);
+  const preexistingGrants = preexistingGrantsOf({ control });
   return preexistingGrants.length === 0 ? grants : grants.filter((grant) => !isAmong(preexistingGrants, grant));
 });
 
-/** The grants that Understudy could take. A superuser's are left alone, as are those that a given user came with. */
+/** The grants that Understudy may revoke: all but a superuser's, and the preexisting grants of a given user. */
 export function managedGrants(facts: BrokerFacts | undefined): readonly Grant[] {
   return facts && managesRights(facts) ? managed(facts.control, facts.rights) : [];
 }
 
-/** Those on a prefix, or on something other than a topic. */
+/** The grants that are on a prefix, or on something other than a topic. */
 export const wideGrants = memoize((grants: readonly Grant[]) =>
   grants.filter(({ kind, resource }) => kind !== undefined || resource.endsWith("*")),
 );
 
-/** The managed grants, but for many that are on other topics than these. */
+/** A quick superset of the managed grants that can concern these patterns. Callers still have to filter it. */
 export function managedGrantsNear(facts: BrokerFacts | undefined, patterns: readonly string[]): readonly Grant[] {
   const all = managedGrants(facts);
   if (all.length <= FEW || patterns.some(isPattern)) return all;
@@ -108,7 +117,10 @@ export function managedGrantsNear(facts: BrokerFacts | undefined, patterns: read
   return [...named.filter(({ kind }) => kind === undefined), ...wideGrants(all)];
 }
 
-/** Those of `needed` that must still be given. Nothing waits for a grant that cannot be made, or is not needed. */
+/**
+ * The grants in `needed` that have yet to be made. A superuser needs none, and none is missing where rights cannot be
+ * managed, so nothing waits for a grant that will never come.
+ */
 export function missingGrants(facts: BrokerFacts, needed: readonly Grant[]): Grant[] {
   if (!managesRights(facts)) return [];
   const superusers = superusersOf(facts);

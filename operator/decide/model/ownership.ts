@@ -1,9 +1,8 @@
-import type { Entries } from "../../../brokers/api/journal.ts";
 import { isDefined } from "../../../common/collections.ts";
 import { DISPUTED, WATCHING } from "../../../crds/schema/common.ts";
 import { type Outcome, stalled, suspended, waiting } from "./conditions.ts";
 import type { Action, Decision } from "./decision.ts";
-import { type OwnerRecord, ownerIn, ownerKey, ownerPrefix } from "./owner-record.ts";
+import { clustersOfOwnerKey, type OwnerRecord, ownerIn, ownerKey, ownerPrefix } from "./owner-record.ts";
 import { journalSides, type Pair } from "./side.ts";
 
 /** One installation of the operator, however many replicas it has. */
@@ -12,18 +11,26 @@ export interface Install {
   region?: string | undefined;
 }
 
-/** Whether this install may change a pair of clusters. A `neighbour` is another's entry about one of the two. */
+/**
+ * Whether this install may change a pair of clusters. Only one install may, so that an operator in each region can run
+ * without the two undoing each other's work. `key` is the journal key of the pair's owner record.
+ *
+ * `neighbour` is the key of another install's owner record for the same namespace on one of the two brokers.
+ */
 export type Ownership = { key: string } & (
   | { state: "ours" | "theirs" | "disputed"; owner: OwnerRecord }
   | { state: "unclaimed"; owner: OwnerRecord | undefined; neighbour?: string | undefined }
 );
 
-/** A first claim counts only once both journals hold it, so that whichever survives can say whose the pair is. */
+/**
+ * The term of a first claim, which counts only once both journals have it. Whichever side survives can then say which
+ * install is in charge.
+ */
 export const ANNOUNCED = 0;
 
 const TAKE_OVER = "kubectl understudy takeover";
 
-/** The highest term wins. */
+/** Reads the owner record from both journals. The highest term wins, and two installs in one term are a dispute. */
 export function ownershipOf(pair: Pair, namespace: string, install: Install): Ownership {
   const key = ownerKey(namespace, pair);
   const copies = journalSides(pair).flatMap(({ facts }) => (facts ? [ownerIn(facts.control, key)] : []));
@@ -34,16 +41,25 @@ export function ownershipOf(pair: Pair, namespace: string, install: Install): Ow
   return { key, state: owner.term > ANNOUNCED ? "ours" : "unclaimed", owner };
 }
 
-/** Another install that runs this namespace on one of these brokers may only have named the Clusters differently. */
+/**
+ * Finds another install that runs this namespace on one of these brokers. That install may be running the same two
+ * clusters under other names, so this one must not claim them.
+ */
 function neighbourOf(pair: Pair, namespace: string, install: Install): string | undefined {
-  const belongsToEarlierLink = (control: Entries, key: string): boolean =>
-    key.startsWith(ownerPrefix(namespace)) && ownerIn(control, key)?.install !== install.id;
-  return journalSides(pair).flatMap(({ facts }) =>
-    facts ? [...facts.control.keys()].filter((key) => belongsToEarlierLink(facts.control, key)) : [],
-  )[0];
+  for (const { facts } of journalSides(pair)) {
+    if (!facts) continue;
+    const isAnothers = (key: string): boolean =>
+      key.startsWith(ownerPrefix(namespace)) && ownerIn(facts.control, key)?.install !== install.id;
+    const found = [...facts.control.keys()].find(isAnothers);
+    if (found !== undefined) return found;
+  }
+  return undefined;
 }
 
-/** A decision as this install may carry it out. One that does not own the pair does only what is `allowed`. */
+/**
+ * Cuts a decision down to what this install may carry out. An install that is not in charge of the pair performs only
+ * the `allowed` actions, tries no logins, and says in its outcome why.
+ */
 export function underOwnership<Status>(
   ownership: Ownership,
   decision: Decision<Status>,
@@ -64,18 +80,22 @@ export function underOwnership<Status>(
   };
 }
 
-/** It has only its `allowed` actions to wait for, and gives up on those when an owner would. */
+/**
+ * A watching install lets a deleted resource go once its `allowed` actions are done, or when the install in charge
+ * would give up.
+ */
 function watchersDeletionMessage(
   { outcome, deletionMessage }: Decision<unknown>,
   allowed: Action[],
 ): string | undefined {
-  return outcome.reason === "Deleting" && (allowed.length === 0 || deletionMessage) ? LEFT_TO_OWNER : undefined;
+  if (outcome.reason !== "Deleting") return undefined;
+  return allowed.length === 0 || deletionMessage ? LEFT_TO_OWNER : undefined;
 }
 
 function watchingOutcome(ownership: Ownership, outcome: Outcome): Outcome {
   const { state, owner } = ownership;
   if (state === "unclaimed" && ownership.neighbour) {
-    const names = ownership.neighbour.split("/").slice(2).join(" and ");
+    const names = clustersOfOwnerKey(ownership.neighbour).join(" and ");
     const message = `Another install runs this namespace on one of these brokers, with Clusters named ${names}. To watch it or take over, use those names. For anything else, use another namespace.`;
     return stalled("OtherInstall", message);
   }
@@ -91,7 +111,7 @@ function watchingOutcome(ownership: Ownership, outcome: Outcome): Outcome {
   return suspended(WATCHING, message);
 }
 
-/** What a resource that is deleted from a watching install says. */
+/** The deletion message of a resource that is deleted from a watching install. */
 const LEFT_TO_OWNER = "Another install is in charge, so the brokers and its pods are left to it.";
 
 export function isWatching({ state }: Ownership): boolean {

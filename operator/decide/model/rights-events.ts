@@ -3,12 +3,12 @@ import { groupBy } from "../../../common/collections.ts";
 import { covers } from "../../../common/patterns.ts";
 import { listed } from "../../../common/text.ts";
 import { OWN_TOPICS } from "../../../common/topic-selection.ts";
-import { replicatorsOn } from "../credentials/generations.ts";
 import type { Action, Notice } from "./decision.ts";
 import { describeGrant, grantsExcept, includesGrant, wideGrants } from "./grants.ts";
+import { replicatorsOn } from "./rights/replicator-users.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "./side.ts";
 
-/** A fence may take from hundreds of users at once. Those past this many share one Event. */
+/** A fence may revoke from hundreds of users at once. The users past this many share one Event. */
 const MOST_EVENTS = 20;
 const MOST_GRANTS_NAMED = 8;
 const MOST_USERS_NAMED = 30;
@@ -17,7 +17,10 @@ function rightsIn(grants: Grant[]): string {
   return listed(grants.map((grant) => describeGrant({ ...grant, user: "" })).sort(), MOST_GRANTS_NAMED);
 }
 
-/** Leaves out rights on Understudy's own topics, and those that the user keeps by a wider grant. */
+/**
+ * The revoked grants that a user will miss: not those on Understudy's own topics, nor those that a wider grant still
+ * gives.
+ */
 function realLosses(facts: BrokerFacts, taken: Grant[]): Grant[] {
   const staying = grantsExcept(wideGrants(facts.rights.grants), taken);
   return taken.filter(

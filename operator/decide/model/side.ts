@@ -15,36 +15,41 @@ import type { ZoneAudit } from "../../../brokers/api/zones.ts";
 import { digest } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
 import { memoize } from "../../../common/memoize.ts";
-import { clusterReplaced, identityOf } from "../cluster/health.ts";
 import { type Outcome, stalled } from "./conditions.ts";
+import { clusterReplaced, identityOf } from "./identity.ts";
 import { ownerIn, ownerKey } from "./owner-record.ts";
 import type { SiteFacts } from "./site-objects.ts";
 
-/** One observation of a broker. Its rights were read after its journal, and its topics after its rights. */
+/**
+ * One observation of a broker. The control journal is read first, then the rights, then the topics. Decisions rely on
+ * that order: end offsets that were read after a fence was seen include every write from before the fence.
+ */
 export interface BrokerFacts {
   info: ClusterInfo;
   hasJournals: boolean;
   /** Why the loss of one node would take a journal with it, and the cure. */
   journalWeakness?: string | undefined;
+  /** The control journal, which only the operator writes: orders and decisions. */
   control: Entries;
+  /** The progress journal, which the replicators write: checkpoints and heartbeats. */
   progress: Entries;
   /** Set if the progress journal could not be read to its end in time. `progress` is then from an earlier read, if any. */
   isProgressBehind?: boolean;
-  /** By progress key, when it was last seen to change, on the monotonic clock. */
+  /** For each key of the progress journal, when its entry was last seen to change, on the monotonic clock. */
   heardAtMs: Map<string, number>;
   rights: Rights;
-  /** What `topics` was asked for. A topic that they match and that is not listed does not exist. */
+  /** The names and patterns that were asked for. A topic that they match and that is not in `topics` does not exist. */
   patterns: string[];
   topics: Map<string, Known<Topic>>;
-  /** By `loginKey`, for the logins that were asked for and could be tried. */
+  /** Whether each login works, by `loginKey`. Has only the logins that were asked about and could be tried. */
   logins: Map<string, boolean>;
-  /** Of the peers that were asked about, the `peerKey` of each that it knows. */
+  /** The `peerKey` of each peer that was asked about and that the broker has registered. */
   peers?: Set<string>;
-  /** Whether its certificate covers each host name that was asked about and could be tried. */
+  /** Whether the broker's certificate covers each host name that was asked about and could be tried. */
   hostNames?: Map<string, boolean> | undefined;
   /** By `readersKey`, the groups now reading the topics that were asked about. Absent where the broker does not tell. */
   readers?: Map<string, string[]> | undefined;
-  /** Unknown until someone asks. Absent where the broker has no groups. */
+  /** Unknown until a read request asks for the groups. Absent where the broker has no groups. */
   groups?: Known<GroupFacts> | undefined;
   /** Whether the driver can audit zones at all. */
   tellsZones?: boolean;
@@ -54,23 +59,26 @@ export interface BrokerFacts {
 
 /** The last listing of a broker's groups, which may be some seconds older than its other facts. */
 export interface GroupFacts {
-  /** By name. */
+  /** Sorted by name. */
   groups: Group[];
-  /** The control journal as it had been read when the listing began. */
+  /** The control journal as last read before the listing began, which shows what the listing is known to come after. */
   after: Entries;
   /** Why the last attempt to fill in positions failed, if it did. */
   fillFailure?: string | undefined;
 }
 
-/** A Cluster as the other resources' decisions see it. */
+/** What is known of a Cluster's site. `isUnread` is set until the first attempt to read the site has ended. */
+export type SiteState = Known<SiteFacts> & { isUnread?: boolean };
+
+/** One of the two clusters of a pair, as the decisions about Remotes, links and plans see it. */
 export interface Side {
   name: string;
   /** Present exactly when there is no `problem`. */
   facts?: BrokerFacts;
   problem?: Outcome;
-  /** The earlier identity that its spec gives up. */
+  /** The earlier identity that the Cluster's `spec.acceptReplaced` gives up. */
   acceptReplaced?: string | undefined;
-  site: Known<SiteFacts>;
+  site: SiteState;
   /** Set when the site is unknown because its API server may not be dialled. */
   siteRefusal?: string | undefined;
   /** Absent if the Cluster is missing or its spec is unusable. */
@@ -79,60 +87,72 @@ export interface Side {
 
 export type Pair = [Side, Side];
 
-/** Two clusters that cannot be a pair make neither side usable. */
+/**
+ * Makes a pair of two sides. Two clusters that cannot be a pair both lose their facts, and so does a cluster that the
+ * other side's journal knows to have been replaced. No decision acts on a side that has no facts.
+ */
 export function pairUp(namespace: string, first: Side, second: Side): Pair {
   const problem = mismatch(first, second);
-  if (!problem) {
-    const key = ownerKey(namespace, [first, second]);
-    return [unlessReplaced(first, second, key), unlessReplaced(second, first, key)];
-  }
-  const unusable = { facts: undefined, problem };
-  return [
-    { ...first, ...unusable },
-    { ...second, ...unusable },
-  ];
+  if (problem) return [unusable(first, problem), unusable(second, problem)];
+  const key = ownerKey(namespace, [first, second]);
+  return [unlessReplaced(first, second, key), unlessReplaced(second, first, key)];
 }
 
-/** The other side's journal remembers which cluster this one was. */
+function unusable(side: Side, problem: Outcome): Side {
+  return { ...side, facts: undefined, problem };
+}
+
+/** The owner record in the other side's journal remembers this side's identity, even if the Cluster's status is lost. */
 function unlessReplaced(side: Side, other: Side, key: string): Side {
-  const pinned = ownerIn(isArchive(other) ? undefined : other.facts?.control, key)?.identities[side.name];
-  if (!side.facts || pinned === undefined || [identityOf(side.facts), side.acceptReplaced].includes(pinned))
-    return side;
-  return { ...side, facts: undefined, problem: ofCluster(side.name, clusterReplaced(pinned)) };
+  if (!side.facts || !hasTrustedJournal(other)) return side;
+  const expected = ownerIn(other.facts?.control, key)?.identities[side.name];
+  if (expected === undefined || expected === identityOf(side.facts) || expected === side.acceptReplaced) return side;
+  return unusable(side, ofCluster(side.name, clusterReplaced(expected)));
 }
 
+/** A Cluster's problem, worded for the status of a resource that depends on the Cluster. */
 export function ofCluster(name: string, problem: Outcome): Outcome {
   return { ...problem, message: `Cluster ${name}: ${problem.message}` };
 }
 
 function mismatch(first: Side, second: Side): Outcome | undefined {
+  const sides = [first, second];
   const both = `Clusters ${first.name} and ${second.name}`;
-  const [one, other] = [first, second].map(({ broker }) => broker?.connection.driver);
-  if (isArchive(first) && isArchive(second))
+  if (!sides.some(servesApplications))
     return stalled("BothArchives", `${both} are both buckets. Pair each with a broker.`);
-  const archives = [first, second].some(isArchive) && ![first, second].some(copiesNatively);
-  if (one && other && one !== other && !archives) {
+  const [one, other] = sides.map(({ broker }) => broker?.connection.driver);
+  const canArchive = sides.some(isRestorable) && sides.every(usesReplicatorPods);
+  if (one && other && one !== other && !canArchive) {
     const message = `${both} have different drivers, ${one} and ${other}. A Remote pairs two clusters of one kind, or a bucket with a broker that replicator pods can copy.`;
     return stalled("DriversDiffer", message);
   }
-  // Holding the standby would lock production out.
+  // If both names reach one cluster, fencing the standby would lock production out.
   const identity = identityOf(first.facts);
   if (identity === undefined || identity !== identityOf(second.facts)) return undefined;
   const message = `${both} are one cluster under two names. Correct the endpoints, then delete the corrected Cluster and apply it again.`;
   return stalled("SameCluster", message);
 }
 
-export function isArchive({ broker }: Pick<Side, "broker">): boolean {
-  return broker?.traits.copying === "archive";
-}
+// The capabilities of a side's driver, as `Traits` describes them. A side whose Cluster is missing or invalid has no
+// driver. It counts as an ordinary broker, so that decisions wait for its journal and do not go ahead without it.
 
-/** The sides whose journals count. Replicators can write a bucket's, and any number of installs may read it. */
+type Driven = Pick<Side, "broker">;
+
+export const servesApplications = ({ broker }: Driven): boolean => broker?.traits.servesApplications ?? true;
+export const hasTrustedJournal = ({ broker }: Driven): boolean => broker?.traits.hasTrustedJournal ?? true;
+export const hasAccessControl = ({ broker }: Driven): boolean => broker?.traits.hasAccessControl ?? true;
+export const usesReplicatorPods = ({ broker }: Driven): boolean => broker?.traits.usesReplicatorPods ?? true;
+export const isRestorable = ({ broker }: Driven): boolean => broker?.traits.isRestorable ?? false;
+export const hasNativeReplication = ({ broker }: Driven): boolean => broker?.traits.hasNativeReplication ?? false;
+
+/** @deprecated Ask for a capability. */
+export const isArchive = isRestorable;
+/** @deprecated Ask for a capability. */
+export const copiesNatively = hasNativeReplication;
+
+/** The sides whose journals count. Replicators can write a bucket's journal, and any number of installs may read it. */
 export function journalSides(pair: Pair): Side[] {
-  return pair.filter((side) => !isArchive(side));
-}
-
-export function copiesNatively({ broker }: Side): boolean {
-  return broker?.traits.copying === "native";
+  return pair.filter(hasTrustedJournal);
 }
 
 export function sideNamed(pair: Pair, name: string): Side {
@@ -143,6 +163,7 @@ export function otherSide(pair: Pair, name: string): Side {
   return pair[0].name === name ? pair[1] : pair[0];
 }
 
+/** Identifies a login, password included, without revealing it. */
 export const loginKey = memoize(({ username, password, certificate, oauth }: Login): string =>
   digest([username, password, certificate, oauth?.tokenUrl, oauth?.clientId, oauth?.scope], 32),
 );
@@ -159,7 +180,7 @@ export function hasUser({ rights }: Pick<BrokerFacts, "rights">, username: strin
   return rights.users.some(({ name }) => name === username);
 }
 
-/** Whether a grant can name this user, and its login is worth trying. */
+/** Whether the user exists, or may exist on a broker that does not list all its users. Only then is its login tried. */
 export function mayHaveUser(facts: Pick<BrokerFacts, "rights">, username: string): boolean {
   return facts.rights.unlistedUsers === true || hasUser(facts, username);
 }
@@ -168,11 +189,12 @@ export function superusersOf({ rights }: Pick<BrokerFacts, "rights">): string[] 
   return rights.users.filter(({ superuser }) => superuser).map(({ name }) => name);
 }
 
+/** Whether the operator can create users on this broker. */
 export function makesUsers(facts: BrokerFacts): boolean {
   return facts.info.cannotManage?.users === undefined;
 }
 
-/** What a user needs here to write, beyond rights on topics. */
+/** The grants that a user needs on this side in order to write, beyond those on topics. */
 export function writerGrants({ broker }: Side, user: string): Grant[] {
   return (broker?.traits.writerGrants ?? []).map((grant) => ({ user, ...grant }));
 }

@@ -10,7 +10,7 @@ export const PAUSED_BY_ANNOTATION = `${GROUP}/paused-by`;
 const OWNER_ANNOTATION = `${GROUP}/owner`;
 const DIGEST_ANNOTATION = `${GROUP}/digest`;
 
-/** Any object will do to find out whether a site answers, and lets the operator in. */
+/** The object that is read to find out whether a site answers and lets the operator in. It need not exist. */
 export const SITE_PROBE = { kind: "ConfigMap", name: "understudy" } as const;
 
 export interface ManagedFields {
@@ -43,7 +43,10 @@ export interface SiteObject {
       spec?: { containers?: unknown; terminationGracePeriodSeconds?: number };
     };
     selector?: LabelSelector;
-    /** Of a custom workload's pods, since its template is left out where it restarts none. */
+    /**
+     * The grace period of a custom workload's pods. It is kept here because `template` may be left out for such a
+     * workload.
+     */
     graceSeconds?: number;
     type?: string;
     externalName?: string;
@@ -51,7 +54,7 @@ export interface SiteObject {
     externalIPs?: string[];
     ports?: { port: number }[];
   };
-  /** `selector` is that of a custom workload's Scale. */
+  /** `selector` comes from a custom workload's scale subresource. */
   status?: { replicas?: number; terminatingReplicas?: number; selector?: string };
 }
 
@@ -62,24 +65,29 @@ export interface Autoscaler {
   spec?: { scaleTargetRef?: Partial<ObjectRef>; minReplicas?: number };
 }
 
+/** One observation of a site: the Kubernetes namespace in which a side's workloads and replicators run. */
 export interface SiteFacts {
   namespace: string;
-  /** Null for one that does not exist. One that has not been looked for yet is absent. */
+  /** By `objectKey`. Null for an object that does not exist. An object that has not been looked for yet is absent. */
   objects: Map<string, SiteObject | null>;
-  /** Why a workload is absent from `objects`, although it was looked for. */
+  /** By `objectKey`, why an object is absent from `objects` although it was looked for. */
   unusable?: Map<string, string>;
-  /** During a move, what may still be running of each workload that counts no replica. */
+  /**
+   * By `objectKey`, what may still be running of each workload that is scaled to zero. Filled in only during a move.
+   */
   terminating?: Map<string, string>;
-  /** Absent unless asked for. A site that lacks a kind has none of it. */
+  /** Absent unless asked for. A site that does not serve a kind has an empty list of that kind. */
   autoscalers?: Record<AutoscalerKind, Known<Autoscaler[]>> | undefined;
 }
 
-/** Undefined for the kinds that the operator knows. Any other is found by discovery. */
+/** The API version of a kind that has to be found by discovery. Undefined for the kinds that the operator knows. */
 export function customApiVersion({ apiVersion, kind }: ObjectRef): string | undefined {
   return apiVersion === "apps/v1" && ["Deployment", "StatefulSet"].includes(kind) ? undefined : apiVersion;
 }
 
-/** Two groups may have a kind of one name. */
+/**
+ * Identifies an object within a site. Includes the API group of a custom kind, since two groups may use one kind name.
+ */
 export function objectKey(ref: ObjectRef): string {
   const apiVersion = customApiVersion(ref);
   return `${ref.kind}${apiVersion ? `.${groupOf(apiVersion)}` : ""}/${ref.name}`;
@@ -89,7 +97,10 @@ export function refOf({ kind, metadata }: Manifest): ObjectRef {
   return { kind, name: metadata.name };
 }
 
-/** Marks a manifest as `owner`'s. Owner references cannot cross Kubernetes clusters. */
+/**
+ * Annotates a manifest with the resource that it belongs to, and with the digest of its spec. An owner reference would
+ * not do, because a site may be another Kubernetes cluster.
+ */
 export function owned(owner: string, manifest: Manifest): Manifest {
   const labels = { "app.kubernetes.io/managed-by": "understudy", ...manifest.metadata.labels };
   const annotations = {
@@ -108,7 +119,10 @@ export function isOwnedBy(owner: string, object: SiteObject): boolean {
   return ownerOfObject(object) === owner;
 }
 
-/** The API server fills in and rewrites a spec, so its digest is compared, with the fields that people edit by hand. */
+/**
+ * Whether an object still matches its manifest. The API server fills in and rewrites a spec, so this compares the
+ * digest that `owned` recorded, and the few fields that people edit by hand.
+ */
 export function isUpToDate(object: SiteObject | null | undefined, manifest: Manifest): boolean {
   return (
     object?.metadata.annotations?.[DIGEST_ANNOTATION] === manifest.metadata.annotations?.[DIGEST_ANNOTATION] &&

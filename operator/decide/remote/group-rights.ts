@@ -4,7 +4,7 @@ import { coveredBy, isNameOrPrefix, isPattern } from "../../../common/patterns.t
 import { groupsOn, groupsReading } from "../link/groups/groups.ts";
 import { modeOf } from "../link/modes/modes.ts";
 import { grantsOf } from "../model/grants.ts";
-import { copiesNatively, type Side } from "../model/side.ts";
+import { type Side, usesReplicatorPods } from "../model/side.ts";
 import { type RemoteView, runsFrom } from "./view.ts";
 
 /** Whether a link has a pattern that no grant can name, so that its groups are granted one by one. */
@@ -12,20 +12,24 @@ export function needsGroupNames({ links }: RemoteView): true | undefined {
   return links.some((link) => modeOf(link).syncsPositions && !link.spec.groups.every(isNameOrPrefix)) || undefined;
 }
 
-/** Group rights are the Remote's to keep, because its links share users and may name the same groups. */
+/**
+ * The grants on consumer groups that one direction's user needs on a side to sync positions. The Remote manages these,
+ * because its links share users and may name the same groups.
+ */
 export function groupGrants({ journalled, pair }: RemoteView, side: Side, from: string, user: string): Grant[] {
-  if (!side.broker?.traits.log || copiesNatively(side)) return [];
+  if (!side.broker?.traits.hasConsumerGroups || !usesReplicatorPods(side)) return [];
   const right = side.name === from ? "describe" : "read";
   const resources = journalled.flatMap(({ link, record, agreed }) => {
     if (!agreed || !runsFrom(record, from) || !modeOf(link).syncsPositions) return [];
     const { groups } = link.spec;
     if (groups.every(isNameOrPrefix)) return groups;
     const topics = record.flow.topics.map(({ name }) => name);
-    // The standby's too: the replicator must be able to see that one of them has gone from the source.
-    const seen = pair.flatMap((it) => groupsReading(it, topics)).map(({ name }) => name);
+    // The standby's groups are included, so that the replicator can see when one of them has gone from the source.
+    const reading = pair.flatMap((it) => groupsReading(it, topics)).map(({ name }) => name);
+    // While either side cannot list its groups, no grant is given up.
     const kept = pair.every(groupsOn) ? [] : grantedGroups(side, user, right);
     const nameable = groups.filter(isNameOrPrefix);
-    const others = [...seen, ...kept].filter((name) => !isPattern(name) && !coveredBy(nameable, name));
+    const others = [...reading, ...kept].filter((name) => !isPattern(name) && !coveredBy(nameable, name));
     return [...nameable, ...others.filter((name) => coveredBy(groups, name))];
   });
   return unique(resources)

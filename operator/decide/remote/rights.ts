@@ -3,11 +3,12 @@ import type { Grant } from "../../../brokers/api/broker.ts";
 import { divertedTopic, legacyDivertedTopic } from "../../../brokers/api/diverted-topics.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import { type Claim, claimKey, claimOf, claimSchema, claimsOn, preexistingGrantsOf } from "../credentials/claims.ts";
-import { directionLogin, isEnrolled, loginWorks, targetGrants } from "../credentials/generations.ts";
+import { directionLogin } from "../credentials/logins.ts";
+import { isEnrolled, loginWorks, targetGrants } from "../credentials/readiness.ts";
 import type { Action } from "../model/decision.ts";
 import { grantsExcept, isOnTopics, managedGrants, missingGrants, readsOrWrites } from "../model/grants.ts";
-import { isArchive, otherSide, type Side } from "../model/side.ts";
+import { type Claim, claimKey, claimOf, claimSchema, claimsOn, preexistingGrantsOf } from "../model/rights/claims.ts";
+import { hasAccessControl, otherSide, type Side } from "../model/side.ts";
 import { groupGrants } from "./group-rights.ts";
 import type { RemoteView } from "./view.ts";
 
@@ -26,7 +27,8 @@ function allAgreed({ journalled }: RemoteView): boolean {
   return journalled.every(({ agreed }) => agreed);
 }
 
-function heldByThisRemoteAlone({ credentials }: RemoteView, { facts }: Side, users: string[]): Grant[] {
+/** The grants of these users that no other Remote's claim lists as needed. */
+function grantedForThisRemoteAlone({ credentials }: RemoteView, { facts }: Side, users: string[]): Grant[] {
   const others = claimsOn(facts, credentials.remote).flatMap(({ grants }) => grants);
   return grantsExcept(
     managedGrants(facts).filter(({ user }) => users.includes(user)),
@@ -42,31 +44,40 @@ export function grantMissing(view: RemoteView, side: Side, from: string): Action
   return grants.length > 0 ? [{ do: "grant", on: side.name, grants }] : [];
 }
 
-/** Only from the current users, since older ones keep what they have until they go. Never on a doubtful journal. */
+/**
+ * Revokes the group grants that no link needs any more. Older users keep theirs until they are deleted, and nothing is
+ * revoked while the journals disagree about any link.
+ */
 export function revokeSurplus(view: RemoteView, side: Side): Action[] {
   if (!allAgreed(view)) return [];
   const users = view.remote.spec.clusters
     .flatMap((from) => directionLogin(view.credentials, from, side.name)?.username ?? [])
     .filter((user) => isEnrolled(view.credentials, side, user));
-  const held = heldByThisRemoteAlone(view, side, users).filter(isOnGroup);
-  const grants = grantsExcept(held, neededOn(view, side));
+  const granted = grantedForThisRemoteAlone(view, side, users).filter(isOnGroup);
+  const grants = grantsExcept(granted, neededOn(view, side));
   return grants.length > 0 ? [{ do: "revoke", on: side.name, grants }] : [];
 }
 
-/** Claims the given user. Its login must have worked first, or a typo could strip someone else of their rights. */
+/**
+ * Writes the Remote's claim on its given user. The login must have worked first, or a mistyped name could get an
+ * application's user treated as a replicator and stripped of its rights.
+ */
 export function updateClaim(view: RemoteView, side: Side): Action[] {
   const { remote, given } = view.credentials;
-  const [claim, login] = [claimOf(side.facts, remote), given.get(side.name)?.login];
-  if (!login || isArchive(side) || !(claim.users.includes(login.username) || loginWorks(side.facts, login))) return [];
+  const claim = claimOf(side.facts, remote);
+  const login = given.get(side.name)?.login;
+  if (!login || !hasAccessControl(side)) return [];
+  if (!claim.users.includes(login.username) && !loginWorks(side.facts, login)) return [];
   const needed = neededOn(view, side);
   const kept = claim.grants.filter(({ user }) => user !== login.username || !allAgreed(view));
-  const claimed = claimsOn(side.facts).some(({ users }) => users.includes(login.username));
-  const held = claimed ? preexistingGrantsOf(side.facts) : managedGrants(side.facts);
+  // Once any Remote has claimed the user, some of the grants that it has now are Understudy's own.
+  const isClaimed = claimsOn(side.facts).some(({ users }) => users.includes(login.username));
+  const preexisting = isClaimed ? preexistingGrantsOf(side.facts) : managedGrants(side.facts);
   const next = {
     users: unique([...claim.users, login.username]),
     grants: [...kept, ...grantsExcept(needed, kept)],
     preexistingGrants: grantsExcept(
-      [...claim.preexistingGrants, ...held.filter(({ user }) => user === login.username)],
+      [...claim.preexistingGrants, ...preexisting.filter(({ user }) => user === login.username)],
       [],
     ),
     peer: otherSide(view.pair, side.name).name,
@@ -74,7 +85,10 @@ export function updateClaim(view: RemoteView, side: Side): Action[] {
   return sameJson(next, claim) ? [] : [writeClaim(view, side, next)];
 }
 
-/** Takes from given users that are no longer in use what Understudy gives a replicator, and then forgets them. */
+/**
+ * Revokes what Understudy grants a replicator from given users that are no longer in use. Once none of that is left,
+ * drops the users from the claim.
+ */
 export function release(view: RemoteView, side: Side, users: string[]): Action[] {
   if (users.length === 0) return [];
   const topics = view.journalled
@@ -85,7 +99,7 @@ export function release(view: RemoteView, side: Side, users: string[]): Action[]
     isOnGroup(grant) ||
     (readsOrWrites(grant) && isOnTopics(topics, grant)) ||
     grantsExcept([grant], standing).length === 0;
-  const grants = heldByThisRemoteAlone(view, side, users).filter(isOurs);
+  const grants = grantedForThisRemoteAlone(view, side, users).filter(isOurs);
   if (grants.length > 0) return [{ do: "revoke", on: side.name, grants }];
   const claim = claimOf(side.facts, view.credentials.remote);
   return [

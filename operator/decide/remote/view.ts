@@ -2,8 +2,10 @@ import type { Link } from "../../../crds/schema/link.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
 import { keyOf } from "../../../kube/paths.ts";
 import type { Secret } from "../../../kube/secrets.ts";
+import { mayCopy } from "../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
-import { type Credentials, type Generation, generationIn } from "../credentials/generations.ts";
+import { type Generation, generationIn } from "../credentials/generation.ts";
+import type { Credentials } from "../credentials/logins.ts";
 import { linkJournal } from "../link/input.ts";
 import { legsOf } from "../link/modes/active-active.ts";
 import type { Now } from "../model/decision.ts";
@@ -14,27 +16,30 @@ import type { Pair } from "../model/side.ts";
 export interface RemoteInput {
   remote: Remote;
   pair: Pair;
-  /** The one that holds its generation. */
+  /** The Secret that contains the Remote's credential generation. */
   secret: Secret | undefined;
   given: Credentials["given"];
   links: Link[];
-  /** Used if one is needed. */
+  /** A fresh random generation, for the decision to use if it needs one. A pure function cannot make its own. */
   newGeneration: Generation;
   install: Install;
   now: Now;
   deletingForMs: number | undefined;
 }
 
+/** A Remote's input, with what several parts of its decision derive from that. */
 export interface RemoteView extends RemoteInput {
   credentials: Credentials;
-  /** Each link with its record, and whether both journals were read and hold that. */
+  /**
+   * Each link with its link record, and whether both journals agree on that. A two-way link appears once per direction.
+   */
   journalled: { link: Link; record: LinkRecord | undefined; agreed: boolean }[];
 }
 
-export function viewOf(seen: RemoteInput): RemoteView {
-  const { remote, pair, secret, given, links } = seen;
+export function viewOf(input: RemoteInput): RemoteView {
+  const { remote, pair, secret, given, links } = input;
   return {
-    ...seen,
+    ...input,
     credentials: { remote: keyOf(remote), generation: generationIn(secret), given },
     journalled: links
       .flatMap((link) => legsOf(link, pair))
@@ -42,6 +47,7 @@ export function viewOf(seen: RemoteInput): RemoteView {
   };
 }
 
+/** Whether the link's current flow reads from the side `from` and may still copy. */
 export function runsFrom(record: LinkRecord | undefined, from: string): record is LinkRecord {
-  return record?.flow.from === from && record.sealedBy === undefined && !record.restore?.done;
+  return record?.flow.from === from && mayCopy(record);
 }

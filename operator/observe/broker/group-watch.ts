@@ -9,22 +9,31 @@ import type { GroupFacts } from "../../decide/model/side.ts";
 
 /** From the end of one listing to the start of the next: at least this long, and this many times as long as it took. */
 const REST = { usual: { ms: 1500, times: 10 }, moving: { ms: 0, times: 1 } };
-/** A coordinator that is moving fails a listing or two, and the groups are not unknown for that. */
+/**
+ * How long the last listing stands. A group coordinator that is moving fails a listing or two, which should not make
+ * the groups unknown.
+ */
 export const OUTLASTS_FAILURES_MS = 30_000;
-/** The broker's other changes wait in line behind this one, a forced move's among them. */
+/** How long `fill` is waited for. The broker's other actions queue behind it, a forced move's among them. */
 const FILL_DEADLINE_MS = 1500;
-/** A cluster makes its coordinators' topics at their first use, and fails that use. Only this long is that no refusal. */
+/**
+ * How long `fill` may fail before that counts as a refusal. A cluster creates its coordinators' topics at their first
+ * use, and fails that use.
+ */
 export const FILL_PATIENCE_MS = 10_000;
 const NOT_YET = { unknown: "They are being listed." };
 
 interface FillFailure {
   message: string;
-  /** When it begins to count as a refusal, and when it last happened. */
+  /** When the failure begins to count as a refusal. */
   countsFromMs: number;
   lastMs: number;
 }
 
-/** One broker's groups, listed once for all its links. That runs in the background, so no observation waits or fails. */
+/**
+ * One broker's consumer groups, listed once for all its links. Listing runs in the background, so it never delays or
+ * fails an observation.
+ */
 export class GroupWatch {
   readonly #admin: GroupAdmin;
   #control: Entries = new Map();
@@ -42,7 +51,7 @@ export class GroupWatch {
   /** Starts the next listing if that is due. `control` is the journal as it has just been read. */
   poll(control: Entries, isMoving: boolean): void {
     this.#control = control;
-    // A change that is still wanted is tried again sooner than this.
+    // Forgets old failures. If the positions were still wanted, they would have been tried again by now.
     for (const [group, { lastMs }] of this.#fillFailures)
       if (performance.now() - lastMs > OUTLASTS_FAILURES_MS) this.#fillFailures.delete(group);
     const rest = isMoving ? REST.moving : REST.usual;
@@ -60,7 +69,10 @@ export class GroupWatch {
     return { value: { groups, after, fillFailure: refusal?.message } };
   }
 
-  /** Lists again afterwards, or the next decision would ask for the same. Past its deadline it goes on in the background. */
+  /**
+   * Gives each group a position wherever it has none, and then lists again, or the next decision would ask for the
+   * same. Past the deadline this throws, and the work goes on in the background.
+   */
   async fill(readers: readonly Reader[]): Promise<void> {
     this.#filling ??= this.#fillAndList(readers).finally(() => {
       this.#filling = undefined;
@@ -101,7 +113,7 @@ export class GroupWatch {
     let failure: string | undefined;
     try {
       const found = (await this.#admin.list()).toSorted((left, right) => (left.name < right.name ? -1 : 1));
-      // The same array while nothing changes, so that what is derived from it is too.
+      // Keeps the same array while nothing changes, so that whatever is memoized on it stays valid.
       const groups = this.#listed && sameJson(found, this.#listed.groups) ? this.#listed.groups : found;
       this.#listed = { groups, after, atMs: performance.now() };
     } catch (error) {

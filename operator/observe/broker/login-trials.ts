@@ -3,11 +3,15 @@ import { hasCode } from "../../../brokers/api/errors.ts";
 import { hasUser, loginKey, mayHaveUser } from "../../decide/model/side.ts";
 
 const TRY_EVERY_MS = 30_000;
-/** A login that only times out, as when its token server is gone, must not slow every observation. */
+/**
+ * A login that times out, as when its token server is gone, rests this many times as long, so as not to slow every
+ * observation.
+ */
 const REST_PER_MS_WAITED = 10;
 
-interface Trial {
+interface LoginTrial {
   username: string;
+  /** Whether the broker listed the user at the time. The login is tried again when that changes. */
   listed: boolean;
   works: boolean | undefined;
   dueMs: number;
@@ -16,19 +20,20 @@ interface Trial {
 /** Which logins a broker accepts, each tried only now and then. */
 export class LoginTrials {
   readonly #broker: Pick<Admin, "tryLogin">;
-  #trials = new Map<string, Trial>();
+  #trials = new Map<string, LoginTrial>();
 
   constructor(broker: Pick<Admin, "tryLogin">) {
     this.#broker = broker;
   }
 
-  /** By `loginKey`, leaving out those that could not be tried. */
+  /** Whether each login works, by `loginKey`. Leaves out those that could not be tried. */
   async results(logins: Login[], rights: Rights): Promise<Map<string, boolean>> {
-    const trials = new Map<string, Trial>();
+    const trials = new Map<string, LoginTrial>();
     for (const login of logins.filter(({ username }) => mayHaveUser({ rights }, username))) {
       const key = loginKey(login);
       if (trials.has(key)) continue;
-      const [last, listed] = [this.#trials.get(key), hasUser({ rights }, login.username)];
+      const last = this.#trials.get(key);
+      const listed = hasUser({ rights }, login.username);
       const stands = last?.listed === listed && performance.now() < last.dueMs;
       trials.set(key, stands ? last : await this.#try(login, listed));
     }
@@ -40,7 +45,7 @@ export class LoginTrials {
     for (const [key, trial] of this.#trials) if (trial.username === username) this.#trials.delete(key);
   }
 
-  async #try(login: Login, listed: boolean): Promise<Trial> {
+  async #try(login: Login, listed: boolean): Promise<LoginTrial> {
     const startMs = performance.now();
     const works = await this.#broker.tryLogin(login).then(
       () => true,

@@ -1,21 +1,24 @@
 import { unique } from "../../../common/collections.ts";
 
 const REST_MS = { accepted: 300_000, refused: 60_000, unanswered: 5000 };
-/** A fleet's aliases have hundreds of names, and a handshake is costly to both ends. */
+/**
+ * The least time between two rechecks. Many plans have hundreds of names between them, and a handshake is costly to
+ * both ends.
+ */
 const RETRY_GAP_MS = 2000;
 const AT_ONCE = 2;
 
-interface Trial {
+interface NameTrial {
   accepted?: boolean | undefined;
   dueMs: number;
-  /** Whether it goes without waiting for the gap. */
+  /** Whether the name is tried without waiting for `RETRY_GAP_MS`. */
   pressing: boolean;
 }
 
 /** Which host names a broker's certificate covers. They are tried in the background, so no observation waits. */
 export class NameTrials {
   readonly #answersAs: (name: string) => Promise<boolean | undefined>;
-  #trials = new Map<string, Trial>();
+  #trials = new Map<string, NameTrial>();
   #trying = 0;
   #retryAtMs = 0;
 
@@ -23,16 +26,16 @@ export class NameTrials {
     this.#answersAs = answersAs;
   }
 
-  /** Leaves out those that have had no answer yet. */
+  /** Whether the certificate covers each name. Leaves out the names that have had no answer yet. */
   results(names: string[]): Map<string, boolean> {
-    const untried = (): Trial => ({ dueMs: 0, pressing: true });
+    const untried = (): NameTrial => ({ dueMs: 0, pressing: true });
     this.#trials = new Map(unique(names).map((name) => [name, this.#trials.get(name) ?? untried()]));
-    for (let lane = this.#trying; lane < AT_ONCE; lane++) void this.#tryDue();
+    for (let worker = this.#trying; worker < AT_ONCE; worker++) void this.#tryDue();
     const answered = [...this.#trials].filter(([, { accepted }]) => accepted !== undefined);
     return new Map(answered.map(([name, { accepted }]) => [name, accepted === true]));
   }
 
-  /** Ends what is under way after its handshake. */
+  /** Stops trying names once the handshakes under way have ended. */
   close(): void {
     this.#trials = new Map();
   }
@@ -44,8 +47,9 @@ export class NameTrials {
       trial.dueMs = Number.POSITIVE_INFINITY;
       this.#retryAtMs = performance.now() + RETRY_GAP_MS;
       const accepted = await this.#answersAs(name).catch(() => undefined);
-      // The certificate has been replaced, so no earlier answer stands.
-      if (accepted !== undefined && accepted !== (trial.accepted ?? accepted) && !trial.pressing)
+      // A changed answer means that the certificate was replaced, so every name is tried again.
+      const hasChanged = accepted !== undefined && trial.accepted !== undefined && accepted !== trial.accepted;
+      if (hasChanged && !trial.pressing)
         for (const other of this.#trials.values()) Object.assign(other, { dueMs: 0, pressing: true });
       trial.accepted = accepted ?? trial.accepted;
       trial.pressing = trial.accepted === undefined;
@@ -56,7 +60,7 @@ export class NameTrials {
     this.#trying--;
   }
 
-  #next(): [string, Trial] | undefined {
+  #next(): [string, NameTrial] | undefined {
     const nowMs = performance.now();
     const due = [...this.#trials].filter(([, it]) => nowMs >= it.dueMs && (it.pressing || nowMs >= this.#retryAtMs));
     return due.sort(([, left], [, right]) => left.dueMs - right.dueMs)[0];

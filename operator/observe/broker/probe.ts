@@ -11,7 +11,7 @@ import { sharingNext } from "../../../common/sharing-next.ts";
 import type { BrokerAction, ReadRequest } from "../../decide/model/decision.ts";
 import { isOusted, type OwnershipTerm } from "../../decide/model/owner-record.ts";
 import { type BrokerFacts, peerKey, readersKey } from "../../decide/model/side.ts";
-import type { Probe } from "../monitor.ts";
+import type { Probe } from "../probe.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { NameTrials } from "./name-trials.ts";
@@ -20,6 +20,7 @@ import { ZoneAudits } from "./zone-audits.ts";
 
 const DESCRIBE_EVERY_MS = 60_000;
 
+/** Reads the facts of one broker and performs actions on it, through its driver. */
 export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   readonly intervalMs = { resting: 1000, urgent: 150 };
   readonly pace = { small: 100, perSecond: 100, mostAtOnce: 1000 };
@@ -51,28 +52,26 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return topics.length;
   }
 
-  /** The order is what decisions rely on: rights are read after the control journal, and ends after rights. */
-  async observe(interests: ReadRequest[]): Promise<BrokerFacts> {
+  /** Decisions rely on the order of these reads: the control journal, then the rights, then the topics' end offsets. */
+  async observe(readRequests: ReadRequest[]): Promise<BrokerFacts> {
     const info = await this.#describe();
-    const inCharge = interests.some(({ tenure }) => tenure);
+    const inCharge = readRequests.some(({ tenure }) => tenure);
     const control = await this.#journal("control", inCharge);
-    const isMoving = interests.some(({ urgent }) => urgent);
-    if (interests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
+    const isMoving = readRequests.some(({ urgent }) => urgent);
+    if (readRequests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
     const rights = await this.#readRights();
     const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
-    const patterns = unique(interests.flatMap((readRequest) => readRequest.topics ?? []));
+    const patterns = unique(readRequests.flatMap((readRequest) => readRequest.topics ?? []));
     const topics = await this.#broker.topics(patterns);
-    const wanted = interests.flatMap((readRequest) => readRequest.logins ?? []).filter(({ on }) => on === this.#name);
+    const wanted = readRequests
+      .flatMap((readRequest) => readRequest.logins ?? [])
+      .filter(({ on }) => on === this.#name);
     const logins = await this.#logins.results(
       wanted.map(({ login }) => login),
       rights,
     );
-    const audited = unique(interests.flatMap((readRequest) => readRequest.audited ?? []));
-    this.#zones?.note(
-      audited,
-      topics,
-      interests.some(({ urgent }) => urgent),
-    );
+    const audited = unique(readRequests.flatMap((readRequest) => readRequest.audited ?? []));
+    this.#zones?.note(audited, topics, isMoving);
     return {
       info,
       hasJournals: Boolean(control && exists),
@@ -83,16 +82,16 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       patterns,
       topics,
       logins,
-      peers: await this.#peers(interests),
-      hostNames: this.#hostNames?.results(interests.flatMap((readRequest) => readRequest.hostNames ?? [])),
-      readers: await this.#readers(interests),
+      peers: await this.#peers(readRequests),
+      hostNames: this.#hostNames?.results(readRequests.flatMap((readRequest) => readRequest.hostNames ?? [])),
+      readers: await this.#readers(readRequests),
       groups: this.#groups?.latest(),
       tellsZones: this.#zones !== undefined,
       zones: this.#zones?.latest(),
     };
   }
 
-  /** Heartbeats are judged by when they are seen, so they cannot wait for a turn. */
+  /** A heartbeat's age counts from when the operator saw it, so heartbeats are read even when no resource is due. */
   async pollHeartbeats(last: BrokerFacts): Promise<BrokerFacts> {
     const { progress, isProgressBehind, heardAtMs } = await this.#progress.read(last.control, false);
     return { ...last, progress, isProgressBehind, heardAtMs, zones: this.#zones?.latest() };
@@ -137,7 +136,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     }
   }
 
-  /** A change of rights may read, edit and write back all that a user has. */
+  /** Only journal writes are independent. A change of rights may read, edit and write back all that a user has. */
   isIndependent(action: BrokerAction): boolean {
     return action.do === "journal";
   }
@@ -158,7 +157,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return this.#described.info;
   }
 
-  /** The same object while nothing changes, so that what is derived from it is too. */
+  /** Returns the same object while the rights are unchanged, so that whatever is memoized on it stays valid. */
   async #readRights(): Promise<Rights> {
     const rights = (await this.#broker.access?.list()) ?? UNLISTED_RIGHTS;
     if (!this.#rights || !sameJson(rights, this.#rights)) this.#rights = rights;
@@ -169,7 +168,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const journal = this.#broker.journal(name);
     try {
       const entries = await journal.read();
-      // Tried again at the next observation, and no reason to call the cluster unreadable.
+      // A failure to maintain the journal is retried at the next observation, and does not make the cluster unreadable.
       if (maintain) await journal.maintain().catch(() => undefined);
       return entries;
     } catch (error) {
@@ -178,12 +177,14 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     }
   }
 
-  /** The time in the version only settles which of two writes that raced is the later. */
+  /**
+   * Writes an entry, and waits until it can be read back. The clock in its version only orders two writes that raced.
+   */
   async #put({ key, value, ifVersion }: Extract<BrokerAction, { do: "journal" }>): Promise<void> {
     const journal = this.#broker.journal("control");
     const current = async (): Promise<number> => (await this.#readControl()).get(key)?.version ?? 0;
     const before = await current();
-    if (before !== (ifVersion ?? before)) return;
+    if (ifVersion !== undefined && ifVersion !== before) return;
     const version = Math.max(before + 1, Date.now());
     await journal.put({ key, version, value });
     for (let attempt = 0; attempt < 50; attempt++) {
@@ -193,18 +194,18 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     throw new BrokerError("unavailable", "The entry was accepted and cannot be read back yet.");
   }
 
-  async #peers(interests: ReadRequest[]): Promise<Set<string>> {
+  async #peers(readRequests: ReadRequest[]): Promise<Set<string>> {
     const known = new Set<string>();
-    for (const { on, peer } of interests.flatMap(({ peers = [] }) => peers))
+    for (const { on, peer } of readRequests.flatMap(({ peers = [] }) => peers))
       if (on === this.#name && (await this.#broker.native?.knows(peer))) known.add(peerKey(peer));
     return known;
   }
 
-  /** A move only waits for readers out of courtesy, so a failure to list them counts as none. */
-  async #readers(interests: ReadRequest[]): Promise<BrokerFacts["readers"]> {
+  /** Waiting for consumers is a courtesy that a move can do without, so a failure to list them counts as none. */
+  async #readers(readRequests: ReadRequest[]): Promise<BrokerFacts["readers"]> {
     if (!this.#broker.readers) return undefined;
     const found = new Map<string, string[]>();
-    for (const { readers } of interests) {
+    for (const { readers } of readRequests) {
       if (readers?.on !== this.#name) continue;
       found.set(readersKey(readers.topics), await this.#broker.readers(readers.topics).catch(() => []));
     }

@@ -9,8 +9,9 @@ const MAX_GAP_MS = 8000;
 type Progress = Pick<BrokerFacts, "progress" | "isProgressBehind" | "heardAtMs"> & { exists: boolean };
 
 /**
- * Follows one cluster's progress journal. Any replicator can flood it, and a forced move needs nothing from it, so
- * observations do without it when a read fails, or while one that takes long carries on by itself.
+ * Reads one cluster's progress journal, and keeps the entries that are properly signed. Any replicator can flood that
+ * journal, and a forced move needs nothing from it. So a read that fails or takes long does not hold up the
+ * observation, which gets the entries of the last good read.
  */
 export class ProgressReader {
   readonly #readJournal: (maintain: boolean) => Promise<Entries | undefined>;
@@ -37,7 +38,10 @@ export class ProgressReader {
     };
   }
 
-  /** A failure is logged, once while it stays the same. */
+  /**
+   * Whether a read succeeds within `PATIENCE_MS`. A slower read goes on in the background. A repeated failure is logged
+   * once.
+   */
   #catchesUpInTime(control: Entries, maintain: boolean): Promise<boolean> {
     const succeeds = this.#catchUp(control, maintain).then(
       () => true,

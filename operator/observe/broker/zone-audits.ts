@@ -7,28 +7,31 @@ import { capitalized, messageOf } from "../../../common/text.ts";
 /** From the end of one audit to the start of the next. */
 export const REST_MS = { usual: 30_000, changed: 2000, failed: 10_000, moving: 60_000 };
 export const TOO_OLD_MS = 120_000;
-/** Longer than a fleet takes to show every topic once. */
+/** Longer than the poll schedule takes to read every topic once. */
 const FORGET_TOPIC_MS = 600_000;
 const OUTDATED = "The topics have changed since the last audit.";
 
-interface Done {
+interface FinishedAudit {
   result: Known<ZoneAudit>;
   beganMs: number;
   endedMs: number;
-  /** The count of changes when it began. */
+  /** The count of topic changes when the audit began. */
   changes: number;
 }
 
 /** One broker's zone audits. They run in the background, one at a time, so no observation waits or fails. */
 export class ZoneAudits {
   readonly #audit: (patterns: string[]) => Promise<ZoneAudit>;
-  /** An observation may be of some topics only, so each is compared with when it was last seen. */
+  /**
+   * Each topic's id and size when it was last read. An observation may cover only some topics, so each is compared on
+   * its own.
+   */
   readonly #shapes = new Map<string, { shape: string; atMs: number }>();
   #patterns: string[] = [];
   #changes = 0;
   #isMoving = false;
   #isRunning = false;
-  #last: Done | undefined;
+  #last: FinishedAudit | undefined;
 
   constructor(audit: (patterns: string[]) => Promise<ZoneAudit>) {
     this.#audit = audit;

@@ -9,7 +9,7 @@ export interface ServedKind {
 }
 
 /** One verb on one resource, as a Role spells it. */
-export interface Right {
+export interface Permission {
   verb: string;
   resource: string;
   subresource?: "scale";
@@ -19,7 +19,7 @@ interface Discovery {
   resources?: { name: string; kind: string }[];
 }
 
-export function describeRule(apiVersion: string, rights: Right[]): string {
+export function describeRule(apiVersion: string, rights: Permission[]): string {
   const resources = new Set(
     rights.map(({ resource, subresource }) => resource + (subresource ? `/${subresource}` : "")),
   );
@@ -28,7 +28,10 @@ export function describeRule(apiVersion: string, rights: Right[]): string {
   return `{apiGroups: [${group}], resources: [${[...resources].join(", ")}], verbs: [${[...verbs].join(", ")}]}`;
 }
 
-/** What a site serves, and what the operator may do there. Every account may ask both. Only a yes is remembered. */
+/**
+ * Asks a site which kinds it serves and what the operator may do there, which every account may ask. Only a yes is
+ * cached, so a missing rule takes effect as soon as it is added.
+ */
 export class SiteKinds {
   readonly #client: KubeClient;
   readonly #namespace: string;
@@ -49,16 +52,19 @@ export class SiteKinds {
     });
   }
 
-  /** So that a missing right shows before a move needs it. */
-  async lacking(apiVersion: string, rights: Right[], name?: string): Promise<Right[]> {
-    // One answer for the whole namespace serves every workload.
-    const may = async (right: Right): Promise<boolean> =>
+  /**
+   * The permissions among `rights` that the operator lacks. Asked ahead of time, so that a gap shows before a move
+   * meets it.
+   */
+  async lacking(apiVersion: string, rights: Permission[], name?: string): Promise<Permission[]> {
+    // The whole namespace is asked about first, because that answer serves every workload.
+    const may = async (right: Permission): Promise<boolean> =>
       (await this.#may(apiVersion, right)) || (name !== undefined && (await this.#may(apiVersion, right, name)));
     const allowed = await Promise.all(rights.map(may));
     return rights.filter((_, index) => !allowed[index]);
   }
 
-  #may(apiVersion: string, right: Right, name?: string): Promise<boolean> {
+  #may(apiVersion: string, right: Permission, name?: string): Promise<boolean> {
     const resourceAttributes = { namespace: this.#namespace, group: groupOf(apiVersion), name, ...right };
     return this.#remember(resourceAttributes, async () => {
       const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";

@@ -14,11 +14,14 @@ import {
   type SiteFacts,
   type SiteObject,
 } from "../../decide/model/site-objects.ts";
-import type { Probe } from "../monitor.ts";
+import type { Probe } from "../probe.ts";
 import { AUTOSCALERS, SiteReader, unknownFor } from "./reader.ts";
 import { TerminatingPods } from "./terminating-pods.ts";
 
-/** Reads objects by name, so a site need not grant list or watch. Only autoscalers and pods are listed, where it may. */
+/**
+ * Reads and changes the Kubernetes objects of one site. Objects are read by name, so a site need not grant list or
+ * watch. Only autoscalers and pods are listed, where the site allows that.
+ */
 export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   readonly intervalMs = { resting: 4000, urgent: 1000 };
   readonly pace = { small: 100, perSecond: 10, mostAtOnce: 40 };
@@ -50,12 +53,12 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     return own;
   }
 
-  async observe(interests: ReadRequest[]): Promise<SiteFacts> {
+  async observe(readRequests: ReadRequest[]): Promise<SiteFacts> {
     const refs = new Map(
-      interests.flatMap((readRequest) => readRequest.objects ?? []).map((ref) => [objectKey(ref), ref]),
+      readRequests.flatMap((readRequest) => readRequest.objects ?? []).map((ref) => [objectKey(ref), ref]),
     );
     const limit = pLimit(8);
-    // One object that may not be read must not hide the site from those who do not need it.
+    // One forbidden object must not make the site unknown to the resources that do not need that object.
     const forbidden: Record<string, unknown> = {};
     const readOne = (key: string, ref: ObjectRef): Promise<Known<SiteObject | null>> =>
       this.#reader.read(ref).catch((error: unknown) => {
@@ -65,14 +68,14 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
       });
     const [read, autoscalers] = await Promise.all([
       limit.map(refs, async ([key, ref]) => ({ key, ...(await readOne(key, ref)) })),
-      interests.some((readRequest) => readRequest.autoscalers) ? this.#autoscalers() : undefined,
+      readRequests.some((readRequest) => readRequest.autoscalers) ? this.#autoscalers() : undefined,
     ]).finally(() => limit.clearQueue());
     if (read.length > 0 && read.every(({ key }) => key in forbidden)) throw Object.values(forbidden)[0];
     this.#objects = new Map(read.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value]])));
     const unusable = new Map(read.flatMap(({ key, unknown }) => (unknown === undefined ? [] : [[key, unknown]])));
     for (const [key, ref] of refs) this.#pods.note(ref, this.#objects.get(key));
     this.#pods.forgetUnread();
-    const terminating = await this.#terminating(interests);
+    const terminating = await this.#terminating(readRequests);
     return { namespace: this.#namespace, objects: this.#objects, unusable, terminating, autoscalers };
   }
 
@@ -93,7 +96,8 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
       case "delete":
         return client.delete(await reader.path(action.object));
       case "scale":
-        // Unknown until it is read again, or an undo could take the old scale for the restored one.
+        // The workload is unknown until it is read again, or undoing a move could mistake the old scale for the
+        // restored one.
         this.#objects.delete(objectKey(action.workload));
         await client.merge(`${await reader.path(action.workload)}/scale`, { spec: { replicas: action.replicas } });
         return;
@@ -122,9 +126,9 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     return this.#client.close();
   }
 
-  /** Only a move that fences by workloads waits for pods, so nothing is listed for any other interest. */
-  async #terminating(interests: ReadRequest[]): Promise<Map<string, string>> {
-    const awaited = interests.flatMap(({ awaitsPods, objects = [] }) => (awaitsPods ? objects : []));
+  /** Only a move that fences by scaling workloads waits for pods, so no other read request has pods listed. */
+  async #terminating(readRequests: ReadRequest[]): Promise<Map<string, string>> {
+    const awaited = readRequests.flatMap(({ awaitsPods, objects = [] }) => (awaitsPods ? objects : []));
     const found = await pLimit(8).map(awaited, async (ref): Promise<[string, string][]> => {
       const object = this.#objects.get(objectKey(ref));
       const what = object && (await this.#pods.of(ref, object));

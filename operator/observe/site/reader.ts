@@ -10,15 +10,15 @@ import {
   customApiVersion,
   type SiteObject,
 } from "../../decide/model/site-objects.ts";
-import { describeRule, type Right, SiteKinds } from "./kinds.ts";
+import { describeRule, type Permission, SiteKinds } from "./kinds.ts";
 
-/** ScaledObjects are patched, to pause them. */
+/** What the operator needs on each kind of autoscaler. ScaledObjects are patched in order to pause them. */
 export const AUTOSCALERS: Record<AutoscalerKind, { apiVersion: string; verbs: string[] }> = {
   HorizontalPodAutoscaler: { apiVersion: "autoscaling/v2", verbs: ["list"] },
   ScaledObject: { apiVersion: "keda.sh/v1alpha1", verbs: ["list", "patch"] },
 };
 
-/** These have a pod template, and restart no pod when it changes. */
+/** Kinds that have a pod template but restart no pod when it changes. */
 const NOT_ROLLING = ["ReplicaSet", "ReplicationController"];
 const EXITED = ["Succeeded", "Failed"];
 
@@ -33,7 +33,10 @@ export function unknownFor(error: unknown): { unknown: string } {
   return { unknown: `${capitalized(messageOf(error)).replace(/\.$/, "")}.` };
 }
 
-/** A refusal about one kind says nothing of the rest of the site. */
+/**
+ * Makes one object unknown if the API server refused it, which says nothing of the rest of the site. Rethrows other
+ * errors.
+ */
 function refusal(error: unknown): { unknown: string } {
   if (error instanceof KubeError) return unknownFor(error);
   throw error;
@@ -59,19 +62,19 @@ export class SiteReader {
     return pathIn(apiVersion, kind.plural, this.#namespace, ref.name);
   }
 
-  /** Null if it does not exist. */
+  /** The value is null if the object does not exist. */
   async read(ref: ObjectRef): Promise<Known<SiteObject | null>> {
     const apiVersion = customApiVersion(ref);
     if (apiVersion) return this.#workload(apiVersion, ref).catch(refusal);
     return { value: (await this.#client.get<SiteObject>(await this.path(ref))) ?? null };
   }
 
-  /** Never fails, since a move can do without them. */
+  /** Never throws, since a move can do without knowing the autoscalers. */
   autoscalers(kind: AutoscalerKind): Promise<Known<Autoscaler[]>> {
     return this.#autoscalers(kind).catch(unknownFor);
   }
 
-  /** Their names. Undefined where the site's Role does not allow listing pods. */
+  /** The names of the terminating pods that match. Undefined where the site's Role does not allow listing pods. */
   async terminatingPods(selector: string): Promise<string[] | undefined> {
     const path = `${pathOf("Pod", this.#namespace)}?labelSelector=${encodeURIComponent(selector)}`;
     const list = await this.#client.get<{ items: Pod[] }>(path).catch((error: unknown) => {
@@ -94,14 +97,17 @@ export class SiteReader {
     return { value: list?.items ?? [] };
   }
 
-  /** In the shape of a Deployment: its scale is where `/scale` says, and a template is one that restarts its pods. */
+  /**
+   * Reads a custom workload into the shape of a Deployment. Its replicas come from its scale subresource, and it has a
+   * template only if changing that restarts its pods.
+   */
   async #workload(apiVersion: string, { kind, name }: ObjectRef): Promise<Known<SiteObject | null>> {
     const served = await this.#kinds.find(apiVersion, kind);
     if (!served) return { value: null };
     if (!served.scalable)
       return { unknown: "Its kind has no scale subresource. List the workload that runs its pods." };
     const resource = served.plural;
-    const rights = ["get", "patch"].flatMap((verb): Right[] => [
+    const rights = ["get", "patch"].flatMap((verb): Permission[] => [
       { verb, resource },
       { verb, resource, subresource: "scale" },
     ]);
@@ -117,7 +123,7 @@ export class SiteReader {
     const template = object.spec?.template;
     const rolls = template?.spec?.containers !== undefined && !NOT_ROLLING.includes(kind);
     const graceSeconds = template?.spec?.terminationGracePeriodSeconds;
-    // A Scale leaves out a zero.
+    // A Scale omits `replicas` when it is zero.
     const spec = { replicas: scale.spec?.replicas ?? 0, template: rolls ? template : undefined, graceSeconds };
     const status = { replicas: scale.status?.replicas, selector: scale.status?.selector };
     return { value: { metadata: object.metadata, spec, status } };

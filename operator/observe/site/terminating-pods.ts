@@ -15,7 +15,7 @@ const OPERATORS: Record<string, (key: string, values: string) => string> = {
 };
 
 interface AtZero {
-  /** Tells this time at zero from an earlier one. */
+  /** The workload's uid and generation, which tell this time at zero from an earlier one. */
   version: string;
   sinceMs: number;
   seenAtMs: number;

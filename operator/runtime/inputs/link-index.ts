@@ -1,9 +1,12 @@
-import { getOrCreate, unique } from "../../common/collections.ts";
-import { isPattern, overlaps } from "../../common/patterns.ts";
-import type { Link } from "../../crds/schema/link.ts";
-import { linkNamesOf, type Plan } from "../../crds/schema/plan.ts";
+import { getOrCreate, unique } from "../../../common/collections.ts";
+import { isPattern, overlaps } from "../../../common/patterns.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import { linkNamesOf, type Plan } from "../../../crds/schema/plan.ts";
 
-/** Which of a namespace's links and plans concern a link, by name, without a look at each of them for each decision. */
+/**
+ * An index of one namespace's links and plans. It finds those that concern a link without looking at all of them in
+ * every decision.
+ */
 export class LinkIndex {
   readonly #byTopic = new Map<string, string[]>();
   readonly #withPatterns: Link[];
@@ -19,7 +22,7 @@ export class LinkIndex {
       for (const link of linkNamesOf(plan)) getOrCreate(this.#plans, link, (): string[] => []).push(plan.metadata.name);
   }
 
-  /** The links whose patterns match some of the same topics, itself included. */
+  /** The names of the links whose patterns match some of the same topics as this link's, its own name included. */
   overlapping(link: Link): string[] {
     const { topics } = link.spec;
     const byPattern = (hasPattern(link) ? this.#links : this.#withPatterns)
@@ -28,6 +31,7 @@ export class LinkIndex {
     return unique([...topics.flatMap((topic) => this.#byTopic.get(topic) ?? []), ...byPattern]);
   }
 
+  /** The names of the plans that list this link. */
   plansOf(link: Link): string[] {
     return this.#plans.get(link.metadata.name) ?? [];
   }

@@ -1,0 +1,132 @@
+import type { Traits } from "../../../brokers/api/traits.ts";
+import { describeDriver } from "../../../brokers/descriptions.ts";
+import type { Resource } from "../../../crds/schema/common.ts";
+import type { Link } from "../../../crds/schema/link.ts";
+import { decodeDirection } from "../../../crds/schema/link-status.ts";
+import { linkNamesOf, type Plan } from "../../../crds/schema/plan.ts";
+import type { LinkInput } from "../../decide/link/input.ts";
+import { conflictingLinkOf, type Route, upstreamOf } from "../../decide/link/lifecycle/conflicts.ts";
+import { modeOf, normalize } from "../../decide/link/modes/modes.ts";
+import { holdsTopicOf, shareTopics, yieldingTo } from "../../decide/link/topics/shared-topics.ts";
+import type { Now } from "../../decide/model/decision.ts";
+import { managesRights } from "../../decide/model/grants.ts";
+import { shareUser } from "../../decide/model/rights/claims.ts";
+import type { Pair } from "../../decide/model/side.ts";
+import type { Caches } from "../../observe/caches.ts";
+import { LinkIndex } from "./link-index.ts";
+
+/** The index also depends on plans' statuses, whose changes no edit announces, so it is rebuilt this often. */
+const INDEX_LASTS_MS = 1000;
+
+type Relations = Pick<LinkInput, "link" | "conflictingLink" | "upstream">;
+
+/** Answers from the caches how a link relates to the other resources of its namespace. */
+export class LinkCatalog {
+  readonly #caches: Caches;
+  /** By namespace. */
+  readonly #indexes = new Map<string, { atMs: number; index: LinkIndex }>();
+
+  constructor(caches: Caches) {
+    this.#caches = caches;
+  }
+
+  /** Call when a resource in the namespace has been created, edited or deleted. */
+  noteEdit(namespace: string): void {
+    this.#indexes.delete(namespace);
+  }
+
+  /** The names of a link's two Clusters. Its status remembers them, so that it can clean up after its Remote has gone. */
+  clustersOf({ metadata, spec, status }: Link): string[] | undefined {
+    return this.#caches.remotes.get(metadata.namespace, spec.remote)?.spec.clusters ?? status?.clusters;
+  }
+
+  /** The link as decisions see it, with what its drivers imply filled in. */
+  normalized(link: Link): Link {
+    return normalize(link, this.#traitsOf(link));
+  }
+
+  /** The plan that governs a link. If several plans name the link, the oldest does. */
+  planOf(link: Link, now: Now): Plan | undefined {
+    if (!modeOf(link).canFailOver) return undefined;
+    const { namespace, name } = link.metadata;
+    const plans = this.#index(namespace, now)
+      .plansOf(link)
+      .flatMap((it) => this.#caches.plans.get(namespace, it) ?? [])
+      .filter((plan) => linkNamesOf(plan).includes(name) && !plan.metadata.deletionTimestamp);
+    return oldestFirst(plans)[0];
+  }
+
+  /** What the other links with some of the same topics mean for this one. The link returned leaves out what it must yield. */
+  relationsOf(link: Link, pair: Pair | undefined, now: Now): Relations {
+    const route = this.#routeOf(link);
+    if (!pair || !route) return { link, conflictingLink: undefined };
+    const sharing = this.#sharingTopics(link, pair, now);
+    const neighbours = sharing.flatMap((other) => {
+      const otherRoute = this.#routeOf(other);
+      if (!otherRoute) return [];
+      const holder = { other: holdsTopicOf(pair, other, link), self: holdsTopicOf(pair, link, other) };
+      const isOlder = creationOrder(other) < creationOrder(link);
+      return [{ ...otherRoute, isOlder, holder, sharesUser: wereGivenOneUser(pair, link, other) }];
+    });
+    const conflictingLink = conflictingLinkOf(route, neighbours);
+    const winner = sharing.find(({ metadata }) => metadata.name === conflictingLink);
+    return {
+      link: winner ? yieldingTo(pair, link, winner) : link,
+      conflictingLink,
+      upstream: upstreamOf(route, neighbours),
+    };
+  }
+
+  #sharingTopics(link: Link, pair: Pair, now: Now): Link[] {
+    const { namespace, name } = link.metadata;
+    const others = this.#index(namespace, now)
+      .overlapping(link)
+      .filter((it) => it !== name)
+      .flatMap((it) => this.#caches.links.get(namespace, it) ?? []);
+    return oldestFirst(others)
+      .map((other) => this.normalized(other))
+      .filter((other) => shareTopics(pair, link, other));
+  }
+
+  /** Names the two clusters by identity where that is known, since two Cluster resources may reach one cluster. */
+  #routeOf(link: Link): Route | undefined {
+    const clusters = this.clustersOf(link) ?? [];
+    // Only a link that can fail over ever copies from another side than its spec says.
+    const serving = modeOf(link).canFailOver ? decodeDirection(link.status?.direction)?.from : undefined;
+    const source = serving ?? link.spec.source;
+    const [from, to] = (clusters[1] === source ? clusters.toReversed() : clusters).map(
+      (name) => this.#caches.clusters.get(link.metadata.namespace, name)?.status?.identity ?? name,
+    );
+    const isNative = this.#traitsOf(link).some(({ hasNativeReplication }) => hasNativeReplication);
+    return from && to ? { link, from, to, isNative } : undefined;
+  }
+
+  #traitsOf(link: Link): Traits[] {
+    return (this.clustersOf(link) ?? [])
+      .flatMap((name) => this.#caches.clusters.get(link.metadata.namespace, name) ?? [])
+      .map(({ spec }) => describeDriver(spec.driver).traits);
+  }
+
+  #index(namespace: string, { monotonicMs: atMs }: Now): LinkIndex {
+    const known = this.#indexes.get(namespace);
+    if (known && atMs - known.atMs < INDEX_LASTS_MS) return known.index;
+    const links = this.#caches.links.list(namespace).map((link) => this.normalized(link));
+    const index = new LinkIndex(links, this.#caches.plans.list(namespace));
+    this.#indexes.set(namespace, { atMs, index });
+    return index;
+  }
+}
+
+function wereGivenOneUser(pair: Pair, one: Link, other: Link): boolean {
+  const remoteOf = ({ metadata, spec }: Link): string => `${metadata.namespace}/${spec.remote}`;
+  return pair.some(({ facts }) => facts && managesRights(facts) && shareUser(facts, remoteOf(one), remoteOf(other)));
+}
+
+/** A key that sorts by age. The name settles the order of resources that were created in the same second. */
+function creationOrder({ metadata }: Resource): string {
+  return `${metadata.creationTimestamp}/${metadata.name}`;
+}
+
+function oldestFirst<T extends Resource>(resources: T[]): T[] {
+  return resources.toSorted((left, right) => (creationOrder(left) < creationOrder(right) ? -1 : 1));
+}
