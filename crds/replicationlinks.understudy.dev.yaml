@@ -135,6 +135,12 @@ spec:
                         takes no regular expression or comma list. Write each name as an entry of its own, with * for
                         any text: "*" for ".*", "orders.*" for "orders\..*", "orders-*" for "orders-.*", and [one, two]
                         for "one, two" or "one|two"
+                      messageExpression: >-
+                        r'the entry "%s" is refused: this list takes no regular expression or comma list. Write each
+                        name as an entry of its own, with * for any text: "*" for ".*", "orders.*" for "orders\..*",
+                        "orders-*" for "orders-.*", and [one, two] for "one, two" or
+                        "one|two"'.format([self.filter(entry,
+                        entry.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*'))[0]])
                   description: >-
                     Topic names, in which `*` stands for any text; on Pulsar, after `tenant/namespace/`. A bare `*`
                     leaves out `_schemas` and Kafka Connect's own topics, unless another entry matches them. Topics
@@ -165,6 +171,12 @@ spec:
                         takes no regular expression or comma list. Write each name as an entry of its own, with * for
                         any text: "*" for ".*", "orders.*" for "orders\..*", "orders-*" for "orders-.*", and [one, two]
                         for "one, two" or "one|two"
+                      messageExpression: >-
+                        r'the entry "%s" is refused: this list takes no regular expression or comma list. Write each
+                        name as an entry of its own, with * for any text: "*" for ".*", "orders.*" for "orders\..*",
+                        "orders-*" for "orders-.*", and [one, two] for "one, two" or
+                        "one|two"'.format([self.filter(entry,
+                        entry.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*'))[0]])
                 groups:
                   default:
                     - '*'
@@ -187,6 +199,12 @@ spec:
                         takes no regular expression or comma list. Write each name as an entry of its own, with * for
                         any text: "*" for ".*", "orders.*" for "orders\..*", "orders-*" for "orders-.*", and [one, two]
                         for "one, two" or "one|two"
+                      messageExpression: >-
+                        r'the entry "%s" is refused: this list takes no regular expression or comma list. Write each
+                        name as an entry of its own, with * for any text: "*" for ".*", "orders.*" for "orders\..*",
+                        "orders-*" for "orders-.*", and [one, two] for "one, two" or
+                        "one|two"'.format([self.filter(entry,
+                        entry.matches(r'[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*'))[0]])
                 from:
                   description: >-
                     Where copying starts: at the oldest unconsumed record, the oldest retained, or the end when the link

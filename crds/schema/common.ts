@@ -14,6 +14,8 @@ export const DISPUTED = "OwnersDisagree";
 export interface Rule {
   rule: string;
   message: string;
+  /** CEL that gives a more exact message. The API server falls back on `message` if it fails. */
+  messageExpression?: string;
   fieldPath?: string;
 }
 
