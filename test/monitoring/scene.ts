@@ -6,7 +6,7 @@ import type { LinkState, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { Move, Plan, PlanStatus, StepName } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import type { Surroundings } from "../../operator/metrics/metric.ts";
-import type { Cache } from "../../operator/runtime/inputs.ts";
+import type { Cache } from "../../operator/observe/caches.ts";
 
 /** How one namespace's resources differ from health, at one moment. */
 export interface Scene {
