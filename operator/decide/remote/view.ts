@@ -7,7 +7,7 @@ import type { LinkRecord } from "../../../pod-contract/link-record.ts";
 import { type Generation, generationIn } from "../credentials/generation.ts";
 import type { Credentials } from "../credentials/logins.ts";
 import { linkJournal } from "../link/input.ts";
-import { legsOf } from "../link/modes/active-active.ts";
+import { directionsOf } from "../link/modes/directions.ts";
 import type { Now } from "../model/decision.ts";
 import type { Install } from "../model/ownership.ts";
 import type { Pair } from "../model/side.ts";
@@ -42,8 +42,8 @@ export function viewOf(input: RemoteInput): RemoteView {
     ...input,
     credentials: { remote: keyOf(remote), generation: generationIn(secret), given },
     journalled: links
-      .flatMap((link) => legsOf(link, pair))
-      .map((link) => ({ link, ...linkJournal(pair, link, undefined) })),
+      .flatMap((link) => directionsOf(link, pair))
+      .map(({ link }) => ({ link, ...linkJournal(pair, link, undefined) })),
   };
 }
 

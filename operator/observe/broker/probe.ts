@@ -169,7 +169,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     try {
       const entries = await journal.read();
       // A failure to maintain the journal is retried at the next observation, and does not make the cluster unreadable.
-      if (maintain) await journal.maintain().catch(() => undefined);
+      if (maintain) await journal.maintain?.().catch(() => undefined);
       return entries;
     } catch (error) {
       if (hasCode(error, "topicMissing")) return undefined;
