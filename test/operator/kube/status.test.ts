@@ -2,21 +2,28 @@ import { describe, expect, test } from "vitest";
 import type { Condition } from "../../../crds/schema/common.ts";
 import {
   buildConditions,
-  type Finding,
+  type DecidedCondition,
   type Outcome,
   ready,
   stalled,
   waiting,
 } from "../../../operator/decide/model/conditions.ts";
 import { EventRecorder, transitions } from "../../../operator/runtime/events.ts";
-import { writeDelayMs } from "../../../operator/runtime/status-writes.ts";
+import { writeDelayMs } from "../../../operator/runtime/status-pacing.ts";
 import { clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
 
 const fine = ready("Running", "Copying.");
 const paused: Outcome = { state: "suspended", reason: "Paused", message: "Paused." };
-const lag = (holds: boolean | undefined): Finding[] => [{ type: "WithinObjective", holds, reason: "Lag", message: "" }];
+const lag = (holds: boolean | undefined): DecidedCondition[] => [
+  { type: "WithinObjective", holds, reason: "Lag", message: "" },
+];
 
-function build(outcome: Outcome, findings: Finding[] = [], previous: Condition[] = [], ms = 1500): Condition[] {
+function build(
+  outcome: Outcome,
+  findings: DecidedCondition[] = [],
+  previous: Condition[] = [],
+  ms = 1500,
+): Condition[] {
   return buildConditions(outcome, findings, { previous, generation: 3, now: new Date(ms) });
 }
 
