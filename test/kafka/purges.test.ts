@@ -36,7 +36,7 @@ describe.concurrent("purges", () => {
       expect(await values("b")).toEqual(named("r", 20, 30));
       await operator.decide(2 * DAY_MS);
       expect(await values("b")).toEqual(named("r", 25, 30));
-      expect((await operator.decide()).verdict?.[0]).toBe(true);
+      expect((await operator.decide()).followed?.holds).toBe(true);
     },
   );
 
@@ -228,7 +228,7 @@ describe.concurrent("purges", () => {
     await operator.decide();
     const message = expect.stringContaining(`Allow ${user} the operation Delete on the topic ${topic}.`);
     expect(await operator.decide(DAY_MS)).toMatchObject({
-      verdict: [false, "PurgeRefused", message],
+      followed: { holds: false, reason: "PurgeRefused", message },
       risks: [{ reason: "PurgeRefused", subject: topic, message }],
     });
 

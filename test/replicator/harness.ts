@@ -149,7 +149,7 @@ export async function createLink(source: TestNarad, target: TestNarad, options: 
 
     /** Asks for a drain, which ends with the final positions set. */
     async drain(epoch = 2) {
-      await order({ drainFor: epoch });
+      await order({ phase: { name: "draining", drainEpoch: epoch } });
       await waitFor("the final positions", async () => {
         const done = (await snapshots()).filter(({ positioned }) => positioned === epoch);
         return done.length === record.settings.replicas;

@@ -21,7 +21,7 @@ test.concurrent("a pod that is sealed makes none of the acks that its flow still
   link.start();
   await link.untilSnapshot("a full round", ({ positionSync }) => positionSync?.ok);
 
-  await link.order({ sealedBy: 3 });
+  await link.order({ phase: { name: "sealed", sealEpoch: 3 } });
   let polls = 0;
   const countPolls = (path: string) => void (path === "/v1/topics/understudy.control" && polls++);
   b.standIn.intercept(({ path }) => (path.includes(`${topic}/produce`) ? { status: 500 } : countPolls(path)));

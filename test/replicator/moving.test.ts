@@ -15,7 +15,7 @@ test.concurrent.for(["answer", "then fail"])(
     a.standIn.holdDispatch(topic, 1);
     await link.produce(0, 3);
     a.standIn.refreshMetrics();
-    await link.order({ drainFor: 2 });
+    await link.order({ phase: { name: "draining", drainEpoch: 2 } });
     link.start();
     await link.untilSnapshot("the backlog", ({ measures }) => measures?.backlog?.records === 1);
     a.standIn.hideMetrics(metrics !== "answer");
@@ -37,7 +37,7 @@ test.concurrent("a drain for one epoch does not count for the next", async (cont
   // The move was undone, and the application wrote again.
   stallWrites();
   await link.produce(0, 3);
-  await link.order({ drainFor: 3 });
+  await link.order({ phase: { name: "draining", drainEpoch: 3 } });
   await link.heartbeats(4);
   expect((await link.snapshots())[0]).toMatchObject({ drained: 2, positioned: 2 });
 
@@ -51,7 +51,7 @@ test.concurrent("quiet from before a drain was ordered does not count towards it
   link.start();
   await link.drain(2);
   const orderedMs = performance.now();
-  await link.order({ drainFor: 3 });
+  await link.order({ phase: { name: "draining", drainEpoch: 3 } });
   await link.untilSnapshot("the drain", ({ drained }) => drained === 3);
   expect(performance.now() - orderedMs).toBeGreaterThanOrEqual(5000);
 });

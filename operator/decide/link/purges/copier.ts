@@ -12,11 +12,11 @@ export function followingPurges(copier: Copier): Copier {
 
     report(input, record, problems) {
       const copying = copier.report(input, record, problems);
-      const { shown, verdict, caveats, risks } = purgeReport(input, record, copying.isHeard);
+      const { shown, followed, caveats, risks } = purgeReport(input, record, copying.isHeard);
       return {
         ...copying,
         figures: { ...copying.figures, purges: shown },
-        verdicts: { ...copying.verdicts, ...(verdict && { PurgesFollowed: verdict }) },
+        conditions: followed ? [...copying.conditions, followed] : copying.conditions,
         caveats: [...copying.caveats, ...caveats],
         risks: [...(copying.risks ?? []), ...risks],
         holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedPurges(input, record, waitedMs),

@@ -3,10 +3,10 @@ import { counted } from "../../../../common/text.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Shortening } from "../../../../pod-contract/purges.ts";
-import { timeOf } from "../../model/conditions.ts";
+import type { DecidedCondition } from "../../model/conditions.ts";
+import { condition, timeOf } from "../../model/conditions.ts";
 import type { PairedLink } from "../input.ts";
 import type { Risk } from "../risks/risk.ts";
-import type { Verdict } from "../status/conditions.ts";
 import { dueBelow, PURGE_DELAY_MS } from "./schedule.ts";
 import { followsAtOnce, followsPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 
@@ -17,7 +17,7 @@ type Shown = NonNullable<LinkStatus["purges"]>[number];
 export interface PurgeReport {
   shown: LinkStatus["purges"];
   /** Undefined for a link that follows no purges. */
-  verdict: Verdict | undefined;
+  followed: DecidedCondition | undefined;
   caveats: string[];
   risks: Risk[];
 }
@@ -91,17 +91,18 @@ export function purgeReport(input: PairedLink, record: LinkRecord, isHeard: bool
     } else if (pending.length > 0) caveats.push(notice(input, record, pending));
   }
 
-  const verdict = (): Verdict => {
+  const decide = (): DecidedCondition => {
     const [first, ...others] = [...refusals, ...caveats];
     const more = others.length > 0 ? ` See status.purges for ${counted(others.length, "other topic")}.` : "";
-    if (first) return [false, refusals.length > 0 ? "PurgeRefused" : "PurgePending", first + more];
+    if (first)
+      return condition("PurgesFollowed", false, refusals.length > 0 ? "PurgeRefused" : "PurgePending", first + more);
     if (!isHeard || readable.length < topics.length)
-      return [undefined, "NotCompared", "The topics cannot be compared now."];
-    return [true, "NothingPending", `No purge is waiting to reach ${to}.`];
+      return condition("PurgesFollowed", undefined, "NotCompared", "The topics cannot be compared now.");
+    return condition("PurgesFollowed", true, "NothingPending", `No purge is waiting to reach ${to}.`);
   };
   return {
     shown: shown.length > 0 ? shown.slice(0, MAX_LISTED) : undefined,
-    verdict: followsPurges(input, record) ? verdict() : undefined,
+    followed: followsPurges(input, record) ? decide() : undefined,
     caveats,
     risks,
   };

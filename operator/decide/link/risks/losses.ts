@@ -1,15 +1,17 @@
 import { sum } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
 import type { Reason } from "../../../../crds/reasons.ts";
+import { isListedReason } from "../../../../crds/reasons.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { TopicLosses } from "../../../../pod-contract/losses.ts";
+import type { DecidedCondition } from "../../model/conditions.ts";
+import { condition } from "../../model/conditions.ts";
 import { sideNamed } from "../../model/side.ts";
 import type { Copier } from "../copiers/copier.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
-import { isRebuilt, NOTHING } from "../reversal/rebuilt.ts";
-import type { Verdict } from "../status/conditions.ts";
 import { counting } from "../stranded/totals.ts";
+import { isRebuilt, NOTHING } from "../topics/rebuilt.ts";
 import { howToWaive, isWaived, type Risk } from "./risk.ts";
 
 const CLUSTER_REPLACED = "ClusterReplaced";
@@ -140,20 +142,32 @@ function told(losses: Risk[]): string {
 }
 
 /** The condition NothingLost. */
-export function lossVerdict(input: PairedLink, record: LinkRecord, counts: Counts | undefined): Verdict {
-  if (!counts) return [undefined, "NotCounted", "The counts cannot be read."];
+export function lossCondition(input: PairedLink, record: LinkRecord, counts: Counts | undefined): DecidedCondition {
+  if (!counts) return condition("NothingLost", undefined, "NotCounted", "The counts cannot be read.");
   const last = input.link.status?.conditions?.find(({ type }) => type === "NothingLost");
   // While the target cannot be read, `counts` are the last that were read, and only the last condition names their
   // topics.
   if (!isCounted(input, record) && last && last.status !== "Unknown" && counts.dropped + counts.skipped > 0)
-    return [last.status === "True", last.reason, last.message];
+    return condition(
+      "NothingLost",
+      last.status === "True",
+      isListedReason(last.reason) ? last.reason : "NotCounted",
+      last.message,
+    );
 
   const { open, waived } = waivable(input, record, counts);
   const [first] = open;
-  if (first?.reason === CLUSTER_REPLACED) return [false, first.reason, first.message];
-  if (first) return [false, first.reason, input.goal ? `${told(open)} ${howToWaive(first)}` : told(open)];
-  if (waived.length > 0) return [true, "LossesWaived", `Nothing is lost but what the plan waives. ${told(waived)}`];
-  return [true, "NothingLost", "No record has been dropped or skipped."];
+  if (first?.reason === CLUSTER_REPLACED) return condition("NothingLost", false, first.reason, first.message);
+  if (first)
+    return condition(
+      "NothingLost",
+      false,
+      first.reason,
+      input.goal ? `${told(open)} ${howToWaive(first)}` : told(open),
+    );
+  if (waived.length > 0)
+    return condition("NothingLost", true, "LossesWaived", `Nothing is lost but what the plan waives. ${told(waived)}`);
+  return condition("NothingLost", true, "NothingLost", "No record has been dropped or skipped.");
 }
 
 /** `copier`, with its losses open to waivers. A past loss blocks no move, so only a waived one is listed as a risk. */

@@ -1,16 +1,15 @@
-import type { OpenTransaction } from "../../../../brokers/api/broker.ts";
+import type { OpenTransaction } from "../../../../brokers/api/model/topics.ts";
 import { partitionId } from "../../../../brokers/api/offsets.ts";
-import { mapValues } from "../../../../common/collections.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import { printable } from "../../../../common/text.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import type { DecidedCondition } from "../../model/conditions.ts";
 import { sideNamed } from "../../model/side.ts";
 import type { Copier, Copying } from "../copiers/copier.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import { isWaived, type Risk } from "../risks/risk.ts";
 import { undelivered } from "../stranded/ranges.ts";
-import type { Verdict } from "./conditions.ts";
 
 /** Far longer than a healthy application keeps a transaction open, and than a planned move should pause writes. */
 const LONG_MS = 10_000;
@@ -96,12 +95,13 @@ function awaitedTransaction(input: PairedLink, record: LinkRecord, waitedMs: num
 
 /** `copying`, with the transaction named wherever its effects show. */
 function explainedBy({ message }: Risk, copying: Copying): Copying {
-  const verdicts = mapValues(copying.verdicts, (verdict, type): Verdict => {
-    const [holds, reason, effect] = verdict;
-    if (type === "CapacitySufficient" && !holds) return [undefined, TRANSACTION_OPEN, message];
-    return SYMPTOMS[type]?.includes(reason) ? [holds, TRANSACTION_OPEN, `${effect} ${message}`] : verdict;
+  const conditions = copying.conditions.map((it): DecidedCondition => {
+    if (it.type === "CapacitySufficient" && !it.holds)
+      return { ...it, holds: undefined, reason: TRANSACTION_OPEN, message };
+    const isSymptom = SYMPTOMS[it.type]?.includes(it.reason);
+    return isSymptom ? { ...it, reason: TRANSACTION_OPEN, message: `${it.message} ${message}` } : it;
   });
-  return namedInCause(message, { ...copying, verdicts });
+  return namedInCause(message, { ...copying, conditions });
 }
 
 /** Any state but `running` has a graver cause of its own. */
