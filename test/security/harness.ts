@@ -11,7 +11,9 @@ import type { Secret } from "../../kube/secrets.ts";
 import type { ClusterInput } from "../../operator/decide/cluster/decide.ts";
 import { decideCluster } from "../../operator/decide/cluster/decide.ts";
 import type { Outcome } from "../../operator/decide/model/conditions.ts";
-import { type Cache, InputBuilder } from "../../operator/runtime/inputs.ts";
+import type { Cache } from "../../operator/observe/caches.ts";
+import { ConnectionPool } from "../../operator/observe/connection-pool.ts";
+import { InputBuilder } from "../../operator/runtime/inputs/builder.ts";
 import { type Call, mockApi, reply, silent } from "../operator/kube/mock-api.ts";
 
 export const LOGIN = { username: "admin", password: "PASSWORD-MARKER" };
@@ -75,21 +77,22 @@ export async function watchCluster(
     ([key, values]): Secret => ({ metadata: metadataOf(key), data: mapValues(values, (it) => btoa(it)) }),
   );
   const none = cacheOf<never>([]);
-  const world = new InputBuilder(
+  const pool = new ConnectionPool({ allowlist, home, log: silent, leading: () => true, onObserved: () => undefined });
+  const inputs = new InputBuilder(
     { clusters: cacheOf([cluster]), secrets: cacheOf(stored), remotes: none, links: none, plans: none },
-    { allowlist, home, log: silent, leading: () => true, onObserved: () => undefined },
+    pool,
     { image: "understudy", imagePullSecrets: [] },
   );
-  onTestFinished(() => world.stop());
+  onTestFinished(() => pool.stop());
   const seen = (): ClusterInput =>
-    world.cluster(cluster, {
-      owner: "Cluster/shop/a",
+    inputs.cluster(cluster, {
+      resourceKey: "Cluster/shop/a",
       now: { ms: Date.now(), monotonicMs: performance.now() },
       deletingForMs: undefined,
     });
   const outcome = (): Outcome => {
     const decision = decideCluster(seen());
-    world.submit("Cluster/shop/a", "shop", { ...decision, actions: [] });
+    pool.submit("Cluster/shop/a", "shop", { ...decision, actions: [] });
     return decision.outcome;
   };
   return { homeCalls: api.calls, seen, outcome };
