@@ -6,9 +6,9 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
   {
     without: "the fence",
     breaks: "2. One cluster takes the application's writes",
-    file: "operator/decide/plan/view.ts",
-    find: 'return view.plan.spec.fence === "rights" ?',
-    replace: 'return view.plan.spec.fence === "rights" && side.name !== view.record.move?.from ?',
+    file: "operator/decide/plan/acls/fence-grants.ts",
+    find: "if (!fencesByRights(view)) return [];",
+    replace: "if (!fencesByRights(view) || side.name === view.record.move?.from) return [];",
   },
   {
     // The order to stop is still journalled, so only a copier that does not read it gets through.

@@ -1,6 +1,7 @@
 import type { Entry } from "../../brokers/api/journal.ts";
-import { describeAction } from "../../operator/decide/model/decision.ts";
+import { describeAction } from "../../operator/decide/model/describe-action.ts";
 import { stepOf } from "../../operator/decide/plan/record.ts";
+import { drainEpochOf, isReversalPending, sealEpochOf } from "../../pod-contract/link-phase.ts";
 import { type Event, type Listener, MISHAPS } from "./events.ts";
 import { LINK_KEY, linkRecordIn, PLAN_KEY, planRecordIn } from "./model/cluster.ts";
 import type { World } from "./model/world.ts";
@@ -15,13 +16,14 @@ function describeEntry(entry: Entry): string {
     return `plan r${revision}, epoch ${plan.epoch} asks for ${plan.requested}, ${plan.serving} serves${moving}`;
   }
   if (!link) return `${install} is in charge, term ${term}`;
-  const { flow, sealedBy, drainFor, reversalPending } = link;
+  const { flow } = link;
+  const [sealEpoch, drainEpoch] = [sealEpochOf(link), drainEpochOf(link)];
   const offsets = (them: object): string => Object.values(them).join("/");
   return [
     `link r${revision}, epoch ${link.epoch}, ${link.serving} serves`,
     `flow ${flow.id} ${flow.from}>${flow.to} from ${offsets(flow.sourceStartOffsets)} cut ${offsets(flow.targetStartOffsets)}`,
-    ...(sealedBy === undefined ? [] : [`sealed by ${sealedBy}${reversalPending ? ", turn owed" : ""}`]),
-    ...(drainFor === undefined ? [] : [`drain for ${drainFor}`]),
+    ...(sealEpoch === undefined ? [] : [`sealed by ${sealEpoch}${isReversalPending(link) ? ", turn owed" : ""}`]),
+    ...(drainEpoch === undefined ? [] : [`drain for ${drainEpoch}`]),
     ...link.stranded.map(({ partition, from, to }) => `stranded ${partition} ${from}..${to}`),
   ].join(", ");
 }

@@ -1,4 +1,4 @@
-import type { Plan, StepName } from "../../../crds/schema/plan.ts";
+import type { Plan } from "../../../crds/schema/plan.ts";
 import type { LinkGoal, MoveOrders } from "../link/goal.ts";
 import type { Pair } from "../model/side.ts";
 import {
@@ -6,6 +6,7 @@ import {
   forcesStay,
   hasReached,
   lostSide,
+  ordersOf,
   type PlanRecord,
   planJournal,
   producersHaveMoved,
@@ -14,9 +15,6 @@ import {
 
 /** How long a drain waits for quiet under `fence: workloads`. A producer that is scaled to zero may still flush. */
 const WORKLOADS_QUIET_MS = 5000;
-
-/** What the links do in each step of a move. In every other step, and between moves, they run. */
-const LINK_STEPS: Partial<Record<StepName, MoveOrders["step"]>> = { Drain: "drain", Positions: "drain", Seal: "seal" };
 
 /**
  * All that a plan tells its links. The runtime puts the goal in each link's input, which is the only way in which a
@@ -40,14 +38,8 @@ export function linkGoal(pair: Pair, plan: Plan): LinkGoal {
     quietMs: byWorkloads ? WORKLOADS_QUIET_MS : undefined,
     producersMoved: byWorkloads && record ? producersHaveMoved(record) : undefined,
     resumingSinceMs: record && resumingSinceMs(record),
+    reversalBlocked: record?.lateGroupCheck !== undefined,
   };
-}
-
-/** The orders that follow from the plan record alone. */
-export function ordersOf({ epoch, serving, promoted, move, links }: PlanRecord): MoveOrders {
-  const stays = move?.stays && !hasReached(move, "Promote");
-  const stepOfMove = move && LINK_STEPS[stepOf(move)];
-  return { step: stays ? "seal" : (stepOfMove ?? "run"), epoch, serving, promoted, links, stays };
 }
 
 /**

@@ -1,7 +1,9 @@
-import type { Grant, Login } from "../../../brokers/api/broker.ts";
+import type { Grant } from "../../../brokers/api/access.ts";
 import { type Entries, journalTopic } from "../../../brokers/api/journal.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 import { getOrCreate } from "../../../common/collections.ts";
 import type { AccessFile } from "../../../pod-contract/access-file.ts";
+import { isSealed } from "../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
 import { progressEntry, progressKey, type Snapshot, snapshotsOf } from "../../../pod-contract/progress.ts";
 import { SigningKey } from "../../../pod-contract/signing.ts";
@@ -76,7 +78,7 @@ export class Copier {
     if (!this.may(target, "read", journalTopic("control"))) return;
     const found = target.linkRecord;
     const isOurs = found?.flow.from === access.from && found.signers.includes(signerOf(access));
-    const record = isOurs && found.sealedBy === undefined ? found : undefined;
+    const record = isOurs && !isSealed(found) ? found : undefined;
     if (this.pipeline && (!record || shapeOf(record) !== shapeOf(this.pipeline.record))) {
       this.#report();
       this.pipeline = undefined;

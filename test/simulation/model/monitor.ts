@@ -1,5 +1,5 @@
+import type { Observation } from "../../../operator/decide/cluster/health.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
-import type { Observation } from "../../../operator/observe/monitor.ts";
 import type { World } from "./world.ts";
 
 export interface Probe<Facts> {

@@ -1,4 +1,5 @@
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/offsets.ts";
+import { drainEpochOf } from "../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, type Stranded, topicIdsOf } from "../../../pod-contract/link-record.ts";
 import {
   type Cursor,
@@ -67,7 +68,7 @@ export class Pipeline {
       for (const range of this.#ranges()) if (random.chance(0.6)) this.#recover(range);
     }
     const { drained, positioned } = this.#report;
-    if (this.record.drainFor !== undefined || random.chance(0.5)) this.#follow(lanes, positionSyncer);
+    if (drainEpochOf(this.record) !== undefined || random.chance(0.5)) this.#follow(lanes, positionSyncer);
     return drained !== this.#report.drained || positioned !== this.#report.positioned;
   }
 
@@ -173,7 +174,8 @@ export class Pipeline {
   #follow(lanes: Lane[], positionSyncer: PositionSyncer): void {
     const copier = this.#copier;
     const { source, target } = copier;
-    const { flow, drainFor, settings } = this.record;
+    const { flow, settings } = this.record;
+    const drainEpoch = drainEpochOf(this.record);
     const atGroups =
       this.#world.kind === "queue" || [source, target].every((it) => it.letsAtGroups(copier.loginOn(it)));
     if (!this.#can(source, "read") || !this.#can(target, "read") || !atGroups) {
@@ -185,11 +187,11 @@ export class Pipeline {
     const endsAfter: Offsets = {};
     for (const id of PARTITIONS) endsAfter[id] = source.partition(id)?.bounds.end ?? 0;
     const atEnd = this.#diverted.isAtEnd && lanes.every(({ from, cursor }) => cursor.next >= from.bounds.end);
-    if (drainFor !== undefined && atEnd) this.#report.drained = drainFor;
+    if (drainEpoch !== undefined && atEnd) this.#report.drained = drainEpoch;
 
     positionSyncer.survey(copied);
     const keep = unrecovered(this.#ranges(), this.#recoveries);
-    const finalFor = this.#report.drained === drainFor ? drainFor : undefined;
+    const finalFor = this.#report.drained === drainEpoch ? drainEpoch : undefined;
     const position = positionSyncer.position(flow.targetStartOffsets, (partition, from) =>
       this.#world.tell({ is: "positioned", by: this.#author, on: target, partition, from }),
     );

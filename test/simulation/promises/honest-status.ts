@@ -1,5 +1,6 @@
 import { getOrCreate } from "../../../common/collections.ts";
 import type { Side } from "../../../operator/decide/model/side.ts";
+import { isSealed } from "../../../pod-contract/link-phase.ts";
 import { LINK_KEY, linkRecordIn, PARTITIONS, TOPIC, USER } from "../model/cluster.ts";
 import { MAX_GAP_MS } from "../model/connection.ts";
 import type { Install } from "../model/install.ts";
@@ -48,7 +49,7 @@ export const statusIsHonest: Checker = (world, broken) => {
       broken(`The plan is Ready, and ${serving.name} was not seen to take writes.`);
     if (!plan.findings?.[0]?.holds) return;
     const records = pair.map(({ facts }) => linkRecordIn(facts?.control.get(LINK_KEY)));
-    const copying = records.some((it) => it?.flow.from === serving.name && it.sealedBy === undefined);
+    const copying = records.some((it) => it?.flow.from === serving.name && !isSealed(it));
     if (showsOpen(standby) !== false) broken(`FailoverReady is True, and ${standby.name} was not seen to be held.`);
     if (!copying || link.status.lagRecords === undefined) broken("FailoverReady is True, and nothing is seen to copy.");
   }

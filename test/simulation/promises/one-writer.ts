@@ -1,3 +1,4 @@
+import { isSealed } from "../../../pod-contract/link-phase.ts";
 import { LINK_KEY, linkRecordIn, PLAN_KEY, planRecordIn } from "../model/cluster.ts";
 import type { Checker } from "./broken.ts";
 
@@ -24,7 +25,7 @@ export const oneClusterTakesWrites: Checker = (world, broken) => {
       if (move?.kind === "forced" && move.epoch > turnedAt) abandoned.set(move.from, move.epoch);
     } else if (event.is === "journalled" && event.entry.key === LINK_KEY) {
       const [record, before] = [event.entry, event.before].map(linkRecordIn);
-      if (!record || record.flow.id === before?.flow.id || record.sealedBy !== undefined) return;
+      if (!record || record.flow.id === before?.flow.id || isSealed(record)) return;
       turnedAt = Math.max(turnedAt, record.epoch);
       for (const [side, epoch] of abandoned) if (epoch <= turnedAt) abandoned.delete(side);
     } else if (event.is === "copied" || event.is === "positioned") {

@@ -7,12 +7,12 @@ import { type Side, writerGrants } from "../../model/side.ts";
 import { joinedLinks, type PlanView } from "../view.ts";
 
 /**
- * The rights that must move with those on topics: on groups, transactional ids and the cluster.
- * `moving` are the grants to read or write that move, and `grants` those of `side` that are not on topics.
+ * The grants on groups, transactional ids and the cluster that must be mirrored along with those on topics.
+ * `moving` are the grants to read or write topics that are mirrored, and `grants` are those of `side` that are not on topics.
  */
 export function groupAndTransactionGrants(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): Grant[] {
   const users = new Set(moving.map(({ user }) => user));
-  // Any other right on the cluster is an administrator's, and no part of the application.
+  // A grant on the cluster that a writer does not need is an administrator's, and no part of the application.
   const needed = grants.filter(
     (grant) => grant.kind !== "cluster" || grantsExcept([grant], writerGrants(side, grant.user)).length === 0,
   );
@@ -23,7 +23,7 @@ export function groupAndTransactionGrants(view: PlanView, side: Side, moving: Gr
     ...own.filter((grant) => denies(grant) && grant.user !== EVERYONE),
     ...needed.filter(denies).flatMap((denial) => limiting(denial, allowed)),
   ];
-  // Everyone on the standby is not everyone here, so what these users have as everyone goes in their own names.
+  // A grant to everyone would let other people in on the standby, so it is mirrored in the name of each user that moves.
   const shared = grantsExcept(
     needed.filter(({ user }) => user === EVERYONE),
     mirroredGrants,
@@ -32,32 +32,38 @@ export function groupAndTransactionGrants(view: PlanView, side: Side, moving: Gr
   return [...mirroredGrants, ...[...users].flatMap((user) => shared.map((grant) => ({ ...grant, user })))];
 }
 
-/** Where everyone may use the topics, only a user's other rights show that it does. */
+/**
+ * Where everyone may use the topics, no grant on a topic names the application's users. The grants on the links'
+ * groups are then mirrored for whoever has them and, if everyone may write, so are all those on transactional ids.
+ */
 function forUnnamedUsers(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): Grant[] {
   const open = moving.filter(({ user }) => user === EVERYONE);
   const writes = open.some(({ right }) => right === "write");
   // A grant to do anything shows as a write with a detail.
   const reads = open.some(({ right, detail }) => right === "read" || detail !== undefined);
   const groups = reads ? planGroups(view, side, moving, grants) : [];
-  return grants.flatMap((grant) => (grant.kind === "group" ? cutDown(groups, grant) : writes ? [grant] : []));
+  return grants.flatMap((grant) => {
+    if (grant.kind === "group") return cutDown(groups, grant);
+    return writes ? [grant] : [];
+  });
 }
 
-/** A missing link's groups are known only from what was carried for them. */
+/** The names and prefixes of the links' groups. An absent link's are known only from the grants mirrored for them. */
 function planGroups(view: PlanView, side: Side, moving: Grant[], grants: Grant[]): string[] {
-  const mirroredGrants = view.record.mirroredGrants
+  const mirroredGroups = view.record.mirroredGrants
     .filter((grant) => grant.kind === "group" && !denies(grant) && !moving.some(({ user }) => user === grant.user))
     .map(({ resource }) => resource);
-  const patterns = joinedLinks(view).flatMap(({ seen }) => seen.link.spec.groups);
+  const patterns = joinedLinks(view).flatMap(({ link }) => link.spec.groups);
   const unnameable = patterns.filter((pattern) => !isNameOrPrefix(pattern));
-  // No grant can name such a pattern, so it stands for the groups and the grants that it matches.
+  // No grant can name a pattern such as `web-*-eu`, so the pattern stands for the groups and grants that it matches.
   const candidates = (): string[] => [
-    ...(groupsOn(side)?.map(({ name }) => name) ?? mirroredGrants),
+    ...(groupsOn(side)?.map(({ name }) => name) ?? mirroredGroups),
     ...grants.filter(({ kind }) => kind === "group").map(({ resource }) => resource),
   ];
   return unique([
     ...patterns.filter(isNameOrPrefix),
     ...(unnameable.length > 0 ? candidates().filter((name) => coveredBy(unnameable, name)) : []),
-    ...(view.absent.length > 0 ? mirroredGrants : []),
+    ...(view.absent.length > 0 ? mirroredGroups : []),
   ]);
 }
 

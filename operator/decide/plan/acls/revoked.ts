@@ -1,57 +1,60 @@
 import type { Grant } from "../../../../brokers/api/broker.ts";
 import type { Action } from "../../model/decision.ts";
-import { grantsExcept, grantsOf, includesGrant, isOnTopics, missingGrants } from "../../model/grants.ts";
-import { mayHaveUser, type Side } from "../../model/side.ts";
+import { grantsExcept, grantsOf, includesGrant, isOnTopics } from "../../model/grants.ts";
+import { revoking, stillToRestore, stillToRevoke, withEntered } from "../../model/rights/ledger.ts";
+import type { Side } from "../../model/side.ts";
 import { itemsOn, type PlanRecord, withItemsOn } from "../record.ts";
-import { drainableTopics, type PlanView, servingSide, standbySide } from "../view.ts";
-import { planScope } from "./scope.ts";
+import { drainableTopics, planScope } from "../scope.ts";
+import { currentFacts, type PlanView, servingSide, standbySide } from "../view.ts";
 
 /**
- * What a person took away on the serving side must not return with the standby. `dropped` are no longer carried, which
- * also happens when a grant is widened, or its topic or user leaves the plan.
+ * Those of `grants` that a person has revoked on the serving side, and that a move must therefore not bring back.
+ * `dropped` are the grants that have just left `mirroredGrants`. Leaving is not proof of a revocation: a grant also
+ * leaves when it is widened, or when its topic or its user leaves the plan.
  */
 function revokedAmong(view: PlanView, grants: Grant[], dropped: Grant[]): Grant[] {
   const { name, facts } = servingSide(view);
   if (!facts || dropped.length === 0) return [];
-  const topics = planScope(view);
-  const owed = itemsOn(view.record.suspendedGrants, name);
-  const couldHave = (grant: Grant): boolean =>
-    (mayHaveUser(facts, grant.user) || view.clients.some(({ user }) => user === grant.user)) &&
-    missingGrants(facts, [grant]).length > 0;
+  const scope = planScope(view);
+  const clients = view.clients.map(({ user }) => user);
+  const pending = itemsOn(view.record.suspendedGrants, name);
+  const wasDropped = (grant: Grant): boolean => dropped.some((it) => includesGrant(it, grant));
+  const isMissing = (grant: Grant): boolean => stillToRestore([grant], facts, clients).length > 0;
+  const isCoveredOtherwise = (grant: Grant): boolean =>
+    [...grantsOf(facts, grant.user), ...pending].some((it) => includesGrant(it, grant));
   return grants.filter(
-    (grant) =>
-      dropped.some((it) => includesGrant(it, grant)) &&
-      isOnTopics(topics, grant) &&
-      couldHave(grant) &&
-      ![...grantsOf(facts, grant.user), ...owed].some((it) => includesGrant(it, grant)),
+    (grant) => wasDropped(grant) && isOnTopics(scope, grant) && isMissing(grant) && !isCoveredOtherwise(grant),
   );
 }
 
+/** The ledgers of suspended grants, without the standby's copies of what a person has revoked on the serving side. */
 export function withoutRevoked(
   view: PlanView,
-  suspendedGrants: PlanRecord["suspendedGrants"],
+  ledgers: PlanRecord["suspendedGrants"],
   dropped: Grant[],
 ): PlanRecord["suspendedGrants"] {
   const standby = standbySide(view).name;
-  const saved = itemsOn(suspendedGrants, standby);
-  const revoked = revokedAmong(view, saved, dropped);
-  return revoked.length > 0 ? withItemsOn(suspendedGrants, standby, grantsExcept(saved, revoked)) : suspendedGrants;
+  const ledger = itemsOn(ledgers, standby);
+  const revoked = revokedAmong(view, ledger, dropped);
+  return revoked.length > 0 ? withItemsOn(ledgers, standby, grantsExcept(ledger, revoked)) : ledgers;
 }
 
-/** Adds the revoked rights that a fence spares, and forgets those that are seen to be gone. */
+/**
+ * The standby's fence spares the grants to read drainable topics, so these are still in force there when a person
+ * revokes them on the serving side. Each is entered to be revoked on the standby too, and forgotten once it is gone.
+ */
 export function rememberRevoked(view: PlanView, dropped: Grant[]): PlanRecord["revoked"] {
   const spared = dropped.filter((grant) => grant.right === "read" && isOnTopics(drainableTopics(view), grant));
-  let lists = view.record.revoked ?? [];
+  let ledgers = view.record.revoked ?? [];
   for (const side of view.pair) {
-    const { name, facts } = side;
-    const all = [...itemsOn(lists, name), ...(side === standbySide(view) ? revokedAmong(view, spared, dropped) : [])];
-    const gone = facts && view.current.has(name) ? missingGrants(facts, all) : [];
-    lists = withItemsOn(lists, name, grantsExcept(all, gone));
+    const revoked = side === standbySide(view) ? revokedAmong(view, spared, dropped) : [];
+    const ledger = withEntered(itemsOn(ledgers, side.name), revoked);
+    ledgers = withItemsOn(ledgers, side.name, stillToRevoke(ledger, currentFacts(view, side)));
   }
-  return lists.length > 0 ? lists : undefined;
+  return ledgers.length > 0 ? ledgers : undefined;
 }
 
-export function takeRevoked({ record }: PlanView, { name: on }: Side): Action[] {
-  const grants = itemsOn(record.revoked ?? [], on);
-  return grants.length > 0 ? [{ do: "revoke", on, grants }] : [];
+/** Revokes on a side what `rememberRevoked` has entered for it. */
+export function repeatRevocations({ record }: PlanView, { name }: Side): Action[] {
+  return revoking(name, itemsOn(record.revoked ?? [], name));
 }

@@ -2,21 +2,24 @@ import type { Grant } from "../../../../brokers/api/broker.ts";
 import { covers, isNameOrPrefix, isPattern } from "../../../../common/patterns.ts";
 import { reachesScope } from "../../../../common/topic-selection.ts";
 import type { Action } from "../../model/decision.ts";
-import { grantsExcept, includesGrant, missingGrants } from "../../model/grants.ts";
+import { includesGrant, missingGrants } from "../../model/grants.ts";
+import { leftOutTopics } from "../../model/rights/application.ts";
+import { granting, revoking, stillToRevoke, withEntered } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
-import { isFenced, itemsOn, type PlanRecord, withItemsOn } from "../record.ts";
-import { type PlanView, rightsToTake } from "../view.ts";
-import { leftOutTopics, planScope } from "./scope.ts";
+import { itemsOn, mustBeFenced, type PlanRecord, withItemsOn } from "../record.ts";
+import { planScope } from "../scope.ts";
+import { currentFacts, type PlanView } from "../view.ts";
+import { grantsToSuspend } from "./fence-grants.ts";
 
 /**
- * A fence can only take a prefix whole. Where one also reaches topics that the plan leaves out, its user is given
- * a substitute on each of those for as long as the prefix is withheld.
+ * A fence can only revoke a prefix whole. Where a prefix also reaches topics that the plan leaves out, its user is
+ * given a substitute grant on each of those topics for as long as the prefix is suspended.
  */
-function substitutesFor(view: PlanView, { facts, broker }: Side, taken: readonly Grant[]): Grant[] {
-  const prefixes = taken.filter(({ resource }) => isPattern(resource));
+function substitutesFor(view: PlanView, { facts, broker }: Side, suspending: readonly Grant[]): Grant[] {
+  const prefixes = suspending.filter(({ resource }) => isPattern(resource));
   if (!facts || prefixes.length === 0) return [];
   const scope = planScope(view);
-  // An exclusion that a grant can name also serves the topics that are made later.
+  // A substitute on an exclusion itself, where a grant can name that, also serves the topics that are made later.
   const exclusions = scope
     .flatMap((entry) => (typeof entry === "string" ? [] : (entry.exclude ?? [])))
     .filter((it) => isNameOrPrefix(it) && !reachesScope(scope, it))
@@ -28,33 +31,30 @@ function substitutesFor(view: PlanView, { facts, broker }: Side, taken: readonly
   return missingGrants(facts, substitutes);
 }
 
-/** The substitutes on a side whose prefix is back, or is never to come back. */
+/** The substitutes on a side whose prefix has been restored, or never will be. */
 function obsoleteOn({ record }: PlanView, { name }: Side): Grant[] {
-  if (isFenced(record, name)) return [];
-  const suspendedGrants = itemsOn(record.suspendedGrants, name);
-  return itemsOn(record.substitutes ?? [], name).filter(
-    (grant) => !suspendedGrants.some((it) => includesGrant(it, grant)),
-  );
+  if (mustBeFenced(record, name)) return [];
+  const suspended = itemsOn(record.suspendedGrants, name);
+  return itemsOn(record.substitutes ?? [], name).filter((grant) => !suspended.some((it) => includesGrant(it, grant)));
 }
 
-/** Saves the substitutes that are about to be given, and forgets those that are seen to be taken. */
+/** Enters the substitutes that are about to be granted, and forgets the obsolete ones that are seen to be revoked. */
 export function rememberSubstitutes(view: PlanView): PlanRecord["substitutes"] {
-  let lists = view.record.substitutes ?? [];
+  let ledgers = view.record.substitutes ?? [];
   for (const side of view.pair) {
-    const { name, facts } = side;
-    if (!facts || !view.current.has(name)) continue;
-    const coming = isFenced(view.record, name) ? substitutesFor(view, side, rightsToTake(view, side)) : [];
-    const gone = missingGrants(facts, obsoleteOn(view, side));
-    lists = withItemsOn(lists, name, grantsExcept([...itemsOn(lists, name), ...coming], gone));
+    const facts = currentFacts(view, side);
+    if (!facts) continue;
+    const suspending = mustBeFenced(view.record, side.name) ? grantsToSuspend(view, side) : [];
+    const ledger = withEntered(itemsOn(ledgers, side.name), substitutesFor(view, side, suspending));
+    ledgers = withItemsOn(ledgers, side.name, stillToRevoke(ledger, facts, obsoleteOn(view, side)));
   }
-  return lists.length > 0 ? lists : undefined;
+  return ledgers.length > 0 ? ledgers : undefined;
 }
 
-/** `taken` are the grants that the fence is taking on this side now. These actions go before that. */
-export function substituteActions(view: PlanView, side: Side, taken: readonly Grant[]): Action[] {
-  const [coming, going] = [substitutesFor(view, side, taken), obsoleteOn(view, side)];
+/** `suspending` are the grants that the fence is revoking on this side now. These actions must come before that one. */
+export function substituteActions(view: PlanView, side: Side, suspending: readonly Grant[]): Action[] {
   return [
-    ...(coming.length > 0 ? [{ do: "grant", on: side.name, grants: coming } as const] : []),
-    ...(going.length > 0 ? [{ do: "revoke", on: side.name, grants: going } as const] : []),
+    ...granting(side.name, substitutesFor(view, side, suspending)),
+    ...revoking(side.name, obsoleteOn(view, side)),
   ];
 }

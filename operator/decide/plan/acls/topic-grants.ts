@@ -3,43 +3,47 @@ import { unique } from "../../../../common/collections.ts";
 import { memoizePair } from "../../../../common/memoize.ts";
 import { coveredBy, covers, isNameOrPrefix, isPattern, overlaps } from "../../../../common/patterns.ts";
 import { isPlatformTopic, patternsOf, reachesScope } from "../../../../common/topic-selection.ts";
-import { linkedTopicNames } from "../../../../pod-contract/link-record.ts";
-import { namesMatching } from "../../link/topics/decide.ts";
 import { denies, grantsOf, includesGrant, isOnTopics, readsOrWrites, wideGrants } from "../../model/grants.ts";
+import { namesMatching } from "../../model/observed-topics.ts";
+import { leftOutTopics } from "../../model/rights/application.ts";
 import { otherSide, type Side } from "../../model/side.ts";
-import { isFenced, itemsOn } from "../record.ts";
-import { joinedLinks, type PlanView, sparedTopics } from "../view.ts";
-import { leftOutTopics, planScope } from "./scope.ts";
+import { itemsOn, mustBeFenced } from "../record.ts";
+import { planScope, sparedTopics } from "../scope.ts";
+import { joinedLinks, type PlanView } from "../view.ts";
 
-/** The plan's topics by name, as far as they are known of a side that may be lost. */
+/** The names of the plan's topics on a side. If the side cannot be observed, these are the linked topics alone. */
 export const namedTopics = memoizePair((view: PlanView, side: Side): string[] => {
   const scope = planScope(view);
-  const pinned = joinedLinks(view).flatMap(({ journal: { record } }) => (record ? linkedTopicNames(record) : []));
+  const linked = joinedLinks(view).flatMap(({ flow }) => flow.linkedTopics());
   const present = side.facts ? namesMatching(side.facts, patternsOf(scope)) : [];
   const spared = new Set(sparedTopics(view, side));
-  return unique([...pinned, ...present]).filter((name) => reachesScope(scope, name) && !spared.has(name));
+  return unique([...linked, ...present]).filter((name) => reachesScope(scope, name) && !spared.has(name));
 });
 
-/** Whether giving this prefix on `destination` would let its user into a topic there that the plan leaves out. */
+/** Whether granting this prefix on `destination` would let its user into a topic there that the plan leaves out. */
 function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean {
   const { name, facts } = destination;
   const scope = planScope(view);
   const selections = scope.filter((entry) => typeof entry !== "string");
   if (denies(grant) || !overlaps(patternsOf(selections), grant.resource)) return false;
-  const hasIt = (grants: readonly Grant[]): boolean => grants.some((it) => includesGrant(it, grant));
-  if (!facts) return !hasIt(view.record.mirroredGrants);
-  if (hasIt(grantsOf(facts, grant.user)) || hasIt(itemsOn(view.record.suspendedGrants, name))) return false;
+  const isAmong = (grants: readonly Grant[]): boolean => grants.some((it) => includesGrant(it, grant));
+  // While the destination cannot be observed, the last answer stands.
+  if (!facts) return !isAmong(view.record.mirroredGrants);
+  if (isAmong(grantsOf(facts, grant.user)) || isAmong(itemsOn(view.record.suspendedGrants, name))) return false;
   // A grant on every topic is meant for the platform's too.
   const isMeant = (topic: string): boolean => grant.resource === "*" && isPlatformTopic(topic);
   return leftOutTopics(scope, facts).some((topic) => covers(grant.resource, topic) && !isMeant(topic));
 }
 
-/** The prefix on `destination` that a grant on one topic may have been spelled out from. It goes back as that prefix. */
+/**
+ * An earlier move may have spelled a prefix out as one grant for each topic. If the destination has such a prefix,
+ * granted or suspended, then a grant on one of those topics is mirrored back as that prefix.
+ */
 function prefixBehind(view: PlanView, { name, facts }: Side, grant: Grant): Grant | undefined {
   const selections = planScope(view).filter((entry) => typeof entry !== "string");
   if (selections.length === 0 || !readsOrWrites(grant)) return undefined;
-  const held = facts && !isFenced(view.record, name) ? grantsOf(facts, grant.user) : [];
-  return [...wideGrants(itemsOn(view.record.suspendedGrants, name)), ...held].find(
+  const granted = facts && !mustBeFenced(view.record, name) ? grantsOf(facts, grant.user) : [];
+  return [...wideGrants(itemsOn(view.record.suspendedGrants, name)), ...granted].find(
     (it) => isPattern(it.resource) && includesGrant(it, grant) && isOnTopics(selections, it),
   );
 }
@@ -48,7 +52,7 @@ function prefixBehind(view: PlanView, { name, facts }: Side, grant: Grant): Gran
  * As much of a grant on `side` as concerns the plan's topics, in grants that the other side can be given: a prefix
  * where one fits, which also serves topics that are made later, and else one grant for each topic.
  */
-export function cutToPlan(view: PlanView, side: Side, grant: Grant): Grant[] {
+export function narrowToPlan(view: PlanView, side: Side, grant: Grant): Grant[] {
   const { resource } = grant;
   if (!isPattern(resource)) return [prefixBehind(view, otherSide(view.pair, side.name), grant) ?? grant];
   const scope = planScope(view);

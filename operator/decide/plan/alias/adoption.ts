@@ -8,11 +8,11 @@ import { certificateObjection, endpointThroughAlias, portOf } from "./reach.ts";
 
 export const ADOPTED_ANNOTATION = `${GROUP}/adopted-from`;
 
-/** What the Service does that a DNS alias could not. */
+/** What the Service does that a DNS alias could not, with the cure, as the end of a sentence about the Service. */
 function obstacle(service: SiteObject, serving: Side): string | undefined {
   const { type, clusterIP, externalIPs = [], ports = [] } = service.spec ?? {};
-  const owner = ownerOfObject(service) ?? service.metadata.ownerReferences?.find((it) => it.controller)?.kind;
-  if (owner) return `belongs to ${owner}, which would put it back. Choose another alias name.`;
+  const controller = ownerOfObject(service) ?? service.metadata.ownerReferences?.find((it) => it.controller)?.kind;
+  if (controller) return `belongs to ${controller}, which would put it back. Choose another alias name.`;
   if (clusterIP === "None") return "is headless, and its pods would lose their names. Choose another alias name.";
   if (type === "LoadBalancer" || type === "NodePort" || externalIPs.length > 0)
     return "has an outside address, which it would lose. Move that to a Service of its own.";
@@ -24,7 +24,7 @@ function obstacle(service: SiteObject, serving: Side): string | undefined {
   );
 }
 
-/** Why turning this Service into the alias would cut off its clients. */
+/** Why making this Service the alias, as `alias.adopt` asks, would break its clients. */
 export function adoptionObjection(view: PlanView, side: Side, service: SiteObject): Outcome | undefined {
   const serving = servingSide(view);
   const why = obstacle(service, serving);
@@ -37,11 +37,12 @@ export function adoptionObjection(view: PlanView, side: Side, service: SiteObjec
 }
 
 /**
- * One write saves what the Service was and makes it the alias, and only if it is still as it was checked. It is a
- * merge, because an apply cannot remove a selector that another manager owns.
+ * The one write that saves the Service's old spec in an annotation and makes the Service the alias. The write fails if
+ * the Service has changed since it was checked. It is a merge patch, because a server-side apply cannot remove a
+ * selector that another field manager set.
  */
 export function adoptionPatch({ metadata, spec }: SiteObject, alias: Manifest): Manifest {
-  // The addresses are given up, so a restore must be free to take new ones.
+  // The cluster IPs are given up, so whoever puts the old spec back must be free to take new ones.
   const before = JSON.stringify({ ...spec, clusterIP: undefined, clusterIPs: undefined });
   const annotations = { ...alias.metadata.annotations, [ADOPTED_ANNOTATION]: before };
   return {

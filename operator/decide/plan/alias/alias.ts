@@ -1,16 +1,17 @@
 import { memoize, memoizeByText, memoizePair } from "../../../../common/memoize.ts";
 import type { Plan } from "../../../../crds/schema/plan.ts";
 import { keyOf } from "../../../../kube/paths.ts";
-import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
+import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action, Manifest, ObjectRef } from "../../model/decision.ts";
 import type { Side } from "../../model/side.ts";
 import { isOwnedBy, isUpToDate, objectKey, owned, refOf, type SiteObject } from "../../model/site-objects.ts";
 import type { PlanView } from "../view.ts";
 import { adoptionObjection, adoptionPatch } from "./adoption.ts";
-import { endpointThroughAlias, hasServices, hostOf } from "./reach.ts";
+import { hasServices, hostOf } from "./reach.ts";
 
 const ownerOf = (plan: Plan): string => `FailoverPlan/${keyOf(plan)}`;
 
+/** The objects to read at each site for a plan's alias. */
 export function aliasObjects({ spec }: Plan, clusters: string[]): ObjectRef[] {
   const names = spec.alias ? [spec.alias.name, ...clusters.map((cluster) => `${spec.alias?.name}-${cluster}`)] : [];
   return names.flatMap((name) => (["ConfigMap", "Service"] as const).map((kind) => ({ kind, name })));
@@ -21,11 +22,11 @@ interface AliasTarget {
   name: string;
   cluster: string;
   endpoints: string;
-  /** Absent where no Service can point at it. */
+  /** The cluster's host name. Absent where no Service can point at the cluster. */
   host: string | undefined;
 }
 
-/** They are the same from one decision to the next, and costly to mark. */
+/** The manifests are cached, since they are the same from one decision to the next and each is costly to hash. */
 const manifestsOf = memoizeByText((json) =>
   (JSON.parse(json) as AliasTarget[]).flatMap(({ owner, name, cluster, endpoints, host }) => [
     owned(owner, { kind: "ConfigMap", metadata: { name }, data: { cluster, endpoints } }),
@@ -35,7 +36,10 @@ const manifestsOf = memoizeByText((json) =>
   ]),
 );
 
-/** `<alias>` names the serving cluster, and `<alias>-<cluster>` each side. */
+/**
+ * The alias is how clients find the serving side: a ConfigMap and an ExternalName Service at each site, which a move
+ * switches. `<alias>` names the serving cluster, and `<alias>-<cluster>` always names that one cluster.
+ */
 const aliasManifests = memoize((view: PlanView): Manifest[] => {
   const { plan, pair, record } = view;
   const alias = plan.spec.alias?.name;
@@ -50,14 +54,15 @@ const aliasManifests = memoize((view: PlanView): Manifest[] => {
   return manifestsOf(JSON.stringify(targets));
 });
 
+/** How the alias stands at one site. */
 export interface AliasState {
-  /** Whether every object has been looked for. */
+  /** Whether every one of the alias's objects has been looked for. */
   known: boolean;
-  /** What would bring it up to date. */
+  /** What would bring the alias up to date. */
   actions: Action[];
-  /** The last of those, once the rest are done. */
+  /** Takes over an existing Service as the alias. This joins `actions` only once nothing else is left to do. */
   adoption?: Action;
-  /** Its own objects that no longer say what they should. */
+  /** The objects that the plan made and that no longer match their manifests. */
   differing: { manifest: Manifest; object: SiteObject }[];
   /** Why an object that someone else made is left as it is. */
   objection: Outcome | undefined;
@@ -94,18 +99,4 @@ export const aliasAt = memoizePair((view: PlanView, side: Side): AliasState => {
 export function isAliasCurrent(view: PlanView, side: Side): boolean {
   const { known, actions } = aliasAt(view, side);
   return known && actions.length === 0;
-}
-
-export function aliasIsFree(view: PlanView): Outcome | undefined {
-  const { alias } = view.plan.spec;
-  if (alias?.adopt && !hasServices(view))
-    return stalled("CannotAdopt", "A Service cannot point at an IP address. Name both Clusters by host name.");
-  return endpointThroughAlias(view) ?? view.pair.map((side) => aliasAt(view, side).objection).find(Boolean);
-}
-
-/** Redirect would wait for it with the old side fenced, and start no consumer. */
-export function aliasIsAdopted(view: PlanView): Outcome | undefined {
-  const side = view.pair.find((it) => aliasAt(view, it).adoption);
-  const name = view.plan.spec.alias?.name;
-  return side && waiting("AliasNotAdopted", `Service ${name} at the site of ${side.name} is not adopted yet.`);
 }

@@ -1,34 +1,43 @@
 import { type Outcome, stalled, suspended, waiting } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import { denies } from "../../model/grants.ts";
+import { movesWith } from "../../model/rights/application.ts";
 import { hasUser } from "../../model/side.ts";
-import { rightsToGive } from "../acls/mirror.ts";
-import { movesWith } from "../acls/rights.ts";
-import { planScope } from "../acls/scope.ts";
+import { grantsToRestore } from "../acls/suspended.ts";
 import { isStale, itemsOn } from "../record.ts";
-import { type PlanView, standbySide } from "../view.ts";
+import { planScope } from "../scope.ts";
+import { currentFacts, type PlanView, standbySide } from "../view.ts";
 
-/** A stale manifest has the wrong side for the standby. */
+/**
+ * Whether `spec.released` is set and counts. A dry run begins no release, and nor does a stale manifest, whose author
+ * has the wrong side in mind for the standby.
+ */
 function asksForRelease({ plan, record }: PlanView): boolean {
-  return plan.spec.released && (record.released ?? !(plan.spec.dryRun || isStale(plan, record)));
+  if (!plan.spec.released) return false;
+  return record.released === true || !(plan.spec.dryRun || isStale(plan, record));
 }
 
-/** A move, or what it owes, comes first: its fence is what keeps the stranded records whole. */
-export function isReleased(view: PlanView): true | undefined {
-  return (asksForRelease(view) && !view.record.move) || undefined;
+/**
+ * Whether the standby's fence is to be lifted for good, so that the plan can be deleted. A release waits for the last
+ * move to end, because the fence on the old side is what keeps its stranded records as they were.
+ */
+export function isReleased(view: PlanView): boolean {
+  return asksForRelease(view) && !view.record.move;
 }
 
-/** The users that the plan made on the standby. Those on the serving side are in use, as is one with other topics. */
+/** On release, deletes the users that the plan created on the standby. A user with grants on other topics is in use. */
 export function removeClients(view: PlanView): Action[] {
-  const { name: on, facts } = standbySide(view);
-  if (!view.record.released || !facts || !view.current.has(on)) return [];
-  const topics = planScope(view);
-  const elsewhere = facts.rights.grants.filter((grant) => !denies(grant) && !movesWith(topics, grant));
-  return itemsOn(view.record.created, on)
+  const standby = standbySide(view);
+  const facts = currentFacts(view, standby);
+  if (!view.record.released || !facts) return [];
+  const scope = planScope(view);
+  const elsewhere = facts.rights.grants.filter((grant) => !denies(grant) && !movesWith(scope, grant));
+  return itemsOn(view.record.created, standby.name)
     .filter((username) => hasUser(facts, username) && !elsewhere.some(({ user }) => user === username))
-    .map((username) => ({ do: "deleteUser", on, username }));
+    .map((username) => ({ do: "deleteUser", on: standby.name, username }));
 }
 
+/** How a release stands, or undefined if none is asked for. */
 export function releaseOutcome(view: PlanView): Outcome | undefined {
   const { record } = view;
   if (!asksForRelease(view)) return undefined;
@@ -40,9 +49,11 @@ export function releaseOutcome(view: PlanView): Outcome | undefined {
     );
   }
   const standby = standbySide(view);
-  const left = rightsToGive(view, standby).length + removeClients(view).length;
-  if (!record.released || !standby.facts || left > 0)
-    return waiting("Releasing", `Lifting the fence on ${standby.name}. ${standby.problem?.message ?? ""}`.trim());
-  const message = `${standby.name} is no longer held, and no move is made. Delete the plan, or remove spec.released.`;
+  const left = grantsToRestore(view, standby).length + removeClients(view).length;
+  if (!record.released || !standby.facts || left > 0) {
+    const obstacle = standby.problem ? ` ${standby.problem.message}` : "";
+    return waiting("Releasing", `Lifting the fence on ${standby.name}.${obstacle}`);
+  }
+  const message = `${standby.name} is no longer fenced, and no move is made. Delete the plan, or remove spec.released.`;
   return suspended("Released", message);
 }

@@ -1,25 +1,80 @@
 import { unique } from "../../../../common/collections.ts";
 import { listed, printable } from "../../../../common/text.ts";
 import { MAX_LISTED, type PlanStatus } from "../../../../crds/schema/plan.ts";
-import { aliasCaveats } from "../alias/reach.ts";
-import { exposedTopics, type PlanView } from "../view.ts";
-import { autoscalerCaveats } from "../workloads/autoscalers.ts";
-import { restartCaveats } from "../workloads/workloads.ts";
-import { idleWaiverCaveats } from "./risks.ts";
-import { unfenceableApplications } from "./unfenceable.ts";
+import { readsOrWrites } from "../../model/grants.ts";
+import { reachesTopics } from "../../model/rights/application.ts";
+import { localTopicsOn } from "../scope.ts";
+import { type PlanView, standbySide } from "../view.ts";
+import { isScaleFixedByPerson } from "../workloads/scaled-objects.ts";
+import { describeWorkload, listedWorkloads, workloadsAt } from "../workloads/workloads.ts";
+import { serviceObjection } from "./alias.ts";
+import { idleWaivers } from "./risks.ts";
+import { unfenceableApplications } from "./writers.ts";
 
-/** What a person should know before a move. The plan's own come first, since its links can have many. */
+/** The finders of caveats, in the order shown. The plan's own come first, since its links can have many. */
+const CAVEATS: ((view: PlanView) => string[])[] = [
+  writerCaveats,
+  exposedTopicCaveats,
+  idleWaiverCaveats,
+  restartCaveats,
+  autoscalerCaveats,
+  aliasCaveats,
+  ({ links }) => links.flatMap(({ caveats }) => caveats),
+];
+
+/** `status.caveats`: what a person should know before a move. Unlike a check or a risk, a caveat blocks nothing. */
 export function shownCaveats(view: PlanView): PlanStatus["caveats"] {
-  const writers = unfenceableApplications(view);
-  const exposed = exposedTopics(view);
-  const caveats = unique([
-    ...(writers.length > 0 ? [`A move cannot stop ${listed(writers)}.`] : []),
-    ...(exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : []),
-    ...idleWaiverCaveats(view),
-    ...restartCaveats(view),
-    ...autoscalerCaveats(view),
-    ...aliasCaveats(view),
-    ...view.links.flatMap(({ copying }) => copying?.caveats ?? []),
-  ]);
+  const caveats = unique(CAVEATS.flatMap((find) => find(view)));
   return caveats.length > 0 ? caveats.slice(0, MAX_LISTED).map((text) => printable(text)) : undefined;
+}
+
+function writerCaveats(view: PlanView): string[] {
+  const writers = unfenceableApplications(view);
+  return writers.length > 0 ? [`A move cannot stop ${listed(writers)}.`] : [];
+}
+
+/** Names the standby-local topics that a mirrored prefix would let the application into. */
+function exposedTopicCaveats(view: PlanView): string[] {
+  const prefixes = view.record.mirroredGrants.filter((it) => it.resource.endsWith("*") && readsOrWrites(it));
+  const exposed = localTopicsOn(view, standbySide(view))
+    .map(({ name }) => name)
+    .filter((name) => prefixes.some((grant) => reachesTopics([name], grant)));
+  return exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : [];
+}
+
+function idleWaiverCaveats(view: PlanView): string[] {
+  const idle = idleWaivers(view).map(({ reason, subject }) => `${reason} ${subject}`);
+  return idle.length > 0 ? [`In spec.waive, ${listed(idle)} matches no present risk. Correct it, or remove it.`] : [];
+}
+
+function restartCaveats({ plan, pair }: PlanView): string[] {
+  const withoutTemplate = pair
+    .flatMap((side) => workloadsAt(plan.spec.producers, side))
+    .filter(({ object }) => object && !object.spec?.template)
+    .map(({ workload }) => describeWorkload(workload));
+  if (withoutTemplate.length === 0) return [];
+  const cure = "Restart it yourself after a move.";
+  return [`A move cannot restart ${listed(unique(withoutTemplate))} through a pod template. ${cure}`];
+}
+
+function autoscalerCaveats(view: PlanView): string[] {
+  if (listedWorkloads(view.plan).length === 0) return [];
+  const standby = standbySide(view);
+  const paused = workloadsAt(view.plan.spec.consumers, standby)
+    .filter(({ workload }) => isScaleFixedByPerson(workload, standby))
+    .map(
+      ({ workload }) => `A move would not start ${describeWorkload(workload)}, whose ScaledObject someone has paused.`,
+    );
+  const unchecked = view.pair.flatMap(({ name, site }) =>
+    Object.entries(site.value?.autoscalers ?? {}).flatMap(([kind, { unknown }]) =>
+      unknown === undefined ? [] : [`The ${kind}s at the site of ${name} are not checked. ${unknown}`],
+    ),
+  );
+  return [...paused, ...unchecked];
+}
+
+function aliasCaveats(view: PlanView): string[] {
+  const objection = serviceObjection(view);
+  if (!objection || objection.reason === "CheckingCertificate") return [];
+  return [`Only clients that read the alias's ConfigMap would follow, not those of its Service: ${objection.message}`];
 }

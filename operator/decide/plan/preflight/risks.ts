@@ -1,53 +1,53 @@
 import { memoize } from "../../../../common/memoize.ts";
-import { counted, listed, printable } from "../../../../common/text.ts";
-import { MAX_LISTED, type PlanStatus } from "../../../../crds/schema/plan.ts";
+import { counted, printable } from "../../../../common/text.ts";
+import { MAX_LISTED, type PlanStatus, type Waiver } from "../../../../crds/schema/plan.ts";
 import { isLossReason } from "../../link/risks/losses.ts";
 import { howToWaive, isWaived, type Risk } from "../../link/risks/risk.ts";
-import { type Outcome, waiting } from "../../model/conditions.ts";
-import { lockedOutUsers } from "../acls/clients.ts";
+import { waiting } from "../../model/conditions.ts";
 import type { PlanView } from "../view.ts";
-import { wideWriters } from "./fenceable.ts";
+import type { Check } from "./check.ts";
+import { lockedOutUsers } from "./clients.ts";
+import { wideWriters } from "./writers.ts";
 
-/** Every risk of the plan and its links. Two links may find the same one, and one waiver then answers both. */
+/** Every risk of the plan and its links. Two links may find the same risk, and one waiver then answers for both. */
 const risksOf = memoize((view: PlanView): Record<"open" | "waived", Risk[]> => {
   const found = [...view.links.flatMap(({ risks }) => risks), ...lockedOutUsers(view), ...wideWriters(view)];
   const risks = [...new Map(found.map((risk) => [`${risk.reason} ${risk.subject}`, risk])).values()];
   return {
-    open: risks.filter((risk) => !isWaived(view.plan, risk)),
-    waived: risks.filter((risk) => isWaived(view.plan, risk)),
+    open: risks.filter((risk) => !isWaived(view, risk)),
+    waived: risks.filter((risk) => isWaived(view, risk)),
   };
 });
 
-export function openRisk(view: PlanView): Outcome | undefined {
+export const noRiskIsOpen: Check = (view) => {
   const [first, ...others] = risksOf(view).open;
   if (!first) return undefined;
   const more = others.length > 0 ? ` status.risks has ${counted(others.length, "other")}.` : "";
   return waiting(first.reason, `${first.message} ${howToWaive(first)}${more}`);
-}
+};
 
 export function waivedCount(view: PlanView): number {
   return risksOf(view).waived.length;
 }
 
-/** Open risks come first, so that a long list loses only waived ones. */
+/** `status.risks`. Open risks come first, so that a list which is too long loses only waived ones. */
 export function shownRisks(view: PlanView): PlanStatus["risks"] {
   const { open, waived } = risksOf(view);
   const shown = [...open, ...waived].slice(0, MAX_LISTED).map((risk) => ({
     reason: risk.reason,
     subject: risk.subject,
     message: printable(risk.message),
-    waived: isWaived(view.plan, risk),
+    waived: isWaived(view, risk),
   }));
   return shown.length > 0 ? shown : undefined;
 }
 
-/** A misspelt waiver would otherwise do nothing in silence. The links answer for the waivers of losses. */
-export function idleWaiverCaveats(view: PlanView): string[] {
+/**
+ * The waivers that match no present risk, and so may be misspelt. The links answer for the waivers of losses. While a
+ * side cannot be observed its risks are unknown, and no waiver counts as idle.
+ */
+export function idleWaivers(view: PlanView): Waiver[] {
   if (view.pair.some(({ facts }) => !facts)) return [];
-  const { waived } = risksOf(view);
-  const idle = (view.plan.spec.waive ?? [])
-    .filter(({ reason }) => !isLossReason(reason))
-    .filter(({ reason, subject }) => !waived.some((risk) => risk.reason === reason && risk.subject === subject))
-    .map(({ reason, subject }) => `${reason} ${subject}`);
-  return idle.length > 0 ? [`In spec.waive, ${listed(idle)} matches no present risk. Correct it, or remove it.`] : [];
+  const inUse = { waivers: risksOf(view).waived };
+  return view.waivers.filter((waiver) => !isLossReason(waiver.reason) && !isWaived(inUse, waiver));
 }

@@ -3,9 +3,9 @@ import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { isOnTopics } from "../../model/grants.ts";
-import { movesWith } from "../acls/rights.ts";
-import { planScope } from "../acls/scope.ts";
-import { itemsOn, type PlanRecord, planRecordSchema, scalesOwed, withItemsOn } from "../record.ts";
+import { movesWith } from "../../model/rights/application.ts";
+import { itemsOn, type PlanRecord, planRecordSchema, scalesToRestore, withItemsOn } from "../record.ts";
+import { planScope } from "../scope.ts";
 import type { PlanView } from "../view.ts";
 
 interface NamedPlan {
@@ -28,14 +28,14 @@ function journalledPlans({ pair, plan }: PlanView): NamedPlan[] {
   return first.concat(second).filter(({ name }) => name !== own && name.startsWith(namespace));
 }
 
-/** Their records, with the highest epoch first. */
+/** The records of the namespace's other plans, with the highest epoch first. */
 export function otherPlans(view: PlanView): PlanRecord[] {
   return journalledPlans(view)
     .map(({ record }) => record)
     .sort((left, right) => right.epoch - left.epoch);
 }
 
-/** The plans whose links are all this one's now, so that nothing else will lift what they left. */
+/** The plans whose links all belong to this plan now, so that no other will lift the pauses that they left. */
 export function replacedPlans(view: PlanView): string[] {
   return journalledPlans(view)
     .filter(({ record: { links } }) => links.length > 0 && links.every((name) => view.record.links.includes(name)))
@@ -45,7 +45,7 @@ export function replacedPlans(view: PlanView): string[] {
 /** The plan that had a new plan's links, or its topics, before. */
 export function predecessorOf(view: PlanView): PlanRecord | undefined {
   const topics = planScope(view);
-  const names = view.links.map(({ seen }) => seen.link.metadata.name);
+  const names = view.links.map(({ name }) => name);
   return otherPlans(view).find(
     ({ links, suspendedGrants }) =>
       links.some((name) => names.includes(name)) ||
@@ -53,7 +53,10 @@ export function predecessorOf(view: PlanView): PlanRecord | undefined {
   );
 }
 
-/** The rights that a predecessor withheld, and the workloads that it stopped, are this plan's to give back. */
+/**
+ * The plan's record with what it takes over from a predecessor, as when a plan is renamed. This plan must restore the
+ * grants that the predecessor suspended on its topics, and start the workloads that the predecessor stopped.
+ */
 export function inherit(view: PlanView, predecessor: PlanRecord | undefined): PlanRecord {
   const { record, pair } = view;
   if (!predecessor) return record;
@@ -68,7 +71,7 @@ export function inherit(view: PlanView, predecessor: PlanRecord | undefined): Pl
     record.suspendedGrants,
   );
   const { created, mirroredGrants, scales, serving, stopped, substitutes } = predecessor;
-  const scaleUp = serving === record.serving ? scalesOwed(predecessor) : {};
+  const scaleUp = serving === record.serving ? scalesToRestore(predecessor) : {};
   return {
     ...record,
     suspendedGrants,

@@ -1,63 +1,72 @@
 import { coveredBy } from "../../../../common/patterns.ts";
-import type { Assessment } from "../../link/assess.ts";
+import type { LinkReport } from "../../link/report.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import { catchUpEdit, type PlanRecord } from "../record.ts";
 import type { PlanView } from "../view.ts";
 import { inherit, otherPlans } from "./inherit.ts";
 
-const nameOf = ({ seen }: Assessment): string => seen.link.metadata.name;
+/** How far some links have got, under any plan. */
+interface Latest {
+  /** The last epoch used on the links, or 0 if no plan has moved them. */
+  epoch: number;
+  /** The side that the links take to be serving. */
+  serving: string;
+  /** Of the other plans that have had one of the links, the one with the highest epoch. */
+  plan: PlanRecord | undefined;
+}
 
-/** The last epoch used on these links, the side that they say serves, and the other plan that is furthest on. */
-function latestOf(view: PlanView, links: Assessment[]): { epoch: number; serving: string; plan?: PlanRecord } {
-  const [link] = links.flatMap(({ journal }) => journal.record ?? []).sort((left, right) => right.epoch - left.epoch);
-  const names = links.map(nameOf);
+function latestOf(view: PlanView, links: LinkReport[]): Latest {
+  const [flow] = links.flatMap((link) => link.flow ?? []).sort((left, right) => right.epoch - left.epoch);
+  const names = links.map(({ name }) => name);
   const plan = otherPlans(view).find((other) => other.links.some((name) => names.includes(name)));
-  return { epoch: Math.max(link?.epoch ?? 0, plan?.epoch ?? 0), serving: link?.serving ?? view.record.serving, plan };
+  return { epoch: Math.max(flow?.epoch ?? 0, plan?.epoch ?? 0), serving: flow?.serving ?? view.record.serving, plan };
 }
 
 function staleManifest({ plan }: PlanView, epoch: number, serving: string): Outcome {
-  const message = `These links have reached epoch ${epoch}, with ${serving} serving. ${catchUpEdit(plan, { epoch, requested: serving, serving })}`;
-  return stalled("StaleManifest", message);
+  const cure = catchUpEdit(plan, { epoch, requested: serving, serving });
+  return stalled("StaleManifest", `These links have reached epoch ${epoch}, with ${serving} serving. ${cure}`);
 }
 
-/** A new plan carries on from its links' last epoch, so that its moves outrank every earlier record. */
+/** Objects to a new plan whose epoch is below its links' last. Its moves must outrank every earlier record. */
 export function startsBehind(view: PlanView): Outcome | undefined {
   const { epoch, serving } = latestOf(view, view.links);
   return view.plan.spec.epoch < epoch ? staleManifest(view, epoch, serving) : undefined;
 }
 
+/** Objects to taking over a link that another plan's move has sealed, and has neither promoted nor undone. */
 export function abandonedMove({ links }: PlanView): Outcome | undefined {
-  const link = links.find(({ journal: { record } }) => record?.sealedBy !== undefined && !record.reversalPending);
+  const link = links.find(({ flow }) => flow?.isSealed && !flow.isReversalPending);
   if (!link) return undefined;
-  const message = `Another plan's move left ReplicationLink ${nameOf(link)} sealed. Apply that plan again, and let the move end.`;
+  const message = `Another plan's move left ReplicationLink ${link.name} sealed. Apply that plan again, and let the move end.`;
   return stalled("MoveAbandoned", message);
 }
 
 /**
- * A record that its links have left behind, as when a rename is reverted, must not be enforced. Once the manifest
- * has caught up, `record` replaces it, and any higher epoch is then an ordinary move.
+ * Finds out whether the plan's links have moved on without its record, as when a rename is reverted after a move. Such
+ * a record must not be enforced. There is an `objection` until the manifest has caught up with the links. `caughtUp`
+ * then replaces the record, and any higher epoch is an ordinary move. Neither is set for a record that is up to date.
  */
-export function overtaken(view: PlanView): { objection?: Outcome; record?: PlanRecord } {
+export function supersession(view: PlanView): { objection?: Outcome; caughtUp?: PlanRecord } {
   const { plan, record } = view;
   const { epoch } = latestOf(view, view.links);
   if (epoch <= record.epoch) return {};
   // A link that is only now being added has no say in which side serves.
-  const members = view.links.filter((link) => record.links.includes(nameOf(link)));
-  const own = latestOf(view, members);
-  const serving = own.epoch > record.epoch ? own.serving : record.serving;
-  if (plan.spec.epoch < epoch || (plan.spec.epoch === epoch && plan.spec.active !== serving))
-    return { objection: staleManifest(view, epoch, serving) };
-  if (own.epoch <= record.epoch) return {};
+  const members = view.links.filter(({ name }) => record.links.includes(name));
+  const ofMembers = latestOf(view, members);
+  const haveMembersMoved = ofMembers.epoch > record.epoch;
+  const serving = haveMembersMoved ? ofMembers.serving : record.serving;
+  const isManifestBehind = plan.spec.epoch < epoch || (plan.spec.epoch === epoch && plan.spec.active !== serving);
+  if (isManifestBehind) return { objection: staleManifest(view, epoch, serving) };
+  if (!haveMembersMoved) return {};
 
-  const caughtUp = { ...record, epoch: own.epoch, requested: serving, serving, move: undefined, restart: [] };
-  const successor = own.plan;
-  // With no other plan to account for it, the one journal that can be read has missed this plan's own move.
-  if (!successor || successor.epoch <= record.epoch) return { record: caughtUp };
-  // What the successor did not take over has not moved, and must join afresh.
+  const caughtUp = { ...record, epoch: ofMembers.epoch, requested: serving, serving, move: undefined, restart: [] };
+  const successor = ofMembers.plan;
+  // If no other plan accounts for the links' epoch, the one journal that can be read has missed this plan's own move.
+  if (!successor || successor.epoch <= record.epoch) return { caughtUp };
+  const objection = abandonedMove(view);
+  if (objection) return { objection };
+  // The links and topics that the successor did not take over have not moved, and must join the plan afresh.
   const links = record.links.filter((name) => successor.links.includes(name));
   const topics = record.topics.filter((topic) => coveredBy(successor.topics, topic));
-  const objection = abandonedMove(view);
-  return objection
-    ? { objection }
-    : { record: inherit({ ...view, record: { ...caughtUp, links, topics } }, successor) };
+  return { caughtUp: inherit({ ...view, record: { ...caughtUp, links, topics } }, successor) };
 }

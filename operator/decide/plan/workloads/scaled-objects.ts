@@ -8,15 +8,16 @@ import {
   PAUSED_BY_ANNOTATION,
 } from "../../model/site-objects.ts";
 
+/** The number of replicas at which a ScaledObject is paused, as its annotation gives it. */
 export const pausedAt = ({ metadata }: Autoscaler): string | undefined => metadata.annotations?.[PAUSED_ANNOTATION];
 export const pausedBy = ({ metadata }: Autoscaler): string | undefined => metadata.annotations?.[PAUSED_BY_ANNOTATION];
 
-/** Understudy pauses only at zero, and signs in the same write. */
+/** Understudy pauses only at zero, and signs the pause in the same write, so any other pause is a person's. */
 export function isPausedByPerson(it: Autoscaler): boolean {
   return pausedAt(it) !== undefined && (pausedAt(it) !== "0" || pausedBy(it) === undefined);
 }
 
-/** KEDA takes a target with no kind for a Deployment. */
+/** Whether an autoscaler's target is one of these workloads. KEDA takes a target with no kind for a Deployment. */
 export function scales({ spec }: Autoscaler, workloads: Workload[]): boolean {
   const { apiVersion, kind = "Deployment", name = "" } = spec?.scaleTargetRef ?? {};
   return workloads.some((it) => objectKey(it) === objectKey({ apiVersion, kind, name }));
@@ -34,7 +35,7 @@ export function isPaused(workload: Workload, side: Side): boolean {
   return scaledObjectsOf(workload, side).some((it) => pausedAt(it) !== undefined);
 }
 
-/** A person has fixed its scale through KEDA, so no move starts it. */
-export function isPinned(workload: Workload, side: Side): boolean {
+/** Whether a person has fixed a workload's scale by pausing its ScaledObject. No move starts such a workload. */
+export function isScaleFixedByPerson(workload: Workload, side: Side): boolean {
   return scaledObjectsOf(workload, side).some(isPausedByPerson);
 }

@@ -1,0 +1,34 @@
+import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
+import { aliasAt } from "../alias/alias.ts";
+import { certificateObjection, endpointThroughAlias, hasServices, portOf } from "../alias/reach.ts";
+import { type PlanView, servingSide, standbySide } from "../view.ts";
+import { type Check, firstObjection } from "./check.ts";
+
+/** Objects to an alias whose objects are someone else's, or cannot be adopted. */
+export const aliasIsFree: Check = (view) => {
+  if (view.plan.spec.alias?.adopt && !hasServices(view))
+    return stalled("CannotAdopt", "A Service cannot point at an IP address. Name both Clusters by host name.");
+  return endpointThroughAlias(view) ?? firstObjection(view.pair, (side) => aliasAt(view, side).objection);
+};
+
+/** Redirect would wait for an unfinished adoption with the old side fenced, and start no consumer meanwhile. */
+export const aliasIsAdopted: Check = (view) => {
+  const side = view.pair.find((it) => aliasAt(view, it).adoption);
+  const name = view.plan.spec.alias?.name;
+  return side && waiting("AliasNotAdopted", `Service ${name} at the site of ${side.name} is not adopted yet.`);
+};
+
+/** Objects only if the spec shows that clients use the alias's Service. Otherwise they may all read its ConfigMap. */
+export const aliasReachesStandby: Check = (view) => {
+  const { adopt, hostNames = [] } = view.plan.spec.alias ?? {};
+  return adopt || hostNames.length > 0 ? serviceObjection(view) : undefined;
+};
+
+/** Why clients of the alias's Service could not use the standby after a move. */
+export function serviceObjection(view: PlanView): Outcome | undefined {
+  if (!hasServices(view)) return undefined;
+  const [serving, standby] = [servingSide(view), standbySide(view)];
+  if (portOf(serving) === portOf(standby)) return certificateObjection(view, standby, view.pair);
+  const ports = `${serving.name} listens on ${portOf(serving)} and ${standby.name} on ${portOf(standby)}`;
+  return waiting("AliasPortDiffers", `${ports}, and the alias cannot change a port. Give both the same one.`);
+}
