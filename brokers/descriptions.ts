@@ -1,5 +1,5 @@
 import type { DriverDescription } from "./api/driver.ts";
-import { kafka as kafkaDescription } from "./kafka/driver.ts";
+import { kafkaDescription } from "./kafka/description.ts";
 import { naradDescription } from "./narad/description.ts";
 import { pulsarDescription } from "./pulsar/description.ts";
 import { s3Description } from "./s3/description.ts";

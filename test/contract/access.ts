@@ -59,9 +59,9 @@ export function accessClauses(clause: Clause): void {
   clause("a right that is taken bites on the very next request", async (subject) => {
     const [topic, login] = [await newTopic(subject), await newUser(subject)];
     const grants: Grant[] = [{ user: login.username, right: "write", resource: topic }];
-    for (const held of [true, false, true]) {
-      await subject.broker.access.set(grants, held);
-      expect(await subject.cluster.produce(topic, { payload: "{}" }, login)).toBe(held);
+    for (const granted of [true, false, true]) {
+      await subject.broker.access.set(grants, granted);
+      expect(await subject.cluster.produce(topic, { payload: "{}" }, login)).toBe(granted);
     }
   });
 

@@ -10,7 +10,7 @@ import type { Clause, Harness, Role, Subject } from "./harness.ts";
 import { journalClauses } from "./journals.ts";
 import { nativeClauses } from "./native.ts";
 import { positionClauses } from "./positions.ts";
-import { pinningClauses, topicClauses } from "./topics.ts";
+import { topicClauses, topicIdClauses } from "./topics.ts";
 
 interface Part {
   clauses(clause: Clause): void;
@@ -28,7 +28,7 @@ const PARTS: Part[] = [
   { clauses: nativeClauses, appliesTo: ({ hasNativeReplication }) => hasNativeReplication },
   { clauses: journalClauses },
   { clauses: topicClauses },
-  { clauses: pinningClauses, appliesTo: hasPods },
+  { clauses: topicIdClauses, appliesTo: hasPods },
   { clauses: userClauses, appliesTo: ({ logins }) => logins.includes("password") },
   { clauses: accessClauses },
   { clauses: copyingClauses, appliesTo: hasPods },

@@ -60,8 +60,8 @@ export function topicClauses(clause: Clause): void {
   });
 }
 
-export function pinningClauses(clause: Clause): void {
-  clause("tells a topic that was created again from the one that was pinned", async (subject) => {
+export function topicIdClauses(clause: Clause): void {
+  clause("tells a topic that was created again from the one that was linked", async (subject) => {
     const name = await newTopic(subject);
     const { id } = await topicOf(subject, name);
     const source = subject.broker.source([{ name, id }]);

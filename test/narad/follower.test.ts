@@ -57,7 +57,7 @@ test.concurrent("a record that expired both unconsumed and unverified is counted
   expect(positionSyncer.state("t/0")).toMatchObject({ unreplicated: [], expired: 3 });
 });
 
-test.concurrent("a record is still foreign when all that expired had been audited", async (context) => {
+test.concurrent("a record is still unreplicated when all that expired had been audited", async (context) => {
   const { a, resume, writeForeign } = await copied(context, 5);
   const first = resume();
   await first.survey({});
@@ -68,7 +68,7 @@ test.concurrent("a record is still foreign when all that expired had been audite
   expect(positionSyncer.state("t/0")).toMatchObject({ unreplicated: [{ from: 5, to: 6 }], expired: 0 });
 });
 
-test.concurrent("a record is still foreign when all that expired came before the link", async (context) => {
+test.concurrent("a record is still unreplicated when all that expired came before the link", async (context) => {
   const { a, resume, writeForeign } = await copied(context, 5);
   a.narad.standIn.expire("t", 0, 3);
   await writeForeign();
@@ -89,7 +89,7 @@ test.concurrent("it is behind by what is left to audit and to ack", async (conte
   expect(positionSyncer.behind()).toBe(0);
 });
 
-test.concurrent("the audit waits while 10,000 foreign stretches are unclaimed, so that they fit in an entry", async (context) => {
+test.concurrent("the audit waits while 10,000 unreplicated spans are not listed as stranded, so that they fit in an entry", async (context) => {
   const { b, resume } = await copied(context, 5);
   const unreplicated = range(0, 10_000).map((n) => ({ from: 2 * n, to: 2 * n + 1 }));
   const partitions = {

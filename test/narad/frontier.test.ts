@@ -45,7 +45,7 @@ describe("the ack frontier", () => {
   });
 });
 
-describe("marks", () => {
+describe("offset samples", () => {
   const mark = (...ends: number[]): OffsetSample => ({
     copied: ends,
     target: ends.map((end) => end + 100),
@@ -87,7 +87,7 @@ describe("marks", () => {
     expect(watchGap(gap, { ...reading, oldest: 14, corrupt: 7 }).gone).toBe(1);
   });
 
-  test("a gap is resolved by the first mark that has its copies", () => {
+  test("a gap is resolved by the first offset sample that has its copies", () => {
     const gap = { ...before, unresolved: 14 };
     expect(resolveGap(gap, [mark(13)], 0)).toEqual(gap);
     expect(resolveGap(gap, [mark(13), mark(14), mark(20)], 0)).toEqual({ ...before, keepBelow: 114 });

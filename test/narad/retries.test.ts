@@ -8,7 +8,7 @@ import { chunkOf, neverRefused } from "../support/copying.ts";
 import { setUp } from "./harness.ts";
 
 describe.concurrent("a sink", () => {
-  test("holds every lane until Retry-After, those waiting for a turn included", async (context) => {
+  test("blocks every lane until Retry-After, those waiting for a slot included", async (context) => {
     const { sink, watchWrites, stored, troubles } = await setUp(context, "2.0");
     const writes = watchWrites(() =>
       writes.length === 1 ? { status: 429, headers: { "retry-after": "1" } } : undefined,

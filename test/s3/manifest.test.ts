@@ -28,7 +28,7 @@ test("ten years of 10-second segments leave a manifest under 36 KiB, and the nex
   expect(manifestSchema.parse(manifest).refs).toMatchObject([{ level: 5, from: 0, next: manifest.end }]);
 });
 
-test("trimming keeps a page that reaches past the cut", () => {
+test("trimming keeps a page that reaches past the oldest offset", () => {
   const before = fullest(2);
   const oldest = refAt(0, 1).next + 10_000;
   expect(manifestSchema.parse(tidied(before, oldest, 0))).toMatchObject({ oldest, refs: before.refs.slice(1) });

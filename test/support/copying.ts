@@ -17,7 +17,7 @@ export function firstWriting(topic: string): Writing {
   return { writer: topic, origin: { topic, id: topic, compacted: false }, from: 0, after: 0, driverState: undefined };
 }
 
-/** A follower that has looked at nothing yet, of a copy that resumes at `next`. */
+/** The start of a position syncer that has checked nothing yet, for a copy that resumes at `next`. */
 export function followerStart(partition: PartitionId, next = 0): PositionSyncStart {
   const standby = { checked: 0, unreplicated: [], expired: 0 };
   return {
