@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";
+import { IDENTITY_KEY } from "../../brokers/api/identity.ts";
 import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import { emptyArchive, useStore } from "./harness.ts";
 

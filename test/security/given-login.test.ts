@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { unlessAdministrator } from "../../operator/decide/credentials/generations.ts";
+import { unlessAdministrator } from "../../operator/decide/credentials/logins.ts";
 import { Region } from "../failover/region.ts";
 
 const given = (username: string) => ({ login: { username, password: "PASSWORD-MARKER" } });
