@@ -6,7 +6,10 @@ import { BrokerError } from "../brokers/api/errors.ts";
 import { ANYWHERE } from "../brokers/net/allowlist.ts";
 import { siteRefusalOf } from "./allowlist.ts";
 
-/** A kubeconfig from a user's Secret. It must not make the operator run a program or read its own files. */
+/**
+ * Reads a site's kubeconfig, which comes from a user's Secret. The Secret's author is not trusted with the operator's
+ * rights, so a kubeconfig that would make the operator run a program, read its own files or use a proxy is refused.
+ */
 export function siteKubeconfig(
   text: string,
   allowlist: Allowlist = ANYWHERE,
@@ -29,7 +32,7 @@ export function siteKubeconfig(
   const cluster = config.getCurrentCluster();
   if (!context || !cluster) throw new Error("The kubeconfig has no usable current-context. Set one.");
   // Without a user, client-node also leaves out the CA, and the error would be about a certificate.
-  if (!config.getCurrentUser()) throw new Error("The kubeconfig's current-context names no user that it holds.");
+  if (!config.getCurrentUser()) throw new Error("The kubeconfig's current-context names no user that it contains.");
   if (!URL.canParse(cluster.server))
     throw new Error("The kubeconfig's server is not a URL. Write it like https://api.example.com:6443.");
   const refusal = siteRefusalOf(allowlist, new URL(cluster.server), cluster.skipTLSVerify);
@@ -54,7 +57,7 @@ const rawSchema = z.looseObject({
   users: z.array(z.looseObject({ user: entry })),
 });
 
-/** Looked at before client-node sees it, since that reads a token file while loading. */
+/** The text is parsed and checked before client-node gets it, because client-node reads a token file while loading. */
 function parse(text: string): z.infer<typeof rawSchema> {
   try {
     return rawSchema.parse(load(text));
@@ -63,7 +66,7 @@ function parse(text: string): z.infer<typeof rawSchema> {
   }
 }
 
-/** The parser's own message would quote the Secret. */
+/** Stands in for a parser's error, whose message would quote the Secret. */
 function notAKubeconfig(): Error {
   return new Error("The Secret does not hold a kubeconfig with clusters, users and contexts.");
 }

@@ -17,7 +17,7 @@ export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.lastIndexOf("/")));
 }
 
-/** A URL resolves `.` and `..` even when they are escaped. */
+/** Escapes one segment of a path. `.` and `..` are refused, because a URL resolves them even when they are escaped. */
 function segment(text: string): string {
   if (/^\.{0,2}$/.test(text)) throw new Error(`"${text}" cannot be part of a path.`);
   return encodeURIComponent(text);
@@ -35,11 +35,12 @@ export function pathIn(apiVersion: string, plural: string, namespace: string | u
   return `${rootOf(apiVersion)}${scope}/${segment(plural)}${name ? `/${segment(name)}` : ""}`;
 }
 
-/** For the kinds that the operator knows, which all take a plain "s". */
+/** The path of a kind that is built into the operator, whose plural is its name and an "s". Others need `pathIn`. */
 export function pathOf(kind: string, namespace: string | undefined, name?: string): string {
   return pathIn(apiVersionOf(kind), `${kind.toLowerCase()}s`, namespace, name);
 }
 
+/** A resource's key: `namespace/name`. */
 export function keyOf({ metadata }: { metadata: { namespace: string; name: string } }): string {
   return `${metadata.namespace}/${metadata.name}`;
 }

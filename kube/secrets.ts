@@ -6,7 +6,7 @@ export interface Secret {
   data?: Record<string, string>;
 }
 
-/** Without the line ending that `echo` and editors leave behind. */
+/** One key's text, without the byte order mark or line ending that `echo` and editors leave, or else why it has none. */
 export function secretValue(secret: Secret | undefined, name: string, key: string): Known<string> {
   if (!secret) return { unknown: `Secret ${name} does not exist. Create it with the key ${key}.` };
   const encoded = new Map(Object.entries(secret.data ?? {})).get(key) ?? "";
@@ -14,6 +14,7 @@ export function secretValue(secret: Secret | undefined, name: string, key: strin
   return value.trim() === "" ? { unknown: `Secret ${name} has no value for the key ${key}. Add one.` } : { value };
 }
 
+/** The `data` of a Secret whose one key contains `value` as JSON. */
 export function secretData(key: string, value: unknown): Record<string, string> {
   return { [key]: Buffer.from(JSON.stringify(value)).toString("base64") };
 }

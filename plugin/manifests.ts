@@ -12,16 +12,16 @@ export interface SideSettings {
   endpoints: string[];
   region?: string;
   caSecret?: string;
-  /** The namespace of its workloads, if that is not the resources' own. */
+  /** The namespace of this side's workloads, if that is not the resources' own. */
   site?: string;
   metricsEndpoints?: string[];
 }
 
-export interface Settings {
+export interface InitSettings {
   name: string;
   namespace?: string;
   driver: string;
-  /** A Remote that exists, with its Clusters, so that they are not written again. */
+  /** The name of an existing Remote. If set, no Remote and no Cluster is written. */
   remote?: string;
   source: SideSettings;
   standby: SideSettings;
@@ -43,8 +43,11 @@ interface Manifest {
   spec: object;
 }
 
-/** The five resources, under a comment that lists the Secrets they need. Throws if the API server would refuse one. */
-export function writeManifests(settings: Settings): string {
+/**
+ * The output of `init`: two Clusters, a Remote, a link and a plan as YAML, under a comment that lists the Secrets they
+ * need. Throws a usage Failure if the API server would refuse one of them, or the operator stall on it.
+ */
+export function writeManifests(settings: InitSettings): string {
   const manifests = manifestsOf(settings);
   const [problem] = [...mistakes(settings), ...manifests.flatMap(schemaProblems)];
   if (problem) throw new Failure("usage", problem);
@@ -54,10 +57,10 @@ export function writeManifests(settings: Settings): string {
   return `${preamble(settings).join("\n")}\n${documents.join("---\n")}`.trimEnd();
 }
 
-function manifestsOf(settings: Settings): Manifest[] {
+function manifestsOf(settings: InitSettings): Manifest[] {
   const { name, namespace, driver, source, standby, alias, fence } = settings;
   const manifest = (kind: string, named: string, spec: object): Manifest =>
-    // Through JSON, which drops what is undefined.
+    // The round trip through JSON drops the fields that are undefined, which YAML cannot express.
     JSON.parse(JSON.stringify({ apiVersion: `${GROUP}/${VERSION}`, kind, metadata: { name: named, namespace }, spec }));
   const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
   const remote = settings.remote ?? `${source.name}-${standby.name}`;
@@ -122,8 +125,8 @@ function clientSecret(user: string, driver: string): string {
   return [...(user.toLowerCase().match(/[a-z0-9]+/g) ?? []), clientKey(driver)].join("-");
 }
 
-/** What the schemas leave to CEL, and what the operator would stall on. */
-function mistakes(settings: Settings): string[] {
+/** The faults that the zod schemas miss: those that only a CEL rule refuses, and those that stall the operator. */
+function mistakes(settings: InitSettings): string[] {
   const { name, namespace, driver, source, standby, plaintext, fence, consumers, producers, objective } = settings;
   const sides = [source, standby];
   const clients = unique(settings.clients);
@@ -160,7 +163,7 @@ function schemaProblems({ kind, metadata, spec }: Manifest): string[] {
   return issues.map(({ path, message }) => `${kind} ${metadata.name}, spec.${path.join(".")}: ${message}`);
 }
 
-function preamble({ driver, source, standby, clients, namespace, remote }: Settings): string[] {
+function preamble({ driver, source, standby, clients, namespace, remote }: InitSettings): string[] {
   const create = (name: string, from: string): string =>
     `#   kubectl${namespace ? ` -n ${namespace}` : ""} create secret generic ${name} ${from}`;
   const { secretFlags = "", takesTokens } = ENDPOINT_FORMS.get(driver) ?? {};

@@ -1,3 +1,4 @@
+/** The exit codes. Scripts depend on them, and the help and the manual list them. */
 export const EXIT = { ok: 0, error: 1, usage: 2, unhealthy: 3, refused: 4, timedOut: 5, interrupted: 130 } as const;
 export type Exit = keyof typeof EXIT;
 

@@ -3,7 +3,7 @@ import { printable } from "../../common/text.ts";
 import { MAX_REASON } from "../../crds/schema/common.ts";
 import { Failure } from "./exit.ts";
 
-/** An option of parseArgs, with its help. */
+/** A flag of a command. parser.ts turns it into an option of commander, and `Values` gives it a type. */
 export interface Flag {
   type: "string" | "boolean";
   short?: string;
@@ -14,6 +14,7 @@ export interface Flag {
 }
 export type Flags = Record<string, Flag>;
 
+/** The values of the flags that were given, by their long names. */
 export type Values<F extends Flags> = {
   [Name in keyof F]?: F[Name] extends { type: "boolean" }
     ? boolean
@@ -22,6 +23,7 @@ export type Values<F extends Flags> = {
       : string;
 };
 
+/** Every command takes these. All but --operator-namespace mean what they mean to kubectl. */
 export const CONNECTION = {
   namespace: { type: "string", short: "n", value: "NAME", help: "The resources' namespace" },
   context: { type: "string", value: "NAME", help: "The kubeconfig's context" },
@@ -31,13 +33,17 @@ export const CONNECTION = {
   server: { type: "string", short: "s", value: "URL", help: "The API server" },
   token: { type: "string", value: "TOKEN", help: "A bearer token" },
   "client-certificate": { type: "string", value: "FILE", help: "A certificate to log in with" },
-  "client-key": { type: "string", value: "FILE", help: "Its key" },
+  "client-key": { type: "string", value: "FILE", help: "The client certificate's key" },
   "certificate-authority": { type: "string", value: "FILE", help: "The API server's CA" },
   "tls-server-name": { type: "string", value: "NAME", help: "The name in the API server's certificate" },
-  "insecure-skip-tls-verify": { type: "boolean", help: "Do not verify that certificate" },
+  "insecure-skip-tls-verify": { type: "boolean", help: "Do not verify the API server's certificate" },
   as: { type: "string", value: "USER", help: "The user to impersonate" },
   "as-group": { type: "string", multiple: true, value: "GROUP", help: "A group to impersonate" },
-  "request-timeout": { type: "string", value: "TIME", help: "For each request; 0 for none (default: 10s)" },
+  "request-timeout": {
+    type: "string",
+    value: "TIME",
+    help: "How long to wait for each request; 0 for ever (default: 10s)",
+  },
   "operator-namespace": { type: "string", value: "NAME", help: "Where the operator's Lease is (default: looked for)" },
 } as const satisfies Flags;
 export type ConnectionFlags = Values<typeof CONNECTION>;
@@ -45,7 +51,9 @@ export type ConnectionFlags = Values<typeof CONNECTION>;
 export const ALL_NAMESPACES = {
   "all-namespaces": { type: "boolean", short: "A", help: "In every namespace" },
 } as const satisfies Flags;
-export const YES = { yes: { type: "boolean", short: "y", help: "Do not ask" } } as const satisfies Flags;
+export const YES = {
+  yes: { type: "boolean", short: "y", help: "Do not ask for confirmation" },
+} as const satisfies Flags;
 export const DRY_RUN = {
   "dry-run": { type: "boolean", help: "Show what would be done, and change nothing" },
 } as const satisfies Flags;
@@ -75,6 +83,7 @@ export function timeoutOf(flags: Values<typeof TIMEOUT>): number {
   return durationFlag("timeout", flags.timeout ?? "10m") || Number.POSITIVE_INFINITY;
 }
 
+/** The text of --reason, after `prefix`. Together they must fit the resource's field. */
 export function reasonOf(flags: Values<typeof REASON>, prefix = ""): string | undefined {
   const reason = printable(flags.reason ?? "");
   const most = MAX_REASON - prefix.length;

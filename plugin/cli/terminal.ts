@@ -12,7 +12,7 @@ export interface Terminal {
   redraw?(lines: string[]): void;
   /** Absent unless someone can see the question and answer it. */
   ask?(question: string, stop: AbortSignal): Promise<string>;
-  /** Nobody reads the output any more. */
+  /** True once standard output can no longer be written, as when the reader of a pipe has ended. */
   closed(): boolean;
 }
 
@@ -25,7 +25,7 @@ export function wantsColour(isTerminal: boolean, env: NodeJS.ProcessEnv): boolea
   return isTerminal && !env.NO_COLOR && env.TERM !== "dumb";
 }
 
-/** Aligned columns. The last is not padded. */
+/** Aligns the cells in columns, whether or not they are coloured. */
 export function table(rows: string[][], indent = ""): string[] {
   const widthOf = (cell = ""): number => stripVTControlCharacters(cell).length;
   const pad = (cell: string, column: number): string =>
@@ -36,7 +36,7 @@ export function table(rows: string[][], indent = ""): string[] {
 export function processTerminal(): Terminal {
   const { stdin, stdout, stderr, env } = process;
   let closed = false;
-  // A move or a drill must not be left half done because `head` has seen enough.
+  // A write error must not end the process: a drill would be left half done because it was piped into `head`.
   stdout.on("error", (error: NodeJS.ErrnoException) => {
     if (!closed && error.code !== "EPIPE") {
       stderr.write(`error: the output could not be written: ${error.message}\n`);

@@ -14,8 +14,9 @@ export interface Patch {
 }
 
 /**
- * Edits the resource as the user was shown it, or not at all. A write of its status also changes its version, so the
- * edit is tried again while the spec is the same and `stillRight` agrees.
+ * Patches the resource only if it is still the one that the user was shown. The patch carries the resourceVersion, which
+ * the operator's status writes change too. So after a conflict the patch is tried again, provided that the spec is
+ * unchanged and `stillRight` accepts the new status.
  */
 export async function edit<K extends UnderstudyKind>(
   session: Session,
@@ -43,14 +44,14 @@ export async function edit<K extends UnderstudyKind>(
   throw new Failure("refused", `${kind} ${name} changed meanwhile, so it was not edited. Look again, and retry.`);
 }
 
-/** An edit here would do nothing until a takeover, and then act with nobody expecting it. */
+/** An edit of a resource that this install only watches would do nothing until a takeover, and then act unexpectedly. */
 export function refuseIfWatched(session: Session, kind: UnderstudyKind, resource: Resource): void {
   if (!isWatched(resource)) return;
   const cure = `Use the install that is or, if that is lost, first run: ${commandLine(session, "takeover")}`;
   throw new Failure("refused", `This install is not in charge of ${kind} ${resource.metadata.name}. ${cure}`);
 }
 
-/** An edit of a spec, as it should read in the manifest. */
+/** A merge patch of a spec as YAML, for the user to copy into the manifest in Git. */
 export function manifestLines(spec: object): string[] {
   const entries = Object.entries(spec);
   const kept = Object.fromEntries(entries.filter(([, value]) => value !== null));

@@ -2,11 +2,11 @@ import type { LinkStatus } from "../../crds/schema/link-status.ts";
 import type { Move, PastMove, Plan, StepName } from "../../crds/schema/plan.ts";
 import { Failure } from "../cli/exit.ts";
 import { paint } from "../cli/terminal.ts";
-import { conditionOf, holds, isObserved, moveUnderWay } from "../model/resources.ts";
+import { conditionOf, isObserved, isTrue, moveUnderWay } from "../model/resources.ts";
 import type { Session } from "./session.ts";
-import { onChange, type Patience, until } from "./wait.ts";
+import { onChange, until, type WaitLimit } from "./wait.ts";
 
-/** Most steps are over sooner, and what they waited for would only be noise. */
+/** What a step waits for is printed only after this many polls. Most steps end sooner, and it would only be noise. */
 const POLLS_BEFORE_EXPLAINING = 4;
 
 const DOING: Record<StepName, (move: Pick<Move, "from" | "to">) => string> = {
@@ -17,19 +17,20 @@ const DOING: Record<StepName, (move: Pick<Move, "from" | "to">) => string> = {
   Seal: ({ to }) => `shutting the replicator out of ${to}`,
   Promote: ({ to }) => `letting the application into ${to}`,
   Redirect: () => "switching the alias and the workloads",
-  Protect: ({ from, to }) => `turning the links to copy from ${to} to ${from}`,
+  Protect: ({ from, to }) => `reversing the links to copy from ${to} to ${from}`,
 };
 
+/** For a plan whose links are all metadataOnly. */
 const DOING_WITHOUT_RECORDS: typeof DOING = {
   ...DOING,
   Drain: ({ from }) => `leaving the records on ${from}`,
   Positions: ({ from }) => `leaving the consumers' positions on ${from}`,
   Seal: () => "stopping the links",
-  Protect: ({ from, to }) => `turning the links to keep ${from}'s topics in step with ${to}'s`,
+  Protect: ({ from, to }) => `reversing the links to keep ${from}'s topics in step with ${to}'s`,
 };
 
-/** `links` are the plan's. */
-export interface Following extends Patience {
+export interface FollowOptions extends WaitLimit {
+  /** The plan's links. */
   links: Pick<LinkStatus, "mode">[];
 }
 
@@ -39,7 +40,7 @@ export interface Progress {
   message: string;
 }
 
-/** How far the operator has got with what the spec of `asked` asks for. */
+/** How far the operator has got with a move. `asked` is the plan just after the edit, and `plan` is the plan now. */
 export function progressOf(plan: Plan, asked: Plan): Progress {
   const { active, epoch } = asked.spec;
   const { status = {} } = plan;
@@ -50,13 +51,14 @@ export function progressOf(plan: Plan, asked: Plan): Progress {
   }
   if (!isObserved(plan)) return { move, state: "going", message: "Waiting for the operator to see the edit." };
   const message = conditionOf(plan, "Ready")?.message ?? "";
-  const arrived = status.active === active && (status.epoch ?? 0) >= epoch && !moveUnderWay(plan);
-  if (arrived && holds(plan, "Ready")) return { move, state: "serving", message };
-  // A move under way may get past what stalls it, and ends by itself if it does not.
-  return { move, state: holds(plan, "Stalled") && !moveUnderWay(plan) ? "failed" : "going", message };
+  const hasEpoch = status.epoch !== undefined && status.epoch >= epoch;
+  const arrived = hasEpoch && status.active === active && !moveUnderWay(plan);
+  if (arrived && isTrue(plan, "Ready")) return { move, state: "serving", message };
+  // Stalled is not yet failure for a move under way: the move either gets past the cause or times out by itself.
+  return { move, state: isTrue(plan, "Stalled") && !moveUnderWay(plan) ? "failed" : "going", message };
 }
 
-function stepLines(move: Move | PastMove, { links }: Following): string[] {
+function stepLines(move: Move | PastMove, { links }: FollowOptions): string[] {
   const copiesNone = links.length > 0 && links.every(({ mode }) => mode === "metadataOnly");
   return move.steps.map(({ name, time }) => {
     const at = secondsInto(move, time);
@@ -65,7 +67,7 @@ function stepLines(move: Move | PastMove, { links }: Following): string[] {
 }
 
 /** Prints each step as it begins, and returns once the side that was asked for serves. */
-export async function followMove(session: Session, asked: Plan, following: Following): Promise<Plan> {
+export async function followMove(session: Session, asked: Plan, following: FollowOptions): Promise<Plan> {
   const { print } = session.terminal;
   const explain = onChange((text) => print(`${" ".repeat(21)}${paint("warn", text)}`));
   let printed = 0;
@@ -84,7 +86,7 @@ export async function followMove(session: Session, asked: Plan, following: Follo
   return plan;
 }
 
-/** Before a forced move, writes had been down for as long as the outage, which nothing here measures. */
+/** A forced move shows its own duration. Its write pause would mislead, since writes were down for the whole outage. */
 function costOf(move: Progress["move"]): string {
   if (move?.kind === "forced") return ` The move took ${secondsInto(move, move.steps.at(-1)?.time ?? move.startTime)}.`;
   return move?.writePause ? ` Writes paused for ${move.writePause}.` : "";

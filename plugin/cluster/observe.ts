@@ -1,33 +1,19 @@
 import { isDefined, unique } from "../../common/collections.ts";
 import type { Known } from "../../common/known.ts";
 import { messageOf, printable } from "../../common/text.ts";
-import type { Cluster } from "../../crds/schema/cluster.ts";
-import type { Link } from "../../crds/schema/link.ts";
-import type { Plan } from "../../crds/schema/plan.ts";
-import type { Remote } from "../../crds/schema/remote.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { Failure } from "../cli/exit.ts";
-import { type Lease, type Liveness, livenessOf } from "../model/liveness.ts";
+import { type Lease, livenessOf } from "../model/liveness.ts";
 import { pick } from "../model/resources.ts";
+import type { Snapshot } from "../model/snapshot.ts";
 import type { Kinds, UnderstudyKind } from "./api.ts";
 import type { Session } from "./session.ts";
 
 const LEASE = "understudy";
 const USUAL_NAMESPACE = "understudy-system";
 
-export interface Seen {
-  nowMs: number;
-  plans: Plan[];
-  links: Link[];
-  clusters: Cluster[];
-  remotes: Remote[];
-  operator: Liveness;
-  /** What could not be read, and why. */
-  unread: string[];
-}
-
-/** Only the plans must be readable: a move should not depend on the right to read anything else. */
-export async function observe(session: Session, everywhere = false): Promise<Seen> {
+/** Reads every kind at once. Only the plans must be readable, so that a move needs no right to read anything else. */
+export async function observe(session: Session, everywhere = false): Promise<Snapshot> {
   const unread: string[] = [];
   const optional = <K extends UnderstudyKind>(kind: K): Promise<Kinds[K][]> =>
     listAll(session, kind, everywhere).catch((error: unknown) => {
@@ -64,6 +50,7 @@ export function whereOf({ namespace, context }: Session, everywhere = false): st
   return `in ${everywhere ? "any namespace" : `namespace ${namespace}`} of ${context}`;
 }
 
+/** The operator's Leases: from every namespace if the user may list them all, or else from the likely namespaces. */
 export async function findLeases({ api, namespace, flags }: Session): Promise<Known<Lease[]>> {
   const given = flags["operator-namespace"];
   const all = given ? undefined : await api.list("Lease", undefined, `metadata.name=${LEASE}`).catch(() => undefined);

@@ -11,15 +11,18 @@ import type { Session } from "./session.ts";
 
 const POLLS_BETWEEN_LEASES = 20;
 
-export interface Patience {
+export interface WaitLimit {
   timeoutMs: number;
-  /** What goes on, and what to do, if the waiting is given up. */
+  /** Shown after a timeout or an interruption: what the operator goes on doing, and what the user can do next. */
   otherwise: string;
 }
 
-/** Polls until `look` gives something. It outlasts an API server that comes and goes, as one may in a disaster. */
-export async function poll<T>(session: Session, patience: Patience, look: () => Promise<T | undefined>): Promise<T> {
-  const { timeoutMs, otherwise } = patience;
+/**
+ * Polls until `look` returns a value. An API server may come and go in a disaster, so a network error, a 429 or a 5xx is
+ * only a warning. A Failure or any other refusal by the server ends the wait.
+ */
+export async function poll<T>(session: Session, limit: WaitLimit, look: () => Promise<T | undefined>): Promise<T> {
+  const { timeoutMs, otherwise } = limit;
   const deadlineMs = performance.now() + timeoutMs;
   const warn = (text: string): void => session.terminal.warn(`${paint("warn", "warning:")} ${printable(text)}`);
   const warnOfError = onChange(warn);
@@ -46,21 +49,22 @@ export async function poll<T>(session: Session, patience: Patience, look: () => 
   throw new Failure("interrupted", `Interrupted. ${otherwise}`);
 }
 
+/** Polls one resource until `isDone`, which may throw a Failure to give up. */
 export function until<K extends UnderstudyKind>(
   session: Session,
   kind: K,
   { metadata }: Kinds[K],
-  patience: Patience,
+  limit: WaitLimit,
   isDone: (now: Kinds[K]) => boolean,
 ): Promise<Kinds[K]> {
-  return poll(session, patience, async () => {
+  return poll(session, limit, async () => {
     const now = await session.api.get(kind, metadata);
     if (now?.metadata.uid !== metadata.uid) throw new Failure("error", `${kind} ${metadata.name} has been deleted.`);
     return isDone(now) ? now : undefined;
   });
 }
 
-/** Passes a text on unless it is the same as the last. */
+/** Wraps `tell` so that a line which each poll repeats is printed once. */
 export function onChange(tell: (text: string) => void): (text: string | undefined) => void {
   let last: string | undefined;
   return (text) => {

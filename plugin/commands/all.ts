@@ -13,9 +13,21 @@ import { status } from "./status.ts";
 import { strandedCommands } from "./stranded.ts";
 import { takeover } from "./takeover.ts";
 
+/** In the order in which the help lists them. */
 export const COMMANDS: Command[] = [
-  ...[status, check, failover, failback, takeover],
-  ...[pause, resume, skip, rotate],
+  status,
+  check,
+  failover,
+  failback,
+  takeover,
+  pause,
+  resume,
+  skip,
+  rotate,
   ...strandedCommands,
-  ...[drillPause, drillRoundTrip, history, init, release],
+  drillPause,
+  drillRoundTrip,
+  history,
+  init,
+  release,
 ];

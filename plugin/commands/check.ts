@@ -12,7 +12,7 @@ export const check = command({
     "Exits with 3 unless a planned move would work now. A forced move needs only the standby's broker.",
     "Each cluster's zone resilience is shown as advice, and does not change the exit code.",
   ],
-  flags: { output: { type: "string", short: "o", value: "json", help: "For programs" }, ...ALL_NAMESPACES },
+  flags: { output: { type: "string", short: "o", value: "json", help: "Print JSON, for programs" }, ...ALL_NAMESPACES },
   async run(name, flags, host) {
     const json = outputOf(flags.output, ["json"]);
     const reports = await readReports(await connect(flags, host), name, flags["all-namespaces"]);

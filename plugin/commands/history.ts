@@ -11,7 +11,10 @@ export const history = command({
   argument: "PLAN",
   summary: "List the moves and drills, newest first, or export them",
   details: ["A plan keeps its last twenty moves and a link its last ten drills. The exports have each step's time."],
-  flags: { output: { type: "string", short: "o", value: "json|csv", help: "For an audit" }, ...ALL_NAMESPACES },
+  flags: {
+    output: { type: "string", short: "o", value: "json|csv", help: "Export in this format, as for an audit" },
+    ...ALL_NAMESPACES,
+  },
   async run(name, flags, host) {
     const format = outputOf(flags.output, ["json", "csv"]);
     const everywhere = flags["all-namespaces"];

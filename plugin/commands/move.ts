@@ -1,17 +1,18 @@
 import { sameJson } from "../../common/json.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import { type Command, command } from "../cli/command.ts";
-import { Failure } from "../cli/exit.ts";
+import { type Exit, Failure } from "../cli/exit.ts";
 import { DRY_RUN, NO_WAIT, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../cli/flags.ts";
 import { confirm } from "../cli/host.ts";
 import { edit, manifestLines, refuseIfWatched } from "../cluster/edit.ts";
 import { followMove } from "../cluster/follow-move.ts";
 import { observe, whereOf } from "../cluster/observe.ts";
-import { commandLine, connect } from "../cluster/session.ts";
-import { decideMove, type MoveRequest } from "../model/decide-move.ts";
-import { planReport } from "../model/report.ts";
+import { commandLine, connect, type Session } from "../cluster/session.ts";
+import { decideMove, isForced, type MoveRequest } from "../model/decide-move.ts";
+import { forcedMoveRefusal, isLost, plannedMoveRefusal } from "../model/move-refusals.ts";
+import { planReport, type Report } from "../model/report.ts";
 import { linksOf, pick } from "../model/resources.ts";
-import { briefing, givesUpSurvivor, hopeless, isLost } from "../render/briefing.ts";
+import { briefing } from "../render/briefing.ts";
 import { headline, section } from "../render/status.ts";
 
 export const failover = moveCommand("failover", "Move the application to the standby, away from the links' source");
@@ -40,38 +41,28 @@ function moveCommand(verb: MoveRequest["verb"], summary: string): Command {
       const timeoutMs = timeoutOf(flags);
       const session = await connect(flags, host);
       const { print } = host.terminal;
-      const seen = await observe(session);
-      let plan = pick("FailoverPlan", seen.plans, given, whereOf(session));
+      const snapshot = await observe(session);
+      let plan = pick("FailoverPlan", snapshot.plans, given, whereOf(session));
       refuseIfWatched(session, "FailoverPlan", plan);
       const { name } = plan.metadata;
-      const links = linksOf(plan, seen.links);
-      const report = planReport(seen, plan);
+      const links = linksOf(plan, snapshot.links);
+      const report = planReport(snapshot, plan);
       const decision = decideMove(plan, links, request);
       if (decision.do === "refuse") throw new Failure("refused", decision.why);
       const { from, to } = decision;
       const again = (...more: string[]): string =>
         commandLine(session, verb, name, ...(flags.to ? ["--to", to] : []), ...more);
-      const back = (...more: string[]): string => commandLine(session, "failover", name, "--to", from, ...more);
+      const dryRun = flags["dry-run"];
 
-      if (decision.do === "nothing") {
-        const fine = report.stale.length === 0 && report.ready?.status === "True";
-        if (report.stale.length > 0) print(...headline(report));
-        const hint = isLost(report, to) ? `If ${to} is lost: ${back("--force")}` : `To move to ${from}: ${back()}`;
-        print(`${to} is already the active side. Nothing was changed.`, hint);
-        if (report.ready?.status !== "True") print(`It is not ready: ${report.ready?.message}`);
-        return fine ? "ok" : "unhealthy";
-      }
+      if (decision.do === "nothing") return sayAlreadyServing(session, report, to, from);
       if ("edit" in decision) {
-        if (givesUpSurvivor(report, decision) && !(flags.to && report.stale.length > 0)) {
-          const why = `This would go on without ${from}, but it is ${to} that is not ready.`;
-          throw new Failure("refused", `${why} If ${to} is lost, run: ${back("--force")}`);
-        }
-        const objection = hopeless(report, decision, seen.operator.state === "stopped", again("--force"));
-        if (objection) throw new Failure("refused", objection);
+        const alternatives = { forced: again("--force"), forcedBack: moveTo(session, report, from, "--force") };
+        const refusal = isForced(decision)
+          ? forcedMoveRefusal(report, decision, flags.to !== undefined, alternatives)
+          : plannedMoveRefusal(report, decision, snapshot.operator.state === "stopped", alternatives);
+        if (refusal) throw new Failure("refused", refusal);
         print(...briefing(plan, report, decision, session.context), "");
-        const dryRun = flags["dry-run"];
-        const question = `Make ${to} the active side?`;
-        await confirm(host, flags.yes || dryRun, question, flags.force ? to : undefined);
+        await confirm(host, flags.yes || dryRun, `Make ${to} the active side?`, flags.force ? to : undefined);
         const stillRight = (now: Plan): boolean => sameJson(decideMove(now, links, request), decision);
         plan = await edit(session, "FailoverPlan", plan, { spec: decision.edit }, { dryRun, stillRight });
         const lead = dryRun
@@ -82,15 +73,32 @@ function moveCommand(verb: MoveRequest["verb"], summary: string): Command {
         if (report.stale.length > 0) print(...headline(report));
         print(`The move to ${to} has been asked for already, at epoch ${plan.spec.epoch}.`);
       }
-      if (flags["dry-run"] || flags["no-wait"]) return "ok";
+      if (dryRun || flags["no-wait"]) return "ok";
 
       print("");
-      const force = plan.spec.presumeLost === from ? "" : ` Add --force if ${from} is lost.`;
-      const otherwise = `The move goes on.${force} To follow it: ${again()}`;
+      const forceHint = plan.spec.presumeLost === from ? "" : ` Add --force if ${from} is lost.`;
+      const otherwise = `The move goes on.${forceHint} To follow it: ${again()}`;
       const { status } = await followMove(session, plan, { timeoutMs, otherwise, links: report.links });
-      if (status?.move?.kind === "planned") print("It is protected again once the links have turned round.");
-      else print(...section("Still owed, and done unasked when possible", status?.owed ?? []));
+      if (status?.move?.kind === "planned") print("It is protected again once the links have reversed.");
+      else print(...section("Still pending, and done automatically when possible", status?.owed ?? []));
       return "ok";
     },
   });
+}
+
+function moveTo(session: Session, { name }: Report, side: string, ...more: string[]): string {
+  return commandLine(session, "failover", name, "--to", side, ...more);
+}
+
+function sayAlreadyServing(session: Session, report: Report, serving: string, standby: string): Exit {
+  const { print } = session.terminal;
+  const isStale = report.stale.length > 0;
+  if (isStale) print(...headline(report));
+  print(`${serving} is already the active side. Nothing was changed.`);
+  if (isLost(report, serving)) print(`If ${serving} is lost: ${moveTo(session, report, standby, "--force")}`);
+  else if (isLost(report, standby)) print(`${standby} is not ready, so nothing can move there until it is back.`);
+  else print(`To move to ${standby}: ${moveTo(session, report, standby)}`);
+  const isReady = report.ready?.status === "True";
+  if (!isReady) print(`The plan is not ready: ${report.ready?.message}`);
+  return isReady && !isStale ? "ok" : "unhealthy";
 }

@@ -8,7 +8,7 @@ import { find } from "../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { until } from "../cluster/wait.ts";
 import { pauseInForce, pauseRisk, untilAfter } from "../model/pausing.ts";
-import { isObserved, lastCondition } from "../model/resources.ts";
+import { hasReason, isObserved, lastCondition } from "../model/resources.ts";
 
 export const pause = command({
   name: "pause",
@@ -38,9 +38,14 @@ export const pause = command({
     const edited = await edit(session, "ReplicationLink", link, { spec: { paused } });
     const risk = pauseRisk(link, forMs);
     if (risk) warn(`${paint("warn", "warning:")} ${risk}`);
-    const stall = flags["no-wait"] ? undefined : lastCondition(await untilSeen(session, edited, timeoutMs), "Stalled");
-    if (stall?.reason === "InvalidSpec")
-      throw new Failure("error", `It is not paused. ${stall.message} Run: ${commandLine(session, "resume", name)}`);
+    const stall = flags["no-wait"]
+      ? undefined
+      : lastCondition(await untilObserved(session, edited, timeoutMs), "Stalled");
+    if (stall && hasReason(stall, "InvalidSpec"))
+      throw new Failure(
+        "error",
+        `The link is not paused. ${stall.message} Run: ${commandLine(session, "resume", name)}`,
+      );
     const end = paused.until ? ` until ${paused.until}` : "";
     print(`ReplicationLink ${name} is paused${end}. To resume: ${commandLine(session, "resume", name)}`);
     return "ok";
@@ -51,7 +56,7 @@ export const resume = command({
   name: "resume",
   argument: "LINK",
   summary: "Start copying again on a paused link",
-  details: ["It also ends a pause drill early."],
+  details: ["Resuming also ends a pause drill early."],
   flags: { ...NO_WAIT, ...TIMEOUT },
   async run(given, flags, host) {
     const timeoutMs = timeoutOf(flags);
@@ -63,14 +68,14 @@ export const resume = command({
       return "ok";
     }
     const edited = await edit(session, "ReplicationLink", link, { spec: { paused: null } });
-    const { status } = flags["no-wait"] ? { status: undefined } : await untilSeen(session, edited, timeoutMs);
+    const { status } = flags["no-wait"] ? { status: undefined } : await untilObserved(session, edited, timeoutMs);
     const state = status ? ` Its state is ${status.state}. Data at risk: ${status.dataAtRisk ?? "unknown"}.` : "";
     host.terminal.print(`${subject} is resumed.${state}`);
     return "ok";
   },
 });
 
-function untilSeen(session: Session, link: Link, timeoutMs: number): Promise<Link> {
+function untilObserved(session: Session, link: Link, timeoutMs: number): Promise<Link> {
   const otherwise = "The link is edited, and the operator has not seen that yet.";
   return until(session, "ReplicationLink", link, { timeoutMs, otherwise }, isObserved);
 }

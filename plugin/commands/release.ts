@@ -12,10 +12,10 @@ import { edit } from "../cluster/edit.ts";
 import { listAll, whereOf } from "../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { onChange, poll, until } from "../cluster/wait.ts";
-import { conditionOf, holds, linksOf, pick } from "../model/resources.ts";
+import { conditionOf, hasReason, isTrue, linksOf, pick } from "../model/resources.ts";
 import { section } from "../render/status.ts";
 
-interface Doomed {
+interface Deletion {
   kind: UnderstudyKind;
   resource: Resource;
 }
@@ -33,9 +33,9 @@ export const release = command({
     const timeoutMs = timeoutOf(flags);
     const session = await connect(flags, host);
     const { print } = host.terminal;
-    const around = (): Promise<[Plan[], Link[], Remote[]]> =>
+    const readAll = (): Promise<[Plan[], Link[], Remote[]]> =>
       Promise.all([listAll(session, "FailoverPlan"), listAll(session, "ReplicationLink"), listAll(session, "Remote")]);
-    const before = await around();
+    const before = await readAll();
     const plan = pick("FailoverPlan", before[0], given, whereOf(session));
     const { namespace, name } = plan.metadata;
     if (plan.status?.move) {
@@ -46,7 +46,7 @@ export const release = command({
       const cure = `To give it up: kubectl delete drplan ${name} --namespace ${namespace}`;
       throw new Failure("refused", `The plan has not started. ${conditionOf(plan, "Ready")?.message ?? ""} ${cure}`);
     }
-    const shown = doomedWith(plan, ...before);
+    const shown = deletionsFor(plan, ...before);
     print(
       paint("strong", `Release: plan ${namespace}/${name} in ${session.context}`),
       `  ${paint("warn", "Nothing will be copied any more, and both sides will take writes.")}`,
@@ -60,17 +60,17 @@ export const release = command({
     await confirm(host, flags.yes, "End the protection?", name);
 
     await liftFence(session, plan, timeoutMs);
-    // Looked at again, as another link may have come to use the Remote meanwhile.
-    const uids = doomedWith(plan, ...(await around())).map(({ resource }) => resource.metadata.uid);
-    const doomed = shown.filter(({ resource }) => uids.includes(resource.metadata.uid));
-    await deleteAll(session, doomed, timeoutMs);
+    // The resources are read again, because another link may have begun to use the Remote meanwhile.
+    const uids = deletionsFor(plan, ...(await readAll())).map(({ resource }) => resource.metadata.uid);
+    const deletions = shown.filter(({ resource }) => uids.includes(resource.metadata.uid));
+    await deleteAll(session, deletions, timeoutMs);
     print("Take them out of Git too, or they will be applied again.");
     return "ok";
   },
 });
 
-/** In the order of deletion. What anything else still uses is kept. */
-function doomedWith(plan: Plan, plans: Plan[], allLinks: Link[], remotes: Remote[]): Doomed[] {
+/** The plan, its links and their Remotes, in the order of deletion. A link or Remote that others still use is kept. */
+function deletionsFor(plan: Plan, plans: Plan[], allLinks: Link[], remotes: Remote[]): Deletion[] {
   const shared = plans.filter((it) => it.metadata.uid !== plan.metadata.uid).flatMap((it) => linksOf(it, allLinks));
   const links = linksOf(plan, allLinks).filter((link) => !shared.includes(link));
   const isOnlyOurs = ({ metadata }: Remote): boolean => {
@@ -79,12 +79,12 @@ function doomedWith(plan: Plan, plans: Plan[], allLinks: Link[], remotes: Remote
   };
   return [
     { kind: "FailoverPlan", resource: plan },
-    ...links.map((resource): Doomed => ({ kind: "ReplicationLink", resource })),
-    ...remotes.filter(isOnlyOurs).map((resource): Doomed => ({ kind: "Remote", resource })),
+    ...links.map((resource): Deletion => ({ kind: "ReplicationLink", resource })),
+    ...remotes.filter(isOnlyOurs).map((resource): Deletion => ({ kind: "Remote", resource })),
   ];
 }
 
-function labelOf({ kind, resource }: Doomed): string {
+function labelOf({ kind, resource }: Deletion): string {
   return `${kind} ${resource.metadata.name}`;
 }
 
@@ -94,36 +94,36 @@ async function liftFence(session: Session, plan: Plan, timeoutMs: number): Promi
   const otherwise = `Nothing is deleted yet. To go on: ${commandLine(session, "release", plan.metadata.name)}`;
   const last = await until(session, "FailoverPlan", edited, { timeoutMs, otherwise }, (now) => {
     if (!now.spec.released) throw new Failure("unhealthy", "Something has removed spec.released. Nothing was deleted.");
-    if (holds(now, "Stalled")) return true;
+    if (isTrue(now, "Stalled")) return true;
     const ready = conditionOf(now, "Ready");
     tell(ready?.message);
-    return ready?.reason === "Released";
+    return hasReason(ready, "Released");
   });
-  if (!holds(last, "Stalled")) return;
-  // Left in, it would lift the fence later with nobody watching.
+  if (!isTrue(last, "Stalled")) return;
+  // If spec.released stayed, the operator would lift the fence later, with nobody watching.
   if (!plan.spec.released) await edit(session, "FailoverPlan", last, { spec: { released: null } });
   throw new Failure("unhealthy", `The plan was not released. ${conditionOf(last, "Stalled")?.message}`);
 }
 
-async function deleteAll(session: Session, doomed: Doomed[], timeoutMs: number): Promise<void> {
+async function deleteAll(session: Session, deletions: Deletion[], timeoutMs: number): Promise<void> {
   const { api, terminal } = session;
-  // All are asked for before any is waited for: with the plan gone, this command could not find the rest again.
-  for (const [index, { kind, resource }] of doomed.entries()) {
+  // Every deletion is requested before any is awaited: once the plan is gone, a second run could not find the rest.
+  for (const [index, { kind, resource }] of deletions.entries()) {
     await api.delete(kind, resource.metadata).catch((error: Error) => {
-      const rest = doomed.slice(index).map(labelOf).join(", ");
+      const rest = deletions.slice(index).map(labelOf).join(", ");
       throw new Failure(session.stop.aborted ? "interrupted" : "error", `${error.message} Still to delete: ${rest}.`);
     });
   }
-  for (const it of doomed) {
+  for (const it of deletions) {
     const { metadata } = it.resource;
-    const patience = {
+    const limit = {
       timeoutMs,
       otherwise: `${labelOf(it)} is still being deleted. Keep the operator until it is gone.`,
     };
-    await poll(session, patience, async () =>
+    await poll(session, limit, async () =>
       (await api.get(it.kind, metadata))?.metadata.uid === metadata.uid ? undefined : true,
     );
-    // Its last Event names whatever it could not remove.
+    // The operator's Deleted Event names whatever it could not remove from the brokers and sites.
     const selector = `involvedObject.uid=${metadata.uid},reason=Deleted`;
     const [deletionMessage] = await api.list("Event", metadata.namespace, selector).catch(() => []);
     terminal.print(`${labelOf(it)} is deleted. ${deletionMessage?.message ?? ""}`.trimEnd());

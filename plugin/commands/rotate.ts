@@ -8,7 +8,7 @@ import { edit } from "../cluster/edit.ts";
 import { find } from "../cluster/observe.ts";
 import { connect } from "../cluster/session.ts";
 import { onChange, until } from "../cluster/wait.ts";
-import { conditionOf, holds } from "../model/resources.ts";
+import { conditionOf, hasReason, isTrue } from "../model/resources.ts";
 
 export const rotate = command({
   name: "rotate",
@@ -35,13 +35,14 @@ export const rotate = command({
     if (flags["no-wait"]) return "ok";
 
     const tell = onChange((text) => print(`  ${text}`));
-    const patience = { timeoutMs, otherwise: "The rotation goes on when it can." };
-    const { status } = await until(session, "Remote", edited, patience, (now) => {
+    const limit = { timeoutMs, otherwise: "The rotation goes on when it can." };
+    const { status } = await until(session, "Remote", edited, limit, (now) => {
       const ready = conditionOf(now, "Ready");
-      if (holds(now, "Stalled")) throw new Failure("unhealthy", `${ready?.message} ${patience.otherwise}`);
-      if (ready?.reason !== "CredentialsWork") tell(ready?.message);
+      if (isTrue(now, "Stalled")) throw new Failure("unhealthy", `${ready?.message} ${limit.otherwise}`);
+      const credentialsWork = hasReason(ready, "CredentialsWork");
+      if (!credentialsWork) tell(ready?.message);
       const users = madeUsers(now);
-      return ready?.reason === "CredentialsWork" && users.length > 0 && !users.some((user) => old.includes(user));
+      return credentialsWork && users.length > 0 && !users.some((user) => old.includes(user));
     });
     const rows = (status?.directions ?? []).map(({ from, to, user, sourceUser }) => [
       `${from} -> ${to}`,
@@ -52,10 +53,11 @@ export const rotate = command({
   },
 });
 
-/** The users that the operator made, leaving out a given login, which never changes. */
+/** For each direction, a user that the operator made. A login from spec.credentials is left out: it is never rotated. */
 function madeUsers({ spec, status }: Remote): string[] {
   const isMade = (cluster: string): boolean => !spec.credentials?.some((it) => it.cluster === cluster);
-  return (status?.directions ?? []).flatMap(
-    ({ from, to, user, sourceUser = user }) => (isMade(to) ? user : isMade(from) ? sourceUser : undefined) ?? [],
-  );
+  return (status?.directions ?? []).flatMap(({ from, to, user, sourceUser = user }) => {
+    if (isMade(to)) return user ?? [];
+    return isMade(from) ? (sourceUser ?? []) : [];
+  });
 }

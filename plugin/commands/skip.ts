@@ -11,16 +11,16 @@ import { connect } from "../cluster/session.ts";
 import { until } from "../cluster/wait.ts";
 import { isObserved } from "../model/resources.ts";
 
-type Place = NonNullable<LinkSpec["skip"]>[number];
+type RecordAddress = NonNullable<LinkSpec["skip"]>[number];
 type Blocked = NonNullable<LinkStatus["blocked"]>[number];
 
 export const skip = command({
   name: "skip",
   argument: "LINK",
   summary: "Give up a record that the standby refuses, so that its partition goes on",
-  details: ["The record is lost to the standby. Only one that the link reports as blocked can be skipped."],
+  details: ["The record is lost to the standby. Only a record that the link reports as blocked can be skipped."],
   flags: {
-    record: { type: "string", value: "TOPIC/PARTITION/OFFSET", help: "Needed when several are blocked" },
+    record: { type: "string", value: "TOPIC/PARTITION/OFFSET", help: "Which record, when several are blocked" },
     ...DRY_RUN,
     ...YES,
     ...NO_WAIT,
@@ -43,14 +43,14 @@ export const skip = command({
     const lead = dryRun ? "Dry run: nothing was changed. The edit would be:" : "The link is edited:";
     print(lead, ...manifestLines(spec));
     if (dryRun || flags["no-wait"]) return "ok";
-    const patience = { timeoutMs, otherwise: `${id} is skipped when the replicator next tries it.` };
-    await until(session, "ReplicationLink", edited, patience, (now) => isObserved(now) && !isBlocked(now));
+    const limit = { timeoutMs, otherwise: `${id} is skipped when the replicator next tries it.` };
+    await until(session, "ReplicationLink", edited, limit, (now) => isObserved(now) && !isBlocked(now));
     print(`${id} is no longer blocked.`);
     return "ok";
   },
 });
 
-function idOf({ topic, partition, offset }: Place): string {
+function idOf({ topic, partition, offset }: RecordAddress): string {
   return `${topic}/${partition}/${offset}`;
 }
 
@@ -64,8 +64,8 @@ function blockedRecord({ metadata, status }: Link, wanted: string | undefined): 
   return record;
 }
 
-/** When the list is full the oldest entry makes way: the link is long past it. */
-function withSkip({ spec }: Link, { topic, partition, offset }: Place): Place[] {
-  const place = { topic, partition, offset };
-  return [...(spec.skip ?? []).filter((it) => idOf(it) !== idOf(place)), place].slice(-MAX_SKIPS);
+/** `spec.skip` with one more record. A full list drops its oldest entry, which the link has long since passed. */
+function withSkip({ spec }: Link, { topic, partition, offset }: RecordAddress): RecordAddress[] {
+  const address = { topic, partition, offset };
+  return [...(spec.skip ?? []).filter((it) => idOf(it) !== idOf(address)), address].slice(-MAX_SKIPS);
 }

@@ -7,6 +7,7 @@ import { paint } from "../cli/terminal.ts";
 import { observe, whereOf } from "../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { type Report, reportsOf } from "../model/report.ts";
+import { hasReason } from "../model/resources.ts";
 import { renderStatus } from "../render/status.ts";
 
 const POLLS_BETWEEN_FRAMES = 4;
@@ -17,8 +18,8 @@ export const status = command({
   summary: "Show both sides, the links, the data at risk and whether a failover would work",
   details: ["Without a name, shows every plan, and every link that is in none. Exits with 3 unless all are protected."],
   flags: {
-    output: { type: "string", short: "o", value: "json", help: "For programs; with --watch, a line for each change" },
-    watch: { type: "boolean", short: "w", help: "Keep showing it" },
+    output: { type: "string", short: "o", value: "json", help: "Print JSON; with --watch, a line for each change" },
+    watch: { type: "boolean", short: "w", help: "Keep showing the status as it changes" },
     ...ALL_NAMESPACES,
   },
   async run(name, flags, host) {
@@ -36,7 +37,7 @@ export const status = command({
     }
 
     const { redraw, print, closed } = host.terminal;
-    // The last frame must not stay up as if it were the present.
+    // When a read fails, the error replaces the last frame, which would otherwise be taken for the present.
     const failed = (error: unknown): string[] => {
       const message = printable(messageOf(error));
       return [json ? JSON.stringify({ error: message, items: [] }) : `${paint("bad", "UNKNOWN")}: ${message}`];
@@ -63,6 +64,7 @@ export async function readReports(session: Session, name: string | undefined, ev
   throw new Failure("error", `There is no plan or link ${name ?? ""} ${whereOf(session, everywhere)}. ${hint}`);
 }
 
+/** The commands that are worth running now, the most urgent first. */
 function nextFor(session: Session, { kind, namespace, name, health, sides, move, ready, active }: Report): string[] {
   const flags = namespace === session.namespace ? session.flags : { ...session.flags, namespace };
   if (health === "watching") return [`If the install in charge is lost: ${commandLine({ flags }, "takeover")}`];
@@ -70,11 +72,13 @@ function nextFor(session: Session, { kind, namespace, name, health, sides, move,
   const silent = sides.find(({ ready }) => ready?.status === "False");
   const survivor = sides.find(({ ready }) => ready?.status === "True");
   const lines = move ? [] : [`Every check, with its cure: ${commandLine({ flags }, "check", name)}`];
-  if (["MoveTimedOut", "MoveUndone"].includes(ready?.reason ?? "")) {
+  if (hasReason(ready, "MoveTimedOut", "MoveUndone")) {
     const edit = (to: string): string => commandLine({ flags }, "failover", name, "--to", to);
     lines.push(...sides.map((it) => `To ${it.name === active ? "stay" : "try again"}: ${edit(it.name)}`));
   }
-  if (!silent || !survivor || (silent.role !== "active" && !move)) return lines;
+  if (!silent || !survivor) return lines;
+  // A lost standby calls for no move, unless a move is under way and waits for it.
+  if (silent.role !== "active" && !move) return lines;
   const forced = commandLine({ flags }, "failover", name, "--to", survivor.name, "--force");
   return [`If ${silent.name} is lost: ${forced}`, ...lines];
 }

@@ -11,20 +11,21 @@ import { edit, manifestLines } from "../cluster/edit.ts";
 import { listAll, whereOf } from "../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { until } from "../cluster/wait.ts";
-import { isObserved, pick } from "../model/resources.ts";
+import { hasReason, isObserved, pick } from "../model/resources.ts";
 
 type Action = DivertedOrder["action"];
-type Held = DivertedStatus & { id: string };
+/** A topic's diverted records have an id only while they can be delivered or discarded. An order names that id. */
+type Actionable = DivertedStatus & { id: string };
 
 const list = command({
   name: "stranded list",
   argument: "LINK",
   summary: "List the stranded records that were diverted, and wait for a person",
   details: [
-    "Read them with any consumer, as a user who may read their own topic.",
+    "Read the diverted records with any consumer, as a user who may read the topic that they came from.",
     "Then run kubectl understudy stranded deliver, or kubectl understudy stranded discard.",
   ],
-  flags: { output: { type: "string", short: "o", value: "FORMAT", help: "json" }, ...ALL_NAMESPACES },
+  flags: { output: { type: "string", short: "o", value: "json", help: "Print JSON, for programs" }, ...ALL_NAMESPACES },
   async run(name, flags, host) {
     const format = outputOf(flags.output, ["json"]);
     const everywhere = flags["all-namespaces"] ?? false;
@@ -76,7 +77,7 @@ const WORDS: Record<Action, { summary: string; effect: string; question: string;
   discard: {
     summary: "Delete diverted records from both clusters",
     effect:
-      "This cannot be undone. The cluster that stranded them keeps them in their own topics, where a group that is behind at a failback can still read them.",
+      "This cannot be undone. The cluster that stranded them keeps them in their own topics. A planned move back waits for any group that would end on one of them.",
     question: "Discard them?",
     done: "Discarded",
   },
@@ -90,7 +91,7 @@ function order(action: Action): Command {
     summary,
     details: [effect, "Only the records that are shown are affected, and never any that are diverted later."],
     flags: {
-      topic: { type: "string", multiple: true, value: "NAME", help: "Only this topic's; may be repeated" },
+      topic: { type: "string", multiple: true, value: "NAME", help: "Only this topic's records. May be repeated" },
       ...DRY_RUN,
       ...YES,
       ...NO_WAIT,
@@ -134,7 +135,7 @@ async function linkToDealWith(session: Session, name: string | undefined): Promi
   return pick("ReplicationLink", name === undefined ? withRecords : all, name, whereOf(session));
 }
 
-function choose({ metadata, status }: Link, action: Action, named: string[]): Held[] {
+function choose({ metadata, status }: Link, action: Action, named: string[]): Actionable[] {
   const all = status?.diverted ?? [];
   if (all.length === 0) throw new Failure("refused", `ReplicationLink ${metadata.name} has no diverted records.`);
   const isNamed = (it: DivertedStatus, name: string): boolean => it.topic === name || it.heldIn === name;
@@ -152,26 +153,27 @@ function choose({ metadata, status }: Link, action: Action, named: string[]): He
     const why = "Only Kafka Streams' own topics have diverted records, and delivering those would alter its state.";
     throw new Failure("refused", `${why} Discard them, or name each with --topic.`);
   }
-  const held = wanted.filter((it): it is Held => it.id !== undefined);
+  const actionable = wanted.filter((it): it is Actionable => it.id !== undefined);
   const busy = wanted.find(({ id }) => id === undefined);
-  if (busy && (named.length > 0 || held.length === 0)) {
+  if (busy && (named.length > 0 || actionable.length === 0)) {
     const why =
       busy.state === "held" ? "both clusters must answer first" : `the link is still ${busy.state} that topic`;
     const refusal = `The diverted records of ${busy.topic} cannot be dealt with now: ${why}. Try again when kubectl understudy stranded lists them as held.`;
     throw new Failure("refused", refusal);
   }
-  return held;
+  return actionable;
 }
 
-function describe({ topic, records = 0, heldIn, cluster, compacted }: Held, action: Action): string {
+function describe({ topic, records, heldIn, cluster, compacted }: Actionable, action: Action): string {
   const replaces = compacted && action === "deliver" ? " It is compacted, so they become their keys' values." : "";
-  return printable(`${topic}: ${counted(records, "record")} in ${heldIn} on ${cluster}.${replaces}`);
+  const amount = records === undefined ? "an unknown number of records" : counted(records, "record");
+  return printable(`${topic}: ${amount} in ${heldIn} on ${cluster}.${replaces}`);
 }
 
-/** Throws once it is plain that the order will not be carried out. */
-function isDealtWith(now: Link, chosen: Held[]): boolean {
+/** Whether the operator has delivered or discarded all of `chosen`. Throws once it is plain that it will not. */
+function isDealtWith(now: Link, chosen: Actionable[]): boolean {
   if (!isObserved(now)) return false;
-  const refusal = now.status?.conditions?.find(({ reason }) => reason === "CannotDeliver");
+  const refusal = now.status?.conditions?.find((it) => hasReason(it, "CannotDeliver"));
   if (refusal) throw new Failure("unhealthy", refusal.message);
   const remaining = (now.status?.diverted ?? []).filter(({ topic }) => chosen.some((it) => it.topic === topic));
   const changed = remaining.find(({ id }) => id !== undefined && !chosen.some((it) => it.id === id));
@@ -180,7 +182,6 @@ function isDealtWith(now: Link, chosen: Held[]): boolean {
   return remaining.length === 0;
 }
 
-/** The bare word comes last, since a command is matched by its first words. */
 export const strandedCommands: Command[] = [
   list,
   order("deliver"),

@@ -1,3 +1,4 @@
+import { required } from "../../common/required.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import { type Remote, TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
 import { keyOf } from "../../kube/paths.ts";
@@ -7,10 +8,11 @@ import { ALL_NAMESPACES, DRY_RUN, TIMEOUT, timeoutOf, YES } from "../cli/flags.t
 import { confirm } from "../cli/host.ts";
 import { paint } from "../cli/terminal.ts";
 import { edit } from "../cluster/edit.ts";
-import { listAll, observe, type Seen, whereOf } from "../cluster/observe.ts";
+import { listAll, observe, whereOf } from "../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../cluster/session.ts";
 import { poll } from "../cluster/wait.ts";
 import { conditionOf, isWatched, linksOf, pick } from "../model/resources.ts";
+import type { Snapshot } from "../model/snapshot.ts";
 import { section } from "../render/status.ts";
 
 export const takeover = command({
@@ -27,28 +29,28 @@ export const takeover = command({
     const session = await connect(flags, host);
     const { print } = host.terminal;
     const everywhere = flags["all-namespaces"];
-    const seen = await observe(session, everywhere);
+    const snapshot = await observe(session, everywhere);
     const all = await listAll(session, "Remote", everywhere);
     const named =
       given === undefined && all.length > 0 ? all : [pick("Remote", all, given, whereOf(session, everywhere))];
-    if (seen.operator.state === "stopped")
-      throw new Failure("refused", `${seen.operator.message} Start it first. Nothing was changed.`);
+    if (snapshot.operator.state === "stopped")
+      throw new Failure("refused", `${snapshot.operator.message} Start it first. Nothing was changed.`);
     const remotes = named.filter((remote) => !isOurs(remote));
     if (remotes.length === 0) {
       print("This install is in charge already. Nothing was changed.");
       return "ok";
     }
-    // A request that could not be met now would be met later, with nobody watching.
+    // A Remote whose owner is not known is left out: its request would be met later, with nobody watching.
     const able = remotes.filter(({ status }) => status?.owner);
     const leftOut = remotes
       .filter((it) => !able.includes(it))
       .map(
         (it) =>
-          `Remote ${keyOf(it)}: no journal that can be read says whose it is. ${conditionOf(it, "Ready")?.message ?? ""}`,
+          `Remote ${keyOf(it)}: no journal that can be read says which install is in charge. ${conditionOf(it, "Ready")?.message ?? ""}`,
       );
     if (able.length === 0) throw new Failure("refused", `${leftOut.join(" ")} Nothing was changed.`);
 
-    const plans = plansOf(seen, able);
+    const plans = plansOf(snapshot, able);
     print(
       paint("strong", `Takeover by the install in ${session.context}`),
       ...able.map((it) => `  Remote ${keyOf(it)}, ${ownerText(it)}`),
@@ -82,10 +84,11 @@ function isOurs(remote: Remote): boolean {
   return owner !== undefined && owner.install === install && !isWatched(remote);
 }
 
+/** The annotation names this install and the next ownership term, so it asks for one takeover and never for another. */
 function request(session: Session, remote: Remote): Promise<Remote> {
-  const { install, owner } = remote.status ?? {};
-  const annotations = { [TAKEOVER_ANNOTATION]: `${install}/${(owner?.term ?? 0) + 1}` };
-  const stillRight = (now: Remote): boolean => now.status?.owner?.term === owner?.term || isOurs(now);
+  const { term } = required(remote.status?.owner, "the owner of a Remote to take over");
+  const annotations = { [TAKEOVER_ANNOTATION]: `${remote.status?.install}/${term + 1}` };
+  const stillRight = (now: Remote): boolean => now.status?.owner?.term === term || isOurs(now);
   return edit(session, "Remote", remote, { metadata: { annotations } }, { stillRight, evenIfWatched: true });
 }
 
@@ -93,14 +96,14 @@ function ownerText({ status: { owner } = {} }: Remote): string {
   return `from install ${owner?.install}${owner?.region ? ` in ${owner.region}` : ""}, in charge since ${owner?.sinceTime}`;
 }
 
-function plansOf({ plans, links }: Seen, remotes: Remote[]): Plan[] {
+function plansOf({ plans, links }: Snapshot, remotes: Remote[]): Plan[] {
   const keys = remotes.map(keyOf);
   return plans.filter((plan) =>
     linksOf(plan, links).some(({ metadata, spec }) => keys.includes(`${metadata.namespace}/${spec.remote}`)),
   );
 }
 
-/** What the manifest here will do once it is obeyed. */
+/** What this install's copy of the plan will do once the install is in charge and acts on it. */
 function prospect(plan: Plan): string {
   const { spec, status: { active, epoch } = {} } = plan;
   if (epoch === undefined) return `${keyOf(plan)}: ${conditionOf(plan, "Ready")?.message ?? "it has no status yet."}`;

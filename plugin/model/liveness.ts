@@ -16,11 +16,15 @@ export interface Liveness {
   message?: string;
 }
 
-/** A status outlives the operator that wrote it, so it is believed only with a sign of life. */
+/**
+ * Whether the operator is running. A status outlives the operator that wrote it, so it is believed only with a sign of
+ * life: a fresh Lease or, for a user who may not read the Lease, fresh figures on a link.
+ */
 export function livenessOf(leases: Known<Lease[]>, links: Link[], nowMs: number): Liveness {
   if (leases.value?.length) {
-    const ageOf = ({ spec }: Lease): number => nowMs - (Date.parse(spec?.renewTime ?? "") || 0);
-    // Twice the lease, to allow for a change of leader and for the operator's clock.
+    // A Lease that was never renewed counts as very old.
+    const ageOf = ({ spec }: Lease): number => nowMs - (spec?.renewTime ? Date.parse(spec.renewTime) : 0);
+    // Twice the Lease's duration is allowed, for a change of leader and for an operator whose clock is behind.
     const isHeld = (it: Lease): boolean =>
       Boolean(it.spec?.holderIdentity) && ageOf(it) <= 2000 * (it.spec?.leaseDurationSeconds ?? 15);
     if (leases.value.some(isHeld)) return { state: "running" };
@@ -32,7 +36,7 @@ export function livenessOf(leases: Known<Lease[]>, links: Link[], nowMs: number)
   return { state: "unknown", message: `The operator may not be running. ${why}, and no link has fresh figures.` };
 }
 
-/** Why the status of one resource is not the present, whatever the operator's Lease says. */
+/** Why one resource's status is out of date, even if the operator is running. Undefined if it is current. */
 export function staleness(kind: string, resource: Resource, nowMs: number): string | undefined {
   const { name, generation } = resource.metadata;
   if (!isObserved(resource)) return `The operator has not yet seen generation ${generation} of ${kind} ${name}.`;

@@ -1,47 +1,55 @@
 import { isDefined, unique } from "../../common/collections.ts";
+import type { ConditionType } from "../../crds/reasons.ts";
 import { ZONE_RESILIENT } from "../../crds/schema/cluster.ts";
-import { type Condition, type Resource, WATCHING } from "../../crds/schema/common.ts";
+import type { Condition, Resource } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { LinkMode, LinkStatus } from "../../crds/schema/link-status.ts";
 import { linkNamesOf, type Move, type Plan, type PlanStatus } from "../../crds/schema/plan.ts";
-import type { Seen } from "../cluster/observe.ts";
 import { staleness } from "./liveness.ts";
-import { lastCondition, linksOf, moveUnderWay } from "./resources.ts";
+import { hasReason, lastCondition, linksOf, moveUnderWay } from "./resources.ts";
+import type { Snapshot } from "./snapshot.ts";
 
 export type Health = "protected" | "notProtected" | "restored" | "moving" | "released" | "watching" | "stale";
-export type Verdict = Pick<Condition, "type" | "status" | "reason" | "message">;
+export type ConditionReport = Pick<Condition, "type" | "status" | "reason" | "message">;
 
 export interface SideReport {
   name: string;
   role: "active" | "standby" | "replica" | "unknown";
   driver?: string;
   region?: string;
-  ready?: Verdict;
-  zoneResilient?: Verdict;
+  ready?: ConditionReport;
+  zoneResilient?: ConditionReport;
 }
 
-export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; conditions: Verdict[] };
+export type LinkReport = Omit<LinkStatus, "drills"> & { name: string; conditions: ConditionReport[] };
 
-/** A plan with all that it depends on, or a link that is in no plan. This is what `status -o json` prints. */
+/**
+ * A plan with all that it depends on, or a link that is in no plan. Every command that describes a plan renders one.
+ * `status -o json` prints it as it is, so its field names are part of the plugin's interface.
+ */
 export interface Report
   extends Pick<PlanStatus, "active" | "epoch" | "owed" | "checks" | "risks" | "unfenceable" | "conflicts"> {
   kind: "FailoverPlan" | "ReplicationLink";
   namespace: string;
   name: string;
   health: Health;
-  /** Why the rest may not be the present. */
+  /** Why the other fields may be out of date. Empty if they can be believed. */
   stale: string[];
   /** What could not be learned. */
   unknown: string[];
-  ready?: Verdict;
-  failoverReady?: Verdict;
-  /** What to know before a move. */
+  ready?: ConditionReport;
+  failoverReady?: ConditionReport;
+  /** What to know before a move. No caveat blocks one. */
   caveats: string[];
+  /** A move whose destination does not serve yet. */
   move?: Move;
   sides: SideReport[];
-  remotes: { name: string; ready?: Verdict }[];
+  remotes: { name: string; ready?: ConditionReport }[];
   links: LinkReport[];
 }
+
+/** The part of a report that comes from the links, Remotes and Clusters that its subject depends on. */
+type Dependencies = Pick<Report, "stale" | "unknown" | "sides" | "remotes" | "links">;
 
 const TARGET_ROLES: Record<LinkMode, SideReport["role"]> = {
   standby: "standby",
@@ -50,35 +58,34 @@ const TARGET_ROLES: Record<LinkMode, SideReport["role"]> = {
   activeActive: "active",
 };
 
-export function reportsOf(seen: Seen): Report[] {
-  const planned = seen.plans.flatMap((plan) => linksOf(plan, seen.links));
+/** A report for each plan, and then for each link that is in no plan. */
+export function reportsOf(snapshot: Snapshot): Report[] {
+  const planned = snapshot.plans.flatMap((plan) => linksOf(plan, snapshot.links));
   return [
-    ...seen.plans.map((plan) => planReport(seen, plan)),
-    ...seen.links.filter((link) => !planned.includes(link)).map((link) => linkReport(seen, link)),
+    ...snapshot.plans.map((plan) => planReport(snapshot, plan)),
+    ...snapshot.links.filter((link) => !planned.includes(link)).map((link) => loneLinkReport(snapshot, link)),
   ];
 }
 
-export function planReport(seen: Seen, plan: Plan): Report {
+export function planReport(snapshot: Snapshot, plan: Plan): Report {
   const { namespace, name } = plan.metadata;
   const { active, epoch, clusters, owed, checks, risks, caveats = [], unfenceable, conflicts } = plan.status ?? {};
-  const links = linksOf(plan, seen.links);
-  const around = surroundings(seen, ["FailoverPlan", plan], links, clusters, active);
-  const absent = linkNamesOf(plan).filter((it) => !links.some(({ metadata }) => metadata.name === it));
-  const ready = verdict(plan, "Ready");
-  const failoverReady = verdict(plan, "FailoverReady");
-  const move = moveUnderWay(plan);
-
-  const whole = absent.length === 0 && !around.sides.some(isDown);
-  let health: Health = "notProtected";
-  if (around.stale.length > 0) health = "stale";
-  else if (ready?.reason === WATCHING) health = "watching";
-  else if (move) health = "moving";
-  else if (ready?.reason === "Released") health = "released";
-  else if (ready?.status === "True" && failoverReady?.status === "True" && whole) health = "protected";
+  const links = linksOf(plan, snapshot.links);
+  const dependencies = dependenciesOf(snapshot, ["FailoverPlan", plan], links, clusters, active);
+  const missingLinks = linkNamesOf(plan).filter((it) => !links.some(({ metadata }) => metadata.name === it));
   return {
-    ...{ kind: "FailoverPlan", namespace, name, health, active, epoch, ready, failoverReady, move, owed },
-    ...around,
-    unknown: [...around.unknown, ...absent.map((it) => `ReplicationLink ${it} was not found.`)],
+    kind: "FailoverPlan",
+    namespace,
+    name,
+    health: planHealth(plan, dependencies, missingLinks),
+    active,
+    epoch,
+    ready: conditionReport(plan, "Ready"),
+    failoverReady: conditionReport(plan, "FailoverReady"),
+    move: moveUnderWay(plan),
+    owed,
+    ...dependencies,
+    unknown: [...dependencies.unknown, ...missingLinks.map((it) => `ReplicationLink ${it} was not found.`)],
     checks,
     risks,
     caveats,
@@ -87,93 +94,115 @@ export function planReport(seen: Seen, plan: Plan): Report {
   };
 }
 
-/** Whether it is meant to be copying nothing. */
+function planHealth(plan: Plan, { stale, sides, links }: Dependencies, missingLinks: string[]): Health {
+  const ready = lastCondition(plan, "Ready");
+  if (stale.length > 0) return "stale";
+  if (hasReason(ready, "Watching")) return "watching";
+  if (moveUnderWay(plan)) return "moving";
+  if (hasReason(ready, "Released")) return "released";
+  // Each resource's status is written on its own, so a Cluster or a link may know of a fault before the plan does.
+  const isRecovering = links.some(({ records }) => records?.waiting);
+  if (missingLinks.length > 0 || sides.some(isDown) || isRecovering) return "notProtected";
+  return wereAllTrue(plan, "Ready", "FailoverReady") ? "protected" : "notProtected";
+}
+
+function loneLinkReport(snapshot: Snapshot, link: Link): Report {
+  const { namespace, name } = link.metadata;
+  const active = servingSideOf(link);
+  const dependencies = dependenciesOf(snapshot, ["ReplicationLink", link], [link], undefined, active);
+  const health = loneLinkHealth(link, dependencies);
+  const ready = conditionReport(link, "Ready");
+  return { kind: "ReplicationLink", namespace, name, health, active, ready, caveats: [], ...dependencies };
+}
+
+function loneLinkHealth(link: Link, { stale, sides }: Dependencies): Health {
+  if (stale.length > 0) return "stale";
+  if (hasReason(lastCondition(link, "Ready"), "Watching")) return "watching";
+  if (link.status?.state === "restored") return "restored";
+  if (sides.some(isDown) || link.status?.records?.waiting) return "notProtected";
+  return wereAllTrue(link, "Ready", "RecoveryPointMet") ? "protected" : "notProtected";
+}
+
+/** A link's status names its serving side only in `direction`, whose form is "a -> b" or "a <-> b". */
+function servingSideOf({ status }: Link): string | undefined {
+  return status?.direction?.split(" ")[0];
+}
+
+function wereAllTrue(resource: Resource, ...types: ConditionType[]): boolean {
+  return types.every((type) => lastCondition(resource, type)?.status === "True");
+}
+
+/** Whether a link is meant to copy no records, so that an absent lag is not a failure to measure it. */
 export function hasNoLag(status: Pick<LinkStatus, "state"> | undefined): boolean {
   return status?.state === "metadataOnly" || status?.state === "restored";
 }
 
+/** A side whose Cluster could not be read is unknown, and not down. */
 export function isDown(side: SideReport | undefined): boolean {
   return side?.ready?.status === "False";
 }
 
-function linkReport(seen: Seen, link: Link): Report {
-  const { namespace, name } = link.metadata;
-  const active = link.status?.direction?.split(" ")[0];
-  const around = surroundings(seen, ["ReplicationLink", link], [link], undefined, active);
-  const copying = ["Ready", "RecoveryPointMet"].every((type) => verdict(link, type)?.status === "True");
-  let health: Health = copying && !around.sides.some(isDown) ? "protected" : "notProtected";
-  if (link.status?.state === "restored") health = "restored";
-  if (verdict(link, "Ready")?.reason === WATCHING) health = "watching";
-  if (around.stale.length > 0) health = "stale";
-  return {
-    kind: "ReplicationLink",
-    namespace,
-    name,
-    health,
-    active,
-    ready: verdict(link, "Ready"),
-    caveats: [],
-    ...around,
-  };
-}
-
-function surroundings(
-  seen: Seen,
-  [kind, subject]: [string, Resource],
+/** `clusterNames` is absent for a lone link, and for a plan that has not started. The Remote's are then used. */
+function dependenciesOf(
+  snapshot: Snapshot,
+  [kind, subject]: [Report["kind"], Resource],
   links: Link[],
-  pair: string[] | undefined,
+  clusterNames: string[] | undefined,
   active: string | undefined,
-): Pick<Report, "stale" | "unknown" | "sides" | "remotes" | "links"> {
+): Dependencies {
   const lookUp = <R extends Resource>(all: R[], name: string): { name: string; found: R | undefined } => ({
     name,
     found: all.find(({ metadata }) => metadata.namespace === subject.metadata.namespace && metadata.name === name),
   });
-  const remotes = unique(links.map(({ spec }) => spec.remote)).map((name) => lookUp(seen.remotes, name));
-  const sides = (pair ?? remotes[0]?.found?.spec.clusters ?? []).map((name) => lookUp(seen.clusters, name));
+  const remotes = unique(links.map(({ spec }) => spec.remote)).map((name) => lookUp(snapshot.remotes, name));
+  const sideNames = clusterNames ?? remotes[0]?.found?.spec.clusters ?? [];
+  const sides = sideNames.map((name) => lookUp(snapshot.clusters, name));
   const stale = [
-    seen.operator.message,
-    staleness(kind, subject, seen.nowMs),
-    ...links.map((link) => staleness("ReplicationLink", link, seen.nowMs)),
-    ...sides.map(({ found }) => found && staleness("Cluster", found, seen.nowMs)),
-    ...remotes.map(({ found }) => found && staleness("Remote", found, seen.nowMs)),
+    snapshot.operator.message,
+    staleness(kind, subject, snapshot.nowMs),
+    ...links.map((link) => staleness("ReplicationLink", link, snapshot.nowMs)),
+    ...sides.map(({ found }) => found && staleness("Cluster", found, snapshot.nowMs)),
+    ...remotes.map(({ found }) => found && staleness("Remote", found, snapshot.nowMs)),
   ];
+  const unmeasured = links.filter(({ status }) => status?.lagRecords === undefined && !hasNoLag(status));
   return {
     stale: unique(stale.filter(isDefined)),
     unknown: [
-      ...seen.unread,
+      ...snapshot.unread,
       ...sides.filter(({ found }) => !found).map(({ name }) => `Cluster ${name} was not found.`),
       ...remotes.filter(({ found }) => !found).map(({ name }) => `Remote ${name} was not found.`),
-      ...links
-        .filter(({ status }) => status?.lagRecords === undefined && !hasNoLag(status))
-        .map(({ metadata }) => `The lag of ${metadata.name} cannot be measured now.`),
+      ...unmeasured.map(({ metadata }) => `The lag of ${metadata.name} cannot be measured now.`),
     ],
     sides: sides.map(({ name, found }) => ({
       name,
-      role:
-        active === undefined
-          ? "unknown"
-          : name === active
-            ? "active"
-            : TARGET_ROLES[links[0]?.status?.mode ?? "standby"],
+      role: roleOf(name, active, links[0]?.status?.mode),
       driver: found?.spec.driver,
       region: found?.spec.region,
-      ready: found && verdict(found, "Ready"),
-      zoneResilient: found && verdict(found, ZONE_RESILIENT),
+      ready: found && conditionReport(found, "Ready"),
+      zoneResilient: found && conditionReport(found, ZONE_RESILIENT),
     })),
-    remotes: remotes.map(({ name, found }) => ({ name, ready: found && verdict(found, "Ready") })),
-    links: links.map(({ metadata, status }) => {
-      const { drills: _drills, observedGeneration: _generation, conditions = [], ...figures } = status ?? {};
-      const findings = conditions.filter(({ type }) => type !== "Reconciling" && type !== "Stalled");
-      return { name: metadata.name, ...figures, conditions: findings.map(verdictOf) };
-    }),
+    remotes: remotes.map(({ name, found }) => ({ name, ready: found && conditionReport(found, "Ready") })),
+    links: links.map(linkReport),
   };
 }
 
-function verdict(resource: Resource, type: string): Verdict | undefined {
-  const condition = lastCondition(resource, type);
-  return condition && verdictOf(condition);
+function roleOf(side: string, active: string | undefined, mode: LinkMode = "standby"): SideReport["role"] {
+  if (active === undefined) return "unknown";
+  return side === active ? "active" : TARGET_ROLES[mode];
 }
 
-function verdictOf({ type, status, reason, message }: Condition): Verdict {
+function linkReport({ metadata, status }: Link): LinkReport {
+  const { drills: _drills, observedGeneration: _generation, conditions = [], ...figures } = status ?? {};
+  // Reconciling and Stalled are for GitOps tools, and only repeat Ready.
+  const shown = conditions.filter(({ type }) => type !== "Reconciling" && type !== "Stalled");
+  return { name: metadata.name, ...figures, conditions: shown.map(withoutTimes) };
+}
+
+function conditionReport(resource: Resource, type: ConditionType): ConditionReport | undefined {
+  const condition = lastCondition(resource, type);
+  return condition && withoutTimes(condition);
+}
+
+function withoutTimes({ type, status, reason, message }: Condition): ConditionReport {
   return { type, status, reason, message };
 }

@@ -1,33 +1,40 @@
 import { listed } from "../../common/text.ts";
-import { type Condition, DISPUTED, type Resource, WATCHING } from "../../crds/schema/common.ts";
+import type { ConditionType, Reason } from "../../crds/reasons.ts";
+import type { Condition, Resource } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import { linkNamesOf, type Move, type Plan } from "../../crds/schema/plan.ts";
 import { Failure } from "../cli/exit.ts";
 
+/** Whether the status describes the present spec. A resource that the operator has never seen has no such status. */
 export function isObserved({ metadata, status }: Resource): boolean {
   return (status?.observedGeneration ?? -1) >= (metadata.generation ?? 0);
 }
 
-/** As last written, whichever generation it describes. */
-export function lastCondition({ status }: Resource, type: string): Condition | undefined {
+/** A condition as it was last written, even if the spec has changed since. */
+export function lastCondition({ status }: Resource, type: ConditionType): Condition | undefined {
   return status?.conditions?.find((it) => it.type === type);
 }
 
-/** Only if it describes the present spec. */
-export function conditionOf(resource: Resource, type: string): Condition | undefined {
+/** A condition, unless the spec has changed since it was written. */
+export function conditionOf(resource: Resource, type: ConditionType): Condition | undefined {
   return isObserved(resource) ? lastCondition(resource, type) : undefined;
 }
 
-export function holds(resource: Resource, type: string): boolean {
+export function isTrue(resource: Resource, type: ConditionType): boolean {
   return conditionOf(resource, type)?.status === "True";
 }
 
-/** Whether the install that wrote its status may not act on it. */
-export function isWatched(resource: Resource): boolean {
-  return [WATCHING, DISPUTED].includes(lastCondition(resource, "Ready")?.reason ?? "");
+/** A stored reason is any string. Comparing it here has the compiler check the spelling of `reasons`. */
+export function hasReason(condition: { reason: string } | undefined, ...reasons: Reason[]): boolean {
+  return reasons.some((reason) => reason === condition?.reason);
 }
 
-/** A move stays in the status while steps are owed, but from Protect on the new side serves. */
+/** Whether this install only watches the resource, because another install is in charge or claims to be. */
+export function isWatched(resource: Resource): boolean {
+  return hasReason(lastCondition(resource, "Ready"), "Watching", "OwnersDisagree");
+}
+
+/** A move stays in the status while any step is pending. For its user it is over once it reaches Protect. */
 export function moveUnderWay({ status }: Plan): Move | undefined {
   return status?.move?.steps.some(({ name }) => name === "Protect") ? undefined : status?.move;
 }
@@ -39,7 +46,7 @@ export function linksOf(plan: Plan, links: Link[]): Link[] {
   );
 }
 
-/** The one named, or the only one. `where` is like "in namespace dr". */
+/** The resource with this name or, without a name, the only one. `where` is for messages, like "in namespace dr". */
 export function pick<R extends Resource>(kind: string, all: R[], name: string | undefined, where: string): R {
   const [found, ...more] = all.filter(({ metadata }) => name === undefined || metadata.name === name);
   const names = listed(

@@ -1,42 +1,55 @@
 import { counted } from "../../common/text.ts";
 import { paint, table } from "../cli/terminal.ts";
-import type { Report, Verdict } from "../model/report.ts";
-import { conflictLines, headline, riskSections, section } from "./status.ts";
+import type { LinkReport, Report } from "../model/report.ts";
+import { conflictLines, headline, quotesLink, riskSections, sameFaultAs, section } from "./status.ts";
 
 type Result = NonNullable<Report["checks"]>[number];
 
 const MARKS = { pass: paint("good", "pass"), fail: paint("bad", "FAIL"), unknown: paint("warn", "unknown") };
 const RESULTS = { True: "pass", False: "fail", Unknown: "unknown" } as const;
 
-/** The links' conditions are advice: those that hold a move back are among the plan's checks as well. */
+/** The links' own conditions are not looked at: those that block a move are among the plan's checks as well. */
 export function wouldMove({ health, checks = [] }: Report): boolean {
   return health === "protected" && checks.every(({ result }) => result === "pass");
 }
 
+/** The output of `check` for one report. */
 export function renderChecks(report: Report): string[] {
-  const { checks = [], links, unknown } = report;
-  const rows = (results: Result[]): string[] =>
-    table(results.map(({ name, result, message = "" }) => [MARKS[result], name, message]));
-  const asResult = ({ type, status, message }: Verdict): Result => ({
-    name: type,
-    result: RESULTS[status],
-    message: status === "True" ? undefined : message,
-  });
   return [
     ...headline(report),
-    ...section("Preflight", rows(checks)),
+    ...section("Preflight", rows(preflightResults(report))),
     ...riskSections(report),
-    ...links.flatMap(({ name, conditions }) => section(`Link ${name}`, rows(conditions.map(asResult)))),
-    ...section("Zone resilience (does not hold a move back)", zoneLines(report)),
+    ...report.links.flatMap((link) => section(`Link ${link.name}`, rows(linkResults(link)))),
+    ...section("Zone resilience (does not block a move)", zoneLines(report)),
     ...section("Caveats", report.caveats),
     ...section("Conflicts", conflictLines(report)),
-    ...section("Not known", unknown),
+    ...section("Not known", report.unknown),
     "",
     conclusion(report),
   ];
 }
 
-/** A pass keeps its message, which says how much capacity to keep spare. */
+function rows(results: Result[]): string[] {
+  return table(results.map(({ name, result, message = "" }) => [MARKS[result], name, message]));
+}
+
+/** The plan's FailoverReady condition is the objection of its first failed check. */
+function preflightResults(report: Report): Result[] {
+  const { checks = [] } = report;
+  const quoting = quotesLink(report) ? checks.find(({ result }) => result === "fail") : undefined;
+  return checks.map((it) => (it === quoting ? { ...it, message: "A link is not ready. See below." } : it));
+}
+
+function linkResults({ conditions }: LinkReport): Result[] {
+  return conditions.map((condition) => {
+    const { type: name, status, message } = condition;
+    if (status === "True") return { name, result: "pass" };
+    const earlier = sameFaultAs(condition, conditions);
+    return { name, result: RESULTS[status], message: earlier ? `As for ${earlier.type}.` : message };
+  });
+}
+
+/** Unlike other passes, a passed zone audit shows its message, which says how much capacity to keep spare. */
 function zoneLines({ sides, health }: Report): string[] {
   const marks = { ...MARKS, fail: paint("warn", "warn") };
   return table(

@@ -6,45 +6,55 @@ import { table } from "../cli/terminal.ts";
 import { moveUnderWay } from "../model/resources.ts";
 
 /** A move or a pause drill. A figure that is not known is absent. */
-export interface Entry extends Partial<Omit<Move, "kind" | "countsBefore"> & Drill & PastMove["records"]> {
+export interface HistoryRow extends Partial<Omit<Move, "kind" | "countsBefore"> & Drill & PastMove["records"]> {
   namespace: string;
   name: string;
   type: "planned" | "forced" | "pause";
   drill: boolean;
-  /** Whether `to` became the serving side through it, however it ended. */
+  /** Whether the move made `to` the serving side, even if a later move then superseded it. */
   tookOver?: boolean;
   outcome: string;
   startTime: string;
 }
 
-const CSV_COLUMNS = [
-  ...[
-    "namespace",
-    "name",
-    "type",
-    "drill",
-    "epoch",
-    "from",
-    "to",
-    "reason",
-    "outcome",
-    "tookOver",
-    "startTime",
-    "endTime",
-  ],
-  ...["writePause", "stranded", "recovered", "lost", "dataAtRisk", "steps", "resumeTime", "resumedBecause"],
-  ...["lagRecords", "leastHeadroom", "produceRate", "capacity", "predictedCatchUp", "catchUp"],
-] as (keyof Entry)[];
+const CSV_COLUMNS: (keyof HistoryRow)[] = [
+  "namespace",
+  "name",
+  "type",
+  "drill",
+  "epoch",
+  "from",
+  "to",
+  "reason",
+  "outcome",
+  "tookOver",
+  "startTime",
+  "endTime",
+  "writePause",
+  "stranded",
+  "recovered",
+  "lost",
+  "dataAtRisk",
+  "steps",
+  "resumeTime",
+  "resumedBecause",
+  "lagRecords",
+  "leastHeadroom",
+  "produceRate",
+  "capacity",
+  "predictedCatchUp",
+  "catchUp",
+];
 
-/** Newest first. */
-export function historyOf(plans: Plan[], links: Link[]): Entry[] {
+/** The plans' moves and the links' pause drills, newest first. */
+export function historyOf(plans: Plan[], links: Link[]): HistoryRow[] {
   const moves = plans.flatMap((plan) => {
     const { move, history = [] } = plan.status ?? {};
     const current = move ? [{ ...move, outcome: moveUnderWay(plan) ? "underWay" : "stepsOwed" }] : [];
-    return [...current, ...history].map((it) => moveEntry(plan, it));
+    return [...current, ...history].map((it) => moveRow(plan, it));
   });
   const drills = links.flatMap(({ metadata: { namespace, name }, status }) =>
-    (status?.drills ?? []).map((drill): Entry => {
+    (status?.drills ?? []).map((drill): HistoryRow => {
       const ended = drill.resumedBecause === "due" && drill.catchUp !== undefined ? "completed" : "cutShort";
       return { namespace, name, type: "pause", drill: true, outcome: drill.endTime ? ended : "underWay", ...drill };
     }),
@@ -52,15 +62,16 @@ export function historyOf(plans: Plan[], links: Link[]): Entry[] {
   return [...moves, ...drills].sort((left, right) => Date.parse(right.startTime) - Date.parse(left.startTime));
 }
 
-function moveEntry({ metadata }: Plan, move: Move & Pick<PastMove, "records"> & { outcome: string }): Entry {
+function moveRow({ metadata }: Plan, move: Move & Pick<PastMove, "records"> & { outcome: string }): HistoryRow {
   const { kind, records, countsBefore: _before, ...rest } = move;
+  // A move is a drill if the user's own reason says so, as the one that `drill round-trip` writes does.
   const drill = kind === "planned" && /^drill\b/i.test(move.reason ?? "");
   const tookOver = !move.stays && move.steps.some(({ name }) => name === "Promote");
   return { namespace: metadata.namespace, name: metadata.name, type: kind, drill, tookOver, ...rest, ...records };
 }
 
-export function renderHistory(entries: Entry[], withNamespace = false): string[] {
-  const rows = entries.map((it) => {
+export function renderHistory(history: HistoryRow[], withNamespace = false): string[] {
+  const rows = history.map((it) => {
     const isMove = it.type !== "pause";
     const pausedFor = it.resumeTime ? ` ${formatDuration(Date.parse(it.resumeTime) - Date.parse(it.startTime))}` : "";
     return [
@@ -80,14 +91,14 @@ export function renderHistory(entries: Entry[], withNamespace = false): string[]
   return table([header.split(" "), ...rows]);
 }
 
-export function renderCsv(entries: Entry[]): string[] {
-  const cellOf = (entry: Entry, column: keyof Entry): string =>
+export function renderCsv(history: HistoryRow[]): string[] {
+  const cellOf = (row: HistoryRow, column: keyof HistoryRow): string =>
     column === "steps"
-      ? (entry.steps ?? []).map(({ name, time }) => `${name}=${time}`).join(" ")
-      : String(entry[column] ?? "");
+      ? (row.steps ?? []).map(({ name, time }) => `${name}=${time}`).join(" ")
+      : String(row[column] ?? "");
   return [
     CSV_COLUMNS.join(","),
-    ...entries.map((it) => CSV_COLUMNS.map((name) => csvCell(cellOf(it, name))).join(",")),
+    ...history.map((it) => CSV_COLUMNS.map((name) => csvCell(cellOf(it, name))).join(",")),
   ];
 }
 

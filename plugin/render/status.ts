@@ -1,7 +1,7 @@
 import { unique } from "../../common/collections.ts";
-import { WATCHING } from "../../crds/schema/common.ts";
 import { paint, table } from "../cli/terminal.ts";
-import { type Health, hasNoLag, type LinkReport, type Report, type Verdict } from "../model/report.ts";
+import { type ConditionReport, type Health, hasNoLag, type LinkReport, type Report } from "../model/report.ts";
+import { hasReason } from "../model/resources.ts";
 
 const HEADLINES: Record<Health, string> = {
   protected: paint("good", "PROTECTED"),
@@ -25,43 +25,73 @@ export function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? ["", paint("strong", title), ...lines.map((line) => `  ${line}`)] : [];
 }
 
-/** `next` is the commands worth running now. */
+/** The output of `status` for one report. `next` is the commands that are worth running now. */
 export function renderStatus(report: Report, next: string[] = []): string[] {
-  const { kind, active, epoch, move, sides, links, health } = report;
-  const answer = (verdict: Verdict | undefined): string => {
-    if (verdict?.status === "False") return paint("bad", "no");
-    if (verdict?.status !== "True") return paint("warn", "unknown");
-    return health === "stale" ? paint("warn", "was") : paint("good", "yes");
-  };
-  const explained = (verdict: Verdict | undefined): string =>
-    verdict ? `${answer(verdict)}: ${verdict.message}` : answer(verdict);
-  const { ready, failoverReady } = report;
-  const saidElsewhere = failoverReady?.reason === "StepsOwed" || ready?.message.includes(failoverReady?.message ?? "");
-  const canMove = saidElsewhere ? answer(failoverReady) : explained(failoverReady);
-  const serving = sides.filter(({ role }) => role === "active").map(({ name }) => name);
-  const summary = [
-    ["Active", `${serving.join(" and ") || (active ?? "unknown")}${epoch === undefined ? "" : `, at epoch ${epoch}`}`],
-    ["Ready", explained(ready)],
-    ["Planned move", kind === "FailoverPlan" ? canMove : "no: the link is in no FailoverPlan."],
-    ...(move
-      ? [["Move", `${move.kind}, ${move.from} -> ${move.to}: ${move.steps.map((it) => it.name).join(" > ")}`]]
-      : []),
-  ];
-  const sideRows = sides.map(({ name, role, region, driver, ready }) => [
-    ...[name, role, region ?? "-", driver ?? "-", answer(ready)],
+  const sideRows = report.sides.map(({ name, role, region = "-", driver = "-", ready }) => [
+    name,
+    role,
+    region,
+    driver,
+    answer(report, ready),
   ]);
   return [
     ...headline(report),
-    ...table(summary, "  "),
+    ...table(summaryRows(report), "  "),
     ...grid(["CLUSTER", "ROLE", "REGION", "DRIVER", "READY"], sideRows),
-    ...grid(["LINK", "DIRECTION", "STATE", "LAG", "HEADROOM", "RATE", "CAPACITY"], links.map(linkRow)),
+    ...grid(["LINK", "DIRECTION", "STATE", "LAG", "HEADROOM", "RATE", "CAPACITY"], report.links.map(linkRow)),
     ...section("Data at risk", dataAtRiskLines(report)),
     ...riskSections(report),
     ...section("Needs attention", unique([...problems(report), ...conflictLines(report)])),
-    ...section("Still owed by the last move", report.owed ?? []),
+    ...section("Still pending from the last move", report.owed ?? []),
     ...section("Not known", report.unknown),
     ...section("Next", next),
   ];
+}
+
+function summaryRows(report: Report): string[][] {
+  const { active = "unknown", epoch, move, sides, ready } = report;
+  const serving = sides.filter(({ role }) => role === "active").map(({ name }) => name);
+  // The operator's message for Serving goes on to repeat FailoverReady's, which has a row of its own.
+  const readyMessage = hasReason(ready, "Serving") ? `${active} is serving.` : ready?.message;
+  const rows = [
+    ["Active", `${serving.join(" and ") || active}${epoch === undefined ? "" : `, at epoch ${epoch}`}`],
+    ["Ready", answer(report, ready, readyMessage)],
+    ["Planned move", plannedMoveAnswer(report)],
+  ];
+  if (move)
+    rows.push(["Move", `${move.kind}, ${move.from} -> ${move.to}: ${move.steps.map((it) => it.name).join(" > ")}`]);
+  return rows;
+}
+
+/** Points to the place where a cause is given, and does not repeat the cause. */
+function plannedMoveAnswer(report: Report): string {
+  const { kind, ready, failoverReady } = report;
+  if (kind !== "FailoverPlan") return "no: the link is in no FailoverPlan.";
+  if (failoverReady?.status === "False" && failoverReady.reason === ready?.reason) return answer(report, failoverReady);
+  if (hasReason(failoverReady, "StepsOwed"))
+    return answer(report, failoverReady, "The last move has steps pending, which are listed below.");
+  if (quotesLink(report)) return answer(report, failoverReady, "A link is not ready. See below.");
+  return answer(report, failoverReady, failoverReady?.message);
+}
+
+/** A condition's status as a word. A stale report never says yes. */
+function answer({ health }: Report, condition: ConditionReport | undefined, explanation?: string): string {
+  let word = paint("warn", "unknown");
+  if (condition?.status === "False") word = paint("bad", "no");
+  if (condition?.status === "True") word = health === "stale" ? paint("warn", "was") : paint("good", "yes");
+  return explanation === undefined ? word : `${word}: ${explanation}`;
+}
+
+/** Whether the plan's objection to a move only quotes a link's Ready condition, which is shown with that link. */
+export function quotesLink({ failoverReady, links }: Report): boolean {
+  const conditions = links.flatMap((link) => link.conditions);
+  return hasReason(failoverReady, "LinkNotReady") && conditions.some((it) => it.type === "Ready" && needsAttention(it));
+}
+
+/** An earlier condition in `all` that fails for the same reason. One fault often fails several of a link's conditions. */
+export function sameFaultAs(condition: ConditionReport, all: ConditionReport[]): ConditionReport | undefined {
+  const first = all.find(({ status, reason }) => status === "False" && reason === condition.reason);
+  return first === condition ? undefined : first;
 }
 
 export function riskSections({ risks = [] }: Report): string[] {
@@ -74,7 +104,7 @@ export function riskSections({ risks = [] }: Report): string[] {
 
 export function dataAtRiskLines({ links, stale, sides }: Report): string[] {
   if (links.length === 0) return ["unknown"];
-  // A link's last figure stands for some seconds after its source has gone silent.
+  // A link's status keeps its last figure for some seconds after its source has stopped answering.
   const silent = sides.find(({ role, ready }) => role === "active" && ready?.status === "False");
   return links.map(({ name, state, dataAtRisk = state === "restored" ? "none" : "unknown", lagRecords }) => {
     const line = `${name}: ${dataAtRisk}`;
@@ -108,22 +138,28 @@ function linkRow(link: LinkReport): string[] {
   ];
 }
 
+/** Watching is left out, because the headline says so. */
+function needsAttention(condition: ConditionReport | undefined): condition is ConditionReport {
+  return condition?.status === "False" && !hasReason(condition, "Watching");
+}
+
 function problems({ sides, remotes, links }: Report): string[] {
-  const failing = (subject: string, verdict: Verdict | undefined): string[] =>
-    verdict?.status === "False" && verdict.reason !== WATCHING
-      ? [verdict.message.startsWith(subject) ? verdict.message : `${subject}: ${verdict.message}`]
-      : [];
   return [
-    ...sides.flatMap(({ name, ready }) => failing(`Cluster ${name}`, ready)),
-    ...remotes.flatMap(({ name, ready }) => failing(`Remote ${name}`, ready)),
-    ...links.flatMap(({ name, conditions, blocked = [], diverted = [], records }) => [
-      ...conditions.flatMap((it) => failing(`Link ${name}`, it)),
-      ...blocked.map((it) => `Link ${name}: ${it.topic}/${it.partition}/${it.offset} is blocked: ${it.reason}`),
-      ...(records?.waiting ? [`Link ${name}: ${records.waiting} stranded records are still to be delivered.`] : []),
-      ...diverted.map(
-        (it) =>
-          `Link ${name}: ${it.records ?? "some"} stranded records of ${it.topic} were diverted to ${it.heldIn} on ${it.cluster}. See kubectl understudy stranded.`,
-      ),
-    ]),
+    ...sides.flatMap(({ name, ready }) => (needsAttention(ready) ? `Cluster ${name}: ${ready.message}` : [])),
+    ...remotes.flatMap(({ name, ready }) => (needsAttention(ready) ? `Remote ${name}: ${ready.message}` : [])),
+    ...links.flatMap((link) => linkProblems(link).map((problem) => `Link ${link.name}: ${problem}`)),
+  ];
+}
+
+function linkProblems({ conditions, blocked = [], diverted = [], records }: LinkReport): string[] {
+  const faults = conditions.filter((it) => needsAttention(it) && !sameFaultAs(it, conditions));
+  return [
+    ...faults.map(({ message }) => message),
+    ...blocked.map((it) => `${it.topic}/${it.partition}/${it.offset} is blocked: ${it.reason}`),
+    ...(records?.waiting ? [`${records.waiting} stranded records are still to be delivered.`] : []),
+    ...diverted.map(
+      (it) =>
+        `${it.records ?? "some"} stranded records of ${it.topic} were diverted to ${it.heldIn} on ${it.cluster}. See kubectl understudy stranded.`,
+    ),
   ];
 }

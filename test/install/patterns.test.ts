@@ -73,3 +73,9 @@ test("a link that was stored with a regular expression can be given a status and
   await expect(edit({ lanes: 2 })).resolves.toMatchObject({ status: { state: "running" } });
   await expect(edit({ groups: [".*", "billing.+"] })).rejects.toThrow(/no regular expression/);
 });
+
+test("the refusal of a regular expression names the entry", async () => {
+  await expect(tryOut({ topics: ["orders", "pay-.*", "x|y"] })).rejects.toThrow('the entry "pay-.*" is refused');
+  const longest = Array.from({ length: 256 }, (_, index) => `${index}`.padEnd(253, "x") + (index < 255 ? "" : ".+"));
+  await expect(tryOut({ topics: longest })).rejects.toThrow(/the entry "255x+\.\+" is refused/);
+});

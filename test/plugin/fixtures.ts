@@ -3,8 +3,8 @@ import type { Condition, ObjectMeta } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Move, Plan, StepName } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
-import type { Seen } from "../../plugin/cluster/observe.ts";
 import type { Lease } from "../../plugin/model/liveness.ts";
+import type { Snapshot } from "../../plugin/model/snapshot.ts";
 
 export const NOW = "2026-03-01T03:00:00Z";
 export const NOW_MS = Date.parse(NOW);
@@ -78,7 +78,7 @@ export function move(names: StepName[], more: Partial<Move> = {}): Move {
   return { epoch: 2, kind: "planned", from: "a", to: "b", startTime: NOW, steps, ...more };
 }
 
-export function seen(more: Partial<Seen> = {}): Seen {
+export function snapshot(more: Partial<Snapshot> = {}): Snapshot {
   const around = { links: [link()], clusters: [cluster("a"), cluster("b")], remotes: [remote()] };
   return { nowMs: NOW_MS, plans: [plan()], ...around, operator: { state: "running" }, unread: [], ...more };
 }

@@ -7,7 +7,7 @@ import type { Resource } from "../../crds/schema/common.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import { run } from "../../plugin/run.ts";
 import { type Call, mockApi, reply } from "../operator/kube/mock-api.ts";
-import { lease, move, NOW, SERVING, seen } from "./fixtures.ts";
+import { lease, move, NOW, SERVING, snapshot } from "./fixtures.ts";
 
 export function tempFile(content: object | string): string {
   const dir = mkdtempSync(join(tmpdir(), "understudy-plugin-"));
@@ -60,8 +60,8 @@ interface Options {
 }
 
 /** An API server that holds a protected plan, with versions and merge patches, and the plugin aimed at it. */
-export async function cluster(given: Parameters<typeof seen>[0] = {}) {
-  const { plans, links, clusters, remotes } = seen(given);
+export async function cluster(given: Parameters<typeof snapshot>[0] = {}) {
+  const { plans, links, clusters, remotes } = snapshot(given);
   const store = { failoverplans: plans, replicationlinks: links, clusters, remotes, leases: [lease()], events: [] };
   const hooks = {
     /** Stands for the operator: called after each edit, and the edit then counts as observed. */

@@ -26,7 +26,7 @@ test("a failover makes one guarded edit, shows its steps, and does nothing the s
         0.0s  Check      checking that the move can be made
         0.5s  Fence      stopping the application on a
         1.0s  Promote    letting the application into b
-        1.5s  Protect    turning the links to copy from b to a
+        1.5s  Protect    reversing the links to copy from b to a
     b is serving. Writes paused for 2s.
     ",
     ]
@@ -52,7 +52,7 @@ test.for([
 test("a dry run shows the risk and the edit, and stores nothing", async () => {
   const { plugin, store } = await cluster();
   const { code, out } = await plugin("failover --force --dry-run");
-  expect(out).toMatch(/orders-dr: 12 records[\s\S]*a still answers[\s\S]*presumeLost: a/);
+  expect(out).toMatch(/orders-dr: 12 records[\s\S]*has not reported a as down[\s\S]*presumeLost: a/);
   expect([code, store.failoverplans]).toEqual([0, [plan()]]);
 });
 
@@ -169,9 +169,40 @@ test.for([
 
 test("calling off a move that has taken over is said to be a second move", async () => {
   const onB = { active: "b", epoch: 2 };
-  const { plugin } = await cluster({ plans: [plan(onB, { ...onB, move: move(["Promote", "Protect"]) })] });
+  const { plugin, store } = await cluster({ plans: [plan(onB, { ...onB, move: move(["Promote", "Redirect"]) })] });
   expect((await plugin("failover --to a --dry-run")).out).toContain("too late to call that move off");
+  store.failoverplans = [plan(onB, { ...onB, move: move(["Promote", "Protect"]) })];
+  const { out } = await plugin("failover --to a --dry-run");
+  expect(out).toContain("The move to b is complete, with some steps still pending");
+  expect(out).not.toContain("too late");
 });
+
+test("--force does not suggest a planned move when only the plan knows yet that the active side is down", async () => {
+  const conditions = [condition("Ready", false), condition("FailoverReady", false, "ActiveUnreachable")];
+  const { plugin } = await cluster({ plans: [plan({}, { conditions })] });
+  expect(await plugin("failover --force --dry-run")).toMatchObject({
+    code: 0,
+    out: expect.not.stringContaining("is up"),
+  });
+});
+
+test.for([
+  ["b", "a", 4, /b is serving, so nothing needs forcing\. Once a is back/],
+  ["a", "b", 0, /b is not ready, so nothing can move there/],
+] as const)(
+  "failback --force suggests no move while %s serves and %s is down",
+  async ([active, down, code, advice]) => {
+    const conditions = [condition("Ready", true, "Serving"), condition("FailoverReady", false, "StandbyUnreachable")];
+    const { plugin, writes } = await cluster({
+      plans: [plan({ active, epoch: 2 }, { active, epoch: 2, conditions })],
+      clusters: [side(active), side(down, false)],
+    });
+    const result = await plugin("failback --force --yes");
+    expect([result.code, writes()]).toEqual([code, []]);
+    expect(result.out + result.err).toMatch(advice);
+    expect(result.out + result.err).not.toContain("kubectl understudy");
+  },
+);
 
 test("after a move has timed out, status gives the commands to try again and to stay", async () => {
   const conditions = [condition("Ready", false, "MoveTimedOut"), condition("FailoverReady", true)];

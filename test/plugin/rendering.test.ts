@@ -1,15 +1,15 @@
 import { expect, test } from "vitest";
 import { wantsColour } from "../../plugin/cli/terminal.ts";
-import type { Seen } from "../../plugin/cluster/observe.ts";
 import { livenessOf } from "../../plugin/model/liveness.ts";
 import { type Report, reportsOf } from "../../plugin/model/report.ts";
+import type { Snapshot } from "../../plugin/model/snapshot.ts";
 import { renderChecks } from "../../plugin/render/checks.ts";
 import { csvCell, historyOf, renderCsv } from "../../plugin/render/history.ts";
 import { renderStatus } from "../../plugin/render/status.ts";
-import { cluster, condition, lease, link, move, NOW, NOW_MS, plan, seen } from "./fixtures.ts";
+import { cluster, condition, lease, link, move, NOW, NOW_MS, plan, snapshot } from "./fixtures.ts";
 import { plain } from "./harness.ts";
 
-const reportOf = (given: Partial<Seen> = {}) => reportsOf(seen(given))[0] as Report;
+const reportOf = (given: Partial<Snapshot> = {}) => reportsOf(snapshot(given))[0] as Report;
 
 test("a protected plan", () => {
   expect(plain(renderStatus(reportOf()))).toMatchInlineSnapshot(`
@@ -30,7 +30,7 @@ test("a protected plan", () => {
   `);
 });
 
-test.for<[string, Partial<Seen>]>([
+test.for<[string, Partial<Snapshot>]>([
   ["the operator has stopped", { operator: { state: "stopped", message: "Stopped." } }],
   ["nothing shows that the operator runs", { operator: { state: "unknown", message: "Perhaps." } }],
   ["the plan's edit is unseen", { plans: [plan({}, { observedGeneration: 0 })] }],
@@ -86,7 +86,7 @@ test("checks come with their cures, the links' conditions and the caveats", () =
       pass  Ready
       pass  RecoveryPointMet
 
-    Zone resilience (does not hold a move back)
+    Zone resilience (does not block a move)
       unknown  a  No audit has been reported.
       unknown  b  No audit has been reported.
 
@@ -158,4 +158,22 @@ test("status and check show open risks apart from waived ones", () => {
     expect(plain(render(report))).toContain(
       "A move would get this wrong\n  UserLockedOut billing: Why.\n\nWaived\n  UserLockedOut reports: Why.",
     );
+});
+
+test("a fault that fails several conditions of a link and of its plan is described once", () => {
+  const fault = "b has a topic of that name.";
+  const quoted = `ReplicationLink orders-dr: ${fault}`;
+  const conditions = [
+    condition("Ready", true, "Serving", `a is serving. Not ready to fail over: ${quoted}`),
+    condition("FailoverReady", false, "LinkNotReady", quoted),
+  ];
+  const checks = [{ name: "LinksAreHealthy", result: "fail" as const, message: quoted }];
+  const ofLink = ["Ready", "TopicsInSync"].map((type) => condition(type, false, "TopicOnBothSides", fault));
+  const report = reportOf({ plans: [plan({}, { conditions, checks })], links: [link({}, { conditions: ofLink })] });
+  for (const render of [renderStatus, renderChecks]) expect(plain(render(report)).split(fault)).toHaveLength(2);
+});
+
+test("a plan is not protected while a link still has stranded records to deliver", () => {
+  const records = { stranded: 3, recovered: 1, waiting: 2, alreadyConsumed: 0, copied: 9, lost: 0, dropped: 0 };
+  expect(reportOf({ links: [link({}, { records })] }).health).toBe("notProtected");
 });

@@ -1,4 +1,5 @@
 import { formatDuration } from "../../../common/duration.ts";
+import { required } from "../../../common/required.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { Drill } from "../../../crds/schema/link-status.ts";
 import { command } from "../../cli/command.ts";
@@ -12,9 +13,9 @@ import { commandLine, connect, type Session } from "../../cluster/session.ts";
 import { onChange, until } from "../../cluster/wait.ts";
 import { staleness } from "../../model/liveness.ts";
 import { isDrillUntil, pauseInForce, pauseRisk, untilAfter } from "../../model/pausing.ts";
-import { conditionOf, holds } from "../../model/resources.ts";
+import { conditionOf, isTrue } from "../../model/resources.ts";
 
-/** Longer than a drill that has begun can take to show in the status. */
+/** A drill that is not in the status this long after its end never began: no status write is delayed that much. */
 const NEVER_BEGAN_MS = 30_000;
 
 const RESUMED: Record<NonNullable<Drill["resumedBecause"]>, string> = {
@@ -84,24 +85,24 @@ export function drillObjection(link: Link, forMs: number, nowMs: number): string
   if (paused) return `The link is paused already: ${paused.reason}`;
   const stale = staleness("ReplicationLink", link, nowMs);
   if (stale) return stale;
-  if (!holds(link, "Ready")) return `A drill needs a link that is copying. ${conditionOf(link, "Ready")?.message}`;
+  if (!isTrue(link, "Ready")) return `A drill needs a link that is copying. ${conditionOf(link, "Ready")?.message}`;
   return pauseRisk(link, forMs);
 }
 
 /** Waits for the drill's end, then takes its pause out of the spec. */
 async function followDrill(session: Session, link: Link, timeoutMs: number): Promise<Drill> {
-  const end = link.spec.paused?.until;
+  const end = required(link.spec.paused?.until, "the end of a drill's pause");
   const isOurs = ({ spec }: Link): boolean => spec.paused?.until === end;
   const tell = onChange((text) => session.terminal.print(`  ${text}`));
-  const patience = {
-    timeoutMs: timeoutMs + Math.max(0, Date.parse(end ?? "") - session.api.nowMs()),
+  const limit = {
+    timeoutMs: timeoutMs + Math.max(0, Date.parse(end) - session.api.nowMs()),
     otherwise: `Copying resumes by ${end}. To resume now: ${commandLine(session, "resume", link.metadata.name)}`,
   };
-  const last = await until(session, "ReplicationLink", link, patience, (now) => {
+  const last = await until(session, "ReplicationLink", link, limit, (now) => {
     const drill = drillOf(now, end);
     if (!drill && !isOurs(now) && conditionOf(now, "Ready"))
       throw new Failure("unhealthy", "The pause was taken out of the link before the drill began.");
-    if (!drill && session.api.nowMs() > Date.parse(end ?? "") + NEVER_BEGAN_MS)
+    if (!drill && session.api.nowMs() > Date.parse(end) + NEVER_BEGAN_MS)
       throw new Failure("unhealthy", "The operator did not begin the drill before it was over. Copying goes on.");
     const { lagRecords = "unknown", retentionHeadroom = "unknown" } = now.status ?? {};
     if (drill && !drill.endTime)
@@ -109,7 +110,7 @@ async function followDrill(session: Session, link: Link, timeoutMs: number): Pro
     return drill?.endTime !== undefined;
   });
   if (isOurs(last)) await edit(session, "ReplicationLink", last, { spec: { paused: null } });
-  return drillOf(last, end) as Drill;
+  return required(drillOf(last, end), "the drill that has ended");
 }
 
 export function drillLines(drill: Drill): string[] {

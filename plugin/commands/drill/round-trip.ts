@@ -5,13 +5,13 @@ import { durationFlag, REASON, reasonOf, TIMEOUT, timeoutOf, YES } from "../../c
 import { confirm, sleep } from "../../cli/host.ts";
 import { paint } from "../../cli/terminal.ts";
 import { edit, manifestLines } from "../../cluster/edit.ts";
-import { type Following, followMove } from "../../cluster/follow-move.ts";
+import { type FollowOptions, followMove } from "../../cluster/follow-move.ts";
 import { observe, whereOf } from "../../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../../cluster/session.ts";
-import { onChange, type Patience, until } from "../../cluster/wait.ts";
+import { onChange, until, type WaitLimit } from "../../cluster/wait.ts";
 import { decideMove } from "../../model/decide-move.ts";
 import { planReport } from "../../model/report.ts";
-import { conditionOf, holds, pick } from "../../model/resources.ts";
+import { conditionOf, isTrue, pick } from "../../model/resources.ts";
 import { historyOf, renderHistory } from "../../render/history.ts";
 import { section } from "../../render/status.ts";
 
@@ -31,9 +31,9 @@ export const drillRoundTrip = command({
     const [holdMs, timeoutMs] = [durationFlag("hold", flags.hold ?? "0"), timeoutOf(flags)];
     const session = await connect(flags, host);
     const { print } = host.terminal;
-    const seen = await observe(session);
-    let plan = pick("FailoverPlan", seen.plans, given, whereOf(session));
-    const report = planReport(seen, plan);
+    const snapshot = await observe(session);
+    let plan = pick("FailoverPlan", snapshot.plans, given, whereOf(session));
+    const report = planReport(snapshot, plan);
     const { name, active: home } = report;
     const away = plan.status?.clusters?.find((it) => it !== home);
     if (plan.spec.dryRun) throw new Failure("refused", "The plan has dryRun set, and a drill makes real moves.");
@@ -52,22 +52,24 @@ export const drillRoundTrip = command({
     await confirm(host, flags.yes, "Start it?");
 
     const back = `To be sure of being on ${home}: ${commandLine(session, "failback", name, "--to", home)}`;
-    const patience = { timeoutMs, otherwise: "", links: report.links };
+    const limit = { timeoutMs, otherwise: "", links: report.links };
     const firstEpoch = plan.spec.epoch + 1;
-    // An edit that is refused here has changed nothing, so it needs no way back.
+    // The first edit is outside the try: if it is refused, nothing has moved, and the user needs no way back.
     plan = await ask(session, plan, away, reason);
     try {
-      plan = await arrive(session, plan, patience);
+      plan = await arrive(session, plan, limit);
       if (holdMs > 0) {
         print(`Staying on ${away} for ${flags.hold}.`);
         await sleep(host, holdMs);
-        plan = await untilProtected(session, plan, patience);
+        plan = await untilProtected(session, plan, limit);
       }
-      plan = await arrive(session, await ask(session, plan, home, reason), patience);
+      plan = await arrive(session, await ask(session, plan, home, reason), limit);
     } catch (error) {
-      const exit = host.stop.aborted ? "interrupted" : error instanceof Failure ? error.exit : "error";
-      const why = host.stop.aborted ? "Interrupted." : (error as Error).message;
-      throw new Failure(exit === "refused" ? "unhealthy" : exit, `${why} The drill is not finished. ${back}`);
+      const unfinished = `The drill is not finished. ${back}`;
+      if (host.stop.aborted) throw new Failure("interrupted", `Interrupted. ${unfinished}`);
+      const exit = error instanceof Failure ? error.exit : "error";
+      // The exit code for a refusal promises that nothing was changed, which is no longer so.
+      throw new Failure(exit === "refused" ? "unhealthy" : exit, `${(error as Error).message} ${unfinished}`);
     }
 
     const moves = historyOf([plan], []).filter(({ epoch = 0 }) => epoch >= firstEpoch);
@@ -81,24 +83,24 @@ async function ask(session: Session, plan: Plan, to: string, reason: string): Pr
   const decision = decideMove(plan, [], { verb: "failover", to, reason });
   if (decision.do !== "move")
     throw new Failure("refused", decision.do === "refuse" ? decision.why : `The plan asks for ${to} already.`);
-  const stillRight = (now: Plan): boolean => holds(now, "FailoverReady");
+  const stillRight = (now: Plan): boolean => isTrue(now, "FailoverReady");
   const edited = await edit(session, "FailoverPlan", plan, { spec: decision.edit }, { stillRight });
   session.terminal.print("", paint("strong", `From ${decision.from} to ${to}, at epoch ${edited.spec.epoch}`));
   return edited;
 }
 
-async function arrive(session: Session, asked: Plan, patience: Following): Promise<Plan> {
-  await followMove(session, asked, patience);
-  return untilProtected(session, asked, patience);
+async function arrive(session: Session, asked: Plan, limit: FollowOptions): Promise<Plan> {
+  await followMove(session, asked, limit);
+  return untilProtected(session, asked, limit);
 }
 
-function untilProtected(session: Session, asked: Plan, patience: Patience): Promise<Plan> {
+function untilProtected(session: Session, asked: Plan, limit: WaitLimit): Promise<Plan> {
   const tell = onChange((text) => session.terminal.print(`  Waiting to be ready to fail over: ${text}`));
-  return until(session, "FailoverPlan", asked, patience, (now) => {
+  return until(session, "FailoverPlan", asked, limit, (now) => {
     // Someone else's move may be a real one, and the drill must not undo it.
     if (now.spec.epoch !== asked.spec.epoch || now.spec.presumeLost)
       throw new Failure("unhealthy", `Someone else has asked for ${now.spec.active}, at epoch ${now.spec.epoch}.`);
-    const ready = holds(now, "FailoverReady") && !now.status?.move;
+    const ready = isTrue(now, "FailoverReady") && !now.status?.move;
     if (!ready) tell(conditionOf(now, "FailoverReady")?.reason);
     return ready;
   });
