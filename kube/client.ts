@@ -6,6 +6,7 @@ import { ANYWHERE } from "../brokers/net/allowlist.ts";
 import { guardedConnector } from "../brokers/net/dial-guard.ts";
 import { digest, tryParseJson } from "../common/json.ts";
 import { messageOf, printable } from "../common/text.ts";
+import { FIELD_MANAGER } from "../crds/schema/common.ts";
 import { Deadline, untilAborted } from "./deadline.ts";
 import { ignoreNotFound, KubeError, LoginError, NotKubernetesError } from "./errors.ts";
 import { type Credentials, type Login, unattendedLogin } from "./login.ts";
@@ -15,7 +16,6 @@ const TIMEOUT_MS = 10_000;
 /** Longer than the interval between two polls of a site, or each poll would open all its connections anew. */
 const KEEP_ALIVE_MS = 10_000;
 const REREAD_LOGIN_AFTER_MS = 60_000;
-export const FIELD_MANAGER = "understudy";
 
 export interface KubeRequest {
   method: Dispatcher.HttpMethod;

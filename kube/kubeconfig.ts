@@ -68,5 +68,5 @@ function parse(text: string): z.infer<typeof rawSchema> {
 
 /** Stands in for a parser's error, whose message would quote the Secret. */
 function notAKubeconfig(): Error {
-  return new Error("The Secret does not hold a kubeconfig with clusters, users and contexts.");
+  return new Error("The Secret does not contain a kubeconfig with clusters, users and contexts.");
 }

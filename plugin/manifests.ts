@@ -185,7 +185,7 @@ function preamble({ driver, source, standby, clients, namespace, remote }: InitS
       ? ["# These need the following Secrets, before or after they are applied.", ...secrets]
       : []),
     ...(takesTokens && !remote
-      ? ["# A -replicator Secret holds a token that its cluster accepts, for a role of its own with no rights."]
+      ? ["# A -replicator Secret contains a token that its cluster accepts, for a role of its own with no rights."]
       : []),
   ];
 }

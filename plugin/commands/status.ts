@@ -1,4 +1,5 @@
 import { messageOf, printable } from "../../common/text.ts";
+import { timeOf } from "../../common/time.ts";
 import { command } from "../cli/command.ts";
 import { Failure } from "../cli/exit.ts";
 import { ALL_NAMESPACES, outputOf } from "../cli/flags.ts";
@@ -44,7 +45,7 @@ export const status = command({
     };
     let shown: string | undefined;
     for (let frame = render(reports); !host.stop.aborted && !closed(); frame = await read().then(render, failed)) {
-      const time = new Date(session.api.nowMs()).toISOString().replace(/\.\d+/, "");
+      const time = timeOf(session.api.nowMs());
       if (redraw && !json) redraw([time, ...frame]);
       else if (frame.join("\n") !== shown) print(...(json ? frame : [`--- ${time}`, ...frame]));
       shown = frame.join("\n");

@@ -1,4 +1,5 @@
 import { formatDuration, parseDuration } from "../../common/duration.ts";
+import { timeOf } from "../../common/time.ts";
 import type { Link, LinkSpec } from "../../crds/schema/link.ts";
 
 /** `spec.paused`, unless it has run out: a pause stays in the spec after its `until`, and after its drill has resumed. */
@@ -15,7 +16,7 @@ export function isDrillUntil(drill: { until: string }, until: string | undefined
 
 /** The `until` of a pause that begins now. It is rounded up, because Kubernetes keeps times to the second. */
 export function untilAfter(nowMs: number, forMs: number): string {
-  return new Date(Math.ceil((nowMs + forMs) / 1000) * 1000).toISOString().replace(".000Z", "Z");
+  return timeOf(Math.ceil((nowMs + forMs) / 1000) * 1000);
 }
 
 /** How a pause of this length could lose records to retention. Undefined if it is known to lose none. */

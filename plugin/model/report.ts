@@ -3,7 +3,7 @@ import type { ConditionType } from "../../crds/reasons.ts";
 import { ZONE_RESILIENT } from "../../crds/schema/cluster.ts";
 import type { Condition, Resource } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
-import type { LinkMode, LinkStatus } from "../../crds/schema/link-status.ts";
+import { decodeDirection, type LinkMode, type LinkStatus } from "../../crds/schema/link-status.ts";
 import { linkNamesOf, type Move, type Plan, type PlanStatus } from "../../crds/schema/plan.ts";
 import { staleness } from "./liveness.ts";
 import { hasReason, lastCondition, linksOf, moveUnderWay } from "./resources.ts";
@@ -108,7 +108,7 @@ function planHealth(plan: Plan, { stale, sides, links }: Dependencies, missingLi
 
 function loneLinkReport(snapshot: Snapshot, link: Link): Report {
   const { namespace, name } = link.metadata;
-  const active = servingSideOf(link);
+  const active = decodeDirection(link.status?.direction)?.from;
   const dependencies = dependenciesOf(snapshot, ["ReplicationLink", link], [link], undefined, active);
   const health = loneLinkHealth(link, dependencies);
   const ready = conditionReport(link, "Ready");
@@ -121,11 +121,6 @@ function loneLinkHealth(link: Link, { stale, sides }: Dependencies): Health {
   if (link.status?.state === "restored") return "restored";
   if (sides.some(isDown) || link.status?.records?.waiting) return "notProtected";
   return wereAllTrue(link, "Ready", "RecoveryPointMet") ? "protected" : "notProtected";
-}
-
-/** A link's status names its serving side only in `direction`, whose form is "a -> b" or "a <-> b". */
-function servingSideOf({ status }: Link): string | undefined {
-  return status?.direction?.split(" ")[0];
 }
 
 function wereAllTrue(resource: Resource, ...types: ConditionType[]): boolean {

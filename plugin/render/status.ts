@@ -151,10 +151,12 @@ function problems({ sides, remotes, links }: Report): string[] {
   ];
 }
 
-function linkProblems({ conditions, blocked = [], diverted = [], records }: LinkReport): string[] {
+function linkProblems(link: LinkReport): string[] {
+  const { conditions, blocked = [], diverted = [], unmatchedTopics = [], records } = link;
   const faults = conditions.filter((it) => needsAttention(it) && !sameFaultAs(it, conditions));
   return [
     ...faults.map(({ message }) => message),
+    ...unmatchedTopics.map((pattern) => `No topic matches ${pattern} yet. If one should, correct spec.topics.`),
     ...blocked.map((it) => `${it.topic}/${it.partition}/${it.offset} is blocked: ${it.reason}`),
     ...(records?.waiting ? [`${records.waiting} stranded records are still to be delivered.`] : []),
     ...diverted.map(

@@ -33,7 +33,7 @@ async function asKafkaUser<T>(
   return use(client).catch(refused).finally(client.close);
 }
 
-/** It cuts a region off, so it runs alone. */
+/** This scenario cuts a region off, so no other may run beside it. */
 export async function activeActiveStory(world: World<KafkaClient>): Promise<void> {
   const { sandbox, a, until, untilCondition, untilGone, podNames } = world;
   await a.createTopic("clicks", { partitions: 2 });

@@ -61,7 +61,7 @@ test.for([[[]], [[link(), link({ source: "b" })]]])("links that name no one home
 test.for<[string, Plan, string]>([
   ["Ready from before the edit", plan(toB, { ...toB, observedGeneration: 0 }), "going"],
   ["a stall during the move", plan(toB, { ...draining.status, conditions: stalledBy("AuthFailed") }), "going"],
-  ["steps that are only owed", plan(toB, { ...toB, move: move(["Promote", "Protect"]) }), "serving"],
+  ["steps that are only pending", plan(toB, { ...toB, move: move(["Promote", "Protect"]) }), "serving"],
   ["a timeout", timedOut, "failed"],
   ["a later edit", plan({ active: "a", epoch: 3 }), "failed"],
 ])("progress with %s", ([, now, state]) => {

@@ -174,6 +174,12 @@ test("a fault that fails several conditions of a link and of its plan is describ
 });
 
 test("a plan is not protected while a link still has stranded records to deliver", () => {
-  const records = { stranded: 3, recovered: 1, waiting: 2, alreadyConsumed: 0, copied: 9, lost: 0, dropped: 0 };
+  const unaffected = { alreadyConsumed: 0, dropped: 0, skipped: 0, replacedTopics: 0, expiredUnconsumed: 0 };
+  const records = { stranded: 3, recovered: 1, waiting: 2, ...unaffected };
   expect(reportOf({ links: [link({}, { records })] }).health).toBe("notProtected");
+});
+
+test("status names a topic pattern that matches nothing, which is no fault by itself", () => {
+  const text = plain(renderStatus(reportOf({ links: [link({}, { unmatchedTopics: ["pay.*"] })] })));
+  expect(text).toMatch(/: PROTECTED[\s\S]*Link orders-dr: No topic matches pay\.\* yet/);
 });

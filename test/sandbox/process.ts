@@ -57,7 +57,7 @@ export function startProcess(command: string[], { env, cwd, logFile }: ProcessOp
   mkdirSync(dirname(logFile), { recursive: true });
   const log = openSync(logFile, "a");
   const [program = "", ...args] = [...DIE_WITH_PARENT, ...command];
-  // Its own process group, so that a signal reaches its children too.
+  // The process gets a group of its own, so that a signal reaches its children too.
   const child = spawn(program, args, { env, cwd, detached: true, stdio: ["ignore", log, log] });
   closeSync(log);
 

@@ -16,9 +16,9 @@ export const NAMESPACES = { a: "shop", b: "dr" } as const;
 export interface Faults {
   /** Loses a region: its proxies go silent and the Pods in its namespace freeze. */
   cut(region: RegionName): void;
-  /** Its proxies go silent, and its Pods run on. */
+  /** The region's proxies go silent, and its Pods run on. */
   blackHole(region: RegionName): void;
-  /** Its proxies reset and refuse connections, and its Pods run on. */
+  /** The region's proxies reset and refuse connections, and its Pods run on. */
   refuse(region: RegionName): void;
   /** Undoes any of those three. */
   heal(region: RegionName): void;

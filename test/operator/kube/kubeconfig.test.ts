@@ -29,9 +29,9 @@ test.each([
   ["no usable current-context", kubeconfig({ current: TOKEN })],
   ["no usable current-context", kubeconfig({ context: { cluster: TOKEN } })],
   ["names no user", kubeconfig({ context: { user: TOKEN } })],
-  ["does not hold a kubeconfig", kubeconfig({ cluster: { server: "" } })],
-  ["does not hold a kubeconfig", `token: "${TOKEN}\n  - [`],
-  ["does not hold a kubeconfig", TOKEN],
+  ["does not contain a kubeconfig", kubeconfig({ cluster: { server: "" } })],
+  ["does not contain a kubeconfig", `token: "${TOKEN}\n  - [`],
+  ["does not contain a kubeconfig", TOKEN],
 ])("refusal %# says %s and does not quote the Secret", (expected, text) => {
   expect(() => siteKubeconfig(text)).toThrow(expected);
   expect(() => siteKubeconfig(text)).not.toThrow(TOKEN);

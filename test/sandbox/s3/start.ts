@@ -29,7 +29,7 @@ export async function startStore(dir: string): Promise<RunningStore> {
       HOME: dir,
       MINIO_ROOT_USER: admin.username,
       MINIO_ROOT_PASSWORD: admin.password,
-      // It must contact nobody, and listen on no other port.
+      // MinIO must contact nobody, and listen on no other port.
       MINIO_UPDATE: "off",
       MINIO_CALLHOME_ENABLE: "off",
       MINIO_BROWSER: "off",
