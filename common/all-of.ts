@@ -1,6 +1,9 @@
 import type { LimitFunction } from "p-limit";
 
-/** Lets every task finish before failing, so that none is held back by another, or still running on a retry. */
+/**
+ * Runs a task for each item. Throws the first failure only once all have ended, so that none is still running on a
+ * retry.
+ */
 export async function allOf<T, R>(
   limit: LimitFunction,
   items: Iterable<T>,

@@ -1,4 +1,5 @@
 import { memoizeByText } from "./memoize.ts";
+import { required } from "./required.ts";
 
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
@@ -17,12 +18,12 @@ export const parseDuration = memoizeByText((text): number => {
   if (!DURATION_PATTERN.test(text)) throw new Error(`"${text}" is not a duration. Write it like 30s, 1h30m or 90d.`);
   let total = 0;
   for (const [, amount, unit] of text.matchAll(/([0-9.]+)(ms|s|m|h|d)/g)) {
-    total += Number(amount) * (UNIT_MS[unit ?? ""] ?? 0);
+    total += Number(amount) * required(UNIT_MS[String(unit)], "the unit of a duration");
   }
   return Math.round(total);
 });
 
-/** The two largest units, rounded down: 6d23h, 4m10s, 0s. */
+/** Formats a duration in its two largest units, rounded down: 6d23h, 4m10s, 0s. */
 export function formatDuration(ms: number): string {
   let rest = Math.min(Math.max(0, ms), LONGEST_MS);
   const parts: string[] = [];

@@ -13,7 +13,7 @@ export async function serveHealth(address: ListenAddress, registry: Registry, is
   const server = createServer(async (request, response) => {
     const path = request.url?.split("?")[0];
     if (path === "/metrics") {
-      // A rejection here would end the process.
+      // The failure is answered with a 500, because an unhandled rejection would end the process.
       await registry.metrics().then(
         (body) => response.writeHead(200, { "content-type": registry.contentType }).end(body),
         (error: unknown) => response.writeHead(500).end(`${messageOf(error)}\n`),

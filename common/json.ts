@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** Equality once stored: key order and undefined fields do not count. */
+/** Whether two values would be equal once stored as JSON. Key order and undefined fields do not count. */
 export function sameJson(left: unknown, right: unknown): boolean {
   if (left === right) return true;
   if (!isContainer(left) || !isContainer(right)) return JSON.stringify(left ?? null) === JSON.stringify(right ?? null);
@@ -29,6 +29,7 @@ export function tryParseJson(text: string): unknown {
   }
 }
 
+/** The first `length` hex digits of the SHA-256 of a value's JSON. Key order counts. */
 export function digest(value: unknown, length = 16): string {
   return hash("sha256", JSON.stringify(value)).slice(0, length);
 }

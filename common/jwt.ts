@@ -3,7 +3,7 @@ import { tryParseJson } from "./json.ts";
 
 const claimsSchema = z.object({ sub: z.string() });
 
-/** What the token claims, unverified. Undefined if it is no JWT, or has no subject. */
+/** The subject that a token claims, unverified. Undefined if the token is no JWT, or has no subject. */
 export function jwtSubject(token: string): string | undefined {
   const claims = tryParseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString());
   return claimsSchema.safeParse(claims).data?.sub;

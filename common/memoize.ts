@@ -1,4 +1,7 @@
-/** Derives once for each object, which must not change afterwards. Callers share the result, so neither must that. */
+/**
+ * Caches a function's result for each object that it is given. Neither the object nor the shared result may be changed
+ * afterwards.
+ */
 export function memoize<K extends object, V>(derive: (key: K) => V): (key: K) => V {
   const derived = new WeakMap<K, V>();
   return (key) => {
@@ -10,7 +13,7 @@ export function memoize<K extends object, V>(derive: (key: K) => V): (key: K) =>
   };
 }
 
-/** The same, for each pair of objects. The results go with the first, which should be the shorter lived. */
+/** Like `memoize`, for two objects. The results are freed with the first object, which should be the shorter lived. */
 export function memoizePair<A extends object, B extends object, V>(
   derive: (first: A, second: B) => V,
 ): (first: A, second: B) => V {
@@ -22,10 +25,12 @@ export function memoizePair<A extends object, B extends object, V>(
   };
 }
 
-/** Far more than an operator has names for. Those of deleted resources go when it is reached. */
+/**
+ * Far more texts than an operator has names. The cache is emptied at this size, which drops those of deleted resources.
+ */
 const MAX_TEXTS = 10_000;
 
-/** Derives once for each text. Not for secrets, which it would keep. */
+/** Caches a function's result for each text. Do not use it for secrets, because the cache keeps its keys. */
 export function memoizeByText<V>(derive: (text: string) => V): (text: string) => V {
   const derived = new Map<string, V>();
   return (text) => {

@@ -4,7 +4,7 @@ export function isPattern(name: string): boolean {
   return name.includes("*");
 }
 
-/** Whether it is a name, or a prefix with one `*` at its end. A broker's grants can name nothing else. */
+/** Whether a pattern is a plain name, or a prefix with one `*` at its end. A broker's grants can name nothing else. */
 export function isNameOrPrefix(pattern: string): boolean {
   return !isPattern(pattern.slice(0, -1));
 }
@@ -22,7 +22,7 @@ export function covers(pattern: string, other: string): boolean {
   const end = other.length - tail.length;
   if (end < head.length || !other.startsWith(head) || !other.endsWith(tail)) return false;
   if (first === last) return true;
-  // The earliest place for each piece leaves the most room for the rest, so no other place needs trying.
+  // Matching each piece as early as possible leaves the most text for the rest, so no other position needs trying.
   let position = head.length;
   for (const piece of pattern.slice(first + 1, last).split("*")) {
     const found = other.indexOf(piece, position);
@@ -40,7 +40,7 @@ export function coveredBy(patterns: readonly string[], other: string): boolean {
 function intersect(left: string, right: string): boolean {
   if (!isPattern(left)) return covers(right, left);
   if (!isPattern(right)) return covers(left, right);
-  // Each one's stars can absorb the other's middle, so only the ends can disagree.
+  // The stars of each pattern can absorb the other's middle, so only the heads and the tails can disagree.
   const headOf = (pattern: string): string => pattern.slice(0, pattern.indexOf("*"));
   const tailOf = (pattern: string): string => pattern.slice(pattern.lastIndexOf("*") + 1);
   const headsAgree = left.startsWith(headOf(right)) || right.startsWith(headOf(left));
@@ -53,7 +53,7 @@ export function overlaps(patterns: readonly string[], other: string): boolean {
 }
 
 /**
- * What gives away a regular expression or a comma list, as MirrorMaker takes them. A dot before a star does so only
- * where no word precedes it: `payments.*` is a good pattern. The API server evaluates this too, so it is also RE2.
+ * Recognizes a regular expression or a comma list, as MirrorMaker takes them. `.*` counts only where no word precedes
+ * it, since `payments.*` is a good pattern. The API server evaluates this expression too, so it must be valid RE2.
  */
 export const MIRRORMAKER_SYNTAX = /[\\|,]|^\^|\$$|\.[+?]|[)\]][*+?{]|\[.-.|(^|[-_./])\.\*/;

@@ -1,4 +1,7 @@
-/** Runs `read` one at a time. Those who ask meanwhile share the next run, so each gets one that began after it asked. */
+/**
+ * Wraps `read` so that only one call runs at a time. All who ask during a call share the next one, so each caller gets
+ * a result that was read after it asked.
+ */
 export function sharingNext<T>(read: () => Promise<T>): () => Promise<T> {
   let running: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;

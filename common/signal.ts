@@ -1,4 +1,7 @@
-/** A sleep that can be cut short. Only those already waiting hear a ring, so callers recheck their condition. */
+/**
+ * A sleep that can be ended early. `ring` wakes only those who are already waiting, so callers check their condition
+ * first.
+ */
 export class Signal {
   readonly #sleepers = new Set<() => void>();
 

@@ -7,7 +7,7 @@ export function messageOf(error: unknown): string {
 /** One bounded line with no control characters, fit for a status, an Event or a terminal. */
 export function printable(text: string, maxLength = 1024): string {
   const line = text.replace(/[\p{Cc}\p{Cf}\s]+/gu, " ").trim();
-  // The cut may fall inside a surrogate pair.
+  // The truncation may fall inside a surrogate pair, whose first half is then dropped.
   return line.length > maxLength ? `${line.slice(0, maxLength - 3).replace(/\p{Cs}$/u, "")}...` : line;
 }
 
@@ -21,8 +21,8 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function capitalized(word: string): string {
-  return word.charAt(0).toUpperCase() + word.slice(1);
+export function capitalized<Text extends string>(text: Text): Capitalize<Text> {
+  return (text.charAt(0).toUpperCase() + text.slice(1)) as Capitalize<Text>;
 }
 
 export function splitList(text: string): string[] {

@@ -1,16 +1,21 @@
 import { coveredBy, covers, isPattern, overlaps } from "./patterns.ts";
 
-/** Which topics a link takes. A link's spec is one. */
+/** Which topics a link selects. A link's spec has this shape. */
 export interface TopicSelection {
   topics: readonly string[];
   exclude?: readonly string[] | undefined;
-  /** Names that are taken whatever `exclude` says. The operator sets them, as while their topics are being moved. */
+  /**
+   * Names that are selected whatever `exclude` says. The operator sets these, for example while a move is under way.
+   */
   kept?: readonly string[] | undefined;
-  /** Topics that Understudy made under an application's prefix, which no pattern takes. The operator sets them. */
+  /**
+   * Topics of diverted records that Understudy made under an application's prefix. No pattern selects them. The
+   * operator sets these.
+   */
   diversions?: readonly string[] | undefined;
 }
 
-/** A set of topics: all that any entry takes. A string is a plain name or pattern, from which nothing is left out. */
+/** A set of topics: the union of what its entries select. A string is a plain name or pattern, with no exclusions. */
 export type TopicScope = readonly (string | TopicSelection)[];
 
 /** Understudy's own topics, which match no pattern of a link. */
@@ -32,20 +37,22 @@ export function isPlatformTopic(name: string): boolean {
   return coveredBy(PLATFORM_TOPICS, name);
 }
 
-/** Whether one entry of `topics` leaves out a name, or a whole pattern, that it matches. */
+/** Whether a pattern in `topics` skips a name, or a whole pattern, although it matches. */
 function passesOver(pattern: string, name: string): boolean {
   if (!isPattern(pattern)) return false;
   return covers(OWN_TOPICS, name) || (pattern === "*" && isPlatformTopic(name));
 }
 
-/** Whether a link takes this topic. */
+/** Whether a link selects this topic. */
 export function selects({ topics, exclude = [], kept = [], diversions = [] }: TopicSelection, name: string): boolean {
   if (kept.includes(name)) return true;
   if (diversions.includes(name) && !topics.includes(name)) return false;
   return topics.some((pattern) => covers(pattern, name) && !passesOver(pattern, name)) && !coveredBy(exclude, name);
 }
 
-/** Whether a grant on `resource`, a name or a prefix, can reach a topic of the scope. For a name, that is being in it. */
+/**
+ * Whether a grant on `resource`, a name or a prefix, can reach a topic of the scope. A name does if it is in the scope.
+ */
 export function reachesScope(scope: TopicScope, resource: string): boolean {
   return scope.some((entry) => {
     if (typeof entry === "string") return overlaps([entry], resource);
@@ -64,7 +71,7 @@ export function isWithinScope(scope: TopicScope, resource: string): boolean {
   );
 }
 
-/** The names and patterns to ask a broker for. They match all of the scope, and what it leaves out. */
+/** The names and patterns to ask a broker for. They match every topic of the scope, and also those that it excludes. */
 export function patternsOf(scope: TopicScope): string[] {
   return scope.flatMap((entry) => (typeof entry === "string" ? [entry] : [...entry.topics, ...(entry.kept ?? [])]));
 }

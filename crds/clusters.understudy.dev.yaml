@@ -71,8 +71,9 @@ spec:
                     `s3` for a bucket.
                 endpoints:
                   description: >-
-                    Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a
-                    comma-separated list. For Pulsar, the admin API's URLs. Required, except for a bucket on AWS.
+                    Addresses that always reach this cluster in its own region. Never use a name that fails over. An
+                    entry may be a comma-separated list. For Pulsar, give the admin API's URLs. Required, except for a
+                    bucket on AWS.
                   minItems: 1
                   maxItems: 64
                   type: array
@@ -161,9 +162,7 @@ spec:
                         - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
                           message: takes the name of a key in the Secret, not a path or its value
                           fieldPath: .key
-                      description: >-
-                        A kubeconfig whose current context reaches the site. It must hold its token and certificates
-                        inline.
+                      description: A kubeconfig whose current context reaches the site. Its token and certificates must be inline.
                     namespace:
                       description: 'The namespace at the site. Default: the context''s, else this resource''s.'
                       type: string
@@ -176,8 +175,8 @@ spec:
                     - kubeconfigSecretRef
                 acceptReplaced:
                   description: >-
-                    The identity that this cluster had before it was rebuilt, as the status message spells it. What only
-                    the old one held is given up, and a standby is filled afresh.
+                    Accepts a cluster that was rebuilt. Give its earlier identity, as the status message spells it.
+                    Records that only the old cluster had are given up, and a standby is filled again.
                   type: string
                   maxLength: 128
                 narad:
@@ -186,8 +185,8 @@ spec:
                   properties:
                     metricsEndpoints:
                       description: >-
-                        Every node's metrics URL, as the replicator pods reach it. Following acks needs them. Default:
-                        `/metrics` on each endpoint.
+                        Every node's metrics URL, as the replicator pods reach it. They are needed to sync consumers'
+                        positions. Default: `/metrics` on each endpoint.
                       minItems: 1
                       maxItems: 64
                       type: array
@@ -208,9 +207,9 @@ spec:
                   properties:
                     deniesByDefault:
                       description: >-
-                        Whether a topic or group without ACLs is closed. No ACL is made where it is open. Default: found
-                        out from `allow.everyone.if.no.acl.found` or, where that is hidden, by asking as a user without
-                        ACLs.
+                        Whether the broker denies access to a topic or group that has no ACLs. If it allows access,
+                        Understudy creates no ACL. Default: read from `allow.everyone.if.no.acl.found` or, where that is
+                        hidden, found by asking as a user without ACLs.
                       type: boolean
                 pulsar:
                   description: Settings of the `pulsar` driver.
@@ -218,30 +217,30 @@ spec:
                   properties:
                     serviceUrl:
                       description: >-
-                        Its `https://` or `http://` admin address, as the other cluster's brokers reach it. Default: the
-                        one in its own cluster entry.
+                        This cluster's `https://` or `http://` admin address, as the other cluster's brokers reach it.
+                        Default: the address in this cluster's own entry in Pulsar.
                       type: string
                       minLength: 1
                       maxLength: 2048
                     brokerServiceUrl:
                       description: >-
-                        Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default:
-                        the one in its own cluster entry.
+                        This cluster's `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it.
+                        Default: the address in this cluster's own entry in Pulsar.
                       type: string
                       minLength: 1
                       maxLength: 2048
                     trustCertsFile:
                       description: >-
-                        A file on the other cluster's brokers with the certificates to trust for this one. Default: what
-                        their entry for it names, else their JVM's.
+                        A file on the other cluster's brokers with the certificates to trust for this cluster. Default:
+                        the file that their entry for this cluster names, or else their JVM's trust store.
                       type: string
                       maxLength: 1024
                       pattern: ^\/[^\s]+$
                     tokenFile:
                       description: >-
-                        A file on the other cluster's brokers with the Remote's token for this one. They read it for
-                        each connection. Default: the token is written into their entry for this cluster, and a new one
-                        counts from their next restart.
+                        A file on the other cluster's brokers with the Remote's token for this cluster. The brokers read
+                        it for each connection. Default: the token is written into their entry for this cluster, and a
+                        new token takes effect when they restart.
                       type: string
                       maxLength: 1024
                       pattern: ^\/[^\s]+$
@@ -287,7 +286,9 @@ spec:
                           message: prefix cannot change; create another Cluster
                         - rule: '!self.contains(''://'')'
                           message: takes a folder, like dr/orders; an s3:// URL goes in bucket
-                      description: The folder that holds everything; it cannot change. Empty for the bucket's root.
+                      description: >-
+                        The folder that contains all of Understudy's objects; it cannot change. Empty for the bucket's
+                        root.
                       type: string
                       maxLength: 512
                     region:
@@ -412,7 +413,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -421,7 +422,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -435,10 +436,12 @@ spec:
                       - observedGeneration
                       - lastTransitionTime
                 identity:
-                  description: Pinned on first contact. An endpoint that shows another is not used.
+                  description: >-
+                    The id that Understudy gave the cluster on first contact. If the endpoints later show another id,
+                    the cluster is not used.
                   type: string
                 release:
-                  description: The broker's release, as exactly as it can be told.
+                  description: The broker's release, as exactly as the broker reveals it.
                   type: string
                 nodes:
                   description: The number of broker nodes.
@@ -458,8 +461,8 @@ spec:
                     type: string
                 spareCapacityPercent:
                   description: >-
-                    The capacity to keep spare, over what the load needs, for the other zones to carry it when one is
-                    lost: 1/(n-1) of it for n zones.
+                    The spare capacity that the other zones need in order to carry the load when one zone is lost. With
+                    n zones it is 1/(n-1) of the load.
                   type: integer
                   minimum: 0
                   format: int64

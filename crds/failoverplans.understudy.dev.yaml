@@ -75,10 +75,10 @@ spec:
                   type: integer
                   minimum: 1
                   maximum: 1000000000
-                  description: Rises with every move, so that an old manifest cannot undo one.
+                  description: Must rise with every move, so that applying an old manifest cannot undo a move.
                   format: int64
                 presumeLost:
-                  description: 'Only in a disaster: the cluster to go on without. Makes the move forced.'
+                  description: 'Only for a disaster: the cluster to go on without. Setting it makes the move a forced move.'
                   type: string
                   maxLength: 30
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -110,9 +110,9 @@ spec:
                 fence:
                   default: rights
                   description: >-
-                    How a move stops writes to the old side. `rights` takes the application's rights there. `workloads`,
-                    for a broker whose rights cannot be managed, scales `producers` to zero and waits for quiet; it
-                    takes and carries no rights.
+                    How a move stops writes to the old side. `rights` suspends the application's rights there.
+                    `workloads` is for a broker whose rights cannot be managed: it scales `producers` to zero and waits
+                    until writes have stopped, and it neither suspends nor mirrors any rights.
                   type: string
                   enum:
                     - rights
@@ -144,8 +144,8 @@ spec:
                 released:
                   default: false
                   description: >-
-                    Before an uninstall: give the standby back the rights that were withheld there, remove the clients
-                    that the plan created on it, and hold nothing any more. Both sides then take writes.
+                    Set this before an uninstall. The plan restores the rights that it suspended on the standby, removes
+                    the clients that it created there, and stops fencing. Both sides then accept writes.
                   type: boolean
                 adopt:
                   default: false
@@ -153,8 +153,9 @@ spec:
                   type: boolean
                 clients:
                   description: >-
-                    The application's users. Each is created on the standby, where users can be made. On Narad only
-                    these get their rights there at Promote; on Kafka and Pulsar every user of the links' topics does.
+                    The application's users. Each is created on the standby, if users can be created there. On Narad
+                    only these users get their rights on the standby at Promote. On Kafka and Pulsar every user of the
+                    links' topics does.
                   maxItems: 64
                   type: array
                   items:
@@ -184,7 +185,7 @@ spec:
                           - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
                             message: takes the name of a key in the Secret, not a path or its value
                             fieldPath: .key
-                        description: Its password, or on Pulsar its token.
+                        description: The user's password, or on Pulsar its token.
                     required:
                       - user
                       - passwordSecretRef
@@ -192,7 +193,7 @@ spec:
                   x-kubernetes-list-map-keys:
                     - user
                 consumers:
-                  description: Held at zero on the standby, and scaled up by a move.
+                  description: The workloads that consume. They are kept at zero replicas on the standby, and scaled up by a move.
                   maxItems: 64
                   type: array
                   items:
@@ -212,7 +213,7 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        description: Its name, in the site's namespace.
+                        description: The workload's name, in the site's namespace.
                       cluster:
                         description: 'Only at this Cluster''s site. Default: at both.'
                         type: string
@@ -244,8 +245,8 @@ spec:
                         message: a consumer at one site only needs replicas, as it has no other side to take its scale from
                 producers:
                   description: >-
-                    Restarted by a move, so that they read the alias again. With `fence: workloads`, a planned move
-                    stops them first.
+                    The workloads that produce. A move restarts them, so that they read the alias again. With `fence:
+                    workloads`, a planned move stops them first.
                   maxItems: 64
                   type: array
                   items:
@@ -265,7 +266,7 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        description: Its name, in the site's namespace.
+                        description: The workload's name, in the site's namespace.
                       cluster:
                         description: 'Only at this Cluster''s site. Default: at both.'
                         type: string
@@ -298,14 +299,14 @@ spec:
                       description: The name of the ConfigMap and the Service.
                     adopt:
                       description: >-
-                        Take over the Service of that name that clients already use. What it was is kept in its
-                        annotation `understudy.dev/adopted-from`.
+                        Take over an existing Service of that name, which clients already use. Its earlier form is kept
+                        in its annotation `understudy.dev/adopted-from`.
                       type: boolean
                     hostNames:
                       description: >-
-                        The names under which clients verify the broker's certificate when they use the Service; the
-                        standby's must cover them. Empty if they verify none. Default: the Service's names that the
-                        serving side's covers.
+                        The host names that clients verify the broker's certificate against when they use the Service.
+                        The standby's certificate must cover them. Give an empty list if clients verify none. Default:
+                        those of the Service's names that the serving side's certificate covers.
                       maxItems: 16
                       type: array
                       items:
@@ -361,7 +362,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -370,7 +371,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -401,7 +402,7 @@ spec:
                   items:
                     type: string
                 move:
-                  description: The move under way. It stays here until nothing is owed.
+                  description: The move under way. It stays here until no step is pending.
                   type: object
                   properties:
                     epoch:
@@ -413,7 +414,7 @@ spec:
                       enum:
                         - planned
                         - forced
-                      description: Forced if it went on without the old side.
+                      description: A move is forced if it went on without the old side.
                     from:
                       type: string
                       description: The side being left.
@@ -426,7 +427,7 @@ spec:
                     startTime:
                       type: string
                       format: date-time
-                      description: When it was asked for.
+                      description: When the move was asked for.
                     steps:
                       type: array
                       items:
@@ -447,7 +448,7 @@ spec:
                           time:
                             type: string
                             format: date-time
-                            description: When it began.
+                            description: When the step began.
                         required:
                           - name
                           - time
@@ -462,12 +463,12 @@ spec:
                       type: string
                       format: date-time
                     stays:
-                      description: '`to` was serving already, and only goes on without `from`.'
+                      description: Set if `to` was already serving, so that the move only goes on without `from`.
                       type: boolean
                     writePause:
                       description: >-
-                        From when the old side was fenced, or a forced move was asked for, until the producers were told
-                        to restart. Their own start comes on top.
+                        How long writes were paused: from when the old side was fenced, or a forced move was asked for,
+                        until the producers were told to restart. The producers' own start-up time is not included.
                       type: string
                     countsBefore:
                       description: The links' running counts when the move began.
@@ -476,15 +477,15 @@ spec:
                         stranded:
                           type: integer
                           minimum: 0
-                          description: Found only on the side that was left.
+                          description: Records found only on the side that the move left.
                           format: int64
                         recovered:
                           type: integer
                           minimum: 0
-                          description: Of those, delivered or diverted.
+                          description: Stranded records that were delivered or diverted.
                           format: int64
                         diverted:
-                          description: Of the recovered, those that were diverted. Absent if none was.
+                          description: Recovered records that were diverted. Absent if none was.
                           type: integer
                           minimum: 0
                           format: int64
@@ -509,7 +510,7 @@ spec:
                     - startTime
                     - steps
                 owed:
-                  description: What the move still has to do. It is done unasked when it becomes possible.
+                  description: The steps that are still pending. The operator does each as soon as that is possible.
                   type: array
                   items:
                     type: string
@@ -528,15 +529,15 @@ spec:
                           - pass
                           - fail
                           - unknown
-                        description: '`unknown` if a side that it needs does not answer.'
+                        description: The result is `unknown` if the check needs a side that does not answer.
                       message:
-                        description: What is wrong and the cure or, on a pass, what it leaves out.
+                        description: What is wrong, and the cure. On a pass, what the check could not cover.
                         type: string
                     required:
                       - name
                       - result
                 risks:
-                  description: What a move now would get wrong. Each holds a planned move until it is mended or waived.
+                  description: What a move now would get wrong. Each risk blocks a planned move until it is mended or waived.
                   type: array
                   items:
                     type: object
@@ -552,19 +553,21 @@ spec:
                         description: What a move would get wrong, and the cure.
                       waived:
                         type: boolean
-                        description: Whether `spec.waive` accepts it.
+                        description: Whether `spec.waive` accepts the risk.
                     required:
                       - reason
                       - subject
                       - message
                       - waived
                 caveats:
-                  description: What to know before a move. None of it holds a move.
+                  description: What to know before a move. No caveat blocks a move.
                   type: array
                   items:
                     type: string
                 conflicts:
-                  description: Up to ten scales or alias objects that another manager has undone, now or in the last 15 minutes.
+                  description: >-
+                    Up to ten replica counts or alias objects that another controller has overwritten, now or in the
+                    last 15 minutes.
                   type: array
                   items:
                     type: object
@@ -573,7 +576,7 @@ spec:
                         type: string
                         description: The field manager, what it changed, and the cure.
                       time:
-                        description: When it was last seen. Absent for one that the operator does not put right.
+                        description: When the conflict was last seen. Absent if the operator does not undo this change.
                         type: string
                         format: date-time
                     required:
@@ -584,12 +587,12 @@ spec:
                   items:
                     type: string
                 wouldChange:
-                  description: With `spec.dryRun`, the first fifty changes.
+                  description: With `spec.dryRun`, the first fifty changes that the plan would make.
                   type: array
                   items:
                     type: string
                 request:
-                  description: An epoch that could not be journalled yet. `moveTimeout` runs from here.
+                  description: A requested epoch that could not be journalled yet. `moveTimeout` counts from its time.
                   type: object
                   properties:
                     epoch:
@@ -618,7 +621,7 @@ spec:
                         enum:
                           - planned
                           - forced
-                        description: Forced if it went on without the old side.
+                        description: A move is forced if it went on without the old side.
                       from:
                         type: string
                         description: The side being left.
@@ -631,7 +634,7 @@ spec:
                       startTime:
                         type: string
                         format: date-time
-                        description: When it was asked for.
+                        description: When the move was asked for.
                       steps:
                         type: array
                         items:
@@ -652,7 +655,7 @@ spec:
                             time:
                               type: string
                               format: date-time
-                              description: When it began.
+                              description: When the step began.
                           required:
                             - name
                             - time
@@ -667,29 +670,30 @@ spec:
                         type: string
                         format: date-time
                       stays:
-                        description: '`to` was serving already, and only goes on without `from`.'
+                        description: Set if `to` was already serving, so that the move only goes on without `from`.
                         type: boolean
                       writePause:
                         description: >-
-                          From when the old side was fenced, or a forced move was asked for, until the producers were
-                          told to restart. Their own start comes on top.
+                          How long writes were paused: from when the old side was fenced, or a forced move was asked
+                          for, until the producers were told to restart. The producers' own start-up time is not
+                          included.
                         type: string
                       records:
-                        description: From its start to its end, over all links. Absent if not known.
+                        description: The counts from the move's start to its end, over all links. Absent if not known.
                         type: object
                         properties:
                           stranded:
                             type: integer
                             minimum: 0
-                            description: Found only on the side that was left.
+                            description: Records found only on the side that the move left.
                             format: int64
                           recovered:
                             type: integer
                             minimum: 0
-                            description: Of those, delivered or diverted.
+                            description: Stranded records that were delivered or diverted.
                             format: int64
                           diverted:
-                            description: Of the recovered, those that were diverted. Absent if none was.
+                            description: Recovered records that were diverted. Absent if none was.
                             type: integer
                             minimum: 0
                             format: int64
@@ -713,11 +717,11 @@ spec:
                           - timedOut
                           - cancelled
                           - superseded
-                        description: How it ended. One that was superseded had taken over if its steps reach Promote.
+                        description: How the move ended. A superseded move had already switched sides if its steps reach Promote.
                       endTime:
                         type: string
                         format: date-time
-                        description: When it ended.
+                        description: When the move ended.
                     required:
                       - epoch
                       - kind

@@ -6,7 +6,7 @@ import { KINDS } from "./schema/kinds.ts";
 
 const NOTICE = "# Generated from crds/schema by `npm run generate`.\n";
 
-/** Contents by path from the project's root. */
+/** The content of every file that `npm run generate` writes, by its path from the project's root. */
 export function generatedFiles(): Map<string, string> {
   const crds = KINDS.map((kind): [string, string] => [
     `crds/${kind.plural}.${GROUP}.yaml`,

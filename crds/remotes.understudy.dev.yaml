@@ -77,9 +77,9 @@ spec:
                 compression:
                   default: none
                   description: >-
-                    Narad only; Kafka's batches keep their codec. `zstd` compresses each batch that shrinks by a tenth,
-                    where the target accepts it. Leave it off if records must not learn of each other through compressed
-                    lengths.
+                    Narad only, since Kafka's batches keep their codec. `zstd` compresses each batch that it shrinks by
+                    a tenth, if the target accepts that. Leave it off if the compressed length of a batch must not
+                    reveal anything about its records.
                   type: string
                   enum:
                     - none
@@ -97,9 +97,10 @@ spec:
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 credentials:
                   description: >-
-                    A login for the replicators to use on a cluster, in both directions, instead of users made for them.
-                    Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those
-                    that it came with. Pulsar needs one for each cluster.
+                    A login for the replicators to use on a cluster, in both directions, instead of users that
+                    Understudy creates. Where rights can be managed the user needs none beforehand: Understudy grants
+                    and revokes them, and leaves alone any that the user already had. Pulsar needs a login for each
+                    cluster.
                   maxItems: 2
                   type: array
                   items:
@@ -167,7 +168,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -176,7 +177,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -202,7 +203,7 @@ spec:
                       type: string
                       description: The uid of that install's namespace.
                     region:
-                      description: Its `--region`.
+                      description: That install's `--region`.
                       type: string
                     term:
                       type: integer
@@ -211,7 +212,7 @@ spec:
                     sinceTime:
                       type: string
                       format: date-time
-                      description: When it took charge.
+                      description: When that install took charge.
                   required:
                     - install
                     - term
@@ -232,11 +233,11 @@ spec:
                         description: The user on the cluster that is written. Absent if its Secret is unusable.
                         type: string
                       sourceUser:
-                        description: The user on the cluster that is read, if that is another.
+                        description: The user on the cluster that is read, if it differs from `user`.
                         type: string
                       working:
                         type: boolean
-                        description: Whether the user can log in to both, tested every 30 seconds.
+                        description: Whether the user can log in to both clusters. This is tested every 30 seconds.
                     required:
                       - from
                       - to
@@ -246,7 +247,7 @@ spec:
                   type: string
                   format: date-time
                 nextRotationTime:
-                  description: When they are due to be replaced.
+                  description: When the current users are due to be replaced.
                   type: string
                   format: date-time
           required:

@@ -82,7 +82,7 @@ spec:
                   type: string
                   maxLength: 30
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                  description: The cluster that serves when the link is first made. After that, only a plan turns it.
+                  description: The cluster that serves when the link is created. After that, only a FailoverPlan reverses the link.
                 mode:
                   default: standby
                   x-kubernetes-validations:
@@ -100,14 +100,14 @@ spec:
                     - metadataOnly
                 restore:
                   description: >-
-                    Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode:
+                    Copies what a bucket contains now, then stops and opens the topics to writers again. It needs `mode:
                     readReplica`, and cannot change.
                   type: object
                   properties:
                     until:
                       description: >-
-                        Each partition stops before the first record that reached the origin later. Of a topic that was
-                        deleted and created again, the incarnation of that time is restored.
+                        Restores each partition up to the first record that reached the origin after this time. If a
+                        topic was deleted and created again, the incarnation that existed at this time is restored.
                       type: string
                       format: date-time
                 topics:
@@ -146,7 +146,9 @@ spec:
                     leaves out `_schemas` and Kafka Connect's own topics, unless another entry matches them. Topics
                     whose consumers feed each other belong in one link.
                 exclude:
-                  description: Topics to leave out, written as in `topics`, which it overrules. They are neither copied nor fenced.
+                  description: >-
+                    Topics to leave out, written as in `topics`. This list overrules `topics`, and its topics are
+                    neither copied nor fenced.
                   minItems: 0
                   maxItems: 256
                   type: array
@@ -181,8 +183,8 @@ spec:
                   default:
                     - '*'
                   description: >-
-                    For a log's standby, the consumer groups whose positions are kept in step: names, in which `*`
-                    stands for any text. Only positions in the link's topics are touched.
+                    The consumer groups whose positions are synced to the standby: names, in which `*` stands for any
+                    text. Only positions in the link's topics are touched. Not used on a queue, which has no groups.
                   maxItems: 64
                   type: array
                   items:
@@ -231,7 +233,9 @@ spec:
                   format: int64
                 runAt:
                   default: source
-                  description: Whose site runs the pods. They move when the link turns.
+                  description: >-
+                    Which side's site runs the replicator pods. The pods move to the other site when the link is
+                    reversed.
                   type: string
                   enum:
                     - source
@@ -313,7 +317,7 @@ spec:
                           - rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
                             message: 'tolerationSeconds needs effect: NoExecute'
                 maxBytesPerSecond:
-                  description: A limit on the keys and payloads copied, over all pods. Refused on Pulsar.
+                  description: A limit on the bytes of keys and payloads copied each second, over all pods. Refused on Pulsar.
                   type: integer
                   minimum: 1024
                   format: int64
@@ -328,8 +332,8 @@ spec:
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 targetRetention:
                   description: >-
-                    The retention of the copies on the cluster that is not `source`. Default: that of the serving side's
-                    topic, or in an archive the longest that it has had.
+                    The retention of the copies on the cluster that is not `source`. Default: the retention of the
+                    serving side's topic or, in an archive, the longest retention that the topic has had.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
@@ -359,8 +363,8 @@ spec:
                       message: a drill needs until
                 skip:
                   description: >-
-                    Refused records to give up, as `status.blocked` names them. A record that is accepted is never
-                    skipped. Refused on Pulsar.
+                    Records to give up because they cannot be copied, as `status.blocked` names them. A record that the
+                    target accepts is never skipped. Refused on Pulsar.
                   maxItems: 100
                   type: array
                   items:
@@ -374,12 +378,12 @@ spec:
                       partition:
                         type: integer
                         minimum: 0
-                        description: Its partition.
+                        description: The record's partition.
                         format: int64
                       offset:
                         type: integer
                         minimum: 0
-                        description: Its offset on the cluster that it is read from.
+                        description: The record's offset on the cluster that it is read from.
                         format: int64
                     required:
                       - topic
@@ -387,8 +391,8 @@ spec:
                       - offset
                 diverted:
                   description: >-
-                    What to do with diverted records, as `status.diverted` names them. An entry matches only the records
-                    that were listed, so one that is left here does nothing more.
+                    What to do with diverted records, as `status.diverted` names them. An entry applies only to the
+                    records that were listed under its id, so it is safe to leave here.
                   maxItems: 100
                   type: array
                   items:
@@ -411,7 +415,7 @@ spec:
                       - id
                       - action
                 cancelPurges:
-                  description: Purges of the source that the target is not to follow, as `status.purges` lists them.
+                  description: Purges on the source that must not be repeated on the target, as `status.purges` lists them.
                   maxItems: 256
                   type: array
                   items:
@@ -425,21 +429,21 @@ spec:
                       seenBy:
                         type: string
                         format: date-time
-                        description: Its purges that were first seen at or before this time are cancelled.
+                        description: Cancels the topic's purges that were first seen at or before this time.
                     required:
                       - topic
                       - seenBy
                 adopt:
                   default: false
                   description: >-
-                    Use target topics that already hold records. Those records are taken for old copies, and consumers
-                    are positioned past them once the link has caught up. In an active-active link, each side gets the
-                    other's instead.
+                    Use target topics that already contain records. Those records are treated as old copies, and
+                    consumers are positioned after them once the link has caught up. In an active-active link, each
+                    side's records are copied to the other instead.
                   type: boolean
                 acceptReplaced:
                   description: >-
-                    Topics that were deleted, created again or truncated, and should be copied afresh, as the status
-                    message spells them.
+                    Topics to copy again from the start, because they were deleted, created again or truncated. Write
+                    each as the status message spells it.
                   maxItems: 256
                   type: array
                   items:
@@ -505,7 +509,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -514,7 +518,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -536,13 +540,13 @@ spec:
                       time:
                         type: string
                         format: date-time
-                        description: When it was accepted.
+                        description: When the rebuilt cluster was accepted.
                       cluster:
                         type: string
                         description: The cluster that came back without its data.
                       lost:
                         type: string
-                        description: What only it had held, as exactly as is known.
+                        description: The records that only that cluster had, as exactly as is known.
                     required:
                       - time
                       - cluster
@@ -559,13 +563,13 @@ spec:
                       until:
                         type: string
                         format: date-time
-                        description: From `spec.paused.until`. It tells one drill from the next.
+                        description: From `spec.paused.until`, which identifies the drill.
                       startTime:
                         type: string
                         format: date-time
                         description: When copying was paused.
                       resumeTime:
-                        description: When it resumed.
+                        description: When copying resumed.
                         type: string
                         format: date-time
                       endTime:
@@ -573,7 +577,9 @@ spec:
                         type: string
                         format: date-time
                       resumedBecause:
-                        description: '`headroom` if records could have aged out, or if that was not known.'
+                        description: >-
+                          Why copying resumed. `headroom` means that records could have aged out, or that the headroom
+                          was unknown.
                         type: string
                         enum:
                           - due
@@ -589,23 +595,23 @@ spec:
                         minimum: 0
                         format: int64
                       produceRate:
-                        description: P, in records per second, on resuming.
+                        description: The rate at which records arrived on resuming, in records per second.
                         type: integer
                         minimum: 0
                         format: int64
                       capacity:
-                        description: C, in records per second, as the link stated it before the catch-up.
+                        description: The link's capacity as it was stated before the catch-up, in records per second.
                         type: integer
                         minimum: 0
                         format: int64
                       predictedCatchUp:
-                        description: D × P / (C − P), for a pause of D.
+                        description: 'The expected catch-up time: the pause × `produceRate` / (`capacity` − `produceRate`).'
                         type: string
                       catchUp:
-                        description: How long it took, to within the few seconds between reports.
+                        description: How long the catch-up took, to within the few seconds between the replicators' reports.
                         type: string
                       lost:
-                        description: Records dropped or skipped meanwhile.
+                        description: Records dropped or skipped during the drill.
                         type: integer
                         minimum: 0
                         format: int64
@@ -622,7 +628,7 @@ spec:
                     - activeActive
                     - metadataOnly
                 direction:
-                  description: From the serving cluster to the other, or both ways.
+                  description: 'The direction of copying: `a -> b` from the serving side to the other, or `a <-> b` for both ways.'
                   type: string
                 unmatchedTopics:
                   description: >-
@@ -668,7 +674,7 @@ spec:
                     - remoteMissing
                     - refused
                 cause:
-                  description: Why it is in that state.
+                  description: Why the link is in that state.
                   type: string
                 topics:
                   description: The number of topics being copied.
@@ -676,7 +682,7 @@ spec:
                   minimum: 0
                   format: int64
                 groups:
-                  description: On a log, the number of consumer groups whose positions are kept in step.
+                  description: The number of consumer groups whose positions are synced. Absent on a queue.
                   type: integer
                   minimum: 0
                   format: int64
@@ -689,13 +695,13 @@ spec:
                   format: int64
                 lagSeconds:
                   description: >-
-                    The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if
-                    unknown.
+                    The age of the oldest record that the target has not acknowledged. When the source is a bucket, this
+                    includes the bucket's own lag behind its origin. Absent if unknown.
                   type: integer
                   minimum: 0
                   format: int64
                 dataAtRisk:
-                  description: What a forced failover would leave behind right now.
+                  description: What a forced move would leave behind right now.
                   type: string
                 dispatchBacklog:
                   description: Records that the source's nodes have acknowledged and not yet put in a partition, over all topics.
@@ -725,7 +731,7 @@ spec:
                     - lagRecords
                     - lagSeconds
                 silentSince:
-                  description: When a replicator that is overdue was last heard. Absent while all report.
+                  description: When an overdue replicator last reported. Absent while all replicators report.
                   type: string
                   format: date-time
                 sourceRetention:
@@ -734,7 +740,7 @@ spec:
                     replicator pods.
                   type: string
                 retentionHeadroom:
-                  description: The time left, at least, before an uncopied record ages out.
+                  description: The least time that is left before a record that has not been copied ages out on the source.
                   type: string
                 produceRate:
                   description: Records per second arriving on the source, over the last minute.
@@ -748,22 +754,24 @@ spec:
                   format: int64
                 capacityBasis:
                   description: >-
-                    `measured` in a catch-up within the last hour, or `estimated` from round trips, which is an upper
-                    bound.
+                    How `capacity` is known: `measured` during a catch-up in the last hour, or `estimated` from round
+                    trips, which gives an upper bound.
                   type: string
                   enum:
                     - measured
                     - estimated
                 chunkBytes:
-                  description: The current limit on a write request. It falls when the path cuts uploads short.
+                  description: >-
+                    The current size limit of a write request. It is lowered when the network path breaks off large
+                    uploads.
                   type: integer
                   minimum: 0
                   format: int64
                 timeToCatchUp:
-                  description: The lag divided by the capacity that is to spare.
+                  description: 'How long catching up would take: the lag divided by the spare capacity.'
                   type: string
                 blocked:
-                  description: The first ten refused records. Each holds up its own partition.
+                  description: The first ten records that were refused. Each blocks its own partition.
                   type: array
                   items:
                     type: object
@@ -776,12 +784,12 @@ spec:
                       partition:
                         type: integer
                         minimum: 0
-                        description: Its partition.
+                        description: The record's partition.
                         format: int64
                       offset:
                         type: integer
                         minimum: 0
-                        description: Its offset on the cluster that it is read from.
+                        description: The record's offset on the cluster that it is read from.
                         format: int64
                       reason:
                         type: string
@@ -802,12 +810,12 @@ spec:
                         description: The topic that the records were written to.
                       heldIn:
                         type: string
-                        description: The topic that holds them now, each in a partition of the same number.
+                        description: The topic that contains them now. Each record keeps its partition number.
                       cluster:
                         type: string
-                        description: Where to read that topic.
+                        description: The cluster on which to read that topic.
                       records:
-                        description: How many it holds. On a queue, that includes any that were consumed.
+                        description: How many records that topic contains. On a queue, this includes any that were consumed.
                         type: integer
                         minimum: 0
                         format: int64
@@ -821,7 +829,9 @@ spec:
                           - held
                           - delivering
                           - removing
-                        description: '`held` records wait for a person. While `filling`, more may be added.'
+                        description: >-
+                          In `held`, the records wait for a person to deliver or discard them. In `filling`, more may be
+                          added.
                       id:
                         description: >-
                           Names exactly these records in `spec.diverted`. It changes when more are added, and with every
@@ -846,12 +856,12 @@ spec:
                       partition:
                         type: integer
                         minimum: 0
-                        description: Its partition.
+                        description: The record's partition.
                         format: int64
                       offset:
                         type: integer
                         minimum: 0
-                        description: Its offset on the cluster that it is read from.
+                        description: The record's offset on the cluster that it is read from.
                         format: int64
                       cluster:
                         type: string
@@ -862,7 +872,7 @@ spec:
                       - offset
                       - cluster
                 purges:
-                  description: The first fifty purges that the target has yet to follow.
+                  description: The first fifty purges on the source that have yet to be repeated on the target.
                   type: array
                   items:
                     type: object
@@ -871,7 +881,7 @@ spec:
                         type: string
                         description: The topic that was purged on the source.
                       records:
-                        description: The most records that the target loses by following it.
+                        description: The most records that the target loses when the purge is repeated there.
                         type: integer
                         minimum: 0
                         format: int64
@@ -885,21 +895,23 @@ spec:
                       dueTime:
                         type: string
                         format: date-time
-                        description: When the target follows it, unless a planned move or `spec.cancelPurges` comes first.
+                        description: >-
+                          When the purge is repeated on the target, unless a planned move or `spec.cancelPurges` comes
+                          first.
                     required:
                       - topic
                       - seenTime
                       - dueTime
                 records:
-                  description: Records that did not take the ordinary path.
+                  description: Counts of the records that were not simply copied.
                   type: object
                   properties:
                     stranded:
                       type: integer
                       minimum: 0
                       description: >-
-                        Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and
-                        `alreadyConsumed`.
+                        Records that were found only on the standby, as after a forced move. This is the sum of
+                        `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.
                       format: int64
                     recovered:
                       type: integer
@@ -912,7 +924,7 @@ spec:
                       minimum: 0
                       format: int64
                     diverted:
-                      description: Stranded, then put in another topic, whatever became of them there.
+                      description: Stranded, then put in a topic of diverted records, whatever became of them there.
                       type: integer
                       minimum: 0
                       format: int64
@@ -960,15 +972,15 @@ spec:
                       format: int64
                     keyless:
                       description: >-
-                        Not copied: they have no key, and their topic has since become compacted. Its cleaner drops
-                        them.
+                        Not copied, because they have no key and their topic has since become compacted. The broker's
+                        log cleaner drops such records.
                       type: integer
                       minimum: 0
                       format: int64
                     expiredUnconsumed:
                       type: integer
                       minimum: 0
-                      description: May have left the source unconsumed. Their copies are kept.
+                      description: May have aged out on the source before they were consumed. Their copies are kept.
                       format: int64
                   required:
                     - stranded
@@ -981,14 +993,16 @@ spec:
                     - expiredUnconsumed
                 directions:
                   description: >-
-                    Each direction of an active-active link, that from `source` first. The other fields sum up the two,
-                    except that there is no capacity or time to catch up.
+                    Each direction of an active-active link, starting with the one from `spec.source`. The other fields
+                    of the status combine the two, and leave out the capacity and the time to catch up.
                   type: array
                   items:
                     type: object
                     properties:
                       direction:
-                        description: From the serving cluster to the other, or both ways.
+                        description: >-
+                          The direction of copying: `a -> b` from the serving side to the other, or `a <-> b` for both
+                          ways.
                         type: string
                       state:
                         description: What the link is doing. Only `running` copies every partition.
@@ -1022,7 +1036,7 @@ spec:
                           - remoteMissing
                           - refused
                       cause:
-                        description: Why it is in that state.
+                        description: Why the link is in that state.
                         type: string
                       lagRecords:
                         description: >-
@@ -1033,8 +1047,8 @@ spec:
                         format: int64
                       lagSeconds:
                         description: >-
-                          The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent
-                          if unknown.
+                          The age of the oldest record that the target has not acknowledged. When the source is a
+                          bucket, this includes the bucket's own lag behind its origin. Absent if unknown.
                         type: integer
                         minimum: 0
                         format: int64
@@ -1061,19 +1075,19 @@ spec:
                           - lagRecords
                           - lagSeconds
                       silentSince:
-                        description: When a replicator that is overdue was last heard. Absent while all report.
+                        description: When an overdue replicator last reported. Absent while all replicators report.
                         type: string
                         format: date-time
                       records:
-                        description: Records that did not take the ordinary path.
+                        description: Counts of the records that were not simply copied.
                         type: object
                         properties:
                           stranded:
                             type: integer
                             minimum: 0
                             description: >-
-                              Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and
-                              `alreadyConsumed`.
+                              Records that were found only on the standby, as after a forced move. This is the sum of
+                              `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.
                             format: int64
                           recovered:
                             type: integer
@@ -1086,7 +1100,7 @@ spec:
                             minimum: 0
                             format: int64
                           diverted:
-                            description: Stranded, then put in another topic, whatever became of them there.
+                            description: Stranded, then put in a topic of diverted records, whatever became of them there.
                             type: integer
                             minimum: 0
                             format: int64
@@ -1138,15 +1152,15 @@ spec:
                             format: int64
                           keyless:
                             description: >-
-                              Not copied: they have no key, and their topic has since become compacted. Its cleaner
-                              drops them.
+                              Not copied, because they have no key and their topic has since become compacted. The
+                              broker's log cleaner drops such records.
                             type: integer
                             minimum: 0
                             format: int64
                           expiredUnconsumed:
                             type: integer
                             minimum: 0
-                            description: May have left the source unconsumed. Their copies are kept.
+                            description: May have aged out on the source before they were consumed. Their copies are kept.
                             format: int64
                         required:
                           - stranded

@@ -24,7 +24,7 @@ export const ADDRESS_LIST_RULES: Rule[] = [
   },
 ];
 
-/** An entry with a login is left to the rule that says so. */
+/** An entry that contains a login passes here, so that it gets only the refusal of `ADDRESS_LIST_RULES`. */
 function endpointsRule(applies: string, item: string, message: string): Rule {
   const fits = `self.endpoints.all(it, it.contains('@') || it.matches(${listOf(item)}))`;
   return { rule: `!has(self.endpoints) || !(${applies}) || ${fits}`, message, fieldPath: ".endpoints" };
@@ -42,7 +42,7 @@ function pulsarUrlRule(field: string, secure: string, plain: string): Rule {
   };
 }
 
-/** For a Cluster's spec, since what an address must look like depends on its driver and on `tls`. */
+/** These rules are set on a Cluster's whole spec, since the form of an address depends on the driver and on `tls`. */
 export const CLUSTER_ADDRESS_RULES: Rule[] = [
   endpointsRule(
     "self.driver == 'kafka'",

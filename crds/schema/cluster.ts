@@ -39,7 +39,7 @@ const spec = z
     endpoints: addresses
       .optional()
       .describe(
-        "Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a comma-separated list. For Pulsar, the admin API's URLs. Required, except for a bucket on AWS.",
+        "Addresses that always reach this cluster in its own region. Never use a name that fails over. An entry may be a comma-separated list. For Pulsar, give the admin API's URLs. Required, except for a bucket on AWS.",
       ),
     region: z.string().max(63).optional().describe("The region's name, compared with the operator's `--region`."),
     adminSecretRef: secretRef
@@ -63,7 +63,7 @@ const spec = z
     site: z
       .object({
         kubeconfigSecretRef: secretKeyRef("kubeconfig").describe(
-          "A kubeconfig whose current context reaches the site. It must hold its token and certificates inline.",
+          "A kubeconfig whose current context reaches the site. Its token and certificates must be inline.",
         ),
         namespace: objectName
           .meta(
@@ -82,14 +82,14 @@ const spec = z
       .max(128)
       .optional()
       .describe(
-        "The identity that this cluster had before it was rebuilt, as the status message spells it. What only the old one held is given up, and a standby is filled afresh.",
+        "Accepts a cluster that was rebuilt. Give its earlier identity, as the status message spells it. Records that only the old cluster had are given up, and a standby is filled again.",
       ),
     narad: z
       .object({
         metricsEndpoints: addresses
           .optional()
           .describe(
-            "Every node's metrics URL, as the replicator pods reach it. Following acks needs them. Default: `/metrics` on each endpoint.",
+            "Every node's metrics URL, as the replicator pods reach it. They are needed to sync consumers' positions. Default: `/metrics` on each endpoint.",
           ),
       })
       .optional()
@@ -100,7 +100,7 @@ const spec = z
           .boolean()
           .optional()
           .describe(
-            "Whether a topic or group without ACLs is closed. No ACL is made where it is open. Default: found out from `allow.everyone.if.no.acl.found` or, where that is hidden, by asking as a user without ACLs.",
+            "Whether the broker denies access to a topic or group that has no ACLs. If it allows access, Understudy creates no ACL. Default: read from `allow.everyone.if.no.acl.found` or, where that is hidden, found by asking as a user without ACLs.",
           ),
       })
       .optional()
@@ -132,8 +132,13 @@ const spec = z
   );
 
 const status = z.object({
-  identity: z.string().optional().describe("Pinned on first contact. An endpoint that shows another is not used."),
-  release: z.string().optional().describe("The broker's release, as exactly as it can be told."),
+  identity: z
+    .string()
+    .optional()
+    .describe(
+      "The id that Understudy gave the cluster on first contact. If the endpoints later show another id, the cluster is not used.",
+    ),
+  release: z.string().optional().describe("The broker's release, as exactly as the broker reveals it."),
   nodes: count.optional().describe("The number of broker nodes."),
   capabilities: z.array(z.string()).optional().describe("The optional features that the broker was found to have."),
   zones: z
@@ -144,7 +149,7 @@ const status = z.object({
   spareCapacityPercent: count
     .optional()
     .describe(
-      "The capacity to keep spare, over what the load needs, for the other zones to carry it when one is lost: 1/(n-1) of it for n zones.",
+      "The spare capacity that the other zones need in order to carry the load when one zone is lost. With n zones it is 1/(n-1) of the load.",
     ),
 });
 

@@ -7,10 +7,11 @@ export const VERSION = "v1alpha1";
 /** The name under which the operator writes to an API server, as `managedFields` shows it. */
 export const FIELD_MANAGER = "understudy";
 
-/** The reasons of `Ready` in an install that may change nothing. */
+/** The reasons of `Ready` in an install that is not in charge, and so may change nothing. */
 export const WATCHING = "Watching";
 export const DISPUTED = "OwnersDisagree";
 
+/** A CEL validation rule, which the API server enforces. */
 export interface Rule {
   rule: string;
   message: string;
@@ -51,7 +52,7 @@ export const duration = z
   .regex(DURATION_PATTERN)
   .meta(rules({ rule: "self.matches('[1-9]')", message: "must be longer than zero, like 30s, 1h30m or 90d" }));
 
-/** Of a move or a pause. */
+/** The most characters in the reason that a person gives for a move or a pause. */
 export const MAX_REASON = 256;
 
 export const time = z.string().meta({ format: "date-time" });
@@ -61,7 +62,8 @@ const secretName = objectName.describe("The Secret's name, in this resource's na
 export const secretRef = z.object({ name: secretName });
 
 export function secretKeyRef(defaultKey: string): z.ZodType<{ name: string; key: string }> {
-  // On the string itself, the rule's refusal would quote a password that was pasted in place of its key.
+  // The rule is set on the object. On the string itself, a refusal would quote a password that was pasted in place of
+  // its key.
   const namesKey = rules({
     rule: "!has(self.key) || self.key.matches('^[-._a-zA-Z0-9]+$')",
     message: "takes the name of a key in the Secret, not a path or its value",
@@ -73,10 +75,10 @@ export function secretKeyRef(defaultKey: string): z.ZodType<{ name: string; key:
 
 const conditionSchema = z.object({
   type: z.string().describe("What the condition is about."),
-  status: z.enum(["True", "False", "Unknown"]).describe("Whether it holds."),
+  status: z.enum(["True", "False", "Unknown"]).describe("Whether the condition is true."),
   reason: z.string().describe("The cause, in CamelCase."),
   message: z.string().describe("The cause and, where there is one, the cure."),
-  observedGeneration: z.int().describe("The generation that it was worked out from."),
+  observedGeneration: z.int().describe("The generation of the resource that the condition describes."),
   lastTransitionTime: time.describe("When `status` last changed."),
 });
 export type Condition = z.infer<typeof conditionSchema>;
@@ -103,6 +105,7 @@ export function conditionColumn(name: string, type: string, field = "status"): C
   return { name, type: "string", jsonPath: `.status.conditions[?(@.type=="${type}")].${field}` };
 }
 
+/** One custom resource kind. Its CRD and its page of the API reference are both generated from this. */
 export interface KindDefinition {
   kind: string;
   plural: string;
@@ -110,7 +113,7 @@ export interface KindDefinition {
   description: string;
   spec: z.ZodType;
   status: z.ZodObject;
-  /** Between Ready and the closing message and age. */
+  /** The printer columns that come after Ready and before Age and Message. */
   columns: Column[];
   rootRules?: Rule[];
 }
@@ -127,7 +130,7 @@ export interface ObjectMeta {
   annotations?: Record<string, string>;
 }
 
-/** As the API server returns it: validated, with defaults filled in. */
+/** A resource as the API server returns it: validated, with defaults filled in. */
 export interface Resource<Spec = unknown, Status = unknown> {
   metadata: ObjectMeta;
   spec: Spec;

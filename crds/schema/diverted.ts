@@ -15,11 +15,15 @@ export type DivertedOrder = z.infer<typeof divertedOrder>;
 
 export const divertedStatus = z.object({
   topic: z.string().describe("The topic that the records were written to."),
-  heldIn: z.string().describe("The topic that holds them now, each in a partition of the same number."),
-  cluster: z.string().describe("Where to read that topic."),
-  records: count.optional().describe("How many it holds. On a queue, that includes any that were consumed."),
+  heldIn: z.string().describe("The topic that contains them now. Each record keeps its partition number."),
+  cluster: z.string().describe("The cluster on which to read that topic."),
+  records: count
+    .optional()
+    .describe("How many records that topic contains. On a queue, this includes any that were consumed."),
   compacted: z.boolean().optional().describe("Set if delivering them would replace the current values of their keys."),
-  state: z.enum(DIVERTED_STATES).describe("`held` records wait for a person. While `filling`, more may be added."),
+  state: z
+    .enum(DIVERTED_STATES)
+    .describe("In `held`, the records wait for a person to deliver or discard them. In `filling`, more may be added."),
   id: z
     .string()
     .optional()

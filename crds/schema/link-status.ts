@@ -58,41 +58,54 @@ export type LinkMode = (typeof LINK_MODES)[number];
 
 export const recordPlace = z.object({
   topic: z.string().min(1).max(255).describe("The record's topic."),
-  partition: count.describe("Its partition."),
-  offset: count.describe("Its offset on the cluster that it is read from."),
+  partition: count.describe("The record's partition."),
+  offset: count.describe("The record's offset on the cluster that it is read from."),
 });
 
 export const drillSchema = z.object({
   reason: z.string().describe("From `spec.paused.reason`."),
-  until: time.describe("From `spec.paused.until`. It tells one drill from the next."),
+  until: time.describe("From `spec.paused.until`, which identifies the drill."),
   startTime: time.describe("When copying was paused."),
-  resumeTime: time.optional().describe("When it resumed."),
+  resumeTime: time.optional().describe("When copying resumed."),
   endTime: time.optional().describe("When the link had caught up, or the drill was cut short by a move."),
   resumedBecause: z
     .enum(["due", "headroom", "edit", "move"])
     .optional()
-    .describe("`headroom` if records could have aged out, or if that was not known."),
+    .describe(
+      "Why copying resumed. `headroom` means that records could have aged out, or that the headroom was unknown.",
+    ),
   leastHeadroom: z.string().optional().describe("The retention headroom on resuming."),
   lagRecords: count.optional().describe("The lag on resuming."),
-  produceRate: count.optional().describe("P, in records per second, on resuming."),
-  capacity: count.optional().describe("C, in records per second, as the link stated it before the catch-up."),
-  predictedCatchUp: z.string().optional().describe("D × P / (C − P), for a pause of D."),
-  catchUp: z.string().optional().describe("How long it took, to within the few seconds between reports."),
-  lost: count.optional().describe("Records dropped or skipped meanwhile."),
+  produceRate: count.optional().describe("The rate at which records arrived on resuming, in records per second."),
+  capacity: count
+    .optional()
+    .describe("The link's capacity as it was stated before the catch-up, in records per second."),
+  predictedCatchUp: z
+    .string()
+    .optional()
+    .describe("The expected catch-up time: the pause × `produceRate` / (`capacity` − `produceRate`)."),
+  catchUp: z
+    .string()
+    .optional()
+    .describe("How long the catch-up took, to within the few seconds between the replicators' reports."),
+  lost: count.optional().describe("Records dropped or skipped during the drill."),
 });
 export type Drill = z.infer<typeof drillSchema>;
 
 export const rebuildSchema = z.object({
-  time: time.describe("When it was accepted."),
+  time: time.describe("When the rebuilt cluster was accepted."),
   cluster: z.string().describe("The cluster that came back without its data."),
-  lost: z.string().describe("What only it had held, as exactly as is known."),
+  lost: z.string().describe("The records that only that cluster had, as exactly as is known."),
 });
 
 const flowStatus = z.object({
   rebuilds: z.array(rebuildSchema).optional().describe("The last ten rebuilt clusters, newest first."),
   drills: z.array(drillSchema).optional().describe("The last ten pause drills, newest first."),
   mode: z.enum(LINK_MODES).optional().describe("`spec.mode`, or `readReplica` where a bucket implies it."),
-  direction: z.string().optional().describe("From the serving cluster to the other, or both ways."),
+  direction: z
+    .string()
+    .optional()
+    .describe("The direction of copying: `a -> b` from the serving side to the other, or `a <-> b` for both ways."),
   unmatchedTopics: z
     .array(z.string())
     .optional()
@@ -104,9 +117,9 @@ const flowStatus = z.object({
     .optional()
     .describe("The Remote's clusters, kept so that the pods can be found without it."),
   state: z.enum(LINK_STATES).optional().describe("What the link is doing. Only `running` copies every partition."),
-  cause: z.string().optional().describe("Why it is in that state."),
+  cause: z.string().optional().describe("Why the link is in that state."),
   topics: count.optional().describe("The number of topics being copied."),
-  groups: count.optional().describe("On a log, the number of consumer groups whose positions are kept in step."),
+  groups: count.optional().describe("The number of consumer groups whose positions are synced. Absent on a queue."),
   lagRecords: count
     .optional()
     .describe(
@@ -115,9 +128,9 @@ const flowStatus = z.object({
   lagSeconds: count
     .optional()
     .describe(
-      "The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if unknown.",
+      "The age of the oldest record that the target has not acknowledged. When the source is a bucket, this includes the bucket's own lag behind its origin. Absent if unknown.",
     ),
-  dataAtRisk: z.string().optional().describe("What a forced failover would leave behind right now."),
+  dataAtRisk: z.string().optional().describe("What a forced move would leave behind right now."),
   dispatchBacklog: count
     .optional()
     .describe("Records that the source's nodes have acknowledged and not yet put in a partition, over all topics."),
@@ -129,30 +142,40 @@ const flowStatus = z.object({
     })
     .optional()
     .describe("The last lag that was measured. It stays when the lag becomes unknown."),
-  silentSince: time.optional().describe("When a replicator that is overdue was last heard. Absent while all report."),
+  silentSince: time
+    .optional()
+    .describe("When an overdue replicator last reported. Absent while all replicators report."),
   sourceRetention: z
     .string()
     .optional()
     .describe(
       "The source's shortest retention. Absent if a topic is capped by size, and where there are no replicator pods.",
     ),
-  retentionHeadroom: z.string().optional().describe("The time left, at least, before an uncopied record ages out."),
+  retentionHeadroom: z
+    .string()
+    .optional()
+    .describe("The least time that is left before a record that has not been copied ages out on the source."),
   produceRate: count.optional().describe("Records per second arriving on the source, over the last minute."),
   capacity: count.optional().describe("Records per second that the link can copy."),
   capacityBasis: z
     .enum(["measured", "estimated"])
     .optional()
     .describe(
-      "`measured` in a catch-up within the last hour, or `estimated` from round trips, which is an upper bound.",
+      "How `capacity` is known: `measured` during a catch-up in the last hour, or `estimated` from round trips, which gives an upper bound.",
     ),
   chunkBytes: count
     .optional()
-    .describe("The current limit on a write request. It falls when the path cuts uploads short."),
-  timeToCatchUp: z.string().optional().describe("The lag divided by the capacity that is to spare."),
+    .describe(
+      "The current size limit of a write request. It is lowered when the network path breaks off large uploads.",
+    ),
+  timeToCatchUp: z
+    .string()
+    .optional()
+    .describe("How long catching up would take: the lag divided by the spare capacity."),
   blocked: z
     .array(recordPlace.extend({ reason: z.string().describe("Why the record was refused.") }))
     .optional()
-    .describe("The first ten refused records. Each holds up its own partition."),
+    .describe("The first ten records that were refused. Each blocks its own partition."),
   diverted: z
     .array(divertedStatus)
     .optional()
@@ -165,22 +188,26 @@ const flowStatus = z.object({
     .array(
       z.object({
         topic: z.string().describe("The topic that was purged on the source."),
-        records: count.optional().describe("The most records that the target loses by following it."),
+        records: count.optional().describe("The most records that the target loses when the purge is repeated there."),
         retention: z.string().optional().describe("The source's new retention, if that is what purges the topic."),
         seenTime: time.describe("When the purge was first seen."),
-        dueTime: time.describe("When the target follows it, unless a planned move or `spec.cancelPurges` comes first."),
+        dueTime: time.describe(
+          "When the purge is repeated on the target, unless a planned move or `spec.cancelPurges` comes first.",
+        ),
       }),
     )
     .optional()
-    .describe("The first fifty purges that the target has yet to follow."),
+    .describe("The first fifty purges on the source that have yet to be repeated on the target."),
   records: z
     .object({
       stranded: count.describe(
-        "Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.",
+        "Records that were found only on the standby, as after a forced move. This is the sum of `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.",
       ),
       recovered: count.describe("Stranded, then delivered or diverted."),
       delivered: count.optional().describe("Stranded, then appended to their own topic."),
-      diverted: count.optional().describe("Stranded, then put in another topic, whatever became of them there."),
+      diverted: count
+        .optional()
+        .describe("Stranded, then put in a topic of diverted records, whatever became of them there."),
       lost: count.optional().describe("Stranded, and never recovered. They are also in `dropped` or `skipped`."),
       overtaken: count.optional().describe("Delivered, but a newer record of the same key arrived just before."),
       alreadyConsumed: count.describe(
@@ -197,11 +224,15 @@ const flowStatus = z.object({
         .describe("Values and tombstones written to the standby so that a compacted topic agrees on both sides."),
       keyless: count
         .optional()
-        .describe("Not copied: they have no key, and their topic has since become compacted. Its cleaner drops them."),
-      expiredUnconsumed: count.describe("May have left the source unconsumed. Their copies are kept."),
+        .describe(
+          "Not copied, because they have no key and their topic has since become compacted. The broker's log cleaner drops such records.",
+        ),
+      expiredUnconsumed: count.describe(
+        "May have aged out on the source before they were consumed. Their copies are kept.",
+      ),
     })
     .optional()
-    .describe("Records that did not take the ordinary path."),
+    .describe("Counts of the records that were not simply copied."),
 });
 
 export const linkStatus = flowStatus.extend({
@@ -220,7 +251,7 @@ export const linkStatus = flowStatus.extend({
     )
     .optional()
     .describe(
-      "Each direction of an active-active link, that from `source` first. The other fields sum up the two, except that there is no capacity or time to catch up.",
+      "Each direction of an active-active link, starting with the one from `spec.source`. The other fields of the status combine the two, and leave out the capacity and the time to catch up.",
     ),
 });
 

@@ -26,7 +26,7 @@ const quantities = z
   .optional();
 const text = z.string().max(253).optional();
 
-/** What the site's API server would otherwise refuse only when the pods are made, perhaps during a move. */
+/** Catches now what the site's API server would refuse only when the pods are created, perhaps during a move. */
 const TOLERATION_RULES = [
   {
     rule: "(has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')",
@@ -89,7 +89,7 @@ const spec = z
       .meta(immutable("remote cannot change; create another ReplicationLink"))
       .describe("The Remote that pairs the two clusters. It cannot change."),
     source: clusterName.describe(
-      "The cluster that serves when the link is first made. After that, only a plan turns it.",
+      "The cluster that serves when the link is created. After that, only a FailoverPlan reverses the link.",
     ),
     mode: z
       .enum(LINK_MODES)
@@ -103,23 +103,25 @@ const spec = z
         until: time
           .optional()
           .describe(
-            "Each partition stops before the first record that reached the origin later. Of a topic that was deleted and created again, the incarnation of that time is restored.",
+            "Restores each partition up to the first record that reached the origin after this time. If a topic was deleted and created again, the incarnation that existed at this time is restored.",
           ),
       })
       .optional()
       .describe(
-        "Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode: readReplica`, and cannot change.",
+        "Copies what a bucket contains now, then stops and opens the topics to writers again. It needs `mode: readReplica`, and cannot change.",
       ),
     topics: topicPatterns(1).describe(
       "Topic names, in which `*` stands for any text; on Pulsar, after `tenant/namespace/`. A bare `*` leaves out `_schemas` and Kafka Connect's own topics, unless another entry matches them. Topics whose consumers feed each other belong in one link.",
     ),
     exclude: topicPatterns(0)
       .optional()
-      .describe("Topics to leave out, written as in `topics`, which it overrules. They are neither copied nor fenced."),
+      .describe(
+        "Topics to leave out, written as in `topics`. This list overrules `topics`, and its topics are neither copied nor fenced.",
+      ),
     groups: groupPatterns
       .default(["*"])
       .describe(
-        "For a log's standby, the consumer groups whose positions are kept in step: names, in which `*` stands for any text. Only positions in the link's topics are touched.",
+        "The consumer groups whose positions are synced to the standby: names, in which `*` stands for any text. Only positions in the link's topics are touched. Not used on a queue, which has no groups.",
       ),
     from: z
       .enum(["unconsumed", "earliest", "attach"])
@@ -144,20 +146,22 @@ const spec = z
     runAt: z
       .enum(["source", "target"])
       .default("source")
-      .describe("Whose site runs the pods. They move when the link turns."),
+      .describe(
+        "Which side's site runs the replicator pods. The pods move to the other site when the link is reversed.",
+      ),
     pod: pod.optional().describe("Resources, identity and placement of the replicator pods. Refused on Pulsar."),
     maxBytesPerSecond: z
       .int()
       .min(1024)
       .optional()
-      .describe("A limit on the keys and payloads copied, over all pods. Refused on Pulsar."),
+      .describe("A limit on the bytes of keys and payloads copied each second, over all pods. Refused on Pulsar."),
     recoveryPointObjective: duration
       .default("1m")
       .describe("The lag above which RecoveryPointMet is False and a planned move does not begin."),
     targetRetention: duration
       .optional()
       .describe(
-        "The retention of the copies on the cluster that is not `source`. Default: that of the serving side's topic, or in an archive the longest that it has had.",
+        "The retention of the copies on the cluster that is not `source`. Default: the retention of the serving side's topic or, in an archive, the longest retention that the topic has had.",
       ),
     paused: z
       .object({
@@ -176,37 +180,37 @@ const spec = z
       .max(MAX_SKIPS)
       .optional()
       .describe(
-        "Refused records to give up, as `status.blocked` names them. A record that is accepted is never skipped. Refused on Pulsar.",
+        "Records to give up because they cannot be copied, as `status.blocked` names them. A record that the target accepts is never skipped. Refused on Pulsar.",
       ),
     diverted: z
       .array(divertedOrder)
       .max(MAX_DIVERTED)
       .optional()
       .describe(
-        "What to do with diverted records, as `status.diverted` names them. An entry matches only the records that were listed, so one that is left here does nothing more.",
+        "What to do with diverted records, as `status.diverted` names them. An entry applies only to the records that were listed under its id, so it is safe to leave here.",
       ),
     cancelPurges: z
       .array(
         z.object({
           topic: z.string().min(1).max(255).describe("The topic, or a pattern with `*`."),
-          seenBy: time.describe("Its purges that were first seen at or before this time are cancelled."),
+          seenBy: time.describe("Cancels the topic's purges that were first seen at or before this time."),
         }),
       )
       .max(256)
       .optional()
-      .describe("Purges of the source that the target is not to follow, as `status.purges` lists them."),
+      .describe("Purges on the source that must not be repeated on the target, as `status.purges` lists them."),
     adopt: z
       .boolean()
       .default(false)
       .describe(
-        "Use target topics that already hold records. Those records are taken for old copies, and consumers are positioned past them once the link has caught up. In an active-active link, each side gets the other's instead.",
+        "Use target topics that already contain records. Those records are treated as old copies, and consumers are positioned after them once the link has caught up. In an active-active link, each side's records are copied to the other instead.",
       ),
     acceptReplaced: z
       .array(z.string().max(400))
       .max(256)
       .optional()
       .describe(
-        "Topics that were deleted, created again or truncated, and should be copied afresh, as the status message spells them.",
+        "Topics to copy again from the start, because they were deleted, created again or truncated. Write each as the status message spells it.",
       ),
   })
   .meta(

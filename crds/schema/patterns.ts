@@ -13,7 +13,9 @@ function refusalOf(entry: string): string {
 
 const entry = z.string().min(1).max(255);
 
-/** A stored list passes while it is unchanged, or its link could no longer be edited, given a status or deleted. */
+/**
+ * A stored list passes while it is unchanged. Otherwise a link from before this rule could not be edited or deleted.
+ */
 const NO_MIRRORMAKER_SYNTAX = {
   rule: `(oldSelf.hasValue() && self == oldSelf.value()) || self.all(entry, !entry.matches(r'${MIRRORMAKER_SYNTAX.source}'))`,
   optionalOldSelf: true,

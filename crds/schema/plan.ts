@@ -31,7 +31,7 @@ const workload = z.object({
     .max(63)
     .regex(/^[A-Z][A-Za-z0-9]*$/)
     .describe("Any kind with a scale subresource."),
-  name: objectName.describe("Its name, in the site's namespace."),
+  name: objectName.describe("The workload's name, in the site's namespace."),
   cluster: clusterName.optional().describe("Only at this Cluster's site. Default: at both."),
 });
 const KIND_IS_FOUND = {
@@ -73,10 +73,10 @@ const spec = z
       .int()
       .min(1)
       .max(1_000_000_000)
-      .describe("Rises with every move, so that an old manifest cannot undo one."),
+      .describe("Must rise with every move, so that applying an old manifest cannot undo a move."),
     presumeLost: clusterName
       .optional()
-      .describe("Only in a disaster: the cluster to go on without. Makes the move forced."),
+      .describe("Only for a disaster: the cluster to go on without. Setting it makes the move a forced move."),
     reason: z.string().max(MAX_REASON).optional().describe("Why the move is made. Kept in the history."),
     moveTimeout: duration.default("5m").describe("A planned move that has not reached Promote by then is undone."),
     strandedRecords: z
@@ -89,7 +89,7 @@ const spec = z
       .enum(["rights", "workloads"])
       .default("rights")
       .describe(
-        "How a move stops writes to the old side. `rights` takes the application's rights there. `workloads`, for a broker whose rights cannot be managed, scales `producers` to zero and waits for quiet; it takes and carries no rights.",
+        "How a move stops writes to the old side. `rights` suspends the application's rights there. `workloads` is for a broker whose rights cannot be managed: it scales `producers` to zero and waits until writes have stopped, and it neither suspends nor mirrors any rights.",
       ),
     waive: z
       .array(waiver)
@@ -104,7 +104,7 @@ const spec = z
       .boolean()
       .default(false)
       .describe(
-        "Before an uninstall: give the standby back the rights that were withheld there, remove the clients that the plan created on it, and hold nothing any more. Both sides then take writes.",
+        "Set this before an uninstall. The plan restores the rights that it suspended on the standby, removes the clients that it created there, and stops fencing. Both sides then accept writes.",
       ),
     adopt: z.boolean().default(false).describe("Let the first apply stop consumers that are running on the standby."),
     clients: z
@@ -116,14 +116,14 @@ const spec = z
             .regex(/^([!-~][ -~]*)?[A-Za-z0-9_-]([ -~]*[!-~])?$/)
             .max(255)
             .describe("The user's name on both clusters."),
-          passwordSecretRef: secretKeyRef("password").describe("Its password, or on Pulsar its token."),
+          passwordSecretRef: secretKeyRef("password").describe("The user's password, or on Pulsar its token."),
         }),
       )
       .max(64)
       .meta(keyedBy("user"))
       .optional()
       .describe(
-        "The application's users. Each is created on the standby, where users can be made. On Narad only these get their rights there at Promote; on Kafka and Pulsar every user of the links' topics does.",
+        "The application's users. Each is created on the standby, if users can be created there. On Narad only these users get their rights on the standby at Promote. On Kafka and Pulsar every user of the links' topics does.",
       ),
     consumers: z
       .array(
@@ -136,13 +136,13 @@ const spec = z
       )
       .max(64)
       .optional()
-      .describe("Held at zero on the standby, and scaled up by a move."),
+      .describe("The workloads that consume. They are kept at zero replicas on the standby, and scaled up by a move."),
     producers: z
       .array(workload.meta(rules(...WORKLOAD_RULES)))
       .max(64)
       .optional()
       .describe(
-        "Restarted by a move, so that they read the alias again. With `fence: workloads`, a planned move stops them first.",
+        "The workloads that produce. A move restarts them, so that they read the alias again. With `fence: workloads`, a planned move stops them first.",
       ),
     alias: z
       .object({
@@ -155,7 +155,7 @@ const spec = z
           .boolean()
           .optional()
           .describe(
-            "Take over the Service of that name that clients already use. What it was is kept in its annotation `understudy.dev/adopted-from`.",
+            "Take over an existing Service of that name, which clients already use. Its earlier form is kept in its annotation `understudy.dev/adopted-from`.",
           ),
         hostNames: z
           .array(objectName)
@@ -163,7 +163,7 @@ const spec = z
           .meta(AS_SET)
           .optional()
           .describe(
-            "The names under which clients verify the broker's certificate when they use the Service; the standby's must cover them. Empty if they verify none. Default: the Service's names that the serving side's covers.",
+            "The host names that clients verify the broker's certificate against when they use the Service. The standby's certificate must cover them. Give an empty list if clients verify none. Default: those of the Service's names that the serving side's certificate covers.",
           ),
       })
       .optional()
@@ -195,22 +195,22 @@ const spec = z
   );
 
 const recordCounts = z.object({
-  stranded: count.describe("Found only on the side that was left."),
-  recovered: count.describe("Of those, delivered or diverted."),
-  diverted: count.optional().describe("Of the recovered, those that were diverted. Absent if none was."),
+  stranded: count.describe("Records found only on the side that the move left."),
+  recovered: count.describe("Stranded records that were delivered or diverted."),
+  diverted: count.optional().describe("Recovered records that were diverted. Absent if none was."),
   lost: count.optional().describe("Dropped or skipped. Absent if a topic was given up, since that cannot be counted."),
   replacedTopics: count.optional().describe("Topics given up through `acceptReplaced`."),
 });
 
 export const moveSchema = z.object({
   epoch: z.int().describe("The move's epoch."),
-  kind: z.enum(["planned", "forced"]).describe("Forced if it went on without the old side."),
+  kind: z.enum(["planned", "forced"]).describe("A move is forced if it went on without the old side."),
   from: z.string().describe("The side being left."),
   to: z.string().describe("The side taking over."),
   reason: z.string().optional().describe("From `spec.reason`."),
-  startTime: time.describe("When it was asked for."),
+  startTime: time.describe("When the move was asked for."),
   steps: z
-    .array(z.object({ name: z.enum(STEP_NAMES).describe("The step."), time: time.describe("When it began.") }))
+    .array(z.object({ name: z.enum(STEP_NAMES).describe("The step."), time: time.describe("When the step began.") }))
     .describe("The steps so far. The last is the current one."),
   dataAtRisk: z
     .string()
@@ -221,21 +221,26 @@ export const moveSchema = z.object({
   strandedExpiryTime: time
     .optional()
     .describe("When records left behind begin to age out, unless the old side returns."),
-  stays: z.boolean().optional().describe("`to` was serving already, and only goes on without `from`."),
+  stays: z
+    .boolean()
+    .optional()
+    .describe("Set if `to` was already serving, so that the move only goes on without `from`."),
   writePause: z
     .string()
     .optional()
     .describe(
-      "From when the old side was fenced, or a forced move was asked for, until the producers were told to restart. Their own start comes on top.",
+      "How long writes were paused: from when the old side was fenced, or a forced move was asked for, until the producers were told to restart. The producers' own start-up time is not included.",
     ),
   countsBefore: recordCounts.optional().describe("The links' running counts when the move began."),
 });
 export const pastMoveSchema = moveSchema.omit({ countsBefore: true }).extend({
-  records: recordCounts.optional().describe("From its start to its end, over all links. Absent if not known."),
+  records: recordCounts
+    .optional()
+    .describe("The counts from the move's start to its end, over all links. Absent if not known."),
   outcome: z
     .enum(["completed", "timedOut", "cancelled", "superseded"])
-    .describe("How it ended. One that was superseded had taken over if its steps reach Promote."),
-  endTime: time.describe("When it ended."),
+    .describe("How the move ended. A superseded move had already switched sides if its steps reach Promote."),
+  endTime: time.describe("When the move ended."),
 });
 
 const status = z.object({
@@ -243,17 +248,22 @@ const status = z.object({
   epoch: z.int().optional().describe("The highest epoch in the journals."),
   clusters: z.array(z.string()).optional().describe("The two clusters, kept so that a move does not depend on a link."),
   links: z.array(z.string()).optional().describe("The links that move with the plan. None leaves during a move."),
-  move: moveSchema.optional().describe("The move under way. It stays here until nothing is owed."),
+  move: moveSchema.optional().describe("The move under way. It stays here until no step is pending."),
   owed: z
     .array(z.string())
     .optional()
-    .describe("What the move still has to do. It is done unasked when it becomes possible."),
+    .describe("The steps that are still pending. The operator does each as soon as that is possible."),
   checks: z
     .array(
       z.object({
         name: z.string().describe("What is checked."),
-        result: z.enum(["pass", "fail", "unknown"]).describe("`unknown` if a side that it needs does not answer."),
-        message: z.string().optional().describe("What is wrong and the cure or, on a pass, what it leaves out."),
+        result: z
+          .enum(["pass", "fail", "unknown"])
+          .describe("The result is `unknown` if the check needs a side that does not answer."),
+        message: z
+          .string()
+          .optional()
+          .describe("What is wrong, and the cure. On a pass, what the check could not cover."),
       }),
     )
     .optional()
@@ -264,27 +274,34 @@ const status = z.object({
         reason: z.string().describe("The kind of risk."),
         subject: z.string().describe("The group, topic or user that it concerns."),
         message: z.string().describe("What a move would get wrong, and the cure."),
-        waived: z.boolean().describe("Whether `spec.waive` accepts it."),
+        waived: z.boolean().describe("Whether `spec.waive` accepts the risk."),
       }),
     )
     .optional()
-    .describe("What a move now would get wrong. Each holds a planned move until it is mended or waived."),
-  caveats: z.array(z.string()).optional().describe("What to know before a move. None of it holds a move."),
+    .describe("What a move now would get wrong. Each risk blocks a planned move until it is mended or waived."),
+  caveats: z.array(z.string()).optional().describe("What to know before a move. No caveat blocks a move."),
   conflicts: z
     .array(
       z.object({
         message: z.string().describe("The field manager, what it changed, and the cure."),
-        time: time.optional().describe("When it was last seen. Absent for one that the operator does not put right."),
+        time: time
+          .optional()
+          .describe("When the conflict was last seen. Absent if the operator does not undo this change."),
       }),
     )
     .optional()
-    .describe("Up to ten scales or alias objects that another manager has undone, now or in the last 15 minutes."),
+    .describe(
+      "Up to ten replica counts or alias objects that another controller has overwritten, now or in the last 15 minutes.",
+    ),
   unfenceable: z.array(z.string()).optional().describe("The first twenty writers that a move cannot stop."),
-  wouldChange: z.array(z.string()).optional().describe("With `spec.dryRun`, the first fifty changes."),
+  wouldChange: z
+    .array(z.string())
+    .optional()
+    .describe("With `spec.dryRun`, the first fifty changes that the plan would make."),
   request: z
     .object({ epoch: z.int().describe("The epoch."), time: time.describe("When the operator first saw it.") })
     .optional()
-    .describe("An epoch that could not be journalled yet. `moveTimeout` runs from here."),
+    .describe("A requested epoch that could not be journalled yet. `moveTimeout` counts from its time."),
   history: z.array(pastMoveSchema).optional().describe("The last twenty moves, newest first."),
 });
 

@@ -12,22 +12,22 @@ export const pulsarSettings = z.object({
   serviceUrl: url
     .optional()
     .describe(
-      "Its `https://` or `http://` admin address, as the other cluster's brokers reach it. Default: the one in its own cluster entry.",
+      "This cluster's `https://` or `http://` admin address, as the other cluster's brokers reach it. Default: the address in this cluster's own entry in Pulsar.",
     ),
   brokerServiceUrl: url
     .optional()
     .describe(
-      "Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default: the one in its own cluster entry.",
+      "This cluster's `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default: the address in this cluster's own entry in Pulsar.",
     ),
   trustCertsFile: path
     .optional()
     .describe(
-      "A file on the other cluster's brokers with the certificates to trust for this one. Default: what their entry for it names, else their JVM's.",
+      "A file on the other cluster's brokers with the certificates to trust for this cluster. Default: the file that their entry for this cluster names, or else their JVM's trust store.",
     ),
   tokenFile: path
     .optional()
     .describe(
-      "A file on the other cluster's brokers with the Remote's token for this one. They read it for each connection. Default: the token is written into their entry for this cluster, and a new one counts from their next restart.",
+      "A file on the other cluster's brokers with the Remote's token for this cluster. The brokers read it for each connection. Default: the token is written into their entry for this cluster, and a new token takes effect when they restart.",
     ),
   bookieEndpoints: z
     .array(url)

@@ -36,7 +36,7 @@ const spec = z
       .enum(["none", "zstd"])
       .default("none")
       .describe(
-        "Narad only; Kafka's batches keep their codec. `zstd` compresses each batch that shrinks by a tenth, where the target accepts it. Leave it off if records must not learn of each other through compressed lengths.",
+        "Narad only, since Kafka's batches keep their codec. `zstd` compresses each batch that it shrinks by a tenth, if the target accepts that. Leave it off if the compressed length of a batch must not reveal anything about its records.",
       ),
     rotateEvery: duration
       .default("90d")
@@ -54,7 +54,7 @@ const spec = z
       .meta(keyedBy("cluster"))
       .optional()
       .describe(
-        "A login for the replicators to use on a cluster, in both directions, instead of users made for them. Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those that it came with. Pulsar needs one for each cluster.",
+        "A login for the replicators to use on a cluster, in both directions, instead of users that Understudy creates. Where rights can be managed the user needs none beforehand: Understudy grants and revokes them, and leaves alone any that the user already had. Pulsar needs a login for each cluster.",
       ),
   })
   .meta(
@@ -67,9 +67,9 @@ const spec = z
 
 export const ownerSchema = z.object({
   install: z.string().describe("The uid of that install's namespace."),
-  region: z.string().optional().describe("Its `--region`."),
+  region: z.string().optional().describe("That install's `--region`."),
   term: z.int().describe("Rises with every takeover."),
-  sinceTime: time.describe("When it took charge."),
+  sinceTime: time.describe("When that install took charge."),
 });
 
 const status = z.object({
@@ -88,14 +88,14 @@ const status = z.object({
           .string()
           .optional()
           .describe("The user on the cluster that is written. Absent if its Secret is unusable."),
-        sourceUser: z.string().optional().describe("The user on the cluster that is read, if that is another."),
-        working: z.boolean().describe("Whether the user can log in to both, tested every 30 seconds."),
+        sourceUser: z.string().optional().describe("The user on the cluster that is read, if it differs from `user`."),
+        working: z.boolean().describe("Whether the user can log in to both clusters. This is tested every 30 seconds."),
       }),
     )
     .optional()
     .describe("The replicator user of each direction, in use or idle."),
   lastRotationTime: time.optional().describe("When the current users were made. Absent if both logins are given."),
-  nextRotationTime: time.optional().describe("When they are due to be replaced."),
+  nextRotationTime: time.optional().describe("When the current users are due to be replaced."),
 });
 
 export type RemoteStatus = z.infer<typeof status>;

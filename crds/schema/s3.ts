@@ -18,7 +18,7 @@ export const s3Settings = z.object({
         { rule: "!self.contains('://')", message: "takes a folder, like dr/orders; an s3:// URL goes in bucket" },
       ),
     )
-    .describe("The folder that holds everything; it cannot change. Empty for the bucket's root."),
+    .describe("The folder that contains all of Understudy's objects; it cannot change. Empty for the bucket's root."),
   region: z.string().max(63).default("us-east-1").describe("The region that requests are signed for."),
   segmentBytes: z
     .int()

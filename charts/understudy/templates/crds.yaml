@@ -72,8 +72,9 @@ spec:
                     `s3` for a bucket.
                 endpoints:
                   description: >-
-                    Addresses pinned to this cluster and its region, never a name that fails over. An entry may be a
-                    comma-separated list. For Pulsar, the admin API's URLs. Required, except for a bucket on AWS.
+                    Addresses that always reach this cluster in its own region. Never use a name that fails over. An
+                    entry may be a comma-separated list. For Pulsar, give the admin API's URLs. Required, except for a
+                    bucket on AWS.
                   minItems: 1
                   maxItems: 64
                   type: array
@@ -162,9 +163,7 @@ spec:
                         - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
                           message: takes the name of a key in the Secret, not a path or its value
                           fieldPath: .key
-                      description: >-
-                        A kubeconfig whose current context reaches the site. It must hold its token and certificates
-                        inline.
+                      description: A kubeconfig whose current context reaches the site. Its token and certificates must be inline.
                     namespace:
                       description: 'The namespace at the site. Default: the context''s, else this resource''s.'
                       type: string
@@ -177,8 +176,8 @@ spec:
                     - kubeconfigSecretRef
                 acceptReplaced:
                   description: >-
-                    The identity that this cluster had before it was rebuilt, as the status message spells it. What only
-                    the old one held is given up, and a standby is filled afresh.
+                    Accepts a cluster that was rebuilt. Give its earlier identity, as the status message spells it.
+                    Records that only the old cluster had are given up, and a standby is filled again.
                   type: string
                   maxLength: 128
                 narad:
@@ -187,8 +186,8 @@ spec:
                   properties:
                     metricsEndpoints:
                       description: >-
-                        Every node's metrics URL, as the replicator pods reach it. Following acks needs them. Default:
-                        `/metrics` on each endpoint.
+                        Every node's metrics URL, as the replicator pods reach it. They are needed to sync consumers'
+                        positions. Default: `/metrics` on each endpoint.
                       minItems: 1
                       maxItems: 64
                       type: array
@@ -209,9 +208,9 @@ spec:
                   properties:
                     deniesByDefault:
                       description: >-
-                        Whether a topic or group without ACLs is closed. No ACL is made where it is open. Default: found
-                        out from `allow.everyone.if.no.acl.found` or, where that is hidden, by asking as a user without
-                        ACLs.
+                        Whether the broker denies access to a topic or group that has no ACLs. If it allows access,
+                        Understudy creates no ACL. Default: read from `allow.everyone.if.no.acl.found` or, where that is
+                        hidden, found by asking as a user without ACLs.
                       type: boolean
                 pulsar:
                   description: Settings of the `pulsar` driver.
@@ -219,30 +218,30 @@ spec:
                   properties:
                     serviceUrl:
                       description: >-
-                        Its `https://` or `http://` admin address, as the other cluster's brokers reach it. Default: the
-                        one in its own cluster entry.
+                        This cluster's `https://` or `http://` admin address, as the other cluster's brokers reach it.
+                        Default: the address in this cluster's own entry in Pulsar.
                       type: string
                       minLength: 1
                       maxLength: 2048
                     brokerServiceUrl:
                       description: >-
-                        Its `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it. Default:
-                        the one in its own cluster entry.
+                        This cluster's `pulsar+ssl://` or `pulsar://` address, as the other cluster's brokers reach it.
+                        Default: the address in this cluster's own entry in Pulsar.
                       type: string
                       minLength: 1
                       maxLength: 2048
                     trustCertsFile:
                       description: >-
-                        A file on the other cluster's brokers with the certificates to trust for this one. Default: what
-                        their entry for it names, else their JVM's.
+                        A file on the other cluster's brokers with the certificates to trust for this cluster. Default:
+                        the file that their entry for this cluster names, or else their JVM's trust store.
                       type: string
                       maxLength: 1024
                       pattern: ^\/[^\s]+$
                     tokenFile:
                       description: >-
-                        A file on the other cluster's brokers with the Remote's token for this one. They read it for
-                        each connection. Default: the token is written into their entry for this cluster, and a new one
-                        counts from their next restart.
+                        A file on the other cluster's brokers with the Remote's token for this cluster. The brokers read
+                        it for each connection. Default: the token is written into their entry for this cluster, and a
+                        new token takes effect when they restart.
                       type: string
                       maxLength: 1024
                       pattern: ^\/[^\s]+$
@@ -288,7 +287,9 @@ spec:
                           message: prefix cannot change; create another Cluster
                         - rule: '!self.contains(''://'')'
                           message: takes a folder, like dr/orders; an s3:// URL goes in bucket
-                      description: The folder that holds everything; it cannot change. Empty for the bucket's root.
+                      description: >-
+                        The folder that contains all of Understudy's objects; it cannot change. Empty for the bucket's
+                        root.
                       type: string
                       maxLength: 512
                     region:
@@ -413,7 +414,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -422,7 +423,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -436,10 +437,12 @@ spec:
                       - observedGeneration
                       - lastTransitionTime
                 identity:
-                  description: Pinned on first contact. An endpoint that shows another is not used.
+                  description: >-
+                    The id that Understudy gave the cluster on first contact. If the endpoints later show another id,
+                    the cluster is not used.
                   type: string
                 release:
-                  description: The broker's release, as exactly as it can be told.
+                  description: The broker's release, as exactly as the broker reveals it.
                   type: string
                 nodes:
                   description: The number of broker nodes.
@@ -459,8 +462,8 @@ spec:
                     type: string
                 spareCapacityPercent:
                   description: >-
-                    The capacity to keep spare, over what the load needs, for the other zones to carry it when one is
-                    lost: 1/(n-1) of it for n zones.
+                    The spare capacity that the other zones need in order to carry the load when one zone is lost. With
+                    n zones it is 1/(n-1) of the load.
                   type: integer
                   minimum: 0
                   format: int64
@@ -549,9 +552,9 @@ spec:
                 compression:
                   default: none
                   description: >-
-                    Narad only; Kafka's batches keep their codec. `zstd` compresses each batch that shrinks by a tenth,
-                    where the target accepts it. Leave it off if records must not learn of each other through compressed
-                    lengths.
+                    Narad only, since Kafka's batches keep their codec. `zstd` compresses each batch that it shrinks by
+                    a tenth, if the target accepts that. Leave it off if the compressed length of a batch must not
+                    reveal anything about its records.
                   type: string
                   enum:
                     - none
@@ -569,9 +572,10 @@ spec:
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 credentials:
                   description: >-
-                    A login for the replicators to use on a cluster, in both directions, instead of users made for them.
-                    Where rights can be managed it needs none: Understudy gives and takes them, and leaves alone those
-                    that it came with. Pulsar needs one for each cluster.
+                    A login for the replicators to use on a cluster, in both directions, instead of users that
+                    Understudy creates. Where rights can be managed the user needs none beforehand: Understudy grants
+                    and revokes them, and leaves alone any that the user already had. Pulsar needs a login for each
+                    cluster.
                   maxItems: 2
                   type: array
                   items:
@@ -639,7 +643,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -648,7 +652,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -674,7 +678,7 @@ spec:
                       type: string
                       description: The uid of that install's namespace.
                     region:
-                      description: Its `--region`.
+                      description: That install's `--region`.
                       type: string
                     term:
                       type: integer
@@ -683,7 +687,7 @@ spec:
                     sinceTime:
                       type: string
                       format: date-time
-                      description: When it took charge.
+                      description: When that install took charge.
                   required:
                     - install
                     - term
@@ -704,11 +708,11 @@ spec:
                         description: The user on the cluster that is written. Absent if its Secret is unusable.
                         type: string
                       sourceUser:
-                        description: The user on the cluster that is read, if that is another.
+                        description: The user on the cluster that is read, if it differs from `user`.
                         type: string
                       working:
                         type: boolean
-                        description: Whether the user can log in to both, tested every 30 seconds.
+                        description: Whether the user can log in to both clusters. This is tested every 30 seconds.
                     required:
                       - from
                       - to
@@ -718,7 +722,7 @@ spec:
                   type: string
                   format: date-time
                 nextRotationTime:
-                  description: When they are due to be replaced.
+                  description: When the current users are due to be replaced.
                   type: string
                   format: date-time
           required:
@@ -808,7 +812,7 @@ spec:
                   type: string
                   maxLength: 30
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                  description: The cluster that serves when the link is first made. After that, only a plan turns it.
+                  description: The cluster that serves when the link is created. After that, only a FailoverPlan reverses the link.
                 mode:
                   default: standby
                   x-kubernetes-validations:
@@ -826,14 +830,14 @@ spec:
                     - metadataOnly
                 restore:
                   description: >-
-                    Copies what a bucket holds now, then stops and opens the topics to writers again. It needs `mode:
+                    Copies what a bucket contains now, then stops and opens the topics to writers again. It needs `mode:
                     readReplica`, and cannot change.
                   type: object
                   properties:
                     until:
                       description: >-
-                        Each partition stops before the first record that reached the origin later. Of a topic that was
-                        deleted and created again, the incarnation of that time is restored.
+                        Restores each partition up to the first record that reached the origin after this time. If a
+                        topic was deleted and created again, the incarnation that existed at this time is restored.
                       type: string
                       format: date-time
                 topics:
@@ -872,7 +876,9 @@ spec:
                     leaves out `_schemas` and Kafka Connect's own topics, unless another entry matches them. Topics
                     whose consumers feed each other belong in one link.
                 exclude:
-                  description: Topics to leave out, written as in `topics`, which it overrules. They are neither copied nor fenced.
+                  description: >-
+                    Topics to leave out, written as in `topics`. This list overrules `topics`, and its topics are
+                    neither copied nor fenced.
                   minItems: 0
                   maxItems: 256
                   type: array
@@ -907,8 +913,8 @@ spec:
                   default:
                     - '*'
                   description: >-
-                    For a log's standby, the consumer groups whose positions are kept in step: names, in which `*`
-                    stands for any text. Only positions in the link's topics are touched.
+                    The consumer groups whose positions are synced to the standby: names, in which `*` stands for any
+                    text. Only positions in the link's topics are touched. Not used on a queue, which has no groups.
                   maxItems: 64
                   type: array
                   items:
@@ -957,7 +963,9 @@ spec:
                   format: int64
                 runAt:
                   default: source
-                  description: Whose site runs the pods. They move when the link turns.
+                  description: >-
+                    Which side's site runs the replicator pods. The pods move to the other site when the link is
+                    reversed.
                   type: string
                   enum:
                     - source
@@ -1039,7 +1047,7 @@ spec:
                           - rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
                             message: 'tolerationSeconds needs effect: NoExecute'
                 maxBytesPerSecond:
-                  description: A limit on the keys and payloads copied, over all pods. Refused on Pulsar.
+                  description: A limit on the bytes of keys and payloads copied each second, over all pods. Refused on Pulsar.
                   type: integer
                   minimum: 1024
                   format: int64
@@ -1054,8 +1062,8 @@ spec:
                       message: must be longer than zero, like 30s, 1h30m or 90d
                 targetRetention:
                   description: >-
-                    The retention of the copies on the cluster that is not `source`. Default: that of the serving side's
-                    topic, or in an archive the longest that it has had.
+                    The retention of the copies on the cluster that is not `source`. Default: the retention of the
+                    serving side's topic or, in an archive, the longest retention that the topic has had.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d))+$
@@ -1085,8 +1093,8 @@ spec:
                       message: a drill needs until
                 skip:
                   description: >-
-                    Refused records to give up, as `status.blocked` names them. A record that is accepted is never
-                    skipped. Refused on Pulsar.
+                    Records to give up because they cannot be copied, as `status.blocked` names them. A record that the
+                    target accepts is never skipped. Refused on Pulsar.
                   maxItems: 100
                   type: array
                   items:
@@ -1100,12 +1108,12 @@ spec:
                       partition:
                         type: integer
                         minimum: 0
-                        description: Its partition.
+                        description: The record's partition.
                         format: int64
                       offset:
                         type: integer
                         minimum: 0
-                        description: Its offset on the cluster that it is read from.
+                        description: The record's offset on the cluster that it is read from.
                         format: int64
                     required:
                       - topic
@@ -1113,8 +1121,8 @@ spec:
                       - offset
                 diverted:
                   description: >-
-                    What to do with diverted records, as `status.diverted` names them. An entry matches only the records
-                    that were listed, so one that is left here does nothing more.
+                    What to do with diverted records, as `status.diverted` names them. An entry applies only to the
+                    records that were listed under its id, so it is safe to leave here.
                   maxItems: 100
                   type: array
                   items:
@@ -1137,7 +1145,7 @@ spec:
                       - id
                       - action
                 cancelPurges:
-                  description: Purges of the source that the target is not to follow, as `status.purges` lists them.
+                  description: Purges on the source that must not be repeated on the target, as `status.purges` lists them.
                   maxItems: 256
                   type: array
                   items:
@@ -1151,21 +1159,21 @@ spec:
                       seenBy:
                         type: string
                         format: date-time
-                        description: Its purges that were first seen at or before this time are cancelled.
+                        description: Cancels the topic's purges that were first seen at or before this time.
                     required:
                       - topic
                       - seenBy
                 adopt:
                   default: false
                   description: >-
-                    Use target topics that already hold records. Those records are taken for old copies, and consumers
-                    are positioned past them once the link has caught up. In an active-active link, each side gets the
-                    other's instead.
+                    Use target topics that already contain records. Those records are treated as old copies, and
+                    consumers are positioned after them once the link has caught up. In an active-active link, each
+                    side's records are copied to the other instead.
                   type: boolean
                 acceptReplaced:
                   description: >-
-                    Topics that were deleted, created again or truncated, and should be copied afresh, as the status
-                    message spells them.
+                    Topics to copy again from the start, because they were deleted, created again or truncated. Write
+                    each as the status message spells it.
                   maxItems: 256
                   type: array
                   items:
@@ -1231,7 +1239,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -1240,7 +1248,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -1262,13 +1270,13 @@ spec:
                       time:
                         type: string
                         format: date-time
-                        description: When it was accepted.
+                        description: When the rebuilt cluster was accepted.
                       cluster:
                         type: string
                         description: The cluster that came back without its data.
                       lost:
                         type: string
-                        description: What only it had held, as exactly as is known.
+                        description: The records that only that cluster had, as exactly as is known.
                     required:
                       - time
                       - cluster
@@ -1285,13 +1293,13 @@ spec:
                       until:
                         type: string
                         format: date-time
-                        description: From `spec.paused.until`. It tells one drill from the next.
+                        description: From `spec.paused.until`, which identifies the drill.
                       startTime:
                         type: string
                         format: date-time
                         description: When copying was paused.
                       resumeTime:
-                        description: When it resumed.
+                        description: When copying resumed.
                         type: string
                         format: date-time
                       endTime:
@@ -1299,7 +1307,9 @@ spec:
                         type: string
                         format: date-time
                       resumedBecause:
-                        description: '`headroom` if records could have aged out, or if that was not known.'
+                        description: >-
+                          Why copying resumed. `headroom` means that records could have aged out, or that the headroom
+                          was unknown.
                         type: string
                         enum:
                           - due
@@ -1315,23 +1325,23 @@ spec:
                         minimum: 0
                         format: int64
                       produceRate:
-                        description: P, in records per second, on resuming.
+                        description: The rate at which records arrived on resuming, in records per second.
                         type: integer
                         minimum: 0
                         format: int64
                       capacity:
-                        description: C, in records per second, as the link stated it before the catch-up.
+                        description: The link's capacity as it was stated before the catch-up, in records per second.
                         type: integer
                         minimum: 0
                         format: int64
                       predictedCatchUp:
-                        description: D × P / (C − P), for a pause of D.
+                        description: 'The expected catch-up time: the pause × `produceRate` / (`capacity` − `produceRate`).'
                         type: string
                       catchUp:
-                        description: How long it took, to within the few seconds between reports.
+                        description: How long the catch-up took, to within the few seconds between the replicators' reports.
                         type: string
                       lost:
-                        description: Records dropped or skipped meanwhile.
+                        description: Records dropped or skipped during the drill.
                         type: integer
                         minimum: 0
                         format: int64
@@ -1348,7 +1358,7 @@ spec:
                     - activeActive
                     - metadataOnly
                 direction:
-                  description: From the serving cluster to the other, or both ways.
+                  description: 'The direction of copying: `a -> b` from the serving side to the other, or `a <-> b` for both ways.'
                   type: string
                 unmatchedTopics:
                   description: >-
@@ -1394,7 +1404,7 @@ spec:
                     - remoteMissing
                     - refused
                 cause:
-                  description: Why it is in that state.
+                  description: Why the link is in that state.
                   type: string
                 topics:
                   description: The number of topics being copied.
@@ -1402,7 +1412,7 @@ spec:
                   minimum: 0
                   format: int64
                 groups:
-                  description: On a log, the number of consumer groups whose positions are kept in step.
+                  description: The number of consumer groups whose positions are synced. Absent on a queue.
                   type: integer
                   minimum: 0
                   format: int64
@@ -1415,13 +1425,13 @@ spec:
                   format: int64
                 lagSeconds:
                   description: >-
-                    The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent if
-                    unknown.
+                    The age of the oldest record that the target has not acknowledged. When the source is a bucket, this
+                    includes the bucket's own lag behind its origin. Absent if unknown.
                   type: integer
                   minimum: 0
                   format: int64
                 dataAtRisk:
-                  description: What a forced failover would leave behind right now.
+                  description: What a forced move would leave behind right now.
                   type: string
                 dispatchBacklog:
                   description: Records that the source's nodes have acknowledged and not yet put in a partition, over all topics.
@@ -1451,7 +1461,7 @@ spec:
                     - lagRecords
                     - lagSeconds
                 silentSince:
-                  description: When a replicator that is overdue was last heard. Absent while all report.
+                  description: When an overdue replicator last reported. Absent while all replicators report.
                   type: string
                   format: date-time
                 sourceRetention:
@@ -1460,7 +1470,7 @@ spec:
                     replicator pods.
                   type: string
                 retentionHeadroom:
-                  description: The time left, at least, before an uncopied record ages out.
+                  description: The least time that is left before a record that has not been copied ages out on the source.
                   type: string
                 produceRate:
                   description: Records per second arriving on the source, over the last minute.
@@ -1474,22 +1484,24 @@ spec:
                   format: int64
                 capacityBasis:
                   description: >-
-                    `measured` in a catch-up within the last hour, or `estimated` from round trips, which is an upper
-                    bound.
+                    How `capacity` is known: `measured` during a catch-up in the last hour, or `estimated` from round
+                    trips, which gives an upper bound.
                   type: string
                   enum:
                     - measured
                     - estimated
                 chunkBytes:
-                  description: The current limit on a write request. It falls when the path cuts uploads short.
+                  description: >-
+                    The current size limit of a write request. It is lowered when the network path breaks off large
+                    uploads.
                   type: integer
                   minimum: 0
                   format: int64
                 timeToCatchUp:
-                  description: The lag divided by the capacity that is to spare.
+                  description: 'How long catching up would take: the lag divided by the spare capacity.'
                   type: string
                 blocked:
-                  description: The first ten refused records. Each holds up its own partition.
+                  description: The first ten records that were refused. Each blocks its own partition.
                   type: array
                   items:
                     type: object
@@ -1502,12 +1514,12 @@ spec:
                       partition:
                         type: integer
                         minimum: 0
-                        description: Its partition.
+                        description: The record's partition.
                         format: int64
                       offset:
                         type: integer
                         minimum: 0
-                        description: Its offset on the cluster that it is read from.
+                        description: The record's offset on the cluster that it is read from.
                         format: int64
                       reason:
                         type: string
@@ -1528,12 +1540,12 @@ spec:
                         description: The topic that the records were written to.
                       heldIn:
                         type: string
-                        description: The topic that holds them now, each in a partition of the same number.
+                        description: The topic that contains them now. Each record keeps its partition number.
                       cluster:
                         type: string
-                        description: Where to read that topic.
+                        description: The cluster on which to read that topic.
                       records:
-                        description: How many it holds. On a queue, that includes any that were consumed.
+                        description: How many records that topic contains. On a queue, this includes any that were consumed.
                         type: integer
                         minimum: 0
                         format: int64
@@ -1547,7 +1559,9 @@ spec:
                           - held
                           - delivering
                           - removing
-                        description: '`held` records wait for a person. While `filling`, more may be added.'
+                        description: >-
+                          In `held`, the records wait for a person to deliver or discard them. In `filling`, more may be
+                          added.
                       id:
                         description: >-
                           Names exactly these records in `spec.diverted`. It changes when more are added, and with every
@@ -1572,12 +1586,12 @@ spec:
                       partition:
                         type: integer
                         minimum: 0
-                        description: Its partition.
+                        description: The record's partition.
                         format: int64
                       offset:
                         type: integer
                         minimum: 0
-                        description: Its offset on the cluster that it is read from.
+                        description: The record's offset on the cluster that it is read from.
                         format: int64
                       cluster:
                         type: string
@@ -1588,7 +1602,7 @@ spec:
                       - offset
                       - cluster
                 purges:
-                  description: The first fifty purges that the target has yet to follow.
+                  description: The first fifty purges on the source that have yet to be repeated on the target.
                   type: array
                   items:
                     type: object
@@ -1597,7 +1611,7 @@ spec:
                         type: string
                         description: The topic that was purged on the source.
                       records:
-                        description: The most records that the target loses by following it.
+                        description: The most records that the target loses when the purge is repeated there.
                         type: integer
                         minimum: 0
                         format: int64
@@ -1611,21 +1625,23 @@ spec:
                       dueTime:
                         type: string
                         format: date-time
-                        description: When the target follows it, unless a planned move or `spec.cancelPurges` comes first.
+                        description: >-
+                          When the purge is repeated on the target, unless a planned move or `spec.cancelPurges` comes
+                          first.
                     required:
                       - topic
                       - seenTime
                       - dueTime
                 records:
-                  description: Records that did not take the ordinary path.
+                  description: Counts of the records that were not simply copied.
                   type: object
                   properties:
                     stranded:
                       type: integer
                       minimum: 0
                       description: >-
-                        Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and
-                        `alreadyConsumed`.
+                        Records that were found only on the standby, as after a forced move. This is the sum of
+                        `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.
                       format: int64
                     recovered:
                       type: integer
@@ -1638,7 +1654,7 @@ spec:
                       minimum: 0
                       format: int64
                     diverted:
-                      description: Stranded, then put in another topic, whatever became of them there.
+                      description: Stranded, then put in a topic of diverted records, whatever became of them there.
                       type: integer
                       minimum: 0
                       format: int64
@@ -1686,15 +1702,15 @@ spec:
                       format: int64
                     keyless:
                       description: >-
-                        Not copied: they have no key, and their topic has since become compacted. Its cleaner drops
-                        them.
+                        Not copied, because they have no key and their topic has since become compacted. The broker's
+                        log cleaner drops such records.
                       type: integer
                       minimum: 0
                       format: int64
                     expiredUnconsumed:
                       type: integer
                       minimum: 0
-                      description: May have left the source unconsumed. Their copies are kept.
+                      description: May have aged out on the source before they were consumed. Their copies are kept.
                       format: int64
                   required:
                     - stranded
@@ -1707,14 +1723,16 @@ spec:
                     - expiredUnconsumed
                 directions:
                   description: >-
-                    Each direction of an active-active link, that from `source` first. The other fields sum up the two,
-                    except that there is no capacity or time to catch up.
+                    Each direction of an active-active link, starting with the one from `spec.source`. The other fields
+                    of the status combine the two, and leave out the capacity and the time to catch up.
                   type: array
                   items:
                     type: object
                     properties:
                       direction:
-                        description: From the serving cluster to the other, or both ways.
+                        description: >-
+                          The direction of copying: `a -> b` from the serving side to the other, or `a <-> b` for both
+                          ways.
                         type: string
                       state:
                         description: What the link is doing. Only `running` copies every partition.
@@ -1748,7 +1766,7 @@ spec:
                           - remoteMissing
                           - refused
                       cause:
-                        description: Why it is in that state.
+                        description: Why the link is in that state.
                         type: string
                       lagRecords:
                         description: >-
@@ -1759,8 +1777,8 @@ spec:
                         format: int64
                       lagSeconds:
                         description: >-
-                          The age of the oldest of them, plus, from a bucket, how far that is behind its origin. Absent
-                          if unknown.
+                          The age of the oldest record that the target has not acknowledged. When the source is a
+                          bucket, this includes the bucket's own lag behind its origin. Absent if unknown.
                         type: integer
                         minimum: 0
                         format: int64
@@ -1787,19 +1805,19 @@ spec:
                           - lagRecords
                           - lagSeconds
                       silentSince:
-                        description: When a replicator that is overdue was last heard. Absent while all report.
+                        description: When an overdue replicator last reported. Absent while all replicators report.
                         type: string
                         format: date-time
                       records:
-                        description: Records that did not take the ordinary path.
+                        description: Counts of the records that were not simply copied.
                         type: object
                         properties:
                           stranded:
                             type: integer
                             minimum: 0
                             description: >-
-                              Found only on the standby: the sum of `delivered`, `diverted`, `lost`, `waiting` and
-                              `alreadyConsumed`.
+                              Records that were found only on the standby, as after a forced move. This is the sum of
+                              `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.
                             format: int64
                           recovered:
                             type: integer
@@ -1812,7 +1830,7 @@ spec:
                             minimum: 0
                             format: int64
                           diverted:
-                            description: Stranded, then put in another topic, whatever became of them there.
+                            description: Stranded, then put in a topic of diverted records, whatever became of them there.
                             type: integer
                             minimum: 0
                             format: int64
@@ -1864,15 +1882,15 @@ spec:
                             format: int64
                           keyless:
                             description: >-
-                              Not copied: they have no key, and their topic has since become compacted. Its cleaner
-                              drops them.
+                              Not copied, because they have no key and their topic has since become compacted. The
+                              broker's log cleaner drops such records.
                             type: integer
                             minimum: 0
                             format: int64
                           expiredUnconsumed:
                             type: integer
                             minimum: 0
-                            description: May have left the source unconsumed. Their copies are kept.
+                            description: May have aged out on the source before they were consumed. Their copies are kept.
                             format: int64
                         required:
                           - stranded
@@ -1963,10 +1981,10 @@ spec:
                   type: integer
                   minimum: 1
                   maximum: 1000000000
-                  description: Rises with every move, so that an old manifest cannot undo one.
+                  description: Must rise with every move, so that applying an old manifest cannot undo a move.
                   format: int64
                 presumeLost:
-                  description: 'Only in a disaster: the cluster to go on without. Makes the move forced.'
+                  description: 'Only for a disaster: the cluster to go on without. Setting it makes the move a forced move.'
                   type: string
                   maxLength: 30
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1998,9 +2016,9 @@ spec:
                 fence:
                   default: rights
                   description: >-
-                    How a move stops writes to the old side. `rights` takes the application's rights there. `workloads`,
-                    for a broker whose rights cannot be managed, scales `producers` to zero and waits for quiet; it
-                    takes and carries no rights.
+                    How a move stops writes to the old side. `rights` suspends the application's rights there.
+                    `workloads` is for a broker whose rights cannot be managed: it scales `producers` to zero and waits
+                    until writes have stopped, and it neither suspends nor mirrors any rights.
                   type: string
                   enum:
                     - rights
@@ -2032,8 +2050,8 @@ spec:
                 released:
                   default: false
                   description: >-
-                    Before an uninstall: give the standby back the rights that were withheld there, remove the clients
-                    that the plan created on it, and hold nothing any more. Both sides then take writes.
+                    Set this before an uninstall. The plan restores the rights that it suspended on the standby, removes
+                    the clients that it created there, and stops fencing. Both sides then accept writes.
                   type: boolean
                 adopt:
                   default: false
@@ -2041,8 +2059,9 @@ spec:
                   type: boolean
                 clients:
                   description: >-
-                    The application's users. Each is created on the standby, where users can be made. On Narad only
-                    these get their rights there at Promote; on Kafka and Pulsar every user of the links' topics does.
+                    The application's users. Each is created on the standby, if users can be created there. On Narad
+                    only these users get their rights on the standby at Promote. On Kafka and Pulsar every user of the
+                    links' topics does.
                   maxItems: 64
                   type: array
                   items:
@@ -2072,7 +2091,7 @@ spec:
                           - rule: '!has(self.key) || self.key.matches(''^[-._a-zA-Z0-9]+$'')'
                             message: takes the name of a key in the Secret, not a path or its value
                             fieldPath: .key
-                        description: Its password, or on Pulsar its token.
+                        description: The user's password, or on Pulsar its token.
                     required:
                       - user
                       - passwordSecretRef
@@ -2080,7 +2099,7 @@ spec:
                   x-kubernetes-list-map-keys:
                     - user
                 consumers:
-                  description: Held at zero on the standby, and scaled up by a move.
+                  description: The workloads that consume. They are kept at zero replicas on the standby, and scaled up by a move.
                   maxItems: 64
                   type: array
                   items:
@@ -2100,7 +2119,7 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        description: Its name, in the site's namespace.
+                        description: The workload's name, in the site's namespace.
                       cluster:
                         description: 'Only at this Cluster''s site. Default: at both.'
                         type: string
@@ -2132,8 +2151,8 @@ spec:
                         message: a consumer at one site only needs replicas, as it has no other side to take its scale from
                 producers:
                   description: >-
-                    Restarted by a move, so that they read the alias again. With `fence: workloads`, a planned move
-                    stops them first.
+                    The workloads that produce. A move restarts them, so that they read the alias again. With `fence:
+                    workloads`, a planned move stops them first.
                   maxItems: 64
                   type: array
                   items:
@@ -2153,7 +2172,7 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        description: Its name, in the site's namespace.
+                        description: The workload's name, in the site's namespace.
                       cluster:
                         description: 'Only at this Cluster''s site. Default: at both.'
                         type: string
@@ -2186,14 +2205,14 @@ spec:
                       description: The name of the ConfigMap and the Service.
                     adopt:
                       description: >-
-                        Take over the Service of that name that clients already use. What it was is kept in its
-                        annotation `understudy.dev/adopted-from`.
+                        Take over an existing Service of that name, which clients already use. Its earlier form is kept
+                        in its annotation `understudy.dev/adopted-from`.
                       type: boolean
                     hostNames:
                       description: >-
-                        The names under which clients verify the broker's certificate when they use the Service; the
-                        standby's must cover them. Empty if they verify none. Default: the Service's names that the
-                        serving side's covers.
+                        The host names that clients verify the broker's certificate against when they use the Service.
+                        The standby's certificate must cover them. Give an empty list if clients verify none. Default:
+                        those of the Service's names that the serving side's certificate covers.
                       maxItems: 16
                       type: array
                       items:
@@ -2249,7 +2268,7 @@ spec:
                           - 'True'
                           - 'False'
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         description: The cause, in CamelCase.
@@ -2258,7 +2277,7 @@ spec:
                         description: The cause and, where there is one, the cure.
                       observedGeneration:
                         type: integer
-                        description: The generation that it was worked out from.
+                        description: The generation of the resource that the condition describes.
                         format: int64
                       lastTransitionTime:
                         type: string
@@ -2289,7 +2308,7 @@ spec:
                   items:
                     type: string
                 move:
-                  description: The move under way. It stays here until nothing is owed.
+                  description: The move under way. It stays here until no step is pending.
                   type: object
                   properties:
                     epoch:
@@ -2301,7 +2320,7 @@ spec:
                       enum:
                         - planned
                         - forced
-                      description: Forced if it went on without the old side.
+                      description: A move is forced if it went on without the old side.
                     from:
                       type: string
                       description: The side being left.
@@ -2314,7 +2333,7 @@ spec:
                     startTime:
                       type: string
                       format: date-time
-                      description: When it was asked for.
+                      description: When the move was asked for.
                     steps:
                       type: array
                       items:
@@ -2335,7 +2354,7 @@ spec:
                           time:
                             type: string
                             format: date-time
-                            description: When it began.
+                            description: When the step began.
                         required:
                           - name
                           - time
@@ -2350,12 +2369,12 @@ spec:
                       type: string
                       format: date-time
                     stays:
-                      description: '`to` was serving already, and only goes on without `from`.'
+                      description: Set if `to` was already serving, so that the move only goes on without `from`.
                       type: boolean
                     writePause:
                       description: >-
-                        From when the old side was fenced, or a forced move was asked for, until the producers were told
-                        to restart. Their own start comes on top.
+                        How long writes were paused: from when the old side was fenced, or a forced move was asked for,
+                        until the producers were told to restart. The producers' own start-up time is not included.
                       type: string
                     countsBefore:
                       description: The links' running counts when the move began.
@@ -2364,15 +2383,15 @@ spec:
                         stranded:
                           type: integer
                           minimum: 0
-                          description: Found only on the side that was left.
+                          description: Records found only on the side that the move left.
                           format: int64
                         recovered:
                           type: integer
                           minimum: 0
-                          description: Of those, delivered or diverted.
+                          description: Stranded records that were delivered or diverted.
                           format: int64
                         diverted:
-                          description: Of the recovered, those that were diverted. Absent if none was.
+                          description: Recovered records that were diverted. Absent if none was.
                           type: integer
                           minimum: 0
                           format: int64
@@ -2397,7 +2416,7 @@ spec:
                     - startTime
                     - steps
                 owed:
-                  description: What the move still has to do. It is done unasked when it becomes possible.
+                  description: The steps that are still pending. The operator does each as soon as that is possible.
                   type: array
                   items:
                     type: string
@@ -2416,15 +2435,15 @@ spec:
                           - pass
                           - fail
                           - unknown
-                        description: '`unknown` if a side that it needs does not answer.'
+                        description: The result is `unknown` if the check needs a side that does not answer.
                       message:
-                        description: What is wrong and the cure or, on a pass, what it leaves out.
+                        description: What is wrong, and the cure. On a pass, what the check could not cover.
                         type: string
                     required:
                       - name
                       - result
                 risks:
-                  description: What a move now would get wrong. Each holds a planned move until it is mended or waived.
+                  description: What a move now would get wrong. Each risk blocks a planned move until it is mended or waived.
                   type: array
                   items:
                     type: object
@@ -2440,19 +2459,21 @@ spec:
                         description: What a move would get wrong, and the cure.
                       waived:
                         type: boolean
-                        description: Whether `spec.waive` accepts it.
+                        description: Whether `spec.waive` accepts the risk.
                     required:
                       - reason
                       - subject
                       - message
                       - waived
                 caveats:
-                  description: What to know before a move. None of it holds a move.
+                  description: What to know before a move. No caveat blocks a move.
                   type: array
                   items:
                     type: string
                 conflicts:
-                  description: Up to ten scales or alias objects that another manager has undone, now or in the last 15 minutes.
+                  description: >-
+                    Up to ten replica counts or alias objects that another controller has overwritten, now or in the
+                    last 15 minutes.
                   type: array
                   items:
                     type: object
@@ -2461,7 +2482,7 @@ spec:
                         type: string
                         description: The field manager, what it changed, and the cure.
                       time:
-                        description: When it was last seen. Absent for one that the operator does not put right.
+                        description: When the conflict was last seen. Absent if the operator does not undo this change.
                         type: string
                         format: date-time
                     required:
@@ -2472,12 +2493,12 @@ spec:
                   items:
                     type: string
                 wouldChange:
-                  description: With `spec.dryRun`, the first fifty changes.
+                  description: With `spec.dryRun`, the first fifty changes that the plan would make.
                   type: array
                   items:
                     type: string
                 request:
-                  description: An epoch that could not be journalled yet. `moveTimeout` runs from here.
+                  description: A requested epoch that could not be journalled yet. `moveTimeout` counts from its time.
                   type: object
                   properties:
                     epoch:
@@ -2506,7 +2527,7 @@ spec:
                         enum:
                           - planned
                           - forced
-                        description: Forced if it went on without the old side.
+                        description: A move is forced if it went on without the old side.
                       from:
                         type: string
                         description: The side being left.
@@ -2519,7 +2540,7 @@ spec:
                       startTime:
                         type: string
                         format: date-time
-                        description: When it was asked for.
+                        description: When the move was asked for.
                       steps:
                         type: array
                         items:
@@ -2540,7 +2561,7 @@ spec:
                             time:
                               type: string
                               format: date-time
-                              description: When it began.
+                              description: When the step began.
                           required:
                             - name
                             - time
@@ -2555,29 +2576,30 @@ spec:
                         type: string
                         format: date-time
                       stays:
-                        description: '`to` was serving already, and only goes on without `from`.'
+                        description: Set if `to` was already serving, so that the move only goes on without `from`.
                         type: boolean
                       writePause:
                         description: >-
-                          From when the old side was fenced, or a forced move was asked for, until the producers were
-                          told to restart. Their own start comes on top.
+                          How long writes were paused: from when the old side was fenced, or a forced move was asked
+                          for, until the producers were told to restart. The producers' own start-up time is not
+                          included.
                         type: string
                       records:
-                        description: From its start to its end, over all links. Absent if not known.
+                        description: The counts from the move's start to its end, over all links. Absent if not known.
                         type: object
                         properties:
                           stranded:
                             type: integer
                             minimum: 0
-                            description: Found only on the side that was left.
+                            description: Records found only on the side that the move left.
                             format: int64
                           recovered:
                             type: integer
                             minimum: 0
-                            description: Of those, delivered or diverted.
+                            description: Stranded records that were delivered or diverted.
                             format: int64
                           diverted:
-                            description: Of the recovered, those that were diverted. Absent if none was.
+                            description: Recovered records that were diverted. Absent if none was.
                             type: integer
                             minimum: 0
                             format: int64
@@ -2601,11 +2623,11 @@ spec:
                           - timedOut
                           - cancelled
                           - superseded
-                        description: How it ended. One that was superseded had taken over if its steps reach Promote.
+                        description: How the move ended. A superseded move had already switched sides if its steps reach Promote.
                       endTime:
                         type: string
                         format: date-time
-                        description: When it ended.
+                        description: When the move ended.
                     required:
                       - epoch
                       - kind

@@ -7,12 +7,9 @@ export { timeOf } from "../../../common/time.ts"; // moved
 
 /** A cause in two forms: `reason` for programs, and `message`, with the cure if there is one, for people. */
 export interface Reasoned {
-  reason: AnyReason;
+  reason: Reason;
   message: string;
 }
-
-/** To become `Reason` once every caller passes one. */
-type AnyReason = Reason | (string & {});
 
 /**
  * How a resource stands as a whole, which becomes its Ready, Reconciling and Stalled conditions.
@@ -24,7 +21,7 @@ export interface Outcome extends Reasoned {
 
 /** A condition as a decision reports it. `buildConditions` adds the generation and the time of the last transition. */
 export interface DecidedCondition extends Reasoned {
-  type: ConditionType | (string & {});
+  type: ConditionType;
   /** The condition's status: True, False, or Unknown for undefined. */
   holds: boolean | undefined;
 }
@@ -40,10 +37,10 @@ export function condition(
   return { type, holds, reason, message };
 }
 
-export const ready = (reason: AnyReason, message: string): Outcome => ({ state: "ready", reason, message });
-export const waiting = (reason: AnyReason, message: string): Outcome => ({ state: "waiting", reason, message });
-export const stalled = (reason: AnyReason, message: string): Outcome => ({ state: "stalled", reason, message });
-export const suspended = (reason: AnyReason, message: string): Outcome => ({ state: "suspended", reason, message });
+export const ready = (reason: Reason, message: string): Outcome => ({ state: "ready", reason, message });
+export const waiting = (reason: Reason, message: string): Outcome => ({ state: "waiting", reason, message });
+export const stalled = (reason: Reason, message: string): Outcome => ({ state: "stalled", reason, message });
+export const suspended = (reason: Reason, message: string): Outcome => ({ state: "suspended", reason, message });
 
 /** The one place where conditions are built, in the form that kstatus reads. */
 export function buildConditions(

@@ -145,11 +145,6 @@ export const usesReplicatorPods = ({ broker }: Driven): boolean => broker?.trait
 export const isRestorable = ({ broker }: Driven): boolean => broker?.traits.isRestorable ?? false;
 export const hasNativeReplication = ({ broker }: Driven): boolean => broker?.traits.hasNativeReplication ?? false;
 
-/** @deprecated Ask for a capability. */
-export const isArchive = isRestorable;
-/** @deprecated Ask for a capability. */
-export const copiesNatively = hasNativeReplication;
-
 /** The sides whose journals count. Replicators can write a bucket's journal, and any number of installs may read it. */
 export function journalSides(pair: Pair): Side[] {
   return pair.filter(hasTrustedJournal);
