@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { kafka } from "../../brokers/kafka/driver.ts";
-import { narad } from "../../brokers/narad/driver.ts";
-import { subjectOf } from "../../operator/decide/cluster/certificate.ts";
-import { readLogin } from "../../operator/decide/cluster/login.ts";
-import { loginKey } from "../../operator/decide/model/side.ts";
-import { createAuthority } from "../sandbox/pki.ts";
+import { kafka } from "../../../brokers/kafka/driver.ts";
+import { narad } from "../../../brokers/narad/driver.ts";
+import { subjectOf } from "../../../operator/decide/cluster/certificate.ts";
+import { readLogin } from "../../../operator/decide/cluster/login.ts";
+import { loginKey } from "../../../operator/decide/model/side.ts";
+import { createAuthority } from "../../sandbox/pki.ts";
 
 const metadata = { namespace: "shop", name: "login", uid: "u", resourceVersion: "1", creationTimestamp: "" };
 const authority = await createAuthority();

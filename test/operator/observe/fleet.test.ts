@@ -18,7 +18,7 @@ interface Facts {
 const LINKS = range(0, 40).map((index) => `link-${index}`);
 const CHANGE: Action = { do: "createJournals", on: "a" };
 
-/** Forty owners of one topic each, where four are read a second. */
+/** Forty resources of one topic each, where four are read a second. */
 async function fleet() {
   const state = { world: 0, beat: 0, down: false, reads: [] as string[][], performed: 0, prompted: [] as string[] };
   const monitor = new Monitor<Facts, Action>(
@@ -26,9 +26,9 @@ async function fleet() {
       intervalMs: { resting: 1000, urgent: 100 },
       pace: { small: 4, perSecond: 4, mostAtOnce: 8 },
       loadOf: ({ topics = [] }) => topics.length,
-      async observe(interests) {
+      async observe(readRequests) {
         if (state.down) throw new Error("down");
-        const topics = interests.flatMap((readRequest) => readRequest.topics ?? []);
+        const topics = readRequests.flatMap((readRequest) => readRequest.topics ?? []);
         state.reads.push(topics);
         return { topics, world: state.world, beat: state.beat };
       },
@@ -40,42 +40,46 @@ async function fleet() {
     {
       log: silent,
       leading: () => true,
-      onObserved(owner, prompt) {
+      onObserved(resourceKey, prompt) {
         if (!prompt) return;
-        state.prompted.push(owner);
-        setTimeout(() => submit(owner, { ...asked.get(owner), actions: [] }));
+        state.prompted.push(resourceKey);
+        setTimeout(() => submit(resourceKey, { ...asked.get(resourceKey), actions: [] }));
       },
     },
   );
   onTestFinished(() => void monitor.stop());
   const asked = new Map<string, Partial<Submission<Action>>>();
-  function submit(owner: string, more: Partial<Submission<Action>> = {}): void {
-    asked.set(owner, more);
-    monitor.submit(owner, { readRequest: { clusters: ["a"], topics: [owner] }, actions: [], ...more });
+  function submit(resourceKey: string, more: Partial<Submission<Action>> = {}): void {
+    asked.set(resourceKey, more);
+    monitor.submit(resourceKey, { readRequest: { clusters: ["a"], topics: [resourceKey] }, actions: [], ...more });
   }
-  for (const owner of LINKS) submit(owner);
+  for (const resourceKey of LINKS) submit(resourceKey);
   await pass(500);
-  const factsOf = (owner: string) => monitor.seenBy(owner)?.facts;
+  const factsOf = (resourceKey: string) => monitor.seenBy(resourceKey)?.facts;
   return { monitor, state, submit, factsOf };
 }
 
-test("every owner is read at once to begin with, and then in turn at the pace", async () => {
+test("every resource is read at once to begin with, and then in rotation at the pace", async () => {
   const { state, factsOf } = await fleet();
   expect(state.prompted.toSorted()).toEqual(LINKS.toSorted());
   Object.assign(state, { world: 1, reads: [] });
   await pass(11_000);
   expect(state.reads.flat().toSorted()).toEqual(LINKS.toSorted());
-  expect(LINKS.filter((owner) => factsOf(owner)?.world !== 1 || !factsOf(owner)?.topics.includes(owner))).toEqual([]);
+  expect(
+    LINKS.filter(
+      (resourceKey) => factsOf(resourceKey)?.world !== 1 || !factsOf(resourceKey)?.topics.includes(resourceKey),
+    ),
+  ).toEqual([]);
 });
 
-test("an owner keeps one whole observation between its turns, with the latest heartbeats", async () => {
+test("a resource keeps one whole observation between its slots, with the latest heartbeats", async () => {
   const { state, factsOf } = await fleet();
   Object.assign(state, { world: 1, beat: 1 });
   await pass(1100);
   expect(factsOf("link-39")).toEqual({ topics: expect.arrayContaining(["link-39"]), world: 0, beat: 1 });
 });
 
-test("a change decided on an old observation is not made, and its owner is read at once", async () => {
+test("a change decided on an old observation is not made, and its resource is read at once", async () => {
   const { state, submit, factsOf } = await fleet();
   state.world = 1;
   await pass(1100);
@@ -108,10 +112,14 @@ test("nothing from before an outage is shown during it or after it", async () =>
   expect(monitor.seenBy("link-39")).toMatchObject({ error: expect.any(Error) });
   Object.assign(state, { down: false, world: 1 });
   await pass(1200);
-  expect(LINKS.filter((owner) => factsOf(owner)?.world !== 1 || !factsOf(owner)?.topics.includes(owner))).toEqual([]);
+  expect(
+    LINKS.filter(
+      (resourceKey) => factsOf(resourceKey)?.world !== 1 || !factsOf(resourceKey)?.topics.includes(resourceKey),
+    ),
+  ).toEqual([]);
 });
 
-test("an owner that turns busy is read at once, though it has nothing to change here", async () => {
+test("a resource that becomes busy is read at once, though it has nothing to change here", async () => {
   const { monitor, state, submit, factsOf } = await fleet();
   state.world = 1;
   await pass(1100);

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import type { ZoneAudit } from "../../brokers/api/zones.ts";
-import { range } from "../../common/collections.ts";
-import { decideZones } from "../../operator/decide/cluster/zones.ts";
-import { buildConditions, ready, waiting } from "../../operator/decide/model/conditions.ts";
-import type { BrokerFacts } from "../../operator/decide/model/side.ts";
-import { transitions } from "../../operator/runtime/events.ts";
+import type { ZoneAudit } from "../../../brokers/api/zones.ts";
+import { range } from "../../../common/collections.ts";
+import { decideZones } from "../../../operator/decide/cluster/zones.ts";
+import { buildConditions, ready, waiting } from "../../../operator/decide/model/conditions.ts";
+import type { BrokerFacts } from "../../../operator/decide/model/side.ts";
+import { transitions } from "../../../operator/runtime/events.ts";
 
 type Seen = Parameters<typeof decideZones>[0];
 

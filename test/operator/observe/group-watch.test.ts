@@ -45,7 +45,7 @@ test("groups are unknown until listed, the same array while unchanged, and unkno
   expect(watch.latest()).toEqual({ unknown: "The coordinator is loading." });
 });
 
-test("filling in positions gives up its turn when the broker hangs, and is not begun twice", async () => {
+test("filling in positions gives up its slot when the broker hangs, and is not begun twice", async () => {
   const { watch, fillPositions } = watching();
   fillPositions.mockReturnValue(new Promise(() => {}));
   const attempts = [watch.fill([]), watch.fill([])].map((it) => expect(it).rejects.toThrow("still under way"));

@@ -1,8 +1,8 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import type { Cluster } from "../../crds/schema/cluster.ts";
-import { brokerAccess } from "../../operator/decide/cluster/access.ts";
-import { createAuthority } from "../sandbox/pki.ts";
+import type { Cluster } from "../../../crds/schema/cluster.ts";
+import { brokerAccess } from "../../../operator/decide/cluster/access.ts";
+import { createAuthority } from "../../sandbox/pki.ts";
 
 const metadata = { namespace: "shop", name: "a", uid: "u", resourceVersion: "1", creationTimestamp: "" };
 const authority = await createAuthority();

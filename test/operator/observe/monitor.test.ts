@@ -10,19 +10,19 @@ vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).p
 useFakeClock();
 
 type Change = Extract<Action, { do: "deleteUser" }>;
-const INTEREST: ReadRequest = { clusters: ["a"] };
+const READ_REQUEST: ReadRequest = { clusters: ["a"] };
 const changes = (...names: string[]): Change[] => names.map((username) => ({ do: "deleteUser", username, on: "a" }));
 
-/** A monitor that has made its first observation. With `always`, its owner decides that after each later one. */
+/** A monitor that has made its first observation. With `always`, its resource decides that after each later one. */
 async function started(overrides: Partial<Probe<object, Change>> = {}) {
   const state = { leading: true, observations: 0, tried: [] as string[], always: undefined as Change[] | undefined };
   const probe: Probe<object, Change> = {
     ...UNPACED,
     intervalMs: { resting: 1000, urgent: 100 },
     close: async () => overrides.close?.(),
-    observe: async (interests) => {
+    observe: async (readRequests) => {
       state.observations++;
-      return (await overrides.observe?.(interests)) ?? {};
+      return (await overrides.observe?.(readRequests)) ?? {};
     },
     perform: async (action) => {
       state.tried.push(action.username);
@@ -32,16 +32,17 @@ async function started(overrides: Partial<Probe<object, Change>> = {}) {
   const monitor: Monitor<object, Change> = new Monitor(probe, {
     log: silent,
     leading: () => state.leading,
-    onObserved: (owner) => state.always && monitor.submit(owner, { readRequest: INTEREST, actions: state.always }),
+    onObserved: (resourceKey) =>
+      state.always && monitor.submit(resourceKey, { readRequest: READ_REQUEST, actions: state.always }),
   });
-  monitor.submit("plan", { readRequest: INTEREST, actions: [] });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: [] });
   await pass(200);
   return { monitor, state };
 }
 
 test("carries out a decision once, then looks again", async () => {
   const { monitor, state } = await started();
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("x", "y") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("x", "y") });
   await pass(50);
   expect(state.observations).toBe(2);
   await pass(5000);
@@ -50,10 +51,10 @@ test("carries out a decision once, then looks again", async () => {
 
 test("what is left of a replaced or withdrawn decision is not carried out", async () => {
   const { monitor, state } = await started({ perform: () => after(100) });
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("begun", "replaced") });
-  monitor.submit("link", { readRequest: INTEREST, actions: changes("withdrawn") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("begun", "replaced") });
+  monitor.submit("link", { readRequest: READ_REQUEST, actions: changes("withdrawn") });
   await pass(50);
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("latest") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("latest") });
   monitor.withdraw("link");
   await pass(5000);
   expect(state.tried).toEqual(["begun", "latest"]);
@@ -62,7 +63,7 @@ test("what is left of a replaced or withdrawn decision is not carried out", asyn
 test("drops actions decided while a newer observation was under way", async () => {
   const { monitor, state } = await started({ observe: () => after(100).then(() => ({})) });
   while (state.observations < 2) await pass(10);
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("stale") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("stale") });
   await pass(5000);
   expect(state.tried).toEqual([]);
 });
@@ -71,7 +72,7 @@ test("has no facts, and does nothing, while it cannot observe", async () => {
   const observe = vi.fn().mockResolvedValueOnce({}).mockRejectedValue(new Error("down"));
   const { monitor, state } = await started({ observe });
   await pass(1000);
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("blind") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("blind") });
   await pass(5000);
   expect(monitor.last).toEqual({ atMs: expect.any(Number), error: new Error("down") });
   expect(state.tried).toEqual([]);
@@ -80,7 +81,7 @@ test("has no facts, and does nothing, while it cannot observe", async () => {
 test("a hung probe delays no other monitor", async () => {
   const hung = await started({ observe: () => new Promise(() => undefined) });
   const live = await started();
-  for (const { monitor } of [hung, live]) monitor.submit("plan", { readRequest: INTEREST, actions: changes("x") });
+  for (const { monitor } of [hung, live]) monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("x") });
   await pass(50);
   expect([hung.state.tried, live.state.tried]).toEqual([[], ["x"]]);
 });
@@ -94,17 +95,17 @@ test("only observes, at its resting pace, when not leading", async () => {
 
 test("stops between two actions when the lease is lost", async () => {
   const { monitor, state } = await started({ perform: () => after(100) });
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("x", "y") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("x", "y") });
   await pass(50);
   state.leading = false;
   await pass(5000);
   expect(state.tried).toEqual(["x"]);
 });
 
-test("an urgent owner goes first and quickens the pace", async () => {
+test("an urgent resource goes first and quickens the pace", async () => {
   const { monitor, state } = await started();
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("routine") });
-  monitor.submit("move", { readRequest: { ...INTEREST, urgent: true }, actions: changes("urgent") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("routine") });
+  monitor.submit("move", { readRequest: { ...READ_REQUEST, urgent: true }, actions: changes("urgent") });
   await pass(1000);
   expect(state.tried).toEqual(["urgent", "routine"]);
   expect(state.observations).toBeGreaterThan(8);
@@ -115,7 +116,7 @@ test("a failing action does not block the next, backs off, and is explained unti
     if (username === "bad") throw new Error("it is refused.");
   });
   const { monitor, state } = await started({ perform });
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("bad", "good") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("bad", "good") });
   await pass(50);
   expect(state.tried).toEqual(["bad", "good"]);
   expect(monitor.failureOf(changes("good", "bad"))).toBe("Could not delete user bad on a. It is refused.");
@@ -132,7 +133,7 @@ test("a failing action does not block the next, backs off, and is explained unti
   expect(monitor.failureOf(changes("bad"))).toBeUndefined();
 });
 
-test("an action that times out does not take the next turn too", async () => {
+test("an action that times out does not take the next slot too", async () => {
   const { state } = await started({
     observe: () => after(1000).then(() => ({})),
     perform: ({ username }) => after(5000).then(() => (username === "bad" ? Promise.reject(new Error()) : undefined)),
@@ -144,7 +145,7 @@ test("an action that times out does not take the next turn too", async () => {
 
 test("stop ends the loop even if the probe fails to close", async () => {
   const { monitor, state } = await started({ close: () => Promise.reject(new Error("already closed")) });
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("late") });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("late") });
   await Promise.all([monitor.stop(), pass(5000)]);
   expect(state).toMatchObject({ tried: [], observations: 1 });
   expect(vi.getTimerCount()).toBe(0);
@@ -156,7 +157,7 @@ test("each change is confirmed first, and none is made once that fails", async (
     .fn()
     .mockResolvedValueOnce(undefined)
     .mockRejectedValue(new Error("Another install has taken over."));
-  monitor.submit("plan", { readRequest: INTEREST, actions: changes("x", "y"), confirm });
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("x", "y"), confirm });
   await pass(50);
   expect([state.tried, monitor.failureOf(changes("y"))]).toEqual([["x"], expect.stringContaining("taken over")]);
 });

@@ -1,10 +1,10 @@
 import { rootCertificates } from "node:tls";
 import { describe, expect, test } from "vitest";
-import type { Allowlist } from "../../brokers/api/broker.ts";
-import { refusalOf } from "../../brokers/net/allowlist.ts";
-import { type Cluster, clusterKind } from "../../crds/schema/cluster.ts";
-import { type Secret, secretValue } from "../../kube/secrets.ts";
-import { type BrokerAccess, brokerAccess } from "../../operator/decide/cluster/access.ts";
+import type { Allowlist } from "../../../brokers/api/broker.ts";
+import { refusalOf } from "../../../brokers/net/allowlist.ts";
+import { type Cluster, clusterKind } from "../../../crds/schema/cluster.ts";
+import { type Secret, secretValue } from "../../../kube/secrets.ts";
+import { type BrokerAccess, brokerAccess } from "../../../operator/decide/cluster/access.ts";
 
 const metadata = { namespace: "shop", name: "a", uid: "u", resourceVersion: "1", creationTimestamp: "" };
 const PEM = rootCertificates[0] ?? "";

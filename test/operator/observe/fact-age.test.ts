@@ -31,10 +31,11 @@ async function fleet(readMs: number) {
       perform: async () => undefined,
       close: async () => undefined,
     },
-    { log: silent, leading: () => true, onObserved: (owner) => void setTimeout(() => submit(owner)) },
+    { log: silent, leading: () => true, onObserved: (resourceKey) => void setTimeout(() => submit(resourceKey)) },
   );
   onTestFinished(() => void monitor.stop());
-  const submit = (owner: string) => monitor.submit(owner, { readRequest: { clusters: ["a"] }, actions: [] });
+  const submit = (resourceKey: string) =>
+    monitor.submit(resourceKey, { readRequest: { clusters: ["a"] }, actions: [] });
   for (const plan of PLANS) submit(plan);
   await pass(120_000);
   /** The true age of each plan's facts, or undefined where they count as unknown. */

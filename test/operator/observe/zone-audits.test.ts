@@ -60,7 +60,7 @@ test("a new link or a changed topic is audited promptly, and does not pass until
   expect([await zonesAfter(1, { audited }), auditZones.mock.lastCall]).toEqual([{ value: WELL }, [audited]]);
 });
 
-test("200 links that are observed in turns share one audit in each period", async () => {
+test("200 links that are observed in rotation share one audit in each period", async () => {
   const { auditZones, zonesAfter } = fake();
   const audited = range(0, 200).map((n) => `topic-${n}`);
   await zonesAfter(0, { audited, topics: audited });

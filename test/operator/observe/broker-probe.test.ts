@@ -76,10 +76,10 @@ test("a login is unknown during an outage, and a refusal stands until the user i
 
 test("the login of an unlisted user is tried only where there can be one", async () => {
   const { probe, state } = fake();
-  const interests = [{ clusters: ["a"], logins: [{ on: "a", login: { ...login, username: "CN=app" } }] }];
-  expect((await probe.observe(interests)).logins.size).toBe(0);
+  const readRequests = [{ clusters: ["a"], logins: [{ on: "a", login: { ...login, username: "CN=app" } }] }];
+  expect((await probe.observe(readRequests)).logins.size).toBe(0);
   state.unlistedUsers = true;
-  expect([...(await probe.observe(interests)).logins.values()]).toEqual([true]);
+  expect([...(await probe.observe(readRequests)).logins.values()]).toEqual([true]);
 });
 
 test("readers are read only when asked for, and a failure counts as none", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { operatorMetrics, type Replica } from "../../operator/metrics/registry.ts";
-import { cachesOf, moveIn, type Scene, timeAt } from "../monitoring/scene.ts";
+import { operatorMetrics, type Replica } from "../../../operator/metrics/registry.ts";
+import { cachesOf, moveIn, type Scene, timeAt } from "../../monitoring/scene.ts";
 
 const LINK = 'namespace="dr",name="orders-dr"';
 const PLAN = 'namespace="dr",name="orders"';

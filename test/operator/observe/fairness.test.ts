@@ -11,13 +11,13 @@ useFakeClock();
 
 type Change = Extract<Action, { do: "deleteUser" }>;
 
-/** Each owner asks, after every observation, for those of its changes that are not done. */
+/** Each resource asks, after every observation, for those of its changes that are not done. */
 function running(wanted: Record<string, number>, perform: (name: string) => Promise<unknown>): string[] {
   const done: string[] = [];
-  const submit = (owner: string): void => {
-    const left = range(0, wanted[owner] ?? 0).filter((n) => !done.includes(owner + n));
-    const changes = left.map((n): Change => ({ do: "deleteUser", username: owner + n, on: "a" }));
-    monitor.submit(owner, { readRequest: { clusters: ["a"] }, actions: changes });
+  const submit = (resourceKey: string): void => {
+    const left = range(0, wanted[resourceKey] ?? 0).filter((n) => !done.includes(resourceKey + n));
+    const changes = left.map((n): Change => ({ do: "deleteUser", username: resourceKey + n, on: "a" }));
+    monitor.submit(resourceKey, { readRequest: { clusters: ["a"] }, actions: changes });
   };
   const monitor = new Monitor<object, Change>(
     {
@@ -29,7 +29,7 @@ function running(wanted: Record<string, number>, perform: (name: string) => Prom
     },
     { log: silent, leading: () => true, onObserved: submit },
   );
-  for (const owner of Object.keys(wanted)) submit(owner);
+  for (const resourceKey of Object.keys(wanted)) submit(resourceKey);
   return done;
 }
 
@@ -44,7 +44,7 @@ test("changes are made one at a time, whoever asks", async () => {
   expect([done.length, underWay.most]).toEqual([6, 1]);
 });
 
-test("an owner with a thousand changes takes turns with the others", async () => {
+test("a resource with a thousand changes shares the monitor with the others", async () => {
   const done = running({ many: 1000, few: 2 }, () => after(100));
   await pass(500);
   expect(done).toEqual(["many0", "few0", "many1", "few1"]);
