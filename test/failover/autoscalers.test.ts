@@ -114,7 +114,7 @@ test("a fence by workloads pauses the producers at both sites, even one that is 
 
 test("a person's pause at zero is named beforehand, and outlasts the move", () => {
   const model = withKeda((it) => pauseByHand(it.b, "0"));
-  expect(model.caveats).toContain("It would not start Deployment worker");
+  expect(model.caveats).toContain("A move would not start Deployment worker");
   model.settle({ active: "b", epoch: 2 });
   expect([pauses(model), scales(model), model.outcome?.state]).toEqual([["0", "0"], [0, 0], "ready"]);
 });
@@ -161,7 +161,7 @@ test("a producer of another kind, with no pod template, is stopped and restored,
     it.a.objects.set(key, { metadata: { uid: "feed" }, spec: { replicas: 2 } });
     it.edit({ fence: "workloads", producers: [{ apiVersion: "example.com/v1", kind: "Runner", name: "feed" }] });
   });
-  expect(model.caveats).toContain("It cannot restart Runner feed");
+  expect(model.caveats).toContain("A move cannot restart Runner feed");
   expect(model.intoDrain().a.objects.get(key)?.spec).toEqual({ replicas: 0 });
   model.pods.stuck = false;
   model.run();

@@ -19,7 +19,7 @@ test("who scales the standby up is named, for a while after it is put right", ()
   model.run();
   expect([model.b.scaleOf("worker"), uncontested(model), model.outcome?.state]).toEqual([0, false, "ready"]);
   expect(conflicts(model)).toEqual([
-    "kustomize-controller scaled up Deployment worker at the site of b, where it is held at zero",
+    "kustomize-controller scaled up Deployment worker at the site of b, where it is kept at zero",
   ]);
   model.skip(15 * 60_000);
   model.run(2);
