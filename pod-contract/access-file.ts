@@ -1,7 +1,5 @@
-import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { connectionSchema, loginSchema } from "../brokers/api/broker.ts";
-import { tryParseJson } from "../common/json.ts";
 
 /**
  * How a pod reaches its two clusters. The file comes from a mounted Secret, while the pod's orders come from the
@@ -21,9 +19,3 @@ export const accessFileSchema = z.object({
   recovery: loginSchema.optional(),
 });
 export type AccessFile = z.infer<typeof accessFileSchema>;
-
-export async function readAccessFile(path: string): Promise<AccessFile> {
-  const parsed = accessFileSchema.safeParse(tryParseJson(await readFile(path, "utf8")));
-  if (parsed.success) return parsed.data;
-  throw new Error(`${path} is not an access file of format 1. Run the replicator image that matches the operator.`);
-}

@@ -1,8 +1,9 @@
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
-import { type AccessFile, readAccessFile } from "../pod-contract/access-file.ts";
+import type { AccessFile } from "../pod-contract/access-file.ts";
 import { ReplicatorMetrics } from "./measure/metrics.ts";
+import { readAccessFile } from "./read-access.ts";
 import { Replicator } from "./replicator.ts";
 
 export interface ReplicatorSettings {

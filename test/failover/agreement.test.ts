@@ -20,7 +20,7 @@ function grow(region: Region, partitions: number): void {
 
 const conditionOf = (model: Model, type: string) => model.decisions.link?.findings?.find((it) => it.type === type);
 
-describe("while a repair is owed", () => {
+describe("while a repair is pending", () => {
   function owing(): Model {
     const model = compacted();
     model.pods.checkpoint = PENDING;
@@ -43,7 +43,7 @@ describe("while a repair is owed", () => {
     expect(model.linkRecord(model.a)?.flow.diverged).toBeUndefined();
   });
 
-  test("a waiver lets the move go on, and the old side is then owed the repair", () => {
+  test("a waiver lets the move go on, and the repair is then pending on the old side", () => {
     const model = owing();
     model.settle({ active: "b", epoch: 2, waive: [{ reason: "RepairOwed", subject: "orders" }] });
     expect(model.linkRecord(model.a)?.flow).toMatchObject({ from: "b", diverged: { "orders/0": [] } });
@@ -83,7 +83,7 @@ test.for([
   expect(model.linkRecord(model.a)?.flow.diverged).toEqual(row.diverged);
 });
 
-test("repairs are counted, also after the link has turned", () => {
+test("repairs are counted, also after the link has reversed", () => {
   const model = compacted();
   model.pods.checkpoint = { repaired: 7 };
   model.run();
@@ -131,7 +131,7 @@ describe.each(["queue", "log"])("on a %s, a topic with more partitions on the st
     expect([model.b.topics.get("orders"), partitionsOf(model), model.writable()]).toEqual([before, [1, 5], ["a"]]);
   });
 
-  test("holds a planned move if it is grown later, and is still copied", () => {
+  test("blocks a planned move if it is grown later, and is still copied", () => {
     const model = protecting();
     grow(model.b, 5);
     model.a.append("orders", 5);

@@ -4,7 +4,7 @@ import { range } from "../../common/collections.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { digest } from "../../common/json.ts";
 import type { DivertedOrder } from "../../crds/schema/diverted.ts";
-import { recoveryPrefix } from "../../operator/decide/credentials/generations.ts";
+import { recoveryPrefix } from "../../operator/decide/model/rights/replicator-users.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
@@ -48,7 +48,7 @@ test("by default a log's stranded records are delivered, and no other topic is m
   expect(model.link.status?.records).toMatchObject({ stranded: 9, delivered: 9, diverted: 0, lost: 0, waiting: 0 });
 });
 
-test("diverted records are copied, readable and named, before and after a failback that they do not hold", () => {
+test("diverted records are copied, readable and named, before and after a failback that they do not block", () => {
   const model = withDiverted((it) => it.editLink({ targetRetention: "30d" }));
   const sides = [model.a, model.b];
   expect(sides.map((it) => [it.end(DIVERTED), it.topics.get(DIVERTED)?.retentionMs])).toEqual([
@@ -130,7 +130,7 @@ test("an order that is left in the spec does not match records that are diverted
   expect(model.link.status?.diverted).toMatchObject([{ records: 9, state: "held" }]);
 });
 
-test("a delivery holds a planned move, and one that a forced move cuts short leaves the records held", () => {
+test("a delivery blocks a planned move, and one that a forced move cuts short leaves the records held", () => {
   const model = withDiverted();
   model.pods.slowToRecover = true;
   order(model, "deliver");

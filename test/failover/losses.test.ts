@@ -13,7 +13,7 @@ describe.each([
   ["a queue", () => Model.protecting()],
   ["a log", () => Model.protectingLog()],
 ])("a loss on %s", (_, protecting) => {
-  test("names its topic, holds no move, and is still named after it", () => {
+  test("names its topic, blocks no move, and is still named after it", () => {
     const model = drop(protecting(), 5);
     const named = { holds: false, reason: "RecordsDropped", message: expect.stringContaining("5 records of orders") };
     expect(nothingLost(model)).toMatchObject(named);

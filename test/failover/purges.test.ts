@@ -44,7 +44,7 @@ function moveToB(model: Model): void {
 }
 
 describe("a purge of the source", () => {
-  test("is shown, holds nothing, and reaches the standby after a day", () => {
+  test("is shown, blocks nothing, and reaches the standby after a day", () => {
     const model = purge(resting.copy(), 20);
     expect(model.link.status?.purges).toMatchObject([{ topic: "orders", records: 20 }]);
     expect(verdict(model)).toMatchObject({ holds: false, reason: "PurgePending" });
@@ -78,7 +78,7 @@ describe("a purge of the source", () => {
     expect(startOn(model, "b")).toBe(0);
   });
 
-  test("that is repeated often takes bounded room, and no record goes within a day of its own purge", () => {
+  test("that is repeated often takes bounded space, and no record goes within a day of its own purge", () => {
     const model = resting.copy();
     for (let hour = 1; hour <= 30; hour++) {
       after(purge(model, hour), HOUR_MS);
@@ -139,7 +139,7 @@ describe("a purge of the source", () => {
     expect(startOn(model, "b")).toBe(0);
   });
 
-  test("that the administrator may not follow holds a planned move in Check, until that is waived", () => {
+  test("that the administrator may not follow keeps a planned move in Check, until that is waived", () => {
     const model = resting.copy();
     topicOn(model, "b").purging = { refusal: "Allow Delete." };
     purge(model, 20).settle(TO_B);

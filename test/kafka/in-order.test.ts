@@ -13,7 +13,7 @@ import { waitFor } from "../sandbox/process.ts";
 import type { KafkaLink } from "./harness.ts";
 import { divertedOn, hasDivertedTopic, keyed, parted, recover } from "./stranded.ts";
 
-test.concurrent("no topic is made where nothing is diverted, and an aborted write holds no key back", async (context) => {
+test.concurrent("no topic is made where nothing is diverted, and an aborted write diverts no key", async (context) => {
   const link = await parted(context);
   const { a, b, topic } = link;
   await a.client.produce(topic, keyed(["k1=s0"]));
@@ -26,7 +26,7 @@ test.concurrent("no topic is made where nothing is diverted, and an aborted writ
   expect([await link.values("b"), await hasDivertedTopic(link)]).toEqual([["k0=copied", "k2=new", "k1=s0"], false]);
 });
 
-test.concurrent("a range that holds only a marker and last copies makes no topic, even when all is to be diverted", async (context) => {
+test.concurrent("a range that contains only a marker and last copies makes no topic, even when all is to be diverted", async (context) => {
   const link = await parted(context);
   await link.unjournalled(async () => {
     const transaction = await link.a.client.openTransaction();
@@ -214,7 +214,7 @@ test.concurrent("a record that is overtaken between the look and the write is co
   expect(closed.overtaken).toEqual([{ cluster: "b", partition: `${topic}/0`, offset: 3 }]);
 });
 
-test.concurrent("a window holds only so many keys, and the next begins where it ends", async (context) => {
+test.concurrent("a window contains only so many keys, and the next begins where it ends", async (context) => {
   const link = await parted(context);
   await link.a.client.produce(link.topic, keyed(range(0, 25).map((n) => `k${n}=s`)));
   await link.b.client.produce(link.topic, keyed(["k3=new", "k24=new"]));

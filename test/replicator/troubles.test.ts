@@ -57,7 +57,7 @@ test.concurrent.for(["source", "target"])(
   },
 );
 
-test.concurrent("a topic that cannot be read at the start holds back no other, and is taken up later", async (context) => {
+test.concurrent("a topic that cannot be read at the start blocks no other, and is taken up later", async (context) => {
   const { a, b, link, untilCopied } = await setUp(context, { topics: 2 });
   const late = link.topics[1] ?? "";
   await link.produce(0, 3);

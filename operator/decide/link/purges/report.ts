@@ -1,10 +1,11 @@
 import { formatDuration } from "../../../../common/duration.ts";
 import { counted } from "../../../../common/text.ts";
+import { timeOf } from "../../../../common/time.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Shortening } from "../../../../pod-contract/purges.ts";
 import type { DecidedCondition } from "../../model/conditions.ts";
-import { condition, timeOf } from "../../model/conditions.ts";
+import { condition } from "../../model/conditions.ts";
 import type { PairedLink } from "../input.ts";
 import type { Risk } from "../risks/risk.ts";
 import { dueBelow, PURGE_DELAY_MS } from "./schedule.ts";

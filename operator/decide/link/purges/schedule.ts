@@ -82,7 +82,7 @@ function nextDeletions(
 }
 
 /**
- * The pending cut in the source's retention or cap. Lowering either for a while is the other way in which people purge
+ * The pending lowering of the source's retention or cap. Lowering either for a while is the other way in which people purge
  * a topic.
  */
 function nextShortening(topic: PurgeTopic, timing: Timing, followsRetention: boolean): Shortening | undefined {

@@ -136,38 +136,36 @@ function waivable(
   return { open: all.filter((it) => !isWaived(input.goal, it)), waived: all.filter((it) => isWaived(input.goal, it)) };
 }
 
-function told(losses: Risk[]): string {
+function describeLosses(losses: Risk[]): string {
   const more = losses.length > MAX_NAMED ? [`There are ${losses.length - MAX_NAMED} more such losses.`] : [];
   return [...losses.slice(0, MAX_NAMED).map(({ message }) => message), ...more].join(" ");
 }
 
-/** The condition NothingLost. */
+/** The condition NothingLost. `counts` are absent if they have never been read. */
 export function lossCondition(input: PairedLink, record: LinkRecord, counts: Counts | undefined): DecidedCondition {
-  if (!counts) return condition("NothingLost", undefined, "NotCounted", "The counts cannot be read.");
-  const last = input.link.status?.conditions?.find(({ type }) => type === "NothingLost");
+  const nothingLost = (holds: boolean | undefined, reason: Reason, message: string): DecidedCondition =>
+    condition("NothingLost", holds, reason, message);
+  if (!counts) return nothingLost(undefined, "NotCounted", "The counts cannot be read.");
+
   // While the target cannot be read, `counts` are the last that were read, and only the last condition names their
   // topics.
-  if (!isCounted(input, record) && last && last.status !== "Unknown" && counts.dropped + counts.skipped > 0)
-    return condition(
-      "NothingLost",
-      last.status === "True",
-      isListedReason(last.reason) ? last.reason : "NotCounted",
-      last.message,
-    );
+  const last = input.link.status?.conditions?.find(({ type }) => type === "NothingLost");
+  const hasStaleLosses = !isCounted(input, record) && counts.dropped + counts.skipped > 0;
+  if (hasStaleLosses && last && last.status !== "Unknown")
+    return nothingLost(last.status === "True", isListedReason(last.reason) ? last.reason : "NotCounted", last.message);
 
   const { open, waived } = waivable(input, record, counts);
   const [first] = open;
-  if (first?.reason === CLUSTER_REPLACED) return condition("NothingLost", false, first.reason, first.message);
+  if (first?.reason === CLUSTER_REPLACED) return nothingLost(false, first.reason, first.message);
   if (first)
-    return condition(
-      "NothingLost",
+    return nothingLost(
       false,
       first.reason,
-      input.goal ? `${told(open)} ${howToWaive(first)}` : told(open),
+      input.goal ? `${describeLosses(open)} ${howToWaive(first)}` : describeLosses(open),
     );
   if (waived.length > 0)
-    return condition("NothingLost", true, "LossesWaived", `Nothing is lost but what the plan waives. ${told(waived)}`);
-  return condition("NothingLost", true, "NothingLost", "No record has been dropped or skipped.");
+    return nothingLost(true, "LossesWaived", `Nothing is lost but what the plan waives. ${describeLosses(waived)}`);
+  return nothingLost(true, "NothingLost", "No record has been dropped or skipped.");
 }
 
 /** `copier`, with its losses open to waivers. A past loss blocks no move, so only a waived one is listed as a risk. */

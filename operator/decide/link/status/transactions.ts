@@ -2,6 +2,7 @@ import type { OpenTransaction } from "../../../../brokers/api/model/topics.ts";
 import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import { printable } from "../../../../common/text.ts";
+import { reasonSet } from "../../../../crds/reasons.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { DecidedCondition } from "../../model/conditions.ts";
@@ -17,11 +18,8 @@ const LONG_MS = 10_000;
 const UNSEEN_MS = 2000;
 
 const TRANSACTION_OPEN = "TransactionOpen";
-/** The conditions that an open transaction can make False, by the reasons that it would otherwise be blamed on. */
-const SYMPTOMS: Record<string, string[]> = {
-  RecoveryPointMet: ["Lagging"],
-  FollowingAcks: ["PositionsHeld"],
-};
+/** The reasons of RecoveryPointMet and FollowingAcks that an open transaction's effects would otherwise be blamed on. */
+const SYMPTOMS = reasonSet("Lagging", "PositionsHeld");
 
 const BLOCKS_COPYING =
   "Nothing after it in that partition can be copied, and a planned move would pause writes until it ends.";
@@ -98,8 +96,7 @@ function explainedBy({ message }: Risk, copying: Copying): Copying {
   const conditions = copying.conditions.map((it): DecidedCondition => {
     if (it.type === "CapacitySufficient" && !it.holds)
       return { ...it, holds: undefined, reason: TRANSACTION_OPEN, message };
-    const isSymptom = SYMPTOMS[it.type]?.includes(it.reason);
-    return isSymptom ? { ...it, reason: TRANSACTION_OPEN, message: `${it.message} ${message}` } : it;
+    return SYMPTOMS.has(it.reason) ? { ...it, reason: TRANSACTION_OPEN, message: `${it.message} ${message}` } : it;
   });
   return namedInCause(message, { ...copying, conditions });
 }

@@ -3,9 +3,9 @@ import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
 import { unique } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { Diverted, LinkRecord } from "../../../../pod-contract/link-record.ts";
-import { replicatorsOn } from "../../credentials/generations.ts";
 import type { Action } from "../../model/decision.ts";
 import { denies, grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/grants.ts";
+import { replicatorsOn } from "../../model/rights/replicator-users.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
 
 /** The applications' grants that bear on who may read a topic. A grant to write may include reading. */

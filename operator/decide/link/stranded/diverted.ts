@@ -11,8 +11,9 @@ import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.t
 import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
+import { hasLookedFor } from "../../model/observed-topics.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
-import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
+import { holdsRecords, specOf } from "../topics/identity.ts";
 import { hasGrantsLeft, readersOf } from "./diverted-rights.ts";
 
 /**

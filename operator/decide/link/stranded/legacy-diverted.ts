@@ -3,8 +3,9 @@ import { selects } from "../../../../common/topic-selection.ts";
 import type { LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import type { Action } from "../../model/decision.ts";
+import { hasLookedFor } from "../../model/observed-topics.ts";
 import { type Pair, sideNamed } from "../../model/side.ts";
-import { hasLookedFor, holdsRecords, specOf } from "../topics/decide.ts";
+import { holdsRecords, specOf } from "../topics/identity.ts";
 import { type DivertedInput, rangesFrom } from "./diverted.ts";
 import { sizeOf } from "./totals.ts";
 

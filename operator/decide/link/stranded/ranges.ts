@@ -8,8 +8,6 @@ import { isOwed } from "../../../../pod-contract/stranded-ranges.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { counting, dropping, givingUp, overtakenAfter, sizeOf } from "./totals.ts";
 
-export { counting, dropping, givingUp, overtakenAfter, sizeOf };
-
 /**
  * Keeps the link record small. Further unreplicated writes stay unconsumed on the target until a range has been closed.
  */
