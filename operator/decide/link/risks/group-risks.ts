@@ -8,12 +8,12 @@ import { groupsOn, groupsReading, withoutPosition } from "../groups/groups.ts";
 import { consumedTopics, readersOn } from "../groups/link-readers.ts";
 import type { PairedLink } from "../input.ts";
 import { modeOf } from "../modes/modes.ts";
-import { isWaived, type Risk } from "./risk.ts";
+import { isWaived, type Risk, type Waiving } from "./risk.ts";
 
 export const GROUPS_UNKNOWN = "GroupsUnknown";
 const POSITION_MISSING = "PositionMissing";
 
-export function isPositionWaived(goal: Parameters<typeof isWaived>[0], group: string): boolean {
+export function isPositionWaived(goal: Waiving | undefined, group: string): boolean {
   return isWaived(goal, { reason: POSITION_MISSING, subject: group });
 }
 

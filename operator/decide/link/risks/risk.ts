@@ -1,5 +1,5 @@
 import type { Reason } from "../../../../crds/reasons.ts";
-import type { Plan, Waiver } from "../../../../crds/schema/plan.ts";
+import type { Waiver } from "../../../../crds/schema/plan.ts";
 
 /**
  * Something for which a move now would give the application a wrong result. Until the risk is mended or waived, the
@@ -13,12 +13,13 @@ export interface Risk {
   message: string;
 }
 
-export function isWaived(
-  goal: { waivers: readonly Waiver[] } | Plan | undefined,
-  { reason, subject }: Waiver,
-): boolean {
-  const waivers = goal && ("spec" in goal ? goal.spec.waive : goal.waivers);
-  return waivers?.some((it) => it.reason === reason && it.subject === subject) ?? false;
+/** Whatever has a plan's `spec.waive`: a link's goal, or a plan's own view. */
+export interface Waiving {
+  waivers: readonly Waiver[];
+}
+
+export function isWaived(goal: Waiving | undefined, { reason, subject }: Waiver): boolean {
+  return goal?.waivers.some((it) => it.reason === reason && it.subject === subject) ?? false;
 }
 
 export function howToWaive({ reason, subject }: Waiver): string {
