@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { entryIdSchema, positionSchema } from "../brokers/api/native-log.ts";
 
-/** What a link remembers of a topic that the brokers copy by themselves, for as long as it stays in one flow. */
+/** What a link remembers of a topic that the brokers copy by themselves. It lasts for one topic generation. */
 export const nativeRecordSchema = z.object({
   /** By partition, the source's id below which the target lacks records that readers can still get on the source. */
   lacksBefore: z.record(z.string(), entryIdSchema).optional(),
   /** After a move: whether the source has all the records and groups that only the target had. */
   isRecovered: z.boolean().optional(),
   /**
-   * By partition with stranded records, how far the target's replicator had got at the turn, and where the source's log
-   * began. Kept until the groups are recovered and any compacted keys agree.
+   * For each partition with stranded records, how far the target's replicator had got at the reversal, and where the
+   * source's log began. Kept until the groups are recovered and any compacted keys agree.
    */
   parted: z.record(z.string(), z.object({ position: positionSchema, sourceStart: entryIdSchema })).optional(),
   /** By partition, where the stranded records begin on the target, and an id on the source that none of them is past. */

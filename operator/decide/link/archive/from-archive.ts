@@ -17,8 +17,9 @@ export function incarnationsOf(current: Topic): EarlierIncarnation[] {
 /** The source as a restore reads it: in each topic's place, the incarnation that is to be restored. */
 export function restoredSource(input: TopicsInput): BrokerFacts {
   const topics = [...input.source.topics].map(([name, found]): [string, Known<Topic>] => {
-    const hasSeveral = found.value?.archived?.earlier.length;
-    return [name, (found.value && hasSeveral && chosenIncarnation(input, found.value)?.topic) || found];
+    const current = found.value;
+    const chosen = current?.archived?.earlier.length ? chosenIncarnation(input, current) : undefined;
+    return [name, chosen?.topic ?? found];
   });
   return { ...input.source, topics: new Map(topics) };
 }
@@ -26,9 +27,10 @@ export function restoredSource(input: TopicsInput): BrokerFacts {
 function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic): EarlierIncarnation | undefined {
   const all = incarnationsOf(current);
   const linked = flow.topics.find(({ name }) => name === current.name);
-  if (linked && !spec.acceptReplaced?.includes(acceptanceOf(linked)))
+  if (linked && !isAccepted(spec, linked))
     return all.find(({ id }) => id === linked.sourceId);
-  // An archiving link that is still running takes up the restore's own new topic at once.
+  // An archiving link that is still running archives the restore's own new topic at once. That incarnation is never
+  // chosen.
   const targetId = target.topics.get(current.name)?.value?.id;
   const others = all.filter(({ topic }) => !targetId || topic.value?.origin?.id !== targetId);
   const until = spec.restore?.until;
@@ -39,7 +41,7 @@ function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic):
   return chosen ?? others.at(-1);
 }
 
-/** What a topic needs so that its broker keeps what an archive gives it. */
+/** `wanted`, adjusted so that the target's broker keeps the old records that an archive gives it. */
 export function refilledSpec(
   input: TopicsInput,
   wanted: TopicSpec,
@@ -48,11 +50,11 @@ export function refilledSpec(
 ): TopicSpec {
   const { spec, target: facts, targetTraits } = input;
   const lifted = spec.targetRetention ? wanted : { ...wanted, retentionMs: FOREVER_MS };
-  if (!spec.restore) return holdsOldFill(input, source, target) ? lifted : wanted;
+  if (!spec.restore) return keepsOldRecords(input, source, target) ? lifted : wanted;
   const uncapped = Object.entries(targetTraits?.uncappedSettings ?? {}).filter(([name]) => name in wanted.settings);
   const { minInSync = 1 } = source;
   const replicas = target ? (target.replicas ?? 0) : facts.info.nodes;
-  // A stricter default of the target's stands.
+  // If the target's default is stricter than the origin's setting, the default stands.
   const raisesMinInSync = minInSync > (target?.minInSync ?? 1) && minInSync <= replicas;
   return {
     ...lifted,
@@ -61,7 +63,7 @@ export function refilledSpec(
   };
 }
 
-/** A log's copies keep their timestamps, so it expires at once those that are older than its retention. */
+/** Whether the target would expire the archive's oldest record at once, because copies keep their timestamps there. */
 function wouldExpire({ targetTraits }: TopicsInput, source: Topic, retentionMs: number | undefined): boolean {
   return (
     targetTraits?.keepsTimestamps === true && (source.archived?.oldestRecordAgeMs ?? 0) > (retentionMs ?? FOREVER_MS)
@@ -69,20 +71,20 @@ function wouldExpire({ targetTraits }: TopicsInput, source: Topic, retentionMs: 
 }
 
 /**
- * A replica that begins with records past their retention keeps everything until the archive itself expires a record.
- * That bounds its size: an archive that takes records also expires them.
+ * Whether a replica must keep everything for now, because it began with records that are past their retention. This
+ * lasts until the archive itself expires a record, which bounds the replica's size.
  */
-function holdsOldFill(input: TopicsInput, source: Topic, target: Topic | undefined): boolean {
+function keepsOldRecords(input: TopicsInput, source: Topic, target: Topic | undefined): boolean {
   const { flow } = input;
   if (!wouldExpire(input, source, source.retentionMs)) return false;
   if (!flow.topics.some(({ name, sourceId }) => name === source.name && sourceId === source.id)) return true;
   const hasExpired = source.bounds.some(
-    ({ oldest }, index) => oldest > (flow.sourceStartOffsets[partitionId(source.name, index)] ?? 0),
+    ({ oldest }, index) => oldest > startOffset(flow.sourceStartOffsets, partitionId(source.name, index)),
   );
   return target?.retentionMs === FOREVER_MS && !hasExpired;
 }
 
-/** Holds a restore whose records its target would not keep. */
+/** Blocks a restore whose records the target would expire at once. */
 export function restoreRetentionStep(input: TopicsInput, name: string): TopicStep | undefined {
   const { spec, flow } = input;
   const source = input.source.topics.get(name)?.value;
@@ -102,12 +104,15 @@ export function endedIncarnation(source: Topic | undefined, { sourceId }: FlowTo
   return source?.archived?.earlier.find(({ id }) => id === sourceId);
 }
 
-/** A replica holds one incarnation, and Understudy deletes no topic, so a person says when it takes the next. */
+/**
+ * Blocks a replica whose incarnation has ended. A replica has one incarnation and Understudy deletes no topic, so a
+ * person says when it takes the next.
+ */
 export function replicaIncarnationStep(input: TopicsInput, linked: FlowTopic): TopicStep | undefined {
   const { name } = linked;
   const { from, to } = input.flow;
   const ended = endedIncarnation(input.source.topics.get(name)?.value, linked);
-  if (!ended || input.spec.acceptReplaced?.includes(acceptanceOf(linked))) return undefined;
+  if (!ended || isAccepted(input.spec, linked)) return undefined;
   const target = input.target.topics.get(name);
   const isDeleted = !target || (target.value !== undefined && target.value.id !== linked.targetId);
   const isEmpty = [ended.topic.value, target?.value].every((topic) => topic && !holdsRecords(topic));

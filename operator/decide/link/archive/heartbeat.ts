@@ -28,7 +28,7 @@ interface Uploader {
   record: LinkRecord;
 }
 
-/** By the id of the archived topic. A deleted link's record stays, so a topic can have several. */
+/** The uploaders, by the id of the archived topic. A deleted link's record stays, so a topic can have several. */
 export const uploadersIn = memoize((control: Entries): Map<string, Uploader[]> => {
   const uploaders = new Map<string, Uploader[]>();
   for (const entry of control.values()) {
@@ -53,7 +53,8 @@ export function archiveLag(bucket: BrokerFacts, topics: FlowTopic[], nowMs: numb
     if (endedIncarnation(archived, linked)) return { unknown: `${name} has been created again on its origin` };
     if (archived?.origin?.deleted) continue;
     const uploaders = uploadersIn(bucket.control).get(sourceId) ?? [];
-    const [latest] = uploaders.toSorted((a, b) => lastHeardMs(bucket, b) - lastHeardMs(bucket, a));
+    const recency = (it: Uploader): number => lastHeardMs(bucket, it) ?? Number.MIN_SAFE_INTEGER;
+    const [latest] = uploaders.toSorted((a, b) => recency(b) - recency(a));
     if (!latest) return { unknown: `no link archives ${name}` };
     feeding.push(latest);
   }
@@ -63,17 +64,17 @@ export function archiveLag(bucket: BrokerFacts, topics: FlowTopic[], nowMs: numb
   return lags.find(({ value }) => !value) ?? { value: total };
 }
 
-/** Of its pod that has been quiet for longest. Before any time if one has not been heard. */
-function lastHeardMs({ heardAtMs }: BrokerFacts, { link, record }: Uploader): number {
+/** When the uploader's quietest pod was last heard. Undefined if one of its pods has never been heard. */
+function lastHeardMs({ heardAtMs }: BrokerFacts, { link, record }: Uploader): number | undefined {
   const times = range(0, record.settings.replicas).map((ordinal) => heardAtMs.get(progressKey(link, ordinal)));
-  return times.every(isDefined) ? Math.min(...times) : Number.MIN_SAFE_INTEGER;
+  return times.every(isDefined) ? Math.min(...times) : undefined;
 }
 
 function lagOf(bucket: BrokerFacts, uploader: Uploader, nowMs: number): Known<ArchiveLag> {
   const { link, record } = uploader;
   const subject = `the archiving link ${link}`;
   const heardMs = lastHeardMs(bucket, uploader);
-  if (heardMs === Number.MIN_SAFE_INTEGER) return { unknown: `${subject} has not been heard from` };
+  if (heardMs === undefined) return { unknown: `${subject} has not been heard from` };
   const silentMs = nowMs - heardMs;
   if (silentMs >= STALE_AFTER_MS)
     return { unknown: `${subject} has been silent for over ${formatDuration(roundedDown(silentMs))}` };
@@ -87,7 +88,7 @@ function lagOf(bucket: BrokerFacts, uploader: Uploader, nowMs: number): Known<Ar
   return { value: { records: sum(measures.map((it) => it.lagRecords)), seconds } };
 }
 
-/** To whole minutes, so that a lasting silence does not rewrite the status each second. */
+/** Rounds down to whole minutes, so that a lasting silence does not rewrite the status each second. */
 function roundedDown(silentMs: number): number {
   return Math.max(STALE_AFTER_MS, silentMs - (silentMs % 60_000));
 }

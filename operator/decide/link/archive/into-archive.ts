@@ -12,7 +12,7 @@ function originOf(input: TopicsInput, { id }: Topic): Origin {
   return { cluster: identityOf(input.source), id };
 }
 
-/** What an archive must record beside a topic's settings. */
+/** `wanted`, with what an archive must record beside a topic's settings. */
 export function archivedSpec(
   input: TopicsInput,
   wanted: TopicSpec,
@@ -32,7 +32,10 @@ export function archivedSpec(
   };
 }
 
-/** A restore lifts its topic's retention until a person sets one. An archive that followed that would never expire again. */
+/**
+ * Whether the source's unlimited retention is only a restore's doing. A restore lifts its topic's retention until a
+ * person sets one, and an archive that copied that setting would never expire a record again.
+ */
 function awaitsRetention(input: TopicsInput, source: Topic, target: Topic): boolean {
   const [former] = target.archived?.earlier.slice(-1) ?? [];
   if (source.retentionMs !== FOREVER_MS || !former || (source.compacted && !former.topic.value?.compacted))
@@ -45,8 +48,8 @@ function awaitsRetention(input: TopicsInput, source: Topic, target: Topic): bool
 }
 
 /**
- * Follows a topic that is deleted or created again on the origin. The archive closes the incarnation that it holds and
- * begins another, so nothing is given up and nobody need be asked. Undefined while the topic is the one archived.
+ * The step for a topic that was deleted or created again on the origin. The archive closes its incarnation and begins
+ * another, so nothing is given up and nobody need be asked. Undefined while the topic is the one that is archived.
  */
 export function archiveIncarnationStep(
   input: TopicsInput,
@@ -60,7 +63,7 @@ export function archiveIncarnationStep(
   const source = found.value;
   if (!source || linked?.sourceId === source.id) return undefined;
   if (linked && linked.targetId !== target.id) return target.origin?.id === source.id ? { leaves: true } : undefined;
-  if (!linked && !holdsForerunner(input, source, target)) return undefined;
+  if (!linked && !hasEarlierIncarnation(input, source, target)) return undefined;
   const ensure = {
     ...specOf(source),
     retentionMs: target.retentionMs,
@@ -74,13 +77,16 @@ export function archiveIncarnationStep(
 }
 
 /** Whether the archive's topic is a copy of an earlier topic of this name on the same cluster. */
-function holdsForerunner(input: TopicsInput, source: Topic, { id, origin }: Topic): boolean {
+function hasEarlierIncarnation(input: TopicsInput, source: Topic, { id, origin }: Topic): boolean {
   if (!origin || origin.id === source.id) return false;
   const wasOurs = input.unlinkedTopics?.some((it) => it.kind === "leftover" && it.id === id) ?? false;
   return wasOurs || (origin.cluster !== undefined && origin.cluster === identityOf(input.source));
 }
 
-/** The archive is told first, so that its readers do not take a deleted topic for one that is no longer archived. */
+/**
+ * Records a deletion in the archive before the topic leaves the flow, so that the archive's readers can tell a deleted
+ * topic from one that is no longer archived.
+ */
 function deletionStep(input: TopicsInput, linked: FlowTopic, target: Topic): TopicStep | undefined {
   const { name } = linked;
   const { from, to } = input.flow;

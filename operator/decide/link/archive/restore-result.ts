@@ -46,7 +46,7 @@ function shortfall({ record: { flow }, progress, target }: Restoring, linked: Fl
   const bounds = target.topics.get(name)?.value?.bounds ?? [];
   const ids = partitionsOf(linked);
   const pastStart = (which: "oldest" | "end"): number =>
-    sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - (flow.targetStartOffsets[id] ?? 0))));
+    sum(ids.map((id, index) => Math.max(0, (bounds[index]?.[which] ?? 0) - startOffset(flow.targetStartOffsets, id))));
   const copied = sum(ids.map((id) => progress.partitions[id]?.copied ?? 0));
   if (pastStart("end") < copied)
     return waiting(

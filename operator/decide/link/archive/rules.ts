@@ -11,7 +11,7 @@ export function withRestoredIncarnations(input: TopicsInput): TopicsInput {
   return input.spec.restore ? { ...input, source: restoredSource(input) } : input;
 }
 
-/** What becomes of a topic where an archive at either end decides that. */
+/** The step for a topic, if an archive at either end of the link has a rule for it. Otherwise the usual rules apply. */
 export function archiveStep(input: TopicsInput, name: string, linked: FlowTopic | undefined): TopicStep | undefined {
   if (fillsArchive(input)) return archiveIncarnationStep(input, name, linked);
   if (input.spec.restore) return restoreRetentionStep(input, name);

@@ -1,25 +1,28 @@
 import type { Link } from "../../../../crds/schema/link.ts";
 import { modeOf } from "../modes/modes.ts";
 
-/** A link, with the identities of the cluster that it reads now and of the other. */
+/** A link, with the identities of the cluster that it reads now and of the cluster that it writes. */
 export interface Route {
   link: Link;
   from: string;
   to: string;
-  /** Whether its brokers copy by themselves. */
+  /** Whether the link's brokers copy by themselves. */
   isNative: boolean;
 }
 
 /** Another link that names some of the same topics. */
 export interface Neighbour extends Route {
   isOlder: boolean;
-  /** Which of the two has journalled a topic that the other asks for and does not have. It may be both. */
+  /** Which of the two links has journalled a topic that the other selects and has not journalled. It may be both. */
   holder?: { other: boolean; self: boolean };
-  /** Whether its Remote is another, and was given the same user on a broker. */
+  /** Whether the neighbour has another Remote that was given the same user on a broker. */
   sharesUser: boolean;
 }
 
-/** The link that copies a topic keeps it, whatever its age. Age decides the rest. */
+/**
+ * Whether the neighbour has precedence. The link that already copies a topic keeps it, and otherwise the older link
+ * wins.
+ */
 function comesFirst({ holder, isOlder }: Neighbour): boolean {
   return holder?.other === true || (isOlder && !holder?.self);
 }
@@ -32,21 +35,27 @@ function written(route: Route): string[] {
   return isOneWay(route) ? [route.to] : [route.from, route.to];
 }
 
-/** Any number of links may read a topic on a cluster, and one may write it. Nothing may hold up a link that a plan moves. */
+/**
+ * Whether `route` must give way to `other`. Any number of links may read a topic on a cluster, and only one may write
+ * it. A link that a plan can move is never stopped for the sake of a restore or a shared user.
+ */
 function yields(route: Route, other: Neighbour): boolean {
-  const turns = (it: Route): boolean => modeOf(it.link).canFailOver;
-  // Such brokers pass on no copy, and stop carrying positions once a third cluster does not answer them.
+  const canFailOver = (it: Route): boolean => modeOf(it.link).canFailOver;
+  // Brokers that copy by themselves pass no copy on, and stop carrying positions once a third cluster does not answer.
   if (route.isNative && [other.from, other.to].some((cluster) => cluster === route.from || cluster === route.to))
-    return turns(route) === turns(other) ? comesFirst(other) : turns(other);
-  if (other.sharesUser && !turns(route) && (turns(other) || comesFirst(other))) return true;
+    return canFailOver(route) === canFailOver(other) ? comesFirst(other) : canFailOver(other);
+  if (other.sharesUser && !canFailOver(route) && (canFailOver(other) || comesFirst(other))) return true;
   if (other.link.spec.restore && !isOneWay(route)) return false;
   // On a serving side, a restore's records are copied on like any others.
   if (route.link.spec.restore && !isOneWay(other))
-    return (turns(other) ? [other.to] : written(other)).includes(route.to);
+    return (canFailOver(other) ? [other.to] : written(other)).includes(route.to);
   return comesFirst(other) && written(route).some((cluster) => written(other).includes(cluster));
 }
 
-/** The first of a chain of replicas that would bring the route's own records back to it. A restore ends, so it makes no loop. */
+/**
+ * The first link of a chain of replicas that would bring the route's own records back to its source. A restore ends, so
+ * it makes no loop.
+ */
 function loopThrough(route: Route, others: Route[]): Route | undefined {
   const lasting = (it: Route): boolean => isOneWay(it) && !it.link.spec.restore;
   const leadsBack = (step: Route, passed: Route[]): boolean =>
@@ -63,7 +72,7 @@ export function conflictingLinkOf(route: Route, neighbours: Neighbour[]): string
     .metadata.name;
 }
 
-/** The link that brings this one's source its records, if they come second-hand. */
+/** In a chain of links, the link that copies the records to this route's source. */
 export function upstreamOf(route: Route, neighbours: Route[]): Link | undefined {
   const feeds = (it: Route): boolean => (modeOf(it.link).twoWay ? written(it) : [it.to]).includes(route.from);
   const lasts = ({ link }: Route): boolean => !link.spec.restore && modeOf(link).copies;

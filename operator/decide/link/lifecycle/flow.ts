@@ -12,14 +12,14 @@ export function endsOf(topic: Pick<Topic, "name" | "bounds">): Offsets {
   return offsetsOf(topic, "end");
 }
 
-/** The topic as if it had only `count` partitions, provided that the rest hold nothing. */
+/** The topic as if it had only `count` partitions, provided that the others have no records. */
 export function withoutEmptyPartitionsPast(topic: Topic, count: number): Topic {
   const extra = topic.bounds.slice(count);
   if (extra.length === 0 || extra.some(({ oldest, end }) => end > oldest)) return topic;
   return { ...topic, partitions: count, bounds: topic.bounds.slice(0, count) };
 }
 
-/** What a flow records of its source topic, and keeps current. */
+/** The facts about its source topic that a flow keeps up to date in the link record. */
 export function traitsOf(
   source: Topic,
   traits: Traits,
@@ -47,6 +47,7 @@ export function emptyFlow(id: number, from: string, to: string, lastGeneration: 
   };
 }
 
+/** The flow with a new generation of this topic, which starts where `from` says and writes after the target's ends. */
 export function withTopic(
   before: Flow,
   source: Topic,
@@ -88,7 +89,10 @@ export function withoutTopics(flow: Flow, names: ReadonlySet<string>): Flow {
   };
 }
 
-/** An empty flow for one more topic to join. Copying the whole flow for each of thousands would take seconds. */
+/**
+ * An empty flow for one more topic to join. `withParts` merges these once, because copying the whole flow for each of
+ * thousands of topics would take seconds.
+ */
 export function nextPart({ id, from, to, lastGeneration }: Flow, parts: Flow[]): Flow {
   return emptyFlow(id, from, to, parts.at(-1)?.lastGeneration ?? lastGeneration);
 }

@@ -9,13 +9,13 @@ type Upgraded = NonNullable<LinkRecord["upgraded"]>;
 
 const OLD_DIVERSION_SUFFIX = ".stranded";
 
-/** What a record that was written when patterns left nothing out must carry over, as far as can be seen now. */
+/** What a link must keep from a release whose patterns left nothing out, as far as the present observation shows. */
 export function upgradeOf({ link: { spec }, pair }: PairedLink, record: LinkRecord): Upgraded {
   const linked = new Set(linkedTopicNames(record));
   // To stop copying a topic would take away a protection that nobody asked to lose.
   const topics = [...linked].filter((name) => coveredBy(spec.topics, name) && !selects({ topics: spec.topics }, name));
   const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);
-  // A link that has stranded nothing has made no such topic, so one of that name is an application's.
+  // A link that has stranded nothing has created no `<topic>.stranded`, so a topic of that name is an application's.
   const candidates = record.totals.stranded > 0 ? [...present, ...record.stranded.map(({ into }) => into)] : [];
   const diversions = unique(candidates).filter(
     (name) => name.endsWith(OLD_DIVERSION_SUFFIX) && linked.has(name.slice(0, -OLD_DIVERSION_SUFFIX.length)),
@@ -23,7 +23,7 @@ export function upgradeOf({ link: { spec }, pair }: PairedLink, record: LinkReco
   return { topics, diversions: diversions.sort() };
 }
 
-/** What the record should say of its upgrade. It is settled once, when both sides' topics are known. */
+/** The record's `upgraded`. It is settled once, when both sides' topics are known, and never changes afterwards. */
 export function settledUpgrade(input: PairedLink, record: LinkRecord): LinkRecord["upgraded"] {
   if (record.upgraded) return record.upgraded;
   const isKnown = input.pair.every(({ facts }) => facts && hasLookedFor(facts, input.link.spec.topics));

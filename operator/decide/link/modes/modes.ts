@@ -7,12 +7,12 @@ import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Side } from "../../model/side.ts";
 
 interface Mode {
-  /** Whether a plan can move it. It then answers for its topics on both sides, whichever way it runs. */
+  /** Whether a plan can move the link. Such a link answers for its topics on both sides, whichever way it runs. */
   canFailOver: boolean;
   copies: boolean;
   /** Whether the target's consumers take over from the source's. */
   syncsPositions: boolean;
-  /** Whether it has a flow in each direction. */
+  /** Whether the link has a flow in each direction. */
   twoWay: boolean;
 }
 
@@ -27,7 +27,10 @@ export function modeOf({ spec }: Pick<Link, "spec">): Mode {
   return MODES[spec.mode];
 }
 
-/** A link as the drivers of its clusters understand it. Nothing in an archive can be promoted, so that needs no saying. */
+/**
+ * The link with its spec made explicit: topic names in the driver's full spelling, and `readReplica` as the mode of a
+ * link to a bucket, since a bucket can never be promoted.
+ */
 export function normalize(link: Link, drivers: Traits[]): Link {
   const { spec } = link;
   const { fullName } = drivers.find((it) => it.fullName) ?? {};
@@ -39,7 +42,9 @@ export function normalize(link: Link, drivers: Traits[]): Link {
   return { ...link, spec: { ...spec, topics, exclude, mode: archives ? "readReplica" : spec.mode } };
 }
 
-/** What a flow goes by: the source says what is worth reading, and the target what a topic needs to take it. */
+/**
+ * The traits that a flow goes by. The source says what is worth reading, and the target what a topic needs to take it.
+ */
 export function flowTraits(link: Link, source: Side, target: Side): Traits | undefined {
   const [from, to] = [source.broker?.traits, target.broker?.traits];
   if (!from || !to) return undefined;
@@ -48,7 +53,7 @@ export function flowTraits(link: Link, source: Side, target: Side): Traits | und
     ...from,
     defaultStart: syncsPositions ? from.defaultStart : "earliest",
     minimumRetentionMs: copies ? from.minimumRetentionMs : 0,
-    // Brokers that copy by themselves withhold no setting, and use this to keep what is the target's own.
+    // Brokers that copy by themselves defer no setting, and use `standbySettings` to keep the target's own.
     standbySettings: copies || to.hasNativeReplication ? to.standbySettings : (settings) => settings,
   };
 }
@@ -70,10 +75,10 @@ export const ONE_TOPIC_PER_ORIGIN =
   "Give each side a topic of its own, and copy each to the other with a link of mode readReplica.";
 
 export function cannotMarkOrigin(why: string): Outcome {
-  return stalled("WouldEcho", `${why}, so a topic copied both ways would echo for ever. ${ONE_TOPIC_PER_ORIGIN}`);
+  return stalled("WouldEcho", `${why}, so a topic copied both ways would be copied back and forth for ever. ${ONE_TOPIC_PER_ORIGIN}`);
 }
 
-/** What a record keeps of the kind of link that began it. */
+/** What a link record keeps of the kind of link that began it. */
 export function kindOf({ metadata, spec }: Link): Pick<LinkRecord, "mode" | "restore"> {
   const until = spec.restore?.until;
   return {
@@ -82,7 +87,7 @@ export function kindOf({ metadata, spec }: Link): Pick<LinkRecord, "mode" | "res
   };
 }
 
-/** Whether the record was left by an earlier link of this name that did something else. */
+/** Whether the record was left by an earlier link of this name, with another mode or direction, or another restore. */
 export function belongsToEarlierLink(record: LinkRecord, link: Link): boolean {
   const { mode, restore } = kindOf(link);
   const isReversed = !modeOf(link).canFailOver && record.flow.from !== link.spec.source;

@@ -4,7 +4,10 @@ import { otherSide } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
 import { pauseOrder } from "../status/drills.ts";
 
-/** The replicators' orders, as far as they come from the specs. */
+/**
+ * The pods' settings, from the specs. While the Remote or a Cluster is missing, the settings that came from it are
+ * kept.
+ */
 export function settingsOf(
   { link: { spec }, remote, pair, goal }: PairedLink,
   record: LinkRecord | undefined,

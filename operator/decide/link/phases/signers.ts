@@ -7,7 +7,7 @@ import { signingKeyOf } from "../../credentials/generations.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 
-/** Far more than there can be generations whose pods still matter. */
+/** Far more than there can be generations of credentials whose pods still matter. */
 const MAX_SIGNERS = 16;
 
 export function currentSigners({ credentials, link }: PairedLink): string[] {
@@ -15,7 +15,9 @@ export function currentSigners({ credentials, link }: PairedLink): string[] {
   return key ? [key.signer] : [];
 }
 
-/** An older key stays while a pod may still be using it, and while a checkpoint rests on it. */
+/**
+ * The keys whose progress entries count. An older key stays while a pod may still use it, or a checkpoint rests on it.
+ */
 export function signersOf(input: PairedLink, record: LinkRecord): string[] {
   const { signers, flow, settings } = record;
   const [current] = currentSigners(input);

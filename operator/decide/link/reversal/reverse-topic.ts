@@ -45,7 +45,7 @@ export function reverseTopic(
   const target = source && !wasSource ? withoutEmptyPartitionsPast(whole, source.partitions) : whole;
   if (!source || source.partitions < target.partitions) {
     const topic = { ...specOf(source ?? target), partitions: target.partitions };
-    const message = `Making room on ${serving.name} for what ${name} holds on ${standby.name}.`;
+    const message = `Creating the partitions on ${serving.name} that ${name} has on ${standby.name}.`;
     const action: Action = { do: "ensureTopic", on: serving.name, topic };
     return { ...unchanged, action, problem: waiting("UpdatingTopics", message) };
   }

@@ -32,7 +32,7 @@ export function startAfresh(input: PairedLink, record: LinkRecord): LinkRecord {
   const lost = [
     ...(hadUncopied ? [`all that ${standby.name} had acknowledged and not copied${lastLag}`] : []),
     ...(lostRecords > 0 ? [counted(lostRecords, "stranded record")] : []),
-    ...(blockedTopics.length > 0 ? [`what it held of ${counted(blockedTopics.length, "topic")} not yet reversed`] : []),
+    ...(blockedTopics.length > 0 ? [`what it had of ${counted(blockedTopics.length, "topic")} not yet reversed`] : []),
   ];
   const rebuild = { time: timeOf(input.now.ms), cluster: standby.name, lost: lost.join("; ") || NOTHING };
   // The topics are counted and not named, so that one waiver of the rebuild answers for them all.

@@ -88,7 +88,7 @@ export function withUncopied(input: PairedLink, record: LinkRecord, problems: Ou
   const type = "RecoveryPointMet";
   if (conditionOf(copying, type)?.holds === false) return adjusted;
   if (isStuck) {
-    const message = `${names} on ${record.flow.from} holds records that are not being copied. ${cure ?? "It cannot be read."}`;
+    const message = `${names} on ${record.flow.from} has records that are not being copied. ${cure ?? "It cannot be read."}`;
     return withCondition(adjusted, condition(type, false, "TopicNotCopied", message));
   }
   const message = `${names} is joining the link, and the age of its records is not known yet.`;

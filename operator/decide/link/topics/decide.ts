@@ -25,11 +25,11 @@ import { topicProblem } from "./validate.ts";
 export interface TopicsDecision {
   flow: Flow;
   actions: Action[];
-  /** One bad topic does not stop the others. */
+  /** A problem with one topic does not stop the others. */
   problems: Outcome[];
 }
 
-/** Admits the source's topics to the flow, and keeps their targets in step. */
+/** Lets the source's topics join and leave the flow, and keeps each target's partitions and settings in step. */
 export function decideTopics(observed: TopicsInput): TopicsDecision {
   const input = withRestoredIncarnations(observed);
   const { spec, flow, source } = input;
@@ -37,15 +37,15 @@ export function decideTopics(observed: TopicsInput): TopicsDecision {
   const named = spec.topics.filter((pattern) => !isPattern(pattern));
   const diverted = keptDivertedTopics(input.diverted).filter((name) => source.topics.has(name));
   const names = unique([...linked.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
-  const isBlocked = (name: string) => input.blockedTopics?.some(({ topic }) => topic.name === name);
-  const room = new LinkLimits(flow.topics);
+  const isBlocked = (name: string): boolean => input.blockedTopics?.some(({ topic }) => topic.name === name) === true;
+  const limits = new LinkLimits(flow.topics);
   const leaving = new Set<string>();
   const joined: Flow[] = [];
   const actions: Action[] = [];
   const problems: Outcome[] = [];
   for (const name of names.filter((it) => isWanted(input, it) && !isBlocked(it)).sort()) {
     const { leaves, stays, joins, ensure, problem } =
-      archiveStep(input, name, linked.get(name)) ?? decideTopic(input, name, linked.get(name), room);
+      archiveStep(input, name, linked.get(name)) ?? decideTopic(input, name, linked.get(name), limits);
     if (leaves) leaving.add(name);
     if (stays) linked.set(name, stays);
     if (joins) joined.push(joinedPart(input, nextPart(flow, joined), joins));
@@ -59,50 +59,53 @@ export function decideTopics(observed: TopicsInput): TopicsDecision {
   };
 }
 
-function decideTopic(input: TopicsInput, name: string, linked: FlowTopic | undefined, room: LinkLimits): TopicStep {
-  const { spec, flow, traits } = input;
+function decideTopic(input: TopicsInput, name: string, linked: FlowTopic | undefined, limits: LinkLimits): TopicStep {
+  const { spec, flow } = input;
   const [source, target] = [input.source.topics.get(name), input.target.topics.get(name)];
-  const unlinkedTopics = linked ? undefined : input.unlinkedTopics?.find((it) => it.name === name);
-  if (unlinkedTopics?.on === flow.from) return { problem: target && onBothSides(name, flow) };
-  const changed =
-    linked &&
-    (identityProblem(linked, "Source", flow.from, input.source) ??
-      identityProblem(linked, "Target", flow.to, input.target));
-  const accepted = linked && spec.acceptReplaced?.includes(acceptanceOf(linked));
-  if (!source && linked && (accepted || !spec.topics.includes(name))) return { leaves: true };
-  if (changed && !accepted) return { problem: changed };
-  if (!source)
-    return {
-      problem: waiting(
-        "SourceMissing",
-        `Topic ${name} does not exist on ${flow.from}. Correct spec.topics${readsArchive(input) ? ", or the bucket's prefix" : ", or create it there"}.`,
-      ),
-    };
-  const unreadable = source.unknown ?? target?.unknown;
-  if (unreadable || !source.value) return { problem: waiting("TopicUnavailable", unreadable ?? "") };
+  const unlinked = linked ? undefined : input.unlinkedTopics?.find((it) => it.name === name);
+  if (unlinked?.on === flow.from) return { problem: target && onBothSides(name, flow) };
 
-  const joining = !linked || accepted === true;
-  const wanted = withArchiveRules(input, targetSpec(input, source.value, target?.value), source.value, target?.value);
-  const objection = topicProblem(input, source.value, target?.value, {
-    linked: linked !== undefined,
-    joining,
-    unlinkedTopics,
-    altersTarget:
-      target?.value !== undefined &&
-      !isInStep({ ...wanted, partitions: target.value.partitions }, target.value, input.target.info),
-  });
+  const accepted = linked !== undefined && isAccepted(spec, linked);
+  // A deleted topic leaves by itself only if a pattern selected it. One that the spec names is missed.
+  if (linked && !source && (accepted || !spec.topics.includes(name))) return { leaves: true };
+  if (linked && !accepted) {
+    const changed =
+      identityProblem(linked, "Source", flow.from, input.source) ??
+      identityProblem(linked, "Target", flow.to, input.target);
+    if (changed) return { problem: changed };
+  }
+  if (!source) {
+    const cure = `Correct spec.topics, or ${readsArchive(input) ? "the bucket's prefix" : "create it there"}.`;
+    return { problem: waiting("SourceMissing", `Topic ${name} does not exist on ${flow.from}. ${cure}`) };
+  }
+  if (!source.value) return { problem: waiting("TopicUnavailable", source.unknown) };
+  if (target?.unknown) return { problem: waiting("TopicUnavailable", target.unknown) };
+  return decideReadTopic(input, source.value, target?.value, { linked, joining: !linked || accepted, unlinked }, limits);
+}
+
+/** The step for a topic that could be read on both sides. `target` is undefined if it does not exist there yet. */
+function decideReadTopic(
+  input: TopicsInput,
+  source: Topic,
+  target: Topic | undefined,
+  membership: Membership,
+  limits: LinkLimits,
+): TopicStep {
+  const { flow, traits } = input;
+  const { info } = input.target;
+  const { linked, joining } = membership;
+  const wanted = withArchiveRules(input, targetSpec(input, source, target), source, target);
+  const altersTarget = target !== undefined && !isInStep({ ...wanted, partitions: target.partitions }, target, info);
+  const objection = topicProblem(input, source, target, membership, altersTarget) ?? limits.take(source, linked);
   if (objection) return { problem: objection };
 
-  const excess = room.take(source.value, linked);
-  if (excess) return { problem: excess };
-
-  const ensure =
-    target?.value && !target.value.perishable && isInStep(wanted, target.value, input.target.info) ? undefined : wanted;
-  const problem = ensure && waiting("UpdatingTopics", `Bringing ${name} on ${flow.to} in step.`);
-  if (!target?.value || target.value.partitions < source.value.partitions) return { ensure, problem };
-  if (!joining) return { ensure, problem, stays: { ...linked, ...traitsOf(source.value, traits) } };
-  if (spoilsCopies(target.value, input.target.info, traits)) return { ensure, problem };
-  return { ensure, problem, leaves: linked !== undefined, joins: { source: source.value, target: target.value } };
+  const needsNothing = target !== undefined && !target.perishable && isInStep(wanted, target, info);
+  const updating = waiting("UpdatingTopics", `Bringing ${source.name} on ${flow.to} in step.`);
+  const change = needsNothing ? {} : { ensure: wanted, problem: updating };
+  if (!target || target.partitions < source.partitions) return change;
+  if (linked && !joining) return { ...change, stays: { ...linked, ...traitsOf(source, traits) } };
+  if (spoilsCopies(target, info, traits)) return change;
+  return { ...change, leaves: linked !== undefined, joins: { source, target } };
 }
 
 function onBothSides(name: string, { from, to }: Flow): Outcome {
@@ -112,33 +115,44 @@ function onBothSides(name: string, { from, to }: Flow): Outcome {
   );
 }
 
+/** What the target's topic should be. */
 function targetSpec(input: TopicsInput, source: Topic, target: Topic | undefined): TopicSpec {
-  const { spec, flow, stranded, traits, formats, twoWay } = input;
+  const { traits, formats, twoWay, purges } = input;
   const partitions = Math.max(source.partitions, target?.partitions ?? 0);
+  // The direction that does not lead would undo the other direction's changes to settings.
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
-  const archives = fillsArchive(input);
-  // Shortening a topic's retention is how people purge it. An archive never follows that, and a log only after a delay.
-  const isKept = archives || keepsRetention(input.purges, source.name);
-  const leastMs = isKept && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
-  const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
-  const following = sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
-  const chosen =
-    flow.to === spec.source ? target?.retentionMs : spec.targetRetention && parseDuration(spec.targetRetention);
-  // A compacted topic that expired records would lose keys that its source keeps. Diverted records wait for a person.
-  const keepsAll = (source.compacted || isDivertedTopic(source.name)) && source.retentionMs === FOREVER_MS;
-  const retentionMs = (!keepsAll && spec.targetRetention && chosen) || following;
   return {
     ...specOf(source),
-    settings: {
-      ...traits.standbySettings(source.settings, target?.settings),
-      ...keptCap(input.purges, target, traits),
-    },
+    settings: { ...traits.standbySettings(source.settings, target?.settings), ...keptCap(purges, target, traits) },
     // An archive must be told what a broker would know by itself.
-    ...(archives && { format: formats?.source, compacted: source.compacted }),
+    ...(fillsArchive(input) && { format: formats?.source, compacted: source.compacted }),
     partitions,
-    // Shortening it could take the only copy of a stranded record.
-    retentionMs: retentionMs && stranded.length > 0 ? Math.max(retentionMs, target?.retentionMs ?? 0) : retentionMs,
+    retentionMs: targetRetentionMs(input, source, target),
   };
+}
+
+function targetRetentionMs(input: TopicsInput, source: Topic, target: Topic | undefined): number | undefined {
+  const retentionMs = chosenRetentionMs(input, source, target) || sourcesRetentionMs(input, source, target);
+  // Shortening the retention could remove the only copy of a stranded record.
+  if (!retentionMs || input.stranded.length === 0 || target?.retentionMs === undefined) return retentionMs;
+  return Math.max(retentionMs, target.retentionMs);
+}
+
+/** The retention that `spec.targetRetention` asks for, if it applies. After a move, `spec.source` keeps its own. */
+function chosenRetentionMs({ spec, flow }: TopicsInput, source: Topic, target: Topic | undefined): number | undefined {
+  // A compacted topic that expired records would lose keys that its source keeps. Diverted records wait for a person.
+  const keepsAll = (source.compacted || isDivertedTopic(source.name)) && source.retentionMs === FOREVER_MS;
+  if (!spec.targetRetention || keepsAll) return undefined;
+  return flow.to === spec.source ? target?.retentionMs : parseDuration(spec.targetRetention);
+}
+
+function sourcesRetentionMs(input: TopicsInput, source: Topic, target: Topic | undefined): number | undefined {
+  const { traits, purges } = input;
+  const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
+  // Shortening a retention is how people purge a topic. An archive never does the same, and a log only after a delay.
+  const isKept = fillsArchive(input) || keepsRetention(purges, source.name);
+  const leastMs = isKept && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
+  return sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
 }
 
 function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotManage }: ClusterInfo): boolean {

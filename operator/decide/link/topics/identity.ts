@@ -37,7 +37,7 @@ export function isAccepted({ acceptReplaced }: LinkSpec, linked: FlowTopic): boo
 }
 
 export function howToAccept(linked: FlowTopic): string {
-  return `To give up what only it held and copy afresh, add "${acceptanceOf(linked)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
+  return `To give up what only it had and copy afresh, add "${acceptanceOf(linked)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
 }
 
 /** Why the topic on one side is no longer the one that was linked. A topic that cannot be read is taken to be. */

@@ -12,21 +12,21 @@ interface Joining {
 
 function startOf(input: TopicsInput, { source, target }: Joining): FlowTopic["startPolicy"] {
   const { spec, flow, traits, twoWay } = input;
-  // The second direction of two starts as the first did, and must not pass over what the target holds.
+  // The second direction of an active-active link starts as the first did, and must not skip what its target has.
   if (isAlreadyReplicated(source, input.target) && !(twoWay && holdsRecords(target))) return "attach";
   if (spec.from !== "attach" || flow.lastGeneration === 0) return spec.from ?? traits.defaultStart;
-  // A topic that appears later is new, and its first records must not be passed over. One that a person adds to a
-  // two-way link with records on both sides is not.
+  // `attach` is for the topics that the link began with. A topic that appears later is new, and its first records must
+  // be copied. The exception is one that a person adds to an active-active link, with copies on both sides.
   const isAdded = spec.topics.includes(source.name) && !flow.topics.some(({ name }) => name === source.name);
   return twoWay && isAdded && holdsRecords(source) && holdsRecords(target) ? "attach" : traits.defaultStart;
 }
 
-/** `part`, an empty flow, with this topic in it. */
+/** Adds a topic to `part`, which is an empty flow from `nextPart`. */
 export function joinedPart(input: TopicsInput, part: Flow, joining: Joining): Flow {
   const { spec, flow, traits, twoWay: { opposite } = {} } = input;
   const { source, target } = joining;
   const isNew = !flow.topics.some(({ name }) => name === source.name);
-  // The second direction of two starts as the first did, and from that moment.
+  // The second direction of an active-active link starts with the first one's policy, and from the same moment.
   const first = isNew
     ? opposite?.topics.find((it) => it.name === source.name && it.targetId === source.id && it.sourceId === target.id)
     : undefined;
@@ -36,8 +36,8 @@ export function joinedPart(input: TopicsInput, part: Flow, joining: Joining): Fl
     ...joined,
     topics: ends ? joined.topics.map((topic) => ({ ...topic, ends })) : joined.topics,
     sourceStartOffsets:
-      first?.startPolicy === "attach"
-        ? mapValues(joined.sourceStartOffsets, (_, id) => opposite?.targetStartOffsets[id] ?? 0)
+      opposite && first?.startPolicy === "attach"
+        ? mapValues(joined.sourceStartOffsets, (_, id) => startOffset(opposite.targetStartOffsets, id))
         : joined.sourceStartOffsets,
   };
 }

@@ -3,15 +3,15 @@ import type { TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { sum } from "../../../../common/collections.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 
-/** Within these two, a link's record and a pod's checkpoints each fit in one journal entry. */
+/** Within these two limits, a link record and a pod's checkpoints each fit in one journal entry. */
 export const MAX_PARTITIONS = 2000;
 export const MAX_NAME_CHARACTERS = 128_000;
-/** With the `.stranded` of the first release, the 200 that every broker allows. */
+/** Every broker allows names of 200 characters, and the first release appended `.stranded` to a topic's name. */
 export const MAX_TOPIC_NAME = 191;
 
 type Sized = Pick<TopicSpec, "name" | "partitions">;
 
-/** How much more a link can take. */
+/** Counts a link's topics against its limits, as the topics are decided one by one. */
 export class LinkLimits {
   #partitions: number;
   #characters: number;
@@ -20,14 +20,14 @@ export class LinkLimits {
 
   constructor(linked: readonly Sized[]) {
     this.#legacy = new Set(linked.map(({ name }) => legacyDivertedTopic(name)));
-    const topics = linked.filter(({ name }) => !this.#isOwn(name));
+    const topics = linked.filter(({ name }) => !this.#isDiverted(name));
     this.#partitions = MAX_PARTITIONS - sum(topics.map(({ partitions }) => partitions));
     this.#characters = MAX_NAME_CHARACTERS - sum(topics.map(({ name }) => name.length));
   }
 
-  /** Reserves room for a topic, or says why there is none. `pinned` is as much of it as is in the link already. */
+  /** Counts a topic in, or says which limit it would pass. `linked` is as much of the topic as is counted already. */
   take({ name, partitions }: Sized, linked: Sized | undefined): Outcome | undefined {
-    if (this.#isOwn(name)) return undefined;
+    if (this.#isDiverted(name)) return undefined;
     const [added, characters] = [partitions - (linked?.partitions ?? 0), linked ? 0 : name.length];
     if (characters > MAX_TOPIC_NAME) {
       const message = `The name of ${name} has over ${MAX_TOPIC_NAME} characters, the most that a link takes. Leave it out of spec.topics.`;
@@ -47,8 +47,8 @@ export class LinkLimits {
     return undefined;
   }
 
-  /** Diverted records never cost a link its room. */
-  #isOwn(name: string): boolean {
+  /** Topics of diverted records do not count against the limits. */
+  #isDiverted(name: string): boolean {
     return isDivertedTopic(name) || this.#legacy.has(name);
   }
 }

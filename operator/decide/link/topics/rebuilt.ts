@@ -44,6 +44,6 @@ export function rebuiltWhileServing(record: LinkRecord, pair: Pair): Outcome | u
   const { serving } = record;
   if (!isRebuilt(record, sideNamed(pair, serving))) return undefined;
   const standby = otherSide(pair, serving).name;
-  const message = `${serving} is serving and has lost its data. ${standby} holds the only copy: force a move to ${standby}, with presumeLost: ${serving}.`;
+  const message = `${serving} is serving and has lost its data. ${standby} has the only copy: force a move to ${standby}, with presumeLost: ${serving}.`;
   return stalled("SourceReplaced", message);
 }

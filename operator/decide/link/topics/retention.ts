@@ -6,7 +6,7 @@ import type { BrokerFacts } from "../../model/side.ts";
 /** Time to notice a loss, decide and fail over, during which the standby's copies go on ageing. */
 const FAILOVER_ALLOWANCE_MS = HOUR_MS;
 
-/** Undefined unless every pod has measured it. */
+/** The age of a topic's oldest unconsumed record. Undefined unless every pod has measured it. */
 export function oldestUnconsumedMs(snapshots: Snapshot[], topic: string): number | undefined {
   if (!snapshots.every(({ measures }) => measures?.unconsumed)) return undefined;
   const ages = snapshots.flatMap(({ measures }) => measures?.unconsumed ?? []).filter((it) => it.topic === topic);
@@ -22,7 +22,9 @@ export function shortestRetentionMs({ flow, retentionMs }: LinkRecord, source: B
   return topics.includes(undefined) ? retentionMs && Math.min(retentionMs, ...known) : Math.min(...known);
 }
 
-/** The flow's topic that keeps its tombstones for the shortest time, if that is less than any topic keeps records. */
+/**
+ * The linked topic that keeps its tombstones for the shortest time, if that is shorter than every topic's retention.
+ */
 export function shortestOnTombstones({ flow, retentionMs }: LinkRecord): { name: string; ms: number } | undefined {
   let shortest: { name: string; ms: number } | undefined;
   for (const { name, deleteRetentionMs: ms } of flow.topics)
@@ -44,6 +46,7 @@ export function lowHeadroomMessage(record: LinkRecord, headroomMs: number): stri
     : `Uncopied records on ${from} begin to age out in ${headroom}. Raising the topic's retention there works at once.`;
 }
 
+/** Whether copies with this retention keep a record of this age for long enough to fail over. */
 export function outlasts(retentionMs: number, ageMs: number): boolean {
   return retentionMs >= ageMs + FAILOVER_ALLOWANCE_MS;
 }

@@ -13,7 +13,10 @@ import { upgradeOf } from "../lifecycle/upgrade.ts";
 import type { Risk } from "../risks/risk.ts";
 import type { TopicsInput } from "./input.ts";
 
-/** The link with a spec that selects what it must take now. That also depends on its record and its brokers. */
+/**
+ * The input, with a spec that selects the topics which the link must take now. Those can be more than the written spec
+ * selects, after an upgrade or during a move.
+ */
 export function withSelection(input: PairedLink, record: LinkRecord | undefined): PairedLink {
   const { link } = input;
   const { spec } = link;
@@ -35,7 +38,10 @@ function movingTopics({ goal }: PairedLink, record: LinkRecord | undefined): str
   return record && goal?.isMoveOpen ? record.flow.topics.map(({ name }) => name) : [];
 }
 
-/** Schema Registry and Kafka Connect keep their state in a log. On a queue, a topic of such a name is an application's. */
+/**
+ * The topics that a bare `*` takes although they are named like Schema Registry's or Kafka Connect's. Those keep their
+ * state in a log, so on a queue a topic of such a name is an application's.
+ */
 function platformNamesakes({ link, pair }: PairedLink, record: LinkRecord | undefined): string[] {
   if (!link.spec.topics.includes("*") || pair.some(mayHavePlatformTopics)) return [];
   const present = pair.flatMap(({ facts }) => [...(facts?.topics.keys() ?? [])]);
@@ -46,7 +52,9 @@ function mayHavePlatformTopics({ broker }: Side): boolean {
   return !broker || (broker.traits.servesApplications && broker.traits.keepsConsumedRecords);
 }
 
-/** Says what the spec leaves out without saying so: what a bare `*` passes over, and what `orders.*` may have meant. */
+/**
+ * Caveats for what the spec leaves out silently: the topics that a bare `*` skips, and what `orders.*` may have meant.
+ */
 export function leftOutCaveats({ link: { spec }, pair }: PairedLink, { serving }: LinkRecord): string[] {
   const { facts } = sideNamed(pair, serving);
   if (!facts || !hasLookedFor(facts, spec.topics)) return [];
@@ -62,7 +70,10 @@ export function leftOutCaveats({ link: { spec }, pair }: PairedLink, { serving }
   return caveats;
 }
 
-/** MirrorMaker's regular expressions and lists. The API server refuses new ones, but may have stored some before. */
+/**
+ * Risks for entries that are written as MirrorMaker's regular expressions or lists. The API server refuses new ones,
+ * but may have stored some under an earlier release.
+ */
 export function regularExpressions({ link: { spec }, pair }: PairedLink, _record: LinkRecord): Risk[] {
   const cure =
     'Write each name as an entry of its own, with * for any text: "*" for ".*", and "orders-*" for "orders-.*".';

@@ -16,7 +16,7 @@ function journalledTopics(pair: Pair, link: Link): Set<string> {
   return new Set(records.filter((record) => !belongsToEarlierLink(record, link)).flatMap(linkedTopicNames));
 }
 
-/** Whether `holder` has journalled a topic that `asker` selects and has not. */
+/** Whether `holder` has journalled a topic that `asker` selects and has not journalled. */
 export function holdsTopicOf(pair: Pair, holder: Link, asker: Link): boolean {
   const own = journalledTopics(pair, asker);
   return [...journalledTopics(pair, holder)].some((name) => !own.has(name) && selects(asker.spec, name));
@@ -39,8 +39,8 @@ export function shareTopics(pair: Pair, left: Link, right: Link): boolean {
 }
 
 /**
- * A link that has begun, as it stands while it yields to `rival`. It keeps the topics that it has and selects none of
- * the rival's, so that its plan neither fences nor opens those. If both have one topic already, it copies nothing.
+ * The link as it runs while it gives way to a conflicting link. It keeps the topics that it has and selects none of the
+ * other's, so that its plan neither fences nor opens those. If both links already have the same topic, it is paused.
  */
 export function yieldingTo(pair: Pair, link: Link, conflictingLink: Link): Link {
   const [own, theirs] = [journalledTopics(pair, link), journalledTopics(pair, conflictingLink)];

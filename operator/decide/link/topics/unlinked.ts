@@ -22,8 +22,8 @@ export function ownTopics(record: LinkRecord | undefined, side: string): Standby
 }
 
 /**
- * Keeps the list of topics that match the link and are not its to copy. What a topic is can be told only on a standby
- * that has not served since the flow began, so the list is added to only there.
+ * Updates the list of topics that the spec selects and the link must not copy. A standby-local topic can be recognized
+ * only on a standby that has not served since the flow began, so the list grows only while the link is not sealed.
  */
 export function withUnlinkedTopics({ link: { spec }, pair }: PairedLink, record: LinkRecord): LinkRecord {
   const linked = new Set(linkedTopicNames(record));
@@ -33,24 +33,24 @@ export function withUnlinkedTopics({ link: { spec }, pair }: PairedLink, record:
   );
   const standby = !isSealed(record) ? sideNamed(pair, record.flow.to) : undefined;
   const isTaken = new Set([...linked, ...kept.map(({ name }) => name)]);
-  const found = standby ? newOwnTopics(spec, pair, record.flow).filter(({ name }) => !isTaken.has(name)) : [];
+  const found = standby ? newStandbyLocalTopics(spec, pair, record.flow).filter(({ name }) => !isTaken.has(name)) : [];
   const usersOf = prefixUsers(standby?.facts);
   const unlinkedTopics = [...kept, ...found].flatMap((it): UnlinkedTopic[] => {
     const { facts } = sideNamed(pair, it.on);
     if (!facts || !hasLookedFor(facts, [it.name])) return [it];
     const topic = facts.topics.get(it.name);
     if (!topic) return [];
-    const atRest = it.on === standby?.name;
-    if (it.kind === "own") return [atRest ? { ...it, users: usersOf(it.name) } : it];
+    const isOnStandby = it.on === standby?.name;
+    if (it.kind === "own") return [isOnStandby ? { ...it, users: usersOf(it.name) } : it];
     if (!topic.value) return [it];
     const written = writtenTo(topic.value);
-    // One that is written to while its side serves is in use again, and must be protected.
-    return topic.value.id === it.id && (atRest || written === it.written) ? [{ ...it, written }] : [];
+    // An orphaned copy that is written to while its side serves is in use again, and must be protected.
+    return topic.value.id === it.id && (isOnStandby || written === it.written) ? [{ ...it, written }] : [];
   });
   return { ...record, unlinkedTopics: unlinkedTopics.length > 0 ? unlinkedTopics : undefined };
 }
 
-/** Remembers the copies of the topics that were in `before` and are not in the record's flow. */
+/** Lists as orphaned the target's copies of the topics that were in the flow `before`, and have left it. */
 export function withOrphanedCopies(record: LinkRecord, before: Flow, target: BrokerFacts): LinkRecord {
   const linked = new Set(linkedTopicNames(record));
   const left = before.topics
@@ -61,19 +61,23 @@ export function withOrphanedCopies(record: LinkRecord, before: Flow, target: Bro
   return left.length > 0 ? { ...record, unlinkedTopics: [...(record.unlinkedTopics ?? []), ...left] } : record;
 }
 
-/** An empty topic that the source has too is about to join the flow. */
-function newOwnTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): StandbyLocalTopic[] {
+/**
+ * The target's topics that the source lacks, or that have records. An empty topic that the source has too is about to
+ * join the flow.
+ */
+function newStandbyLocalTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): StandbyLocalTopic[] {
   const source = sideNamed(pair, from).facts;
-  const sourceLacks = (name: string) => source && hasLookedFor(source, [name]) && !source.topics.has(name);
+  const sourceLacks = (name: string): boolean => source !== undefined && hasLookedFor(source, [name]) && !source.topics.has(name);
   const target = sideNamed(pair, to).facts;
-  const isOwn = (name: string): boolean => {
+  const isLocal = (name: string): boolean => {
     const topic = target?.topics.get(name)?.value;
-    return Boolean(sourceLacks(name) || (topic && holdsRecords(topic)));
+    return sourceLacks(name) || (topic !== undefined && holdsRecords(topic));
   };
   const names = target ? namesSelected(target, spec) : [];
-  return names.filter(isOwn).map((name) => ({ kind: "own", on: to, name, users: [] }));
+  return names.filter(isLocal).map((name) => ({ kind: "own", on: to, name, users: [] }));
 }
 
+/** Gives, for a topic, the users whose prefix grants let them read or write it. */
 function prefixUsers(facts: BrokerFacts | undefined): (topic: string) => string[] {
   const prefixes = (facts ? wideGrants(facts.rights.grants) : []).filter(
     (grant) => grant.kind === undefined && readsOrWrites(grant),

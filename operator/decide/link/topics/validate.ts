@@ -9,31 +9,32 @@ import { holdsRecords } from "./identity.ts";
 import type { TopicsInput } from "./input.ts";
 import { fillsArchive } from "./input.ts";
 
-interface Standing {
-  linked: boolean;
-  /** Also true for a pinned topic that is to be copied afresh. */
+/** What a topic is to the link at present. */
+export interface Membership {
+  linked: FlowTopic | undefined;
+  /** Also true for a linked topic that is to be copied afresh. */
   joining: boolean;
-  unlinkedTopics: UnlinkedTopic | undefined;
-  /** Whether keeping the target in step would change its settings. */
-  altersTarget: boolean;
+  unlinked: UnlinkedTopic | undefined;
 }
 
-/** Why a topic may not be in the flow. */
+/** Why a topic may not be in the flow. `altersTarget` says that keeping the target in step would change its settings. */
 export function topicProblem(
   input: TopicsInput,
   source: Topic,
   target: Topic | undefined,
-  { linked, joining, unlinkedTopics, altersTarget }: Standing,
+  { linked, joining, unlinked }: Membership,
+  altersTarget: boolean,
 ): Outcome | undefined {
-  return (
-    (joining ? (retentionProblem(input, source) ?? formatProblem(input, source, target)) : undefined) ??
-    (target && partitionsProblem(input, source, target, linked)) ??
-    twoWayProblem(input, source) ??
-    (joining && altersTarget && target && holdsRecords(target) ? settingsProblem(input, target) : undefined) ??
-    (!linked && target && holdsRecords(target) && !input.spec.adopt
-      ? notEmptyProblem(input, source, unlinkedTopics)
-      : undefined)
-  );
+  const targetHasRecords = target !== undefined && holdsRecords(target);
+  const problems = [
+    joining && retentionProblem(input, source),
+    joining && formatProblem(input, source, target),
+    target && partitionsProblem(input, source, target, linked !== undefined),
+    twoWayProblem(input, source),
+    joining && altersTarget && targetHasRecords && settingsProblem(input, target),
+    !linked && targetHasRecords && !input.spec.adopt && notEmptyProblem(input, source, unlinked),
+  ];
+  return problems.find(Boolean) || undefined;
 }
 
 function retentionProblem(
@@ -49,11 +50,14 @@ function retentionProblem(
 function formatProblem({ flow, formats }: TopicsInput, source: Topic, target: Topic | undefined): Outcome | undefined {
   const [given, taken] = [source.format ?? formats?.source, target?.format ?? formats?.target];
   if (!given || !taken || given === taken) return undefined;
-  const message = `${source.name} on ${flow.from} holds ${given}, and on ${flow.to} it takes ${taken}. A topic in a bucket serves one kind of broker only.`;
+  const message = `${source.name} on ${flow.from} has ${given}, and on ${flow.to} it takes ${taken}. A topic in a bucket serves one kind of broker only.`;
   return stalled("FormatsDiffer", message);
 }
 
-/** A producer picks a key's partition by how many there are, and partitions can be added but never removed. */
+/**
+ * The two sides must have as many partitions, because a producer picks a key's partition by their number. Partitions
+ * can be added but never removed.
+ */
 function partitionsProblem(input: TopicsInput, source: Topic, target: Topic, linked: boolean): Outcome | undefined {
   const { flow, twoWay } = input;
   // No producer writes to an archive.
@@ -66,11 +70,14 @@ function partitionsProblem(input: TopicsInput, source: Topic, target: Topic, lin
   }
   if (target.partitions < source.partitions) return undefined;
   const afresh = linked ? "delete it there and accept that in spec.acceptReplaced" : "delete it there";
-  const cure = `To keep ${source.partitions}, save what only ${flow.to} holds of it and ${afresh}. To have ${target.partitions}, add partitions on ${flow.from}, which moves keys.`;
+  const cure = `To keep ${source.partitions}, save what only ${flow.to} has of it and ${afresh}. To have ${target.partitions}, add partitions on ${flow.from}, which moves keys.`;
   return stalled("PartitionsDiffer", `${cause} ${cure}`);
 }
 
-/** Each side is a target too, and the settings of a topic that is in use are not Understudy's to change. */
+/**
+ * In an active-active link each source is a target too, and Understudy does not change the settings of a topic that is
+ * in use. So a source that would spoil copies is refused.
+ */
 function twoWayProblem({ flow, traits, twoWay }: TopicsInput, source: Topic): Outcome | undefined {
   if (!twoWay) return undefined;
   const where = `${source.name} on ${flow.from}`;
@@ -91,28 +98,28 @@ function twoWayProblem({ flow, traits, twoWay }: TopicsInput, source: Topic): Ou
     : undefined;
 }
 
-/** A shorter retention would delete records that this side's own applications wrote. */
+/** An active-active target is in use, and a shorter retention would delete records that its own applications wrote. */
 function settingsProblem({ flow, twoWay }: TopicsInput, { name }: Topic): Outcome | undefined {
-  const message = `${name} holds records on ${flow.to}, and would be given the other settings or retention that it has on ${flow.from}. Make the two alike first.`;
+  const message = `${name} has records on ${flow.to}, and would be given the other settings or retention that it has on ${flow.from}. Make the two alike first.`;
   return twoWay && stalled("SettingsDiffer", message);
 }
 
 function notEmptyProblem(
   input: TopicsInput,
   source: Topic,
-  unlinkedTopics: UnlinkedTopic | undefined,
+  unlinked: UnlinkedTopic | undefined,
 ): Outcome | undefined {
   const { spec, flow, twoWay } = input;
   const { name } = source;
   if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
-  let message = `${name} on ${flow.to} holds records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
-  if (unlinkedTopics?.kind === "leftover")
-    message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it holds.`;
+  let message = `${name} on ${flow.to} has records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
+  if (unlinked?.kind === "leftover")
+    message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it has.`;
   if (spec.restore)
-    message = `${name} on ${flow.to} holds records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;
+    message = `${name} on ${flow.to} has records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;
   if (fillsArchive(input))
-    message = `${flow.to} holds an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
+    message = `${flow.to} has an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
   if (twoWay)
-    message = `${name} holds records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;
+    message = `${name} has records on both sides. To give each side the other's, set spec.adopt to true. If they are copies of each other already, also set spec.from to attach.`;
   return stalled("TargetNotEmpty", message);
 }

@@ -2,7 +2,7 @@ import type { AlignOrder } from "../../../../../brokers/api/native.ts";
 import { type Cursor, compareIds, type EntryId, type Position } from "../../../../../brokers/api/native-log.ts";
 import { groupBy } from "../../../../../common/collections.ts";
 import { sameJson } from "../../../../../common/json.ts";
-import type { Mirrored } from "./mirrored.ts";
+import type { NativeTopic } from "./topic.ts";
 
 /**
  * The brokers carry a position only forwards, and only while records flow and a consumer is connected. The link sets
@@ -20,9 +20,9 @@ export interface CursorPair {
   target: Cursor;
 }
 
-export function cursorPairs({ source, target, groups, occupied }: Mirrored): CursorPair[] {
+export function cursorPairs({ source, target, groups, groupsInUse }: NativeTopic): CursorPair[] {
   return groups
-    .filter((group) => !occupied.includes(group))
+    .filter((group) => !groupsInUse.includes(group))
     .flatMap(({ name: group, partitions }) =>
       partitions.flatMap((index) => {
         const [from, to] = [source, target].map((it) => it?.logs?.[index]?.cursors.get(group));
@@ -43,7 +43,7 @@ function isAhead(pair: CursorPair): boolean {
   const { consumed, next } = source.position;
   const aligned = target.alignment?.position;
   if (typeof aligned === "object" && compareIds(consumed, aligned.consumed) < 0) return true;
-  // A reading of the source that is older than the target's is behind it in the ordinary course of things.
+  // An observation of the source that is older than the target's is normally behind it, so only a newer one counts.
   const passed = target.isCurrent && target.sinceMs < source.untilMs ? target.position.lastCopy?.origin : undefined;
   if (!passed) return false;
   return typeof next === "object" ? compareIds(passed, next.id) >= 0 : compareIds(passed, consumed) > 0;
@@ -69,28 +69,29 @@ function isDue(pair: CursorPair, isDraining: boolean): boolean {
 }
 
 /**
- * A record that the source took during an outage comes before the stranded ones there, and after them on the target. A
- * group that has yet to consume it must therefore wait on the target where the stranded records begin.
+ * The id that a group must not pass on the target, if any. A record that the source took during an outage comes before
+ * the stranded records there, and after them on the target. A group that has yet to consume such a record must
+ * therefore wait on the target where the stranded records begin.
  */
-function outageStart({ pinned }: Mirrored, index: number, { next, lastCopy }: Position): EntryId | undefined {
-  const outage = pinned.native?.outages?.[index];
+function outageStart({ linked }: NativeTopic, index: number, { next, lastCopy }: Position): EntryId | undefined {
+  const outage = linked.native?.outages?.[index];
   // A consumed copy nearby tells more exactly which of the target's own records are consumed.
   const isWithin = outage && !lastCopy && typeof next === "object" && compareIds(next.id, outage.sourceEnd) <= 0;
   return isWithin ? outage.targetStart : undefined;
 }
 
-/** A reading that is not current may be from before the stranded records reached the source. */
-function ownRecordsFor({ hadRecords }: Mirrored, pairs: CursorPair[]): AlignOrder["ownRecords"] {
+/** An observation that is not current may be from before the stranded records reached the source. */
+function ownRecordsFor({ hadRecords }: NativeTopic, pairs: CursorPair[]): AlignOrder["ownRecords"] {
   if (!hadRecords) return "none";
   return pairs.every(({ source }) => source.isCurrent) ? "copied" : "uncopied";
 }
 
 /** The orders that put the target's groups where the source's are. */
-export function alignOrders(topic: Mirrored, peer: string, isDraining: boolean): AlignOrder[] {
+export function alignOrders(topic: NativeTopic, peer: string, isDraining: boolean): AlignOrder[] {
   const due = cursorPairs(topic).filter((pair) => isDue(pair, isDraining));
   return [...groupBy(due, ({ group }) => group)].map(([group, pairs]) => ({
     kind: "align",
-    topic: topic.pinned.name,
+    topic: topic.linked.name,
     peer,
     group,
     // Counting repeats would lengthen the write pause.
@@ -104,22 +105,26 @@ export function alignOrders(topic: Mirrored, peer: string, isDraining: boolean):
   }));
 }
 
-/** The groups whose next record the target does not hold. */
-export function groupsLackingRecords(topic: Mirrored): string[] {
+/** The groups whose next record the target does not have. */
+export function groupsLackingRecords(topic: NativeTopic): string[] {
   const lacking = cursorPairs(topic).filter(
     ({ target: { alignment } }) => alignment?.isCurrent && alignment.nextRecord === "missing",
   );
   return [...groupBy(lacking, ({ group }) => group).keys()];
 }
 
-/** Whether the target's copies do not say where they were on the source, so that only the brokers move its positions. */
-export function isInexact(topic: Mirrored): boolean {
+/**
+ * Whether the target's copies do not say where they were on the source. Only the brokers can then move its positions.
+ */
+export function isInexact(topic: NativeTopic): boolean {
   const isUnknown = ({ target }: CursorPair): boolean => target.alignment?.nextRecord === "unknown";
   return !topic.source?.logs || !topic.target?.logs || cursorPairs(topic).some(isUnknown);
 }
 
-/** By group, the acknowledged records that it would get again, because an earlier one is not acknowledged. */
-export function repeatsOf(topic: Mirrored): Map<string, number> {
+/**
+ * By group, how many acknowledged records a move would deliver again, because an earlier record is not acknowledged.
+ */
+export function repeatsOf(topic: NativeTopic): Map<string, number> {
   const repeats = new Map<string, number>();
   for (const { group, source, target } of cursorPairs(topic)) {
     const count = source.backlog && target.alignment?.repeats;

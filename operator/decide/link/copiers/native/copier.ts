@@ -18,19 +18,22 @@ import { copyingState } from "../copier.ts";
 import { alignOrders, cursorPairs, isFinal, isInexact, isUnsafe } from "./alignment.ts";
 import { deletedGroups, deletionOrders, noteDeletions } from "./deletions.ts";
 import { noteGaps } from "./history.ts";
-import { isPartial, keepsGroups, type Mirrored, mirrored, ownName, topicNames } from "./mirrored.ts";
-import { caveatsOf, describeOccupied, havePositions, positionsCondition } from "./positions.ts";
+import { isPartial, keepsGroups, type NativeTopic, nativeTopics, ownName, topicNames } from "./topic.ts";
+import { caveatsOf, describeGroupsInUse, havePositions, positionsCondition } from "./positions.ts";
 import { compareOrders, isCaughtUp, noteRecovery, strandedGroupOrders } from "./recovery.ts";
 import { backlogsNotCopied, KEYS_DISAGREE, noticesOf, risksOf } from "./risks.ts";
 
-/** A position may never be final: its consumers cannot be fenced, or only the brokers' snapshots can carry it. */
+/**
+ * How long a move waits for final positions. A position may never be final, if its consumers cannot be fenced or only
+ * the brokers' snapshots can carry it.
+ */
 const POSITIONS_PATIENCE_MS = 3000;
 
 function isEmptied(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && progress.backlog === 0;
 }
 
-function isPositioned({ goal }: PairedLink, { flow }: LinkRecord, topic: Mirrored, waitedMs: number): boolean {
+function isPositioned({ goal }: PairedLink, { flow }: LinkRecord, topic: NativeTopic, waitedMs: number): boolean {
   const { source, target, groups } = topic;
   const pairs = cursorPairs(topic);
   const wouldSkip = pairs.some(isUnsafe) || backlogsNotCopied(flow, topic).some((risk) => !isWaived(goal, risk));
@@ -40,54 +43,60 @@ function isPositioned({ goal }: PairedLink, { flow }: LinkRecord, topic: Mirrore
   return pairs.every((pair) => isFinal(pair) || (hasWaited && source?.groups.get(pair.group)?.hasConsumers));
 }
 
-/** Why copying must not be turned on for this topic, or cannot be relied on. */
-function obstacleTo({ flow }: LinkRecord, topic: Mirrored): Outcome | undefined {
-  const { pinned, forth, back, occupied, strangers } = topic;
-  if (strangers.length > 0) {
-    const others = listed(strangers);
-    const message = `${flow.from} also replicates ${pinned.name} with ${others}. Brokers pass on no copies, so ${flow.to} would lack what is written there, and positions can stop moving. Replicate it between ${flow.to} and ${others} too, or end that replication.`;
+/** Why copying must not be switched on for this topic, or cannot be relied on. */
+function obstacleTo({ flow }: LinkRecord, topic: NativeTopic): Outcome | undefined {
+  const { linked, forth, back, groupsInUse, sourceOnlyPeers } = topic;
+  if (sourceOnlyPeers.length > 0) {
+    const others = listed(sourceOnlyPeers);
+    const message = `${flow.from} also replicates ${linked.name} with ${others}. Brokers pass on no copies, so ${flow.to} would lack what is written there, and positions can stop moving. Replicate it between ${flow.to} and ${others} too, or end that replication.`;
     return stalled("ReplicatedElsewhere", message);
   }
-  return occupied.length > 0 && !(forth && back)
-    ? stalled("TargetHasConsumers", describeOccupied(flow, topic))
+  return groupsInUse.length > 0 && !(forth && back)
+    ? stalled("TargetHasConsumers", describeGroupsInUse(flow, topic))
     : undefined;
 }
 
-/** The target goes first: a copy that arrived before its consumers' groups existed would be passed over. */
-function turnCopyingOn(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Action[] {
+/**
+ * Switches on the brokers' replication. The target's comes first, because a group would skip any copy that arrived
+ * before the group existed there.
+ */
+function switchCopyingOn(input: PairedLink, record: LinkRecord, topics: NativeTopic[]): Action[] {
   const { link, pair } = input;
   const { syncsPositions } = modeOf(link);
   const [from, to] = [sideNamed(pair, record.flow.from), sideNamed(pair, record.flow.to)];
   return topics.flatMap((topic): Action[] => {
-    const { pinned, source, target, forth, back, occupied } = topic;
-    const groups = topic.groups.filter((group) => !occupied.includes(group));
+    const { linked, source, target, forth, back, groupsInUse } = topic;
+    const groups = topic.groups.filter((group) => !groupsInUse.includes(group));
     const order = (on: Side, peer: Side, begin: ReplicationOrder["from"]): Action[] => [
       {
         do: "replicate",
         on: on.name,
-        order: { topic: pinned.name, peer: ownName(peer), from: begin, groups, makesGroups: on === to },
+        order: { topic: linked.name, peer: ownName(peer), from: begin, groups, makesGroups: on === to },
       },
     ];
     // Once copying is on, a new group must be made on the target whatever else is wrong.
     if (!source || !target || (!(forth && back) && obstacleTo(record, topic))) return [];
-    // Positions need copying both ways. Adopted records are old copies, and any others are stranded.
+    // Syncing positions needs replication both ways. Adopted records are old copies and are not sent back. Any other
+    // records on the target are stranded, and are.
     if (syncsPositions && !(back && keepsGroups(target, groups)))
       return order(to, from, link.spec.adopt ? "attach" : "earliest");
     if (forth && keepsGroups(source, groups)) return [];
-    // It attached to copying that was under way. If someone has ended that, the end is no place to start again.
-    const wasUnderWay = pinned.startPolicy === "attach" && link.spec.from !== "attach";
-    return order(from, to, wasUnderWay ? "earliest" : pinned.startPolicy);
+    // The link attached to replication that was under way. If someone has since ended that replication, starting again
+    // from the end would leave a gap.
+    const wasUnderWay = linked.startPolicy === "attach" && link.spec.from !== "attach";
+    return order(from, to, wasUnderWay ? "earliest" : linked.startPolicy);
   });
 }
 
-function upkeep({ pair, goal, now }: PairedLink, record: LinkRecord, topic: Mirrored): Action[] {
+/** Corrects what the brokers do not carry by themselves: stranded groups, positions, and deletions of groups. */
+function upkeep({ pair, goal, now }: PairedLink, record: LinkRecord, topic: NativeTopic): Action[] {
   const { flow } = record;
   const [from, to] = [ownName(sideNamed(pair, flow.from)), ownName(sideNamed(pair, flow.to))];
   const isDraining = drainEpochOf(record) !== undefined;
-  const isAccepted = isWaived(goal, { reason: KEYS_DISAGREE, subject: topic.pinned.name });
+  const isAccepted = isWaived(goal, { reason: KEYS_DISAGREE, subject: topic.linked.name });
   const comparisons = isAccepted || isDraining ? [] : compareOrders(topic, to, now.monotonicMs);
   const onSource = [...strandedGroupOrders(topic, to), ...comparisons];
-  // Until the source has the stranded records, its positions say nothing about them.
+  // Until the source has the stranded records, its positions say nothing about those records.
   const onTarget = topic.isRecovering
     ? []
     : [...alignOrders(topic, from, isDraining), ...deletionOrders(topic, from, isDraining, now.ms)];
@@ -98,16 +107,16 @@ function upkeep({ pair, goal, now }: PairedLink, record: LinkRecord, topic: Mirr
 }
 
 function start(input: PairedLink, record: LinkRecord): Action[] {
-  const topics = mirrored(input, record);
+  const topics = nativeTopics(input, record);
   const kept = modeOf(input.link).syncsPositions ? topics.filter(({ isComparable }) => isComparable) : [];
-  return [...turnCopyingOn(input, record, topics), ...kept.flatMap((topic) => upkeep(input, record, topic))];
+  return [...switchCopyingOn(input, record, topics), ...kept.flatMap((topic) => upkeep(input, record, topic))];
 }
 
 function note(input: PairedLink, record: LinkRecord): LinkRecord {
   const isMoveOpen = input.goal?.isMoveOpen === true;
-  const topics = mirrored(input, record).map((topic) => {
-    const { pinned, forth } = topic;
-    const attachedMs = pinned.attachedMs ?? (isPartial(pinned) && forth?.connected ? input.now.ms : undefined);
+  const topics = nativeTopics(input, record).map((topic) => {
+    const { linked, forth } = topic;
+    const attachedMs = linked.attachedMs ?? (isPartial(linked) && forth?.connected ? input.now.ms : undefined);
     const noted = modeOf(input.link).syncsPositions
       ? {
           ...noteRecovery(topic, isMoveOpen),
@@ -115,7 +124,7 @@ function note(input: PairedLink, record: LinkRecord): LinkRecord {
           deletedGroups: noteDeletions(topic, input.now.ms),
         }
       : {};
-    return { ...pinned, attachedMs, native: sameJson(noted, {}) ? undefined : noted };
+    return { ...linked, attachedMs, native: sameJson(noted, {}) ? undefined : noted };
   });
   return sameJson(topics, record.flow.topics) ? record : { ...record, flow: { ...record.flow, topics } };
 }
@@ -126,14 +135,14 @@ function leaves(record: LinkRecord | undefined): string {
     : "The brokers are still set to copy, but a move has taken their rights, so their backlog will grow. Give the Remote's users those rights again, or end the replication by hand.";
 }
 
-function stateOf(record: LinkRecord, topics: Mirrored[], problems: Outcome[]): State {
+function stateOf(record: LinkRecord, topics: NativeTopic[], problems: Outcome[]): State {
   const obstacle = firstObstacle(record, topics);
   if (obstacle) {
     const problem = problems.find(({ reason }) => reason === obstacle.reason);
     return { state: "refused", cause: obstacle.message, problem };
   }
   const { from, to } = record.flow;
-  const names = (isSo: (topic: Mirrored) => boolean): string => listed(topicNames(topics.filter(isSo)));
+  const names = (isSo: (topic: NativeTopic) => boolean): string => listed(topicNames(topics.filter(isSo)));
   const [unset, disconnected] = [names(({ forth }) => !forth), names(({ forth }) => !forth?.connected)];
   if (unset) return { state: "starting", cause: `Having ${from} copy ${unset} to ${to}.` };
   if (!disconnected) return copyingState(record);
@@ -141,9 +150,9 @@ function stateOf(record: LinkRecord, topics: Mirrored[], problems: Outcome[]): S
   return { state: "disconnected", cause: `${from} is not connected to ${to} for ${disconnected}. ${cure}` };
 }
 
-function lagOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Figures {
-  const backlogs = topics.map(({ forth, strangers }) =>
-    forth?.connected && strangers.length === 0 ? forth.backlog : undefined,
+function lagOf(input: PairedLink, record: LinkRecord, topics: NativeTopic[]): Figures {
+  const backlogs = topics.map(({ forth, sourceOnlyPeers }) =>
+    forth?.connected && sourceOnlyPeers.length === 0 ? forth.backlog : undefined,
   );
   const delays = topics.map(({ forth }) => forth?.delaySeconds);
   if (isSealed(record) || !backlogs.every(isDefined) || !delays.every(isDefined)) return unknownLag(input, record);
@@ -155,7 +164,7 @@ function lagOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Figur
   };
 }
 
-function firstObstacle(record: LinkRecord, topics: Mirrored[]): Outcome | undefined {
+function firstObstacle(record: LinkRecord, topics: NativeTopic[]): Outcome | undefined {
   return topics.map((topic) => obstacleTo(record, topic)).find(isDefined);
 }
 
@@ -181,13 +190,13 @@ export const native: Copier = {
 
   objection(input, record) {
     const invalid = unsupportedSpec(input);
-    return invalid || !record ? invalid : firstObstacle(record, mirrored(input, record));
+    return invalid || !record ? invalid : firstObstacle(record, nativeTopics(input, record));
   },
 
   report(input, record, problems) {
-    const topics = mirrored(input, record);
+    const topics = nativeTopics(input, record);
     const figures = lagOf(input, record, topics);
-    const namesUnless = (isDone: (topic: Mirrored) => boolean): string[] =>
+    const namesUnless = (isDone: (topic: NativeTopic) => boolean): string[] =>
       topicNames(topics.filter((it) => !isDone(it)));
     const lateTopics = {
       drain: namesUnless(({ source, forth }) => source?.producers === 0 && isEmptied(forth)),

@@ -1,13 +1,13 @@
 import type { UpkeepOrder } from "../../../../../brokers/api/native.ts";
 import { DAY_MS } from "../../../../../common/duration.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
-import type { Mirrored } from "./mirrored.ts";
+import type { NativeTopic } from "./topic.ts";
 
 /** Deleting a group releases its backlog, so a mistake on the source must not reach the only other copy at once. */
 export const DELETE_AFTER_MS = DAY_MS;
 
 /** The groups that were kept in step and are now only on the target. Any other group there is the target's own. */
-export function deletedGroups({ target, onlyOnTarget, isRecovering }: Mirrored): string[] {
+export function deletedGroups({ target, onlyOnTarget, isRecovering }: NativeTopic): string[] {
   const wasKeptInStep = (name: string): boolean =>
     [...(target?.groups.get(name)?.partitions.values() ?? [])].some(({ replicated }) => replicated);
   return isRecovering
@@ -15,8 +15,8 @@ export function deletedGroups({ target, onlyOnTarget, isRecovering }: Mirrored):
     : onlyOnTarget.filter((name) => wasKeptInStep(name) && !target?.groups.get(name)?.hasConsumers);
 }
 
-export function noteDeletions(topic: Mirrored, nowMs: number): NativeRecord["deletedGroups"] {
-  const before = topic.pinned.native?.deletedGroups;
+export function noteDeletions(topic: NativeTopic, nowMs: number): NativeRecord["deletedGroups"] {
+  const before = topic.linked.native?.deletedGroups;
   if (!topic.isComparable) return before;
   const deleted = deletedGroups(topic).map(
     (name) => before?.find((it) => it.name === name) ?? { name, sinceMs: nowMs },
@@ -24,18 +24,21 @@ export function noteDeletions(topic: Mirrored, nowMs: number): NativeRecord["del
   return deleted.length > 0 ? deleted : undefined;
 }
 
-/** Until it is deleted, such a group waits at the start of the log, so that after a forced move it skips nothing. */
-export function deletionOrders(topic: Mirrored, peer: string, isDraining: boolean, nowMs: number): UpkeepOrder[] {
-  const { pinned, target } = topic;
+/**
+ * Deletes from the target the groups that were deleted on the source, after the delay or in a drain. Until then such a
+ * group is kept at the start of the log, so that after a forced move it skips nothing.
+ */
+export function deletionOrders(topic: NativeTopic, peer: string, isDraining: boolean, nowMs: number): UpkeepOrder[] {
+  const { linked, target } = topic;
   return deletedGroups(topic).flatMap((group): UpkeepOrder[] => {
-    const sinceMs = pinned.native?.deletedGroups?.find(({ name }) => name === group)?.sinceMs ?? nowMs;
-    if (isDraining || nowMs - sinceMs >= DELETE_AFTER_MS) return [{ kind: "deleteGroup", topic: pinned.name, group }];
+    const sinceMs = linked.native?.deletedGroups?.find(({ name }) => name === group)?.sinceMs ?? nowMs;
+    if (isDraining || nowMs - sinceMs >= DELETE_AFTER_MS) return [{ kind: "deleteGroup", topic: linked.name, group }];
     const partitions = (target?.logs ?? []).flatMap(({ cursors }, index) => {
       const cursor = cursors.get(group);
       const isAtStart = cursor?.alignment?.position === "start" && cursor.alignment.isCurrent;
       return cursor && !isAtStart ? [{ index, position: "start" as const }] : [];
     });
     if (partitions.length === 0) return [];
-    return [{ kind: "align", topic: pinned.name, peer, group, partitions, ownRecords: "none" }];
+    return [{ kind: "align", topic: linked.name, peer, group, partitions, ownRecords: "none" }];
   });
 }

@@ -1,8 +1,11 @@
 import { compareIds, type EntryId, type PartitionLog } from "../../../../../brokers/api/native-log.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
-import type { Mirrored } from "./mirrored.ts";
+import type { NativeTopic } from "./topic.ts";
 
-/** The source's id below which the target seems to have no copies, if a reader on the source gets older records. */
+/**
+ * The id on the source below which the target seems to have no copies. Undefined unless a reader on the source can
+ * still get such records.
+ */
 function gapEnd(source: PartitionLog, { firstCopy }: PartitionLog): EntryId | undefined {
   const { oldestKept, replicator } = source;
   if (!oldestKept || !replicator || !firstCopy) return undefined;
@@ -11,25 +14,35 @@ function gapEnd(source: PartitionLog, { firstCopy }: PartitionLog): EntryId | un
   return compareIds(oldestKept.id, end) < 0 ? end : undefined;
 }
 
-function suspectedGaps({ pinned, source, target, hadRecords, keepsAsLong }: Mirrored) {
-  // A target that has served holds its oldest records as originals.
-  if (hadRecords || !(keepsAsLong || pinned.compacted)) return [];
+interface SuspectedGap {
+  index: number;
+  end: EntryId;
+  isCertain: boolean;
+}
+
+function suspectedGaps({ linked, source, target, hadRecords, keepsAsLong }: NativeTopic): SuspectedGap[] {
+  // A target that has served has its oldest records as originals, so a lack of copies shows nothing. Nor does it if the
+  // target expires records sooner.
+  if (hadRecords || !(keepsAsLong || linked.compacted)) return [];
   return (source?.logs ?? []).flatMap((from, index) => {
     const to = target?.logs?.[index];
     const end = to && gapEnd(from, to);
-    // The record may have arrived since the target was read.
+    // The gap is not certain if the source's oldest record may have arrived after the target was read.
     return end ? [{ index, end, isCertain: (from.oldestKept?.sinceMs ?? Number.POSITIVE_INFINITY) < to.readAtMs }] : [];
   });
 }
 
 /** Whether the next reading of the target is needed to tell if it has what readers get on the source. */
-export function isHistoryInDoubt(topic: Mirrored): boolean {
-  return suspectedGaps(topic).some(({ index, isCertain }) => !isCertain && !topic.pinned.native?.lacksBefore?.[index]);
+export function isHistoryInDoubt(topic: NativeTopic): boolean {
+  return suspectedGaps(topic).some(({ index, isCertain }) => !isCertain && !topic.linked.native?.lacksBefore?.[index]);
 }
 
-/** A gap is journalled because it can no longer be seen once the target has been compacted. It ends when it is empty. */
-export function noteGaps(topic: Mirrored): NativeRecord["lacksBefore"] {
-  const before = topic.pinned.native?.lacksBefore;
+/**
+ * The gaps to keep in the link record. A gap is journalled because it can no longer be seen once the target has been
+ * compacted. It is forgotten once the source keeps no record within it.
+ */
+export function noteGaps(topic: NativeTopic): NativeRecord["lacksBefore"] {
+  const before = topic.linked.native?.lacksBefore;
   if (!topic.isComparable) return before;
   const found = suspectedGaps(topic).flatMap(({ index, end, isCertain }) => (isCertain ? [[index, end] as const] : []));
   const open = Object.entries<EntryId>({ ...Object.fromEntries(found), ...before }).filter(([index, end]) => {

@@ -3,20 +3,28 @@ import type { AlignOrder, CompareKeysOrder } from "../../../../../brokers/api/na
 import { compareIds, type KeyComparison } from "../../../../../brokers/api/native-log.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
-import type { Mirrored } from "./mirrored.ts";
+import type { NativeTopic } from "./topic.ts";
 
-/** While keys disagree, the records written since are read this often, to see whether they have been settled. */
+/**
+ * While keys disagree, the records written since are read this often, to see whether a person has written them again.
+ */
 const COMPARE_EVERY_MS = 3000;
 
 type Recovery = Pick<NativeRecord, "isRecovered" | "parted" | "outages">;
 
-/** While the other side's records pour in, a replicator always has some to pass over. */
+/**
+ * Whether a broker's replicator has nothing left to send. While copies pour in from the other side, it always has some
+ * of those to skip, so no delay counts as caught up too.
+ */
 export function isCaughtUp(progress: PeerProgress | undefined): boolean {
   return progress?.connected === true && (progress.backlog === 0 || progress.delaySeconds === 0);
 }
 
-/** The link gives the replicators their rights back only once this is journalled, so nothing stranded has moved yet. */
-function partedNow({ source, target }: Mirrored): Recovery["parted"] {
+/**
+ * Where the two sides' logs diverge. The link restores the replicators' grants only once this is journalled, so no
+ * stranded record has moved yet.
+ */
+function partedNow({ source, target }: NativeTopic): Recovery["parted"] {
   const stranded = (target?.logs ?? []).flatMap(({ replicator: position }, index) =>
     position && position.next !== "none"
       ? [[index, { position, sourceStart: source?.logs?.[index]?.start ?? [-1, -1] }]]
@@ -25,27 +33,32 @@ function partedNow({ source, target }: Mirrored): Recovery["parted"] {
   return stranded.length > 0 ? Object.fromEntries(stranded) : undefined;
 }
 
-/** A reading of the source from before the stranded records arrived could show a group that has consumed everything. */
-function isSourceReadSince({ pinned, source, target }: Mirrored): boolean {
-  return Object.keys(pinned.native?.parted ?? {}).every((index) => {
+/**
+ * Whether the source was observed after the target. An observation from before the stranded records arrived could show
+ * a group as having consumed everything.
+ */
+function isSourceReadSince({ linked, source, target }: NativeTopic): boolean {
+  return Object.keys(linked.native?.parted ?? {}).every((index) => {
     const [from, to] = [source, target].map((it) => it?.logs?.[Number(index)]);
     return !from || !to || from.readAtMs > to.readAtMs;
   });
 }
 
-function outagesOf({ pinned, source }: Mirrored): Recovery["outages"] {
-  const outages = Object.entries(pinned.native?.parted ?? {}).flatMap(([index, { position }]) => {
+function outagesOf({ linked, source }: NativeTopic): Recovery["outages"] {
+  const outages = Object.entries(linked.native?.parted ?? {}).flatMap(([index, { position }]) => {
     const sourceEnd = source?.logs?.[Number(index)]?.end;
     return sourceEnd && position.next ? [[index, { targetStart: position.consumed, sourceEnd }]] : [];
   });
   return outages.length > 0 ? Object.fromEntries(outages) : undefined;
 }
 
-export function noteRecovery(topic: Mirrored, isMoveOpen: boolean): Recovery {
-  const { isRecovered, parted, outages } = topic.pinned.native ?? {};
+/** What the link record must remember of a topic's recovery after a move. */
+export function noteRecovery(topic: NativeTopic, isMoveOpen: boolean): Recovery {
+  const { isRecovered, parted, outages } = topic.linked.native ?? {};
   if (!topic.isComparable) return { isRecovered, parted, outages };
   if (topic.isRecovering) {
-    // An earlier release finished this flow's move. A group that only the target has was deleted, and is not stranded.
+    // An earlier release, which kept no such note, finished this flow's move. A group that only the target has was then
+    // deleted on the source, and is not stranded.
     if (isRecovered === undefined && !isMoveOpen && topic.back?.connected) return { isRecovered: true };
     if (isRecovered === undefined) return { isRecovered: false, parted: partedNow(topic) };
     const isDone = isCaughtUp(topic.back) && topic.onlyOnTarget.length === 0 && isSourceReadSince(topic);
@@ -56,19 +69,19 @@ export function noteRecovery(topic: Mirrored, isMoveOpen: boolean): Recovery {
   return { isRecovered, outages, parted: kept.length > 0 ? Object.fromEntries(kept) : undefined };
 }
 
-/** Makes on the source the groups that were made on the target while that served, or was cut off. */
-export function strandedGroupOrders(topic: Mirrored, peer: string): AlignOrder[] {
-  const { pinned, source, target, onlyOnTarget, isRecovering } = topic;
-  if (!isRecovering || pinned.native?.isRecovered === undefined || !source) return [];
+/** Creates on the source the groups that were created on the target while the target served, or was cut off. */
+export function strandedGroupOrders(topic: NativeTopic, peer: string): AlignOrder[] {
+  const { linked, source, target, onlyOnTarget, isRecovering } = topic;
+  if (!isRecovering || linked.native?.isRecovered === undefined || !source) return [];
   return onlyOnTarget.map((group) => ({
     kind: "align",
-    topic: pinned.name,
+    topic: linked.name,
     peer,
     group,
     partitions: [...(target?.groups.get(group)?.partitions.keys() ?? [])].map((index) => {
       const own = target?.logs?.[index]?.cursors.get(group)?.position;
-      const parted = pinned.native?.parted?.[index]?.position;
-      // Past the parting the two logs differ in order, and what the source took meanwhile comes first on it.
+      const parted = linked.native?.parted?.[index]?.position;
+      // Past the divergence the two logs differ in order, and what the source took meanwhile comes first there.
       const isPastParting = own && parted && compareIds(own.consumed, parted.consumed) > 0;
       return { index, position: (isPastParting ? parted : own) ?? "start" };
     }),
@@ -79,13 +92,14 @@ export function strandedGroupOrders(topic: Mirrored, peer: string): AlignOrder[]
 export interface Comparison {
   index: number;
   parting: NonNullable<Recovery["parted"]>[string];
-  /** Undefined until the source has begun it. */
+  /** Undefined until the source has begun the comparison. */
   keys: KeyComparison | undefined;
 }
 
-/** One for each partition of a compacted topic whose stranded records may have overwritten newer ones. */
-export function comparisonsOf({ pinned, source }: Mirrored): Comparison[] {
-  return Object.entries((pinned.compacted && pinned.native?.parted) || {}).map(([key, parting]) => {
+/** One comparison for each partition of a compacted topic whose stranded records may have overwritten newer ones. */
+export function comparisonsOf({ linked, source }: NativeTopic): Comparison[] {
+  if (!linked.compacted) return [];
+  return Object.entries(linked.native?.parted ?? {}).map(([key, parting]) => {
     const keys = source?.logs?.[Number(key)]?.keys;
     return { index: Number(key), parting, keys: sameJson(keys?.parted, parting.position.consumed) ? keys : undefined };
   });
@@ -95,7 +109,7 @@ export function isUnderWay({ keys }: Comparison): boolean {
   return !keys || keys.state === "reading";
 }
 
-export function compareOrders(topic: Mirrored, peer: string, monotonicMs: number): CompareKeysOrder[] {
+export function compareOrders(topic: NativeTopic, peer: string, monotonicMs: number): CompareKeysOrder[] {
   const mayBeSettled = ({ index, keys }: Comparison): boolean => {
     const end = topic.source?.logs?.[index]?.end;
     const hasMore = keys?.state === "read" && end !== undefined && compareIds(keys.readTo, end) < 0;
@@ -105,7 +119,7 @@ export function compareOrders(topic: Mirrored, peer: string, monotonicMs: number
     .filter((it) => isUnderWay(it) || mayBeSettled(it))
     .map(({ index, parting, keys }) => ({
       kind: "compareKeys",
-      topic: topic.pinned.name,
+      topic: topic.linked.name,
       peer,
       partition: index,
       parted: parting.position,

@@ -11,32 +11,32 @@ import type { Risk } from "../../risks/risk.ts";
 import { groupsLackingRecords, repeatsOf } from "./alignment.ts";
 import { DELETE_AFTER_MS } from "./deletions.ts";
 import { noteGaps } from "./history.ts";
-import { type Mirrored, ownName } from "./mirrored.ts";
+import { type NativeTopic, ownName } from "./topic.ts";
 import { comparisonsOf, isUnderWay } from "./recovery.ts";
 
 export const KEYS_DISAGREE = "KeysDisagree";
 
-export function groupsLeftOut({ link }: PairedLink, { to }: Flow, { pinned, source }: Mirrored): Risk[] {
+export function groupsLeftOut({ link }: PairedLink, { to }: Flow, { linked, source }: NativeTopic): Risk[] {
   return [...(source?.groups.keys() ?? [])]
     .filter((group) => !coveredBy(link.spec.groups, group))
     .map((group) => ({
       reason: "GroupLeftOut",
       subject: group,
-      message: `${group} reads ${pinned.name} and would have no position on ${to}. Add it to spec.groups of ReplicationLink ${link.metadata.name}, or delete it if nothing uses it.`,
+      message: `${group} reads ${linked.name} and would have no position on ${to}. Add it to spec.groups of ReplicationLink ${link.metadata.name}, or delete it if nothing uses it.`,
     }));
 }
 
-export function backlogsNotCopied({ from, to }: Flow, topic: Mirrored): Risk[] {
+export function backlogsNotCopied({ from, to }: Flow, topic: NativeTopic): Risk[] {
   return groupsLackingRecords(topic).map((group) => ({
     reason: "BacklogNotCopied",
     subject: group,
-    message: `${to} lacks records of ${topic.pinned.name} that ${group} has yet to consume, and a move would skip them. Let it consume them on ${from}.`,
+    message: `${to} lacks records of ${topic.linked.name} that ${group} has yet to consume, and a move would skip them. Let it consume them on ${from}.`,
   }));
 }
 
-function deadLettersLeftOut({ link, pair }: PairedLink, flow: Flow, { pinned, source }: Mirrored): Risk[] {
+function deadLettersLeftOut({ link, pair }: PairedLink, flow: Flow, { linked, source }: NativeTopic): Risk[] {
   const [from, to] = [sideNamed(pair, flow.from), sideNamed(pair, flow.to)];
-  // It may be another link's.
+  // Another link may be copying the dead-letter topic.
   const isCopied = (name: string): boolean =>
     flow.topics.some((it) => it.name === name) ||
     from.facts?.topics.get(name)?.value?.replication?.peers.has(ownName(to)) === true;
@@ -45,29 +45,32 @@ function deadLettersLeftOut({ link, pair }: PairedLink, flow: Flow, { pinned, so
     .map(({ name, group }) => ({
       reason: "DeadLetterTopicLeftOut",
       subject: name,
-      message: `${group} sends records of ${pinned.name} that it cannot process to ${name}, which would not move to ${flow.to}. Add it to spec.topics of ReplicationLink ${link.metadata.name}.`,
+      message: `${group} sends records of ${linked.name} that it cannot process to ${name}, which would not move to ${flow.to}. Add it to spec.topics of ReplicationLink ${link.metadata.name}.`,
     }));
 }
 
-/** Whoever sets `from` has chosen to leave consumed records behind. A compacted topic's are its state, though. */
-function hasChosenGap({ link }: PairedLink, { pinned }: Mirrored): boolean {
-  return !pinned.compacted && (link.spec.from === "attach" || link.spec.from === "unconsumed");
+/**
+ * Whoever sets `spec.from` has chosen to leave consumed records behind. A compacted topic's records are its state, so
+ * they always count.
+ */
+function hasChosenGap({ link }: PairedLink, { linked }: NativeTopic): boolean {
+  return !linked.compacted && (link.spec.from === "attach" || link.spec.from === "unconsumed");
 }
 
-function describeGap({ from, to }: Flow, { pinned }: Mirrored): string {
-  return `A reader of ${pinned.name} gets older records on ${from} than ${to} holds.`;
+function describeGap({ from, to }: Flow, { linked }: NativeTopic): string {
+  return `A reader of ${linked.name} gets older records on ${from} than ${to} has.`;
 }
 
-function historyNotCopied(input: PairedLink, flow: Flow, topic: Mirrored): Risk[] {
+function historyNotCopied(input: PairedLink, flow: Flow, topic: NativeTopic): Risk[] {
   if (!noteGaps(topic) || hasChosenGap(input, topic)) return [];
-  const cure = topic.pinned.compacted
+  const cure = topic.linked.compacted
     ? `The brokers cannot copy them now. Write every key again on ${flow.from}, then compact the topic there.`
     : "The brokers cannot copy them now. Wait until they are past the topic's retention.";
-  return [{ reason: "HistoryNotCopied", subject: topic.pinned.name, message: `${describeGap(flow, topic)} ${cure}` }];
+  return [{ reason: "HistoryNotCopied", subject: topic.linked.name, message: `${describeGap(flow, topic)} ${cure}` }];
 }
 
-function keysDisagree({ from, to }: Flow, topic: Mirrored): Risk[] {
-  const { name, partitions } = topic.pinned;
+function keysDisagree({ from, to }: Flow, topic: NativeTopic): Risk[] {
+  const { name, partitions } = topic.linked;
   const comparisons = comparisonsOf(topic);
   const risk = (message: string): Risk[] => [{ reason: KEYS_DISAGREE, subject: name, message }];
   if (comparisons.some(({ keys }) => keys?.state === "unknown"))
@@ -88,9 +91,9 @@ function keysDisagree({ from, to }: Flow, topic: Mirrored): Risk[] {
   );
 }
 
-export function risksOf(input: PairedLink, record: LinkRecord, topics: Mirrored[]): Risk[] {
+export function risksOf(input: PairedLink, record: LinkRecord, topics: NativeTopic[]): Risk[] {
   const { flow } = record;
-  // A sealed flow's source may be the side that was left.
+  // A sealed flow's source may be the side that the application has left, so it says nothing of the next move.
   if (!modeOf(input.link).syncsPositions || isSealed(record)) return [];
   return topics.flatMap((topic) => [
     ...groupsLeftOut(input, flow, topic),
@@ -101,10 +104,10 @@ export function risksOf(input: PairedLink, record: LinkRecord, topics: Mirrored[
   ]);
 }
 
-/** What to know before a move about single topics and groups. */
-export function noticesOf(input: PairedLink, { flow }: LinkRecord, topics: Mirrored[]): string[] {
+/** The caveats of a move that concern single topics and groups. */
+export function noticesOf(input: PairedLink, { flow }: LinkRecord, topics: NativeTopic[]): string[] {
   return topics.flatMap((topic) => {
-    const { name, native } = topic.pinned;
+    const { name, native } = topic.linked;
     const repeats = [...repeatsOf(topic)].map(
       ([group, count]) =>
         `${group} would get ${counted(count, "acknowledged record")} of ${name} again, because an earlier one is delayed or not acknowledged.`,

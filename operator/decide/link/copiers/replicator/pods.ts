@@ -22,7 +22,10 @@ export const REPLICATOR_RESOURCES = { requests: { cpu: "100m", memory: "192Mi" }
 /** V8 would size its young generation by the memory limit. */
 export const NODE_OPTIONS = "--max-semi-space-size=6";
 
-/** One name per direction: a turn starts new pods with a new Secret, instead of waiting for a kubelet to refresh one. */
+/**
+ * The name of the StatefulSet and its Secret. Each direction has its own, so a reversal starts new pods with a new
+ * Secret and need not wait for a kubelet to refresh one.
+ */
 function podsName({ link }: PairedLink, from: string): string {
   return podsNamesOf(keyOf(link))(from);
 }
@@ -44,11 +47,12 @@ export function podsSide({ link, pair }: PairedLink, { flow }: LinkRecord): Side
   return sideNamed(pair, link.spec.runAt === "source" ? flow.from : flow.to);
 }
 
-/** Where to look when the pods say nothing. */
+/** Where a person should look when the pods do not report. */
 export function describePods(input: PairedLink, record: LinkRecord): string {
   return `StatefulSet ${podsName(input, record.flow.from)} at the site of ${podsSide(input, record).name}`;
 }
 
+/** Applies the Secret and the StatefulSet of the flow's pods, where the site has been read and they differ. */
 export function startPods(input: PairedLink, record: LinkRecord): Action[] {
   const { name: on, site } = podsSide(input, record);
   const access = accessFile(input, record);
@@ -73,7 +77,9 @@ export function startPods(input: PairedLink, record: LinkRecord): Action[] {
     .map((manifest) => ({ do: "apply", on, manifest }));
 }
 
-/** Deletes the link's pods everywhere, except those that `record`'s flow uses. */
+/**
+ * Deletes the link's pods at both sites, except those that the flow of `record` uses. With no record, it deletes all.
+ */
 export function stopPods(
   input: PairedLink,
   record: LinkRecord | undefined,
@@ -85,7 +91,8 @@ export function stopPods(
       const found = side.site.value?.objects.get(objectKey(object));
       if (!found || !isOwnedBy(ownerOf(input), found) || !only(found)) return [];
       if (home && object.name === podsName(input, record.flow.from)) {
-        // Both clusters may share one site. Only a different object, seen beside the one in use, is a leftover.
+        // Both clusters may share one site, and then show the same object. Only another object than the one in use is
+        // deleted.
         const inUse = home.site.value?.objects.get(objectKey(object));
         if (!inUse || inUse.metadata.uid === found.metadata.uid) return [];
       }
@@ -162,7 +169,7 @@ function statefulSet(
         // A takeover restarts the pods, so that they need not wait for a kubelet to refresh their Secret.
         metadata: { labels, annotations },
         spec: {
-          // Only a namespace that the chart trusts with cloud identities gets this far.
+          // A Cluster can use a pod identity only in a namespace that the chart trusts with one, so this is safe.
           serviceAccountName: needsIdentity ? pod?.serviceAccountName : undefined,
           automountServiceAccountToken: false,
           enableServiceLinks: false,

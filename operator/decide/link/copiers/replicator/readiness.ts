@@ -117,7 +117,7 @@ function positionsCondition({ record, beats, unreplicated, figures }: Evidence):
       type,
       false,
       "FrontierUnknown",
-      `A failover would repeat all that ${flow.to} still holds. ${failed.problem}`,
+      `A failover would repeat all that ${flow.to} still has. ${failed.problem}`,
     );
   const waiting = reports
     .flatMap((report) => report.waiting ?? [])
