@@ -39,7 +39,7 @@ test("only the standby's consumer is paused; a move pauses before it stops, and 
   expect([pauses(model), model.failoverReady?.holds]).toEqual([["0", undefined], true]);
 });
 
-test("a forced move unpauses the new side, and owes the old its pause", () => {
+test("a forced move unpauses the new side, and the old side's pause stays pending", () => {
   const model = withKeda();
   model.lose(model.a);
   model.settle({ active: "b", epoch: 2, presumeLost: "a" });
@@ -79,7 +79,7 @@ test("releasing leaves the standby's pause, or KEDA would start a second consume
   expect([model.outcome?.reason, pauses(model)]).toEqual(["Released", [undefined, "0"]]);
 });
 
-test("the standby is not held while its ScaledObject cannot be paused", () => {
+test("the standby is not fenced while its ScaledObject cannot be paused", () => {
   const model = withKeda();
   model.lets = (action) => action.do !== "pause";
   Object.assign(scaledObject(model.b, "worker")?.metadata ?? {}, { annotations: {} });
@@ -129,7 +129,7 @@ test.each<[string, (region: Region) => void]>([
         spec: { minReplicas: 0, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "worker" } },
       }),
   ],
-])("an autoscaler that cannot be held fails the preflight: %s", (message, spoil) => {
+])("an autoscaler that cannot be paused fails the preflight: %s", (message, spoil) => {
   const model = withKeda();
   spoil(model.b);
   model.run(4);

@@ -29,7 +29,7 @@ describe.each(["planned", "forced"])("a %s move", (kind) => {
     return (user) => model.b.rightsOf(user);
   }
 
-  test("carries the denials on the plan's topics, whoever they name", () => {
+  test("mirrors the denials on the plan's topics, whoever they name", () => {
     const rightsOf = moved([
       onTopic("*", "read"),
       onTopic("bob", "deny", "ord*"),
@@ -157,7 +157,7 @@ describe("moving back", () => {
     expect(back(model)).toEqual([]);
   });
 
-  test("restores the rights of a user who is no longer carried", () => {
+  test("restores the rights of a user who is no longer mirrored", () => {
     const model = Model.protecting();
     model.settle({ active: "b", epoch: 2 });
     model.settle({ clients: [] });

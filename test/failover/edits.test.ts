@@ -37,7 +37,7 @@ describe("a move is still undone", () => {
   });
 });
 
-test("a forced move goes on without a deleted link, which turns when it is applied again", () => {
+test("a forced move goes on without a deleted link, which reverses when it is applied again", () => {
   const model = Model.protecting();
   model.linkDeleted = true;
   model.run();
@@ -107,7 +107,7 @@ describe("a plan under a new name", () => {
     expect([model.writable(), model.link.status?.direction, model.b.end("orders")]).toEqual([["b"], "b -> a", 106]);
   });
 
-  test("gives back the rights that the old one withheld", () => {
+  test("restores the rights that the old one suspended", () => {
     const model = Model.protecting((it) => {
       withUser(it, "a", "billing", "orders");
       it.waive("UserLockedOut", "billing");
@@ -122,7 +122,7 @@ describe("a plan under a new name", () => {
   });
 });
 
-test("users that a move would lock out are named, and a move that would lock out every writer is held back", () => {
+test("users that a move would lock out are named, and a move that would lock out every writer is blocked", () => {
   const model = Model.protecting();
   withUser(model, "a", "billing", "orders");
   model.run();
@@ -133,7 +133,7 @@ test("users that a move would lock out are named, and a move that would lock out
 });
 
 describe("the standby's own topic", () => {
-  test("keeps its users while still empty, and does not hold up a turn", () => {
+  test("keeps its users while still empty, and does not delay a reversal", () => {
     const model = Model.protecting((it) => it.editLink({ topics: ["orders*"] }));
     model.b.createTopic("orders-local");
     withUser(model, "b", "local", "orders-local");
@@ -197,7 +197,7 @@ test.each([
   });
 });
 
-test("editing source does not turn a link, and says so", () => {
+test("editing source does not reverse a link, and says so", () => {
   const model = Model.protecting();
   model.editLink({ source: "b" });
   model.run();

@@ -101,7 +101,7 @@ test("a forced move that is superseded before its drain does not claim that noth
   expect([forced?.outcome, forced?.records]).toEqual(["superseded", undefined]);
 });
 
-test("a fence that is owed stays listed while neither journal can be read", () => {
+test("a fence that is pending stays listed while neither journal can be read", () => {
   const model = Model.protecting();
   model.lose(model.a);
   model.settle({ active: "b", epoch: 2, presumeLost: "a" });

@@ -114,7 +114,7 @@ describe("before Promote", () => {
   });
 });
 
-test("a group that began during the cut gets a position on the return, and a deleted one does not come back", () => {
+test("a group that began while a side was cut off gets a position on the return, and a deleted one does not come back", () => {
   const { model, a, b } = withGroups();
   force(model);
   model.run();

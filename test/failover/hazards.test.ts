@@ -181,7 +181,7 @@ describe.each([
   });
 });
 
-test("a move goes on though its status is overwritten at every turn", () => {
+test("a move goes on though its status is overwritten at every step", () => {
   const model = Model.protecting();
   const [stale, undisturbed] = [model.plan.status, model.copy()];
   undisturbed.settle({ active: "b", epoch: 2 });

@@ -133,7 +133,7 @@ test("a silence keeps its start, so that it costs no writes, until the replicato
   expect([model.link.status?.state, model.link.status?.silentSince]).toEqual(["sealed", undefined]);
 });
 
-test("with no plan, a stretch of foreign records is forgotten only once all of it has expired on the standby", () => {
+test("with no plan, a stretch of unreplicated writes is forgotten only once all of it has expired on the standby", () => {
   const model = new Model();
   model.plan.spec.links = ["another"];
   model.pods.positionSync = { ok: true };

@@ -50,7 +50,7 @@ describe("a link that is absent during a forced move", () => {
     ]);
   });
 
-  test("stays sealed if it is applied again outside the plan, and turns once it is listed", () => {
+  test("stays sealed if it is applied again outside the plan, and reverses once it is listed", () => {
     const model = Model.protecting();
     model.linkDeleted = true;
     model.run(10);

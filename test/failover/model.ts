@@ -4,10 +4,13 @@ import { type Link, type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { linkNamesOf, type Plan, type PlanSpec, planKind } from "../../crds/schema/plan.ts";
 import { type Remote, remoteKind, TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
 import type { Secret } from "../../kube/secrets.ts";
-import { type Credentials, generationIn, isReplicatorUser } from "../../operator/decide/credentials/generations.ts";
+import { generationIn } from "../../operator/decide/credentials/generation.ts";
+import type { Credentials } from "../../operator/decide/credentials/logins.ts";
 import { decideLink } from "../../operator/decide/link/decide.ts";
-import { type Action, type Decision, describeAction, type ReadRequest } from "../../operator/decide/model/decision.ts";
+import type { Action, Decision, ReadRequest } from "../../operator/decide/model/decision.ts";
+import { describeAction } from "../../operator/decide/model/describe-action.ts";
 import type { Install } from "../../operator/decide/model/ownership.ts";
+import { isReplicatorUser } from "../../operator/decide/model/rights/replicator-users.ts";
 import { type Pair, pairUp, type Side } from "../../operator/decide/model/side.ts";
 import { decidePlan } from "../../operator/decide/plan/decide.ts";
 import { linkGoal } from "../../operator/decide/plan/link-goal.ts";
@@ -317,7 +320,6 @@ export class Model {
       pair,
       remote,
       credentials: { remote: "dr/a-b", generation: generationIn(this.#secret), given },
-      plan: linkNamesOf(plan).includes("orders") ? plan : undefined,
       goal: linkNamesOf(plan).includes("orders") ? linkGoal(pair, plan) : undefined,
       conflictingLink: undefined,
       upstream: this.upstream,

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import type { ReplicatedGroup } from "../../brokers/api/groups.ts";
-import type { Replication } from "../../brokers/api/model/replication.ts";
+import type { ReplicatedGroup, Replication } from "../../brokers/api/model/replication.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { native } from "../../operator/decide/link/copiers/native/copier.ts";
 import type { PairedLink } from "../../operator/decide/link/input.ts";

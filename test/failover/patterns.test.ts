@@ -54,7 +54,7 @@ describe("the standby's own topic", () => {
       it.b.grants.push(grant("local", resource));
     });
 
-  test("is named if a carried prefix would reach it", () => {
+  test("is named if a mirrored prefix would reach it", () => {
     expect(withOwn().caveats).toContain("ord-local");
   });
 

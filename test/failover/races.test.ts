@@ -36,7 +36,7 @@ test("a consumer that a person has scaled to zero on the serving side stays ther
   expect(model.b.scaleOf("worker")).toBe(0);
 });
 
-test("a journal write that is held up does not land on a later one", () => {
+test("a journal write that is delayed does not land on a later one", () => {
   const model = Model.protecting();
   const held: Action[] = [];
   model.lets = (action) => !held.push(action);
@@ -76,7 +76,7 @@ test("a planned move does not promote a standby that was emptied after the drain
   expect(model.writable()).toEqual(["b"]);
 });
 
-test("a forced move back that is called off still turns the link, as the other side has served", () => {
+test("a forced move back that is called off still reverses the link, as the other side has served", () => {
   const model = Model.protectingLog();
   model.lose(model.a);
   model.settle({ active: "b", epoch: 2, presumeLost: "a" });
@@ -91,7 +91,7 @@ test("a forced move back that is called off still turns the link, as the other s
   expect([model.writable(), model.linkRecord(model.a).flow.id, model.a.end("orders")]).toEqual([["a"], 2, 105]);
 });
 
-test("calling off a forced move gives back rights that its journal never heard were taken", () => {
+test("calling off a forced move restores rights that its journal never heard were taken", () => {
   const model = Model.protecting();
   model.lose(model.a);
   model.lets = (action) => action.do !== "revoke";

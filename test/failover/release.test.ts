@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Model } from "./model.ts";
 
-test("releasing gives the fenced side its rights back, and starts no consumer there", () => {
+test("releasing restores the fenced side's rights, and starts no consumer there", () => {
   const model = Model.protecting();
   model.settle({ active: "b", epoch: 2 });
   expect(model.writable()).toEqual(["b"]);
@@ -32,7 +32,7 @@ test("a released plan makes no move, and fences again before it makes one", () =
   expect([model.plan.status?.active, model.writable(), model.a.scaleOf("worker")]).toEqual(["a", ["a"], 3]);
 });
 
-test("nothing is released while a move owes its fence", () => {
+test("nothing is released while a move's fence is pending", () => {
   const model = Model.protecting();
   model.lose(model.a);
   model.settle({ active: "b", epoch: 2, presumeLost: "a" });

@@ -64,7 +64,7 @@ test("a prefix for other work stops a client from being fenced only once it reac
 describe("an excluded topic", () => {
   const spec = { topics: ["ord*"], exclude: ["*-tmp", "ord-scratch*"] };
 
-  test("is not copied, and a grant on it is neither taken nor carried", () => {
+  test("is not copied, and a grant on it is neither taken nor mirrored", () => {
     const model = linked(spec, ["orders", "ord-tmp"], (it) => fill(it.a, "ord-tmp"));
     model.settle({ active: "b", epoch: 2 });
     expect([copied(model), model.b.topics.has("ord-tmp"), model.failoverReady?.holds]).toEqual([

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
-import { isReplicatorUser } from "../../operator/decide/credentials/generations.ts";
+import { isReplicatorUser } from "../../operator/decide/model/rights/replicator-users.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 
@@ -87,7 +87,7 @@ describe.for([
   });
 });
 
-test("the rights that the first install took are given back by the second", () => {
+test("the rights that the first install took are restored by the second", () => {
   const first = Model.protecting().intoDrain();
   expect(first.writable()).toEqual([]);
   const second = first.secondInstall();

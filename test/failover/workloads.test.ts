@@ -139,7 +139,7 @@ describe("a fence by workloads", () => {
     expect(scales(model)).toEqual([4, 2]);
   });
 
-  test("is owed after a forced move until the old site's producers have restarted, and the link waits for it", () => {
+  test("is pending after a forced move until the old site's producers have restarted, and the link waits for it", () => {
     const model = byWorkloads();
     model.lose(model.a);
     model.settle(FORCED);

@@ -58,7 +58,7 @@ const byPartition = <T>(of: (topic: (typeof TOPICS)[number]) => T) =>
 /** At worst, every topic has diverted records too. */
 const byDiverted = <T>(of: () => T) => Object.fromEntries(TOPICS.map(({ name }) => [`${divertedTopic(name)}/0`, of()]));
 
-test("the largest link fits in its entry once turned, with room for its orders", async ({ annotate }) => {
+test("the largest link fits in its entry once reversed, with room for its orders", async ({ annotate }) => {
   const record: Pick<LinkRecord, "flow" | "stranded" | "diverted"> = {
     diverted: TOPICS.map(({ name }) => ({ topic: name, state: "held", readers: ["app"] })),
     flow: {
@@ -160,7 +160,7 @@ test("so does the progress of its only pod", async ({ annotate }) => {
   expect(fitsIn(1, diverting)).toBe(true);
 });
 
-test("so does a plan with 20,000 grants, withheld on both sides", async ({ annotate }) => {
+test("so does a plan with 20,000 grants, suspended on both sides", async ({ annotate }) => {
   const users = range(0, 5).map(() => noise(32));
   const mirroredGrants = TOPICS.flatMap(({ name }) =>
     users.flatMap((user) => ["read", "write"].map((right) => ({ user, right, resource: name }))),
@@ -170,7 +170,7 @@ test("so does a plan with 20,000 grants, withheld on both sides", async ({ annot
   expect([mirroredGrants.length, fitsIn(0.8, record)]).toEqual([20_000, true]);
 });
 
-test("on Kafka, foreign stretches past a partition's share are joined, and none is forgotten", () => {
+test("on Kafka, stretches of unreplicated writes past a partition's share are joined, and none is forgotten", () => {
   const place = new WriterState(firstWriting("orders"), 64, 2);
   const unreplicated = [0, 10, 20, 30].map((from) => ({ from, to: from + 1 }));
   place.passed({ offset: 40, unreplicated, last: undefined, unmatched: false });

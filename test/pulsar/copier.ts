@@ -15,7 +15,7 @@ export async function startCopier(sides: { a: Side; b: Side }, topic: string, gi
   const spec = linkKind.spec.parse({ remote: "r", source: "a", topics: [topic], ...given });
   const sideOf = (name: string) => (name === "a" ? a : b);
   const allow = async (held: boolean) => {
-    for (const side of [a, b]) await side.broker.access.set(await replicatorGrants(side, topic), held);
+    for (const side of [a, b]) await side.broker.access?.set(await replicatorGrants(side, topic), held);
   };
   await pairUp(a);
   await b.broker.ensureTopic(await topicOf(a, topic));
@@ -80,7 +80,7 @@ export async function startCopier(sides: { a: Side; b: Side }, topic: string, gi
     untilRisk: (reason: string) =>
       until(reason, ({ risks }) => risks?.some((it) => it.reason === reason)).then(({ risks }) => risks),
 
-    /** Drains, sets the positions and turns, as a planned move does. */
+    /** Drains, sets the positions and reverses, as a planned move does. */
     async move(): Promise<void> {
       record = { ...record, phase: { name: "draining", drainEpoch: 1 } };
       await until("the drain", (it) => it.isDrained(1) && it.isPositioned(1, 0));

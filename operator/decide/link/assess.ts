@@ -1,5 +1,6 @@
 import { memoize } from "../../../common/memoize.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
+import { encodeDirection } from "../../../crds/schema/link-status.ts";
 import { isRestored } from "../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
 import type { DecidedCondition, Outcome } from "../model/conditions.ts";
@@ -20,14 +21,12 @@ import { formatFigures } from "./status/figures.ts";
 import { lastKnownRisk } from "./status/lag.ts";
 import { linkOutcome, linkState } from "./status/state.ts";
 import { withUncopied } from "./status/uncopied.ts";
-import { leftOutCaveats, withSelection } from "./topics/selection.ts";
+import { leftOutCaveats, unmatchedPatterns, withSelection } from "./topics/selection.ts";
 
 /** A link as it stands. The link's own decision and its plan's both start here, so the two cannot disagree. */
 export interface Assessment {
   /** The link's input, with a spec that selects the topics which the link must take now. */
   input: PairedLink;
-  /** @deprecated Use `input`. */
-  seen: PairedLink;
   journal: LinkJournal;
   advance: Advance;
   /** Undefined while the link has no record. */
@@ -47,7 +46,7 @@ export const assessLink = memoize((asWritten: PairedLink): Assessment => {
   const problems = journal.problem?.state === "stalled" ? [journal.problem, ...advanced.problems] : advanced.problems;
   const copying = record && copyingOf(input, record, problems);
   const state = linkState(input, record, copying, problems);
-  const common = { input, seen: input, journal, copying, outcome: linkOutcome(state, problems) };
+  const common = { input, journal, copying, outcome: linkOutcome(state, problems) };
   if (!record || !copying)
     return { ...common, advance: advanced, status: statusWithoutRecord(input, state), findings: [], risks: [] };
 
@@ -80,14 +79,16 @@ function ownConditions(input: PairedLink, record: LinkRecord, problems: Outcome[
   return [topicsCondition(input, record, problems), ...(replica ? [readOnlyCondition(input, record, replica)] : [])];
 }
 
-function statusOf({ link, pair }: PairedLink, record: LinkRecord, state: State, { figures }: Copying): LinkStatus {
+function statusOf(input: PairedLink, record: LinkRecord, state: State, { figures }: Copying): LinkStatus {
+  const { link, pair } = input;
   return {
     mode: link.spec.mode,
-    direction: `${record.serving} -> ${otherSide(pair, record.serving).name}`,
+    direction: encodeDirection({ from: record.serving, to: otherSide(pair, record.serving).name }),
     clusters: pair.map(({ name }) => name),
     state: state.state,
     cause: state.cause,
     topics: record.flow.topics.length,
+    unmatchedTopics: unmatchedPatterns(input, record),
     ...formatFigures(figures),
     drills: record.drills?.map(shownDrill),
     rebuilds: record.rebuilds,

@@ -1,4 +1,5 @@
 import type { Side } from "../model/side.ts";
+import { hasNativeReplication } from "../model/side.ts";
 
 /**
  * What a link's grants and topics must allow for, given who copies its records. `copierRulesOf` is the one place that
@@ -36,5 +37,5 @@ const BY_BROKERS: CopierRules = {
 };
 
 export function copierRulesOf(sides: readonly Side[]): CopierRules {
-  return sides.some(({ broker }) => broker?.traits.hasNativeReplication) ? BY_BROKERS : BY_PODS;
+  return sides.some(hasNativeReplication) ? BY_BROKERS : BY_PODS;
 }

@@ -3,7 +3,7 @@ import { sameJson } from "../../../common/json.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import { isRestored, isSealed, mayCopy } from "../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
-import { directionWorks } from "../credentials/generations.ts";
+import { directionWorks } from "../credentials/readiness.ts";
 import { waiting } from "../model/conditions.ts";
 import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import { ownershipOf, underOwnership } from "../model/ownership.ts";
@@ -34,7 +34,7 @@ export function decideLink(input: LinkInput): Decision<LinkStatus> {
   if (!isPaired(input)) return decideWithoutRemote(input);
   const [forth, back] = directionsOf(input.link, input.pair);
   if (!back) {
-    const { figures: _, flow: __, ...decision } = decideDirection(input);
+    const { flow: _, ...decision } = decideDirection(input);
     return decision;
   }
   const decideOne = ({ link, leads }: Direction, other: Direction): DirectionDecision => {
@@ -63,18 +63,20 @@ function decideDirection(input: PairedLink): DirectionDecision {
   const ownership = ownershipOf(pair, link.metadata.namespace, install);
   const standsDown = ownership.state === "theirs" || deletingForMs !== undefined;
   const ownPods = standsDown ? stopOwnPods(input) : [];
-  const basis = { figures: copying?.figures ?? {}, flow: journal.record?.flow };
+  const { sourceRetentionMs, retentionHeadroomMs } = copying?.figures ?? {};
+  const figures = { sourceRetentionMs, retentionHeadroomMs };
+  const flow = journal.record?.flow;
   if (deletingForMs !== undefined) {
-    const removing = { status, readRequest, ...removal(input, journal.record, deletingForMs) };
-    return { ...underOwnership(ownership, removing, ownPods), ...basis };
+    const removing = { status, figures, readRequest, ...removal(input, journal.record, deletingForMs) };
+    return { ...underOwnership(ownership, removing, ownPods), flow };
   }
   const actions = ownership.state === "ours" ? actionsOf(assessment) : [];
   const events = [
     ...takenRightsEvents(pair, actions, "where the link's topics are read-only"),
     ...divertedEvents(input, status),
   ];
-  const decision = { status, outcome, findings, readRequest, actions, events };
-  return { ...underOwnership(ownership, decision, ownPods), ...basis };
+  const decision = { status, figures, outcome, findings, readRequest, actions, events };
+  return { ...underOwnership(ownership, decision, ownPods), flow };
 }
 
 function readRequestOf(input: PairedLink, record: LinkRecord | undefined): ReadRequest {

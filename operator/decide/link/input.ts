@@ -5,7 +5,7 @@ import type { Remote } from "../../../crds/schema/remote.ts";
 import { keyOf } from "../../../kube/paths.ts";
 import { type Flow, type LinkRecord, linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";
 import { type FlowProgress, mergeProgress, type Snapshot, snapshotsOf } from "../../../pod-contract/progress.ts";
-import type { Credentials } from "../credentials/generations.ts";
+import type { Credentials } from "../credentials/logins.ts";
 import type { Now } from "../model/decision.ts";
 import { type Journalled, readJournals } from "../model/journals.ts";
 import type { Install } from "../model/ownership.ts";
@@ -34,10 +34,8 @@ export interface LinkInput {
   pair: Pair | undefined;
   remote: Remote | undefined;
   credentials: Credentials;
-  /** @deprecated Use `goal`. */
-  plan?: Plan | undefined;
   /** What the plan that governs the link asks of it. Absent if no plan does. */
-  goal?: LinkGoal | undefined;
+  goal: LinkGoal | undefined;
   /** The name of a link with some of the same topics, which this link cannot run beside. */
   conflictingLink: string | undefined;
   /** In a chain of links, the link that copies the records to this link's source. */

@@ -5,7 +5,7 @@ import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
 import { waiting } from "../model/conditions.ts";
 import type { Decision } from "../model/decision.ts";
-import { describeAction } from "../model/decision.ts";
+import { describeAction } from "../model/describe-action.ts";
 import { describeGrant } from "../model/grants.ts";
 import { namesSelected } from "../model/observed-topics.ts";
 import { mayAnswerSoon } from "../model/removal.ts";

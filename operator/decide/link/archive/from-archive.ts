@@ -5,7 +5,8 @@ import type { Known } from "../../../../common/known.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { stalled } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
-import { acceptanceOf, holdsRecords } from "../topics/identity.ts";
+import { startOffset } from "../lifecycle/flow.ts";
+import { acceptanceOf, holdsRecords, isAccepted } from "../topics/identity.ts";
 import type { TopicStep, TopicsInput } from "../topics/input.ts";
 
 /** The archive's incarnations of a topic, oldest first. The current one has not ended. */
@@ -27,8 +28,7 @@ export function restoredSource(input: TopicsInput): BrokerFacts {
 function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic): EarlierIncarnation | undefined {
   const all = incarnationsOf(current);
   const linked = flow.topics.find(({ name }) => name === current.name);
-  if (linked && !isAccepted(spec, linked))
-    return all.find(({ id }) => id === linked.sourceId);
+  if (linked && !isAccepted(spec, linked)) return all.find(({ id }) => id === linked.sourceId);
   // An archiving link that is still running archives the restore's own new topic at once. That incarnation is never
   // chosen.
   const targetId = target.topics.get(current.name)?.value?.id;

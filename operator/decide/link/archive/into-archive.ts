@@ -2,8 +2,8 @@ import type { Origin, Topic, TopicSpec } from "../../../../brokers/api/model/top
 import { FOREVER_MS } from "../../../../common/duration.ts";
 import { isRestored } from "../../../../pod-contract/link-phase.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
-import { identityOf } from "../../cluster/health.ts";
 import { stalled, waiting } from "../../model/conditions.ts";
+import { identityOf } from "../../model/identity.ts";
 import { restoresIn } from "../modes/restores.ts";
 import { specOf } from "../topics/identity.ts";
 import type { TopicStep, TopicsInput } from "../topics/input.ts";

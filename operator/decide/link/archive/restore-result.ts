@@ -9,6 +9,7 @@ import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { incarnationsOf } from "../archive/from-archive.ts";
+import { startOffset } from "../lifecycle/flow.ts";
 import { deletionsMissedFrom } from "../risks/missed-deletions.ts";
 import { holdsRecords } from "../topics/identity.ts";
 

@@ -35,7 +35,7 @@ export interface State {
 }
 
 /** The measurements in a link's status. Durations are numbers here, and become text in `formatFigures`. */
-export interface Figures extends Omit<LinkStatus, "sourceRetention" | "retentionHeadroom" | "timeToCatchUp"> {
+export interface LinkFigures extends Omit<LinkStatus, "sourceRetention" | "retentionHeadroom" | "timeToCatchUp"> {
   sourceRetentionMs?: number | undefined;
   /** How long it is until the source drops a record that has not been copied. Never negative. */
   retentionHeadroomMs?: number | undefined;
@@ -49,7 +49,7 @@ export interface Copying {
   state: State;
   /** Whether the copier itself is reporting, so that `state` is known even while a cluster cannot be observed. */
   isHeard: boolean;
-  figures: Figures;
+  figures: LinkFigures;
   /** At most one of each type. The conditions that every link has are not among them. */
   conditions: DecidedCondition[];
   /** What a move would not do, or could not be sure of. */

@@ -3,7 +3,7 @@ import { keyOf } from "../../../../kube/paths.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { type Cursor, cursorsAhead, mergeProgress, type Snapshot } from "../../../../pod-contract/progress.ts";
-import { signingKeyOf } from "../../credentials/generations.ts";
+import { signingKeyOf } from "../../credentials/logins.ts";
 import { sideNamed } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 

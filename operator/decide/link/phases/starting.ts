@@ -9,12 +9,12 @@ import { hasBeenMoved, isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { Flow, LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
 import { snapshotsOf } from "../../../../pod-contract/progress.ts";
-import { identityOf } from "../../cluster/health.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { stalled, waiting } from "../../model/conditions.ts";
+import { identityOf } from "../../model/identity.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
-import { otherSide, sideNamed } from "../../model/side.ts";
+import { isRestorable, otherSide, sideNamed } from "../../model/side.ts";
 import { copierOf } from "../copiers/choose.ts";
 import type { PairedLink } from "../input.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";
@@ -94,7 +94,7 @@ function formerLinkProblem(spec: LinkSpec, former: LinkRecord): Outcome | undefi
  * own key there, left by a link of the same name on another cluster.
  */
 function otherOriginProblem(link: Link, from: Side, to: Side): Outcome | undefined {
-  if (!to.broker?.traits.isRestorable) return undefined;
+  if (!isRestorable(to)) return undefined;
   const namesake = entryValue(to.facts?.control.get(linkRecordKey(keyOf(link))), linkRecordSchema);
   if (!namesake || namesake.identities[from.name] === identityOf(from.facts)) return undefined;
   const message = `A link of this name has archived another cluster in ${to.name}. Give each origin a prefix of its own.`;

@@ -102,5 +102,3 @@ function truncationProblem(
   if (id === undefined) return undefined;
   return stalled(`${role}Replaced`, `${id} on ${name} has lost records that had been copied. ${howToAccept(linked)}`);
 }
-
-export type { ReversalInput } from "./input.ts";

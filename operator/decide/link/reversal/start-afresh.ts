@@ -1,13 +1,13 @@
 import { sum, unique } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
+import { timeOf } from "../../../../common/time.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord, Totals } from "../../../../pod-contract/link-record.ts";
 import { addLosses } from "../../../../pod-contract/losses.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { isDrained } from "../../../../pod-contract/progress.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
-import { identityOf } from "../../cluster/health.ts";
-import { timeOf } from "../../model/conditions.ts";
+import { identityOf } from "../../model/identity.ts";
 import { otherSide } from "../../model/side.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";

@@ -11,7 +11,7 @@ import { hasLookedFor, namesSelected } from "../../model/observed-topics.ts";
 import type { ApplicationRights } from "../../model/rights/application.ts";
 import { applicationRights, leftOutTopics, reachesTopics } from "../../model/rights/application.ts";
 import { enteredAmong, granting, revoking, stillToRestore, withEntered } from "../../model/rights/ledger.ts";
-import { otherSide, type Side, sideNamed } from "../../model/side.ts";
+import { otherSide, type Side, servesApplications, sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";
 import { replicatorGrantsOn } from "../rights/replicator.ts";
 import { hasDeferredSettings } from "../topics/deferred-settings.ts";
@@ -20,7 +20,7 @@ import { ownTopics } from "../topics/unlinked.ts";
 /** The side that applications may only read, if the link has one. */
 export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): Side | undefined {
   const side = sideNamed(pair, flow.to);
-  return mode === "readReplica" && side.broker?.traits.servesApplications !== false ? side : undefined;
+  return mode === "readReplica" && servesApplications(side) ? side : undefined;
 }
 
 /**

@@ -5,16 +5,12 @@ import { unique } from "../../../../common/collections.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { isSealed, mayCopy } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import {
-  directionLogin,
-  directionPrefix,
-  isEnrolled,
-  needsSetUp,
-  recoveryPrefix,
-} from "../../credentials/generations.ts";
+import { directionLogin } from "../../credentials/logins.ts";
+import { isEnrolled, needsSetUp } from "../../credentials/readiness.ts";
 import type { Action } from "../../model/decision.ts";
 import { missingGrants } from "../../model/grants.ts";
 import { granting, revoking } from "../../model/rights/ledger.ts";
+import { directionPrefix, recoveryPrefix } from "../../model/rights/replicator-users.ts";
 import type { Side } from "../../model/side.ts";
 import { writerGrants } from "../../model/side.ts";
 import { copierRulesOf } from "../copier-rules.ts";

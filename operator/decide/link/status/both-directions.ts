@@ -4,13 +4,11 @@ import type { Drill, LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { Flow } from "../../../../pod-contract/link-record.ts";
 import type { DecidedCondition, Outcome } from "../../model/conditions.ts";
 import type { Decision } from "../../model/decision.ts";
-import type { Figures } from "../copiers/copier.ts";
+import type { Figures } from "../../model/figures.ts";
 import { formatFigures } from "./figures.ts";
 
-/** What was decided for one direction of a link, and what that was decided from. */
+/** What was decided for one direction of a link. */
 export interface DirectionDecision extends Decision<LinkStatus> {
-  /** The figures that the status was formatted from. */
-  figures: Figures;
   /** Undefined while the direction has no record. */
   flow: Flow | undefined;
 }
@@ -26,11 +24,21 @@ export function bothDirections(link: Link, forth: DirectionDecision, back: Direc
   const { state, cause } = ([worse, ...directions].find(({ status }) => status.state !== "running") ?? worse).status;
   const isWell = directions.every(({ status, outcome }) => status.state === "running" && outcome.state === "ready");
   const bothCauses = `${forth.status.cause} ${back.status.cause}`;
+  const figures = {
+    sourceRetentionMs: ofBoth(forth.figures?.sourceRetentionMs, back.figures?.sourceRetentionMs, Math.min),
+    retentionHeadroomMs: ofBoth(forth.figures?.retentionHeadroomMs, back.figures?.retentionHeadroomMs, Math.min),
+  };
   const direction = forth.flow ? `${forth.flow.from} <-> ${forth.flow.to}` : link.status?.direction;
   return {
     outcome: isWell ? { ...worse.outcome, message: bothCauses } : worse.outcome,
     findings: worseConditions(forth.findings, back.findings),
-    status: { direction, state, cause: isWell ? bothCauses : cause, ...combinedStatus(forth, back) },
+    status: {
+      direction,
+      state,
+      cause: isWell ? bothCauses : cause,
+      ...combinedStatus(forth.status, back.status, figures),
+    },
+    figures,
     readRequest: {
       ...forth.readRequest,
       topics: directions.flatMap(({ readRequest }) => readRequest.topics ?? []),
@@ -63,23 +71,24 @@ function ofBoth<T>(forth: T | undefined, back: T | undefined, combine: (forth: T
 
 const add = (left: number, right: number): number => left + right;
 
-function combinedStatus(one: DirectionDecision, other: DirectionDecision): LinkStatus {
-  const [forth, back] = [one.status, other.status];
+function combinedStatus(forth: LinkStatus, back: LinkStatus, durations: Figures): LinkStatus {
   const both = [forth, back];
   const blocked = both.flatMap((it) => it.blocked ?? []).slice(0, MAX_BLOCKED);
   const rebuilds = both.flatMap((it) => it.rebuilds ?? []);
+  const unmatched = forth.unmatchedTopics?.filter((pattern) => back.unmatchedTopics?.includes(pattern));
   const backDrill = ({ until }: Drill): Drill | undefined => back.drills?.find((it) => it.until === until);
   return {
     mode: forth.mode,
     clusters: forth.clusters,
     topics: forth.topics,
+    unmatchedTopics: unmatched?.length ? unmatched : undefined,
     ...formatFigures({
       lagRecords: ofBoth(forth.lagRecords, back.lagRecords, add),
       lagSeconds: ofBoth(forth.lagSeconds, back.lagSeconds, Math.max),
       produceRate: ofBoth(forth.produceRate, back.produceRate, add),
       records: ofBoth(forth.records, back.records, addCounts),
-      sourceRetentionMs: ofBoth(one.figures.sourceRetentionMs, other.figures.sourceRetentionMs, Math.min),
-      retentionHeadroomMs: ofBoth(one.figures.retentionHeadroomMs, other.figures.retentionHeadroomMs, Math.min),
+      sourceRetentionMs: durations.sourceRetentionMs,
+      retentionHeadroomMs: durations.retentionHeadroomMs,
     }),
     dataAtRisk: both.map(({ direction, dataAtRisk }) => [direction, dataAtRisk].filter(Boolean).join(": ")).join("; "),
     silentSince: both.flatMap((it) => it.silentSince ?? []).sort()[0],

@@ -2,7 +2,7 @@ import { counted, listed } from "../../../../common/text.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { condition } from "../../model/conditions.ts";
-import { type Side, sideNamed } from "../../model/side.ts";
+import { isRestorable, type Side, sideNamed } from "../../model/side.ts";
 import { archiveLag } from "../archive/heartbeat.ts";
 import type { Copying } from "../copiers/copier.ts";
 import { conditionOf, withCondition } from "../copiers/copier.ts";
@@ -17,7 +17,7 @@ import { recoveryPointCondition } from "./conditions.ts";
 export function withUpstream(input: PairedLink, record: LinkRecord, copying: Copying): Copying {
   const { upstream } = input;
   const source = sideNamed(input.pair, record.flow.from);
-  if (source.broker?.traits.isRestorable && !record.restore) {
+  if (isRestorable(source) && !record.restore) {
     const fromOrigin = withArchiveLag(input, record, source, withDeletedTopics(record, source, copying));
     return upstream ? unlessUpstreamLags(upstream, source, fromOrigin) : fromOrigin;
   }

@@ -3,7 +3,7 @@ import { required } from "../../../../common/required.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import type { Drill, LinkState } from "../../../../crds/schema/link-status.ts";
 import type { DrillRecord, LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { Figures } from "../copiers/copier.ts";
+import type { LinkFigures } from "../copiers/copier.ts";
 import { formatCatchUp, formatKnown } from "./figures.ts";
 import { timeToCatchUpMs } from "./lag.ts";
 
@@ -13,7 +13,7 @@ const CAUGHT_UP_SECONDS = 3;
 
 export interface DrillInput {
   paused: LinkSpec["paused"];
-  figures: Figures;
+  figures: LinkFigures;
   state: LinkState;
   /** Whether the link's plan has begun a move. */
   moving: boolean;
@@ -21,10 +21,10 @@ export interface DrillInput {
 }
 
 const iso = (ms: number): string => new Date(ms).toISOString();
-const lostIn = ({ records }: Figures): number | undefined => records && records.dropped + records.skipped;
+const lostIn = ({ records }: LinkFigures): number | undefined => records && records.dropped + records.skipped;
 
 /** A drill must not risk records, so a headroom that is unknown allows no pause. */
-function safeHeadroomMs({ retentionHeadroomMs }: Figures): number {
+function safeHeadroomMs({ retentionHeadroomMs }: LinkFigures): number {
   return retentionHeadroomMs ?? 0;
 }
 

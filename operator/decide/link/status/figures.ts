@@ -1,9 +1,14 @@
 import { formatDuration } from "../../../../common/duration.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
-import type { Figures } from "../copiers/copier.ts";
+import type { LinkFigures } from "../copiers/copier.ts";
 
 /** The figures as a link's status shows them. */
-export function formatFigures({ sourceRetentionMs, retentionHeadroomMs, catchUpMs, ...counts }: Figures): LinkStatus {
+export function formatFigures({
+  sourceRetentionMs,
+  retentionHeadroomMs,
+  catchUpMs,
+  ...counts
+}: LinkFigures): LinkStatus {
   return {
     ...counts,
     sourceRetention: formatKnown(sourceRetentionMs),

@@ -1,14 +1,14 @@
 import { isDefined, range, sum } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
+import { timeOf } from "../../../../common/time.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { progressKey, type Snapshot } from "../../../../pod-contract/progress.ts";
-import { timeOf } from "../../model/conditions.ts";
 import type { Side } from "../../model/side.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { Figures } from "../copiers/copier.ts";
+import type { LinkFigures } from "../copiers/copier.ts";
 import { flowProgress, type PairedLink } from "../input.ts";
 import { isRebuilt } from "../topics/rebuilt.ts";
 import { longestOutageMs } from "../topics/retention.ts";
@@ -52,7 +52,7 @@ export function silentSince({ link, now }: PairedLink, record: LinkRecord, beats
 
 /** The part of a link's figures that follows from its lag. */
 export type LagFigures = Pick<
-  Figures,
+  LinkFigures,
   | "lagRecords"
   | "lagSeconds"
   | "dataAtRisk"
@@ -136,7 +136,7 @@ function dispatchBacklogOf(source: Side, measures: Measures[]): { records: numbe
   return { records, remark: `, plus ${amount}` };
 }
 
-function ratesOf(measures: Measures[]): Pick<Figures, "produceRate" | "capacity" | "capacityBasis"> {
+function ratesOf(measures: Measures[]): Pick<LinkFigures, "produceRate" | "capacity" | "capacityBasis"> {
   const rates = measures.map((it) => it.produceRate);
   const produceRate = rates.every(isDefined) ? Math.ceil(sum(rates)) : undefined;
   // A pod with nothing to copy has measured no round trip. Leaving that pod out understates the capacity.

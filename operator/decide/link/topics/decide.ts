@@ -14,12 +14,13 @@ import { namesSelected } from "../../model/observed-topics.ts";
 import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "../archive/rules.ts";
 import { nextPart, traitsOf, withoutTopics, withParts } from "../lifecycle/flow.ts";
 import { keptCap } from "../purges/settings.ts";
-import { acceptanceOf, identityProblem, specOf } from "./identity.ts";
+import { identityProblem, isAccepted, specOf } from "./identity.ts";
 import type { TopicStep, TopicsInput } from "./input.ts";
 import { fillsArchive, readsArchive } from "./input.ts";
 import { joinedPart } from "./joining.ts";
 import { LinkLimits } from "./limits.ts";
 import { isWanted } from "./selection.ts";
+import type { Membership } from "./validate.ts";
 import { topicProblem } from "./validate.ts";
 
 export interface TopicsDecision {
@@ -80,7 +81,13 @@ function decideTopic(input: TopicsInput, name: string, linked: FlowTopic | undef
   }
   if (!source.value) return { problem: waiting("TopicUnavailable", source.unknown) };
   if (target?.unknown) return { problem: waiting("TopicUnavailable", target.unknown) };
-  return decideReadTopic(input, source.value, target?.value, { linked, joining: !linked || accepted, unlinked }, limits);
+  return decideReadTopic(
+    input,
+    source.value,
+    target?.value,
+    { linked, joining: !linked || accepted, unlinked },
+    limits,
+  );
 }
 
 /** The step for a topic that could be read on both sides. `target` is undefined if it does not exist there yet. */

@@ -1,7 +1,7 @@
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
-import { withTopic } from "../lifecycle/flow.ts";
+import { startOffset, withTopic } from "../lifecycle/flow.ts";
 import { holdsRecords, isAlreadyReplicated } from "./identity.ts";
 import type { TopicsInput } from "./input.ts";
 

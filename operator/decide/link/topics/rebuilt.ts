@@ -1,7 +1,7 @@
 import type { FlowTopic, LinkRecord } from "../../../../pod-contract/link-record.ts";
-import { identityOf } from "../../cluster/health.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { stalled } from "../../model/conditions.ts";
+import { identityOf } from "../../model/identity.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import type { Pair, Side } from "../../model/side.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";

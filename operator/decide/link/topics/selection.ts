@@ -1,7 +1,7 @@
 import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
 import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import { unique } from "../../../../common/collections.ts";
-import { coveredBy, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
+import { coveredBy, isPattern, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";
 import { isPlatformTopic, selects } from "../../../../common/topic-selection.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
@@ -102,4 +102,14 @@ export function isWanted(
 /** The topics that must be observed for this link. They are named too, as a listing omits what its user may not see. */
 export function watchedTopics({ link }: PairedLink, record: LinkRecord | undefined): string[] {
   return [...link.spec.topics, ...(record ? linkedTopicNames(record) : [])];
+}
+
+const MAX_UNMATCHED = 20;
+
+/** The patterns in `spec.topics` that match no topic on the serving side. Undefined if none, or if that side is unread. */
+export function unmatchedPatterns({ link: { spec }, pair }: PairedLink, { serving }: LinkRecord): string[] | undefined {
+  const { facts } = sideNamed(pair, serving);
+  if (!facts || !hasLookedFor(facts, spec.topics)) return undefined;
+  const unmatched = spec.topics.filter((entry) => isPattern(entry) && namesMatching(facts, [entry]).length === 0);
+  return unmatched.length > 0 ? unmatched.slice(0, MAX_UNMATCHED) : undefined;
 }

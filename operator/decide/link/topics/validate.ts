@@ -1,7 +1,7 @@
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
 import { listed } from "../../../../common/text.ts";
-import type { UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
+import type { FlowTopic, UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import { traitsOf } from "../lifecycle/flow.ts";
 import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "../modes/modes.ts";
@@ -104,11 +104,7 @@ function settingsProblem({ flow, twoWay }: TopicsInput, { name }: Topic): Outcom
   return twoWay && stalled("SettingsDiffer", message);
 }
 
-function notEmptyProblem(
-  input: TopicsInput,
-  source: Topic,
-  unlinked: UnlinkedTopic | undefined,
-): Outcome | undefined {
+function notEmptyProblem(input: TopicsInput, source: Topic, unlinked: UnlinkedTopic | undefined): Outcome | undefined {
   const { spec, flow, twoWay } = input;
   const { name } = source;
   if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;

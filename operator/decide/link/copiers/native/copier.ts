@@ -3,9 +3,10 @@ import type { ReplicationOrder } from "../../../../../brokers/api/native.ts";
 import { isDefined, sum } from "../../../../../common/collections.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import { counted, listed } from "../../../../../common/text.ts";
+import { timeOf } from "../../../../../common/time.ts";
 import { drainEpochOf, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { condition, type Outcome, stalled, timeOf } from "../../../model/conditions.ts";
+import { condition, type Outcome, stalled } from "../../../model/conditions.ts";
 import type { Action } from "../../../model/decision.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
 import type { PairedLink } from "../../input.ts";
@@ -13,15 +14,15 @@ import { modeOf } from "../../modes/modes.ts";
 import { isWaived } from "../../risks/risk.ts";
 import { recoveryPointCondition } from "../../status/conditions.ts";
 import { remembered, unknownLag } from "../../status/lag.ts";
-import type { Copier, Figures, State } from "../copier.ts";
+import type { Copier, LinkFigures, State } from "../copier.ts";
 import { copyingState } from "../copier.ts";
 import { alignOrders, cursorPairs, isFinal, isInexact, isUnsafe } from "./alignment.ts";
 import { deletedGroups, deletionOrders, noteDeletions } from "./deletions.ts";
 import { noteGaps } from "./history.ts";
-import { isPartial, keepsGroups, type NativeTopic, nativeTopics, ownName, topicNames } from "./topic.ts";
 import { caveatsOf, describeGroupsInUse, havePositions, positionsCondition } from "./positions.ts";
 import { compareOrders, isCaughtUp, noteRecovery, strandedGroupOrders } from "./recovery.ts";
 import { backlogsNotCopied, KEYS_DISAGREE, noticesOf, risksOf } from "./risks.ts";
+import { isPartial, keepsGroups, type NativeTopic, nativeTopics, ownName, topicNames } from "./topic.ts";
 
 /**
  * How long a move waits for final positions. A position may never be final, if its consumers cannot be fenced or only
@@ -150,7 +151,7 @@ function stateOf(record: LinkRecord, topics: NativeTopic[], problems: Outcome[])
   return { state: "disconnected", cause: `${from} is not connected to ${to} for ${disconnected}. ${cure}` };
 }
 
-function lagOf(input: PairedLink, record: LinkRecord, topics: NativeTopic[]): Figures {
+function lagOf(input: PairedLink, record: LinkRecord, topics: NativeTopic[]): LinkFigures {
   const backlogs = topics.map(({ forth, sourceOnlyPeers }) =>
     forth?.connected && sourceOnlyPeers.length === 0 ? forth.backlog : undefined,
   );

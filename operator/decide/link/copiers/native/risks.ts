@@ -1,9 +1,9 @@
 import { sum } from "../../../../../common/collections.ts";
 import { coveredBy } from "../../../../../common/patterns.ts";
 import { counted, listed } from "../../../../../common/text.ts";
+import { timeOf } from "../../../../../common/time.ts";
 import { isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { Flow, LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { timeOf } from "../../../model/conditions.ts";
 import { sideNamed } from "../../../model/side.ts";
 import type { PairedLink } from "../../input.ts";
 import { modeOf } from "../../modes/modes.ts";
@@ -11,8 +11,8 @@ import type { Risk } from "../../risks/risk.ts";
 import { groupsLackingRecords, repeatsOf } from "./alignment.ts";
 import { DELETE_AFTER_MS } from "./deletions.ts";
 import { noteGaps } from "./history.ts";
-import { type NativeTopic, ownName } from "./topic.ts";
 import { comparisonsOf, isUnderWay } from "./recovery.ts";
+import { type NativeTopic, ownName } from "./topic.ts";
 
 export const KEYS_DISAGREE = "KeysDisagree";
 

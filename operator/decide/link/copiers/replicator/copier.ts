@@ -15,7 +15,7 @@ import { divertedStatus } from "../../stranded/diverted-status.ts";
 import { unclaimed, undelivered } from "../../stranded/ranges.ts";
 import { counting, sizeOf } from "../../stranded/totals.ts";
 import { isRebuilt } from "../../topics/rebuilt.ts";
-import type { Copier, Figures } from "../copier.ts";
+import type { Copier, LinkFigures } from "../copier.ts";
 import { startPods } from "./pods.ts";
 import { replicatorConditions } from "./readiness.ts";
 import { blockedRecords, replicatorsState } from "./state.ts";
@@ -39,7 +39,7 @@ function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["record
   };
 }
 
-function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): Figures {
+function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): LinkFigures {
   const records = recordCounts(input, record);
   if (isRestored(record)) return { records };
   const blocked = !isSealed(record) ? blockedRecords(record, beats).slice(0, 10) : [];

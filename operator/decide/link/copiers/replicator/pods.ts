@@ -6,7 +6,7 @@ import { keyOf } from "../../../../../kube/paths.ts";
 import { secretData } from "../../../../../kube/secrets.ts";
 import type { AccessFile } from "../../../../../pod-contract/access-file.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { directionLogin, signingKeyOf } from "../../../credentials/generations.ts";
+import { directionLogin, signingKeyOf } from "../../../credentials/logins.ts";
 import type { Action, Manifest, ObjectRef } from "../../../model/decision.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
 import { isOwnedBy, isUpToDate, objectKey, owned, refOf, type SiteObject } from "../../../model/site-objects.ts";

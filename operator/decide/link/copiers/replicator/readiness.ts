@@ -12,7 +12,7 @@ import { lossCondition } from "../../risks/losses.ts";
 import { recoveryPointCondition } from "../../status/conditions.ts";
 import type { Heartbeats } from "../../status/lag.ts";
 import { lowHeadroomMessage, oldestUnconsumedMs, outlasts } from "../../topics/retention.ts";
-import type { Figures } from "../copier.ts";
+import type { LinkFigures } from "../copier.ts";
 
 const LOW_HEADROOM_MS = 12 * HOUR_MS;
 /** Syncing positions may be behind by a few seconds' work, or by a few seconds' traffic if that is more. */
@@ -27,7 +27,7 @@ interface Evidence {
   input: PairedLink;
   record: LinkRecord;
   beats: Heartbeats;
-  figures: Figures;
+  figures: LinkFigures;
   /** How many unreplicated writes the standby has that no plan will deliver. */
   unreplicated: number;
 }
@@ -46,7 +46,7 @@ export function replicatorConditions(evidence: Evidence): DecidedCondition[] {
   ];
 }
 
-function capacityCondition({ capacity, produceRate }: Figures): DecidedCondition {
+function capacityCondition({ capacity, produceRate }: LinkFigures): DecidedCondition {
   const type = "CapacitySufficient";
   if (capacity === undefined || produceRate === undefined)
     return condition(type, undefined, "NotMeasured", "The capacity is known only while records are being copied.");

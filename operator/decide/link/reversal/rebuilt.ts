@@ -1,1 +1,0 @@
-export { isRebuilt, NOTHING, rebuiltWhileServing } from "../topics/rebuilt.ts";
