@@ -1,9 +1,16 @@
 import { DURATION_PATTERN, parseDuration } from "../../common/duration.ts";
 import type { Link } from "../../crds/schema/link.ts";
+import type { WithFigures } from "../observe/caches.ts";
 import type { Metric } from "./metric.ts";
 
-function secondsOf(duration: string | undefined): number | undefined {
-  return duration !== undefined && DURATION_PATTERN.test(duration) ? parseDuration(duration) / 1000 : undefined;
+/** Whole seconds, rounded down. A headroom that has run out is zero, as in the status. */
+function secondsOf(ms: number | undefined): number | undefined {
+  return ms === undefined ? undefined : Math.max(0, Math.floor(ms / 1000));
+}
+
+/** A pattern in the CRD guards the spec. Should one get past it, only this series is lost and not the whole scrape. */
+function objectiveSeconds({ spec: { recoveryPointObjective } }: Link): number | undefined {
+  return DURATION_PATTERN.test(recoveryPointObjective) ? parseDuration(recoveryPointObjective) / 1000 : undefined;
 }
 
 /** Whether the link is in a pause drill, which lasts from the pause to the end of the catch-up. */
@@ -12,7 +19,7 @@ export function isDrilling({ status }: Link): boolean {
   return latest !== undefined && latest.endTime === undefined;
 }
 
-export const LINK_METRICS: Metric<Link>[] = [
+export const LINK_METRICS: Metric<WithFigures<Link>>[] = [
   {
     name: "link_state",
     help: "1 for the link's state.",
@@ -32,7 +39,7 @@ export const LINK_METRICS: Metric<Link>[] = [
   {
     name: "link_recovery_point_objective_seconds",
     help: "spec.recoveryPointObjective.",
-    read: ({ spec }) => secondsOf(spec.recoveryPointObjective),
+    read: objectiveSeconds,
   },
   {
     name: "link_silent_seconds",
@@ -50,12 +57,12 @@ export const LINK_METRICS: Metric<Link>[] = [
   {
     name: "link_retention_seconds",
     help: "The source's shortest retention.",
-    read: ({ status }) => secondsOf(status?.sourceRetention),
+    read: ({ figures }) => secondsOf(figures?.sourceRetentionMs),
   },
   {
     name: "link_retention_headroom_seconds",
     help: "Time left before an uncopied record ages out.",
-    read: ({ status }) => secondsOf(status?.retentionHeadroom),
+    read: ({ figures }) => secondsOf(figures?.retentionHeadroomMs),
   },
   {
     name: "link_produce_records_per_second",

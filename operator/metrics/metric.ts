@@ -1,7 +1,7 @@
 import type { Caches } from "../observe/caches.ts";
 
 /** Undefined if unknown. An unknown value has no series, and is never exported as zero. */
-type Value = number | boolean | undefined;
+type GaugeValue = number | boolean | undefined;
 
 /** What a metric can read besides its own resource. */
 export interface Surroundings {
@@ -16,5 +16,5 @@ export interface Metric<R> {
   name: string;
   help: string;
   labels?: string[];
-  read(resource: R, surroundings: Surroundings): Value | [labels: Record<string, string>, value: Value][];
+  read(resource: R, surroundings: Surroundings): GaugeValue | [labels: Record<string, string>, value: GaugeValue][];
 }

@@ -1,9 +1,10 @@
 import type { Plan } from "../../crds/schema/plan.ts";
 import { hasReached, stepOf } from "../decide/plan/record.ts";
+import type { WithFigures } from "../observe/caches.ts";
 import { isDrilling } from "./links.ts";
 import type { Metric } from "./metric.ts";
 
-export const PLAN_METRICS: Metric<Plan>[] = [
+export const PLAN_METRICS: Metric<WithFigures<Plan>>[] = [
   {
     name: "plan_epoch",
     help: "The plan's epoch, labelled with the side that serves.",
@@ -19,9 +20,9 @@ export const PLAN_METRICS: Metric<Plan>[] = [
   {
     name: "plan_old_side_unfenced",
     help: "1 while the side that a move left is not known to refuse the application's writes.",
-    // With nothing listed either way, a forced move is not known to have fenced.
-    read: ({ status: { move, owed } = {} }) =>
-      hasReached(move, "Protect") && (owed?.some((step) => step.startsWith("Fence:")) ?? move?.kind === "forced"),
+    // While the pending steps are unknown, a forced move is not known to have fenced the old side.
+    read: ({ status: { move } = {}, figures }) =>
+      hasReached(move, "Protect") && (figures?.isFencePending ?? move?.kind === "forced"),
   },
   {
     name: "plan_rehearsing",

@@ -12,7 +12,7 @@ const MAX_BACKOFF_MS = 15_000;
 type Submissions<Change> = ReadonlyMap<string, Submission<Change>>;
 type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent">;
 
-export interface Due<Change> extends Pick<Submission<Change>, "confirm"> {
+export interface DueAction<Change> extends Pick<Submission<Change>, "confirm"> {
   resourceKey: string;
   action: Change;
   description: string;
@@ -35,7 +35,7 @@ export class ActionQueue<Change extends Action> {
   }
 
   /** The actions to perform now, concurrently. `tried` has the descriptions of actions to leave out. */
-  next(submissions: Submissions<Change>, tried: Set<string>): Due<Change>[] {
+  next(submissions: Submissions<Change>, tried: Set<string>): DueAction<Change>[] {
     const due = [...this.#due(submissions, tried)];
     // Among one resource's actions, those that have failed go last, because one that times out uses up the whole slot.
     return this.#together(due.sort((a, b) => a.resting - b.resting || a.last - b.last || a.count - b.count));
@@ -46,7 +46,10 @@ export class ActionQueue<Change extends Action> {
     return !this.#due(submissions, new Set()).next().done;
   }
 
-  async make({ resourceKey, action, description, confirm }: Due<Change>, isStopped: () => boolean): Promise<void> {
+  async make(
+    { resourceKey, action, description, confirm }: DueAction<Change>,
+    isStopped: () => boolean,
+  ): Promise<void> {
     const finish = this.#fairness.begin(resourceKey, action.do);
     try {
       await confirm?.();
@@ -82,7 +85,7 @@ export class ActionQueue<Change extends Action> {
   *#due(
     submissions: Submissions<Change>,
     tried: Set<string>,
-  ): Generator<Due<Change> & { last: number; count: number }> {
+  ): Generator<DueAction<Change> & { last: number; count: number }> {
     for (const [resourceKey, { readRequest, actions, confirm }] of submissions) {
       for (const action of actions) {
         const description = describeAction(action);
@@ -96,9 +99,9 @@ export class ActionQueue<Change extends Action> {
   }
 
   /** The first action, and with it one action each of other resources, provided that all of them are independent. */
-  #together([first, ...rest]: Due<Change>[]): Due<Change>[] {
+  #together([first, ...rest]: DueAction<Change>[]): DueAction<Change>[] {
     // The whole batch is awaited, so an urgent action is batched only with other urgent ones.
-    const isIndependent = ({ action, resting }: Due<Change>): boolean =>
+    const isIndependent = ({ action, resting }: DueAction<Change>): boolean =>
       resting === first?.resting && this.#probe.isIndependent?.(action) === true;
     const together = first ? [first] : [];
     for (const due of first && isIndependent(first) ? rest.filter(isIndependent) : []) {

@@ -1,7 +1,7 @@
 const REST_PER_MS_WASTED = 3;
 const LONGEST_REST_MS = 15_000;
 
-interface History {
+interface ResourceHistory {
   lastSlot: number;
   /** For each kind of action whose last attempt failed, when it may be tried again. */
   restsUntilMs: Map<string, number>;
@@ -9,7 +9,7 @@ interface History {
 
 /** Shares a monitor among resources, so that one with many actions, or with actions that hang, delays no other. */
 export class FairQueue {
-  readonly #resources = new Map<string, History>();
+  readonly #resources = new Map<string, ResourceHistory>();
   #count = 0;
 
   /**

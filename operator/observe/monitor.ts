@@ -6,7 +6,7 @@ import { Signal } from "../../common/signal.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Observation } from "../decide/cluster/health.ts";
 import type { Action, ReadRequest } from "../decide/model/decision.ts";
-import { ActionQueue, type Due } from "./action-queue.ts";
+import { ActionQueue, type DueAction } from "./action-queue.ts";
 import { type PollEntry, PollSchedule, REREAD_AFTER_MS } from "./poll-schedule.ts";
 import type { Probe, Submission } from "./probe.ts";
 
@@ -205,7 +205,7 @@ export class Monitor<Facts, Change extends Action> {
     }
   }
 
-  #next(tried: Set<string>): Due<Change>[] {
+  #next(tried: Set<string>): DueAction<Change>[] {
     return this.last?.facts ? this.#actions.next(this.#subscribers, tried) : [];
   }
 }

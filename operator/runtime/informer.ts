@@ -12,7 +12,7 @@ import { pathOf } from "../../kube/paths.ts";
 /** Watches that end sooner than this are spaced out, so that a proxy which closes them is not hammered. */
 const SHORT_WATCH_MS = 1000;
 
-interface Stored {
+interface KubeObject {
   metadata: ObjectMeta;
 }
 type WatchEvent<T> =
@@ -30,7 +30,7 @@ export interface InformerOptions<T> {
 }
 
 /** A cache of the objects of one kind, kept current by listing and then watching them. */
-export class Informer<T extends Stored> {
+export class Informer<T extends KubeObject> {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: InformerOptions<T>;

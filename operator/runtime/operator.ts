@@ -97,7 +97,11 @@ export class Operator {
           "risks",
           "wouldChange",
         ],
-        decide: (plan, at) => decidePlan(this.#inputs.plan(plan, at)),
+        decide: (plan, at) => {
+          const decision = decidePlan(this.#inputs.plan(plan, at));
+          // A plan that cannot act keeps its last `status.owed`, so it keeps the figures that go with that.
+          return { ...decision, figures: decision.figures ?? plan.figures };
+        },
         needs: (plan) => linkNamesOf(plan).map((name) => `ReplicationLink/${plan.metadata.namespace}/${name}`),
         priorityOf,
       }),

@@ -11,16 +11,16 @@ import { isKeyOf, PEM_CURE, parseCertificate, subjectOf } from "./certificate.ts
 import { loginInClientConfig } from "./client-config.ts";
 import { certificatesIn, keyStoreCure, privateKeyIn } from "./stores.ts";
 
-type Kind = Traits["logins"][number];
-type Broker = NonNullable<Side["broker"]>;
+type LoginKind = Traits["logins"][number];
+type BrokerTarget = NonNullable<Side["broker"]>;
 /** Looks up a key of one Secret. Gives an empty string for a key that the Secret lacks. */
-type Values = (key: string) => string;
+type SecretValues = (key: string) => string;
 
 /**
  * The keys that mark each kind of login. A Secret is of the first kind for which it has any key, and the kinds that its
  * broker accepts are tried first.
  */
-const KINDS: Record<Kind, { keys: string[]; what: string }> = {
+const KINDS: Record<LoginKind, { keys: string[]; what: string }> = {
   password: { keys: ["password"], what: "a password" },
   certificate: { keys: ["tls.crt", "tls.key"], what: "a client certificate" },
   oauth: { keys: ["clientId", "clientSecret", "tokenUrl"], what: "an OAuth client" },
@@ -31,15 +31,20 @@ const KINDS: Record<Kind, { keys: string[]; what: string }> = {
 const invalid = (message: string): LoginRead => ({ problem: stalled("SecretInvalid", message) });
 
 /** Reads the login for `broker` from the Secret called `name`, in any of the forms in which people keep one. */
-export function readLogin(name: string, secret: Secret | undefined, broker: Broker, allowlist: Allowlist): LoginRead {
+export function readLogin(
+  name: string,
+  secret: Secret | undefined,
+  broker: BrokerTarget,
+  allowlist: Allowlist,
+): LoginRead {
   const accepted = broker.traits.logins;
-  const keysOf = (kind: Kind): string[] => [...(kind === "password" ? ["username"] : []), ...KINDS[kind].keys];
+  const keysOf = (kind: LoginKind): string[] => [...(kind === "password" ? ["username"] : []), ...KINDS[kind].keys];
   const cure = `the keys ${accepted.map((kind) => keysOf(kind).join(" and ")).join(", or ")}`;
   if (!secret) return { problem: waiting("SecretMissing", `Secret ${name} does not exist. Create it with ${cure}.`) };
 
-  const values: Values = (key) => secretValue(secret, name, key).value ?? "";
-  const kinds = [...accepted, ...(Object.keys(KINDS) as Kind[])];
-  const kind = kinds.find((it) => KINDS[it].keys.some(values)) ?? (kinds[0] as Kind);
+  const values: SecretValues = (key) => secretValue(secret, name, key).value ?? "";
+  const kinds = [...accepted, ...(Object.keys(KINDS) as LoginKind[])];
+  const kind = kinds.find((it) => KINDS[it].keys.some(values)) ?? (kinds[0] as LoginKind);
   if (!accepted.includes(kind))
     return invalid(
       `Secret ${name} holds ${KINDS[kind].what}, which this kind of broker does not take. Give it ${cure}.`,
@@ -65,7 +70,7 @@ export function readLogin(name: string, secret: Secret | undefined, broker: Brok
 }
 
 /** For a Secret that lacks the usual keys: the login in a Kafka client's configuration, or what to convert. */
-function loginInOtherForm(name: string, secret: Secret, accepted: Kind[], cure: string): LoginRead | undefined {
+function loginInOtherForm(name: string, secret: Secret, accepted: LoginKind[], cure: string): LoginRead | undefined {
   const found = Object.keys(secret.data ?? {}).flatMap((key) => {
     const config = loginInClientConfig(secretValue(secret, name, key).value ?? "");
     return config ? [{ key, ...config }] : [];
@@ -91,7 +96,7 @@ export function podIdentity(namespace: string, allowed: readonly string[]): Logi
 }
 
 /** The user name of a token is its subject, because that is what grants name. */
-function tokenLogin(name: string, values: Values): LoginRead {
+function tokenLogin(name: string, values: SecretValues): LoginRead {
   const token = values("token")
     .trim()
     .replace(/^(token:|Bearer )/, "");
@@ -104,7 +109,7 @@ function tokenLogin(name: string, values: Values): LoginRead {
 /** A cache, because every decision reads its Secrets again, and parsing a private key takes milliseconds. */
 const certificateLogins = new WeakMap<Secret, LoginRead>();
 
-function certificateLogin(name: string, secret: Secret, values: Values): LoginRead {
+function certificateLogin(name: string, secret: Secret, values: SecretValues): LoginRead {
   const conversion = keyStoreCure(secret, name, KINDS.certificate.keys);
   if (conversion) return invalid(conversion);
   const pem = (key: string): string => `${values(key).replaceAll("\r\n", "\n")}\n`;
@@ -122,7 +127,7 @@ function certificateLogin(name: string, secret: Secret, values: Values): LoginRe
   return { login: { username, password: key, certificate: chain } };
 }
 
-function oauthLogin(name: string, values: Values, { connection }: Broker, allowlist: Allowlist): LoginRead {
+function oauthLogin(name: string, values: SecretValues, { connection }: BrokerTarget, allowlist: Allowlist): LoginRead {
   const text = (key: string): string => values(key).trim();
   const url = URL.canParse(text("tokenUrl")) ? new URL(text("tokenUrl")) : undefined;
   const schemes = connection.tls.disabled ? ["https:", "http:"] : ["https:"];

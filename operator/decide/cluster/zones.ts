@@ -17,7 +17,7 @@ interface ZoneInput {
 }
 
 export interface ZoneReport {
-  finding: DecidedCondition;
+  condition: DecidedCondition;
   status: Pick<ClusterStatus, "zones" | "spareCapacityPercent">;
 }
 
@@ -40,7 +40,7 @@ export function decideZones({ facts, problem, linkedTopics }: ZoneInput): ZoneRe
   const layout = zones.length > 0 ? [`It has ${counted(zones.length, "zone")} (${listed(zones, 4)})${capacity}.`] : [];
   const { holds, reason, sentences } = conclusionOf(audit);
   return {
-    finding: { type: ZONE_RESILIENT, holds, reason, message: fitted(sentences, layout) },
+    condition: { type: ZONE_RESILIENT, holds, reason, message: fitted(sentences, layout) },
     status: { zones: zones.length > 0 ? zones.slice(0, MAX_ZONES) : undefined, spareCapacityPercent },
   };
 }
@@ -57,7 +57,7 @@ function conclusionOf({
 }
 
 function unknown(reason: Reason, message: string): ZoneReport {
-  return { finding: { type: ZONE_RESILIENT, holds: undefined, reason, message }, status: {} };
+  return { condition: { type: ZONE_RESILIENT, holds: undefined, reason, message }, status: {} };
 }
 
 function worded({ topics, message }: ZoneFault): string {

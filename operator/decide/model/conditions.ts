@@ -25,8 +25,6 @@ export interface DecidedCondition extends Reasoned {
   /** The condition's status: True, False, or Unknown for undefined. */
   holds: boolean | undefined;
 }
-/** @deprecated Use DecidedCondition. */
-export type Finding = DecidedCondition;
 
 export function condition(
   type: ConditionType,
@@ -45,20 +43,20 @@ export const suspended = (reason: Reason, message: string): Outcome => ({ state:
 /** The one place where conditions are built, in the form that kstatus reads. */
 export function buildConditions(
   { state, reason, message }: Outcome,
-  findings: DecidedCondition[],
+  others: DecidedCondition[],
   context: { previous: Condition[]; generation: number; now: Date },
 ): Condition[] {
   const all: DecidedCondition[] = [{ type: "Ready", holds: state === "ready", reason, message }];
   if (state === "waiting") all.push({ type: "Reconciling", holds: true, reason, message });
   if (state === "stalled") all.push({ type: "Stalled", holds: true, reason, message });
-  return [...all, ...findings].map((finding) => {
-    const status = finding.holds === undefined ? "Unknown" : finding.holds ? "True" : "False";
-    const unchanged = context.previous.find((it) => it.type === finding.type && it.status === status);
+  return [...all, ...others].map((decided) => {
+    const status = decided.holds === undefined ? "Unknown" : decided.holds ? "True" : "False";
+    const unchanged = context.previous.find((it) => it.type === decided.type && it.status === status);
     return {
-      type: finding.type,
+      type: decided.type,
       status,
-      reason: finding.reason,
-      message: printable(finding.message),
+      reason: decided.reason,
+      message: printable(decided.message),
       observedGeneration: context.generation,
       lastTransitionTime: unchanged?.lastTransitionTime ?? timeOf(context.now.getTime()),
     };

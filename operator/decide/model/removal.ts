@@ -9,7 +9,7 @@ import type { Side } from "./side.ts";
 const REST_OF_MANIFEST_MS = 5000;
 
 /** Problems that do not end by themselves, although their outcome is `waiting`. */
-const NEEDS_CREATING = reasonSet("ClusterMissing", "SecretMissing", "TopicMissing");
+const NEVER_HEALS = reasonSet("ClusterMissing", "SecretMissing", "TopicMissing");
 
 /**
  * The names of the dependants that a deleted resource still waits for, because they need it in order to clean up. A
@@ -23,5 +23,5 @@ export function awaitedDependants(dependants: Resource[], deletingForMs: number,
 
 /** Whether a deletion that cannot read this side should wait for it. A mistyped name in its Cluster will not heal. */
 export function mayAnswerSoon({ problem }: Side): boolean {
-  return problem?.state === "waiting" && !NEEDS_CREATING.has(problem.reason);
+  return problem?.state === "waiting" && !NEVER_HEALS.has(problem.reason);
 }

@@ -23,7 +23,7 @@ import { type RemoteView, runsFrom } from "./view.ts";
 
 const NO_COPIES = ready("NoCredentialsNeeded", "Its links copy no records, so no replicator needs a login.");
 
-type Direction = NonNullable<RemoteStatus["directions"]>[number];
+type DirectionStatus = NonNullable<RemoteStatus["directions"]>[number];
 
 /** The login on `side` for copying from the side named `from`. */
 interface DirectionLogin {
@@ -126,7 +126,7 @@ function tidyRights(view: RemoteView, side: Side, releasable: string[]): Action[
   return [...revokeSurplus(view, side), ...release(view, side, releasable)];
 }
 
-function directionOf({ pair, credentials }: RemoteView, from: string): Direction {
+function directionOf({ pair, credentials }: RemoteView, from: string): DirectionStatus {
   const to = otherSide(pair, from).name;
   const [sourceUser, user] = [from, to].map((on) => directionLogin(credentials, from, on)?.username);
   return {
@@ -153,7 +153,7 @@ function loginProblem({ remote, given }: RemoteView, { name, facts }: Side): Out
   return loginFails(facts, read.login) ? stalled("LoginFailed", message) : undefined;
 }
 
-function outcomeOf(view: RemoteView, directions: Direction[], isRotating: boolean): Outcome {
+function outcomeOf(view: RemoteView, directions: DirectionStatus[], isRotating: boolean): Outcome {
   const { pair, links } = view;
   const problems = [...pair.map(({ problem }) => problem), ...pair.map((side) => loginProblem(view, side))];
   const problem = problems.find(Boolean);
@@ -180,7 +180,10 @@ export function madeUsers({ remote, pair }: RemoteView): { on: string; from: str
 }
 
 /** Whether every replicator that copies in this direction has reported that it logs in with the current users. */
-function hasSwitched({ pair, journalled }: RemoteView, { from, to, user, sourceUser = user }: Direction): boolean {
+function hasSwitched(
+  { pair, journalled }: RemoteView,
+  { from, to, user, sourceUser = user }: DirectionStatus,
+): boolean {
   return journalled.every(({ link, record }) => {
     if (!runsFrom(record, from) || !copierOf({ link, pair }).keepsCheckpoints) return true;
     const switched = snapshotsOf(sideNamed(pair, to).facts?.progress ?? new Map(), keyOf(link)).filter(

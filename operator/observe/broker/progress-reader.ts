@@ -6,7 +6,7 @@ import type { BrokerFacts } from "../../decide/model/side.ts";
 const PATIENCE_MS = 3000;
 const MAX_GAP_MS = 8000;
 
-type Progress = Pick<BrokerFacts, "progress" | "isProgressBehind" | "heardAtMs"> & { exists: boolean };
+type ProgressRead = Pick<BrokerFacts, "progress" | "isProgressBehind" | "heardAtMs"> & { exists: boolean };
 
 /**
  * Reads one cluster's progress journal, and keeps the entries that are properly signed. Any replicator can flood that
@@ -28,7 +28,7 @@ export class ProgressReader {
     this.#warn = warn;
   }
 
-  async read(control: Entries, maintain: boolean): Promise<Progress> {
+  async read(control: Entries, maintain: boolean): Promise<ProgressRead> {
     const isCurrent = !this.#isReading && (await this.#catchesUpInTime(control, maintain));
     return {
       exists: !isCurrent || this.#genuine !== undefined,

@@ -99,7 +99,6 @@ export class InputBuilder {
         generation: generationIn(this.#caches.secrets.get(namespace, generationSecretName(link.spec.remote))),
         given: remote && pair ? this.#givenLogins(remote, pair) : new Map(),
       },
-      ...{ plan },
       goal: plan && pair && linkGoal(pair, plan),
       pods: this.#pods,
       install: this.#install,

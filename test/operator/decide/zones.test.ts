@@ -24,14 +24,14 @@ test.for([
   [5, 25],
 ] as const)("%i zones take %s percent spare", ([count, percent]) => {
   const zones = range(0, count).map(String);
-  const { finding, status } = decideZones(audited({ zones }));
+  const { condition, status } = decideZones(audited({ zones }));
   expect(status).toEqual({ zones, spareCapacityPercent: percent });
-  expect(finding.message.match(/(\d+)% spare/)?.[1]).toBe(percent?.toString());
+  expect(condition.message.match(/(\d+)% spare/)?.[1]).toBe(percent?.toString());
 });
 
 test("a remark is told and leaves it true", () => {
   const remarks = [{ reason: "Shared", topics: ["orders"], message: "Harmless." }];
-  expect(decideZones(audited({ remarks })).finding).toMatchObject({
+  expect(decideZones(audited({ remarks })).condition).toMatchObject({
     holds: true,
     message: expect.stringMatching(/any one zone\. Topic orders: Harmless\. It has 3 zones \(a, b, c\)/),
   });
@@ -39,7 +39,7 @@ test("a remark is told and leaves it true", () => {
 
 test("a fault outweighs what is unknown", () => {
   const faults = [{ reason: "Lone", topics: ["x", "y"], message: "Add one." }];
-  expect(decideZones(audited({ faults, unknown: ["Hidden."], zones: undefined })).finding).toEqual({
+  expect(decideZones(audited({ faults, unknown: ["Hidden."], zones: undefined })).condition).toEqual({
     type: "ZoneResilient",
     holds: false,
     reason: "Lone",
@@ -55,9 +55,13 @@ test.for<[string, Seen]>([
   ["AuditFailed", seen({ zones: { unknown: "Refused." } })],
   ["Incomplete", audited({ unknown: ["Hidden."] })],
 ])("%s is unknown, and no Event", ([reason, given]) => {
-  expect(decideZones(given).finding).toMatchObject({ holds: undefined, reason });
+  expect(decideZones(given).condition).toMatchObject({ holds: undefined, reason });
   const conditions = (it: Seen) =>
-    buildConditions(ready("Fine", ""), [decideZones(it).finding], { previous: [], generation: 1, now: new Date(0) });
+    buildConditions(ready("Reachable", ""), [decideZones(it).condition], {
+      previous: [],
+      generation: 1,
+      now: new Date(0),
+    });
   expect(transitions(conditions(audited({})), conditions(given))).toEqual([]);
 });
 
@@ -65,9 +69,9 @@ test("long names and many faults leave room for the first cure and the capacity"
   const topics = range(0, 500).map((n) => `${n}`.padEnd(249, "t"));
   const faults = range(0, 5).map((n) => ({ reason: "Bad", topics, message: `${"Why. ".repeat(35)}Cure ${n}.` }));
   const zones = range(0, 100).map((n) => `${n}\x1b[2J\n`.padEnd(500, "z"));
-  const { finding, status } = decideZones(audited({ faults, zones }));
-  expect(finding.message).toMatch(/499 more: .*Cure 0\. 4 more findings not shown\. .*2% spare capacity\.$/);
-  expect(finding.message.length).toBeLessThanOrEqual(1024);
+  const { condition, status } = decideZones(audited({ faults, zones }));
+  expect(condition.message).toMatch(/499 more: .*Cure 0\. 4 more findings not shown\. .*2% spare capacity\.$/);
+  expect(condition.message.length).toBeLessThanOrEqual(1024);
   expect(status.zones).toHaveLength(32);
   for (const zone of status.zones ?? []) expect(zone).toMatch(/^[ -~]{63}$/);
 });

@@ -20,10 +20,12 @@ test("a lag of zero has a series, which goes when the lag becomes unknown", asyn
   expect(await registry.metrics()).toContain(`understudy_link_state{${LINK},state="unknown"} 1`);
 });
 
-test("headroom is in seconds, and one that is no duration costs only its own series", async () => {
-  const withHeadroom = (retentionHeadroom?: string) => scrape({ link: { retentionHeadroom } });
-  expect(await withHeadroom("1h30m")).toContain(`understudy_link_retention_headroom_seconds{${LINK}} 5400`);
-  expect(await withHeadroom("forever")).toEqual(await withHeadroom(undefined));
+test("headroom is in seconds, and one that is unknown costs only its own series", async () => {
+  const withHeadroom = (retentionHeadroomMs?: number) => scrape({ figures: { retentionHeadroomMs } });
+  expect(await withHeadroom(5_400_900)).toContain(`understudy_link_retention_headroom_seconds{${LINK}} 5400`);
+  expect(await withHeadroom(-1000)).toContain(`understudy_link_retention_headroom_seconds{${LINK}} 0`);
+  const others = (await withHeadroom(0)).filter((line) => !line.includes("_headroom_"));
+  expect(await withHeadroom(undefined)).toEqual(others);
 });
 
 test("a silence is counted from its start", async () => {
