@@ -6,7 +6,7 @@ import { standbyRetentionMs, standbySettings, withCopiedPolicies } from "../../b
 import { DAY_MS } from "../../common/duration.ts";
 import { alignOrders, isUnsafe } from "../../operator/decide/link/copiers/native/alignment.ts";
 import { deletionOrders } from "../../operator/decide/link/copiers/native/deletions.ts";
-import type { Mirrored } from "../../operator/decide/link/copiers/native/mirrored.ts";
+import type { NativeTopic } from "../../operator/decide/link/copiers/native/topic.ts";
 import { noteRecovery } from "../../operator/decide/link/copiers/native/recovery.ts";
 import { WEEK } from "./chores.ts";
 
@@ -38,25 +38,25 @@ test.each([
 ])("only a current reading of a group vouches for the stranded records (current: %s)", (isCurrent, ownRecords) => {
   const logsOf = (it: Cursor) => ({ logs: [{ cursors: new Map([["g", it]]) }] });
   const topic = {
-    pinned: { name: "t" },
+    linked: { name: "t" },
     groups: [{ name: "g", partitions: [0] }],
-    occupied: [],
+    groupsInUse: [],
     hadRecords: true,
     source: logsOf(cursor(at(10, { next: "none" }), { isCurrent })),
     target: logsOf(cursor(at(3), {})),
-  } as unknown as Mirrored;
+  } as unknown as NativeTopic;
   expect(alignOrders(topic, "b", false)).toMatchObject([{ ownRecords }]);
 });
 
 test("a group that was deleted on the source is rewound on the standby, and deleted there after a day", () => {
   const topic = {
-    pinned: { name: "t", native: { deletedGroups: [{ name: "g", sinceMs: 0 }] } },
+    linked: { name: "t", native: { deletedGroups: [{ name: "g", sinceMs: 0 }] } },
     onlyOnTarget: ["g"],
     target: {
       groups: new Map([["g", { partitions: new Map([[0, { replicated: true }]]) }]]),
       logs: [{ cursors: new Map([["g", cursor(at(3), {})]]) }],
     },
-  } as Mirrored;
+  } as NativeTopic;
   expect(deletionOrders(topic, "a", false, DAY_MS - 1)).toMatchObject([{ partitions: [{ position: "start" }] }]);
   expect(deletionOrders(topic, "a", false, DAY_MS)).toEqual([{ kind: "deleteGroup", topic: "t", group: "g" }]);
   expect(deletionOrders({ ...topic, isRecovering: true }, "a", false, DAY_MS)).toEqual([]);
@@ -67,7 +67,7 @@ test.each([
   ["its replicator is still shut out", false, false, false],
   ["it turned under an earlier release", false, true, true],
 ])("whether a turned link counts as recovered at once when %s", (_, isMoveOpen, connected, isRecovered) => {
-  const topic = { pinned: {}, isComparable: true, isRecovering: true, back: { connected } } as Mirrored;
+  const topic = { linked: {}, isComparable: true, isRecovering: true, back: { connected } } as NativeTopic;
   expect(noteRecovery(topic, isMoveOpen).isRecovered).toBe(isRecovered);
 });
 

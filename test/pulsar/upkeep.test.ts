@@ -65,7 +65,7 @@ slowTest("a group that goes back before the start of copying is a risk until it 
   );
   const link = await startCopier(pair(), topic, { from: "unconsumed" });
   const { caveats } = await link.until("the notice", (it) => it.caveats.some((text) => text.includes("older records")));
-  expect(caveats).toEqual([`A reader of ${topic} gets older records on a than b holds.`]);
+  expect(caveats).toEqual([`A reader of ${topic} gets older records on a than b has.`]);
 
   await a.client.subscribe(topic, "late");
   expect(await link.untilRisk("BacklogNotCopied")).toMatchObject([{ subject: "late" }]);

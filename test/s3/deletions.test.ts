@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { withTopic } from "../../operator/decide/link/lifecycle/flow.ts";
-import { specOf } from "../../operator/decide/link/topics/decide.ts";
+import { specOf } from "../../operator/decide/link/topics/identity.ts";
 import { linkRecordKey } from "../../pod-contract/link-record.ts";
 import { snapshotsOf } from "../../pod-contract/progress.ts";
 import { EAGER, put, untilCleaned } from "../kafka/compacted.ts";
