@@ -80,7 +80,7 @@ test("a writer whose grant reaches other topics is named, and keeps it", () => {
   expect([model.writable(), model.a.may("ops", "write", "invoices")]).toEqual([["b"], true]);
 });
 
-test("a client that cannot be fenced holds back a planned move, and still gets its rights in a forced one", () => {
+test("a client that cannot be fenced blocks a planned move, and still gets its rights in a forced one", () => {
   const model = applied((it) => it.a.grants.push({ user: "shop", right: "write", resource: "*" }));
   model.edit({ active: "b", epoch: 2 });
   model.run();

@@ -42,7 +42,7 @@ describe.each(["planned", "forced"])("a %s move", (kind) => {
     ]);
   });
 
-  test("carries unlisted users and wildcards, and nobody who has no part in the plan", () => {
+  test("mirrors unlisted users and wildcards, and nobody who has no part in the plan", () => {
     const model = Model.protectingLog((it) =>
       it.a.grants.push(
         { user: "CN=pay,O=shop", right: "write", resource: "orders", detail: "ALLOW ALL *" },
@@ -99,7 +99,7 @@ describe("the fence", () => {
   });
 });
 
-describe("carried rights", () => {
+describe("mirrored grants", () => {
   test("are not journalled again when the broker lists them in another order", () => {
     const model = Model.protectingLog((it) => it.a.grants.push(...SHOP));
     const before = model.a.control.get("plan/dr/orders");
@@ -133,7 +133,7 @@ describe("carried rights", () => {
 });
 
 describe("logins", () => {
-  test("that the standby lacks hold back a move that would leave no writer, until they are listed", () => {
+  test("that the standby lacks block a move that would leave no writer, until they are listed", () => {
     const model = new Model();
     model.playLog();
     model.b.passwords.delete("shop");
@@ -251,14 +251,14 @@ describe("consumers of a broker that names its readers", () => {
   });
 });
 
-test("positions that cannot be set hold back a planned move", () => {
+test("positions that cannot be set block a planned move", () => {
   const model = Model.protectingLog();
   model.pods.positionSync = { ok: false, failed: true, behind: 0, problem: "The commit was refused." };
   model.settle({ active: "b", epoch: 2 });
   expect([model.step, model.outcome?.message]).toEqual(["Check", expect.stringContaining("The commit was refused")]);
 });
 
-test("the alias holds a bootstrap list, and its Service the first host", () => {
+test("the alias has a bootstrap list, and its Service the first host", () => {
   const model = Model.protectingLog((it) => {
     it.b.endpoints = ["SASL_SSL://One.example.com:9093, two.example.com:9094"];
   });

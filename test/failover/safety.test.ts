@@ -14,7 +14,7 @@ function forcedToB(stranded = 50): Model {
 }
 
 describe("a replicator that lives on at the lost side", () => {
-  test("holds up Promote until its rights on the new side are seen to be gone", () => {
+  test("blocks Promote until its rights on the new side are seen to be gone", () => {
     const model = Model.protecting();
     model.lets = (action) => action.do !== "revoke";
     model.lose(model.a);
@@ -42,7 +42,7 @@ describe("a replicator that lives on at the lost side", () => {
 });
 
 describe("turning a link round", () => {
-  test("journals the cut once, however much is copied afterwards", () => {
+  test("journals the target's start offsets once, however much is copied afterwards", () => {
     const model = forcedToB();
     model.revive(model.a);
     model.run();
@@ -52,7 +52,7 @@ describe("turning a link round", () => {
     expect(model.linkRecord(model.a).flow).toMatchObject({ id: 2, from: "b", targetStartOffsets: { "orders/0": 150 } });
   });
 
-  test("waits until the old side is fenced, so that nothing is written above the cut", () => {
+  test("waits until the old side is fenced, so that nothing is written above the target's start offsets", () => {
     const model = forcedToB();
     model.lets = (action) => !(action.do === "revoke" && action.grants.some(({ user }) => user === "shop"));
     model.revive(model.a);
@@ -189,7 +189,7 @@ describe("a newer epoch", () => {
     model.run();
     model.revive(model.b);
     model.run();
-    // a's own 50 are live again and go out with the new flow. b's are owed to a.
+    // a's own 50 are live again and go out with the new flow. b's are still to be recovered to a.
     const { flow, stranded } = model.linkRecord(model.a);
     expect(flow).toMatchObject({ from: "a", topics: [{ startPolicy: "unconsumed" }] });
     expect(stranded).toMatchObject([{ partition: "orders/0", to: 120 }]);
@@ -224,7 +224,7 @@ describe("the journals", () => {
     expect([model.writable(), model.a.scaleOf("worker")]).toEqual([["a"], 3]);
   });
 
-  test("hold a right before it is taken, and a retried fence does not forget it", () => {
+  test("list a grant before it is revoked, and a retried fence does not forget it", () => {
     const model = Model.protecting((it) => {
       it.waive("UserLockedOut", "reports");
       it.a.passwords.set("reports", "other");

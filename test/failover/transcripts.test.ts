@@ -62,7 +62,7 @@ test("a planned move whose old side dies is finished by presumeLost", async () =
   await matches(model, "planned-then-forced");
 });
 
-test("a second disaster while steps are owed", async () => {
+test("a second disaster while steps are pending", async () => {
   const model = Model.protecting();
   model.a.append("orders", 7);
   model.lose(model.a);

@@ -5,7 +5,7 @@ import type { Cluster } from "./model/cluster.ts";
 import type { Install } from "./model/install.ts";
 import type { Partition, Stored } from "./model/partition.ts";
 
-/** The faults that strike one call or one turn, each at a rate that the seed chooses. */
+/** The faults that strike one call or one round, each at a rate that the seed chooses. */
 export const MISHAPS = [
   "crash between two actions",
   "lost request",

@@ -45,7 +45,7 @@ function disturb(world: World, person: Person): void {
   }
 }
 
-/** Plays one seed. `follower` gives a listener that hears each tick before the checkers do. */
+/** Plays one seed. `watcher` gives a listener that hears each tick before the checkers do. */
 export function simulate(seed: number, positionSyncer: (world: World) => Listener): Failure | undefined {
   const random = new Random(seed);
   const kind = random.pick(BROKER_KINDS);

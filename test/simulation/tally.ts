@@ -11,7 +11,7 @@ const STATES = [
   "planned move cancelled",
   "planned move turned into a forced one",
   "edit during a move",
-  "second disaster while steps are owed",
+  "second disaster while steps are pending",
   "both sides took writes",
   "stranded records delivered",
   "stranded records diverted",
@@ -49,7 +49,7 @@ function statesOf(
       earlier?.kind === "forced" &&
       earlier.to === move.from &&
       hasReached(earlier, "Promote") &&
-      "second disaster while steps are owed",
+      "second disaster while steps are pending",
   ];
 }
 

@@ -21,8 +21,10 @@ function describeEntry(entry: Entry): string {
   const offsets = (them: object): string => Object.values(them).join("/");
   return [
     `link r${revision}, epoch ${link.epoch}, ${link.serving} serves`,
-    `flow ${flow.id} ${flow.from}>${flow.to} from ${offsets(flow.sourceStartOffsets)} cut ${offsets(flow.targetStartOffsets)}`,
-    ...(sealEpoch === undefined ? [] : [`sealed by ${sealEpoch}${isReversalPending(link) ? ", turn owed" : ""}`]),
+    `flow ${flow.id} ${flow.from}>${flow.to} from ${offsets(flow.sourceStartOffsets)} target start ${offsets(flow.targetStartOffsets)}`,
+    ...(sealEpoch === undefined
+      ? []
+      : [`sealed by ${sealEpoch}${isReversalPending(link) ? ", reversal pending" : ""}`]),
     ...(drainEpoch === undefined ? [] : [`drain for ${drainEpoch}`]),
     ...link.stranded.map(({ partition, from, to }) => `stranded ${partition} ${from}..${to}`),
   ].join(", ");

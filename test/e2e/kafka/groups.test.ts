@@ -86,7 +86,7 @@ describe.concurrent("planned moves", () => {
   });
 });
 
-test("after a forced move no group skips, whether its position expired or it began during the cut", async () => {
+test("after a forced move no group skips, whether its position expired or it began during the outage", async () => {
   const { sandbox, a, b, events } = world();
   const topic = "scans";
   const plan = await protect(topic);

@@ -18,7 +18,7 @@ export interface Acknowledged {
 export class Application {
   /** By id. */
   ledger: Acknowledged[] = [];
-  /** The chance of each in a turn, on each side. */
+  /** The chance of each in a round, on each side. */
   pace = { produce: 0, consume: 0 };
   readonly #world: World;
 
@@ -26,7 +26,7 @@ export class Application {
     this.#world = world;
   }
 
-  turn(): void {
+  act(): void {
     const { clusters, random, kind } = this.#world;
     for (const cluster of clusters.filter(({ answers }) => answers)) {
       if (cluster.open && random.chance(this.pace.produce)) this.produce(cluster);

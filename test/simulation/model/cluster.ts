@@ -32,7 +32,7 @@ export function listedProgress(progress: Entries, control: Entries, before: Entr
   return listed;
 }
 
-/** A region whose topics hold records. */
+/** A region whose topics contain records. */
 export class Cluster extends Region {
   /** Journal entries that are durable and cannot be read yet. */
   unreadable: Entry[] = [];

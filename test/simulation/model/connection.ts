@@ -42,7 +42,7 @@ export class Connection {
     });
     this.broker = new Monitor(world, {
       ...probe(`broker ${cluster.name}`, () => cluster.answers),
-      read: () => this.#hearing(cluster.observeBroker(install.interests)),
+      read: () => this.#hearing(cluster.observeBroker(install.readRequests)),
       tear: (early) => this.#tear(early),
     });
     this.site = new Monitor(world, {
@@ -78,14 +78,14 @@ export class Connection {
 
   /** A site seldom changes, and copying it is costly. */
   #readSite(): SiteFacts {
-    const { interests } = this.#install;
-    const key = `${this.cluster.siteVersion}/${interests.map(({ objects }) => objects?.length)}`;
-    if (this.#siteRead?.key !== key) this.#siteRead = { key, facts: this.cluster.observeSite(interests) };
+    const { readRequests } = this.#install;
+    const key = `${this.cluster.siteVersion}/${readRequests.map(({ objects }) => objects?.length)}`;
+    if (this.#siteRead?.key !== key) this.#siteRead = { key, facts: this.cluster.observeSite(readRequests) };
     return this.#siteRead.facts;
   }
 
   #tear(early: BrokerFacts): BrokerFacts {
-    const late = this.cluster.observeBroker(this.#install.interests);
+    const late = this.cluster.observeBroker(this.#install.readRequests);
     const parts = READ_AFTER_CONTROL.slice(this.#world.random.below(READ_AFTER_CONTROL.length));
     const torn = { ...early, patterns: late.patterns, ...Object.fromEntries(parts.map((it) => [it, late[it]])) };
     return parts.includes("progress") ? this.#hearing(torn) : torn;

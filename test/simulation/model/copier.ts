@@ -46,12 +46,12 @@ export class Copier {
     this.target = world.otherThan(access.from);
   }
 
-  turn(): void {
+  act(): void {
     const world = this.#world;
     if (!(world.kind === "native" ? this.host.answers : this.host.up)) return;
     // The pipeline runs on between two polls.
     if (!this.zombie && (!this.pipeline || world.random.chance(0.8))) this.#obey();
-    const urgent = this.pipeline?.turn();
+    const urgent = this.pipeline?.act();
     if (urgent || world.nowMs >= this.#nextBeatMs) this.#report();
   }
 

@@ -3,12 +3,12 @@ import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../..
 import type { Snapshot } from "../../../pod-contract/progress.ts";
 import { flowWriting, topicRef } from "../../../replicator/copy/writers.ts";
 import { podOf } from "../../../replicator/sharding.ts";
-import { carry } from "./carry.ts";
 import { TOPIC } from "./cluster.ts";
 import type { Copier } from "./copier.ts";
+import { copyChunk } from "./copy-chunk.ts";
 import type { World } from "./world.ts";
 
-/** One copier's share of the topic of diverted records, in which no consumer has a position to follow. */
+/** One copier's share of the topic of diverted records, in which no consumer has a position to sync. */
 export class DivertedCopies {
   readonly partitions: Snapshot["partitions"] = {};
   readonly #world: World;
@@ -52,7 +52,7 @@ export class DivertedCopies {
       const [from, into] = [source.partition(id), target.partition(id)];
       if (!from || !into || before.next >= from.bounds.end) continue;
       const writing = flowWriting(this.#record, topic, id);
-      const { cursor } = carry(
+      const { cursor } = copyChunk(
         this.#world,
         { from, into, original: into, to: from.bounds.end, echoes, writing },
         before,

@@ -26,9 +26,9 @@ export class Fleet {
     return [...this.#running.values()];
   }
 
-  turns(): (() => void)[] {
+  actors(): (() => void)[] {
     for (const site of this.#world.clusters) if (site.up) this.#keepRunning(site);
-    return [...this.#running.values(), ...this.zombies].map((copier) => () => copier.turn());
+    return [...this.#running.values(), ...this.zombies].map((copier) => () => copier.act());
   }
 
   /** A pod forgets everything. A broker's copier keeps its cursors. */

@@ -47,9 +47,9 @@ export class Install {
   readonly cutOff = new Set<string>();
   /** Undefined until the running process has decided. Its statuses may not be written yet. */
   decided: Decided | undefined;
-  interests: ReadRequest[] = [];
+  readRequests: ReadRequest[] = [];
   connections: Connection[] = [];
-  turns: (() => void)[] = [];
+  actors: (() => void)[] = [];
   /** The rounds until its process starts. */
   downFor = 0;
   readonly #world: World;
@@ -88,8 +88,8 @@ export class Install {
   crash(): true {
     this.finishCalls();
     this.connections = [];
-    this.turns = [];
-    this.interests = [];
+    this.actors = [];
+    this.readRequests = [];
     this.decided = undefined;
     this.downFor = this.#world.random.below(3);
     return true;
@@ -115,7 +115,7 @@ export class Install {
     const decided = this.#decideAll();
     const decisions = [decided.remote, decided.link, decided.plan];
     this.decided = decided;
-    this.interests = decisions.map(({ readRequest }) => readRequest);
+    this.readRequests = decisions.map(({ readRequest }) => readRequest);
     const actions = decisions.flatMap((decision) => decision.actions);
     for (const connection of this.connections) connection.submit(actions);
     // Writing to the API server has a queue of its own.
@@ -126,11 +126,11 @@ export class Install {
   /** As the real check before each change: the first journal that was last seen to answer is read afresh. */
   confirms(action: Action): boolean {
     const { pair, remote, link, plan } = this.decided as Decided;
-    const tenure = [remote, link, plan].find(({ actions }) => actions.includes(action))?.readRequest.tenure;
-    if (!tenure) return true;
+    const term = [remote, link, plan].find(({ actions }) => actions.includes(action))?.readRequest.tenure;
+    if (!term) return true;
     const [own, other] = pair[0].name === action.on ? [0, 1] : [1, 0];
-    const witness = this.connections[[own, other].find((index) => pair[index]?.facts) ?? -1];
-    return witness?.reachesBroker === true && !isOusted(tenure, witness.cluster.control);
+    const journalSide = this.connections[[own, other].find((index) => pair[index]?.facts) ?? -1];
+    return journalSide?.reachesBroker === true && !isOusted(term, journalSide.cluster.control);
   }
 
   /** Once a replacement is accepted, the Cluster's status pins the identity that is seen next. */
@@ -138,17 +138,17 @@ export class Install {
     const resource = this.stored.clusters[name] as ClusterResource;
     const identity = pinnedIdentity(resource) ?? identityOf(broker.last?.facts) ?? resource.status?.identity;
     if (identity === resource.status?.identity) return resource;
-    const pinned = { ...resource, status: { identity } };
-    this.stored = { ...this.stored, clusters: { ...this.stored.clusters, [name]: pinned } };
-    return pinned;
+    const withIdentity = { ...resource, status: { identity } };
+    this.stored = { ...this.stored, clusters: { ...this.stored.clusters, [name]: withIdentity } };
+    return withIdentity;
   }
 
   #start(): void {
     const connections = this.#world.clusters.map((cluster) => new Connection(this.#world, this, cluster));
     this.connections = connections;
-    this.turns = connections
+    this.actors = connections
       .flatMap(({ broker, site }) => [broker, site])
-      .map((monitor) => () => this.connections === connections && monitor.turn());
+      .map((monitor) => () => this.connections === connections && monitor.act());
     this.#dueMs = 0;
   }
 
@@ -158,21 +158,21 @@ export class Install {
     const link = { ...this.stored.link, status: this.decided?.link.status ?? this.stored.link.status };
     const plan = { ...this.stored.plan, status: this.decided?.plan.status ?? this.stored.plan.status };
     const pair = pairUp("dr", ...(this.connections.map((it) => it.side(this.#pin(it))) as Pair));
-    const moment = { now: { ms: nowMs, monotonicMs: nowMs }, deletingForMs: undefined, install: { id: this.name } };
+    const context = { now: { ms: nowMs, monotonicMs: nowMs }, deletingForMs: undefined, install: { id: this.name } };
     const id = (0x100000 + random.below(0xf00000)).toString(16);
     const newGeneration = { format: 1 as const, id, seed: id, createdMs: nowMs };
     const given = new Map();
     const credentials = { remote: "dr/a-b", generation: generationIn(secret), given };
     const goal = linkGoal(pair, plan);
-    const seen = { link, pair, remote, credentials, plan, goal, conflictingLink: undefined, pods: PODS, ...moment };
+    const input = { link, pair, remote, credentials, plan, goal, conflictingLink: undefined, pods: PODS, ...context };
     const clients = plan.spec.clients ? CLIENTS : [];
     return {
       pair,
       remote:
         this.#restingRemote(pair) ??
-        decideRemote({ remote, pair, secret, given, links: [link], newGeneration, ...moment }),
-      link: decideLink(seen),
-      plan: decidePlan({ plan, pair, links: new Map([[link.metadata.name, seen]]), clients, ...moment }),
+        decideRemote({ remote, pair, secret, given, links: [link], newGeneration, ...context }),
+      link: decideLink(input),
+      plan: decidePlan({ plan, pair, links: new Map([[link.metadata.name, input]]), clients, ...context }),
     };
   }
 

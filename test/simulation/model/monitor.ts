@@ -44,7 +44,7 @@ export class Monitor<Facts> {
   }
 
   /** Acts, then begins to read. */
-  turn(): void {
+  act(): void {
     if (this.#delay > 0 && --this.#delay > 0) return;
     if (this.#reading) return;
     if (this.#sent) this.land();
@@ -80,20 +80,20 @@ export class Monitor<Facts> {
     if (this.#probe.reachable()) arrive?.();
   }
 
-  /** False if the turn ends here. */
+  /** False if the monitor does no more in this round. */
   #act(): boolean {
     const [world, probe] = [this.#world, this.#probe];
     for (const action of world.random.shuffled(this.waiting)) {
       if (!probe.reachable() || !probe.confirms(action) || world.strikes("lost request", probe.name)) continue;
       if (world.strikes("slow action", probe.name)) {
-        // It is held up either on its way, or between the check of who is in charge and being sent.
+        // The action is delayed either on its way, or between the check of who is in charge and being sent.
         this.#sent = world.random.chance(0.5) ? probe.send(action) : () => probe.send(action)();
         this.#delay = 1 + world.random.below(8);
         return false;
       }
       probe.send(action)();
       if (probe.crashes()) return false;
-      // Waiting for the reply uses up the turn.
+      // Waiting for the reply uses up the round.
       if (world.strikes("lost reply", probe.name)) break;
     }
     return true;

@@ -14,14 +14,14 @@ import { PendingCommits } from "../../../replicator/positions/pending-commits.ts
 import { podOf } from "../../../replicator/sharding.ts";
 import { unrecovered } from "../../../replicator/stranded/recovery.ts";
 import type { Author } from "../events.ts";
-import { carry } from "./carry.ts";
 import { type Cluster, PARTITIONS, TOPIC } from "./cluster.ts";
 import type { Copier } from "./copier.ts";
+import { copyChunk } from "./copy-chunk.ts";
 import { DivertedCopies } from "./diverted-copies.ts";
-import { type Lane, PositionSyncer } from "./follower.ts";
+import { type LinkedPartition, PositionSyncer } from "./position-syncer.ts";
 import type { World } from "./world.ts";
 
-/** All that one copier does for one flow: copy, recover, follow and measure. */
+/** All that one copier does for one flow: copy, recover, sync positions and measure. */
 export class Pipeline {
   record: LinkRecord;
   readonly #world: World;
@@ -33,7 +33,7 @@ export class Pipeline {
   readonly #diverted: DivertedCopies;
   readonly #positions = new PendingCommits();
   #snapshots: Snapshot[];
-  #working: { lanes: Lane[]; positionSyncer: PositionSyncer } | undefined;
+  #working: { linked: LinkedPartition[]; positionSyncer: PositionSyncer } | undefined;
   #report: Pick<Snapshot, "positionSync" | "drained" | "positioned"> = {};
 
   constructor(world: World, copier: Copier, record: LinkRecord, snapshots: Snapshot[]) {
@@ -55,20 +55,20 @@ export class Pipeline {
   }
 
   /** True if a drain has got a step further. */
-  turn(): boolean {
+  act(): boolean {
     const topic = this.#topic;
     this.#working ??= topic && this.#start(topic);
     if (!topic || !this.#working) return false;
     const { random } = this.#world;
-    const { lanes, positionSyncer } = this.#working;
+    const { linked, positionSyncer } = this.#working;
     if (!this.record.settings.paused) {
-      for (const lane of lanes)
-        if (lane.cursor.next < lane.from.bounds.end && random.chance(0.7)) this.#copy(topic, lane);
+      for (const copy of linked)
+        if (copy.cursor.next < copy.from.bounds.end && random.chance(0.7)) this.#copy(topic, copy);
       this.#diverted.copy();
       for (const range of this.#ranges()) if (random.chance(0.6)) this.#recover(range);
     }
     const { drained, positioned } = this.#report;
-    if (drainEpochOf(this.record) !== undefined || random.chance(0.5)) this.#follow(lanes, positionSyncer);
+    if (drainEpochOf(this.record) !== undefined || random.chance(0.5)) this.#syncPositions(linked, positionSyncer);
     return drained !== this.#report.drained || positioned !== this.#report.positioned;
   }
 
@@ -76,7 +76,7 @@ export class Pipeline {
     const { access, ordinal, source } = this.#copier;
     const readable = this.#can(source, "read");
     const partitions = { ...this.#resumed, ...this.#diverted.partitions };
-    for (const { from, cursor, standby } of this.#working?.lanes ?? [])
+    for (const { from, cursor, standby } of this.#working?.linked ?? [])
       partitions[from.id] = { ...cursor, topicIds: this.#topic ? topicIdsOf(this.#topic) : "", standby };
     const recoveries: Snapshot["recoveries"] = {};
     for (const { id } of this.#ranges()) if (this.#recoveries[id]) recoveries[id] = this.#recoveries[id];
@@ -88,7 +88,7 @@ export class Pipeline {
       partitions,
       recoveries,
       trouble: readable ? undefined : { side: "source", code: "unavailable", message: "It cannot be read." },
-      measures: readable && this.#working ? this.#measure(this.#working.lanes) : undefined,
+      measures: readable && this.#working ? this.#measure(this.#working.linked) : undefined,
       ...this.#report,
     };
   }
@@ -99,8 +99,8 @@ export class Pipeline {
 
   /** A topic that was replaced is refused, whatever the rights. */
   #can(on: Cluster, right: "read" | "write"): boolean {
-    const pinned = on === this.#copier.source ? this.#topic?.sourceId : this.#topic?.targetId;
-    return on.topics.get(TOPIC)?.id === pinned && this.#copier.may(on, right, TOPIC);
+    const linkedId = on === this.#copier.source ? this.#topic?.sourceId : this.#topic?.targetId;
+    return on.topics.get(TOPIC)?.id === linkedId && this.#copier.may(on, right, TOPIC);
   }
 
   #ranges(): Stranded[] {
@@ -108,11 +108,11 @@ export class Pipeline {
     return stranded.filter(({ partition }) => podOf(partition, settings.replicas) === this.#copier.ordinal);
   }
 
-  #start(topic: FlowTopic): { lanes: Lane[]; positionSyncer: PositionSyncer } | undefined {
+  #start(topic: FlowTopic): { linked: LinkedPartition[]; positionSyncer: PositionSyncer } | undefined {
     const { source, target } = this.#copier;
     const { flow } = this.record;
     if (this.#own.some((id) => !this.#resumed[id]) && !this.#can(source, "read")) return undefined;
-    const lanes = this.#own.flatMap((id): Lane[] => {
+    const linked = this.#own.flatMap((id): LinkedPartition[] => {
       const [from, into] = [source.partition(id), target.partition(id)];
       if (!from || !into) return [];
       const next = { attach: flow.sourceStartOffsets[id], unconsumed: from.head, earliest: undefined }[
@@ -124,21 +124,21 @@ export class Pipeline {
       };
       return [{ from, into, cursor, standby, writing: flowWriting(this.record, topic, id) }];
     });
-    return { lanes, positionSyncer: new PositionSyncer(this.#world.kind, source, target, lanes) };
+    return { linked, positionSyncer: new PositionSyncer(this.#world.kind, source, target, linked) };
   }
 
-  #copy(topic: FlowTopic, lane: Lane): void {
+  #copy(topic: FlowTopic, copy: LinkedPartition): void {
     const { source, target } = this.#copier;
     if (!this.#can(source, "read")) return;
     if (!this.#can(target, "write")) {
       if (this.#copier.reaches(target)) this.#world.tell({ is: "refused", by: this.#author, on: target });
       return;
     }
-    const { from, into, writing } = lane;
+    const { from, into, writing } = copy;
     const { echoes = [] } = topicRef(this.record, topic, "source");
     const route = { from, into, original: into, to: from.bounds.end, echoes, writing };
-    const { cursor, written: records } = carry(this.#world, route, lane.cursor);
-    lane.cursor = cursor;
+    const { cursor, written: records } = copyChunk(this.#world, route, copy.cursor);
+    copy.cursor = cursor;
     if (records.length > 0) this.#world.tell({ is: "copied", by: this.#author, on: target, partition: into, records });
   }
 
@@ -164,14 +164,14 @@ export class Pipeline {
     if (cursor.next >= to || !into || !this.#copier.may(source, "write", name, access.recovery)) return;
     const { echoes = [] } = topicRef(this.record, topic, "target");
     const route = { from, into, original, to, echoes, writing: recoveryWriting(this.record, topic, range) };
-    const { cursor: after, written: records } = carry(this.#world, route, cursor);
+    const { cursor: after, written: records } = copyChunk(this.#world, route, cursor);
     this.#recoveries[id] = { ...after, diverted: into === original ? 0 : after.copied };
     if (into !== original) this.#world.application.takeDiverted(records);
     if (records.length > 0)
       this.#world.tell({ is: "recovered", by: this.#author, on: source, partition: into, records });
   }
 
-  #follow(lanes: Lane[], positionSyncer: PositionSyncer): void {
+  #syncPositions(linked: LinkedPartition[], positionSyncer: PositionSyncer): void {
     const copier = this.#copier;
     const { source, target } = copier;
     const { flow, settings } = this.record;
@@ -183,10 +183,10 @@ export class Pipeline {
       return;
     }
     const copied = settings.replicas > 1 ? checkpointsOf(mergeProgress(flow, this.#snapshots)) : {};
-    for (const { from, cursor } of lanes) copied[from.id] = cursor.next;
+    for (const { from, cursor } of linked) copied[from.id] = cursor.next;
     const endsAfter: Offsets = {};
     for (const id of PARTITIONS) endsAfter[id] = source.partition(id)?.bounds.end ?? 0;
-    const atEnd = this.#diverted.isAtEnd && lanes.every(({ from, cursor }) => cursor.next >= from.bounds.end);
+    const atEnd = this.#diverted.isAtEnd && linked.every(({ from, cursor }) => cursor.next >= from.bounds.end);
     if (drainEpoch !== undefined && atEnd) this.#report.drained = drainEpoch;
 
     positionSyncer.survey(copied);
@@ -195,11 +195,11 @@ export class Pipeline {
     const position = positionSyncer.position(flow.targetStartOffsets, (partition, from) =>
       this.#world.tell({ is: "positioned", by: this.#author, on: target, partition, from }),
     );
-    // A foreign record may be listed and delivered while this position is still the one that is due.
-    const held = Object.fromEntries(
-      lanes.map(({ into: { id }, standby }) => [id, [...(keep[id] ?? []), ...standby.unreplicated]]),
+    // An unreplicated write may be listed and delivered while this position is still the one that is due.
+    const onlyOnTarget = Object.fromEntries(
+      linked.map(({ into: { id }, standby }) => [id, [...(keep[id] ?? []), ...standby.unreplicated]]),
     );
-    this.#positions.offer({ position, keep: held, endsAfter, finalFor, atMs: 0 });
+    this.#positions.offer({ position, keep: onlyOnTarget, endsAfter, finalFor, atMs: 0 });
     const due = this.#positions.due(copied);
     positionSyncer.release(flow.strandedListedUpTo);
     const spared = Object.fromEntries(this.#own.map((id) => [id, [...(due?.keep[id] ?? []), ...(keep[id] ?? [])]]));
@@ -208,11 +208,11 @@ export class Pipeline {
     this.#report.positionSync = { ok: true };
   }
 
-  #measure(lanes: Lane[]): Measures {
+  #measure(linked: LinkedPartition[]): Measures {
     const { nowMs } = this.#world;
     const measures = { lagRecords: 0, lagSeconds: 0 };
     let ageSeconds = 0;
-    for (const { from, cursor } of lanes) {
+    for (const { from, cursor } of linked) {
       const ageAt = (offset: number): number => (nowMs - (from.records[offset]?.atMs ?? nowMs)) / 1000;
       measures.lagRecords += from.bounds.end - cursor.next;
       measures.lagSeconds = Math.max(measures.lagSeconds, ageAt(Math.max(cursor.next, from.bounds.oldest)));

@@ -49,7 +49,7 @@ function protect(kind: BrokerKind, replicas: number): { world: World; manifests:
   const { application, clusters } = world;
   for (const _ of range(0, 4)) application.produce(clusters[0]);
   application.pace = { produce: 0, consume: 1 };
-  application.turn();
+  application.act();
   world.pass(8 * DAY_MS);
   for (const _ of range(0, 4)) application.produce(clusters[0]);
   application.pace.consume = 0;

@@ -56,17 +56,17 @@ export class World {
     this.tell({ is: "journalled", on, entry, before });
   }
 
-  /** Everyone takes a turn, in any order. */
+  /** Every actor acts once, in any order. */
   round(): void {
     const { installs, random } = this;
     for (const install of installs) install.decide();
     const busy = installs.some((install) => install.busy);
-    const turns = [
-      ...installs.flatMap((install) => install.turns),
-      ...this.fleet.turns(),
-      () => this.application.turn(),
+    const actors = [
+      ...installs.flatMap((install) => install.actors),
+      ...this.fleet.actors(),
+      () => this.application.act(),
     ];
-    for (const turn of random.shuffled(turns)) turn();
+    for (const act of random.shuffled(actors)) act();
     for (const cluster of this.clusters)
       if (cluster.unreadable.length > 0 && random.chance(0.4)) this.#surface(cluster);
     for (const install of installs) install.finishReading();

@@ -50,7 +50,7 @@ export const statusIsHonest: Checker = (world, broken) => {
     if (!plan.findings?.[0]?.holds) return;
     const records = pair.map(({ facts }) => linkRecordIn(facts?.control.get(LINK_KEY)));
     const copying = records.some((it) => it?.flow.from === serving.name && !isSealed(it));
-    if (showsOpen(standby) !== false) broken(`FailoverReady is True, and ${standby.name} was not seen to be held.`);
+    if (showsOpen(standby) !== false) broken(`FailoverReady is True, and ${standby.name} was not seen to be fenced.`);
     if (!copying || link.status.lagRecords === undefined) broken("FailoverReady is True, and nothing is seen to copy.");
   }
 

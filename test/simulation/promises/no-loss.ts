@@ -11,7 +11,7 @@ export const nothingIsLost: Checker = (world, broken) => {
   const expired = new Set<number>();
   /** Those that retention took while they were stranded. */
   const expiredStranded = new Set<number>();
-  /** Those that only a rebuilt cluster held. */
+  /** Those that only a rebuilt cluster had. */
   const destroyed = new Set<number>();
   let isLossKnowable = true;
 

@@ -14,7 +14,7 @@ export const nothingIsSkipped: Checker = (world, broken) => {
   const { ledger } = world.application;
   /** A limit of the design: a direction's flows share a user, so a later one lets an earlier one's zombie in again. */
   const haunted = new Set<number>();
-  /** Another: the copy of a record that expired on the serving side is kept only until the link next turns. By flow. */
+  /** Another: the copy of a record that expired on the serving side is kept only until the link next reverses. By flow. */
   const expiredUnder = new Map<number, number>();
 
   return (event) => {

@@ -3,7 +3,7 @@ import { LINK_KEY, linkRecordIn, PLAN_KEY, planRecordIn } from "../model/cluster
 import type { Checker } from "./broken.ts";
 
 /**
- * Both sides are open only between a forced move and the turn that follows the lost side's fence. No copier writes
+ * Both sides are open only between a forced move and the reversal that follows the lost side's fence. No copier writes
  * to, or moves a position on, a side that is open.
  */
 export const oneClusterTakesWrites: Checker = (world, broken) => {
@@ -11,7 +11,7 @@ export const oneClusterTakesWrites: Checker = (world, broken) => {
   const abandoned = new Map<string, number>();
   /** A limit of the design: a request that is on its way when an install stands down can still land. */
   const openedLate = new Set<string>();
-  let turnedAt = 0;
+  let reversedAt = 0;
 
   return (event) => {
     if (event.is === "acted" && event.action.do === "grant") {
@@ -22,12 +22,12 @@ export const oneClusterTakesWrites: Checker = (world, broken) => {
 
     if (event.is === "journalled" && event.entry.key === PLAN_KEY) {
       const move = planRecordIn(event.entry)?.move;
-      if (move?.kind === "forced" && move.epoch > turnedAt) abandoned.set(move.from, move.epoch);
+      if (move?.kind === "forced" && move.epoch > reversedAt) abandoned.set(move.from, move.epoch);
     } else if (event.is === "journalled" && event.entry.key === LINK_KEY) {
       const [record, before] = [event.entry, event.before].map(linkRecordIn);
       if (!record || record.flow.id === before?.flow.id || isSealed(record)) return;
-      turnedAt = Math.max(turnedAt, record.epoch);
-      for (const [side, epoch] of abandoned) if (epoch <= turnedAt) abandoned.delete(side);
+      reversedAt = Math.max(reversedAt, record.epoch);
+      for (const [side, epoch] of abandoned) if (epoch <= reversedAt) abandoned.delete(side);
     } else if (event.is === "copied" || event.is === "positioned") {
       if (event.on.open) broken(`${event.by.name} got past the seal on ${event.on.name}, which takes writes.`);
     } else if (event.is === "acted" && event.action.do === "grant" && event.install.spec.presumeLost) {

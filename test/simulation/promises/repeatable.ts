@@ -5,11 +5,11 @@ import { CONSUMERS, TOPIC, USER } from "../model/cluster.ts";
 import type { Checker } from "./broken.ts";
 
 /**
- * Nothing is taken that a journal could not give back after a crash, and a retry never moves a cut that is in use.
+ * No grant is revoked that a journal could not restore after a crash, and a retry never moves start offsets in use.
  * However often anything was killed, the end is the one that an undisturbed run has.
  */
 export const stepsCanBeRepeated: Checker = (world, broken) => {
-  const cuts = new Map<string, unknown>();
+  const firstSeen = new Map<string, unknown>();
 
   return (event) => {
     if (event.is === "acted") {
@@ -27,13 +27,13 @@ export const stepsCanBeRepeated: Checker = (world, broken) => {
     } else if (event.is === "copied") {
       const { flow } = event.on.linkRecord ?? {};
       if (flow?.id !== event.by.flow) return;
-      // A topic of diverted records joins a flow that is running, so each topic's cut is watched from when it joins.
+      // A topic of diverted records joins a flow that is running, so each topic's offsets are watched from when it joins.
       for (const topic of [TOPIC, ...flow.topics.map(({ name }) => name)]) {
         const key = `${topic} in flow ${flow.id} to ${flow.to}`;
-        const cut = Object.entries(flow.targetStartOffsets).filter(([id]) => splitPartitionId(id).topic === topic);
-        if (!cuts.has(key)) cuts.set(key, Object.fromEntries(cut));
-        else if (!sameJson(cuts.get(key), Object.fromEntries(cut)))
-          broken(`The cut of ${key} moved after copying had begun.`);
+        const offsets = Object.entries(flow.targetStartOffsets).filter(([id]) => splitPartitionId(id).topic === topic);
+        if (!firstSeen.has(key)) firstSeen.set(key, Object.fromEntries(offsets));
+        else if (!sameJson(firstSeen.get(key), Object.fromEntries(offsets)))
+          broken(`The target's start offsets of ${key} moved after copying had begun.`);
       }
     } else if (event.is === "settled") {
       const serving = event.install.decided?.plan.status.active;

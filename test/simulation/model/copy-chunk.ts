@@ -3,7 +3,7 @@ import type { Cursor } from "../../../pod-contract/progress.ts";
 import type { Partition, Stored } from "./partition.ts";
 import type { World } from "./world.ts";
 
-export interface Route {
+export interface ChunkRoute {
   from: Partition;
   into: Partition;
   /** Where the earlier flow wrote. It differs from `into` when stranded records are diverted. */
@@ -13,7 +13,7 @@ export interface Route {
   writing: Omit<Writing, "from" | "driverState">;
 }
 
-function holds(partition: Partition, id: number, writer: string, part: string | undefined): boolean {
+function contains(partition: Partition, id: number, writer: string, part: string | undefined): boolean {
   return (
     partition.lastOffsetOf(id) >= 0 &&
     partition.records.some((it) => it.id === id && it.writer === writer && it.part === part)
@@ -24,7 +24,7 @@ function holds(partition: Partition, id: number, writer: string, part: string | 
  * Copies one chunk. A queue and a native copier write whatever is past the cursor, so a lost reply repeats records.
  * A log's sink first looks for its own records on the target.
  */
-export function carry(world: World, route: Route, cursor: Cursor): { cursor: Cursor; written: Stored[] } {
+export function copyChunk(world: World, route: ChunkRoute, cursor: Cursor): { cursor: Cursor; written: Stored[] } {
   const { kind, nowMs } = world;
   const { from, into, original, echoes } = route;
   const { writer, part, earlier } = route.writing;
@@ -35,9 +35,9 @@ export function carry(world: World, route: Route, cursor: Cursor): { cursor: Cur
   for (const { id, atMs, writer: by } of from.records.slice(first, next)) {
     const isOwnWrite = kind !== "queue" && by !== undefined && echoes.includes(by);
     const copiedEarlier =
-      kind === "log" && earlier && !earlier.reversed && holds(original, id, earlier.writer, undefined);
+      kind === "log" && earlier && !earlier.reversed && contains(original, id, earlier.writer, undefined);
     if (isOwnWrite || copiedEarlier) emptyOffsets++;
-    else if (kind !== "log" || !holds(into, id, writer, part))
+    else if (kind !== "log" || !contains(into, id, writer, part))
       written.push({ id, atMs: kind === "queue" ? nowMs : atMs, writer, part });
   }
   for (const record of written) into.append(record);
