@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { connect, driverNamed } from "../../brokers/drivers.ts";
 import { NODE_OPTIONS } from "../../operator/decide/link/copiers/replicator/pods.ts";
 import type { PairedLink } from "../../operator/decide/link/input.ts";
-import { type LagStatus, lagStatus } from "../../operator/decide/link/status/lag.ts";
+import { formatFigures } from "../../operator/decide/link/status/figures.ts";
+import { lagFigures } from "../../operator/decide/link/status/lag.ts";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
 import { type LinkRecord, linkRecordKey } from "../../pod-contract/link-record.ts";
 import { type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
@@ -47,7 +48,15 @@ export async function orderLink(dir: string, ends: Ends, topic: string, settings
   const topics = [{ name: topic, generation: 1, startPolicy: "earliest" as const, ...pinned }];
   const lanes = driverNamed(ends.target.driver).traits.defaultLanes;
   const record: LinkRecord = {
-    ...{ epoch: 0, serving: "a", writerSeed: id, identities: {}, signers, stranded: [] },
+    ...{
+      epoch: 0,
+      serving: "a",
+      phase: { name: "running" } as const,
+      writerSeed: id,
+      identities: {},
+      signers,
+      stranded: [],
+    },
     flow: {
       id: 1,
       from: "a",
@@ -101,11 +110,11 @@ export async function orderLink(dir: string, ends: Ends, topic: string, settings
     },
 
     /** What the operator would write in the link's status now. */
-    async status(): Promise<LagStatus> {
+    async status(): Promise<ReturnType<typeof formatFigures>> {
       const [last] = await snapshots();
       const seen = { link: {}, pair: [{ name: "a" }, { name: "b" }], now: { ms: Date.now() } };
       const heard = { snapshots: last ? [last] : [], silentForMs: 0, fresh: last !== undefined };
-      return lagStatus(seen as unknown as PairedLink, record, heard);
+      return formatFigures(lagFigures(seen as unknown as PairedLink, record, heard));
     },
 
     async stop(): Promise<void> {

@@ -2,8 +2,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "vitest";
-import type { Connection } from "../../brokers/api/broker.ts";
 import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { partitionId } from "../../brokers/api/offsets.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
@@ -11,7 +11,8 @@ import { range, sum } from "../../common/collections.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { reverse } from "../../operator/decide/link/reversal/reverse.ts";
 import { makeDivertedTopics } from "../../operator/decide/link/stranded/diverted.ts";
-import { counting, type StrandedPolicy, updateStranded } from "../../operator/decide/link/stranded/ranges.ts";
+import { type StrandedPolicy, updateStranded } from "../../operator/decide/link/stranded/ranges.ts";
+import { counting } from "../../operator/decide/link/stranded/totals.ts";
 import { decideTopics } from "../../operator/decide/link/topics/decide.ts";
 import type { BrokerFacts, Pair } from "../../operator/decide/model/side.ts";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
@@ -161,10 +162,10 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
 
   async function drain() {
     const epoch = record.epoch + 1;
-    await order({ epoch, drainFor: epoch });
+    await order({ epoch, phase: { name: "draining", drainEpoch: epoch } });
     const done = async () => (await snapshots()).filter(({ positioned }) => positioned === epoch).length;
     await waitFor("the final positions", async () => (await done()) === record.settings.replicas, PATIENCE_MS);
-    await order({ drainFor: undefined });
+    await order({ phase: { name: "running" } });
   }
 
   /** The record that a turn would write. */

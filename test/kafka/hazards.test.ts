@@ -36,7 +36,7 @@ test.concurrent("a group that is ahead of the copy never gets an offset past the
   await a.client.commitOffsets(group, topic, { 0: 8 });
   await link.untilSnapshot("the new position to be read", (it) => (it.positionSync?.waiting?.seconds ?? 0) >= 3);
   // All that a forced move does to the link.
-  await link.order({ sealedBy: 2 });
+  await link.order({ phase: { name: "sealed", sealEpoch: 2 } });
   await link.stopPods();
   expect([(await b.client.bounds(topic)).end, await b.client.committedOffsets(group, topic)]).toEqual([2, { 0: 1 }]);
 });

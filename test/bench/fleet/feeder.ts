@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { entryValue } from "../../../brokers/api/journal.ts";
 import { connect } from "../../../brokers/drivers.ts";
 import { type AccessFile, accessFileSchema } from "../../../pod-contract/access-file.ts";
+import { isSealed } from "../../../pod-contract/link-phase.ts";
 import {
   type LinkRecord,
   linkRecordKey,
@@ -54,7 +55,7 @@ export function feedProgress(stage: Stage): () => Promise<void> {
       const control = pods.size > 0 ? await broker.journal("control").read() : undefined;
       const writes = [...pods.values()].map(async ({ access, key }, index) => {
         const record = entryValue(control?.get(linkRecordKey(access.link)), linkRecordSchema);
-        if (!record || record.sealedBy !== undefined) return;
+        if (!record || isSealed(record)) return;
         await sleep((0.9 * HEARTBEAT_MS * index) / pods.size);
         const entry = progressEntry(access.link, snapshotOf(record, access), record.flow.id * 2 ** 32 + beat);
         await broker.journal("progress").put(key.sign(entry));
