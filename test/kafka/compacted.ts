@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { pendingRepairs } from "../../operator/decide/link/risks/repairs.ts";
-import { counting } from "../../operator/decide/link/stranded/ranges.ts";
+import { counting } from "../../operator/decide/link/stranded/totals.ts";
 import type { KafkaClient } from "../sandbox/kafka/client.ts";
 import { waitFor } from "../sandbox/process.ts";
 import type { KafkaLink } from "./harness.ts";
