@@ -92,7 +92,7 @@ describe.concurrent("with every zone up", () => {
       return decideZones({ facts, problem: undefined, linkedTopics });
     };
     await context.expect.poll(verdict, PATIENCE).toMatchObject({
-      finding: { holds: true, message: expect.stringContaining("3 zones (east, north, west)") },
+      condition: { holds: true, message: expect.stringContaining("3 zones (east, north, west)") },
       status: { zones: ["east", "north", "west"], spareCapacityPercent: 50 },
     });
   });
