@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, type TestContext, test } from "vitest";
+import { IDENTITY_KEY } from "../../brokers/api/identity.ts";
 import { connect, connectPipe } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { REASSIGN } from "../../brokers/kafka/protocol/apis.ts";
-import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";
 import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import kafkajs from "../sandbox/kafka/kafkajs.mjs";
 import { waitFor } from "../sandbox/process.ts";

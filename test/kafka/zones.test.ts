@@ -1,6 +1,7 @@
 import { createServer } from "node:tls";
 import { afterAll, beforeAll, describe, expect, type TestContext, test } from "vitest";
 import type { Broker, Connection } from "../../brokers/api/broker.ts";
+import { IDENTITY_KEY } from "../../brokers/api/identity.ts";
 import { partitionId } from "../../brokers/api/offsets.ts";
 import type { ZoneAudit } from "../../brokers/api/zones.ts";
 import { connect } from "../../brokers/drivers.ts";
@@ -9,7 +10,6 @@ import { Producer } from "../../brokers/kafka/client/producer.ts";
 import { CONNECT_TIMEOUT_MS } from "../../brokers/kafka/connection/session.ts";
 import { METADATA, REASSIGN } from "../../brokers/kafka/protocol/apis.ts";
 import { bodyOf, CODEC, encodeRecords } from "../../brokers/records/records.ts";
-import { IDENTITY_KEY } from "../../operator/decide/cluster/health.ts";
 import { decideZones } from "../../operator/decide/cluster/zones.ts";
 import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import { freePort, waitFor } from "../sandbox/process.ts";
