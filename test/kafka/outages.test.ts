@@ -55,7 +55,7 @@ test("positions go stale while their coordinator is away, say so, and recover un
   await link.untilSnapshot("health", (it) => it.positionSync?.ok && it.measures && !it.trouble);
 });
 
-test("rule 15: a log that was cut back stops the copy and any move, and says so", async (context) => {
+test("rule 15: a log that was truncated stops the copy and any move, and says so", async (context) => {
   const own = await ownKafka(context);
   const [from, to] = [
     await kafkaLink(context, { clusters: { a: own } }),

@@ -257,7 +257,7 @@ test.concurrent("a side that served only briefly gives back its records, and tak
   expect(await link.unread("b")).toEqual((await link.values("b")).slice(1));
 });
 
-test.concurrent("a record that a superuser writes to the standby is found, held unread and recovered", async (context) => {
+test.concurrent("a record that a superuser writes to the standby is found, kept unread and recovered", async (context) => {
   const link = await kafkaLink(context);
   const { a, b, topic, group } = link;
   await link.start();

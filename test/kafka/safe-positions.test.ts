@@ -44,7 +44,7 @@ async function holdPositions(link: KafkaLink) {
   return open;
 }
 
-test.concurrent("while positions are held, a new group is at the log's start and an old one where it was", async (context) => {
+test.concurrent("while positions are pending, a new group is at the log's start and an old one where it was", async (context) => {
   const link = await kafkaLink(context);
   const { a, topic, group } = link;
   await following(link, 10);
@@ -69,7 +69,7 @@ test.concurrent("while positions are held, a new group is at the log's start and
   await member.leave();
 });
 
-test.concurrent("while positions are held, a group that goes back on the source goes back at once", async (context) => {
+test.concurrent("while positions are pending, a group that goes back on the source goes back at once", async (context) => {
   const link = await kafkaLink(context);
   await following(link, 25);
   const open = await holdPositions(link);
@@ -97,7 +97,7 @@ test.concurrent("a topic that is missing leaves no group of another topic withou
   expect(await onOther()).toEqual({ 0: 1 });
 });
 
-test.concurrent("a partition that is added gets a position, although positions are held", async (context) => {
+test.concurrent("a partition that is added gets a position, although positions are pending", async (context) => {
   const link = await kafkaLink(context);
   await following(link, 10);
   const open = await holdPositions(link);
