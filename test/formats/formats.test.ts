@@ -14,10 +14,10 @@ import { directionLogin, generationIn, signingKeyOf } from "../../operator/decid
 import { ownerRecordSchema } from "../../operator/decide/model/owner-record.ts";
 import { planRecordSchema } from "../../operator/decide/plan/record.ts";
 import { decideRemote } from "../../operator/decide/remote/decide.ts";
-import { readAccessFile } from "../../pod-contract/access-file.ts";
 import { linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { snapshotSchema } from "../../pod-contract/progress.ts";
 import { isSignedBy } from "../../pod-contract/signing.ts";
+import { readAccessFile } from "../../replicator/read-access.ts";
 import { Model } from "../failover/model.ts";
 import { setUp } from "../narad/harness.ts";
 import { waitFor } from "../sandbox/process.ts";
