@@ -72,7 +72,7 @@ test("the Narad sink's memos open whole", async (context) => {
   const { standby: storedStandby, memo: driverState } = sample("memo-narad");
   const standby = standbyStateSchema.parse(storedStandby);
   const topics = [{ name: "orders", id: "t1" }];
-  const start = { partitions: { "orders/0": { next: 90, standby } }, start: {}, cut: {}, driverState };
+  const start = { partitions: { "orders/0": { next: 90, standby } }, sourceStartOffsets: {}, targetStartOffsets: {}, driverState };
   const positionSyncer = broker.sink(topics, sinkOptions()).positionSyncer(broker.source(topics), start);
   expect({
     standby: z.encode(standbyStateSchema, positionSyncer.state("orders/0")),
