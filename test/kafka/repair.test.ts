@@ -10,7 +10,7 @@ import { decode } from "../../brokers/records/decode.ts";
 import { bodyOf, CODEC, encodeRecords, keyAndValueIn } from "../../brokers/records/records.ts";
 import { range } from "../../common/collections.ts";
 import { DAY_MS } from "../../common/duration.ts";
-import { acceptanceOf } from "../../operator/decide/link/topics/decide.ts";
+import { acceptanceOf } from "../../operator/decide/link/topics/identity.ts";
 import { MAX_SLOTS } from "../../replicator/repair/key-table.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { waitTogether } from "../support/concurrent.ts";
