@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { standbyStateOf } from "../../brokers/api/pipe/position-sync.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { consumedOf, firstWriting, followerStart, neverRefused, readChunks, sinkOptions } from "../support/copying.ts";
 import { type Clause, groupOf, newTopic, numbersOf, produceNumbers } from "./harness.ts";
@@ -43,7 +44,7 @@ export function positionClauses(clause: Clause): void {
       return reading?.offsets[id] === 3 ? reading : undefined;
     });
     expect(await positionSyncer.position(consumed).apply({}, false)).toBe(true);
-    expect(positionSyncer.state(id)).toMatchObject({ checked: 6, unreplicated: [], expired: 0 });
+    expect(standbyStateOf(positionSyncer.state(id))).toMatchObject({ checked: 6, unreplicated: [], expired: 0 });
     expect(numbersOf((await standby.cluster.consumeRest?.(name)) ?? [])).toEqual([3, 4, 5]);
   });
 }
