@@ -5,7 +5,7 @@ import type { SecretLookup } from "../decide/cluster/access.ts";
 import type { Action } from "../decide/model/decision.ts";
 import type { OwnershipTerm } from "../decide/model/owner-record.ts";
 import { Connections, type ConnectionsContext } from "./connections.ts";
-import type { Submission } from "./probe.ts";
+import type { Submission } from "./monitor/probe.ts";
 
 /**
  * The connections to every Cluster. A decision's input is read from here, and the decision's actions and read request

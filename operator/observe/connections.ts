@@ -21,8 +21,8 @@ import { type BrokerFacts, hasTrustedJournal, loginKey, ofCluster, type Side } f
 import type { SiteFacts } from "../decide/model/site-objects.ts";
 import { NameTrials } from "./broker/name-trials.ts";
 import { BrokerProbe } from "./broker/probe.ts";
-import { Monitor, type MonitorContext } from "./monitor.ts";
-import type { Submission } from "./probe.ts";
+import { Monitor, type MonitorContext } from "./monitor/monitor.ts";
+import type { Submission } from "./monitor/probe.ts";
 import { SiteProbe } from "./site/probe.ts";
 
 const SITE_TIMEOUT_MS = 5000;

@@ -5,8 +5,6 @@ const SLOTS = 12;
 /** While others wait, a slot is given up after it has been kept for `inAll`, or has gone unused for `idle`. */
 const KEEP_MS = { inAll: 15_000, idle: 2000 };
 
-export type { Priority } from "../decide/model/decision.ts"; // moved
-
 export interface SlotRequest {
   /** The resource was edited, or had an action, a moment ago. */
   busy: boolean;

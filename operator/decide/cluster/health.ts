@@ -7,9 +7,6 @@ import { clusterReplaced, identityOf } from "../model/identity.ts";
 import type { BrokerFacts, SiteState } from "../model/side.ts";
 import type { SiteFacts } from "../model/site-objects.ts";
 
-export { IDENTITY_KEY } from "../../../brokers/api/identity.ts"; // moved
-export { identityOf } from "../model/identity.ts"; // moved
-
 /** Facts older than this count as unknown. */
 const TOO_OLD_MS = 30_000;
 

@@ -3,8 +3,6 @@ import { timeOf } from "../../../common/time.ts";
 import type { ConditionType, Reason } from "../../../crds/reasons.ts";
 import type { Condition } from "../../../crds/schema/common.ts";
 
-export { timeOf } from "../../../common/time.ts"; // moved
-
 /** A cause in two forms: `reason` for programs, and `message`, with the cure if there is one, for people. */
 export interface Reasoned {
   reason: Reason;

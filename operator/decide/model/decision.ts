@@ -125,8 +125,6 @@ export interface Now {
   monotonicMs: number;
 }
 
-export { describeAction } from "./describe-action.ts"; // moved
-
 export function isSiteAction(action: Action): action is SiteAction & { on: string } {
   return ["apply", "adopt", "pause", "unpause", "delete", "scale", "restart"].includes(action.do);
 }

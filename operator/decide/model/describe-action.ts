@@ -1,7 +1,7 @@
+import type { Grant } from "../../../brokers/api/access.ts";
 import { describeUpkeep } from "../../../brokers/api/native.ts";
 import { listed } from "../../../common/text.ts";
 import type { Action } from "./decision.ts";
-import { describeGrant } from "./grants.ts";
 
 /** An action as a phrase for logs and messages, such as "delete user x on a". Never contains a secret. */
 export function describeAction(action: Action): string {
@@ -46,4 +46,8 @@ export function describeAction(action: Action): string {
     case "restart":
       return `restart ${action.workload.kind} ${action.workload.name} ${at}`;
   }
+}
+
+export function describeGrant({ user, right, kind, resource, detail }: Grant): string {
+  return [user, right, kind, resource, detail && `(${detail})`].filter(Boolean).join(" ");
 }

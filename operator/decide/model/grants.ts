@@ -128,6 +128,4 @@ export function missingGrants(facts: BrokerFacts, needed: readonly Grant[]): Gra
   return grantsExcept(missing, []);
 }
 
-export function describeGrant({ user, right, kind, resource, detail }: Grant): string {
-  return [user, right, kind, resource, detail && `(${detail})`].filter(Boolean).join(" ");
-}
+export { describeGrant } from "./describe-action.ts"; // moved

@@ -4,7 +4,8 @@ import { covers } from "../../../common/patterns.ts";
 import { listed } from "../../../common/text.ts";
 import { OWN_TOPICS } from "../../../common/topic-selection.ts";
 import type { Action, Notice } from "./decision.ts";
-import { describeGrant, grantsExcept, includesGrant, wideGrants } from "./grants.ts";
+import { describeGrant } from "./describe-action.ts";
+import { grantsExcept, includesGrant, wideGrants } from "./grants.ts";
 import { replicatorsOn } from "./rights/replicator-users.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "./side.ts";
 

@@ -11,7 +11,7 @@ import { sharingNext } from "../../../common/sharing-next.ts";
 import type { BrokerAction, ReadRequest } from "../../decide/model/decision.ts";
 import { isOusted, type OwnershipTerm } from "../../decide/model/owner-record.ts";
 import { type BrokerFacts, peerKey, readersKey } from "../../decide/model/side.ts";
-import type { Probe } from "../probe.ts";
+import type { Probe } from "../monitor/probe.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { NameTrials } from "./name-trials.ts";

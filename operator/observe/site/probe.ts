@@ -14,7 +14,7 @@ import {
   type SiteFacts,
   type SiteObject,
 } from "../../decide/model/site-objects.ts";
-import type { Probe } from "../probe.ts";
+import type { Probe } from "../monitor/probe.ts";
 import { AUTOSCALERS, SiteReader, unknownFor } from "./reader.ts";
 import { TerminatingPods } from "./terminating-pods.ts";
 

@@ -3,7 +3,7 @@ import { range } from "../../../common/collections.ts";
 import { siteFacts } from "../../../operator/decide/cluster/health.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
 import type { SiteFacts } from "../../../operator/decide/model/site-objects.ts";
-import { Monitor } from "../../../operator/observe/monitor.ts";
+import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
 

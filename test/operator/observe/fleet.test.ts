@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { range } from "../../../common/collections.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
-import { Monitor } from "../../../operator/observe/monitor.ts";
-import type { Submission } from "../../../operator/observe/probe.ts";
+import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
+import type { Submission } from "../../../operator/observe/monitor/probe.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import type { Action, ReadRequest } from "../../../operator/decide/model/decision.ts";
-import { Monitor } from "../../../operator/observe/monitor.ts";
-import type { Probe } from "../../../operator/observe/probe.ts";
+import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
+import type { Probe } from "../../../operator/observe/monitor/probe.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 import { silent } from "../kube/mock-api.ts";
 import { UNPACED } from "./unpaced.ts";

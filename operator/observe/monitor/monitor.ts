@@ -1,20 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { sameJson } from "../../common/json.ts";
-import { memoize } from "../../common/memoize.ts";
-import { Signal } from "../../common/signal.ts";
-import { messageOf } from "../../common/text.ts";
-import type { Observation } from "../decide/cluster/health.ts";
-import type { Action, ReadRequest } from "../decide/model/decision.ts";
+import { sameJson } from "../../../common/json.ts";
+import { memoize } from "../../../common/memoize.ts";
+import { Signal } from "../../../common/signal.ts";
+import { messageOf } from "../../../common/text.ts";
+import type { Observation } from "../../decide/cluster/health.ts";
+import type { Action, ReadRequest } from "../../decide/model/decision.ts";
 import { ActionQueue, type DueAction } from "./action-queue.ts";
 import { type PollEntry, PollSchedule, REREAD_AFTER_MS } from "./poll-schedule.ts";
 import type { Probe, Submission } from "./probe.ts";
 
+/** How long actions are performed before the next observation. */
 const ACT_FOR_MS = 2000;
+/** A short wait, so that the decisions on one observation can all hand in their actions. */
 const GATHER_MS = 5;
-
-export type { Observation } from "../decide/cluster/health.ts"; // moved
-export type { Probe, Submission } from "./probe.ts"; // moved
 
 /** A resource that uses this monitor, with its latest submission. */
 interface Subscriber<Facts, Change> extends Submission<Change> {
@@ -59,6 +58,7 @@ export class Monitor<Facts, Change extends Action> {
   #wasWhole = false;
   /** The resources that are being decided on the last observation. A new observation would discard their actions. */
   readonly #deciding = new Set<string>();
+  /** Set when a resource needs an observation that it has not had, so the usual pause is skipped. */
   #lookAgain = false;
   #stopped = false;
 

@@ -1,4 +1,4 @@
-import { sum } from "../../common/collections.ts";
+import { sum } from "../../../common/collections.ts";
 
 /** How much a monitor reads for idle resources, counted in topics or in objects. */
 export interface ReadBudget {

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
-import { capitalized, messageOf } from "../../common/text.ts";
-import type { Action } from "../decide/model/decision.ts";
-import { describeAction } from "../decide/model/describe-action.ts";
+import { capitalized, messageOf } from "../../../common/text.ts";
+import type { Action } from "../../decide/model/decision.ts";
+import { describeAction } from "../../decide/model/describe-action.ts";
 import { FairQueue } from "./fair-queue.ts";
 import type { Probe, Submission } from "./probe.ts";
 

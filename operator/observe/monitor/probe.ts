@@ -1,4 +1,4 @@
-import type { ReadRequest } from "../decide/model/decision.ts";
+import type { ReadRequest } from "../../decide/model/decision.ts";
 import type { ReadBudget } from "./poll-schedule.ts";
 
 /** The I/O of one broker or one site. A `Monitor` decides when each method is called. */
