@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { Broker, ClusterInfo, Connection, Driver, TopicSpec } from "../api/broker.ts";
+import type { Broker, ClusterInfo, Connection, TopicSpec } from "../api/broker.ts";
+import type { Driver } from "../api/driver.ts";
 import { KafkaAccess } from "./admin/access/access.ts";
 import { tryLogin } from "./admin/access/users.ts";
 import { deleteRecords } from "./admin/delete-records.ts";
