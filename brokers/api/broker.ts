@@ -46,7 +46,6 @@ export interface Admin {
 }
 
 export { type Access, type Grant, grantKey, grantSchema, type Rights } from "./access.ts";
-export type { Driver } from "./driver.ts";
 export type { ClusterInfo } from "./model/cluster-info.ts";
 export {
   type Address,
