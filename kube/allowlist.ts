@@ -1,4 +1,4 @@
-import type { Allowlist } from "../brokers/api/broker.ts";
+import type { Allowlist } from "../brokers/api/model/connection.ts";
 import { ANYWHERE, addressOfUrl, refusalOf } from "../brokers/net/allowlist.ts";
 
 /**

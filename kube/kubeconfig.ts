@@ -1,8 +1,8 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { load } from "js-yaml";
 import { z } from "zod";
-import type { Allowlist } from "../brokers/api/broker.ts";
-import { BrokerError } from "../brokers/api/errors.ts";
+import type { Allowlist } from "../brokers/api/model/connection.ts";
+import { BrokerError } from "../brokers/api/model/errors.ts";
 import { ANYWHERE } from "../brokers/net/allowlist.ts";
 import { siteRefusalOf } from "./allowlist.ts";
 

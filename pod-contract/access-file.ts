@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { connectionSchema, loginSchema } from "../brokers/api/broker.ts";
+import { connectionSchema, loginSchema } from "../brokers/api/model/connection.ts";
 
 /**
  * How a pod reaches its two clusters. The file comes from a mounted Secret, while the pod's orders come from the

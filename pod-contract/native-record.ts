@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { entryIdSchema, positionSchema } from "../brokers/api/native-log.ts";
+import { entryIdSchema, logPositionSchema } from "../brokers/api/model/native-log.ts";
 
 /** What a link remembers of a topic that the brokers copy by themselves. It lasts for one topic generation. */
 export const nativeRecordSchema = z.object({
@@ -11,7 +11,7 @@ export const nativeRecordSchema = z.object({
    * For each partition with stranded records, how far the target's replicator had got at the reversal, and where the
    * source's log began. Kept until the groups are recovered and any compacted keys agree.
    */
-  parted: z.record(z.string(), z.object({ position: positionSchema, sourceStart: entryIdSchema })).optional(),
+  parted: z.record(z.string(), z.object({ position: logPositionSchema, sourceStart: entryIdSchema })).optional(),
   /** By partition, where the stranded records begin on the target, and an id on the source that none of them is past. */
   outages: z.record(z.string(), z.object({ targetStart: entryIdSchema, sourceEnd: entryIdSchema })).optional(),
   /** The groups that were deleted on the source and are still on the target. */

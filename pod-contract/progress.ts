@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { REFUSAL_REASONS, standbyStateSchema } from "../brokers/api/copying.ts";
-import { BROKER_ERROR_CODES, type BrokerError } from "../brokers/api/errors.ts";
 import { type Entries, type Entry, entryValue, newerFormatError } from "../brokers/api/journal.ts";
-import { type Offsets, offsetSchema, type PartitionId } from "../brokers/api/offsets.ts";
+import { BROKER_ERROR_CODES, type BrokerError } from "../brokers/api/model/errors.ts";
+import { type Offsets, offsetSchema, type PartitionId } from "../brokers/api/model/offsets.ts";
+import { standbyStateSchema } from "../brokers/api/pipe/position-sync.ts";
+import { REFUSAL_REASONS } from "../brokers/api/pipe/sink.ts";
 import { mapValues } from "../common/collections.ts";
 import { withStoredKeys } from "../common/stored-keys.ts";
 import { type Flow, partitionsOf, topicIdsOf } from "./link-record.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { offsetSchema } from "../brokers/api/offsets.ts";
+import { offsetSchema } from "../brokers/api/model/offsets.ts";
 import { withStoredKeys } from "../common/stored-keys.ts";
 
 /** A replicator's report that a target partition still has copies of records which the source no longer has. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { offsetSchema } from "../brokers/api/offsets.ts";
+import { offsetSchema } from "../brokers/api/model/offsets.ts";
 
 /**
  * Where one topic of a log still contains records that were stranded there. Recovery copies such records and never

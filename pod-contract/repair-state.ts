@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { offsetSchema, type PartitionId } from "../brokers/api/offsets.ts";
+import { offsetSchema, type PartitionId } from "../brokers/api/model/offsets.ts";
 import { withStoredKeys } from "../common/stored-keys.ts";
 import type { Flow } from "./link-record.ts";
 

@@ -1,6 +1,6 @@
-import type { TopicRef } from "../brokers/api/copying.ts";
-import { divertedTopic } from "../brokers/api/diverted-topics.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../brokers/api/offsets.ts";
+import { divertedTopic } from "../brokers/api/model/diverted-topics.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../brokers/api/model/offsets.ts";
+import type { TopicRef } from "../brokers/api/model/topics.ts";
 import type { LinkRecord, Stranded } from "./link-record.ts";
 
 /** The application's topic that a range belongs to. */

@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { PositionSyncer, Sink, SinkOptions, Source, TopicRef } from "../brokers/api/copying.ts";
-import type { Offsets, PartitionId } from "../brokers/api/offsets.ts";
+import type { Offsets, PartitionId } from "../brokers/api/model/offsets.ts";
+import type { TopicRef } from "../brokers/api/model/topics.ts";
+import type { PositionSyncer } from "../brokers/api/pipe/position-sync.ts";
 import { standbyStateOf } from "../brokers/api/pipe/position-sync.ts";
+import type { Sink, SinkOptions } from "../brokers/api/pipe/sink.ts";
+import type { Source } from "../brokers/api/pipe/source.ts";
 import { isLive } from "../brokers/api/pipe/source.ts";
 import { connectPipe } from "../brokers/drivers.ts";
 import { mapValues, sum } from "../common/collections.ts";

@@ -1,4 +1,4 @@
-import type { Offsets, PartitionId, Span } from "../brokers/api/offsets.ts";
+import type { Offsets, PartitionId, Span } from "../brokers/api/model/offsets.ts";
 
 /** How far a pod has got, for the jobs that must not run ahead of copying and recovery. Each call gives the present. */
 export interface PodProgress {

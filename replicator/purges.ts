@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
-import type { Sink, Source } from "../brokers/api/copying.ts";
-import { type Offsets, type PartitionId, reaches, splitPartitionId } from "../brokers/api/offsets.ts";
-import type { PurgeTranslator } from "../brokers/api/purging.ts";
+import { type Offsets, type PartitionId, reaches, splitPartitionId } from "../brokers/api/model/offsets.ts";
+import type { PurgeTranslator } from "../brokers/api/pipe/purging.ts";
+import type { Sink } from "../brokers/api/pipe/sink.ts";
+import type { Source } from "../brokers/api/pipe/source.ts";
 import { mapValues, sum } from "../common/collections.ts";
 import { isRepartitionTopic } from "../common/streams-topics.ts";
 import { messageOf } from "../common/text.ts";

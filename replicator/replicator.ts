@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
-import { retryDelayMs } from "../brokers/api/backoff.ts";
 import type { Broker } from "../brokers/api/broker.ts";
-import { asBrokerError } from "../brokers/api/errors.ts";
 import type { Entries } from "../brokers/api/journal.ts";
+import { retryDelayMs } from "../brokers/api/model/backoff.ts";
+import { asBrokerError } from "../brokers/api/model/errors.ts";
 import { connect } from "../brokers/drivers.ts";
 import { isDefined } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { PartitionId } from "../brokers/api/offsets.ts";
+import type { PartitionId } from "../brokers/api/model/offsets.ts";
 import { Signal } from "../common/signal.ts";
 import { isPaused, type LinkRecord } from "../pod-contract/link-record.ts";
 import { Budget, BytePacer } from "./copy/budget.ts";

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { type PartitionId, splitPartitionId } from "../brokers/api/offsets.ts";
+import { type PartitionId, splitPartitionId } from "../brokers/api/model/offsets.ts";
 import { type Flow, partitionsOf, topicIdsOf } from "../pod-contract/link-record.ts";
 import {
   cursorsAhead,

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import { healsItself, retryDelayMs } from "../brokers/api/backoff.ts";
-import { asBrokerError, type BrokerError } from "../brokers/api/errors.ts";
+import { healsItself, retryDelayMs } from "../brokers/api/model/backoff.ts";
+import { asBrokerError, type BrokerError } from "../brokers/api/model/errors.ts";
 import type { Signal } from "../common/signal.ts";
 import type { Trouble } from "../pod-contract/progress.ts";
 

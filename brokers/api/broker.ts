@@ -44,17 +44,3 @@ export interface Admin {
   /** Fails every call under way. */
   close(): Promise<void>;
 }
-
-export { type Access, type Grant, grantKey, grantSchema, type Rights } from "./access.ts";
-export type { ClusterInfo } from "./model/cluster-info.ts";
-export {
-  type Address,
-  type Addresses,
-  type Allowlist,
-  type Connection,
-  connectionSchema,
-  type Login,
-  loginSchema,
-} from "./model/connection.ts";
-export type { Bounds, OpenTransaction, Settings, Topic, TopicSpec } from "./model/topics.ts";
-export type { Traits } from "./traits.ts";

@@ -1,4 +1,4 @@
-import type { Offsets } from "./offsets.ts";
+import type { Offsets } from "./model/offsets.ts";
 
 /** A consumer group of any protocol, as an administrator sees it. */
 export interface Group {

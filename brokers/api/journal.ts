@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import { tryParseJson } from "../../common/json.ts";
-import { BrokerError } from "./errors.ts";
+import { BrokerError } from "./model/errors.ts";
 import { MAX_STORED_BYTES, MAX_VALUE_BYTES, PACK_FROM_BYTES, pack, unpack } from "./packing.ts";
 
 export type JournalName = "control" | "progress";

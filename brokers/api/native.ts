@@ -1,7 +1,7 @@
 import { listed } from "../../common/text.ts";
 import type { ClusterInfo } from "./model/cluster-info.ts";
 import type { Connection } from "./model/connection.ts";
-import type { EntryId, Placement, Position } from "./native-log.ts";
+import type { EntryId, LogPosition, Placement } from "./model/native-log.ts";
 
 /** Another cluster, with the login that this cluster's brokers should use there. */
 export interface Peer {
@@ -44,7 +44,7 @@ export interface CompareKeysOrder {
   peer: string;
   partition: number;
   /** How far the peer's replicator had got when the clusters diverged. */
-  parted: Position;
+  parted: LogPosition;
   /** Where this cluster's log began at that time. */
   logStart: EntryId;
   /** How far earlier orders have read. */
@@ -80,5 +80,3 @@ export interface NativeCopying {
   replicate(order: ReplicationOrder): Promise<void>;
   upkeep(order: UpkeepOrder): Promise<void>;
 }
-
-export type { PeerProgress, ReplicatedGroup as Group, Replication } from "./model/replication.ts";

@@ -6,12 +6,7 @@ import type { Settings, TopicSpec } from "./model/topics.ts";
  * What is true of every cluster of one driver, and is known without connecting. The operator's decisions ask these
  * questions, and never ask which driver they have.
  */
-export interface Traits extends RecordTraits, CopyingTraits, RoleTraits, AccessTraits, TopicTraits {
-  /** @deprecated Ask one of the `RecordTraits`. */
-  log: boolean;
-  /** @deprecated Ask one of the `CopyingTraits` or `RoleTraits`. */
-  copying: "pods" | "native" | "archive";
-}
+export interface Traits extends RecordTraits, CopyingTraits, RoleTraits, AccessTraits, TopicTraits {}
 
 /** How the broker stores records and serves them to consumers. */
 export interface RecordTraits {

@@ -8,8 +8,6 @@ import { standbySettings } from "./protocol/topic-settings.ts";
 /** What is known of Kafka without connecting to it. Decisions import this, so it must import nothing that does I/O. */
 export const kafkaDescription: DriverDescription = {
   traits: {
-    log: true,
-    copying: "pods",
     keepsConsumedRecords: true,
     keepsOrder: true,
     keepsTimestamps: true,

@@ -1,6 +1,9 @@
 import { z } from "zod";
-import type { Broker, ClusterInfo, Connection, TopicSpec } from "../api/broker.ts";
+import type { Broker } from "../api/broker.ts";
 import type { Driver } from "../api/driver.ts";
+import type { ClusterInfo } from "../api/model/cluster-info.ts";
+import type { Connection } from "../api/model/connection.ts";
+import type { TopicSpec } from "../api/model/topics.ts";
 import { KafkaAccess } from "./admin/access/access.ts";
 import { tryLogin } from "./admin/access/users.ts";
 import { deleteRecords } from "./admin/delete-records.ts";

@@ -1,8 +1,6 @@
 import pLimit from "p-limit";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
-import type { TopicSpec } from "../api/broker.ts";
-import { BrokerError } from "../api/errors.ts";
 import {
   decodeEntry,
   type Entries,
@@ -12,7 +10,9 @@ import {
   type JournalName,
   journalTopic,
 } from "../api/journal.ts";
-import { partitionId } from "../api/offsets.ts";
+import { BrokerError } from "../api/model/errors.ts";
+import { partitionId } from "../api/model/offsets.ts";
+import type { TopicSpec } from "../api/model/topics.ts";
 import { type Batch, UNNUMBERED } from "../records/batch.ts";
 import { decode } from "../records/decode.ts";
 import { bodyOf, CODEC, encodeRecords, type KafkaRecord, valueIn } from "../records/records.ts";

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { unique } from "../../common/collections.ts";
 import type { Access, Grant, Rights, UserAdmin } from "../api/access.ts";
-import { BrokerError } from "../api/errors.ts";
 import type { Login } from "../api/model/connection.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import { type NaradClient, parseReply } from "./client.ts";
 
 const ACTIONS = { read: "consume", write: "produce" } as const;

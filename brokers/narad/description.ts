@@ -5,8 +5,6 @@ import { naradUrls } from "./endpoints.ts";
 
 export const naradDescription: DriverDescription = {
   traits: {
-    log: false,
-    copying: "pods",
     keepsConsumedRecords: false,
     keepsOrder: false,
     keepsTimestamps: false,

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { Broker } from "../api/broker.ts";
 import type { Driver } from "../api/driver.ts";
-import { BrokerError, hasCode } from "../api/errors.ts";
 import { journalTopic } from "../api/journal.ts";
 import type { ClusterInfo } from "../api/model/cluster-info.ts";
 import type { Connection } from "../api/model/connection.ts";
+import { BrokerError, hasCode } from "../api/model/errors.ts";
 import { NaradAccess, tryLogin } from "./access.ts";
 import { NaradClient } from "./client.ts";
 import { probeBatchLimit } from "./copy/batch.ts";

@@ -1,4 +1,4 @@
-import { type PartitionId, partitionId } from "../api/offsets.ts";
+import { type PartitionId, partitionId } from "../api/model/offsets.ts";
 import type { NaradClient } from "./client.ts";
 
 /** Narad refreshes its gauges every 5 s. The extra second covers the refresh itself. */

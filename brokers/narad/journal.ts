@@ -3,7 +3,6 @@ import pLimit from "p-limit";
 import { z } from "zod";
 import { sum } from "../../common/collections.ts";
 import { DAY_MS, HOUR_MS } from "../../common/duration.ts";
-import { BrokerError } from "../api/errors.ts";
 import {
   decodeEntry,
   type Entries,
@@ -13,6 +12,7 @@ import {
   type JournalName,
   journalTopic,
 } from "../api/journal.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 import { REPLAY_WINDOW, replayEach } from "./replay.ts";
 import { ensureTopic, readTopic } from "./topics.ts";

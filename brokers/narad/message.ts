@@ -1,4 +1,4 @@
-import { BrokerError } from "../api/errors.ts";
+import { BrokerError } from "../api/model/errors.ts";
 
 /** The largest payload that Narad stores. */
 const MAX_PAYLOAD_BYTES = 1024 * 1024;

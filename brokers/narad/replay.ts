@@ -1,5 +1,5 @@
 import { isDefined, range } from "../../common/collections.ts";
-import { BrokerError } from "../api/errors.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 import { type Message, parseMessage } from "./message.ts";
 

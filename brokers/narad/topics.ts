@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { sameJson } from "../../common/json.ts";
-import { BrokerError, hasCode } from "../api/errors.ts";
+import { BrokerError, hasCode } from "../api/model/errors.ts";
 import type { Bounds, Topic, TopicRef, TopicSpec } from "../api/model/topics.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 

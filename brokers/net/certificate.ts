@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:tls";
-import { isTlsFailure } from "../api/errors.ts";
 import type { Address, Connection } from "../api/model/connection.ts";
+import { isTlsFailure } from "../api/model/errors.ts";
 import { withoutBrackets } from "./allowlist.ts";
 import { checkDestination, guardedLookup } from "./dial-guard.ts";
 

@@ -1,8 +1,8 @@
 import { lookup } from "node:dns";
 import type { LookupFunction } from "node:net";
 import type { buildConnector } from "undici";
-import { BrokerError } from "../api/errors.ts";
 import type { Address, Allowlist } from "../api/model/connection.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import { ANYWHERE, addressOfUrl, refusalOf, resolvedRefusalOf } from "./allowlist.ts";
 import { undici } from "./undici.ts";
 

@@ -1,5 +1,5 @@
 import { messageOf, printable } from "../../common/text.ts";
-import { BrokerError, isTlsFailure } from "../api/errors.ts";
+import { BrokerError, isTlsFailure } from "../api/model/errors.ts";
 import type { Answer } from "./exchange.ts";
 
 /** The error for a request that got no answer. */

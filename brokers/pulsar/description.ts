@@ -6,8 +6,6 @@ import { standbyRetentionMs, standbySettings } from "./standby-settings.ts";
 
 export const pulsarDescription: DriverDescription = {
   traits: {
-    log: true,
-    copying: "native",
     keepsConsumedRecords: true,
     keepsOrder: true,
     keepsTimestamps: true,

@@ -1,9 +1,9 @@
 import { printable } from "../../common/text.ts";
 import type { Broker } from "../api/broker.ts";
 import type { Driver } from "../api/driver.ts";
-import { BrokerError } from "../api/errors.ts";
 import type { ClusterInfo } from "../api/model/cluster-info.ts";
 import type { Connection } from "../api/model/connection.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import { PulsarAccess, tryLogin } from "./admin/access.ts";
 import { type AdminApi, adminOf, type Configuration } from "./admin/configuration.ts";
 import { namesSchema } from "./admin/namespaces.ts";

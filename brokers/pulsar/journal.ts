@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { digest } from "../../common/json.ts";
-import { BrokerError } from "../api/errors.ts";
 import {
   decodeEntry,
   type Entries,
@@ -10,6 +9,7 @@ import {
   type JournalName,
   keptIfSame,
 } from "../api/journal.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import type { AdminApi } from "./admin/configuration.ts";
 import { ensureNamespace } from "./admin/namespaces.ts";
 import { namespacePath, OWN_TENANT, segment } from "./names.ts";

@@ -1,7 +1,7 @@
 import { isDefined, unique } from "../../common/collections.ts";
 import { isPattern, overlaps } from "../../common/patterns.ts";
 import { printable } from "../../common/text.ts";
-import { BrokerError } from "../api/errors.ts";
+import { BrokerError } from "../api/model/errors.ts";
 
 const SCHEME = "persistent://";
 const DEFAULT_NAMESPACE = "public/default";

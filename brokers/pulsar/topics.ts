@@ -3,7 +3,7 @@ import { allOf } from "../../common/all-of.ts";
 import { unique } from "../../common/collections.ts";
 import type { Known } from "../../common/known.ts";
 import { messageOf } from "../../common/text.ts";
-import { BrokerError } from "../api/errors.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import type { Topic, TopicSpec } from "../api/model/topics.ts";
 import type { AdminApi } from "./admin/configuration.ts";
 import { deadLetterTopics } from "./admin/dead-letters.ts";

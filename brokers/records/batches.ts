@@ -1,7 +1,7 @@
 // Helpers for a `KafkaBatch`: an encoded batch together with the source offsets of its records. It is never empty.
 import { required } from "../../common/required.ts";
-import type { KafkaBatch } from "../api/copying.ts";
-import type { Span } from "../api/offsets.ts";
+import type { KafkaBatch } from "../api/model/chunk.ts";
+import type { Span } from "../api/model/offsets.ts";
 import { Batch } from "./batch.ts";
 import { decode } from "./decode.ts";
 import { encodeRecords, type KafkaRecord } from "./records.ts";

@@ -1,5 +1,5 @@
 import { sum } from "../../common/collections.ts";
-import type { Chunk, KafkaBatch } from "../api/copying.ts";
+import type { Chunk, KafkaBatch } from "../api/model/chunk.ts";
 import { batchOf, codecOf, countOf, recordsOf } from "./batches.ts";
 import { type KafkaRecord, keyAndValueIn } from "./records.ts";
 

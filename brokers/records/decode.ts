@@ -1,4 +1,4 @@
-import { BrokerError } from "../api/errors.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import type { Batch } from "./batch.ts";
 import { ungzip } from "./codecs/gzip.ts";
 import { unlz4 } from "./codecs/lz4.ts";

@@ -4,8 +4,6 @@ import { dialledUrls, locationOf } from "./location.ts";
 
 export const s3Description: DriverDescription = {
   traits: {
-    log: true,
-    copying: "archive",
     keepsConsumedRecords: true,
     keepsOrder: true,
     keepsTimestamps: true,

@@ -1,8 +1,8 @@
 import type { Broker } from "../api/broker.ts";
 import type { Driver } from "../api/driver.ts";
-import { hasCode } from "../api/errors.ts";
 import type { ClusterInfo } from "../api/model/cluster-info.ts";
 import type { Connection } from "../api/model/connection.ts";
+import { hasCode } from "../api/model/errors.ts";
 import { S3Sink } from "./copy/sink.ts";
 import { S3Source } from "./copy/source.ts";
 import { s3Description } from "./description.ts";

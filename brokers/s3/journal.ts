@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { getOrCreate } from "../../common/collections.ts";
 import { sharingNext } from "../../common/sharing-next.ts";
-import { BrokerError } from "../api/errors.ts";
 import { IDENTITY_KEY } from "../api/identity.ts";
 import {
   decodeEntry,
@@ -13,6 +12,7 @@ import {
   type JournalName,
   keptIfSame,
 } from "../api/journal.ts";
+import { BrokerError } from "../api/model/errors.ts";
 import { MAX_STORED_BYTES } from "../api/packing.ts";
 import { decodeDocument, encodeDocument, journalSchema } from "./format/documents.ts";
 import { entriesFolder, entryKey, journalKey } from "./format/keys.ts";

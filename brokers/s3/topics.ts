@@ -4,7 +4,7 @@ import { getOrCreate, range, unique } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Known } from "../../common/known.ts";
 import { coveredBy, isPattern } from "../../common/patterns.ts";
-import { BrokerError, hasCode } from "../api/errors.ts";
+import { BrokerError, hasCode } from "../api/model/errors.ts";
 import type { Bounds, EarlierIncarnation, Topic, TopicRef, TopicSpec } from "../api/model/topics.ts";
 import { decodeTopic, encodeTopic, type Ref, type TopicDocument } from "./format/documents.ts";
 import { earlierOf, incarnationOf, inStep } from "./format/incarnations.ts";

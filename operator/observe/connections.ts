@@ -1,6 +1,6 @@
 import type { KubeConfig } from "@kubernetes/client-node";
-import type { Allowlist, Login } from "../../brokers/api/broker.ts";
-import { hasCode } from "../../brokers/api/errors.ts";
+import type { Allowlist, Login } from "../../brokers/api/model/connection.ts";
+import { hasCode } from "../../brokers/api/model/errors.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { answersAs } from "../../brokers/net/certificate.ts";
 import { digest } from "../../common/json.ts";

@@ -1,6 +1,6 @@
 import type { KubeConfig } from "@kubernetes/client-node";
 import type { Logger } from "pino";
-import type { Allowlist } from "../../brokers/api/broker.ts";
+import type { Allowlist } from "../../brokers/api/model/connection.ts";
 import { sameJson } from "../../common/json.ts";
 import { required } from "../../common/required.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";

@@ -1,6 +1,12 @@
 import { z } from "zod";
 import { grantSchema } from "../../brokers/api/access.ts";
-import { offsetSchema, offsetsSchema, type PartitionId, partitionId, spanSchema } from "../../brokers/api/offsets.ts";
+import {
+  offsetSchema,
+  offsetsSchema,
+  type PartitionId,
+  partitionId,
+  spanSchema,
+} from "../../brokers/api/model/offsets.ts";
 import { range } from "../../common/collections.ts";
 import { withStoredKeys } from "../../common/stored-keys.ts";
 import { nativeRecordSchema } from "../native-record.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { offsetSchema } from "../../brokers/api/offsets.ts";
+import { offsetSchema } from "../../brokers/api/model/offsets.ts";
 import { drillSchema, rebuildSchema } from "../../crds/schema/link-status.ts";
 import { lossesSchema } from "../losses.ts";
 

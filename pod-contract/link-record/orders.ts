@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { offsetSchema } from "../../brokers/api/offsets.ts";
+import { offsetSchema } from "../../brokers/api/model/offsets.ts";
 import { linkPhaseSchema } from "../link-phase.ts";
 
 const settingsSchema = z.object({

@@ -1,10 +1,10 @@
 import pLimit from "p-limit";
-import { STALL_RETRY_MS } from "../../brokers/api/backoff.ts";
-import type { Chunk, Refusal, Writing } from "../../brokers/api/copying.ts";
-import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
-import type { ChunkWriter, OpenedPartition } from "../../brokers/api/pipe/sink.ts";
+import { STALL_RETRY_MS } from "../../brokers/api/model/backoff.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Repairer } from "../../brokers/api/pipe/repairing.ts";
+import type { ChunkWriter, OpenedPartition, Refusal, Writing } from "../../brokers/api/pipe/sink.ts";
 import type { ChunkReader } from "../../brokers/api/pipe/source.ts";
-import type { Repairer } from "../../brokers/api/repairing.ts";
 import type { Cursor, Trouble } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 

@@ -1,5 +1,6 @@
-import type { Sink, Source } from "../../brokers/api/copying.ts";
-import type { Offsets, PartitionId } from "../../brokers/api/offsets.ts";
+import type { Offsets, PartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { type FlowTopic, partitionsOf, topicIdsOf } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";

@@ -1,5 +1,5 @@
-import type { Consumed } from "../../brokers/api/copying.ts";
-import type { PartitionId } from "../../brokers/api/offsets.ts";
+import type { PartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Consumed } from "../../brokers/api/pipe/source.ts";
 import type { Cursor } from "../../pod-contract/progress.ts";
 
 /** Whether a group may still read, on the source, records that the target could not take for lack of a key. */

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import type { Source } from "../../brokers/api/copying.ts";
-import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import type { Run } from "../run.ts";
 import { topicOf } from "./writers.ts";
 

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import type { Source } from "../../brokers/api/copying.ts";
-import type { Offsets } from "../../brokers/api/offsets.ts";
+import type { Offsets } from "../../brokers/api/model/offsets.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import type { Flow, FlowTopic } from "../../pod-contract/link-record.ts";
 import type { Run } from "../run.ts";
 

@@ -1,5 +1,6 @@
-import type { TopicRef, Writing } from "../../brokers/api/copying.ts";
-import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { TopicRef } from "../../brokers/api/model/topics.ts";
+import type { Writing } from "../../brokers/api/pipe/sink.ts";
 import type { FlowTopic, LinkRecord, Stranded } from "../../pod-contract/link-record.ts";
 
 type Unbegun = Omit<Writing, "from" | "driverState">;
@@ -27,11 +28,11 @@ export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic
 export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | "target"): TopicRef {
   const { earlier } = topic;
   const generations = earlier && !(earlier.copyBack && side === "source") ? [topic, earlier] : [topic];
-  const echoes =
+  const ownWriters =
     record.mode === "activeActive"
       ? [originOf(record, topic, side === "source" ? "target" : "source")]
       : generations.map((it) => writerOf(record, it));
-  return { name: topic.name, id: side === "source" ? topic.sourceId : topic.targetId, echoes };
+  return { name: topic.name, id: side === "source" ? topic.sourceId : topic.targetId, ownWriters };
 }
 
 export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: PartitionId): Unbegun {

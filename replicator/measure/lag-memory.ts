@@ -1,5 +1,5 @@
-import type { Bounds } from "../../brokers/api/broker.ts";
-import type { Offsets, PartitionId } from "../../brokers/api/offsets.ts";
+import type { Offsets, PartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Bounds } from "../../brokers/api/model/topics.ts";
 import type { Snapshot, Uncopied } from "../../pod-contract/progress.ts";
 
 /** The lag is the age of the oldest uncopied record, so only the partitions that are furthest behind need remembering. */

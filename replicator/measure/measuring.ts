@@ -1,6 +1,6 @@
-import type { Consumed } from "../../brokers/api/copying.ts";
-import { asBrokerError } from "../../brokers/api/errors.ts";
-import type { Offsets } from "../../brokers/api/offsets.ts";
+import { asBrokerError } from "../../brokers/api/model/errors.ts";
+import type { Offsets } from "../../brokers/api/model/offsets.ts";
+import type { Consumed } from "../../brokers/api/pipe/source.ts";
 import type { Measures } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 import type { Meter } from "./meter.ts";

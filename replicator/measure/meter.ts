@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
-import type { Bounds } from "../../brokers/api/broker.ts";
-import type { Consumed, Sink, Source } from "../../brokers/api/copying.ts";
-import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Bounds } from "../../brokers/api/model/topics.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Consumed, Source } from "../../brokers/api/pipe/source.ts";
 import { isDefined, mapValues, sum } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Flow } from "../../pod-contract/link-record.ts";

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from "prom-client";
-import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 
 /**

@@ -1,4 +1,6 @@
-import type { PositionSyncer, Sink, Source } from "../../brokers/api/copying.ts";
+import type { PositionSyncer } from "../../brokers/api/pipe/position-sync.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { mapValues } from "../../common/collections.ts";
 import type { FlowCopies } from "../copy/flow-copies.ts";
 import type { Run } from "../run.ts";

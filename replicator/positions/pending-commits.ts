@@ -1,10 +1,10 @@
-import type { Position } from "../../brokers/api/copying.ts";
-import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
+import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/model/offsets.ts";
+import type { StandbyPosition } from "../../brokers/api/pipe/position-sync.ts";
 
 const MAX_WAITING = 16;
 
 export interface PendingCommit {
-  position: Position;
+  position: StandbyPosition;
   /**
    * The target's unreplicated writes and unrecovered records when the position was read. The position must not pass
    * them.

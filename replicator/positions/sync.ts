@@ -1,6 +1,7 @@
-import type { Consumed, PositionSyncer, Sink, Source } from "../../brokers/api/copying.ts";
-import { type PartitionId, reaches, type Span } from "../../brokers/api/offsets.ts";
-import type { LiveSource } from "../../brokers/api/pipe/source.ts";
+import { type PartitionId, reaches, type Span } from "../../brokers/api/model/offsets.ts";
+import type { PositionSyncer } from "../../brokers/api/pipe/position-sync.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Consumed, LiveSource, Source } from "../../brokers/api/pipe/source.ts";
 import { mapValues } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
 import { drainEpochOf } from "../../pod-contract/link-phase.ts";

@@ -1,4 +1,4 @@
-import type { Span } from "../../brokers/api/offsets.ts";
+import type { Span } from "../../brokers/api/model/offsets.ts";
 import type { Difference } from "./key-table.ts";
 
 /** What is known of a partition, besides its keys, once both sides have been read. */

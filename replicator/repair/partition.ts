@@ -1,8 +1,9 @@
-import { retryDelayMs } from "../../brokers/api/backoff.ts";
-import type { Chunk, Source } from "../../brokers/api/copying.ts";
-import { asBrokerError, BrokerError } from "../../brokers/api/errors.ts";
-import type { PartitionId, Span } from "../../brokers/api/offsets.ts";
-import type { Repairer } from "../../brokers/api/repairing.ts";
+import { retryDelayMs } from "../../brokers/api/model/backoff.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import { asBrokerError, BrokerError } from "../../brokers/api/model/errors.ts";
+import type { PartitionId, Span } from "../../brokers/api/model/offsets.ts";
+import type { Repairer } from "../../brokers/api/pipe/repairing.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/chunks.ts";
 import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { FlowTopic } from "../../pod-contract/link-record.ts";

@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
-import type { Bounds } from "../../brokers/api/broker.ts";
-import type { Pipe, Source } from "../../brokers/api/copying.ts";
-import type { PartitionId, Span } from "../../brokers/api/offsets.ts";
+import type { PartitionId, Span } from "../../brokers/api/model/offsets.ts";
+import type { Bounds } from "../../brokers/api/model/topics.ts";
+import type { Pipe } from "../../brokers/api/pipe/pipe.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
 import type { PartitionCopy } from "../copy/copy.ts";

@@ -1,7 +1,8 @@
-import type { Bounds } from "../../brokers/api/broker.ts";
-import type { Chunk, Source } from "../../brokers/api/copying.ts";
-import { BrokerError } from "../../brokers/api/errors.ts";
-import { type PartitionId, type Span, splitPartitionId } from "../../brokers/api/offsets.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import { BrokerError } from "../../brokers/api/model/errors.ts";
+import { type PartitionId, type Span, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Bounds } from "../../brokers/api/model/topics.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { filterChunk, type KeyedRecord, recordsIn } from "../../brokers/records/chunks.ts";
 
 const READ_BYTES = 1024 * 1024;

@@ -1,7 +1,8 @@
-import type { Chunk, OnRefusal, TopicRef, Writing } from "../../brokers/api/copying.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
-import type { ChunkWriter } from "../../brokers/api/pipe/sink.ts";
-import type { RangeSorter, Written } from "../../brokers/api/sorting.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { TopicRef } from "../../brokers/api/model/topics.ts";
+import type { ChunkWriter, OnRefusal, Writing } from "../../brokers/api/pipe/sink.ts";
+import type { RangeSorter, Written } from "../../brokers/api/pipe/sorting.ts";
 import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
 import type { Run } from "../run.ts";
 

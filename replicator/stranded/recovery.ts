@@ -1,8 +1,11 @@
 import pLimit from "p-limit";
-import type { Broker, Connection } from "../../brokers/api/broker.ts";
-import type { Pipe, Sink, SinkOptions, Source, Writing } from "../../brokers/api/copying.ts";
-import { type PartitionId, partitionId, type Span, splitPartitionId } from "../../brokers/api/offsets.ts";
-import type { RangeSorter } from "../../brokers/api/sorting.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
+import { type PartitionId, partitionId, type Span, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import type { Pipe } from "../../brokers/api/pipe/pipe.ts";
+import type { Sink, SinkOptions, Writing } from "../../brokers/api/pipe/sink.ts";
+import type { RangeSorter } from "../../brokers/api/pipe/sorting.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { connectPipe } from "../../brokers/drivers.ts";
 import { groupBy } from "../../common/collections.ts";
 import { isRepartitionTopic } from "../../common/streams-topics.ts";
@@ -228,9 +231,9 @@ export class Recovery {
     const ranges = toSort.map(({ range: { partition, to, inOrder }, cursor, writing }) => {
       return { partition, from: cursor.next, to, inOrder, delivering: writing };
     });
-    const { echoes } = topicRef(run.record, topic, "target");
+    const { ownWriters } = topicRef(run.record, topic, "target");
     const request = {
-      topic: { name: topic.name, id: topic.sourceId, echoes },
+      topic: { name: topic.name, id: topic.sourceId, ownWriters },
       since: run.record.flow.sourceStartOffsets,
       source,
     };

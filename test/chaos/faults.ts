@@ -19,7 +19,7 @@ export async function inject(stage: Stage, { name, side = "a" }: Fault): Promise
   const { sandbox } = stage;
   const broker = sandbox.regions[side].process;
   const needsPods = ["replicator", "remote"].includes(traitsOf({ name }).target);
-  if (needsPods && driverNamed(sandbox.driver.name).traits.copying !== "pods") return undefined;
+  if (needsPods && !driverNamed(sandbox.driver.name).traits.usesReplicatorPods) return undefined;
   switch (name) {
     case "kill operator":
       return killPods(sandbox, operatorPods);

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { expect } from "vitest";
 import { type Chunk, contentOf } from "../../brokers/api/model/chunk.ts";
-import { type PartitionId, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import type { OnRefusal, Refusal } from "../../brokers/api/pipe/sink.ts";
 import { driverNamed } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { standbyStateOf } from "../../brokers/api/pipe/position-sync.ts";
 import { waitFor } from "../sandbox/process.ts";
-import { consumedOf, firstWriting, followerStart, neverRefused, readChunks, sinkOptions } from "../support/copying.ts";
+import { consumedOf, firstWriting, neverRefused, readChunks, sinkOptions, syncerStart } from "../support/copying.ts";
 import { type Clause, groupOf, newTopic, numbersOf, produceNumbers } from "./harness.ts";
 
 export function positionClauses(clause: Clause): void {
@@ -29,7 +29,7 @@ export function positionClauses(clause: Clause): void {
     const source = subject.broker.source([{ name }], [groupOf(name)]);
     const sink = standby.broker.sink([{ name }], sinkOptions());
     sink.open(id, firstWriting(name));
-    const positionSyncer = sink.positionSyncer(source, followerStart(id));
+    const positionSyncer = sink.positionSyncer(source, syncerStart(id));
 
     for (const n of [0, 1, 2, 3, 4, 5]) {
       await subject.cluster.produce(name, { payload: `{"n":${n}}`, key: "k" });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext } from "vitest";
-import type { Login } from "../../brokers/api/broker.ts";
+import type { Login } from "../../brokers/api/model/connection.ts";
 import { range } from "../../common/collections.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Broker } from "../sandbox/driver.ts";

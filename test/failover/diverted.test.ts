@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import { range } from "../../common/collections.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { digest } from "../../common/json.ts";

@@ -1,5 +1,5 @@
 import type { Group } from "../../brokers/api/groups.ts";
-import { partitionId } from "../../brokers/api/offsets.ts";
+import { partitionId } from "../../brokers/api/model/offsets.ts";
 import type { Region } from "./region.ts";
 
 /** Gives a modelled broker consumer groups, which the operator can list and give positions. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { BrokerErrorCode } from "../../brokers/api/errors.ts";
+import type { BrokerErrorCode } from "../../brokers/api/model/errors.ts";
 import type { Refusal } from "../../brokers/api/pipe/sink.ts";
 import { LINK_STATES, type LinkState } from "../../crds/schema/link-status.ts";
 import { stalled, waiting } from "../../operator/decide/model/conditions.ts";

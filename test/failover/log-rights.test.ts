@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { Model } from "./model.ts";
 

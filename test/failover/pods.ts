@@ -1,5 +1,5 @@
 import { entryValue } from "../../brokers/api/journal.ts";
-import { partitionId, type Span, splitPartitionId } from "../../brokers/api/offsets.ts";
+import { partitionId, type Span, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import { memoize } from "../../common/memoize.ts";
 import type { SiteObject } from "../../operator/decide/model/site-objects.ts";
 import { type AccessFile, accessFileSchema } from "../../pod-contract/access-file.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { crc32c } from "@node-rs/crc32";
 import { describe, expect, test } from "vitest";
 import type { z } from "zod";
-import type { Format, KafkaBatch } from "../../brokers/api/copying.ts";
+import type { Format, KafkaBatch } from "../../brokers/api/model/chunk.ts";
 import { recordsOf } from "../../brokers/records/batches.ts";
 import { valueIn } from "../../brokers/records/records.ts";
 import {

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { standbyStateSchema } from "../../brokers/api/copying.ts";
 import { decodeEntry, type Entry, journalTopic } from "../../brokers/api/journal.ts";
+import { standbyStateSchema } from "../../brokers/api/pipe/position-sync.ts";
 import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { commonStatus } from "../../crds/schema/common.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
@@ -72,7 +72,12 @@ test("the Narad sink's memos open whole", async (context) => {
   const { standby: storedStandby, memo: driverState } = sample("memo-narad");
   const standby = standbyStateSchema.parse(storedStandby);
   const topics = [{ name: "orders", id: "t1" }];
-  const start = { partitions: { "orders/0": { next: 90, standby } }, sourceStartOffsets: {}, targetStartOffsets: {}, driverState };
+  const start = {
+    partitions: { "orders/0": { next: 90, standby } },
+    sourceStartOffsets: {},
+    targetStartOffsets: {},
+    driverState,
+  };
   const positionSyncer = broker.sink(topics, sinkOptions()).positionSyncer(broker.source(topics), start);
   expect({
     standby: z.encode(standbyStateSchema, positionSyncer.state("orders/0")),

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import type { Broker, Grant } from "../../brokers/api/broker.ts";
+import type { Grant } from "../../brokers/api/access.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import type { Acl } from "../sandbox/kafka/client.ts";

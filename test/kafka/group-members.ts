@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Reader, Writer } from "@platformatic/kafka";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { findCoordinator } from "../../brokers/kafka/admin/groups/coordinators.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { flexible } from "../../brokers/kafka/protocol/api.ts";

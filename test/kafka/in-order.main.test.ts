@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import { FOREVER_MS } from "../../common/duration.ts";
 import { divertedOn, keyed, parted, recover } from "./stranded.ts";
 

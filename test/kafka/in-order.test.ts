@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext, test } from "vitest";
-import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import { connectPipe } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { sortStranded } from "../../brokers/kafka/stranded/sorter.ts";

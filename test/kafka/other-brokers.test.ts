@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, type TestContext, test } from "vitest";
 import type { Broker } from "../../brokers/api/broker.ts";
-import type { BrokerError } from "../../brokers/api/errors.ts";
+import type { BrokerError } from "../../brokers/api/model/errors.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import { topicSpec } from "../contract/harness.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { waitTogether } from "../support/concurrent.ts";
-import { consumedOf, firstWriting, followerStart, MIB, neverRefused, sinkOptions } from "../support/copying.ts";
+import { consumedOf, firstWriting, MIB, neverRefused, sinkOptions, syncerStart } from "../support/copying.ts";
 import { sharedKafka, type TestKafka, uniqueKafkaName } from "../support/kafka.ts";
 import { type Profile, startProfileProxy } from "./profile-proxy.ts";
 
@@ -242,7 +242,7 @@ describe.concurrent.for(KINDS)("with the calls of $name", ({ profile, speaks, ca
     const [from, to] = way === "to" ? [kafka, other] : [other, kafka];
     const { name, source, sink, held, catchUp } = await copying(context, from, to);
     const [id, group] = [`${name}/0`, `${name}-readers`];
-    const positionSyncer = sink.positionSyncer(source, followerStart(id));
+    const positionSyncer = sink.positionSyncer(source, syncerStart(id));
     // With its marker, this puts the two sides' offsets three apart.
     const transaction = await from.real.client.openTransaction();
     await transaction.send(name, numbered(100, 102));

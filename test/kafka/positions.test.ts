@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { waitTogether } from "../support/concurrent.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, type TestContext, test } from "vitest";
-import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { Fetcher } from "../../brokers/kafka/client/fetcher.ts";
 import { Producer } from "../../brokers/kafka/client/producer.ts";

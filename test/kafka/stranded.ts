@@ -1,5 +1,5 @@
 import type { TestContext } from "vitest";
-import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import type { NewRecord } from "../sandbox/kafka/client.ts";
 import { type KafkaLink, kafkaLink, type LinkOptions } from "./harness.ts";
 

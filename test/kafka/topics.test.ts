@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import type { Broker, Topic } from "../../brokers/api/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
+import type { Topic } from "../../brokers/api/model/topics.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
 import { FOREVER_MS, HOUR_MS } from "../../common/duration.ts";

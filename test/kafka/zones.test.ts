@@ -1,8 +1,9 @@
 import { createServer } from "node:tls";
 import { afterAll, beforeAll, describe, expect, type TestContext, test } from "vitest";
-import type { Broker, Connection } from "../../brokers/api/broker.ts";
+import type { Broker } from "../../brokers/api/broker.ts";
 import { IDENTITY_KEY } from "../../brokers/api/identity.ts";
-import { partitionId } from "../../brokers/api/offsets.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
+import { partitionId } from "../../brokers/api/model/offsets.ts";
 import type { ZoneAudit } from "../../brokers/api/zones.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";

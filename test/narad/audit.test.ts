@@ -2,11 +2,11 @@ import { expect, test, vi } from "vitest";
 import { parseMessage } from "../../brokers/narad/message.ts";
 import { fingerprint } from "../../brokers/narad/positions/fingerprints.ts";
 import { range } from "../../common/collections.ts";
-import { chunkOf, followerStart, MIB, neverRefused } from "../support/copying.ts";
+import { chunkOf, MIB, neverRefused, syncerStart } from "../support/copying.ts";
 import { setUp } from "./harness.ts";
 
 const print = (json: string) => fingerprint("t", { offset: 0, key: undefined, payload: Buffer.from(json), json: true });
-const startingAt = (next: number) => followerStart("t/0", next);
+const startingAt = (next: number) => syncerStart("t/0", next);
 
 test("a fingerprint survives the reformatting that JSON suffers between nodes", () => {
   expect(print(' { "a" : "<b> & \u2028\\" \\\\" }\n')).toBe(print('{"a":"\\u003cb\\u003e \\u0026 \\u2028\\" \\\\"}'));

@@ -1,7 +1,7 @@
 import { expect, type TestContext, test } from "vitest";
 import type { PositionSyncStart, StandbyState } from "../../brokers/api/pipe/position-sync.ts";
 import { range } from "../../common/collections.ts";
-import { chunkOf, followerStart, neverRefused } from "../support/copying.ts";
+import { chunkOf, neverRefused, syncerStart } from "../support/copying.ts";
 import { setUp } from "./harness.ts";
 
 const UNCHECKED: StandbyState = { checked: 0, unreplicated: [], expired: 0 };
@@ -16,7 +16,7 @@ async function copied(context: TestContext, count: number, release: "2.0" | "3.2
     a,
     b,
     resume: (standby = UNCHECKED, next = count, flow: Partial<PositionSyncStart> = {}) =>
-      b.sink().positionSyncer(source, { ...followerStart("t/0"), partitions: { "t/0": { next, standby } }, ...flow }),
+      b.sink().positionSyncer(source, { ...syncerStart("t/0"), partitions: { "t/0": { next, standby } }, ...flow }),
     allConsumed: async () => ({
       offsets: { "t/0": count },
       bounds: await source.bounds("t"),

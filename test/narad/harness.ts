@@ -1,6 +1,6 @@
 import type { TestContext } from "vitest";
-import type { BrokerError } from "../../brokers/api/errors.ts";
 import type { Connection } from "../../brokers/api/model/connection.ts";
+import type { BrokerError } from "../../brokers/api/model/errors.ts";
 import type { SinkOptions } from "../../brokers/api/pipe/sink.ts";
 import { connect } from "../../brokers/drivers.ts";
 import type { Interceptor, SeenRequest } from "../sandbox/narad/stand-in/faults.ts";

@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { retryDelayMs } from "../../brokers/api/backoff.ts";
-import { BrokerError } from "../../brokers/api/errors.ts";
+import { retryDelayMs } from "../../brokers/api/model/backoff.ts";
+import { BrokerError } from "../../brokers/api/model/errors.ts";
 import { Gate } from "../../brokers/narad/copy/gate.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";

@@ -1,7 +1,7 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { expect, test } from "vitest";
-import { divertedTopic } from "../../brokers/api/diverted-topics.ts";
 import { encodeEntry } from "../../brokers/api/journal.ts";
+import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import { fitsIn } from "../../brokers/api/packing.ts";
 import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { mapValues, range } from "../../common/collections.ts";

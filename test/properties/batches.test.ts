@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BrokerError } from "../../brokers/api/errors.ts";
+import { BrokerError } from "../../brokers/api/model/errors.ts";
 import { PendingBatches } from "../../brokers/kafka/sink/pending-batches.ts";
 import { selectCommitted } from "../../brokers/kafka/source/committed.ts";
 import { Batch, splitBatches } from "../../brokers/records/batch.ts";

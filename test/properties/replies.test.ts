@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { BrokerError } from "../../brokers/api/errors.ts";
+import { BrokerError } from "../../brokers/api/model/errors.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { Fetcher } from "../../brokers/kafka/client/fetcher.ts";
 import { FrameTooLarge, frameReader } from "../../brokers/kafka/protocol/frames.ts";

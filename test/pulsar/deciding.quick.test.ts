@@ -1,27 +1,27 @@
 import { expect, test } from "vitest";
-import type { Cursor, EntryId, Position } from "../../brokers/api/native-log.ts";
+import type { EntryId, GroupCursor, LogPosition } from "../../brokers/api/model/native-log.ts";
 import { deadLetterTopics } from "../../brokers/pulsar/admin/dead-letters.ts";
 import { splitBatch } from "../../brokers/pulsar/log/batch.ts";
 import { standbyRetentionMs, standbySettings, withCopiedPolicies } from "../../brokers/pulsar/standby-settings.ts";
 import { DAY_MS } from "../../common/duration.ts";
 import { alignOrders, isUnsafe } from "../../operator/decide/link/copiers/native/alignment.ts";
 import { deletionOrders } from "../../operator/decide/link/copiers/native/deletions.ts";
-import type { NativeTopic } from "../../operator/decide/link/copiers/native/topic.ts";
 import { noteRecovery } from "../../operator/decide/link/copiers/native/recovery.ts";
+import type { NativeTopic } from "../../operator/decide/link/copiers/native/topic.ts";
 import { WEEK } from "./chores.ts";
 
-const at = (entry: number, more: Partial<Position> = {}): Position => ({ consumed: [1, entry], ...more });
+const at = (entry: number, more: Partial<LogPosition> = {}): LogPosition => ({ consumed: [1, entry], ...more });
 const copyOf = (origin: EntryId) => ({ lastCopy: { id: origin, origin, publishedMs: 0 } });
-const cursor = (position: Position, more: Partial<Cursor>): Cursor => ({
+const cursor = (position: LogPosition, more: Partial<GroupCursor>): GroupCursor => ({
   position,
   sinceMs: 0,
   untilMs: 100,
   isCurrent: true,
   ...more,
 });
-const alignment = (position: Position) => ({ position, atMs: 0, isCurrent: false, nextRecord: "present" }) as const;
+const alignment = (position: LogPosition) => ({ position, atMs: 0, isCurrent: false, nextRecord: "present" }) as const;
 
-test.each<[string, Position, Partial<Cursor>, boolean]>([
+test.each<[string, LogPosition, Partial<GroupCursor>, boolean]>([
   ["is behind the source", at(0, copyOf([1, 9])), {}, false],
   ["has passed what the source has not", at(0, copyOf([1, 11])), {}, true],
   ["got there only after the source was read", at(0, copyOf([1, 11])), { sinceMs: 101 }, false],
@@ -36,7 +36,7 @@ test.each([
   [true, "copied"],
   [false, "uncopied"],
 ])("only a current reading of a group vouches for the stranded records (current: %s)", (isCurrent, ownRecords) => {
-  const logsOf = (it: Cursor) => ({ logs: [{ cursors: new Map([["g", it]]) }] });
+  const logsOf = (it: GroupCursor) => ({ logs: [{ cursors: new Map([["g", it]]) }] });
   const topic = {
     linked: { name: "t" },
     groups: [{ name: "g", partitions: [0] }],

@@ -1,6 +1,8 @@
 import { pino } from "pino";
 import { expect, test, vi } from "vitest";
-import type { Chunk, Sink, Source } from "../../brokers/api/copying.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { range, sum } from "../../common/collections.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { PartitionCopy } from "../../replicator/copy/copy.ts";

@@ -1,7 +1,9 @@
 import { setImmediate as tick } from "node:timers/promises";
 import { pino } from "pino";
 import { expect, test } from "vitest";
-import type { Chunk, Sink, Source } from "../../brokers/api/copying.ts";
+import type { Chunk } from "../../brokers/api/model/chunk.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { range } from "../../common/collections.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { PartitionCopy } from "../../replicator/copy/copy.ts";

@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import type { Sink, Source } from "../../brokers/api/copying.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Source } from "../../brokers/api/pipe/source.ts";
 import { type Snapshot, snapshotSchema } from "../../pod-contract/progress.ts";
 import { LagMemory } from "../../replicator/measure/lag-memory.ts";
 import { Meter } from "../../replicator/measure/meter.ts";

@@ -3,7 +3,10 @@ import { waitFor } from "../sandbox/process.ts";
 import { setUp } from "./harness.ts";
 
 // A pod that sits out its back-off would otherwise pass, half a minute late.
-vi.mock("../../brokers/api/backoff.ts", async (original) => ({ ...(await original()), retryDelayMs: () => 3_600_000 }));
+vi.mock("../../brokers/api/model/backoff.ts", async (original) => ({
+  ...(await original()),
+  retryDelayMs: () => 3_600_000,
+}));
 
 test("a new login ends the back-off from a refused one, so the pod follows its orders again", async (context) => {
   const { b, link } = await setUp(context);

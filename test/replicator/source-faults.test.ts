@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { afterEach, expect, test, vi } from "vitest";
-import type { Consumed, Sink, Source } from "../../brokers/api/copying.ts";
+import type { Sink } from "../../brokers/api/pipe/sink.ts";
+import type { Consumed, Source } from "../../brokers/api/pipe/source.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { startTopics } from "../../replicator/copy/start.ts";
 import { LagMemory } from "../../replicator/measure/lag-memory.ts";

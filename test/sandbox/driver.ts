@@ -1,4 +1,4 @@
-import type { Login } from "../../brokers/api/broker.ts";
+import type { Login } from "../../brokers/api/model/connection.ts";
 import type { Release } from "./narad/start.ts";
 import type { Authority } from "./pki.ts";
 import type { ServerProcess } from "./process.ts";

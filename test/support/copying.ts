@@ -1,5 +1,5 @@
 import type { Chunk, QueueRecord } from "../../brokers/api/model/chunk.ts";
-import type { PartitionId } from "../../brokers/api/offsets.ts";
+import type { PartitionId } from "../../brokers/api/model/offsets.ts";
 import type { PositionSyncStart } from "../../brokers/api/pipe/position-sync.ts";
 import type { OnRefusal, SinkOptions, Writing } from "../../brokers/api/pipe/sink.ts";
 import type { Consumed, Source } from "../../brokers/api/pipe/source.ts";
@@ -18,7 +18,7 @@ export function firstWriting(topic: string): Writing {
 }
 
 /** The start of a position syncer that has checked nothing yet, for a copy that resumes at `next`. */
-export function followerStart(partition: PartitionId, next = 0): PositionSyncStart {
+export function syncerStart(partition: PartitionId, next = 0): PositionSyncStart {
   const standby = { checked: 0, unreplicated: [], expired: 0 };
   return {
     partitions: { [partition]: { next, standby } },

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import type { Connection } from "../../brokers/api/broker.ts";
+import type { Connection } from "../../brokers/api/model/connection.ts";
 import { storedBatches } from "../sandbox/kafka/batches.ts";
 import { type KafkaClient, kafkaClient, type Login } from "../sandbox/kafka/client.ts";
 import { javaClient } from "../sandbox/kafka/java-client.ts";

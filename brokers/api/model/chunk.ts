@@ -1,4 +1,4 @@
-import type { Span } from "../offsets.ts";
+import type { Span } from "./offsets.ts";
 
 export interface QueueRecord {
   offset: number;

@@ -1,4 +1,4 @@
-import type { PartitionLog } from "../native-log.ts";
+import type { PartitionLog } from "./native-log.ts";
 
 /** How a broker's native replication is copying one topic, over all its partitions. */
 export interface Replication {

@@ -9,7 +9,7 @@ export interface TopicRef {
   /** If an id is given, a call fails with `topicReplaced` when the topic of this name has another id. */
   id?: string | undefined;
   /** The link's own writers to this topic. A source skips their records, which came from the other side. */
-  echoes?: string[] | undefined;
+  ownWriters?: string[] | undefined;
 }
 
 /** A topic as `Broker.ensureTopic` should make it. */

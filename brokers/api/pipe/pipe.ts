@@ -1,6 +1,6 @@
 import type { TopicRef } from "../model/topics.ts";
-import type { RangeSorter, SortRequest } from "../sorting.ts";
 import type { Sink, SinkOptions } from "./sink.ts";
+import type { RangeSorter, SortRequest } from "./sorting.ts";
 import type { Source } from "./source.ts";
 
 /** The capability that replicator pods use: they read chunks from one cluster's source and write them to another's sink. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { withStoredKeys } from "../../../common/stored-keys.ts";
-import { type Offsets, offsetSchema, type PartitionId, type Span, spanSchema } from "../offsets.ts";
+import { type Offsets, offsetSchema, type PartitionId, type Span, spanSchema } from "../model/offsets.ts";
 import type { Consumed, GroupReading } from "./source.ts";
 
 /**

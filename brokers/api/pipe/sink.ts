@@ -1,9 +1,9 @@
-import type { BrokerError } from "../errors.ts";
 import type { Chunk } from "../model/chunk.ts";
-import type { PartitionId } from "../offsets.ts";
-import type { PurgeTranslator } from "../purging.ts";
-import type { Repairer } from "../repairing.ts";
+import type { BrokerError } from "../model/errors.ts";
+import type { PartitionId } from "../model/offsets.ts";
 import type { PositionSyncer, PositionSyncStart } from "./position-sync.ts";
+import type { PurgeTranslator } from "./purging.ts";
+import type { Repairer } from "./repairing.ts";
 import type { Source } from "./source.ts";
 
 /** The writing end of a `Pipe`. A sink does its own batching and retries, and decides how many requests are in flight. */

@@ -1,7 +1,7 @@
 import type { Known } from "../../../common/known.ts";
 import type { Chunk } from "../model/chunk.ts";
+import type { Offsets, PartitionId } from "../model/offsets.ts";
 import type { Bounds } from "../model/topics.ts";
-import type { Offsets, PartitionId } from "../offsets.ts";
 
 /** The reading end of a `Pipe`. Every source is a `ChunkReader`, and has the other capabilities that its broker has. */
 export interface Source

@@ -1,5 +1,5 @@
 import { AclOperations } from "@platformatic/kafka";
-import { partitionId } from "../../api/offsets.ts";
+import { partitionId } from "../../api/model/offsets.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { byLeader, checkedTopic } from "../client/layout.ts";
 import { DELETE_RECORDS, METADATA } from "../protocol/apis.ts";

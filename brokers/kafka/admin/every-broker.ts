@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Address } from "../../api/broker.ts";
-import { BrokerError } from "../../api/errors.ts";
+import type { Address } from "../../api/model/connection.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { Layout } from "../client/layout.ts";
 import { isOutOfReach } from "../protocol/errors.ts";

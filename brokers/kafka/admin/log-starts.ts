@@ -1,8 +1,7 @@
 import { unique } from "../../../common/collections.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
-import type { Bounds } from "../../api/broker.ts";
-import { type Offsets, partitionId } from "../../api/offsets.ts";
-import type { PurgeFacts } from "../../api/purging.ts";
+import { type Offsets, partitionId } from "../../api/model/offsets.ts";
+import type { Bounds, PurgeFacts } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { byLeader, type TopicLayout } from "../client/layout.ts";
 import { listOffsets } from "../client/offsets.ts";

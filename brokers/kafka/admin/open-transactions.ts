@@ -1,6 +1,6 @@
 import { mapValues } from "../../../common/collections.ts";
-import type { Bounds, OpenTransaction } from "../../api/broker.ts";
-import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/model/offsets.ts";
+import type { Bounds, OpenTransaction } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
 import { DESCRIBE_PRODUCERS, DESCRIBE_TRANSACTIONS, LIST_TRANSACTIONS } from "../protocol/apis.ts";

@@ -1,7 +1,7 @@
 import { coveredBy, isPattern } from "../../../common/patterns.ts";
-import { BrokerError } from "../../api/errors.ts";
 import { isJournalTopic, journalTopic } from "../../api/journal.ts";
-import { partitionId } from "../../api/offsets.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { partitionId } from "../../api/model/offsets.ts";
 import { few, type ZoneAudit } from "../../api/zones.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { Session } from "../connection/session.ts";

@@ -1,7 +1,7 @@
 import { getOrCreate, range } from "../../../common/collections.ts";
-import type { Address, Connection, Login } from "../../api/broker.ts";
-import type { TopicRef } from "../../api/copying.ts";
-import { BrokerError, hasCode } from "../../api/errors.ts";
+import type { Address, Connection, Login } from "../../api/model/connection.ts";
+import { BrokerError, hasCode } from "../../api/model/errors.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import { AddressRotation } from "../../net/address-rotation.ts";
 import { ANYWHERE, refusalOf } from "../../net/allowlist.ts";
 import { Quickest } from "../connection/quickest.ts";

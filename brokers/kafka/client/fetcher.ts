@@ -1,8 +1,8 @@
 import { getOrCreate, groupBy } from "../../../common/collections.ts";
-import type { Address } from "../../api/broker.ts";
-import type { TopicRef } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { type PartitionId, partitionId } from "../../api/offsets.ts";
+import type { Address } from "../../api/model/connection.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { type PartitionId, partitionId } from "../../api/model/offsets.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { type Batch, batchSizeAt, splitBatches } from "../../records/batch.ts";
 import { kafkaError } from "../protocol/errors.ts";

@@ -1,9 +1,9 @@
 import type { metadataV12 } from "@platformatic/kafka";
 import { getOrCreate } from "../../../common/collections.ts";
 import { memoize } from "../../../common/memoize.ts";
-import type { Address } from "../../api/broker.ts";
-import type { TopicRef } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
+import type { Address } from "../../api/model/connection.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import { errorId, kafkaError } from "../protocol/errors.ts";
 
 const NO_ID = "00000000-0000-0000-0000-000000000000";

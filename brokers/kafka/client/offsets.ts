@@ -1,6 +1,5 @@
-import type { Bounds } from "../../api/broker.ts";
-import type { TopicRef } from "../../api/copying.ts";
-import { type Offsets, type PartitionId, partitionId } from "../../api/offsets.ts";
+import { type Offsets, type PartitionId, partitionId } from "../../api/model/offsets.ts";
+import type { Bounds, TopicRef } from "../../api/model/topics.ts";
 import { LIST_OFFSETS } from "../protocol/apis.ts";
 import { check, isOutOfReach, kafkaError } from "../protocol/errors.ts";
 import type { Channel, KafkaClient } from "./client.ts";

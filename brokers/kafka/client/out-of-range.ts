@@ -1,4 +1,4 @@
-import { partitionId } from "../../api/offsets.ts";
+import { partitionId } from "../../api/model/offsets.ts";
 import { isKafkaError } from "../protocol/errors.ts";
 import type { KafkaClient } from "./client.ts";
 import type { FetchRequest } from "./fetcher.ts";

@@ -1,7 +1,7 @@
 import { getOrCreate } from "../../../common/collections.ts";
-import type { Address } from "../../api/broker.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
+import type { Address } from "../../api/model/connection.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { Quickest } from "../connection/quickest.ts";
 import { kafkaError } from "../protocol/errors.ts";

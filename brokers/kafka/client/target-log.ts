@@ -1,6 +1,6 @@
-import type { TopicRef } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { partitionId } from "../../api/offsets.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { partitionId } from "../../api/model/offsets.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import type { Batch } from "../../records/batch.ts";
 import { decode } from "../../records/decode.ts";
 import type { KafkaRecord } from "../../records/records.ts";

@@ -1,5 +1,5 @@
 import { messageOf, printable } from "../../../common/text.ts";
-import { BrokerError, isTlsFailure } from "../../api/errors.ts";
+import { BrokerError, isTlsFailure } from "../../api/model/errors.ts";
 
 /** The reasons for which a connection ends that Node does not report with an error of its own. */
 const DESCRIPTIONS = {

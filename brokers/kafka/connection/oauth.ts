@@ -2,8 +2,8 @@ import { rootCertificates } from "node:tls";
 import { z } from "zod";
 import { tryParseJson } from "../../../common/json.ts";
 import { messageOf, printable } from "../../../common/text.ts";
-import type { Allowlist, Login } from "../../api/broker.ts";
-import { BrokerError } from "../../api/errors.ts";
+import type { Allowlist, Login } from "../../api/model/connection.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import { guardedConnector } from "../../net/dial-guard.ts";
 import { undici } from "../../net/undici.ts";
 

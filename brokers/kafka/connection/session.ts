@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { protocolAPIsById } from "@platformatic/kafka";
-import type { Address, Connection, Login } from "../../api/broker.ts";
-import { BrokerError } from "../../api/errors.ts";
+import type { Address, Connection, Login } from "../../api/model/connection.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { AddressRotation } from "../../net/address-rotation.ts";
 import { withoutBrackets } from "../../net/allowlist.ts";
 import { checkDestination, guardedLookup } from "../../net/dial-guard.ts";

@@ -1,4 +1,4 @@
-import type { Span } from "../../api/offsets.ts";
+import type { Span } from "../../api/model/offsets.ts";
 import type { TargetLog } from "../client/target-log.ts";
 import type { OffsetMap } from "./offset-map.ts";
 

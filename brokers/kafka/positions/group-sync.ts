@@ -1,7 +1,7 @@
 import { mapValues, unique } from "../../../common/collections.ts";
 import { digest } from "../../../common/json.ts";
-import type { Committed } from "../../api/copying.ts";
-import type { PartitionId } from "../../api/offsets.ts";
+import type { PartitionId } from "../../api/model/offsets.ts";
+import type { Committed } from "../../api/pipe/source.ts";
 import type { Commits } from "../admin/groups/commits.ts";
 
 /** What one round of position syncing knows of a group. */

@@ -1,5 +1,6 @@
-import { type Chunk, contentOf, type Source } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { type Chunk, contentOf } from "../../api/model/chunk.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import { recordsOf, sizeOf } from "../../records/batches.ts";
 import type { KafkaRecord } from "../../records/records.ts";
 import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/target-log.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { sum } from "../../../common/collections.ts";
 import { required } from "../../../common/required.ts";
-import { offsetSchema } from "../../api/offsets.ts";
+import { offsetSchema } from "../../api/model/offsets.ts";
 
 /** The kinds of segment, from best known to least. The numbers are journalled. */
 const EXACT = 0;

@@ -1,6 +1,6 @@
 import type { LimitFunction } from "p-limit";
-import type { Source } from "../../api/copying.ts";
-import type { PartitionId } from "../../api/offsets.ts";
+import type { PartitionId } from "../../api/model/offsets.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import type { CopiedPartition } from "./copied-partition.ts";
 import { locate } from "./locate.ts";
 

@@ -3,19 +3,17 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { getOrCreate, unique } from "../../../common/collections.ts";
 import { coveredBy } from "../../../common/patterns.ts";
-import type { Bounds } from "../../api/broker.ts";
+import { BrokerError, hasCode } from "../../api/model/errors.ts";
+import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../api/model/offsets.ts";
+import type { Bounds } from "../../api/model/topics.ts";
 import type {
-  Committed,
-  Consumed,
-  GroupReading,
-  Position,
+  GroupSyncer,
   PositionSyncer,
   PositionSyncStart,
-  Source,
-} from "../../api/copying.ts";
-import { BrokerError, hasCode } from "../../api/errors.ts";
-import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../api/offsets.ts";
-import type { GroupSyncer, SyncerState } from "../../api/pipe/position-sync.ts";
+  StandbyPosition,
+  SyncerState,
+} from "../../api/pipe/position-sync.ts";
+import type { Committed, Consumed, GroupReading, Source } from "../../api/pipe/source.ts";
 import { type Commits, isRefusedAsLive, topicsOf } from "../admin/groups/commits.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { orThrow } from "../client/offsets.ts";
@@ -99,7 +97,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   /**
    * The positions are translated only when they are applied, since by then every record before them has been copied.
    */
-  position(consumed: Consumed | undefined): Position {
+  position(consumed: Consumed | undefined): StandbyPosition {
     const groups = consumed?.groups;
     if (groups) this.#latest = { groups, completeFor: topicsOf(consumed.bounds) };
     return {

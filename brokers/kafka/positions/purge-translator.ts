@@ -1,6 +1,7 @@
-import { contentOf, type Source } from "../../api/copying.ts";
-import type { PartitionId, Span } from "../../api/offsets.ts";
-import type { PurgeTranslator } from "../../api/purging.ts";
+import { contentOf } from "../../api/model/chunk.ts";
+import type { PartitionId, Span } from "../../api/model/offsets.ts";
+import type { PurgeTranslator } from "../../api/pipe/purging.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import { recordsOf } from "../../records/batches.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { firstSince } from "../client/offsets.ts";

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
-import type { Address } from "../../api/broker.ts";
+import type { Address } from "../../api/model/connection.ts";
 import { type Commits, commit, type FetchedCommits, fetchCommits } from "../admin/groups/commits.ts";
 import { atEachCoordinator, findCoordinator } from "../admin/groups/coordinators.ts";
 import type { KafkaClient } from "../client/client.ts";

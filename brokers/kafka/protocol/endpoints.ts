@@ -1,5 +1,5 @@
 import { splitList } from "../../../common/text.ts";
-import type { Addresses } from "../../api/broker.ts";
+import type { Addresses } from "../../api/model/connection.ts";
 
 const EXAMPLE = "Write it like kafka.example.com:9093.";
 

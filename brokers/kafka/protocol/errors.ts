@@ -1,6 +1,6 @@
 import { protocolErrorsCodesById } from "@platformatic/kafka";
 import { printable } from "../../../common/text.ts";
-import { BrokerError, type BrokerErrorCode, hasCode } from "../../api/errors.ts";
+import { BrokerError, type BrokerErrorCode, hasCode } from "../../api/model/errors.ts";
 
 /** Kafka names its errors by convention, and these names mean that the same request would fail again. */
 const REFUSALS = /^(INVALID_|UNSUPPORTED_|POLICY_VIOLATION|SECURITY_DISABLED|UNACCEPTABLE_)|_TOO_LARGE$/;

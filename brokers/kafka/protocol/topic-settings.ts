@@ -1,6 +1,6 @@
 // Which of a topic's settings are copied, and how a standby's must differ from its source's.
 import { FOREVER_MS, HOUR_MS } from "../../../common/duration.ts";
-import type { Settings } from "../../api/broker.ts";
+import type { Settings } from "../../api/model/topics.ts";
 
 const NO_LIMIT = "9223372036854775807";
 /** The target accepts every record that the source did, as long as these limits are no tighter there. */

@@ -1,5 +1,5 @@
-import { type Chunk, contentOf } from "../../api/copying.ts";
-import type { PartitionId } from "../../api/offsets.ts";
+import { type Chunk, contentOf } from "../../api/model/chunk.ts";
+import type { PartitionId } from "../../api/model/offsets.ts";
 import { blend, Spread } from "../../net/round-trips.ts";
 import type { Producer } from "../client/producer.ts";
 import { MERGED_BYTES, MERGED_RECORDS, mergingPays } from "./merge.ts";

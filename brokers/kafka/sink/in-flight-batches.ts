@@ -1,5 +1,5 @@
 import { required } from "../../../common/required.ts";
-import type { KafkaBatch } from "../../api/copying.ts";
+import type { KafkaBatch } from "../../api/model/chunk.ts";
 import { countOf } from "../../records/batches.ts";
 
 export interface Sent {

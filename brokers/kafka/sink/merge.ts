@@ -1,6 +1,6 @@
 // Merges small batches into larger ones. A partition may have only a few batches in flight, so over a long round trip
 // the size of its batches decides how fast it is copied.
-import type { KafkaBatch } from "../../api/copying.ts";
+import type { KafkaBatch } from "../../api/model/chunk.ts";
 import { Batch } from "../../records/batch.ts";
 import { atSourceOffsets, batchOf, codecOf, countOf, sizeOf } from "../../records/batches.ts";
 import { decoderOf } from "../../records/decode.ts";

@@ -1,10 +1,11 @@
 import { HOUR_MS } from "../../../common/duration.ts";
 import { required } from "../../../common/required.ts";
 import { Signal } from "../../../common/signal.ts";
-import { retryDelayMs } from "../../api/backoff.ts";
-import type { Address } from "../../api/broker.ts";
-import { type Chunk, contentOf, type KafkaBatch, type OnRefusal, type Refusal } from "../../api/copying.ts";
-import { asBrokerError, type BrokerError } from "../../api/errors.ts";
+import { retryDelayMs } from "../../api/model/backoff.ts";
+import { type Chunk, contentOf, type KafkaBatch } from "../../api/model/chunk.ts";
+import type { Address } from "../../api/model/connection.ts";
+import { asBrokerError, type BrokerError } from "../../api/model/errors.ts";
+import type { OnRefusal, Refusal } from "../../api/pipe/sink.ts";
 import { Batch } from "../../records/batch.ts";
 import { countOf, firstOffset, nextOffset, recordsOf } from "../../records/batches.ts";
 import type { KafkaClient } from "../client/client.ts";

@@ -1,4 +1,4 @@
-import type { KafkaBatch } from "../../api/copying.ts";
+import type { KafkaBatch } from "../../api/model/chunk.ts";
 import { batchOf, codecOf, countOf, halvesOf, recordsOf } from "../../records/batches.ts";
 import { CODEC, keyAndValueIn } from "../../records/records.ts";
 import { MERGED_BYTES, type Mergeable, mergeAt, mergingPays, type Path } from "./merge.ts";

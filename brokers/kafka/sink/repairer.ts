@@ -1,6 +1,6 @@
-import { type Chunk, contentOf, type KafkaBatch } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
-import type { Repairer } from "../../api/repairing.ts";
+import { type Chunk, contentOf, type KafkaBatch } from "../../api/model/chunk.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import type { Repairer } from "../../api/pipe/repairing.ts";
 import { Batch, type Numbering } from "../../records/batch.ts";
 import { batchOf, codecOf, countOf, firstOffset, halvesOf, recordsOf } from "../../records/batches.ts";
 import { bodyOf, CODEC } from "../../records/records.ts";

@@ -1,21 +1,14 @@
 import { getOrCreate } from "../../../common/collections.ts";
 import { required } from "../../../common/required.ts";
-import type {
-  Chunk,
-  OnRefusal,
-  PositionSyncer,
-  PositionSyncStart,
-  Sink,
-  SinkOptions,
-  Source,
-  TopicRef,
-  Writing,
-} from "../../api/copying.ts";
-import type { BrokerError } from "../../api/errors.ts";
-import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
-import type { LogSink, StandbySink } from "../../api/pipe/sink.ts";
-import type { PurgeTranslator } from "../../api/purging.ts";
-import type { Repairer } from "../../api/repairing.ts";
+import type { Chunk } from "../../api/model/chunk.ts";
+import type { BrokerError } from "../../api/model/errors.ts";
+import { type PartitionId, splitPartitionId } from "../../api/model/offsets.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
+import type { PositionSyncer, PositionSyncStart } from "../../api/pipe/position-sync.ts";
+import type { PurgeTranslator } from "../../api/pipe/purging.ts";
+import type { Repairer } from "../../api/pipe/repairing.ts";
+import type { LogSink, OnRefusal, Sink, SinkOptions, StandbySink, Writing } from "../../api/pipe/sink.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { Fetcher } from "../client/fetcher.ts";
 import { Producer } from "../client/producer.ts";

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
-import type { Bounds } from "../../api/broker.ts";
-import type { PartitionId } from "../../api/offsets.ts";
+import type { PartitionId } from "../../api/model/offsets.ts";
+import type { Bounds } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { boundsIn, listBounds, orThrow } from "../client/offsets.ts";
 import type { PartitionWriter } from "./partition-writer.ts";

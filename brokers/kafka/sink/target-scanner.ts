@@ -1,4 +1,4 @@
-import type { Span } from "../../api/offsets.ts";
+import type { Span } from "../../api/model/offsets.ts";
 import type { Batch } from "../../records/batch.ts";
 import type { KafkaRecord } from "../../records/records.ts";
 import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/target-log.ts";

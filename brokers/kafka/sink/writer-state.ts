@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { withStoredKeys } from "../../../common/stored-keys.ts";
-import type { KafkaBatch, Writing } from "../../api/copying.ts";
-import { offsetSchema, type Span } from "../../api/offsets.ts";
+import type { KafkaBatch } from "../../api/model/chunk.ts";
+import { offsetSchema, type Span } from "../../api/model/offsets.ts";
+import type { Writing } from "../../api/pipe/sink.ts";
 import type { Numbering } from "../../records/batch.ts";
 import { countOf, nextOffset } from "../../records/batches.ts";
 import { IN_ORDER, inverted, OffsetMap, parseSegments, type Segment, segmentsSchema } from "../positions/offset-map.ts";

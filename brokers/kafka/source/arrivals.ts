@@ -1,4 +1,4 @@
-import type { Arrival } from "../../api/archive.ts";
+import type { Arrival } from "../../api/model/chunk.ts";
 
 const MAX_SIGHTINGS = 64;
 

@@ -1,6 +1,6 @@
-import type { KafkaBatch } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
-import type { PartitionId, Span } from "../../api/offsets.ts";
+import type { KafkaBatch } from "../../api/model/chunk.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import type { PartitionId, Span } from "../../api/model/offsets.ts";
 import type { Batch } from "../../records/batch.ts";
 import { batchOf, sizeOf } from "../../records/batches.ts";
 import { decode, MAX_RECORDS, MAX_UNPACKED_BYTES } from "../../records/decode.ts";

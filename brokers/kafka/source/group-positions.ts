@@ -1,9 +1,10 @@
 import { unique } from "../../../common/collections.ts";
 import { coveredBy, isNameOrPrefix } from "../../../common/patterns.ts";
-import type { Address, Bounds } from "../../api/broker.ts";
-import type { GroupReading, TopicRef } from "../../api/copying.ts";
-import { BrokerError, hasCode } from "../../api/errors.ts";
-import { type PartitionId, partitionId } from "../../api/offsets.ts";
+import type { Address } from "../../api/model/connection.ts";
+import { BrokerError, hasCode } from "../../api/model/errors.ts";
+import { type PartitionId, partitionId } from "../../api/model/offsets.ts";
+import type { Bounds, TopicRef } from "../../api/model/topics.ts";
+import type { GroupReading } from "../../api/pipe/source.ts";
 import { type Commits, fetchCommits, topicsOf } from "../admin/groups/commits.ts";
 import { findCoordinator, listGroupsAt } from "../admin/groups/coordinators.ts";
 import { describeMembers, type ListedGroup } from "../admin/groups/members.ts";

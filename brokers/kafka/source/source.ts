@@ -2,11 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
-import type { Bounds } from "../../api/broker.ts";
-import type { Chunk, Consumed, GroupReading, KafkaBatch, ReadLimit, TopicRef } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { type Offsets, type PartitionId, splitPartitionId } from "../../api/offsets.ts";
-import type { ChunkReader, LiveSource, LogSource } from "../../api/pipe/source.ts";
+import type { Chunk, KafkaBatch } from "../../api/model/chunk.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { type Offsets, type PartitionId, splitPartitionId } from "../../api/model/offsets.ts";
+import type { Bounds, TopicRef } from "../../api/model/topics.ts";
+import type { ChunkReader, Consumed, GroupReading, LiveSource, LogSource, ReadLimit } from "../../api/pipe/source.ts";
 import { Spread } from "../../net/round-trips.ts";
 import { countOf } from "../../records/batches.ts";
 import { free } from "../../records/memory.ts";
@@ -51,7 +51,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     this.#client = client;
     this.#fetcher = fetcher;
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
-    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: writtenByAny(ref.echoes ?? []) }]));
+    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: writtenByAny(ref.ownWriters ?? []) }]));
     this.#positions = new GroupPositions(client, groups);
   }
 

@@ -1,4 +1,4 @@
-import type { Written } from "../../api/sorting.ts";
+import type { Written } from "../../api/pipe/sorting.ts";
 import type { KafkaRecord } from "../../records/records.ts";
 import { copiesIn, isCopyOf, type StoredCopy, type TargetLog } from "../client/target-log.ts";
 import { CatchUp } from "../sink/catch-up.ts";

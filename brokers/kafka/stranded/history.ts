@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
 import { getOrCreate } from "../../../common/collections.ts";
-import type { TopicRef } from "../../api/copying.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { type Offsets, partitionId } from "../../api/offsets.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { type Offsets, partitionId } from "../../api/model/offsets.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import type { Batch } from "../../records/batch.ts";
 import { decode } from "../../records/decode.ts";
 import { keyAndValueIn } from "../../records/records.ts";
@@ -56,7 +56,7 @@ export class History {
     this.#topic = topic;
     this.#since = since;
     this.#keys = keys;
-    this.#isOwnWrite = writtenByAny(topic.echoes ?? []);
+    this.#isOwnWrite = writtenByAny(topic.ownWriters ?? []);
     this.#committed = new Fetcher(client, { committed: true, channel: "fetch" });
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
   }

@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
 import { groupBy } from "../../../common/collections.ts";
-import type { Source } from "../../api/copying.ts";
-import { splitPartitionId } from "../../api/offsets.ts";
-import type { RangeToSort } from "../../api/sorting.ts";
+import { splitPartitionId } from "../../api/model/offsets.ts";
+import type { RangeToSort } from "../../api/pipe/sorting.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import { recordsIn } from "../../records/chunks.ts";
 import { hashOfKey, inPartition, KeySet } from "./key-set.ts";
 

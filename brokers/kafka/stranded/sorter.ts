@@ -1,7 +1,9 @@
 import { required } from "../../../common/required.ts";
-import { type Chunk, contentOf, type TopicRef, type Writing } from "../../api/copying.ts";
-import { splitPartitionId } from "../../api/offsets.ts";
-import type { RangeSorter, RangeToSort, SortedChunk, SortRequest, Written } from "../../api/sorting.ts";
+import { type Chunk, contentOf } from "../../api/model/chunk.ts";
+import { splitPartitionId } from "../../api/model/offsets.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
+import type { Writing } from "../../api/pipe/sink.ts";
+import type { RangeSorter, RangeToSort, SortedChunk, SortRequest, Written } from "../../api/pipe/sorting.ts";
 import { recordsOf } from "../../records/batches.ts";
 import { filterChunk, type KeyedRecord } from "../../records/chunks.ts";
 import type { KafkaClient } from "../client/client.ts";

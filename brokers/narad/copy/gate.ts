@@ -1,6 +1,6 @@
 import { Signal } from "../../../common/signal.ts";
-import { healsItself, retryAfterMs, retryDelayMs, STALL_RETRY_MS } from "../../api/backoff.ts";
-import type { BrokerError } from "../../api/errors.ts";
+import { healsItself, retryAfterMs, retryDelayMs, STALL_RETRY_MS } from "../../api/model/backoff.ts";
+import type { BrokerError } from "../../api/model/errors.ts";
 
 const FAILURES_TO_SHUT = 3;
 

@@ -1,8 +1,8 @@
 import { required } from "../../../common/required.ts";
-import { BrokerError, hasCode } from "../../api/errors.ts";
 import type { QueueRecord } from "../../api/model/chunk.ts";
+import { BrokerError, hasCode } from "../../api/model/errors.ts";
+import { type PartitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import type { TopicRef } from "../../api/model/topics.ts";
-import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
 import type { Refusal, SinkOptions } from "../../api/pipe/sink.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { type Call, type NaradClient, topicPath } from "../client.ts";

@@ -1,11 +1,11 @@
 import { crc32 } from "node:zlib";
 import pLimit, { type LimitFunction } from "p-limit";
 import { getOrCreate, groupBy, range } from "../../../common/collections.ts";
-import { asBrokerError, BrokerError } from "../../api/errors.ts";
 import type { Chunk, QueueRecord } from "../../api/model/chunk.ts";
 import { contentOf } from "../../api/model/chunk.ts";
+import { asBrokerError, BrokerError } from "../../api/model/errors.ts";
+import { type PartitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import type { TopicRef } from "../../api/model/topics.ts";
-import { type PartitionId, splitPartitionId } from "../../api/offsets.ts";
 import type { PositionSyncer, PositionSyncStart } from "../../api/pipe/position-sync.ts";
 import type { OnRefusal, Sink, SinkOptions, StandbySink } from "../../api/pipe/sink.ts";
 import type { Source } from "../../api/pipe/source.ts";

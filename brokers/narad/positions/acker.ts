@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isDefined, range } from "../../../common/collections.ts";
-import { type PartitionId, type Span, splitPartitionId } from "../../api/offsets.ts";
+import { type PartitionId, type Span, splitPartitionId } from "../../api/model/offsets.ts";
 import { type NaradClient, parseReply, topicPath } from "../client.ts";
 import { parseMessage } from "../message.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { contentOf } from "../../api/model/chunk.ts";
+import { offsetSchema, type PartitionId, type Span, spanSchema, splitPartitionId } from "../../api/model/offsets.ts";
 import type { Bounds } from "../../api/model/topics.ts";
-import { offsetSchema, type PartitionId, type Span, spanSchema, splitPartitionId } from "../../api/offsets.ts";
 import type { Source } from "../../api/pipe/source.ts";
 import type { NaradClient } from "../client.ts";
 import { replayEach } from "../replay.ts";

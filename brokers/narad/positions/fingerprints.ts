@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { QueueRecord } from "../../api/model/chunk.ts";
-import type { PartitionId } from "../../api/offsets.ts";
+import type { PartitionId } from "../../api/model/offsets.ts";
 import { compactJson } from "../message.ts";
 
 const MAX_REMEMBERED = 100_000;

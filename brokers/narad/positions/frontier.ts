@@ -1,6 +1,6 @@
 import { sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
-import { partitionId } from "../../api/offsets.ts";
+import { partitionId } from "../../api/model/offsets.ts";
 import type { Consumed } from "../../api/pipe/source.ts";
 import { GAUGE_REFRESH_MS, type NodeGauges } from "../gauges.ts";
 import type { PartitionStats } from "../topics.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { offsetSchema } from "../../api/offsets.ts";
+import { offsetSchema } from "../../api/model/offsets.ts";
 import type { OffsetSample } from "./offset-samples.ts";
 
 /**

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { sum } from "../../../common/collections.ts";
-import { offsetSchema } from "../../api/offsets.ts";
+import { offsetSchema } from "../../api/model/offsets.ts";
 
 /**
  * An offset sample stands in for an offset map, which Narad cannot provide. It is three readings of one topic, each by

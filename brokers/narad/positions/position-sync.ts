@@ -3,7 +3,6 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { isDefined, sum } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { TopicRef } from "../../api/model/topics.ts";
 import {
   type Offsets,
   offsetSchema,
@@ -12,7 +11,8 @@ import {
   type Span,
   spansFrom,
   splitPartitionId,
-} from "../../api/offsets.ts";
+} from "../../api/model/offsets.ts";
+import type { TopicRef } from "../../api/model/topics.ts";
 import type {
   AckSyncer,
   PositionSyncer,

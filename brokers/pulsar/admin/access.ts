@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { allOf } from "../../../common/all-of.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
 import type { Access, Grant, Rights } from "../../api/access.ts";
-import { BrokerError, hasCode } from "../../api/errors.ts";
 import type { Login } from "../../api/model/connection.ts";
+import { BrokerError, hasCode } from "../../api/model/errors.ts";
 import { parseReply } from "../client.ts";
 import { ExpiringCache } from "../expiring-cache.ts";
 import {

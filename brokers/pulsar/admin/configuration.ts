@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { splitList } from "../../../common/text.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { PulsarClient } from "../client.ts";
 import { ExpiringCache } from "../expiring-cache.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FOREVER_MS } from "../../../common/duration.ts";
 import { sameJson } from "../../../common/json.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { Settings } from "../../api/model/topics.ts";
 import type { Call, PulsarClient } from "../client.ts";
 import { segments, topicPath } from "../names.ts";

@@ -1,5 +1,5 @@
 import { isDefined } from "../../../common/collections.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { AdminApi } from "../admin/configuration.ts";
 import type { PulsarClient } from "../client.ts";
 import { subscriptionPath, topicPath } from "../names.ts";

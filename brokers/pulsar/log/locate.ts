@@ -1,5 +1,5 @@
+import { compareIds, type EntryId, type LogPosition } from "../../api/model/native-log.ts";
 import type { AlignOrder } from "../../api/native.ts";
-import { compareIds, type EntryId, type Position } from "../../api/native-log.ts";
 import type { Log, LogEntry } from "./log.ts";
 
 /** Reading an entry takes a call, so a search that goes entry by entry gives up after this many. */
@@ -12,7 +12,7 @@ export async function describePosition(
   log: Log,
   consumed: EntryId,
   { isMoving = false, isWanted = ({ isRecord }: LogEntry): boolean => isRecord } = {},
-): Promise<Position> {
+): Promise<LogPosition> {
   const index = log.indexAfter(consumed);
   const last = index > 0 ? await log.entryAt(index - 1) : undefined;
   const copy = await log.findLast(index, isMoving ? 1 : NEAR, ({ origin }) => origin !== undefined);
@@ -70,7 +70,7 @@ export interface Located {
  */
 export async function locate(
   log: Log,
-  position: Position,
+  position: LogPosition,
   current: number | undefined,
   ownRecords: AlignOrder["ownRecords"],
 ): Promise<Located> {

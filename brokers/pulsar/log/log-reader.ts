@@ -3,15 +3,15 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { FOREVER_MS } from "../../../common/duration.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { Topic } from "../../api/model/topics.ts";
 import {
   type Alignment,
-  type Cursor,
   compareIds,
   type EntryId,
+  type GroupCursor,
+  type LogPosition,
   type PartitionLog,
-  type Position,
-} from "../../api/native-log.ts";
+} from "../../api/model/native-log.ts";
+import type { Topic } from "../../api/model/topics.ts";
 import type { AdminApi } from "../admin/configuration.ts";
 import { topicPath } from "../names.ts";
 import { countBacklog } from "./backlog.ts";
@@ -33,7 +33,7 @@ const MOST_LOOKED_AT = 64;
 
 const messageIdSchema = z.object({ ledgerId: z.int(), entryId: z.int() }).nullable();
 
-interface KnownCursor extends Cursor {
+interface KnownCursor extends GroupCursor {
   /** When `position` was read, and where the log ended then. */
   read: { atMs: number; end: EntryId };
   countedAtMs?: number | undefined;
@@ -45,7 +45,7 @@ export interface PartitionCache {
   cursors: Map<string, KnownCursor>;
   /** Each group's last alignment, with the position at which that left the group. */
   alignments: Map<string, Omit<Alignment, "isCurrent"> & { consumed: EntryId }>;
-  replicator?: Position | undefined;
+  replicator?: LogPosition | undefined;
   oldest?: { id: EntryId | undefined; basis: unknown; atMs: number; copiedSinceMs?: number | undefined };
   firstCopy?: { origin: EntryId | undefined; start: EntryId; atMs: number };
   keys?: KeyScan | undefined;
@@ -97,7 +97,7 @@ export class LogReader {
       const groups = groupsOf(partition, configuration).filter((group) => log.cursors.has(group));
       for (const known of [cache.cursors, cache.alignments])
         for (const group of known.keys()) if (!log.cursors.has(group)) known.delete(group);
-      const cursors = new Map<string, Cursor>();
+      const cursors = new Map<string, GroupCursor>();
       for (const group of groups) {
         const known = await this.#readCursor(log, partition, group, readAtMs);
         cursors.set(group, shown(known, cache.alignments.get(group), log, group, isCopied));
@@ -213,7 +213,7 @@ async function readReplicator(
   cache: PartitionCache,
   consumed: EntryId,
   isStopped: boolean,
-): Promise<Position> {
+): Promise<LogPosition> {
   if (log.indexAfter(consumed) === log.size) return { consumed, next: "none" };
   if (!isStopped) return { consumed };
   const known = cache.replicator;
@@ -229,7 +229,7 @@ function shown(
   log: Log,
   group: string,
   isCopied: (id: EntryId) => boolean,
-): Cursor {
+): GroupCursor {
   const needed = typeof position.next === "object" ? position.next.id : position.consumed;
   const cursor = { position: { ...position, isCopied: isCopied(needed) }, sinceMs, untilMs, isCurrent, backlog };
   if (!aligned) return cursor;

@@ -2,7 +2,7 @@ import { unescape as decode } from "node:querystring";
 import { z } from "zod";
 import { getOrCreate, sum } from "../../../common/collections.ts";
 import { tryParseJson } from "../../../common/json.ts";
-import { compareIds, type EntryId } from "../../api/native-log.ts";
+import { compareIds, type EntryId } from "../../api/model/native-log.ts";
 import type { PulsarClient, Reply } from "../client.ts";
 import { partitionNames, topicPath } from "../names.ts";
 

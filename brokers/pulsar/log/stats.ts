@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { isDefined, sum, unique } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
-import { BrokerError } from "../../api/errors.ts";
-import type { PeerProgress, Replication } from "../../api/model/replication.ts";
-import type { Group } from "../../api/native.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import type { PeerProgress, ReplicatedGroup, Replication } from "../../api/model/replication.ts";
 import type { AdminApi, Configuration } from "../admin/configuration.ts";
 import { parseReply } from "../client.ts";
 import { partitionNames, subscriptionPath, topicPath } from "../names.ts";
@@ -145,7 +144,7 @@ export function replicationOf({ partitions, peers, ages, backlogStarts }: Readin
   };
 }
 
-function groupOf(partitions: PartitionStats[], name: string, backlogStartMs: number): Group {
+function groupOf(partitions: PartitionStats[], name: string, backlogStartMs: number): ReplicatedGroup {
   const found = partitions.flatMap(({ subscriptions }, index) =>
     Object.hasOwn(subscriptions, name) && subscriptions[name] ? [{ ...subscriptions[name], index }] : [],
   );

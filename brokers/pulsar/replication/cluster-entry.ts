@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { jwtSubject } from "../../../common/jwt.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { Peer } from "../../api/native.ts";
 import type { PulsarClient } from "../client.ts";
 import { schemesOf, settingsOf } from "../endpoints.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { digest, sameJson } from "../../../common/json.ts";
 import { listed } from "../../../common/text.ts";
-import { BrokerError, hasCode } from "../../api/errors.ts";
+import { BrokerError, hasCode } from "../../api/model/errors.ts";
 import type { Peer } from "../../api/native.ts";
 import type { AdminApi } from "../admin/configuration.ts";
 import { ensureNamespace, listNamespaces, readPolicies } from "../admin/namespaces.ts";

@@ -1,5 +1,5 @@
 import { unique } from "../../../common/collections.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { ReplicationOrder } from "../../api/native.ts";
 import type { AdminApi } from "../admin/configuration.ts";
 import { partitionCount, replicationClusters } from "../admin/listing.ts";

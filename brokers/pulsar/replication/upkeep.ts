@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
 import { sameJson } from "../../../common/json.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import type { Alignment, GroupBacklog } from "../../api/model/native-log.ts";
 import type { AlignOrder, CompareKeysOrder, UpkeepOrder } from "../../api/native.ts";
-import type { Alignment, Backlog } from "../../api/native-log.ts";
 import { partitionCount } from "../admin/listing.ts";
 import type { PulsarClient } from "../client.ts";
 import { countBacklog } from "../log/backlog.ts";
@@ -85,7 +85,7 @@ export class PulsarUpkeep {
   /**
    * How many records the group would get again here. If a backlog is too long to count, entries stand in for records.
    */
-  async #countRepeats(log: Log, group: string, index: number, onPeer: Backlog): Promise<number> {
+  async #countRepeats(log: Log, group: string, index: number, onPeer: GroupBacklog): Promise<number> {
     const records = onPeer.records === undefined ? undefined : await countBacklog(this.#client, log.name, group);
     const repeats = records === undefined ? log.size - index - onPeer.entries : records - (onPeer.records ?? 0);
     return Math.max(0, repeats);

@@ -1,5 +1,5 @@
-import { BrokerError } from "../../api/errors.ts";
 import type { Arrival } from "../../api/model/chunk.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";
 import type { Opened, Partition } from "../partition.ts";

@@ -1,5 +1,5 @@
 import type { Chunk, Format } from "../../api/model/chunk.ts";
-import type { Span } from "../../api/offsets.ts";
+import type { Span } from "../../api/model/offsets.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";
 import { type BlockBytes, RECORD_CODECS, within } from "../format/records.ts";

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
-import { BrokerError } from "../../api/errors.ts";
 import type { Chunk } from "../../api/model/chunk.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import type { Bounds, TopicRef } from "../../api/model/topics.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../api/offsets.ts";
 import type { ArchiveSource, ChunkReader, ReadLimit } from "../../api/pipe/source.ts";
 import { blend, RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { Ref } from "../format/documents.ts";

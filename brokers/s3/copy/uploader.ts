@@ -1,7 +1,7 @@
 import { Signal } from "../../../common/signal.ts";
-import { retryDelayMs } from "../../api/backoff.ts";
-import { asBrokerError, type BrokerError } from "../../api/errors.ts";
+import { retryDelayMs } from "../../api/model/backoff.ts";
 import type { Chunk } from "../../api/model/chunk.ts";
+import { asBrokerError, type BrokerError } from "../../api/model/errors.ts";
 import type { Writer } from "../format/manifest.ts";
 import type { SegmentLimits } from "../location.ts";
 import { Append } from "./append.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { tryParseJson } from "../../../common/json.ts";
-import { BrokerError } from "../../api/errors.ts";
-import { offsetSchema } from "../../api/offsets.ts";
+import { BrokerError } from "../../api/model/errors.ts";
+import { offsetSchema } from "../../api/model/offsets.ts";
 
 const FORMAT = 1;
 /**

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { TopicSpec } from "../../api/model/topics.ts";
 import type { TopicDocument } from "./documents.ts";
 

@@ -1,7 +1,7 @@
 import { sum } from "../../../common/collections.ts";
 import type { Arrival } from "../../api/model/chunk.ts";
 import { type Chunk, contentOf, type Format, type KafkaBatch, type QueueRecord } from "../../api/model/chunk.ts";
-import type { Span } from "../../api/offsets.ts";
+import type { Span } from "../../api/model/offsets.ts";
 import { Batch, splitBatches, UNNUMBERED } from "../../records/batch.ts";
 import { batchOf, codecOf, countOf, firstOffset, nextOffset, recordsOf } from "../../records/batches.ts";
 import type { Piece } from "./segment.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { printable } from "../../../common/text.ts";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import { parseRetryAfter } from "../../net/http.ts";
 
 /** The store's error reply. The reply's free text is left out, because it can quote a signed request. */

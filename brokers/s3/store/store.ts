@@ -1,5 +1,5 @@
 import type { GetObjectCommandInput } from "@aws-sdk/client-s3";
-import { BrokerError } from "../../api/errors.ts";
+import { BrokerError } from "../../api/model/errors.ts";
 import type { S3Client } from "./client.ts";
 import { notS3, replyOf } from "./failures.ts";
 

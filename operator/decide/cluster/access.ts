@@ -1,4 +1,4 @@
-import type { Allowlist, Login } from "../../../brokers/api/broker.ts";
+import type { Allowlist, Login } from "../../../brokers/api/model/connection.ts";
 import { describeDriver } from "../../../brokers/descriptions.ts";
 import { refusalOf } from "../../../brokers/net/allowlist.ts";
 import type { Known } from "../../../common/known.ts";

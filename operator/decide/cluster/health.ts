@@ -1,5 +1,5 @@
-import { healsItself } from "../../../brokers/api/backoff.ts";
-import { asBrokerError } from "../../../brokers/api/errors.ts";
+import { healsItself } from "../../../brokers/api/model/backoff.ts";
+import { asBrokerError } from "../../../brokers/api/model/errors.ts";
 import { capitalized, messageOf } from "../../../common/text.ts";
 import type { Cluster } from "../../../crds/schema/cluster.ts";
 import { type Outcome, stalled, waiting } from "../model/conditions.ts";

@@ -1,4 +1,5 @@
-import type { Allowlist, Traits } from "../../../brokers/api/broker.ts";
+import type { Allowlist } from "../../../brokers/api/model/connection.ts";
+import type { Traits } from "../../../brokers/api/traits.ts";
 import { addressOfUrl, refusalOf } from "../../../brokers/net/allowlist.ts";
 import { sameJson } from "../../../common/json.ts";
 import { jwtSubject } from "../../../common/jwt.ts";

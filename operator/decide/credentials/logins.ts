@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import type { Login } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 import { getOrCreate } from "../../../common/collections.ts";
 import { memoize } from "../../../common/memoize.ts";
 import { SigningKey } from "../../../pod-contract/signing.ts";

@@ -1,5 +1,6 @@
-import type { Grant, Login } from "../../../brokers/api/broker.ts";
+import type { Grant } from "../../../brokers/api/access.ts";
 import { journalTopic } from "../../../brokers/api/journal.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 import { missingGrants } from "../model/grants.ts";
 import { claimOf } from "../model/rights/claims.ts";
 import {

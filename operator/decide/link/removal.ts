@@ -1,4 +1,4 @@
-import { keptDivertedTopics } from "../../../brokers/api/diverted-topics.ts";
+import { keptDivertedTopics } from "../../../brokers/api/model/diverted-topics.ts";
 import { isDefined } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";

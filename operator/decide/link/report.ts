@@ -1,6 +1,6 @@
 import type { Reader } from "../../../brokers/api/groups.ts";
 import { type Entries, entryValue } from "../../../brokers/api/journal.ts";
-import { reaches, splitPartitionId } from "../../../brokers/api/offsets.ts";
+import { reaches, splitPartitionId } from "../../../brokers/api/model/offsets.ts";
 import { unique } from "../../../common/collections.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";

@@ -1,5 +1,7 @@
-import type { Grant, Login, TopicSpec } from "../../../brokers/api/broker.ts";
+import type { Grant } from "../../../brokers/api/access.ts";
 import type { Reader } from "../../../brokers/api/groups.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
+import type { TopicSpec } from "../../../brokers/api/model/topics.ts";
 import type { Peer, ReplicationOrder, UpkeepOrder } from "../../../brokers/api/native.ts";
 import type { Workload } from "../../../crds/schema/plan.ts";
 import type { DecidedCondition, Outcome, Reasoned } from "./conditions.ts";

@@ -1,4 +1,4 @@
-import { type Grant, grantKey, type Rights } from "../../../brokers/api/broker.ts";
+import { type Grant, grantKey, type Rights } from "../../../brokers/api/access.ts";
 import { type Entries, isJournalTopic } from "../../../brokers/api/journal.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { memoize, memoizePair } from "../../../common/memoize.ts";

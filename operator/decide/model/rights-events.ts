@@ -1,4 +1,4 @@
-import type { Grant } from "../../../brokers/api/broker.ts";
+import type { Grant } from "../../../brokers/api/access.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { covers } from "../../../common/patterns.ts";
 import { listed } from "../../../common/text.ts";

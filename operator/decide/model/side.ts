@@ -1,16 +1,11 @@
-import type {
-  Addresses,
-  ClusterInfo,
-  Connection,
-  Grant,
-  Login,
-  Rights,
-  Topic,
-  Traits,
-} from "../../../brokers/api/broker.ts";
+import type { Grant, Rights } from "../../../brokers/api/access.ts";
 import type { Group } from "../../../brokers/api/groups.ts";
 import type { Entries } from "../../../brokers/api/journal.ts";
+import type { ClusterInfo } from "../../../brokers/api/model/cluster-info.ts";
+import type { Addresses, Connection, Login } from "../../../brokers/api/model/connection.ts";
+import type { Topic } from "../../../brokers/api/model/topics.ts";
 import type { Peer } from "../../../brokers/api/native.ts";
+import type { Traits } from "../../../brokers/api/traits.ts";
 import type { ZoneAudit } from "../../../brokers/api/zones.ts";
 import { digest } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";

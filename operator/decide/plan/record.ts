@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { grantSchema } from "../../../brokers/api/broker.ts";
+import { grantSchema } from "../../../brokers/api/access.ts";
 import { memoizePair } from "../../../common/memoize.ts";
 import { withStoredKeys } from "../../../common/stored-keys.ts";
 import {

@@ -1,4 +1,4 @@
-import type { Login } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 import type { Known } from "../../../common/known.ts";
 import { required } from "../../../common/required.ts";
 import type { Move, Plan, Waiver } from "../../../crds/schema/plan.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Grant } from "../../../brokers/api/broker.ts";
-import { divertedTopic, legacyDivertedTopic } from "../../../brokers/api/diverted-topics.ts";
+import type { Grant } from "../../../brokers/api/access.ts";
+import { divertedTopic, legacyDivertedTopic } from "../../../brokers/api/model/diverted-topics.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import { directionLogin } from "../credentials/logins.ts";

@@ -1,4 +1,4 @@
-import type { Login } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 import { range } from "../../../common/collections.ts";
 import { parseDuration } from "../../../common/duration.ts";
 import { timeOf } from "../../../common/time.ts";

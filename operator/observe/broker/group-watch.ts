@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../../../brokers/api/errors.ts";
 import type { Group, GroupAdmin, Reader } from "../../../brokers/api/groups.ts";
 import type { Entries } from "../../../brokers/api/journal.ts";
+import { hasCode } from "../../../brokers/api/model/errors.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
 import { capitalized, messageOf } from "../../../common/text.ts";

@@ -1,5 +1,7 @@
-import type { Admin, Login, Rights } from "../../../brokers/api/broker.ts";
-import { hasCode } from "../../../brokers/api/errors.ts";
+import type { Rights } from "../../../brokers/api/access.ts";
+import type { Admin } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
+import { hasCode } from "../../../brokers/api/model/errors.ts";
 import { hasUser, loginKey, mayHaveUser } from "../../decide/model/side.ts";
 
 const TRY_EVERY_MS = 30_000;

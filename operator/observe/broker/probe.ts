@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import type { Rights } from "../../../brokers/api/access.ts";
 import { UNLISTED_RIGHTS } from "../../../brokers/api/access.ts";
-import type { Broker, ClusterInfo, Rights } from "../../../brokers/api/broker.ts";
-import { BrokerError, hasCode } from "../../../brokers/api/errors.ts";
+import type { Broker } from "../../../brokers/api/broker.ts";
 import type { Entries, JournalName } from "../../../brokers/api/journal.ts";
+import type { ClusterInfo } from "../../../brokers/api/model/cluster-info.ts";
+import { BrokerError, hasCode } from "../../../brokers/api/model/errors.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import { required } from "../../../common/required.ts";

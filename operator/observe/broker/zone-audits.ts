@@ -1,4 +1,4 @@
-import type { Topic } from "../../../brokers/api/broker.ts";
+import type { Topic } from "../../../brokers/api/model/topics.ts";
 import type { ZoneAudit } from "../../../brokers/api/zones.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";

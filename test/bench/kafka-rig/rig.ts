@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection } from "../../../brokers/api/broker.ts";
-import { partitionId } from "../../../brokers/api/offsets.ts";
+import type { Connection } from "../../../brokers/api/model/connection.ts";
+import { partitionId } from "../../../brokers/api/model/offsets.ts";
 import { KafkaClient as WireClient } from "../../../brokers/kafka/client/client.ts";
 import { listOffsets, orThrow } from "../../../brokers/kafka/client/offsets.ts";
 import { range, sum } from "../../../common/collections.ts";

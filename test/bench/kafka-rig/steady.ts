@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { partitionId } from "../../../brokers/api/offsets.ts";
+import { partitionId } from "../../../brokers/api/model/offsets.ts";
 import { Fetcher } from "../../../brokers/kafka/client/fetcher.ts";
 import { Producer } from "../../../brokers/kafka/client/producer.ts";
 import { Batch } from "../../../brokers/records/batch.ts";

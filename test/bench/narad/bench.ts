@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection } from "../../../brokers/api/broker.ts";
+import type { Connection } from "../../../brokers/api/model/connection.ts";
 import { range } from "../../../common/collections.ts";
 import { naradClient } from "../../sandbox/narad/client.ts";
 import { type RunningNarad, realNaradAvailable, startNarad } from "../../sandbox/narad/start.ts";

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Connection } from "../../../brokers/api/broker.ts";
+import type { Connection } from "../../../brokers/api/model/connection.ts";
 import { range } from "../../../common/collections.ts";
 import { type Login, naradClient } from "../../sandbox/narad/client.ts";
 import { type Release, startNarad } from "../../sandbox/narad/start.ts";

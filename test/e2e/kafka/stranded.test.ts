@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../../brokers/api/model/diverted-topics.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { planControls } from "../../demo/plan.ts";
 import { valuesOf } from "../../kafka/harness.ts";

@@ -1,6 +1,6 @@
 import { rootCertificates } from "node:tls";
 import { describe, expect, test } from "vitest";
-import type { Allowlist } from "../../../brokers/api/broker.ts";
+import type { Allowlist } from "../../../brokers/api/model/connection.ts";
 import { refusalOf } from "../../../brokers/net/allowlist.ts";
 import { type Cluster, clusterKind } from "../../../crds/schema/cluster.ts";
 import { type Secret, secretValue } from "../../../kube/secrets.ts";

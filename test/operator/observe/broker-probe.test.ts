@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import type { Broker } from "../../../brokers/api/broker.ts";
-import { BrokerError } from "../../../brokers/api/errors.ts";
+import { BrokerError } from "../../../brokers/api/model/errors.ts";
 import { loginKey } from "../../../operator/decide/model/side.ts";
 import { BrokerProbe } from "../../../operator/observe/broker/probe.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";

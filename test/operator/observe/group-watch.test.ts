@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { BrokerError } from "../../../brokers/api/errors.ts";
 import type { Group } from "../../../brokers/api/groups.ts";
+import { BrokerError } from "../../../brokers/api/model/errors.ts";
 import { FILL_PATIENCE_MS, GroupWatch, OUTLASTS_FAILURES_MS } from "../../../operator/observe/broker/group-watch.ts";
 
 const shop: Group = { name: "shop", isShare: false, hasMembers: true, topics: [], positions: {}, stateTopics: [] };

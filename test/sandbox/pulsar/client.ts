@@ -1,5 +1,5 @@
 import { request } from "undici";
-import type { Login } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 
 export type PulsarClient = ReturnType<typeof pulsarClient>;
 

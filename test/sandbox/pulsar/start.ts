@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Login } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 import { memoize } from "../../../common/memoize.ts";
 import type { Broker, BrokerOptions } from "../driver.ts";
 import type { Authority } from "../pki.ts";

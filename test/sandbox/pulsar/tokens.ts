@@ -1,5 +1,5 @@
 import { createHmac, randomUUID } from "node:crypto";
-import type { Login } from "../../../brokers/api/broker.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
 
 /** A JWT for the role. No two are the same. */
 export function issueToken(key: Buffer, role: string, lifetimeSeconds?: number): Login {

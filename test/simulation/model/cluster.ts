@@ -1,6 +1,7 @@
-import type { Grant, Login } from "../../../brokers/api/broker.ts";
+import type { Grant } from "../../../brokers/api/access.ts";
 import { type Entries, type Entry, entryValue } from "../../../brokers/api/journal.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/offsets.ts";
+import type { Login } from "../../../brokers/api/model/connection.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/model/offsets.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
 import { planRecordSchema } from "../../../operator/decide/plan/record.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";

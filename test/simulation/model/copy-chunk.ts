@@ -1,4 +1,4 @@
-import type { Writing } from "../../../brokers/api/copying.ts";
+import type { Writing } from "../../../brokers/api/pipe/sink.ts";
 import type { Cursor } from "../../../pod-contract/progress.ts";
 import type { Partition, Stored } from "./partition.ts";
 import type { World } from "./world.ts";
@@ -9,7 +9,7 @@ export interface ChunkRoute {
   /** Where the earlier flow wrote. It differs from `into` when stranded records are diverted. */
   original: Partition;
   to: number;
-  echoes: string[];
+  ownWriters: string[];
   writing: Omit<Writing, "from" | "driverState">;
 }
 
@@ -26,14 +26,14 @@ function contains(partition: Partition, id: number, writer: string, part: string
  */
 export function copyChunk(world: World, route: ChunkRoute, cursor: Cursor): { cursor: Cursor; written: Stored[] } {
   const { kind, nowMs } = world;
-  const { from, into, original, echoes } = route;
+  const { from, into, original, ownWriters } = route;
   const { writer, part, earlier } = route.writing;
   const first = Math.min(route.to, Math.max(cursor.next, from.bounds.oldest));
   const next = Math.min(route.to, from.bounds.end, first + 1 + world.random.below(12));
   const written: Stored[] = [];
   let emptyOffsets = 0;
   for (const { id, atMs, writer: by } of from.records.slice(first, next)) {
-    const isOwnWrite = kind !== "queue" && by !== undefined && echoes.includes(by);
+    const isOwnWrite = kind !== "queue" && by !== undefined && ownWriters.includes(by);
     const copiedEarlier =
       kind === "log" && earlier && !earlier.reversed && contains(original, id, earlier.writer, undefined);
     if (isOwnWrite || copiedEarlier) emptyOffsets++;

@@ -1,4 +1,4 @@
-import { divertedTopic } from "../../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../../brokers/api/model/diverted-topics.ts";
 import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../../../pod-contract/link-record.ts";
 import type { Snapshot } from "../../../pod-contract/progress.ts";
 import { flowWriting, topicRef } from "../../../replicator/copy/writers.ts";
@@ -47,14 +47,14 @@ export class DivertedCopies {
     const [copier, topic] = [this.#copier, this.#topic];
     const { source, target } = copier;
     if (!topic || !copier.may(source, "read", topic.name) || !copier.may(target, "write", topic.name)) return;
-    const { echoes = [] } = topicRef(this.#record, topic, "source");
+    const { ownWriters = [] } = topicRef(this.#record, topic, "source");
     for (const [id, before] of Object.entries(this.partitions)) {
       const [from, into] = [source.partition(id), target.partition(id)];
       if (!from || !into || before.next >= from.bounds.end) continue;
       const writing = flowWriting(this.#record, topic, id);
       const { cursor } = copyChunk(
         this.#world,
-        { from, into, original: into, to: from.bounds.end, echoes, writing },
+        { from, into, original: into, to: from.bounds.end, ownWriters, writing },
         before,
       );
       this.partitions[id] = { ...before, ...cursor, standby: { ...before.standby, checked: into.bounds.end } };

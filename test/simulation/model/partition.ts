@@ -1,5 +1,5 @@
-import type { Bounds } from "../../../brokers/api/broker.ts";
-import type { PartitionId } from "../../../brokers/api/offsets.ts";
+import type { PartitionId } from "../../../brokers/api/model/offsets.ts";
+import type { Bounds } from "../../../brokers/api/model/topics.ts";
 
 export interface Stored {
   /** Given by the producer. Every copy has the same. */

@@ -1,4 +1,4 @@
-import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/offsets.ts";
+import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../brokers/api/model/offsets.ts";
 import { drainEpochOf } from "../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, type Stranded, topicIdsOf } from "../../../pod-contract/link-record.ts";
 import {
@@ -135,8 +135,8 @@ export class Pipeline {
       return;
     }
     const { from, into, writing } = copy;
-    const { echoes = [] } = topicRef(this.record, topic, "source");
-    const route = { from, into, original: into, to: from.bounds.end, echoes, writing };
+    const { ownWriters = [] } = topicRef(this.record, topic, "source");
+    const route = { from, into, original: into, to: from.bounds.end, ownWriters, writing };
     const { cursor, written: records } = copyChunk(this.#world, route, copy.cursor);
     copy.cursor = cursor;
     if (records.length > 0) this.#world.tell({ is: "copied", by: this.#author, on: target, partition: into, records });
@@ -162,8 +162,8 @@ export class Pipeline {
     }
     const into = source.partition(partitionId(name, splitPartitionId(partition).index));
     if (cursor.next >= to || !into || !this.#copier.may(source, "write", name, access.recovery)) return;
-    const { echoes = [] } = topicRef(this.record, topic, "target");
-    const route = { from, into, original, to, echoes, writing: recoveryWriting(this.record, topic, range) };
+    const { ownWriters = [] } = topicRef(this.record, topic, "target");
+    const route = { from, into, original, to, ownWriters, writing: recoveryWriting(this.record, topic, range) };
     const { cursor: after, written: records } = copyChunk(this.#world, route, cursor);
     this.#recoveries[id] = { ...after, diverted: into === original ? 0 : after.copied };
     if (into !== original) this.#world.application.takeDiverted(records);

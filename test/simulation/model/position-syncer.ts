@@ -1,5 +1,6 @@
-import type { Position, StandbyState, Writing } from "../../../brokers/api/copying.ts";
-import { type Offsets, type Span, spansFrom } from "../../../brokers/api/offsets.ts";
+import { type Offsets, type Span, spansFrom } from "../../../brokers/api/model/offsets.ts";
+import type { StandbyPosition, StandbyState } from "../../../brokers/api/pipe/position-sync.ts";
+import type { Writing } from "../../../brokers/api/pipe/sink.ts";
 import { type Gap, resolveGap, watchGap } from "../../../brokers/narad/positions/gaps.ts";
 import { lastPassed, type OffsetSample } from "../../../brokers/narad/positions/offset-samples.ts";
 import type { Cursor } from "../../../pod-contract/progress.ts";
@@ -56,7 +57,7 @@ export class PositionSyncer {
     }
   }
 
-  position(targetStartOffsets: Offsets, onMoved: (partition: Partition, from: number) => void): Position {
+  position(targetStartOffsets: Offsets, onMoved: (partition: Partition, from: number) => void): StandbyPosition {
     const limits =
       this.#kind === "queue" ? this.#ackLimits(targetStartOffsets) : this.#linked.map(({ from }) => from.position);
     return {

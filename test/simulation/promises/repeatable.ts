@@ -1,4 +1,4 @@
-import { splitPartitionId } from "../../../brokers/api/offsets.ts";
+import { splitPartitionId } from "../../../brokers/api/model/offsets.ts";
 import { sameJson } from "../../../common/json.ts";
 import { itemsOn } from "../../../operator/decide/plan/record.ts";
 import { CONSUMERS, TOPIC, USER } from "../model/cluster.ts";

@@ -1,8 +1,9 @@
 import { unique } from "../../../../common/collections.ts";
 import { HOUR_MS } from "../../../../common/duration.ts";
 import type { UserAdmin } from "../../../api/access.ts";
-import { type Access, type Grant, grantKey, type Login, type Rights } from "../../../api/broker.ts";
-import { BrokerError } from "../../../api/errors.ts";
+import { type Access, type Grant, grantKey, type Rights } from "../../../api/access.ts";
+import type { Login } from "../../../api/model/connection.ts";
+import { BrokerError } from "../../../api/model/errors.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import { CREATE_ACLS, DELETE_ACLS } from "../../protocol/apis.ts";
 import { check } from "../../protocol/errors.ts";

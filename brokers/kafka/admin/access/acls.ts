@@ -2,7 +2,7 @@
 import { type Acl, AclOperations, AclPermissionTypes, ResourcePatternTypes, ResourceTypes } from "@platformatic/kafka";
 import { isDefined } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
-import type { Grant } from "../../../api/broker.ts";
+import type { Grant } from "../../../api/access.ts";
 import type { Session } from "../../connection/session.ts";
 import { DESCRIBE_ACLS } from "../../protocol/apis.ts";
 import { check } from "../../protocol/errors.ts";

@@ -1,5 +1,5 @@
 import { ConfigResourceTypes } from "@platformatic/kafka";
-import type { ClusterInfo } from "../../../api/broker.ts";
+import type { ClusterInfo } from "../../../api/model/cluster-info.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
 import { ALTER_USERS, DESCRIBE_ACLS, DESCRIBE_CONFIGS, DESCRIBE_USERS } from "../../protocol/apis.ts";

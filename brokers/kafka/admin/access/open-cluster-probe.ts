@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { HOUR_MS } from "../../../../common/duration.ts";
-import type { Grant } from "../../../api/broker.ts";
+import type { Grant } from "../../../api/access.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
 import { DESCRIBE_ACLS, DESCRIBE_GROUPS, FIND_COORDINATOR, METADATA } from "../../protocol/apis.ts";

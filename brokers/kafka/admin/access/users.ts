@@ -1,7 +1,7 @@
 import { pbkdf2Sync, randomBytes } from "node:crypto";
 import { ScramMechanisms } from "@platformatic/kafka";
-import type { Address, Login } from "../../../api/broker.ts";
-import { hasCode } from "../../../api/errors.ts";
+import type { Address, Login } from "../../../api/model/connection.ts";
+import { hasCode } from "../../../api/model/errors.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
 import { ALTER_USERS, DESCRIBE_USERS, METADATA } from "../../protocol/apis.ts";

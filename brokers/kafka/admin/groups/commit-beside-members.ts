@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Address } from "../../../api/broker.ts";
+import type { Address } from "../../../api/model/connection.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
 import {

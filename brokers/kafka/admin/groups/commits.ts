@@ -1,7 +1,7 @@
 // Reads and commits groups' offsets, on a session with the groups' coordinator.
 import { groupBy, unique } from "../../../../common/collections.ts";
-import type { Committed } from "../../../api/copying.ts";
-import { type PartitionId, partitionId, splitPartitionId } from "../../../api/offsets.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../../api/model/offsets.ts";
+import type { Committed } from "../../../api/pipe/source.ts";
 import type { Session } from "../../connection/session.ts";
 import { COMMIT_OFFSETS, FETCH_GROUPS_OFFSETS, FETCH_ONE_GROUPS_OFFSETS } from "../../protocol/apis.ts";
 import { check, isKafkaError } from "../../protocol/errors.ts";

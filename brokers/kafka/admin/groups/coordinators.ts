@@ -2,7 +2,7 @@
 
 import { coveredBy } from "../../../../common/patterns.ts";
 import { required } from "../../../../common/required.ts";
-import type { Address } from "../../../api/broker.ts";
+import type { Address } from "../../../api/model/connection.ts";
 import type { Channel, KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
 import { FIND_COORDINATOR, LIST_GROUPS } from "../../protocol/apis.ts";

@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../../common/all-of.ts";
 import { unique } from "../../../../common/collections.ts";
-import type { Bounds } from "../../../api/broker.ts";
 import type { Reader } from "../../../api/groups.ts";
-import { type PartitionId, partitionId } from "../../../api/offsets.ts";
+import { type PartitionId, partitionId } from "../../../api/model/offsets.ts";
+import type { Bounds } from "../../../api/model/topics.ts";
 import type { KafkaClient } from "../../client/client.ts";
 import { listBounds, orThrow } from "../../client/offsets.ts";
 import { commitBesideMembers } from "./commit-beside-members.ts";

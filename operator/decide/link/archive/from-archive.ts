@@ -1,5 +1,5 @@
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { EarlierIncarnation, Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { FOREVER_MS, formatDuration, parseDuration } from "../../../../common/duration.ts";
 import type { Known } from "../../../../common/known.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";

@@ -1,5 +1,5 @@
 import type { Group, Reader } from "../../../../brokers/api/groups.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import { getOrCreate, unique } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";

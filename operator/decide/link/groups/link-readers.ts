@@ -1,5 +1,5 @@
-import { isDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
 import type { Reader } from "../../../../brokers/api/groups.ts";
+import { isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { coveredBy } from "../../../../common/patterns.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";

@@ -1,5 +1,10 @@
+import {
+  type Offsets,
+  type PartitionId,
+  partitionId,
+  splitPartitionId,
+} from "../../../../brokers/api/model/offsets.ts";
 import type { Bounds, Topic } from "../../../../brokers/api/model/topics.ts";
-import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";

@@ -1,4 +1,4 @@
-import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { divertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { isDefined } from "../../../../common/collections.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import { hasBeenMoved } from "../../../../pod-contract/link-phase.ts";

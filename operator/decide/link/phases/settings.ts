@@ -1,4 +1,4 @@
-import { partitionId } from "../../../../brokers/api/offsets.ts";
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { otherSide } from "../../model/side.ts";
 import type { PairedLink } from "../input.ts";

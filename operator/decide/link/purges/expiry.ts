@@ -1,4 +1,4 @@
-import type { Bounds, Topic } from "../../../../brokers/api/broker.ts";
+import type { Bounds, Topic } from "../../../../brokers/api/model/topics.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";
 import type { PurgeTopic } from "./topics.ts";
 

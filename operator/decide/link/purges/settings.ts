@@ -1,4 +1,5 @@
-import type { Settings, Topic, Traits } from "../../../../brokers/api/broker.ts";
+import type { Settings, Topic } from "../../../../brokers/api/model/topics.ts";
+import type { Traits } from "../../../../brokers/api/traits.ts";
 import { deferredLimits, type TopicPurges } from "../../../../pod-contract/purges.ts";
 
 /**

@@ -1,5 +1,5 @@
-import type { Topic } from "../../../../brokers/api/broker.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { groupBy } from "../../../../common/collections.ts";
 import { memoizePair } from "../../../../common/memoize.ts";
 import { isRepartitionTopic } from "../../../../common/streams-topics.ts";

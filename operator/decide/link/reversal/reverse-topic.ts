@@ -1,5 +1,5 @@
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
 import type { Flow, FlowTopic, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { waiting } from "../../model/conditions.ts";

@@ -1,4 +1,4 @@
-import type { PartitionId } from "../../../../brokers/api/offsets.ts";
+import type { PartitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded, Totals } from "../../../../pod-contract/link-record.ts";
 import { linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";

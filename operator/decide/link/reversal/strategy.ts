@@ -1,6 +1,6 @@
+import type { PartitionId } from "../../../../brokers/api/model/offsets.ts";
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Bounds } from "../../../../brokers/api/model/topics.ts";
-import type { PartitionId } from "../../../../brokers/api/offsets.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic, Stranded } from "../../../../pod-contract/link-record.ts";
 import { endsOf, startOffset } from "../lifecycle/flow.ts";

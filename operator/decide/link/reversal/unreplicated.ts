@@ -1,4 +1,4 @@
-import type { PartitionId, Span } from "../../../../brokers/api/offsets.ts";
+import type { PartitionId, Span } from "../../../../brokers/api/model/offsets.ts";
 import { groupBy } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import type { LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";

@@ -1,6 +1,6 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
-import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
 import type { Login } from "../../../../brokers/api/model/connection.ts";
+import { divertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { unique } from "../../../../common/collections.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { isRestored, isSealed } from "../../../../pod-contract/link-phase.ts";

@@ -1,4 +1,4 @@
-import type { PartitionId, Span } from "../../../../brokers/api/offsets.ts";
+import type { PartitionId, Span } from "../../../../brokers/api/model/offsets.ts";
 import { groupBy, sum } from "../../../../common/collections.ts";
 import { counted } from "../../../../common/text.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";

@@ -1,5 +1,5 @@
 import { entryValue } from "../../../../brokers/api/journal.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import { listed } from "../../../../common/text.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";

@@ -1,5 +1,5 @@
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { OpenTransaction } from "../../../../brokers/api/model/topics.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import { printable } from "../../../../common/text.ts";
 import { reasonSet } from "../../../../crds/reasons.ts";

@@ -1,5 +1,5 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
-import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
+import { divertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { unique } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { Diverted, LinkRecord } from "../../../../pod-contract/link-record.ts";

@@ -1,5 +1,5 @@
-import { divertedTopic } from "../../../../brokers/api/diverted-topics.ts";
-import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { divertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
+import { splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { sum } from "../../../../common/collections.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import { timeOf } from "../../../../common/time.ts";

@@ -1,6 +1,6 @@
-import { divertedTopic, isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
+import { divertedTopic, isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/model/diverted-topics.ts";
+import { partitionId, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
-import { partitionId, splitPartitionId } from "../../../../brokers/api/offsets.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import { unique } from "../../../../common/collections.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";

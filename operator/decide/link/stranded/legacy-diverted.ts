@@ -1,4 +1,4 @@
-import { divertedTopic, isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { divertedTopic, isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { selects } from "../../../../common/topic-selection.ts";
 import type { LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";

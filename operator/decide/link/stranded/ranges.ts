@@ -1,6 +1,6 @@
-import type { Traits } from "../../../../brokers/api/broker.ts";
-import { divertedTopic, isDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
-import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { divertedTopic, isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
+import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
+import type { Traits } from "../../../../brokers/api/traits.ts";
 import { isStreamsInternalTopic } from "../../../../common/streams-topics.ts";
 import { type Flow, type LinkRecord, type Stranded, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";

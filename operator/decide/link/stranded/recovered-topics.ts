@@ -1,5 +1,5 @@
-import { isDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
-import { partitionId, splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
+import { partitionId, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { groupBy, range as numbers } from "../../../../common/collections.ts";
 import type { FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { Cursor, FlowProgress } from "../../../../pod-contract/progress.ts";

@@ -1,4 +1,4 @@
-import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { sum } from "../../../../common/collections.ts";
 import type { LinkRecord, Stranded, Totals } from "../../../../pod-contract/link-record.ts";
 import { addLosses } from "../../../../pod-contract/losses.ts";

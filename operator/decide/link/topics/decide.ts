@@ -1,5 +1,5 @@
-import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
 import type { ClusterInfo } from "../../../../brokers/api/model/cluster-info.ts";
+import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/model/diverted-topics.ts";
 import type { Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import { unique } from "../../../../common/collections.ts";

@@ -1,4 +1,4 @@
-import { isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/diverted-topics.ts";
+import { isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import type { TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { sum } from "../../../../common/collections.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";

@@ -1,5 +1,5 @@
-import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/diverted-topics.ts";
-import { splitPartitionId } from "../../../../brokers/api/offsets.ts";
+import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/model/diverted-topics.ts";
+import { splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { unique } from "../../../../common/collections.ts";
 import { coveredBy, isPattern, MIRRORMAKER_SYNTAX } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";

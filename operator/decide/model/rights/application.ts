@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { journalTopic } from "../../../../brokers/api/journal.ts";
 import { coveredBy, covers, isNameOrPrefix, overlaps } from "../../../../common/patterns.ts";
 import {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Grant, grantSchema } from "../../../../brokers/api/broker.ts";
+import { type Grant, grantSchema } from "../../../../brokers/api/access.ts";
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { withStoredKeys } from "../../../../common/stored-keys.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import type { Action } from "../decision.ts";
 import { grantsExcept, missingGrants } from "../grants.ts";
 import { type BrokerFacts, mayHaveUser } from "../side.ts";

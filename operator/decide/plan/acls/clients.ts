@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { needsSetUp } from "../../credentials/readiness.ts";
 import { denies } from "../../model/grants.ts";
 import { hasUser, makesUsers, type Side } from "../../model/side.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { memoizePair } from "../../../../common/memoize.ts";
 import { isOnTopics, writes } from "../../model/grants.ts";
 import { type ApplicationRights, applicationRights } from "../../model/rights/application.ts";

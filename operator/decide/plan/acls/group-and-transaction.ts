@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { unique } from "../../../../common/collections.ts";
 import { coveredBy, isNameOrPrefix } from "../../../../common/patterns.ts";
 import { groupsOn } from "../../link/groups/groups.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { patternsOf } from "../../../../common/topic-selection.ts";
 import { suspendedByRestores } from "../../link/modes/restores.ts";
 import { denies, grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/grants.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import type { Action } from "../../model/decision.ts";
 import { grantsExcept, grantsOf, includesGrant, isOnTopics } from "../../model/grants.ts";
 import { revoking, stillToRestore, stillToRevoke, withEntered } from "../../model/rights/ledger.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { covers, isNameOrPrefix, isPattern } from "../../../../common/patterns.ts";
 import { reachesScope } from "../../../../common/topic-selection.ts";
 import type { Action } from "../../model/decision.ts";

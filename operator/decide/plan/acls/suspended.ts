@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { grantsExcept } from "../../model/grants.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import { movesWith } from "../../model/rights/application.ts";

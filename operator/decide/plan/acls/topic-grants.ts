@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { unique } from "../../../../common/collections.ts";
 import { memoizePair } from "../../../../common/memoize.ts";
 import { coveredBy, covers, isNameOrPrefix, isPattern, overlaps } from "../../../../common/patterns.ts";

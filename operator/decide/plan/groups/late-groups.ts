@@ -1,5 +1,5 @@
 import type { Reader } from "../../../../brokers/api/groups.ts";
-import { partitionId } from "../../../../brokers/api/offsets.ts";
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import { listed } from "../../../../common/text.ts";
 import { groupNamed, groupsOn, readersWhere } from "../../link/groups/groups.ts";
 import { type ReadersRecord, readersRecordOn } from "../../link/groups/readers-record.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { Move } from "../../../../crds/schema/plan.ts";
 import { applyPlanGoal } from "../../link/advance.ts";

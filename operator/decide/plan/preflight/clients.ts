@@ -1,4 +1,5 @@
-import type { Grant, Login } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
+import type { Login } from "../../../../brokers/api/model/connection.ts";
 import { unique } from "../../../../common/collections.ts";
 import { listed } from "../../../../common/text.ts";
 import { loginWorks } from "../../credentials/readiness.ts";

@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { groupBy, unique } from "../../../../common/collections.ts";
 import { coveredBy, covers, isPattern } from "../../../../common/patterns.ts";
 import { listed } from "../../../../common/text.ts";

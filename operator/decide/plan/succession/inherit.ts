@@ -1,4 +1,4 @@
-import type { Grant } from "../../../../brokers/api/broker.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { keyOf } from "../../../../kube/paths.ts";

@@ -1,5 +1,10 @@
+import {
+  compareIds,
+  type EntryId,
+  type GroupCursor,
+  type LogPosition,
+} from "../../../../../brokers/api/model/native-log.ts";
 import type { AlignOrder } from "../../../../../brokers/api/native.ts";
-import { type Cursor, compareIds, type EntryId, type Position } from "../../../../../brokers/api/native-log.ts";
 import { groupBy } from "../../../../../common/collections.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import type { NativeTopic } from "./topic.ts";
@@ -16,8 +21,8 @@ const RETRY_UNKNOWN_MS = 60_000;
 export interface CursorPair {
   group: string;
   index: number;
-  source: Cursor;
-  target: Cursor;
+  source: GroupCursor;
+  target: GroupCursor;
 }
 
 export function cursorPairs({ source, target, groups, groupsInUse }: NativeTopic): CursorPair[] {
@@ -73,7 +78,7 @@ function isDue(pair: CursorPair, isDraining: boolean): boolean {
  * the stranded records there, and after them on the target. A group that has yet to consume such a record must
  * therefore wait on the target where the stranded records begin.
  */
-function outageStart({ linked }: NativeTopic, index: number, { next, lastCopy }: Position): EntryId | undefined {
+function outageStart({ linked }: NativeTopic, index: number, { next, lastCopy }: LogPosition): EntryId | undefined {
   const outage = linked.native?.outages?.[index];
   // A consumed copy nearby tells more exactly which of the target's own records are consumed.
   const isWithin = outage && !lastCopy && typeof next === "object" && compareIds(next.id, outage.sourceEnd) <= 0;

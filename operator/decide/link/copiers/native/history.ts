@@ -1,4 +1,4 @@
-import { compareIds, type EntryId, type PartitionLog } from "../../../../../brokers/api/native-log.ts";
+import { compareIds, type EntryId, type PartitionLog } from "../../../../../brokers/api/model/native-log.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
 import type { NativeTopic } from "./topic.ts";
 

@@ -1,6 +1,6 @@
+import { compareIds, type KeyComparison } from "../../../../../brokers/api/model/native-log.ts";
 import type { PeerProgress } from "../../../../../brokers/api/model/replication.ts";
 import type { AlignOrder, CompareKeysOrder } from "../../../../../brokers/api/native.ts";
-import { compareIds, type KeyComparison } from "../../../../../brokers/api/native-log.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
 import type { NativeTopic } from "./topic.ts";

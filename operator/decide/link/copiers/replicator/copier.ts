@@ -1,4 +1,4 @@
-import { reaches } from "../../../../../brokers/api/offsets.ts";
+import { reaches } from "../../../../../brokers/api/model/offsets.ts";
 import { sum } from "../../../../../common/collections.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";

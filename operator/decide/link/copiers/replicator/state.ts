@@ -1,5 +1,5 @@
-import type { BrokerErrorCode } from "../../../../../brokers/api/errors.ts";
-import { splitPartitionId } from "../../../../../brokers/api/offsets.ts";
+import type { BrokerErrorCode } from "../../../../../brokers/api/model/errors.ts";
+import { splitPartitionId } from "../../../../../brokers/api/model/offsets.ts";
 import { formatDuration } from "../../../../../common/duration.ts";
 import { counted } from "../../../../../common/text.ts";
 import type { LinkState, LinkStatus } from "../../../../../crds/schema/link-status.ts";

@@ -1,8 +1,8 @@
-import type { Chunk } from "./model/chunk.ts";
-import type { TopicRef } from "./model/topics.ts";
-import type { Offsets, PartitionId, Span } from "./offsets.ts";
-import type { Writing } from "./pipe/sink.ts";
-import type { Source } from "./pipe/source.ts";
+import type { Chunk } from "../model/chunk.ts";
+import type { Offsets, PartitionId, Span } from "../model/offsets.ts";
+import type { TopicRef } from "../model/topics.ts";
+import type { Writing } from "./sink.ts";
+import type { Source } from "./source.ts";
 
 /** What is left of one stranded range. */
 export interface RangeToSort extends Span {

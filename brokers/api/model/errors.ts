@@ -1,4 +1,4 @@
-import { messageOf } from "../../common/text.ts";
+import { messageOf } from "../../../common/text.ts";
 
 export const BROKER_ERROR_CODES = [
   "authFailed",

@@ -16,7 +16,7 @@ const recordSchema = z.object({
 });
 
 /** How far a group has got in one cluster's log, with what the other cluster needs to find that position in its own. */
-export const positionSchema = z.object({
+export const logPositionSchema = z.object({
   /** Every entry up to this one is consumed. */
   consumed: entryIdSchema,
   /** When the `consumed` entry was published. Absent if the log no longer contains it. */
@@ -31,10 +31,10 @@ export const positionSchema = z.object({
    */
   isCopied: z.boolean().optional(),
 });
-export type Position = z.infer<typeof positionSchema>;
+export type LogPosition = z.infer<typeof logPositionSchema>;
 
 /** What a group has not acknowledged. */
-export interface Backlog {
+export interface GroupBacklog {
   entries: number;
   /** Absent if there are too many to count. */
   records?: number | undefined;
@@ -42,11 +42,11 @@ export interface Backlog {
 
 /** Where to move a group: to the position that it has on the other cluster, or to the start of the log. */
 export interface Placement {
-  position: Position | "start";
+  position: LogPosition | "start";
   /** An entry of this cluster's log, after which nothing counts as consumed. */
   notPast?: EntryId | undefined;
   /** The group's backlog on the other cluster. If it is given, the repeats are counted. */
-  backlog?: Backlog | undefined;
+  backlog?: GroupBacklog | undefined;
 }
 
 /** The outcome of moving a group to the position that it has on the other cluster. */
@@ -62,8 +62,8 @@ export interface Alignment extends Placement {
 }
 
 /** One group on one partition. The times are `performance.now()`, so those of two clusters can be compared. */
-export interface Cursor {
-  position: Position;
+export interface GroupCursor {
+  position: LogPosition;
   /** The group was at `position` by this time. */
   sinceMs: number;
   /** The group was still at `position` after this time. */
@@ -71,7 +71,7 @@ export interface Cursor {
   /** Whether the latest observation found it there. */
   isCurrent: boolean;
   /** Counted only while one unacknowledged record blocks the group, and the group has acknowledged later records. */
-  backlog?: Backlog | undefined;
+  backlog?: GroupBacklog | undefined;
   alignment?: Alignment | undefined;
 }
 
@@ -96,11 +96,11 @@ export interface PartitionLog {
   /** No entry before this one is left in the log, though compaction may have kept some aside. */
   start: EntryId;
   end: EntryId;
-  cursors: Map<string, Cursor>;
+  cursors: Map<string, GroupCursor>;
   /**
    * The broker's replicator. Its `next` is the first record written here that the other cluster has not acknowledged.
    */
-  replicator?: Position | undefined;
+  replicator?: LogPosition | undefined;
   /** The oldest record that retention or compaction keeps for readers, once the replicator has passed it. */
   oldestKept?: { id: EntryId; sinceMs: number } | undefined;
   /** The origin of the oldest copy that a reader gets. Absent if that is not known. */

@@ -1,4 +1,4 @@
-import type { Chunk } from "./model/chunk.ts";
+import type { Chunk } from "../model/chunk.ts";
 
 /**
  * Appends to one compacted partition the records that give its keys the source's values. Repairs have their own writer

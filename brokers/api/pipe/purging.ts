@@ -1,6 +1,4 @@
-import type { PartitionId, Span } from "./offsets.ts";
-
-export type { PurgeFacts } from "./model/topics.ts";
+import type { PartitionId, Span } from "../model/offsets.ts";
 
 /** Finds, on a target, the copies of the records that were purged from the source. It deletes nothing. */
 export interface PurgeTranslator {

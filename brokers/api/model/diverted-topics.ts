@@ -1,4 +1,4 @@
-import { digest } from "../../common/json.ts";
+import { digest } from "../../../common/json.ts";
 
 const PREFIX = "understudy.stranded.";
 /** The longest name that every broker allows. */
