@@ -176,6 +176,3 @@ function isInStep(wanted: TopicSpec, actual: Topic, { hiddenSettings, cannotMana
 export function spoilsCopies(target: Topic, { cannotManage }: ClusterInfo, traits: Traits): boolean {
   return traitsOf(target, traits).deferredSettings !== undefined && !cannotManage?.settings;
 }
-
-export { hasLookedFor, namesMatching, namesSelected } from "../../model/observed-topics.ts";
-export { acceptanceOf, holdsRecords, specOf } from "./identity.ts";
