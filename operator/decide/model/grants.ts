@@ -127,5 +127,3 @@ export function missingGrants(facts: BrokerFacts, needed: readonly Grant[]): Gra
   const missing = needed.filter((it) => !superusers.includes(it.user) && !isAmong(grantsOf(facts, it.user), it));
   return grantsExcept(missing, []);
 }
-
-export { describeGrant } from "./describe-action.ts"; // moved
