@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { z } from "zod";
 import type { Connection } from "../../brokers/api/model/connection.ts";
 import { connect, driverNamed } from "../../brokers/drivers.ts";
 import { NODE_OPTIONS } from "../../operator/decide/link/copiers/replicator/pods.ts";
@@ -8,7 +9,7 @@ import type { PairedLink } from "../../operator/decide/link/input.ts";
 import { formatFigures } from "../../operator/decide/link/status/figures.ts";
 import { lagFigures } from "../../operator/decide/link/status/lag.ts";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
-import { type LinkRecord, linkRecordKey } from "../../pod-contract/link-record.ts";
+import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import { freePort, type RunningProcess, startProcess } from "../sandbox/process.ts";
 import { inRepository } from "../sandbox/repository.ts";
@@ -73,7 +74,9 @@ export async function orderLink(dir: string, ends: Ends, topic: string, settings
   let version = 0;
   async function configure(change: Settings): Promise<void> {
     Object.assign(record.settings, change);
-    await target.journal("control").put({ key: linkRecordKey(link), version: ++version, value: record });
+    await target
+      .journal("control")
+      .put({ key: linkRecordKey(link), version: ++version, value: z.encode(linkRecordSchema, record) });
   }
   await configure(settings);
 

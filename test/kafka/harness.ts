@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "vitest";
+import { z } from "zod";
 import type { Connection } from "../../brokers/api/model/connection.ts";
 import { divertedTopic } from "../../brokers/api/model/diverted-topics.ts";
 import { partitionId } from "../../brokers/api/model/offsets.ts";
@@ -16,7 +17,7 @@ import { counting } from "../../operator/decide/link/stranded/totals.ts";
 import { decideTopics } from "../../operator/decide/link/topics/decide.ts";
 import type { BrokerFacts, Pair } from "../../operator/decide/model/side.ts";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
-import { type LinkRecord, linkRecordKey } from "../../pod-contract/link-record.ts";
+import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { mergeProgress, type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import type { NewRecord, StoredRecord } from "../sandbox/kafka/client.ts";
 import { freePort, startProcess, waitFor } from "../sandbox/process.ts";
@@ -87,7 +88,7 @@ export async function kafkaLink({ onTestFinished }: Pick<TestContext, "onTestFin
 
   async function order(change: Partial<LinkRecord>) {
     record = { ...record, ...change };
-    const entry = { key: linkRecordKey(link), version: ++version, value: record };
+    const entry = { key: linkRecordKey(link), version: ++version, value: z.encode(linkRecordSchema, record) };
     await brokers[sides().to].journal("control").put(entry);
   }
 
