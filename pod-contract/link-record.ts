@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { withStoredKeys } from "../common/stored-keys.ts";
 import { LINK_MODES } from "../crds/schema/link-status.ts";
+import { flowStateSchema } from "./link-flow.ts";
+import { linkHistorySchema } from "./link-history.ts";
+import { linkOrdersSchema } from "./link-orders.ts";
 import { withStoredPhase } from "./link-phase.ts";
-import { flowStateSchema } from "./link-record/flow.ts";
-import { linkHistorySchema } from "./link-record/history.ts";
-import { linkOrdersSchema } from "./link-record/orders.ts";
 
-export * from "./link-record/flow.ts";
-export * from "./link-record/history.ts";
-export * from "./link-record/orders.ts";
+export * from "./link-flow.ts";
+export * from "./link-history.ts";
+export * from "./link-orders.ts";
 
 /** The part of a link record that says which link began it. It is written once, with the first record. */
 const linkOriginSchema = z.object({

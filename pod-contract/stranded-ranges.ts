@@ -17,7 +17,7 @@ export function readPartition({ partition, reads }: Stranded): PartitionId {
  * Whether the range recovers stranded records. False for a range that copies diverted records, which have been counted
  * as recovered already.
  */
-export function isOwed({ reads }: Stranded): boolean {
+export function recoversStranded({ reads }: Stranded): boolean {
   return reads === undefined;
 }
 

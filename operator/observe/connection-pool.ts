@@ -35,7 +35,7 @@ export class ConnectionPool {
 
   /** Hands a decision to the monitors. Returns why one of its actions failed when it was last tried. */
   submit(resourceKey: string, namespace: string, submission: Submission<Action>): string | undefined {
-    const { clusters, tenure, presumedLost } = submission.readRequest;
+    const { clusters, ownershipTerm, presumedLost } = submission.readRequest;
     for (const name of this.#requested.get(resourceKey) ?? [])
       if (!clusters.includes(name)) this.get(namespace, name)?.withdraw(resourceKey);
     if (clusters.length > 0) this.#requested.set(resourceKey, clusters);
@@ -48,7 +48,7 @@ export class ConnectionPool {
     );
     const failures = clusters.map((name) => {
       const actions = isStale ? [] : submission.actions.filter(({ on }) => on === name);
-      const confirm = tenure && (() => this.#confirm(tenure, namespace, [name, ...clusters]));
+      const confirm = ownershipTerm && (() => this.#confirm(ownershipTerm, namespace, [name, ...clusters]));
       return this.get(namespace, name)?.submit(resourceKey, { ...submission, actions, confirm });
     });
     return failures.findLast(Boolean);
@@ -68,11 +68,11 @@ export class ConnectionPool {
    * Throws unless a journal shows that this install is still in charge. A site can outlive its broker, so the journal
    * that is asked is that of the first of `clusters` whose broker answers.
    */
-  async #confirm(tenure: OwnershipTerm, namespace: string, clusters: string[]): Promise<void> {
+  async #confirm(ownershipTerm: OwnershipTerm, namespace: string, clusters: string[]): Promise<void> {
     const journalSide = clusters
       .map((name) => this.get(namespace, name))
       .find((it) => it?.hasTrustedJournal && !it.brokerState(performance.now()).problem);
     if (!journalSide) throw new Error("Neither journal can be read, so another install may have taken over.");
-    await journalSide.confirm(tenure);
+    await journalSide.confirm(ownershipTerm);
   }
 }

@@ -119,8 +119,8 @@ export class Connections {
   }
 
   /** Reads the journal afresh, and throws if another install has taken over. */
-  async confirm(tenure: OwnershipTerm): Promise<void> {
-    await this.#broker?.probe.confirm(tenure);
+  async confirm(ownershipTerm: OwnershipTerm): Promise<void> {
+    await this.#broker?.probe.confirm(ownershipTerm);
   }
 
   /**

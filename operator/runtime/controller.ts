@@ -162,7 +162,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const outcome = this.#submit(resourceKey, resource, decision, latest);
     const generation = metadata.generation ?? 0;
     const previous = before.conditions ?? [];
-    const conditions = buildConditions(outcome, decision.findings ?? [], {
+    const conditions = buildConditions(outcome, decision.conditions ?? [], {
       previous,
       generation,
       now: new Date(now.ms),

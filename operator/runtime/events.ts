@@ -7,7 +7,7 @@ import type { ConditionType } from "../../crds/reasons.ts";
 import { type Condition, FIELD_MANAGER, type ObjectMeta } from "../../crds/schema/common.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
-import type { Notice } from "../decide/model/decision.ts";
+import type { DecidedEvent } from "../decide/model/decision.ts";
 
 const MAX_WAITING = 1000;
 
@@ -37,7 +37,7 @@ export function transitions(before: Condition[], after: Condition[]): KubeEvent[
 }
 
 /** The Events that a decision asks for and the one before it did not. */
-export function newEvents(before: Notice[] = [], after: Notice[] = []): KubeEvent[] {
+export function newEvents(before: DecidedEvent[] = [], after: DecidedEvent[] = []): KubeEvent[] {
   return after
     .filter((event) => !before.some((it) => sameJson(it, event)))
     .map(({ type, reason, message }) => ({ reason, message, warning: type === "Warning" }));

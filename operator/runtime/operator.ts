@@ -13,7 +13,7 @@ import { keyOf } from "../../kube/paths.ts";
 import type { Secret } from "../../kube/secrets.ts";
 import { decideCluster } from "../decide/cluster/decide.ts";
 import { decideLink } from "../decide/link/decide.ts";
-import type { PodSettings } from "../decide/link/input.ts";
+import type { PodSettings } from "../decide/link/model/input.ts";
 import type { Install } from "../decide/model/ownership.ts";
 import { decidePlan } from "../decide/plan/decide.ts";
 import { priorityOf } from "../decide/plan/priority.ts";

@@ -11,7 +11,13 @@ import { groupBy } from "../../common/collections.ts";
 import { isRepartitionTopic } from "../../common/streams-topics.ts";
 import type { FlowTopic, Stranded } from "../../pod-contract/link-record.ts";
 import type { Cursor } from "../../pod-contract/progress.ts";
-import { divertedTo, isOwed, mayDivert, readPartition, topicOfRange } from "../../pod-contract/stranded-ranges.ts";
+import {
+  divertedTo,
+  mayDivert,
+  readPartition,
+  recoversStranded,
+  topicOfRange,
+} from "../../pod-contract/stranded-ranges.ts";
 import { PartitionCopy } from "../copy/copy.ts";
 import { consumedOffsets } from "../copy/start.ts";
 import { recoveryWriting, topicOf, topicRef } from "../copy/writers.ts";
@@ -27,7 +33,7 @@ const RECHECK_MS = 250;
 
 /** By partition, the stranded ranges that are not wholly delivered or diverted. */
 export function unrecovered(ranges: Stranded[], cursors: Record<string, Cursor>): Record<PartitionId, Span[]> {
-  const open = ranges.filter((range) => isOwed(range) && (cursors[range.id]?.next ?? range.from) < range.to);
+  const open = ranges.filter((range) => recoversStranded(range) && (cursors[range.id]?.next ?? range.from) < range.to);
   return Object.fromEntries(groupBy(open, ({ partition }) => partition));
 }
 
@@ -94,7 +100,7 @@ export class Recovery {
   async untilSafeToAppend(partition: PartitionId): Promise<void> {
     const run = this.#run;
     const atRisk = run.record.stranded
-      .filter((range) => range.partition === partition && isOwed(range))
+      .filter((range) => range.partition === partition && recoversStranded(range))
       .filter(({ capped }) => capped || topicOf(run.record, partition)?.compacted);
     const isOpen = (range: Stranded): boolean =>
       !this.#isDone(range) && run.record.stranded.some(({ id }) => id === range.id);
@@ -227,7 +233,7 @@ export class Recovery {
     tasks: Task[],
   ): Promise<Map<Task, RangeSorter | undefined> | undefined> {
     const run = this.#run;
-    const toSort = tasks.filter(({ range }) => isOwed(range) && mayDivert(range));
+    const toSort = tasks.filter(({ range }) => recoversStranded(range) && mayDivert(range));
     const ranges = toSort.map(({ range: { partition, to, inOrder }, cursor, writing }) => {
       return { partition, from: cursor.next, to, inOrder, delivering: writing };
     });
@@ -293,6 +299,6 @@ function firstCursor(range: Stranded, oldest: number, consumed: number): Cursor 
   };
   // Kafka Streams purges what it has processed. Any other record that has gone may not have been consumed first, and is
   // lost.
-  const wasPurged = !maybeConsumed && isOwed(range) && isRepartitionTopic(topicOfRange(range));
+  const wasPurged = !maybeConsumed && recoversStranded(range) && isRepartitionTopic(topicOfRange(range));
   return wasPurged ? { ...cursor, emptyOffsets: gone } : { ...cursor, dropped: gone };
 }

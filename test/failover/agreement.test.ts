@@ -18,7 +18,7 @@ function grow(region: Region, partitions: number): void {
   while (topic && topic.bounds.length < partitions) topic.partitions = topic.bounds.push({ oldest: 0, end: 0 });
 }
 
-const conditionOf = (model: Model, type: string) => model.decisions.link?.findings?.find((it) => it.type === type);
+const conditionOf = (model: Model, type: string) => model.decisions.link?.conditions?.find((it) => it.type === type);
 
 describe("while a repair is pending", () => {
   function owing(): Model {

@@ -8,7 +8,8 @@ import { type Region, WEEK_MS } from "./region.ts";
 
 const orders = (region: Region) => region.topics.get("orders") as Topic;
 const outcome = (model: Model) => model.decisions.link?.outcome;
-const recoveryPoint = (model: Model) => model.decisions.link?.findings?.find(({ type }) => type === "RecoveryPointMet");
+const recoveryPoint = (model: Model) =>
+  model.decisions.link?.conditions?.find(({ type }) => type === "RecoveryPointMet");
 
 function withBucket(on: "a" | "b", spec: Partial<LinkSpec>, prepare?: (model: Model) => void): Model {
   const model = bucketModel(on, spec);

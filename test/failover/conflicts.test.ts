@@ -11,7 +11,7 @@ function scaleAs(manager: string, region: Region, replicas: number, time = LATER
 
 const conflicts = ({ plan }: Model) => plan.status?.conflicts?.map(({ message }) => message.split(".")[0]) ?? [];
 const uncontested = ({ decisions }: Model) =>
-  decisions.plan?.findings?.find(({ type }) => type === "Uncontested")?.holds;
+  decisions.plan?.conditions?.find(({ type }) => type === "Uncontested")?.holds;
 
 test("who scales the standby up is named, for a while after it is put right", () => {
   const model = Model.protecting();

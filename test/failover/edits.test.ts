@@ -191,7 +191,7 @@ test.each([
   model.editLink({ acceptReplaced: [/"(orders@.*?)"/.exec(model.link.status?.cause ?? "")?.[1] ?? ""] });
   model.run();
   expect(model.link.status).toMatchObject({ state: "running", records: { replacedTopics: 1 } });
-  expect(model.decisions.link?.findings?.find(({ type }) => type === "NothingLost")).toMatchObject({
+  expect(model.decisions.link?.conditions?.find(({ type }) => type === "NothingLost")).toMatchObject({
     type: "NothingLost",
     holds: false,
   });

@@ -119,7 +119,7 @@ test("a source that keeps under 24 hours is refused, and one under 72 is warned 
   Object.assign(model.a.topics.get("orders") ?? {}, { retentionMs: 24 * HOUR_MS });
   model.run();
   expect(model.link.status?.state).toBe("running");
-  expect(model.decisions.link?.findings).toContainEqual(
+  expect(model.decisions.link?.conditions).toContainEqual(
     expect.objectContaining({ holds: false, reason: "SourceRetentionShort" }),
   );
 });

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { encodeEntry } from "../../brokers/api/journal.ts";
 import { range } from "../../common/collections.ts";
-import { MAX_NAME_CHARACTERS, MAX_PARTITIONS, MAX_TOPIC_NAME } from "../../operator/decide/link/topics/limits.ts";
+import { MAX_NAME_CHARACTERS, MAX_PARTITIONS, MAX_TOPIC_NAME } from "../../operator/decide/link/topic-sync/limits.ts";
 import { sealEpochOf } from "../../pod-contract/link-phase.ts";
 import { Model } from "./model.ts";
 

@@ -12,7 +12,8 @@ function reporting(measures: Partial<Measures>, prepare?: (model: Model) => void
   return model;
 }
 
-const reasonOf = (model: Model, type: string) => model.decisions.link?.findings?.find((it) => it.type === type)?.reason;
+const reasonOf = (model: Model, type: string) =>
+  model.decisions.link?.conditions?.find((it) => it.type === type)?.reason;
 
 test("catching up takes as long as the outage at twice the produce rate, and five times as long at 1.2", () => {
   const anHoursRecords = 3600 * 100;
@@ -49,7 +50,7 @@ test.each([
     put(key, { ...entry, value: { ...(entry.value as Snapshot), positionSync } }),
   );
   model.run(4);
-  expect(model.decisions.link?.findings?.find((it) => it.type === "FollowingAcks")).toMatchObject({ holds, reason });
+  expect(model.decisions.link?.conditions?.find((it) => it.type === "FollowingAcks")).toMatchObject({ holds, reason });
   expect(model.failoverReady?.reason).toBe(reason === "FollowingBehind" ? reason : "ChecksPass");
 });
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Model } from "./model.ts";
 
-const nothingLost = ({ decisions }: Model) => decisions.link?.findings?.find(({ type }) => type === "NothingLost");
+const nothingLost = ({ decisions }: Model) => decisions.link?.conditions?.find(({ type }) => type === "NothingLost");
 
 function drop(model: Model, dropped: number): Model {
   model.pods.checkpoint = { dropped };

@@ -4,7 +4,7 @@ import type { LinkSpec } from "../../crds/schema/link.ts";
 import { bucketModel } from "./bucket.ts";
 import type { Model } from "./model.ts";
 
-const inSync = (model: Model) => model.decisions.link?.findings?.find(({ type }) => type === "TopicsInSync");
+const inSync = (model: Model) => model.decisions.link?.conditions?.find(({ type }) => type === "TopicsInSync");
 
 /** A link of a compacted topic from a to b, one of which is a bucket. It has not run yet. */
 function withBucket(on: "a" | "b", spec: Partial<LinkSpec>): Model {

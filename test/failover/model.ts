@@ -161,7 +161,7 @@ export class Model {
   }
 
   get failoverReady() {
-    return this.decisions.plan?.findings?.[0];
+    return this.decisions.plan?.conditions?.[0];
   }
 
   get step() {

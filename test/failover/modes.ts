@@ -17,7 +17,7 @@ export function planless(spec: Partial<LinkSpec>, prepare?: (model: Model) => vo
 }
 
 export const outcome = (model: Model) => model.decisions.link?.outcome;
-export const finding = (model: Model, type: string) => model.decisions.link?.findings?.find((it) => it.type === type);
+export const finding = (model: Model, type: string) => model.decisions.link?.conditions?.find((it) => it.type === type);
 export const pods = (region: Region) => [...region.objects.keys()].filter((key) => key.startsWith("StatefulSet"));
 export const orders = (region: Region) => region.topics.get("orders") as Topic;
 export const allow = (region: Region, user: string, resource: string) =>

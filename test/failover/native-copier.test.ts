@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { ReplicatedGroup, Replication } from "../../brokers/api/model/replication.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { native } from "../../operator/decide/link/copiers/native/copier.ts";
-import type { PairedLink } from "../../operator/decide/link/input.ts";
+import type { PairedLink } from "../../operator/decide/link/model/input.ts";
 import type { FlowTopic, LinkRecord } from "../../pod-contract/link-record.ts";
 
 const NOW_MS = 1_000_000;

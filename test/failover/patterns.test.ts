@@ -34,7 +34,7 @@ function revive(model: Model, region: Region): void {
 
 const copied = (model: Model) => model.linkRecord(model.b).flow.topics.map(({ name }) => name);
 const linkOutcome = (model: Model) => model.decisions.link?.outcome;
-const finding = (model: Model, type: string) => model.decisions.link?.findings?.find((it) => it.type === type);
+const finding = (model: Model, type: string) => model.decisions.link?.conditions?.find((it) => it.type === type);
 
 test("a topic made on a side that served only until the next forced move is fenced and recovered", () => {
   const model = prefixed();

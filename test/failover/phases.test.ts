@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { applyPlanGoal } from "../../operator/decide/link/advance.ts";
-import type { MoveOrders } from "../../operator/decide/link/goal.ts";
+import type { MoveOrders } from "../../operator/decide/link/model/goal.ts";
 import type { LinkPhase } from "../../pod-contract/link-phase.ts";
 import { linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { firstLinkRecord } from "../support/link-record.ts";

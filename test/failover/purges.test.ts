@@ -13,7 +13,7 @@ const resting = Model.protectingLog((model) => {
 
 const topicOn = (model: Model, side: "a" | "b") => model[side].topics.get("orders") ?? expect.unreachable();
 const startOn = (model: Model, side: "a" | "b") => topicOn(model, side).bounds[0]?.oldest;
-const verdict = ({ decisions }: Model) => decisions.link?.findings?.find(({ type }) => type === "PurgesFollowed");
+const verdict = ({ decisions }: Model) => decisions.link?.conditions?.find(({ type }) => type === "PurgesFollowed");
 
 function trim(model: Model, below: number): void {
   Object.assign(topicOn(model, "a").bounds[0] ?? {}, { oldest: below });

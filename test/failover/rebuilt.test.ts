@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Model } from "./model.ts";
 
-const nothingLost = ({ decisions }: Model) => decisions.link?.findings?.find(({ type }) => type === "NothingLost");
+const nothingLost = ({ decisions }: Model) => decisions.link?.conditions?.find(({ type }) => type === "NothingLost");
 
 function accept(model: Model, side: "a" | "b", identity: string): void {
   model[side].acceptReplaced = identity;

@@ -10,7 +10,7 @@ import { coveredBy } from "../../common/patterns.ts";
 import { waiting } from "../../operator/decide/model/conditions.ts";
 import type { Action, ReadRequest } from "../../operator/decide/model/decision.ts";
 import { describeAction, describeGrant } from "../../operator/decide/model/describe-action.ts";
-import { grantsExcept } from "../../operator/decide/model/grants.ts";
+import { grantsExcept } from "../../operator/decide/model/rights/grants.ts";
 import { type BrokerFacts, loginKey, readersKey, type Side } from "../../operator/decide/model/side.ts";
 import {
   type Autoscaler,

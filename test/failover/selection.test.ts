@@ -27,7 +27,7 @@ const copied = (model: Model) =>
     .linkRecord(model.b)
     .flow.topics.map(({ name }) => name)
     .sort();
-const finding = (model: Model, type: string) => model.decisions.link?.findings?.find((it) => it.type === type);
+const finding = (model: Model, type: string) => model.decisions.link?.conditions?.find((it) => it.type === type);
 const failedChecks = (model: Model) => model.plan.status?.checks?.filter(({ result }) => result === "fail");
 
 /** Makes the link's record as a release without exclusions wrote it. */

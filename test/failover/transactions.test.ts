@@ -18,7 +18,7 @@ test("a long transaction is named in place of the capacity, and holds a planned 
   model.settle(TO_B);
   const message = expect.stringContaining("Transaction billing-1 has been open on orders/0 of a for 2m2s.");
   expect([model.step, model.writable(), model.outcome?.message]).toEqual(["Check", ["a"], message]);
-  expect(model.decisions.link?.findings).toEqual(
+  expect(model.decisions.link?.conditions).toEqual(
     expect.arrayContaining([
       { type: "RecoveryPointMet", holds: false, reason: "TransactionOpen", message },
       { type: "CapacitySufficient", holds: undefined, reason: "TransactionOpen", message },
@@ -40,9 +40,9 @@ test("an archive names it too", () => {
   model.pods.measures = { produceRate: 5, capacity: { recordsPerSecond: 0, measured: true } };
   open(model, 30_000).run();
   expect(model.link.status?.cause).toContain("Transaction billing-1");
-  const findings = model.decisions.link?.findings;
-  expect(findings?.find(({ type }) => type === "CapacitySufficient")?.reason).toBe("TransactionOpen");
-  expect(findings?.map(({ type }) => type)).not.toContain("PurgesFollowed");
+  const conditions = model.decisions.link?.conditions;
+  expect(conditions?.find(({ type }) => type === "CapacitySufficient")?.reason).toBe("TransactionOpen");
+  expect(conditions?.map(({ type }) => type)).not.toContain("PurgesFollowed");
 });
 
 test("one that is young when the move begins is waited for too", () => {

@@ -50,7 +50,7 @@ function kstatus({ metadata, status }: Stored): string {
 
 function stored(kind: string, decision: Decision<object> | undefined): Stored {
   if (!decision) throw new Error(`No ${kind} was decided.`);
-  const conditions = buildConditions(decision.outcome, decision.findings ?? [], {
+  const conditions = buildConditions(decision.outcome, decision.conditions ?? [], {
     previous: [],
     generation: 2,
     now: new Date(0),

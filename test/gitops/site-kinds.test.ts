@@ -3,7 +3,7 @@ import { planKind } from "../../crds/schema/plan.ts";
 import { pathIn } from "../../kube/paths.ts";
 import { objectKey } from "../../operator/decide/model/site-objects.ts";
 import { SiteProbe } from "../../operator/observe/site/probe.ts";
-import { clientOf, mockApi, reply } from "../operator/kube/mock-api.ts";
+import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
 
 const workload = { apiVersion: "example.com/v1", kind: "Proxy", name: "edge" };
 const PATH = "/apis/example.com/v1/namespaces/shop/proxies/edge";

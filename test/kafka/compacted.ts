@@ -44,7 +44,7 @@ export function untilCleaned(link: Sides, on: Name, keys: string[]) {
   return waitFor("the cleaner", isCleaned, PATIENCE_MS);
 }
 
-export async function isOwed(link: KafkaLink) {
+export async function isRepairPending(link: KafkaLink) {
   return pendingRepairs(link.record().flow, await link.progress()).length > 0;
 }
 
@@ -57,7 +57,7 @@ export async function untilRepaired(link: KafkaLink) {
   // A compacted partition takes no copy until its stranded records are diverted.
   await link.untilRecovered();
   await link.untilCaughtUp();
-  await waitFor("the repair", async () => !(await isOwed(link)), PATIENCE_MS);
+  await waitFor("the repair", async () => !(await isRepairPending(link)), PATIENCE_MS);
 }
 
 export async function expectTables(link: Sides, table: Record<string, string | null>) {

@@ -14,7 +14,7 @@ import { reverse } from "../../operator/decide/link/reversal/reverse.ts";
 import { makeDivertedTopics } from "../../operator/decide/link/stranded/diverted.ts";
 import { type StrandedPolicy, updateStranded } from "../../operator/decide/link/stranded/ranges.ts";
 import { counting } from "../../operator/decide/link/stranded/totals.ts";
-import { decideTopics } from "../../operator/decide/link/topics/decide.ts";
+import { decideTopics } from "../../operator/decide/link/topic-sync/decide.ts";
 import type { BrokerFacts, Pair } from "../../operator/decide/model/side.ts";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
 import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../pod-contract/link-record.ts";

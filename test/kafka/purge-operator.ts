@@ -1,6 +1,6 @@
 import type { Broker } from "../../brokers/api/broker.ts";
 import { kafka } from "../../brokers/kafka/driver.ts";
-import type { PairedLink } from "../../operator/decide/link/input.ts";
+import type { PairedLink } from "../../operator/decide/link/model/input.ts";
 import { purgeActions } from "../../operator/decide/link/purges/follow.ts";
 import { purgeReport } from "../../operator/decide/link/purges/report.ts";
 import { withPurges } from "../../operator/decide/link/purges/schedule.ts";

@@ -7,7 +7,7 @@ import {
   countsOf,
   EAGER,
   expectTables,
-  isOwed,
+  isRepairPending,
   put,
   untilCleaned,
   untilRepaired,
@@ -22,7 +22,7 @@ test.concurrent("after a return, the fenced side gets the serving side's value o
   await put(link, "b", { k3: "v2" });
 
   await link.turnTo("b");
-  expect(await isOwed(link)).toBe(true);
+  expect(await isRepairPending(link)).toBe(true);
   await link.start();
   await untilRepaired(link);
   await expectTables(link, { k1: "v1", k2: "v1", k3: "v2", same: "v1" });
@@ -30,7 +30,7 @@ test.concurrent("after a return, the fenced side gets the serving side's value o
 
   await link.reconcile("divert");
   await link.move();
-  expect(await isOwed(link)).toBe(false);
+  expect(await isRepairPending(link)).toBe(false);
   await link.drain();
   expect(await link.values("b")).toEqual(["v1", "v1", "v1", "v1", "v2"]);
   expect(await countsOf(link)).toMatchObject({ repaired: 3, stranded: 5, dropped: 0 });

@@ -21,7 +21,7 @@ import {
   countsOf,
   EAGER,
   expectTables,
-  isOwed,
+  isRepairPending,
   put,
   tableOn,
   untilCleaned,
@@ -144,7 +144,7 @@ describe.concurrent("after a forced move", () => {
     const link = await afterForcedMove(context);
     await link.turnTo("b");
     await link.turnTo("a");
-    expect(await isOwed(link)).toBe(true);
+    expect(await isRepairPending(link)).toBe(true);
     await link.start();
     await untilRepaired(link);
     await expectTables(link, { k1: "x", k3: "v1", k4: "x" });
@@ -159,7 +159,7 @@ describe.concurrent("after a forced move", () => {
     const { end } = await link.b.client.bounds(link.topic);
     const lag = end - (link.record().flow.sourceStartOffsets[`${link.topic}/0`] ?? 0);
     await link.untilSnapshot("the new record to be seen and left", (it) => it.measures?.lagRecords === lag);
-    expect([await isOwed(link), await markedOn(link, "a")]).toEqual([true, 0]);
+    expect([await isRepairPending(link), await markedOn(link, "a")]).toEqual([true, 0]);
     expect(await tableOn(link, "a")).not.toHaveProperty("k5");
 
     await untilRepaired(link);
@@ -308,7 +308,7 @@ describe.concurrent("after an outage", () => {
     expect(await tableOn(link, "b")).toEqual({ k1: "foreign" });
 
     await link.reconcile("divert");
-    expect(await isOwed(link)).toBe(true);
+    expect(await isRepairPending(link)).toBe(true);
     await untilRepaired(link);
     await expectTables(link, { k1: "v1" });
     expect(await link.values("a", divertedTopic(link.topic))).toEqual(["foreign"]);

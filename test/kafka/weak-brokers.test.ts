@@ -30,8 +30,8 @@ afterAll(() => kafka?.stop());
 function observer({ onTestFinished }: TestContext) {
   const probe = new BrokerProbe("a", connect(kafka.connection));
   onTestFinished(() => probe.close());
-  const tenure = { key: "owner/test/a/b", install: "test", term: 1 };
-  return (inCharge: boolean) => probe.observe([{ clusters: ["a"], ...(inCharge && { tenure }) }]);
+  const ownershipTerm = { key: "owner/test/a/b", install: "test", term: 1 };
+  return (inCharge: boolean) => probe.observe([{ clusters: ["a"], ...(inCharge && { ownershipTerm }) }]);
 }
 
 const inSyncOf = async (topic: string) => (await kafka.client.partitions(topic))[0]?.isr.toSorted();

@@ -7,7 +7,7 @@ import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { mapValues, range } from "../../common/collections.ts";
 import { type OpenApiSchema, openApiSchema } from "../../crds/definitions.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
-import { MAX_NAME_CHARACTERS, MAX_PARTITIONS } from "../../operator/decide/link/topics/limits.ts";
+import { MAX_NAME_CHARACTERS, MAX_PARTITIONS } from "../../operator/decide/link/topic-sync/limits.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 import { firstWriting } from "../support/copying.ts";

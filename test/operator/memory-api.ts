@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import type { ObjectMeta } from "../../crds/schema/common.ts";
-import { type Call, mockApi, reply } from "./kube/mock-api.ts";
+import { type Call, mockApi, reply } from "../kube/mock-api.ts";
 
 export interface Stored {
   metadata: ObjectMeta;

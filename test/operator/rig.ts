@@ -7,10 +7,10 @@ import type { Link } from "../../crds/schema/link.ts";
 import { Operator } from "../../operator/runtime/operator.ts";
 import { progressKey } from "../../pod-contract/progress.ts";
 import { SigningKey } from "../../pod-contract/signing.ts";
+import { clientOf, silent } from "../kube/mock-api.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startTestNarad, type TestNarad } from "../support/brokers.ts";
 import { runReplicator } from "../support/replicator.ts";
-import { clientOf, silent } from "./kube/mock-api.ts";
 import { memoryApi } from "./memory-api.ts";
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { chooseTarget } from "../../kube/user-kubeconfig.ts";
 import { COMMANDS } from "../../plugin/commands/all.ts";
-import { mockApi } from "../operator/kube/mock-api.ts";
+import { mockApi } from "../kube/mock-api.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { cluster, kubeconfig, plugin, tempFile } from "./harness.ts";
 

@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest";
 import type { Resource } from "../../crds/schema/common.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
 import { run } from "../../plugin/run.ts";
-import { type Call, mockApi, reply } from "../operator/kube/mock-api.ts";
+import { type Call, mockApi, reply } from "../kube/mock-api.ts";
 import { lease, move, NOW, SERVING, snapshot } from "./fixtures.ts";
 
 export function tempFile(content: object | string): string {

@@ -1,8 +1,8 @@
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
-import type { Copying } from "../../operator/decide/link/copiers/copier.ts";
-import { conditionOf } from "../../operator/decide/link/copiers/copier.ts";
 import { native } from "../../operator/decide/link/copiers/native/copier.ts";
-import type { PairedLink } from "../../operator/decide/link/input.ts";
+import type { Copying } from "../../operator/decide/link/model/copier.ts";
+import { conditionOf } from "../../operator/decide/link/model/copier.ts";
+import type { PairedLink } from "../../operator/decide/link/model/input.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { topicOf } from "../contract/harness.ts";
 import { pairUp, replicatorGrants } from "../contract/native.ts";

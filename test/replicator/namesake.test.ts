@@ -4,7 +4,7 @@ import { kafka } from "../../brokers/kafka/driver.ts";
 import { narad } from "../../brokers/narad/driver.ts";
 import { type LinkSpec, linkKind } from "../../crds/schema/link.ts";
 import { emptyFlow } from "../../operator/decide/link/lifecycle/flow.ts";
-import { decideTopics } from "../../operator/decide/link/topics/decide.ts";
+import { decideTopics } from "../../operator/decide/link/topic-sync/decide.ts";
 import type { BrokerFacts } from "../../operator/decide/model/side.ts";
 import { startTestNarad } from "../support/brokers.ts";
 import { sharedKafka, uniqueKafkaName } from "../support/kafka.ts";

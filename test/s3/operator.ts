@@ -5,7 +5,7 @@ import { mapValues } from "../../common/collections.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import { Operator } from "../../operator/runtime/operator.ts";
-import { clientOf, silent } from "../operator/kube/mock-api.ts";
+import { clientOf, silent } from "../kube/mock-api.ts";
 import { memoryApi } from "../operator/memory-api.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { uniqueName } from "../support/brokers.ts";

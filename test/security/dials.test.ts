@@ -13,7 +13,7 @@ import { decideCluster } from "../../operator/decide/cluster/decide.ts";
 import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { readAccessFile } from "../../replicator/read-access.ts";
 import { Replicator } from "../../replicator/replicator.ts";
-import { eventually, mockApi } from "../operator/kube/mock-api.ts";
+import { eventually, mockApi } from "../kube/mock-api.ts";
 import { startProxy } from "../sandbox/proxy.ts";
 import { sharedKafka } from "../support/kafka.ts";
 import { signingKey } from "../support/signing.ts";

@@ -14,7 +14,7 @@ import type { Outcome } from "../../operator/decide/model/conditions.ts";
 import type { Cache } from "../../operator/observe/caches.ts";
 import { ConnectionPool } from "../../operator/observe/connection-pool.ts";
 import { InputBuilder } from "../../operator/runtime/inputs/builder.ts";
-import { type Call, mockApi, reply, silent } from "../operator/kube/mock-api.ts";
+import { type Call, mockApi, reply, silent } from "../kube/mock-api.ts";
 
 export const LOGIN = { username: "admin", password: "PASSWORD-MARKER" };
 

@@ -5,7 +5,7 @@ import { linkKind } from "../../crds/schema/link.ts";
 import { planKind } from "../../crds/schema/plan.ts";
 import { pathOf } from "../../kube/paths.ts";
 import { brokerAccess } from "../../operator/decide/cluster/access.ts";
-import { eventually } from "../operator/kube/mock-api.ts";
+import { eventually } from "../kube/mock-api.ts";
 import { kubeconfig, LOGIN, listener, watchCluster } from "./harness.ts";
 
 describe("a resource stays in its namespace", () => {

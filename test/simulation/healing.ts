@@ -12,8 +12,8 @@ const PATIENCE_ROUNDS = 3;
 /** What still keeps the application from being served and protected, by the status and in fact. */
 function whatIsLeft(world: World, { at: { decided, busy } }: Person): string | undefined {
   if (!decided) return "The operator has not started.";
-  const { findings, status, outcome } = decided.plan;
-  if (!findings?.[0]?.holds) return `FailoverReady is False: ${findings?.[0]?.message}`;
+  const { conditions, status, outcome } = decided.plan;
+  if (!conditions?.[0]?.holds) return `FailoverReady is False: ${conditions?.[0]?.message}`;
   if (!["Serving", "MoveTimedOut", "MoveUndone"].includes(outcome.reason)) return outcome.message;
   if (busy || decided.remote.outcome.reason !== "CredentialsWork") return "The operator is still making changes.";
   const serving = world.named(status.active ?? "");

@@ -14,7 +14,7 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
     // The order to stop is still journalled, so only a copier that does not read it gets through.
     without: "the seal",
     breaks: "2. One cluster takes the application's writes",
-    file: "operator/decide/model/grants.ts",
+    file: "operator/decide/model/rights/grants.ts",
     find: "!superusers.includes(user)",
     replace: '!superusers.includes(user) && !user.startsWith("repl-from-")',
   },

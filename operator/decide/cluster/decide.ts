@@ -51,7 +51,7 @@ export function decideCluster(input: ClusterInput): Decision<ClusterStatus> {
   const zones = decideZones(input);
   return {
     outcome: problem ?? siteProblem(input) ?? reachable(required(facts, "a usable broker's facts").info),
-    findings: [zones.condition],
+    conditions: [zones.condition],
     status: { ...status, ...zones.status },
     readRequest: { ...readRequest, audited: linkedTopics },
     actions: preparation(input),

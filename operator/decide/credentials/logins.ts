@@ -4,7 +4,7 @@ import { getOrCreate } from "../../../common/collections.ts";
 import { memoize } from "../../../common/memoize.ts";
 import { SigningKey } from "../../../pod-contract/signing.ts";
 import { type Outcome, stalled } from "../model/conditions.ts";
-import { managesRights } from "../model/grants.ts";
+import { managesRights } from "../model/rights/grants.ts";
 import { directionPrefix, recoveryPrefix } from "../model/rights/replicator-users.ts";
 import { hasAccessControl, type Side, superusersOf } from "../model/side.ts";
 import type { Generation } from "./generation.ts";

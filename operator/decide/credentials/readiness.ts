@@ -1,8 +1,8 @@
 import type { Grant } from "../../../brokers/api/access.ts";
 import { journalTopic } from "../../../brokers/api/journal.ts";
 import type { Login } from "../../../brokers/api/model/connection.ts";
-import { missingGrants } from "../model/grants.ts";
 import { claimOf } from "../model/rights/claims.ts";
+import { missingGrants } from "../model/rights/grants.ts";
 import {
   type BrokerFacts,
   hasAccessControl,

@@ -2,8 +2,8 @@ import { sameJson } from "../../../common/json.ts";
 import { required } from "../../../common/required.ts";
 import { drainEpochOf, type LinkPhase, sealEpochOf } from "../../../pod-contract/link-phase.ts";
 import type { LinkOrders, LinkRecord } from "../../../pod-contract/link-record.ts";
-import type { MoveOrders } from "./goal.ts";
-import type { LinkJournal, PairedLink } from "./input.ts";
+import type { MoveOrders } from "./model/goal.ts";
+import type { LinkJournal, PairedLink } from "./model/input.ts";
 import { keepCopying } from "./phases/copying.ts";
 import { withinEntry } from "./phases/entry-size.ts";
 import { reverseWhenReady } from "./phases/sealed.ts";
@@ -65,7 +65,11 @@ export function advance(input: PairedLink, journal: LinkJournal): Advance {
 
   const done = PHASES[record.phase.name].work({ input, record, isOnBothSides, isSettled });
   const next = { ...done.record, phase: done.event ? phaseAfter(record, done.event) : record.phase };
-  return withinEntry({ next, actions: [...actions, ...done.actions], problems: done.problems }, journal.record, ordered);
+  return withinEntry(
+    { next, actions: [...actions, ...done.actions], problems: done.problems },
+    journal.record,
+    ordered,
+  );
 }
 
 /** The orders that the specs and the plan give the link now. */

@@ -7,13 +7,13 @@ import type { DecidedCondition, Outcome } from "../model/conditions.ts";
 import { otherSide } from "../model/side.ts";
 import { advance } from "./advance.ts";
 import { copierOf } from "./copiers/choose.ts";
-import type { Copying, State } from "./copiers/copier.ts";
-import { type LinkJournal, linkJournal, type PairedLink } from "./input.ts";
+import type { Copying, State } from "./model/copier.ts";
+import { type LinkJournal, linkJournal, type PairedLink } from "./model/input.ts";
+import type { Risk } from "./model/risk.ts";
 import { modeOf } from "./modes/modes.ts";
 import type { Advance } from "./phases/work.ts";
 import { readOnlyCondition, replicaSide } from "./rights/read-replica.ts";
 import { linkRisks } from "./risks/link-risks.ts";
-import type { Risk } from "./risks/risk.ts";
 import { withUpstream } from "./status/chained.ts";
 import { topicsCondition } from "./status/conditions.ts";
 import { advanceDrills, shownDrill } from "./status/drills.ts";
@@ -33,7 +33,7 @@ export interface Assessment {
   copying: Copying | undefined;
   status: LinkStatus;
   outcome: Outcome;
-  findings: DecidedCondition[];
+  conditions: DecidedCondition[];
   risks: Risk[];
 }
 
@@ -48,7 +48,7 @@ export const assessLink = memoize((asWritten: PairedLink): Assessment => {
   const state = linkState(input, record, copying, problems);
   const common = { input, journal, copying, outcome: linkOutcome(state, problems) };
   if (!record || !copying)
-    return { ...common, advance: advanced, status: statusWithoutRecord(input, state), findings: [], risks: [] };
+    return { ...common, advance: advanced, status: statusWithoutRecord(input, state), conditions: [], risks: [] };
 
   const { link, goal, now } = input;
   const drills = advanceDrills(record.drills, {
@@ -62,7 +62,7 @@ export const assessLink = memoize((asWritten: PairedLink): Assessment => {
     ...common,
     advance: { ...advanced, next: advanced.next && { ...advanced.next, drills } },
     status: statusOf(input, record, state, copying),
-    findings: [...copying.conditions, ...ownConditions(input, record, problems)],
+    conditions: [...copying.conditions, ...ownConditions(input, record, problems)],
     risks: modeOf(link).canFailOver ? [...(copying.risks ?? []), ...linkRisks(input, record)] : [],
   };
 });

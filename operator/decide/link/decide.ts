@@ -7,12 +7,12 @@ import { directionWorks } from "../credentials/readiness.ts";
 import { waiting } from "../model/conditions.ts";
 import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import { ownershipOf, underOwnership } from "../model/ownership.ts";
-import { takenRightsEvents } from "../model/rights-events.ts";
+import { takenRightsEvents } from "../model/rights/events.ts";
 import { sideNamed } from "../model/side.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopOwnPods, stopPods } from "./copiers/replicator/pods.ts";
-import { flowProgress, isPaired, type LinkInput, linkJournal, type PairedLink } from "./input.ts";
+import { flowProgress, isPaired, type LinkInput, linkJournal, type PairedLink } from "./model/input.ts";
 import type { Direction } from "./modes/directions.ts";
 import { directionsOf } from "./modes/directions.ts";
 import { modeOf } from "./modes/modes.ts";
@@ -26,7 +26,7 @@ import { deleteDivertedTopics, divertedReadRequest, makeDivertedTopics } from ".
 import { shareDiverted } from "./stranded/diverted-rights.ts";
 import { divertedEvents } from "./stranded/diverted-status.ts";
 import { legacyReadRequest, makeLegacyTopics } from "./stranded/legacy-diverted.ts";
-import { spoilsCopies } from "./topics/decide.ts";
+import { spoilsCopies } from "./topic-sync/decide.ts";
 import { watchedTopics } from "./topics/selection.ts";
 
 /** Decides a ReplicationLink: its status, what to observe for it, and what to change on the brokers and the sites. */
@@ -57,7 +57,7 @@ function decideWithoutRemote({ link, deletingForMs }: LinkInput): Decision<LinkS
 
 function decideDirection(input: PairedLink): DirectionDecision {
   const assessment = assessLink(input);
-  const { status, outcome, findings, journal, copying } = assessment;
+  const { status, outcome, conditions, journal, copying } = assessment;
   const { link, pair, install, deletingForMs } = input;
   const readRequest = readRequestOf(input, journal.record);
   const ownership = ownershipOf(pair, link.metadata.namespace, install);
@@ -75,7 +75,7 @@ function decideDirection(input: PairedLink): DirectionDecision {
     ...takenRightsEvents(pair, actions, "where the link's topics are read-only"),
     ...divertedEvents(input, status),
   ];
-  const decision = { status, figures, outcome, findings, readRequest, actions, events };
+  const decision = { status, figures, outcome, conditions, readRequest, actions, events };
   return { ...underOwnership(ownership, decision, ownPods), flow };
 }
 

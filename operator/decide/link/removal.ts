@@ -11,7 +11,7 @@ import { mayAnswerSoon } from "../model/removal.ts";
 import { objectKey } from "../model/site-objects.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopPods } from "./copiers/replicator/pods.ts";
-import type { PairedLink } from "./input.ts";
+import type { PairedLink } from "./model/input.ts";
 import { replicatorRights } from "./rights/reconcile.ts";
 import { rightsScope } from "./rights/replicator.ts";
 

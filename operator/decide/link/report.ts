@@ -19,15 +19,15 @@ import { namesSelected } from "../model/observed-topics.ts";
 import { type Side, sideNamed } from "../model/side.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
-import type { Copying } from "./copiers/copier.ts";
 import { consumedTopics, readersOn } from "./groups/link-readers.ts";
-import { flowProgress, type PairedLink } from "./input.ts";
 import { endsOf } from "./lifecycle/flow.ts";
+import type { Copying } from "./model/copier.ts";
+import { flowProgress, type PairedLink } from "./model/input.ts";
+import type { Risk } from "./model/risk.ts";
 import { modeOf } from "./modes/modes.ts";
 import { isSealedOn } from "./rights/replicator.ts";
-import type { Risk } from "./risks/risk.ts";
 import { isRebuilt, rebuiltWhileServing } from "./topics/rebuilt.ts";
-import { ownTopics, type StandbyLocalTopic } from "./topics/unlinked.ts";
+import { type StandbyLocalTopic, standbyLocalTopics } from "./topics/unlinked.ts";
 
 /**
  * All that a link tells the plan that governs it, in answer to a `LinkGoal`. The report is made from the same
@@ -104,7 +104,7 @@ export interface FlowReport {
 
 export function reportLink(asWritten: PairedLink): LinkReport {
   const assessment = assessLink(asWritten);
-  const { input, journal, copying, outcome, findings: conditions, status, risks } = assessment;
+  const { input, journal, copying, outcome, conditions, status, risks } = assessment;
   const { link, pair, credentials } = input;
   return {
     name: link.metadata.name,
@@ -135,7 +135,7 @@ function reportFlow({ input, journal, advance }: Assessment, record: LinkRecord,
     linkedTopics: () => linkedTopicNames(record),
     consumedTopics: () => consumedTopics(record),
     nextLinkedTopics: () => (next ? linkedTopicNames(next) : []),
-    nextLocalTopics: (side) => ownTopics(next, side),
+    nextLocalTopics: (side) => standbyLocalTopics(next, side),
     readersOn: (side) => readersOn(side, link, record),
     wasCopyingFrom: (source, control) => {
       const earlier = entryValue(control.get(linkRecordKey(keyOf(link))), linkRecordSchema);
@@ -144,7 +144,7 @@ function reportFlow({ input, journal, advance }: Assessment, record: LinkRecord,
     isRebuilt: (side) => isRebuilt(record, sideNamed(pair, side)),
     servingSideLoss: () => rebuiltWhileServing(record, pair),
 
-    blocksCheck: (waitedMs) => copying.holdsCheck?.(waitedMs),
+    blocksCheck: (waitedMs) => copying.blocksCheck?.(waitedMs),
     linking: () => {
       const lateTopics = topicsStillToLink(input, record);
       return { isDone: lateTopics.length === 0, lateTopics };

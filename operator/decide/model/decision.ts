@@ -5,7 +5,7 @@ import type { TopicSpec } from "../../../brokers/api/model/topics.ts";
 import type { Peer, ReplicationOrder, UpkeepOrder } from "../../../brokers/api/native.ts";
 import type { Workload } from "../../../crds/schema/plan.ts";
 import type { DecidedCondition, Outcome, Reasoned } from "./conditions.ts";
-import type { Figures } from "./figures.ts";
+import type { MetricFigures } from "./figures.ts";
 import type { OwnershipTerm } from "./owner-record.ts";
 
 /** A Kubernetes object in the namespace of a Cluster's site. */
@@ -88,11 +88,11 @@ export interface ReadRequest {
   /** The side that a forced move gives up. No action waits for a fresh observation of that side. */
   presumedLost?: string | undefined;
   /** Set by the install in charge. Before each action, the journal is read to see that this term has not been ended. */
-  tenure?: OwnershipTerm | undefined;
+  ownershipTerm?: OwnershipTerm | undefined;
 }
 
 /** A Kubernetes Event. */
-export interface Notice extends Reasoned {
+export interface DecidedEvent extends Reasoned {
   type: "Normal" | "Warning";
 }
 
@@ -103,13 +103,13 @@ export interface Notice extends Reasoned {
 export interface Decision<Status> {
   outcome: Outcome;
   /** The conditions other than those that `outcome` gives. */
-  findings?: DecidedCondition[];
+  conditions?: DecidedCondition[];
   status: Status;
-  figures?: Figures | undefined;
+  figures?: MetricFigures | undefined;
   readRequest: ReadRequest;
   actions: Action[];
   /** An Event is recorded when it first appears here, and again only after a decision that did not have it. */
-  events?: Notice[] | undefined;
+  events?: DecidedEvent[] | undefined;
   /** A Secret to write beside the resource. */
   secret?: Manifest;
   /** Set once a deleted resource may go, which removes its finalizer. The message says what it leaves behind. */

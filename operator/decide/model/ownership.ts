@@ -68,7 +68,7 @@ export function underOwnership<Status>(
   const { readRequest } = decision;
   if (ownership.state === "ours") {
     const { install, term } = ownership.owner;
-    return { ...decision, readRequest: { ...readRequest, tenure: { key: ownership.key, install, term } } };
+    return { ...decision, readRequest: { ...readRequest, ownershipTerm: { key: ownership.key, install, term } } };
   }
   return {
     ...decision,

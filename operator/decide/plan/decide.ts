@@ -6,7 +6,7 @@ import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import type { Journalled } from "../model/journals.ts";
 import { hasLookedFor } from "../model/observed-topics.ts";
 import { isWatching, ownershipOf, underOwnership } from "../model/ownership.ts";
-import { takenRightsEvents } from "../model/rights-events.ts";
+import { takenRightsEvents } from "../model/rights/events.ts";
 import { aliasObjects } from "./alias/alias.ts";
 import { aliasHostNames } from "./alias/reach.ts";
 import { enforce } from "./enforce/enforce.ts";
@@ -40,10 +40,10 @@ export function decidePlan(input: PlanInput): Decision<PlanStatus> {
     const revoked = takenRightsEvents(input.pair, decision.actions, "as only the serving side is open to applications");
     return { ...decision, events: [...(decision.events ?? []), ...revoked] };
   }
-  const findings = decision.outcome === decided.outcome ? decision.findings : [notFailoverReady(decision.outcome)];
-  if (!isWatching(ownership)) return { ...decision, findings };
+  const conditions = decision.outcome === decided.outcome ? decision.conditions : [notFailoverReady(decision.outcome)];
+  if (!isWatching(ownership)) return { ...decision, conditions };
   // The preflight checks need the logins of the install in charge.
-  return { ...decision, findings, status: { ...decision.status, checks: undefined } };
+  return { ...decision, conditions, status: { ...decision.status, checks: undefined } };
 }
 
 function decideAsOwner(input: PlanInput): Decision<PlanStatus> {
@@ -74,7 +74,7 @@ function idle(input: Pick<PlanInput, "plan" | "now">, outcome: Outcome): Decisio
   const request = isAsked ? { epoch: plan.spec.epoch, time: requestTime(input) } : undefined;
   return {
     outcome,
-    findings: [notFailoverReady(outcome)],
+    conditions: [notFailoverReady(outcome)],
     status: { active, epoch, clusters, links, move, owed, history, request },
     readRequest: { clusters: [] },
     actions: [],
@@ -115,7 +115,7 @@ function decideJournalled(view: PlanView, journal: Journalled<PlanRecord>): Deci
   const status = { ...shown.status, wouldChange };
   // Stopping half-way would leave both sides fenced, so a move, or its undoing, goes on in spite of `dryRun`.
   if (record.move || isRestoring(view)) return { ...decision, status };
-  return { ...dryRun(view, wouldChange), status, findings: shown.findings, figures: shown.figures };
+  return { ...dryRun(view, wouldChange), status, conditions: shown.conditions, figures: shown.figures };
 }
 
 function dryRun(view: PlanView, wouldChange: string[]): Decision<PlanStatus> {
@@ -157,8 +157,8 @@ function isChecking({ move }: PlanRecord): boolean {
 /** The status of a plan whose record would outgrow a journal entry, if `problem` says that it would. */
 function withOverflow(shown: ShownStatus, record: PlanRecord, problem: Outcome | undefined): ShownStatus {
   if (!problem) return shown;
-  const findings = shown.findings.map((it) => (it.type === "FailoverReady" ? notFailoverReady(problem) : it));
-  return { ...shown, findings, outcome: isChecking(record) ? problem : shown.outcome };
+  const conditions = shown.conditions.map((it) => (it.type === "FailoverReady" ? notFailoverReady(problem) : it));
+  return { ...shown, conditions, outcome: isChecking(record) ? problem : shown.outcome };
 }
 
 function readRequestOf(view: PlanView): ReadRequest {

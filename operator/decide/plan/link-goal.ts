@@ -1,5 +1,5 @@
 import type { Plan } from "../../../crds/schema/plan.ts";
-import type { LinkGoal, MoveOrders } from "../link/goal.ts";
+import type { LinkGoal, MoveOrders } from "../link/model/goal.ts";
 import type { Pair } from "../model/side.ts";
 import {
   asksForNewEpoch,

@@ -1,6 +1,6 @@
 import { listed } from "../../../common/text.ts";
 import type { Plan, PlanSpec } from "../../../crds/schema/plan.ts";
-import { isPaired, type LinkInput, type PairedLink } from "../link/input.ts";
+import { isPaired, type LinkInput, type PairedLink } from "../link/model/input.ts";
 import { modeOf } from "../link/modes/modes.ts";
 import { type LinkReport, reportLink } from "../link/report.ts";
 import { type Outcome, stalled, waiting } from "../model/conditions.ts";

@@ -12,7 +12,7 @@ import {
   workloadRefSchema,
 } from "../../../crds/schema/plan.ts";
 import { keyOf } from "../../../kube/paths.ts";
-import type { MoveOrders } from "../link/goal.ts";
+import type { MoveOrders } from "../link/model/goal.ts";
 import { type Journalled, readJournals } from "../model/journals.ts";
 import { otherSide, type Pair } from "../model/side.ts";
 

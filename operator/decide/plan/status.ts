@@ -3,7 +3,7 @@ import { capitalized, counted } from "../../../common/text.ts";
 import { JOURNAL_REASONS, reasonSet } from "../../../crds/reasons.ts";
 import type { Move, PlanStatus } from "../../../crds/schema/plan.ts";
 import { type DecidedCondition, type Outcome, ready, stalled, waiting } from "../model/conditions.ts";
-import type { Figures } from "../model/figures.ts";
+import type { MetricFigures } from "../model/figures.ts";
 import { isRestoring } from "./fence/fence.ts";
 import { releaseOutcome } from "./fence/release.ts";
 import { unknownSide } from "./members.ts";
@@ -24,8 +24,8 @@ const MOST_UNFENCEABLE_SHOWN = 20;
 /** The part of a decision that people read. */
 export interface ShownStatus {
   outcome: Outcome;
-  findings: DecidedCondition[];
-  figures: Figures;
+  conditions: DecidedCondition[];
+  figures: MetricFigures;
   status: PlanStatus;
 }
 
@@ -47,7 +47,7 @@ export function showStatus(view: PlanView, blocker: Outcome | undefined): ShownS
   const obstacle = unfinishedMove(view, pending) ?? (outcomeBlocksMoves ? outcome : objection);
   return {
     outcome,
-    findings: [obstacle ? notFailoverReady(obstacle) : failoverReady(view), uncontestedCondition(view, conflicts)],
+    conditions: [obstacle ? notFailoverReady(obstacle) : failoverReady(view), uncontestedCondition(view, conflicts)],
     figures: { isFencePending: steps.length > 0 ? steps.some(({ step }) => step === "Fence") : undefined },
     status: {
       active: record.serving,

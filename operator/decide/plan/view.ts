@@ -2,7 +2,7 @@ import type { Login } from "../../../brokers/api/model/connection.ts";
 import type { Known } from "../../../common/known.ts";
 import { required } from "../../../common/required.ts";
 import type { Move, Plan, Waiver } from "../../../crds/schema/plan.ts";
-import type { LinkInput } from "../link/input.ts";
+import type { LinkInput } from "../link/model/input.ts";
 import type { LinkReport, StartedLink } from "../link/report.ts";
 import type { Now } from "../model/decision.ts";
 import type { Install } from "../model/ownership.ts";

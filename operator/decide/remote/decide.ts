@@ -22,7 +22,7 @@ export function decideRemote(input: RemoteInput): Decision<RemoteStatus> {
   const decided =
     deletingForMs === undefined ? decideUsers(view, ownership.owner?.term) : decideRemoval(view, deletingForMs);
   const decision = underOwnership(ownership, decided);
-  const { actions, tenure } = ownerWrites(input, ownership);
+  const { actions, ownershipTerm } = ownerWrites(input, ownership);
   const watching = isWatching(ownership);
   return {
     ...decision,
@@ -31,7 +31,7 @@ export function decideRemote(input: RemoteInput): Decision<RemoteStatus> {
       install: install.id,
       owner: ownership.owner && shownOwner(ownership.owner),
     },
-    readRequest: { ...decision.readRequest, tenure: tenure ?? decision.readRequest.tenure },
+    readRequest: { ...decision.readRequest, ownershipTerm: ownershipTerm ?? decision.readRequest.ownershipTerm },
     actions: [...actions, ...decision.actions],
   };
 }

@@ -3,7 +3,7 @@ import { unique } from "../../../common/collections.ts";
 import { coveredBy, isNameOrPrefix, isPattern } from "../../../common/patterns.ts";
 import { groupsOn, groupsReading } from "../link/groups/groups.ts";
 import { modeOf } from "../link/modes/modes.ts";
-import { grantsOf } from "../model/grants.ts";
+import { grantsOf } from "../model/rights/grants.ts";
 import { type Side, usesReplicatorPods } from "../model/side.ts";
 import { type RemoteView, runsFrom } from "./view.ts";
 

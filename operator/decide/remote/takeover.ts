@@ -51,12 +51,15 @@ function rightfulOwner(input: RemoteInput, ownership: Ownership): OwnerRecord | 
 }
 
 /** Claims a new pair, takes one over on a person's word, and brings a journal that is behind up to date. */
-export function ownerWrites(input: RemoteInput, ownership: Ownership): { actions: Action[]; tenure?: OwnershipTerm } {
+export function ownerWrites(
+  input: RemoteInput,
+  ownership: Ownership,
+): { actions: Action[]; ownershipTerm?: OwnershipTerm } {
   const { key } = ownership;
   const value = input.deletingForMs === undefined ? rightfulOwner(input, ownership) : undefined;
   if (!value) return { actions: [] };
   const actions = journalSides(input.pair)
     .filter(({ facts }) => facts && !sameJson(ownerIn(facts.control, key), value))
     .map(({ name, facts }) => overwrite(name, key, facts?.control.get(key), value));
-  return { actions, tenure: { key, install: value.install, term: value.term } };
+  return { actions, ownershipTerm: { key, install: value.install, term: value.term } };
 }

@@ -6,7 +6,7 @@ import { mayCopy } from "../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
 import { type Generation, generationIn } from "../credentials/generation.ts";
 import type { Credentials } from "../credentials/logins.ts";
-import { linkJournal } from "../link/input.ts";
+import { linkJournal } from "../link/model/input.ts";
 import { directionsOf } from "../link/modes/directions.ts";
 import type { Now } from "../model/decision.ts";
 import type { Install } from "../model/ownership.ts";

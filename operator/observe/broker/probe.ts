@@ -57,7 +57,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   /** Decisions rely on the order of these reads: the control journal, then the rights, then the topics' end offsets. */
   async observe(readRequests: ReadRequest[]): Promise<BrokerFacts> {
     const info = await this.#describe();
-    const inCharge = readRequests.some(({ tenure }) => tenure);
+    const inCharge = readRequests.some(({ ownershipTerm }) => ownershipTerm);
     const control = await this.#journal("control", inCharge);
     const isMoving = readRequests.some(({ urgent }) => urgent);
     if (readRequests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
@@ -143,8 +143,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return action.do === "journal";
   }
 
-  async confirm(tenure: OwnershipTerm): Promise<void> {
-    if (isOusted(tenure, await this.#readControl())) throw new Error("Another install has taken over.");
+  async confirm(ownershipTerm: OwnershipTerm): Promise<void> {
+    if (isOusted(ownershipTerm, await this.#readControl())) throw new Error("Another install has taken over.");
   }
 
   close(): Promise<void> {

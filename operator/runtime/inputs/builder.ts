@@ -9,7 +9,7 @@ import { secretValue } from "../../../kube/secrets.ts";
 import type { ClusterInput } from "../../decide/cluster/decide.ts";
 import { type Generation, generationIn, generationSecretName } from "../../decide/credentials/generation.ts";
 import { type Credentials, type LoginRead, unlessAdministrator } from "../../decide/credentials/logins.ts";
-import type { LinkInput, PodSettings } from "../../decide/link/input.ts";
+import type { LinkInput, PodSettings } from "../../decide/link/model/input.ts";
 import { waiting } from "../../decide/model/conditions.ts";
 import type { Now } from "../../decide/model/decision.ts";
 import type { Install } from "../../decide/model/ownership.ts";

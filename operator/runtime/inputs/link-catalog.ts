@@ -4,13 +4,13 @@ import type { Resource } from "../../../crds/schema/common.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { decodeDirection } from "../../../crds/schema/link-status.ts";
 import { linkNamesOf, type Plan } from "../../../crds/schema/plan.ts";
-import type { LinkInput } from "../../decide/link/input.ts";
-import { conflictingLinkOf, type Route, upstreamOf } from "../../decide/link/lifecycle/conflicts.ts";
+import { conflictingLinkOf, type LinkRoute, upstreamOf } from "../../decide/link/lifecycle/conflicts.ts";
+import type { LinkInput } from "../../decide/link/model/input.ts";
 import { modeOf, normalize } from "../../decide/link/modes/modes.ts";
-import { holdsTopicOf, shareTopics, yieldingTo } from "../../decide/link/topics/shared-topics.ts";
+import { hasTopicOf, shareTopics, yieldingTo } from "../../decide/link/topics/shared-topics.ts";
 import type { Now } from "../../decide/model/decision.ts";
-import { managesRights } from "../../decide/model/grants.ts";
 import { shareUser } from "../../decide/model/rights/claims.ts";
+import { managesRights } from "../../decide/model/rights/grants.ts";
 import type { Pair } from "../../decide/model/side.ts";
 import type { Caches } from "../../observe/caches.ts";
 import { LinkIndex } from "./link-index.ts";
@@ -64,7 +64,7 @@ export class LinkCatalog {
     const neighbours = sharing.flatMap((other) => {
       const otherRoute = this.#routeOf(other);
       if (!otherRoute) return [];
-      const holder = { other: holdsTopicOf(pair, other, link), self: holdsTopicOf(pair, link, other) };
+      const holder = { other: hasTopicOf(pair, other, link), self: hasTopicOf(pair, link, other) };
       const isOlder = creationOrder(other) < creationOrder(link);
       return [{ ...otherRoute, isOlder, holder, sharesUser: wereGivenOneUser(pair, link, other) }];
     });
@@ -89,7 +89,7 @@ export class LinkCatalog {
   }
 
   /** Names the two clusters by identity where that is known, since two Cluster resources may reach one cluster. */
-  #routeOf(link: Link): Route | undefined {
+  #routeOf(link: Link): LinkRoute | undefined {
     const clusters = this.clustersOf(link) ?? [];
     // Only a link that can fail over ever copies from another side than its spec says.
     const serving = modeOf(link).canFailOver ? decodeDirection(link.status?.direction)?.from : undefined;

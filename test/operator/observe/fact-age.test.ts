@@ -4,8 +4,8 @@ import { siteFacts } from "../../../operator/decide/cluster/health.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
 import type { SiteFacts } from "../../../operator/decide/model/site-objects.ts";
 import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
+import { silent } from "../../kube/mock-api.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
-import { silent } from "../kube/mock-api.ts";
 
 vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);
 useFakeClock();

@@ -3,8 +3,8 @@ import { range } from "../../../common/collections.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
 import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
 import type { Submission } from "../../../operator/observe/monitor/probe.ts";
+import { silent } from "../../kube/mock-api.ts";
 import { pass, useFakeClock } from "../fake-clock.ts";
-import { silent } from "../kube/mock-api.ts";
 
 vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);
 useFakeClock();

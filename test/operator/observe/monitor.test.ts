@@ -2,8 +2,8 @@ import { expect, test, vi } from "vitest";
 import type { Action, ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
 import type { Probe } from "../../../operator/observe/monitor/probe.ts";
+import { silent } from "../../kube/mock-api.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
-import { silent } from "../kube/mock-api.ts";
 import { UNPACED } from "./unpaced.ts";
 
 vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SiteProbe } from "../../../operator/observe/site/probe.ts";
-import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
+import { clientOf, mockApi, reply } from "../../kube/mock-api.ts";
 
 const workload = { kind: "Deployment", name: "checkout" };
 const selector = {

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { EPOCH_ANNOTATION, objectKey } from "../../../operator/decide/model/site-objects.ts";
 import { SiteProbe } from "../../../operator/observe/site/probe.ts";
-import { clientOf, mockApi, reply } from "../kube/mock-api.ts";
+import { clientOf, mockApi, reply } from "../../kube/mock-api.ts";
 
 const workload = { kind: "Deployment", name: "billing" } as const;
 const readRequest: ReadRequest = { clusters: ["a"], objects: [workload] };

@@ -126,7 +126,7 @@ export class Install {
   /** As the real check before each change: the first journal that was last seen to answer is read afresh. */
   confirms(action: Action): boolean {
     const { pair, remote, link, plan } = this.decided as Decided;
-    const term = [remote, link, plan].find(({ actions }) => actions.includes(action))?.readRequest.tenure;
+    const term = [remote, link, plan].find(({ actions }) => actions.includes(action))?.readRequest.ownershipTerm;
     if (!term) return true;
     const [own, other] = pair[0].name === action.on ? [0, 1] : [1, 0];
     const journalSide = this.connections[[own, other].find((index) => pair[index]?.facts) ?? -1];

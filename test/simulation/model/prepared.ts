@@ -57,7 +57,7 @@ function protect(kind: BrokerKind, replicas: number): { world: World; manifests:
   const install = new Install(world, "first", applied);
   world.installs.push(install);
   for (const _ of range(0, 60)) world.round();
-  const [ready] = install.decided?.plan.findings ?? [];
+  const [ready] = install.decided?.plan.conditions ?? [];
   if (!ready?.holds) throw new Error(`The ${kind} is not protected: ${ready?.message}`);
   return { world, manifests: applied };
 }

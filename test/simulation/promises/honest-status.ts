@@ -47,7 +47,7 @@ export const statusIsHonest: Checker = (world, broken) => {
     // The other journal may already tell of a grant that this side's last read was too early for.
     if (plan.outcome.state === "ready" && !showsOpen(serving) && !(serving.facts && world.named(serving.name).open))
       broken(`The plan is Ready, and ${serving.name} was not seen to take writes.`);
-    if (!plan.findings?.[0]?.holds) return;
+    if (!plan.conditions?.[0]?.holds) return;
     const records = pair.map(({ facts }) => linkRecordIn(facts?.control.get(LINK_KEY)));
     const copying = records.some((it) => it?.flow.from === serving.name && !isSealed(it));
     if (showsOpen(standby) !== false) broken(`FailoverReady is True, and ${standby.name} was not seen to be fenced.`);

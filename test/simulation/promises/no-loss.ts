@@ -48,8 +48,8 @@ export const nothingIsLost: Checker = (world, broken) => {
       const lost = ledger.filter(({ id, consumed }) => !consumed && !expired.has(id));
       const unexplained = lost.find(({ id }) => !expiredStranded.has(id) && !destroyed.has(id));
       if (unexplained) broken(`Record ${unexplained.id}, which ${unexplained.home} acknowledged, reached no consumer.`);
-      const { status, findings } = event.install.decided?.link ?? {};
-      const admitted = findings?.find(({ type }) => type === "NothingLost")?.holds === false;
+      const { status, conditions } = event.install.decided?.link ?? {};
+      const admitted = conditions?.find(({ type }) => type === "NothingLost")?.holds === false;
       const withCluster = lost.find(({ id, late }) => destroyed.has(id) && !late);
       if (withCluster && isLossKnowable && !admitted)
         broken(`Record ${withCluster.id} went with a cluster, and no loss is named.`);

@@ -6,7 +6,7 @@ import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { stalled } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { startOffset } from "../lifecycle/flow.ts";
-import { acceptanceOf, holdsRecords, isAccepted } from "../topics/identity.ts";
+import { acceptanceOf, hasRecords, isAccepted } from "../topics/identity.ts";
 import type { TopicStep, TopicsInput } from "../topics/input.ts";
 
 /** The archive's incarnations of a topic, oldest first. The current one has not ended. */
@@ -36,7 +36,7 @@ function chosenIncarnation({ spec, flow, target }: TopicsInput, current: Topic):
   const until = spec.restore?.until;
   const chosen =
     until === undefined
-      ? others.findLast(({ topic }) => !topic.value || holdsRecords(topic.value))
+      ? others.findLast(({ topic }) => !topic.value || hasRecords(topic.value))
       : others.find(({ endedAtMs }) => endedAtMs >= Date.parse(until));
   return chosen ?? others.at(-1);
 }
@@ -115,7 +115,7 @@ export function replicaIncarnationStep(input: TopicsInput, linked: FlowTopic): T
   if (!ended || isAccepted(input.spec, linked)) return undefined;
   const target = input.target.topics.get(name);
   const isDeleted = !target || (target.value !== undefined && target.value.id !== linked.targetId);
-  const isEmpty = [ended.topic.value, target?.value].every((topic) => topic && !holdsRecords(topic));
+  const isEmpty = [ended.topic.value, target?.value].every((topic) => topic && !hasRecords(topic));
   if (isDeleted || isEmpty) return { leaves: true };
   const message = `${name} was deleted and created again, or restored, on its origin by ${new Date(ended.endedAtMs).toJSON()}. ${to} still serves the old records and gets none of the new. Delete the topic on ${to}, and it is filled afresh from ${from}. To add the new records after the old instead, add "${acceptanceOf(linked)}" to spec.acceptReplaced.`;
   return { problem: stalled("SourceReplaced", message) };

@@ -1,16 +1,16 @@
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { Pair } from "../../model/side.ts";
-import type { CopierRules } from "../copier-rules.ts";
-import { copierRulesOf } from "../copier-rules.ts";
+import type { Copier } from "../model/copier.ts";
+import type { CopierRules } from "../model/copier-rules.ts";
+import { copierRulesOf } from "../model/copier-rules.ts";
 import { modeOf } from "../modes/modes.ts";
 import { followingPurges } from "../purges/copier.ts";
 import { waivingLosses } from "../risks/losses.ts";
 import { namingTransactions } from "../status/transactions.ts";
 import { trackingStranded } from "../stranded/copier.ts";
-import type { Copier } from "./copier.ts";
 import { native } from "./native/copier.ts";
 import { nativeMetadataOnly } from "./native/metadata-only.ts";
-import { nothing } from "./nothing.ts";
+import { nothing } from "./none/copier.ts";
 import { replicators } from "./replicator/copier.ts";
 
 const pods = waivingLosses(namingTransactions(followingPurges(trackingStranded(replicators))));

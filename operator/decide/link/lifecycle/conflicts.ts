@@ -2,7 +2,7 @@ import type { Link } from "../../../../crds/schema/link.ts";
 import { modeOf } from "../modes/modes.ts";
 
 /** A link, with the identities of the cluster that it reads now and of the cluster that it writes. */
-export interface Route {
+export interface LinkRoute {
   link: Link;
   from: string;
   to: string;
@@ -11,7 +11,7 @@ export interface Route {
 }
 
 /** Another link that names some of the same topics. */
-export interface Neighbour extends Route {
+export interface Neighbour extends LinkRoute {
   isOlder: boolean;
   /** Which of the two links has journalled a topic that the other selects and has not journalled. It may be both. */
   holder?: { other: boolean; self: boolean };
@@ -27,11 +27,11 @@ function comesFirst({ holder, isOlder }: Neighbour): boolean {
   return holder?.other === true || (isOlder && !holder?.self);
 }
 
-function isOneWay({ link }: Route): boolean {
+function isOneWay({ link }: LinkRoute): boolean {
   return !modeOf(link).canFailOver && !modeOf(link).twoWay;
 }
 
-function written(route: Route): string[] {
+function written(route: LinkRoute): string[] {
   return isOneWay(route) ? [route.to] : [route.from, route.to];
 }
 
@@ -39,8 +39,8 @@ function written(route: Route): string[] {
  * Whether `route` must give way to `other`. Any number of links may read a topic on a cluster, and only one may write
  * it. A link that a plan can move is never stopped for the sake of a restore or a shared user.
  */
-function yields(route: Route, other: Neighbour): boolean {
-  const canFailOver = (it: Route): boolean => modeOf(it.link).canFailOver;
+function yields(route: LinkRoute, other: Neighbour): boolean {
+  const canFailOver = (it: LinkRoute): boolean => modeOf(it.link).canFailOver;
   // Brokers that copy by themselves pass no copy on, and stop carrying positions once a third cluster does not answer.
   if (route.isNative && [other.from, other.to].some((cluster) => cluster === route.from || cluster === route.to))
     return canFailOver(route) === canFailOver(other) ? comesFirst(other) : canFailOver(other);
@@ -56,25 +56,25 @@ function yields(route: Route, other: Neighbour): boolean {
  * The first link of a chain of replicas that would bring the route's own records back to its source. A restore ends, so
  * it makes no loop.
  */
-function loopThrough(route: Route, others: Route[]): Route | undefined {
-  const lasting = (it: Route): boolean => isOneWay(it) && !it.link.spec.restore;
-  const leadsBack = (step: Route, passed: Route[]): boolean =>
+function loopThrough(route: LinkRoute, others: LinkRoute[]): LinkRoute | undefined {
+  const lasting = (it: LinkRoute): boolean => isOneWay(it) && !it.link.spec.restore;
+  const leadsBack = (step: LinkRoute, passed: LinkRoute[]): boolean =>
     step.to === route.from || onwardFrom(step, passed).some((next) => leadsBack(next, [...passed, next]));
-  const onwardFrom = ({ to }: Route, passed: Route[]): Route[] =>
+  const onwardFrom = ({ to }: LinkRoute, passed: LinkRoute[]): LinkRoute[] =>
     others.filter((it) => lasting(it) && it.from === to && !passed.includes(it));
   return lasting(route) ? onwardFrom(route, []).find((step) => leadsBack(step, [step])) : undefined;
 }
 
 /** The link that this one cannot run beside. `neighbours` come oldest first. */
-export function conflictingLinkOf(route: Route, neighbours: Neighbour[]): string | undefined {
+export function conflictingLinkOf(route: LinkRoute, neighbours: Neighbour[]): string | undefined {
   const running = neighbours.filter(({ link }) => link.status?.state !== "restored");
   return (running.find((other) => yields(route, other)) ?? loopThrough(route, running.filter(comesFirst)))?.link
     .metadata.name;
 }
 
 /** In a chain of links, the link that copies the records to this route's source. */
-export function upstreamOf(route: Route, neighbours: Route[]): Link | undefined {
-  const feeds = (it: Route): boolean => (modeOf(it.link).twoWay ? written(it) : [it.to]).includes(route.from);
-  const lasts = ({ link }: Route): boolean => !link.spec.restore && modeOf(link).copies;
+export function upstreamOf(route: LinkRoute, neighbours: LinkRoute[]): Link | undefined {
+  const feeds = (it: LinkRoute): boolean => (modeOf(it.link).twoWay ? written(it) : [it.to]).includes(route.from);
+  const lasts = ({ link }: LinkRoute): boolean => !link.spec.restore && modeOf(link).copies;
   return isOneWay(route) && lasts(route) ? neighbours.find((it) => lasts(it) && feeds(it))?.link : undefined;
 }

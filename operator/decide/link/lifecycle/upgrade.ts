@@ -3,7 +3,7 @@ import { coveredBy } from "../../../../common/patterns.ts";
 import { selects } from "../../../../common/topic-selection.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
 
 type Upgraded = NonNullable<LinkRecord["upgraded"]>;
 

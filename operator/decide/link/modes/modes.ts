@@ -75,7 +75,10 @@ export const ONE_TOPIC_PER_ORIGIN =
   "Give each side a topic of its own, and copy each to the other with a link of mode readReplica.";
 
 export function cannotMarkOrigin(why: string): Outcome {
-  return stalled("WouldEcho", `${why}, so a topic copied both ways would be copied back and forth for ever. ${ONE_TOPIC_PER_ORIGIN}`);
+  return stalled(
+    "WouldEcho",
+    `${why}, so a topic copied both ways would be copied back and forth for ever. ${ONE_TOPIC_PER_ORIGIN}`,
+  );
 }
 
 /** What a link record keeps of the kind of link that began it. */

@@ -5,7 +5,7 @@ import { stalled, waiting } from "../../model/conditions.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";
 import { copierOf } from "../copiers/choose.ts";
-import { flowProgress } from "../input.ts";
+import { flowProgress } from "../model/input.ts";
 import { flowTraits } from "../modes/modes.ts";
 import type { ReversalInput } from "../reversal/input.ts";
 import { startAfresh } from "../reversal/start-afresh.ts";

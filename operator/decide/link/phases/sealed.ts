@@ -1,12 +1,12 @@
-import { writes } from "../../model/grants.ts";
 import { applicationRights } from "../../model/rights/application.ts";
+import { writes } from "../../model/rights/grants.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";
-import type { LinkGoal } from "../goal.ts";
-import type { PairedLink } from "../input.ts";
+import type { LinkGoal } from "../model/goal.ts";
+import type { PairedLink } from "../model/input.ts";
 import { modeOf } from "../modes/modes.ts";
 import { reverse } from "../reversal/reverse.ts";
 import { isRebuilt } from "../topics/rebuilt.ts";
-import { ownTopics } from "../topics/unlinked.ts";
+import { standbyLocalTopics } from "../topics/unlinked.ts";
 import type { BothSides } from "./both-sides.ts";
 import { observeBothSides, refill } from "./both-sides.ts";
 import type { PhaseInput, PhaseResult } from "./work.ts";
@@ -40,7 +40,7 @@ function isStandbyFenced({ link, pair }: PairedLink, goal: LinkGoal, { record, s
   if (!goal.observedSince.has(standby.name)) return false;
   if (goal.producersMoved !== undefined) return goal.producersMoved;
   const side = { ...sideNamed(pair, standby.name), facts: standby.facts };
-  const { fenceable } = applicationRights(side, [link.spec], ownTopics(record, standby.name));
+  const { fenceable } = applicationRights(side, [link.spec], standbyLocalTopics(record, standby.name));
   // Where no records are copied, consumers may go on reading what stayed behind.
   return modeOf(link).copies ? fenceable.length === 0 : !fenceable.some(writes);
 }

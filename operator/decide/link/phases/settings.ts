@@ -1,7 +1,7 @@
 import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { otherSide } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
 import { pauseOrder } from "../status/drills.ts";
 
 /**

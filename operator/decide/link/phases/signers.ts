@@ -5,7 +5,7 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { type Cursor, cursorsAhead, mergeProgress, type Snapshot } from "../../../../pod-contract/progress.ts";
 import { signingKeyOf } from "../../credentials/logins.ts";
 import { sideNamed } from "../../model/side.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 
 /** Far more than there can be generations of credentials whose pods still matter. */
 const MAX_SIGNERS = 16;

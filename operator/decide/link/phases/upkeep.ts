@@ -1,8 +1,8 @@
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Action } from "../../model/decision.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
 import { settledUpgrade } from "../lifecycle/upgrade.ts";
+import type { PairedLink } from "../model/input.ts";
 import { withSuspendedGrants } from "../rights/read-replica.ts";
 import { applyDeferredSettings } from "../topics/deferred-settings.ts";
 import { identitiesOf } from "../topics/rebuilt.ts";

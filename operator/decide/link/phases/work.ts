@@ -2,8 +2,8 @@ import type { RestoreResult } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
-import type { MoveOrders } from "../goal.ts";
-import type { PairedLink } from "../input.ts";
+import type { MoveOrders } from "../model/goal.ts";
+import type { PairedLink } from "../model/input.ts";
 
 /** Something that can change a link's phase, with what the new phase needs to know. */
 export interface LinkEvent {

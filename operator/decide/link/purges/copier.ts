@@ -1,4 +1,4 @@
-import type { Copier } from "../copiers/copier.ts";
+import type { Copier } from "../model/copier.ts";
 import { awaitedPurges, hasFollowedAnnounced, purgeActions } from "./follow.ts";
 import { purgeReport } from "./report.ts";
 import { withPurges } from "./schedule.ts";
@@ -19,7 +19,7 @@ export function followingPurges(copier: Copier): Copier {
         conditions: followed ? [...copying.conditions, followed] : copying.conditions,
         caveats: [...copying.caveats, ...caveats],
         risks: [...(copying.risks ?? []), ...risks],
-        holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedPurges(input, record, waitedMs),
+        blocksCheck: (waitedMs) => copying.blocksCheck?.(waitedMs) ?? awaitedPurges(input, record, waitedMs),
         isPositioned: (epoch, waitedMs) => copying.isPositioned(epoch, waitedMs) && hasFollowedAnnounced(input, record),
       };
     },

@@ -2,7 +2,7 @@ import { sum } from "../../../../common/collections.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Action } from "../../model/decision.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 import { dueBelow, withPurges } from "./schedule.ts";
 import { followsAtOnce, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 

@@ -6,8 +6,8 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Shortening } from "../../../../pod-contract/purges.ts";
 import type { DecidedCondition } from "../../model/conditions.ts";
 import { condition } from "../../model/conditions.ts";
-import type { PairedLink } from "../input.ts";
-import type { Risk } from "../risks/risk.ts";
+import type { PairedLink } from "../model/input.ts";
+import type { Risk } from "../model/risk.ts";
 import { dueBelow, PURGE_DELAY_MS } from "./schedule.ts";
 import { followsAtOnce, followsPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 

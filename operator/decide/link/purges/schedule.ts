@@ -3,7 +3,7 @@ import { coveredBy } from "../../../../common/patterns.ts";
 import { isPaused, type LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Deletion, Shortening, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
 import { hasExpired, hasRaisedLimit, keepsLonger, wouldExpireAtOnce, wouldOverflowAtOnce } from "./expiry.ts";
 import { deletable, followsAtOnce, journalledPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 

@@ -8,9 +8,9 @@ import { type FlowTopic, type LinkRecord, topicIdsOf } from "../../../../pod-con
 import type { GoneFromSource, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../model/side.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 import { modeOf } from "../modes/modes.ts";
-import { unclaimed, undelivered } from "../stranded/ranges.ts";
+import { unlistedWrites, unrecoveredRanges } from "../stranded/ranges.ts";
 
 /** One topic of a flow, as both clusters and the replicators show it now. */
 export interface PurgeTopic {
@@ -50,9 +50,9 @@ export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): 
   const [from, to] = [flow.from, flow.to].map((name) => sideNamed(input.pair, name).facts);
   const progress = flowProgress(input, record);
   const reporters = progress.snapshots.filter(({ ordinal }) => ordinal < record.settings.replicas);
-  const stranded = undelivered(record, progress);
+  const stranded = unrecoveredRanges(record, progress);
   const withStranded = new Set(stranded.map(topicOfRange));
-  const onlyOnTarget = groupBy([...stranded, ...unclaimed(record, progress)], (it) => it.partition);
+  const onlyOnTarget = groupBy([...stranded, ...unlistedWrites(record, progress)], (it) => it.partition);
 
   const goneFrom = (id: string, topicIds: string, oldest: number): GoneFromSource | undefined => {
     // A report from before the topic was copied afresh is about other offsets.

@@ -7,7 +7,7 @@ import type { Action } from "../../model/decision.ts";
 import { withoutEmptyPartitionsPast, withTopic } from "../lifecycle/flow.ts";
 import { withDivergence } from "../risks/repairs.ts";
 import { strandedRange } from "../stranded/ranges.ts";
-import { holdsRecords, isAlreadyReplicated, specOf } from "../topics/identity.ts";
+import { hasRecords, isAlreadyReplicated, specOf } from "../topics/identity.ts";
 import type { ReversalInput } from "./input.ts";
 import { changesDirection } from "./input.ts";
 import { reversalStrategyOf } from "./strategy.ts";
@@ -57,7 +57,7 @@ export function reverseTopic(
   const flow = trusted ? strategy.continueFrom(input, joined, { source, target }, trusted) : joined;
 
   // If the link never copied this topic and the serving side's has records, that one may be another application's.
-  const policy = !before && holdsRecords(source) ? "divert" : input.policy;
+  const policy = !before && hasRecords(source) ? "divert" : input.policy;
   const { partitions } = trusted ?? target;
   const stranded = (input.listsStranded ? onlyOnStandby(input, target, trusted) : [])
     .filter(({ from, to }) => from < to)

@@ -6,7 +6,7 @@ import { stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
 import { emptyFlow, endsOf, nextPart, withParts } from "../lifecycle/flow.ts";
-import { undelivered } from "../stranded/ranges.ts";
+import { unrecoveredRanges } from "../stranded/ranges.ts";
 import { counting, dropping, overtakenAfter, sizeOf } from "../stranded/totals.ts";
 import { howToAccept, identityProblem } from "../topics/identity.ts";
 import type { ObservedSide, ReversalInput } from "./input.ts";
@@ -68,7 +68,7 @@ function totalsAfter(input: ReversalInput, stranded: Stranded[]): Totals {
   const { record, progress } = input;
   const withOldFlow = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const totals = dropping(withOldFlow, reversalStrategyOf(input).expiredOnServing(input));
-  const listedBefore = sizeOf(undelivered(record, progress));
+  const listedBefore = sizeOf(unrecoveredRanges(record, progress));
   return { ...totals, stranded: Math.max(totals.recovered, totals.stranded - listedBefore + sizeOf(stranded)) };
 }
 

@@ -9,9 +9,9 @@ import { isDrained } from "../../../../pod-contract/progress.ts";
 import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { identityOf } from "../../model/identity.ts";
 import { otherSide } from "../../model/side.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";
-import { undelivered } from "../stranded/ranges.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
+import { unrecoveredRanges } from "../stranded/ranges.ts";
 import { counting, sizeOf } from "../stranded/totals.ts";
 import { NOTHING } from "../topics/rebuilt.ts";
 
@@ -61,14 +61,14 @@ function totalsWithFlow(record: LinkRecord, progress: FlowProgress): Totals {
 /** The flow's stranded records are on its target, which now serves, so they need no recovery any more. */
 function afterLosingSource(record: LinkRecord, progress: FlowProgress): Reckoning {
   const totals = totalsWithFlow(record, progress);
-  const stranded = Math.max(totals.recovered, totals.stranded - sizeOf(undelivered(record, progress)));
+  const stranded = Math.max(totals.recovered, totals.stranded - sizeOf(unrecoveredRanges(record, progress)));
   return { totals: { ...totals, stranded }, lostRecords: 0 };
 }
 
 /** The flow's progress journal went with its target, so the link's last status is all that is left of its counts. */
 function afterLosingTarget({ link }: PairedLink, record: LinkRecord, progress: FlowProgress): Reckoning {
   const totals = totalsWithFlow(record, progress);
-  const ranges = undelivered(record, progress);
+  const ranges = unrecoveredRanges(record, progress);
   const last = link.status?.records ?? { ...totals, waiting: sizeOf(ranges) };
   const { stranded, recovered, diverted, overtaken, alreadyConsumed, skipped, replacedTopics, repaired, keyless } =
     last;

@@ -4,7 +4,7 @@ import type { Bounds } from "../../../../brokers/api/model/topics.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic, Stranded } from "../../../../pod-contract/link-record.ts";
 import { endsOf, startOffset } from "../lifecycle/flow.ts";
-import { oldestOn, undelivered } from "../stranded/ranges.ts";
+import { oldestOn, unrecoveredRanges } from "../stranded/ranges.ts";
 import { oldestUnconsumedMs, outlasts } from "../topics/retention.ts";
 import type { ReversalInput, TopicOnBothSides } from "./input.ts";
 import { changesDirection } from "./input.ts";
@@ -75,7 +75,7 @@ const ON_A_QUEUE: ReversalStrategy = {
 
   expiredOnServing(input) {
     if (!changesDirection(input)) return [];
-    return undelivered(input.record, input.progress).map((range) => {
+    return unrecoveredRanges(input.record, input.progress).map((range) => {
       const oldest = oldestOn(input.serving.facts, range.partition);
       return { ...range, to: Math.max(range.from, Math.min(range.to, oldest)) };
     });

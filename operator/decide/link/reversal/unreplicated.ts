@@ -4,7 +4,7 @@ import { memoize } from "../../../../common/memoize.ts";
 import type { LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { startOffset } from "../lifecycle/flow.ts";
-import { unclaimed, undelivered } from "../stranded/ranges.ts";
+import { unlistedWrites, unrecoveredRanges } from "../stranded/ranges.ts";
 import type { ReversalInput } from "./input.ts";
 
 /** Offsets of one partition on the standby whose records the serving side may lack. */
@@ -12,7 +12,10 @@ export type StandbySpan = Span & Pick<Stranded, "partition" | "resumes">;
 
 const knownByPartition = memoize((record: LinkRecord) =>
   memoize((progress: FlowProgress) =>
-    groupBy([...undelivered(record, progress), ...unclaimed(record, progress)], ({ partition }) => partition),
+    groupBy(
+      [...unrecoveredRanges(record, progress), ...unlistedWrites(record, progress)],
+      ({ partition }) => partition,
+    ),
   ),
 );
 

@@ -1,6 +1,6 @@
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
-import { copierRulesOf } from "../copier-rules.ts";
-import type { PairedLink } from "../input.ts";
+import { copierRulesOf } from "../model/copier-rules.ts";
+import type { PairedLink } from "../model/input.ts";
 import { replicatorRights } from "./reconcile.ts";
 
 /**

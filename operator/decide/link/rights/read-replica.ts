@@ -6,16 +6,16 @@ import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link
 import type { DecidedCondition } from "../../model/conditions.ts";
 import { condition } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
-import { grantsExcept, managesRights, readingKept, writes } from "../../model/grants.ts";
 import { hasLookedFor, namesSelected } from "../../model/observed-topics.ts";
 import type { ApplicationRights } from "../../model/rights/application.ts";
 import { applicationRights, leftOutTopics, reachesTopics } from "../../model/rights/application.ts";
+import { grantsExcept, managesRights, readingKept, writes } from "../../model/rights/grants.ts";
 import { enteredAmong, granting, revoking, stillToRestore, withEntered } from "../../model/rights/ledger.ts";
 import { otherSide, type Side, servesApplications, sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
 import { replicatorGrantsOn } from "../rights/replicator.ts";
 import { hasDeferredSettings } from "../topics/deferred-settings.ts";
-import { ownTopics } from "../topics/unlinked.ts";
+import { standbyLocalTopics } from "../topics/unlinked.ts";
 
 /** The side that applications may only read, if the link has one. */
 export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): Side | undefined {
@@ -30,7 +30,7 @@ export function replicaSide({ pair }: PairedLink, { mode, flow }: LinkRecord): S
 function writers(input: PairedLink, record: LinkRecord, side: Side): ApplicationRights | undefined {
   const { facts } = side;
   if (!facts) return undefined;
-  const rights = applicationRights({ ...side, facts }, [input.link.spec], ownTopics(record, side.name));
+  const rights = applicationRights({ ...side, facts }, [input.link.spec], standbyLocalTopics(record, side.name));
   const source = otherSide(input.pair, side.name).facts;
   const coming = source && hasLookedFor(facts, input.link.spec.topics) ? namesSelected(source, input.link.spec) : [];
   const copies = [...linkedTopicNames(record), ...coming.filter((name) => !facts.topics.has(name))];

@@ -7,11 +7,11 @@ import { isRestored, isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { FlowTopic, LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { linkedTopicNames } from "../../../../pod-contract/link-record.ts";
 import { recoveryLogin } from "../../credentials/logins.ts";
-import { isOnTopics, managedGrantsNear, readsOrWrites, writes } from "../../model/grants.ts";
 import { claimOf } from "../../model/rights/claims.ts";
+import { isOnTopics, managedGrantsNear, readsOrWrites, writes } from "../../model/rights/grants.ts";
 import { directionPrefix, legacyRecoveryPrefix, recoveryPrefix } from "../../model/rights/replicator-users.ts";
 import { type Side, sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
 import { modeOf } from "../modes/modes.ts";
 
 function grantsOn({ facts }: Side, patterns: string[], isHolder: (user: string) => boolean): Grant[] {

@@ -6,9 +6,9 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";
 import { groupsOn, groupsReading, withoutPosition } from "../groups/groups.ts";
 import { consumedTopics, readersOn } from "../groups/link-readers.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
+import { isWaived, type Risk, type Waiving } from "../model/risk.ts";
 import { modeOf } from "../modes/modes.ts";
-import { isWaived, type Risk, type Waiving } from "./risk.ts";
 
 export const GROUPS_UNKNOWN = "GroupsUnknown";
 const POSITION_MISSING = "PositionMissing";

@@ -1,5 +1,5 @@
-import type { PairedLink } from "../input.ts";
-import type { Risk } from "./risk.ts";
+import type { PairedLink } from "../model/input.ts";
+import type { Risk } from "../model/risk.ts";
 
 /** No move, not even a forced one, can run without the surviving cluster's control journal. */
 export function weakJournals({ pair }: PairedLink): Risk[] {

@@ -1,11 +1,11 @@
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
+import type { Risk } from "../model/risk.ts";
 import { regularExpressions } from "../topics/selection.ts";
 import { groupRisks } from "./group-risks.ts";
 import { weakJournals } from "./journal-risks.ts";
 import { keylessRisks, repairRisks } from "./repairs.ts";
 import { rereadRisks } from "./rereads.ts";
-import type { Risk } from "./risk.ts";
 
 /** The searches for risks that do not depend on what copies a link's records. */
 const SEARCHES: ((input: PairedLink, record: LinkRecord) => Risk[])[] = [

@@ -8,11 +8,11 @@ import type { TopicLosses } from "../../../../pod-contract/losses.ts";
 import type { DecidedCondition } from "../../model/conditions.ts";
 import { condition } from "../../model/conditions.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { Copier } from "../copiers/copier.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import type { Copier } from "../model/copier.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
+import { howToWaive, isWaived, type Risk } from "../model/risk.ts";
 import { counting } from "../stranded/totals.ts";
 import { isRebuilt, NOTHING } from "../topics/rebuilt.ts";
-import { howToWaive, isWaived, type Risk } from "./risk.ts";
 
 const CLUSTER_REPLACED = "ClusterReplaced";
 const MAX_NAMED = 3;

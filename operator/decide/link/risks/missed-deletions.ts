@@ -4,7 +4,7 @@ import { type Flow, type FlowTopic, type LinkRecord, partitionsOf } from "../../
 import { type FlowProgress, mergeProgress, snapshotsOf } from "../../../../pod-contract/progress.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
 import { uploadersIn } from "../archive/heartbeat.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 
 /** An archive takes no repairs, so it keeps the value of a key whose tombstone was compacted away before it was copied. */
 

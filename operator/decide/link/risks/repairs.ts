@@ -12,8 +12,8 @@ import {
 import { type FlowProgress, isDrained, type Snapshot } from "../../../../pod-contract/progress.ts";
 import { isRepairPending } from "../../../../pod-contract/repair-state.ts";
 import { sideNamed } from "../../model/side.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
-import { isWaived, type Risk } from "./risk.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
+import { isWaived, type Risk } from "../model/risk.ts";
 
 /** The flow that a reversal is about to replace. */
 interface EndingFlow {

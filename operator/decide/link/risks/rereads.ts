@@ -5,12 +5,12 @@ import { keyOf } from "../../../../kube/paths.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
 import type { RecoveredTopic } from "../../../../pod-contract/recovered-topics.ts";
-import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { recoversStranded, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../model/side.ts";
 import { groupNamed, groupsOn } from "../groups/groups.ts";
 import { readersOn } from "../groups/link-readers.ts";
-import type { PairedLink } from "../input.ts";
-import type { Risk } from "./risk.ts";
+import type { PairedLink } from "../model/input.ts";
+import type { Risk } from "../model/risk.ts";
 
 /**
  * The groups that a move would send back over stranded records, and that could then end on a stale value of a key.
@@ -22,7 +22,7 @@ import type { Risk } from "./risk.ts";
 export function rereadRisks(input: PairedLink, record: LinkRecord): Risk[] {
   const { from, to } = record.flow;
   // While a topic is being recovered, its groups are kept before the stranded records, and the plan is not ready anyway.
-  const recovering = new Set(record.stranded.filter(isOwed).map(topicOfRange));
+  const recovering = new Set(record.stranded.filter(recoversStranded).map(topicOfRange));
   const onStandby = (record.recoveredTopics ?? []).filter(({ on, topic }) => on === to && !recovering.has(topic));
   // Groups that cannot be listed are the risk GroupsUnknown.
   if (onStandby.length === 0 || isSealed(record) || !groupsOn(sideNamed(input.pair, to))) return [];
@@ -63,5 +63,5 @@ function isListedSinceRecovery({ pair, link }: PairedLink, { flow }: LinkRecord,
   const journalThen = sideNamed(pair, flow.to).facts?.groups?.value?.after;
   const recordThen = entryValue(journalThen?.get(linkRecordKey(keyOf(link))), linkRecordSchema);
   if (recordThen?.flow.id !== flow.id) return false;
-  return !recordThen.stranded.some((range) => isOwed(range) && topicOfRange(range) === topic);
+  return !recordThen.stranded.some((range) => recoversStranded(range) && topicOfRange(range) === topic);
 }

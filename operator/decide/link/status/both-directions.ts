@@ -4,7 +4,7 @@ import type { Drill, LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { Flow } from "../../../../pod-contract/link-record.ts";
 import type { DecidedCondition, Outcome } from "../../model/conditions.ts";
 import type { Decision } from "../../model/decision.ts";
-import type { Figures } from "../../model/figures.ts";
+import type { MetricFigures } from "../../model/figures.ts";
 import { formatFigures } from "./figures.ts";
 
 /** What was decided for one direction of a link. */
@@ -31,7 +31,7 @@ export function bothDirections(link: Link, forth: DirectionDecision, back: Direc
   const direction = forth.flow ? `${forth.flow.from} <-> ${forth.flow.to}` : link.status?.direction;
   return {
     outcome: isWell ? { ...worse.outcome, message: bothCauses } : worse.outcome,
-    findings: worseConditions(forth.findings, back.findings),
+    conditions: worseConditions(forth.conditions, back.conditions),
     status: {
       direction,
       state,
@@ -71,7 +71,7 @@ function ofBoth<T>(forth: T | undefined, back: T | undefined, combine: (forth: T
 
 const add = (left: number, right: number): number => left + right;
 
-function combinedStatus(forth: LinkStatus, back: LinkStatus, durations: Figures): LinkStatus {
+function combinedStatus(forth: LinkStatus, back: LinkStatus, durations: MetricFigures): LinkStatus {
   const both = [forth, back];
   const blocked = both.flatMap((it) => it.blocked ?? []).slice(0, MAX_BLOCKED);
   const rebuilds = both.flatMap((it) => it.rebuilds ?? []);

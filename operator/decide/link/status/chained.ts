@@ -4,9 +4,9 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { condition } from "../../model/conditions.ts";
 import { isRestorable, type Side, sideNamed } from "../../model/side.ts";
 import { archiveLag } from "../archive/heartbeat.ts";
-import type { Copying } from "../copiers/copier.ts";
-import { conditionOf, withCondition } from "../copiers/copier.ts";
-import type { PairedLink } from "../input.ts";
+import type { Copying } from "../model/copier.ts";
+import { conditionOf, withCondition } from "../model/copier.ts";
+import type { PairedLink } from "../model/input.ts";
 import { remembered } from "../status/lag.ts";
 import { recoveryPointCondition } from "./conditions.ts";
 

@@ -5,7 +5,7 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { DecidedCondition, Outcome } from "../../model/conditions.ts";
 import { condition } from "../../model/conditions.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
+import type { PairedLink } from "../model/input.ts";
 import { missedDeletions } from "../risks/missed-deletions.ts";
 import { repairRisks } from "../risks/repairs.ts";
 

@@ -3,7 +3,7 @@ import { required } from "../../../../common/required.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import type { Drill, LinkState } from "../../../../crds/schema/link-status.ts";
 import type { DrillRecord, LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { LinkFigures } from "../copiers/copier.ts";
+import type { LinkFigures } from "../model/copier.ts";
 import { formatCatchUp, formatKnown } from "./figures.ts";
 import { timeToCatchUpMs } from "./lag.ts";
 

@@ -1,6 +1,6 @@
 import { formatDuration } from "../../../../common/duration.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
-import type { LinkFigures } from "../copiers/copier.ts";
+import type { LinkFigures } from "../model/copier.ts";
 
 /** The figures as a link's status shows them. */
 export function formatFigures({

@@ -8,8 +8,8 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { progressKey, type Snapshot } from "../../../../pod-contract/progress.ts";
 import type { Side } from "../../model/side.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { LinkFigures } from "../copiers/copier.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import type { LinkFigures } from "../model/copier.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 import { isRebuilt } from "../topics/rebuilt.ts";
 import { longestOutageMs } from "../topics/retention.ts";
 

@@ -7,8 +7,8 @@ import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { ready, stalled, suspended, waiting } from "../../model/conditions.ts";
 import { otherSide } from "../../model/side.ts";
-import type { Copying, State } from "../copiers/copier.ts";
-import type { PairedLink } from "../input.ts";
+import type { Copying, State } from "../model/copier.ts";
+import type { PairedLink } from "../model/input.ts";
 import { hasDeferredSettings } from "../topics/deferred-settings.ts";
 
 /** The problems that have a state of their own. Any other is `refused` if it is stalled, and `starting` if not. */

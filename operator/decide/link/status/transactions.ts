@@ -7,10 +7,10 @@ import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { DecidedCondition } from "../../model/conditions.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { Copier, Copying } from "../copiers/copier.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
-import { isWaived, type Risk } from "../risks/risk.ts";
-import { undelivered } from "../stranded/ranges.ts";
+import type { Copier, Copying } from "../model/copier.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
+import { isWaived, type Risk } from "../model/risk.ts";
+import { unrecoveredRanges } from "../stranded/ranges.ts";
 
 /** Far longer than a healthy application keeps a transaction open, and than a planned move should pause writes. */
 const LONG_MS = 10_000;
@@ -66,7 +66,7 @@ function longTransactions(input: PairedLink, record: LinkRecord): Risk[] {
  */
 function strandedTransactions(input: PairedLink, record: LinkRecord): Risk[] {
   const { to } = record.flow;
-  const unrecovered = new Set(undelivered(record, flowProgress(input, record)).map(({ partition }) => partition));
+  const unrecovered = new Set(unrecoveredRanges(record, flowProgress(input, record)).map(({ partition }) => partition));
   if (unrecovered.size === 0) return [];
   const blocking = openTransactions(input, record, to).filter((it) =>
     unrecovered.has(partitionId(it.topic, it.partition)),
@@ -120,7 +120,7 @@ export function namingTransactions(copier: Copier): Copier {
       return {
         ...(stranded[0] ? namedInCause(stranded[0].message, explained) : explained),
         risks: [...(copying.risks ?? []), ...stranded, ...long],
-        holdsCheck: (waitedMs) => copying.holdsCheck?.(waitedMs) ?? awaitedTransaction(input, record, waitedMs),
+        blocksCheck: (waitedMs) => copying.blocksCheck?.(waitedMs) ?? awaitedTransaction(input, record, waitedMs),
       };
     },
   };

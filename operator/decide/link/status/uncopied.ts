@@ -5,16 +5,16 @@ import { counted, listed } from "../../../../common/text.ts";
 import type { FlowTopic, LinkRecord, UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { condition } from "../../model/conditions.ts";
-import { managedGrantsNear, writes } from "../../model/grants.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
 import { reachesTopics } from "../../model/rights/application.ts";
+import { managedGrantsNear, writes } from "../../model/rights/grants.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
-import type { Copying } from "../copiers/copier.ts";
-import { conditionOf, withCondition } from "../copiers/copier.ts";
-import type { PairedLink } from "../input.ts";
+import type { Copying } from "../model/copier.ts";
+import { conditionOf, withCondition } from "../model/copier.ts";
+import type { PairedLink } from "../model/input.ts";
 import { modeOf } from "../modes/modes.ts";
 import { identityProblem } from "../topics/identity.ts";
-import { ownTopics } from "../topics/unlinked.ts";
+import { standbyLocalTopics } from "../topics/unlinked.ts";
 
 /** A topic that the link should be copying, and of which the copier measures nothing or only some partitions. */
 interface Uncopied {
@@ -96,7 +96,9 @@ export function withUncopied(input: PairedLink, record: LinkRecord, problems: Ou
 }
 
 function cureFor(record: LinkRecord, uncopied: Uncopied[], problems: Outcome[]): string | undefined {
-  const local = ownTopics(record, record.flow.from).find((it) => uncopied.some(({ name }) => name === it.name));
+  const local = standbyLocalTopics(record, record.flow.from).find((it) =>
+    uncopied.some(({ name }) => name === it.name),
+  );
   if (!local) return problems.find(({ state }) => state === "stalled")?.message;
   return `${local.name} was made there while that was the standby. Name it in full in spec.topics, or put it in spec.exclude.`;
 }

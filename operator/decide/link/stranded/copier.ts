@@ -1,7 +1,7 @@
 import { counted } from "../../../../common/text.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { Copier } from "../copiers/copier.ts";
+import type { Copier } from "../model/copier.ts";
 import { withRecoveredTopics } from "./recovered-topics.ts";
 
 /** `copier`, remembering where the stranded records are, and counting those still to be recovered as data at risk. */

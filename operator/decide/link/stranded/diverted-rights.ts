@@ -4,7 +4,7 @@ import { unique } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { Diverted, LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Action } from "../../model/decision.ts";
-import { denies, grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/grants.ts";
+import { denies, grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/rights/grants.ts";
 import { replicatorsOn } from "../../model/rights/replicator-users.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
 

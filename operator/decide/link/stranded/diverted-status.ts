@@ -7,9 +7,9 @@ import { type DivertedStatus, MAX_DIVERTED } from "../../../../crds/schema/diver
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { Notice } from "../../model/decision.ts";
+import type { DecidedEvent } from "../../model/decision.ts";
 import { sideNamed } from "../../model/side.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 import { isFilling, locateDiverted, orderIdOf } from "./diverted.ts";
 import { overtakenAfter } from "./totals.ts";
 
@@ -49,8 +49,8 @@ export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<Link
 export function divertedEvents(
   { link, now }: PairedLink,
   { diverted = [], overtaken = [], records }: LinkStatus,
-): Notice[] {
-  const events: Notice[] = [];
+): DecidedEvent[] {
+  const events: DecidedEvent[] = [];
   const held = diverted
     .filter((it) => it.state === "held" && it.records !== undefined)
     .map(({ records = 0, heldIn, cluster }) => `${counted(records, "record")} in ${heldIn} on ${cluster}`);

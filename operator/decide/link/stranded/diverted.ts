@@ -9,12 +9,12 @@ import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import { drainEpochOf } from "../../../../pod-contract/link-phase.ts";
 import type { Diverted, Flow, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
-import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { recoversStranded, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
-import { holdsRecords, specOf } from "../topics/identity.ts";
+import { hasRecords, specOf } from "../topics/identity.ts";
 import { hasGrantsLeft, readersOf } from "./diverted-rights.ts";
 
 /**
@@ -54,7 +54,7 @@ export interface DivertedLocation {
 export function locateDiverted(topic: string, sides: Sides): DivertedLocation | undefined {
   const locations = (["source", "target"] as const).flatMap((side) => {
     const found = sides[side]?.topics.get(divertedTopic(topic))?.value;
-    return found && holdsRecords(found) ? [{ side, topic: found }] : [];
+    return found && hasRecords(found) ? [{ side, topic: found }] : [];
   });
   return locations.at(0);
 }
@@ -74,7 +74,7 @@ export function isFilling({ stranded }: LinkRecord, topic: string): boolean {
 }
 
 function isDelivering({ stranded }: LinkRecord, topic: string): boolean {
-  return stranded.some((range) => !isOwed(range) && range.into === topic);
+  return stranded.some((range) => !recoversStranded(range) && range.into === topic);
 }
 
 /** The ranges that copy every record at `location` to the topic `into`. `topic` is the application's topic. */

@@ -5,7 +5,7 @@ import { topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import type { Action } from "../../model/decision.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import { type Pair, sideNamed } from "../../model/side.ts";
-import { holdsRecords, specOf } from "../topics/identity.ts";
+import { hasRecords, specOf } from "../topics/identity.ts";
 import { type DivertedInput, rangesFrom } from "./diverted.ts";
 import { sizeOf } from "./totals.ts";
 
@@ -77,7 +77,7 @@ export function collectLegacy(input: DivertedInput, record: LinkRecord): LinkRec
     return sides.flatMap((side) => {
       const { name: on, facts } = side === "source" ? serving : standby;
       const old = facts.topics.get(name)?.value;
-      if (!old || !holdsRecords(old) || collected.has(keyOf({ on, topic })) || !isDue(topic)) return [];
+      if (!old || !hasRecords(old) || collected.has(keyOf({ on, topic })) || !isDue(topic)) return [];
       const fits = old.partitions <= (record.flow.topics.find((it) => it.name === topic)?.partitions ?? 0);
       return fits ? rangesFrom(input, topic, { side, topic: old }, divertedTopic(topic)) : [];
     });

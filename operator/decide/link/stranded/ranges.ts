@@ -4,7 +4,7 @@ import type { Traits } from "../../../../brokers/api/traits.ts";
 import { isStreamsInternalTopic } from "../../../../common/streams-topics.ts";
 import { type Flow, type LinkRecord, type Stranded, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
-import { isOwed } from "../../../../pod-contract/stranded-ranges.ts";
+import { recoversStranded } from "../../../../pod-contract/stranded-ranges.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { counting, dropping, givingUp, overtakenAfter, sizeOf } from "./totals.ts";
 
@@ -57,8 +57,8 @@ export function strandedRange(
 }
 
 /** The part of each stranded range that is still to be delivered or diverted. */
-export function undelivered(record: LinkRecord, progress: FlowProgress): Stranded[] {
-  return unfinished(record.stranded.filter(isOwed), progress);
+export function unrecoveredRanges(record: LinkRecord, progress: FlowProgress): Stranded[] {
+  return unfinished(record.stranded.filter(recoversStranded), progress);
 }
 
 function unfinished(ranges: Stranded[], progress: FlowProgress): Stranded[] {
@@ -68,7 +68,7 @@ function unfinished(ranges: Stranded[], progress: FlowProgress): Stranded[] {
 }
 
 /** The unreplicated writes that the pods have found on the target, and that are not listed as stranded yet. */
-export function unclaimed({ flow }: LinkRecord, progress: FlowProgress): (Span & { partition: PartitionId })[] {
+export function unlistedWrites({ flow }: LinkRecord, progress: FlowProgress): (Span & { partition: PartitionId })[] {
   return Object.entries(progress.partitions).flatMap(([partition, { standby }]) =>
     standby.unreplicated
       .map(({ from, to }) => ({ partition, from: Math.max(from, flow.strandedListedUpTo[partition] ?? 0), to }))
@@ -86,7 +86,7 @@ export function updateStranded(
   const open = new Set(unfinished(record.stranded, progress).map(({ id }) => id));
   const closed = record.stranded.filter(({ id }) => !open.has(id));
   const found = policy
-    ? unclaimed(record, progress)
+    ? unlistedWrites(record, progress)
         .slice(0, Math.max(0, MAX_RANGES - open.size))
         .map((span) => strandedRange(record.flow, span, policy, serving))
     : [];
@@ -101,7 +101,7 @@ export function updateStranded(
 
 /** Without a plan nobody recovers unreplicated writes, so the pods may forget those that have expired on the target. */
 export function forgettingExpired(record: LinkRecord, progress: FlowProgress, target: BrokerFacts): LinkRecord {
-  const expired = unclaimed(record, progress).filter(({ partition, to }) => to <= oldestOn(target, partition));
+  const expired = unlistedWrites(record, progress).filter(({ partition, to }) => to <= oldestOn(target, partition));
   return markingListed(record, expired);
 }
 
@@ -132,7 +132,7 @@ export function withFlow(record: LinkRecord, flow: Flow, progress: FlowProgress,
   const left = Object.keys(progress.partitions).filter((id) => !stays(id));
   const abandoned = record.stranded.filter(({ partition }) => !stays(partition));
   const counted = counting(record.totals, left, abandoned, progress);
-  const neverRecovered = undelivered({ ...record, stranded: abandoned }, progress);
+  const neverRecovered = unrecoveredRanges({ ...record, stranded: abandoned }, progress);
   const totals = givingUp(dropping(counted, neverRecovered), lost);
   return { ...record, flow, totals, stranded: record.stranded.filter(({ partition }) => stays(partition)) };
 }

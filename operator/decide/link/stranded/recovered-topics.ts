@@ -4,10 +4,10 @@ import { groupBy, range as numbers } from "../../../../common/collections.ts";
 import type { FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { Cursor, FlowProgress } from "../../../../pod-contract/progress.ts";
 import type { RecoveredTopic } from "../../../../pod-contract/recovered-topics.ts";
-import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { recoversStranded, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../model/side.ts";
 import { groupsOn, groupsReading } from "../groups/groups.ts";
-import { flowProgress, type PairedLink } from "../input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 import { divertedBy } from "./totals.ts";
 
 /**
@@ -23,7 +23,7 @@ export function withRecoveredTopics(input: PairedLink, record: LinkRecord): Link
 }
 
 function noteRanges({ flow, stranded, recoveredTopics = [] }: LinkRecord, progress: FlowProgress): RecoveredTopic[] {
-  const rangesByTopic = groupBy(stranded.filter(isOwed), topicOfRange);
+  const rangesByTopic = groupBy(stranded.filter(recoversStranded), topicOfRange);
   const noted = new Map(recoveredTopics.map((it) => [`${it.on}/${it.topicId}/${it.topic}`, it]));
   for (const linked of flow.topics) {
     const { name: topic, targetId: topicId, partitions } = linked;

@@ -3,7 +3,7 @@ import { sum } from "../../../../common/collections.ts";
 import type { LinkRecord, Stranded, Totals } from "../../../../pod-contract/link-record.ts";
 import { addLosses } from "../../../../pod-contract/losses.ts";
 import { type Cursor, type FlowProgress, NAMED_OVERTAKEN } from "../../../../pod-contract/progress.ts";
-import { isOwed, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
+import { recoversStranded, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 
 /**
  * A link's counts are kept in two places: the pods count in their cursors, and the link record has the totals of
@@ -22,7 +22,7 @@ export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[]
     const cursor = progress.recoveries[range.id];
     return cursor ? [{ ...cursor, range }] : [];
   });
-  const recoveries = begun.filter(({ range }) => isOwed(range));
+  const recoveries = begun.filter(({ range }) => recoversStranded(range));
   const total = (of: (recovery: RangeCursor) => number): number => sum(recoveries.map(of));
   const checkpoints = flow.flatMap((id) => progress.partitions[id] ?? []);
   const losses = [

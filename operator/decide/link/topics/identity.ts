@@ -5,7 +5,7 @@ import type { Outcome } from "../../model/conditions.ts";
 import { stalled } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 
-export function holdsRecords(topic: Topic): boolean {
+export function hasRecords(topic: Topic): boolean {
   return topic.bounds.some(({ oldest, end }) => end > oldest);
 }
 
@@ -20,7 +20,7 @@ export function specOf({ name, partitions, retentionMs, settings, fixedSettings 
  */
 export function isAlreadyReplicated(source: Topic, target: BrokerFacts): boolean {
   const targetName = target.info.self?.name;
-  return holdsRecords(source) && targetName !== undefined && source.replication?.peers.has(targetName) === true;
+  return hasRecords(source) && targetName !== undefined && source.replication?.peers.has(targetName) === true;
 }
 
 /**

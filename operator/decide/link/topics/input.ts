@@ -5,8 +5,8 @@ import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import type { Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
-import { copierRulesOf } from "../copier-rules.ts";
-import type { PairedLink, TwoWay } from "../input.ts";
+import { copierRulesOf } from "../model/copier-rules.ts";
+import type { PairedLink, TwoWay } from "../model/input.ts";
 
 /** All that the decisions about a link's topics depend on. */
 export interface TopicsInput

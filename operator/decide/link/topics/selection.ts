@@ -8,9 +8,9 @@ import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link
 import { hasLookedFor, namesMatching } from "../../model/observed-topics.ts";
 import type { Side } from "../../model/side.ts";
 import { sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
 import { upgradeOf } from "../lifecycle/upgrade.ts";
-import type { Risk } from "../risks/risk.ts";
+import type { PairedLink } from "../model/input.ts";
+import type { Risk } from "../model/risk.ts";
 import type { TopicsInput } from "./input.ts";
 
 /**

@@ -17,7 +17,7 @@ function journalledTopics(pair: Pair, link: Link): Set<string> {
 }
 
 /** Whether `holder` has journalled a topic that `asker` selects and has not journalled. */
-export function holdsTopicOf(pair: Pair, holder: Link, asker: Link): boolean {
+export function hasTopicOf(pair: Pair, holder: Link, asker: Link): boolean {
   const own = journalledTopics(pair, asker);
   return [...journalledTopics(pair, holder)].some((name) => !own.has(name) && selects(asker.spec, name));
 }
@@ -33,8 +33,8 @@ export function shareTopics(pair: Pair, left: Link, right: Link): boolean {
     ofLeft.some((pattern) => coveredBy(ofRight, pattern)) ||
     ofRight.some((pattern) => coveredBy(ofLeft, pattern)) ||
     pair.some(({ facts }) => facts && namesSelected(facts, left.spec).some((name) => selects(right.spec, name))) ||
-    holdsTopicOf(pair, left, right) ||
-    holdsTopicOf(pair, right, left)
+    hasTopicOf(pair, left, right) ||
+    hasTopicOf(pair, right, left)
   );
 }
 

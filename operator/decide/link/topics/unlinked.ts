@@ -9,15 +9,15 @@ import {
   linkedTopicNames,
   type UnlinkedTopic,
 } from "../../../../pod-contract/link-record.ts";
-import { readsOrWrites, wideGrants } from "../../model/grants.ts";
 import { hasLookedFor, namesSelected } from "../../model/observed-topics.ts";
+import { readsOrWrites, wideGrants } from "../../model/rights/grants.ts";
 import { type BrokerFacts, type Pair, sideNamed } from "../../model/side.ts";
-import type { PairedLink } from "../input.ts";
-import { holdsRecords } from "./identity.ts";
+import type { PairedLink } from "../model/input.ts";
+import { hasRecords } from "./identity.ts";
 
 export type StandbyLocalTopic = Extract<UnlinkedTopic, { kind: "own" }>;
 
-export function ownTopics(record: LinkRecord | undefined, side: string): StandbyLocalTopic[] {
+export function standbyLocalTopics(record: LinkRecord | undefined, side: string): StandbyLocalTopic[] {
   return (record?.unlinkedTopics ?? []).filter((it): it is StandbyLocalTopic => it.kind === "own" && it.on === side);
 }
 
@@ -67,11 +67,12 @@ export function withOrphanedCopies(record: LinkRecord, before: Flow, target: Bro
  */
 function newStandbyLocalTopics(spec: LinkSpec, pair: Pair, { from, to }: Flow): StandbyLocalTopic[] {
   const source = sideNamed(pair, from).facts;
-  const sourceLacks = (name: string): boolean => source !== undefined && hasLookedFor(source, [name]) && !source.topics.has(name);
+  const sourceLacks = (name: string): boolean =>
+    source !== undefined && hasLookedFor(source, [name]) && !source.topics.has(name);
   const target = sideNamed(pair, to).facts;
   const isLocal = (name: string): boolean => {
     const topic = target?.topics.get(name)?.value;
-    return sourceLacks(name) || (topic !== undefined && holdsRecords(topic));
+    return sourceLacks(name) || (topic !== undefined && hasRecords(topic));
   };
   const names = target ? namesSelected(target, spec) : [];
   return names.filter(isLocal).map((name) => ({ kind: "own", on: to, name, users: [] }));

@@ -8,10 +8,10 @@ import {
   reachesScope,
   type TopicScope,
 } from "../../../../common/topic-selection.ts";
-import { grantsExcept, managedGrantsNear, readsOrWrites } from "../grants.ts";
 import { namesMatching } from "../observed-topics.ts";
 import { type BrokerFacts, type Side, superusersOf } from "../side.ts";
 import { preexistingGrantsOf } from "./claims.ts";
+import { grantsExcept, managedGrantsNear, readsOrWrites } from "./grants.ts";
 import { replicatorsOn } from "./replicator-users.ts";
 
 /** Who can read or write a set of topics on one side, sorted by whether Understudy can stop them. */

@@ -1,7 +1,7 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
 import type { Action } from "../decision.ts";
-import { grantsExcept, missingGrants } from "../grants.ts";
 import { type BrokerFacts, mayHaveUser } from "../side.ts";
+import { grantsExcept, missingGrants } from "./grants.ts";
 
 /**
  * The grants on one cluster that Understudy changes for a while and must later put right. A plan's fence and a read

@@ -1,6 +1,6 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
 import { needsSetUp } from "../../credentials/readiness.ts";
-import { denies } from "../../model/grants.ts";
+import { denies } from "../../model/rights/grants.ts";
 import { hasUser, makesUsers, type Side } from "../../model/side.ts";
 import { itemsOn } from "../record.ts";
 import type { Client, PlanView } from "../view.ts";

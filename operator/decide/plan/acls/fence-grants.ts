@@ -1,7 +1,7 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
 import { memoizePair } from "../../../../common/memoize.ts";
-import { isOnTopics, writes } from "../../model/grants.ts";
 import { type ApplicationRights, applicationRights } from "../../model/rights/application.ts";
+import { isOnTopics, writes } from "../../model/rights/grants.ts";
 import type { Side } from "../../model/side.ts";
 import { drainableTopics, localTopicsOn, planScope } from "../scope.ts";
 import type { PlanView } from "../view.ts";

@@ -2,7 +2,7 @@ import type { Grant } from "../../../../brokers/api/access.ts";
 import { unique } from "../../../../common/collections.ts";
 import { coveredBy, isNameOrPrefix } from "../../../../common/patterns.ts";
 import { groupsOn } from "../../link/groups/groups.ts";
-import { cutDown, denies, EVERYONE, grantsExcept } from "../../model/grants.ts";
+import { cutDown, denies, EVERYONE, grantsExcept } from "../../model/rights/grants.ts";
 import { type Side, writerGrants } from "../../model/side.ts";
 import { joinedLinks, type PlanView } from "../view.ts";
 

@@ -1,8 +1,8 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
 import { patternsOf } from "../../../../common/topic-selection.ts";
 import { suspendedByRestores } from "../../link/modes/restores.ts";
-import { denies, grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/grants.ts";
 import { reachesTopics } from "../../model/rights/application.ts";
+import { denies, grantsExcept, managedGrantsNear, readsOrWrites } from "../../model/rights/grants.ts";
 import { replicatorsOn } from "../../model/rights/replicator-users.ts";
 import { type BrokerFacts, type Side, superusersOf } from "../../model/side.ts";
 import { itemsOn } from "../record.ts";

@@ -1,6 +1,6 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
 import type { Action } from "../../model/decision.ts";
-import { grantsExcept, grantsOf, includesGrant, isOnTopics } from "../../model/grants.ts";
+import { grantsExcept, grantsOf, includesGrant, isOnTopics } from "../../model/rights/grants.ts";
 import { revoking, stillToRestore, stillToRevoke, withEntered } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
 import { itemsOn, type PlanRecord, withItemsOn } from "../record.ts";

@@ -1,7 +1,7 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
-import { grantsExcept } from "../../model/grants.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import { movesWith } from "../../model/rights/application.ts";
+import { grantsExcept } from "../../model/rights/grants.ts";
 import { stillToRestore, withEntered } from "../../model/rights/ledger.ts";
 import { replicatorsOn } from "../../model/rights/replicator-users.ts";
 import { type Side, sideNamed } from "../../model/side.ts";

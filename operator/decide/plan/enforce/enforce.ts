@@ -1,6 +1,6 @@
 import type { Workload } from "../../../../crds/schema/plan.ts";
 import type { Action } from "../../model/decision.ts";
-import { isOnTopics, readingKept } from "../../model/grants.ts";
+import { isOnTopics, readingKept } from "../../model/rights/grants.ts";
 import { granting, revoking } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
 import { clientsToSetUp } from "../acls/clients.ts";

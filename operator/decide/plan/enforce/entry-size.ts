@@ -3,7 +3,7 @@ import { fitsIn } from "../../../../brokers/api/packing.ts";
 import { sameJson } from "../../../../common/json.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
-import { grantsExcept } from "../../model/grants.ts";
+import { grantsExcept } from "../../model/rights/grants.ts";
 import { revoking, withEntered } from "../../model/rights/ledger.ts";
 import { itemsOn, type PlanRecord, planRecordSchema, withItemsOn } from "../record.ts";
 import type { PlanView } from "../view.ts";

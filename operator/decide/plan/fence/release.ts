@@ -1,7 +1,7 @@
 import { type Outcome, stalled, suspended, waiting } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
-import { denies } from "../../model/grants.ts";
 import { movesWith } from "../../model/rights/application.ts";
+import { denies } from "../../model/rights/grants.ts";
 import { hasUser } from "../../model/side.ts";
 import { grantsToRestore } from "../acls/suspended.ts";
 import { isStale, itemsOn } from "../record.ts";

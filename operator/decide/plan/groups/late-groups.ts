@@ -4,7 +4,7 @@ import { listed } from "../../../../common/text.ts";
 import { groupNamed, groupsOn, readersWhere } from "../../link/groups/groups.ts";
 import { type ReadersRecord, readersRecordOn } from "../../link/groups/readers-record.ts";
 import type { StartedLink } from "../../link/report.ts";
-import type { Notice } from "../../model/decision.ts";
+import type { DecidedEvent } from "../../model/decision.ts";
 import type { Side } from "../../model/side.ts";
 import { areGrantsFenced } from "../acls/fence-grants.ts";
 import { isResuming, type PlanRecord } from "../record.ts";
@@ -86,7 +86,7 @@ function hasStarted(side: Side, name: string, topic: string): boolean {
 }
 
 /** Names each late group that started on the new side before it could be given a position. */
-export function lateGroupEvents(view: PlanView): Notice[] {
+export function lateGroupEvents(view: PlanView): DecidedEvent[] {
   const [serving, old] = [servingSide(view).name, standbySide(view).name];
   return joinedLinks(view)
     .flatMap((link) => lateGroupsOf(view, link)?.started ?? [])

@@ -1,8 +1,8 @@
 import { unique } from "../../../../common/collections.ts";
 import { listed, printable } from "../../../../common/text.ts";
 import { MAX_LISTED, type PlanStatus } from "../../../../crds/schema/plan.ts";
-import { readsOrWrites } from "../../model/grants.ts";
 import { reachesTopics } from "../../model/rights/application.ts";
+import { readsOrWrites } from "../../model/rights/grants.ts";
 import { localTopicsOn } from "../scope.ts";
 import { type PlanView, standbySide } from "../view.ts";
 import { isScaleFixedByPerson } from "../workloads/scaled-objects.ts";

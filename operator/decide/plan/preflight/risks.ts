@@ -1,8 +1,8 @@
 import { memoize } from "../../../../common/memoize.ts";
 import { counted, printable } from "../../../../common/text.ts";
 import { MAX_LISTED, type PlanStatus, type Waiver } from "../../../../crds/schema/plan.ts";
+import { howToWaive, isWaived, type Risk } from "../../link/model/risk.ts";
 import { isLossReason } from "../../link/risks/losses.ts";
-import { howToWaive, isWaived, type Risk } from "../../link/risks/risk.ts";
 import { waiting } from "../../model/conditions.ts";
 import type { PlanView } from "../view.ts";
 import type { Check } from "./check.ts";

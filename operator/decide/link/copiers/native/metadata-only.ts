@@ -4,14 +4,18 @@ import { isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import type { Action } from "../../../model/decision.ts";
 import { sideNamed } from "../../../model/side.ts";
-import type { PairedLink } from "../../input.ts";
-import type { Risk } from "../../risks/risk.ts";
-import type { Copier } from "../copier.ts";
-import { nothing } from "../nothing.ts";
-import { type NativeTopic, nativeTopics, ownName } from "./topic.ts";
+import type { Copier } from "../../model/copier.ts";
+import type { PairedLink } from "../../model/input.ts";
+import type { Risk } from "../../model/risk.ts";
+import { nothing } from "../none/copier.ts";
 import { groupsLeftOut } from "./risks.ts";
+import { type NativeTopic, nativeTopics, ownName } from "./topic.ts";
 
-function missingOnTarget(input: PairedLink, record: LinkRecord, { linked, source, target, isComparable }: NativeTopic): AlignOrder[] {
+function missingOnTarget(
+  input: PairedLink,
+  record: LinkRecord,
+  { linked, source, target, isComparable }: NativeTopic,
+): AlignOrder[] {
   if (!isComparable || !source) return [];
   return [...source.groups].flatMap(([group, { partitions }]): AlignOrder[] => {
     const missing = [...partitions.keys()].filter((index) => !target?.groups.get(group)?.partitions.has(index));

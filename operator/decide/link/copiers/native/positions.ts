@@ -4,7 +4,7 @@ import { listed } from "../../../../../common/text.ts";
 import type { Flow, LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import type { DecidedCondition } from "../../../model/conditions.ts";
 import { condition } from "../../../model/conditions.ts";
-import type { PairedLink } from "../../input.ts";
+import type { PairedLink } from "../../model/input.ts";
 import { cursorPairs, isInexact, isUnsafe } from "./alignment.ts";
 import { isHistoryInDoubt } from "./history.ts";
 import { hasGap, keepsGroups, type NativeTopic, topicNames } from "./topic.ts";
@@ -20,7 +20,11 @@ function describeGaps({ to }: Flow, gaps: NativeTopic[]): string {
 }
 
 /** The condition FollowingAcks, where the brokers carry the positions. */
-export function positionsCondition({ link }: PairedLink, { flow }: LinkRecord, topics: NativeTopic[]): DecidedCondition {
+export function positionsCondition(
+  { link }: PairedLink,
+  { flow }: LinkRecord,
+  topics: NativeTopic[],
+): DecidedCondition {
   if (topics.some(({ source, target }) => !source || !target))
     return condition("FollowingAcks", undefined, "NotReported", "The groups cannot be compared now.");
   const used = topics.find(({ groupsInUse }) => groupsInUse.length > 0);

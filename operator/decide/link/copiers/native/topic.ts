@@ -5,7 +5,7 @@ import { coveredBy } from "../../../../../common/patterns.ts";
 import { hasBeenMoved, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, partitionsOf } from "../../../../../pod-contract/link-record.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
-import type { PairedLink } from "../../input.ts";
+import type { PairedLink } from "../../model/input.ts";
 import { modeOf } from "../../modes/modes.ts";
 
 type Groups = ReplicationOrder["groups"];

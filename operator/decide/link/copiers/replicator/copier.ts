@@ -4,18 +4,18 @@ import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import { checkpointsOf, isDrained } from "../../../../../pod-contract/progress.ts";
-import { isOwed } from "../../../../../pod-contract/stranded-ranges.ts";
+import { recoversStranded } from "../../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../../model/side.ts";
-import { flowProgress, type PairedLink } from "../../input.ts";
 import { endsOf } from "../../lifecycle/flow.ts";
+import type { Copier, LinkFigures } from "../../model/copier.ts";
+import { flowProgress, type PairedLink } from "../../model/input.ts";
 import { divertedRisks } from "../../risks/diverted-risks.ts";
 import { awaitsRepair } from "../../risks/repairs.ts";
 import { type Heartbeats, heartbeats, lagFigures, mayHaveDispatchBacklog, silentSince } from "../../status/lag.ts";
 import { divertedStatus } from "../../stranded/diverted-status.ts";
-import { unclaimed, undelivered } from "../../stranded/ranges.ts";
+import { unlistedWrites, unrecoveredRanges } from "../../stranded/ranges.ts";
 import { counting, sizeOf } from "../../stranded/totals.ts";
 import { isRebuilt } from "../../topics/rebuilt.ts";
-import type { Copier, LinkFigures } from "../copier.ts";
 import { startPods } from "./pods.ts";
 import { replicatorConditions } from "./readiness.ts";
 import { blockedRecords, replicatorsState } from "./state.ts";
@@ -27,7 +27,7 @@ function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["record
   const progress = flowProgress(input, record);
   const { losses: _, ...counts } = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const { stranded, recovered, alreadyConsumed, diverted = 0, overtaken = 0 } = counts;
-  const waiting = sizeOf(undelivered(record, progress));
+  const waiting = sizeOf(unrecoveredRanges(record, progress));
   return {
     ...counts,
     delivered: recovered - diverted,
@@ -72,7 +72,7 @@ export const replicators: Copier = {
   report(input, record, problems) {
     const beats = heartbeats(input, record);
     const figures = figuresOf(input, record, beats);
-    const unreplicated = input.goal ? 0 : sizeOf(unclaimed(record, flowProgress(input, record)));
+    const unreplicated = input.goal ? 0 : sizeOf(unlistedWrites(record, flowProgress(input, record)));
     const { replicas } = record.settings;
     const source = sideNamed(input.pair, record.flow.from);
     const isBlind = mayHaveDispatchBacklog(source) && figures.dispatchBacklog === undefined;
@@ -86,7 +86,7 @@ export const replicators: Copier = {
       isDrained: (epoch) =>
         isDrained(beats.snapshots, epoch, replicas) && isCopiedToTheEnd(input, record) && !awaitsRepair(input, record),
       isPositioned: (epoch) => beats.snapshots.filter(({ positioned }) => positioned === epoch).length === replicas,
-      hasRecovered: !record.stranded.some(isOwed),
+      hasRecovered: !record.stranded.some(recoversStranded),
       protects: figures.lagRecords !== undefined,
     };
   },

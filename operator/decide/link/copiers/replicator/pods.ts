@@ -10,7 +10,7 @@ import { directionLogin, signingKeyOf } from "../../../credentials/logins.ts";
 import type { Action, Manifest, ObjectRef } from "../../../model/decision.ts";
 import { type Side, sideNamed } from "../../../model/side.ts";
 import { isOwnedBy, isUpToDate, objectKey, owned, refOf, type SiteObject } from "../../../model/site-objects.ts";
-import type { PairedLink } from "../../input.ts";
+import type { PairedLink } from "../../model/input.ts";
 import { recoveryLoginOf } from "../../rights/replicator.ts";
 
 const MOUNT_PATH = "/etc/understudy";

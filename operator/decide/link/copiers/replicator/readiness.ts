@@ -6,13 +6,13 @@ import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import type { DecidedCondition } from "../../../model/conditions.ts";
 import { condition } from "../../../model/conditions.ts";
 import { otherSide, sideNamed } from "../../../model/side.ts";
-import type { PairedLink } from "../../input.ts";
+import type { LinkFigures } from "../../model/copier.ts";
+import type { PairedLink } from "../../model/input.ts";
 import { modeOf } from "../../modes/modes.ts";
 import { lossCondition } from "../../risks/losses.ts";
 import { recoveryPointCondition } from "../../status/conditions.ts";
 import type { Heartbeats } from "../../status/lag.ts";
 import { lowHeadroomMessage, oldestUnconsumedMs, outlasts } from "../../topics/retention.ts";
-import type { LinkFigures } from "../copier.ts";
 
 const LOW_HEADROOM_MS = 12 * HOUR_MS;
 /** Syncing positions may be behind by a few seconds' work, or by a few seconds' traffic if that is more. */

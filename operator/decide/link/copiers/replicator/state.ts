@@ -9,12 +9,12 @@ import { isPaused } from "../../../../../pod-contract/link-record.ts";
 import type { Trouble } from "../../../../../pod-contract/progress.ts";
 import { readPartition } from "../../../../../pod-contract/stranded-ranges.ts";
 import type { Outcome } from "../../../model/conditions.ts";
-import type { PairedLink } from "../../input.ts";
+import type { State } from "../../model/copier.ts";
+import { copyingState } from "../../model/copier.ts";
+import type { PairedLink } from "../../model/input.ts";
 import { pauseOrder } from "../../status/drills.ts";
 import type { Heartbeats } from "../../status/lag.ts";
 import { howToAccept } from "../../topics/identity.ts";
-import type { State } from "../copier.ts";
-import { copyingState } from "../copier.ts";
 import { describePods, podsSide } from "./pods.ts";
 
 /** The errors that mean another state on each side. Any other error gives the state of its name, if there is one. */

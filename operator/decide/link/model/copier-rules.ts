@@ -1,5 +1,5 @@
-import type { Side } from "../model/side.ts";
-import { hasNativeReplication } from "../model/side.ts";
+import type { Side } from "../../model/side.ts";
+import { hasNativeReplication } from "../../model/side.ts";
 
 /**
  * What a link's grants and topics must allow for, given who copies its records. `copierRulesOf` is the one place that

@@ -3,8 +3,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { KubeClient, type KubeRequest } from "../../../kube/client.ts";
 import { KubeError } from "../../../kube/errors.ts";
 import { Election } from "../../../operator/runtime/lease.ts";
+import { silent } from "../../kube/mock-api.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
-import { silent } from "./mock-api.ts";
 
 vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);
 useFakeClock();

@@ -2,8 +2,8 @@ import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { startOffset, withTopic } from "../lifecycle/flow.ts";
-import { holdsRecords, isAlreadyReplicated } from "./identity.ts";
-import type { TopicsInput } from "./input.ts";
+import { hasRecords, isAlreadyReplicated } from "../topics/identity.ts";
+import type { TopicsInput } from "../topics/input.ts";
 
 interface Joining {
   source: Topic;
@@ -13,12 +13,12 @@ interface Joining {
 function startOf(input: TopicsInput, { source, target }: Joining): FlowTopic["startPolicy"] {
   const { spec, flow, traits, twoWay } = input;
   // The second direction of an active-active link starts as the first did, and must not skip what its target has.
-  if (isAlreadyReplicated(source, input.target) && !(twoWay && holdsRecords(target))) return "attach";
+  if (isAlreadyReplicated(source, input.target) && !(twoWay && hasRecords(target))) return "attach";
   if (spec.from !== "attach" || flow.lastGeneration === 0) return spec.from ?? traits.defaultStart;
   // `attach` is for the topics that the link began with. A topic that appears later is new, and its first records must
   // be copied. The exception is one that a person adds to an active-active link, with copies on both sides.
   const isAdded = spec.topics.includes(source.name) && !flow.topics.some(({ name }) => name === source.name);
-  return twoWay && isAdded && holdsRecords(source) && holdsRecords(target) ? "attach" : traits.defaultStart;
+  return twoWay && isAdded && hasRecords(source) && hasRecords(target) ? "attach" : traits.defaultStart;
 }
 
 /** Adds a topic to `part`, which is an empty flow from `nextPart`. */

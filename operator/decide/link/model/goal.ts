@@ -1,4 +1,4 @@
-import type { PlanSpec, Waiver } from "../../../crds/schema/plan.ts";
+import type { PlanSpec, Waiver } from "../../../../crds/schema/plan.ts";
 
 /** What the state of a move asks of each link. It follows from the plan record alone. */
 export interface MoveOrders {

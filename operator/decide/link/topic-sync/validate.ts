@@ -5,9 +5,9 @@ import type { FlowTopic, UnlinkedTopic } from "../../../../pod-contract/link-rec
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import { traitsOf } from "../lifecycle/flow.ts";
 import { cannotMarkOrigin, ONE_TOPIC_PER_ORIGIN } from "../modes/modes.ts";
-import { holdsRecords } from "./identity.ts";
-import type { TopicsInput } from "./input.ts";
-import { fillsArchive } from "./input.ts";
+import { hasRecords } from "../topics/identity.ts";
+import type { TopicsInput } from "../topics/input.ts";
+import { fillsArchive } from "../topics/input.ts";
 
 /** What a topic is to the link at present. */
 export interface Membership {
@@ -25,7 +25,7 @@ export function topicProblem(
   { linked, joining, unlinked }: Membership,
   altersTarget: boolean,
 ): Outcome | undefined {
-  const targetHasRecords = target !== undefined && holdsRecords(target);
+  const targetHasRecords = target !== undefined && hasRecords(target);
   const problems = [
     joining && retentionProblem(input, source),
     joining && formatProblem(input, source, target),
@@ -107,7 +107,7 @@ function settingsProblem({ flow, twoWay }: TopicsInput, { name }: Topic): Outcom
 function notEmptyProblem(input: TopicsInput, source: Topic, unlinked: UnlinkedTopic | undefined): Outcome | undefined {
   const { spec, flow, twoWay } = input;
   const { name } = source;
-  if (twoWay && (!holdsRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
+  if (twoWay && (!hasRecords(source) || twoWay.opposite?.topics.some((it) => it.name === name))) return undefined;
   let message = `${name} on ${flow.to} has records that this link did not write. Check spec.source; if they are old copies that no consumer needs, set spec.adopt to true.`;
   if (unlinked?.kind === "leftover")
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it has.`;

@@ -11,7 +11,7 @@ import type { BrokerFacts } from "../../model/side.ts";
 import { incarnationsOf } from "../archive/from-archive.ts";
 import { startOffset } from "../lifecycle/flow.ts";
 import { deletionsMissedFrom } from "../risks/missed-deletions.ts";
-import { holdsRecords } from "../topics/identity.ts";
+import { hasRecords } from "../topics/identity.ts";
 
 interface Restoring {
   record: LinkRecord;
@@ -130,7 +130,7 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
       const current = source.topics.get(name)?.value;
       return (current ? incarnationsOf(current) : [])
         .filter(({ id, topic }) => id !== sourceId && topic.value?.origin?.id !== targetId)
-        .filter(({ topic }) => !topic.value || holdsRecords(topic.value))
+        .filter(({ topic }) => !topic.value || hasRecords(topic.value))
         .map(
           ({ endedAtMs }) =>
             `${name} (${Number.isFinite(endedAtMs) ? `until: ${new Date(endedAtMs).toJSON()}` : "no until"})`,

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { offsetSchema } from "../../brokers/api/model/offsets.ts";
-import { drillSchema, rebuildSchema } from "../../crds/schema/link-status.ts";
-import { lossesSchema } from "../losses.ts";
+import { offsetSchema } from "../brokers/api/model/offsets.ts";
+import { drillSchema, rebuildSchema } from "../crds/schema/link-status.ts";
+import { lossesSchema } from "./losses.ts";
 
 const totalsSchema = z.object({
   stranded: z.int(),

@@ -1,6 +1,6 @@
 import { dump } from "js-yaml";
 import { expect, test } from "vitest";
-import { siteKubeconfig } from "../../../kube/kubeconfig.ts";
+import { siteKubeconfig } from "../../kube/kubeconfig.ts";
 
 const TOKEN = "hunter2";
 

@@ -1,17 +1,17 @@
 import { z } from "zod";
-import { grantSchema } from "../../brokers/api/access.ts";
+import { grantSchema } from "../brokers/api/access.ts";
 import {
   offsetSchema,
   offsetsSchema,
   type PartitionId,
   partitionId,
   spanSchema,
-} from "../../brokers/api/model/offsets.ts";
-import { range } from "../../common/collections.ts";
-import { withStoredKeys } from "../../common/stored-keys.ts";
-import { nativeRecordSchema } from "../native-record.ts";
-import { topicPurgesSchema } from "../purges.ts";
-import { recoveredTopicSchema } from "../recovered-topics.ts";
+} from "../brokers/api/model/offsets.ts";
+import { range } from "../common/collections.ts";
+import { withStoredKeys } from "../common/stored-keys.ts";
+import { nativeRecordSchema } from "./native-record.ts";
+import { topicPurgesSchema } from "./purges.ts";
+import { recoveredTopicSchema } from "./recovered-topics.ts";
 
 const earlierTopicSchema = withStoredKeys(
   z.object({

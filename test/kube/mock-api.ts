@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { KubeConfig, type User } from "@kubernetes/client-node";
 import { pino } from "pino";
 import { onTestFinished, vi } from "vitest";
-import { KubeClient } from "../../../kube/client.ts";
+import { KubeClient } from "../../kube/client.ts";
 
 export const silent = pino({ level: "silent" });
 

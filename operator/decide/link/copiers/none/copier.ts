@@ -1,6 +1,6 @@
-import { counted } from "../../../../common/text.ts";
-import { drainEpochOf } from "../../../../pod-contract/link-phase.ts";
-import type { Copier } from "./copier.ts";
+import { counted } from "../../../../../common/text.ts";
+import { drainEpochOf } from "../../../../../pod-contract/link-phase.ts";
+import type { Copier } from "../../model/copier.ts";
 
 /** The copier of a link that keeps only topics and settings in step. */
 export const nothing: Copier = {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { offsetSchema } from "../../brokers/api/model/offsets.ts";
-import { linkPhaseSchema } from "../link-phase.ts";
+import { offsetSchema } from "../brokers/api/model/offsets.ts";
+import { linkPhaseSchema } from "./link-phase.ts";
 
 const settingsSchema = z.object({
   /** Patterns for the groups whose positions are synced. */

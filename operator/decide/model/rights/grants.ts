@@ -1,12 +1,12 @@
-import { type Grant, grantKey, type Rights } from "../../../brokers/api/access.ts";
-import { type Entries, isJournalTopic } from "../../../brokers/api/journal.ts";
-import { groupBy, unique } from "../../../common/collections.ts";
-import { memoize, memoizePair } from "../../../common/memoize.ts";
-import { coveredBy, covers, enclosingPrefix, isPattern } from "../../../common/patterns.ts";
-import { isWithinScope, type TopicScope } from "../../../common/topic-selection.ts";
-import type { Action } from "./decision.ts";
-import { preexistingGrantsOf } from "./rights/claims.ts";
-import { type BrokerFacts, type Side, superusersOf } from "./side.ts";
+import { type Grant, grantKey, type Rights } from "../../../../brokers/api/access.ts";
+import { type Entries, isJournalTopic } from "../../../../brokers/api/journal.ts";
+import { groupBy, unique } from "../../../../common/collections.ts";
+import { memoize, memoizePair } from "../../../../common/memoize.ts";
+import { coveredBy, covers, enclosingPrefix, isPattern } from "../../../../common/patterns.ts";
+import { isWithinScope, type TopicScope } from "../../../../common/topic-selection.ts";
+import type { Action } from "../decision.ts";
+import { type BrokerFacts, type Side, superusersOf } from "../side.ts";
+import { preexistingGrantsOf } from "./claims.ts";
 
 export const EVERYONE = "*";
 /** Up to this many grants are quicker to compare one by one than to index. */

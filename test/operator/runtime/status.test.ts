@@ -10,7 +10,7 @@ import {
 } from "../../../operator/decide/model/conditions.ts";
 import { EventRecorder, transitions } from "../../../operator/runtime/events.ts";
 import { writeDelayMs } from "../../../operator/runtime/status-pacing.ts";
-import { clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
+import { clientOf, eventually, mockApi, reply, silent } from "../../kube/mock-api.ts";
 
 const fine = ready("Running", "Copying.");
 const paused: Outcome = { state: "suspended", reason: "Paused", message: "Paused." };
@@ -20,11 +20,11 @@ const lag = (holds: boolean | undefined): DecidedCondition[] => [
 
 function build(
   outcome: Outcome,
-  findings: DecidedCondition[] = [],
+  conditions: DecidedCondition[] = [],
   previous: Condition[] = [],
   ms = 1500,
 ): Condition[] {
-  return buildConditions(outcome, findings, { previous, generation: 3, now: new Date(ms) });
+  return buildConditions(outcome, conditions, { previous, generation: 3, now: new Date(ms) });
 }
 
 describe("conditions", () => {

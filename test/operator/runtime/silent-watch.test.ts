@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
 import { Informer } from "../../../operator/runtime/informer.ts";
-import { clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
+import { clientOf, eventually, mockApi, reply, silent } from "../../kube/mock-api.ts";
 
 test("with the default settings, an edit that a black-holed watch hides is seen within a minute", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });

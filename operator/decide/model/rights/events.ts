@@ -1,13 +1,13 @@
-import type { Grant } from "../../../brokers/api/access.ts";
-import { groupBy } from "../../../common/collections.ts";
-import { covers } from "../../../common/patterns.ts";
-import { listed } from "../../../common/text.ts";
-import { OWN_TOPICS } from "../../../common/topic-selection.ts";
-import type { Action, Notice } from "./decision.ts";
-import { describeGrant } from "./describe-action.ts";
+import type { Grant } from "../../../../brokers/api/access.ts";
+import { groupBy } from "../../../../common/collections.ts";
+import { covers } from "../../../../common/patterns.ts";
+import { listed } from "../../../../common/text.ts";
+import { OWN_TOPICS } from "../../../../common/topic-selection.ts";
+import type { Action, DecidedEvent } from "../decision.ts";
+import { describeGrant } from "../describe-action.ts";
+import { type BrokerFacts, type Pair, sideNamed } from "../side.ts";
 import { grantsExcept, includesGrant, wideGrants } from "./grants.ts";
-import { replicatorsOn } from "./rights/replicator-users.ts";
-import { type BrokerFacts, type Pair, sideNamed } from "./side.ts";
+import { replicatorsOn } from "./replicator-users.ts";
 
 /** A fence may revoke from hundreds of users at once. The users past this many share one Event. */
 const MOST_EVENTS = 20;
@@ -30,8 +30,8 @@ function realLosses(facts: BrokerFacts, taken: Grant[]): Grant[] {
 }
 
 /** The Events that say which of the applications' users these actions take rights from. `why` ends each sentence. */
-export function takenRightsEvents(pair: Pair, actions: Action[], why: string): Notice[] {
-  const taken = (message: string): Notice => ({ type: "Normal", reason: "RightsTaken", message });
+export function takenRightsEvents(pair: Pair, actions: Action[], why: string): DecidedEvent[] {
+  const taken = (message: string): DecidedEvent => ({ type: "Normal", reason: "RightsTaken", message });
   return actions.flatMap((action) => {
     if (action.do !== "revoke") return [];
     const { on } = action;

@@ -1,18 +1,16 @@
-import { memoizePair } from "../../../common/memoize.ts";
-import type { Link } from "../../../crds/schema/link.ts";
-import type { Plan } from "../../../crds/schema/plan.ts";
-import type { Remote } from "../../../crds/schema/remote.ts";
-import { keyOf } from "../../../kube/paths.ts";
-import { type Flow, type LinkRecord, linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";
-import { type FlowProgress, mergeProgress, type Snapshot, snapshotsOf } from "../../../pod-contract/progress.ts";
-import type { Credentials } from "../credentials/logins.ts";
-import type { Now } from "../model/decision.ts";
-import { type Journalled, readJournals } from "../model/journals.ts";
-import type { Install } from "../model/ownership.ts";
-import { type Pair, sideNamed } from "../model/side.ts";
-
+import { memoizePair } from "../../../../common/memoize.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
+import type { Remote } from "../../../../crds/schema/remote.ts";
+import { keyOf } from "../../../../kube/paths.ts";
+import { type Flow, type LinkRecord, linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
+import { type FlowProgress, mergeProgress, type Snapshot, snapshotsOf } from "../../../../pod-contract/progress.ts";
+import type { Credentials } from "../../credentials/logins.ts";
+import type { Now } from "../../model/decision.ts";
+import { type Journalled, readJournals } from "../../model/journals.ts";
+import type { Install } from "../../model/ownership.ts";
+import { type Pair, sideNamed } from "../../model/side.ts";
+import { belongsToEarlierLink } from "../modes/modes.ts";
 import type { LinkGoal } from "./goal.ts";
-import { belongsToEarlierLink } from "./modes/modes.ts";
 
 export interface PodSettings {
   image: string;

@@ -14,12 +14,12 @@ import { namesSelected } from "../../model/observed-topics.ts";
 import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "../archive/rules.ts";
 import { nextPart, traitsOf, withoutTopics, withParts } from "../lifecycle/flow.ts";
 import { keptCap } from "../purges/settings.ts";
-import { identityProblem, isAccepted, specOf } from "./identity.ts";
-import type { TopicStep, TopicsInput } from "./input.ts";
-import { fillsArchive, readsArchive } from "./input.ts";
+import { identityProblem, isAccepted, specOf } from "../topics/identity.ts";
+import type { TopicStep, TopicsInput } from "../topics/input.ts";
+import { fillsArchive, readsArchive } from "../topics/input.ts";
+import { isWanted } from "../topics/selection.ts";
 import { joinedPart } from "./joining.ts";
 import { LinkLimits } from "./limits.ts";
-import { isWanted } from "./selection.ts";
 import type { Membership } from "./validate.ts";
 import { topicProblem } from "./validate.ts";
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
 import { Informer, type InformerOptions } from "../../../operator/runtime/informer.ts";
-import { type Call, clientOf, eventually, mockApi, reply, silent } from "./mock-api.ts";
+import { type Call, clientOf, eventually, mockApi, reply, silent } from "../../kube/mock-api.ts";
 
 interface Thing {
   metadata: ObjectMeta;

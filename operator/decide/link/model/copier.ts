@@ -4,8 +4,8 @@ import type { LinkState, LinkStatus } from "../../../../crds/schema/link-status.
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { DecidedCondition, Outcome } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
-import type { PairedLink } from "../input.ts";
-import type { Risk } from "../risks/risk.ts";
+import type { PairedLink } from "./input.ts";
+import type { Risk } from "./risk.ts";
 
 /**
  * Whatever moves a link's records: replicator pods, the brokers themselves, or nothing. Every method is pure. A copier
@@ -57,7 +57,7 @@ export interface Copying {
   /** What a move would get wrong. */
   risks?: Risk[];
   /** What a planned move that has been in Check for this long should still wait for, although the plan is ready. */
-  holdsCheck?(waitedMs: number): string | undefined;
+  blocksCheck?(waitedMs: number): string | undefined;
   /** Whether the last records of a fenced source have arrived. */
   isDrained(epoch: number): boolean;
   /** Whether the consumers' positions are as final as they will get, this long after the drain. */
