@@ -6,7 +6,7 @@ import type { LinkState, LinkStatus } from "../../crds/schema/link-status.ts";
 import type { Move, Plan, PlanStatus, StepName } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import type { Surroundings } from "../../operator/metrics/metric.ts";
-import type { Cache } from "../../operator/observe/caches.ts";
+import type { Cache, WithFigures } from "../../operator/observe/caches.ts";
 
 /** How one namespace's resources differ from health, at one moment. */
 export interface Scene {
@@ -16,6 +16,7 @@ export interface Scene {
   objective?: string;
   retentionHours?: number;
   link?: LinkStatus;
+  figures?: WithFigures<Link>["figures"];
   records?: Partial<LinkStatus["records"]>;
   drill?: boolean;
   isPurged?: boolean;
@@ -41,29 +42,33 @@ function conditions(type: string, holds: boolean): Condition[] {
   return [{ type, status, reason: "", message: "", observedGeneration: 1, lastTransitionTime: timeAt(0) }];
 }
 
-function linkOf(namespace: string, scene: Scene): Link {
+function linkOf(namespace: string, scene: Scene): WithFigures<Link> {
   const { state = "running", lag = 0, objective = "1m", retentionHours = 72 } = scene;
   const known = lag === "unknown" ? undefined : lag;
   const none = { stranded: 0, recovered: 0, alreadyConsumed: 0, waiting: 0, dropped: 0, skipped: 0 };
+  const sourceRetentionMs = retentionHours * 3_600_000;
+  const retentionHeadroomMs = sourceRetentionMs - (known ?? 0) * 1000;
   const status: LinkStatus = {
     direction: "a -> b",
     state,
     ...(known !== undefined && { lagSeconds: known, lagRecords: known * 100, dispatchBacklog: 7, chunkBytes: 983_040 }),
-    sourceRetention: formatDuration(retentionHours * 3_600_000),
-    retentionHeadroom: formatDuration((retentionHours * 3600 - (known ?? 0)) * 1000),
+    sourceRetention: formatDuration(sourceRetentionMs),
+    retentionHeadroom: formatDuration(retentionHeadroomMs),
     records: { ...none, replacedTopics: 0, expiredUnconsumed: 0, ...scene.records },
     drills: scene.drill ? [{ reason: "drill", startTime: timeAt(0), until: timeAt(60) }] : undefined,
     ...scene.link,
   };
   const spec = { remote: "a-b", recoveryPointObjective: objective };
   const withConditions = { ...status, conditions: conditions("PurgesFollowed", !scene.isPurged) };
-  return { metadata: { namespace, name: "orders-dr" }, spec, status: withConditions } as Link;
+  const figures = { sourceRetentionMs, retentionHeadroomMs, ...scene.figures };
+  return { metadata: { namespace, name: "orders-dr" }, spec, status: withConditions, figures } as WithFigures<Link>;
 }
 
-function planOf(namespace: string, { plan, unready, dryRun = false }: Scene): Plan {
+function planOf(namespace: string, { plan, unready, dryRun = false }: Scene): WithFigures<Plan> {
   const links = ["orders-dr"];
   const status = { active: "a", epoch: 1, links, conditions: conditions("FailoverReady", !unready), ...plan };
-  return { metadata: { namespace, name: "orders" }, spec: { links, dryRun }, status } as Plan;
+  const figures = { isFencePending: plan?.owed?.some((step) => step.startsWith("Fence:")) };
+  return { metadata: { namespace, name: "orders" }, spec: { links, dryRun }, status, figures } as WithFigures<Plan>;
 }
 
 function remoteOf(namespace: string, { failingFrom, clusterDown }: Scene): Remote {
