@@ -1,8 +1,9 @@
 import type { TestContext } from "vitest";
+import { z } from "zod";
 import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
-import { type FlowTopic, type LinkRecord, linkRecordKey } from "../../pod-contract/link-record.ts";
+import { type FlowTopic, type LinkRecord, linkRecordKey, linkRecordSchema } from "../../pod-contract/link-record.ts";
 import { mergeProgress, progressKey, type Snapshot, snapshotsOf } from "../../pod-contract/progress.ts";
 import type { Release } from "../sandbox/narad/start.ts";
 import { waitFor } from "../sandbox/process.ts";
@@ -68,7 +69,9 @@ export async function createLink(source: TestNarad, target: TestNarad, options: 
 
   async function order(change: Partial<LinkRecord>) {
     record = { ...record, ...change };
-    await b.journal("control").put({ key: linkRecordKey(link), version: ++version, value: record });
+    await b
+      .journal("control")
+      .put({ key: linkRecordKey(link), version: ++version, value: z.encode(linkRecordSchema, record) });
   }
   await order({});
 
