@@ -23,6 +23,8 @@ export interface Broker extends Admin, Partial<Pipe> {
   readers?(patterns: readonly string[]): Promise<string[]>;
   /** Whether the matching topics would survive the loss of a zone. */
   auditZones?(patterns: readonly string[]): Promise<ZoneAudit>;
+  /** Present if `topics` may answer from a cache. After this call, it reports nothing that was read before the call. */
+  expireTopicCache?(): void;
   /** Used only for a topic of diverted records. Does nothing unless the topic of that name has this id. */
   deleteTopic?(name: string, id: string): Promise<void>;
   /** Deletes the topic's records below these offsets, which are listed by partition index. */

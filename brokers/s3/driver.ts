@@ -32,6 +32,7 @@ export const s3: Driver = {
     return {
       describe: () => describe(store, checkConditionalWrites),
       topics: (patterns) => topics.read(patterns),
+      expireTopicCache: () => topics.expireCache(),
       ensureTopic: (spec) => topics.ensure(spec),
       journal: (name) => journals[name],
       tryLogin: (login) => tryLogin({ ...connection, login }),

@@ -28,6 +28,7 @@ export class Topics {
   readonly #partitions = new Map<string, Partition>();
   readonly #requests = pLimit(REQUESTS_AT_ONCE);
   #listed: { atMs: number; names: string[] } | undefined;
+  #expiredAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(store: Store) {
     this.#store = store;
@@ -39,6 +40,11 @@ export class Topics {
     const names = unique([...exact, ...listed.filter((name) => coveredBy(patterns, name))]);
     const topics = await pLimit(REQUESTS_AT_ONCE).map(names, (name) => this.#known(name));
     return new Map(names.flatMap((name, index) => (topics[index] ? [[name, topics[index]] as const] : [])));
+  }
+
+  /** Makes `read` go to the store for everything that it has cached so far. */
+  expireCache(): void {
+    this.#expiredAtMs = performance.now();
   }
 
   async ensure(spec: TopicSpec): Promise<void> {
@@ -87,9 +93,14 @@ export class Topics {
     });
   }
 
+  /** Shortens `maxAgeMs` so that nothing from before the last `expireCache` is young enough. */
+  #sinceExpiry(maxAgeMs: number): number {
+    return Math.min(maxAgeMs, performance.now() - this.#expiredAtMs);
+  }
+
   async #known(name: string): Promise<Known<Topic> | undefined> {
     try {
-      const { value } = await this.#document(name).read(TOPIC_MAX_AGE_MS);
+      const { value } = await this.#document(name).read(this.#sinceExpiry(TOPIC_MAX_AGE_MS));
       return value && (await this.#describe(value, TOPIC_MAX_AGE_MS));
     } catch (error) {
       return unknownIfDamaged(error);
@@ -98,7 +109,7 @@ export class Topics {
 
   async #describe(document: TopicDocument, maxAgeMs: number): Promise<Known<Topic>> {
     const { records: format, retentionMs, earlier: _, ...rest } = document;
-    const bounds = await this.bounds(document, maxAgeMs);
+    const bounds = await this.bounds(document, this.#sinceExpiry(maxAgeMs));
     const heads = await allOf(this.#requests, range(0, document.partitions), async (index) => {
       const partition = this.partition(document, index);
       const { value: manifest } = await partition.manifest(Number.POSITIVE_INFINITY);
@@ -124,7 +135,8 @@ export class Topics {
 
   async #names(): Promise<string[]> {
     const atMs = performance.now();
-    if (this.#listed && atMs - this.#listed.atMs < LISTING_MAX_AGE_MS) return this.#listed.names;
+    const listed = this.#listed;
+    if (listed && listed.atMs > Math.max(this.#expiredAtMs, atMs - LISTING_MAX_AGE_MS)) return listed.names;
     const names = (await this.#store.listAll(TOPICS)).flatMap(({ key }) => topicNameOf(key) ?? []);
     this.#listed = { atMs, names };
     return names;

@@ -96,8 +96,8 @@ export async function startInstall(broker: Connection, archive: Archive) {
     archive: (topics: string[], spec = {}) => addLink(brokerName, topics, spec),
     replica: (topics: string[], spec = {}) => addLink(bucketName, topics, spec),
     /** Gives the restore's result. */
-    async restore(topic: string, until?: string): Promise<string> {
-      const link = addLink(bucketName, [topic], { restore: { until } });
+    async restore(topics: string | string[], until?: string): Promise<string> {
+      const link = addLink(bucketName, [topics].flat(), { restore: { until } });
       return (await link.until(({ state }) => state === "restored")).cause ?? "";
     },
   };

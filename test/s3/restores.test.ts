@@ -66,6 +66,19 @@ test("records past their retention stay on a restored topic and on a replica", {
   expect([stale.lagRecords, stale.lagSeconds, stale.timeToCatchUp]).toEqual([undefined, undefined, undefined]);
 });
 
+test("a restore takes what was archived just before it was applied", { timeout: TIMEOUT_MS }, async () => {
+  const [[a, b], archive, topic] = [await pair(), emptyArchive(), uniqueKafkaName("fresh")];
+  const [origin, edge] = [await startInstall(a.connection, archive), await startInstall(b.connection, archive)];
+  const [first, second] = [`${topic}-1`, `${topic}-2`];
+  for (const name of [first, second]) await a.client.createTopic(name);
+  // This link keeps the bucket's listing in the cache of the edge's operator, from before either topic is archived.
+  await edge.replica([`${topic}-other-*`]).until(({ cause }) => cause?.includes("No topic"));
+  for (const name of [first, second]) await a.client.produce(name, records(0, 10));
+  origin.archive([first, second]);
+  for (const name of [first, second]) await untilArchived(archive, name, 10);
+  expect(await edge.restore([first, `${second}*`])).toContain("Restored 20 records");
+});
+
 test("until cuts by arrival, whatever the producers' timestamps say", { timeout: TIMEOUT_MS }, async () => {
   const [[a, b], archive] = [await pair(), emptyArchive()];
   const [watched, backlog] = [uniqueKafkaName("watched"), uniqueKafkaName("backlog")];

@@ -9,6 +9,7 @@ import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import { ownershipOf, underOwnership } from "../model/ownership.ts";
 import { takenRightsEvents } from "../model/rights/events.ts";
 import { sideNamed } from "../model/side.ts";
+import { uncachedReadFor } from "./archive/uncached-read.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopOwnPods, stopPods } from "./copiers/replicator/pods.ts";
@@ -84,6 +85,7 @@ function readRequestOf(input: PairedLink, record: LinkRecord | undefined): ReadR
   return {
     clusters: input.pair.map(({ name }) => name),
     topics: unique([...watchedTopics(input, record), ...(record ? divertedNames(input, record) : [])]),
+    uncachedRead: record ? undefined : uncachedReadFor(input.link),
     logins: recovery && [{ on: record.flow.from, login: recovery }],
     objects: podObjects(input),
     presumedLost: input.goal?.presumedLost,

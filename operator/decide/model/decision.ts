@@ -66,6 +66,8 @@ export interface ReadRequest {
   clusters: string[];
   /** Names and patterns of the topics to describe. */
   topics?: string[] | undefined;
+  /** Asks that the topics be read anew once, and not from a driver's cache. The text identifies the request. */
+  uncachedRead?: string | undefined;
   /** Logins to try. */
   logins?: { on: string; login: Login }[] | undefined;
   /** Asks whether a broker that replicates by itself has this peer registered. */

@@ -36,6 +36,8 @@ export interface BrokerFacts {
   /** The names and patterns that were asked for. A topic that they match and that is not in `topics` does not exist. */
   patterns: string[];
   topics: Map<string, Known<Topic>>;
+  /** The `uncachedRead` requests that came before anything in `topics` was read. Absent if the driver has no cache. */
+  uncachedReads?: ReadonlySet<string> | undefined;
   /** Whether each login works, by `loginKey`. Has only the logins that were asked about and could be tried. */
   logins: Map<string, boolean>;
   /** The `peerKey` of each peer that was asked about and that the broker has registered. */

@@ -31,6 +31,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   #described: { atMs: number; info: ClusterInfo } | undefined;
   readonly #readControl = sharingNext(() => this.#broker.journal("control").read());
   #rights: Rights | undefined;
+  #uncachedReads: ReadonlySet<string> = new Set();
   readonly #logins: LoginTrials;
   readonly #hostNames: NameTrials | undefined;
   readonly #progress: ProgressReader;
@@ -64,6 +65,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const rights = await this.#readRights();
     const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
     const patterns = unique(readRequests.flatMap((readRequest) => readRequest.topics ?? []));
+    const uncachedReads = this.#expireCacheFor(readRequests);
     const topics = await this.#broker.topics(patterns);
     const wanted = readRequests
       .flatMap((readRequest) => readRequest.logins ?? [])
@@ -83,6 +85,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       rights,
       patterns,
       topics,
+      uncachedReads,
       logins,
       peers: await this.#peers(readRequests),
       hostNames: this.#hostNames?.results(readRequests.flatMap((readRequest) => readRequest.hostNames ?? [])),
@@ -150,6 +153,15 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   close(): Promise<void> {
     this.#hostNames?.close();
     return this.#broker.close();
+  }
+
+  /** Expires the driver's cache of topics once for each new request, and returns the requests that this has met. */
+  #expireCacheFor(readRequests: ReadRequest[]): ReadonlySet<string> | undefined {
+    if (!this.#broker.expireTopicCache) return undefined;
+    const requests = readRequests.flatMap(({ uncachedRead }) => uncachedRead ?? []);
+    if (requests.some((request) => !this.#uncachedReads.has(request))) this.#broker.expireTopicCache();
+    this.#uncachedReads = new Set(requests);
+    return this.#uncachedReads;
   }
 
   async #describe(): Promise<ClusterInfo> {

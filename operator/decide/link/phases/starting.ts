@@ -15,6 +15,7 @@ import { identityOf } from "../../model/identity.ts";
 import { hasLookedFor } from "../../model/observed-topics.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
 import { isRestorable, otherSide, sideNamed } from "../../model/side.ts";
+import { awaitsUncachedRead } from "../archive/uncached-read.ts";
 import { copierOf } from "../copiers/choose.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";
 import type { PairedLink } from "../model/input.ts";
@@ -45,6 +46,7 @@ export function begin(input: PairedLink, former: LinkRecord | undefined): Advanc
   const obstacle = otherOriginProblem(link, from, to) ?? progressBehind(pair);
   if (obstacle) return wait(obstacle);
   if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return wait(LOOKING);
+  if (awaitsUncachedRead(link, from.facts)) return wait(LOOKING);
   const journalLost = journalLostProblem(input);
   if (journalLost) return wait(journalLost);
 
