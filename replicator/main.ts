@@ -2,9 +2,9 @@ import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
-import { ReplicatorMetrics } from "./measure/metrics.ts";
 import { readAccessFile } from "./read-access.ts";
 import { Replicator } from "./replicator.ts";
+import { ReplicatorMetrics } from "./run/metrics.ts";
 
 export interface ReplicatorSettings {
   accessFile: string;

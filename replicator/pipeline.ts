@@ -26,14 +26,14 @@ import { topicRef } from "./copy/writers.ts";
 import { LagMemory } from "./measure/lag-memory.ts";
 import { Measuring } from "./measure/measuring.ts";
 import { Meter } from "./measure/meter.ts";
-import type { ReplicatorMetrics } from "./measure/metrics.ts";
 import type { Orders } from "./orders.ts";
 import type { PodProgress } from "./pod-progress.ts";
 import { openPositionSyncer } from "./positions/open-syncer.ts";
 import { keepSurveying, PositionSync } from "./positions/sync.ts";
 import { type PurgeWatch, purgeWatchFor } from "./purges.ts";
 import { Repairs } from "./repair/repairs.ts";
-import { Run } from "./run.ts";
+import type { ReplicatorMetrics } from "./run/metrics.ts";
+import { Run } from "./run/run.ts";
 import { awaitingPickUp, podOf, type Shard, shardOf } from "./sharding.ts";
 import { Recovery, unrecovered } from "./stranded/recovery.ts";
 

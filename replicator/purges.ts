@@ -10,7 +10,7 @@ import type { Snapshot } from "../pod-contract/progress.ts";
 import type { GoneFromSource } from "../pod-contract/purges.ts";
 import { sourceBounds } from "./measure/meter.ts";
 import type { PodProgress } from "./pod-progress.ts";
-import type { Run } from "./run.ts";
+import type { Run } from "./run/run.ts";
 
 const INTERVAL_MS = 2000;
 

@@ -12,10 +12,10 @@ import { mayCopy } from "../pod-contract/link-phase.ts";
 import { linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts";
 import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
 import { genuineProgress, SigningKey } from "../pod-contract/signing.ts";
-import type { ReplicatorMetrics } from "./measure/metrics.ts";
 import { type Orders, shapeOf } from "./orders.ts";
 import { Pipeline } from "./pipeline.ts";
-import { Troubles } from "./troubles.ts";
+import type { ReplicatorMetrics } from "./run/metrics.ts";
+import { Troubles } from "./run/troubles.ts";
 
 const POLL_MS = 400;
 const HEARTBEAT_MS = 2000;

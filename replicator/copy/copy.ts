@@ -6,7 +6,7 @@ import type { Repairer } from "../../brokers/api/pipe/repairing.ts";
 import type { ChunkWriter, OpenedPartition, Refusal, Writing } from "../../brokers/api/pipe/sink.ts";
 import type { ChunkReader } from "../../brokers/api/pipe/source.ts";
 import type { Cursor, Trouble } from "../../pod-contract/progress.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 
 /** What a `PartitionCopy` reads, and where it writes. */
 export interface CopyRoute {

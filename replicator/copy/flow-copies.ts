@@ -3,7 +3,7 @@ import type { Sink } from "../../brokers/api/pipe/sink.ts";
 import type { Source } from "../../brokers/api/pipe/source.ts";
 import { type FlowTopic, partitionsOf, topicIdsOf } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress } from "../../pod-contract/progress.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import type { Shard } from "../sharding.ts";
 import { PartitionCopy } from "./copy.ts";
 import { restoreStops } from "./restore-stops.ts";

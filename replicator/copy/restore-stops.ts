@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import type { Source } from "../../brokers/api/pipe/source.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import { topicOf } from "./writers.ts";
 
 /** Where a restore stops on each of these partitions, and where that rests on timestamps. Empty for any other link. */

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Offsets } from "../../brokers/api/model/offsets.ts";
 import type { Source } from "../../brokers/api/pipe/source.ts";
 import type { Flow, FlowTopic } from "../../pod-contract/link-record.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 
 /**
  * How long to keep asking what is consumed. Giving up copies the whole retention, so it must take more than one failed

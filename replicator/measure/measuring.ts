@@ -2,7 +2,7 @@ import { asBrokerError } from "../../brokers/api/model/errors.ts";
 import type { Offsets } from "../../brokers/api/model/offsets.ts";
 import type { Consumed } from "../../brokers/api/pipe/source.ts";
 import type { Measures } from "../../pod-contract/progress.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import type { Meter } from "./meter.ts";
 
 const MEASURE_EVERY_MS = 2000;

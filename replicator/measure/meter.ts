@@ -7,7 +7,7 @@ import { isDefined, mapValues, sum } from "../../common/collections.ts";
 import { messageOf } from "../../common/text.ts";
 import type { Flow } from "../../pod-contract/link-record.ts";
 import type { Measures } from "../../pod-contract/progress.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import type { LagMemory } from "./lag-memory.ts";
 import { Rates } from "./rates.ts";
 

@@ -3,7 +3,7 @@ import type { Sink } from "../../brokers/api/pipe/sink.ts";
 import type { Source } from "../../brokers/api/pipe/source.ts";
 import { mapValues } from "../../common/collections.ts";
 import type { FlowCopies } from "../copy/flow-copies.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import type { Shard } from "../sharding.ts";
 
 /** Undefined unless the target is a standby, since only there do consumers take over from the source's. */

@@ -8,7 +8,7 @@ import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 import { sourceBounds } from "../measure/meter.ts";
 import type { PodProgress } from "../pod-progress.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import { type PendingCommit, PendingCommits } from "./pending-commits.ts";
 
 const INTERVAL_MS = { resting: 1000, draining: 50 };

@@ -10,7 +10,7 @@ import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
 import { isRepairPending, type RepairState } from "../../pod-contract/repair-state.ts";
 import type { PartitionCopy } from "../copy/copy.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import { type Chosen, chooseRepairs } from "./choose.ts";
 import { KeyTable, MAX_SLOTS, POSITIONS } from "./key-table.ts";
 import { Scanner } from "./scan.ts";

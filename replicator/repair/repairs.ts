@@ -7,7 +7,7 @@ import type { FlowTopic } from "../../pod-contract/link-record.ts";
 import type { PartitionProgress, Trouble } from "../../pod-contract/progress.ts";
 import type { PartitionCopy } from "../copy/copy.ts";
 import { topicRef } from "../copy/writers.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import { PartitionRepair } from "./partition.ts";
 
 const POLL_MS = 250;

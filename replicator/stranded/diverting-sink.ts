@@ -4,7 +4,7 @@ import type { TopicRef } from "../../brokers/api/model/topics.ts";
 import type { ChunkWriter, OnRefusal, Writing } from "../../brokers/api/pipe/sink.ts";
 import type { RangeSorter, Written } from "../../brokers/api/pipe/sorting.ts";
 import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 
 /** What a range's cursor says of the range's two destinations, as of the offset `next`. */
 type Checkpoint = Pick<Cursor, "next" | "driverState" | "diversion" | "overtaken" | "unsuperseded"> & {

@@ -21,7 +21,7 @@ import {
 import { PartitionCopy } from "../copy/copy.ts";
 import { consumedOffsets } from "../copy/start.ts";
 import { recoveryWriting, topicOf, topicRef } from "../copy/writers.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../run/run.ts";
 import { DivertingSink } from "./diverting-sink.ts";
 
 const RANGES_AT_ONCE = 8;

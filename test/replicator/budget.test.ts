@@ -6,8 +6,8 @@ import type { Source } from "../../brokers/api/pipe/source.ts";
 import { range, sum } from "../../common/collections.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { PartitionCopy } from "../../replicator/copy/copy.ts";
-import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
-import { Run } from "../../replicator/run.ts";
+import { ReplicatorMetrics } from "../../replicator/run/metrics.ts";
+import { Run } from "../../replicator/run/run.ts";
 import { MIB } from "../support/copying.ts";
 
 test("batches far over a partition's share are held within the budget, and a stuck topic starves no other", async () => {

@@ -7,8 +7,8 @@ import type { Source } from "../../brokers/api/pipe/source.ts";
 import { range } from "../../common/collections.ts";
 import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { PartitionCopy } from "../../replicator/copy/copy.ts";
-import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
-import { Run } from "../../replicator/run.ts";
+import { ReplicatorMetrics } from "../../replicator/run/metrics.ts";
+import { Run } from "../../replicator/run/run.ts";
 import { firstWriting } from "../support/copying.ts";
 
 const MIB = 1024 * 1024;

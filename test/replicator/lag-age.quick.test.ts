@@ -5,8 +5,8 @@ import type { Source } from "../../brokers/api/pipe/source.ts";
 import { type Snapshot, snapshotSchema } from "../../pod-contract/progress.ts";
 import { LagMemory } from "../../replicator/measure/lag-memory.ts";
 import { Meter } from "../../replicator/measure/meter.ts";
-import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
-import { Run } from "../../replicator/run.ts";
+import { ReplicatorMetrics } from "../../replicator/run/metrics.ts";
+import { Run } from "../../replicator/run/run.ts";
 import { firstLinkRecord } from "../support/link-record.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["Date"] }));

@@ -6,8 +6,8 @@ import type { LinkRecord } from "../../pod-contract/link-record.ts";
 import { startTopics } from "../../replicator/copy/start.ts";
 import { LagMemory } from "../../replicator/measure/lag-memory.ts";
 import { Meter } from "../../replicator/measure/meter.ts";
-import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
-import { Run } from "../../replicator/run.ts";
+import { ReplicatorMetrics } from "../../replicator/run/metrics.ts";
+import { Run } from "../../replicator/run/run.ts";
 
 const record = {
   flow: { topics: [{ name: "t", startPolicy: "unconsumed" }], sourceStartOffsets: {} },

@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import type { PartitionId } from "../brokers/api/model/offsets.ts";
-import { Signal } from "../common/signal.ts";
-import { isPaused, type LinkRecord } from "../pod-contract/link-record.ts";
-import { Budget, BytePacer } from "./copy/budget.ts";
-import type { ReplicatorMetrics } from "./measure/metrics.ts";
+import type { PartitionId } from "../../brokers/api/model/offsets.ts";
+import { Signal } from "../../common/signal.ts";
+import { isPaused, type LinkRecord } from "../../pod-contract/link-record.ts";
+import { Budget, BytePacer } from "./budget.ts";
+import type { ReplicatorMetrics } from "./metrics.ts";
 import { Troubles } from "./troubles.ts";
 
 /** What the tasks of one pipeline share: the latest orders, the budget, and the means to wait and to stop. */

@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
-import { healsItself, retryDelayMs } from "../brokers/api/model/backoff.ts";
-import { asBrokerError, type BrokerError } from "../brokers/api/model/errors.ts";
-import type { Signal } from "../common/signal.ts";
-import type { Trouble } from "../pod-contract/progress.ts";
+import { healsItself, retryDelayMs } from "../../brokers/api/model/backoff.ts";
+import { asBrokerError, type BrokerError } from "../../brokers/api/model/errors.ts";
+import type { Signal } from "../../common/signal.ts";
+import type { Trouble } from "../../pod-contract/progress.ts";
 
 /** What is failing right now, by the task that met it. */
 export class Troubles {
