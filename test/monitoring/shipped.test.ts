@@ -5,7 +5,7 @@ import { loadAll } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
 import { unique } from "../../common/collections.ts";
 import { operatorMetrics } from "../../operator/metrics/registry.ts";
-import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
+import { ReplicatorMetrics } from "../../replicator/run/metrics.ts";
 import { inRepository } from "../sandbox/repository.ts";
 import { run } from "../sandbox/run.ts";
 import { ensureTools } from "../sandbox/tools.ts";

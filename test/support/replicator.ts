@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import type { AccessFile } from "../../pod-contract/access-file.ts";
-import { ReplicatorMetrics } from "../../replicator/measure/metrics.ts";
 import { Replicator } from "../../replicator/replicator.ts";
+import { ReplicatorMetrics } from "../../replicator/run/metrics.ts";
 
 /** Runs one in this process. Its lines go to `logged`, and its `stop` is in `running` until it is called. */
 export function runReplicator(
