@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cyclesIn, parseSource, reachableFrom, readSources } from "./source-graph.ts";
+import { betweenNeighbours, cyclesIn, parseSource, reachableFrom, readSources } from "./source-graph.ts";
 
 const DRIVERS = ["brokers/kafka", "brokers/narad", "brokers/pulsar", "brokers/s3"];
 
@@ -73,6 +73,10 @@ test("imports run one way, so a link knows nothing of plans and no driver import
 
 test("no files import each other in a cycle, even for types", () => {
   expect(cyclesIn(sources)).toEqual([]);
+});
+
+test("no folders import each other in a cycle, at any depth", () => {
+  expect(cyclesIn(betweenNeighbours(sources))).toEqual([]);
 });
 
 test("the replicator and the plugin import nothing of the operator, so pods meet it only in pod-contract", () => {

@@ -52,6 +52,22 @@ export function cyclesIn(sources: Map<string, SourceFile>): string[] {
   return [...cycles];
 }
 
+/** The same imports, between the neighbours in one folder: each of its files, and each of its subfolders as a whole. */
+export function betweenNeighbours(sources: Map<string, SourceFile>): Map<string, SourceFile> {
+  const neighbours = new Map<string, SourceFile>();
+  for (const { path, imports } of sources.values()) {
+    for (const { target, names } of imports.filter((it) => sources.has(it.target))) {
+      const [from, to] = [path.split("/"), target.split("/")];
+      const depth = from.findIndex((part, index) => part !== to[index]) + 1;
+      const importer = from.slice(0, depth).join("/");
+      const neighbour = neighbours.get(importer) ?? { path: importer, text: "", imports: [] };
+      neighbour.imports.push({ target: to.slice(0, depth).join("/"), names });
+      neighbours.set(importer, neighbour);
+    }
+  }
+  return neighbours;
+}
+
 /** These files and all that they import, directly or not. Each comes with the chain of imports that leads to it. */
 export function reachableFrom(sources: Map<string, SourceFile>, starts: SourceFile[]): Map<SourceFile, string> {
   const reached = new Map(starts.map((file) => [file, file.path]));
