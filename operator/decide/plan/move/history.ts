@@ -1,4 +1,5 @@
 import { isDefined, sum } from "../../../../common/collections.ts";
+import { FOREVER_MS } from "../../../../common/duration.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import { timeOf } from "../../../../common/time.ts";
 import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
@@ -70,9 +71,11 @@ export function writePause({ steps }: Move, untilMs: number): string | undefined
 export function exposure({ links, now }: PlanView): Pick<Move, "dataAtRisk" | "strandedExpiryTime"> {
   const headrooms = links.map(({ retentionHeadroomMs }) => retentionHeadroomMs);
   const areAllKnown = headrooms.length > 0 && headrooms.every(isDefined);
+  // A broker may accept a retention that ends after the last date which can be written.
+  const headroomMs = areAllKnown ? Math.min(...headrooms, FOREVER_MS) : undefined;
   return {
     dataAtRisk: listed(links.map(({ name, status }) => `${name}: ${leftBehind(status)}`)),
-    strandedExpiryTime: areAllKnown ? timeOf(now.ms + Math.min(...headrooms)) : undefined,
+    strandedExpiryTime: headroomMs === undefined ? undefined : timeOf(now.ms + headroomMs),
   };
 }
 
