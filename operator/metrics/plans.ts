@@ -1,10 +1,10 @@
 import type { Plan } from "../../crds/schema/plan.ts";
+import { listsStep } from "../decide/plan/move/pending-steps.ts";
 import { hasReached, stepOf } from "../decide/plan/record.ts";
-import type { WithFigures } from "../observe/caches.ts";
 import { isDrilling } from "./links.ts";
 import type { Metric } from "./metric.ts";
 
-export const PLAN_METRICS: Metric<WithFigures<Plan>>[] = [
+export const PLAN_METRICS: Metric<Plan>[] = [
   {
     name: "plan_epoch",
     help: "The plan's epoch, labelled with the side that serves.",
@@ -20,9 +20,11 @@ export const PLAN_METRICS: Metric<WithFigures<Plan>>[] = [
   {
     name: "plan_old_side_unfenced",
     help: "1 while the side that a move left is not known to refuse the application's writes.",
-    // While the pending steps are unknown, a forced move is not known to have fenced the old side.
-    read: ({ status: { move } = {}, figures }) =>
-      hasReached(move, "Protect") && (figures?.isFencePending ?? move?.kind === "forced"),
+    read({ status: { move, owed } = {} }) {
+      if (!move || !hasReached(move, "Protect")) return false;
+      // While the pending steps are unknown, a forced move is not known to have fenced the old side.
+      return owed ? listsStep(owed, "Fence") : move.kind === "forced";
+    },
   },
   {
     name: "plan_rehearsing",

@@ -19,6 +19,6 @@ export interface Caches {
   clusters: Cache<Cluster>;
   remotes: Cache<Remote>;
   links: Cache<WithFigures<Link>>;
-  plans: Cache<WithFigures<Plan>>;
+  plans: Cache<Plan>;
   secrets: Cache<Secret>;
 }

@@ -31,7 +31,7 @@ const QUEUED = waiting("Queued", "A change is due, and waits while other resourc
 export interface ControllerOptions<R extends Resource> {
   kind: string;
   store: Cache<R>;
-  decide(resource: WithFigures<R>, context: DecisionContext): Decision<object>;
+  decide(resource: R, context: DecisionContext): Decision<object>;
   /** The status fields whose changes are written at once. Changes to the others are written every few seconds. */
   stateFields: string[];
   /** The other resources, as `Kind/namespace/name`, whose topics and objects its decision reads. */

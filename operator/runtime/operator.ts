@@ -97,11 +97,7 @@ export class Operator {
           "risks",
           "wouldChange",
         ],
-        decide: (plan, at) => {
-          const decision = decidePlan(this.#inputs.plan(plan, at));
-          // A plan that cannot act keeps its last `status.owed`, so it keeps the figures that go with that.
-          return { ...decision, figures: decision.figures ?? plan.figures };
-        },
+        decide: (plan, at) => decidePlan(this.#inputs.plan(plan, at)),
         needs: (plan) => linkNamesOf(plan).map((name) => `ReplicationLink/${plan.metadata.namespace}/${name}`),
         priorityOf,
       }),

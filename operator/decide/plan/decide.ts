@@ -115,7 +115,7 @@ function decideJournalled(view: PlanView, journal: Journalled<PlanRecord>): Deci
   const status = { ...shown.status, wouldChange };
   // Stopping half-way would leave both sides fenced, so a move, or its undoing, goes on in spite of `dryRun`.
   if (record.move || isRestoring(view)) return { ...decision, status };
-  return { ...dryRun(view, wouldChange), status, conditions: shown.conditions, figures: shown.figures };
+  return { ...dryRun(view, wouldChange), status, conditions: shown.conditions };
 }
 
 function dryRun(view: PlanView, wouldChange: string[]): Decision<PlanStatus> {

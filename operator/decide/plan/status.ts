@@ -3,10 +3,10 @@ import { capitalized, counted } from "../../../common/text.ts";
 import { JOURNAL_REASONS, reasonSet } from "../../../crds/reasons.ts";
 import type { Move, PlanStatus } from "../../../crds/schema/plan.ts";
 import { type DecidedCondition, type Outcome, ready, stalled, waiting } from "../model/conditions.ts";
-import type { MetricFigures } from "../model/figures.ts";
 import { isRestoring } from "./fence/fence.ts";
 import { releaseOutcome } from "./fence/release.ts";
 import { unknownSide } from "./members.ts";
+import { encodePendingStep } from "./move/pending-steps.ts";
 import { pendingSteps } from "./move/steps.ts";
 import { requestTime, waitingFor } from "./move/transitions.ts";
 import { shownCaveats } from "./preflight/caveats.ts";
@@ -25,7 +25,6 @@ const MOST_UNFENCEABLE_SHOWN = 20;
 export interface ShownStatus {
   outcome: Outcome;
   conditions: DecidedCondition[];
-  figures: MetricFigures;
   status: PlanStatus;
 }
 
@@ -37,8 +36,7 @@ export function notFailoverReady({ reason, message }: Outcome): DecidedCondition
 export function showStatus(view: PlanView, blocker: Outcome | undefined): ShownStatus {
   const { plan, record } = view;
   const { move, history } = record;
-  const steps = move && hasReached(move, "Protect") ? pendingSteps(view, move) : [];
-  const pending = steps.map(({ step, waitingFor }) => `${step}: ${waitingFor}`);
+  const pending = move && hasReached(move, "Protect") ? pendingSteps(view, move).map(encodePendingStep) : [];
   const conflicts = conflictsOf(view);
   const { checks, objection } = preflight(view);
   const release = releaseOutcome(view);
@@ -48,7 +46,6 @@ export function showStatus(view: PlanView, blocker: Outcome | undefined): ShownS
   return {
     outcome,
     conditions: [obstacle ? notFailoverReady(obstacle) : failoverReady(view), uncontestedCondition(view, conflicts)],
-    figures: { isFencePending: steps.length > 0 ? steps.some(({ step }) => step === "Fence") : undefined },
     status: {
       active: record.serving,
       epoch: record.epoch,

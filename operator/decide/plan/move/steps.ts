@@ -14,6 +14,7 @@ import { unpauses } from "../workloads/autoscalers.ts";
 import { consumersToScaleUp } from "../workloads/consumers.ts";
 import { producersToRestart, producersToRestore } from "../workloads/producers.ts";
 import { unusableAt } from "../workloads/workloads.ts";
+import type { PendingStep } from "./pending-steps.ts";
 import { replicatorGrantsLeft, tellAbsentLinks } from "./seal.ts";
 
 /** How long a forced move tries to fence an old side that still seems to answer. */
@@ -93,11 +94,6 @@ function redirect(view: PlanView, move: Move): string | undefined {
 function protect(view: PlanView, move: Move): string | undefined {
   const pending = pendingSteps(view, move);
   return pending.length > 0 ? `${counted(pending.length, "step")} pending` : undefined;
-}
-
-export interface PendingStep {
-  step: StepName;
-  waitingFor: string;
 }
 
 /** What a move in Protect has still to do, for `status.owed`: the steps that it went on without, and Protect itself. */
