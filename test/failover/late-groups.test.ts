@@ -122,3 +122,20 @@ describe("groups that cannot be listed on the old side", () => {
     expect(hasReversed()).toBe(true);
   });
 });
+
+test("a forced move back does not wait for the check of late groups", () => {
+  const { model, a, play, hasReversed } = afterForcedMove();
+  a.unlistable = "Forbidden.";
+  model.revive(model.a);
+  play();
+  expect(hasReversed()).toBe(false);
+  a.unlistable = undefined;
+  model.lose(model.b);
+  model.edit({ active: "a", epoch: 3, presumeLost: "b" });
+  for (let tick = 0; tick < 20; tick++) model.tick();
+  expect([model.plan.status?.active, model.step, model.writable()]).toEqual([
+    "a",
+    "Protect",
+    expect.arrayContaining(["a"]),
+  ]);
+});

@@ -67,10 +67,10 @@ function worded({ topics, message }: ZoneFault): string {
 }
 
 /** Joins as many whole findings as fit in one message, followed by the closing sentences. */
-function fitted(conditions: string[], closing: string[]): string {
-  for (let shown = conditions.length; ; shown--) {
-    const rest = shown < conditions.length ? [`${counted(conditions.length - shown, "more finding")} not shown.`] : [];
-    const message = [...conditions.slice(0, shown), ...rest, ...closing].join(" ");
+function fitted(findings: string[], closing: string[]): string {
+  for (let shown = findings.length; ; shown--) {
+    const rest = shown < findings.length ? [`${counted(findings.length - shown, "more finding")} not shown.`] : [];
+    const message = [...findings.slice(0, shown), ...rest, ...closing].join(" ");
     if (message.length <= MAX_MESSAGE || shown <= 1) return message;
   }
 }

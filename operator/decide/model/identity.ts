@@ -15,6 +15,6 @@ export function identityOf(facts: { control: Entries } | undefined): string | un
 export function clusterReplaced(expected: string): Outcome {
   return stalled(
     "ClusterReplaced",
-    `Its endpoints reach another cluster than before, or it has lost its data. Correct spec.endpoints or, to give up what only it held, set its spec.acceptReplaced to "${expected}". If it is serving, force a move first.`,
+    `Its endpoints reach another cluster than before, or it has lost its data. Correct spec.endpoints or, to give up what only it had, set its spec.acceptReplaced to "${expected}". If it is serving, force a move first.`,
   );
 }

@@ -40,7 +40,7 @@ export class Monitor<Facts, Change extends Action> {
   last: Observation<Facts> | undefined;
   readonly #probe: Probe<Facts, Change>;
   readonly #context: MonitorContext;
-  readonly #bell = new Signal();
+  readonly #wakeUp = new Signal();
   readonly #subscribers = new Map<string, Subscriber<Facts, Change>>();
   readonly #actions: ActionQueue<Change>;
   readonly #schedule: PollSchedule;
@@ -98,7 +98,7 @@ export class Monitor<Facts, Change extends Action> {
     this.#subscribers.set(resourceKey, { ...submission, actions, observation: before?.observation, answered });
     if (!same || outdated) this.#lookAgain = true;
     this.#deciding.delete(resourceKey);
-    if ((this.#lookAgain && this.#deciding.size === 0) || (actions.length > 0 && this.#hasWork())) this.#bell.ring();
+    if ((this.#lookAgain && this.#deciding.size === 0) || (actions.length > 0 && this.#hasWork())) this.#wakeUp.ring();
   }
 
   withdraw(resourceKey: string): void {
@@ -114,7 +114,7 @@ export class Monitor<Facts, Change extends Action> {
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    this.#bell.ring();
+    this.#wakeUp.ring();
     await this.#probe.close().catch((error: unknown) => this.#context.log.warn(`not closed: ${messageOf(error)}`));
     await this.#ended;
   }
@@ -126,7 +126,7 @@ export class Monitor<Facts, Change extends Action> {
       if (this.#stopped) return;
       await this.#observe();
       const { resting, urgent } = this.#probe.intervalMs;
-      if (!this.#hasWork() && !this.#stopped) await this.#bell.wait(this.#isUrgent() ? urgent : resting);
+      if (!this.#hasWork() && !this.#stopped) await this.#wakeUp.wait(this.#isUrgent() ? urgent : resting);
     }
   }
 

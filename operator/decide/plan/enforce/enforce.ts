@@ -24,9 +24,12 @@ import { isPaused } from "../workloads/scaled-objects.ts";
 import { type SiteWorkload, workloadsAt } from "../workloads/workloads.ts";
 
 /**
- * The actions that make both sides what the plan record says. These rules know only which side serves and which must be
- * fenced, so the same rules fence the standby, fence the old side, promote, redirect, and undo a move. Every action can
- * be repeated, and is asked for until an observation shows it done.
+ * The actions that make both sides what the plan record says. `decidePlan` asks for them only once the record needs no
+ * further change and has been read back, so whatever an action revokes or stops has already been written down.
+ *
+ * No step of a move has actions of its own. The rules go by which side serves and which must be fenced, so the same
+ * rules fence the standby, fence the old side, promote, redirect, and undo a move. The move's step only defers some
+ * actions, to keep them in a safe order. Every action can be repeated, and is asked for until it is observed to be done.
  */
 export function enforce(view: PlanView): Action[] {
   const { move, released } = view.record;
@@ -36,21 +39,28 @@ export function enforce(view: PlanView): Action[] {
     .filter(({ name }) => name !== takingOver)
     .flatMap((side) => [...atBroker(view, side), ...atSite(view, side)]);
   const positions = released ? [] : [...prepareStandby(view), ...finishHandover(view)];
-  return [...sealAbsentLinks(view), ...tellAbsentLinks(view), ...atSides, ...positions, ...removeClients(view)];
+  // A link whose resource is missing or unusable cannot do its part in a move, so the plan does that part for it.
+  const forAbsentLinks = [...sealAbsentLinks(view), ...tellAbsentLinks(view)];
+  return [...forAbsentLinks, ...atSides, ...positions, ...removeClients(view)];
 }
 
+/** The changes to one side's grants and users: a fence if the side must be fenced, and else the lifting of one. */
 function atBroker(view: PlanView, side: Side): Action[] {
   const on = side.name;
+  // Facts from before the plan record was written on this side could call for undoing what that record asks.
   if (!view.current.has(on)) return [];
   const isFenced = mustBeFenced(view.record, on);
-  const isSpared = on === view.record.serving && consumersAreLeaving(view);
-  const suspending = isFenced && !isSpared ? grantsToSuspend(view, side) : [];
+  // A planned move lets the old side's consumers commit and leave before it revokes their grants.
+  const awaitsConsumers = on === view.record.serving && consumersAreLeaving(view);
+  const suspending = isFenced && !awaitsConsumers ? grantsToSuspend(view, side) : [];
   const restoring = isFenced ? [] : grantsToRestore(view, side);
   const onDrainableTopics = suspending.filter((grant) => isOnTopics(drainableTopics(view), grant));
   const logins = clientsToSetUp(view, side).flatMap(({ login }) => login.value ?? []);
   return [
+    // Where one grant allows both reading and writing, consumers get a grant to read what they may still finish.
     ...readingKept(side, onDrainableTopics),
     ...repeatRevocations(view, side),
+    // A prefix is revoked whole, so its users first get grants on those of its topics that are not the plan's.
     ...substituteActions(view, side, suspending),
     ...revoking(on, suspending),
     ...granting(on, restoring),
@@ -58,9 +68,12 @@ function atBroker(view: PlanView, side: Side): Action[] {
   ];
 }
 
+/** The changes to the workloads and the alias at one side's site. */
 function atSite(view: PlanView, side: Side): Action[] {
   const { move } = view.record;
   const stops = stopAt(view, side);
+  // During Promote the new side already counts as serving, but may lack the application's grants. Clients that were
+  // sent there now would be refused, so the alias and the starting of workloads wait for Redirect.
   if (move && stepOf(move) === "Promote") return stops;
   // Pods read the alias as they start, so the alias is switched before any workload is started.
   return [...stops, ...(isAliasCurrent(view, side) ? startAt(view, side) : aliasAt(view, side).actions)];
@@ -70,9 +83,11 @@ function stopAt(view: PlanView, side: Side): Action[] {
   const { consumers } = view.plan.spec;
   const on = side.name;
   const serving = servingSide(view);
-  // Whether one workload is both sides' consumer shows only once the serving site has been read.
-  const isCompared = on === serving.name || workloadsAt(consumers, serving).every(({ object }) => object !== undefined);
-  const stopsConsumers = mustBeFenced(view.record, on) && isCompared && !sharedConsumer(view);
+  // If both Clusters name one site, the standby's consumer may be the very object that serves production. That shows
+  // only once the serving site has been read, so the standby's consumers are not stopped before then.
+  const isServingSiteRead = workloadsAt(consumers, serving).every(({ object }) => object !== undefined);
+  const isSafeToStop = (on === serving.name || isServingSiteRead) && !sharedConsumer(view);
+  const stopsConsumers = mustBeFenced(view.record, on) && isSafeToStop;
   const stopping = [
     ...(stopsConsumers ? workloadsAt(consumers, side) : []),
     ...(consumersAreLeaving(view) ? [] : fencedProducers(view, side)),

@@ -20,9 +20,12 @@ import { hasRefusedPositions, isListingWaived, lackingPosition, recordWhenListed
  * the old side, where every group of the new side would look late. So the links do not reverse until the check is over.
  */
 
-/** How long after the old side's return the reversal waits for the check. Groups that cannot be listed are a risk of their own. */
+/**
+ * The longest that the reversal waits for the check, counted from the old side's latest return. The recovery of stranded
+ * records waits with the reversal. A side whose groups cannot be listed is reported as the risk GroupsUnknown.
+ */
 const CHECK_PATIENCE_MS = 60_000;
-/** For how long a step after Promote is spared the check's journal writes. Only a step that is stuck takes longer. */
+/** For this long in each of Promote and Redirect the check is not journalled, since that would lengthen the write pause. */
 const LET_WRITES_RESUME_MS = 5000;
 
 /** The readers that the serving side's journal listed when that side was the standby, until the move to it is finished. */

@@ -41,8 +41,15 @@ const brokersAnswer = [standbyAnswers, servingSideAnswers];
  * The preflight checks, in the order in which their failures should be cured. They run in every decision, and give
  * `status.checks` and the FailoverReady condition. A planned move stays in Check until all pass; a forced move makes none.
  *
- * To add a check, write a `Check` in the file of this folder that has its subject, add its reason to `crds/reasons.ts`,
- * and add a row here. A finding that a person may waive is a risk instead, and belongs in `risks.ts`.
+ * To add a check:
+ * 1. Write a `Check` in the file of this folder that has its subject, and add its reason to `crds/reasons.ts`. Return
+ *    `stalled` if the plan is set up wrongly, and `waiting` if it is only not ready to move.
+ * 2. Add a row here. If a `stalled` result should stall the plan while no move is wanted, list the check in
+ *    `misconfiguration` too. If it must pass before a new plan touches anything, list it in `first-apply.ts`.
+ * 3. A check does no I/O. If it needs a fact that is not observed yet, ask for that in `readRequestOf` in `../decide.ts`.
+ *
+ * A finding that a person may waive is a risk and not a check. Most risks are found by a link, in `decide/link/risks/`,
+ * and `risks.ts` here adds the plan's own.
  */
 const PREFLIGHT: PreflightCheck[] = [
   { name: "The standby answers", check: standbyAnswers },

@@ -87,6 +87,7 @@ function aliasChanged(view: PlanView, side: Side): string[] {
 export function conflictsOf(view: PlanView): Conflict[] {
   const { plan, pair, now } = view;
   const corrected = pair.flatMap((side) => [...startedWhileFenced(view, side), ...aliasChanged(view, side)]);
+  // `status.conflicts` stores nothing of a conflict but its message and time, so the message is also its identity.
   const lingering = (plan.status?.conflicts ?? []).filter(
     ({ message, time }) => time && now.ms - Date.parse(time) < SHOWN_FOR_MS && !corrected.includes(message),
   );
