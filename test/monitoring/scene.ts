@@ -64,11 +64,10 @@ function linkOf(namespace: string, scene: Scene): WithFigures<Link> {
   return { metadata: { namespace, name: "orders-dr" }, spec, status: withConditions, figures } as WithFigures<Link>;
 }
 
-function planOf(namespace: string, { plan, unready, dryRun = false }: Scene): WithFigures<Plan> {
+function planOf(namespace: string, { plan, unready, dryRun = false }: Scene): Plan {
   const links = ["orders-dr"];
   const status = { active: "a", epoch: 1, links, conditions: conditions("FailoverReady", !unready), ...plan };
-  const figures = { isFencePending: plan?.owed?.some((step) => step.startsWith("Fence:")) };
-  return { metadata: { namespace, name: "orders" }, spec: { links, dryRun }, status, figures } as WithFigures<Plan>;
+  return { metadata: { namespace, name: "orders" }, spec: { links, dryRun }, status } as Plan;
 }
 
 function remoteOf(namespace: string, { failingFrom, clusterDown }: Scene): Remote {
