@@ -106,6 +106,13 @@ export function parseCommand([name, ...args]: string[], givenPodName?: string): 
 }
 
 function parseFlags<Schema extends z.ZodObject>(parser: Commander, schema: Schema, args: string[]): z.output<Schema> {
+  // commander takes whatever follows a flag for its value, so `--region --allowed-hosts=a` would drop the allowlist.
+  for (const option of parser.options) {
+    option.argParser((value) => {
+      if (value.startsWith("--")) throw new Error(`${option.long}: needs a value`);
+      return value;
+    });
+  }
   const parsed = schema.safeParse(parser.parse(args, { from: "user" }).opts());
   if (parsed.success) return parsed.data;
   const flagOf = (key: unknown): string | undefined => parser.options.find((it) => it.attributeName() === key)?.long;

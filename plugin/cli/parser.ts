@@ -33,10 +33,15 @@ export function parseCommandLine(commands: Command[], args: string[]): Invocatio
       chosen = node;
     });
   }
-  root.parse(
-    args.flatMap((arg) => normalized(arg, allFlags)),
-    { from: "user" },
-  );
+  const words = args.flatMap((arg) => normalized(arg, allFlags));
+  // commander takes whatever follows a flag for its value, so `--reason --dry-run` would make the move a real one.
+  let lacksValue: string | undefined;
+  for (const flag of Object.keys(allFlags)) {
+    root.on(`option:${flag}`, (value: string | undefined) => {
+      if (value !== undefined && /^-./.test(value) && words.includes(value)) lacksValue ??= flag;
+    });
+  }
+  root.parse(words, { from: "user" });
 
   const { help, ...flags } = givenFlags(root, allFlags);
   const command = commands.find(({ name }) => name === wordsOf(chosen));
@@ -49,11 +54,11 @@ export function parseCommandLine(commands: Command[], args: string[]): Invocatio
   }
   if (help) return { help: chosen.helpInformation().trimEnd() };
 
-  for (const [flag, value] of Object.entries(flags)) {
-    if (!(flag in command.flags || flag in CONNECTION)) throw usageFailure(chosen, `unknown option '--${flag}'`);
-    // commander would take `--reason --dry-run` for a reason, and the move would then be a real one.
-    if ([value].flat().some((it) => typeof it === "string" && /^-./.test(it) && args.includes(it)))
-      throw usageFailure(chosen, `--${flag} needs a value. Write one that begins with a dash as --${flag}=VALUE`);
+  const unknown = Object.keys(flags).find((flag) => !(flag in command.flags || flag in CONNECTION));
+  if (unknown) throw usageFailure(chosen, `unknown option '--${unknown}'`);
+  if (lacksValue) {
+    const cure = `Write one that begins with a dash as --${lacksValue}=VALUE`;
+    throw usageFailure(chosen, `--${lacksValue} needs a value. ${cure}`);
   }
   const [name, ...excess] = chosen.args;
   if (excess.length > 0) throw usageFailure(chosen, `Name at most one ${command.argument}`);

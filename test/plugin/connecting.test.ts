@@ -137,6 +137,9 @@ test("flags may stand anywhere, in each of kubectl's forms", async () => {
 
 test.for([
   ["failover --yes --reason --dry-run", /--reason needs a value/],
+  ["failover --yes --reason --dry-run --reason again", /--reason needs a value/],
+  ["failover --yes --reason --contxt=staging", /--reason needs a value/],
+  ["failover --yes --reason -n=staging", /--reason needs a value/],
   ["failover --yes --dry-run=false", /--dry-run/],
   ["status --force", /unknown option '--force'.*status --help/],
   ["status --tokn=s3cret", /^[^3]*Did you mean --token[^3]*$/],
