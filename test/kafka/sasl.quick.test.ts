@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Writer } from "@platformatic/kafka";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { frameReader } from "../../brokers/kafka/protocol/frames.ts";
 
@@ -41,14 +41,16 @@ async function mockBroker(offered: string[], answer: (message: string) => Answer
     log.push("metadata");
     return reply.appendInt32(0).appendInt32(0).appendString(null, false).appendInt32(0).appendInt32(0);
   }
+  const sockets: Socket[] = [];
   const client = await clientOf((socket) => {
+    sockets.push(socket);
     const read = frameReader(async (frame) => {
       const reply = await replyTo(frame.readInt16BE(4), frame.subarray(HEADER_BYTES));
       socket.write(reply.prepend(frame.subarray(8, 12)).prependLength().buffer);
     });
     socket.on("data", read);
   });
-  return { client, log };
+  return { client, log, sockets };
 }
 
 async function clientOf(serve: (socket: Socket) => void): Promise<KafkaClient> {
@@ -110,6 +112,19 @@ test.for([
   const first = client.layout([]);
   await expect.poll(() => call, { timeout: 30_000 }).toBe(outcome);
   expect(log).toEqual(lastSent);
+});
+
+test("a session that is replaced after a hang-up drops the timer that would renew its login", async () => {
+  const { client, sockets } = await mockBroker(["PLAIN"], () => ({ lifetimeMs: 3_600_000 }));
+  const [started, cleared] = [vi.spyOn(globalThis, "setTimeout"), vi.spyOn(globalThis, "clearTimeout")];
+  onTestFinished(() => void vi.restoreAllMocks());
+  const session = await client.anyBroker(async (it) => it.opened().then(() => it));
+  const renewal = started.mock.results[started.mock.calls.findIndex(([, ms]) => ms === 2_880_000)]?.value;
+  expect(renewal).toBeDefined();
+  for (const socket of sockets) socket.end();
+  await expect.poll(() => session.usable(), { timeout: 30_000 }).toBe(false);
+  await client.layout([]);
+  expect(cleared.mock.calls.some(([timer]) => timer === renewal)).toBe(true);
 });
 
 test("a listener that answers with a TLS alert is named as one that needs TLS", async () => {

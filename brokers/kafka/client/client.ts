@@ -83,6 +83,8 @@ export class KafkaClient {
     const key = `${address.host}:${address.port} ${channel}`;
     const known = this.#sessions.get(key);
     if (known?.usable()) return known;
+    // A session whose socket closed while idle still has the timer that would renew its login.
+    known?.retire();
     const { tls, allowlist } = this.#connection;
     const timeoutMs = TIMEOUT_MS[channel];
     const session = new Session({

@@ -63,8 +63,8 @@ export class Transport {
     this.#timeoutMs = timeoutMs;
     const onread = { buffer: READ_BUFFER, callback: (bytes: number) => this.#receive(READ_BUFFER.subarray(0, bytes)) };
     const options = { host, port, lookup, onread };
-    // TLS forbids an IP address as a server name.
-    const servername = isIP(host) ? undefined : host;
+    // A TLS server name is never an IP address and has no trailing dot (RFC 6066). Java refuses a handshake with one.
+    const servername = isIP(host) ? undefined : host.replace(/\.$/, "");
     this.#socket = tls ? connectTls({ ...options, ...tls, servername }) : connectTcp(options);
     this.#socket
       .setNoDelay(true)
