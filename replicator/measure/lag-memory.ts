@@ -36,15 +36,16 @@ export class LagMemory {
     return (Date.now() - arrivedByMs) / 1000;
   }
 
-  /** `ages` are those of the records at `checkpoints`, in seconds. */
+  /** `ages` are in seconds. Each is that of the record at the checkpoint or, if that has expired, at the log's start. */
   note(ages: ReadonlyMap<PartitionId, number>, checkpoints: Offsets, bounds: Record<PartitionId, Bounds>): void {
     const measuredMs = Date.now();
     const behind = [...ages].filter(([, seconds]) => seconds >= LEAST_SECONDS);
     const oldest = behind.sort(([, left], [, right]) => right - left).slice(0, MAX_PARTITIONS);
     const entries = oldest.flatMap(([id, seconds]): [PartitionId, Uncopied][] => {
-      const [from, to] = [checkpoints[id], bounds[id]?.end];
-      if (from === undefined || to === undefined) return [];
-      return [[id, { from, to, sinceMs: Math.round(measuredMs - seconds * 1000), measuredMs }]];
+      const [checkpoint, log] = [checkpoints[id], bounds[id]];
+      if (checkpoint === undefined || log === undefined) return [];
+      const from = Math.max(checkpoint, log.oldest);
+      return [[id, { from, to: log.end, sinceMs: Math.round(measuredMs - seconds * 1000), measuredMs }]];
     });
     this.report = orAbsent(entries);
   }

@@ -15,9 +15,9 @@ afterEach(() => void vi.useRealTimers());
 const sink = { stored: () => 0, capacity: () => undefined } as unknown as Sink;
 
 /** A pipeline over a partition of 50 records, whose source takes each record to be `sourceAge` seconds old. */
-function pipeline(sourceAge: number, before: Snapshot[] = [], topicIds = "a>b#1") {
+function pipeline(sourceAge: number, before: Snapshot[] = [], topicIds = "a>b#1", oldest = 0) {
   const source = {
-    bounds: async () => ({ "t/0": { oldest: 0, end: 50 } }),
+    bounds: async () => ({ "t/0": { oldest, end: 50 } }),
     ageSeconds: async () => sourceAge,
     backlog: async () => ({ unknown: "It has none." }),
     capacity: () => undefined,
@@ -53,6 +53,13 @@ test("a later record is at least as old as the last measurement, and a link that
   const restarted = pipeline(0, [await seventeenSecondsBehind()]);
   expect([await restarted.lagAt(45), await restarted.lagAt(50)]).toEqual([3, 0]);
   expect(restarted.snapshot().uncopied).toBeUndefined();
+});
+
+test("the age outlasts a restart when retention has passed the checkpoint", async () => {
+  const first = pipeline(600, [], "a>b#1", 45);
+  expect(await first.lagAt(40)).toBe(600);
+  vi.advanceTimersByTime(3000);
+  expect(await pipeline(0, [first.snapshot()], "a>b#1", 45).lagAt(40)).toBe(603);
 });
 
 test("a topic that is copied afresh inherits no age", async () => {
