@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { Zstd } from "@hpcc-js/wasm-zstd";
 import type { QueueRecord } from "../../api/model/chunk.ts";
+import { packZstd } from "../../records/codecs/zstd.ts";
 import { type NaradClient, topicPath } from "../client.ts";
 
 const CHUNK_BYTES = { most: 960 * 1024, least: 64 * 1024 };
@@ -98,6 +98,6 @@ function keyFields(key: Buffer | undefined): string {
 
 /** The body compressed with zstd, or undefined if that saves less than a tenth. */
 export async function compressed(body: Buffer): Promise<Buffer | undefined> {
-  const smaller = (await Zstd.load()).compress(body, 3);
-  return smaller.length <= body.length * WORTHWHILE_RATIO ? Buffer.from(smaller) : undefined;
+  const smaller = await packZstd(body);
+  return smaller.length <= body.length * WORTHWHILE_RATIO ? smaller : undefined;
 }
