@@ -5,6 +5,7 @@ export interface EndpointForm {
   fits(endpoint: string, plaintext: boolean): boolean;
   /** Shown to a user whose endpoint does not fit. */
   hint: string;
+  /** Whether the driver reads `Cluster.spec.metricsEndpoints`. Only Narad's does, to learn what has been consumed. */
   hasMetrics: boolean;
   /** The flags of `kubectl create secret` for the driver's usual kind of login. */
   secretFlags: string;
@@ -16,6 +17,7 @@ const PASSWORD = "--from-literal=username=USER --from-file=password=FILE";
 
 const isUrl: EndpointForm["fits"] = (endpoint, plaintext) => endpoint.startsWith(plaintext ? "http://" : "https://");
 
+/** By driver name. Every driver that can serve applications has a form, which a test checks. `init` writes no archive. */
 export const ENDPOINT_FORMS = new Map<string, EndpointForm>([
   [
     "kafka",

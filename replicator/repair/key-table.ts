@@ -26,7 +26,7 @@ interface Slots {
   flags: Uint8Array;
   /** The key's hash, then that of its value on the source. */
   words: Uint32Array;
-  /** Of the key's last record on the source, then on the target. */
+  /** The offset of the key's last record on the source, then that of its last record on the target. */
   offsets: Float64Array;
 }
 

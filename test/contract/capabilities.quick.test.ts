@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { ENDPOINT_FORMS } from "../../brokers/api/endpoint-forms.ts";
 import { isLive } from "../../brokers/api/pipe/source.ts";
 import { connect, driverNamed } from "../../brokers/drivers.ts";
 import { sinkOptions } from "../support/copying.ts";
@@ -25,6 +26,7 @@ test.each([
       standbySink: sink?.positionSyncer !== undefined,
       queueSource: source?.backlog !== undefined,
       archiveSource: source?.offsetAfter !== undefined,
+      endpointForm: ENDPOINT_FORMS.has(driver),
     }).toEqual({
       access: traits.hasAccessControl,
       native: traits.hasNativeReplication,
@@ -33,6 +35,7 @@ test.each([
       standbySink: canBeStandby,
       queueSource: traits.hasDispatchBacklog,
       archiveSource: traits.isRestorable,
+      endpointForm: traits.servesApplications,
     });
   } finally {
     sink?.close();

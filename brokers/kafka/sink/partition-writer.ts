@@ -267,7 +267,7 @@ export class PartitionWriter {
       this.#gaps = this.#gaps.filter((gap) => gap >= nextOffset(batch));
       this.state.renumber = true;
     }
-    const bytes = new Batch(batch.bytes).ready(this.state.numbering(this.#inFlight.records));
+    const bytes = new Batch(batch.bytes).ready(this.state.numberNextBatch(this.#inFlight.records));
     this.#inFlight.add(batch, this.#io.producer.send(leader, this.logs.into.id, bytes, countOf(batch)));
   }
 

@@ -59,7 +59,10 @@ export class WriterState {
   readonly map: OffsetMap;
   sourceNext: number;
   targetNext: number;
-  /** The target's records below `targetNext` that the link did not write. Spans are in order and do not overlap. */
+  /**
+   * The records below `targetNext` that others, such as an application, wrote straight to the target. They are not lag:
+   * the source does not have them. Spans are in order and do not overlap.
+   */
   unreplicated: Span[] = [];
   /** How many of the target's records below `targetNext` are repairs. */
   repairs: number;
@@ -70,7 +73,11 @@ export class WriterState {
   earlier: { producerId: bigint; sourceNext: number; targetNext: number } | undefined;
   /** Whether the next batch must begin a new producer epoch. */
   renumber: boolean;
-  /** Set if compaction or selection changes which record is the nth, so that no other process's epoch can be continued. */
+  /**
+   * Set if two processes might not send the very same records: the source may be compacted between their reads, or they
+   * may choose different stranded records to deliver. A sequence number could then stand for two records, so this
+   * process never continues an epoch that another began.
+   */
   readonly #needsOwnEpoch: boolean;
   readonly #mostUnreplicated: number;
   #epoch: number;
@@ -81,6 +88,7 @@ export class WriterState {
     const { writer, part, selective = false, origin, from, after, earlier } = writing;
     const saved = parseDriverState(writing.driverState);
     const earlierSaved = parseDriverState(earlier?.driverState);
+    // A writer without a checkpoint begins at `from` on the source, and at the target's end as it was then (`after`).
     const start = saved ?? { sourceNext: from, targetNext: after, epoch: 0, sequence: 0 };
     this.producerId = producerIdOf(writer, part);
     this.sourceNext = start.sourceNext;
@@ -95,7 +103,7 @@ export class WriterState {
     this.map = new OffsetMap(saved ? parseSegments(saved.map) : inheritedSegments(writing, earlierSaved), mostSegments);
 
     if (!earlier || earlier.reversed) return;
-    // An earlier flow that has no checkpoint is known to have copied nothing, and began at `after`.
+    // An earlier flow that has no checkpoint is known to have copied nothing, and began at its own `after`.
     const journalled = earlierSaved ?? { sourceNext: 0, targetNext: earlier.after };
     const targetNext = saved ? saved.earlierTargetNext : journalled.targetNext;
     if (targetNext !== undefined)
@@ -107,8 +115,11 @@ export class WriterState {
     return this.earlier?.targetNext ?? this.targetNext;
   }
 
-  /** The producer id, epoch and sequence for the batch that follows `unacknowledged` records in flight. */
-  numbering(unacknowledged: number): Numbering {
+  /**
+   * Gives the producer id, epoch and sequence for the batch that follows `unacknowledged` records in flight. If
+   * `renumber` is set, this first begins a new epoch, and clears `renumber`.
+   */
+  numberNextBatch(unacknowledged: number): Numbering {
     if (this.renumber && this.#epoch < MAX_EPOCH) {
       this.#epoch++;
       this.#sequence = 0;
@@ -130,7 +141,10 @@ export class WriterState {
     this.#sequence = (this.#sequence + countOf(batch)) % SEQUENCES;
   }
 
-  /** Takes in what a `TargetScanner` has read past, and continues the numbering of the writer's newest batch there. */
+  /**
+   * Advances `targetNext` over a stretch of the target that a `TargetScanner` has read, and counts the repairs and
+   * unreplicated writes in that stretch. If the stretch has batches of this writer, the numbering continues from the last.
+   */
   passed({ offset, unreplicated, repairs, last, unmatched }: ScanResult): void {
     this.repairs += repairs;
     this.#noteUnreplicated(unreplicated);
@@ -177,7 +191,7 @@ function inheritedSegments(
   { earlier, part, from, after }: Writing,
   earlierSaved: WriterDriverState | undefined,
 ): Segment[] {
-  // A part recovers one stranded range, and maps only that.
+  // A writer with a `part` recovers one stranded range, and maps only that range.
   if (!earlier || part !== undefined) return [];
   // Without the earlier map, all that is known is that the records before each side's start are in the same order.
   if (!earlierSaved) return [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }];

@@ -39,6 +39,9 @@ export interface Deliveries {
  * Reads what applications have written to a topic on the serving side since the two sides parted, and notes in `keys`
  * which stranded keys they have written again. A stranded record with such a key must not be delivered, since it
  * would follow a newer record.
+ *
+ * An application can still write a key between that check and the delivery. So the history also reads the delivered
+ * records themselves, and lists as overtaken each one that follows an application's record with the same key.
  */
 export class History {
   readonly #client: KafkaClient;
@@ -61,7 +64,10 @@ export class History {
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
   }
 
-  /** Has `read` fill in `deliveries.overtaken`. Call before the partition is first read. */
+  /**
+   * From now on, each read of the partition appends to `deliveries.overtaken` the overtaken records that it finds. Call
+   * before the partition is first read, since no offset is read twice.
+   */
   watch(index: number, deliveries: Deliveries): void {
     getOrCreate(this.#deliveries, index, () => []).push(deliveries);
   }
@@ -152,12 +158,12 @@ export class History {
       const { key } = keyAndValueIn(body);
       if (!key || offset < reading.next) continue;
       const hash = hashOfKey(key);
-      if (this.#keys.wasWritten(hash) === undefined) continue;
+      if (!this.#keys.has(hash)) continue;
       this.#keys.noteWritten(hash);
       const here = inPartition(hash, reading.index);
-      const isStrandedHere = this.#keys.wasWritten(here) !== undefined;
+      const isStrandedHere = this.#keys.has(here);
       if (isStrandedHere) this.#keys.noteWritten(here);
-      else this.#keys.noteMoved(hash);
+      else this.#keys.noteWrittenElsewhere(hash);
     }
   }
 

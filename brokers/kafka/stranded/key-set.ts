@@ -19,7 +19,7 @@ export function inPartition(hash: number, index: number): number {
 }
 
 const WRITTEN = 1;
-const MOVED = 2;
+const WRITTEN_ELSEWHERE = 2;
 
 /**
  * A fixed set of the hashes of stranded keys, with what the serving side has done to each key since. It takes nine
@@ -34,23 +34,30 @@ export class KeySet {
     this.#flags = new Uint8Array(hashes.length);
   }
 
+  has(hash: number): boolean {
+    return this.#find(hash) !== undefined;
+  }
+
   /** Notes that the serving side has written the key. Does nothing for a hash that is not in the set. */
   noteWritten(hash: number): void {
     this.#set(hash, WRITTEN);
   }
 
-  /** Notes that a key was written to a partition in which the key is not stranded. */
-  noteMoved(hash: number): void {
-    this.#set(hash, MOVED);
+  /**
+   * Notes that the serving side has written the key to a partition in which the key is not stranded, as it may after
+   * partitions are added. The key's newest value may then be outside the stranded record's own partition.
+   */
+  noteWrittenElsewhere(hash: number): void {
+    this.#set(hash, WRITTEN_ELSEWHERE);
   }
 
-  hasMoved(hash: number): boolean {
-    return this.#has(hash, MOVED) === true;
+  wasWrittenElsewhere(hash: number): boolean {
+    return this.#isSet(hash, WRITTEN_ELSEWHERE);
   }
 
-  /** Undefined for a hash that is not in the set. */
-  wasWritten(hash: number): boolean | undefined {
-    return this.#has(hash, WRITTEN);
+  /** False too for a hash that is not in the set, whose key nobody has looked for. Ask `has` to tell the two apart. */
+  wasWritten(hash: number): boolean {
+    return this.#isSet(hash, WRITTEN);
   }
 
   #set(hash: number, flag: number): void {
@@ -58,9 +65,9 @@ export class KeySet {
     if (at !== undefined) this.#flags[at] = (this.#flags[at] as number) | flag;
   }
 
-  #has(hash: number, flag: number): boolean | undefined {
+  #isSet(hash: number, flag: number): boolean {
     const at = this.#find(hash);
-    return at === undefined ? undefined : ((this.#flags[at] as number) & flag) !== 0;
+    return at !== undefined && ((this.#flags[at] as number) & flag) !== 0;
   }
 
   #find(hash: number): number | undefined {

@@ -94,9 +94,11 @@ class KafkaRangeSorter implements RangeSorter {
     if (!this.#inOrder) return "divert";
     if (!key) return "deliver";
     if (hasGaps) return "divert";
-    // Undefined for a key that the window lacks, which was therefore never looked for.
-    const wasWritten = this.#shared.compared?.keys.wasWritten(hashOfKey(key));
-    return wasWritten === false ? "deliver" : "divert";
+    const keys = this.#shared.compared?.keys;
+    const hash = hashOfKey(key);
+    // A key that the window lacks was never looked for, so the serving side may have written it.
+    if (!keys?.has(hash)) return "divert";
+    return keys.wasWritten(hash) ? "divert" : "deliver";
   }
 
   /** Whether the record's key has been written again in the record's own partition, and in no other. */
@@ -104,7 +106,7 @@ class KafkaRangeSorter implements RangeSorter {
     const keys = this.#shared.compared?.keys;
     if (!key || !keys) return false;
     const hash = hashOfKey(key);
-    return keys.wasWritten(inPartition(hash, this.#index)) === true && !keys.hasMoved(hash);
+    return keys.wasWritten(inPartition(hash, this.#index)) && !keys.wasWrittenElsewhere(hash);
   }
 
   /** Adding partitions can move a key to another partition, so every partition's history then matters. */
