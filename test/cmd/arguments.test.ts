@@ -44,6 +44,7 @@ test.each([
   [[], "Name a command"],
   [["operator"], "--replicator-image: is required\n--lease-namespace: is required"],
   [[...OPERATOR, "--namespace=a"], "--namespace"],
+  [[...OPERATOR, "--region", "--allowed-hosts=a.example.com"], "--region: needs a value"],
   [[...OPERATOR, "--listen-port=70000"], "--listen-port"],
   [[...OPERATOR, "--log-level=loud"], "--log-level"],
   [[...OPERATOR, "--allowed-ports=443,https"], "--allowed-ports: must be a port number"],
