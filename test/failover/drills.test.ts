@@ -75,3 +75,31 @@ test("a drill never holds up a move", () => {
   model.run(100);
   expect([model.plan.status?.active, model.b.end("orders", 0)]).toEqual(["b", 60_100]);
 });
+
+test("a drill whose count of losses has fallen ends with unknown losses, and a forced move goes on", () => {
+  const model = Model.protecting();
+  model.pods.checkpoint = { dropped: 5 };
+  model.run(4);
+  model.editLink({ paused: { reason: "audit", until: UNTIL, drill: true } });
+  model.run(4);
+  // The pods' counts are in the progress journal, so they fall when that journal is lost.
+  model.pods.checkpoint = undefined;
+  model.b.progress.clear();
+  model.run(4);
+  model.lose(model.a);
+  model.edit({ active: "b", epoch: 2, presumeLost: "a" });
+  model.run(100);
+  expect(model.writable()).toContain("b");
+  expect(drillOf(model)?.endTime).toBeDefined();
+  expect(drillOf(model)?.lost).toBeUndefined();
+});
+
+test("the produce rate is unknown while the source's ends have gone back, and a drill still resumes", () => {
+  const model = drilling();
+  model.pods.measures.produceRate = -40;
+  model.run(4);
+  expect(model.link.status?.produceRate).toBeUndefined();
+  model.editLink({ paused: undefined });
+  model.run(4);
+  expect([drillOf(model)?.resumedBecause, drillOf(model)?.produceRate]).toEqual(["edit", undefined]);
+});

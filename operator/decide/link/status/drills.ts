@@ -99,15 +99,24 @@ function end(drill: DrillRecord, { figures, state, nowMs }: DrillInput): DrillRe
   const gaining = lagRecords !== undefined && lagRecords < (drill.lagRecords ?? Number.POSITIVE_INFINITY);
   const caughtUp = lagRecords === 0 || (gaining && lagSeconds <= CAUGHT_UP_SECONDS);
   if (!caughtUp && state !== "sealed") return drill;
-  const [before, after] = [drill.lostBefore, lostIn(figures)];
   return {
     ...drill,
     endTime: iso(nowMs),
     catchUp: caughtUp
       ? wholeSeconds(nowMs - Date.parse(required(drill.resumeTime, "the time when a drill resumed")))
       : undefined,
-    lost: before === undefined || after === undefined ? undefined : after - before,
+    lost: lostDuring(drill, figures),
   };
+}
+
+/**
+ * The link's count of lost records falls if the target loses its progress journal. The drill's share is then unknown.
+ * A negative count could not be journalled, and would block every later change to the link record, a seal included.
+ */
+function lostDuring({ lostBefore }: DrillRecord, figures: LinkFigures): number | undefined {
+  const lostNow = lostIn(figures);
+  if (lostBefore === undefined || lostNow === undefined || lostNow < lostBefore) return undefined;
+  return lostNow - lostBefore;
 }
 
 function wholeSeconds(ms: number): string {

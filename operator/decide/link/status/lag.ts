@@ -138,7 +138,9 @@ function dispatchBacklogOf(source: Side, measures: Measures[]): { records: numbe
 
 function ratesOf(measures: Measures[]): Pick<LinkFigures, "produceRate" | "capacity" | "capacityBasis"> {
   const rates = measures.map((it) => it.produceRate);
-  const produceRate = rates.every(isDefined) ? Math.ceil(sum(rates)) : undefined;
+  // A pod derives its rate from the source's end offsets, so the rate is negative for a while after a truncation.
+  const isKnown = (rate: number | undefined): rate is number => rate !== undefined && rate >= 0;
+  const produceRate = rates.every(isKnown) ? Math.ceil(sum(rates)) : undefined;
   // A pod with nothing to copy has measured no round trip. Leaving that pod out understates the capacity.
   const capacities = measures.flatMap((it) => it.capacity ?? []);
   if (capacities.length === 0) return { produceRate };
