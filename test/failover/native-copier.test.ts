@@ -52,6 +52,7 @@ function decide({ a = copying(["b"]), b = copying(["a"]), spec, pinned, sealEpoc
     actions: native.start(seen, record),
     objection: native.objection?.(seen, record)?.reason,
     following: following && [following.holds, following.reason],
+    followingMessage: following?.message,
     lag: figures.lagRecords,
     lacks: caveats.some((it) => it.includes("b lacks")),
     attachedMs: native.note?.(seen, record).flow.topics[0]?.attachedMs,
@@ -77,6 +78,7 @@ test("a third cluster that only the source knows keeps copying from starting, an
 test("positions are not vouched for beside a third cluster that both know", () => {
   const mesh = decide({ a: copying(["b", "c"]), b: copying(["a", "c"]) });
   expect(mesh).toMatchObject({ objection: undefined, lag: 0, following: [undefined, "OtherClusters"] });
+  expect(mesh.followingMessage).toContain("while c copies back too, which cannot be seen from here");
 });
 
 test("consumers of a listed group on the target keep copying from starting, and show if they come later", () => {

@@ -50,7 +50,7 @@ export function positionsCondition(
       `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`,
     );
   const others = listed(unique(shared.flatMap(({ otherPeers }) => otherPeers)));
-  const message = `The positions in ${listed(topicNames(shared))} move only while ${others} copies back too, which cannot be input from here.`;
+  const message = `The positions in ${listed(topicNames(shared))} move only while ${others} copies back too, which cannot be seen from here.`;
   return condition("FollowingAcks", undefined, "OtherClusters", message);
 }
 
