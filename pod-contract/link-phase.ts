@@ -67,7 +67,10 @@ export function drainEpochOf(record: Phased | undefined): number | undefined {
   return record && "drainEpoch" in record.phase ? record.phase.drainEpoch : undefined;
 }
 
-/** Format 1 stores the phase as these flags. No release writes the two combinations that are refused. */
+/**
+ * Format 1 stores the phase as these flags. No release writes the two combinations that are refused: `turnOwed` is set
+ * and cleared together with `sealedBy`, and a restore is a read replica, which no plan governs.
+ */
 const storedFlagsSchema = z
   .looseObject({
     sealedBy: z.int().optional(),

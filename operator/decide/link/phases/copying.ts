@@ -59,7 +59,7 @@ function trackStranded(
   record: LinkRecord,
 ): { record: LinkRecord; problems: Outcome[] } {
   const { progress, policy, serving, standby } = sides;
-  // Without a plan nothing is recovered, so a range would otherwise stay listed after its records have expired.
+  // Without a plan no unreplicated write is listed as stranded, so the pods would otherwise report each one for ever.
   const unexpired = input.goal ? record : forgettingExpired(record, progress, standby.facts);
   const noted = copierOf(input).note?.(input, unexpired) ?? unexpired;
   const withRanges = updateStranded(noted, progress, policy, serving.facts);

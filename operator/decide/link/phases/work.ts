@@ -20,7 +20,7 @@ export interface PhaseInput {
   record: LinkRecord;
   /** Whether both sides have been observed since the journalled record was written to them. */
   isOnBothSides: boolean;
-  /** Whether, besides, neither the orders nor the upkeep have anything to change. */
+  /** Whether `isOnBothSides` is true, and neither the orders nor the upkeep have anything to change. */
   isSettled: boolean;
 }
 
@@ -41,7 +41,7 @@ export interface Advance {
   next: LinkRecord | undefined;
   /** What `next` would be, if that fitted in a journal entry. */
   tooLarge?: LinkRecord;
-  /** Changes to the brokers. They are made only once `next` is journalled. */
+  /** Changes to the brokers. If there is a `next`, they are made only once it is journalled. */
   actions: Action[];
   problems: Outcome[];
 }

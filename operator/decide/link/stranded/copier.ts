@@ -1,7 +1,6 @@
 import { counted } from "../../../../common/text.ts";
-import type { LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
-import type { Copier } from "../model/copier.ts";
+import type { Copier, LinkFigures } from "../model/copier.ts";
 import { withRecoveredTopics } from "./recovered-topics.ts";
 
 /** `copier`, remembering where the stranded records are, and counting those still to be recovered as data at risk. */
@@ -17,7 +16,7 @@ export function trackingStranded(copier: Copier): Copier {
 }
 
 /** The lag covers only what the target lacks. Until a stranded record is recovered, the target has its only copy. */
-function withStrandedAtRisk(figures: LinkStatus, { flow, serving }: LinkRecord): LinkStatus {
+function withStrandedAtRisk(figures: LinkFigures, { flow, serving }: LinkRecord): LinkFigures {
   const { dataAtRisk, records } = figures;
   if (dataAtRisk === undefined || !records?.waiting || serving !== flow.from) return figures;
   const stranded = `up to ${counted(records.waiting, "stranded record")} that only ${flow.to} has`;

@@ -40,7 +40,7 @@ export function howToAccept(linked: FlowTopic): string {
   return `To give up what only it had and copy afresh, add "${acceptanceOf(linked)}" to spec.acceptReplaced. That adds to any copies that exist: if the topic was restored, first delete those.`;
 }
 
-/** Why the topic on one side is no longer the one that was linked. A topic that cannot be read is taken to be. */
+/** Why the topic on one side is no longer the one that was linked. An unreadable topic counts as unchanged. */
 export function identityProblem(
   linked: FlowTopic,
   role: "Source" | "Target",

@@ -74,7 +74,7 @@ export function leftOutCaveats({ link: { spec }, pair }: PairedLink, { serving }
  * Risks for entries that are written as MirrorMaker's regular expressions or lists. The API server refuses new ones,
  * but may have stored some under an earlier release.
  */
-export function regularExpressions({ link: { spec }, pair }: PairedLink, _record: LinkRecord): Risk[] {
+export function regularExpressions({ link: { spec }, pair }: PairedLink): Risk[] {
   const cure =
     'Write each name as an entry of its own, with * for any text: "*" for ".*", and "orders-*" for "orders-.*".';
   const risk = (field: string, entry: string): Risk => ({
@@ -82,7 +82,7 @@ export function regularExpressions({ link: { spec }, pair }: PairedLink, _record
     subject: entry,
     message: `"${entry}" in spec.${field} reads like a regular expression or a list, and is matched as neither, so what it was meant for is left out. ${cure}`,
   });
-  // A bucket has no groups of its own, so either side may be the one that has them.
+  // A broker without consumer groups ignores `spec.groups`.
   const hasGroups = pair.some(({ broker }) => broker?.traits.hasConsumerGroups);
   return [
     ...spec.topics.filter((it) => MIRRORMAKER_SYNTAX.test(it)).map((it) => risk("topics", it)),

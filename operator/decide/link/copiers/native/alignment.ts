@@ -1,4 +1,5 @@
 import {
+  type Alignment,
   compareIds,
   type EntryId,
   type GroupCursor,
@@ -8,6 +9,11 @@ import type { AlignOrder } from "../../../../../brokers/api/native.ts";
 import { groupBy } from "../../../../../common/collections.ts";
 import { sameJson } from "../../../../../common/json.ts";
 import type { NativeTopic } from "./topic.ts";
+
+/**
+ * Keeps the positions of Pulsar's subscriptions, here called groups, in step on the target of a link whose brokers copy
+ * by themselves. A record has another id in each side's log, so the driver finds the place, and this file decides when.
+ */
 
 /**
  * The brokers carry a position only forwards, and only while records flow and a consumer is connected. The link sets
@@ -36,62 +42,108 @@ export function cursorPairs({ source, target, groups, groupsInUse }: NativeTopic
     );
 }
 
-/** Whether the target was put at the source's position, and has not moved since. */
-function isAligned({ source, target: { alignment } }: CursorPair): boolean {
-  return alignment?.isCurrent === true && sameJson(alignment.position, source.position);
+/** Whether the latest observation of the group's side confirmed this position. If not, the group may have moved on. */
+function isFresh(cursor: GroupCursor): boolean {
+  return cursor.isCurrent;
 }
 
-/** Whether the target has passed a record that the source has yet to deliver, as after a rewind there. */
+/** The operator's last alignment of the group on the target, provided that the group has not moved since. */
+function undisturbedAlignment({ alignment }: GroupCursor): Alignment | undefined {
+  return alignment?.isCurrent ? alignment : undefined;
+}
+
+/** The source position that the target's group was last aligned with. Undefined if there was none, or only "start". */
+function lastAlignedWith({ alignment }: GroupCursor): LogPosition | undefined {
+  return alignment?.position === "start" ? undefined : alignment?.position;
+}
+
+/** The id of the first record that the group has not consumed. Undefined if there is none, or if that is unknown. */
+function nextRecordId({ next }: LogPosition): EntryId | undefined {
+  return next === "none" ? undefined : next?.id;
+}
+
+/** Whether the target's group was put at the source's present position, and has not moved since. */
+function isAligned({ source, target }: CursorPair): boolean {
+  const alignment = undisturbedAlignment(target);
+  return alignment !== undefined && sameJson(alignment.position, source.position);
+}
+
+/** Whether the target's group has passed a record that the source has yet to deliver, as after a rewind there. */
 function isAhead(pair: CursorPair): boolean {
   const { source, target } = pair;
   if (isAligned(pair)) return false;
-  const { consumed, next } = source.position;
-  const aligned = target.alignment?.position;
-  if (typeof aligned === "object" && compareIds(consumed, aligned.consumed) < 0) return true;
-  // An observation of the source that is older than the target's is normally behind it, so only a newer one counts.
-  const passed = target.isCurrent && target.sinceMs < source.untilMs ? target.position.lastCopy?.origin : undefined;
-  if (!passed) return false;
-  return typeof next === "object" ? compareIds(passed, next.id) >= 0 : compareIds(passed, consumed) > 0;
+  const { consumed } = source.position;
+  const aligned = lastAlignedWith(target);
+  const wasRewound = aligned !== undefined && compareIds(consumed, aligned.consumed) < 0;
+  if (wasRewound) return true;
+
+  // The brokers may have advanced the target's group by themselves. A source position that was read before they did so
+  // is behind as a matter of course, so only one that was read afterwards is compared.
+  const isComparable = isFresh(target) && target.sinceMs < source.untilMs;
+  // A copy names the id of its original, which puts the target's position in terms of the source's log.
+  const lastPassed = target.position.lastCopy?.origin;
+  if (!isComparable || !lastPassed) return false;
+  const nextId = nextRecordId(source.position);
+  return nextId ? compareIds(lastPassed, nextId) >= 0 : compareIds(lastPassed, consumed) > 0;
 }
 
-/** Whether a move now could make the group skip records, for all that is known. */
+/** Whether a move now could make the group skip records: it was never aligned with the source, or it is ahead. */
 export function isUnsafe(pair: CursorPair): boolean {
-  return typeof pair.target.alignment?.position !== "object" || isAhead(pair);
+  return lastAlignedWith(pair.target) === undefined || isAhead(pair);
 }
 
-/** Whether the target has the last position that the source will have. */
+/** Whether the target has the last position that the source will have, once the source's consumers are fenced. */
 export function isFinal(pair: CursorPair): boolean {
-  return pair.source.isCurrent && isAligned(pair);
+  return isFresh(pair.source) && isAligned(pair);
 }
 
+/** Whether the operator should align the group on this partition now. */
 function isDue(pair: CursorPair, isDraining: boolean): boolean {
   const { source, target } = pair;
   const { backlog, nextRecord, atMs = 0 } = target.alignment ?? {};
   if (nextRecord === "unknown" && source.untilMs - atMs >= RETRY_UNKNOWN_MS) return true;
+  // An aligned group is aligned again only to recount its repeats, when its backlog on the source has changed.
   if (isAligned(pair)) return !isDraining && !sameJson(backlog, source.backlog);
+  if (isDraining || isUnsafe(pair)) return true;
   const stillSinceMs = Math.max(target.sinceMs, atMs);
-  return isDraining || isUnsafe(pair) || (target.isCurrent && source.untilMs - stillSinceMs >= STILL_FOR_MS);
+  return isFresh(target) && source.untilMs - stillSinceMs >= STILL_FOR_MS;
 }
 
 /**
- * The id that a group must not pass on the target, if any. A record that the source took during an outage comes before
- * the stranded records there, and after them on the target. A group that has yet to consume such a record must
- * therefore wait on the target where the stranded records begin.
+ * The order's `notPast`: the entry on the target beyond which the group must not be moved, if there is such a limit.
+ *
+ * After a forced move the two logs differ in order. The source has the records that it took during the outage, and then
+ * the copies of the stranded records. The target has the stranded records first. A group whose next record is from the
+ * outage has therefore not read the stranded records, and putting it at that record's copy would skip them. Such a
+ * group is kept where the stranded records begin.
  */
-function outageStart({ linked }: NativeTopic, index: number, { next, lastCopy }: LogPosition): EntryId | undefined {
+function alignmentLimit({ linked }: NativeTopic, index: number, position: LogPosition): EntryId | undefined {
   const outage = linked.native?.outages?.[index];
-  // A consumed copy nearby tells more exactly which of the target's own records are consumed.
-  const isWithin = outage && !lastCopy && typeof next === "object" && compareIds(next.id, outage.sourceEnd) <= 0;
-  return isWithin ? outage.targetStart : undefined;
+  // If the group has just consumed the copy of a stranded record, the driver can find that record's original on the
+  // target and place the group exactly, so no limit is needed.
+  if (!outage || position.lastCopy) return undefined;
+  const nextId = nextRecordId(position);
+  const isWithinOutage = nextId !== undefined && compareIds(nextId, outage.sourceEnd) <= 0;
+  return isWithinOutage ? outage.targetStart : undefined;
 }
 
-/** An observation that is not current may be from before the stranded records reached the source. */
+/**
+ * The order's `ownRecords`, which is about the records that applications wrote on the target while that side served.
+ * With "copied", a group that has consumed everything on the source has consumed those records too, and the driver may
+ * move it past them. A stale source position may date from before their copies arrived, so it proves no such thing.
+ */
 function ownRecordsFor({ hadRecords }: NativeTopic, pairs: CursorPair[]): AlignOrder["ownRecords"] {
   if (!hadRecords) return "none";
-  return pairs.every(({ source }) => source.isCurrent) ? "copied" : "uncopied";
+  return pairs.every(({ source }) => isFresh(source)) ? "copied" : "uncopied";
 }
 
-/** The orders that put the target's groups where the source's are. */
+/**
+ * The orders that align the target's groups, which means putting each where the group of its name is on the source.
+ *
+ * Pulsar's replicated subscriptions carry positions too, but only roughly: they never move a group back, and they stop
+ * while a topic is idle. The operator therefore compares each group on both sides, and orders the driver to move the
+ * target's group when it has stood still, when it could skip records, and throughout a drain.
+ */
 export function alignOrders(topic: NativeTopic, peer: string, isDraining: boolean): AlignOrder[] {
   const due = cursorPairs(topic).filter((pair) => isDue(pair, isDraining));
   return [...groupBy(due, ({ group }) => group)].map(([group, pairs]) => ({
@@ -99,11 +151,12 @@ export function alignOrders(topic: NativeTopic, peer: string, isDraining: boolea
     topic: topic.linked.name,
     peer,
     group,
-    // Counting repeats would lengthen the write pause.
     partitions: pairs.map(({ index, source: { position, backlog } }) => ({
       index,
       position,
-      notPast: outageStart(topic, index, position),
+      notPast: alignmentLimit(topic, index, position),
+      // Given the source's backlog, the driver also counts the records that the group would get twice. That takes more
+      // calls to the broker, and during a drain the application's writes are paused until the order is done.
       backlog: isDraining ? undefined : backlog,
     })),
     ownRecords: ownRecordsFor(topic, pairs),
@@ -112,9 +165,7 @@ export function alignOrders(topic: NativeTopic, peer: string, isDraining: boolea
 
 /** The groups whose next record the target does not have. */
 export function groupsLackingRecords(topic: NativeTopic): string[] {
-  const lacking = cursorPairs(topic).filter(
-    ({ target: { alignment } }) => alignment?.isCurrent && alignment.nextRecord === "missing",
-  );
+  const lacking = cursorPairs(topic).filter(({ target }) => undisturbedAlignment(target)?.nextRecord === "missing");
   return [...groupBy(lacking, ({ group }) => group).keys()];
 }
 
