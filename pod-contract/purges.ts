@@ -20,10 +20,12 @@ const pendingSchema = z.object({
 const deletionSchema = pendingSchema.extend({ below: z.array(offsetSchema) });
 export type Deletion = z.infer<typeof deletionSchema>;
 
-/** A lowering of the source's retention or cap that would remove records from the target at once. */
+/** A change of the source's settings that would remove records from the target at once, with the limits that it sets. */
 const shorteningSchema = pendingSchema.extend({
   retentionMs: z.number().optional(),
   capBytes: z.number().optional(),
+  /** Set if the source has become compacted, and the target is not. */
+  compacts: z.literal(true).optional(),
   cancelled: z.literal(true).optional(),
 });
 export type Shortening = z.infer<typeof shorteningSchema>;
@@ -51,9 +53,4 @@ export type TopicPurges = z.infer<typeof topicPurgesSchema>;
 export function deferredLimits(purges: TopicPurges[] | undefined, name: string): Shortening | undefined {
   const shortening = purges?.find(({ topic }) => topic === name)?.shortening;
   return shortening?.due ? undefined : shortening;
-}
-
-/** Whether the target topic keeps its own retention for now, although the source's is shorter. */
-export function keepsRetention(purges: TopicPurges[] | undefined, name: string): boolean {
-  return deferredLimits(purges, name)?.retentionMs !== undefined;
 }

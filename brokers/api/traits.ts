@@ -77,4 +77,6 @@ export interface TopicTraits {
   divertedSettings?: Settings;
   /** The settings that remove a topic's size limit. Absent if topics have no size limit. */
   uncappedSettings?: Settings;
+  /** The settings with which a topic keeps every value of a key. Absent if no setting turns compaction on. */
+  uncompactedSettings?: Settings;
 }

@@ -33,6 +33,7 @@ export const kafkaDescription: DriverDescription = {
     writerGrants: [{ right: "other", kind: "cluster", resource: "kafka-cluster", detail: "ALLOW IDEMPOTENT_WRITE *" }],
     readingIn,
     uncappedSettings: { "retention.bytes": "-1" },
+    uncompactedSettings: { "cleanup.policy": "delete" },
     standbySettings,
   },
 

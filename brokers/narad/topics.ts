@@ -23,6 +23,8 @@ const definitionSchema = z.object({
       oldest_offset: z.int(),
       high_watermark: z.int(),
       size_bytes: z.number(),
+      /** When the oldest segment was last written to, in seconds. Narad's retention counts from then. */
+      oldest_segment_at: z.number().optional(),
       owner_node: z.string().optional(),
       status: z.string().optional(),
     }),
@@ -59,6 +61,9 @@ export async function readTopic(client: NaradClient, ref: TopicRef): Promise<Nar
   if (stats.length !== topic.partitions) {
     throw new BrokerError("unavailable", `A partition of ${ref.name} has no owner that answers.`);
   }
+  const segmentTimes = stats
+    .filter((row) => row.oldest_offset < row.high_watermark)
+    .flatMap((row) => row.oldest_segment_at ?? []);
   return {
     name: topic.name,
     id,
@@ -72,6 +77,7 @@ export async function readTopic(client: NaradClient, ref: TopicRef): Promise<Nar
       ...(topic.schema != null && { schema: topic.schema }),
     },
     fixedSettings: { visibility_timeout_ms: topic.visibility_timeout_ms },
+    purging: { oldestRecordMs: segmentTimes.length > 0 ? 1000 * Math.min(...segmentTimes) : undefined },
     bounds: stats
       .toSorted((left, right) => left.index - right.index)
       .map((row) => ({

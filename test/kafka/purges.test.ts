@@ -2,6 +2,7 @@ import { describe, type TestContext, test } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import { DAY_MS, HOUR_MS } from "../../common/duration.ts";
+import { isRepairPending } from "../../pod-contract/repair-state.ts";
 import { uniqueKafkaName } from "../support/kafka.ts";
 import { kafkaLink, type LinkOptions, named, recordsOf } from "./harness.ts";
 import { purgeOperator } from "./purge-operator.ts";
@@ -139,6 +140,78 @@ describe.concurrent("purges", () => {
     expect(await capOnStandbyAfter(1_000_000)).toEqual(["1000000", undefined]);
     expect(await capOnStandbyAfter(10)).toMatchObject(["1000000", [{ topic, retention: "10 bytes" }]]);
   });
+
+  test("compaction reaches the standby after a day, and meanwhile the standby keeps every value", async (context) => {
+    const { expect } = context;
+    const link = await copied(context, { "retention.ms": 7 * DAY_MS, "retention.bytes": 1_000_000 });
+    const { a, b, topic, operator, reconcile, values } = link;
+    const write = (value: string) => a.client.produce(topic, [{ key: "k", value }]);
+    await write("old");
+    await write("new");
+    await link.untilCaughtUp();
+    await a.client.alterTopic(topic, {
+      "cleanup.policy": "compact",
+      "segment.ms": 100,
+      "min.cleanable.dirty.ratio": 0.01,
+    });
+    const shown = async () => (await operator.decide()).shown;
+    await expect.poll(shown, PATIENCE).toMatchObject([{ topic, retention: "the last value of each key" }]);
+    await reconcile();
+    expect(await b.client.topicConfigs(topic)).toMatchObject({
+      "cleanup.policy": "delete",
+      "retention.ms": "-1",
+      "retention.bytes": "-1",
+    });
+
+    // Only a closed segment is compacted, and a write closes one.
+    const afterWrite = (side: "a" | "b") => () => write("newer").then(() => values(side));
+    await expect.poll(afterWrite("a"), PATIENCE).not.toContain("old");
+    await link.untilSnapshot("the comparison", ({ partitions }) => {
+      const progress = partitions[`${topic}/0`];
+      return progress && !isRepairPending(link.record().flow, `${topic}/0`, progress);
+    });
+    expect(await values("b")).toEqual(expect.arrayContaining([...named("r", 0, 30), "old", "new"]));
+
+    await operator.decide(DAY_MS);
+    await reconcile();
+    await expect.poll(afterWrite("b"), PATIENCE).not.toContain("old");
+    expect((await operator.decide()).followed?.holds).toBe(true);
+  });
+
+  test.for([
+    ["delete", undefined],
+    ["compact,delete", "1h"],
+  ] as const)(
+    "a change from compact to %s, with targetRetention %s, waits to expire old keys",
+    async (given, context) => {
+      const [policy, targetRetention] = given;
+      const { expect } = context;
+      const limits = { "retention.ms": 1000, "retention.bytes": 10 };
+      const { a, b, topic, spec, operator, reconcile, values } = await copied(context, {
+        "cleanup.policy": "compact",
+        ...limits,
+      });
+      spec.targetRetention = targetRetention;
+      await a.client.alterTopic(topic, { "cleanup.policy": policy });
+      const retention = `${targetRetention ?? "1s"} and 10 bytes`;
+      const shown = async () => (await operator.decide(2 * HOUR_MS)).shown;
+      await expect.poll(shown, PATIENCE).toMatchObject([{ topic, retention }]);
+      await reconcile();
+      expect(await b.client.topicConfigs(topic)).toMatchObject({
+        "cleanup.policy": policy,
+        "retention.ms": "-1",
+        "retention.bytes": "-1",
+      });
+      expect(await values("b")).toEqual(named("r", 0, 30));
+
+      await operator.decide(2 * DAY_MS);
+      await reconcile();
+      expect(await b.client.topicConfigs(topic)).toMatchObject({
+        "retention.ms": String(targetRetention ? HOUR_MS : 1000),
+        "retention.bytes": "10",
+      });
+    },
+  );
 
   test("none passes a record that exists only on the standby", async (context) => {
     const { a, b, topic, operator, values, untilCaughtUp } = await copied(context);

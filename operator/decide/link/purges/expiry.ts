@@ -1,5 +1,6 @@
 import type { Bounds, Topic } from "../../../../brokers/api/model/topics.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";
+import { hasRecords } from "../topics/identity.ts";
 import type { PurgeTopic } from "./topics.ts";
 
 /** How far the operator's clock may differ from the broker's. */
@@ -34,11 +35,19 @@ export function keepsLonger({ source, target }: PurgeTopic): boolean {
   return retentionOf(target) > retentionOf(source);
 }
 
-/** Whether the source has a shorter retention, which would remove records from the target at once, or may. */
-export function wouldExpireAtOnce(topic: PurgeTopic, nowMs: number): boolean {
-  const oldestMs = topic.target.purging?.oldestRecordMs;
-  if (oldestMs === undefined || !keepsLonger(topic)) return false;
-  return oldestMs === "soon" || nowMs + AT_ONCE_MS - oldestMs > retentionOf(topic.source);
+/** Whether this retention is shorter than the target's own, and would remove records from the target at once, or may. */
+export function wouldExpireAtOnce(target: Topic, retentionMs: number, nowMs: number): boolean {
+  const oldestMs = target.purging?.oldestRecordMs;
+  if (oldestMs === undefined || retentionMs >= retentionOf(target)) return false;
+  return oldestMs === "soon" || nowMs + AT_ONCE_MS - oldestMs > retentionMs;
+}
+
+/**
+ * Whether the source is known to be compacted, and the target has records and is not. Only a scan could show that no key
+ * has an older value to lose.
+ */
+export function wouldCompact({ source, target }: PurgeTopic): boolean {
+  return source.deleteRetentionMs !== undefined && target.compacted === false && hasRecords(target);
 }
 
 /**

@@ -23,9 +23,13 @@ export interface PurgeReport {
   risks: Risk[];
 }
 
-function limitsOf({ retentionMs, capBytes }: Shortening): string {
-  const age = retentionMs === undefined ? [] : [formatDuration(retentionMs)];
-  return [...age, ...(capBytes === undefined ? [] : [counted(capBytes, "byte")])].join(" and ");
+function limitsOf({ retentionMs, capBytes, compacts }: Shortening): string {
+  const limits = [
+    retentionMs !== undefined && formatDuration(retentionMs),
+    capBytes !== undefined && counted(capBytes, "byte"),
+    compacts && "the last value of each key",
+  ];
+  return limits.filter(Boolean).join(" and ");
 }
 
 /** A topic's pending purges, oldest first. Each deletion counts only the records that the deletions before it leave. */

@@ -33,10 +33,8 @@ export interface PurgeTopic {
  * records of its own among the copies.
  */
 export function followsPurges({ link, pair }: PairedLink, { restore }: LinkRecord): boolean {
-  const areLogs = pair.every(
-    (side) => side.broker?.traits.keepsConsumedRecords && side.broker.traits.servesApplications,
-  );
-  return areLogs && !restore && !modeOf(link).twoWay;
+  const areBrokers = pair.every((side) => side.broker?.traits.servesApplications);
+  return areBrokers && !restore && !modeOf(link).twoWay;
 }
 
 export function journalledPurges({ purges }: LinkRecord, { name, generation }: FlowTopic): TopicPurges | undefined {

@@ -1,22 +1,23 @@
 import type { ClusterInfo } from "../../../../brokers/api/model/cluster-info.ts";
-import { isDivertedTopic, keptDivertedTopics } from "../../../../brokers/api/model/diverted-topics.ts";
+import { keptDivertedTopics } from "../../../../brokers/api/model/diverted-topics.ts";
 import type { Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import { unique } from "../../../../common/collections.ts";
-import { FOREVER_MS, parseDuration } from "../../../../common/duration.ts";
+import { FOREVER_MS } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
 import { isPattern } from "../../../../common/patterns.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
-import { keepsRetention } from "../../../../pod-contract/purges.ts";
+import { deferredLimits } from "../../../../pod-contract/purges.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { Action } from "../../model/decision.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
 import { archiveStep, meetsArchiveRules, withArchiveRules, withRestoredIncarnations } from "../archive/rules.ts";
 import { nextPart, traitsOf, withoutTopics, withParts } from "../lifecycle/flow.ts";
-import { keptCap } from "../purges/settings.ts";
+import { keptSettings } from "../purges/settings.ts";
 import { identityProblem, isAccepted, specOf } from "../topics/identity.ts";
 import type { TopicStep, TopicsInput } from "../topics/input.ts";
 import { fillsArchive, readsArchive } from "../topics/input.ts";
+import { chosenRetentionMs } from "../topics/retention.ts";
 import { isWanted } from "../topics/selection.ts";
 import { joinedPart } from "./joining.ts";
 import { LinkLimits } from "./limits.ts";
@@ -130,7 +131,7 @@ function targetSpec(input: TopicsInput, source: Topic, target: Topic | undefined
   if (target && twoWay?.leads === false) return { ...specOf(target), partitions };
   return {
     ...specOf(source),
-    settings: { ...traits.standbySettings(source.settings, target?.settings), ...keptCap(purges, target, traits) },
+    settings: { ...traits.standbySettings(source.settings, target?.settings), ...keptSettings(purges, target, traits) },
     // An archive must be told what a broker would know by itself.
     ...(fillsArchive(input) && { format: formats?.source, compacted: source.compacted }),
     partitions,
@@ -139,26 +140,18 @@ function targetSpec(input: TopicsInput, source: Topic, target: Topic | undefined
 }
 
 function targetRetentionMs(input: TopicsInput, source: Topic, target: Topic | undefined): number | undefined {
+  if (target && deferredLimits(input.purges, source.name)?.retentionMs !== undefined) return target.retentionMs;
   const retentionMs = chosenRetentionMs(input, source, target) || sourcesRetentionMs(input, source, target);
   // Shortening the retention could remove the only copy of a stranded record.
   if (!retentionMs || input.stranded.length === 0 || target?.retentionMs === undefined) return retentionMs;
   return Math.max(retentionMs, target.retentionMs);
 }
 
-/** The retention that `spec.targetRetention` asks for, if it applies. After a move, `spec.source` keeps its own. */
-function chosenRetentionMs({ spec, flow }: TopicsInput, source: Topic, target: Topic | undefined): number | undefined {
-  // A compacted topic that expired records would lose keys that its source keeps. Diverted records wait for a person.
-  const keepsAll = (source.compacted || isDivertedTopic(source.name)) && source.retentionMs === FOREVER_MS;
-  if (!spec.targetRetention || keepsAll) return undefined;
-  return flow.to === spec.source ? target?.retentionMs : parseDuration(spec.targetRetention);
-}
-
 function sourcesRetentionMs(input: TopicsInput, source: Topic, target: Topic | undefined): number | undefined {
-  const { traits, purges } = input;
+  const { traits } = input;
   const sourceMs = traits.standbyRetentionMs?.(source, target) ?? source.retentionMs;
-  // Shortening a retention is how people purge a topic. An archive never does the same, and a log only after a delay.
-  const isKept = fillsArchive(input) || keepsRetention(purges, source.name);
-  const leastMs = isKept && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
+  // Shortening a retention is how people purge a topic, and an archive exists to outlast a purge.
+  const leastMs = fillsArchive(input) && target ? (target.retentionMs ?? FOREVER_MS) : traits.minimumRetentionMs;
   return sourceMs === undefined ? undefined : Math.max(sourceMs, leastMs);
 }
 

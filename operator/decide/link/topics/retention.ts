@@ -1,5 +1,8 @@
-import { formatDuration, HOUR_MS } from "../../../../common/duration.ts";
-import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
+import { isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
+import { FOREVER_MS, formatDuration, HOUR_MS, parseDuration } from "../../../../common/duration.ts";
+import type { LinkSpec } from "../../../../crds/schema/link.ts";
+import type { Flow, LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { Snapshot } from "../../../../pod-contract/progress.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 
@@ -49,4 +52,16 @@ export function lowHeadroomMessage(record: LinkRecord, headroomMs: number): stri
 /** Whether copies with this retention keep a record of this age for long enough to fail over. */
 export function outlasts(retentionMs: number, ageMs: number): boolean {
   return retentionMs >= ageMs + FAILOVER_ALLOWANCE_MS;
+}
+
+/** The retention that `spec.targetRetention` asks for, if it applies. After a move, `spec.source` keeps its own. */
+export function chosenRetentionMs(
+  { spec, flow }: { spec: LinkSpec; flow: Flow },
+  source: Topic,
+  target: Topic | undefined,
+): number | undefined {
+  // A compacted topic that expired records would lose keys that its source keeps. Diverted records wait for a person.
+  const keepsAll = (source.compacted || isDivertedTopic(source.name)) && source.retentionMs === FOREVER_MS;
+  if (!spec.targetRetention || keepsAll) return undefined;
+  return flow.to === spec.source ? target?.retentionMs : parseDuration(spec.targetRetention);
 }
