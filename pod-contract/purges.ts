@@ -20,7 +20,9 @@ const pendingSchema = z.object({
 const deletionSchema = pendingSchema.extend({ below: z.array(offsetSchema) });
 export type Deletion = z.infer<typeof deletionSchema>;
 
-/** A change of the source's settings that would remove records from the target at once, with the limits that it sets. */
+/**
+ * A change of the source's settings that would remove records from the target at once, with the limits that it sets.
+ */
 const shorteningSchema = pendingSchema.extend({
   retentionMs: z.number().optional(),
   capBytes: z.number().optional(),

@@ -313,6 +313,15 @@ describe("a change of the source's cleanup.policy", () => {
     expect(topicOn(model, "b").settings["retention.bytes"]).toBe("10");
   });
 
+  test("from compact spares the standby a cap that the source is under only because its records have expired", () => {
+    const model = from("compact", { bytes: "10" });
+    Object.assign(topicOn(model, "a").purging ?? {}, { sizes: [0] });
+    for (const retentionMs of [1000, FOREVER_MS]) {
+      change(model, "delete", { retentionMs, bytes: "10" });
+      expect(topicOn(model, "b").settings["retention.bytes"]).toBe("-1");
+    }
+  });
+
   test.for([
     ["compact", "delete"],
     ["compact,delete", "compact"],

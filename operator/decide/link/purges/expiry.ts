@@ -31,11 +31,17 @@ export function hasRaisedLimit({ source, target }: PurgeTopic): boolean {
   return retentionOf(source) > retentionOf(target) || capOf(source) > capOf(target);
 }
 
+export function hasLowerCap({ source, target }: PurgeTopic): boolean {
+  return capOf(source) < capOf(target);
+}
+
 export function keepsLonger({ source, target }: PurgeTopic): boolean {
   return retentionOf(target) > retentionOf(source);
 }
 
-/** Whether this retention is shorter than the target's own, and would remove records from the target at once, or may. */
+/**
+ * Whether this retention is shorter than the target's own, and would remove records from the target at once, or may.
+ */
 export function wouldExpireAtOnce(target: Topic, retentionMs: number, nowMs: number): boolean {
   const oldestMs = target.purging?.oldestRecordMs;
   if (oldestMs === undefined || retentionMs >= retentionOf(target)) return false;
@@ -43,8 +49,8 @@ export function wouldExpireAtOnce(target: Topic, retentionMs: number, nowMs: num
 }
 
 /**
- * Whether the source is known to be compacted, and the target has records and is not. Only a scan could show that no key
- * has an older value to lose.
+ * Whether the source is known to be compacted, and the target has records and is not. Only a scan could show that no
+ * key has an older value to lose.
  */
 export function wouldCompact({ source, target }: PurgeTopic): boolean {
   return source.deleteRetentionMs !== undefined && target.compacted === false && hasRecords(target);

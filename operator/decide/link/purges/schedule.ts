@@ -7,6 +7,7 @@ import type { PairedLink } from "../model/input.ts";
 import { chosenRetentionMs } from "../topics/retention.ts";
 import {
   hasExpired,
+  hasLowerCap,
   hasRaisedLimit,
   keepsLonger,
   wouldCompact,
@@ -20,8 +21,8 @@ export const PURGE_DELAY_MS = DAY_MS;
 /** The most pending deletions of one topic. The last of them then takes in later purges, and its delay starts again. */
 const MAX_DELETIONS = 4;
 /**
- * How often later purges are merged into the last deletion, so that a topic which is purged all the time does not rewrite the link record
- * all the time.
+ * How often later purges are merged into the last deletion, so that a topic which is purged all the time does not
+ * rewrite the link record all the time.
  */
 const MERGE_INTERVAL_MS = 60_000;
 
@@ -39,8 +40,9 @@ function timingOf(input: PairedLink, record: LinkRecord, { linked }: PurgeTopic)
   const cancellations = input.link.spec.cancelPurges?.filter(({ topic }) => coveredBy([topic], linked.name)) ?? [];
   // Pausing the link is the first thing that a person does on seeing a mistake.
   const mayFollow = !isPaused(record.settings.paused, nowMs);
-  // A planned move's Check step announces the pending purges in the plan's status, and the move then applies them without
-  // the delay. The goal has `checkPassedMs` only during the Positions step, so a move that is undone earlier applies none.
+  // A planned move's Check step announces the pending purges in the plan's status, and the move then applies them
+  // without the delay. The goal has `checkPassedMs` only during the Positions step, so a move that is undone earlier
+  // applies none.
   const checkPassedMs = input.goal?.checkPassedMs;
   const wasAnnouncedByCheck = ({ seenMs }: Pending): boolean => checkPassedMs !== undefined && seenMs < checkPassedMs;
   return {
@@ -57,8 +59,8 @@ function highest(partitions: number, ...all: (readonly number[] | undefined)[]):
 }
 
 /**
- * `deletions`, with one more for the copies whose originals have newly been purged. Copies below the `spared` offsets, and
- * those that a listed deletion already covers, are not new.
+ * `deletions`, with one more for the copies whose originals have newly been purged. Copies below the `spared` offsets,
+ * and those that a listed deletion already covers, are not new.
  */
 function withNewPurge(topic: PurgeTopic, deletions: Deletion[], spared: number[], nowMs: number): Deletion[] {
   const listed = highest(topic.gone.length, spared, ...deletions.map(({ below }) => below));
@@ -73,8 +75,8 @@ function withNewPurge(topic: PurgeTopic, deletions: Deletion[], spared: number[]
 }
 
 /**
- * The topic's pending deletions, and the `spared` offsets. Copies below those offsets call for no deletion, because their
- * purge was cancelled or because their originals expired under a limit that has since been raised.
+ * The topic's pending deletions, and the `spared` offsets. Copies below those offsets call for no deletion, because
+ * their purge was cancelled or because their originals expired under a limit that has since been raised.
  */
 function nextDeletions(
   topic: PurgeTopic,
@@ -98,7 +100,9 @@ function nextDeletions(
   };
 }
 
-/** The retention that the source's settings now call for on the target. Undefined if the link's spec alone decides it. */
+/**
+ * The retention that the source's settings now call for on the target. Undefined if the link's spec alone decides it.
+ */
 function dueRetentionMs(
   { link: { spec }, pair }: PairedLink,
   { flow }: LinkRecord,
@@ -107,7 +111,8 @@ function dueRetentionMs(
   const { source, target, known } = topic;
   const chosenMs = chosenRetentionMs({ spec, flow }, source, target);
   if (chosenMs) {
-    // `spec.targetRetention` spares a compacted topic that never expires, so a change on the source can bring it into force.
+    // `spec.targetRetention` spares a compacted topic that never expires, so a change on the source can bring it into
+    // force.
     const wasSpared = target.retentionMs === FOREVER_MS && (target.compacted || known?.shortening !== undefined);
     return wasSpared ? chosenMs : undefined;
   }
@@ -117,16 +122,22 @@ function dueRetentionMs(
 
 type Limits = Pick<Shortening, "retentionMs" | "capBytes" | "compacts">;
 
-/** The limits that the target is to be given and that would remove records from it at once. Undefined if there are none. */
+/**
+ * The limits that the target is to be given and that would remove records from it at once. Undefined if there are none.
+ */
 function destructiveLimits(topic: PurgeTopic, retentionMs: number | undefined, nowMs: number): Limits | undefined {
   const compacts = wouldCompact(topic);
   const expires = retentionMs !== undefined && wouldExpireAtOnce(topic.target, retentionMs, nowMs);
+  const capBytes = topic.source.purging?.capBytes;
+  // The source's size says nothing of a target that has been spared a limit, so a lower cap then waits whatever that
+  // size.
+  const mayBeLarger = expires || (capBytes !== undefined && capBytes === topic.known?.shortening?.capBytes);
   // The target has no cap while compaction is pending, so the source's cap is pending with it.
-  const overflows = compacts || wouldOverflowAtOnce(topic);
+  const overflows = compacts || (mayBeLarger && hasLowerCap(topic)) || wouldOverflowAtOnce(topic);
   if (!expires && !overflows) return undefined;
   return {
     retentionMs: expires ? retentionMs : undefined,
-    capBytes: overflows ? topic.source.purging?.capBytes : undefined,
+    capBytes: overflows ? capBytes : undefined,
     compacts: compacts || undefined,
   };
 }
