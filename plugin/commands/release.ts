@@ -39,7 +39,8 @@ export const release = command({
     const plan = pick("FailoverPlan", before[0], given, whereOf(session));
     const { namespace, name } = plan.metadata;
     if (plan.status?.move) {
-      const cure = "Let it finish or, if a cluster is gone for good, delete the plan with kubectl.";
+      const cure =
+        "Let it finish or, if a cluster is gone for good, force a move to the survivor if it takes no writes, and then delete the plan with kubectl.";
       throw new Failure("refused", `The move of epoch ${plan.status.move.epoch} is not over. ${cure}`);
     }
     if (plan.status?.active === undefined) {

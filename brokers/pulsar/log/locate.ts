@@ -96,6 +96,8 @@ export async function locate(
   const byCopies = await firstUnconsumed(log.size, current ?? log.size, isConsumed);
   const lacksNext = next !== undefined && position.isCopied === true && (await lacksCopy(log, byCopies, next.id));
   if (areOwnConsumed) return { index: byCopies, lacksNext };
+  // Copies show how far the peer has consumed, but this cluster's own records may lie between them unconsumed. So the
+  // result stops at the first own record after the last one known to be consumed, or where the search for it gave up.
   const trusted = current ?? byCopies;
   const from = lastOwn === undefined ? trusted : lastOwn + 1;
   const own = await log.find(from, Math.min(MOST_SCANNED, byCopies - from), (it) => it.isRecord && !it.origin);

@@ -17,7 +17,7 @@ export interface DueAction<Change> extends Pick<Submission<Change>, "confirm"> {
   action: Change;
   description: string;
   /** 0 if the resource's read request is urgent, and otherwise 1. The lower goes first. */
-  resting: number;
+  rank: number;
 }
 
 /** Chooses which of a monitor's waiting actions come next, performs them, and backs off those that fail. */
@@ -38,7 +38,7 @@ export class ActionQueue<Change extends Action> {
   next(submissions: Submissions<Change>, tried: Set<string>): DueAction<Change>[] {
     const due = [...this.#due(submissions, tried)];
     // Among one resource's actions, those that have failed go last, because one that times out uses up the whole slot.
-    return this.#together(due.sort((a, b) => a.resting - b.resting || a.last - b.last || a.count - b.count));
+    return this.#together(due.sort((a, b) => a.rank - b.rank || a.lastServed - b.lastServed || a.count - b.count));
   }
 
   /** Stops at the first due action, because this is asked after every decision. */
@@ -46,7 +46,7 @@ export class ActionQueue<Change extends Action> {
     return !this.#due(submissions, new Set()).next().done;
   }
 
-  async make(
+  async perform(
     { resourceKey, action, description, confirm }: DueAction<Change>,
     isStopped: () => boolean,
   ): Promise<void> {
@@ -85,15 +85,15 @@ export class ActionQueue<Change extends Action> {
   *#due(
     submissions: Submissions<Change>,
     tried: Set<string>,
-  ): Generator<DueAction<Change> & { last: number; count: number }> {
+  ): Generator<DueAction<Change> & { lastServed: number; count: number }> {
     for (const [resourceKey, { readRequest, actions, confirm }] of submissions) {
       for (const action of actions) {
         const description = describeAction(action);
         const { count = 0, retryAtMs = 0 } = this.#failures.get(description) ?? {};
         if (tried.has(description) || performance.now() < retryAtMs) continue;
         if (!readRequest.urgent && this.#fairness.mustWait(resourceKey, action.do)) continue;
-        const [resting, last] = [Number(!readRequest.urgent), this.#fairness.lastOf(resourceKey)];
-        yield { resourceKey, action, description, confirm, resting, last, count };
+        const [rank, lastServed] = [Number(!readRequest.urgent), this.#fairness.lastOf(resourceKey)];
+        yield { resourceKey, action, description, confirm, rank, lastServed, count };
       }
     }
   }
@@ -101,8 +101,8 @@ export class ActionQueue<Change extends Action> {
   /** The first action, and with it one action each of other resources, provided that all of them are independent. */
   #together([first, ...rest]: DueAction<Change>[]): DueAction<Change>[] {
     // The whole batch is awaited, so an urgent action is batched only with other urgent ones.
-    const isIndependent = ({ action, resting }: DueAction<Change>): boolean =>
-      resting === first?.resting && this.#probe.isIndependent?.(action) === true;
+    const isIndependent = ({ action, rank }: DueAction<Change>): boolean =>
+      rank === first?.rank && this.#probe.isIndependent?.(action) === true;
     const together = first ? [first] : [];
     for (const due of first && isIndependent(first) ? rest.filter(isIndependent) : []) {
       if (

@@ -201,7 +201,7 @@ export class Monitor<Facts, Change extends Action> {
       if (together.length === 0 && !expectsMore) return;
       if (together.length === 0) await sleep(GATHER_MS);
       for (const { description } of together) tried.add(description);
-      await Promise.all(together.map((due) => this.#actions.make(due, () => this.#stopped)));
+      await Promise.all(together.map((due) => this.#actions.perform(due, () => this.#stopped)));
     }
   }
 

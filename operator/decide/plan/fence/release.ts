@@ -42,7 +42,8 @@ export function releaseOutcome(view: PlanView): Outcome | undefined {
   const { record } = view;
   if (!asksForRelease(view)) return undefined;
   if (record.move) {
-    const cure = "Let it finish or, if a cluster is gone for good, delete the plan as it is.";
+    const cure =
+      "Let it finish or, if a cluster is gone for good, force a move to the survivor if it takes no writes, and then delete the plan as it is.";
     return stalled(
       "MoveUnfinished",
       `The move of epoch ${record.move.epoch} is not over, so nothing is released. ${cure}`,

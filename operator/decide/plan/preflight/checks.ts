@@ -47,6 +47,7 @@ const brokersAnswer = [standbyAnswers, servingSideAnswers];
  * 2. Add a row here. If a `stalled` result should stall the plan while no move is wanted, list the check in
  *    `misconfiguration` too. If it must pass before a new plan touches anything, list it in `first-apply.ts`.
  * 3. A check does no I/O. If it needs a fact that is not observed yet, ask for that in `readRequestOf` in `../decide.ts`.
+ * 4. Describe the reason in `docs/alerts.md`, and add a case to `test/failover/`.
  *
  * A finding that a person may waive is a risk and not a check. Most risks are found by a link, in `decide/link/risks/`,
  * and `risks.ts` here adds the plan's own.

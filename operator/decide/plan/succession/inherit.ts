@@ -55,7 +55,8 @@ export function predecessorOf(view: PlanView): PlanRecord | undefined {
 
 /**
  * The plan's record with what it takes over from a predecessor, as when a plan is renamed. This plan must restore the
- * grants that the predecessor suspended on its topics, and start the workloads that the predecessor stopped.
+ * grants that the predecessor suspended on its topics, and start the workloads that the predecessor stopped. When
+ * a rename is reverted, the predecessor is the plan that had replaced this one.
  */
 export function inherit(view: PlanView, predecessor: PlanRecord | undefined): PlanRecord {
   const { record, pair } = view;
