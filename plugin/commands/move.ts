@@ -76,7 +76,8 @@ function moveCommand(verb: MoveRequest["verb"], summary: string): Command {
       if (dryRun || flags["no-wait"]) return "ok";
 
       print("");
-      const forceHint = plan.spec.presumeLost === from ? "" : ` Add --force if ${from} is lost.`;
+      const forcing = commandLine(session, "failover", name, "--to", "SURVIVOR", "--force");
+      const forceHint = plan.spec.presumeLost === from ? "" : ` If either side is lost, run ${forcing}.`;
       const otherwise = `The move goes on.${forceHint} To follow it: ${again()}`;
       const { status } = await followMove(session, plan, { timeoutMs, otherwise, links: report.links });
       if (status?.move?.kind === "planned") print("It is protected again once the links have reversed.");

@@ -75,9 +75,9 @@ const WORDS: Record<Action, { summary: string; effect: string; question: string;
     done: "Delivered",
   },
   discard: {
-    summary: "Delete diverted records from both clusters",
+    summary: "Give up diverted records, and delete the topic that keeps them",
     effect:
-      "This cannot be undone. The cluster that stranded them keeps them in their own topics. A planned move back waits for any group that would end on one of them.",
+      "This cannot be undone. The cluster that stranded them keeps them in their own topics. A planned move back waits for any group that would end on one of them, but a group that later replays the topic there reads them until they expire.",
     question: "Discard them?",
     done: "Discarded",
   },

@@ -24,7 +24,7 @@ const SYMPTOMS = reasonSet("Lagging", "PositionsHeld");
 const BLOCKS_COPYING =
   "Nothing after it in that partition can be copied, and a planned move would pause writes until it ends.";
 const BLOCKS_RECOVERY =
-  "The stranded records from there on cannot be recovered, and a planned move cannot begin, until it ends.";
+  "The stranded records from there on cannot be recovered, and a planned move cannot begin, until it ends. A waiver does not change that.";
 
 type TopicTransaction = OpenTransaction & { topic: string };
 
