@@ -58,7 +58,10 @@ async function play(sandbox: Sandbox, shop: Shop, archive: Archive, narrate: Nar
   narrate("Applying a second Remote and link, which fill b from the bucket alone, and starting a reader on b.");
   await startReader(sandbox, shop);
   await sandbox.apply([archive.example("archive-b"), archive.example(replica)]);
-  await untilLink(replica, "catch up", (status) => status?.state === "running" && status.lagRecords === 0);
+  // A replica's lag counts from the origin, so it is unknown while a is away. Only the data at risk shows the rest.
+  const hasReadTheBucket = (status: Link["status"]) =>
+    status?.state === "running" && status.dataAtRisk?.startsWith("unknown: 0 records to copy") === true;
+  await untilLink(replica, "catch up", hasReadTheBucket);
   await waitFor(
     "the reader to catch up",
     () => readOnB().length > 0 && readOnB({ from: Date.now() - 3000 }).length === 0,
