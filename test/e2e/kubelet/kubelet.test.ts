@@ -23,6 +23,7 @@ async function machine() {
 test("the image runs under two real kubelets, survives the loss of one, and leaves the machine as it was", {
   timeout: 1_200_000,
 }, async ({ skip }) => {
+  skip(!process.env.UNDERSTUDY_TEST_KUBELET, "It builds the image and takes eight minutes: npm run test:kubelet");
   const obstacle = await whyNoKubelet();
   skip(obstacle !== undefined, obstacle);
   const dir = mkdtempSync(join(tmpdir(), "understudy-trials-"));
