@@ -19,6 +19,8 @@ import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from ".
 const TIMEOUT_MS = { admin: 5000, audit: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
 export type Channel = keyof typeof TIMEOUT_MS;
 const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
+/** The most connections that one channel may have to one broker. */
+export const MAX_CONNECTIONS = 8;
 
 const METADATA_MAX_AGE_MS = 2000;
 /** How long one broker has to let a new connection in before others are dialled beside it. */
@@ -77,10 +79,13 @@ export class KafkaClient {
     return other;
   }
 
-  /** The session with this broker on this channel. A new one is opened if there is none that is usable. */
-  session(address: Address, channel: Channel = "admin"): Session {
+  /**
+   * The session with this broker on this channel. A new one is opened if there is none that is usable. A channel
+   * that needs several connections numbers them with `nth`, from 0 to below `MAX_CONNECTIONS`.
+   */
+  session(address: Address, channel: Channel = "admin", nth = 0): Session {
     if (this.#closed) throw new BrokerError("unavailable", "The connection is closed.");
-    const key = `${address.host}:${address.port} ${channel}`;
+    const key = `${address.host}:${address.port} ${channel} ${nth}`;
     const known = this.#sessions.get(key);
     if (known?.usable()) return known;
     // A session whose socket closed while idle still has the timer that would renew its login.
@@ -213,6 +218,7 @@ export class KafkaClient {
   #hangUpOnGone(listed: Address[]): void {
     const names = new Set(listed.map(nameOf));
     for (const name of this.#brokers.map(nameOf).filter((it) => !names.has(it)))
-      for (const channel of DATA_CHANNELS) this.#sessions.get(`${name} ${channel}`)?.close();
+      for (const channel of DATA_CHANNELS)
+        for (const nth of range(0, MAX_CONNECTIONS)) this.#sessions.get(`${name} ${channel} ${nth}`)?.close();
   }
 }
