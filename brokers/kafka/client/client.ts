@@ -16,7 +16,7 @@ import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from ".
  * Each channel's deadline. A broker answers one connection's requests one by one, so each kind of work that may have
  * to wait has a connection of its own to each broker, which is called a channel.
  */
-const TIMEOUT_MS = { admin: 5000, audit: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
+const TIMEOUT_MS = { admin: 5000, audit: 5000, progress: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
 export type Channel = keyof typeof TIMEOUT_MS;
 const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
 /** The most connections that one channel may have to one broker. */
