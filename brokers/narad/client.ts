@@ -69,6 +69,30 @@ export class NaradClient {
 
   /** Returns the reply whatever its status, and throws only if there is no reply. */
   async send(call: Call): Promise<Reply> {
+    if (!call.base && this.urls.api.length > 1) await this.#findReadyNode();
+    return this.#exchange(call);
+  }
+
+  /**
+   * A node that has just restarted shows old grants and owners until it has caught up, and says so only at `/readyz`.
+   * One that is down or not ready is passed over at once, but one that is silent costs the call.
+   */
+  async #findReadyNode(): Promise<void> {
+    const begunMs = performance.now();
+    for (let tries = 1; this.#ready !== this.#endpoint; tries++) {
+      const endpoint = this.#endpoint;
+      try {
+        const reply = await this.#exchange({ method: "GET", path: "/readyz", login: null });
+        if (reply.status >= 502) throw this.errorOf(reply);
+        this.#ready = endpoint;
+        return;
+      } catch (error) {
+        if (tries === this.urls.api.length || performance.now() - begunMs > DEFAULT_TIMEOUT_MS / 2) throw error;
+      }
+    }
+  }
+
+  async #exchange(call: Call): Promise<Reply> {
     const endpoint = this.#endpoint;
     const base = call.base ?? required(this.urls.api[endpoint % this.urls.api.length], "an endpoint");
     const { origin, hostname, prefix } = getOrCreate(this.#bases, base, () => splitBase(base));
@@ -79,13 +103,6 @@ export class NaradClient {
       if (!call.base && this.#endpoint === endpoint) this.#endpoint++;
     };
     try {
-      // A node that has just restarted shows old grants and owners until it has caught up, and says so only here.
-      if (!call.base && this.#ready !== endpoint && this.urls.api.length > 1) {
-        const request = { origin, path: `${prefix}/readyz`, method: "GET" as const, headers: {} };
-        const { status } = await exchange(this.#pool.agent, request, DEFAULT_TIMEOUT_MS);
-        if (status === 503) throw new Error("the node is not ready");
-        this.#ready = endpoint;
-      }
       const sent = call.body && !Buffer.isBuffer(call.body) ? JSON.stringify(call.body) : call.body;
       const request = {
         origin,

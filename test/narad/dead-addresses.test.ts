@@ -5,12 +5,12 @@ import { setUp } from "./harness.ts";
 
 const GAVE_UP = { code: "unavailable", message: expect.stringContaining("no answer within 5s") };
 
-test.concurrent("endpoints that refuse, or accept and stay silent, cost one call each", async (context) => {
+test.concurrent("an endpoint that refuses costs no call, and one that stays silent costs one", async (context) => {
   const { narad, connectWith } = await setUp(context);
   const [refusing, silent] = [await freePort(), await freePort()];
   await listenAt(context, "127.0.0.1", silent);
   const broker = connectWith({ endpoints: [`127.0.0.1:${refusing}`, `127.0.0.1:${silent}`, narad.url] });
-  await expect(broker.describe()).rejects.toThrow("ECONNREFUSED");
+  await expect(connectWith({ endpoints: [`127.0.0.1:${refusing}`] }).describe()).rejects.toThrow("ECONNREFUSED");
   await expect(broker.describe()).rejects.toMatchObject(GAVE_UP);
   expect(await broker.describe()).toMatchObject({ nodes: 1 });
 });
