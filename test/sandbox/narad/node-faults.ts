@@ -1,11 +1,13 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
+import { unique } from "../../../common/collections.ts";
 import type { NodeFaults } from "../driver.ts";
 import { waitFor } from "../process.ts";
 import type { NaradNode, NaradNodes } from "./nodes.ts";
 
 /** Narad plans moves every 10 s, and clears up after them every 30 s. */
 const PATIENCE_MS = 150_000;
+const CONTROL = "understudy.control";
 
 /** Each fault strikes the next node in turn. */
 export function naradNodeFaults(cluster: NaradNodes): Required<Pick<NodeFaults, "killNode" | "movePartitions">> {
@@ -13,11 +15,11 @@ export function naradNodeFaults(cluster: NaradNodes): Required<Pick<NodeFaults, 
   let turn = 0;
   const next = (): NaradNode => nodes[turn++ % nodes.length] as NaradNode;
   return {
-    /** Spares a node that has most of the control journal, since no forced move can do without that one. */
     async killNode() {
-      let node = next();
-      const journal = await waitFor("the control journal", () => node.client.topic("understudy.control"));
-      if (journal.partition_stats.filter(({ owner_node }) => owner_node === node.id).length > 1) node = next();
+      const spared = await waitFor("the topics' owners", () => soleOwners(nodes[0] as NaradNode));
+      const node = nodes.map(() => next()).find(({ id }) => !spared.includes(id));
+      if (!node) throw new Error("Each node has the whole of some topic, so none can be killed.");
+      turn = nodes.indexOf(node) + 1;
       node.signal("SIGKILL");
       return async () => {
         await node.respawn();
@@ -42,12 +44,26 @@ export function naradNodeFaults(cluster: NaradNodes): Required<Pick<NodeFaults, 
   };
 }
 
+/**
+ * Narad balances partitions by their number alone, and so may give one node the whole of a topic. Without that node no
+ * application can use the topic, nor can a move be made if it is the control journal.
+ */
+async function soleOwners({ client }: NaradNode): Promise<string[]> {
+  const names = (await client.topicNames()).filter((name) => name === CONTROL || !name.startsWith("understudy."));
+  const topics = await Promise.all(names.map(client.topic));
+  const owners = topics.map((topic) => unique(topic?.partition_stats.flatMap((it) => it.owner_node ?? []) ?? []));
+  return owners.filter(({ length }) => length === 1).flat();
+}
+
 /** Narad 2.0 never finishes moving a partition that is empty. Readers of a journal pass over what is not an entry. */
 async function padJournal({ client }: NaradNode): Promise<boolean> {
-  const journal = await client.topic("understudy.progress");
-  const empty = journal?.partition_stats.filter(({ high_watermark }) => high_watermark === 0) ?? [];
-  for (const { index } of empty) await client.produce("understudy.progress", "padding", { partition: index });
-  return empty.length === 0;
+  let isPadded = true;
+  for (const name of (await client.topicNames()).filter((it) => it.startsWith("understudy.progress"))) {
+    const empty = (await client.topic(name))?.partition_stats.filter((it) => it.high_watermark === 0) ?? [];
+    for (const { index } of empty) await client.produce(name, "padding", { partition: index });
+    if (empty.length > 0) isPadded = false;
+  }
+  return isPadded;
 }
 
 async function requireEmpty({ dataDir, client }: NaradNode): Promise<true> {
