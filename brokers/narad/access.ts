@@ -88,9 +88,9 @@ export class NaradAccess implements Access, UserAdmin {
 
   /** Waits until the node at `base` has applied the change, since a node enforces only what it has applied. */
   async #confirm(base: string, username: string, grants: Grant[], granted: boolean): Promise<void> {
-    for (let attempt = 0; attempt < 20; attempt++) {
+    for (let attempt = 0; attempt < 100; attempt++) {
       if (await this.#hasApplied(base, username, grants, granted)) return;
-      await sleep(100);
+      await sleep(20);
     }
     const others = this.#lagging.filter((node) => node.base !== base || node.username !== username);
     this.#lagging = granted ? others : [...others, { base, username, grants }];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { unique } from "../../common/collections.ts";
 import type { Broker } from "../api/broker.ts";
 import type { Driver } from "../api/driver.ts";
 import { journalTopic } from "../api/journal.ts";
@@ -13,7 +14,7 @@ import { NaradSource } from "./copy/source.ts";
 import { naradDescription } from "./description.ts";
 import { NaradJournal } from "./journal.ts";
 import { TopicReader } from "./topic-reader.ts";
-import { deleteTopic, ensureTopic, OwnerDown, readTopic } from "./topics.ts";
+import { deleteTopic, ensureTopic, type NaradTopic, OwnerDown, readTopic } from "./topics.ts";
 
 const membersSchema = z.object({ members: z.array(z.unknown()) });
 
@@ -65,10 +66,10 @@ async function describe(client: NaradClient, before: ClusterInfo | undefined): P
     throw hasCode(error, "topicMissing") ? notNarad() : error;
   });
   const name = journalTopic("progress");
-  const topic = await readTopic(client, { name }).catch((error: unknown) => {
-    if (!hasCode(error, "topicMissing") && !(error instanceof OwnerDown)) throw error;
-  });
-  if (!topic && before) return { ...before, nodes: members.length };
+  const topic = await readIfDescribable(client, name);
+  const control = members.length > 1 ? await readIfDescribable(client, journalTopic("control")) : undefined;
+  const indispensableNode = control ? soleOwnerOf(control) : before?.indispensableNode;
+  if (!topic && before) return { ...before, nodes: members.length, indispensableNode };
   const batchLimit = topic ? await probeBatchLimit(client, name) : 1;
   const releases = { 1000: "3.2 or later", 100: "3.1", 1: topic?.revealsSchema ? "2.2 to 3.0" : "2.0 or 2.1" };
   const capabilities = { readableSchemas: topic?.revealsSchema, batchProduce: batchLimit > 1, zstd: batchLimit > 100 };
@@ -77,7 +78,22 @@ async function describe(client: NaradClient, before: ClusterInfo | undefined): P
     nodes: members.length,
     capabilities: Object.entries(capabilities).flatMap(([capability, present]) => (present ? [capability] : [])),
     hiddenSettings: topic?.revealsSchema ? [] : ["schema"],
+    indispensableNode,
   };
+}
+
+function readIfDescribable(client: NaradClient, name: string): Promise<NaradTopic | undefined> {
+  return readTopic(client, { name }).catch((error: unknown) => {
+    if (hasCode(error, "topicMissing") || error instanceof OwnerDown) return undefined;
+    throw error;
+  });
+}
+
+/** Narad balances partitions by their number alone, and has no way to place one. */
+function soleOwnerOf({ name, bounds }: NaradTopic): string | undefined {
+  const [owner, ...others] = unique(bounds.map((it) => it.owner));
+  if (others.length > 0) return undefined;
+  return `${owner} has every partition of ${name}. To spread them, decommission it, and cancel that a minute after they have left.`;
 }
 
 function notNarad(): BrokerError {

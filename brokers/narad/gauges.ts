@@ -1,8 +1,8 @@
 import { type PartitionId, partitionId } from "../api/model/offsets.ts";
 import type { NaradClient } from "./client.ts";
 
-/** Narad refreshes its gauges every 5 s. The extra second covers the refresh itself. */
-export const GAUGE_REFRESH_MS = 6000;
+/** Narad refreshes its gauges every 5 s, from memory. The rest covers the refresh itself. */
+export const GAUGE_REFRESH_MS = 5250;
 
 /** The metrics that Understudy uses from one node's /metrics. */
 export interface NodeGauges {

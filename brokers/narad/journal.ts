@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { isDefined, range, sum } from "../../common/collections.ts";
+import { getOrCreate, isDefined, range, sum } from "../../common/collections.ts";
 import { DAY_MS, HOUR_MS } from "../../common/duration.ts";
 import {
   decodeEntry,
@@ -21,8 +21,8 @@ import { ensureTopic, OwnerDown, readTopic } from "./topics.ts";
 const RETENTION_MS: Record<JournalName, number> = { control: 365 * DAY_MS, progress: 7 * DAY_MS };
 const REWRITE_EVERY_MS = 6 * HOUR_MS;
 const REWRITE_AFTER_RECORDS = 500;
-/** A cluster that has gained nodes has its journal rewritten this soon, so that every partition has every entry. */
-const REMARK_AFTER_MS = 10_000;
+/** An entry that a partition lacks for this long is taken not to be on its way there. */
+const REPAIR_AFTER_MS = 5000;
 
 /**
  * The key of the rewrite marker. Narad does not compact, so `maintain` writes every entry again and then writes this
@@ -32,8 +32,6 @@ const REWRITTEN = "rewritten";
 const rewrittenSchema = z.array(z.int().nonnegative());
 
 const PARTITIONS = 3;
-/** Any two majorities share a partition, so a read from one sees every write to another. */
-const MAJORITY = 2;
 
 /** The offsets of one partition that a new reader has yet to read, backwards. A rewrite marker supplies `from`. */
 interface History {
@@ -54,7 +52,8 @@ interface Located {
  * A journal in a Narad topic. A new reader reads backwards to the last rewrite, and then forwards.
  *
  * A partition has one copy, and a forced move needs the survivor's control journal even while a node is down there. So on
- * a cluster of several nodes, each entry of that journal is written to every partition.
+ * a cluster of several nodes, each entry of that journal is written to every partition. Narad may put two partitions on
+ * one node, so any one is enough to go on with, and `maintain` gives a partition what it has missed.
  */
 export class NaradJournal implements Journal {
   readonly #client: NaradClient;
@@ -69,7 +68,12 @@ export class NaradJournal implements Journal {
   /** The partitions that an entry is written to. */
   #writtenTo = [0];
   #entries = new Map<string, Entry>();
-  #awaitingRewrite = new Set<string>();
+  /** By key, the partitions in which its entry has been read. */
+  #holders = new Map<string, Set<number>>();
+  /** Whether every partition could be read last time. */
+  #isWhole = true;
+  /** When no partition last lacked an entry, or was last repaired. */
+  #repairedAtMs = Number.NEGATIVE_INFINITY;
   #rewrittenAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(client: NaradClient, name: JournalName) {
@@ -85,8 +89,12 @@ export class NaradJournal implements Journal {
 
   async put(entry: Entry): Promise<void> {
     if (this.#name === "control" && !this.#history) await this.read();
+    await this.#write(entry, this.#writtenTo);
+  }
+
+  async #write(entry: Entry, partitions: readonly number[]): Promise<void> {
     const body = encodeEntry(entry);
-    const paths = this.#writtenTo.map((index) => topicPath(this.#topic, `/produce?partition=${index}`));
+    const paths = partitions.map((index) => topicPath(this.#topic, `/produce?partition=${index}`));
     await Promise.all(paths.map((path) => this.#client.expect({ method: "POST", path, body }, 202)));
   }
 
@@ -100,6 +108,7 @@ export class NaradJournal implements Journal {
         this.#history = { index: first, to: bounds[first]?.end ?? 0 };
         this.#next = bounds.map((found, index) => (index === first ? (found?.end ?? 0) : 0));
         this.#entries = new Map();
+        this.#holders = new Map();
         this.#marked = new Set();
         this.#topicId = id;
       }
@@ -110,14 +119,14 @@ export class NaradJournal implements Journal {
         const { oldest, end } = found;
         for (let from = Math.max(oldest, this.#next[index] ?? 0); from < end; from += REPLAY_WINDOW) {
           const to = Math.min(end, from + REPLAY_WINDOW);
-          for (const { entry } of await this.#fetch(index, from, to)) this.#merge(entry);
+          for (const { entry } of await this.#fetch(index, from, to)) this.#merge(entry, index);
           this.#next[index] = to;
         }
         this.#next[index] = end;
       }
-      if (readable.length < bounds.length && readable.some((index) => !this.#marked.has(index)))
-        throw new OwnerDown(this.#topic);
-      const isSpread = this.#name === "control" && (owners > 1 || this.#marked.size >= MAJORITY);
+      this.#isWhole = readable.length === bounds.length;
+      if (!this.#isWhole && !readable.some((index) => this.#marked.has(index))) throw new OwnerDown(this.#topic);
+      const isSpread = this.#name === "control" && (owners > 1 || this.#marked.size > 1);
       this.#writtenTo = isSpread ? readable : [0];
       return new Map([...this.#entries].filter(([key]) => key !== REWRITTEN));
     });
@@ -136,42 +145,65 @@ export class NaradJournal implements Journal {
           probeBounds(this.#client, this.#topic, index, this.#next[index] ?? 0).catch(() => undefined),
         ),
       );
-      if (bounds.filter(isDefined).length < MAJORITY) throw error;
+      if (!bounds.some(isDefined)) throw error;
       return { id: undefined, bounds, owners: bounds.length };
     }
   }
 
   async maintain(): Promise<void> {
-    const marker = (): Entry | undefined => this.#entries.get(REWRITTEN);
-    const written = sum(this.#next) - sum(rewrittenSchema.safeParse(marker()?.value).data ?? []);
-    const long = written / this.#writtenTo.length > REWRITE_AFTER_RECORDS + 2 * this.#entries.size;
-    const sinceMs = performance.now() - this.#rewrittenAtMs;
-    const isUnmarked = this.#writtenTo.some((index) => !this.#marked.has(index)) && this.#writtenTo.length > 1;
-    if (!long && sinceMs < (isUnmarked ? REMARK_AFTER_MS : REWRITE_EVERY_MS)) return;
+    const written = sum(this.#next) - sum(rewrittenSchema.safeParse(this.#entries.get(REWRITTEN)?.value).data ?? []);
+    const isLong = written / this.#writtenTo.length > REWRITE_AFTER_RECORDS + 2 * this.#entries.size;
+    const isDue = isLong || performance.now() - this.#rewrittenAtMs >= REWRITE_EVERY_MS;
     // A partition that is down would miss the marker, and a reader would then have to go further back in it.
-    if (this.#writtenTo.length === MAJORITY) return;
+    if (isDue && this.#isWhole) await this.#rewrite();
+    else if (this.#writtenTo.length > 1) await this.#repair();
+  }
 
+  async #rewrite(): Promise<void> {
     const entries = await this.read();
+    if (!this.#isWhole) return;
     const from = [...this.#next];
-    this.#awaitingRewrite = new Set(entries.keys());
+    this.#holders = new Map();
     await pLimit(8).map(entries.values(), (entry) => this.put(entry));
     // The marker is written only once every entry is visible, or a reader that trusted it would miss keys.
-    for (let attempt = 0; this.#awaitingRewrite.size > 0; attempt++) {
-      if (attempt === 20) throw new BrokerError("unavailable", `Entries written to ${this.#topic} are not visible.`);
+    const isVisible = (index: number): boolean => this.#lackedBy(index).every(({ key }) => key === REWRITTEN);
+    for (let attempt = 0; !this.#writtenTo.every(isVisible); attempt++) {
+      if (attempt === 40) throw new BrokerError("unavailable", `Entries written to ${this.#topic} are not visible.`);
       await sleep(25);
       await this.read();
     }
-    const next = { key: REWRITTEN, version: (marker()?.version ?? 0) + 1, value: from };
-    await this.put(next);
-    this.#merge(next);
+    if (!this.#isWhole) return;
+    const marker = { key: REWRITTEN, version: (this.#entries.get(REWRITTEN)?.version ?? 0) + 1, value: from };
+    await this.put(marker);
+    this.#merge(marker, undefined);
     this.#rewrittenAtMs = performance.now();
   }
 
-  /** Of two entries with the same version, the one written earlier counts, in whichever direction they are read. */
-  #merge(entry: Entry, direction: "forwards" | "backwards" = "forwards"): void {
+  /** Gives each partition what it missed while its owner was down, or while the cluster had one node. */
+  async #repair(): Promise<void> {
+    const writes = this.#writtenTo.flatMap((index) => {
+      const lacked = this.#lackedBy(index);
+      // The marker vouches for the other entries, so it goes last.
+      return lacked.filter(({ key }) => key !== REWRITTEN || lacked.length === 1).map((entry) => ({ entry, index }));
+    });
+    if (writes.length > 0 && performance.now() - this.#repairedAtMs < REPAIR_AFTER_MS) return;
+    this.#repairedAtMs = performance.now();
+    await pLimit(8).map(writes, ({ entry, index }) => this.#write(entry, [index]));
+  }
+
+  #lackedBy(index: number): Entry[] {
+    return [...this.#entries.values()].filter(({ key }) => !this.#holders.get(key)?.has(index));
+  }
+
+  /**
+   * Takes in an entry that was read from the partition `index`. Of two entries with the same version, the one written
+   * earlier counts, in whichever direction they are read.
+   */
+  #merge(entry: Entry, index: number | undefined, direction: "forwards" | "backwards" = "forwards"): void {
     const version = this.#entries.get(entry.key)?.version ?? Number.NEGATIVE_INFINITY;
     if (entry.version < version) return;
-    this.#awaitingRewrite.delete(entry.key);
+    if (entry.version > version) this.#holders.delete(entry.key);
+    if (index !== undefined) getOrCreate(this.#holders, entry.key, () => new Set()).add(index);
     if (entry.version > version || direction === "backwards") this.#entries.set(entry.key, entry);
   }
 
@@ -182,7 +214,7 @@ export class NaradJournal implements Journal {
       const from = Math.max(first(), history.to - REPLAY_WINDOW);
       for (const { offset, entry } of (await this.#fetch(history.index, from, history.to)).reverse()) {
         if (offset < first()) break;
-        this.#merge(entry, "backwards");
+        this.#merge(entry, history.index, "backwards");
         if (entry.key !== REWRITTEN || history.from !== undefined) continue;
         const starts = rewrittenSchema.safeParse(entry.value).data ?? [];
         history.from = starts[history.index];

@@ -56,16 +56,19 @@ export async function firstOffset(
   return low;
 }
 
+/** 200 if the record is there, 204 if it is not yet, and 410 if it is no longer. Throws if the owner is down. */
+export async function probe(client: NaradClient, topic: string, index: number, offset: number): Promise<number> {
+  const path = topicPath(topic, `/consume?partition=${index}&offset=${offset}`);
+  const reply = await client.expect({ method: "GET", path, timeoutMs: PROBE_TIMEOUT_MS, isProbe: true }, 200, 204, 410);
+  return reply.status;
+}
+
 /**
  * Finds one partition's bounds by replay, which needs only that partition's owner. A topic's description needs every
  * owner. The partition is known to reach `reached`, and `oldest` is never below that.
  */
 export async function probeBounds(client: NaradClient, topic: string, index: number, reached: number): Promise<Bounds> {
-  const statusAt = async (offset: number): Promise<number> => {
-    const path = topicPath(topic, `/consume?partition=${index}&offset=${offset}`);
-    return (await client.expect({ method: "GET", path, timeoutMs: PROBE_TIMEOUT_MS, isProbe: true }, 200, 204, 410))
-      .status;
-  };
+  const statusAt = (offset: number): Promise<number> => probe(client, topic, index, offset);
   let [below, past] = [reached, reached];
   while ((await statusAt(past)) !== 204) [below, past] = [past + 1, 2 * past - reached + 1];
   const end = await firstOffset(below, past, async (offset) => (await statusAt(offset)) === 204);

@@ -61,6 +61,11 @@ export class OwnerDown extends BrokerError {
   }
 }
 
+/** Where a partition really ends. What a crashed node hides may have been copied, or fed to a child, before the crash. */
+export function trueEnd({ end, hiddenEnd = end }: Bounds): number {
+  return hiddenEnd;
+}
+
 export async function readTopic(client: NaradClient, ref: TopicRef): Promise<NaradTopic> {
   const reply = await client.expect({ method: "GET", path: topicPath(ref.name) }, 200, 404, 421);
   if (reply.status === 404) throw new BrokerError("topicMissing", `Topic ${ref.name} does not exist.`);

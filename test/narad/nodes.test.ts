@@ -20,6 +20,14 @@ async function setUp(context: TestContext) {
   return { ...moves, a, b };
 }
 
+async function killOwner({ client, cluster }: Awaited<ReturnType<typeof startTestNodes>>, partition: number) {
+  const stats = (await client.topic("orders"))?.partition_stats ?? [];
+  const down = cluster.nodes.find(({ id }) => id === stats[partition]?.owner_node) as NaradNode;
+  down.signal("SIGKILL");
+  const up = cluster.nodes.find((node) => node !== down) as NaradNode;
+  return { down, up, ends: stats.map(({ high_watermark }) => high_watermark) };
+}
+
 describe.concurrent("three nodes a side", { timeout: 400_000 }, () => {
   test("a planned move waits for a node that is down, and leaves behind nothing that was accepted", async (context) => {
     const { a, b, take, ...moves } = await setUp(context);
@@ -53,6 +61,20 @@ describe.concurrent("three nodes a side", { timeout: 400_000 }, () => {
     await Promise.all([down.respawn(), a.cluster.restart()]);
     await moves.untilProtected();
     expect([...new Set(await moves.take(b, "orders", range(0, 10)))]).toEqual(range(0, 10));
+  });
+
+  test("the other partitions are copied while each side has a node down", async (context) => {
+    const { a, b, ...moves } = await setUp(context);
+    await produce(a.client, 0, 10);
+    await moves.until("the copies", async () => (await countOf(b.client, "orders")) >= 10);
+    const [source, target] = await Promise.all([killOwner(a, 0), killOwner(b, 0)]);
+    await source.up.client.produce("orders", { n: 10 }, { partition: 1 });
+    const path = `/v1/topics/orders/consume?partition=1&offset=${target.ends[1]}`;
+    await moves.until("the copy", async () => (await target.up.client.request("GET", path)).status === 200);
+
+    await Promise.all([source.down.respawn(), target.down.respawn()]);
+    await moves.untilProtected();
+    expect(moves.link("orders")?.records).toMatchObject({ lost: 0, dropped: 0, stranded: 0 });
   });
 
   test("copying and following acks go on while partitions move on both sides", async (context) => {

@@ -16,6 +16,8 @@ export interface ClusterInfo {
   self?: { name: string; urls: string[] };
   /** How long after its last record's timestamp the broker forgets a writer's sequence. Absent if it does not tell. */
   writerExpiryMs?: number | undefined;
+  /** Set if a forced move to this cluster needs one particular node of several. It names the node and the cure. */
+  indispensableNode?: string | undefined;
   /** Topic settings that this release does not reveal, and that therefore cannot be copied. */
   hiddenSettings: string[];
   /** Why Understudy cannot create users, change rights or change topic settings here. A key is absent if it can. */

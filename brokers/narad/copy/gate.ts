@@ -1,6 +1,7 @@
 import { Signal } from "../../../common/signal.ts";
 import { healsItself, retryAfterMs, retryDelayMs, STALL_RETRY_MS } from "../../api/model/backoff.ts";
 import type { BrokerError } from "../../api/model/errors.ts";
+import { OwnerDown } from "../topics.ts";
 
 const FAILURES_TO_SHUT = 3;
 
@@ -36,7 +37,9 @@ export class Gate {
   async failed(error: BrokerError, failures: number): Promise<void> {
     this.#notBeforeMs = Math.max(this.#notBeforeMs, performance.now() + retryAfterMs(error));
     const concernsAll = ["authFailed", "throttled", "tlsFailed"].includes(error.code) || error.retryAfterMs;
-    if (concernsAll || (healsItself(error) && ++this.#failures >= FAILURES_TO_SHUT)) {
+    // The lanes of other partitions go on while one partition's owner is down.
+    const isStruggling = healsItself(error) && !(error instanceof OwnerDown);
+    if (concernsAll || (isStruggling && ++this.#failures >= FAILURES_TO_SHUT)) {
       this.#scheduleProbe(error, this.#shut?.probes ?? 1);
     }
     if (!this.#closed) await this.#bell.wait(retryDelayMs(error, failures));

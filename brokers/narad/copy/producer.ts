@@ -7,7 +7,8 @@ import type { Refusal, SinkOptions } from "../../api/pipe/sink.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { listChildren } from "../child-listing.ts";
 import { type Call, type NaradClient, topicPath } from "../client.ts";
-import { readTopic } from "../topics.ts";
+import { probe } from "../replay.ts";
+import { OwnerDown, readTopic } from "../topics.ts";
 import { type BatchLimit, ChunkSize, compressed, encodeBatch, probeBatchLimit } from "./batch.ts";
 
 const TIMEOUT_MS = 30_000;
@@ -48,7 +49,10 @@ export class Producer {
   readonly #client: NaradClient;
   readonly #topics: readonly TopicRef[];
   readonly #compression: SinkOptions["compression"];
+  /** By topic, or by partition while its topic cannot be described. */
   readonly #checks = new Map<string, TopicCheck>();
+  /** The topics that have been seen to be the right incarnation. */
+  readonly #identified = new Set<string>();
   #probedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(client: NaradClient, topics: readonly TopicRef[], compression: SinkOptions["compression"]) {
@@ -60,7 +64,10 @@ export class Producer {
   /** Sends as many of the first queued records as fit in one request. Throws if a retry may help. */
   async send(partition: PartitionId, waiting: Waiting): Promise<SendResult> {
     const { topic, index } = splitPartitionId(partition);
-    await this.#checked(topic);
+    await this.#checked(topic, () => this.#checkTopic(topic)).catch((error: unknown) => {
+      if (!(error instanceof OwnerDown) || !this.#identified.has(topic)) throw error;
+      return this.#checked(partition, () => this.#checkPartition(topic, index));
+    });
     const maxBytes = this.chunkSize.bytes;
     const { call, count, bytes } = await this.#build(topic, index, waiting.first(this.batchLimit), maxBytes);
     waiting.onSend(count);
@@ -109,40 +116,55 @@ export class Producer {
     return { call, count: 1, bytes: payload.length };
   }
 
-  /**
-   * Resolves if a recent check of the topic passed. The check also fails while a partition's owner is down, which stops
-   * writes that Narad would divert to a sibling partition.
-   */
-  #checked(name: string): Promise<void> {
+  /** Resolves if a recent check under this name passed. */
+  #checked(name: string, run: () => Promise<void>): Promise<void> {
     const ageOf = (check: TopicCheck): number => performance.now() - check.atMs;
     const last = this.#checks.get(name);
     const check =
-      [last, last?.renewal].find((it) => it && ageOf(it) <= TOPIC_CHECK_MS.validFor) ?? this.#startCheck(name);
+      [last, last?.renewal].find((it) => it && ageOf(it) <= TOPIC_CHECK_MS.validFor) ?? this.#startCheck(name, run);
     this.#checks.set(name, check);
-    if (ageOf(check) > TOPIC_CHECK_MS.renewAfter) check.renewal ??= this.#startCheck(name);
+    if (ageOf(check) > TOPIC_CHECK_MS.renewAfter) check.renewal ??= this.#startCheck(name, run);
     return check.passed;
   }
 
-  #startCheck(name: string): TopicCheck {
-    const passed = this.#check(this.#topics.find((topic) => topic.name === name) ?? { name });
+  #startCheck(name: string, run: () => Promise<void>): TopicCheck {
+    const passed = run();
     passed.catch(() => this.#checks.delete(name));
     return { atMs: performance.now(), passed };
   }
 
-  async #check(ref: TopicRef): Promise<void> {
-    const children = (await readTopic(this.#client, ref)).hasChildren ? await listChildren(this.#client, ref.name) : [];
+  async #checkTopic(name: string): Promise<void> {
+    const ref = this.#topics.find((topic) => topic.name === name) ?? { name };
+    const { hasChildren } = await readTopic(this.#client, ref).catch((error: unknown) => {
+      if (!hasCode(error, "unavailable")) this.#identified.delete(name);
+      throw error;
+    });
+    this.#identified.add(name);
+    if (hasChildren) await this.#checkChildren(name);
+    if (performance.now() - this.#probedAtMs > REPROBE_MS) {
+      this.batchLimit = await probeBatchLimit(this.#client, name);
+      this.#probedAtMs = performance.now();
+    }
+  }
+
+  /** Fails while the partition's own owner is down, since Narad would divert its records to a sibling partition. */
+  async #checkPartition(topic: string, index: number): Promise<void> {
+    await probe(this.#client, topic, index, Number.MAX_SAFE_INTEGER).catch(() => {
+      throw new OwnerDown(topic);
+    });
+    await this.#checkChildren(topic);
+  }
+
+  async #checkChildren(name: string): Promise<void> {
+    const children = await listChildren(this.#client, name);
     const remote = children.find(({ isRemote }) => isRemote);
     if (remote) {
-      const message = `${ref.name} has the remote child ${remote.name}, so copies could loop. Detach that child.`;
+      const message = `${name} has the remote child ${remote.name}, so copies could loop. Detach that child.`;
       throw new BrokerError("wouldLoop", message);
     }
     // A child never gets the records that arrive before Narad has begun to feed it.
     const unfed = children.find(({ pending }) => pending === undefined);
-    if (unfed) throw new BrokerError("unavailable", `Narad is not yet feeding ${unfed.name} from ${ref.name}.`);
-    if (performance.now() - this.#probedAtMs > REPROBE_MS) {
-      this.batchLimit = await probeBatchLimit(this.#client, ref.name);
-      this.#probedAtMs = performance.now();
-    }
+    if (unfed) throw new BrokerError("unavailable", `Narad is not yet feeding ${unfed.name} from ${name}.`);
   }
 }
 

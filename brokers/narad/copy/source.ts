@@ -21,15 +21,16 @@ import { GAUGE_REFRESH_MS, type NodeGauges, scrape } from "../gauges.ts";
 import { Families } from "../positions/families.ts";
 import { stampOf } from "../positions/fingerprints.ts";
 import { ackFrontier, type BoundsReading, METRICS_CURE, type Scrape } from "../positions/frontier.ts";
-import { ageSecondsOf, REPLAY_WINDOW, replay } from "../replay.ts";
-import { readTopic } from "../topics.ts";
+import { ageSecondsOf, probeBounds, REPLAY_WINDOW, replay } from "../replay.ts";
+import { OwnerDown, readTopic } from "../topics.ts";
 import { NodeWatch } from "./node-watch.ts";
 
 const MAX_CHUNK_RECORDS = 1000;
 const MAX_READS = 2 * REPLAY_WINDOW;
 const POLL_MS = { busy: 100, idle: 500 };
 const SAMPLE_MAX_AGE_MS = 1000;
-const SCRAPE_MAX_AGE_MS = 500;
+/** A move's write pause waits for the first scrape after the gauges have been refreshed. */
+const SCRAPE_MAX_AGE_MS = 100;
 /**
  * How long a fenced source must be quiet. A node retries a failing owner for 3 s before it uses a sibling partition.
  */
@@ -89,14 +90,21 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
   async bounds(...topics: string[]): Promise<Record<PartitionId, Bounds>> {
     const rows = await pLimit(8).map(topics, async (topic) => {
       const { bounds } = await this.#sample(this.#watched(topic));
-      return bounds.map(({ oldest, end }, index) => [partitionId(topic, index), { oldest, end }] as const);
+      return bounds.map(
+        ({ oldest, end, hiddenEnd }, index) => [partitionId(topic, index), { oldest, end, hiddenEnd }] as const,
+      );
     });
     return Object.fromEntries(rows.flat());
   }
 
   async read(partition: PartitionId, from: number, limit: ReadLimit): Promise<Chunk> {
     const { topic, index } = splitPartitionId(partition);
-    const { oldest, end, hiddenEnd = end } = await this.#boundsPast(this.#watched(topic), index, from);
+    const watched = this.#watched(topic);
+    const bounds = await this.#boundsPast(watched, index, from).catch((error: unknown) => {
+      if (error instanceof OwnerDown) return this.#probedBounds(watched, index, from);
+      throw error;
+    });
+    const { oldest, end, hiddenEnd = end } = bounds;
     if (end < from && from <= hiddenEnd) return chunkOf(from, from, []);
     await this.#requireContinuity(partition, from, end, limit.logVersion);
     if (from < oldest) return chunkOf(from, Math.min(oldest, limit.to), []);
@@ -206,6 +214,17 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
       await topic.poll;
     }
     return topic.samples.at(-1)?.bounds[index] ?? { oldest: 0, end: -1 };
+  }
+
+  /** A partition's bounds from `offset` on, so that it is copied while the owner of another partition is down. */
+  async #probedBounds(topic: WatchedTopic, index: number, offset: number): Promise<Bounds> {
+    // The topic's id cannot be read now, so only the last record's stamp would show that it has been replaced.
+    topic.upsets++;
+    const { end } = await probeBounds(this.#client, topic.ref.name, index, offset).catch(() => {
+      throw new OwnerDown(topic.ref.name);
+    });
+    if (end === offset) await sleep(POLL_MS.idle);
+    return { oldest: offset, end };
   }
 
   /**

@@ -22,7 +22,7 @@ import type {
   StandbyState,
 } from "../../api/pipe/position-sync.ts";
 import type { Consumed } from "../../api/pipe/source.ts";
-import { type PartitionStats, readTopic } from "../topics.ts";
+import { type PartitionStats, readTopic, trueEnd } from "../topics.ts";
 import { Acker } from "./acker.ts";
 import { Audit, type AuditIo, auditStateSchema } from "./audit.ts";
 import { offsetsOfTopic } from "./frontier.ts";
@@ -152,7 +152,7 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
       const sample = {
         copied: target.map((_, index) => this.#copiedBefore[partitionId(name, index)] ?? 0),
         target: target.map(({ end }) => end),
-        source: source.map(({ end }) => end),
+        source: source.map(trueEnd),
       };
       if (!sameJson(sample, topic.samples.at(-1))) topic.samples.push(sample);
       const most = this.#samplesEach(SAMPLE_BUDGET.inMemory);

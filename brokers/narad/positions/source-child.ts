@@ -4,7 +4,7 @@ import type { ChildRef } from "../../api/model/topics.ts";
 import type { ChildProgress } from "../../api/pipe/source.ts";
 import type { NaradClient } from "../client.ts";
 import { ageSecondsOf, firstOffset, type Replayed, replay } from "../replay.ts";
-import { type NaradTopic, readTopic } from "../topics.ts";
+import { type NaradTopic, readTopic, trueEnd } from "../topics.ts";
 import { type Mark, Marks } from "./child-marks.ts";
 import { CLOCK_SLACK_MS, FanOut, lowerBounds } from "./fan-out.ts";
 
@@ -35,7 +35,7 @@ export class SourceChild {
     const child = await readTopic(this.#client, { name: this.ref.name });
     const lower = pending === undefined ? upper.map(() => 0) : lowerBounds(parent.bounds, pending, upper);
     const fed = lower.map((offset, index) => Math.max(offset, this.#latest?.mark.parent[index] ?? 0));
-    this.#latest = { mark: { parent: fed, child: child.bounds.map(({ end }) => end) }, parent, child };
+    this.#latest = { mark: { parent: fed, child: child.bounds.map(trueEnd) }, parent, child };
     this.#marks.add(this.#latest.mark);
   }
 
@@ -62,13 +62,16 @@ export class SourceChild {
   async #estimate(frontier: readonly number[]): Promise<ChildProgress> {
     if (!this.#latest) return this.#progress;
     const { mark, parent, child } = this.#latest;
+    // If a partition's oldest unconsumed record is hidden, nothing says when that was fed.
+    if (child.bounds.some(({ end, hiddenEnd }, index) => hiddenEnd && end <= (frontier[index] ?? 0)))
+      return this.#progress;
     const heads = await this.#recordsAt(child, frontier);
     const sinceMs = Math.min(...heads.map((head) => head?.timestampMs ?? 0)) - CLOCK_SLACK_MS;
     const counts = await Promise.all(
-      child.bounds.map(async ({ oldest, end }, index) => {
+      child.bounds.map(async (bounds, index) => {
         const isSince = async (offset: number): Promise<boolean> =>
           ((await replay(this.#client, child.name, index, offset))?.timestampMs ?? sinceMs) >= sinceMs;
-        return end - (await firstOffset(oldest, end, isSince));
+        return trueEnd(bounds) - (await firstOffset(bounds.oldest, bounds.end, isSince));
       }),
     );
     return {

@@ -4,7 +4,7 @@ import { offsetSchema, partitionId } from "../../api/model/offsets.ts";
 import type { ChildRef, TopicRef } from "../../api/model/topics.ts";
 import type { Consumed } from "../../api/pipe/source.ts";
 import type { NaradClient } from "../client.ts";
-import { readTopic } from "../topics.ts";
+import { readTopic, trueEnd } from "../topics.ts";
 import { Acker } from "./acker.ts";
 import { Marks } from "./child-marks.ts";
 import { FanOut } from "./fan-out.ts";
@@ -49,7 +49,9 @@ export class StandbyChild {
 
   async mark(): Promise<void> {
     const child = (await readTopic(this.#client, { name: this.ref.name })).bounds;
-    const parent = await this.#fanOut.upperBounds((await readTopic(this.#client, this.#parent)).bounds);
+    const { bounds } = await readTopic(this.#client, this.#parent);
+    const upper = await this.#fanOut.upperBounds(bounds);
+    const parent = bounds.map((it, index) => (upper[index] === it.end ? trueEnd(it) : (upper[index] ?? 0)));
     const ends = child.map(({ end }) => end);
     this.#marks.add({ parent, child: ends });
     this.#oldest = child.map(({ oldest }) => oldest);

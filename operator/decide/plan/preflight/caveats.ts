@@ -25,6 +25,7 @@ const CAVEATS: ((view: PlanView) => string[])[] = [
   aliasCaveats,
   leftDnsCaveats,
   copyingBackCaveats,
+  nodeCaveats,
   strimziCaveats,
   ({ links }) => links.flatMap(({ caveats }) => caveats),
 ];
@@ -84,6 +85,14 @@ function aliasCaveats(view: PlanView): string[] {
   const objection = serviceObjection(view);
   if (!objection || objection.reason === "CheckingCertificate") return [];
   return [`Only clients that read the alias's ConfigMap would follow, not those of its Service: ${objection.message}`];
+}
+
+function nodeCaveats({ pair }: PlanView): string[] {
+  return pair.flatMap(({ name, facts }) =>
+    facts?.info.indispensableNode
+      ? [`A forced move to ${name} would need one node. ${facts.info.indispensableNode}`]
+      : [],
+  );
 }
 
 function copyingBackCaveats(view: PlanView): string[] {
