@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isLinkJournalTopic } from "../brokers/api/journal.ts";
 import { withStoredKeys } from "../common/stored-keys.ts";
 import { LINK_MODES } from "../crds/schema/link-status.ts";
 import { flowStateSchema } from "./link-flow.ts";
@@ -25,14 +26,31 @@ const linkOriginSchema = z.object({
   idLayout: z.literal(2).optional(),
 });
 
+/** The part of a link record that says where the link's progress is kept, and for how long. */
+const progressPlaceSchema = z.object({
+  /** Absent for a link that has no pods. In layout 1, which had no such field, all links shared one journal. */
+  ownJournal: z
+    .object({
+      layout: z.literal(2),
+      topic: z.string().refine(isLinkJournalTopic),
+      /** The sides on which the shared journal no longer counts for this link. */
+      onlyOn: z.array(z.string()),
+    })
+    .optional(),
+  /** Set from the link's deletion until it is applied again. */
+  deletedAtMs: z.number().optional(),
+});
+
 /**
  * A link's entry in the control journal. Only the operator writes it, and the replicator pods read it to learn what to
- * copy. It has four parts with no field in common: the link's origin, its orders, the state of its flow, and its history.
+ * copy. It has five parts with no field in common: the link's origin, the place of its progress, its orders, the state of
+ * its flow, and its history.
  */
 export const linkRecordSchema = withStoredPhase(
   withStoredKeys(
     z.object({
       ...linkOriginSchema.shape,
+      ...progressPlaceSchema.shape,
       ...linkOrdersSchema.shape,
       ...flowStateSchema.shape,
       ...linkHistorySchema.shape,

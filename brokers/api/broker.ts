@@ -1,7 +1,7 @@
 import type { Known } from "../../common/known.ts";
 import type { Access, UserAdmin } from "./access.ts";
 import type { GroupAdmin } from "./groups.ts";
-import type { Journal, JournalName } from "./journal.ts";
+import type { Journal, JournalName, JournalScope } from "./journal.ts";
 import type { ClusterInfo } from "./model/cluster-info.ts";
 import type { Login } from "./model/connection.ts";
 import type { Topic, TopicSpec } from "./model/topics.ts";
@@ -43,7 +43,8 @@ export interface Admin {
   topics(patterns: readonly string[]): Promise<Map<string, Known<Topic>>>;
   /** Creates the topic, or changes it to match `spec`. Never removes a topic or a partition. */
   ensureTopic(spec: TopicSpec): Promise<void>;
-  journal(name: JournalName): Journal;
+  /** With a scope, each call makes a new reader, which the caller should keep. */
+  journal(name: JournalName, scope?: JournalScope): Journal;
   /** Throws `authFailed` if the broker does not accept the login. The connection's own login does not change. */
   tryLogin(login: Login): Promise<void>;
   /** Later calls use this login. Calls under way finish with the old one. */

@@ -15,9 +15,35 @@ export function journalTopic(name: JournalName): string {
   return `understudy.${name}`;
 }
 
-export function isJournalTopic(topic: string): boolean {
-  return topic === journalTopic("control") || topic === journalTopic("progress");
+/** The topic of a progress journal that belongs to one link. */
+export function linkJournalTopic(suffix: string): string {
+  return `${journalTopic("progress")}.${suffix}`;
 }
+
+export function isJournalTopic(topic: string): boolean {
+  return topic === journalTopic("control") || topic === journalTopic("progress") || isLinkJournalTopic(topic);
+}
+
+export function isLinkJournalTopic(topic: string): boolean {
+  return topic.startsWith(linkJournalTopic(""));
+}
+
+/** Narrows a journal to what one reader needs, and lets the reader bound what a hostile writer can cost it. */
+export interface JournalScope {
+  /** The topic of a link's own journal, in place of the shared one. In a bucket, `prefix` is a place of its own. */
+  topic?: string | undefined;
+  /** What every key that `keeps` accepts begins with. */
+  prefix: string;
+  /** The entries of other keys are passed over without being unpacked. */
+  keeps(key: string): boolean;
+  /** Takes the place of `decodeEntry`. An entry for which it returns undefined is passed over. */
+  open?(key: string, stored: Buffer): Promise<Entry | undefined>;
+  /** Is told what each piece of reading cost, in bytes. The reading goes on when it resolves. */
+  pace?(bytes: number): Promise<void>;
+}
+
+/** What handling a record costs beyond its length, in the bytes that `pace` counts. */
+export const RECORD_COST_BYTES = 1024;
 
 /** One version of a key's whole value. Of a key's entries the highest version counts, in whatever order they arrive. */
 export interface Entry {
@@ -51,6 +77,12 @@ export interface Journal {
   maintain?(): Promise<void>;
   /** Why the loss of one node would destroy the journal, and the cure, if `maintain` could not correct that. */
   weakness?(): string | undefined;
+  /** Resolves once there may be an entry that `read` has not returned. */
+  untilChanged?(stop: AbortSignal): Promise<void>;
+  /** Removes these keys' entries, though a new reader may find them for a while. Absent where entries must stay. */
+  forget?(keys: readonly string[]): Promise<void>;
+  /** Deletes the journal, if it exists. Absent where entries must stay. */
+  destroy?(): Promise<void>;
 }
 
 const formatSchema = z.object({ format: z.number() });
@@ -80,6 +112,41 @@ export function newerFormatError(format: number, what = "A journal entry"): Brok
  * that journal may stop a reader of other keys. In the control journal, an entry of a newer format throws.
  */
 export function decodeEntry(bytes: Buffer, journal: JournalName = "control"): Entry | undefined {
+  return openEntry(bytes, journal, MAX_VALUE_BYTES).entry;
+}
+
+/** As `decodeEntry`, for a value of at most `mostBytes`. Also tells how many bytes of JSON had to be handled. */
+export function openEntry(stored: Buffer, journal: JournalName, mostBytes: number): { entry?: Entry; bytes: number } {
+  let bytes = stored.length;
+  const unpackCounted = (packed: string): string | undefined => {
+    const json = unpack(packed, mostBytes);
+    bytes = json?.length ?? mostBytes;
+    return json;
+  };
+  const entry = stored.length <= mostBytes ? parseEntry(stored, journal, unpackCounted) : undefined;
+  return { entry, bytes };
+}
+
+/** How `encodeEntry` begins. */
+const STORED_HEAD = /^\{"format":1,"key":"([^"\\]*)","version":(\d{1,16}),/;
+const STORED_HEAD_BYTES = 512;
+
+/** A stored entry's key and version, which usually takes no parsing. The rest of the entry may prove invalid. */
+export function headOf(stored: Buffer): Pick<Entry, "key" | "version"> | undefined {
+  const [, key, version] = STORED_HEAD.exec(stored.toString("utf8", 0, STORED_HEAD_BYTES)) ?? [];
+  if (key !== undefined) return { key, version: Number(version) };
+  return headSchema.safeParse(tryParseJson(stored.toString())).data;
+}
+
+/** A stored record's entry, if `scope` wants it. */
+export async function entryWithin(scope: JournalScope, stored: Buffer, name: JournalName): Promise<Entry | undefined> {
+  const key = headOf(stored)?.key;
+  if (key === undefined || !scope.keeps(key)) return undefined;
+  const entry = scope.open ? await scope.open(key, stored) : decodeEntry(stored, name);
+  return entry?.key === key ? entry : undefined;
+}
+
+function parseEntry(bytes: Buffer, journal: JournalName, unpacked: typeof unpack): Entry | undefined {
   const text = isUtf8(bytes) ? bytes.toString() : "";
   const json = tryParseJson(text);
   const format = formatSchema.safeParse(json).data?.format ?? 0;
@@ -89,7 +156,7 @@ export function decodeEntry(bytes: Buffer, journal: JournalName = "control"): En
   if (format > FORMAT) return { ...head, value: undefined, newer: { format, stored: text } };
 
   const body = format === FORMAT ? bodySchema.safeParse(json).data : undefined;
-  const value = body && ("packed" in body ? tryParseJson(unpack(body.packed) ?? "") : body.value);
+  const value = body && ("packed" in body ? tryParseJson(unpacked(body.packed) ?? "") : body.value);
   return value !== undefined && isWithinDepth(value, MAX_DEPTH) ? { ...head, value } : undefined;
 }
 

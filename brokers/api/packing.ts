@@ -13,9 +13,9 @@ export function pack(json: string): string {
 }
 
 /** Undefined if the text is damaged, or unpacks to too large a value. */
-export function unpack(packed: string): string | undefined {
+export function unpack(packed: string, mostBytes = MAX_VALUE_BYTES): string | undefined {
   try {
-    return brotliDecompressSync(Buffer.from(packed, "base64"), { maxOutputLength: MAX_VALUE_BYTES }).toString();
+    return brotliDecompressSync(Buffer.from(packed, "base64"), { maxOutputLength: mostBytes }).toString();
   } catch {
     return undefined;
   }
