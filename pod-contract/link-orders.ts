@@ -29,6 +29,8 @@ export const linkOrdersSchema = z.object({
   epoch: z.int(),
   serving: z.string(),
   phase: linkPhaseSchema,
+  /** Set while a planned move is fencing the source. The pods then look for the order to drain more often. */
+  drainIsNear: z.literal(true).optional(),
   /** How long the source must be quiet for a drain, where the fence cannot stop its writers at once. */
   quietMs: z.number().optional(),
   /** The public keys whose progress entries count. */

@@ -83,6 +83,7 @@ function nextOrders(input: PairedLink, record: LinkRecord): LinkOrders {
     epoch: moved.epoch,
     serving: moved.serving,
     phase: moved.phase,
+    drainIsNear: (goal?.orders ? goal.drainIsNear : record.drainIsNear) || undefined,
     quietMs: drainEpochOf(moved) === undefined ? undefined : quietMs,
     signers: signersOf(input, moved),
     settings,

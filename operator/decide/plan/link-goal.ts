@@ -32,6 +32,7 @@ export function linkGoal(pair: Pair, plan: Plan): LinkGoal {
     presumedLost: spec.presumeLost,
     lostSide: lostSide(plan, record),
     isMoveOpen: record?.move !== undefined,
+    drainIsNear: record?.move?.kind === "planned" && stepOf(record.move) === "Fence",
     fencesStandby: record !== undefined && !record.released,
     checkPassedMs: record && checkPassedMs(record),
     observedSince: current,

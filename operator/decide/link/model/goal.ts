@@ -32,6 +32,8 @@ export interface LinkGoal {
   lostSide: string | undefined;
   /** Whether a move has begun and has not ended. */
   isMoveOpen: boolean;
+  /** Whether a planned move is in Fence, so that the order to drain comes next. */
+  drainIsNear?: boolean;
   /** Whether the plan keeps the application off the standby. */
   fencesStandby: boolean;
   /** When the planned move passed Check. Set only while that move is drained and about to seal the link. */
