@@ -28,6 +28,7 @@ export interface KubeRequest {
   path: string;
   body?: object;
   contentType?: string;
+  accept?: string | undefined;
   signal?: AbortSignal;
 }
 
@@ -182,7 +183,12 @@ export class KubeClient {
       method: call.method,
       signal: call.signal,
       body: call.body && JSON.stringify(call.body),
-      headers: { ...headers, "content-type": call.contentType ?? "application/json", "user-agent": fieldManager },
+      headers: {
+        ...headers,
+        accept: call.accept,
+        "content-type": call.contentType ?? "application/json",
+        "user-agent": fieldManager,
+      },
     });
     const serverMs = Date.parse(String(response.headers.date));
     if (!Number.isNaN(serverMs)) this.#clockOffsetMs = serverMs - Date.now();

@@ -41,6 +41,10 @@ export function pathOf(kind: string, namespace: string | undefined, name?: strin
   return pathIn(apiVersionOf(kind), `${kind.toLowerCase()}s`, namespace, name);
 }
 
+export function withLabels(collection: string, selector: string): string {
+  return `${collection}?labelSelector=${encodeURIComponent(selector)}`;
+}
+
 /** A resource's key: `namespace/name`. */
 export function keyOf({ metadata }: { metadata: { namespace: string; name: string } }): string {
   return `${metadata.namespace}/${metadata.name}`;

@@ -4,6 +4,8 @@
 #
 # Then put a kubeconfig with this ServiceAccount's token in the Secret that the Cluster's
 # site.kubeconfigSecretRef names, under the key "kubeconfig".
+#
+# Every "watch" is optional: what cannot be watched is polled.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -18,22 +20,27 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, delete]
+  # Noticing at once that those credentials have changed. The operator asks only for the metadata of its own Secrets,
+  # but the rule covers all of them. Without it, they are polled.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [watch]
   # The alias.
   - apiGroups: [""]
     resources: [configmaps, services]
-    verbs: [get, create, patch]
+    verbs: [get, watch, create, patch]
   # The alias's DNS name, if a plan has one.
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]
-    verbs: [get, create, patch, delete]
+    verbs: [get, watch, create, patch, delete]
   # Restarting producers.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
   # Running replicators.
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, create, patch, delete]
+    verbs: [get, watch, create, patch, delete]
   # Stopping and starting consumers.
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
@@ -41,7 +48,7 @@ rules:
   # Seeing that pods have exited, for fence: workloads. Without this, a move may wait out their grace period.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   # Replacing a replicator whose node has died. Without this, a person must delete its pod.
   - apiGroups: [""]
     resources: [pods]
@@ -49,24 +56,24 @@ rules:
   # Pausing autoscalers on the standby. Without these rules, the plan says that autoscalers are not checked.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [keda.sh]
     resources: [scaledobjects]
-    verbs: [list, patch]
+    verbs: [list, watch, patch]
   # For a Cluster with spec.strimzi: reading its Kafka, making the replicators' users, and pausing the standby's.
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkas]
     verbs: [get]
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkausers]
-    verbs: [list, create, patch, delete]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkatopics]
-    verbs: [list, patch]
+    verbs: [list, watch, patch]
   # For each other kind of workload that a plan lists:
   # - apiGroups: [argoproj.io]
   #   resources: [rollouts, rollouts/scale]
-  #   verbs: [get, patch]
+  #   verbs: [get, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,23 +1,14 @@
-import { createInterface } from "node:readline";
 import type { Logger } from "pino";
+import { type Clock, sleepOn, systemClock } from "../../common/clock.ts";
 import { getOrCreate } from "../../common/collections.ts";
-import { tryParseJson } from "../../common/json.ts";
-import { sleepUnlessStopped } from "../../common/sleep.ts";
 import { messageOf } from "../../common/text.ts";
-import type { ObjectMeta } from "../../crds/schema/common.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { hasStatus, KubeError } from "../../kube/errors.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import { pathOf } from "../../kube/paths.ts";
+import { type KubeObject, watchOnce } from "../../kube/watch.ts";
 
 /** Watches that end sooner than this are spaced out, so that a proxy which closes them is not hammered. */
 const SHORT_WATCH_MS = 1000;
-
-interface KubeObject {
-  metadata: ObjectMeta;
-}
-type WatchEvent<T> =
-  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
-  | { type: "ERROR"; object: { code: number; message: string } };
 
 export interface InformerOptions<T> {
   kind: string;
@@ -26,6 +17,7 @@ export interface InformerOptions<T> {
   fieldSelector?: string;
   /** The server ends each watch after this long, so one that lasts much longer has gone silent. */
   watchSeconds?: number;
+  clock?: Clock;
   onChange(before: T | undefined, after: T | undefined): void;
 }
 
@@ -62,6 +54,8 @@ export class Informer<T extends KubeObject> {
   }
 
   async #keepCurrent(namespace: string | undefined, stop: AbortSignal): Promise<void> {
+    const { clock = systemClock, watchSeconds: seconds = 30 } = this.#options;
+    const onEvent = (object: T, exists: boolean): void => this.#change(object, exists);
     const selector = `fieldSelector=${encodeURIComponent(this.#options.fieldSelector ?? "")}`;
     const path = `${pathOf(this.#options.kind, namespace)}?${selector}`;
     for (let failures = 0; !stop.aborted; ) {
@@ -69,19 +63,19 @@ export class Informer<T extends KubeObject> {
       try {
         let version = await this.#list(path, namespace, stop);
         while (!stop.aborted) {
-          watchBegunMs = performance.now();
-          version = await this.#watch(path, version, stop);
+          watchBegunMs = clock.monotonicMs();
+          version = await watchOnce(this.#client, clock, { path, from: version, seconds, stop, onEvent });
           failures = 0;
-          const earlyMs = watchBegunMs + SHORT_WATCH_MS - performance.now();
-          if (earlyMs > 0) await sleepUnlessStopped(earlyMs, stop);
+          const earlyMs = watchBegunMs + SHORT_WATCH_MS - clock.monotonicMs();
+          if (earlyMs > 0) await sleepOn(clock, earlyMs, stop);
         }
       } catch (error) {
         if (stop.aborted) return;
         if (!hasStatus(error, 410)) this.#log.warn(`listing again: ${messageOf(error)}`);
         // A watch that ran for a while resets the backoff. Behind a load balancer that drops every watch, none ends
         // cleanly although nothing is wrong.
-        if (performance.now() - watchBegunMs > SHORT_WATCH_MS) failures = 0;
-        await sleepUnlessStopped(Math.min(10_000, 100 * 2 ** failures++), stop);
+        if (clock.monotonicMs() - watchBegunMs > SHORT_WATCH_MS) failures = 0;
+        await sleepOn(clock, Math.min(10_000, 100 * 2 ** failures++), stop);
       }
     }
   }
@@ -95,33 +89,6 @@ export class Informer<T extends KubeObject> {
     return list.resourceVersion;
   }
 
-  /** Returns the version to go on from when the server ends the watch. */
-  async #watch(path: string, from: string, stop: AbortSignal): Promise<string> {
-    const seconds = this.#options.watchSeconds ?? 30;
-    const ended = new AbortController();
-    const end = (): void => ended.abort(new Error("the watch went silent"));
-    const timer = setTimeout(end, seconds * 1250);
-    stop.addEventListener("abort", end);
-    try {
-      const query = `&watch=true&allowWatchBookmarks=true&timeoutSeconds=${seconds}&resourceVersion=${from}`;
-      const body = await this.#client.open({ method: "GET", path: path + query, signal: ended.signal });
-      // The loop below reports a broken stream. This only keeps the abort that ends it from going unhandled.
-      const lines = createInterface({ input: body.on("error", () => undefined) }).on("error", () => undefined);
-      let version = from;
-      for await (const line of lines) {
-        const event = parseEvent<T>(line);
-        if (event.type === "ERROR") throw new KubeError(event.object.code, event.object.message);
-        if (event.type !== "BOOKMARK") this.#change(event.object, event.type !== "DELETED");
-        version = event.object.metadata.resourceVersion;
-      }
-      return version;
-    } finally {
-      clearTimeout(timer);
-      stop.removeEventListener("abort", end);
-      end();
-    }
-  }
-
   #change(object: T, exists: boolean): void {
     const { namespace, name } = object.metadata;
     const objects = getOrCreate(this.#byNamespace, namespace, () => new Map<string, T>());
@@ -132,10 +99,4 @@ export class Informer<T extends KubeObject> {
     else objects.delete(name);
     this.#options.onChange(before, exists ? object : undefined);
   }
-}
-
-function parseEvent<T>(line: string): WatchEvent<T> {
-  const event = tryParseJson(line);
-  if (!event) throw new Error("the watch broke off in the middle of an event");
-  return event as WatchEvent<T>;
 }

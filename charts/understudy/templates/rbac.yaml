@@ -29,21 +29,21 @@ rules:
   # The alias.
   - apiGroups: [""]
     resources: [configmaps, services]
-    verbs: [get, create, patch]
+    verbs: [get, watch, create, patch]
   {{- if $.Values.allowedDnsSuffixes }}
   # The alias's DNS name.
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]
-    verbs: [get, create, patch, delete]
+    verbs: [get, watch, create, patch, delete]
   {{- end }}
   # Restarting producers.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
   # Running replicators.
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, create, patch, delete]
+    verbs: [get, watch, create, patch, delete]
   # Stopping and starting consumers.
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
@@ -51,7 +51,7 @@ rules:
   # Seeing that pods have exited, for fence: workloads. Without this, a move may wait out their grace period.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   # Replacing a replicator whose node has died. Without this, a person must delete its pod.
   - apiGroups: [""]
     resources: [pods]
@@ -59,20 +59,20 @@ rules:
   # Pausing autoscalers on the standby. Without these rules, the plan says that autoscalers are not checked.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [keda.sh]
     resources: [scaledobjects]
-    verbs: [list, patch]
+    verbs: [list, watch, patch]
   # For a Cluster with spec.strimzi: reading its Kafka, making the replicators' users, and pausing the standby's.
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkas]
     verbs: [get]
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkausers]
-    verbs: [list, create, patch, delete]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkatopics]
-    verbs: [list, patch]
+    verbs: [list, watch, patch]
   {{- range $.Values.workloadRules }}
   - apiGroups: {{ toJson .apiGroups }}
     resources:
@@ -80,7 +80,7 @@ rules:
       - {{ quote . }}
       - {{ printf "%s/scale" . | quote }}
       {{- end }}
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,4 +1,5 @@
 import { promises as dns, NODATA, NOTFOUND } from "node:dns";
+import { type Clock, systemClock } from "../../../common/clock.ts";
 import type { Known } from "../../../common/known.ts";
 
 /** A fraction of the records' time to live, which is how long a resolver may keep an old answer anyway. */
@@ -25,10 +26,15 @@ async function lookUp(name: string): Promise<Known<string[]>> {
 /** What names resolve to for the operator. They are looked up in the background, so no observation waits for DNS. */
 export class DnsLookups {
   readonly #lookups = new Map<string, Lookup>();
+  readonly #clock: Clock;
+
+  constructor(clock: Clock = systemClock) {
+    this.#clock = clock;
+  }
 
   /** The last answers for these names. Leaves out the names that have had none yet. */
   results(names: string[]): Map<string, Known<string[]>> {
-    const nowMs = performance.now();
+    const nowMs = this.#clock.monotonicMs();
     for (const [name, { askedMs }] of this.#lookups) if (nowMs - askedMs > FORGET_MS) this.#lookups.delete(name);
     const results = new Map<string, Known<string[]>>();
     for (const name of names) {
@@ -43,6 +49,6 @@ export class DnsLookups {
   async #renew(name: string, lookup: Lookup): Promise<void> {
     lookup.dueMs = Number.POSITIVE_INFINITY;
     lookup.answers = await lookUp(name);
-    lookup.dueMs = performance.now() + REST_MS;
+    lookup.dueMs = this.#clock.monotonicMs() + REST_MS;
   }
 }

@@ -1,3 +1,4 @@
+import type { Clock } from "../../../common/clock.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { groupOf, rootOf } from "../../../kube/paths.ts";
 
@@ -35,10 +36,12 @@ export function describeRule(apiVersion: string, rights: Permission[]): string {
 export class SiteKinds {
   readonly #client: KubeClient;
   readonly #namespace: string;
+  readonly #clock: Clock;
   readonly #remembered = new Map<string, { atMs: number; value: unknown }>();
 
-  constructor(client: KubeClient, namespace: string) {
+  constructor(client: KubeClient, namespace: string, clock: Clock) {
     this.#client = client;
+    this.#clock = clock;
     this.#namespace = namespace;
   }
 
@@ -75,12 +78,12 @@ export class SiteKinds {
 
   async #remember<T>(question: object, ask: () => Promise<T>): Promise<T> {
     for (const [key, { atMs }] of this.#remembered)
-      if (performance.now() - atMs > REMEMBER_MS) this.#remembered.delete(key);
+      if (this.#clock.monotonicMs() - atMs > REMEMBER_MS) this.#remembered.delete(key);
     const key = JSON.stringify(question);
     const known = this.#remembered.get(key);
     if (known) return known.value as T;
     const value = await ask();
-    if (value) this.#remembered.set(key, { atMs: performance.now(), value });
+    if (value) this.#remembered.set(key, { atMs: this.#clock.monotonicMs(), value });
     return value;
   }
 }

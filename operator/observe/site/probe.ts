@@ -1,89 +1,144 @@
 import pLimit from "p-limit";
+import { type Clock, systemClock } from "../../../common/clock.ts";
+import { getOrCreate } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { hasStatus } from "../../../kube/errors.ts";
 import { apiVersionOf } from "../../../kube/paths.ts";
 import type { ObjectRef, ReadRequest, SiteAction } from "../../decide/model/decision.ts";
 import {
+  type Autoscaler,
+  type AutoscalerKind,
   EPOCH_ANNOTATION,
   objectKey,
   PAUSED_ANNOTATION,
   PAUSED_BY_ANNOTATION,
+  REPLICATOR_LABEL,
   refOf,
   SITE_PROBE,
   type SiteFacts,
   type SiteObject,
 } from "../../decide/model/site-objects.ts";
 import type { Probe } from "../monitor/probe.ts";
+import { type Loaded, SiteCache } from "./cache.ts";
 import { DnsLookups } from "./dns-lookups.ts";
 import { describeRule } from "./kinds.ts";
 import { AUTOSCALERS, SiteReader, unknownFor } from "./reader.ts";
 import { TerminatingPods } from "./terminating-pods.ts";
 
+const PROBE_KEY = objectKey(SITE_PROBE);
+const REPLICATOR_PODS = "Pod";
+
+/** `forbidden` is the API server's refusal to show the object. */
+type ObjectRead = Known<SiteObject | null> & { forbidden?: unknown };
+
 /**
- * Reads and changes the Kubernetes objects of one site. Objects are read by name, so a site need not grant list or
- * watch. Only autoscalers and pods are listed, where the site allows that.
+ * Reads and changes the Kubernetes objects of one site. Objects are read by name, and again when a watch says that they
+ * have changed. A site that grants no `watch` is polled. Only autoscalers and pods are listed, where that is allowed.
  */
 export class SiteProbe implements Probe<SiteFacts, SiteAction> {
-  readonly intervalMs = { resting: 4000, urgent: 1000 };
-  readonly pace = { small: 100, perSecond: 10, mostAtOnce: 40 };
+  readonly intervalMs = { resting: 3000, urgent: 1000 };
+  readonly pace = { small: 0, perSecond: 1, mostAtOnce: 1 };
   readonly #client: KubeClient;
   readonly #namespace: string;
   readonly #reader: SiteReader;
+  readonly #cache: SiteCache;
   readonly #pods: TerminatingPods;
-  readonly #dns = new DnsLookups();
+  readonly #dns: DnsLookups;
   #objects: SiteFacts["objects"] = new Map();
 
-  constructor(client: KubeClient, namespace: string) {
+  constructor(client: KubeClient, namespace: string, clock: Clock = systemClock) {
     this.#client = client;
     this.#namespace = namespace;
-    this.#reader = new SiteReader(client, namespace);
-    this.#pods = new TerminatingPods(this.#reader);
+    this.#reader = new SiteReader(client, namespace, clock);
+    this.#cache = new SiteCache(client, clock);
+    this.#pods = new TerminatingPods(this.#reader, clock);
+    this.#dns = new DnsLookups(clock);
   }
 
-  loadOf({ objects = [] }: ReadRequest): number {
-    return objects.filter((ref) => ref !== SITE_PROBE).length;
+  loadOf(): number {
+    return 0;
   }
 
   async pollHeartbeats(last: SiteFacts): Promise<SiteFacts> {
-    await this.#reader.read(SITE_PROBE).catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error;
-    });
     return last;
   }
 
-  refresh(own: SiteFacts): SiteFacts {
-    return own;
+  refresh(_: SiteFacts, latest: SiteFacts): SiteFacts {
+    return latest;
   }
 
-  async observe(readRequests: ReadRequest[]): Promise<SiteFacts> {
-    const refs = new Map(
-      readRequests.flatMap((readRequest) => readRequest.objects ?? []).map((ref) => [objectKey(ref), ref]),
-    );
-    const limit = pLimit(8);
-    // One forbidden object must not make the site unknown to the resources that do not need that object.
-    const forbidden: Record<string, unknown> = {};
-    const readOne = (key: string, ref: ObjectRef): Promise<Known<SiteObject | null>> =>
+  watch(onChange: () => void): void {
+    this.#cache.watch(onChange);
+  }
+
+  observe(readRequests: ReadRequest[]): Promise<SiteFacts> {
+    return this.#cache.observe(async () => {
+      const wanted = wantedBy(readRequests);
+      const ofAutoscalers = readRequests.filter(({ autoscalers }) => autoscalers);
+      const [autoscalers, read] = await Promise.all([
+        ofAutoscalers.length > 0 ? this.#autoscalers(ofAutoscalers.some(isUrgent)) : undefined,
+        Promise.all([...wanted].map(async ([key, it]) => ({ key, ...it, ...(await this.#read(key, it)) }))),
+      ]);
+      // One forbidden object must not make the site unknown to the resources that do not need that object.
+      if (read.length > 0 && read.every(({ forbidden }) => forbidden)) throw read[0]?.forbidden;
+      const objects: SiteFacts["objects"] = new Map();
+      const unusable = new Map<string, string>();
+      for (const { key, ref, value, unknown } of read) {
+        if (unknown === undefined) objects.set(key, value);
+        else unusable.set(key, unknown);
+        this.#pods.note(ref, value);
+      }
+      this.#pods.forgetUnread();
+      await this.#addTerminatingReplicators(objects);
+      this.#objects = objects;
+      const terminating = await this.#terminating(readRequests);
+      const lookups = this.#dns.results(readRequests.flatMap((readRequest) => readRequest.lookups ?? []));
+      return { namespace: this.#namespace, objects, unusable, terminating, lookups, autoscalers };
+    });
+  }
+
+  perform(action: SiteAction): Promise<void> {
+    return this.#cache.write(changedBy(action), () => this.#perform(action));
+  }
+
+  isIndependent(): boolean {
+    return true;
+  }
+
+  close(): Promise<void> {
+    this.#cache.close();
+    return this.#client.close();
+  }
+
+  /** `SITE_PROBE` never comes from the cache, so that no observation succeeds unless the site has just answered. */
+  async #read(key: string, { ref, isUrgent }: Wanted): Promise<ObjectRead> {
+    const load = (): Promise<Loaded<ObjectRead>> =>
       this.#reader.read(ref).catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error;
-        forbidden[key] = error;
-        return unknownFor(error);
+        return { value: { ...unknownFor(error), forbidden: error } };
       });
-    const [read, autoscalers] = await Promise.all([
-      limit.map(refs, async ([key, ref]) => ({ key, ...(await readOne(key, ref)) })),
-      readRequests.some((readRequest) => readRequest.autoscalers) ? this.#autoscalers() : undefined,
-    ]).finally(() => limit.clearQueue());
-    if (read.length > 0 && read.every(({ key }) => key in forbidden)) throw Object.values(forbidden)[0];
-    this.#objects = new Map(read.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value]])));
-    const unusable = new Map(read.flatMap(({ key, unknown }) => (unknown === undefined ? [] : [[key, unknown]])));
-    for (const [key, ref] of refs) this.#pods.note(ref, this.#objects.get(key));
-    this.#pods.forgetUnread();
-    const terminating = await this.#terminating(readRequests);
-    const lookups = this.#dns.results(readRequests.flatMap((readRequest) => readRequest.lookups ?? []));
-    return { namespace: this.#namespace, objects: this.#objects, unusable, terminating, lookups, autoscalers };
+    if (key !== PROBE_KEY) return this.#cache.read(key, isUrgent, load);
+    const [{ value }, before] = [await load(), this.#objects.get(key)];
+    return before && sameJson(before, value.value) ? { value: before } : value;
   }
 
-  async perform(action: SiteAction): Promise<void> {
+  /** A pod on a dead node is not ready, so no pods are listed while all replicators are ready. */
+  async #addTerminatingReplicators(objects: SiteFacts["objects"]): Promise<void> {
+    const unready = [...objects].flatMap(([key, object]) => {
+      const name = object?.metadata.labels?.[REPLICATOR_LABEL];
+      return object && name && object.status?.readyReplicas !== object.spec?.replicas ? [{ key, name, object }] : [];
+    });
+    if (unready.length === 0) return;
+    const pods = await this.#cache.read(REPLICATOR_PODS, false, () => this.#reader.terminatingReplicators());
+    for (const { key, name, object } of pods ? unready : []) {
+      const [withPods, before] = [{ ...object, terminatingPods: pods?.[name] ?? [] }, this.#objects.get(key)];
+      objects.set(key, before && sameJson(before, withPods) ? before : withPods);
+    }
+  }
+
+  async #perform(action: SiteAction): Promise<void> {
     const [client, reader] = [this.#client, this.#reader];
     switch (action.do) {
       case "apply": {
@@ -124,14 +179,6 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     }
   }
 
-  isIndependent(): boolean {
-    return true;
-  }
-
-  close(): Promise<void> {
-    return this.#client.close();
-  }
-
   async #forceDelete(name: string, uid: string): Promise<void> {
     const path = await this.#reader.path({ kind: "Pod", name });
     await this.#client.delete(path, { gracePeriodSeconds: 0, preconditions: { uid } }).catch((error: unknown) => {
@@ -154,11 +201,52 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     return new Map(found.flat());
   }
 
-  async #autoscalers(): Promise<SiteFacts["autoscalers"]> {
+  async #autoscalers(isUrgent: boolean): Promise<SiteFacts["autoscalers"]> {
+    const list = (kind: AutoscalerKind): Promise<Known<Autoscaler[]>> =>
+      this.#cache.read(kind, isUrgent, () => this.#reader.autoscalers(kind));
     const [HorizontalPodAutoscaler, ScaledObject] = await Promise.all([
-      this.#reader.autoscalers("HorizontalPodAutoscaler"),
-      this.#reader.autoscalers("ScaledObject"),
+      list("HorizontalPodAutoscaler"),
+      list("ScaledObject"),
     ]);
     return { HorizontalPodAutoscaler, ScaledObject };
+  }
+}
+
+interface Wanted {
+  ref: ObjectRef;
+  isUrgent: boolean;
+}
+
+function isUrgent({ urgent, awaitsPods }: ReadRequest): boolean {
+  return urgent === true || awaitsPods === true;
+}
+
+/** By `objectKey`, with the urgent objects first, since only so many are read in one observation. */
+function wantedBy(readRequests: ReadRequest[]): Map<string, Wanted> {
+  const wanted = new Map<string, Wanted>();
+  for (const readRequest of [...readRequests.filter(isUrgent), ...readRequests.filter((it) => !isUrgent(it))]) {
+    for (const ref of readRequest.objects ?? [])
+      getOrCreate(wanted, objectKey(ref), () => ({ ref, isUrgent: isUrgent(readRequest) }));
+  }
+  return wanted;
+}
+
+/** The key under which the cache has what an action changes. */
+function changedBy(action: SiteAction): string {
+  switch (action.do) {
+    case "apply":
+      return objectKey(refOf(action.manifest));
+    case "adopt":
+      return objectKey(refOf(action.patch));
+    case "delete":
+      return objectKey(action.object);
+    case "forceDelete":
+      return REPLICATOR_PODS;
+    case "scale":
+    case "restart":
+      return objectKey(action.workload);
+    case "pause":
+    case "unpause":
+      return "ScaledObject" satisfies AutoscalerKind;
   }
 }

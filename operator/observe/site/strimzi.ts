@@ -1,10 +1,12 @@
 import pLimit from "p-limit";
+import { type Clock, systemClock } from "../../../common/clock.ts";
 import { getOrCreate } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
 import { splitList } from "../../../common/text.ts";
 import { FIELD_MANAGER } from "../../../crds/schema/common.ts";
 import { ALLOWED_NAMESPACES_ANNOTATION, type StrimziSettings } from "../../../crds/schema/strimzi.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { pathIn, pathOf } from "../../../kube/paths.ts";
+import { pathIn, pathOf, withLabels } from "../../../kube/paths.ts";
 import type { Secret } from "../../../kube/secrets.ts";
 import {
   CLUSTER_LABEL,
@@ -23,6 +25,7 @@ import type { ReadRequest } from "../../decide/model/decision.ts";
 import { isReplicatorUser } from "../../decide/model/rights/replicator-users.ts";
 import type { StrimziAction, StrimziRef } from "../../decide/model/strimzi.ts";
 import type { Probe } from "../monitor/probe.ts";
+import { SiteCache } from "./cache.ts";
 import { describeRule, SiteKinds } from "./kinds.ts";
 
 /** Strimzi serves `v1` from 0.49 on, and `v1beta2` until 1.0. The fields that are used here are the same in both. */
@@ -55,14 +58,22 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
   readonly pace = { small: 0, perSecond: 1, mostAtOnce: 1 };
   readonly #client: KubeClient;
   readonly #place: StrimziPlace;
+  readonly #clock: Clock;
+  readonly #cache: SiteCache;
   readonly #kinds = new Map<string, SiteKinds>();
   #layout: Layout | undefined;
   /** By the KafkaUser's uid. `version` is the KafkaUser's, whose status changes when Strimzi first writes its Secret. */
   #secrets = new Map<string, { version: string; atMs: number; read: SecretsOfUser }>();
 
-  constructor(client: KubeClient, place: StrimziPlace) {
+  constructor(client: KubeClient, place: StrimziPlace, clock: Clock = systemClock) {
     this.#client = client;
     this.#place = place;
+    this.#clock = clock;
+    this.#cache = new SiteCache(client, clock);
+  }
+
+  watch(onChange: () => void): void {
+    this.#cache.watch(onChange);
   }
 
   /** The resources are listed once for all who ask. */
@@ -78,7 +89,12 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
     return latest;
   }
 
-  async observe(readRequests: ReadRequest[]): Promise<StrimziFacts> {
+  observe(readRequests: ReadRequest[]): Promise<StrimziFacts> {
+    return this.#cache.observe(() => this.#observe(readRequests));
+  }
+
+  /** The Kafka resource is read in every observation, which also shows that the site answers. */
+  async #observe(readRequests: ReadRequest[]): Promise<StrimziFacts> {
     const { kafka: name, namespace } = this.#place;
     const apiVersion = await this.#servedVersion();
     if (!apiVersion) {
@@ -108,8 +124,10 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
     ]);
     const gap = gaps.find(Boolean) ?? this.#strays([ofUsers, ofTopics]);
     if (gap) return { problem: gap };
-    this.#layout = { apiVersion, namespaces: { KafkaUser: ofUsers, KafkaTopic: ofTopics } };
-    return { reading: await this.#read(kafka, new Set(readRequests.flatMap(({ kafkaUsers = [] }) => kafkaUsers))) };
+    const layout = { apiVersion, namespaces: { KafkaUser: ofUsers, KafkaTopic: ofTopics } };
+    if (!sameJson(layout, this.#layout)) this.#cache.expireAll();
+    this.#layout = layout;
+    return { reading: await this.#read(kafka, readRequests) };
   }
 
   async perform(action: StrimziAction): Promise<void> {
@@ -131,7 +149,7 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
         return this.#apply(FIELD_MANAGER, { kind: "KafkaUser", metadata, spec: { authentication: { type } } });
       }
       case "deleteKafkaUser":
-        return this.#client.delete(this.#path("KafkaUser", action.name));
+        return this.#cache.write("KafkaUser", () => this.#client.delete(this.#path("KafkaUser", action.name)));
     }
   }
 
@@ -140,14 +158,20 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
   }
 
   close(): Promise<void> {
+    this.#cache.close();
     return this.#client.close();
   }
 
-  async #read(kafka: KafkaManifest, principals: Set<string>): Promise<StrimziReading> {
+  async #read(kafka: KafkaManifest, readRequests: ReadRequest[]): Promise<StrimziReading> {
     const { kafka: name, namespace, adminUser } = this.#place;
-    const selector = `?labelSelector=${encodeURIComponent(`${CLUSTER_LABEL}=${name}`)}`;
-    const list = async <T>(kind: StrimziRef["kind"]): Promise<T[]> =>
-      (await this.#client.call<{ items: T[] }>({ method: "GET", path: this.#path(kind) + selector })).items;
+    const principals = new Set(readRequests.flatMap(({ kafkaUsers = [] }) => kafkaUsers));
+    const isUrgent = readRequests.some(({ urgent }) => urgent);
+    const list = <T>(kind: StrimziRef["kind"]): Promise<T[]> =>
+      this.#cache.read(kind, isUrgent, async () => {
+        const collection = withLabels(this.#path(kind), `${CLUSTER_LABEL}=${name}`);
+        const { items } = await this.#client.call<{ items: T[] }>({ method: "GET", path: collection });
+        return { value: items, source: { collection } };
+      });
     const [users, topics, clusterCa, clientsCa] = await Promise.all([
       list<UserManifest>("KafkaUser"),
       list<TopicManifest>("KafkaTopic"),
@@ -168,13 +192,13 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
   async #secretsOf(kafka: KafkaManifest, user: UserManifest): Promise<[string, SecretsOfUser]> {
     const { name, namespace, uid, resourceVersion: version } = user.metadata;
     const last = this.#secrets.get(uid);
-    if (last?.version === version && performance.now() - last.atMs < SECRETS_LAST_MS) return [name, last.read];
+    if (last?.version === version && this.#clock.monotonicMs() - last.atMs < SECRETS_LAST_MS) return [name, last.read];
     const wantedName = user.spec?.authentication?.password?.valueFrom?.secretKeyRef?.name;
     const [own, wanted] = await Promise.all([
       this.#secret(namespace, secretNameOf(kafka, user)),
       wantedName ? this.#secret(namespace, wantedName) : undefined,
     ]);
-    this.#secrets.set(uid, { version, atMs: performance.now(), read: { own, wanted } });
+    this.#secrets.set(uid, { version, atMs: this.#clock.monotonicMs(), read: { own, wanted } });
     return [name, { own, wanted }];
   }
 
@@ -188,12 +212,14 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
     object: { kind: StrimziRef["kind"]; metadata: { name: string } & Record<string, unknown>; spec?: object },
   ): Promise<void> {
     const query = new URLSearchParams({ fieldManager: manager, force: "true" });
-    await this.#client.call({
-      method: "PATCH",
-      path: `${this.#path(object.kind, object.metadata.name)}?${query}`,
-      body: { apiVersion: this.#layout?.apiVersion, ...object },
-      contentType: "application/apply-patch+yaml",
-    });
+    await this.#cache.write(object.kind, () =>
+      this.#client.call({
+        method: "PATCH",
+        path: `${this.#path(object.kind, object.metadata.name)}?${query}`,
+        body: { apiVersion: this.#layout?.apiVersion, ...object },
+        contentType: "application/apply-patch+yaml",
+      }),
+    );
   }
 
   #path(kind: StrimziRef["kind"], name?: string): string {
@@ -202,7 +228,7 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
   }
 
   #kindsIn(namespace: string): SiteKinds {
-    return getOrCreate(this.#kinds, namespace, () => new SiteKinds(this.#client, namespace));
+    return getOrCreate(this.#kinds, namespace, () => new SiteKinds(this.#client, namespace, this.#clock));
   }
 
   async #servedVersion(): Promise<string | undefined> {

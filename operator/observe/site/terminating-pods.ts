@@ -1,3 +1,4 @@
+import type { Clock } from "../../../common/clock.ts";
 import { getOrCreate } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
 import type { ObjectRef } from "../../decide/model/decision.ts";
@@ -28,14 +29,16 @@ interface AtZero {
 export class TerminatingPods {
   readonly #reader: Pick<SiteReader, "terminatingPods">;
   readonly #atZero = new Map<string, AtZero>();
+  readonly #clock: Clock;
 
-  constructor(reader: Pick<SiteReader, "terminatingPods">) {
+  constructor(reader: Pick<SiteReader, "terminatingPods">, clock: Clock) {
+    this.#clock = clock;
     this.#reader = reader;
   }
 
-  /** Call with each object that is read, so that a workload which has long been at zero is not waited for. */
+  /** Call with each object that is observed, so that a workload which has long been at zero is not waited for. */
   note(ref: ObjectRef, object: SiteObject | null | undefined): void {
-    const [key, nowMs] = [objectKey(ref), performance.now()];
+    const [key, nowMs] = [objectKey(ref), this.#clock.monotonicMs()];
     const version = `${object?.metadata.uid}/${object?.metadata.generation}`;
     const isAtZero = object?.spec?.replicas === 0 && !object.status?.replicas;
     if (!isAtZero || this.#atZero.get(key)?.version !== version) this.#atZero.delete(key);
@@ -44,7 +47,7 @@ export class TerminatingPods {
 
   forgetUnread(): void {
     for (const [key, { seenAtMs }] of this.#atZero)
-      if (performance.now() - seenAtMs > FORGET_AFTER_MS) this.#atZero.delete(key);
+      if (this.#clock.monotonicMs() - seenAtMs > FORGET_AFTER_MS) this.#atZero.delete(key);
   }
 
   /** What may still be running of a workload that was last noted at zero. Undefined if nothing is. */

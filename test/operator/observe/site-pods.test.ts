@@ -1,4 +1,5 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { systemClock } from "../../../common/clock.ts";
 import { SiteProbe } from "../../../operator/observe/site/probe.ts";
 import { clientOf, mockApi, reply } from "../../kube/mock-api.ts";
 
@@ -8,7 +9,7 @@ const selector = {
   matchExpressions: [{ key: "tier", operator: "In", values: ["a", "b"] }],
 };
 const pod = (name: string, phase: string, deletionTimestamp?: string) => ({
-  metadata: { name, deletionTimestamp },
+  metadata: { name, deletionTimestamp, labels: { "understudy.dev/replicator": "r" } },
   status: { phase },
 });
 
@@ -19,9 +20,13 @@ async function site(state: { pods?: object[]; status?: object; generation?: numb
     const spec = { replicas: 0, selector, template: { spec: { terminationGracePeriodSeconds: 90 } } };
     reply(response, { metadata: { uid: "1", generation: state.generation }, spec, status: state.status });
   });
-  const probe = new SiteProbe(clientOf(api.url), "shop");
-  const terminating = async (awaitsPods = true) =>
-    (await probe.observe([{ clusters: [], objects: [workload], awaitsPods }])).terminating?.get("Deployment/checkout");
+  let nowMs = 0;
+  const probe = new SiteProbe(clientOf(api.url), "shop", { ...systemClock, monotonicMs: () => nowMs });
+  const terminating = async (awaitsPods = true, afterMs = 1000) => {
+    nowMs += afterMs;
+    const facts = await probe.observe([{ clusters: [], objects: [workload], awaitsPods }]);
+    return facts.terminating?.get("Deployment/checkout");
+  };
   return { api, terminating };
 }
 
@@ -45,14 +50,10 @@ test("where pods cannot be listed, the Deployment's own count of them is believe
 });
 
 test("where nothing tells, the grace period is waited out, from each time that it is first seen at zero", async () => {
-  const clock = vi.spyOn(performance, "now").mockReturnValue(0);
-  onTestFinished(() => clock.mockRestore());
   const state = { generation: 1 };
   const { terminating } = await site(state);
   await terminating(false);
-  clock.mockReturnValue(89_000);
-  expect(await terminating()).toContain("grace period of 90s");
-  clock.mockReturnValue(90_000);
+  expect(await terminating(true, 89_000)).toContain("grace period of 90s");
   expect(await terminating()).toBeUndefined();
   state.generation = 3;
   expect(await terminating()).toContain("grace period of 90s");
@@ -69,15 +70,17 @@ test("the pods of replicators are listed only while one of them is not ready", a
       status,
     });
   });
-  const probe = new SiteProbe(clientOf(api.url), "shop");
+  let nowMs = 0;
+  const probe = new SiteProbe(clientOf(api.url), "shop", { ...systemClock, monotonicMs: () => nowMs });
   const terminating = async () => {
+    nowMs += probe.intervalMs.resting;
     const { objects } = await probe.observe([{ clusters: [], objects: [{ kind: "StatefulSet", name: "r" }] }]);
     return objects.get("StatefulSet/r")?.terminatingPods;
   };
   expect([await terminating(), api.calls.length]).toEqual([undefined, 1]);
   status.readyReplicas = 1;
   expect(await terminating()).toEqual([{ name: "r-1", graceEndsMs: 60_000 }]);
-  expect(api.calls.at(-1)?.url.searchParams.get("labelSelector")).toBe("understudy.dev/replicator=r");
+  expect(api.calls.at(-1)?.url.searchParams.get("labelSelector")).toBe("understudy.dev/replicator");
 });
 
 test("removing a pod spares its replacement, and a refusal names the rule to add", async () => {

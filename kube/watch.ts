@@ -1,0 +1,66 @@
+import { createInterface } from "node:readline";
+import type { Clock } from "../common/clock.ts";
+import { tryParseJson } from "../common/json.ts";
+import type { ObjectMeta } from "../crds/schema/common.ts";
+import type { KubeClient } from "./client.ts";
+import { KubeError } from "./errors.ts";
+
+const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+
+export interface KubeObject {
+  metadata: ObjectMeta;
+}
+
+type WatchEvent<T> =
+  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
+  | { type: "ERROR"; object: { code: number; message: string } };
+
+export interface WatchRequest<T> {
+  /** A collection, with or without selectors. */
+  path: string;
+  /** The version to go on from. If it is empty, the server first announces every object that exists. */
+  from: string;
+  /** The server ends the watch after this long, so one that lasts much longer has gone silent. */
+  seconds: number;
+  metadataOnly?: boolean;
+  stop: AbortSignal;
+  onOpen?(): void;
+  onEvent(object: T, exists: boolean): void;
+}
+
+/** Follows one watch until the server ends it, and returns the version to go on from. Throws if it breaks or is silent. */
+export async function watchOnce<T extends KubeObject>(
+  client: KubeClient,
+  clock: Clock,
+  { path, from, seconds, metadataOnly, stop, onOpen, onEvent }: WatchRequest<T>,
+): Promise<string> {
+  const ended = new AbortController();
+  const end = (): void => ended.abort(new Error("the watch went silent"));
+  const cancel = clock.after(seconds * 1250, end);
+  stop.addEventListener("abort", end);
+  try {
+    const query = `watch=true&allowWatchBookmarks=true&timeoutSeconds=${seconds}&resourceVersion=${from}`;
+    const body = await client.open({
+      method: "GET",
+      path: `${path}${path.includes("?") ? "&" : "?"}${query}`,
+      accept: metadataOnly ? METADATA_ONLY : undefined,
+      signal: ended.signal,
+    });
+    // The loop below reports a broken stream. This only keeps the abort that ends it from going unhandled.
+    const lines = createInterface({ input: body.on("error", () => undefined) }).on("error", () => undefined);
+    onOpen?.();
+    let version = from;
+    for await (const line of lines) {
+      const event = tryParseJson(line) as WatchEvent<T> | undefined;
+      if (!event) throw new Error("the watch broke off in the middle of an event");
+      if (event.type === "ERROR") throw new KubeError(event.object.code, event.object.message);
+      if (event.type !== "BOOKMARK") onEvent(event.object, event.type !== "DELETED");
+      version = event.object.metadata.resourceVersion;
+    }
+    return version;
+  } finally {
+    cancel();
+    stop.removeEventListener("abort", end);
+    end();
+  }
+}

@@ -1,0 +1,168 @@
+import pLimit from "p-limit";
+import type { Clock } from "../../../common/clock.ts";
+import { getOrCreate } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
+import type { ObjectMeta } from "../../../crds/schema/common.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { CollectionWatch } from "./collection-watch.ts";
+
+const AT_ONCE = 16;
+/** How many reads that could wait one observation makes. The site's actions wait for the observation. */
+const MOST_ROUTINE_READS = 32;
+/** For what a move waits on. No watch is believed then, since it may have gone silent a moment ago. */
+const URGENT_MS = { due: 250, limit: 3000 };
+/** For what no watch vouches for. The limit keeps well within the 30 s after which facts count as unknown. */
+const POLLED_MS = { perEntry: 25, least: 1500, most: 16_000, limit: 22_000 };
+/** What is watched is still read now and then, because a right that is taken away causes no event. */
+const WATCHED_MS = { perEntry: 1000, least: 30_000 };
+
+export interface Loaded<T> {
+  value: T;
+  /** Where a change to the value would show: in one object of a collection or, without `name`, in any. */
+  source?: { collection: string; name?: string; version?: string | undefined } | undefined;
+}
+
+interface Entry {
+  last?: Loaded<unknown> & { atMs: number; changes: number; wasUrgent: boolean };
+  /** Counts the changes that are known of. `last` is out of date if it began at a lower count. */
+  changes: number;
+  /**
+   * Has the entry polled once more. Set after its first read, during which no event would have reached it, and when a
+   * list has changed, since a busy collection would otherwise be listed without pause.
+   */
+  isInDoubt?: boolean;
+  observation: number;
+}
+
+/**
+ * What was last read at a site. Every value comes from a request of its own: a watch only says when to read again, so
+ * the cache holds nothing that was not asked for, and is never behind the operator's own writes. Whatever no watch
+ * vouches for is polled.
+ */
+export class SiteCache {
+  readonly #client: KubeClient;
+  readonly #clock: Clock;
+  readonly #limit = pLimit(AT_ONCE);
+  readonly #entries = new Map<string, Entry>();
+  /** By collection. `entries` is by object name, with the empty name for the collection's list. */
+  readonly #watches = new Map<string, { watch: CollectionWatch; entries: Map<string, Entry> }>();
+  #onChange: (() => void) | undefined;
+  #observation = { number: 0, routineReads: 0, isUrgent: false, polled: 0 };
+  #polledBefore = 0;
+  #isFailing = false;
+
+  constructor(client: KubeClient, clock: Clock) {
+    this.#client = client;
+    this.#clock = clock;
+  }
+
+  /** Starts watching. `onChange` is called whenever an observation would have something to read. */
+  watch(onChange: () => void): void {
+    this.#onChange = onChange;
+  }
+
+  /** Runs one observation, which calls `read` for all that it needs. Whatever it does not ask for is forgotten. */
+  async observe<Facts>(work: () => Promise<Facts>): Promise<Facts> {
+    const observation = { number: this.#observation.number + 1, routineReads: 0, isUrgent: false, polled: 0 };
+    this.#observation = observation;
+    const facts = await work().catch((error: unknown) => {
+      this.#limit.clearQueue();
+      // Anything may happen at a site while it is away.
+      if (!this.#isFailing) this.expireAll();
+      this.#isFailing = true;
+      throw error;
+    });
+    this.#isFailing = false;
+    this.#polledBefore = observation.polled;
+    this.#forgetUnasked();
+    if (observation.routineReads > MOST_ROUTINE_READS && !observation.isUrgent) this.#onChange?.();
+    return facts;
+  }
+
+  /** The value under `key`, loaded anew if that is due. An unchanged value keeps its identity. */
+  async read<T>(key: string, isUrgent: boolean, load: () => Promise<Loaded<T>>): Promise<T> {
+    const entry = getOrCreate(this.#entries, key, (): Entry => ({ changes: 0, observation: 0 }));
+    entry.observation = this.#observation.number;
+    this.#observation.isUrgent ||= isUrgent;
+    if (entry.last) entry.last.wasUrgent &&= isUrgent;
+    if (!this.#isDue(entry, isUrgent)) return entry.last?.value as T;
+    return this.#limit(async () => {
+      const begun = { atMs: this.#clock.monotonicMs(), changes: entry.changes, wasUrgent: isUrgent };
+      entry.isInDoubt = false;
+      const { value, source } = await load();
+      const kept = entry.last && sameJson(entry.last.value, value) ? (entry.last.value as T) : value;
+      entry.last = { ...begun, value: kept, source };
+      const watched = source && this.#onChange && this.#watchOf(source.collection);
+      if (watched && !watched.has(source.name ?? "")) {
+        watched.set(source.name ?? "", entry);
+        entry.isInDoubt = true;
+      }
+      return kept;
+    });
+  }
+
+  /** Makes a change, after which `key` is read anew. Even a write that fails may have taken effect. */
+  async write(key: string, change: () => Promise<unknown>): Promise<void> {
+    await change().finally(() => {
+      const entry = this.#entries.get(key);
+      if (entry) entry.changes++;
+    });
+  }
+
+  expireAll(): void {
+    for (const entry of this.#entries.values()) entry.changes++;
+  }
+
+  close(): void {
+    this.#onChange = undefined;
+    for (const { watch } of this.#watches.values()) watch.close();
+  }
+
+  #isDue({ last, changes, isInDoubt }: Entry, isUrgent: boolean): boolean {
+    if (last?.changes !== changes || (isUrgent && !last.wasUrgent)) return true;
+    const watch = last.source && this.#watches.get(last.source.collection)?.watch;
+    const isWatched = !isInDoubt && watch?.vouchesFor(last.atMs) === true;
+    if (!isWatched) this.#observation.polled++;
+    const { due, limit } = isUrgent ? URGENT_MS : this.#restMs(isWatched);
+    const ageMs = this.#clock.monotonicMs() - last.atMs;
+    return ageMs >= limit || (ageMs >= due && ++this.#observation.routineReads <= MOST_ROUTINE_READS);
+  }
+
+  /** The more entries there are, the longer each rests, so that the rate of requests stays flat. */
+  #restMs(isWatched: boolean): { due: number; limit: number } {
+    if (isWatched)
+      return { due: Math.max(WATCHED_MS.least, this.#entries.size * WATCHED_MS.perEntry), limit: Infinity };
+    const { perEntry, least, most, limit } = POLLED_MS;
+    return { due: Math.min(most, Math.max(least, this.#polledBefore * perEntry)), limit };
+  }
+
+  /** The entries that the watch of a collection concerns. Starts that watch if there is none. */
+  #watchOf(collection: string): Map<string, Entry> {
+    return getOrCreate(this.#watches, collection, () => {
+      const entries = new Map<string, Entry>();
+      const onEvent = ({ name, resourceVersion }: ObjectMeta, exists: boolean): void => {
+        const [object, list] = [entries.get(name), entries.get("")];
+        if (object && (!exists || object.last?.source?.version !== resourceVersion)) this.#noteChange(object);
+        if (list?.last?.wasUrgent) this.#noteChange(list);
+        else if (list) list.isInDoubt = true;
+      };
+      return { watch: new CollectionWatch(this.#client, collection, onEvent, this.#clock), entries };
+    }).entries;
+  }
+
+  #noteChange(entry: Entry): void {
+    entry.changes++;
+    this.#onChange?.();
+  }
+
+  #forgetUnasked(): void {
+    const isUnasked = ({ observation }: Entry): boolean => observation !== this.#observation.number;
+    for (const [key, entry] of this.#entries) if (isUnasked(entry)) this.#entries.delete(key);
+    for (const [collection, { watch, entries }] of this.#watches) {
+      for (const [name, entry] of entries) if (isUnasked(entry)) entries.delete(name);
+      if (entries.size > 0) continue;
+      watch.close();
+      this.#watches.delete(collection);
+    }
+  }
+}
