@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "js-yaml";
+import pLimit from "p-limit";
 import { range } from "../../../common/collections.ts";
 import { NODE_OPTIONS } from "../../../operator/decide/link/copiers/replicator/stateful-set.ts";
 import { resource, secret } from "../../e2e/manifests.ts";
@@ -17,7 +18,7 @@ import { ensureTools } from "../../sandbox/tools.ts";
 import type { BenchContext } from "../benchmark.ts";
 
 export const NAMESPACE = "dr";
-export const TOPICS_PER_LINK = 10;
+const AT_ONCE = 8;
 export const PAIRS = [
   ["a", "b"],
   ["c", "d"],
@@ -92,11 +93,11 @@ export async function startStage({ dir, narrate }: BenchContext, cleanUp: (() =>
   cleanUp.push(() => operator.stop(20_000));
   await waitFor("the operator", async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok);
 
-  /** Each has its own plan, with a consumer, a producer and an alias. The topics are made on both sides, in bulk. */
-  async function addLinks(from: number, to: number): Promise<void> {
-    for (const index of range(from, to)) {
+  /** Each has its own plan, with a consumer, a producer and an alias. The topics are made on both sides. */
+  async function addLinks(from: number, to: number, topicsPerLink: number): Promise<void> {
+    await pLimit(AT_ONCE).map(range(from, to), async (index) => {
       const [name, [source, target]] = [linkName(index), pairOfLink(index)];
-      const topics = range(0, TOPICS_PER_LINK).map((topic) => `${name}.topic-${topic}`);
+      const topics = range(0, topicsPerLink).map((topic) => `${name}.topic-${topic}`);
       await Promise.all([source, target].map((it) => createTopics(clusters[it].client, topics)));
       await allowApplication(clusters[source].client, topics);
       await objects.apply([deployment(`${name}-worker`, 2), deployment(`${name}-web`, 1)], siteOf(source));
@@ -112,7 +113,7 @@ export async function startStage({ dir, narrate }: BenchContext, cleanUp: (() =>
           alias: { name: `${name}-broker` },
         }),
       ]);
-    }
+    });
   }
 
   return { ...objects, clusters, operator, addLinks };
