@@ -40,6 +40,14 @@ const spec = z
           .describe(
             "Restores each partition up to the first record that reached the origin after this time. If a topic was deleted and created again, the incarnation that existed at this time is restored.",
           ),
+        prefix: z
+          .string()
+          .max(100)
+          .regex(/^[A-Za-z0-9][A-Za-z0-9._-]*$/)
+          .optional()
+          .describe(
+            "Put before the name of each restored topic and group, such as `rehearsal.`, to restore beside the live ones and leave those alone. `topics`, `exclude` and `groups` still give the archive's names.",
+          ),
       })
       .optional()
       .describe(
@@ -56,7 +64,7 @@ const spec = z
     groups: groupPatterns
       .default(["*"])
       .describe(
-        "The consumer groups whose positions are synced to the standby: names, in which `*` stands for any text. Only positions in the link's topics are touched. Not used on a queue, which has no groups.",
+        "The consumer groups whose positions are synced to the standby, archived or restored: names, in which `*` stands for any text. Only positions in the link's topics are touched. Not used on a queue, which has no groups.",
       ),
     from: z
       .enum(["unconsumed", "earliest", "attach"])

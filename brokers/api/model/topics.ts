@@ -9,6 +9,8 @@ export interface TopicRef {
   name: string;
   /** If an id is given, a call fails with `topicReplaced` when the topic of this name has another id. */
   id?: string | undefined;
+  /** The topic's name in the archive that it is read from, if it is restored under another. */
+  archivedAs?: string | undefined;
   /** The link's own writers to this topic. A source skips their records, which came from the other side. */
   ownWriters?: string[] | undefined;
   /** The children whose consumers' progress is carried with the topic's own. */

@@ -1,0 +1,49 @@
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
+import type { Known } from "../../../../common/known.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
+import type { Pair, Side } from "../../model/side.ts";
+
+/*
+ * A restore with a prefix is decided as if the archive's topics and groups had always had that prefix. Its record, its
+ * rights and its conflicts with other links therefore know only the new names, and cannot reach the live ones.
+ */
+
+/** The link, with its topics and groups under the names that they get on the target. */
+export function withPrefixedNames(link: Link): Link {
+  const { restore, topics, exclude, groups } = link.spec;
+  if (!restore?.prefix) return link;
+  const prefixed = (name: string): string => restore.prefix + name;
+  const names = { topics: topics.map(prefixed), exclude: exclude?.map(prefixed), groups: groups.map(prefixed) };
+  return { ...link, spec: { ...link.spec, ...names } };
+}
+
+/** The input, with the archive's topics under the names that they get on the target. */
+export function withPrefixedSource<Input extends { link: Link; pair: Pair | undefined }>(input: Input): Input {
+  const { restore, source } = input.link.spec;
+  const prefix = restore?.prefix;
+  if (!prefix) return input;
+  return {
+    ...input,
+    pair: input.pair?.map((side) => (side.name === source ? withPrefixedTopics(side, prefix) : side)),
+  };
+}
+
+function withPrefixedTopics(side: Side, prefix: string): Side {
+  const { facts } = side;
+  if (!facts) return side;
+  const topics = new Map([...facts.topics].map(([name, found]) => [prefix + name, renamed(found, prefix + name)]));
+  return { ...side, facts: { ...facts, topics, patterns: facts.patterns.map((pattern) => prefix + pattern) } };
+}
+
+function renamed(found: Known<Topic>, name: string): Known<Topic> {
+  if (!found.value) return found;
+  const { archived } = found.value;
+  const earlier = archived?.earlier.map((ended) => ({ ...ended, topic: renamed(ended.topic, name) })) ?? [];
+  return { value: { ...found.value, name, archived: archived && { ...archived, earlier } } };
+}
+
+/** The names to read for a link that watches `names`: the bucket knows a prefixed restore's topics without the prefix. */
+export function withArchivedNames({ spec }: Link, names: string[]): string[] {
+  const prefix = spec.restore?.prefix;
+  return prefix ? [...names, ...names.map((name) => name.slice(prefix.length))] : names;
+}
