@@ -39,7 +39,7 @@ function connect(api: StoreApi, connection: Connection): Broker {
     topics: (patterns) => topics.read(patterns),
     expireTopicCache: () => topics.expireCache(),
     ensureTopic: (spec) => topics.ensure(spec),
-    journal: (name) => journals[name],
+    journal: (name, scope) => (scope ? new S3Journal(store, name, scope) : journals[name]),
     tryLogin: (login) => tryLogin(api, { ...connection, login }),
     source: (refs) => new S3Source(topics, refs, limits),
     sink: (refs, options) => new S3Sink({ topics, limits, checkConditionalWrites }, refs, options),

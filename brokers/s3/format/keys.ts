@@ -67,3 +67,8 @@ export function entryKey(journal: JournalName, key: string): string {
   const folders = key.split("/").map((part) => escaped(part) || "!");
   return `${entriesFolder(journal)}${folders.join("/")}.json`;
 }
+
+/** What the objects of the entries whose keys begin with `prefix` begin with. */
+export function entriesPrefix(journal: JournalName, prefix: string): string {
+  return entriesFolder(journal) + prefix.split("/").map(escaped).join("/");
+}
