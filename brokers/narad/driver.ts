@@ -35,7 +35,7 @@ export const narad: Driver = {
       topics: (patterns) => reader.read(patterns),
       ensureTopic: (spec) => ensureTopic(client, spec),
       deleteTopic: (name, id) => deleteTopic(client, name, id),
-      journal: (name) => journals[name],
+      journal: (name, scope) => (scope ? new NaradJournal(client, name, scope) : journals[name]),
       access,
       users: access,
       tryLogin: (login) => tryLogin(client, login),

@@ -8,19 +8,27 @@ import {
   type Entries,
   type Entry,
   encodeEntry,
+  entryWithin,
+  headOf,
   type Journal,
   type JournalName,
+  type JournalScope,
   journalTopic,
+  keptIfSame,
+  openEntry,
+  RECORD_COST_BYTES,
 } from "../api/journal.ts";
-import { BrokerError } from "../api/model/errors.ts";
+import { BrokerError, hasCode } from "../api/model/errors.ts";
 import type { Bounds } from "../api/model/topics.ts";
 import { type NaradClient, topicPath } from "./client.ts";
 import { probeBounds, REPLAY_WINDOW, replayEach } from "./replay.ts";
-import { ensureTopic, OwnerDown, readTopic } from "./topics.ts";
+import { deleteTopic, ensureTopic, OwnerDown, readTopic } from "./topics.ts";
 
 const RETENTION_MS: Record<JournalName, number> = { control: 365 * DAY_MS, progress: 7 * DAY_MS };
 const REWRITE_EVERY_MS = 6 * HOUR_MS;
 const REWRITE_AFTER_RECORDS = 500;
+/** The operator reads every link's own journal at once, so each has a short history and few requests in flight. */
+const OWN_JOURNAL = { rewriteAfterRecords: 24, window: 4 };
 /** An entry that a partition lacks for this long is taken not to be on its way there. */
 const REPAIR_AFTER_MS = 5000;
 
@@ -30,6 +38,10 @@ const REPAIR_AFTER_MS = 5000;
  */
 const REWRITTEN = "rewritten";
 const rewrittenSchema = z.array(z.int().nonnegative());
+
+const MAX_MARKER_BYTES = 4096;
+/** Narad serves one record a request, which costs about as much as handling this many bytes. */
+const REQUEST_COST_BYTES = 4 * RECORD_COST_BYTES;
 
 const PARTITIONS = 3;
 
@@ -58,6 +70,7 @@ interface Located {
 export class NaradJournal implements Journal {
   readonly #client: NaradClient;
   readonly #name: JournalName;
+  readonly #scope: JournalScope | undefined;
   readonly #topic: string;
   readonly #oneAtATime = pLimit(1);
   #topicId: string | undefined;
@@ -68,6 +81,7 @@ export class NaradJournal implements Journal {
   /** The partitions that an entry is written to. */
   #writtenTo = [0];
   #entries = new Map<string, Entry>();
+  #shown: Entries = new Map();
   /** By key, the partitions in which its entry has been read. */
   #holders = new Map<string, Set<number>>();
   /** Whether every partition could be read last time. */
@@ -76,10 +90,11 @@ export class NaradJournal implements Journal {
   #repairedAtMs = Number.NEGATIVE_INFINITY;
   #rewrittenAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(client: NaradClient, name: JournalName) {
+  constructor(client: NaradClient, name: JournalName, scope?: JournalScope) {
     this.#client = client;
     this.#name = name;
-    this.#topic = journalTopic(name);
+    this.#scope = scope;
+    this.#topic = scope?.topic ?? journalTopic(name);
   }
 
   create(): Promise<void> {
@@ -96,6 +111,21 @@ export class NaradJournal implements Journal {
     const body = encodeEntry(entry);
     const paths = partitions.map((index) => topicPath(this.#topic, `/produce?partition=${index}`));
     await Promise.all(paths.map((path) => this.#client.expect({ method: "POST", path, body }, 202)));
+  }
+
+  /** The next rewrite leaves these keys out. */
+  async forget(keys: readonly string[]): Promise<void> {
+    for (const key of keys) {
+      this.#entries.delete(key);
+      this.#holders.delete(key);
+    }
+  }
+
+  async destroy(): Promise<void> {
+    const topic = await readTopic(this.#client, { name: this.#topic }).catch((error: unknown) => {
+      if (!hasCode(error, "topicMissing")) throw error;
+    });
+    if (topic) await deleteTopic(this.#client, this.#topic, topic.id);
   }
 
   read(): Promise<Entries> {
@@ -128,7 +158,8 @@ export class NaradJournal implements Journal {
       if (!this.#isWhole && !readable.some((index) => this.#marked.has(index))) throw new OwnerDown(this.#topic);
       const isSpread = this.#name === "control" && (owners > 1 || this.#marked.size > 1);
       this.#writtenTo = isSpread ? readable : [0];
-      return new Map([...this.#entries].filter(([key]) => key !== REWRITTEN));
+      this.#shown = keptIfSame(this.#shown, new Map([...this.#entries].filter(([key]) => key !== REWRITTEN)));
+      return this.#shown;
     });
   }
 
@@ -152,7 +183,8 @@ export class NaradJournal implements Journal {
 
   async maintain(): Promise<void> {
     const written = sum(this.#next) - sum(rewrittenSchema.safeParse(this.#entries.get(REWRITTEN)?.value).data ?? []);
-    const isLong = written / this.#writtenTo.length > REWRITE_AFTER_RECORDS + 2 * this.#entries.size;
+    const mostRecords = this.#scope?.topic ? OWN_JOURNAL.rewriteAfterRecords : REWRITE_AFTER_RECORDS;
+    const isLong = written / this.#writtenTo.length > mostRecords + 2 * this.#entries.size;
     const isDue = isLong || performance.now() - this.#rewrittenAtMs >= REWRITE_EVERY_MS;
     // A partition that is down would miss the marker, and a reader would then have to go further back in it.
     if (isDue && this.#isWhole) await this.#rewrite();
@@ -226,11 +258,28 @@ export class NaradJournal implements Journal {
   }
 
   async #fetch(index: number, from: number, to: number): Promise<{ offset: number; entry: Entry }[]> {
-    const found = await replayEach(this.#client, { topic: this.#topic, index, from, to }, ({ offset, payload }) => {
-      const entry = decodeEntry(payload, this.#name);
-      return entry ? [{ offset, entry }] : [];
-    });
-    if (found.flat().some(({ entry }) => entry.key === REWRITTEN)) this.#marked.add(index);
-    return found.flat();
+    const found: { offset: number; entry: Entry }[] = [];
+    const window = this.#scope?.topic ? OWN_JOURNAL.window : REPLAY_WINDOW;
+    for (let at = from; at < to; at += window) {
+      const span = { topic: this.#topic, index, from: at, to: Math.min(to, at + window) };
+      for (const { offset, payload } of await replayEach(this.#client, span, (message) => message)) {
+        const entry = await this.#open(payload);
+        if (entry) found.push({ offset, entry });
+        await this.#scope?.pace?.(REQUEST_COST_BYTES + payload.length);
+      }
+    }
+    if (found.some(({ entry }) => entry.key === REWRITTEN)) this.#marked.add(index);
+    return found;
+  }
+
+  async #open(stored: Buffer): Promise<Entry | undefined> {
+    if (!this.#scope) return decodeEntry(stored, this.#name);
+    const head = headOf(stored);
+    const known = head && this.#entries.get(head.key);
+    // A rewritten entry must be recognised, even if the scope would no longer accept it as a new one.
+    if (this.#scope.open && known && head.key !== REWRITTEN && known.version === head.version) return known;
+    if (head?.key !== REWRITTEN) return entryWithin(this.#scope, stored, this.#name);
+    const { entry } = openEntry(stored, this.#name, MAX_MARKER_BYTES);
+    return entry?.key === REWRITTEN ? entry : undefined;
   }
 }
