@@ -1,4 +1,6 @@
+import pLimit from "p-limit";
 import { Agent, request as send } from "undici";
+import { range } from "../../../common/collections.ts";
 
 export interface Login {
   username: string;
@@ -171,11 +173,10 @@ export function naradClient(url: string, login: Login, caPem?: string) {
       const messages: NaradMessage[] = [];
       const found = (await expecting([200], "GET", `/v1/topics/${name}`)).json<NaradTopic>();
       for (const { index: partition, oldest_offset, high_watermark } of found.partition_stats) {
-        for (let offset = oldest_offset; offset < high_watermark; offset++) {
-          const path = `/v1/topics/${name}/consume?${query({ partition, offset })}`;
-          const response = await expecting([200, 410], "GET", path);
+        const read = (offset: number) =>
+          expecting([200, 410], "GET", `/v1/topics/${name}/consume?${query({ partition, offset })}`);
+        for (const response of await pLimit(16).map(range(oldest_offset, high_watermark), read))
           if (response.status === 200) messages.push(toMessage(response));
-        }
       }
       return messages;
     },

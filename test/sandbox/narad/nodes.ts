@@ -15,7 +15,7 @@ export interface NaradNode {
   /** An administrator's client of this node alone. */
   client: NaradClient;
   signal(signal: NodeJS.Signals): void;
-  /** What clients reach it through. Like a Kubernetes Service, that lets nobody in while the node is not ready. */
+  /** What clients reach it through. Like a Kubernetes Service, that lets nobody in until the node has caught up. */
   front?: Pick<TcpProxy, "refuse" | "heal"> | undefined;
   /** Kills it if it runs, starts it again on the same data and ports, and resolves once it is ready. */
   respawn(): Promise<void>;
@@ -64,6 +64,7 @@ export async function startNodes(dir: string, name: string, admin: Login, count:
         this.front?.refuse();
         running = spawn();
         await waitFor(`${id} to be ready`, () => isReady(client), 90_000);
+        await untilCaughtUp(id, client);
         this.front?.heal();
       },
       stop: () => client.close().finally(() => running.stop()),
@@ -98,6 +99,23 @@ export async function startNodes(dir: string, name: string, admin: Login, count:
 
 async function isReady(client: NaradClient): Promise<boolean> {
   return (await client.request("GET", "/readyz")).status === 200;
+}
+
+/**
+ * Narad 2.0 passes `/readyz` at its first word from the leader, which may send it the changes only 10 s later. The
+ * manual has the readiness probe wait that out. This sees a new change arrive instead, which is usually sooner.
+ */
+async function untilCaughtUp(id: string, client: NaradClient): Promise<void> {
+  const username = `sandbox-${randomBytes(4).toString("hex")}`;
+  const answers = (method: string, path: string, body: object | undefined, statuses: number[]) =>
+    waitFor(
+      `${id} to catch up`,
+      async () => statuses.includes((await client.request(method, path, body)).status),
+      90_000,
+    );
+  await answers("POST", "/v1/users", { username, password: randomBytes(18).toString("hex") }, [201, 409]);
+  await answers("GET", `/v1/users/${username}`, undefined, [200]);
+  await answers("DELETE", `/v1/users/${username}`, undefined, [204, 404]);
 }
 
 async function seesAll(client: NaradClient, count: number): Promise<boolean> {
