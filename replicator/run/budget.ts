@@ -9,12 +9,17 @@ const LAST_RESORT_BYTES = 64 * MIB;
  * rest. Further chunks, and the part of a batch or record that is larger than the share, are lent from a pool.
  */
 export class Budget {
-  readonly chunkBytes: number;
+  chunkBytes = 0;
   readonly #loans = new Map<string, number>();
   #waiting: { topic: string; bytes: number; grant(): void }[] = [];
   #lent = 0;
 
   constructor(partitions: number) {
+    this.resize(partitions);
+  }
+
+  /** Shares the memory out anew. A read that is under way keeps the share that it began with. */
+  resize(partitions: number): void {
     this.chunkBytes = Math.min(MIB, Math.floor(RESERVED_BYTES / Math.max(1, partitions)));
   }
 

@@ -11,18 +11,28 @@ import { METADATA } from "../protocol/apis.ts";
 import { bootstrapAddresses } from "../protocol/endpoints.ts";
 import { isOutOfReach } from "../protocol/errors.ts";
 import { checkedTopic, type Layout, layoutOf, nameOf, type TopicLayout } from "./layout.ts";
+import { LayoutCache } from "./layout-cache.ts";
 
 /**
  * Each channel's deadline. A broker answers one connection's requests one by one, so each kind of work that may have
  * to wait has a connection of its own to each broker, which is called a channel.
  */
-const TIMEOUT_MS = { admin: 5000, audit: 5000, progress: 5000, lookup: 30_000, fetch: 20_000, poll: 20_000, produce: 20_000 };
+const TIMEOUT_MS = {
+  admin: 5000,
+  audit: 5000,
+  progress: 5000,
+  lookup: 30_000,
+  fetch: 20_000,
+  poll: 20_000,
+  quiet: 20_000,
+  bounds: 2000,
+  produce: 20_000,
+};
 export type Channel = keyof typeof TIMEOUT_MS;
-const DATA_CHANNELS: Channel[] = ["fetch", "poll", "produce"];
+const DATA_CHANNELS: Channel[] = ["fetch", "poll", "quiet", "produce"];
 /** The most connections that one channel may have to one broker. */
 export const MAX_CONNECTIONS = 8;
 
-const METADATA_MAX_AGE_MS = 2000;
 /** How long one broker has to let a new connection in before others are dialled beside it. */
 const HEAD_START_MS = 1500;
 /** The most brokers that are dialled side by side. */
@@ -39,15 +49,13 @@ export class KafkaClient {
   readonly #seeds: Address[];
   readonly #sessions = new Map<string, Session>();
   readonly #distances = new Map<string, Quickest>();
-  /** The topics that `topic` has been asked about, all of which its shared layout covers. */
-  readonly #watched = new Set<string>();
+  readonly #layouts = new LayoutCache((topics) => this.layout(topics));
   #rotations = new Map<string, AddressRotation>();
   #login: Login;
   #mechanism: Mechanism | undefined;
   #brokers: Address[] = [];
   /** Counts through the seeds and the known brokers. `anyBroker` begins with the one that this points at. */
   #candidate = 0;
-  #cached: { atMs: number; topics: number; layout: Promise<Layout> } | undefined;
   #closed = false;
 
   constructor(connection: Connection) {
@@ -149,17 +157,7 @@ export class KafkaClient {
 
   /** One topic's layout, from a reading that is at most two seconds old and that all callers share. */
   async topic(ref: TopicRef): Promise<TopicLayout> {
-    this.#watched.add(ref.name);
-    // Lets all the callers in this tick name their topics first, so that one request serves them.
-    await undefined;
-    const atMs = performance.now();
-    const cached = this.#cached;
-    const isCurrent = cached && atMs - cached.atMs <= METADATA_MAX_AGE_MS && cached.topics === this.#watched.size;
-    if (isCurrent) return checkedTopic(await cached.layout, ref);
-    const layout = this.layout([...this.#watched]);
-    this.#cached = { atMs, topics: this.#watched.size, layout };
-    layout.catch(() => this.forgetLayout());
-    return checkedTopic(await layout, ref);
+    return checkedTopic(await this.#layouts.covering(ref.name), ref);
   }
 
   async leader(ref: TopicRef, index: number): Promise<Address> {
@@ -182,7 +180,7 @@ export class KafkaClient {
 
   /** Drops the cached layout. Call after any failure, since a leader may have moved. */
   forgetLayout(): void {
-    this.#cached = undefined;
+    this.#layouts.clear();
   }
 
   close(): void {

@@ -168,15 +168,16 @@ export class WriterState {
 
   /** The state to journal, with the map thinned to about `mostSegments`. */
   driverState(mostSegments: number): Record<string, unknown> {
-    return z.encode(driverStateSchema, {
-      sourceNext: this.sourceNext,
-      targetNext: this.targetNext,
+    // Written under the stored keys directly, since `z.encode` is too slow for thousands of partitions.
+    return {
+      next: this.sourceNext,
+      tail: this.targetNext,
       epoch: this.#epoch,
       sequence: this.#sequence,
       repairs: this.repairs || undefined,
-      earlierTargetNext: this.earlier?.targetNext,
+      earlierTail: this.earlier?.targetNext,
       map: this.map.stored(mostSegments),
-    });
+    };
   }
 
   /**
