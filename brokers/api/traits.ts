@@ -98,6 +98,8 @@ export interface TopicTraits {
   fullName?(name: string): string;
   /** The broker's own topics, which no pattern matches. */
   internalTopics: string[];
+  /** The most topics that one link takes, where the broker's API sets a lower limit than the journal does. */
+  mostTopics?: number;
   /** A source topic with a shorter retention is refused. */
   minimumRetentionMs: number;
   /** A source topic with a shorter retention gets a warning. */

@@ -1,6 +1,6 @@
 import type { DriverDescription } from "../api/driver.ts";
 import { addressOf } from "../net/urls.ts";
-import { pulsarUrls } from "./endpoints.ts";
+import { pulsarUrls, settingsOf } from "./endpoints.ts";
 import { canGrant, fullName } from "./names.ts";
 import { standbyRetentionMs, standbySettings } from "./standby-settings.ts";
 
@@ -27,6 +27,8 @@ export const pulsarDescription: DriverDescription = {
     // Pulsar's retention applies to consumed records. A record that is not yet copied is kept regardless.
     minimumRetentionMs: 0,
     advisedRetentionMs: 0,
+    // Each topic is read by calls of its own, at every observation.
+    mostTopics: 100,
     internalTopics: [],
     writerGrants: [],
     standbySettings,
@@ -35,6 +37,12 @@ export const pulsarDescription: DriverDescription = {
 
   addresses(connection) {
     const { admin, bookies } = pulsarUrls(connection);
-    return { endpoints: admin.map((text) => ({ text, ...addressOf(text) })), others: bookies.map(addressOf) };
+    const serviceUrl = settingsOf(connection).brokerServiceUrl;
+    return {
+      endpoints: admin.map((text) => ({ text, ...addressOf(text) })),
+      others: bookies.map(addressOf),
+      // The file is what the Java client's ControlledClusterFailover asks its URL provider for.
+      ...(serviceUrl && { aliasData: { serviceUrl, "failover.json": JSON.stringify({ serviceUrl }) } }),
+    };
   },
 };

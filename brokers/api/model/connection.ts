@@ -64,4 +64,6 @@ export interface Addresses {
   endpoints: (Address & { text: string })[];
   /** The other addresses, such as metrics endpoints. */
   others: Address[];
+  /** More keys for an alias's ConfigMap, in the forms that this broker's clients read. */
+  aliasData?: Record<string, string>;
 }
