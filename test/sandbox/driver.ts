@@ -42,7 +42,7 @@ export interface Broker {
   /** Where a login cannot be made up: one that both regions' brokers accept. Replicators are then given theirs. */
   issueLogin?(username: string): Login;
   /** The driver's own block of its Cluster's spec. */
-  settings?: Record<string, string>;
+  settings?: Record<string, string | string[]>;
   proxies: TcpProxy[];
   /** Where brokers copy by themselves, the one of `proxies` that the other region's dials. It fails with either region. */
   inbound?: TcpProxy;
@@ -62,8 +62,10 @@ export interface NodeFaults {
   rollingRestart?(): Promise<Mend>;
   /** Gives every partition another leader, again and again until it is mended. */
   changeLeaders?(): Promise<Mend>;
-  /** Kills one node, whose partitions have no other copy. */
+  /** Kills one node. On Narad its partitions have no other copy, and on Pulsar it is a broker. */
   killNode?(): Promise<Mend>;
+  /** Kills one of Pulsar's bookies. */
+  killBookie?(): Promise<Mend>;
   /** Has the broker move one node's partitions to the others. Mending waits until one has moved. */
   movePartitions?(): Promise<Mend>;
   /** Freezes the node that leads the fewest partitions. */

@@ -1,10 +1,12 @@
 import type { SandboxDriver } from "../driver.ts";
 import { pulsarClient } from "./client.ts";
+import { startPulsarCluster } from "./cluster/start.ts";
 import { startPulsar } from "./start.ts";
 
 export const pulsar: SandboxDriver = {
   name: "pulsar",
-  startBroker: startPulsar,
+  hasSeveralNodes: true,
+  startBroker: (options) => ((options.nodes ?? 1) > 1 ? startPulsarCluster(options) : startPulsar(options)),
 
   async admitShop({ directUrl, admin }, { topic: name, partitions, retentionMs, group, username }) {
     const client = pulsarClient(directUrl, admin);

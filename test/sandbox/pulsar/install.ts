@@ -8,7 +8,8 @@ import type { Progress } from "../tools/progress.ts";
 
 export const PULSAR_VERSION = "4.2.4";
 
-const POM = inRepository("test/sandbox/pulsar/pom.xml");
+/** The newest proxy that Maven has. It needs other versions of the libraries, so it is installed apart. */
+export const PROXY_VERSION = "4.0.8";
 
 const QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m", "-Xmx512m"];
 /** What Pulsar's own start script opens. */
@@ -21,12 +22,22 @@ const OPENED = [
 ];
 
 /** The command that runs a class of Pulsar's or a source file, whose name is to follow. Installs it on first use. */
-export async function ensurePulsar(progress: Progress = console.error): Promise<string[]> {
+export function ensurePulsar(progress: Progress = console.error): Promise<string[]> {
+  return ensure("pom.xml", PULSAR_VERSION, progress);
+}
+
+/** Like `ensurePulsar`, for the proxy's classes. */
+export function ensurePulsarProxy(progress: Progress = console.error): Promise<string[]> {
+  return ensure("proxy.pom.xml", PROXY_VERSION, progress);
+}
+
+async function ensure(pomName: string, version: string, progress: Progress): Promise<string[]> {
   const jdk = await ensureJdk(progress);
-  const root = join(cacheDir(), `pulsar-${PULSAR_VERSION}-${digest([readFileSync(POM)])}`);
+  const pom = inRepository(`test/sandbox/pulsar/${pomName}`);
+  const root = join(cacheDir(), `pulsar-${version}-${digest([readFileSync(pom)])}`);
   await installOnce(root, (staging) => {
-    progress(`Installing Apache Pulsar ${PULSAR_VERSION} from Maven into ${root} (first run only)`);
-    return copyDependencies(jdk, { pom: POM, properties: { "pulsar.version": PULSAR_VERSION } }, staging, progress);
+    progress(`Installing Apache Pulsar ${version} from Maven into ${root} (first run only)`);
+    return copyDependencies(jdk, { pom, properties: { "pulsar.version": version } }, staging, progress);
   });
   return [
     join(jdk.home, "bin/java"),

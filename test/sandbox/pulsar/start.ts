@@ -1,23 +1,20 @@
-import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Login } from "../../../brokers/api/model/connection.ts";
-import { memoize } from "../../../common/memoize.ts";
 import type { Broker, BrokerOptions } from "../driver.ts";
-import type { Authority } from "../pki.ts";
 import { freePort, type RunningProcess, startProcess, waitFor } from "../process.ts";
 import { startProxy } from "../proxy.ts";
 import { pulsarClient } from "./client.ts";
-import { BROKER_ROLE, standaloneConfig } from "./config.ts";
+import { BROKER_ROLE, type Settings, standaloneConfig } from "./config.ts";
 import { ensurePulsar, PULSAR_VERSION } from "./install.ts";
-import { issueToken } from "./tokens.ts";
+import { issueToken, signingKey } from "./tokens.ts";
 
 const START_TIMEOUT_MS = 180_000;
 const WARM_UP = "public/default/warm-up";
 
 export interface PulsarOptions extends BrokerOptions {
   /** Added to the broker's configuration. */
-  config?: Record<string, string | number | boolean>;
+  config?: Settings;
 }
 
 export interface RunningPulsar extends Broker {
@@ -25,9 +22,6 @@ export interface RunningPulsar extends Broker {
   directBrokerUrl: string;
   issueLogin(role: string, lifetimeSeconds?: number): Login;
 }
-
-/** The clusters of one authority take the same tokens, as an application that moves between them needs. */
-const signingKey = memoize((_: Authority) => randomBytes(32));
 
 /** Starts a real standalone Pulsar on loopback, with tokens and authorization on. Installs it on first use. */
 export async function startPulsar({ name, authority, progress, ...options }: PulsarOptions): Promise<RunningPulsar> {
