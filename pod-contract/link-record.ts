@@ -16,7 +16,7 @@ const linkOriginSchema = z.object({
   /** Absent for a standby. */
   mode: z.enum(LINK_MODES).exclude(["standby"]).optional(),
   /** Present for a restore. `uid` is the link's, since a later link of the same name is another restore. */
-  restore: z.object({ uid: z.string(), untilMs: z.number().optional() }).optional(),
+  restore: z.object({ uid: z.string(), untilMs: z.number().optional(), prefix: z.string().optional() }).optional(),
   /** The pods derive their writer ids from this seed, which no other link has or had. */
   writerSeed: z.string(),
   /**

@@ -9,6 +9,7 @@ import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import { ownershipOf, underOwnership } from "../model/ownership.ts";
 import { takenRightsEvents } from "../model/rights/events.ts";
 import { sideNamed } from "../model/side.ts";
+import { withArchivedNames, withPrefixedSource } from "./archive/prefix.ts";
 import { uncachedReadFor } from "./archive/uncached-read.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
@@ -33,7 +34,8 @@ import { spoilsCopies } from "./topic-sync/decide.ts";
 import { watchedTopics } from "./topics/selection.ts";
 
 /** Decides a ReplicationLink: its status, what to observe for it, and what to change on the brokers and the sites. */
-export function decideLink(input: LinkInput): Decision<LinkStatus> {
+export function decideLink(observed: LinkInput): Decision<LinkStatus> {
+  const input = withPrefixedSource(observed);
   if (!isPaired(input)) return decideWithoutRemote(input);
   const [forth, back] = directionsOf(input.link, input.pair);
   if (!back) {
@@ -87,7 +89,10 @@ function readRequestOf(input: PairedLink, record: LinkRecord | undefined): ReadR
   const recovery = record && recoveryLoginOf(input, record);
   return {
     clusters: input.pair.map(({ name }) => name),
-    topics: unique([...watchedTopics(input, record), ...(record ? divertedNames(input, record) : [])]),
+    topics: unique([
+      ...withArchivedNames(input.link, watchedTopics(input, record)),
+      ...(record ? divertedNames(input, record) : []),
+    ]),
     uncachedRead: record ? undefined : uncachedReadFor(input.link),
     logins: recovery && [{ on: record.flow.from, login: recovery }],
     kafkaUsers: record && heldWriters(record),
