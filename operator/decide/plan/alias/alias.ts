@@ -22,14 +22,16 @@ interface AliasTarget {
   name: string;
   cluster: string;
   endpoints: string;
+  /** The driver's own keys for the ConfigMap. */
+  more: Record<string, string> | undefined;
   /** The cluster's host name. Absent where no Service can point at the cluster. */
   host: string | undefined;
 }
 
 /** The manifests are cached, since they are the same from one decision to the next and each is costly to hash. */
 const manifestsOf = memoizeByText((json) =>
-  (JSON.parse(json) as AliasTarget[]).flatMap(({ owner, name, cluster, endpoints, host }) => [
-    owned(owner, { kind: "ConfigMap", metadata: { name }, data: { cluster, endpoints } }),
+  (JSON.parse(json) as AliasTarget[]).flatMap(({ owner, name, cluster, endpoints, more, host }) => [
+    owned(owner, { kind: "ConfigMap", metadata: { name }, data: { cluster, endpoints, ...more } }),
     ...(host
       ? [owned(owner, { kind: "Service", metadata: { name }, spec: { type: "ExternalName", externalName: host } })]
       : []),
@@ -49,7 +51,8 @@ const aliasManifests = memoize((view: PlanView): Manifest[] => {
     if (!alias || !endpoints) return [];
     const names = [`${alias}-${side.name}`, ...(side.name === record.serving ? [alias] : [])];
     const host = withServices ? hostOf(side) : undefined;
-    return names.map((name) => ({ owner: ownerOf(plan), name, cluster: side.name, endpoints, host }));
+    const more = side.broker?.addresses.aliasData;
+    return names.map((name) => ({ owner: ownerOf(plan), name, cluster: side.name, endpoints, more, host }));
   });
   return manifestsOf(JSON.stringify(targets));
 });
