@@ -13,6 +13,8 @@ export interface KafkaOptions extends ClusterOptions {
   progress?: Progress;
   /** For benchmarks: slower to start, and much faster once warm. */
   fullSpeed?: boolean;
+  /** For a broker with thousands of partitions. */
+  heapMiB?: number;
 }
 
 /** Starts real Kafka in KRaft mode on loopback, with authentication and ACLs on. Installs it on first use. */
@@ -25,7 +27,8 @@ export async function startKafka({ progress = console.error, ...options }: Kafka
   });
   // A JVM that cannot use the archive starts without it.
   const archive = `-XX:SharedArchiveFile=${join(archiveDir, "classes.jsa")}`;
-  return startCluster([...java, archive, ...(options.fullSpeed ? FULL_SPEED : [])], options);
+  const heap = options.heapMiB ? [`-Xms${options.heapMiB}m`, `-Xmx${options.heapMiB}m`] : [];
+  return startCluster([...java, archive, ...(options.fullSpeed ? FULL_SPEED : []), ...heap], options);
 }
 
 async function recordClasses(java: string[], dir: string): Promise<void> {
