@@ -6,6 +6,8 @@ import { type Offsets, offsetSchema, type PartitionId } from "../brokers/api/mod
 import { standbyStateSchema } from "../brokers/api/pipe/position-sync.ts";
 import { REFUSAL_REASONS } from "../brokers/api/pipe/sink.ts";
 import { mapValues } from "../common/collections.ts";
+import { sameJson } from "../common/json.ts";
+import { memoize, memoizePair } from "../common/memoize.ts";
 import { withStoredKeys } from "../common/stored-keys.ts";
 import { type Flow, partitionsOf, topicIdsOf } from "./link-record.ts";
 import { goneFromSourceSchema } from "./purges.ts";
@@ -13,6 +15,7 @@ import { repairStateSchema } from "./repair-state.ts";
 
 /** Of the delivered records that a newer one overtook, only the last few are kept by offset. */
 export const NAMED_OVERTAKEN = 10;
+const BASE_SUFFIX = ".base";
 
 /** How far the copying of one partition, or the recovery of one stranded range, has got. */
 const cursorFields = z.object({
@@ -108,6 +111,11 @@ export const snapshotSchema = withStoredKeys(
     /** The pod's user on the target. It tells the operator when the user of the generation before can be deleted. */
     user: z.string(),
     sourceUser: z.string().optional(),
+    /**
+     * Set in an entry that has only what changed since the pod's base of this version. It then lacks the unchanged
+     * `partitions` and `goneFromSource`, and an unchanged `driverState`.
+     */
+    base: z.int().optional(),
     partitions: z.record(z.string(), partitionProgressSchema),
     /** The cursors of the pod's stranded ranges, by range id. */
     recoveries: z.record(z.string(), cursorSchema),
@@ -152,6 +160,11 @@ export function progressKey(link: string, ordinal: number | ""): string {
   return `progress/${link}/${ordinal}`;
 }
 
+/** The key of the whole snapshot that the heartbeats of a pod with many partitions refer to. */
+export function progressBaseKey(link: string, ordinal: number): string {
+  return `${progressKey(link, ordinal)}${BASE_SUFFIX}`;
+}
+
 export function linkOfProgressKey(key: string): string {
   return key.slice(key.indexOf("/") + 1, key.lastIndexOf("/"));
 }
@@ -170,8 +183,46 @@ function entriesOf(entries: Entries | undefined, link: string): Entry[] {
   return [...(entries?.values() ?? [])].filter(({ key }) => key.startsWith(prefix));
 }
 
+/** Each pod's last snapshot, whole. It is the same object for as long as the pod's entries are. */
 export function snapshotsOf(entries: Entries, link: string): Snapshot[] {
-  return entriesOf(entries, link).flatMap((entry) => entryValue(entry, snapshotSchema) ?? []);
+  return entriesOf(entries, link).flatMap((entry) => {
+    const heartbeat = entry.key.endsWith(BASE_SUFFIX) ? undefined : entryValue(entry, snapshotSchema);
+    if (heartbeat?.base === undefined) return heartbeat ?? [];
+    const base = entries.get(`${entry.key}${BASE_SUFFIX}`);
+    return (base && joined(entry, base)) ?? [];
+  });
+}
+
+const joined = memoizePair((entry: Entry, baseEntry: Entry): Snapshot | undefined => {
+  const [changes, base] = [entryValue(entry, snapshotSchema), entryValue(baseEntry, snapshotSchema)];
+  if (!changes || !base || baseEntry.version > entry.version) return base;
+  // The heartbeat's own base is lost or not readable yet. An older one has true checkpoints, and no present lag.
+  if (changes.base !== baseEntry.version) return { ...base, measures: undefined };
+  return {
+    ...changes,
+    base: undefined,
+    partitions: { ...base.partitions, ...changes.partitions },
+    goneFromSource: changes.goneFromSource && { ...base.goneFromSource, ...changes.goneFromSource },
+    driverState: changes.driverState ?? base.driverState,
+  };
+});
+
+/** `snapshot` without what `base` has too. Undefined if it lacks something of `base`'s, which such an entry cannot say. */
+export function changesSince(base: Snapshot, snapshot: Snapshot): Snapshot | undefined {
+  const partitions = changedIn(base.partitions, snapshot.partitions);
+  const goneFromSource = snapshot.goneFromSource && changedIn(base.goneFromSource ?? {}, snapshot.goneFromSource);
+  const lacksState = snapshot.driverState === undefined && base.driverState !== undefined;
+  if (base.flow !== snapshot.flow || !partitions || (snapshot.goneFromSource && !goneFromSource) || lacksState)
+    return undefined;
+  const driverState = sameJson(base.driverState, snapshot.driverState) ? undefined : snapshot.driverState;
+  return { ...snapshot, partitions, goneFromSource, driverState };
+}
+
+function changedIn<T>(before: Record<string, T>, now: Record<string, T>): Record<string, T> | undefined {
+  for (const key in before) if (now[key] === undefined) return undefined;
+  const changed: Record<string, T> = {};
+  for (const key in now) if (!sameJson(before[key], now[key])) changed[key] = now[key] as T;
+  return changed;
 }
 
 /**
@@ -188,16 +239,32 @@ export interface FlowProgress {
   recoveries: Record<string, Cursor>;
 }
 
+const topicIdsIn = memoize(
+  ({ topics }: Flow) =>
+    new Map(
+      topics.flatMap((topic) => {
+        const ids = topicIdsOf(topic);
+        return partitionsOf(topic).map((id) => [id, ids] as const);
+      }),
+    ),
+);
+
+/** By flow, the last merge. A decision, like a pod's round, asks far more often than a pod reports. */
+const lastMerges = new WeakMap<Flow, { snapshots: readonly Snapshot[]; merged: FlowProgress }>();
+
 /**
- * The progress of a whole flow. Partitions move between pods when the number of pods changes, so the furthest
+ * The progress of a whole flow, which must not be changed. Partitions move between pods when the number of pods changes, so the furthest
  * checkpoint counts, whichever pod wrote it.
  */
 export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowProgress {
-  const topicIds = new Map(
-    flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const)),
-  );
+  const current = snapshots.filter((it) => it.flow === flow.id);
+  const last = lastMerges.get(flow);
+  if (last?.snapshots.length === current.length && current.every((it, index) => it === last.snapshots[index]))
+    return last.merged;
+  const topicIds = topicIdsIn(flow);
   const merged: FlowProgress = { partitions: {}, recoveries: {} };
-  for (const snapshot of snapshots.filter((it) => it.flow === flow.id)) {
+  lastMerges.set(flow, { snapshots: current, merged });
+  for (const snapshot of current) {
     for (const [id, progress] of Object.entries(snapshot.partitions)) {
       const best = merged.partitions[id];
       const lead = best ? leadOver(best, progress) : 0;

@@ -4,14 +4,14 @@ import { BrokerError } from "../brokers/api/model/errors.ts";
 import type { Offsets, PartitionId } from "../brokers/api/model/offsets.ts";
 import type { TopicRef } from "../brokers/api/model/topics.ts";
 import type { PositionSyncer } from "../brokers/api/pipe/position-sync.ts";
-import { standbyStateOf } from "../brokers/api/pipe/position-sync.ts";
 import type { Sink, SinkOptions } from "../brokers/api/pipe/sink.ts";
 import type { Source } from "../brokers/api/pipe/source.ts";
 import { isLive } from "../brokers/api/pipe/source.ts";
 import { connectPipe } from "../brokers/drivers.ts";
-import { mapValues, sum } from "../common/collections.ts";
+import { sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
-import type { Stranded } from "../pod-contract/link-record.ts";
+import { memoize } from "../common/memoize.ts";
+import type { LinkRecord, Stranded } from "../pod-contract/link-record.ts";
 import {
   type Cursor,
   checkpointsOf,
@@ -21,8 +21,11 @@ import {
   type Snapshot,
   type Trouble,
 } from "../pod-contract/progress.ts";
-import { type FlowCopies, type FlowCopy, openFlowCopies } from "./copy/flow-copies.ts";
+import { topicOfRange } from "../pod-contract/stranded-ranges.ts";
+import { Checkpoints } from "./copy/checkpoints.ts";
+import { FlowCopies, type FlowCopy } from "./copy/flow-copies.ts";
 import { hasUnreadKeyless } from "./copy/keyless.ts";
+import { topicChanges } from "./copy/topic-changes.ts";
 import { topicRef } from "./copy/writers.ts";
 import { LagMemory } from "./measure/lag-memory.ts";
 import { Measuring } from "./measure/measuring.ts";
@@ -50,7 +53,10 @@ export interface Pod {
 
 /** The jobs that can start only once it is known where each partition begins. */
 interface Jobs {
-  copies: FlowCopies["partitions"];
+  /** Stopped whenever the pod's topics change, since the jobs' memory is of the old ones. */
+  run: Run;
+  shard: Shard;
+  copies: ReadonlySet<FlowCopy>;
   positionSyncer: PositionSyncer | undefined;
   positionSync: PositionSync | undefined;
   purges: PurgeWatch | undefined;
@@ -63,19 +69,23 @@ interface Jobs {
  * the pod's snapshot. The jobs themselves are in the folders beside this file.
  */
 export class Pipeline {
-  /** Set when a topic that could not be read at the start now can. Only a new pipeline takes that topic up. */
-  outdated = false;
   readonly #pod: Pod;
-  readonly #shard: Shard;
   readonly #run: Run;
   readonly #brokers: Record<Trouble["side"], ReturnType<typeof connectPipe>>;
   readonly #pipe: { source: Source; sink: Sink };
   readonly #recovery: Recovery;
   readonly #repairs: Repairs;
-  readonly #lagMemory: LagMemory;
+  readonly #copies: FlowCopies;
+  readonly #checkpoints = new Checkpoints();
   readonly #ended: Promise<void>;
   #orders: Orders;
+  #shard: Shard;
+  #lagMemory: LagMemory;
   #jobs: Jobs | undefined;
+  /** Set from when the pod's topics change until `#work` begins to take the change up. */
+  #hasNewTopics = false;
+  /** Set when a topic that could not be read at the start now can, and only a new pipeline can take it up. */
+  #isOutdated = false;
 
   constructor(pod: Pod, orders: Orders) {
     const { access, record, snapshots } = orders;
@@ -85,10 +95,9 @@ export class Pipeline {
     this.#shard = shardOf(orders, pod.ordinal);
     this.#run = new Run(record, this.#shard.topicIds.size, pod.log, pod.metrics);
     this.#brokers = { source: connectPipe(access.source), target: connectPipe(access.target) };
-    const refs = (side: Trouble["side"]): TopicRef[] => flow.topics.map((topic) => topicRef(record, topic, side));
     this.#pipe = {
-      source: this.#brokers.source.source(refs("source"), settings.groups),
-      sink: this.#brokers.target.sink(refs("target"), this.#sinkOptions("target")),
+      source: this.#brokers.source.source(refsOn("source", record), settings.groups),
+      sink: this.#brokers.target.sink(refsOn("target", record), this.#sinkOptions("target")),
     };
     this.#recovery = new Recovery(this.#run, this.#brokers.target, this.#shard.recoveries);
     this.#repairs = new Repairs(this.#run, {
@@ -96,22 +105,44 @@ export class Pipeline {
       undiverted: () => unrecovered(this.#ownRanges(), this.#journalled().recoveries),
       unreplicated: (id) => this.#jobs?.positionSyncer?.state(id)?.unreplicated ?? [],
     });
+    this.#copies = new FlowCopies(this.#run, {
+      ...this.#pipe,
+      repairs: this.#repairs,
+      onReadable: () => {
+        if (this.#canSetTopics()) this.#takeUpTopics();
+        else this.#isOutdated = true;
+      },
+    });
     const ofThisFlow = snapshots.filter((snapshot) => snapshot.flow === flow.id);
     this.#lagMemory = new LagMemory(ofThisFlow, this.#shard.topicIds);
     this.update(orders);
     this.#ended = this.#work();
   }
 
-  /** Takes new orders, which must have the same `shapeOf` as the first. */
+  /** False if these orders change the flow's topics in a way that takes a new pipeline. */
+  canTake(orders: Orders): boolean {
+    const { joined, left, altered } = topicChanges(this.#run.record.flow.topics, orders.record.flow.topics);
+    if (this.#isOutdated || altered.length > 0) return false;
+    if (joined.length + left.length > 0 && !this.#canSetTopics()) return false;
+    // A recovery stops only with its pipeline.
+    return !this.#ownRanges().some((range) => left.includes(topicOfRange(range)));
+  }
+
+  /** Takes new orders, which must have the same `shapeOf` as the first and pass `canTake`. */
   update(orders: Orders): void {
     const { access, record } = orders;
     const hasChanged = !sameJson(access, this.#orders.access) || !sameJson(record, this.#orders.record);
+    const { joined, left } = topicChanges(this.#run.record.flow.topics, record.flow.topics);
     this.#orders = orders;
     this.#run.record = record;
+    if (joined.length + left.length > 0) {
+      this.#copies.stop(left);
+      this.#takeUpTopics();
+    }
     this.#brokers.source.useLogin(access.source.login);
     this.#brokers.target.useLogin(access.target.login);
     const serving = access.recovery && { ...access.source, login: access.recovery };
-    const begun = this.#ownRanges().filter(({ partition }) => this.#jobs?.copies[partition]);
+    const begun = this.#ownRanges().filter(({ partition }) => this.#copies.partitions.has(partition));
     this.#recovery.update(begun, serving, this.#sinkOptions("source"));
     if (hasChanged) {
       this.#pipe.sink.retryNow();
@@ -126,7 +157,9 @@ export class Pipeline {
     const { resumed, former } = this.#shard;
     // First, so that the checkpoints include what the position syncer learns from a finished range.
     const recoveries = this.#recoveries();
-    const partitions = jobs ? mapValues(jobs.copies, (copy, id) => this.#checkpointOf(jobs, copy, id)) : resumed;
+    const partitions = jobs ? this.#checkpointsOf(jobs) : resumed;
+    // What the jobs have found says nothing of a topic that has joined since.
+    const current = jobs && jobs.shard === this.#shard && !this.#hasNewTopics ? jobs : undefined;
     const handedOver = awaitingPickUp(flow, snapshots, ordinal, former);
     this.#run.troubles.note("quota", "target", this.#pipe.sink.throttled?.());
     return {
@@ -134,14 +167,14 @@ export class Pipeline {
       ordinal,
       user: access.target.login.username,
       sourceUser: access.source.login.username,
-      partitions: { ...handedOver.partitions, ...partitions },
+      partitions: Object.assign(handedOver.partitions, partitions),
       recoveries: { ...handedOver.recoveries, ...recoveries },
       trouble: this.#run.troubles.worst(),
-      measures: jobs?.measuring.latest(),
+      measures: current?.measuring.latest(),
       uncopied: this.#lagMemory.report,
       chunkBytes: this.#pipe.sink.chunkBytes?.(),
-      ...jobs?.positionSync?.report,
-      ...jobs?.purges?.report,
+      ...current?.positionSync?.report,
+      ...current?.purges?.report,
       driverState: jobs ? jobs.positionSyncer?.driverState() : former?.driverState,
     };
   }
@@ -149,7 +182,7 @@ export class Pipeline {
   /** Gives the writes under way a moment to finish, so that they are not sent twice. */
   async stop(): Promise<void> {
     this.#run.stop();
-    for (const { copy } of Object.values(this.#jobs?.copies ?? {})) copy.flush();
+    this.#copies.stop();
     const ended = Promise.all([this.#ended, this.#recovery.ended()]);
     await Promise.race([ended, sleep(FINISH_WRITES_MS, undefined, { ref: false })]);
     this.#pipe.sink.close();
@@ -160,26 +193,52 @@ export class Pipeline {
   async #work(): Promise<void> {
     const run = this.#run;
     await run.troubles.retrying("test writer ids", "target", run, () => this.#requireWriterIds());
+    const repairing = this.#repairs.run();
+    while (!run.stopped()) await this.#workOnTopics();
+    await Promise.all([this.#copies.ended(), repairing]);
+  }
+
+  /** Starts copying the partitions that are not being copied yet, and runs the jobs until the topics change again. */
+  async #workOnTopics(): Promise<void> {
+    const run = this.#run;
+    if (this.#hasNewTopics) this.#reshard();
+    const opened = await this.#copies.open(this.#shard);
     if (run.stopped()) return;
-    const opened = await openFlowCopies(run, this.#pipe, this.#shard, () => {
-      this.outdated = true;
-    });
-    if (!opened || run.stopped()) return;
-    const copies = Object.entries(opened.partitions);
-    for (const [id, { topic, copy }] of copies) this.#repairs.watch(topic, id, copy, this.#shard.resumed[id]);
-    const jobs = this.#makeJobs(opened);
+    const jobs = this.#makeJobs();
     this.#jobs = jobs;
     // Recovery takes only the ranges of partitions that are being copied.
     this.update(this.#orders);
+    this.#copies.start(opened, (id) => this.#recovery.untilSafeToAppend(id));
     const { id: flow, from, to } = run.record.flow;
     run.log.info({ flow, from, to, partitions: this.#shard.topicIds.size }, "copying");
+    if (this.#hasNewTopics) return;
     await Promise.all([
-      ...copies.map(([id, { copy }]) => this.#recovery.untilSafeToAppend(id).then(() => copy.run())),
-      this.#repairs.run(),
-      jobs.positionSync?.run() ?? keepSurveying(run, this.#pipe.sink),
+      jobs.positionSync?.run() ?? keepSurveying(jobs.run, this.#pipe.sink),
       jobs.purges?.run(),
       jobs.measuring.run(),
     ]);
+  }
+
+  #canSetTopics(): boolean {
+    return this.#pipe.source.setTopics !== undefined && this.#pipe.sink.setTopics !== undefined;
+  }
+
+  #takeUpTopics(): void {
+    this.#hasNewTopics = true;
+    this.#jobs?.run.stop();
+  }
+
+  /** Takes the flow's present topics as a new pipeline would, from a snapshot. The copies that stay run on meanwhile. */
+  #reshard(): void {
+    const snapshots = [...this.#orders.snapshots, this.snapshot()];
+    const { record } = this.#run;
+    this.#hasNewTopics = false;
+    this.#shard = shardOf({ ...this.#orders, snapshots }, this.#pod.ordinal);
+    this.#lagMemory = new LagMemory(snapshots.slice(-1), this.#shard.topicIds);
+    this.#run.budget.resize(this.#shard.topicIds.size);
+    const left = this.#copies.dropStopped();
+    this.#pipe.source.setTopics?.(refsOn("source", record));
+    this.#pipe.sink.setTopics?.(refsOn("target", record), left);
   }
 
   /** Without its ids on the target, a link would repeat records at each restart, and copy its own copies back. */
@@ -189,45 +248,40 @@ export class Pipeline {
     if (fault) throw new BrokerError("refused", `${fault} ${cure}`);
   }
 
-  #makeJobs(opened: FlowCopies): Jobs {
-    const [run, { source, sink }] = [this.#run, this.#pipe];
-    const { partitions: copies, stops } = opened;
-    const checkpoints = (): Offsets => mapValues(copies, ({ copy }) => copy.next);
+  #makeJobs(): Jobs {
+    const [run, shard, copies, { source, sink }] = [this.#run.part(), this.#shard, this.#copies, this.#pipe];
+    const checkpoints = (): Offsets => copies.checkpoints();
     const progress: PodProgress = {
-      own: [...this.#shard.topicIds.keys()],
-      copied: () => ({ ...checkpointsOf(this.#journalled()), ...checkpoints() }),
+      own: [...shard.topicIds.keys()],
+      copied: () => withOwn(checkpoints())(this.#journalled()),
       unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
     };
-    const positionSyncer = openPositionSyncer(run, this.#pipe, this.#shard, opened);
+    const positionSyncer = openPositionSyncer(run, this.#pipe, shard, copies, this.#jobs);
     const onDrainStep = (): void => this.#pod.reportNow();
     const positionSync =
       positionSyncer && isLive(source)
         ? new PositionSync(run, { ...progress, source, positionSyncer, onDrainStep })
         : undefined;
     const measuring = new Measuring(run, {
-      meter: new Meter(run, source, sink, stops, this.#lagMemory),
+      meter: new Meter(run, source, sink, copies.stops, this.#lagMemory),
       checkpoints,
-      isComplete: Object.keys(copies).length === progress.own.length,
+      isComplete: copies.partitions.size === progress.own.length,
       consumed: () => positionSync?.consumed,
-      isHindered: () => this.#ownRanges().length > 0 || Object.values(copies).some(({ copy }) => copy.blocked),
+      isHindered: () =>
+        this.#ownRanges().length > 0 || [...copies.partitions.values()].some(({ copy }) => copy.blocked),
     });
-    return { copies, positionSyncer, positionSync, purges: purgeWatchFor(run, this.#pipe, progress), measuring };
+    const purges = purgeWatchFor(run, this.#pipe, progress);
+    return { run, shard, copies: new Set(copies.partitions.values()), positionSyncer, positionSync, purges, measuring };
   }
 
-  #checkpointOf(jobs: Jobs, { copy, first, cutByTimestamps }: FlowCopy, id: PartitionId): PartitionProgress {
-    const { positionSync, positionSyncer } = jobs;
-    const isKeylessUnread = positionSync && hasUnreadKeyless(id, copy.keyless, positionSync.consumed);
-    // A topic that is no longer compacted keeps its count of repairs.
-    const repairs = this.#repairs.report(id) ?? { repaired: first.repaired };
-    return {
-      ...copy.cursor(),
-      ...repairs,
-      keylessUnread: isKeylessUnread || undefined,
-      topicIds: first.topicIds,
-      standby: standbyStateOf(positionSyncer?.state(id)),
-      ended: copy.ended || undefined,
-      cutByTimestamps: cutByTimestamps || undefined,
-    };
+  #checkpointsOf({ positionSync, positionSyncer }: Jobs): Record<PartitionId, PartitionProgress> {
+    const run = this.#run;
+    return this.#checkpoints.of(this.#copies.partitions, {
+      standby: (id) => positionSyncer?.state(id),
+      repairs: (id) => this.#repairs.report(id),
+      isKeylessUnread: (id, { keyless }) => !!positionSync && hasUnreadKeyless(id, keyless, positionSync.consumed),
+      isExact: run.stopped() || run.record.stranded.length > 0,
+    });
   }
 
   /** The progress of every pod, as last read from the journal. */
@@ -254,10 +308,12 @@ export class Pipeline {
   }
 
   #sinkOptions(side: Trouble["side"]): SinkOptions {
-    const { flow, settings } = this.#run.record;
-    const { lanes, maxInFlight, compression } = settings;
+    const run = this.#run;
+    const { lanes, maxInFlight, compression } = run.record.settings;
     return {
-      partitions: sum(flow.topics.map(({ partitions }) => partitions)),
+      get partitions(): number {
+        return partitionsIn(run.record);
+      },
       lanes,
       maxInFlight,
       compression,
@@ -268,3 +324,14 @@ export class Pipeline {
     };
   }
 }
+
+function refsOn(side: Trouble["side"], record: LinkRecord): TopicRef[] {
+  return record.flow.topics.map((topic) => topicRef(record, topic, side));
+}
+
+const partitionsIn = memoize(({ flow }: LinkRecord) => sum(flow.topics.map(({ partitions }) => partitions)));
+
+/** The flow's journalled checkpoints, with the pod's own as they are now. */
+const withOwn = memoize((own: Offsets) =>
+  memoize((flow: FlowProgress): Offsets => Object.assign(checkpointsOf(flow), own)),
+);

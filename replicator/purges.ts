@@ -3,7 +3,9 @@ import { type Offsets, type PartitionId, reaches, splitPartitionId } from "../br
 import type { PurgeTranslator } from "../brokers/api/pipe/purging.ts";
 import type { Sink } from "../brokers/api/pipe/sink.ts";
 import type { Source } from "../brokers/api/pipe/source.ts";
-import { mapValues, sum } from "../common/collections.ts";
+import { mapValues } from "../common/collections.ts";
+import { sameJson } from "../common/json.ts";
+import { Rota } from "../common/rota.ts";
 import { isRepartitionTopic } from "../common/streams-topics.ts";
 import { messageOf } from "../common/text.ts";
 import type { Snapshot } from "../pod-contract/progress.ts";
@@ -36,6 +38,10 @@ export class PurgeWatch {
   report: Pick<Snapshot, "goneFromSource" | "logStarts"> = { goneFromSource: {}, logStarts: 0 };
   readonly #run: Run;
   readonly #io: PurgeWatchIo;
+  readonly #repartitions: Set<PartitionId>;
+  readonly #rota = new Rota();
+  /** By partition, the log start that the report answers for. */
+  readonly #answered = new Map<PartitionId, number>();
   /**
    * The log starts of the repartition topics that are safe to follow, and the newer ones that wait for copying to catch
    * up.
@@ -46,6 +52,7 @@ export class PurgeWatch {
   constructor(run: Run, io: PurgeWatchIo) {
     this.#run = run;
     this.#io = io;
+    this.#repartitions = new Set(io.own.filter(isRepartition));
   }
 
   /** A failure is only logged, because whatever keeps either side from being read is reported by the copying itself. */
@@ -60,17 +67,29 @@ export class PurgeWatch {
   async #look(): Promise<void> {
     const { source, own } = this.#io;
     const bounds = await sourceBounds(source, this.#run.record.flow);
-    const startsOf = (ids: PartitionId[]): Offsets =>
-      Object.fromEntries(ids.map((id) => [id, bounds[id]?.oldest ?? 0]));
-    const ordinary = startsOf(own.filter((id) => !isRepartition(id)));
-    await this.#release(startsOf(own.filter(isRepartition)));
+    const startOf = (id: PartitionId): number => bounds[id]?.oldest ?? 0;
+    await this.#release(Object.fromEntries([...this.#repartitions].map((id) => [id, startOf(id)])));
 
-    const trimmed = Object.entries({ ...ordinary, ...this.#released }).filter(([, logStart]) => logStart > 0);
-    const found = await pLimit(8).map(trimmed, async ([id, logStart]) => {
-      const gone = await this.#goneFrom(id, logStart);
-      return gone ? [[id, gone] as const] : [];
+    // An answer stays true while its log start does. It can become too low, so it is asked for again in its turn.
+    const [hasTurn, due] = [this.#rota.next(own.length), new Map<PartitionId, number>()];
+    let logStarts = 0;
+    for (const id of own) {
+      const logStart = this.#repartitions.has(id) ? (this.#released[id] ?? 0) : startOf(id);
+      if (!this.#repartitions.has(id)) logStarts += logStart;
+      if (logStart !== (this.#answered.get(id) ?? 0) || (logStart > 0 && hasTurn(id))) due.set(id, logStart);
+    }
+    const found = await pLimit(8).map([...due], async ([id, logStart]) => {
+      return [id, logStart > 0 ? await this.#goneFrom(id, logStart) : undefined] as const;
     });
-    this.report = { goneFromSource: Object.fromEntries(found.flat()), logStarts: sum(Object.values(ordinary)) };
+    const before = this.report.goneFromSource ?? {};
+    const changed = found.filter(([id, gone]) => !sameJson(gone, before[id]));
+    const goneFromSource = changed.length > 0 ? { ...before } : before;
+    for (const [id, gone] of changed) {
+      if (gone) goneFromSource[id] = gone;
+      else delete goneFromSource[id];
+    }
+    for (const [id, logStart] of due) this.#answered.set(id, logStart);
+    this.report = { goneFromSource, logStarts };
   }
 
   /**
@@ -79,7 +98,7 @@ export class PurgeWatch {
    */
   async #release(starts: Offsets): Promise<void> {
     if (!this.#pending && !reaches(this.#released, starts)) {
-      const bounds = await sourceBounds(this.#io.source, this.#run.record.flow);
+      const bounds = await sourceBounds(this.#io.source, this.#run.record.flow, true);
       this.#pending = { starts, endsAfter: mapValues(bounds, ({ end }) => end) };
     }
     if (!this.#pending || !reaches(this.#io.copied(), this.#pending.endsAfter)) return;

@@ -1,23 +1,27 @@
 import type { Logger } from "pino";
 import type { Broker } from "../brokers/api/broker.ts";
-import type { Entries } from "../brokers/api/journal.ts";
+import type { Entries, Entry } from "../brokers/api/journal.ts";
 import { retryDelayMs } from "../brokers/api/model/backoff.ts";
 import { asBrokerError } from "../brokers/api/model/errors.ts";
 import { connect } from "../brokers/drivers.ts";
 import { isDefined } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
+import { memoize } from "../common/memoize.ts";
 import { Signal } from "../common/signal.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
-import { mayCopy } from "../pod-contract/link-phase.ts";
-import { linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts";
-import { newerProgress, progressEntry, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
+import { drainEpochOf, mayCopy } from "../pod-contract/link-phase.ts";
+import { type LinkRecord, linkRecordKey, linkRecordSchema } from "../pod-contract/link-record.ts";
+import { newerProgress, progressBaseKey, progressKey, type Snapshot, snapshotsOf } from "../pod-contract/progress.ts";
 import { genuineProgress, SigningKey } from "../pod-contract/signing.ts";
+import { PodJournals } from "./journals.ts";
 import { type Orders, shapeOf } from "./orders.ts";
 import { Pipeline } from "./pipeline.ts";
+import { ProgressEntries } from "./progress-entries.ts";
 import type { ReplicatorMetrics } from "./run/metrics.ts";
 import { Troubles } from "./run/troubles.ts";
 
-const POLL_MS = 400;
+/** In a drain, a pod's final positions wait for the other pods' checkpoints, which it learns of only by polling. */
+const POLL_MS = { usual: 400, draining: 50 };
 const HEARTBEAT_MS = 2000;
 
 export interface ReplicatorOptions {
@@ -28,12 +32,21 @@ export interface ReplicatorOptions {
   metrics: ReplicatorMetrics;
 }
 
+/** The link record without the topics that the pods have no grants for yet. */
+const recordForPods = memoize((entry: Entry): LinkRecord => {
+  const record = linkRecordSchema.parse(entry.value);
+  const topics = record.flow.topics.filter(({ awaitsRights }) => !awaitsRights);
+  return { ...record, flow: { ...record.flow, topics } };
+});
+
 /** One pod: takes its orders from the target's control journal, runs a pipeline for them, and journals its progress. */
 export class Replicator {
   readonly #options: ReplicatorOptions;
+  readonly #stop = new AbortController();
   readonly #bell = new Signal();
+  readonly #entries = new ProgressEntries();
   readonly #troubles: Troubles;
-  #journals: { access: AccessFile; broker: Broker; key: SigningKey } | undefined;
+  #journals: { access: AccessFile; broker: Broker; own: PodJournals; key: SigningKey } | undefined;
   #progress: Entries | undefined;
   #running: { shape: unknown; pipeline: Pipeline } | undefined;
   /**
@@ -43,7 +56,10 @@ export class Replicator {
   #snapshot: Snapshot | undefined;
   #version = 0;
   #nextBeatMs = 0;
-  #stopped = false;
+  /** Set when there is more to do at once, which may be found while the loop is not waiting for the bell. */
+  #isWoken = false;
+  #isWatching = false;
+  #isDraining = false;
 
   constructor(options: ReplicatorOptions) {
     this.#options = options;
@@ -54,7 +70,8 @@ export class Replicator {
   async run(): Promise<void> {
     let failures = 0;
     let retryAtMs = 0;
-    while (!this.#stopped) {
+    while (!this.#stop.signal.aborted) {
+      this.#isWoken = false;
       try {
         if (await this.#reloadAccess()) retryAtMs = 0;
         if (performance.now() >= retryAtMs) {
@@ -69,15 +86,15 @@ export class Replicator {
         this.#options.metrics.show({ partitions: this.#snapshot?.partitions ?? {}, trouble: this.#troubles.worst() });
         retryAtMs = performance.now() + retryDelayMs(error, ++failures);
       }
-      if (!this.#stopped) await this.#bell.wait(POLL_MS);
+      if (!this.#isWoken) await this.#bell.wait(this.#isDraining ? POLL_MS.draining : POLL_MS.usual);
     }
     await this.#stopPipeline().catch((error) => this.#troubles.note("journal", "target", asBrokerError(error)));
     await this.#journals?.broker.close();
   }
 
   stop(): void {
-    this.#stopped = true;
-    this.#bell.ring();
+    this.#stop.abort();
+    this.#wake();
   }
 
   async #reloadAccess(): Promise<boolean> {
@@ -89,7 +106,8 @@ export class Replicator {
       before.broker.useLogin(access.target.login);
       Object.assign(before, { access, key });
     } else {
-      this.#journals = { access, broker: connect(access.target), key };
+      const broker = connect(access.target);
+      this.#journals = { access, broker, own: new PodJournals(broker, access.link), key };
       await before?.broker.close();
     }
     this.#options.log.info({ user: access.target.login.username }, "access loaded");
@@ -99,20 +117,18 @@ export class Replicator {
   /** Undefined when there is nothing for this pod to do. */
   async #readOrders(): Promise<Orders | undefined> {
     if (!this.#journals) return undefined;
-    const { access, broker, key } = this.#journals;
+    const { access, own, key } = this.#journals;
     const { ordinal } = this.#options;
-    const [control, progress] = await Promise.all([
-      broker.journal("control").read(),
-      broker.journal("progress").read(),
-    ]);
+    const control = await own.control.read();
+    this.#watchOrders(own);
     const entry = control.get(linkRecordKey(access.link));
-    const record = entry && linkRecordSchema.parse(entry.value);
+    const record = entry && recordForPods(entry);
     if (record?.flow.from !== access.from || !mayCopy(record)) return undefined;
     if (ordinal >= record.settings.replicas) return undefined;
     // Other pods have taken this pod's place, perhaps under another install.
     if (!record.signers.includes(key.signer)) return undefined;
-    const own = new Map([...progress].filter(([it]) => it.startsWith(progressKey(access.link, ""))));
-    this.#progress = genuineProgress(own, control, this.#progress);
+    const progress = await own.readProgress(record);
+    this.#progress = genuineProgress(progress, control, this.#progress);
     const unreadable = newerProgress(this.#progress, access.link);
     if (unreadable) {
       await this.#halt();
@@ -123,18 +139,38 @@ export class Replicator {
     if (!snapshots.some((snapshot) => snapshot.ordinal === ordinal && snapshot.flow > record.flow.id)) {
       this.#version = Math.max(this.#version, progress.get(progressKey(access.link, ordinal))?.version ?? 0);
     }
-    const topics = record.flow.topics.filter(({ awaitsRights }) => !awaitsRights);
-    return { access, record: { ...record, flow: { ...record.flow, topics } }, snapshots };
+    return { access, record, snapshots };
+  }
+
+  /** Has the loop read the orders again as soon as they may have changed. The poll stands in if the watch fails. */
+  #watchOrders({ control }: PodJournals): void {
+    if (this.#isWatching || !control.untilChanged) return;
+    this.#isWatching = true;
+    const ended = (hasChanged: boolean): void => {
+      this.#isWatching = false;
+      if (hasChanged) this.#wake();
+    };
+    control.untilChanged(this.#stop.signal).then(
+      () => ended(true),
+      () => ended(false),
+    );
+  }
+
+  #wake(): void {
+    this.#isWoken = true;
+    this.#bell.ring();
   }
 
   async #obey(orders: Orders | undefined): Promise<void> {
+    this.#isDraining = orders !== undefined && drainEpochOf(orders.record) !== undefined;
     const shape = orders && shapeOf(orders);
-    if (!sameJson(shape, this.#running?.shape) || this.#running?.pipeline.outdated) await this.#stopPipeline();
+    const canGoOn = orders && sameJson(shape, this.#running?.shape) && this.#running?.pipeline.canTake(orders);
+    if (!canGoOn) await this.#stopPipeline();
     if (!orders) return;
     if (this.#running) return this.#running.pipeline.update(orders);
     const reportNow = (): void => {
       this.#nextBeatMs = 0;
-      this.#bell.ring();
+      this.#wake();
     };
     const snapshots = [...orders.snapshots, this.#snapshot].filter(isDefined);
     this.#running = { shape, pipeline: new Pipeline({ ...this.#options, reportNow }, { ...orders, snapshots }) };
@@ -157,8 +193,11 @@ export class Replicator {
     this.#nextBeatMs = performance.now() + HEARTBEAT_MS;
     this.#snapshot = pipeline.snapshot();
     this.#options.metrics.show(this.#snapshot);
-    const entry = progressEntry(this.#journals.access.link, this.#snapshot, this.#version);
-    this.#version = entry.version;
-    await this.#journals.broker.journal("progress").put(this.#journals.key.sign(entry));
+    const { access, own, key } = this.#journals;
+    const journalledBase = this.#progress?.get(progressBaseKey(access.link, this.#options.ordinal))?.version;
+    for (const entry of this.#entries.of(access.link, this.#snapshot, this.#version, journalledBase)) {
+      this.#version = entry.version;
+      await own.put(key.sign(entry));
+    }
   }
 }

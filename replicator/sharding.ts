@@ -29,7 +29,9 @@ export function awaitingPickUp(
   ordinal: number,
   former: Snapshot | undefined,
 ): FlowProgress {
-  const own = mergeProgress(flow, former ? [former] : []);
+  if (!former || Object.keys(former.partitions).length + Object.keys(former.recoveries).length === 0)
+    return { partitions: {}, recoveries: {} };
+  const own = mergeProgress(flow, [former]);
   const others = mergeProgress(
     flow,
     snapshots.filter((snapshot) => snapshot.ordinal !== ordinal),
@@ -48,7 +50,10 @@ export interface Shard {
   resumed: Record<PartitionId, PartitionProgress>;
   /** The cursors of the flow's stranded ranges. */
   recoveries: FlowProgress["recoveries"];
-  /** The last snapshot of this ordinal, perhaps written under another number of replicas. */
+  /**
+   * The last snapshot of this ordinal, perhaps written under another number of replicas, with only the partitions that
+   * are no longer this pod's.
+   */
   former: Snapshot | undefined;
 }
 
@@ -56,10 +61,12 @@ export function shardOf({ record: { flow, settings }, snapshots }: Orders, ordin
   const all = flow.topics.flatMap((topic) => partitionsOf(topic).map((id) => [id, topicIdsOf(topic)] as const));
   const topicIds = new Map(all.filter(([id]) => podOf(id, settings.replicas, flow) === ordinal));
   const { partitions, recoveries } = mergeProgress(flow, snapshots);
+  const former = snapshots.findLast((it) => it.flow === flow.id && it.ordinal === ordinal);
+  const givenUp = Object.entries(former?.partitions ?? {}).filter(([id]) => partitions[id] && !topicIds.has(id));
   return {
     topicIds,
     resumed: Object.fromEntries(Object.entries(partitions).filter(([id]) => topicIds.has(id))),
     recoveries,
-    former: snapshots.findLast((it) => it.flow === flow.id && it.ordinal === ordinal),
+    former: former && { ...former, partitions: Object.fromEntries(givenUp) },
   };
 }

@@ -10,6 +10,8 @@ import type { Run } from "../run/run.ts";
 
 /** An unclean election loses the versions of the leaders that came and went while the elected node was behind. */
 const VERSIONS_KEPT = 4;
+/** The most that a partition which is behind reads at once, however small its share of the budget is. */
+const BACKLOG_CHUNK_BYTES = 1024 * 1024;
 
 /** What a `PartitionCopy` reads, and where it writes. */
 export interface CopyRoute {
@@ -22,6 +24,8 @@ export interface CopyRoute {
   /** The offset to stop at. Infinity for a flow, unless the link is a restore. */
   to: number;
   writing: Omit<Writing, "from" | "driverState">;
+  /** Called each time that the checkpoint has moved. */
+  onAdvance?(): void;
 }
 
 /**
@@ -48,6 +52,9 @@ export class PartitionCopy {
    * be as large.
    */
   #oversize = 0;
+  /** The size of the last chunk. One that filled its limit shows that more is waiting. */
+  #lastBytes = 0;
+  readonly #waiting = new AbortController();
 
   constructor(
     run: Run,
@@ -69,6 +76,7 @@ export class PartitionCopy {
   }
 
   get blocked(): Refusal | undefined {
+    if (this.#refusals.size === 0) return undefined;
     return this.#refusals.get(Math.min(...this.#refusals.keys()));
   }
 
@@ -103,7 +111,7 @@ export class PartitionCopy {
     const run = this.#run;
     for (let { next: from, logVersion } = this.#cursor; from < this.#route.to && !run.stopped(); ) {
       if (run.paused() || this.#refusals.size > 0) {
-        await run.wait(250);
+        await (run.paused() ? run.waitOutPause() : run.wait(250));
         continue;
       }
       const read = await this.#readWithinBudget(from, logVersion);
@@ -119,6 +127,12 @@ export class PartitionCopy {
       } else read?.giveBack();
     }
     await this.#untilStored();
+  }
+
+  /** Call once the run has stopped. Ends a read that waits for records, and has the sink store what it has gathered. */
+  stopWaiting(): void {
+    this.#waiting.abort();
+    this.flush();
   }
 
   /** Has a sink that gathers chunks store those that it has. */
@@ -157,9 +171,9 @@ export class PartitionCopy {
     const { topic } = splitPartitionId(partition);
     const share = this.#inFlight.length === 0 ? budget.chunkBytes : 0;
     const usual = Math.ceil(Math.min(budget.chunkBytes, run.bytesPerSecond() ?? Number.POSITIVE_INFINITY));
-    const bytes = Math.max(usual, this.#oversize);
+    let bytes = Math.max(usual, this.#oversize);
     // A sink that gathers always has a chunk in flight, and a loan for every idle read would use the pool up.
-    const asked = Math.max(0, bytes - (sink.gathering ? budget.chunkBytes : share));
+    let asked = Math.max(0, bytes - (sink.gathering ? budget.chunkBytes : share));
     if (share > 0) await budget.borrow(topic, asked);
     else if (this.#inFlight.length >= sink.chunksAhead(into) || !budget.tryBorrow(topic, asked)) {
       sink.gathering?.flush(into);
@@ -167,10 +181,18 @@ export class PartitionCopy {
       return undefined;
     }
 
+    // In a large link a share is a few kilobytes, at which a busy partition would crawl.
+    const more =
+      Math.min(BACKLOG_CHUNK_BYTES, 2 * this.#lastBytes, run.bytesPerSecond() ?? BACKLOG_CHUNK_BYTES) - bytes;
+    if (more > 0 && budget.tryBorrow(topic, more)) [bytes, asked] = [bytes + more, asked + more];
+
     const task = `read ${readSide} ${partition}`;
+    // A read that holds a loan comes back soon, to return it.
+    const until = asked === 0 && to === Number.POSITIVE_INFINITY ? this.#waiting.signal : undefined;
     const chunk = await run.troubles.retrying(task, readSide, run, () =>
-      source.read(partition, from, { to, bytes, logVersion, near: sink.isNear?.() }),
+      source.read(partition, from, { to, bytes, logVersion, near: sink.isNear?.(), until }),
     );
+    this.#lastBytes = chunk?.bytes ?? 0;
     this.#oversize = chunk && chunk.bytes > budget.chunkBytes ? chunk.bytes : 0;
     const needed = Math.max(0, (chunk?.bytes ?? 0) - share);
     const fits = budget.tryBorrow(topic, needed - asked);
@@ -239,6 +261,7 @@ export class PartitionCopy {
     this.#cursor.dropped += dropped;
     this.#cursor.skipped += skipped;
     metrics.count(partition, { copied, dropped, skipped }, chunk.bytes);
+    this.#route.onAdvance?.();
   }
 
   /** Blocks the partition until the record is listed in `skip`, or it is time to offer the record again. */

@@ -15,8 +15,13 @@ import { Rates } from "./rates.ts";
 const BEHIND_SECONDS = 4;
 const { eventLoopUtilization } = performance;
 
-export function sourceBounds(source: Source, flow: Flow): Promise<Record<PartitionId, Bounds>> {
-  return source.bounds(...flow.topics.map(({ name }) => name));
+/** Unless `withNewPartitions` is set, a partition that the flow does not have yet may be missing. */
+export function sourceBounds(
+  source: Source,
+  flow: Flow,
+  withNewPartitions = false,
+): Promise<Record<PartitionId, Bounds>> {
+  return source.allBounds?.(withNewPartitions) ?? source.bounds(...flow.topics.map(({ name }) => name));
 }
 
 /** Measures one pod's partitions against the source. */
@@ -38,17 +43,15 @@ export class Meter {
   }
 
   async measure(checkpoints: () => Offsets, consumed: Consumed | undefined, hindered: boolean): Promise<Measures> {
-    const bounds = mapValues(await sourceBounds(this.#source, this.#run.record.flow), ({ oldest, end }, id) => ({
-      oldest,
-      end: Math.min(end, this.#stops[id] ?? end),
-    }));
+    const bounds = this.#withinStops(await sourceBounds(this.#source, this.#run.record.flow));
     const next = checkpoints();
     const own = Object.keys(next);
-    const lagRecords = sum(own.map((id) => Math.max(0, (bounds[id]?.end ?? 0) - (next[id] ?? 0))));
-    const ages = await this.#lagAges(next, bounds);
+    const lagging = own.filter((id) => (bounds[id]?.end ?? 0) > (next[id] ?? 0));
+    const lagRecords = sum(lagging.map((id) => (bounds[id]?.end ?? 0) - (next[id] ?? 0)));
+    const ages = await this.#lagAges(lagging, next, bounds);
     const lagSeconds = Math.max(0, ...ages.values());
     const behindFrom = BEHIND_SECONDS + (this.#sink.gathering?.seconds ?? 0);
-    const behind = own.filter((id) => (ages.get(id) ?? 0) >= behindFrom);
+    const behind = lagging.filter((id) => (ages.get(id) ?? 0) >= behindFrom);
     const isWaiting = await this.#waitsForTransaction(behind, next);
     this.#rates.note({
       atMs: performance.now(),
@@ -69,12 +72,21 @@ export class Meter {
     };
   }
 
+  #withinStops(bounds: Record<PartitionId, Bounds>): Record<PartitionId, Bounds> {
+    if (!this.#run.record.restore) return bounds;
+    return mapValues(bounds, ({ oldest, end }, id) => ({ oldest, end: Math.min(end, this.#stops[id] ?? end) }));
+  }
+
   /** By partition, the age in seconds of the oldest uncopied record, which may be older than this pipeline. */
-  async #lagAges(checkpoints: Offsets, bounds: Record<PartitionId, Bounds>): Promise<Map<PartitionId, number>> {
-    const ages = await this.#ages(Object.keys(checkpoints), checkpoints, bounds);
-    for (const [id, next] of Object.entries(checkpoints)) {
+  async #lagAges(
+    lagging: PartitionId[],
+    checkpoints: Offsets,
+    bounds: Record<PartitionId, Bounds>,
+  ): Promise<Map<PartitionId, number>> {
+    const ages = await this.#ages(lagging, checkpoints, bounds);
+    for (const id of lagging) {
       const { oldest = 0, end = 0 } = bounds[id] ?? {};
-      const first = Math.max(oldest, next);
+      const first = Math.max(oldest, checkpoints[id] ?? 0);
       if (first < end) ages.set(id, Math.max(ages.get(id) ?? 0, this.#memory.leastAgeSeconds(id, first)));
     }
     this.#memory.note(ages, checkpoints, bounds);
@@ -97,7 +109,8 @@ export class Meter {
     bounds: Record<PartitionId, Bounds>,
   ): Promise<Measures["unconsumed"]> {
     try {
-      return oldestByTopic(await this.#ages(own, consumed.offsets, bounds));
+      const unread = own.filter((id) => (consumed.offsets[id] ?? 0) < (bounds[id]?.end ?? 0));
+      return oldestByTopic(own, await this.#ages(unread, consumed.offsets, bounds));
     } catch (error) {
       this.#run.log.debug(`the oldest unconsumed record has no age: ${messageOf(error)}`);
       return undefined;
@@ -124,11 +137,11 @@ export class Meter {
   }
 }
 
-function oldestByTopic(ages: Map<PartitionId, number>): { topic: string; ageSeconds: number }[] {
+function oldestByTopic(own: PartitionId[], ages: Map<PartitionId, number>): { topic: string; ageSeconds: number }[] {
   const oldest = new Map<string, number>();
-  for (const [id, seconds] of ages) {
+  for (const id of own) {
     const { topic } = splitPartitionId(id);
-    oldest.set(topic, Math.max(seconds, oldest.get(topic) ?? 0));
+    oldest.set(topic, Math.max(Math.round(1000 * (ages.get(id) ?? 0)) / 1000, oldest.get(topic) ?? 0));
   }
   return [...oldest].map(([topic, ageSeconds]) => ({ topic, ageSeconds }));
 }

@@ -1,22 +1,29 @@
-import type { PositionSyncer } from "../../brokers/api/pipe/position-sync.ts";
+import { type PositionSyncer, standbyStateOf } from "../../brokers/api/pipe/position-sync.ts";
 import type { Sink } from "../../brokers/api/pipe/sink.ts";
 import type { Source } from "../../brokers/api/pipe/source.ts";
-import { mapValues } from "../../common/collections.ts";
-import type { FlowCopies } from "../copy/flow-copies.ts";
+import type { FlowCopies, FlowCopy } from "../copy/flow-copies.ts";
 import type { Run } from "../run/run.ts";
 import type { Shard } from "../sharding.ts";
 
-/** Undefined unless the target is a standby, since only there do consumers take over from the source's. */
+/**
+ * Undefined unless the target is a standby, since only there do consumers take over from the source's. `replaced` is
+ * the syncer from before the pod's topics changed.
+ */
 export function openPositionSyncer(
   run: Run,
   { source, sink }: { source: Source; sink: Sink },
   { former }: Shard,
   { partitions }: FlowCopies,
+  replaced: { positionSyncer: PositionSyncer | undefined; copies: ReadonlySet<FlowCopy> } | undefined,
 ): PositionSyncer | undefined {
   const { mode, flow, settings } = run.record;
   if (mode !== undefined) return undefined;
+  const starts = Array.from(partitions, ([id, it]) => {
+    const state = replaced?.copies.has(it) ? replaced.positionSyncer?.state(id) : undefined;
+    return [id, { next: it.copy.next, standby: state ? standbyStateOf(state) : it.first.standby }];
+  });
   return sink.positionSyncer?.(source, {
-    partitions: mapValues(partitions, ({ first }) => first),
+    partitions: Object.fromEntries(starts),
     sourceStartOffsets: flow.sourceStartOffsets,
     targetStartOffsets: flow.targetStartOffsets,
     driverState: former?.driverState,

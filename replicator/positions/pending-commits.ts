@@ -1,7 +1,15 @@
 import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/model/offsets.ts";
 import type { StandbyPosition } from "../../brokers/api/pipe/position-sync.ts";
+import { memoize } from "../../common/memoize.ts";
 
 const MAX_WAITING = 16;
+
+const reachedBy = memoize((copied: Offsets) => memoize((goal: Offsets) => reaches(copied, goal)));
+
+/** `reaches`, remembered, since neither object is replaced while a link is idle. */
+export function hasReached(copied: Offsets, goal: Offsets): boolean {
+  return reachedBy(copied)(goal);
+}
 
 export interface PendingCommit {
   position: StandbyPosition;
@@ -33,7 +41,7 @@ export class PendingCommits {
 
   /** The newest position that is safe to apply. It stays due until a newer one is. */
   due(copied: Offsets): PendingCommit | undefined {
-    const index = this.#waiting.findLastIndex((position) => reaches(copied, position.endsAfter));
+    const index = this.#waiting.findLastIndex((position) => hasReached(copied, position.endsAfter));
     if (index < 0) return undefined;
     this.#waiting = this.#waiting.slice(index);
     return this.#waiting[0];
@@ -42,6 +50,7 @@ export class PendingCommits {
   /** For how long the oldest position that is not due has waited, and a partition that it waits for. */
   longestWait(copied: Offsets): { seconds: number; by: PartitionId } | undefined {
     for (const { endsAfter, atMs } of this.#waiting) {
+      if (hasReached(copied, endsAfter)) continue;
       const [by] = Object.entries(endsAfter).find(([id, end]) => (copied[id] ?? 0) < end) ?? [];
       if (by) return { seconds: Math.floor((performance.now() - atMs) / 1000), by };
     }

@@ -1,18 +1,22 @@
-import { type PartitionId, reaches, type Span } from "../../brokers/api/model/offsets.ts";
+import type { Offsets, PartitionId, Span } from "../../brokers/api/model/offsets.ts";
+import type { Bounds } from "../../brokers/api/model/topics.ts";
 import type { PositionSyncer } from "../../brokers/api/pipe/position-sync.ts";
 import type { Sink } from "../../brokers/api/pipe/sink.ts";
 import type { Consumed, LiveSource, Source } from "../../brokers/api/pipe/source.ts";
 import { mapValues } from "../../common/collections.ts";
+import { memoize } from "../../common/memoize.ts";
 import { messageOf } from "../../common/text.ts";
 import { drainEpochOf } from "../../pod-contract/link-phase.ts";
 import type { Snapshot } from "../../pod-contract/progress.ts";
 import { sourceBounds } from "../measure/meter.ts";
 import type { PodProgress } from "../pod-progress.ts";
 import type { Run } from "../run/run.ts";
-import { type PendingCommit, PendingCommits } from "./pending-commits.ts";
+import { hasReached, type PendingCommit, PendingCommits } from "./pending-commits.ts";
 
-const INTERVAL_MS = { resting: 1000, draining: 50 };
+const INTERVAL_MS = { resting: 1000, draining: 10, lateInDrain: 100 };
 const CATCH_UP_MS = 200;
+
+const endsOf = memoize((bounds: Record<PartitionId, Bounds>): Offsets => mapValues(bounds, ({ end }) => end));
 
 export interface PositionSyncIo extends PodProgress {
   source: Source & LiveSource;
@@ -43,6 +47,8 @@ export class PositionSync {
   readonly #io: PositionSyncIo;
   readonly #positions = new PendingCommits();
   #due: PendingCommit | undefined;
+  /** The groups' positions that were last offered, and the source's ends that were read after them. */
+  #offered: { groups: Consumed["groups"]; endsAfter: Offsets } | undefined;
   /**
    * The drain under way. `sinceMs` is when this pod saw the order, which was written after the fence, so no other clock
    * is involved.
@@ -60,6 +66,7 @@ export class PositionSync {
       const epoch = drainEpochOf(run.record);
       if (epoch !== this.#drain?.epoch)
         this.#drain = epoch === undefined ? undefined : { epoch, sinceMs: performance.now() };
+      const begunMs = performance.now();
       const more = await this.#round().catch(async (error: unknown) => {
         if (this.report.positionSync?.ok !== false && !run.stopped())
           run.log.warn(`not keeping positions in step: ${messageOf(error)}`);
@@ -67,15 +74,17 @@ export class PositionSync {
         await this.#keepSafe().catch((it: unknown) => run.log.debug(`positions not kept safe: ${messageOf(it)}`));
         return false;
       });
-      if (!more && drainEpochOf(run.record) === epoch)
-        await run.wait(this.#drain ? INTERVAL_MS.draining : INTERVAL_MS.resting);
+      // A drain that lasts, as while it waits for an open transaction, must not keep the brokers busy.
+      const isHurried = this.#drain && this.report.positioned !== epoch;
+      const waitedMs = begunMs - (this.#drain?.sinceMs ?? begunMs);
+      const hurriedMs = Math.min(INTERVAL_MS.lateInDrain, Math.max(INTERVAL_MS.draining, waitedMs / 50));
+      if (!more && drainEpochOf(run.record) === epoch) await run.wait(isHurried ? hurriedMs : INTERVAL_MS.resting);
     }
   }
 
   /** One round of reading and applying positions. True if there is more to do at once. */
   async #round(): Promise<boolean> {
     const { source, positionSyncer, copied } = this.#io;
-    const { flow } = this.#run.record;
     const drain = this.#drain;
     const drained = await this.#drained();
 
@@ -89,10 +98,10 @@ export class PositionSync {
       keep: this.#onlyOnTarget(),
       finalFor: final ? drain?.epoch : undefined,
     };
-    const endsAfter = mapValues(await sourceBounds(source, flow), ({ end }) => end);
+    const endsAfter = await this.#endsAfter(known);
     this.#positions.offer({ ...reading, endsAfter, atMs: performance.now() });
     // A link that keeps up is there in a moment, and the position need not wait for the next round.
-    if (!drain && !reaches(copied(), endsAfter)) await this.#run.wait(CATCH_UP_MS);
+    if (!drain && !hasReached(copied(), endsAfter)) await this.#run.wait(CATCH_UP_MS);
 
     const due = this.#positions.due(copied());
     // This happens in one step with reading the ranges, so that an unreplicated write is always in the syncer's list or
@@ -114,6 +123,15 @@ export class PositionSync {
     return unchecked || !applied;
   }
 
+  /** The source's ends at some time after these positions were first read. */
+  async #endsAfter(consumed: Consumed | undefined): Promise<Offsets> {
+    const groups = consumed?.groups;
+    if (groups && groups === this.#offered?.groups && !this.#drain) return this.#offered.endsAfter;
+    const endsAfter = endsOf(await sourceBounds(this.#io.source, this.#run.record.flow, true));
+    this.#offered = { groups, endsAfter };
+    return endsAfter;
+  }
+
   /**
    * Runs after a round has failed, because a topic or a group that cannot be read must leave no other group without a
    * position.
@@ -127,8 +145,9 @@ export class PositionSync {
 
   /** The target's records that no position may pass. */
   #toKeep(): Record<PartitionId, Span[]> {
-    const now = this.#io.unrecovered();
-    return Object.fromEntries(this.#io.own.map((id) => [id, [...(this.#due?.keep[id] ?? []), ...(now[id] ?? [])]]));
+    const keep = { ...this.#due?.keep };
+    for (const [id, spans] of Object.entries(this.#io.unrecovered())) keep[id] = [...(keep[id] ?? []), ...spans];
+    return keep;
   }
 
   /**
@@ -137,10 +156,12 @@ export class PositionSync {
    */
   #onlyOnTarget(): Record<PartitionId, Span[]> {
     const { own, positionSyncer, unrecovered } = this.#io;
-    const listed = unrecovered();
-    return Object.fromEntries(
-      own.map((id) => [id, [...(listed[id] ?? []), ...(positionSyncer.state(id)?.unreplicated ?? [])]]),
-    );
+    const spans = { ...unrecovered() };
+    for (const id of own) {
+      const unreplicated = positionSyncer.state(id)?.unreplicated;
+      if (unreplicated?.length) spans[id] = [...(spans[id] ?? []), ...unreplicated];
+    }
+    return spans;
   }
 
   async #drained(): Promise<boolean> {
@@ -148,8 +169,8 @@ export class PositionSync {
     if (!drain) return false;
     if (this.report.drained === drain.epoch) return true;
     const ends = await this.#io.source.finalEnds(drain.sinceMs, this.#run.record.quietMs);
-    if (!ends || !reaches(this.#io.copied(), Object.fromEntries(this.#io.own.map((id) => [id, ends[id] ?? 0]))))
-      return false;
+    const copied = this.#io.copied();
+    if (!ends || this.#io.own.some((id) => (copied[id] ?? 0) < (ends[id] ?? 0))) return false;
     this.#reached("drained", drain.epoch);
     return true;
   }

@@ -6,28 +6,48 @@ import { Budget, BytePacer } from "./budget.ts";
 import type { ReplicatorMetrics } from "./metrics.ts";
 import { Troubles } from "./troubles.ts";
 
+/** A pause ends by the wall clock, which can be set while a timer runs. */
+const LONGEST_WAIT_MS = 30_000;
+
 /** What the tasks of one pipeline share: the latest orders, the budget, and the means to wait and to stop. */
 export class Run {
-  record: LinkRecord;
   /** Rung when the orders or a login change, and on stopping. */
-  readonly bell = new Signal();
+  readonly bell: Signal;
   readonly budget: Budget;
-  readonly pace = new BytePacer();
+  readonly pace: BytePacer;
   readonly troubles: Troubles;
   readonly log: Logger;
   readonly metrics: ReplicatorMetrics;
+  readonly #whole: Run | undefined;
+  #record: LinkRecord;
   #stopped = false;
 
-  constructor(record: LinkRecord, partitions: number, log: Logger, metrics: ReplicatorMetrics) {
-    this.record = record;
-    this.budget = new Budget(partitions);
-    this.troubles = new Troubles(log);
+  constructor(record: LinkRecord, partitions: number, log: Logger, metrics: ReplicatorMetrics, whole?: Run) {
+    this.#record = record;
+    this.#whole = whole;
+    this.bell = whole?.bell ?? new Signal();
+    this.budget = whole?.budget ?? new Budget(partitions);
+    this.pace = whole?.pace ?? new BytePacer();
+    this.troubles = whole?.troubles ?? new Troubles(log);
     this.log = log;
     this.metrics = metrics;
   }
 
+  get record(): LinkRecord {
+    return this.#whole?.record ?? this.#record;
+  }
+
+  set record(record: LinkRecord) {
+    this.#record = record;
+  }
+
+  /** A run that shares everything with this one and stops with it, but can also be stopped alone. */
+  part(): Run {
+    return new Run(this.record, 0, this.log, this.metrics, this);
+  }
+
   stopped(): boolean {
-    return this.#stopped;
+    return this.#stopped || this.#whole?.stopped() === true;
   }
 
   stop(): void {
@@ -36,7 +56,13 @@ export class Run {
   }
 
   async wait(ms: number): Promise<void> {
-    if (!this.#stopped) await this.bell.wait(ms);
+    if (!this.stopped()) await this.bell.wait(ms);
+  }
+
+  /** Waits until a pause ends by itself, or the orders change. */
+  waitOutPause(): Promise<void> {
+    const { until } = this.record.settings.paused ?? {};
+    return this.wait(Math.min(LONGEST_WAIT_MS, until ? Date.parse(until) - Date.now() : LONGEST_WAIT_MS));
   }
 
   paused(): boolean {

@@ -1,6 +1,7 @@
 import type { Chunk } from "../model/chunk.ts";
 import type { BrokerError } from "../model/errors.ts";
 import type { PartitionId } from "../model/offsets.ts";
+import type { TopicRef } from "../model/topics.ts";
 import type { PositionSyncer, PositionSyncStart } from "./position-sync.ts";
 import type { PurgeTranslator } from "./purging.ts";
 import type { Repairer } from "./repairing.ts";
@@ -18,6 +19,8 @@ export interface Sink extends ChunkWriter, Partial<StandbySink>, Partial<LogSink
   chunkBytes?(): number | undefined;
   /** The reason why the broker is slowing down writes that succeed, while it does. */
   throttled?(): BrokerError | undefined;
+  /** Replaces the sink's topics, and closes the partitions in `closed`. The others write on. Absent if it cannot. */
+  setTopics?(topics: readonly TopicRef[], closed: readonly PartitionId[]): void;
   close(): void;
 }
 

@@ -1,7 +1,7 @@
 import type { Known } from "../../../common/known.ts";
 import type { Chunk } from "../model/chunk.ts";
 import type { Offsets, PartitionId } from "../model/offsets.ts";
-import type { Bounds } from "../model/topics.ts";
+import type { Bounds, TopicRef } from "../model/topics.ts";
 
 /** The reading end of a `Pipe`. Every source is a `ChunkReader`, and has the other capabilities that its broker has. */
 export interface Source
@@ -20,6 +20,8 @@ export interface ChunkReader {
   ageSeconds(partition: PartitionId, offset: number): Promise<number | undefined>;
   /** The most records per second that the round trips allow. Undefined before the first read. */
   capacity(): number | undefined;
+  /** Replaces the source's topics, and keeps what it knows of those that stay. Absent if it takes a new source. */
+  setTopics?(topics: readonly TopicRef[]): void;
 }
 
 export interface ReadLimit {
@@ -31,6 +33,8 @@ export interface ReadLimit {
   withOwnWrites?: boolean;
   /** Set if round trips to the sink are short. A source that is also near may then save memory by reading less. */
   near?: boolean | undefined;
+  /** Lets the source wait at the partition's end for longer than a moment, until this is aborted. */
+  until?: AbortSignal | undefined;
 }
 
 /** A source that applications use: it has consumers, and it can be fenced and drained. */
@@ -53,6 +57,11 @@ export function isLive(source: Source): source is Source & LiveSource {
 
 /** A source with consumer groups and transactions. */
 export interface LogSource {
+  /**
+   * Like `bounds` for all of the source's topics, at a cost that follows what has changed. A partition that was just
+   * added to its topic may be missing, unless `withNewPartitions` is set.
+   */
+  allBounds(withNewPartitions: boolean): Promise<Record<PartitionId, Bounds>>;
   /** The positions that can still be read when `consumed` fails. `expectedGroups` means the same as there. */
   availablePositions(expectedGroups: readonly string[]): Promise<GroupReading>;
   /** How far each partition can be read: to its end, or to its oldest open transaction. */
@@ -81,7 +90,10 @@ export interface Committed {
 /** A lower bound on what the source's consumers have finished with. */
 export interface Consumed {
   offsets: Offsets;
-  /** Each group's own position, if the broker has groups. `offsets` is then the lowest of them. */
+  /**
+   * Each group's own position, if the broker has groups. `offsets` is then the lowest of them. The map and each of its
+   * values are the same objects as in the last reading if they have not changed.
+   */
   groups?: Map<string, Record<PartitionId, Committed>>;
   /**
    * Each carried child's progress, by its name. `offsets` is then the lowest of a topic's own position and its

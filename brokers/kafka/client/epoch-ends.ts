@@ -7,7 +7,8 @@ import type { KafkaClient } from "./client.ts";
 import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 import { orThrow } from "./offsets.ts";
 
-const LEADER_MOVED = ["NOT_LEADER_OR_FOLLOWER", "LEADER_NOT_AVAILABLE", "UNKNOWN_TOPIC_OR_PARTITION"];
+/** The errors with which a broker says that it will never answer. After any other, the question is still open. */
+const NO_ANSWER = /^(UNSUPPORTED_|INVALID_REQUEST|UNKNOWN_SERVER_ERROR|CLUSTER_AUTHORIZATION_FAILED)/;
 
 interface EpochEnds {
   /** `version` is the latest epoch in the log that is no later than the one that was asked about. */
@@ -42,7 +43,7 @@ export async function findEpochEnds(
       for (const { partition, errorCode, leaderEpoch, endOffset } of partitions) {
         const id = partitionId(topic, partition);
         if (errorCode === 0 && endOffset >= 0n) found.ends[id] = { version: leaderEpoch, offset: Number(endOffset) };
-        else if (LEADER_MOVED.includes(errorId(errorCode)))
+        else if (errorCode !== 0 && !NO_ANSWER.test(errorId(errorCode)))
           found.failures.set(topic, kafkaError(errorCode, `find where a leader epoch of ${id} ends`));
       }
     }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { getOrCreate, groupBy } from "../../../common/collections.ts";
+import { getOrCreate, sum } from "../../../common/collections.ts";
 import type { Address } from "../../api/model/connection.ts";
 import { BrokerError } from "../../api/model/errors.ts";
 import { type PartitionId, partitionId } from "../../api/model/offsets.ts";
@@ -7,10 +7,12 @@ import type { TopicRef } from "../../api/model/topics.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { type Batch, batchSizeAt, splitBatches } from "../../records/batch.ts";
 import { kafkaError } from "../protocol/errors.ts";
-import { FETCH, type FetchedPartition, type RecordReply } from "../protocol/record-apis.ts";
+import { type AskedPartition, FETCH, type FetchedPartition, type FetchReply } from "../protocol/fetch.ts";
 import type { Channel, KafkaClient } from "./client.ts";
+import { nameOf } from "./layout.ts";
 import { SizeLimit } from "./size-limit.ts";
 import { Throttle } from "./throttle.ts";
+import { QuietPoll, type Waiter } from "./watch/quiet-poll.ts";
 
 /** How long a broker may keep one long poll open. */
 const POLL_MS = 100;
@@ -18,6 +20,8 @@ const POLL_MS = 100;
 const WAIT_MS = 1000;
 const MAX_REPLY_BYTES = 16 * 1024 * 1024;
 const MAX_BATCH_BYTES = 128 * 1024 * 1024;
+/** The most that a partition asks for on the guess that its next batch is larger than what it asked for before. */
+const MAX_GUESSED_BYTES = 1024 * 1024;
 
 export interface Fetched extends Pick<FetchedPartition, "highWatermark" | "aborted"> {
   /** The memory that `batches` are views of. */
@@ -36,11 +40,17 @@ export interface FetchRequest {
   bytes: number;
   /** Whether to wait a moment at the end of the log. */
   wait?: boolean;
+  /** With `wait`, goes on waiting after that moment, until there are records or this is aborted. */
+  until?: AbortSignal | undefined;
 }
 
 interface PendingFetch extends FetchRequest {
   id: PartitionId;
   untilMs: number;
+  /** Present once the fetch has been offered to its leader's `QuietPoll`. */
+  waiter?: Waiter | undefined;
+  /** Set once the fetch has ended or a `QuietPoll` has taken it over. The queues then pass it over. */
+  isTaken?: true | undefined;
   resolve(fetched: Fetched): void;
   reject(error: unknown): void;
 }
@@ -55,7 +65,8 @@ interface LeaderQueue {
 
 /**
  * Reads many partitions with one request to each leader. Partitions that are at the end of their logs share a long
- * poll, on a connection of its own, so that they never delay a partition that is behind.
+ * poll, on a connection of its own, so that they never delay a partition that is behind. Those that stay quiet move on
+ * to a `QuietPoll`, so that neither side goes through them all each time that a busy partition gets a record.
  */
 export class Fetcher {
   readonly roundTrips = new RoundTrips();
@@ -63,6 +74,7 @@ export class Fetcher {
   readonly #committed: boolean;
   readonly #channel: Channel;
   readonly #queues = new Map<string, LeaderQueue>();
+  readonly #quietPolls = new Map<string, QuietPoll>();
   /** Where each partition's log ended at its last fetch. */
   readonly #ends = new Map<PartitionId, number>();
   readonly #replyBytes = new SizeLimit(MAX_REPLY_BYTES);
@@ -103,15 +115,17 @@ export class Fetcher {
       // A request may name a partition only once, so a second fetch of it waits for the next request.
       const asked = new Map<PartitionId, PendingFetch>();
       for (const want of queue.wants.splice(0)) {
+        if (want.isTaken) continue;
         if (asked.has(want.id)) queue.wants.push(want);
         else asked.set(want.id, want);
       }
+      if (asked.size === 0) break;
       try {
         const askedAtMs = performance.now();
         this.#answer(queue, asked, await this.#request(queue, [...asked.values()]), askedAtMs);
       } catch (error) {
         this.#client.forgetLayout();
-        for (const want of asked.values()) want.reject(error);
+        for (const want of asked.values()) if (!want.isTaken) want.reject(error);
       }
     }
     queue.state = "idle";
@@ -128,29 +142,16 @@ export class Fetcher {
     }
   }
 
-  async #requestOnce({ leader, polls }: LeaderQueue, wants: PendingFetch[]): Promise<RecordReply<FetchedPartition>> {
-    const asked = [...groupBy(wants, ({ topic }) => topic.name)].map(([topicId, all]) => ({
-      topicId,
-      partitions: all.map(({ index, from, bytes }) => ({
-        partition: index,
-        currentLeaderEpoch: -1,
-        fetchOffset: BigInt(from),
-        lastFetchedEpoch: -1,
-        logStartOffset: -1n,
-        partitionMaxBytes: Math.ceil(bytes),
-      })),
-    }));
+  async #requestOnce({ leader, polls }: LeaderQueue, wants: PendingFetch[]): Promise<FetchReply> {
     const session = this.#client.session(leader, polls ? "poll" : this.#channel);
     await session.pick(FETCH);
     const startedMs = performance.now();
-    const most = this.#replyBytes.bytes;
-    const isolation = Number(this.#committed);
-    const reply = await session
-      .call(FETCH, polls ? POLL_MS : 0, 1, most, isolation, 0, -1, asked, [], "")
-      .catch((error: unknown) => {
-        this.#replyBytes.failed(most);
-        throw error;
-      });
+    const { bytes } = this.#replyBytes;
+    const ask = { waitMs: polls ? POLL_MS : 0, bytes, committed: this.#committed, partitions: wants.map(askedOf) };
+    const reply = await session.call(FETCH, ask).catch((error: unknown) => {
+      this.#replyBytes.failed(bytes);
+      throw error;
+    });
     if (!polls) this.roundTrips.note(startedMs, 1);
     return reply;
   }
@@ -161,12 +162,13 @@ export class Fetcher {
     reply: FetchedPartition[],
     askedAtMs: number,
   ): void {
-    const crowded = reply.some(({ records }) => records.length > 0);
+    const replyBytes = sum(reply.map(({ records }) => records.length));
     const again: PendingFetch[] = [];
     for (const { topic, index, errorCode, records, highWatermark, stableEnd, aborted } of reply) {
       const want = asked.get(partitionId(topic, index));
       if (!want) continue;
       asked.delete(want.id);
+      if (want.isTaken) continue;
       if (errorCode !== 0) {
         this.#client.forgetLayout();
         want.reject(kafkaError(errorCode, `fetch ${want.id} at offset ${want.from}`));
@@ -174,19 +176,79 @@ export class Fetcher {
       }
       const end = this.#committed ? stableEnd : highWatermark;
       this.#ends.set(want.id, end);
-      const batches = splitBatches(records);
+      const fetched = { records, batches: splitBatches(records), highWatermark, aborted, askedAtMs };
       // A reply can end within its first batch, whose header then tells how much to ask for.
       const needed = Math.min(MAX_BATCH_BYTES, batchSizeAt(records, 0) ?? 0);
-      if (batches.length > 0) want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
-      else if (needed > want.bytes) again.push({ ...want, bytes: needed });
+      if (fetched.batches.length > 0) want.resolve(fetched);
+      else if (needed > want.bytes) again.push(Object.assign(want, { bytes: needed }));
       // Only the first partition of a request is sure to get a batch that is larger than it asked for, so a partition
-      // that was crowded out asks again at the head of the next request.
-      else if (want.from < end && crowded && asked.size + 1 < reply.length) again.push(want);
-      else if (performance.now() < want.untilMs && want.from >= end)
-        this.#enqueue(this.#queue(queue.leader, true), want);
-      else want.resolve({ records, batches, highWatermark, aborted, askedAtMs });
+      // that was crowded out asks again at the head of the next request. If the reply had room, it also asks for more,
+      // or many such partitions would need a request each.
+      else if (want.from < end && replyBytes > 0 && asked.size + 1 < reply.length) {
+        if (replyBytes < this.#replyBytes.bytes / 2 && 2 * want.bytes <= MAX_GUESSED_BYTES) want.bytes *= 2;
+        again.push(want);
+      } else if (want.from < end || want.until?.aborted) want.resolve(fetched);
+      else if (performance.now() < want.untilMs) this.#enqueue(this.#queue(queue.leader, true), want);
+      else if (want.from === end && want.until) this.#quieten(queue.leader, want, fetched);
+      else want.resolve(fetched);
     }
-    queue.wants.unshift(...again);
+    queue.wants = again.concat(queue.wants);
     for (const { id, reject } of asked.values()) reject(new BrokerError("unavailable", `A fetch left out ${id}.`));
   }
+
+  /**
+   * Hands a fetch to its leader's `QuietPoll`. It stays in the ordinary poll until that has begun to watch it, so that
+   * no record waits in between. `empty` is the answer to give if the caller stops waiting.
+   */
+  #quieten(leader: Address, want: PendingFetch, empty: Fetched): void {
+    const connect = (): ReturnType<KafkaClient["session"]> => this.#client.session(leader, "quiet");
+    const poll = getOrCreate(this.#quietPolls, nameOf(leader), () => new QuietPoll(connect, this.#committed));
+    want.waiter ??= this.#waiterFor(poll, leader, want, empty);
+    poll.add(want.waiter);
+    this.#enqueue(this.#queue(leader, true), want);
+  }
+
+  #waiterFor(poll: QuietPoll, leader: Address, want: PendingFetch, empty: Fetched): Waiter {
+    const { until, resolve, reject } = want;
+    const leave = (): void => {
+      want.isTaken = true;
+      poll.remove(waiter);
+      until?.removeEventListener("abort", giveUp);
+    };
+    const giveUp = (): void => want.resolve(empty);
+    const waiter: Waiter = {
+      id: want.id,
+      asked: askedOf(want),
+      onWatched: () => {
+        want.isTaken = true;
+      },
+      onNews: (news, askedAtMs) => {
+        leave();
+        const batches = news?.errorCode === 0 ? splitBatches(news.records) : [];
+        if (news && batches.length > 0) {
+          this.#ends.set(want.id, this.#committed ? news.stableEnd : news.highWatermark);
+          resolve({ ...news, batches, askedAtMs });
+          return;
+        }
+        // An ordinary fetch finds out what is the matter.
+        const untilMs = performance.now() + WAIT_MS;
+        const anew = { ...want, untilMs, waiter: undefined, isTaken: undefined, resolve, reject };
+        this.#enqueue(this.#queue(leader, false), anew);
+      },
+    };
+    want.resolve = (fetched) => {
+      leave();
+      resolve(fetched);
+    };
+    want.reject = (error) => {
+      leave();
+      reject(error);
+    };
+    until?.addEventListener("abort", giveUp);
+    return waiter;
+  }
+}
+
+function askedOf({ topic, index, from, bytes }: FetchRequest): AskedPartition {
+  return { topic: topic.name, index, from, bytes };
 }

@@ -1,5 +1,6 @@
 import { mapValues, unique } from "../../../common/collections.ts";
 import { digest } from "../../../common/json.ts";
+import { memoize } from "../../../common/memoize.ts";
 import type { PartitionId } from "../../api/model/offsets.ts";
 import type { Committed } from "../../api/pipe/source.ts";
 import type { Commits } from "../admin/groups/commits.ts";
@@ -34,10 +35,10 @@ export interface GroupRound {
 /** The source positions that the standby's were derived from, by partition. Null means that the group had none. */
 type Basis = Record<PartitionId, number | null>;
 
-function digestOf(basis: Basis): string {
+const digestOf = memoize((basis: Basis): string => {
   const positions = Object.entries(basis).filter(([, offset]) => offset !== null);
   return digest(positions.map(String).sort(), 8);
-}
+});
 
 /**
  * Works out one group's positions on the standby, and remembers which source positions they came from.

@@ -1,8 +1,10 @@
 import pLimit from "p-limit";
 import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
-import { getOrCreate, unique } from "../../../common/collections.ts";
+import { getOrCreate } from "../../../common/collections.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { coveredBy } from "../../../common/patterns.ts";
+import { Rota } from "../../../common/rota.ts";
 import { BrokerError, hasCode } from "../../api/model/errors.ts";
 import { type Offsets, type PartitionId, type Span, spansFrom, splitPartitionId } from "../../api/model/offsets.ts";
 import type { Bounds } from "../../api/model/topics.ts";
@@ -30,8 +32,8 @@ import { StandbyGroups } from "./standby-groups.ts";
 const RECOMMIT_MS = 60_000;
 /** High, because a planned move commits every group once more while writes are paused. */
 const COMMITS_AT_ONCE = 128;
-/** The driver state is journalled with every checkpoint, so a larger one is left out. */
-const MAX_DRIVER_STATE_BYTES = 32 * 1024;
+/** The driver state shares a journal entry with the checkpoints, so a larger one is left out. */
+const MAX_DRIVER_STATE_BYTES = 96 * 1024;
 
 /** Each synced group's name, with a digest of the source positions that the standby's came from. */
 const driverStateSchema = z.object({ groups: z.array(z.tuple([z.string(), z.string()])) });
@@ -51,7 +53,11 @@ interface SyncedGroup {
   group: GroupSync;
   translator: OffsetTranslator;
   committedAtMs?: number;
+  /** The source positions from which the standby's were last set. */
+  setFrom?: { released: Commits | undefined; latest: Commits | undefined } | undefined;
 }
+
+const topicsIn = memoize((bounds: Record<PartitionId, Bounds>) => topicsOf(bounds));
 
 /**
  * Commits each group's position on the standby, translated through the offset maps. This class does the reading and
@@ -63,19 +69,25 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   readonly #standby: StandbyGroups;
   readonly #groups = new Map<string, SyncedGroup>();
   readonly #fewSearches = pLimit(4);
+  readonly #rota = new Rota();
+  readonly #ownTopics: Set<string>;
   #bounds: Record<PartitionId, Bounds> = {};
   /** The newest source positions that were read. `#released` are the newest whose records have all been copied. */
   #latest: GroupReading = { groups: new Map(), completeFor: [] };
   #released: GroupReading["groups"] = new Map();
   /** Whether it is known which of the standby's groups came from the source. */
   #knowsGroups: boolean;
-  /** Only a survey shows that the standby still has the copies that the offset maps point to. */
-  #hasSurveyFailed = false;
+  /**
+   * Set from the start of a survey until one succeeds. Only a survey shows that the standby still has the copies that
+   * the offset maps point to.
+   */
+  #isStandbyInDoubt = false;
 
   constructor(io: PositionSyncerIo, start: PositionSyncStart) {
     this.#io = io;
     this.#start = start;
     this.#standby = new StandbyGroups(io.client);
+    this.#ownTopics = new Set([...io.partitions.keys()].map((id) => splitPartitionId(id).topic));
     for (const [id, { state }] of io.partitions) {
       const standby = start.partitions[id]?.standby;
       state.unreplicated = standby?.unreplicated ?? [];
@@ -87,9 +99,9 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
   }
 
   async survey(): Promise<boolean> {
-    this.#hasSurveyFailed = true;
+    this.#isStandbyInDoubt = true;
     this.#bounds = await this.#io.survey();
-    this.#hasSurveyFailed = false;
+    this.#isStandbyInDoubt = false;
     // Every group on a fenced standby is the application's, as after a move. On an unfenced standby, a group may be
     // someone else's, and is left alone.
     if (!this.#knowsGroups && this.#start.isStandbyFenced?.())
@@ -107,13 +119,12 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
    */
   position(consumed: Consumed | undefined): StandbyPosition {
     const groups = consumed?.groups;
-    if (groups) this.#latest = { groups, completeFor: topicsOf(consumed.bounds) };
+    if (groups) this.#latest = { groups, completeFor: topicsIn(consumed.bounds) };
     return {
       apply: async (keep, final) => {
         if (!groups) return true;
+        if (groups !== this.#released) this.#keepExact(groups);
         this.#released = groups;
-        for (const [id, { state }] of this.#io.partitions)
-          state.map.groupOffsets = unique([...groups.values()].flatMap((commits) => commits[id]?.offset ?? []));
         await this.#setPositions(keep, final);
         return true;
       },
@@ -131,7 +142,7 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
 
   release(offsets: Offsets): void {
     for (const [id, { state }] of this.#io.partitions)
-      state.unreplicated = spansFrom(state.unreplicated, offsets[id] ?? 0);
+      if (state.unreplicated.length > 0) state.unreplicated = spansFrom(state.unreplicated, offsets[id] ?? 0);
   }
 
   state(partition: PartitionId): SyncerState | undefined {
@@ -156,29 +167,58 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
     }));
   }
 
-  #ownTopics(): Set<string> {
-    return new Set([...this.#io.partitions.keys()].map((id) => splitPartitionId(id).topic));
+  #forget(name: string): void {
+    this.#groups.delete(name);
+    this.#standby.forget(name);
+  }
+
+  /** Tells the offset maps where the groups are now, in the partitions of the groups that have moved. */
+  #keepExact(groups: GroupReading["groups"]): void {
+    const moved = [...groups, ...this.#released].filter(([name]) => groups.get(name) !== this.#released.get(name));
+    const offsets = new Map(moved.flatMap(([, commits]) => Object.keys(commits)).map((id) => [id, new Set<number>()]));
+    for (const commits of groups.values())
+      for (const id in commits) offsets.get(id)?.add((commits[id] as Committed).offset);
+    for (const [id, at] of offsets) {
+      const map = this.#io.partitions.get(id)?.state.map;
+      if (map) map.groupOffsets = [...at];
+    }
   }
 
   async #groupsOnStandby(): Promise<string[]> {
-    const topics = this.#ownTopics();
+    const topics = this.#ownTopics;
     const names = (await this.#standby.names()).filter((name) => this.#isInLink(name));
     const { commits } = orThrow(await this.#standby.read(names, (topic) => topics.has(topic)));
     return [...commits].filter(([, own]) => Object.keys(own).length > 0).map(([name]) => name);
   }
 
-  /** The standby's positions are read in every round, since they can expire or be changed there. */
+  /**
+   * Sets the positions of the groups that have moved on the source. The others take turns, since their positions can
+   * expire or be changed on the standby. A final round takes every group.
+   */
   async #setPositions(keep: Record<PartitionId, Span[]>, final: boolean): Promise<void> {
     const { partitions } = this.#io;
     const isOwn = (id: PartitionId): boolean => partitions.has(id);
-    for (const [name, commits] of this.#latest.groups) if (Object.keys(commits).some(isOwn)) this.#synced(name);
-    const [topics, complete] = [this.#ownTopics(), new Set(this.#latest.completeFor)];
-    const onStandby = await this.#standby.read(this.groups(), (topic) => topics.has(topic));
+    for (const [name, commits] of this.#latest.groups)
+      if (!this.#groups.has(name) && Object.keys(commits).some(isOwn)) this.#synced(name);
+    const [topics, complete] = [this.#ownTopics, new Set(this.#latest.completeFor)];
+    const hasTurn = this.#rota.next(this.#groups.size);
+    const isDue = ([name, { setFrom }]: [string, SyncedGroup]): boolean =>
+      !setFrom ||
+      setFrom.released !== this.#released.get(name) ||
+      setFrom.latest !== this.#latest.groups.get(name) ||
+      hasTurn(name);
+    const due = [...this.#groups].filter((group) => final || isDue(group));
+    for (const [, synced] of due) synced.setFrom = undefined;
+    const onStandby = await this.#standby.read(
+      due.map(([name]) => name),
+      (topic) => topics.has(topic),
+    );
     await allOf(pLimit(COMMITS_AT_ONCE), onStandby.commits, async ([name, standby]) => {
       const synced = this.#synced(name);
+      const from = { released: this.#released.get(name), latest: this.#latest.groups.get(name) };
       const round: GroupRound = {
-        released: this.#released.get(name) ?? {},
-        latest: this.#latest.groups.get(name) ?? {},
+        released: from.released ?? {},
+        latest: from.latest ?? {},
         standby,
         isOwn,
         isComplete: (id) => complete.has(splitPartitionId(id).topic),
@@ -186,16 +226,17 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
         logStart: (id) => this.#bounds[id]?.oldest ?? 0,
         firstUnread: (id, offset) =>
           firstUnread(synced.translator, partitions.get(id) as CopiedPartition, offset, keep[id] ?? []),
-        isStandbyInDoubt: this.#hasSurveyFailed,
+        isStandbyInDoubt: this.#isStandbyInDoubt,
         mayAdvance: !final && !this.#start.isStandbyFenced?.(),
       };
       await synced.group.sync(round, (wanted) => this.#commit(name, synced, wanted, standby, final));
-      if (synced.group.isGone()) this.#groups.delete(name);
+      synced.setFrom = from;
+      if (synced.group.isGone()) this.#forget(name);
     });
     // A grant on a single group is revoked when the group or its topics leave the link, perhaps while no pod was
     // running. Such a group is forgotten.
     for (const [name, error] of onStandby.failures)
-      if (hasCode(error, "forbidden") && !this.#latest.groups.has(name)) this.#groups.delete(name);
+      if (hasCode(error, "forbidden") && !this.#latest.groups.has(name)) this.#forget(name);
     orThrow(onStandby);
   }
 

@@ -1,17 +1,14 @@
-import pLimit from "p-limit";
 import { getOrCreate } from "../../../common/collections.ts";
 import type { Address } from "../../api/model/connection.ts";
 import { type Commits, commit, type FetchedCommits, fetchCommits } from "../admin/groups/commits.ts";
-import { atEachCoordinator, findCoordinator } from "../admin/groups/coordinators.ts";
+import { atEachCoordinator, findCoordinator, findCoordinators } from "../admin/groups/coordinators.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { nameOf } from "../client/layout.ts";
-
-const LOOK_UPS_AT_ONCE = 128;
 
 /** Reads and commits groups' offsets on the standby, remembering which broker coordinates each. */
 export class StandbyGroups {
   readonly #client: KafkaClient;
-  #coordinators = new Map<string, Address>();
+  readonly #coordinators = new Map<string, Address>();
 
   constructor(client: KafkaClient) {
     this.#client = client;
@@ -24,18 +21,15 @@ export class StandbyGroups {
 
   /** Reads the groups' offsets in the `wanted` topics, with one request to each coordinator. */
   async read(names: string[], wanted: (topic: string) => boolean): Promise<FetchedCommits> {
-    const all: FetchedCommits = { commits: new Map(), failures: new Map() };
+    const unknown = names.filter((name) => !this.#coordinators.has(name));
+    const found = await findCoordinators(this.#client, unknown);
+    for (const [name, address] of found.coordinators) this.#coordinators.set(name, address);
+    const all: FetchedCommits = { commits: new Map(), failures: found.failures };
     const byCoordinator = new Map<string, { address: Address; groups: string[] }>();
-    const found = new Map<string, Address>();
-    await pLimit(LOOK_UPS_AT_ONCE).map(names, async (name) => {
-      try {
-        const address = this.#coordinators.get(name) ?? (await findCoordinator(this.#client, name));
-        getOrCreate(byCoordinator, nameOf(address), () => ({ address, groups: [] })).groups.push(name);
-        found.set(name, address);
-      } catch (error) {
-        all.failures.set(name, error);
-      }
-    });
+    for (const name of names) {
+      const address = this.#coordinators.get(name);
+      if (address) getOrCreate(byCoordinator, nameOf(address), () => ({ address, groups: [] })).groups.push(name);
+    }
     const readAt = async ({ address, groups }: { address: Address; groups: string[] }): Promise<void> => {
       try {
         const { commits, failures } = await fetchCommits(this.#client.session(address), groups, wanted, false);
@@ -47,9 +41,12 @@ export class StandbyGroups {
     };
     await Promise.all([...byCoordinator.values()].map(readAt));
     // A failure may mean that the coordinator has moved, so it is looked up again next time.
-    for (const name of all.failures.keys()) found.delete(name);
-    this.#coordinators = found;
+    for (const name of all.failures.keys()) this.forget(name);
     return all;
+  }
+
+  forget(name: string): void {
+    this.#coordinators.delete(name);
   }
 
   async commit(name: string, commits: Commits): Promise<void> {

@@ -23,6 +23,8 @@ export const FIND_COORDINATOR = versions(
   classic(kafka.findCoordinatorV1),
   classic(kafka.findCoordinatorV0),
 );
+/** Version 4 of the same call takes many groups. */
+export const FIND_COORDINATORS = versions(flexible(kafka.findCoordinatorV4));
 export const LIST_OFFSETS = versions(
   classic(kafka.listOffsetsV5),
   classic(kafka.listOffsetsV2),

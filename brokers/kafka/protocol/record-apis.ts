@@ -1,19 +1,7 @@
-// Fetch and Produce, with record batches left as bytes. The library's own Fetch parser decompresses every batch and
-// its Produce encoder builds them anew, whereas a link passes them on as they are.
+// Produce, with record batches left as bytes. The library's own encoder builds them anew.
 import * as kafka from "@platformatic/kafka";
 import { numberAt } from "../../records/batch.ts";
-import { type Api, type LibraryApi, versions } from "./api.ts";
-
-export interface FetchedPartition {
-  topic: string;
-  index: number;
-  errorCode: number;
-  highWatermark: number;
-  /** The last stable offset: where a `read_committed` consumer must stop. */
-  stableEnd: number;
-  aborted: { producerId: bigint; firstOffset: number }[];
-  records: Buffer;
-}
+import { type Api, versions } from "./api.ts";
 
 export interface ProducedTopic {
   name: string;
@@ -32,36 +20,9 @@ export interface RecordReply<Partition> {
   throttleTimeMs: number;
   partitions: Partition[];
 }
-type FetchReply = RecordReply<FetchedPartition>;
 type ProduceReply = RecordReply<ProducedPartition>;
 
-type FetchArgs = Parameters<typeof kafka.fetchV11.createRequest>;
 type ProduceArgs = [timeoutMs: number, topics: ProducedTopic[]];
-
-function parseFetch(version: number, body: Buffer): FetchReply {
-  const reader = kafka.Reader.from(body);
-  const list = <T>(read: () => T): T[] => reader.readArray(read, false, false);
-  const offset = (): number => Number(reader.readInt64());
-  const throttleTimeMs = reader.readInt32();
-  // The error and id of a fetch session, which is never asked for.
-  if (version >= 7) reader.skip(6);
-  const partitions = list(() => {
-    const topic = reader.readString(false);
-    return list((): FetchedPartition => {
-      const [index, errorCode, highWatermark, stable] = [reader.readInt32(), reader.readInt16(), offset(), offset()];
-      // The log's start offset.
-      if (version >= 5) reader.skip(8);
-      const aborted = list(() => ({ producerId: reader.readInt64(), firstOffset: offset() }));
-      // The preferred read replica.
-      if (version >= 11) reader.skip(4);
-      const stableEnd = stable < 0 ? highWatermark : stable;
-      // A copy, because a view would keep the whole reply in memory for as long as one partition is blocked.
-      const records = Buffer.from(reader.readBytes(false));
-      return { topic, index, errorCode, highWatermark, stableEnd, aborted, records };
-    });
-  }).flat();
-  return { throttleTimeMs, partitions };
-}
 
 function writeProduce(...[timeoutMs, topics]: ProduceArgs): kafka.Writer {
   const writer = kafka.Writer.create().appendString(null, false).appendInt16(kafka.ProduceAcks.ALL);
@@ -98,16 +59,10 @@ function parseProduce(version: number, bytes: Buffer): ProduceReply {
   return { throttleTimeMs: bytes.readInt32BE(at), partitions: produced };
 }
 
-function fetch({ api, createRequest }: LibraryApi<FetchArgs, unknown>): Api<FetchArgs, FetchReply> {
-  const { key, version } = api;
-  const parse = (body: Buffer): FetchReply => parseFetch(version, body);
-  return { key, version, flexible: false, encode: createRequest, parse, copiesReply: true };
-}
-
 function produce({ key, version }: { key: number; version: number }): Api<ProduceArgs, ProduceReply> {
   return { key, version, flexible: false, encode: writeProduce, parse: (body) => parseProduce(version, body) };
 }
 
-/** zstd needs Fetch 10 and Produce 7. */
-export const FETCH = versions(fetch(kafka.fetchV11), fetch(kafka.fetchV10), fetch(kafka.fetchV6), fetch(kafka.fetchV4));
+/** zstd needs version 7. */
 export const PRODUCE = versions(produce(kafka.produceV7.api), produce(kafka.produceV3.api));
+export { FETCH } from "./fetch.ts";

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getOrCreate, mapValues, sum } from "../../../common/collections.ts";
 import type { Known } from "../../../common/known.ts";
+import { memoize } from "../../../common/memoize.ts";
+import { sharingNext } from "../../../common/sharing-next.ts";
 import { isRepartitionTopic } from "../../../common/streams-topics.ts";
 import type { Chunk, KafkaBatch } from "../../api/model/chunk.ts";
 import { BrokerError } from "../../api/model/errors.ts";
@@ -12,12 +14,13 @@ import { Spread } from "../../net/round-trips.ts";
 import { countOf } from "../../records/batches.ts";
 import { free } from "../../records/memory.ts";
 import type { KafkaClient } from "../client/client.ts";
+import { findCuts } from "../client/epoch-ends.ts";
 import { type Fetched, Fetcher } from "../client/fetcher.ts";
 import { checkedTopic, type TopicLayout } from "../client/layout.ts";
 import { listBounds, listOffsets, orThrow, writtenEnds } from "../client/offsets.ts";
 import { explainOutOfRange } from "../client/out-of-range.ts";
-import { END_OF_EPOCH } from "../protocol/apis.ts";
-import { check, isKafkaError } from "../protocol/errors.ts";
+import { type BoundsReading, BoundsWatch } from "../client/watch/bounds-watch.ts";
+import { isKafkaError } from "../protocol/errors.ts";
 import { writtenByAny } from "../protocol/producer-ids.ts";
 import { Arrivals } from "./arrivals.ts";
 import { selectCommitted } from "./committed.ts";
@@ -31,6 +34,10 @@ const QUIET_MS = 200;
  */
 const NEAR_FETCH = { bytes: 256 * 1024, batches: 8 };
 const REMEMBERED_TIMESTAMPS = 4;
+/** Enough for most batches, so that one request answers the look-ups of many partitions. */
+const TIMESTAMP_FETCH_BYTES = 16 * 1024;
+/** After a longer wait for records, the topic's id is checked again before they are passed on. */
+const TRUSTED_WAIT_MS = 2000;
 
 /** Reads a link's topics from a Kafka cluster: their committed records, their bounds and their groups' positions. */
 export class KafkaSource implements ChunkReader, LiveSource, LogSource {
@@ -38,8 +45,12 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   readonly #fetcher: Fetcher;
   /** Looks up timestamps. A committed read gives nothing at or past an open transaction, which is where lag builds up. */
   readonly #uncommitted: Fetcher;
-  readonly #topics: Map<string, { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean }>;
-  readonly #positions: GroupPositions;
+  readonly #topics = new Map<string, { ref: TopicRef; isOwnWrite: (producerId: bigint) => boolean }>();
+  readonly #groups: readonly string[];
+  readonly #watch: BoundsWatch;
+  readonly #readWatch = sharingNext(() => this.#readWatchAlone());
+  #positions: GroupPositions;
+  #lastConsumed: Consumed | undefined;
   readonly #arrivals = new Map<PartitionId, Arrivals>();
   /** By partition, about the size of the largest recent batch. */
   readonly #batchBytes = new Map<PartitionId, number>();
@@ -52,8 +63,23 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     this.#client = client;
     this.#fetcher = fetcher;
     this.#uncommitted = new Fetcher(client, { committed: false, channel: "fetch" });
-    this.#topics = new Map(topics.map((ref) => [ref.name, { ref, isOwnWrite: writtenByAny(ref.ownWriters ?? []) }]));
+    this.#groups = groups;
+    this.#watch = new BoundsWatch(client, () => this.#layouts([...this.#topics.keys()]));
     this.#positions = new GroupPositions(client, groups);
+    this.setTopics(topics);
+  }
+
+  setTopics(topics: readonly TopicRef[]): void {
+    this.#topics.clear();
+    for (const ref of topics) this.#topics.set(ref.name, { ref, isOwnWrite: writtenByAny(ref.ownWriters ?? []) });
+    for (const known of [this.#arrivals, this.#batchBytes, this.#timestamps])
+      for (const id of known.keys()) if (!this.#topics.has(splitPartitionId(id).topic)) known.delete(id);
+    this.#positions = new GroupPositions(this.#client, this.#groups);
+    this.#watch.reset();
+  }
+
+  async allBounds(withNewPartitions: boolean): Promise<Record<PartitionId, Bounds>> {
+    return (await this.#readAll(withNewPartitions)).bounds;
   }
 
   async bounds(...topics: string[]): Promise<Record<PartitionId, Bounds>> {
@@ -61,7 +87,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   }
 
   async read(partition: PartitionId, from: number, limit: ReadLimit): Promise<Chunk> {
-    const { to, logVersion, withOwnWrites } = limit;
+    const { to, logVersion, withOwnWrites, until } = limit;
     const bytes = limit.near && this.#client.isNear() ? Math.min(limit.bytes, this.#nearBytes(partition)) : limit.bytes;
     const { topic, index } = splitPartitionId(partition);
     const { ref, isOwnWrite } = this.#watched(topic);
@@ -69,7 +95,8 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     const begunMs = performance.now();
     let fetched: Fetched;
     try {
-      fetched = await this.#fetcher.fetch({ topic: ref, index, from, bytes, wait: true });
+      fetched = await this.#fetcher.fetch({ topic: ref, index, from, bytes, wait: true, until });
+      if (fetched.batches.length > 0 && performance.now() - begunMs > TRUSTED_WAIT_MS) await this.#client.topic(ref);
     } catch (error) {
       const outOfRange = await explainOutOfRange(this.#client, { topic: ref, index, from }, error);
       if (outOfRange.cause === "truncated") throw truncated(partition, outOfRange.end, from);
@@ -79,7 +106,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     this.#arrivalsOf(partition).note(fetched.highWatermark, fetched.askedAtMs);
     const [first] = fetched.batches;
     if (first && logVersion !== undefined && first.leaderEpoch !== logVersion)
-      await this.#checkEpoch(partition, logVersion, from);
+      await this.#checkEpoch(partition, logVersion, from, first.leaderEpoch);
     // A broker that has records and gives none must not be asked in a tight loop.
     if (!first) await sleep(Math.max(0, begunMs + 100 - performance.now()));
 
@@ -117,15 +144,13 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
 
   async consumed(final = false, expectedGroups: readonly string[] = []): Promise<Known<Consumed> | "soon"> {
     const asOfMs = performance.now();
-    const topics = await this.#layouts([...this.#topics.keys()]);
-    const bounds = await this.#boundsOf(topics);
+    const { topics, bounds } = await this.#readAll(final);
     try {
       const groups = await this.#positions.read(topics, bounds, final, expectedGroups);
-      const offsets = mapValues(bounds, ({ oldest, end }, id) => {
-        const all = [...groups.values()].flatMap((commits) => commits[id]?.offset ?? []);
-        return all.length === 0 ? oldest : Math.max(oldest, Math.min(end, ...all));
-      });
-      return { value: { offsets, groups, bounds, asOfMs } };
+      const last = this.#lastConsumed;
+      const offsets = last?.groups === groups && last.bounds === bounds ? last.offsets : lowestOf(groups, bounds);
+      this.#lastConsumed = { offsets, groups, bounds, asOfMs };
+      return { value: this.#lastConsumed };
     } catch (error) {
       if (isKafkaError(error, "UNSTABLE_OFFSET_COMMIT")) return "soon";
       throw error;
@@ -144,6 +169,7 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
    */
   async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
     const begunMs = performance.now();
+    if (begunMs - sinceMs < Math.max(quietMs, QUIET_MS)) return undefined;
     const topics = await this.#layouts([...this.#topics.keys()]);
     const [{ offsets: stable }, written] = await Promise.all([
       listOffsets(this.#client, topics, "stable").then(orThrow),
@@ -168,7 +194,8 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   async #timestampAt(partition: PartitionId, offset: number): Promise<number | undefined> {
     const { topic, index } = splitPartitionId(partition);
     const { ref } = this.#watched(topic);
-    const [batch] = (await this.#uncommitted.fetch({ topic: ref, index, from: offset, bytes: 1 })).batches;
+    const ask = { topic: ref, index, from: offset, bytes: TIMESTAMP_FETCH_BYTES };
+    const [batch] = (await this.#uncommitted.fetch(ask)).batches;
     if (!batch || batch.flaw()) return undefined;
     const timestampMs = Math.min(Number(batch.baseTimestamp), Number(batch.maxTimestamp));
     return timestampMs > 0 ? timestampMs : undefined;
@@ -196,22 +223,45 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
   async #boundsOf(topics: TopicLayout[]): Promise<Record<PartitionId, Bounds>> {
     const begunMs = performance.now();
     const { bounds } = orThrow(await listBounds(this.#client, topics));
-    for (const [id, { end }] of Object.entries(bounds)) this.#arrivalsOf(id).note(end, begunMs);
+    this.#noteEnds(bounds, begunMs);
     return bounds;
   }
 
-  /** After a change of leader, throws unless the new leader's log still contains all that was read from the old one. */
-  async #checkEpoch(partition: PartitionId, leaderEpoch: number, from: number): Promise<void> {
-    const { topic: name, index } = splitPartitionId(partition);
-    const session = this.#client.session(await this.#client.leader(this.#watched(name).ref, index));
-    if (leaderEpoch < 0 || !(await session.pick(END_OF_EPOCH))) return;
-    const asked = { name, partitions: [{ partitionIndex: index, currentLeaderEpoch: -1, leaderEpoch }] };
-    const answers = (await session.call(END_OF_EPOCH, -1, [asked])).topics.flatMap((it) => it.partitions);
-    check(answers, `find where leader epoch ${leaderEpoch} of ${partition} ends`);
-    const end = Number(answers[0]?.endOffset ?? -1);
-    // No end is known for an epoch that is later than any in the log, which then is not the log that was read.
-    if (end < from) throw truncated(partition, Math.max(0, end), from);
+  async #readAll(withNewPartitions: boolean): Promise<BoundsReading> {
+    if (withNewPartitions) await this.#watch.checkLayouts();
+    return this.#readWatch();
   }
+
+  async #readWatchAlone(): Promise<BoundsReading> {
+    const begunMs = performance.now();
+    const reading = await this.#watch.read();
+    this.#noteEnds(reading.bounds, begunMs);
+    return reading;
+  }
+
+  #noteEnds(bounds: Record<PartitionId, Bounds>, atMs: number): void {
+    for (const [id, { end }] of entriesOf(bounds)) this.#arrivalsOf(id).note(end, atMs);
+  }
+
+  /** After a change of leader, throws unless the new leader's log still contains all that was read from the old one. */
+  async #checkEpoch(partition: PartitionId, leaderEpoch: number, from: number, nextEpoch: number): Promise<void> {
+    if (leaderEpoch < 0) return;
+    const topic = await this.#client.topic(this.#watched(splitPartitionId(partition).topic).ref);
+    const cuts = await findCuts(this.#client, [topic], { [partition]: { version: leaderEpoch, offset: from } });
+    // Leader epochs never fall along a log, so one that goes on in an earlier epoch is not the log that was read.
+    const cut = cuts[partition] ?? (nextEpoch >= 0 && nextEpoch < leaderEpoch && from > 0 ? 0 : undefined);
+    if (cut !== undefined) throw truncated(partition, cut, from);
+  }
+}
+
+const entriesOf = memoize((bounds: Record<PartitionId, Bounds>) => Object.entries(bounds));
+
+/** By partition, the lowest position of any group, within the log's bounds. The log's start if no group has one. */
+function lowestOf(groups: GroupReading["groups"], bounds: Record<PartitionId, Bounds>): Offsets {
+  const lowest = new Map<PartitionId, number>();
+  for (const commits of groups.values())
+    for (const [id, { offset }] of Object.entries(commits)) lowest.set(id, Math.min(offset, lowest.get(id) ?? offset));
+  return mapValues(bounds, ({ oldest, end }, id) => Math.max(oldest, Math.min(end, lowest.get(id) ?? oldest)));
 }
 
 /** Where each leader epoch begins within a chunk, after the epoch that the last read ended in. */

@@ -5,8 +5,8 @@ import { required } from "../../../../common/required.ts";
 import type { Address } from "../../../api/model/connection.ts";
 import type { Channel, KafkaClient } from "../../client/client.ts";
 import type { Session } from "../../connection/session.ts";
-import { FIND_COORDINATOR, LIST_GROUPS } from "../../protocol/apis.ts";
-import { check } from "../../protocol/errors.ts";
+import { FIND_COORDINATOR, FIND_COORDINATORS, LIST_GROUPS } from "../../protocol/apis.ts";
+import { check, kafkaError } from "../../protocol/errors.ts";
 import type { ListedGroup } from "./members.ts";
 
 /** The groups that this broker coordinates, and that the user may describe. */
@@ -29,6 +29,31 @@ export async function atEachCoordinator<T>(
     return read(session, await listGroupsAt(session, ["*"]));
   };
   return (await Promise.all((await client.layout([])).brokers.map(readAt))).flat();
+}
+
+/** The coordinators of many groups, in one request where the broker can take that. `failures` has the other groups. */
+export async function findCoordinators(
+  client: KafkaClient,
+  groups: string[],
+): Promise<{ coordinators: Map<string, Address>; failures: Map<string, unknown> }> {
+  const [coordinators, failures] = [new Map<string, Address>(), new Map<string, unknown>()];
+  const ask = async (session: Session): Promise<(Address & { key: string; errorCode: number })[]> => {
+    if (await session.pick(FIND_COORDINATORS)) return (await session.call(FIND_COORDINATORS, 0, groups)).coordinators;
+    const askOne = async (key: string): ReturnType<typeof ask> =>
+      (await session.call(FIND_COORDINATOR, 0, [key])).coordinators.map((it) => ({ ...it, key }));
+    return (await Promise.all(groups.map(askOne))).flat();
+  };
+  try {
+    const answers = new Map((groups.length > 0 ? await client.anyBroker(ask) : []).map((it) => [it.key, it]));
+    for (const group of groups) {
+      const answer = required(answers.get(group), `the coordinator of group ${group}`);
+      if (answer.errorCode === 0) coordinators.set(group, answer);
+      else failures.set(group, kafkaError(answer.errorCode, `find the coordinator of group ${group}`));
+    }
+  } catch (error) {
+    for (const group of groups) if (!coordinators.has(group)) failures.set(group, error);
+  }
+  return { coordinators, failures };
 }
 
 export async function findCoordinator(client: KafkaClient, group: string): Promise<Address> {
