@@ -51,7 +51,7 @@ export class PodJournals {
       for (const it of [...lacking, entry]) await journal.put(it);
       return true;
     });
-    if (!isWritten) await this.#shared?.put(entry);
+    if (!isWritten) await (this.#shared ?? this.#broker.journal("progress")).put(entry);
     this.#written.set(entry.key, entry);
   }
 

@@ -2,7 +2,6 @@ import type { Broker } from "../api/broker.ts";
 import type { Driver } from "../api/driver.ts";
 import type { ClusterInfo } from "../api/model/cluster-info.ts";
 import type { Connection } from "../api/model/connection.ts";
-import type { TopicSpec } from "../api/model/topics.ts";
 import { KafkaAccess } from "./admin/access/access.ts";
 import { declaredSchema } from "./admin/access/limits.ts";
 import { tryLogin } from "./admin/access/users.ts";
@@ -15,11 +14,12 @@ import { producerExpiryMs } from "./admin/producer-expiry.ts";
 import { canChangeSettings } from "./admin/settings/change.ts";
 import { KafkaTopics } from "./admin/topics.ts";
 import { auditZones } from "./admin/zones.ts";
-import { KafkaClient } from "./client/client.ts";
+import { type Channel, KafkaClient } from "./client/client.ts";
 import { Fetcher } from "./client/fetcher.ts";
+import { Producer } from "./client/producer.ts";
 import { tryProducerIds } from "./client/producer-id-trial.ts";
 import { kafkaDescription } from "./description.ts";
-import { KafkaJournal } from "./journal.ts";
+import { type JournalIo, KafkaJournal } from "./journal.ts";
 import { END_OF_EPOCH, METADATA } from "./protocol/apis.ts";
 import { FETCH, PRODUCE } from "./protocol/record-apis.ts";
 import { KafkaSink } from "./sink/sink.ts";
@@ -38,10 +38,17 @@ export const kafka: Driver = {
     const client = new KafkaClient(connection);
     const topics = new KafkaTopics(client);
     const access = new KafkaAccess(client, declaredSchema.parse(connection.settings));
-    const ensureJournal = (spec: TopicSpec): Promise<void> => topics.ensureJournal(spec);
+    const ioOn = (channel: Channel): JournalIo => ({
+      client,
+      fetcher: new Fetcher(client, { committed: false, channel }),
+      producer: new Producer(client, channel, 8),
+      ensure: (spec) => topics.ensureJournal(spec),
+    });
+    // A flood of progress must not stand in the way of the control journal, on which a forced move depends.
+    const io = { control: ioOn("admin"), progress: ioOn("progress") };
     const journals = {
-      control: new KafkaJournal(client, "control", ensureJournal),
-      progress: new KafkaJournal(client, "progress", ensureJournal),
+      control: new KafkaJournal(io.control, "control"),
+      progress: new KafkaJournal(io.progress, "progress"),
     };
     const fetcher = new Fetcher(client, { committed: true, channel: "fetch" });
     return {
@@ -50,7 +57,7 @@ export const kafka: Driver = {
       ensureTopic: (spec) => topics.ensure(spec),
       deleteRecords: (topic, below) => deleteRecords(client, topic, below),
       deleteTopic: (name, id) => deleteTopic(client, name, id),
-      journal: (name) => journals[name],
+      journal: (name, scope) => (scope ? new KafkaJournal(io[name], name, scope) : journals[name]),
       access,
       users: access,
       tryLogin: (login) => tryLogin(client, login),

@@ -31,11 +31,13 @@ export interface BrokerFacts {
   writerIdObstacle?: string | undefined;
   /** The control journal, which only the operator writes: orders and decisions. */
   control: Entries;
-  /** The progress journal, which the replicators write: checkpoints and heartbeats. */
+  /** What the replicators write, to their links' own journals or to the shared one: checkpoints and heartbeats. */
   progress: Entries;
-  /** Set if the progress journal could not be read to its end in time. `progress` is then from an earlier read, if any. */
+  /** By link. */
+  ownJournals?: ReadonlyMap<string, OwnJournalFacts> | undefined;
+  /** Set if the shared journal could not be read to its end in time. Its entries are then from an earlier read, if any. */
   isProgressBehind?: boolean;
-  /** If a quota is what keeps the progress journal from being read, the broker's complaint and its cure. */
+  /** If a quota is what keeps the shared journal from being read, the broker's complaint and its cure. */
   progressThrottle?: string | undefined;
   /** For each key of the progress journal, when its entry was last seen to change, on the monotonic clock. */
   heardAtMs: Map<string, number>;
@@ -59,6 +61,21 @@ export interface BrokerFacts {
   tellsZones?: boolean;
   /** The last audit of the topics that were asked about. Absent until there is one. */
   zones?: Known<ZoneAudit> | undefined;
+}
+
+/** Why a progress journal has not been read to its end, if that is known. */
+export interface Behind {
+  /** The broker's complaint about a quota, and its cure. */
+  throttle?: string | undefined;
+  /** Why the journal could not be created. */
+  refusal?: string;
+}
+
+/** One link's own progress journal. */
+export interface OwnJournalFacts {
+  /** They are in `BrokerFacts.progress` too, unless the shared journal has later ones. */
+  entries: Entries;
+  behind: Behind | undefined;
 }
 
 /** The last listing of a broker's groups, which may be some seconds older than its other facts. */
