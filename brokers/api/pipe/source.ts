@@ -79,6 +79,8 @@ export interface ArchiveSource {
   offsetAfter(partition: PartitionId, timeMs: number): Promise<number>;
   /** False if no replicator watched the origin at that time, so that `offsetAfter` relies on producers' timestamps. */
   sawArrivalsAt(partition: PartitionId, timeMs: number): Promise<boolean>;
+  /** Each group's position in every partition of the topic, as of `timeMs` or else as last archived. */
+  archivedPositions(topic: string, timeMs: number | undefined): Promise<GroupReading["groups"]>;
 }
 
 /** A group's position in one partition. */
