@@ -109,6 +109,7 @@ export const REASONS = {
     "Provisioning",
     "Rotating",
     "LoginFailed",
+    "BrokersNeedRestart",
     "BothArchives",
     "DriversDiffer",
     "SameCluster",
