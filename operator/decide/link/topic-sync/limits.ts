@@ -18,9 +18,15 @@ export class LinkLimits {
 
   readonly #legacy: Set<string>;
 
-  constructor(linked: readonly Sized[]) {
+  readonly #mostTopics: number;
+  #topics: number;
+
+  /** `mostTopics` is the driver's own limit. A topic that is linked already stays, however many there are. */
+  constructor(linked: readonly Sized[], mostTopics = Number.POSITIVE_INFINITY) {
     this.#legacy = new Set(linked.map(({ name }) => legacyDivertedTopic(name)));
     const topics = linked.filter(({ name }) => !this.#isDiverted(name));
+    this.#mostTopics = mostTopics;
+    this.#topics = topics.length;
     this.#partitions = MAX_PARTITIONS - sum(topics.map(({ partitions }) => partitions));
     this.#characters = MAX_NAME_CHARACTERS - sum(topics.map(({ name }) => name.length));
   }
@@ -42,6 +48,11 @@ export class LinkLimits {
       const message = `With ${name} the names of the link's topics would pass ${MAX_NAME_CHARACTERS} characters. Split it in two.`;
       return stalled("TooManyTopics", message);
     }
+    if (!linked && this.#topics >= this.#mostTopics) {
+      const message = `With ${name} the link would pass ${this.#mostTopics} topics, the most that it takes on these brokers. Split it in two.`;
+      return stalled("TooManyTopics", message);
+    }
+    if (!linked) this.#topics++;
     this.#partitions -= added;
     this.#characters -= characters;
     return undefined;
