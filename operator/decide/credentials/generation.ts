@@ -2,9 +2,9 @@ import { z } from "zod";
 import { digest, tryParseJson } from "../../../common/json.ts";
 import { memoize } from "../../../common/memoize.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
-import { apiVersionOf } from "../../../kube/paths.ts";
 import { type Secret, secretData, secretValue } from "../../../kube/secrets.ts";
 import type { Manifest } from "../model/decision.ts";
+import { ownedSecret } from "./owned-secret.ts";
 
 const SECRET_KEY = "generation.json";
 
@@ -39,17 +39,7 @@ export function generationIn(secret: Secret | undefined): Generation | undefined
   return secret && parseGeneration(secret);
 }
 
-/** The Secret to write. It has the version of the Secret that it replaces, so a write based on a stale read fails. */
 export function generationSecret({ metadata }: Remote, generation: Generation, replaces: Secret | undefined): Manifest {
-  const { name, uid } = metadata;
-  return {
-    kind: "Secret",
-    metadata: {
-      name: generationSecretName(name),
-      resourceVersion: replaces?.metadata.resourceVersion,
-      labels: { "app.kubernetes.io/managed-by": "understudy" },
-      ownerReferences: [{ apiVersion: apiVersionOf("Remote"), kind: "Remote", name, uid }],
-    },
-    data: secretData(SECRET_KEY, generation),
-  };
+  const data = secretData(SECRET_KEY, generation);
+  return ownedSecret("Remote", metadata, { name: generationSecretName(metadata.name), data, replaces });
 }

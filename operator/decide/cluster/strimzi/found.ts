@@ -3,8 +3,8 @@ import { loginSchema } from "../../../../brokers/api/model/connection.ts";
 import { tryParseJson } from "../../../../common/json.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import type { Cluster } from "../../../../crds/schema/cluster.ts";
-import { apiVersionOf } from "../../../../kube/paths.ts";
 import { type Secret, secretData, secretValue } from "../../../../kube/secrets.ts";
+import { ownedSecret } from "../../credentials/owned-secret.ts";
 import type { Manifest } from "../../model/decision.ts";
 
 const SECRET_KEY = "strimzi.json";
@@ -52,15 +52,6 @@ export function foundIn({ spec }: Cluster, secret: Secret | undefined): Found | 
 }
 
 export function foundSecret(cluster: Cluster, found: Found, replaces: Secret | undefined): Manifest {
-  const { name, uid } = cluster.metadata;
-  return {
-    kind: "Secret",
-    metadata: {
-      name: foundSecretName(cluster),
-      resourceVersion: replaces?.metadata.resourceVersion,
-      labels: { "app.kubernetes.io/managed-by": "understudy" },
-      ownerReferences: [{ apiVersion: apiVersionOf("Cluster"), kind: "Cluster", name, uid }],
-    },
-    data: secretData(SECRET_KEY, found),
-  };
+  const data = secretData(SECRET_KEY, found);
+  return ownedSecret("Cluster", cluster.metadata, { name: foundSecretName(cluster), data, replaces });
 }
