@@ -1,16 +1,14 @@
 import { isIP } from "node:net";
-import { withoutBrackets } from "../../../../brokers/net/allowlist.ts";
 import { unique } from "../../../../common/collections.ts";
-import { HOUR_MS } from "../../../../common/duration.ts";
-import type { Known } from "../../../../common/known.ts";
-import { listed, printable } from "../../../../common/text.ts";
+import { memoizeByText } from "../../../../common/memoize.ts";
 import type { Action, Manifest, ObjectRef } from "../../model/decision.ts";
-import { otherSide, type Side } from "../../model/side.ts";
+import type { Side } from "../../model/side.ts";
 import { isOwnedBy, isUpToDate, objectKey, owned, refOf, type SiteObject } from "../../model/site-objects.ts";
 import { type PlanView, servingSide, standbySide } from "../view.ts";
 import { ownerOf } from "./alias.ts";
+import { answersFor } from "./dns-answers.ts";
 import { claimedDnsName } from "./dns-claim.ts";
-import { hostOf } from "./reach.ts";
+import { alternateName, freshHours, hourOf, proofOf, publisherName, targetOf } from "./dns-names.ts";
 
 /*
  * The alias as a DNS record, which ExternalDNS makes from a DNSEndpoint. The standby's site publishes it, because that
@@ -18,40 +16,8 @@ import { hostOf } from "./reach.ts";
  * After a move the new standby takes the publishing over, and the serving site gives it up once that is seen to work.
  */
 
-const TTL_SECONDS = 30;
-
-/** The record that only the standby's site writes. It proves that this site can still change the records. */
-export function publisherName(dnsName: string): string {
-  return `publisher.${dnsName}`;
-}
-
-/**
- * What the publisher record says: the hour and the side. It is a CNAME's target, because ExternalDNS manages no TXT
- * records by default. Nobody can register a name under `.invalid`.
- */
-function proofOf(side: Side, hour: number): string {
-  return `hour-${hour}.${side.name}.invalid`;
-}
-
-function hourOf({ now }: PlanView): number {
-  return Math.floor(now.ms / HOUR_MS);
-}
-
-/** The last hour's proof stands while this hour's spreads. The next hour's may be from a leader with a faster clock. */
-function freshHours(view: PlanView): number[] {
-  return [0, -1, 1].map((offset) => hourOf(view) + offset);
-}
-
-/** The name that always stands for one cluster: `kafka-a.example.com` beside `kafka.example.com`. */
-function alternateName(dnsName: string, cluster: string): string {
-  return dnsName.replace(".", `-${cluster}.`);
-}
-
-export function targetOf(side: Side): string | undefined {
-  const host = hostOf(side);
-  // ExternalDNS skips an address record whose target ends in a dot.
-  return host && withoutBrackets(host).replace(/\.$/, "");
-}
+/** The lowest that Cloudflare accepts on most of its plans. */
+const TTL_SECONDS = 60;
 
 /** The name of the DNSEndpoint that the plan should have, if any. */
 export function dnsEndpointName(view: PlanView): string | undefined {
@@ -81,13 +47,11 @@ export function dnsEndpointsToRemember(view: PlanView): string[] | undefined {
   return names.length > 0 ? names.sort() : undefined;
 }
 
-/** The names to look up, in order to tell where the records point. */
-export function dnsLookups(view: PlanView): string[] {
-  const dnsName = claimedDnsName(view);
-  if (!dnsName) return [];
-  const hosts = view.pair.flatMap((side) => targetOf(side) ?? []).filter((it) => !isIP(it));
-  return [dnsName, publisherName(dnsName), ...hosts];
-}
+/** The manifest is cached, since it is the same from one decision to the next and is costly to hash. */
+const manifestOf = memoizeByText((json): Manifest => {
+  const { owner, name, endpoints } = JSON.parse(json) as { owner: string; name: string; endpoints: object[] };
+  return owned(owner, { kind: "DNSEndpoint", metadata: { name }, spec: { endpoints } });
+});
 
 function manifestAt(view: PlanView, site: Side, dnsName: string, hour = hourOf(view)): Manifest {
   const targets = new Map([[dnsName, targetOf(servingSide(view))]]);
@@ -101,7 +65,7 @@ function manifestAt(view: PlanView, site: Side, dnsName: string, hour = hourOf(v
     return [{ dnsName: name, recordType, recordTTL: TTL_SECONDS, targets: [target] }];
   });
   const name = view.plan.spec.alias?.name ?? dnsName;
-  return owned(ownerOf(view.plan), { kind: "DNSEndpoint", metadata: { name }, spec: { endpoints } });
+  return manifestOf(JSON.stringify({ owner: ownerOf(view.plan), name, endpoints }));
 }
 
 /** A site's DNSEndpoint: null if there is none, and undefined if that is not known. */
@@ -112,27 +76,6 @@ export function dnsEndpointAt({ site }: Side, name: string | undefined): SiteObj
 export function isPublishedAt(view: PlanView, side: Side, dnsName: string): boolean {
   const object = dnsEndpointAt(side, dnsEndpointName(view));
   return freshHours(view).some((hour) => isUpToDate(object, manifestAt(view, side, dnsName, hour)));
-}
-
-/** What a name resolves to for the operator. Either site's monitor can tell, so a lost site does not hide it. */
-export function answersFor(view: PlanView, name: string): Known<string[]> {
-  const found = [servingSide(view), standbySide(view)].map(({ site }) => site.value?.lookups?.get(name));
-  return found.find((it) => it !== undefined) ?? { unknown: "it is being looked up" };
-}
-
-/** What `name` does instead of resolving to this side, as a clause. Undefined if it does resolve to it. */
-export function misdirection(view: PlanView, name: string, side: Side): string | undefined {
-  const { value: answers, unknown } = answersFor(view, name);
-  if (!answers) return unknown;
-  const other = otherSide(view.pair, side.name);
-  const isNamed = (it: Side): boolean => answers.includes(targetOf(it) ?? "");
-  // Some providers store a CNAME as the addresses of its target.
-  const hasAddressOf = (it: Side): boolean =>
-    answersFor(view, targetOf(it) ?? "").value?.some((answer) => isIP(answer) && answers.includes(answer)) === true;
-  const pointsAt = [isNamed, hasAddressOf].map((test) => [side, other].filter(test)).find((it) => it.length > 0);
-  if (pointsAt?.length === 1 && pointsAt[0] === side) return undefined;
-  if (pointsAt) return `it resolves to ${pointsAt.map((it) => it.name).join(" and ")}`;
-  return answers.length > 0 ? `it resolves to ${printable(listed(answers, 2), 200)}` : "it does not exist";
 }
 
 /** Whether the standby's ExternalDNS has lately shown that it can change the records, so that a move needs no other. */
@@ -163,12 +106,4 @@ function publishAt(view: PlanView, side: Side): Action[] {
     if (!object && view.record.move?.to !== side.name) return [];
   }
   return isUpToDate(object, manifest) ? [] : [{ do: "apply", on: side.name, manifest }];
-}
-
-/** What a move still waits for if the alias's DNS name does not resolve to the serving side. */
-export function awaitedDnsName(view: PlanView): string | undefined {
-  const dnsName = claimedDnsName(view);
-  const serving = servingSide(view);
-  const instead = dnsName && misdirection(view, dnsName, serving);
-  return instead && `waiting for ${dnsName} to resolve to ${serving.name} (${instead})`;
 }

@@ -6,7 +6,7 @@ import type { FlowReport, StepProgress } from "../../link/report.ts";
 import { type Side, sideNamed } from "../../model/side.ts";
 import { grantsToRestore } from "../acls/suspended.ts";
 import { isAliasCurrent } from "../alias/alias.ts";
-import { awaitedDnsName } from "../alias/dns.ts";
+import { awaitedDnsName } from "../alias/dns-answers.ts";
 import { fence } from "../fence/fence.ts";
 import { unconfirmedPositions } from "../groups/standby.ts";
 import { preflight } from "../preflight/checks.ts";

@@ -3,18 +3,16 @@ import { stalled, waiting } from "../../model/conditions.ts";
 import { isOwnedBy, objectKey } from "../../model/site-objects.ts";
 import { ownerOf } from "../alias/alias.ts";
 import {
-  answersFor,
   dnsEndpointAt,
   dnsEndpointName,
   dnsEndpointRef,
   formerDnsEndpoints,
   isHandedOver,
   isPublishedAt,
-  misdirection,
-  publisherName,
-  targetOf,
 } from "../alias/dns.ts";
+import { answersFor, misdirection } from "../alias/dns-answers.ts";
 import { dnsRefusal } from "../alias/dns-claim.ts";
+import { publisherName, targetOf } from "../alias/dns-names.ts";
 import { dnsNameOf } from "../alias/reach.ts";
 import { type PlanView, servingSide, standbySide } from "../view.ts";
 import { allOf, type Check, firstObjection } from "./check.ts";
