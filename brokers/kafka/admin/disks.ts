@@ -12,8 +12,17 @@ interface RackedBroker extends Address {
   rack: string | null | undefined;
 }
 
-/** Every broker's disks. One that is left out could be the one that fills, so then none is given. */
-export async function readDisks(client: KafkaClient, brokers: RackedBroker[]): Promise<Known<BrokerDisks[]>> {
+/**
+ * Every broker's disks. One that is left out could be the one that fills, so then none is given. Kafka does not list a
+ * broker that is down, which shows only among the `holders` of replicas.
+ */
+export async function readDisks(
+  client: KafkaClient,
+  brokers: RackedBroker[],
+  holders: number[],
+): Promise<Known<BrokerDisks[]>> {
+  const down = holders.find((holder) => !brokers.some(({ nodeId }) => nodeId === holder));
+  if (down !== undefined) return { unknown: `Broker ${down} is down, so its disks cannot be read.` };
   const all = await Promise.all(
     brokers.map((broker) =>
       disksOf(client, broker).catch((error): Known<BrokerDisks> => ({ unknown: capitalized(messageOf(error)) })),
@@ -34,15 +43,16 @@ async function disksOf(client: KafkaClient, { host, port, nodeId, rack }: Racked
     return {
       unknown: `Broker ${nodeId} would not describe its disks (${errorId(errorCode)}). That takes Describe on the cluster.`,
     };
-  const online = results.filter((directory) => directory.errorCode === 0);
-  if (online.length === 0 || online.some(({ usableBytes }) => usableBytes < 0n)) return untold;
-  const replicas = online.flatMap(({ topics }) => topics.flatMap(({ partitions }) => partitions));
+  if (results.some((directory) => directory.errorCode !== 0))
+    return { unknown: `Broker ${nodeId} has a log directory that is offline, so what it stores is not known.` };
+  if (results.length === 0 || results.some(({ usableBytes }) => usableBytes < 0n)) return untold;
+  const replicas = results.flatMap(({ topics }) => topics.flatMap(({ partitions }) => partitions));
   return {
     value: {
       name: `broker ${nodeId}`,
       zone: rack,
       storedBytes: sum(replicas.filter((it) => !it.isFutureKey).map((it) => Number(it.partitionSize))),
-      freeBytes: sum(online.map(({ usableBytes }) => Number(usableBytes))),
+      freeBytes: sum(results.map(({ usableBytes }) => Number(usableBytes))),
     },
   };
 }

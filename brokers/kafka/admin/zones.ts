@@ -72,7 +72,8 @@ async function audit(client: KafkaClient, session: Session, patterns: readonly s
     !existing.some(({ name }) => linked.has(name)) && "None of the linked topics exists here yet.",
     !leaving && "Replicas are out of sync, and it does not tell whether they are being reassigned.",
   ].filter((it) => it !== false);
-  const disks = hasSeveralZones(judged) ? await readDisks(client, reply.brokers) : undefined;
+  const holders = existing.flatMap(({ partitions }) => partitions.flatMap(({ replicaNodes }) => replicaNodes));
+  const disks = hasSeveralZones(judged) ? await readDisks(client, reply.brokers, holders) : undefined;
   return { ...judged, unknown: [...judged.unknown, ...unknown], disks };
 }
 
