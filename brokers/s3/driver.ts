@@ -42,7 +42,8 @@ function connect(api: StoreApi, connection: Connection): Broker {
     journal: (name, scope) => (scope ? new S3Journal(store, name, scope) : journals[name]),
     tryLogin: (login) => tryLogin(api, { ...connection, login }),
     source: (refs) => new S3Source(topics, refs, limits),
-    sink: (refs, options) => new S3Sink({ topics, limits, checkConditionalWrites }, refs, options),
+    sink: (refs, options) =>
+      new S3Sink({ topics, limits, checkConditionalWrites, nowMs: () => store.nowMs() }, refs, options),
     useLogin: (login) => client.useLogin(login),
     close: () => client.close(),
   };

@@ -77,7 +77,9 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
       measures,
       signer,
     };
-    for (const topic of record.flow.topics.filter(({ name }) => source.topics.has(name) && target.topics.has(name))) {
+    for (const topic of record.flow.topics.filter(
+      ({ name }) => source.topics.has(name.slice(record.restore?.prefix?.length)) && target.topics.has(name),
+    )) {
       for (let index = 0; index < topic.partitions; index++) {
         const id = partitionId(topic.name, index);
         const from = saved.partitions[id]?.next ?? record.flow.sourceStartOffsets[id] ?? 0;

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { Topic } from "../../brokers/api/model/topics.ts";
+import { withPrefixedNames } from "../../operator/decide/link/archive/prefix.ts";
 import { Model } from "./model.ts";
 
 import { allow, MOVE, orders, outcome, planless, playBucket, pods } from "./modes.ts";
@@ -51,6 +52,40 @@ describe("a restore", () => {
       100,
       true,
     ]);
+  });
+
+  describe("with a prefix", () => {
+    function rehearsing(): Model {
+      return planless({ mode: "readReplica", restore: { prefix: "drill." } }, (model) => {
+        playBucket(model, model.a);
+        model.editLink(withPrefixedNames(model.link).spec);
+        model.b.topics.set("orders", { ...structuredClone(orders(model.a)), id: "live" });
+        allow(model.b, "shop", "orders");
+        model.pods.stuck = true;
+      });
+    }
+
+    test("fills another topic, and leaves the live one and its rights alone", () => {
+      const model = rehearsing();
+      expect([model.b.may("shop", "write", "orders"), model.b.may("key", "write", "orders")]).toEqual([true, false]);
+      model.b.append("orders", 3);
+      model.pods.stuck = false;
+      model.run();
+      expect([model.link.status?.state, model.b.end("drill.orders"), model.b.end("orders")]).toEqual([
+        "restored",
+        100,
+        103,
+      ]);
+    });
+
+    test("may commit only for the prefixed groups, and only until it has finished", () => {
+      const model = rehearsing();
+      const granted = () => model.b.grants.filter(({ kind }) => kind === "group").map(({ resource }) => resource);
+      expect(granted()).toEqual(["drill.*"]);
+      model.pods.stuck = false;
+      model.run();
+      expect(granted()).toEqual([]);
+    });
   });
 
   test("refuses another kind of broker's records", () => {

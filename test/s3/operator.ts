@@ -97,8 +97,8 @@ export async function startInstall(broker: Connection, archive: Pick<Archive, "c
     archive: (topics: string[], spec = {}) => addLink(brokerName, topics, spec),
     replica: (topics: string[], spec = {}) => addLink(bucketName, topics, spec),
     /** Gives the restore's result. */
-    async restore(topics: string | string[], until?: string): Promise<string> {
-      const link = addLink(bucketName, [topics].flat(), { restore: { until } });
+    async restore(topics: string | string[], until?: string, prefix?: string): Promise<string> {
+      const link = addLink(bucketName, [topics].flat(), { restore: { until, prefix } });
       return (await link.until(({ state }) => state === "restored")).cause ?? "";
     },
   };

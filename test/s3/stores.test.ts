@@ -1,13 +1,14 @@
 // What every kind of object store must do. The rest of this folder tests the format, on MinIO alone.
 
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   ContainerSASPermissions,
   generateBlobSASQueryParameters,
   StorageSharedKeyCredential,
 } from "@azure/storage-blob";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { range, sum } from "../../common/collections.ts";
+import { range } from "../../common/collections.ts";
 import { createAuthority } from "../sandbox/pki.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startProxy } from "../sandbox/proxy.ts";
@@ -169,31 +170,63 @@ describe.each([MINIO, AZURITE, FAKE_GCS])("$name", (kind) => {
     expect([silent.seen.length, await store.get("a")]).toEqual([1, { bytes: text("a"), etag }]);
   });
 
-  test("Kafka's records reach a read replica, and are restored after a deletion", { timeout: 400_000 }, async () => {
+  test("Kafka's records reach a read replica, and are restored with their groups' positions", {
+    timeout: 400_000,
+  }, async () => {
     const [a, b] = await Promise.all([sharedKafka("a"), sharedKafka("b")]);
     for (const { stop } of [a, b]) onTestFinished(stop);
     const [bucket, topic] = [newBucket(), uniqueKafkaName(kind.driver)];
     const [origin, edge] = [await startInstall(a.connection, bucket), await startInstall(b.connection, bucket)];
     const records = range(0, 200).map((n) => ({ key: `k${n}`, value: String(n) }));
-    const contentOn = async ({ client }: typeof a) =>
-      (await client.read(topic)).map(({ key, value }) => ({ key: String(key), value: String(value) }));
-    const reader = bucket.connect();
-    const archived = async () =>
-      sum((await reader.topics([topic])).get(topic)?.value?.bounds.map(({ end }) => end) ?? []);
+    const [early, late] = [`${topic}-early`, `${topic}-late`];
+    const positionsIn = (prefix: string) =>
+      Promise.all([early, late].map((group) => a.client.committedOffsets(prefix + group, prefix + topic)));
+    const contentOn = async ({ client }: typeof a, name = topic) =>
+      (await client.read(name)).map(({ key, value }) => ({ key: String(key), value: String(value) }));
+    const reader = bucket.connect().source([{ name: topic }]);
+    const archived = async (group: string) => (await reader.archivedPositions?.(topic, undefined))?.get(group);
+    const untilArchived = (group: string, offset: number) =>
+      waitFor(`${group} at ${offset}`, async () => (await archived(group))?.[`${topic}/0`]?.offset === offset, 60_000);
 
     await a.client.createTopic(topic, { partitions: 1 });
+    // The aborted records and their marker put the origin's offsets 6 ahead of the archive's.
+    const aborted = await a.client.openTransaction();
+    await aborted.send(topic, records.slice(0, 5));
+    await aborted.abort();
+    await waitFor("the marker", async () => (await a.client.bounds(topic, 0)).end === 6);
     await a.client.produce(topic, records.slice(0, 100));
+    await a.client.commitOffsets(early, topic, { 0: 6 + 40 });
     const archiving = origin.archive([topic]);
-    await waitFor("the archive", async () => (await archived()) === 100, 120_000);
+    await untilArchived(early, 40);
     edge.replica([topic]);
+    // The stores' clocks are known to within a second.
+    await sleep(1500);
+    const until = new Date().toISOString();
+    await sleep(1500);
     await a.client.produce(topic, records.slice(100));
+    await a.client.commitOffsets(early, topic, { 0: 6 + 150 });
+    await a.client.commitOffsets(late, topic, { 0: 6 + 200 });
+    await untilArchived(late, 200);
     await waitFor("the replica", async () => (await contentOn(b)).length >= 200, 120_000);
     expect(await contentOn(b)).toEqual(records);
 
+    const member = await a.client.joinGroup(late, topic);
+    expect(await origin.restore(topic, until, "drill.")).toMatch(/Restored 100 records.*positions of 2 groups/);
+    expect([await contentOn(a, `drill.${topic}`), await contentOn(a)]).toEqual([records.slice(0, 100), records]);
+    expect(await positionsIn("drill.")).toEqual([{ 0: 40 }, { 0: 0 }]);
+    expect(await positionsIn("")).toEqual([{ 0: 156 }, { 0: 206 }]);
+
+    // On one store, a group that still runs shows that it keeps neither the restore nor the other group waiting.
+    const isRunning = kind === MINIO;
+    if (!isRunning) await member.leave();
+    onTestFinished(member.leave);
     archiving.delete();
     await a.client.deleteTopic(topic);
-    expect(await origin.restore(topic)).toContain("Restored 200 records");
+    const result = await origin.restore(topic);
+    expect(result).toContain("Restored 200 records");
+    expect(result).toContain(isRunning ? `No position was restored for ${late}` : "positions of 2 groups");
     expect(await contentOn(a)).toEqual(records);
+    expect(await positionsIn("")).toEqual([{ 0: 150 }, isRunning ? {} : { 0: 200 }]);
   });
 
   if (kind === AZURITE) {

@@ -43,7 +43,7 @@ export class Append {
       }
       const segment = await this.#segment(partition, format, before.value, stored);
       if (!segment) return stored;
-      const { manifest, pages } = appended(before.value, segment, { ...this.#writer, next });
+      const { manifest, pages } = appended(before.value, { ...segment, originNext: next }, { ...this.#writer, next });
       for (const { ref, bytes } of pages) await store.put(refKey(folder, ref), bytes);
       if (await partition.swap(before, manifest)) return next;
     }

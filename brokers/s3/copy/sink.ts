@@ -7,7 +7,9 @@ import type { Chunk } from "../../api/model/chunk.ts";
 import { asBrokerError, BrokerError } from "../../api/model/errors.ts";
 import { offsetSchema, type PartitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import type { TopicRef } from "../../api/model/topics.ts";
+import type { PositionSyncer, PositionSyncStart } from "../../api/pipe/position-sync.ts";
 import type { Sink, SinkOptions, Writing } from "../../api/pipe/sink.ts";
+import type { Source } from "../../api/pipe/source.ts";
 import { RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { TopicDocument } from "../format/documents.ts";
 import { earlierOf } from "../format/incarnations.ts";
@@ -15,6 +17,7 @@ import type { SegmentLimits } from "../location.ts";
 import type { Partition } from "../partition.ts";
 import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
 import type { Append } from "./append.ts";
+import { PositionArchiver } from "./position-archiver.ts";
 import { Upkeep } from "./upkeep.ts";
 import { Uploader } from "./uploader.ts";
 
@@ -35,6 +38,8 @@ export interface Archive {
   topics: Topics;
   limits: SegmentLimits;
   checkConditionalWrites(): Promise<void>;
+  /** The time by the store's clock. */
+  nowMs(): number;
 }
 
 /** Writes records to a bucket, with one `Uploader` for each partition, and applies those partitions' retention. */
@@ -82,6 +87,16 @@ export class S3Sink implements Sink {
     return getOrCreate(this.#uploaders, id, () => {
       throw new Error(`${id} has not been opened.`);
     }).write(chunk);
+  }
+
+  positionSyncer(_: Source, { partitions }: PositionSyncStart): PositionSyncer {
+    return new PositionArchiver({
+      own: Object.keys(partitions),
+      everyMs: this.#archive.limits.ageMs,
+      nowMs: () => this.#archive.nowMs(),
+      find: async (id) => (await this.#find(id)).partition,
+      onTrouble: (id, error) => this.#noteTrouble(id, "positions", error),
+    });
   }
 
   retryNow(): void {

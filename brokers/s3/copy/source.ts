@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { getOrCreate } from "../../../common/collections.ts";
+import { getOrCreate, range, unique } from "../../../common/collections.ts";
 import type { Chunk } from "../../api/model/chunk.ts";
 import { BrokerError } from "../../api/model/errors.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import type { Bounds, TopicRef } from "../../api/model/topics.ts";
-import type { ArchiveSource, ChunkReader, ReadLimit } from "../../api/pipe/source.ts";
+import type { ArchiveSource, ChunkReader, Committed, GroupReading, ReadLimit } from "../../api/pipe/source.ts";
 import { blend, RoundTrips, Spread } from "../../net/round-trips.ts";
 import type { Ref } from "../format/documents.ts";
 import { refKey } from "../format/keys.ts";
 import { emptyChunk } from "../format/records.ts";
 import type { SegmentLimits } from "../location.ts";
 import type { Opened } from "../partition.ts";
+import { type Positions, positionsAt } from "../positions.ts";
 import { TOPIC_MAX_AGE_MS, type Topics } from "../topics.ts";
 import { firstArrivalAfter, wasWatchedAt } from "./point-in-time.ts";
 import { SegmentReader } from "./segment-reader.ts";
@@ -34,7 +35,7 @@ export class S3Source implements ChunkReader, ArchiveSource {
 
   constructor(topics: Topics, refs: readonly TopicRef[], { ageMs }: SegmentLimits) {
     this.#topics = topics;
-    this.#refs = new Map(refs.map((ref) => [ref.name, ref]));
+    this.#refs = new Map(refs.map(({ name, archivedAs = name, id }) => [name, { name: archivedAs, id }]));
     this.#pollMs = Math.min(ageMs, MAX_POLL_MS);
   }
 
@@ -69,6 +70,25 @@ export class S3Source implements ChunkReader, ArchiveSource {
 
   async sawArrivalsAt(id: PartitionId, timeMs: number): Promise<boolean> {
     return wasWatchedAt(await this.#open(id, this.#pollMs), timeMs);
+  }
+
+  async archivedPositions(name: string, timeMs: number | undefined): Promise<GroupReading["groups"]> {
+    const topic = await this.#topics.incarnation(this.#ref(name), 0);
+    const indexes = range(0, topic.partitions);
+    const readAt = (atMs?: number): Promise<Positions[]> =>
+      pLimit(8).map(indexes, (index) => positionsAt(this.#topics.partition(topic, index), atMs));
+    const newest = await readAt();
+    const then = timeMs === undefined ? newest : await readAt(timeMs);
+    const groups = unique([...then, ...newest].flatMap((positions) => [...positions.keys()]));
+    // A group without a position might begin at the end, so it gets the start wherever it had none at that time.
+    const commitsOf = (group: string): Record<PartitionId, Committed> =>
+      Object.fromEntries(
+        then.map((positions, index) => [
+          partitionId(name, index),
+          positions.get(group) ?? { offset: 0, metadata: null },
+        ]),
+      );
+    return new Map(groups.map((group) => [group, commitsOf(group)]));
   }
 
   capacity(): number | undefined {

@@ -4,6 +4,7 @@ import type { Manifest } from "../format/documents.ts";
 import { logFolder, logPosition, nextOf } from "../format/keys.ts";
 import { tidied } from "../format/manifest.ts";
 import type { Partition } from "../partition.ts";
+import { expirePositions } from "../positions.ts";
 import { MAX_SWAPS } from "../topics.ts";
 
 const DELETES_AT_ONCE = 8;
@@ -25,7 +26,10 @@ export class Upkeep {
       return next > manifest.oldest && !(await partition.mayName(manifest, key, next));
     });
     const oldest = await trim(partition, await firstKept(partition, manifest, retentionMs), end);
-    if (oldest > this.#deletedTo) await sweep(partition, 0, oldest, async () => true);
+    if (oldest > this.#deletedTo) {
+      await sweep(partition, 0, oldest, async () => true);
+      if (retentionMs !== undefined) await expirePositions(partition, partition.store.nowMs() - retentionMs);
+    }
     this.#deletedTo = oldest;
   }
 }

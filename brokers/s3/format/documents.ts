@@ -50,6 +50,8 @@ const refSchema = z.object({
   storedAtMs: z.number(),
   /** The latest time after which any of its records is known to have reached the origin. */
   arrivedAfterMs: z.number().optional(),
+  /** Its records all lie below this offset on the origin. Absent if an earlier release stored it. */
+  originNext: offsetSchema.optional(),
 });
 export type Ref = z.infer<typeof refSchema>;
 
@@ -76,6 +78,11 @@ export const manifestSchema = z
     return isContiguous && oldest <= end && (refs[0]?.from ?? end) <= oldest;
   });
 export type Manifest = z.infer<typeof manifestSchema>;
+
+/** The groups' positions in one partition at one time, in the bucket's offsets. */
+export const positionsSchema = z.object({
+  groups: z.array(z.object({ name: z.string(), offset: offsetSchema, metadata: z.string().nullable() })),
+});
 
 /** The marker object that says that a journal exists. The control journal's marker changes after each entry's write. */
 export const journalSchema = z.object({ change: z.string() });

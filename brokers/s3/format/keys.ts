@@ -8,6 +8,7 @@ export const TOPICS = "topics/";
  */
 export const PROBE_KEY = "records/!probe";
 const OFFSET_DIGITS = 16;
+const LAST_TIME_MS = 999_999_999_999_999;
 
 /**
  * Escapes a name so that it has only characters that every store accepts, and is never the path segment `.` or `..`.
@@ -53,6 +54,16 @@ export function refKey(folder: string, { next, level, id }: Pick<Ref, "next" | "
 export function nextOf(folder: string, key: string): number | undefined {
   const digits = /^(\d{16})-\d+-[0-9a-f]{16}\.(seg|json)$/.exec(key.slice(logFolder(folder).length))?.[1];
   return digits === undefined ? undefined : Number(digits);
+}
+
+export function positionsFolder(folder: string): string {
+  return `${folder}positions/`;
+}
+
+/** The time is counted down, so that a listing from any time's key begins with the positions that were then in force. */
+export function positionsKey(folder: string, timeMs: number): string {
+  const left = LAST_TIME_MS - Math.max(0, Math.floor(timeMs));
+  return `${positionsFolder(folder)}${String(left).padStart(String(LAST_TIME_MS).length, "0")}.json`;
 }
 
 export function journalKey(journal: JournalName): string {

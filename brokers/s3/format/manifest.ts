@@ -70,6 +70,7 @@ function pageOf(refs: Ref[]): Page {
     maxTimestampMs: Math.max(...refs.map((it) => it.maxTimestampMs)),
     storedAtMs: Math.max(...refs.map((it) => it.storedAtMs)),
     arrivedAfterMs: latestKnown(refs.map((it) => it.arrivedAfterMs)),
+    originNext: latestKnown(refs.map((it) => it.originNext)),
   };
   return { ref, bytes };
 }

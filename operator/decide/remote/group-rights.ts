@@ -1,10 +1,11 @@
 import type { Grant } from "../../../brokers/api/access.ts";
 import { unique } from "../../../common/collections.ts";
-import { coveredBy, isNameOrPrefix, isPattern } from "../../../common/patterns.ts";
+import { coveredBy, enclosingPrefix, isNameOrPrefix, isPattern } from "../../../common/patterns.ts";
+import { isRestored } from "../../../pod-contract/link-phase.ts";
 import { groupsOn, groupsReading } from "../link/groups/groups.ts";
 import { modeOf } from "../link/modes/modes.ts";
 import { grantsOf } from "../model/rights/grants.ts";
-import { type Side, usesReplicatorPods } from "../model/side.ts";
+import { isRestorable, type Side, usesReplicatorPods } from "../model/side.ts";
 import { type RemoteView, runsFrom } from "./view.ts";
 
 /** Whether a link has a pattern that no grant can name, so that its groups are granted one by one. */
@@ -13,15 +14,19 @@ export function needsGroupNames({ links }: RemoteView): true | undefined {
 }
 
 /**
- * The grants on consumer groups that one direction's user needs on a side to sync positions. The Remote manages these,
- * because its links share users and may name the same groups.
+ * The grants on consumer groups that one direction's user needs on a side to sync, archive or restore positions.
+ * The Remote manages these, because its links share users and may name the same groups.
  */
 export function groupGrants({ journalled, pair }: RemoteView, side: Side, from: string, user: string): Grant[] {
   if (!side.broker?.traits.hasConsumerGroups || !usesReplicatorPods(side)) return [];
   const right = side.name === from ? "describe" : "read";
   const resources = journalled.flatMap(({ link, record, agreed }) => {
-    if (!agreed || !runsFrom(record, from) || !modeOf(link).syncsPositions) return [];
-    const { groups } = link.spec;
+    if (!agreed || !runsFrom(record, from)) return [];
+    const { groups, restore } = link.spec;
+    const archives = side.name === from && pair.some(isRestorable);
+    // Only a restore's pods learn the names of the archived groups, so these links' patterns are granted whole.
+    if (archives || (restore && !isRestored(record))) return groups.map(enclosingPrefix);
+    if (!modeOf(link).syncsPositions) return [];
     if (groups.every(isNameOrPrefix)) return groups;
     const topics = record.flow.topics.map(({ name }) => name);
     // The standby's groups are included, so that the replicator can see when one of them has gone from the source.

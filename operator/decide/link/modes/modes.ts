@@ -5,6 +5,7 @@ import type { LinkMode } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Side } from "../../model/side.ts";
+import { withPrefixedNames } from "../archive/prefix.ts";
 
 interface Mode {
   /** Whether a plan can move the link. Such a link answers for its topics on both sides, whichever way it runs. */
@@ -28,10 +29,11 @@ export function modeOf({ spec }: Pick<Link, "spec">): Mode {
 }
 
 /**
- * The link with its spec made explicit: topic names in the driver's full spelling, and `readReplica` as the mode of a
- * link to a bucket, since a bucket can never be promoted.
+ * The link with its spec made explicit: topic names in the driver's full spelling and with a restore's prefix, and
+ * `readReplica` as the mode of a link to a bucket, since a bucket can never be promoted.
  */
-export function normalize(link: Link, drivers: Traits[]): Link {
+export function normalize(written: Link, drivers: Traits[]): Link {
+  const link = withPrefixedNames(written);
   const { spec } = link;
   const { fullName } = drivers.find((it) => it.fullName) ?? {};
   const archives = spec.mode === "standby" && drivers.some(({ servesApplications }) => !servesApplications);
@@ -86,7 +88,11 @@ export function kindOf({ metadata, spec }: Link): Pick<LinkRecord, "mode" | "res
   const until = spec.restore?.until;
   return {
     mode: spec.mode === "standby" ? undefined : spec.mode,
-    restore: spec.restore && { uid: metadata.uid, untilMs: until === undefined ? undefined : Date.parse(until) },
+    restore: spec.restore && {
+      uid: metadata.uid,
+      untilMs: until === undefined ? undefined : Date.parse(until),
+      prefix: spec.restore.prefix,
+    },
   };
 }
 

@@ -29,6 +29,8 @@ export function checkRestore(restoring: Restoring): { result?: RestoreResult; pr
   if (!record.restore || !hasEnded(record, progress)) return {};
   const [problem] = record.flow.topics.flatMap((topic) => shortfall(restoring, topic) ?? []);
   if (problem) return { problem };
+  if (progress.snapshots.some(({ positionSync }) => positionSync?.behind))
+    return { problem: waiting("CheckingRestore", `Setting the groups' positions on ${record.flow.to}.`) };
   const copied = sum(Object.values(progress.partitions).map((cursor) => cursor.copied));
   const leftOut = sum(leftOutByPartition(restoring).map(({ records }) => records));
   return { result: { copied, leftOut, notes: NOTES.flatMap((note) => note(restoring) ?? []) } };
@@ -96,6 +98,17 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
   function leftOut(restoring) {
     const items = leftOutByPartition(restoring).map(({ id, records }) => `the last ${records} of ${id}`);
     return sentence(items, (list) => `Left out are ${list}.`);
+  },
+
+  function positions({ progress }) {
+    const reports = progress.snapshots.flatMap(({ positionSync }) => positionSync ?? []);
+    if (reports.length === 0) return undefined;
+    const failed = reports.find(({ ok }) => !ok);
+    if (failed) return `${failed.problem} Set those positions by hand, or restore again.`;
+    const groups = Math.max(...reports.map((report) => report.groups ?? 0));
+    return groups > 0
+      ? `The positions of ${counted(groups, "group")} are restored.`
+      : "The archive has no group's positions, so set them before the consumers start.";
   },
 
   function cutByTimestamps({ progress }) {
