@@ -32,6 +32,7 @@ export const UNNUMBERED: Numbering = { producerId: -1n, epoch: -1, sequence: -1 
 
 /** A view of one Kafka record batch, which reads and rewrites its header. Nothing here decompresses its records. */
 export class Batch {
+  static readonly HEADER_BYTES = HEADER_BYTES;
   readonly bytes: Buffer;
 
   constructor(bytes: Buffer) {
@@ -79,6 +80,11 @@ export class Batch {
 
   get baseTimestamp(): bigint {
     return this.bytes.readBigInt64BE(AT.baseTimestamp);
+  }
+
+  /** Inexact beyond 2⁵³. */
+  get baseTimestampMs(): number {
+    return numberAt(this.bytes, AT.baseTimestamp);
   }
 
   get maxTimestamp(): bigint {

@@ -30,20 +30,16 @@ export function sizeOf(records: readonly KafkaRecord[]): number {
 
 /** Decodes the batch's records, and gives them their source offsets. */
 export async function recordsOf(batch: KafkaBatch): Promise<KafkaRecord[]> {
-  return atSourceOffsets(await decode(new Batch(batch.bytes)), batch);
-}
-
-/** Overwrites the offsets of a batch's decoded records with their source offsets. */
-export function atSourceOffsets(records: KafkaRecord[], { offsets }: KafkaBatch): KafkaRecord[] {
+  const records = await decode(new Batch(batch.bytes));
   let index = 0;
-  for (const { from, to } of offsets) {
+  for (const { from, to } of batch.offsets) {
     for (let offset = from; offset < to; offset++) (records[index++] as KafkaRecord).offset = offset;
   }
   return records;
 }
 
 /**
- * Encodes records as a new batch. This is the slow path, for a batch that has holes, is split or merged, or must
+ * Encodes records as a new batch. This is the slow path, for a batch that has holes, is split, or must
  * change its codec or its kind of timestamp.
  */
 export async function batchOf(records: readonly KafkaRecord[], codec: number): Promise<KafkaBatch> {

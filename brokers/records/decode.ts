@@ -19,27 +19,24 @@ type Unpack = (payload: Buffer, most: number) => Buffer;
 /** By codec number. */
 const UNPACK: Unpack[] = [(payload) => payload, ungzip, unsnappy, unlz4];
 
-/** A batch's records, with the timestamps that a consumer would see, in bounded time and memory. */
-export async function decode(batch: Batch): Promise<KafkaRecord[]> {
-  return (await decoderOf(batch.codec))(batch);
+export async function unpackerOf(codec: number): Promise<Unpack> {
+  return codec === CODEC.zstd ? loadUnzstd() : (UNPACK[codec] as Unpack);
 }
 
-/** Returns a synchronous `decode` for batches of one codec, which spares a promise for each batch. */
-export async function decoderOf(codec: number): Promise<(batch: Batch) => KafkaRecord[]> {
-  const unpack = (codec === CODEC.zstd ? await loadUnzstd() : UNPACK[codec]) as Unpack;
-  return (batch) => {
-    if (batch.count > MAX_RECORDS) throw refusal(batch, `: it has more than ${MAX_RECORDS} records`);
-    try {
-      return parse(batch, unpack(batch.payload, MAX_UNPACKED_BYTES));
-    } catch (error) {
-      throw refusal(batch, whyUndecodable(error));
-    }
-  };
+/** A batch's records, with the timestamps that a consumer would see, in bounded time and memory. */
+export async function decode(batch: Batch, mostBytes = MAX_UNPACKED_BYTES): Promise<KafkaRecord[]> {
+  if (batch.count > MAX_RECORDS) throw refusal(batch, `: it has more than ${MAX_RECORDS} records`);
+  const unpack = await unpackerOf(batch.codec);
+  try {
+    return parse(batch, unpack(batch.payload, mostBytes));
+  } catch (error) {
+    throw refusal(batch, whyUndecodable(error, mostBytes));
+  }
 }
 
 /** A decoder's own message is never shown, because it may quote the payload. */
-function whyUndecodable(error: unknown): string {
-  const tooLarge = `: it unpacks to more than ${MAX_UNPACKED_BYTES / 2 ** 20} MiB`;
+function whyUndecodable(error: unknown, mostBytes: number): string {
+  const tooLarge = `: it unpacks to more than ${mostBytes / 2 ** 20} MiB`;
   if (error instanceof TooLarge) return tooLarge;
   return error instanceof TooLargeOrCorrupt ? `${tooLarge} or is corrupt` : "";
 }

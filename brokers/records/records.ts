@@ -1,25 +1,23 @@
 import { gzipSync } from "node:zlib";
 import { compressionsAlgorithms, Writer } from "@platformatic/kafka";
 import { Batch } from "./batch.ts";
-import { packZstd } from "./codecs/zstd.ts";
+import { loadPackZstd } from "./codecs/zstd.ts";
 import { free } from "./memory.ts";
-import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "./varints.ts";
+import { MAX_HEAD_BYTES } from "./record-heads.ts";
+import { VarintReader, writeVarint } from "./varints.ts";
 
 export const CODEC = { none: 0, gzip: 1, snappy: 2, lz4: 3, zstd: 4 };
 
-/** The most bytes that a record's length, attributes, timestamp and offset can take. */
-const MAX_HEAD_BYTES = 1 + 3 * MAX_VARINT_BYTES;
-
 const { snappy, lz4 } = compressionsAlgorithms;
 
+type Pack = (bytes: Buffer) => Buffer;
+
 /** By codec number. */
-const PACK: ((bytes: Buffer) => Buffer | Promise<Buffer>)[] = [
-  (bytes) => bytes,
-  (bytes) => gzipSync(bytes),
-  snappy.compressSync,
-  lz4.compressSync,
-  packZstd,
-];
+const PACK: Pack[] = [(bytes) => bytes, (bytes) => gzipSync(bytes), snappy.compressSync, lz4.compressSync];
+
+export async function packerOf(codec: number): Promise<Pack> {
+  return codec === CODEC.zstd ? loadPackZstd() : (PACK[codec] as Pack);
+}
 
 export interface KafkaRecord {
   offset: number;
@@ -44,7 +42,7 @@ export async function encodeRecords(records: readonly Omit<KafkaRecord, "offset"
     bytes.set(body, at);
     at += body.length;
   }
-  const payload = await (PACK[codec] as (typeof PACK)[number])(bytes.subarray(0, at));
+  const payload = (await packerOf(codec))(bytes.subarray(0, at));
   const batch = Batch.of(payload, { codec, count: records.length, baseTimestamp, maxTimestamp });
   for (const spent of [payload, bytes]) free(spent);
   return batch;

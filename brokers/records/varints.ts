@@ -46,6 +46,13 @@ export function writeVarint(bytes: Buffer, from: number, value: number | bigint)
   return at + 1;
 }
 
+/** How many bytes `writeVarint` takes for this value. */
+export function varintBytes(value: number): number {
+  let bytes = 1;
+  for (let limit = 64; value >= limit || value < -limit; limit *= 128) bytes++;
+  return bytes;
+}
+
 function writeLong(bytes: Buffer, from: number, value: bigint): number {
   let at = from;
   let rest = BigInt.asUintN(64, (value << 1n) ^ (value >> 63n));

@@ -1,10 +1,10 @@
 // Merges small batches into larger ones. A partition may have only a few batches in flight, so over a long round trip
 // the size of its batches decides how fast it is copied.
 import type { KafkaBatch } from "../../api/model/chunk.ts";
-import { Batch } from "../../records/batch.ts";
-import { atSourceOffsets, batchOf, codecOf, countOf, sizeOf } from "../../records/batches.ts";
-import { decoderOf } from "../../records/decode.ts";
-import type { KafkaRecord } from "../../records/records.ts";
+import { codecOf, countOf } from "../../records/batches.ts";
+import { joinBatches } from "../../records/join.ts";
+import { CODEC } from "../../records/records.ts";
+import { MAX_LANES } from "../protocol/limits.ts";
 
 /** Merging costs a recompression, so it begins only when sending the batches singly would take longer than this. */
 const MERGE_BEYOND_MS = 250;
@@ -14,7 +14,8 @@ const MERGED_BYTES_PER_MS = 32 * 1024;
 const TINY = { bytes: 2048, waiting: 32 };
 export const MERGED_BYTES = 512 * 1024;
 export const MERGED_RECORDS = 10_000;
-const MERGED_UNPACKED_BYTES = 8 * 1024 * 1024;
+/** Uncompressed batches below this size cost a broker more to append singly than they cost to merge. */
+const SMALL_UNCOMPRESSED_BYTES = 64 * 1024;
 
 /** What sending to the target costs. */
 export interface Path {
@@ -27,6 +28,15 @@ export interface Path {
 export interface Mergeable extends KafkaBatch {
   /** Set once the batch has been sent, or split from one that was refused. Such a batch is never merged. */
   settled?: boolean;
+  /** Set if merging made the batch. Its memory is then no chunk's, and is freed once the batch is stored. */
+  merged?: true;
+}
+
+/** Whether to merge the batch with those that follow it. `waiting` counts them, and the batch itself. */
+export function shouldMerge(batch: KafkaBatch, waiting: number, path: Path): boolean {
+  const { length } = batch.bytes;
+  const isCheap = waiting > MAX_LANES && length < SMALL_UNCOMPRESSED_BYTES && codecOf(batch) === CODEC.none;
+  return isCheap || mergingPays(length, waiting, path);
 }
 
 /** Whether merging would get `waiting` batches of `bytes` each to the target sooner. */
@@ -46,21 +56,7 @@ export async function mergeAt(batches: Mergeable[], index: number, maxBytes: num
     if (bytes > maxBytes || count > MERGED_RECORDS || codecOf(batch) !== codec || batch.settled) break;
   }
   if (end - index < 2) return;
-  const decode = await decoderOf(codec);
-  const records: KafkaRecord[] = [];
-  let [taken, unpacked] = [0, 0];
-  for (const batch of batches.slice(index, end)) {
-    try {
-      const part = atSourceOffsets(decode(new Batch(batch.bytes)), batch);
-      unpacked += sizeOf(part);
-      if (unpacked > MERGED_UNPACKED_BYTES) break;
-      for (const record of part) records.push(record);
-      taken++;
-    } catch {
-      // A batch that cannot be decoded is sent unchanged, for the target to judge.
-      batch.settled = true;
-      break;
-    }
-  }
-  if (taken > 1) batches.splice(index, taken, await batchOf(records, codec));
+  const { batch, taken } = await joinBatches(batches.slice(index, end), codec);
+  // A batch that cannot be joined is sent unchanged, for the target to judge.
+  if (batch) batches.splice(index, taken, { ...batch, merged: true });
 }

@@ -277,9 +277,9 @@ export class PartitionWriter {
     const { into, original } = this.logs;
     if (offset < this.state.targetNext) throw into.truncated(offset, this.state.targetNext);
     this.state.stored(batch, offset, into === original);
-    this.#pending.batches.shift();
-    this.#inFlight.removeOldest();
     const ageMs = Date.now() - Number(new Batch(batch.bytes).maxTimestamp);
+    this.#inFlight.removeOldest();
+    this.#pending.removeStored();
     this.#knownUntilMs = performance.now() + Math.min(LULL_MS, this.#io.producerExpiryMs() / 2 - Math.max(0, ageMs));
     this.#progressed(countOf(batch));
     this.#resolveFinished();

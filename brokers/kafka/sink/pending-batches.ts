@@ -1,7 +1,8 @@
 import type { KafkaBatch } from "../../api/model/chunk.ts";
 import { batchOf, codecOf, countOf, halvesOf, recordsOf } from "../../records/batches.ts";
+import { free } from "../../records/memory.ts";
 import { CODEC, keyAndValueIn } from "../../records/records.ts";
-import { MERGED_BYTES, type Mergeable, mergeAt, mergingPays, type Path } from "./merge.ts";
+import { MERGED_BYTES, type Mergeable, mergeAt, type Path, shouldMerge } from "./merge.ts";
 
 /** A size limit that was found is tried again after this long, since someone may have raised it. */
 const FORGET_LIMIT_MS = 300_000;
@@ -67,6 +68,12 @@ export class PendingBatches {
     return codec !== CODEC.none;
   }
 
+  /** Call once the target has stored the first batch, whose bytes cannot be used afterwards. */
+  removeStored(): void {
+    const batch = this.batches.shift();
+    if (batch?.merged) free(batch.bytes);
+  }
+
   /** Leaves in the first batch only the records from `offset` on. */
   async trimBelow(offset: number): Promise<void> {
     const [batch] = this.batches;
@@ -94,6 +101,6 @@ export class PendingBatches {
   }
 
   #mergingPays(index: number, path: SendPath): boolean {
-    return mergingPays((this.batches[index] as KafkaBatch).bytes.length, this.batches.length - index, path);
+    return shouldMerge(this.batches[index] as KafkaBatch, this.batches.length - index, path);
   }
 }

@@ -1,9 +1,9 @@
 import { Output } from "./output.ts";
 
-const MAGIC = 0x184d2204;
+export const MAGIC = 0x184d2204;
 const SKIPPABLE_MAGIC = 0x184d2a5;
-const FLAGS = { dictionary: 1, contentChecksum: 4, contentSize: 8, blockChecksum: 16 };
-const STORED = 2 ** 31;
+export const FLAGS = { dictionary: 1, contentChecksum: 4, contentSize: 8, blockChecksum: 16 };
+export const STORED = 2 ** 31;
 
 /**
  * Decodes LZ4 frames into at most `most` bytes, a limit that the Kafka library's decoder lacks. The frames' checksums

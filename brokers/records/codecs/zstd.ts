@@ -17,7 +17,12 @@ function load(): Promise<Zstd> {
 }
 
 export async function packZstd(input: Buffer): Promise<Buffer> {
-  return (await load()).compress(input, LEVEL);
+  return (await loadPackZstd())(input);
+}
+
+export async function loadPackZstd(): Promise<(input: Buffer) => Buffer> {
+  const zstd = await load();
+  return (input) => zstd.compress(input, LEVEL);
 }
 
 /**
