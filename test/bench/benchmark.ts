@@ -8,6 +8,10 @@ export interface BenchContext {
   dir: string;
   /** A small run that shows the benchmark works. Its figures mean nothing. */
   quick: boolean;
+  /** Of a benchmark that has variants, the only one to run. */
+  variant?: string | undefined;
+  /** Whether to leave out the peer, and with it every ratio. */
+  alone?: boolean | undefined;
   narrate: Narrate;
 }
 
@@ -19,5 +23,7 @@ export interface Target {
 
 export interface Benchmark {
   targets: Target[];
+  /** The names that `--variant` takes. */
+  variants?: string[];
   run(context: BenchContext): Promise<Figures>;
 }

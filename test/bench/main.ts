@@ -4,15 +4,16 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { narrator } from "../demo/narrator.ts";
 import { reportPath } from "../demo/report-file.ts";
-import type { Benchmark, Figures, Target } from "./benchmark.ts";
+import type { BenchContext, Benchmark, Figures, Target } from "./benchmark.ts";
 
 /** Each is `<name>/bench.ts`. */
-const NAMES = ["kafka", "latency", "wan", "narad", "fleet", "backlog", "replicas"];
-const USAGE = `Usage: npm run bench -- [${NAMES.join("|")}]... [--quick] [--report FILE]`;
+const NAMES = ["kafka", "latency", "wan", "narad", "fleet", "fleet-1000", "partitions", "backlog", "replicas"];
+const USAGE = `Usage: npm run bench -- [${NAMES.join("|")}]... [--variant NAME] [--alone] [--quick] [--report FILE]`;
 
-function readArguments(): { names: string[]; quick: boolean; reportFile?: string } {
+function readArguments(): { names: string[]; reportFile?: string } & Pick<BenchContext, "quick" | "variant" | "alone"> {
   try {
-    const options = { report: { type: "string" }, quick: { type: "boolean" }, help: { type: "boolean" } } as const;
+    const [text, flag] = [{ type: "string" }, { type: "boolean" }] as const;
+    const options = { report: text, variant: text, alone: flag, quick: flag, help: flag };
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
     if (values.help) {
       console.log(USAGE);
@@ -21,7 +22,8 @@ function readArguments(): { names: string[]; quick: boolean; reportFile?: string
     const unknown = positionals.find((name) => !NAMES.includes(name));
     if (unknown) throw new Error(`There is no benchmark "${unknown}".`);
     const reportFile = reportPath(values.report);
-    return { names: positionals.length > 0 ? positionals : NAMES, quick: values.quick ?? false, reportFile };
+    const { quick = false, variant, alone } = values;
+    return { names: positionals.length > 0 ? positionals : NAMES, quick, variant, alone, reportFile };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     process.exit(2);
@@ -43,7 +45,7 @@ function format(figures: Figures, targets: Target[]): string {
   return lines.join("\n");
 }
 
-const { names, quick, reportFile } = readArguments();
+const { names, quick, variant, alone, reportFile } = readArguments();
 const narrate = narrator();
 const report: Figures = {};
 const load = loadavg()[0]?.toFixed(1);
@@ -51,10 +53,15 @@ narrate(`${availableParallelism()} cores (${cpus()[0]?.model}), Node ${process.v
 if (quick) narrate("A quick run: its figures mean nothing, so no target is shown");
 
 for (const name of names) {
+  const { benchmark }: { benchmark: Benchmark } = await import(`./${name}/bench.ts`);
+  const { variants = [] } = benchmark;
+  if (variant !== undefined && !variants.includes(variant)) {
+    console.error(`${name} has no variant "${variant}". Its variants are: ${variants.join(", ") || "none"}.`);
+    process.exit(2);
+  }
   const dir = mkdtempSync(join(tmpdir(), `understudy-bench-${name}-`));
   try {
-    const { benchmark }: { benchmark: Benchmark } = await import(`./${name}/bench.ts`);
-    const figures = await benchmark.run({ dir, quick, narrate: (line) => narrate(`${name}: ${line}`) });
+    const figures = await benchmark.run({ dir, quick, variant, alone, narrate: (line) => narrate(`${name}: ${line}`) });
     narrate(`${name}:\n${format(figures, quick ? [] : benchmark.targets)}`);
     Object.assign(report, figures);
     rmSync(dir, { recursive: true, force: true });

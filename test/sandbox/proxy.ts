@@ -14,12 +14,16 @@ export interface TcpProxy {
   heal(): void;
   /** Holds bytes for half of this in each direction. */
   delay(roundTripMs: number): void;
+  /** Lets each connection carry about this much in a round trip, as a TCP window does. */
+  limitWindow(bytes: number): void;
   close(): Promise<void>;
 }
 
 interface Wire {
   isCut: boolean;
   oneWayMs: number;
+  /** For each direction of each connection. */
+  mostBytesInTransit: number;
 }
 
 // Bounds memory for each direction of a connection, far above any bandwidth-delay product met here.
@@ -27,7 +31,7 @@ const MAX_BYTES_IN_TRANSIT = 64 * 1024 * 1024;
 
 /** A loopback TCP proxy that stands for the network between regions. With `tls`, it terminates TLS. */
 export async function startProxy({ upstreamPort, tls }: { upstreamPort: number; tls?: KeyPair }): Promise<TcpProxy> {
-  const wire: Wire = { isCut: false, oneWayMs: 0 };
+  const wire: Wire = { isCut: false, oneWayMs: 0, mostBytesInTransit: MAX_BYTES_IN_TRANSIT };
   const secureContext = tls && createSecureContext(tls);
   const sockets = new Set<Socket>();
   let isRefusing = false;
@@ -84,6 +88,10 @@ export async function startProxy({ upstreamPort, tls }: { upstreamPort: number; 
       }
       wire.oneWayMs = roundTripMs / 2;
     },
+    limitWindow(bytes) {
+      // Bytes are in transit for half of a round trip.
+      wire.mostBytesInTransit = Math.min(MAX_BYTES_IN_TRANSIT, bytes / 2);
+    },
     async close() {
       destroyConnections();
       await new Promise((resolve) => server.close(resolve));
@@ -112,7 +120,7 @@ function forward(from: Socket, to: Socket, wire: Wire): void {
       inTransit.shift();
     }
     if (inTransit[0]) timer = setTimeout(deliverDue, Math.max(1, inTransit[0].dueAt - performance.now())).unref();
-    if (bytesInTransit + to.writableLength > MAX_BYTES_IN_TRANSIT) from.pause();
+    if (bytesInTransit + to.writableLength > wire.mostBytesInTransit) from.pause();
     else from.resume();
   }
 

@@ -14,24 +14,30 @@ import type { BenchKafka, Rig } from "./rig.ts";
 
 const POM = inRepository("test/bench/kafka-rig/pom.xml");
 const MAIN = "org.apache.kafka.connect.mirror.MirrorMaker";
-const JVM = ["-Xmx256m", "-XX:+UseParallelGC"];
+/** A process that runs out of heap ends, where it would otherwise lose a thread and copy no more. */
+const JVM = ["-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-Djava.net.preferIPv4Stack=true"];
 const INTERNAL_TOPICS = ["checkpoints.topic", "heartbeats.topic", "offset-syncs.topic"];
 const STORES = ["offset.storage", "status.storage", "config.storage"];
+
+/** With more than `fastest` it gains nothing. `lean` is the least that keeps its speed on lz4 batches of 16 KiB. */
+export const PEER_HEAP_MIB = { fastest: 1024, lean: 256 };
 
 export interface PeerTuning {
   codec: Codec;
   lingerMs: number;
+  heapMiB: number;
 }
 
 /** The command that runs MirrorMaker 2, which is installed on first use. */
-export async function ensureMirrorMaker(progress: Progress): Promise<string[]> {
+export async function ensureMirrorMaker(progress: Progress, heapMiB: number): Promise<string[]> {
   const jdk = await ensureJdk(progress);
   const root = join(cacheDir(), `kafka-mirror-${digest([readFileSync(POM)])}`);
   await installOnce(root, (staging) => {
     progress(`Installing MirrorMaker 2 from Maven into ${root} (first run only)`);
     return downloadJars(jdk, POM, staging, progress);
   });
-  return [join(jdk.home, "bin/java"), ...JVM, "-Djava.net.preferIPv4Stack=true", "-cp", join(root, "libs/*"), MAIN];
+  const heap = [`-Xms${heapMiB}m`, `-Xmx${heapMiB}m`];
+  return [join(jdk.home, "bin/java"), ...JVM, ...heap, "-cp", join(root, "libs/*"), MAIN];
 }
 
 /** Copies one topic from a to b, over TLS, with every in-sync replica's acknowledgement. */
@@ -39,7 +45,7 @@ export async function startMirrorMaker(rig: Rig, topic: string, tuning: PeerTuni
   const file = join(rig.dir, `${topic}.properties`);
   const lines = Object.entries(propertiesOf(rig, topic, tuning)).map(([name, value]) => `${name}=${value}\n`);
   writeFileSync(file, lines.join(""));
-  const command = [...(await ensureMirrorMaker(rig.narrate)), file];
+  const command = [...(await ensureMirrorMaker(rig.narrate, tuning.heapMiB)), file];
   return rig.own(startProcess(command, { logFile: join(rig.dir, `${topic}.log`) }));
 }
 
@@ -67,6 +73,8 @@ function propertiesOf({ a, b, dir }: Rig, topic: string, { codec, lingerMs }: Pe
       enabled: true,
       topics: topic,
       "sync.group.offsets.enabled": true,
+      // By default it writes an offset sync for every 100 records. Fewer make its positions coarser, and it faster.
+      "offset.lag.max": 10_000,
       "sync.topic.acls.enabled": false,
       "sync.topic.configs.enabled": false,
     }),

@@ -1,82 +1,110 @@
 import { groupBy } from "../../../common/collections.ts";
 import type { Benchmark, Figures } from "../benchmark.ts";
-import { type CatchUp, type Copier, catchUp, startCopiers, stopCopiers } from "../kafka-rig/catch-up.ts";
+import { type CatchUp, type Copier, catchUp, startPeer, startUnderstudy, stopCopiers } from "../kafka-rig/catch-up.ts";
 import type { Filling } from "../kafka-rig/load.ts";
+import { PEER_HEAP_MIB } from "../kafka-rig/mirror-maker.ts";
 import { type Rig, withRig } from "../kafka-rig/rig.ts";
 import { median, peakRssMiB } from "../measure.ts";
 
 /** Records of 1 KiB. */
 const GIB = 1024 * 1024;
 const ROUNDS = 3;
+/** The first variant of a codec meets new processes, and Java takes a while to compile itself. */
+const NEW_PROCESS_WARM_UPS = 2;
 const PEER_LINGER_MS = 100;
+/** The variant whose figures' names have no prefix. */
+const HEADLINE = "lz4";
 
-interface Workload extends Filling {
-  /** Begins its figures' names. The headline has none. */
+interface Variant extends Filling {
   name: string;
-  /** The first workload of a codec meets new processes, and Java takes a while to compile itself. */
-  warmUps: number;
+  /** Rounds that are not counted, for a variant that takes code which those before it have not. */
+  warmUps?: number;
 }
 
-const WORKLOADS: Workload[] = [
-  { name: "", codec: "lz4", records: GIB, warmUps: 2 },
-  { name: "largeBatches", codec: "lz4", records: GIB / 2, batchBytes: 256 * 1024, warmUps: 0 },
-  { name: "transactional", codec: "lz4", records: GIB / 4, perTransaction: 1000, warmUps: 1 },
+interface Summary extends CatchUp {
+  rssMiB: number;
+}
+
+const VARIANTS: Variant[] = [
+  { name: HEADLINE, codec: "lz4", records: GIB / 2 },
+  { name: "largeBatches", codec: "lz4", records: GIB / 2, batchBytes: 256 * 1024 },
+  { name: "transactional", codec: "lz4", records: GIB / 4, perTransaction: 1000 },
   { name: "oneRecordBatches", codec: "lz4", records: GIB / 8, batchBytes: 0, warmUps: 1 },
-  { name: "uncompressed", codec: "none", records: GIB / 4, warmUps: 3 },
-  { name: "zstd", codec: "zstd", records: GIB / 4, warmUps: 3 },
+  { name: "uncompressed", codec: "none", records: GIB / 4 },
+  { name: "zstd", codec: "zstd", records: GIB / 4 },
 ];
 
 const named = (prefix: string, name: string): string =>
-  prefix ? `${prefix}${name.charAt(0).toUpperCase()}${name.slice(1)}` : name;
+  prefix === HEADLINE ? name : `${prefix}${name.charAt(0).toUpperCase()}${name.slice(1)}`;
+
+const prefixed = (prefix: string, figures: object): Figures =>
+  Object.fromEntries(Object.entries(figures).map(([name, value]) => [named(prefix, name), value]));
 
 export const benchmark: Benchmark = {
+  variants: VARIANTS.map(({ name }) => name),
+
   targets: [
-    { figure: "recordsPerCpuSecondVsPeer", atLeast: 5 },
-    { figure: "throughputVsPeer", atLeast: 1.5 },
-    { figure: "memoryVsPeer", atMost: 0.25 },
-    ...WORKLOADS.slice(1).flatMap(({ name }) => [
-      { figure: named(name, "recordsPerCpuSecondVsPeer"), atLeast: 1 },
-      { figure: named(name, "throughputVsPeer"), atLeast: 1 },
-      { figure: named(name, "memoryVsPeer"), atMost: 1 },
-    ]),
+    { figure: "recordsPerCpuSecondVsPeer", atLeast: 6 },
+    { figure: "throughputVsPeer", atLeast: 2.5 },
+    { figure: "memoryVsPeer", atMost: 0.22 },
+    // Below this, the lean peer has too little heap to be the measure of memory.
+    { figure: "leanPeerShareOfPeerThroughput", atLeast: 0.9 },
+    ...VARIANTS.slice(1).map(({ name }) => ({ figure: named(name, "throughputVsPeer"), atLeast: 1.2 })),
   ],
 
   run: (context) =>
     withRig(context, async (rig) => {
+      const chosen = VARIANTS.filter(({ name }) => name === (rig.variant ?? name));
       const figures: Figures = {};
-      for (const [codec, workloads] of groupBy(WORKLOADS, (it) => it.codec)) {
-        const copiers = await startCopiers(rig, codec, { codec, lingerMs: PEER_LINGER_MS });
-        for (const workload of workloads) Object.assign(figures, await compare(rig, copiers, workload));
+      for (const [codec, variants] of groupBy(chosen, (it) => it.codec)) {
+        const peerWith = async (heapMiB: number): Promise<Copier[]> =>
+          rig.alone ? [] : [await startPeer(rig, codec, { codec, lingerMs: PEER_LINGER_MS, heapMiB })];
+        const copiers = [await startUnderstudy(rig, codec), ...(await peerWith(PEER_HEAP_MIB.fastest))];
+        for (const [index, variant] of variants.entries()) {
+          const lean = variant.name === HEADLINE ? await peerWith(PEER_HEAP_MIB.lean) : [];
+          const warmUps = index === 0 ? NEW_PROCESS_WARM_UPS : variant.warmUps;
+          const summaries = await alternate(rig, [...copiers, ...lean], { ...variant, warmUps });
+          Object.assign(figures, prefixed(variant.name, figuresOf(summaries)));
+          await stopCopiers(rig, lean);
+        }
         await stopCopiers(rig, copiers);
       }
       return figures;
     }),
 };
 
-async function compare(rig: Rig, copiers: [Copier, Copier], workload: Workload): Promise<Figures> {
-  const filling = rig.quick ? { ...workload, records: workload.records / 64 } : workload;
-  const [first, rounds] = rig.quick ? [0, 1] : [-workload.warmUps, ROUNDS];
-  const runs = new Map(copiers.map((copier): [Copier, CatchUp[]] => [copier, []]));
+/** Has the copiers catch up in turn, round after round, and gives each one's medians. */
+async function alternate(rig: Rig, copiers: Copier[], variant: Variant): Promise<Summary[]> {
+  const filling = rig.quick ? { ...variant, records: variant.records / 64 } : variant;
+  const [first, rounds] = rig.quick ? [0, 1] : [-(variant.warmUps ?? 0), ROUNDS];
+  const results = copiers.map((copier) => ({ copier, runs: [] as CatchUp[] }));
   for (let round = first; round < rounds; round++) {
-    for (const copier of copiers) {
+    for (const { copier, runs } of results) {
       const run = await catchUp(rig, copier, filling);
-      if (round >= 0) runs.get(copier)?.push(run);
+      if (round >= 0) runs.push(run);
       const rates = `${Math.round(run.recordsPerSecond)} records/s, ${Math.round(run.recordsPerCpuSecond)} per CPU second`;
-      rig.narrate(`${workload.name || workload.codec}, ${copier.name}: ${rates}${round < 0 ? " (warming up)" : ""}`);
+      rig.narrate(`${variant.name}, ${copier.name}: ${rates}${round < 0 ? " (warming up)" : ""}`);
     }
   }
-  const summary = (copier: Copier): CatchUp & { rssMiB: number } => ({
-    recordsPerSecond: median(runs.get(copier)?.map((it) => it.recordsPerSecond) ?? []),
-    recordsPerCpuSecond: median(runs.get(copier)?.map((it) => it.recordsPerCpuSecond) ?? []),
+  return results.map(({ copier, runs }) => ({
+    recordsPerSecond: median(runs.map((it) => it.recordsPerSecond)),
+    recordsPerCpuSecond: median(runs.map((it) => it.recordsPerCpuSecond)),
     rssMiB: peakRssMiB(copier.process.pid),
-  });
-  const [ours, peer] = [summary(copiers[0]), summary(copiers[1])];
-  const figures = {
+  }));
+}
+
+/** Speed is compared with the peer at its fastest, and memory with the lean peer. */
+function figuresOf([ours, peer, lean]: Summary[]): Figures {
+  if (!ours || !peer) return prefixed("replicator", { ...ours });
+  return {
     recordsPerCpuSecondVsPeer: ours.recordsPerCpuSecond / peer.recordsPerCpuSecond,
     throughputVsPeer: ours.recordsPerSecond / peer.recordsPerSecond,
-    memoryVsPeer: ours.rssMiB / peer.rssMiB,
-    ...Object.fromEntries(Object.entries(ours).map(([name, value]) => [named("replicator", name), value])),
-    ...Object.fromEntries(Object.entries(peer).map(([name, value]) => [named("peer", name), value])),
+    ...(lean && {
+      memoryVsPeer: ours.rssMiB / lean.rssMiB,
+      leanPeerShareOfPeerThroughput: lean.recordsPerSecond / peer.recordsPerSecond,
+      leanPeerRssMiB: lean.rssMiB,
+    }),
+    ...prefixed("replicator", ours),
+    ...prefixed("peer", peer),
   };
-  return Object.fromEntries(Object.entries(figures).map(([name, value]) => [named(workload.name, name), value]));
 }

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Batch } from "../../../brokers/records/batch.ts";
 import { range, sum } from "../../../common/collections.ts";
-import type { Benchmark } from "../benchmark.ts";
-import { type Copier, catchUp, startCopiers } from "../kafka-rig/catch-up.ts";
+import type { Benchmark, Figures } from "../benchmark.ts";
+import { type Copier, catchUp, startPeer, startUnderstudy } from "../kafka-rig/catch-up.ts";
+import { PEER_HEAP_MIB } from "../kafka-rig/mirror-maker.ts";
 import { type Rig, withRig } from "../kafka-rig/rig.ts";
 import { type Acknowledged, sampleBatches, writeSteadily } from "../kafka-rig/steady.ts";
 import { median, percentile } from "../measure.ts";
@@ -16,6 +17,14 @@ interface Delays {
   p99: number;
 }
 
+interface Case {
+  /** Begins its figures' names. */
+  name: string;
+  copier: Copier;
+  rate: number;
+  runs: Delays[];
+}
+
 interface Sighting {
   atMs: number;
   ends: number[];
@@ -23,7 +32,7 @@ interface Sighting {
 
 export const benchmark: Benchmark = {
   targets: [
-    { figure: "latencyP99VsPeer", atMost: 1 },
+    { figure: "latencyAtPeerRateP99VsPeer", atMost: 0.6 },
     { figure: "latencyP99Ms", atMost: 100 },
     { figure: "latencyAtPeerRateP99Ms", atMost: 100 },
   ],
@@ -31,13 +40,14 @@ export const benchmark: Benchmark = {
   run: (context) =>
     withRig(context, async (rig) => {
       const batches = await sampleBatches(rig);
-      const [ours, peer] = await startCopiers(rig, "latency", { codec: "lz4", lingerMs: 0 });
-      const [ownRate, peerRate] = [(await capacityOf(rig, ours)) / 2, (await capacityOf(rig, peer)) / 2];
-      const cases = [
-        { copier: ours, rate: ownRate, runs: [] as Delays[] },
-        { copier: peer, rate: peerRate, runs: [] as Delays[] },
-        { copier: ours, rate: peerRate, runs: [] as Delays[] },
-      ];
+      const ours = await startUnderstudy(rig, "latency");
+      const cases: Case[] = [{ name: "latency", copier: ours, rate: (await capacityOf(rig, ours)) / 2, runs: [] }];
+      if (!rig.alone) {
+        const peer = await startPeer(rig, "latency", { codec: "lz4", lingerMs: 0, heapMiB: PEER_HEAP_MIB.fastest });
+        const rate = (await capacityOf(rig, peer)) / 2;
+        cases.push({ name: "latencyPeer", copier: peer, rate, runs: [] });
+        cases.push({ name: "latencyAtPeerRate", copier: ours, rate, runs: [] });
+      }
       for (const round of rig.quick ? [0] : range(-1, ROUNDS)) {
         for (const { copier, rate, runs } of cases) {
           const run = await delaysOf(rig, copier, batches, rate);
@@ -46,22 +56,14 @@ export const benchmark: Benchmark = {
           rig.narrate(`${copier.name} at ${Math.round(rate)} records/s: ${shown}`);
         }
       }
-      const [own, peers, atPeerRate] = cases.map(({ runs }) => ({
-        p50: median(runs.map(({ p50 }) => p50)),
-        p99: median(runs.map(({ p99 }) => p99)),
-      })) as [Delays, Delays, Delays];
-      return {
-        latencyRecordsPerSecond: ownRate,
-        latencyP50Ms: own.p50,
-        latencyP99Ms: own.p99,
-        latencyPeerRecordsPerSecond: peerRate,
-        latencyPeerP50Ms: peers.p50,
-        latencyPeerP99Ms: peers.p99,
-        latencyAtPeerRateP50Ms: atPeerRate.p50,
-        latencyAtPeerRateP99Ms: atPeerRate.p99,
-        latencyP99VsPeer: own.p99 / peers.p99,
-        latencyAtPeerRateP99VsPeer: atPeerRate.p99 / peers.p99,
-      };
+      const figures: Figures = {};
+      for (const { name, rate, runs } of cases) {
+        figures[`${name}RecordsPerSecond`] = rate;
+        figures[`${name}P50Ms`] = median(runs.map(({ p50 }) => p50));
+        figures[`${name}P99Ms`] = median(runs.map(({ p99 }) => p99));
+      }
+      const { latencyAtPeerRateP99Ms: own, latencyPeerP99Ms: peers } = figures;
+      return own === undefined || !peers ? figures : { latencyAtPeerRateP99VsPeer: own / peers, ...figures };
     }),
 };
 
@@ -69,7 +71,7 @@ export const benchmark: Benchmark = {
 async function capacityOf(rig: Rig, copier: Copier): Promise<number> {
   const rates: number[] = [];
   while (rates.length < (rig.quick ? 1 : 2 + ROUNDS))
-    rates.push((await catchUp(rig, copier, { records: rig.quick ? 10_000 : 400_000, codec: "lz4" })).recordsPerSecond);
+    rates.push((await catchUp(rig, copier, { records: rig.quick ? 10_000 : 250_000, codec: "lz4" })).recordsPerSecond);
   return median(rates.slice(-ROUNDS));
 }
 

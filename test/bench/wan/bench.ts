@@ -2,6 +2,7 @@ import type { BenchContext, Benchmark, Figures } from "../benchmark.ts";
 import { type Rig, withRig } from "../kafka-rig/rig.ts";
 import { statusAccuracy } from "./drill.ts";
 import { kafkaPath } from "./kafka.ts";
+import { manyPartitions } from "./many-partitions.ts";
 import { type NaradLoad, withNarad } from "./narad.ts";
 import { ROUND_TRIP_MS } from "./path.ts";
 import { backlogRate } from "./share.ts";
@@ -13,6 +14,8 @@ const KAFKA_BATCH_RECORDS = { large: 128, small: 16 };
 const FULL_BY_COUNT: NaradLoad = { release: "3.1", recordsPerRequest: 100, recordBytes: 200 };
 const FULL_BY_SIZE: NaradLoad = { release: "3.2", recordsPerRequest: 1000, recordBytes: 32_000 };
 
+const runs = ({ variant }: BenchContext, name: "share" | "status"): boolean => (variant ?? name) === name;
+
 async function onNarad(context: BenchContext): Promise<Figures> {
   context.narrate("Narad is the stand-in, not the real broker");
   const cases = [
@@ -20,12 +23,13 @@ async function onNarad(context: BenchContext): Promise<Figures> {
     { name: "wanStandInLargeRecords", load: FULL_BY_SIZE, lanes: 1 },
   ];
   const figures: Figures = {};
-  for (const { name, load, lanes } of cases) {
+  for (const { name, load, lanes } of runs(context, "share") ? cases : []) {
     const topic = `narad-${load.release}-lanes-${lanes}`;
     const { rate, share } = await withNarad(context.dir, load, (path) => backlogRate(context, path, topic, lanes));
     figures[`${name}RecordsPerSecond`] = rate;
     figures[`${name}Share`] = share;
   }
+  if (!runs(context, "status")) return figures;
   const said = await withNarad(context.dir, FULL_BY_COUNT, (path) => statusAccuracy(context, path, "narad-drill"));
   return { ...figures, wanStandInCapacityVsActual: said.capacity, wanStandInCatchUpVsActual: said.catchUp };
 }
@@ -35,25 +39,29 @@ async function onKafka(rig: Rig): Promise<Figures> {
   const { proxies } = rig.b;
   // The brokers compile themselves as they work, and at first add tens of milliseconds to every round trip.
   proxies[0]?.delay(0);
-  for (const round of rig.quick ? [] : [1, 2]) await backlogRate(rig, large, `kafka-warm-up-${round}`, KAFKA_LANES);
+  if (!rig.quick) await backlogRate(rig, large, "kafka-warm-up", KAFKA_LANES);
   proxies[0]?.delay(ROUND_TRIP_MS);
-  const whole = await backlogRate(rig, large, "kafka-large-batches", KAFKA_LANES);
-  const merged = await backlogRate(rig, small, "kafka-small-batches", KAFKA_LANES);
+  const figures: Figures = {};
+  if (runs(rig, "share")) {
+    Object.assign(figures, await manyPartitions(rig));
+    for (const [name, path] of Object.entries({ wanKafka: large, wanKafkaMerged: small })) {
+      const { rate, share } = await backlogRate(rig, path, name, KAFKA_LANES);
+      figures[`${name}RecordsPerSecond`] = rate;
+      figures[`${name}Share`] = share;
+    }
+  }
+  if (!runs(rig, "status")) return figures;
   const said = await statusAccuracy(rig, small, "kafka-drill");
-  return {
-    wanKafkaRecordsPerSecond: whole.rate,
-    wanKafkaShare: whole.share,
-    wanKafkaMergedRecordsPerSecond: merged.rate,
-    wanKafkaMergedShare: merged.share,
-    wanKafkaCapacityVsActual: said.capacity,
-    wanKafkaCatchUpVsActual: said.catchUp,
-  };
+  return { ...figures, wanKafkaCapacityVsActual: said.capacity, wanKafkaCatchUpVsActual: said.catchUp };
 }
 
 /** How much of its window a link fills over a round trip of 100 ms, and how well its status foretells a catch-up. */
 export const benchmark: Benchmark = {
+  variants: ["share", "status"],
+
   targets: [
-    { figure: "shareOfRoundTripBound", atLeast: 0.85 },
+    { figure: "shareOfRoundTripBound", atLeast: 0.92 },
+    { figure: "wanKafkaManyPartitionsVsOneConnection", atLeast: 2 },
     ...["wanStandIn", "wanKafka"]
       .flatMap((broker) => [`${broker}CapacityVsActual`, `${broker}CatchUpVsActual`])
       .map((figure) => ({ figure, atLeast: 0.8, atMost: 1.2 })),
@@ -62,6 +70,6 @@ export const benchmark: Benchmark = {
   async run(context) {
     const figures = { ...(await onNarad(context)), ...(await withRig(context, onKafka, { proxied: ["b"] })) };
     const shares = Object.entries(figures).flatMap(([name, value]) => (name.endsWith("Share") ? [value] : []));
-    return { shareOfRoundTripBound: Math.min(...shares), ...figures };
+    return shares.length > 0 ? { shareOfRoundTripBound: Math.min(...shares), ...figures } : figures;
   },
 };

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { range } from "../../../common/collections.ts";
 import type { Rig } from "../kafka-rig/rig.ts";
+import type { Ends } from "../link.ts";
 import type { LongPath } from "./path.ts";
 
 const RECORD_BYTES = 4000;
@@ -8,8 +9,18 @@ const RECORD_BYTES = 4000;
 const ENVELOPE_BYTES = 25;
 const MERGED_BYTES = 512 * 1024;
 
+/** Only the pod reaches the target through its proxy. */
+export function kafkaEnds({ a, b }: Rig): Ends {
+  return {
+    source: a.connection,
+    target: { ...b.connection, endpoints: b.endpoints.direct, tls: { disabled: true } },
+    path: b.connection,
+  };
+}
+
 /** Uncompressed records, which their producer sends in batches of `batchRecords`. */
-export function kafkaPath({ a, b }: Rig, batchRecords: number): LongPath {
+export function kafkaPath(rig: Rig, batchRecords: number): LongPath {
+  const { a, b } = rig;
   const filling = randomBytes(RECORD_BYTES);
   const copies = new Set<string>();
 
@@ -20,9 +31,7 @@ export function kafkaPath({ a, b }: Rig, batchRecords: number): LongPath {
   }
 
   return {
-    source: a.connection,
-    target: { ...b.connection, endpoints: b.endpoints.direct, tls: { disabled: true } },
-    path: b.connection,
+    ...kafkaEnds(rig),
     recordsPerLane: batchRecords * Math.floor(MERGED_BYTES / (batchRecords * (RECORD_BYTES + ENVELOPE_BYTES))),
     createTopic: (topic) => a.client.createTopic(topic),
 
