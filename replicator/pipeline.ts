@@ -36,6 +36,7 @@ import { openPositionSyncer } from "./positions/open-syncer.ts";
 import { keepSurveying, PositionSync } from "./positions/sync.ts";
 import { type PurgeWatch, purgeWatchFor } from "./purges.ts";
 import { Repairs } from "./repair/repairs.ts";
+import { type PositionRestore, positionRestoreFor } from "./restored-positions.ts";
 import type { ReplicatorMetrics } from "./run/metrics.ts";
 import { Run } from "./run/run.ts";
 import { awaitingPickUp, podOf, type Shard, shardOf } from "./sharding.ts";
@@ -59,6 +60,7 @@ interface Jobs {
   copies: ReadonlySet<FlowCopy>;
   positionSyncer: PositionSyncer | undefined;
   positionSync: PositionSync | undefined;
+  positionRestore: PositionRestore | undefined;
   purges: PurgeWatch | undefined;
   measuring: Measuring;
 }
@@ -174,6 +176,7 @@ export class Pipeline {
       uncopied: this.#lagMemory.report,
       chunkBytes: this.#pipe.sink.chunkBytes?.(),
       ...current?.positionSync?.report,
+      ...jobs?.positionRestore?.report,
       ...current?.purges?.report,
       driverState: jobs ? jobs.positionSyncer?.driverState() : former?.driverState,
     };
@@ -214,6 +217,7 @@ export class Pipeline {
     if (this.#hasNewTopics) return;
     await Promise.all([
       jobs.positionSync?.run() ?? keepSurveying(jobs.run, this.#pipe.sink),
+      jobs.positionRestore?.run(),
       jobs.purges?.run(),
       jobs.measuring.run(),
     ]);
@@ -271,7 +275,10 @@ export class Pipeline {
         this.#ownRanges().length > 0 || [...copies.partitions.values()].some(({ copy }) => copy.blocked),
     });
     const purges = purgeWatchFor(run, this.#pipe, progress);
-    return { run, shard, copies: new Set(copies.partitions.values()), positionSyncer, positionSync, purges, measuring };
+    const hasEnded = (id: PartitionId): boolean => copies.partitions.get(id)?.copy.ended === true;
+    const positionRestore = positionRestoreFor(run, this.#pipe, progress.own, hasEnded);
+    const opened = new Set(copies.partitions.values());
+    return { run, shard, copies: opened, positionSyncer, positionSync, positionRestore, purges, measuring };
   }
 
   #checkpointsOf({ positionSync, positionSyncer }: Jobs): Record<PartitionId, PartitionProgress> {

@@ -20,7 +20,10 @@ import { ProgressEntries } from "./progress-entries.ts";
 import type { ReplicatorMetrics } from "./run/metrics.ts";
 import { Troubles } from "./run/troubles.ts";
 
-/** In a drain, a pod's final positions wait for the other pods' checkpoints, which it learns of only by polling. */
+/**
+ * Writes are paused around a drain. A pod then waits for its orders, if its journal cannot be watched, and for the
+ * other pods' checkpoints.
+ */
 const POLL_MS = { usual: 400, draining: 50 };
 const HEARTBEAT_MS = 2000;
 
@@ -162,7 +165,7 @@ export class Replicator {
   }
 
   async #obey(orders: Orders | undefined): Promise<void> {
-    this.#isDraining = orders !== undefined && drainEpochOf(orders.record) !== undefined;
+    this.#isDraining = orders !== undefined && (orders.record.drainIsNear ?? drainEpochOf(orders.record) !== undefined);
     const shape = orders && shapeOf(orders);
     const canGoOn = orders && sameJson(shape, this.#running?.shape) && this.#running?.pipeline.canTake(orders);
     if (!canGoOn) await this.#stopPipeline();

@@ -34,6 +34,7 @@ export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | 
       : generations.map((it) => writerOf(record, it));
   return {
     name: topic.name,
+    archivedAs: side === "source" ? topic.name.slice(record.restore?.prefix?.length) : undefined,
     id: side === "source" ? topic.sourceId : topic.targetId,
     ownWriters,
     children: carriedChildren(topic),

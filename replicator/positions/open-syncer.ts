@@ -6,7 +6,7 @@ import type { Run } from "../run/run.ts";
 import type { Shard } from "../sharding.ts";
 
 /**
- * Undefined unless the target is a standby, since only there do consumers take over from the source's. `replaced` is
+ * Undefined unless the target is a standby, or an archive of a source with groups. `replaced` is
  * the syncer from before the pod's topics changed.
  */
 export function openPositionSyncer(
@@ -17,7 +17,8 @@ export function openPositionSyncer(
   replaced: { positionSyncer: PositionSyncer | undefined; copies: ReadonlySet<FlowCopy> } | undefined,
 ): PositionSyncer | undefined {
   const { mode, flow, settings } = run.record;
-  if (mode !== undefined) return undefined;
+  const archivesGroups = sink.gathering !== undefined && source.availablePositions !== undefined;
+  if (mode !== undefined && !archivesGroups) return undefined;
   const starts = Array.from(partitions, ([id, it]) => {
     const state = replaced?.copies.has(it) ? replaced.positionSyncer?.state(id) : undefined;
     return [id, { next: it.copy.next, standby: state ? standbyStateOf(state) : it.first.standby }];
