@@ -16,7 +16,6 @@ export function shapeOf({ access, record }: Orders): unknown {
   const [source, target] = [access.source, access.target].map((connection) => ({ ...connection, login: undefined }));
   return {
     flow: record.flow.id,
-    topics: record.flow.topics.map((topic) => ({ ...topic, deferredSettings: undefined })),
     groups,
     replicas,
     lanes,
