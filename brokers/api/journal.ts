@@ -38,6 +38,8 @@ export interface JournalScope {
   keeps(key: string): boolean;
   /** Takes the place of `decodeEntry`. An entry for which it returns undefined is passed over. */
   open?(key: string, stored: Buffer): Promise<Entry | undefined>;
+  /** Whether the journal should take records beyond the usual size, where a broker can be set to. */
+  isLarge?(): boolean;
   /** Is told what each piece of reading cost, in bytes. The reading goes on when it resolves. */
   pace?(bytes: number): Promise<void>;
 }
@@ -90,13 +92,13 @@ const formatSchema = z.object({ format: z.number() });
 const headSchema = z.object({ key: z.string(), version: z.int() });
 const bodySchema = z.union([z.object({ packed: z.string() }), z.object({ value: z.unknown() })]);
 
-export function encodeEntry({ key, version, value, newer }: Entry): Buffer {
+export function encodeEntry({ key, version, value, newer }: Entry, mostBytes = MAX_STORED_BYTES): Buffer {
   if (newer) return Buffer.from(newer.stored);
   const json = JSON.stringify(value ?? null);
   const valueBytes = Buffer.byteLength(json);
   const body = valueBytes < PACK_FROM_BYTES ? { value } : { packed: pack(json) };
   const bytes = Buffer.from(JSON.stringify({ format: FORMAT, key, version, ...body }));
-  if (valueBytes <= MAX_VALUE_BYTES && bytes.length <= MAX_STORED_BYTES) return bytes;
+  if (valueBytes <= MAX_VALUE_BYTES && bytes.length <= mostBytes) return bytes;
   throw new BrokerError("refused", `The entry ${key} is too large for a journal. Split the link or the plan.`);
 }
 

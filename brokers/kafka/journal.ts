@@ -17,7 +17,7 @@ import {
 import { BrokerError } from "../api/model/errors.ts";
 import { partitionId } from "../api/model/offsets.ts";
 import type { TopicSpec } from "../api/model/topics.ts";
-import { MAX_STORED_BYTES } from "../api/packing.ts";
+import { LARGE_STORED_BYTES, MAX_STORED_BYTES } from "../api/packing.ts";
 import { type Batch, splitBatches, UNNUMBERED } from "../records/batch.ts";
 import { decode } from "../records/decode.ts";
 import { bodyOf, CODEC, encodeRecords, keyAndValueIn, valueIn } from "../records/records.ts";
@@ -28,7 +28,7 @@ import { findCuts } from "./client/epoch-ends.ts";
 import type { Fetcher } from "./client/fetcher.ts";
 import { boundsIn, listBounds, orThrow } from "./client/offsets.ts";
 import type { Producer } from "./client/producer.ts";
-import { isKafkaError, WRONG_CODEC } from "./protocol/errors.ts";
+import { isKafkaError, isOutOfReach, WRONG_CODEC } from "./protocol/errors.ts";
 
 const FETCH_BYTES = 2 * 1024 * 1024;
 /** Many links' journals share a reply, and each is held in memory until its turn comes. */
@@ -36,7 +36,7 @@ const OWN_FETCH_BYTES = 256 * 1024;
 /** There may be a thousand links' journals, and each look at one's replicas is a request. */
 const OWN_REPLICAS_EVERY_MS = 600_000;
 /** More than any batch that `put` writes unpacks to. */
-const MAX_PROGRESS_BATCH_BYTES = 1024 * 1024;
+const MAX_BATCH_BYTES = 5 * 1024 * 1024;
 /** Longer than any key of an entry. */
 const MAX_KEY_BYTES = 512;
 const COMPRESS_FROM_BYTES = 4096;
@@ -90,6 +90,7 @@ export class KafkaJournal implements Journal {
   #raisedAtMs = performance.now();
   #topicId: string | undefined;
   #takesGzip = true;
+  #isEnlarged = false;
   #next = 0;
   /** The leader epoch of the last batch that was read. */
   #readEpoch = -1;
@@ -115,13 +116,18 @@ export class KafkaJournal implements Journal {
       ...this.#topic,
       partitions: 1,
       retentionMs: FOREVER_MS,
-      settings: SETTINGS,
+      settings: this.#isLarge() ? { ...SETTINGS, "max.message.bytes": String(MAX_BATCH_BYTES) } : SETTINGS,
       fixedSettings: {},
     });
   }
 
+  /** A small link's journal keeps the broker's limit on a batch, which bounds what a flood makes a reader hold. */
+  #isLarge(): boolean {
+    return this.#scope?.isLarge?.() ?? true;
+  }
+
   async put(entry: Entry): Promise<void> {
-    await this.#append(bodyOf(Buffer.from(entry.key), encodeEntry(entry)));
+    await this.#append(bodyOf(Buffer.from(entry.key), encodeEntry(entry, LARGE_STORED_BYTES)));
   }
 
   async forget(keys: readonly string[]): Promise<void> {
@@ -195,9 +201,20 @@ export class KafkaJournal implements Journal {
       const entry = this.#entries.get(key);
       if (entry) await this.put(entry);
     }
+    if (!this.#isEnlarged && this.#isLarge()) {
+      // A refusal is final. Any other failure is tried again.
+      await this.create().catch((error: unknown) => {
+        if (isOutOfReach(error)) throw error;
+      });
+      this.#isEnlarged = true;
+    }
     if (this.#scope?.topic && performance.now() - this.#raisedAtMs < OWN_REPLICAS_EVERY_MS) return;
     this.#raisedAtMs = performance.now();
     await this.#replicas.raise();
+  }
+
+  async untilChanged(stop: AbortSignal): Promise<void> {
+    await this.#fetcher.fetch({ topic: this.#topic, index: 0, from: this.#next, bytes: 1, wait: true, until: stop });
   }
 
   weakness(): string | undefined {
@@ -272,9 +289,9 @@ export class KafkaJournal implements Journal {
    */
   async #take(batch: Batch): Promise<number> {
     const records = await (this.#name === "progress"
-      ? decode(batch, MAX_PROGRESS_BATCH_BYTES).catch(() => undefined)
+      ? decode(batch, MAX_BATCH_BYTES).catch(() => undefined)
       : decode(batch));
-    if (!records) return MAX_PROGRESS_BATCH_BYTES;
+    if (!records) return MAX_BATCH_BYTES;
     let cost = batch.payload.length;
     for (const { body } of records) {
       if (this.#scope) this.#setAside(this.#scope, body);
@@ -303,7 +320,7 @@ export class KafkaJournal implements Journal {
     const { key: recordKey, value } = keyAndValueIn(body);
     const key = recordKey?.toString("utf8", 0, MAX_KEY_BYTES);
     if (key === undefined || !scope.keeps(key)) return;
-    const head = value && value.length <= MAX_STORED_BYTES ? headOf(value) : undefined;
+    const head = value && value.length <= LARGE_STORED_BYTES ? headOf(value) : undefined;
     this.#last.set(key, head?.version);
     this.#unopenedBytes += RECORD_COST_BYTES;
     const [known, waiting] = [this.#entries.get(key), this.#unopened.get(key)];

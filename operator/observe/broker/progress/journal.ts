@@ -14,6 +14,8 @@ const BURST = 16;
 const REFILL_MS = 2000;
 /** What a refused entry costs beyond its bytes, since it leads to a read of the control journal. */
 const REFUSAL_BYTES = 64 * 1024;
+/** That of about a thousand partitions, which is well before an entry can outgrow a record of the usual size. */
+const LARGE_ALLOWANCE = 8 * 1024 * 1024;
 const MAX_GAP_MS = 8000;
 const NONE: Entries = new Map();
 
@@ -55,6 +57,7 @@ export class ProgressJournal {
     this.journal = around.broker.journal("progress", {
       ...scope,
       open: (key, stored) => this.#open(key, stored),
+      isLarge: () => this.allowance >= LARGE_ALLOWANCE,
       pace: (bytes) => this.#pace(bytes),
     });
   }
