@@ -20,7 +20,7 @@ import { MAX_LANES } from "../protocol/limits.ts";
 import { CapacityModel } from "./capacity.ts";
 import { PartitionWriter, type PartitionWriterIo } from "./partition-writer.ts";
 import { KafkaRepairer } from "./repairer.ts";
-import { surveyTargets } from "./survey.ts";
+import { TargetSurvey } from "./survey.ts";
 import { segmentsIn, WriterState } from "./writer-state.ts";
 
 /** How many segments the offset maps may have, over all of a link's partitions. */
@@ -35,18 +35,20 @@ const NEAR_CHUNKS = 3;
  * `Producer`, and their offset maps serve the position syncer and the purge translator.
  */
 export class KafkaSink implements Sink, StandbySink, LogSink {
-  readonly #topics: readonly TopicRef[];
   readonly #options: SinkOptions;
   readonly #io: PartitionWriterIo;
   readonly #fetcher: Fetcher;
   readonly #model: CapacityModel;
   readonly #writers = new Map<PartitionId, PartitionWriter>();
   readonly #failing = new Map<string, Set<PartitionWriter>>();
+  readonly #survey: TargetSurvey;
+  #topics: readonly TopicRef[];
   #stored = 0;
 
   constructor(client: KafkaClient, topics: readonly TopicRef[], options: SinkOptions) {
     this.#topics = topics;
     this.#options = options;
+    this.#survey = new TargetSurvey(client, this.#writers);
     this.#fetcher = new Fetcher(client, { committed: false, channel: "fetch" });
     this.#io = {
       client,
@@ -78,6 +80,7 @@ export class KafkaSink implements Sink, StandbySink, LogSink {
       writing.origin.compacted && into === original,
     );
     this.#writers.set(partition, writer);
+    this.#survey.reset();
     return {
       driverState: () => state.driverState(share(SEGMENTS.journalled, 4, 64)),
       repairer: new KafkaRepairer(this.#io, writer),
@@ -93,6 +96,16 @@ export class KafkaSink implements Sink, StandbySink, LogSink {
     const writer = required(this.#writers.get(partition), "the writer of a partition that is written to");
     this.#model.note(partition, chunk);
     return writer.write(chunk, onRefusal, onKeyless);
+  }
+
+  setTopics(topics: readonly TopicRef[], closed: readonly PartitionId[]): void {
+    this.#topics = topics;
+    for (const writer of closed.flatMap((partition) => this.#writers.get(partition) ?? [])) {
+      this.#writers.delete(writer.logs.into.id);
+      writer.close();
+      this.#noteTrouble(writer, undefined);
+    }
+    this.#survey.reset();
   }
 
   retryNow(): void {
@@ -125,7 +138,7 @@ export class KafkaSink implements Sink, StandbySink, LogSink {
 
   positionSyncer(source: Source, start: PositionSyncStart): PositionSyncer {
     const { client } = this.#io;
-    const survey = (): ReturnType<typeof surveyTargets> => surveyTargets(client, this.#writers);
+    const survey = (): ReturnType<TargetSurvey["run"]> => this.#survey.run();
     return new KafkaPositionSyncer({ client, source, partitions: this.#writers, survey, segmentsIn }, start);
   }
 
@@ -134,7 +147,7 @@ export class KafkaSink implements Sink, StandbySink, LogSink {
   }
 
   async survey(): Promise<void> {
-    await surveyTargets(this.#io.client, this.#writers);
+    await this.#survey.run();
   }
 
   close(): void {

@@ -4,35 +4,57 @@ import type { PartitionId } from "../../api/model/offsets.ts";
 import type { Bounds } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { findCuts } from "../client/epoch-ends.ts";
-import { boundsIn, listBounds, orThrow } from "../client/offsets.ts";
+import { boundsIn } from "../client/offsets.ts";
+import { BoundsWatch } from "../client/watch/bounds-watch.ts";
 import type { PartitionWriter } from "./partition-writer.ts";
 
 /**
  * Has every writer account for what has happened to its target partition, so that none has far to read back after a
- * failure, and forgets what the target has deleted. Resolves with the target's bounds.
+ * failure, and forgets what the target has deleted.
  */
-export async function surveyTargets(
-  client: KafkaClient,
-  writers: ReadonlyMap<PartitionId, PartitionWriter>,
-): Promise<Record<PartitionId, Bounds>> {
-  const refs = new Map([...writers.values()].map(({ logs }) => [logs.into.topic.name, logs.into.topic]));
-  const topics = await Promise.all([...refs.values()].map((ref) => client.topic(ref)));
-  // Taken before the ends are read, so that an end below one of these offsets can only mean a truncated log.
-  const targetNexts = new Map([...writers].map(([id, { state }]) => [id, state.targetNext]));
-  const { bounds, epochs } = orThrow(await listBounds(client, topics));
-  // A new leader may lack records although its log is long enough, because others have been written in their place.
-  const outdated = [...writers].flatMap(([id, { state }]) =>
-    state.mark && state.mark.version < (epochs[id] ?? -1) ? [[id, state.mark]] : [],
-  );
-  const cuts = await findCuts(client, topics, Object.fromEntries(outdated));
-  await allOf(pLimit(16), writers, async ([id, writer]) => {
-    const { oldest, end } = boundsIn(bounds, id);
-    writer.state.map.forgetBelow(oldest);
-    writer.state.unreplicated = writer.state.unreplicated.filter(({ to }) => to > oldest);
-    // A partition that was opened meanwhile has no earlier offset to compare its end with.
-    const [offset, version] = [targetNexts.get(id) ?? 0, epochs[id]];
-    await writer.survey(cuts[id] ?? end, offset);
-    if (version !== undefined) writer.state.mark = { version, offset };
-  });
-  return bounds;
+export class TargetSurvey {
+  readonly #client: KafkaClient;
+  readonly #writers: ReadonlyMap<PartitionId, PartitionWriter>;
+  readonly #watch: BoundsWatch;
+  /** The bounds that each writer has wholly accounted for. It needs no survey while they stand. */
+  readonly #settled = new WeakMap<PartitionWriter, Bounds>();
+
+  constructor(client: KafkaClient, writers: ReadonlyMap<PartitionId, PartitionWriter>) {
+    this.#client = client;
+    this.#writers = writers;
+    this.#watch = new BoundsWatch(client, () => {
+      const refs = new Map([...writers.values()].map(({ logs }) => [logs.into.topic.name, logs.into.topic]));
+      return Promise.all([...refs.values()].map((ref) => client.topic(ref)));
+    });
+  }
+
+  /** Call when a writer has been added or removed. */
+  reset(): void {
+    this.#watch.reset();
+  }
+
+  /** Resolves with the target's bounds. Only one call may be under way at a time. */
+  async run(): Promise<Record<PartitionId, Bounds>> {
+    // Taken before the ends are read, so that an end below one of these offsets can only mean a truncated log.
+    const all = Array.from(this.#writers, ([id, writer]) => ({ id, writer, offset: writer.state.targetNext }));
+    const { topics, bounds, epochs } = await this.#watch.read();
+    const unsettled = all.filter(({ id, writer, offset }) => {
+      const settled = this.#settled.get(writer);
+      return settled?.end !== offset || settled !== bounds[id];
+    });
+    // A new leader may lack records although its log is long enough, because others have been written in their place.
+    const outdated = unsettled.flatMap(({ id, writer: { state } }) =>
+      state.mark && state.mark.version < (epochs[id] ?? -1) ? [[id, state.mark]] : [],
+    );
+    const cuts = outdated.length > 0 ? await findCuts(this.#client, topics, Object.fromEntries(outdated)) : {};
+    await allOf(pLimit(16), unsettled, async ({ id, writer, offset }) => {
+      const [log, version] = [boundsIn(bounds, id), epochs[id]];
+      writer.state.map.forgetBelow(log.oldest);
+      writer.state.unreplicated = writer.state.unreplicated.filter(({ to }) => to > log.oldest);
+      await writer.survey(cuts[id] ?? log.end, offset);
+      if (version !== undefined) writer.state.mark = { version, offset };
+      if (log.end === offset) this.#settled.set(writer, log);
+    });
+    return bounds;
+  }
 }
