@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { PositionArchiver } from "../../brokers/s3/copy/position-archiver.ts";
 import { decodeDocument, positionsSchema } from "../../brokers/s3/format/documents.ts";
 import { positionsKey } from "../../brokers/s3/format/keys.ts";
 import { appended, EMPTY_MANIFEST } from "../../brokers/s3/format/manifest.ts";
@@ -64,6 +65,20 @@ test("positions are found by time, and expiry keeps those that were in force", a
   expect(await offsets()).toEqual([undefined, 100, 200, 200, 300]);
   await expirePositions(partition, 250);
   expect(await offsets()).toEqual([undefined, undefined, 200, 200, 300]);
+});
+
+test("the positions that a topic's deletion takes from its origin stay in the archive", async () => {
+  const partition = emptyPartition();
+  const manifest = { ...EMPTY_MANIFEST, end: 9 };
+  partition.manifest = async () => ({ value: manifest, etag: "1" });
+  let nowMs = 0;
+  const io = { own: ["orders/0"], everyMs: 0, nowMs: () => ++nowMs, find: async () => partition, onTrouble() {} };
+  const archiver = new PositionArchiver(io);
+  for (const names of [["billing", "shipping"], ["billing"], []]) {
+    const groups = new Map(names.map((name) => [name, { "orders/0": { offset: 9, metadata: null } }]));
+    await archiver.position({ groups, offsets: {}, bounds: {}, asOfMs: 0 }).apply({}, false);
+  }
+  expect([...(await positionsAt(partition)).keys()]).toEqual(["billing", "shipping"]);
 });
 
 test("stored positions open whole, under a key that never changes", () => {

@@ -1,12 +1,11 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
-import { sameJson } from "../../../common/json.ts";
 import { asBrokerError, type BrokerError } from "../../api/model/errors.ts";
 import type { PartitionId } from "../../api/model/offsets.ts";
 import type { PositionSyncer, StandbyPosition } from "../../api/pipe/position-sync.ts";
 import type { Consumed, GroupReading } from "../../api/pipe/source.ts";
 import type { Partition } from "../partition.ts";
-import { archivedOffset, type Positions, positionsAt, storePositions } from "../positions.ts";
+import { archivedOffset, type Positions, storePositions } from "../positions.ts";
 
 const PARTITIONS_AT_ONCE = 8;
 
@@ -26,7 +25,7 @@ export interface PositionArchiverIo {
 export class PositionArchiver implements PositionSyncer {
   readonly #io: PositionArchiverIo;
   /** By partition, the origin's positions that were last stored, and when by `performance.now()`. */
-  readonly #last = new Map<PartitionId, { onOrigin: unknown; atMs: number }>();
+  readonly #last = new Map<PartitionId, { offsets: Map<string, number>; atMs: number }>();
 
   constructor(io: PositionArchiverIo) {
     this.#io = io;
@@ -57,21 +56,21 @@ export class PositionArchiver implements PositionSyncer {
   async #store(id: PartitionId, groups: GroupReading["groups"], readAtMs: number): Promise<void> {
     const last = this.#last.get(id);
     if (last && performance.now() - last.atMs < this.#io.everyMs) return;
-    const onOrigin = [...groups.keys()].sort().flatMap((name) => {
-      const committed = groups.get(name)?.[id];
+    const onOrigin = [...groups].flatMap(([name, commits]) => {
+      const committed = commits[id];
       return committed ? [{ name, ...committed }] : [];
     });
-    if (sameJson(onOrigin, last?.onOrigin)) return;
+    // Deleting a topic deletes its groups' positions, which a restore then needs. So a loss alone is not stored.
+    if (onOrigin.every(({ name, offset }) => last?.offsets.get(name) === offset)) return;
     try {
       const partition = await this.#io.find(id);
       const { value: manifest } = await partition.manifest(0);
       const positions: Positions = new Map();
       for (const { name, offset, metadata } of onOrigin)
         positions.set(name, { offset: await archivedOffset(partition, manifest, offset), metadata });
-      // A partition that no group has read gets no object.
-      if (positions.size > 0 || (await positionsAt(partition)).size > 0)
-        await storePositions(partition, readAtMs, positions);
-      this.#last.set(id, { onOrigin, atMs: performance.now() });
+      await storePositions(partition, readAtMs, positions);
+      const offsets = new Map(onOrigin.map(({ name, offset }) => [name, offset]));
+      this.#last.set(id, { offsets, atMs: performance.now() });
       this.#io.onTrouble(id, undefined);
     } catch (error) {
       this.#io.onTrouble(id, asBrokerError(error));
