@@ -42,7 +42,7 @@ export class ConnectionPool {
     else this.#requested.delete(resourceKey);
 
     // An action on one side rests on what was read from both, so none is passed on while either reading is stale.
-    // A resource that has actions is busy, so both sides read it next and it is then decided again.
+    // A resource that has actions is active, so both sides read it next and it is then decided again.
     const isStale = clusters.some(
       (name) => name !== presumedLost && this.get(namespace, name)?.isBehindFor(resourceKey),
     );
@@ -71,7 +71,7 @@ export class ConnectionPool {
   async #confirm(ownershipTerm: OwnershipTerm, namespace: string, clusters: string[]): Promise<void> {
     const journalSide = clusters
       .map((name) => this.get(namespace, name))
-      .find((it) => it?.hasTrustedJournal && !it.brokerState(performance.now()).problem);
+      .find((it) => it?.hasTrustedJournal && !it.brokerState(this.#context.clock.monotonicMs()).problem);
     if (!journalSide) throw new Error("Neither journal can be read, so another install may have taken over.");
     await journalSide.confirm(ownershipTerm);
   }

@@ -27,6 +27,7 @@ import type { SiteFacts } from "../decide/model/site-objects.ts";
 import { isStrimziAction, type StrimziAction } from "../decide/model/strimzi.ts";
 import { NameTrials } from "./broker/name-trials.ts";
 import { BrokerProbe } from "./broker/probe.ts";
+import { brokerChanges, siteChanges } from "./monitor/changes.ts";
 import { Monitor, type MonitorContext } from "./monitor/monitor.ts";
 import type { Submission } from "./monitor/probe.ts";
 import { SiteProbe } from "./site/probe.ts";
@@ -85,8 +86,8 @@ export class Connections {
   }
 
   /** The broker's last observation, with the reason if it may not be acted on. */
-  brokerState(nowMs: number, resourceKey?: string): { facts: BrokerFacts | undefined; problem: Outcome | undefined } {
-    const last = this.#broker?.monitor.seenBy(resourceKey);
+  brokerState(nowMs: number): { facts: BrokerFacts | undefined; problem: Outcome | undefined } {
+    const last = this.#broker?.monitor.last;
     const { found, problem } = this.#access;
     const strimzi = this.#strimziSide(nowMs);
     const adminUser = this.#cluster.spec.strimzi?.adminUser;
@@ -96,12 +97,12 @@ export class Connections {
     };
   }
 
-  /** This Cluster as the decision about one resource sees it. */
-  side(nowMs: number, resourceKey: string): Side {
+  /** This Cluster as decisions see it. */
+  side(nowMs: number): Side {
     const { name } = this.#cluster.metadata;
-    const { facts, problem } = this.brokerState(nowMs, resourceKey);
+    const { facts, problem } = this.brokerState(nowMs);
     const { unknown, value } = this.#site?.monitor ?? {};
-    const site: Side["site"] = unknown === undefined ? siteFacts(name, value?.seenBy(resourceKey), nowMs) : { unknown };
+    const site: Side["site"] = unknown === undefined ? siteFacts(name, value?.last, nowMs) : { unknown };
     const refused = hasCode(this.#site?.error ?? value?.last?.error, "destinationRefused");
     return {
       name,
@@ -156,7 +157,7 @@ export class Connections {
    * tried.
    */
   submit(resourceKey: string, submission: Submission<Action>): string | undefined {
-    const side = this.side(performance.now(), resourceKey);
+    const side = this.side(this.#context.clock.monotonicMs());
     const actions = submission.actions.flatMap((action) => adaptAction(side, action));
     const logins = loginsToTry(side, submission.readRequest.logins);
     // `presumedLost` is dropped because it changes nothing that is read, and any change of a read request causes a new
@@ -182,8 +183,9 @@ export class Connections {
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite) ?? this.#strimzi?.failureOf(atStrimzi);
   }
 
+  /** Only the broker counts, because a site that is slow to answer must not delay a fence or a promotion. */
   isBehindFor(resourceKey: string): boolean {
-    return [this.#broker?.monitor, this.#site?.monitor.value].some((monitor) => monitor?.isBehindFor(resourceKey));
+    return this.#broker?.monitor.isBehindFor(resourceKey) ?? false;
   }
 
   withdraw(resourceKey: string): void {
@@ -219,9 +221,14 @@ export class Connections {
     // An alias's Service points at the first endpoint, so that is where its host names are tried.
     const [first] = broker.addresses.endpoints;
     const hasCertificate = first && !connection.tls.disabled;
-    const names = hasCertificate ? new NameTrials((name) => answersAs(connection, first, name)) : undefined;
-    const probe = new BrokerProbe(this.#cluster.metadata.name, connect(connection), names, this.#context.log);
-    this.#broker = { inputs, probe, monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context) };
+    const { log, clock } = this.#context;
+    const names = hasCertificate ? new NameTrials((name) => answersAs(connection, first, name), clock) : undefined;
+    const probe = new BrokerProbe(this.#cluster.metadata.name, connect(connection), names, log, clock);
+    this.#broker = {
+      inputs,
+      probe,
+      monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context, brokerChanges),
+    };
   }
 
   #updateSite(kubeconfig: Known<string | undefined>): void {
@@ -249,7 +256,7 @@ export class Connections {
           this.#context,
         );
       }
-      const monitor = { value: new Monitor<SiteFacts, SiteAction & Action>(probe, this.#context) };
+      const monitor = { value: new Monitor<SiteFacts, SiteAction & Action>(probe, this.#context, siteChanges) };
       this.#site = { inputs, monitor, login: site && loginLifetime(site.config.getCurrentUser()) };
     } catch (error) {
       this.#site = {

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import type { Logger } from "pino";
+import { type Clock, systemClock } from "../../common/clock.ts";
 import { sameJson } from "../../common/json.ts";
 import { messageOf, printable } from "../../common/text.ts";
 import { timeOf } from "../../common/time.ts";
@@ -50,8 +51,12 @@ export class EventRecorder {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #inOrder = pLimit(1);
+  readonly #clock: Clock;
+  /** Tells apart the names of Events of one millisecond. */
+  #count = 0;
 
-  constructor(client: KubeClient, log: Logger) {
+  constructor(client: KubeClient, log: Logger, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#client = client;
     this.#log = log;
   }
@@ -59,10 +64,10 @@ export class EventRecorder {
   record(kind: string, { namespace, name, uid }: ObjectMeta, { reason, message, warning }: KubeEvent): void {
     this.#log[warning ? "warn" : "info"]({ kind, namespace, name, reason }, message);
     if (this.#inOrder.pendingCount >= MAX_WAITING) return;
-    const now = Date.now();
+    const now = this.#clock.wallMs();
     const body = {
       metadata: {
-        name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${now.toString(16)}${process.hrtime.bigint().toString(16)}`,
+        name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${now.toString(16)}${(this.#count++).toString(16)}`,
       },
       involvedObject: { apiVersion: apiVersionOf(kind), kind, namespace, name, uid },
       type: warning ? "Warning" : "Normal",

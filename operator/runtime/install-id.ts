@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { sleepUnlessStopped } from "../../common/sleep.ts";
+import { type Clock, sleepOn, systemClock } from "../../common/clock.ts";
 import { messageOf } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
@@ -15,6 +15,7 @@ export async function readInstallId(
   namespace: string,
   log: Logger,
   stop: AbortSignal,
+  clock: Clock = systemClock,
 ): Promise<string | undefined> {
   const path = pathOf("Namespace", undefined, namespace);
   while (!stop.aborted) {
@@ -23,7 +24,7 @@ export async function readInstallId(
     } catch (error) {
       const cure = hasStatus(error, 403) ? " The operator needs get on its own namespace, which the chart grants." : "";
       log.warn(`namespace ${namespace} not read: ${messageOf(error)}${cure}`);
-      await sleepUnlessStopped(1000, stop);
+      await sleepOn(clock, 1000, stop);
     }
   }
   return undefined;

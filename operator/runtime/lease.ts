@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { sleepUnlessStopped } from "../../common/sleep.ts";
+import { type Clock, sleepOn, systemClock } from "../../common/clock.ts";
 import { messageOf } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
@@ -24,11 +24,13 @@ export class Election {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: Required<ElectionOptions>;
+  readonly #clock: Clock;
   #lastRead: { lease: Lease; sinceMs: number } | undefined;
   #claimBegunMs = Number.NEGATIVE_INFINITY;
   #renewedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(client: KubeClient, log: Logger, options: ElectionOptions) {
+  constructor(client: KubeClient, log: Logger, options: ElectionOptions, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#client = client;
     this.#log = log;
     this.#options = { leaseSeconds: 15, ...options };
@@ -36,7 +38,7 @@ export class Election {
 
   /** Checked before every change, because a process that was frozen wakes up believing that it still leads. */
   leading(): boolean {
-    return performance.now() - this.#renewedAtMs < (this.#options.leaseSeconds * 2000) / 3;
+    return this.#clock.monotonicMs() - this.#renewedAtMs < (this.#options.leaseSeconds * 2000) / 3;
   }
 
   /** Returns when this process leads, or on `stop`. */
@@ -64,7 +66,7 @@ export class Election {
   }
 
   async #claim(): Promise<void> {
-    const begunMs = performance.now();
+    const begunMs = this.#clock.monotonicMs();
     this.#claimBegunMs = begunMs;
     try {
       this.#renewedAtMs = (await this.#write(this.#options.identity)) ? begunMs : Number.NEGATIVE_INFINITY;
@@ -83,12 +85,12 @@ export class Election {
     const version = current?.metadata.resourceVersion;
     // Deleting a Lease does not stop its holder, so the last one seen still has to expire.
     if (current && version !== this.#lastRead?.lease.metadata.resourceVersion)
-      this.#lastRead = { lease: current, sinceMs: performance.now() };
+      this.#lastRead = { lease: current, sinceMs: this.#clock.monotonicMs() };
     const { holderIdentity: holder, leaseDurationSeconds = leaseSeconds } = this.#lastRead?.lease.spec ?? {};
-    const ageMs = performance.now() - (this.#lastRead?.sinceMs ?? 0);
+    const ageMs = this.#clock.monotonicMs() - (this.#lastRead?.sinceMs ?? 0);
     if (holder && holder !== identity && ageMs < leaseDurationSeconds * 1000) return false;
 
-    const renewTime = new Date().toISOString().replace("Z", "000Z");
+    const renewTime = new Date(this.#clock.wallMs()).toISOString().replace("Z", "000Z");
     const body = {
       apiVersion: apiVersionOf("Lease"),
       kind: "Lease",
@@ -98,7 +100,7 @@ export class Election {
     const lease = await this.#client.call<Lease>(
       current ? { method: "PUT", path, body } : { method: "POST", path: pathOf("Lease", namespace), body },
     );
-    this.#lastRead = { lease, sinceMs: performance.now() };
+    this.#lastRead = { lease, sinceMs: this.#clock.monotonicMs() };
     return true;
   }
 
@@ -108,6 +110,6 @@ export class Election {
    */
   #pause(stop: AbortSignal): Promise<void> {
     const dueMs = this.#claimBegunMs + (this.#options.leaseSeconds * 1000) / 7;
-    return sleepUnlessStopped(Math.max(0, dueMs - performance.now()), stop);
+    return sleepOn(this.#clock, Math.max(0, dueMs - this.#clock.monotonicMs()), stop);
   }
 }

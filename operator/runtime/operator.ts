@@ -1,14 +1,18 @@
 import type { KubeConfig } from "@kubernetes/client-node";
 import type { Logger } from "pino";
 import type { Allowlist } from "../../brokers/api/model/connection.ts";
+import { type Clock, systemClock } from "../../common/clock.ts";
+import { isDefined, sum } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import { required } from "../../common/required.ts";
+import { messageOf } from "../../common/text.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import type { ObjectMeta, Resource } from "../../crds/schema/common.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import { linkNamesOf, type Plan } from "../../crds/schema/plan.ts";
 import type { Remote } from "../../crds/schema/remote.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/paths.ts";
 import type { Secret } from "../../kube/secrets.ts";
 import { decideCluster } from "../decide/cluster/decide.ts";
@@ -16,15 +20,23 @@ import { decideLink } from "../decide/link/decide.ts";
 import type { PodSettings } from "../decide/link/model/input.ts";
 import type { Install } from "../decide/model/ownership.ts";
 import { decidePlan } from "../decide/plan/decide.ts";
-import { priorityOf } from "../decide/plan/priority.ts";
+import { asksToForce } from "../decide/plan/forcing.ts";
 import { decideRemote } from "../decide/remote/decide.ts";
 import type { Caches } from "../observe/caches.ts";
 import { ConnectionPool } from "../observe/connection-pool.ts";
-import { ConcurrencyLimiter } from "./concurrency-limiter.ts";
 import { Controller, type ControllerContext, type ControllerOptions } from "./controller.ts";
 import { EventRecorder } from "./events.ts";
 import { Informer } from "./informer.ts";
 import { InputBuilder } from "./inputs/builder.ts";
+import { References } from "./inputs/references.ts";
+import { WorkQueue } from "./work-queue.ts";
+
+/**
+ * Every resource is also decided now and then, for its figures and for what changes only with time. The pause grows
+ * with the number of resources and with the time that the decision took, so that the total cost stays flat.
+ */
+const REST_MS = { perResource: 25, perMsTaken: 50, least: 1000, most: 10_000 };
+const WRITES_AT_ONCE = 8;
 
 export interface OperatorOptions {
   home: KubeConfig;
@@ -38,11 +50,24 @@ export interface OperatorOptions {
   pods: PodSettings;
   install: Install;
   leading(): boolean;
+  clock?: Clock;
 }
 
+interface WatchOptions<T> {
+  /** The part of an object's metadata whose change counts as an edit. */
+  relevant(metadata: ObjectMeta): unknown;
+  fieldSelector?: string;
+  onEdit?(before: T | undefined, after: T | undefined): void;
+  onGone?: ((object: T) => void) | undefined;
+}
+
+type AnyController = Pick<Controller<Resource>, "decide" | "write" | "list" | "size">;
+
 /**
- * Wires the operator together: an informer for each kind, a controller for each of the four custom kinds, and the pool
- * of connections to brokers and sites. Any replica watches, and only the leader is started.
+ * Wires the operator together: an informer for each kind, a controller for each of the four custom kinds, the pool of
+ * connections to brokers and sites, and the queue in which resources wait to be decided. A resource enters the queue
+ * when an object that it refers to is edited, or an observation has news for it. Any replica watches, and only the
+ * leader is started.
  */
 export class Operator {
   readonly caches: Caches;
@@ -50,22 +75,27 @@ export class Operator {
   readonly #pool: ConnectionPool;
   readonly #inputs: InputBuilder;
   readonly #informers: Pick<Informer<Resource>, "run" | "synced">[] = [];
-  readonly #controllers = new Map<
-    string,
-    Pick<Controller<Resource>, "enqueue" | "nudge" | "nudgeAll" | "size" | "stop">
-  >();
+  readonly #controllers = new Map<string, AnyController>();
+  readonly #references = new References();
+  readonly #clock: Clock;
+  /** Both hold resource keys, as `Kind/namespace/name`. */
+  readonly #decisions: WorkQueue;
+  readonly #writes: WorkQueue;
   #started = false;
 
   constructor(options: OperatorOptions) {
+    const { client, log, clock = systemClock } = options;
     this.#options = options;
-    const onObserved = (resourceKey: string, isPrompt: boolean): void => this.#wake(resourceKey, isPrompt);
-    this.#pool = new ConnectionPool({ ...options, onObserved });
-    const context: ControllerContext = {
-      ...options,
-      pool: this.#pool,
-      limiter: new ConcurrencyLimiter((resourceKey) => this.#wake(resourceKey, true)),
-      events: new EventRecorder(options.client, options.log),
-    };
+    this.#clock = clock;
+    const onError = (key: string, error: unknown): void =>
+      log[hasStatus(error, 409) ? "debug" : "error"]({ key }, messageOf(error));
+    // One decision at a time, so that the event loop can serve I/O between them.
+    this.#decisions = new WorkQueue({ handler: (key) => this.#decide(key), workers: 1, onError, clock });
+    this.#writes = new WorkQueue({ handler: (key) => this.#write(key), workers: WRITES_AT_ONCE, onError, clock });
+    const wake = (key: string, isUrgent: boolean): void => this.#decisions.add(key, isUrgent ? "urgent" : "changed");
+    this.#pool = new ConnectionPool({ ...options, clock, wake });
+    const events = new EventRecorder(client, log, clock);
+    const context: ControllerContext = { ...options, clock, pool: this.#pool, events };
     this.caches = {
       clusters: this.#control<Cluster>(context, {
         kind: "Cluster",
@@ -77,13 +107,11 @@ export class Operator {
         kind: "Remote",
         stateFields: ["directions", "owner"],
         decide: (remote, at) => decideRemote(this.#inputs.remote(remote, at)),
-        workload: () => required(this.#controllers.get("ReplicationLink"), "the links' controller").size,
       }),
       links: this.#control<Link>(context, {
         kind: "ReplicationLink",
         stateFields: ["direction", "clusters", "state", "blocked", "drills", "rebuilds"],
         decide: (link, at) => decideLink(this.#inputs.link(link, at)),
-        priorityOf: () => "upkeep",
       }),
       plans: this.#control<Plan>(context, {
         kind: "FailoverPlan",
@@ -101,11 +129,22 @@ export class Operator {
         ],
         decide: (plan, at) => decidePlan(this.#inputs.plan(plan, at)),
         needs: (plan) => linkNamesOf(plan).map((name) => `ReplicationLink/${plan.metadata.namespace}/${name}`),
-        priorityOf,
+        isUrgent: asksToForce,
       }),
-      secrets: this.#watch<Secret>("Secret", ({ resourceVersion }) => resourceVersion, "type!=helm.sh/release.v1"),
+      secrets: this.#watch<Secret>("Secret", {
+        relevant: ({ resourceVersion }) => resourceVersion,
+        fieldSelector: "type!=helm.sh/release.v1",
+      }),
     };
-    this.#inputs = new InputBuilder(this.caches, this.#pool, options.pods, options.install, options.dnsSuffixes);
+    const { clusters, remotes, links, plans, secrets } = this.caches;
+    const recorded: Caches = {
+      clusters: this.#references.recording("Cluster", clusters),
+      remotes: this.#references.recording("Remote", remotes),
+      links: this.#references.recording("ReplicationLink", links),
+      plans: this.#references.recording("FailoverPlan", plans),
+      secrets: this.#references.recording("Secret", secrets),
+    };
+    this.#inputs = new InputBuilder(recorded, this.#pool, options.pods, options.install, options.dnsSuffixes);
   }
 
   /** Fills the caches. A replica that does not lead does no more than this. */
@@ -119,21 +158,36 @@ export class Operator {
 
   start(): void {
     this.#started = true;
-    for (const controller of this.#controllers.values()) controller.nudgeAll();
+    for (const [kind, controller] of this.#controllers)
+      for (const resource of controller.list()) this.#decisions.add(`${kind}/${keyOf(resource)}`);
   }
 
   async stop(): Promise<void> {
     this.#started = false;
-    await Promise.all([...this.#controllers.values()].map((controller) => controller.stop()));
+    await Promise.all([this.#decisions.stop(), this.#writes.stop()]);
     await this.#pool.stop();
   }
 
-  #wake(resourceKey: string, isPrompt: boolean): void {
+  /** Returns how long until the resource's next periodic decision. */
+  #decide(resourceKey: string): number | undefined {
+    const [controller, key] = this.#controllerOf(resourceKey);
+    const begunMs = this.#clock.monotonicMs();
+    if (!this.#references.during(resourceKey, () => controller.decide(key))) return undefined;
+    this.#writes.add(resourceKey);
+    const forAll = REST_MS.perResource * sum([...this.#controllers.values()].map(({ size }) => size));
+    const forThis = REST_MS.perMsTaken * (this.#clock.monotonicMs() - begunMs);
+    return Math.min(REST_MS.most, Math.max(REST_MS.least, forAll, forThis));
+  }
+
+  #write(resourceKey: string): Promise<number | undefined> {
+    const [controller, key] = this.#controllerOf(resourceKey);
+    return controller.write(key);
+  }
+
+  #controllerOf(resourceKey: string): [AnyController, string] {
     const slash = resourceKey.indexOf("/");
-    const controller = this.#controllers.get(resourceKey.slice(0, slash));
-    const key = resourceKey.slice(slash + 1);
-    if (isPrompt) controller?.enqueue(key);
-    else controller?.nudge(key);
+    const controller = required(this.#controllers.get(resourceKey.slice(0, slash)), "a controller for each kind");
+    return [controller, resourceKey.slice(slash + 1)];
   }
 
   #control<R extends Resource>(
@@ -149,31 +203,33 @@ export class Operator {
       finalizers,
       deletionTimestamp,
     ];
-    const store = this.#watch<R>(kind, intent, undefined, onGone);
+    const onEdit = (before: R | undefined, after: R | undefined): void => {
+      const isUrgent = after && options.isUrgent?.(after);
+      for (const resource of [before, after].filter(isDefined)) {
+        this.#inputs.noteEdit(resource.metadata.namespace);
+        this.#decisions.add(`${kind}/${keyOf(resource)}`, isUrgent ? "urgent" : "changed");
+        for (const key of options.needs?.(resource) ?? []) this.#decisions.add(key);
+      }
+    };
+    const store = this.#watch<R>(kind, { relevant: intent, onEdit, onGone });
     const controller = new Controller<R>({ ...options, store }, context);
     this.#controllers.set(kind, controller);
     return controller;
   }
 
-  /**
-   * Watches one kind. When the `relevant` part of an object changes, every resource in its namespace is decided again,
-   * because any of them may refer to it. No reference crosses a namespace.
-   */
+  /** Watches one kind, and has an edited object's readers decided again. */
   #watch<T extends { metadata: ObjectMeta }>(
     kind: string,
-    relevant: (metadata: ObjectMeta) => unknown,
-    fieldSelector: string | undefined,
-    onGone?: (object: T) => void,
+    { relevant, fieldSelector, onEdit, onGone }: WatchOptions<T>,
   ): Informer<T> {
     const { client, log, namespaces } = this.#options;
     const onChange = (before: T | undefined, after: T | undefined): void => {
       if (before && !after) onGone?.(before);
-      if (!this.#started || sameJson(before && relevant(before.metadata), after && relevant(after.metadata))) return;
       const changed = after ?? before;
-      if (!changed) return;
-      this.#inputs.noteEdit(changed.metadata.namespace);
-      this.#controllers.get(kind)?.enqueue(keyOf(changed));
-      for (const controller of this.#controllers.values()) controller.nudgeAll(changed.metadata.namespace);
+      if (!this.#started || !changed) return;
+      if (sameJson(before && relevant(before.metadata), after && relevant(after.metadata))) return;
+      onEdit?.(before, after);
+      for (const key of this.#references.readersOf(kind, changed.metadata)) this.#decisions.add(key);
     };
     const informer = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange });
     this.#informers.push(informer);

@@ -1,11 +1,15 @@
+import type { Clock } from "../../common/clock.ts";
+import { sameJson } from "../../common/json.ts";
 import { type CommonStatus, GROUP, type Resource } from "../../crds/schema/common.ts";
+import type { LinkStatus } from "../../crds/schema/link-status.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
 import type { Decision, Manifest } from "../decide/model/decision.ts";
 import type { EventRecorder } from "./events.ts";
-import { STATUS_EVERY_MS, writeDelayMs } from "./status-pacing.ts";
 
 export const FINALIZER = `${GROUP}/cleanup`;
+/** How often a status is written whose figures alone have changed. */
+const STATUS_EVERY_MS = 10_000;
 
 /** What was last decided about a resource, and what of that has been written. */
 export interface DecidedResource {
@@ -14,14 +18,22 @@ export interface DecidedResource {
   written: { status: CommonStatus; atMs: number };
 }
 
+export interface WriterContext {
+  client: KubeClient;
+  events: EventRecorder;
+  clock: Clock;
+}
+
 /** Writes one kind's decisions to the API server: the finalizer, the status and any Secret. */
 export class StatusWriter {
   readonly #kind: string;
   readonly #stateFields: string[];
   readonly #client: KubeClient;
   readonly #events: EventRecorder;
+  readonly #clock: Clock;
 
-  constructor(kind: string, stateFields: string[], client: KubeClient, events: EventRecorder) {
+  constructor(kind: string, stateFields: string[], { client, events, clock }: WriterContext) {
+    this.#clock = clock;
     this.#kind = kind;
     this.#stateFields = stateFields;
     this.#client = client;
@@ -57,7 +69,7 @@ export class StatusWriter {
     const kind = this.#kind;
     const { namespace, name } = metadata;
     const { status, written } = latest;
-    const sinceMs = performance.now() - written.atMs;
+    const sinceMs = this.#clock.monotonicMs() - written.atMs;
     // Soon after a write the cache may still be behind it. Later the cache is trusted, since someone else may have
     // overwritten the status.
     const before = sinceMs < STATUS_EVERY_MS ? written.status : stored;
@@ -65,7 +77,7 @@ export class StatusWriter {
     if (delayMs !== 0) return delayMs;
     const body = { apiVersion: apiVersionOf(kind), kind, metadata: { name }, status };
     await this.#client.apply(`${pathOf(kind, namespace, name)}/status`, body);
-    latest.written = { status, atMs: performance.now() };
+    latest.written = { status, atMs: this.#clock.monotonicMs() };
     return undefined;
   }
 
@@ -75,4 +87,38 @@ export class StatusWriter {
     if (resourceVersion) await this.#client.apply(pathOf("Secret", namespace, name), body);
     else await this.#client.call({ method: "POST", path: pathOf("Secret", namespace), body });
   }
+}
+
+/** The part of a status whose change is a change of state. The rest is figures. */
+function stateOf(
+  { observedGeneration, conditions = [], ...rest }: CommonStatus & LinkStatus,
+  stateFields: string[],
+): unknown {
+  const fields = Object.entries(rest).filter(([name]) => stateFields.includes(name));
+  return [
+    observedGeneration,
+    conditions.map(({ type, status, reason }) => [type, status, reason]),
+    Object.fromEntries(fields),
+    recoveryStateOf(rest),
+  ];
+}
+
+/**
+ * The figures of a link that are also a state. A plan becomes ready as soon as no stranded record is waiting, so the
+ * link must say the same at once, and must name the diverted records by an id that a person can act on.
+ */
+function recoveryStateOf({ records, diverted = [] }: Pick<LinkStatus, "records" | "diverted">): unknown {
+  return [Boolean(records?.waiting), diverted.map(({ topic, state, id }) => [topic, state, id])];
+}
+
+/** How long until `status` should be written: never if unchanged, at once if a state changed, else every 10 s. */
+export function writeDelayMs(
+  written: CommonStatus,
+  sinceMs: number,
+  status: CommonStatus,
+  stateFields: string[],
+): number | undefined {
+  if (sameJson(written, status)) return undefined;
+  const urgent = !sameJson(stateOf(written, stateFields), stateOf(status, stateFields));
+  return urgent ? 0 : Math.max(0, STATUS_EVERY_MS - sinceMs);
 }

@@ -1,72 +1,106 @@
+import { type Clock, sleepOn } from "../../common/clock.ts";
+
 const MAX_BACKOFF_MS = 30_000;
+
+/**
+ * How long a key of each priority lets more pressing ones go first. The wait has an end, so that a queue that is never
+ * empty starves no key.
+ */
+const YIELDS_MS = { urgent: 0, changed: 10_000, periodic: 20_000 };
+export type Priority = keyof typeof YIELDS_MS;
+const PRIORITIES = Object.keys(YIELDS_MS) as Priority[];
 
 /** Returns how long to wait before handling the key again, or undefined for never. A handler that throws is retried. */
 export type Handler = (key: string) => Promise<number | undefined> | number | undefined;
 
-/** Merges duplicate keys, gives a key to one worker at a time, and backs off a key that fails. */
+export interface WorkQueueOptions {
+  handler: Handler;
+  onError(key: string, error: unknown): void;
+  workers: number;
+  clock: Clock;
+}
+
+/** A priority queue that merges duplicate keys, gives a key to one worker at a time, and backs off a key that fails. */
 export class WorkQueue {
-  readonly #handler: Handler;
-  readonly #onError: (key: string, error: unknown) => void;
-  readonly #workers: number;
-  readonly #due = new Set<string>();
-  readonly #working = new Map<string, Promise<void>>();
-  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #options: WorkQueueOptions;
+  /** For each priority its keys, oldest first, with when each has yielded long enough. */
+  readonly #due: Record<Priority, Map<string, number>> = { urgent: new Map(), changed: new Map(), periodic: new Map() };
+  readonly #working = new Set<string>();
+  readonly #workers = new Set<Promise<void>>();
+  readonly #cancelTimer = new Map<string, () => void>();
   readonly #failures = new Map<string, number>();
   #stopped = false;
 
-  constructor(handler: Handler, onError: (key: string, error: unknown) => void, workers = 4) {
-    this.#handler = handler;
-    this.#onError = onError;
-    this.#workers = workers;
+  constructor(options: WorkQueueOptions) {
+    this.#options = options;
   }
 
   /** Has the key handled soon, unless it is backing off after a failure. */
-  add(key: string): void {
-    if (!(this.#failures.has(key) && this.#timers.has(key))) this.#makeDue(key);
+  add(key: string, priority: Priority = "changed"): void {
+    if (!(this.#failures.has(key) && this.#cancelTimer.has(key))) this.#makeDue(key, priority);
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    for (const timer of this.#timers.values()) clearTimeout(timer);
-    await Promise.all(this.#working.values());
+    for (const cancel of this.#cancelTimer.values()) cancel();
+    await Promise.all(this.#workers);
   }
 
-  #makeDue(key: string): void {
-    clearTimeout(this.#timers.get(key));
-    this.#timers.delete(key);
-    this.#due.add(key);
+  #makeDue(key: string, priority: Priority): void {
+    this.#cancelTimer.get(key)?.();
+    this.#cancelTimer.delete(key);
+    const due = this.#due[priority];
+    if (!due.has(key)) due.set(key, this.#options.clock.monotonicMs() + YIELDS_MS[priority]);
     this.#dispatch();
   }
 
   #dispatch(): void {
-    for (const key of this.#due) {
-      if (this.#stopped || this.#working.size >= this.#workers) return;
-      if (!this.#working.has(key)) this.#working.set(key, this.#work(key));
-    }
+    if (this.#stopped || this.#workers.size >= this.#options.workers || this.#next() === undefined) return;
+    const worker = this.#work().finally(() => {
+      this.#workers.delete(worker);
+      this.#dispatch();
+    });
+    this.#workers.add(worker);
   }
 
-  async #work(key: string): Promise<void> {
+  #next(): string | undefined {
+    let next: { key: string; atMs: number } | undefined;
+    for (const priority of PRIORITIES) {
+      for (const [key, atMs] of this.#due[priority]) {
+        if (this.#working.has(key)) continue;
+        if (!next || atMs < next.atMs) next = { key, atMs };
+        break;
+      }
+    }
+    return next?.key;
+  }
+
+  async #work(): Promise<void> {
+    const { clock, handler, onError } = this.#options;
     // Lets the changes of one burst arrive first, and keeps a busy queue from starving I/O.
-    await new Promise(setImmediate);
-    this.#due.delete(key);
+    await sleepOn(clock, 0);
+    const key = this.#next();
+    if (key === undefined || this.#stopped) return;
+    this.#remove(key);
+    this.#working.add(key);
     let delayMs: number | undefined;
     try {
-      delayMs = await this.#handler(key);
+      delayMs = await handler(key);
       this.#failures.delete(key);
     } catch (error) {
       const failures = this.#failures.get(key) ?? 0;
       this.#failures.set(key, failures + 1);
-      this.#due.delete(key);
+      this.#remove(key);
       delayMs = Math.min(MAX_BACKOFF_MS, 100 * 2 ** failures);
-      this.#onError(key, error);
+      onError(key, error);
     }
     this.#working.delete(key);
-    if (delayMs !== undefined && !this.#due.has(key) && !this.#stopped) {
-      this.#timers.set(
-        key,
-        setTimeout(() => this.#makeDue(key), delayMs),
-      );
-    }
-    this.#dispatch();
+    if (delayMs === undefined || this.#stopped || PRIORITIES.some((it) => this.#due[it].has(key))) return;
+    const cancel = clock.after(delayMs, () => this.#makeDue(key, "periodic"));
+    this.#cancelTimer.set(key, cancel);
+  }
+
+  #remove(key: string): void {
+    for (const priority of PRIORITIES) this.#due[priority].delete(key);
   }
 }

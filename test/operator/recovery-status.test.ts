@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { writeDelayMs } from "../../operator/runtime/status-pacing.ts";
+import { writeDelayMs } from "../../operator/runtime/status-writer.ts";
 
 function statusWith(waiting: number, diverted?: object) {
   return { observedGeneration: 1, records: { waiting }, diverted: diverted && [{ topic: "orders", ...diverted }] };

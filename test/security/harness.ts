@@ -5,6 +5,7 @@ import { onTestFinished } from "vitest";
 import type { Broker } from "../../brokers/api/broker.ts";
 import type { Allowlist, Connection } from "../../brokers/api/model/connection.ts";
 import { connect } from "../../brokers/drivers.ts";
+import { systemClock } from "../../common/clock.ts";
 import { mapValues } from "../../common/collections.ts";
 import type { Cluster } from "../../crds/schema/cluster.ts";
 import type { Secret } from "../../kube/secrets.ts";
@@ -77,7 +78,14 @@ export async function watchCluster(
     ([key, values]): Secret => ({ metadata: metadataOf(key), data: mapValues(values, (it) => btoa(it)) }),
   );
   const none = cacheOf<never>([]);
-  const pool = new ConnectionPool({ allowlist, home, log: silent, leading: () => true, onObserved: () => undefined });
+  const pool = new ConnectionPool({
+    allowlist,
+    home,
+    log: silent,
+    leading: () => true,
+    wake: () => undefined,
+    clock: systemClock,
+  });
   const inputs = new InputBuilder(
     { clusters: cacheOf([cluster]), secrets: cacheOf(stored), remotes: none, links: none, plans: none },
     pool,

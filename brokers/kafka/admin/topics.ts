@@ -67,9 +67,10 @@ export class KafkaTopics {
     // are asked for by name.
     const unlisted = names.filter((name) => !listed.has(name));
     const named = unlisted.length > 0 ? (await this.#client.layout(unlisted)).topics.values() : [];
+    const [wanted, wild] = [new Set(names), patterns.filter(isPattern)];
     const found = [...listed.values(), ...named].filter(
       ({ name, internal, errorCode }) =>
-        coveredBy(patterns, name) &&
+        (wanted.has(name) || coveredBy(wild, name)) &&
         !internal &&
         !isJournalTopic(name) &&
         errorId(errorCode) !== "UNKNOWN_TOPIC_OR_PARTITION",

@@ -125,14 +125,11 @@ export interface Decision<Status> {
   deletionMessage?: string;
 }
 
-/** Resources that have changes to make wait for a slot, and each priority has slots of its own. */
-export type Priority = "forcedMoves" | "moves" | "upkeep";
-
 /** The clocks, read once before deciding. */
 export interface Now {
   /** The wall clock, for times that are stored or shown. */
   ms: number;
-  /** `performance.now()`, for the age of an observation. */
+  /** The monotonic clock, for the age of an observation. */
   monotonicMs: number;
 }
 

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Group, GroupAdmin, Reader } from "../../../brokers/api/groups.ts";
 import type { Entries } from "../../../brokers/api/journal.ts";
 import { hasCode } from "../../../brokers/api/model/errors.ts";
+import { type Clock, endsWithin, systemClock } from "../../../common/clock.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
 import { capitalized, messageOf } from "../../../common/text.ts";
@@ -43,8 +43,10 @@ export class GroupWatch {
   #filling: Promise<void> | undefined;
   /** By group, so that one plan's success does not hide another's failure. */
   readonly #fillFailures = new Map<string, FillFailure>();
+  readonly #clock: Clock;
 
-  constructor(admin: GroupAdmin) {
+  constructor(admin: GroupAdmin, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#admin = admin;
   }
 
@@ -53,16 +55,16 @@ export class GroupWatch {
     this.#control = control;
     // Forgets old failures. If the positions were still wanted, they would have been tried again by now.
     for (const [group, { lastMs }] of this.#fillFailures)
-      if (performance.now() - lastMs > OUTLASTS_FAILURES_MS) this.#fillFailures.delete(group);
+      if (this.#clock.monotonicMs() - lastMs > OUTLASTS_FAILURES_MS) this.#fillFailures.delete(group);
     const rest = isMoving ? REST.moving : REST.usual;
     const { tookMs = 0, endedMs = Number.NEGATIVE_INFINITY } = this.#attempt ?? {};
     const restMs = Math.min(Math.max(rest.ms, rest.times * tookMs), OUTLASTS_FAILURES_MS / 3);
-    if (performance.now() - endedMs >= restMs) void this.#list();
+    if (this.#clock.monotonicMs() - endedMs >= restMs) void this.#list();
   }
 
   latest(): Known<GroupFacts> {
     const failure = this.#attempt?.failure;
-    if (!this.#listed || performance.now() - this.#listed.atMs > OUTLASTS_FAILURES_MS)
+    if (!this.#listed || this.#clock.monotonicMs() - this.#listed.atMs > OUTLASTS_FAILURES_MS)
       return failure === undefined ? NOT_YET : { unknown: failure };
     const { groups, after } = this.#listed;
     const refusal = [...this.#fillFailures.values()].find(({ countsFromMs, lastMs }) => lastMs >= countsFromMs);
@@ -77,8 +79,7 @@ export class GroupWatch {
     this.#filling ??= this.#fillAndList(readers).finally(() => {
       this.#filling = undefined;
     });
-    const isLate = await Promise.race([this.#filling, sleep(FILL_DEADLINE_MS, true, { ref: false })]);
-    if (isLate) throw new Error("That is still under way.");
+    if (!(await endsWithin(this.#clock, FILL_DEADLINE_MS, this.#filling))) throw new Error("That is still under way.");
   }
 
   async #fillAndList(readers: readonly Reader[]): Promise<void> {
@@ -95,7 +96,7 @@ export class GroupWatch {
   }
 
   #noteFailure(group: string, error: unknown): void {
-    const lastMs = performance.now();
+    const lastMs = this.#clock.monotonicMs();
     const isFinal = hasCode(error, "forbidden") || hasCode(error, "refused");
     const countsFromMs = isFinal ? lastMs : (this.#fillFailures.get(group)?.countsFromMs ?? lastMs + FILL_PATIENCE_MS);
     this.#fillFailures.set(group, { message: capitalized(messageOf(error)), countsFromMs, lastMs });
@@ -109,18 +110,18 @@ export class GroupWatch {
   }
 
   async #listOnce(): Promise<void> {
-    const [beganMs, after] = [performance.now(), this.#control];
+    const [beganMs, after] = [this.#clock.monotonicMs(), this.#control];
     let failure: string | undefined;
     try {
       const found = (await this.#admin.list()).toSorted((left, right) => (left.name < right.name ? -1 : 1));
       // Keeps the same array while nothing changes, so that whatever is memoized on it stays valid.
       const groups = this.#listed && sameJson(found, this.#listed.groups) ? this.#listed.groups : found;
-      this.#listed = { groups, after, atMs: performance.now() };
+      this.#listed = { groups, after, atMs: this.#clock.monotonicMs() };
     } catch (error) {
       const cure = hasCode(error, "forbidden") ? " The administrator needs Describe on every group." : "";
       failure = capitalized(messageOf(error)) + cure;
     }
-    const endedMs = performance.now();
+    const endedMs = this.#clock.monotonicMs();
     this.#attempt = { failure, tookMs: endedMs - beganMs, endedMs };
   }
 }

@@ -2,6 +2,7 @@ import type { Rights } from "../../../brokers/api/access.ts";
 import type { Admin } from "../../../brokers/api/broker.ts";
 import type { Login } from "../../../brokers/api/model/connection.ts";
 import { hasCode } from "../../../brokers/api/model/errors.ts";
+import { type Clock, systemClock } from "../../../common/clock.ts";
 import { hasUser, loginKey, mayHaveUser } from "../../decide/model/side.ts";
 
 const TRY_EVERY_MS = 30_000;
@@ -23,8 +24,10 @@ interface LoginTrial {
 export class LoginTrials {
   readonly #broker: Pick<Admin, "tryLogin">;
   #trials = new Map<string, LoginTrial>();
+  readonly #clock: Clock;
 
-  constructor(broker: Pick<Admin, "tryLogin">) {
+  constructor(broker: Pick<Admin, "tryLogin">, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#broker = broker;
   }
 
@@ -36,7 +39,7 @@ export class LoginTrials {
       if (trials.has(key)) continue;
       const last = this.#trials.get(key);
       const listed = hasUser({ rights }, login.username);
-      const stands = last?.listed === listed && performance.now() < last.dueMs;
+      const stands = last?.listed === listed && this.#clock.monotonicMs() < last.dueMs;
       trials.set(key, stands ? last : await this.#try(login, listed));
     }
     this.#trials = trials;
@@ -48,12 +51,12 @@ export class LoginTrials {
   }
 
   async #try(login: Login, listed: boolean): Promise<LoginTrial> {
-    const startMs = performance.now();
+    const startMs = this.#clock.monotonicMs();
     const works = await this.#broker.tryLogin(login).then(
       () => true,
       (error: unknown) => (hasCode(error, "authFailed") ? false : undefined),
     );
-    const nowMs = performance.now();
+    const nowMs = this.#clock.monotonicMs();
     const restMs = works === undefined ? Math.min(TRY_EVERY_MS, REST_PER_MS_WAITED * (nowMs - startMs)) : TRY_EVERY_MS;
     return { username: login.username, listed, works, dueMs: nowMs + restMs };
   }

@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from "../../../common/clock.ts";
 import { unique } from "../../../common/collections.ts";
 
 const REST_MS = { accepted: 300_000, refused: 60_000, unanswered: 5000 };
@@ -21,8 +22,10 @@ export class NameTrials {
   #trials = new Map<string, NameTrial>();
   #trying = 0;
   #retryAtMs = 0;
+  readonly #clock: Clock;
 
-  constructor(answersAs: (name: string) => Promise<boolean | undefined>) {
+  constructor(answersAs: (name: string) => Promise<boolean | undefined>, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#answersAs = answersAs;
   }
 
@@ -45,7 +48,7 @@ export class NameTrials {
     for (let next = this.#next(); next; next = this.#next()) {
       const [name, trial] = next;
       trial.dueMs = Number.POSITIVE_INFINITY;
-      this.#retryAtMs = performance.now() + RETRY_GAP_MS;
+      this.#retryAtMs = this.#clock.monotonicMs() + RETRY_GAP_MS;
       const accepted = await this.#answersAs(name).catch(() => undefined);
       // A changed answer means that the certificate was replaced, so every name is tried again.
       const hasChanged = accepted !== undefined && trial.accepted !== undefined && accepted !== trial.accepted;
@@ -54,14 +57,14 @@ export class NameTrials {
       trial.accepted = accepted ?? trial.accepted;
       trial.pressing = trial.accepted === undefined;
       trial.dueMs =
-        performance.now() + REST_MS[accepted === undefined ? "unanswered" : accepted ? "accepted" : "refused"];
+        this.#clock.monotonicMs() + REST_MS[accepted === undefined ? "unanswered" : accepted ? "accepted" : "refused"];
       if (accepted === undefined) break;
     }
     this.#trying--;
   }
 
   #next(): [string, NameTrial] | undefined {
-    const nowMs = performance.now();
+    const nowMs = this.#clock.monotonicMs();
     const due = [...this.#trials].filter(([, it]) => nowMs >= it.dueMs && (it.pressing || nowMs >= this.#retryAtMs));
     return due.sort(([, left], [, right]) => left.dueMs - right.dueMs)[0];
   }

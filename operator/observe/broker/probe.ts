@@ -1,11 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Rights } from "../../../brokers/api/access.ts";
 import { UNLISTED_RIGHTS } from "../../../brokers/api/access.ts";
 import type { Broker } from "../../../brokers/api/broker.ts";
-import type { Entries, JournalName } from "../../../brokers/api/journal.ts";
+import { type Entries, type Entry, type JournalName, keptIfSame } from "../../../brokers/api/journal.ts";
 import type { ClusterInfo } from "../../../brokers/api/model/cluster-info.ts";
 import { BrokerError, hasCode } from "../../../brokers/api/model/errors.ts";
+import { type Clock, sleepOn, systemClock } from "../../../common/clock.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import { required } from "../../../common/required.ts";
@@ -18,6 +18,7 @@ import { GroupWatch } from "./group-watch.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { NameTrials } from "./name-trials.ts";
 import { ProgressReader } from "./progress-reader.ts";
+import { TopicPoll } from "./topic-poll.ts";
 import { WriterIdTrials } from "./writer-id-trials.ts";
 import { ZoneAudits } from "./zone-audits.ts";
 
@@ -25,13 +26,18 @@ const DESCRIBE_EVERY_MS = 60_000;
 
 /** Reads the facts of one broker and performs actions on it, through its driver. */
 export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
-  readonly intervalMs = { resting: 1000, urgent: 150 };
-  readonly pace = { small: 100, perSecond: 100, mostAtOnce: 1000 };
+  readonly intervalMs = { resting: 1000, urgent: 25 };
+  readonly #clock: Clock;
   readonly #name: string;
   readonly #broker: Broker;
   #described: { atMs: number; info: ClusterInfo } | undefined;
   readonly #readControl = sharingNext(() => this.#broker.journal("control").read());
-  #rights: Rights | undefined;
+  #control: Entries = new Map();
+  /** By key, the version of the entry that this probe last wrote. */
+  readonly #written = new Map<string, number>();
+  #rights: Rights = UNLISTED_RIGHTS;
+  #knownPeers = new Set<string>();
+  readonly #topics: TopicPoll;
   #uncachedReads: ReadonlySet<string> = new Set();
   readonly #logins: LoginTrials;
   readonly #hostNames: NameTrials | undefined;
@@ -40,40 +46,62 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   readonly #groups: GroupWatch | undefined;
   readonly #writerIds: WriterIdTrials | undefined;
 
-  constructor(name: string, broker: Broker, hostNames?: NameTrials, log?: Pick<Logger, "warn">) {
+  constructor(
+    name: string,
+    broker: Broker,
+    hostNames?: NameTrials,
+    log?: Pick<Logger, "warn">,
+    clock: Clock = systemClock,
+  ) {
+    this.#clock = clock;
+    this.#topics = new TopicPoll(broker, clock);
     this.#hostNames = hostNames;
     this.#name = name;
     this.#broker = broker;
-    this.#logins = new LoginTrials(broker);
+    this.#logins = new LoginTrials(broker, clock);
     this.#progress = new ProgressReader(
       (maintain) => this.#journal("progress", maintain),
       (cause) => log?.warn(`The progress journal of ${name} could not be read: ${cause}`),
     );
-    this.#groups = broker.groups && new GroupWatch(broker.groups);
+    this.#groups = broker.groups && new GroupWatch(broker.groups, clock);
     this.#writerIds =
       broker.tryWriterIds &&
-      new WriterIdTrials(broker.tryWriterIds.bind(broker), (cause) =>
-        log?.warn(`The writer ids of ${name} could not be tested: ${cause}`),
+      new WriterIdTrials(
+        broker.tryWriterIds.bind(broker),
+        (cause) => log?.warn(`The writer ids of ${name} could not be tested: ${cause}`),
+        clock,
       );
-    this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker));
+    this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker), clock);
   }
 
-  loadOf({ topics = [] }: ReadRequest): number {
-    return topics.length;
+  async observe(readRequests: ReadRequest[], active = readRequests): Promise<BrokerFacts> {
+    try {
+      return await this.#observe(readRequests, active);
+    } catch (error) {
+      // Anything may have happened while the broker could not be read.
+      this.#topics.expire();
+      throw error;
+    }
   }
 
-  /** Decisions rely on the order of these reads: the control journal, then the rights, then the topics' end offsets. */
-  async observe(readRequests: ReadRequest[]): Promise<BrokerFacts> {
+  /**
+   * Decisions rely on the order of these reads: the control journal, then the rights, then the topics' end offsets.
+   * The journals are read every time, and the rest if a resource is active or the poll is due.
+   */
+  async #observe(readRequests: ReadRequest[], active: ReadRequest[]): Promise<BrokerFacts> {
     const info = await this.#describe();
     const inCharge = readRequests.some(({ ownershipTerm }) => ownershipTerm);
-    const control = await this.#journal("control", inCharge);
+    const entries = await this.#journal("control", inCharge);
+    const control = this.#noteControl(entries ?? new Map());
     const isMoving = readRequests.some(({ urgent }) => urgent);
-    if (readRequests.some(({ groups }) => groups)) this.#groups?.poll(control ?? new Map(), isMoving);
-    const rights = await this.#readRights();
-    const { exists, ...progress } = await this.#progress.read(control ?? new Map(), inCharge);
-    const patterns = unique(readRequests.flatMap((readRequest) => readRequest.topics ?? []));
+    if (readRequests.some(({ groups }) => groups)) this.#groups?.poll(control, isMoving);
+    const isPoll = active.length === readRequests.length || this.#topics.isDue(isMoving);
+    const readsRights = isPoll || active.length > 0;
+    const rights = readsRights ? await this.#readRights() : this.#rights;
+    const { exists, ...progress } = await this.#progress.read(control, inCharge);
     const uncachedReads = this.#expireCacheFor(readRequests);
-    const topics = await this.#broker.topics(patterns);
+    await (isPoll ? this.#topics.poll(readRequests) : this.#topics.refresh(active));
+    const { patterns, topics } = this.#topics.latest;
     const wanted = readRequests
       .flatMap((readRequest) => readRequest.logins ?? [])
       .filter(({ on }) => on === this.#name);
@@ -83,37 +111,27 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     );
     const audited = unique(readRequests.flatMap((readRequest) => readRequest.audited ?? []));
     this.#zones?.note(audited, topics, isMoving);
+    if (readsRights) this.#knownPeers = await this.#peers(readRequests);
     return {
       info,
-      hasJournals: Boolean(control && exists),
+      hasJournals: Boolean(entries && exists),
       journalWeakness: this.#broker.journal("control").weakness?.() ?? this.#broker.journal("progress").weakness?.(),
       writerIdFault: this.#writerIds?.fault(inCharge && exists && !isMoving),
       writerIdObstacle: this.#writerIds?.obstacle,
-      control: control ?? new Map(),
+      control,
       ...progress,
       rights,
       patterns,
       topics,
       uncachedReads,
       logins,
-      peers: await this.#peers(readRequests),
+      peers: this.#knownPeers,
       hostNames: this.#hostNames?.results(readRequests.flatMap((readRequest) => readRequest.hostNames ?? [])),
       readers: await this.#readers(readRequests),
       groups: this.#groups?.latest(),
       tellsZones: this.#zones !== undefined,
       zones: this.#zones?.latest(),
     };
-  }
-
-  /** A heartbeat's age counts from when the operator saw it, so heartbeats are read even when no resource is due. */
-  async pollHeartbeats(last: BrokerFacts): Promise<BrokerFacts> {
-    const { exists: _, ...progress } = await this.#progress.read(last.control, false);
-    return { ...last, ...progress, zones: this.#zones?.latest() };
-  }
-
-  refresh(own: BrokerFacts, latest: BrokerFacts): BrokerFacts {
-    const { progress, isProgressBehind, progressThrottle, heardAtMs, logins, hostNames } = latest;
-    return { ...own, progress, isProgressBehind, progressThrottle, heardAtMs, logins, hostNames };
   }
 
   async perform(action: BrokerAction): Promise<void> {
@@ -156,6 +174,12 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return action.do === "journal";
   }
 
+  /** A change of rights waits until every node shows it, so it takes about as long for many grants as for one. */
+  merge<Change extends BrokerAction>(first: Change, second: Change): Change | undefined {
+    if (first.do !== second.do || !("grants" in first && "grants" in second)) return undefined;
+    return { ...first, grants: [...first.grants, ...second.grants] };
+  }
+
   async confirm(ownershipTerm: OwnershipTerm): Promise<void> {
     if (isOusted(ownershipTerm, await this.#readControl())) throw new Error("Another install has taken over.");
   }
@@ -163,6 +187,20 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   close(): Promise<void> {
     this.#hostNames?.close();
     return this.#broker.close();
+  }
+
+  /**
+   * A resource that writes an entry is active, so its topics are read with the entry. An entry that another process wrote
+   * may be about any topic, so it brings the poll forward.
+   */
+  #noteControl(entries: Entries): Entries {
+    const before = this.#control;
+    this.#control = keptIfSame(before, entries);
+    const isKnown = ({ key, version }: Entry): boolean =>
+      version === before.get(key)?.version || version === this.#written.get(key);
+    if (this.#control !== before && ![...entries.values()].every(isKnown)) this.#topics.expire();
+    this.#written.clear();
+    return this.#control;
   }
 
   /** Expires the driver's cache of topics once for each new request, and returns the requests that this has met. */
@@ -175,8 +213,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   }
 
   async #describe(): Promise<ClusterInfo> {
-    if (!this.#described || performance.now() - this.#described.atMs > DESCRIBE_EVERY_MS) {
-      this.#described = { atMs: performance.now(), info: await this.#broker.describe() };
+    if (!this.#described || this.#clock.monotonicMs() - this.#described.atMs > DESCRIBE_EVERY_MS) {
+      this.#described = { atMs: this.#clock.monotonicMs(), info: await this.#broker.describe() };
     }
     return this.#described.info;
   }
@@ -184,7 +222,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   /** Returns the same object while the rights are unchanged, so that whatever is memoized on it stays valid. */
   async #readRights(): Promise<Rights> {
     const rights = (await this.#broker.access?.list()) ?? UNLISTED_RIGHTS;
-    if (!this.#rights || !sameJson(rights, this.#rights)) this.#rights = rights;
+    if (!sameJson(rights, this.#rights)) this.#rights = rights;
     return this.#rights;
   }
 
@@ -209,11 +247,12 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const current = async (): Promise<number> => (await this.#readControl()).get(key)?.version ?? 0;
     const before = await current();
     if (ifVersion !== undefined && ifVersion !== before) return;
-    const version = Math.max(before + 1, Date.now());
+    const version = Math.max(before + 1, this.#clock.wallMs());
+    this.#written.set(key, version);
     await journal.put({ key, version, value });
     for (let attempt = 0; attempt < 50; attempt++) {
-      await sleep(20);
       if ((await current()) >= version) return;
+      await sleepOn(this.#clock, 20);
     }
     throw new BrokerError("unavailable", "The entry was accepted and cannot be read back yet.");
   }

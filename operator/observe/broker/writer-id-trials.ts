@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from "../../../common/clock.ts";
 import { HOUR_MS } from "../../../common/duration.ts";
 
 /** From the end of one trial to the start of the next. */
@@ -10,8 +11,10 @@ export class WriterIdTrials {
   #fault: string | undefined;
   #obstacle: string | undefined;
   #dueAtMs = Number.NEGATIVE_INFINITY;
+  readonly #clock: Clock;
 
-  constructor(trial: () => Promise<string | undefined>, warn?: (cause: string) => void) {
+  constructor(trial: () => Promise<string | undefined>, warn?: (cause: string) => void, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#trial = trial;
     this.#warn = warn;
   }
@@ -23,7 +26,7 @@ export class WriterIdTrials {
 
   /** What the last finished trial found wrong. A trial writes to the broker, so the next begins only with `mayWrite`. */
   fault(mayWrite: boolean): string | undefined {
-    if (mayWrite && performance.now() >= this.#dueAtMs) void this.#run();
+    if (mayWrite && this.#clock.monotonicMs() >= this.#dueAtMs) void this.#run();
     return this.#fault;
   }
 
@@ -32,12 +35,12 @@ export class WriterIdTrials {
     try {
       this.#fault = await this.#trial();
       this.#obstacle = undefined;
-      this.#dueAtMs = performance.now() + (this.#fault ? REST_MS.failed : REST_MS.passed);
+      this.#dueAtMs = this.#clock.monotonicMs() + (this.#fault ? REST_MS.failed : REST_MS.passed);
     } catch (error) {
       const cause = error instanceof Error ? error.message : String(error);
       if (this.#obstacle === undefined) this.#warn?.(cause);
       this.#obstacle = cause;
-      this.#dueAtMs = performance.now() + REST_MS.unfinished;
+      this.#dueAtMs = this.#clock.monotonicMs() + REST_MS.unfinished;
     }
   }
 }

@@ -1,5 +1,6 @@
 import type { Topic } from "../../../brokers/api/model/topics.ts";
 import type { ZoneAudit } from "../../../brokers/api/zones.ts";
+import { type Clock, systemClock } from "../../../common/clock.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
 import { capitalized, messageOf } from "../../../common/text.ts";
@@ -7,8 +8,6 @@ import { capitalized, messageOf } from "../../../common/text.ts";
 /** From the end of one audit to the start of the next. */
 export const REST_MS = { usual: 30_000, changed: 2000, failed: 10_000, moving: 60_000 };
 export const TOO_OLD_MS = 120_000;
-/** Longer than the poll schedule takes to read every topic once. */
-const FORGET_TOPIC_MS = 600_000;
 const OUTDATED = "The topics have changed since the last audit.";
 
 interface FinishedAudit {
@@ -22,18 +21,18 @@ interface FinishedAudit {
 /** One broker's zone audits. They run in the background, one at a time, so no observation waits or fails. */
 export class ZoneAudits {
   readonly #audit: (patterns: string[]) => Promise<ZoneAudit>;
-  /**
-   * Each topic's id and size when it was last read. An observation may cover only some topics, so each is compared on
-   * its own.
-   */
-  readonly #shapes = new Map<string, { shape: string; atMs: number }>();
+  /** The topics as they were last noted, and the id and size of each. */
+  #topics: ReadonlyMap<string, Known<Topic>> | undefined;
+  #shapes = new Map<string, string>();
   #patterns: string[] = [];
   #changes = 0;
   #isMoving = false;
   #isRunning = false;
   #last: FinishedAudit | undefined;
+  readonly #clock: Clock;
 
-  constructor(audit: (patterns: string[]) => Promise<ZoneAudit>) {
+  constructor(audit: (patterns: string[]) => Promise<ZoneAudit>, clock: Clock = systemClock) {
+    this.#clock = clock;
     this.#audit = audit;
   }
 
@@ -42,11 +41,14 @@ export class ZoneAudits {
     if (!sameJson(patterns, this.#patterns)) this.#changes++;
     this.#patterns = patterns;
     this.#isMoving = isMoving;
-    const atMs = performance.now();
+    if (topics === this.#topics) return;
+    const before = this.#shapes;
+    this.#topics = topics;
+    this.#shapes = new Map();
     for (const [name, { value }] of topics) {
       const shape = value ? `${value.id} ${value.partitions} ${value.replicas}` : "";
-      if (shape !== this.#shapes.get(name)?.shape) this.#changes++;
-      this.#shapes.set(name, { shape, atMs });
+      if (shape !== before.get(name)) this.#changes++;
+      this.#shapes.set(name, shape);
     }
   }
 
@@ -54,7 +56,7 @@ export class ZoneAudits {
   latest(): Known<ZoneAudit> | undefined {
     if (this.#patterns.length === 0) return undefined;
     if (this.#isDue()) void this.#run();
-    if (!this.#last || performance.now() - this.#last.beganMs > TOO_OLD_MS) return undefined;
+    if (!this.#last || this.#clock.monotonicMs() - this.#last.beganMs > TOO_OLD_MS) return undefined;
     const { result, changes } = this.#last;
     if (!result.value || changes === this.#changes) return result;
     return { value: { ...result.value, unknown: [...result.value.unknown, OUTDATED] } };
@@ -66,20 +68,19 @@ export class ZoneAudits {
     const { result, changes, endedMs } = this.#last;
     let restMs = changes === this.#changes ? REST_MS.usual : REST_MS.changed;
     if (!result.value) restMs = REST_MS.failed;
-    return performance.now() - endedMs >= (this.#isMoving ? REST_MS.moving : restMs);
+    return this.#clock.monotonicMs() - endedMs >= (this.#isMoving ? REST_MS.moving : restMs);
   }
 
   async #run(): Promise<void> {
     this.#isRunning = true;
-    const [beganMs, changes] = [performance.now(), this.#changes];
-    for (const [name, { atMs }] of this.#shapes) if (beganMs - atMs > FORGET_TOPIC_MS) this.#shapes.delete(name);
+    const [beganMs, changes] = [this.#clock.monotonicMs(), this.#changes];
     let result: Known<ZoneAudit>;
     try {
       result = { value: await this.#audit(this.#patterns) };
     } catch (error) {
       result = { unknown: capitalized(messageOf(error)) };
     }
-    this.#last = { result, beganMs, endedMs: performance.now(), changes };
+    this.#last = { result, beganMs, endedMs: this.#clock.monotonicMs(), changes };
     this.#isRunning = false;
   }
 }

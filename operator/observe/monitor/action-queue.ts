@@ -1,132 +1,198 @@
 import type { Logger } from "pino";
+import type { Clock } from "../../../common/clock.ts";
+import { getOrCreate } from "../../../common/collections.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { capitalized, messageOf } from "../../../common/text.ts";
 import type { Action } from "../../decide/model/decision.ts";
 import { describeAction } from "../../decide/model/describe-action.ts";
-import { FairQueue } from "./fair-queue.ts";
 import type { Probe, Submission } from "./probe.ts";
 
 const REPEATS = { most: 5, withinMs: 10_000 };
-const MOST_TOGETHER = 12;
+const MOST_TOGETHER = { concurrent: 32, merged: 200 };
 const MAX_BACKOFF_MS = 15_000;
+const REST_PER_MS_WASTED = 3;
 
-type Submissions<Change> = ReadonlyMap<string, Submission<Change>>;
-type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent">;
+/** An action's description identifies it across decisions. */
+const descriptionOf = memoize((action: Action) => describeAction(action));
 
-export interface DueAction<Change> extends Pick<Submission<Change>, "confirm"> {
+type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "merge">;
+
+interface Waiting<Change> extends Pick<Submission<Change>, "confirm"> {
   resourceKey: string;
   action: Change;
-  description: string;
-  /** 0 if the resource's read request is urgent, and otherwise 1. The lower goes first. */
-  rank: number;
 }
 
-/** Chooses which of a monitor's waiting actions come next, performs them, and backs off those that fail. */
+/** What is remembered of an action that has been tried lately. */
+interface Attempts {
+  lastMs: number;
+  doneAtMs: number[];
+  failure?: { message: string; count: number; retryAtMs: number } | undefined;
+  /** Set once the action has failed, by itself or merged with others. Only by itself can it be blamed. */
+  goesAlone?: boolean;
+}
+
+interface ResourceHistory {
+  lastTurn: number;
+  /** For each kind of action whose last attempt failed, when that kind may be tried again. */
+  restsUntilMs: Map<string, number>;
+}
+
+/**
+ * The actions that wait for one broker or site. Resources take turns, so one with many actions, or with actions that
+ * hang, delays no other. Different resources' actions go together where the probe allows it.
+ */
 export class ActionQueue<Change extends Action> {
   readonly #probe: Performer<Change>;
-  readonly #log: Logger;
-  /** By the action's description, which identifies an action across decisions. */
-  readonly #failures = new Map<string, { message: string; count: number; retryAtMs: number }>();
-  readonly #fairness = new FairQueue();
-  #recent: { description: string; atMs: number }[] = [];
+  readonly #log: Pick<Logger, "debug" | "info" | "warn">;
+  readonly #clock: Clock;
+  readonly #waiting = new Map<string, Waiting<Change>[]>();
+  /** The descriptions of the actions that were tried since the last observation. */
+  readonly #tried = new Set<string>();
+  readonly #attempts = new Map<string, Attempts>();
+  readonly #resources = new Map<string, ResourceHistory>();
+  #turns = 0;
+  #isClosed = false;
 
-  constructor(probe: Performer<Change>, log: Logger) {
+  constructor(probe: Performer<Change>, log: Logger, clock: Clock) {
     this.#probe = probe;
     this.#log = log;
+    this.#clock = clock;
   }
 
-  /** The actions to perform now, concurrently. `tried` has the descriptions of actions to leave out. */
-  next(submissions: Submissions<Change>, tried: Set<string>): DueAction<Change>[] {
-    const due = [...this.#due(submissions, tried)];
-    // Among one resource's actions, those that have failed go last, because one that times out uses up the whole slot.
-    return this.#together(due.sort((a, b) => a.rank - b.rank || a.lastServed - b.lastServed || a.count - b.count));
-  }
-
-  /** Stops at the first due action, because this is asked after every decision. */
-  hasDue(submissions: Submissions<Change>): boolean {
-    return !this.#due(submissions, new Set()).next().done;
-  }
-
-  async perform(
-    { resourceKey, action, description, confirm }: DueAction<Change>,
-    isStopped: () => boolean,
-  ): Promise<void> {
-    const finish = this.#fairness.begin(resourceKey, action.do);
-    try {
-      await confirm?.();
-      await this.#probe.perform(action);
-      if (action.do !== "journal") this.#brake(description);
-      this.#failures.delete(description);
-      finish(true);
-      this.#log[action.do === "journal" ? "debug" : "info"](`did ${description}`);
-    } catch (error) {
-      finish(false);
-      const count = (this.#failures.get(description)?.count ?? 0) + 1;
-      const message = `Could not ${description}. ${capitalized(messageOf(error))}`;
-      const retryAtMs = performance.now() + Math.min(MAX_BACKOFF_MS, 125 * 2 ** count);
-      this.#failures.set(description, { message, count, retryAtMs });
-      if (!isStopped()) this.#log.warn(message);
-    }
-  }
-
-  failureOf(action: Change): string | undefined {
-    return this.#failures.get(describeAction(action))?.message;
+  /** Replaces the resource's waiting actions. */
+  set(resourceKey: string, actions: Change[], confirm: Waiting<Change>["confirm"]): void {
+    const waiting = actions.map((action) => ({ resourceKey, action, confirm }));
+    if (waiting.length > 0) this.#waiting.set(resourceKey, waiting);
+    else this.#waiting.delete(resourceKey);
   }
 
   forget(resourceKey: string): void {
-    this.#fairness.forget(resourceKey);
+    this.#waiting.delete(resourceKey);
+    this.#resources.delete(resourceKey);
   }
 
-  forgetOldFailures(nowMs: number): void {
-    for (const [description, { retryAtMs }] of this.#failures) {
-      if (nowMs > retryAtMs + 4 * MAX_BACKOFF_MS) this.#failures.delete(description);
+  /** Drops every waiting action. Call when a new observation has outdated the one that they were decided on. */
+  clear(): void {
+    this.#waiting.clear();
+    this.#tried.clear();
+    const oldMs = this.#clock.monotonicMs() - 5 * MAX_BACKOFF_MS;
+    for (const [description, { lastMs }] of this.#attempts) if (lastMs < oldMs) this.#attempts.delete(description);
+  }
+
+  /** From now on failures are not logged, since closing a probe fails whatever it has under way. */
+  close(): void {
+    this.#isClosed = true;
+  }
+
+  /** Whether `performNext` has anything to do. */
+  hasDue(only?: ReadonlySet<string>): boolean {
+    return !this.#due(only).next().done;
+  }
+
+  /** Performs the next action and those that can go with it. `only` names urgent resources, and leaves out the rest. */
+  async performNext(only?: ReadonlySet<string>): Promise<void> {
+    const lastTurnOf = ({ resourceKey }: Waiting<Change>): number => this.#resources.get(resourceKey)?.lastTurn ?? 0;
+    const [first, ...others] = [...this.#due(only)].sort((left, right) => lastTurnOf(left) - lastTurnOf(right));
+    if (!first) return;
+    const isIndependent = ({ action }: Waiting<Change>): boolean => this.#probe.isIndependent?.(action) === true;
+    if (!isIndependent(first)) return this.#performMerged(first, others);
+    const together = [first, ...others.filter(isIndependent)].slice(0, MOST_TOGETHER.concurrent);
+    await Promise.all(together.map((due) => this.#perform(due.action, [due])));
+  }
+
+  failureOf(action: Change): string | undefined {
+    return this.#attempts.get(descriptionOf(action))?.failure?.message;
+  }
+
+  /** Each resource's next action. One that has failed goes last, because it may time out again. */
+  *#due(only: ReadonlySet<string> | undefined): Generator<Waiting<Change>> {
+    const nowMs = this.#clock.monotonicMs();
+    const taken = new Set<string>();
+    for (const [resourceKey, waiting] of this.#waiting) {
+      if (only && !only.has(resourceKey)) continue;
+      const rests = only ? undefined : this.#resources.get(resourceKey)?.restsUntilMs;
+      let next: { due: Waiting<Change>; count: number } | undefined;
+      for (const due of waiting) {
+        const description = descriptionOf(due.action);
+        const { count = 0, retryAtMs = 0 } = this.#attempts.get(description)?.failure ?? {};
+        if (this.#tried.has(description) || taken.has(description)) continue;
+        if (nowMs < Math.max(retryAtMs, rests?.get(due.action.do) ?? 0)) continue;
+        if (!next || count < next.count) next = { due, count };
+        if (count === 0) break;
+      }
+      if (!next) continue;
+      taken.add(descriptionOf(next.due.action));
+      yield next.due;
     }
   }
 
-  *#due(
-    submissions: Submissions<Change>,
-    tried: Set<string>,
-  ): Generator<DueAction<Change> & { lastServed: number; count: number }> {
-    for (const [resourceKey, { readRequest, actions, confirm }] of submissions) {
-      for (const action of actions) {
-        const description = describeAction(action);
-        const { count = 0, retryAtMs = 0 } = this.#failures.get(description) ?? {};
-        if (tried.has(description) || performance.now() < retryAtMs) continue;
-        if (!readRequest.urgent && this.#fairness.mustWait(resourceKey, action.do)) continue;
-        const [rank, lastServed] = [Number(!readRequest.urgent), this.#fairness.lastOf(resourceKey)];
-        yield { resourceKey, action, description, confirm, rank, lastServed, count };
+  #performMerged(first: Waiting<Change>, others: Waiting<Change>[]): Promise<void> {
+    const mayMerge = ({ action }: Waiting<Change>): boolean => !this.#attempts.get(descriptionOf(action))?.goesAlone;
+    const parts = [first];
+    let whole = first.action;
+    for (const other of mayMerge(first) ? others.filter(mayMerge) : []) {
+      const merged = parts.length < MOST_TOGETHER.merged && this.#probe.merge?.(whole, other.action);
+      if (!merged) continue;
+      whole = merged;
+      parts.push(other);
+    }
+    return this.#perform(whole, parts);
+  }
+
+  async #perform(whole: Change, parts: Waiting<Change>[]): Promise<void> {
+    const begunMs = this.#clock.monotonicMs();
+    for (const { resourceKey, action } of parts) {
+      this.#tried.add(descriptionOf(action));
+      this.#historyOf(resourceKey).lastTurn = ++this.#turns;
+    }
+    try {
+      await Promise.all(parts.map(({ confirm }) => confirm?.()));
+      await this.#probe.perform(whole);
+      for (const part of parts) this.#noteDone(part, begunMs);
+    } catch (error) {
+      for (const part of parts) {
+        this.#attemptsOf(part.action).goesAlone = true;
+        if (parts.length === 1) this.#noteFailure(part, messageOf(error), begunMs);
       }
     }
   }
 
-  /** The first action, and with it one action each of other resources, provided that all of them are independent. */
-  #together([first, ...rest]: DueAction<Change>[]): DueAction<Change>[] {
-    // The whole batch is awaited, so an urgent action is batched only with other urgent ones.
-    const isIndependent = ({ action, rank }: DueAction<Change>): boolean =>
-      rank === first?.rank && this.#probe.isIndependent?.(action) === true;
-    const together = first ? [first] : [];
-    for (const due of first && isIndependent(first) ? rest.filter(isIndependent) : []) {
-      if (
-        together.every(
-          ({ resourceKey, description }) => resourceKey !== due.resourceKey && description !== due.description,
-        )
-      )
-        together.push(due);
+  /** An action that keeps having to be repeated counts as failed, so that a fight with another controller backs off. */
+  #noteDone(done: Waiting<Change>, begunMs: number): void {
+    const { resourceKey, action } = done;
+    const attempts = this.#attemptsOf(action);
+    attempts.doneAtMs = [...attempts.doneAtMs.filter((atMs) => begunMs - atMs < REPEATS.withinMs), attempts.lastMs];
+    if (action.do !== "journal" && attempts.doneAtMs.length > REPEATS.most) {
+      this.#noteFailure(done, "It does not last; something else may be undoing it.", begunMs);
+      return;
     }
-    return together.slice(0, MOST_TOGETHER);
+    attempts.failure = undefined;
+    attempts.goesAlone = false;
+    this.#resources.get(resourceKey)?.restsUntilMs.delete(action.do);
+    this.#log[action.do === "journal" ? "debug" : "info"](`did ${descriptionOf(action)}`);
   }
 
-  /**
-   * Throws if the same action keeps having to be repeated, so that a fight with another controller backs off like a
-   * failure.
-   */
-  #brake(description: string): void {
-    const nowMs = performance.now();
-    this.#recent = [
-      ...this.#recent.filter(({ atMs }) => nowMs - atMs < REPEATS.withinMs),
-      { description, atMs: nowMs },
-    ];
-    if (this.#recent.filter((done) => done.description === description).length > REPEATS.most) {
-      throw new Error("It does not last; something else may be undoing it.");
-    }
+  /** After a second failure in a row, the resource's actions of that kind rest for a multiple of the time wasted. */
+  #noteFailure({ resourceKey, action }: Waiting<Change>, cause: string, begunMs: number): void {
+    const attempts = this.#attemptsOf(action);
+    const nowMs = attempts.lastMs;
+    const count = (attempts.failure?.count ?? 0) + 1;
+    const message = `Could not ${descriptionOf(action)}. ${capitalized(cause)}`;
+    attempts.failure = { message, count, retryAtMs: nowMs + Math.min(MAX_BACKOFF_MS, 125 * 2 ** count) };
+    const rests = this.#resources.get(resourceKey)?.restsUntilMs;
+    const restMs = rests?.has(action.do) ? Math.min(MAX_BACKOFF_MS, REST_PER_MS_WASTED * (nowMs - begunMs)) : 0;
+    rests?.set(action.do, nowMs + restMs);
+    if (!this.#isClosed) this.#log.warn(message);
+  }
+
+  /** The record of an action whose attempt has just ended. */
+  #attemptsOf(action: Change): Attempts {
+    const attempts = getOrCreate(this.#attempts, descriptionOf(action), (): Attempts => ({ lastMs: 0, doneAtMs: [] }));
+    attempts.lastMs = this.#clock.monotonicMs();
+    return attempts;
+  }
+
+  #historyOf(resourceKey: string): ResourceHistory {
+    return getOrCreate(this.#resources, resourceKey, () => ({ lastTurn: 0, restsUntilMs: new Map() }));
   }
 }

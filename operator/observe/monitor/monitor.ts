@@ -1,110 +1,109 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { type Clock, sleepOn } from "../../../common/clock.ts";
 import { sameJson } from "../../../common/json.ts";
-import { memoize } from "../../../common/memoize.ts";
 import { Signal } from "../../../common/signal.ts";
 import { messageOf } from "../../../common/text.ts";
 import type { Observation } from "../../decide/cluster/health.ts";
-import type { Action, ReadRequest } from "../../decide/model/decision.ts";
-import { ActionQueue, type DueAction } from "./action-queue.ts";
-import { type PollEntry, PollSchedule, REREAD_AFTER_MS } from "./poll-schedule.ts";
+import type { Action } from "../../decide/model/decision.ts";
+import { ActionQueue } from "./action-queue.ts";
+import { anyChange, ChangeIndex, type Diff, EVERYTHING } from "./changes.ts";
 import type { Probe, Submission } from "./probe.ts";
 
 /** How long actions are performed before the next observation. */
 const ACT_FOR_MS = 2000;
-/** A short wait, so that the decisions on one observation can all hand in their actions. */
-const GATHER_MS = 5;
+/** How long the decisions on one observation are waited for. The next observation would discard their actions. */
+const DECIDE_WITHIN_MS = 2000;
+/** The least pause before an observation that a watch asks for, so that a burst of events shares one. */
+const GATHER_MS = 20;
+/** The least pause after an observation that failed. */
+const RETRY_MS = 250;
+/** For how many observations a resource stays active, so that it is still read between two of its steps. */
+const STAYS_ACTIVE = 2;
 
-/** A resource that uses this monitor, with its latest submission. */
-interface Subscriber<Facts, Change> extends Submission<Change> {
-  /** The last observation that read for this resource. */
-  observation: Observation<Facts> | undefined;
-  /** Whether that observation answered the resource's current read request. */
-  answered: boolean;
+interface Subscriber extends Pick<Submission<unknown>, "readRequest" | "needs"> {
+  /** How many more observations count the resource as active. */
+  activeFor: number;
 }
 
 export interface MonitorContext {
   log: Logger;
+  clock: Clock;
   leading(): boolean;
-  /** Called for each resource that an observation read for. `prompt` asks for the resource to be decided at once. */
-  onObserved(resourceKey: string, prompt: boolean): void;
+  /** Asks for a resource to be decided, because an observation has news for it. */
+  wake(resourceKey: string, isUrgent: boolean): void;
 }
 
 /**
- * Alternately observes and changes one broker or site. Decisions read the monitor's last observation and leave their
- * actions with it, so no decision ever waits on a region. Each monitor has its own loop, so a dead region delays no
- * other. Actions never overlap an observation, and each observation discards the actions that are still waiting.
+ * Observes one broker or site, has the resources that this concerns decided, performs their actions, and begins again.
+ * Decisions read the last observation and leave their actions here, so none ever waits on a region, and each monitor has
+ * its own loop, so a dead region delays no other.
+ *
+ * An action rests on current facts: it is performed only if it was decided on the last observation, and its resource
+ * was active in that one. Actions never overlap an observation.
  */
 export class Monitor<Facts, Change extends Action> {
   /** The latest observation. Undefined before the first. */
   last: Observation<Facts> | undefined;
   readonly #probe: Probe<Facts, Change>;
   readonly #context: MonitorContext;
-  readonly #wakeUp = new Signal();
-  readonly #subscribers = new Map<string, Subscriber<Facts, Change>>();
+  readonly #diff: Diff<Facts>;
+  readonly #wakeUp: Signal;
   readonly #actions: ActionQueue<Change>;
-  readonly #schedule: PollSchedule;
-  readonly #refreshed = memoize((latest: Observation<Facts>) =>
-    memoize(({ facts, atMs }: Observation<Facts>) => ({
-      atMs,
-      facts: facts && latest.facts && this.#probe.refresh(facts, latest.facts),
-    })),
-  );
+  readonly #subscribers = new Map<string, Subscriber>();
+  readonly #index = new ChangeIndex();
   readonly #ended: Promise<void>;
-  /**
-   * Whether the last observation read for every subscriber. Such an observation also counts for one that subscribes
-   * later.
-   */
-  #wasWhole = false;
-  /** The resources that are being decided on the last observation. A new observation would discard their actions. */
-  readonly #deciding = new Set<string>();
-  /** Set when a resource needs an observation that it has not had, so the usual pause is skipped. */
-  #lookAgain = false;
+  /** The resources that were active in the last observation, with those that they need. */
+  #active = new Set<string>();
+  /** The resources that a person waits on, with those that they need. */
+  #urgent = new Set<string>();
+  /** The active resources that have yet to be decided on the last observation. */
+  #deciding = new Set<string>();
+  /** The resources that wait for an observation. */
+  readonly #unread = new Set<string>();
+  #hasNews = false;
   #stopped = false;
 
-  constructor(probe: Probe<Facts, Change>, context: MonitorContext) {
+  constructor(probe: Probe<Facts, Change>, context: MonitorContext, diff: Diff<Facts> = anyChange) {
     this.#probe = probe;
     this.#context = context;
-    this.#actions = new ActionQueue(probe, context.log);
-    this.#schedule = new PollSchedule(probe.pace);
+    this.#diff = diff;
+    this.#wakeUp = new Signal(context.clock);
+    this.#actions = new ActionQueue(probe, context.log, context.clock);
+    probe.watch?.(() => {
+      this.#hasNews = true;
+      this.#wakeUp.ring();
+    });
     this.#ended = this.#run();
   }
 
-  /**
-   * The last observation that read for this resource, with its own time and the latest heartbeats. Failing that, the
-   * latest.
-   */
-  seenBy(resourceKey: string | undefined): Observation<Facts> | undefined {
-    const { last } = this;
-    const observation = resourceKey === undefined ? undefined : this.#subscribers.get(resourceKey)?.observation;
-    return last?.facts && observation && observation !== last ? this.#refreshed(last)(observation) : last;
-  }
-
-  /** Whether the last observation succeeded and left this resource out, so that the resource's facts are older. */
+  /** Whether the last observation may have facts about this resource that are older than the observation itself. */
   isBehindFor(resourceKey: string): boolean {
-    return (
-      this.last?.facts !== undefined && !this.#wasWhole && this.#subscribers.get(resourceKey)?.observation !== this.last
-    );
+    return this.last?.facts !== undefined && !this.#active.has(resourceKey);
   }
 
   /** Replaces the resource's waiting actions, so that only those of its latest decision are ever performed. */
   submit(resourceKey: string, submission: Submission<Change>): void {
+    const { readRequest, needs = [], actions, confirm } = submission;
     const before = this.#subscribers.get(resourceKey);
-    const same = sameJson([submission.readRequest, submission.needs], [before?.readRequest, before?.needs]);
-    // Actions that were decided on older facts are dropped. The resource is read next, and then decided again.
-    const outdated = (submission.busy || submission.actions.length > 0) && this.isBehindFor(resourceKey);
-    const actions = outdated ? [] : submission.actions;
-    const answered = same && !outdated && before?.answered === true;
-    this.#subscribers.set(resourceKey, { ...submission, actions, observation: before?.observation, answered });
-    if (!same || outdated) this.#lookAgain = true;
-    this.#deciding.delete(resourceKey);
-    if ((this.#lookAgain && this.#deciding.size === 0) || (actions.length > 0 && this.#hasWork())) this.#wakeUp.ring();
+    const isNew = !sameJson([readRequest, needs], [before?.readRequest, before?.needs]);
+    const isActive = isNew || submission.active || readRequest.urgent || actions.length > 0;
+    const activeFor = isActive ? STAYS_ACTIVE : (before?.activeFor ?? 0);
+    this.#subscribers.set(resourceKey, { readRequest, needs, activeFor });
+    if (isNew) this.#index.set(resourceKey, submission);
+    if (readRequest.urgent) for (const key of [resourceKey, ...needs]) this.#urgent.add(key);
+
+    const isBehind = this.isBehindFor(resourceKey);
+    if (isNew || (isActive && isBehind)) this.#unread.add(resourceKey);
+    this.#actions.set(resourceKey, isBehind ? [] : actions, confirm);
+    const wasAwaited = this.#deciding.delete(resourceKey);
+    const mayGoOn = this.#deciding.size === 0 || this.#urgent.has(resourceKey);
+    if ((isActive || wasAwaited) && mayGoOn) this.#wakeUp.ring();
   }
 
   withdraw(resourceKey: string): void {
-    this.#subscribers.delete(resourceKey);
-    this.#deciding.delete(resourceKey);
+    for (const it of [this.#subscribers, this.#index, this.#active, this.#unread]) it.delete(resourceKey);
     this.#actions.forget(resourceKey);
+    if (this.#deciding.delete(resourceKey)) this.#wakeUp.ring();
   }
 
   /** Why the first of these actions that has been tried did not work. */
@@ -114,103 +113,90 @@ export class Monitor<Facts, Change extends Action> {
 
   async stop(): Promise<void> {
     this.#stopped = true;
+    this.#actions.close();
     this.#wakeUp.ring();
     await this.#probe.close().catch((error: unknown) => this.#context.log.warn(`not closed: ${messageOf(error)}`));
     await this.#ended;
   }
 
   async #run(): Promise<void> {
-    while (!this.#stopped) {
-      await sleep(GATHER_MS);
-      if (this.last?.facts) await this.#act();
-      if (this.#stopped) return;
+    const { clock } = this.#context;
+    for (await sleepOn(clock, 0); !this.#stopped; await sleepOn(clock, 0)) {
       await this.#observe();
-      const { resting, urgent } = this.#probe.intervalMs;
-      if (!this.#hasWork() && !this.#stopped) await this.#wakeUp.wait(this.#isUrgent() ? urgent : resting);
+      const observedMs = clock.monotonicMs();
+      const leftMs = (): number => observedMs + this.#pauseMs() - clock.monotonicMs();
+      for (let ms = leftMs(); ms > 0 && !this.#stopped; ms = leftMs()) await this.#wakeUp.wait(ms);
+      await this.#act();
     }
-  }
-
-  #isUrgent(): boolean {
-    return [...this.#subscribers.values()].some(({ readRequest }) => readRequest.urgent);
-  }
-
-  #hasWork(): boolean {
-    if (this.#lookAgain && this.#deciding.size === 0) return true;
-    return this.#context.leading() && this.last?.facts !== undefined && this.#actions.hasDue(this.#subscribers);
   }
 
   async #observe(): Promise<void> {
-    const atMs = performance.now();
-    this.#lookAgain = false;
-    const asking = [...this.#subscribers];
-    const { covered, prompt } = this.#schedule.next(
-      new Map(asking.map(([name, it]) => [name, this.#entryOf(it)])),
-      atMs,
-    );
-    const readRequests = asking.map(([name, { readRequest }]) =>
-      covered.has(name) ? readRequest : withoutLoad(readRequest),
-    );
-    const whole = asking.every(([name]) => covered.has(name));
-    const previous = covered.size === 0 && !whole ? this.last?.facts : undefined;
+    const atMs = this.#context.clock.monotonicMs();
+    const active = this.#withNeeds(({ activeFor }) => activeFor > 0);
+    const all = [...this.#subscribers.values()];
+    for (const subscriber of all) subscriber.activeFor = Math.max(0, subscriber.activeFor - 1);
+    this.#unread.clear();
+    this.#hasNews = false;
+    const before = this.last;
     try {
-      this.last = {
-        atMs,
-        facts: await (previous ? this.#probe.pollHeartbeats(previous) : this.#probe.observe(readRequests)),
-      };
+      const readRequests = all.map(({ readRequest }) => readRequest);
+      const ofActive = [...active].flatMap((key) => this.#subscribers.get(key)?.readRequest ?? []);
+      this.last = { atMs, facts: await this.#probe.observe(readRequests, ofActive) };
     } catch (error) {
       this.last = { atMs, error };
     }
-    this.#wasWhole = whole;
-    this.#actions.forgetOldFailures(atMs);
     if (this.#stopped) return;
-    const asked = new Map(asking);
-    this.#deciding.clear();
-    for (const name of this.last.facts ? prompt : []) if (this.#subscribers.has(name)) this.#deciding.add(name);
-    for (const [name, subscriber] of this.#subscribers) {
-      // The waiting actions were decided on an observation that is now out of date.
-      subscriber.actions = [];
-      if (!this.last.facts) {
-        subscriber.observation = undefined;
-        subscriber.answered = false;
-        this.#context.onObserved(name, this.#entryOf(subscriber).busy);
-        continue;
-      }
-      if (covered.has(name)) {
-        subscriber.observation = this.last;
-        subscriber.answered = sameJson(subscriber.readRequest, asked.get(name)?.readRequest);
-      }
-      const isOverdue = subscriber.observation !== undefined && atMs - subscriber.observation.atMs >= REREAD_AFTER_MS;
-      if (!subscriber.answered || isOverdue) this.#lookAgain = true;
-      if (covered.has(name)) this.#context.onObserved(name, prompt.has(name));
-    }
+    this.#actions.clear();
+    this.#active = active;
+    this.#urgent = this.#withNeeds(({ readRequest }) => readRequest.urgent === true);
+    this.#deciding = new Set([...active].filter((key) => this.#subscribers.has(key)));
+    const concerned = this.#index.concernedBy(this.#changes(before, this.last));
+    for (const key of new Set([...this.#deciding, ...concerned])) this.#context.wake(key, this.#urgent.has(key));
   }
 
-  #entryOf({ readRequest, busy = false, needs = [], observation, answered }: Subscriber<Facts, Change>): PollEntry {
-    const urgent = readRequest.urgent === true;
-    const coveredAtMs = answered ? observation?.atMs : undefined;
-    return { load: this.#probe.loadOf(readRequest), busy: busy || urgent, urgent, needs, coveredAtMs };
+  #withNeeds(isWanted: (subscriber: Subscriber) => boolean): Set<string> {
+    const keys = new Set<string>();
+    for (const [resourceKey, subscriber] of this.#subscribers)
+      if (isWanted(subscriber)) for (const key of [resourceKey, ...(subscriber.needs ?? [])]) keys.add(key);
+    return keys;
   }
 
+  #changes(before: Observation<Facts> | undefined, after: Observation<Facts>): string[] {
+    if (before?.facts && after.facts) return this.#diff(before.facts, after.facts);
+    return before && !before.facts && !after.facts ? [] : [EVERYTHING];
+  }
+
+  /** How long after the last observation the loop goes on, as things stand. A move waits only for its own decisions. */
+  #pauseMs(): number {
+    const { resting, urgent } = this.#probe.intervalMs;
+    const intervalMs = this.#urgent.size > 0 ? urgent : resting;
+    if (!this.last?.facts) return this.#unread.size > 0 ? RETRY_MS : Math.max(RETRY_MS, intervalMs);
+    if (this.#hasUrgent(this.#deciding)) return DECIDE_WITHIN_MS;
+    if (this.#hasUrgent(this.#unread) || this.#canPerform(this.#urgent)) return 0;
+    if (this.#deciding.size > 0) return DECIDE_WITHIN_MS;
+    if (this.#unread.size > 0 || this.#canPerform()) return 0;
+    return this.#hasNews ? GATHER_MS : intervalMs;
+  }
+
+  /** Other actions wait while a move has any, or needs an observation, so that each of its steps follows at once. */
   async #act(): Promise<void> {
-    const untilMs = performance.now() + ACT_FOR_MS;
-    const tried = new Set<string>();
-    while (performance.now() < untilMs && !this.#stopped && this.#context.leading()) {
-      const together = this.#next(tried);
-      // More actions may be about to arrive from resources that are still deciding. A move does not wait for those.
-      const expectsMore = tried.size > 0 && this.#deciding.size > 0 && !this.#isUrgent();
-      if (together.length === 0 && !expectsMore) return;
-      if (together.length === 0) await sleep(GATHER_MS);
-      for (const { description } of together) tried.add(description);
-      await Promise.all(together.map((due) => this.#actions.perform(due, () => this.#stopped)));
+    const { clock } = this.#context;
+    const untilMs = clock.monotonicMs() + ACT_FOR_MS;
+    let isMoving = false;
+    while (clock.monotonicMs() < untilMs) {
+      isMoving ||= this.#hasUrgent(this.#unread) || this.#canPerform(this.#urgent);
+      const only = isMoving ? this.#urgent : undefined;
+      if (!this.#canPerform(only)) return;
+      await this.#actions.performNext(only);
     }
   }
 
-  #next(tried: Set<string>): DueAction<Change>[] {
-    return this.last?.facts ? this.#actions.next(this.#subscribers, tried) : [];
+  #canPerform(only?: ReadonlySet<string>): boolean {
+    return !this.#stopped && this.last?.facts !== undefined && this.#context.leading() && this.#actions.hasDue(only);
   }
-}
 
-/** The part of a read request that is in every observation, even one that does not read for its resource. */
-function withoutLoad(readRequest: ReadRequest): ReadRequest {
-  return { ...readRequest, topics: undefined, objects: undefined, autoscalers: undefined, readers: undefined };
+  #hasUrgent(keys: ReadonlySet<string>): boolean {
+    for (const key of keys) if (this.#urgent.has(key)) return true;
+    return false;
+  }
 }

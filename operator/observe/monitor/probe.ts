@@ -1,21 +1,21 @@
 import type { ReadRequest } from "../../decide/model/decision.ts";
-import type { ReadBudget } from "./poll-schedule.ts";
 
 /** The I/O of one broker or one site. A `Monitor` decides when each method is called. */
 export interface Probe<Facts, Change> {
   /** The pause between two observations, at rest and while any read request is urgent. */
   intervalMs: { resting: number; urgent: number };
-  pace: ReadBudget;
-  /** How much a read request adds to an observation, in the unit of `pace`. */
-  loadOf(readRequest: ReadRequest): number;
-  observe(readRequests: ReadRequest[]): Promise<Facts>;
-  /** Reads only what must be watched all the time. Takes the place of `observe` when no resource is due to be read. */
-  pollHeartbeats(last: Facts): Promise<Facts>;
-  /** The facts last read for one resource, with the parts that are watched all the time taken from `latest`. */
-  refresh(own: Facts, latest: Facts): Facts;
+  /**
+   * The facts for all the read requests. What the `active` ones ask for must be current, because their resources will
+   * act on it. The rest may come from a recent poll.
+   */
+  observe(readRequests: ReadRequest[], active: ReadRequest[]): Promise<Facts>;
+  /** Has `onChange` called whenever the probe learns, without being asked, that the facts have changed. */
+  watch?(onChange: () => void): void;
   perform(action: Change): Promise<void>;
   /** Whether the action can be performed at the same time as other resources' independent actions. */
   isIndependent?(action: Change): boolean;
+  /** One action that does the work of both, if there is one. */
+  merge?(first: Change, second: Change): Change | undefined;
   close(): Promise<void>;
 }
 
@@ -23,8 +23,8 @@ export interface Probe<Facts, Change> {
 export interface Submission<Change> {
   readRequest: ReadRequest;
   actions: Change[];
-  /** Whether the resource should be in every observation for now. */
-  busy?: boolean;
+  /** Whether the resource has been edited, or has actions on any broker or site. */
+  active?: boolean;
   /** The keys of the other resources whose topics and objects its decision reads. */
   needs?: string[];
   /** Awaited before each action. Throws if this install may no longer act. */

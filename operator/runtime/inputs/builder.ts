@@ -57,12 +57,12 @@ export class InputBuilder {
     this.#links = new LinkCatalog(caches);
   }
 
-  cluster(cluster: Cluster, { resourceKey, now, deletingForMs }: DecisionContext): ClusterInput {
+  cluster(cluster: Cluster, { now, deletingForMs }: DecisionContext): ClusterInput {
     const { namespace, name } = cluster.metadata;
     const connections = this.#connect(cluster);
     const remotes = this.#caches.remotes.list(namespace).filter(({ spec }) => spec.clusters.includes(name));
     const links = this.#linksOf(namespace, remotes);
-    const { site, siteRefusal } = connections.side(now.monotonicMs, resourceKey);
+    const { site, siteRefusal } = connections.side(now.monotonicMs);
     const { siteLogin } = connections;
     return {
       cluster,
@@ -155,10 +155,10 @@ export class InputBuilder {
     return this.#pool.connect(cluster, (name) => this.#caches.secrets.get(cluster.metadata.namespace, name));
   }
 
-  #pair(namespace: string, [first, second]: string[], { resourceKey, now }: DecisionContext): Pair {
+  #pair(namespace: string, [first, second]: string[], { now }: DecisionContext): Pair {
     const side = (name: string): Side => {
       const cluster = this.#caches.clusters.get(namespace, name);
-      if (cluster) return this.#connect(cluster).side(now.monotonicMs, resourceKey);
+      if (cluster) return this.#connect(cluster).side(now.monotonicMs);
       const message = `Cluster ${name} does not exist. Apply it.`;
       return { name, problem: waiting("ClusterMissing", message), site: { unknown: message } };
     };

@@ -1,12 +1,11 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { systemClock } from "../../../common/clock.ts";
 import { range } from "../../../common/collections.ts";
 import type { Action } from "../../../operator/decide/model/decision.ts";
 import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
 import { silent } from "../../kube/mock-api.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
-import { UNPACED } from "./unpaced.ts";
 
-vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);
 useFakeClock();
 
 type Change = Extract<Action, { do: "deleteUser" }>;
@@ -21,13 +20,12 @@ function running(wanted: Record<string, number>, perform: (name: string) => Prom
   };
   const monitor = new Monitor<object, Change>(
     {
-      ...UNPACED,
       intervalMs: { resting: 1000, urgent: 100 },
       observe: async () => ({}),
       perform: ({ username }) => perform(username).then(() => void done.push(username)),
       close: async () => undefined,
     },
-    { log: silent, leading: () => true, onObserved: submit },
+    { log: silent, leading: () => true, clock: systemClock, wake: submit },
   );
   for (const resourceKey of Object.keys(wanted)) submit(resourceKey);
   return done;

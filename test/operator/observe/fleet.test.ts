@@ -1,130 +1,188 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import type { Grant } from "../../../brokers/api/access.ts";
+import type { Broker } from "../../../brokers/api/broker.ts";
+import type { Entry } from "../../../brokers/api/journal.ts";
+import { systemClock } from "../../../common/clock.ts";
 import { range } from "../../../common/collections.ts";
-import type { Action } from "../../../operator/decide/model/decision.ts";
+import type { Action, BrokerAction } from "../../../operator/decide/model/decision.ts";
+import type { BrokerFacts } from "../../../operator/decide/model/side.ts";
+import { BrokerProbe } from "../../../operator/observe/broker/probe.ts";
+import { brokerChanges } from "../../../operator/observe/monitor/changes.ts";
 import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
 import type { Submission } from "../../../operator/observe/monitor/probe.ts";
 import { silent } from "../../kube/mock-api.ts";
-import { pass, useFakeClock } from "../fake-clock.ts";
+import { after, pass, useFakeClock } from "../fake-clock.ts";
 
-vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);
 useFakeClock();
 
-interface Facts {
-  topics: string[];
-  world: number;
-  beat: number;
-}
+type Change = BrokerAction & Action;
+type Decide = (facts: BrokerFacts | undefined) => Partial<Submission<Change>>;
 
-const LINKS = range(0, 40).map((index) => `link-${index}`);
-const CHANGE: Action = { do: "createJournals", on: "a" };
+const linkKey = (index: number) => `ReplicationLink/dr/link-${index}`;
+const topicsOf = (index: number) => range(0, 10).map((topic) => `link-${index}.${topic}`);
+const grantOf = (index: number): Grant => ({ user: "app", right: "write", resource: `link-${index}.0` });
+const granting = (index: number): Decide => {
+  return (facts) => {
+    const isGranted = facts?.rights.grants.some(({ resource }) => resource === grantOf(index).resource);
+    return { actions: isGranted ? [] : [{ do: "grant", on: "a", grants: [grantOf(index)] }] };
+  };
+};
 
-/** Forty resources of one topic each, where four are read a second. */
-async function fleet() {
-  const state = { world: 0, beat: 0, down: false, reads: [] as string[][], performed: 0, prompted: [] as string[] };
-  const monitor = new Monitor<Facts, Action>(
-    {
-      intervalMs: { resting: 1000, urgent: 100 },
-      pace: { small: 4, perSecond: 4, mostAtOnce: 8 },
-      loadOf: ({ topics = [] }) => topics.length,
-      async observe(readRequests) {
-        if (state.down) throw new Error("down");
-        const topics = readRequests.flatMap((readRequest) => readRequest.topics ?? []);
-        state.reads.push(topics);
-        return { topics, world: state.world, beat: state.beat };
+/** The real monitor and probe of a mock broker with this many links, once they have come to rest. */
+async function fleet(size: number) {
+  const world = {
+    end: 0,
+    isDown: false,
+    grants: [] as Grant[],
+    refused: "",
+    replaced: "",
+    control: new Map<string, Entry>(),
+  };
+  const calls: string[] = [];
+  const decided: string[] = [];
+  async function call(what: string): Promise<void> {
+    calls.push(what);
+    await after(2);
+    if (world.isDown) throw new Error("down");
+  }
+  const broker = {
+    describe: async () => ({ nodes: 1 }),
+    journal: (name: string) => ({
+      read: () =>
+        name === "control" ? call("control").then(() => new Map(world.control)) : Promise.resolve(new Map()),
+      put: (entry: Entry) => call("put").then(() => world.control.set(entry.key, entry)),
+    }),
+    access: {
+      list: () => call("rights").then(() => ({ users: [], grants: [...world.grants] })),
+      async set(grants: Grant[]) {
+        await call(`grant ${grants.length}`);
+        if (grants.some(({ resource }) => resource === world.refused)) throw new Error("Refused.");
+        world.grants.push(...grants);
       },
-      pollHeartbeats: async (last) => ({ ...last, beat: state.beat }),
-      refresh: (own, { beat }) => ({ ...own, beat }),
-      perform: async () => void state.performed++,
-      close: async () => undefined,
     },
-    {
-      log: silent,
-      leading: () => true,
-      onObserved(resourceKey, prompt) {
-        if (!prompt) return;
-        state.prompted.push(resourceKey);
-        setTimeout(() => submit(resourceKey, { ...asked.get(resourceKey), actions: [] }));
-      },
+    async topics(names: string[]) {
+      await call(`topics ${names.length}`);
+      const topicOf = (name: string) => ({
+        id: name === world.replaced ? "new" : "old",
+        partitions: 1,
+        bounds: [{ end: world.end }],
+      });
+      return new Map(names.map((name) => [name, { value: topicOf(name) }]));
     },
+    close: async () => undefined,
+  };
+  const deciders = new Map<string, Decide>();
+  const decide = (key: string): void => {
+    decided.push(key);
+    const topics = key.startsWith("ReplicationLink") ? topicsOf(Number(key.split("-")[1])) : undefined;
+    monitor.submit(key, {
+      readRequest: { clusters: ["a"], topics },
+      actions: [],
+      ...deciders.get(key)?.(monitor.last?.facts),
+    });
+  };
+  const monitor: Monitor<BrokerFacts, Change> = new Monitor<BrokerFacts, Change>(
+    new BrokerProbe("a", broker as unknown as Broker),
+    { log: silent, clock: systemClock, leading: () => true, wake: (key) => void setTimeout(decide, 0, key) },
+    brokerChanges,
   );
   onTestFinished(() => void monitor.stop());
-  const asked = new Map<string, Partial<Submission<Action>>>();
-  function submit(resourceKey: string, more: Partial<Submission<Action>> = {}): void {
-    asked.set(resourceKey, more);
-    monitor.submit(resourceKey, { readRequest: { clusters: ["a"], topics: [resourceKey] }, actions: [], ...more });
-  }
-  for (const resourceKey of LINKS) submit(resourceKey);
-  await pass(500);
-  const factsOf = (resourceKey: string) => monitor.seenBy(resourceKey)?.facts;
-  return { monitor, state, submit, factsOf };
+  for (const index of range(0, size)) decide(linkKey(index));
+  await pass(3500);
+  calls.length = 0;
+  decided.length = 0;
+  const edit = (key: string, decider: Decide): void => {
+    deciders.set(key, decider);
+    decide(key);
+  };
+  const count = (prefix: string) => calls.filter((it) => it.startsWith(prefix)).length;
+  return { monitor, world, calls, decided, edit, count };
 }
 
-test("every resource is read at once to begin with, and then in rotation at the pace", async () => {
-  const { state, factsOf } = await fleet();
-  expect(state.prompted.toSorted()).toEqual(LINKS.toSorted());
-  Object.assign(state, { world: 1, reads: [] });
-  await pass(11_000);
-  expect(state.reads.flat().toSorted()).toEqual(LINKS.toSorted());
-  expect(
-    LINKS.filter(
-      (resourceKey) => factsOf(resourceKey)?.world !== 1 || !factsOf(resourceKey)?.topics.includes(resourceKey),
-    ),
-  ).toEqual([]);
+test("at rest a fleet is polled all together, traffic wakes no resource, and no fact is 15 s old", async () => {
+  const { monitor, world, calls, decided, count } = await fleet(200);
+  for (const second of range(1, 61)) {
+    world.end = second;
+    await pass(1000);
+    expect(monitor.last?.facts?.topics.get("link-199.9")?.value?.bounds[0]?.end).toBeGreaterThan(second - 15);
+  }
+  expect(new Set(calls)).toEqual(new Set(["control", "rights", "topics 2000"]));
+  expect(Math.max(count("rights"), count("topics"))).toBeLessThanOrEqual(5);
+  expect(count("control")).toBeLessThanOrEqual(60);
+  expect(decided).toEqual([]);
 });
 
-test("a resource keeps one whole observation between its slots, with the latest heartbeats", async () => {
-  const { state, factsOf } = await fleet();
-  Object.assign(state, { world: 1, beat: 1 });
-  await pass(1100);
-  expect(factsOf("link-39")).toEqual({ topics: expect.arrayContaining(["link-39"]), world: 0, beat: 1 });
-});
-
-test("a change decided on an old observation is not made, and its resource is read at once", async () => {
-  const { state, submit, factsOf } = await fleet();
-  state.world = 1;
-  await pass(1100);
-  submit("link-39", { actions: [CHANGE], busy: true });
-  await pass(50);
-  expect([state.performed, factsOf("link-39")?.world]).toEqual([0, 1]);
-  submit("link-39", { actions: [CHANGE], busy: true });
-  await pass(50);
-  expect(state.performed).toBe(1);
-});
-
-test("during a move only its plan's links are read, and the others are not kept waiting for good", async () => {
-  const { state, submit } = await fleet();
-  Object.assign(state, { reads: [], prompted: [] });
-  submit("plan", { readRequest: { clusters: ["a"], urgent: true }, needs: ["link-7"] });
-  await pass(3000);
-  expect([new Set(state.reads.flat()), new Set(state.prompted)]).toEqual([
-    new Set(["link-7"]),
-    new Set(["plan", "link-7"]),
-  ]);
+test("a single link is polled every second", async () => {
+  const { count } = await fleet(1);
   await pass(10_000);
-  expect(new Set(state.reads.flat()).size).toBeGreaterThan(1);
+  expect(count("topics 10")).toBeGreaterThanOrEqual(9);
 });
 
-test("nothing from before an outage is shown during it or after it", async () => {
-  const { monitor, state, submit, factsOf } = await fleet();
-  state.down = true;
-  submit("link-0", { busy: true });
+test("a changed grant, topic or entry wakes only the link that it concerns, and the plan that needs that link", async () => {
+  const { world, decided, edit } = await fleet(200);
+  edit("FailoverPlan/dr/shop", () => ({ needs: [linkKey(7)] }));
+  await pass(3500);
+  decided.length = 0;
+  Object.assign(world, { grants: [grantOf(7)], replaced: "link-8.3" });
+  world.control.set("link/dr/link-9:back", { key: "link/dr/link-9:back", version: 1, value: {} });
   await pass(1100);
-  expect(monitor.seenBy("link-39")).toMatchObject({ error: expect.any(Error) });
-  Object.assign(state, { down: false, world: 1 });
-  await pass(1200);
-  expect(
-    LINKS.filter(
-      (resourceKey) => factsOf(resourceKey)?.world !== 1 || !factsOf(resourceKey)?.topics.includes(resourceKey),
-    ),
-  ).toEqual([]);
+  expect(decided.toSorted()).toEqual(["FailoverPlan/dr/shop", ...[7, 8, 9].map(linkKey)]);
 });
 
-test("a resource that becomes busy is read at once, though it has nothing to change here", async () => {
-  const { monitor, state, submit, factsOf } = await fleet();
-  state.world = 1;
+test.each([2, 200])("among %i links, one that has a change is read in order before and after it", async (size) => {
+  const { calls, edit } = await fleet(size);
+  edit(linkKey(1), granting(1));
+  await pass(100);
+  const observation = ["control", "rights", "topics 10"];
+  expect(calls).toEqual([...observation, "grant 1", ...observation]);
+});
+
+test("a change that was decided on older facts is not made", async () => {
+  const { world, edit, count } = await fleet(200);
+  world.grants = [grantOf(1)];
+  edit(linkKey(1), granting(1));
+  await pass(3000);
+  expect(count("grant")).toBe(0);
+});
+
+test("a move reads only its plan's links, takes each step at once, and does not put the poll off for good", async () => {
+  const { calls, decided, edit, count } = await fleet(200);
+  const key = "plan/dr/shop";
+  edit("FailoverPlan/dr/shop", (facts) => {
+    const step = Number(facts?.control.get(key)?.value ?? 0);
+    const actions: Change[] = step < 8 ? [{ do: "journal", on: "a", key, value: step + 1 }] : [];
+    return { readRequest: { clusters: ["a"], urgent: true }, needs: [linkKey(7)], actions };
+  });
+  await pass(180);
+  expect(count("put")).toBe(8);
+  expect(new Set(calls)).toEqual(new Set(["control", "rights", "topics 10", "put"]));
+  expect(new Set(decided)).toEqual(new Set(["FailoverPlan/dr/shop", linkKey(7)]));
+  await pass(25_000);
+  expect(count("topics 2000")).toBe(1);
+});
+
+test("many links' grants are one change", async () => {
+  const { calls, edit } = await fleet(200);
+  for (const index of range(0, 200)) edit(linkKey(index), granting(index));
+  await pass(1000);
+  expect(calls.filter((it) => it.startsWith("grant"))).toEqual(["grant 200"]);
+});
+
+test("a refused grant fails only the link that asked for it", async () => {
+  const { monitor, world, edit } = await fleet(20);
+  world.refused = grantOf(3).resource;
+  for (const index of range(0, 20)) edit(linkKey(index), granting(index));
+  await pass(1000);
+  const failed = range(0, 20).filter((index) => monitor.failureOf(granting(index)(undefined).actions ?? []));
+  expect([failed, world.grants.length]).toEqual([[3], 19]);
+});
+
+test("an outage wakes every resource once, and nothing from before it is shown after it", async () => {
+  const { monitor, world, decided } = await fleet(200);
+  world.isDown = true;
+  await pass(3100);
+  expect([monitor.last?.facts, decided.length]).toEqual([undefined, 200]);
+  Object.assign(world, { isDown: false, end: 1 });
   await pass(1100);
-  expect(monitor.isBehindFor("link-39")).toBe(true);
-  submit("link-39", { busy: true });
-  await pass(50);
-  expect([monitor.isBehindFor("link-39"), factsOf("link-39")?.world]).toEqual([false, 1]);
+  expect([monitor.last?.facts?.topics.get("link-199.9")?.value?.bounds, decided.length]).toEqual([[{ end: 1 }], 400]);
 });

@@ -1,23 +1,22 @@
 import { expect, test, vi } from "vitest";
+import { systemClock } from "../../../common/clock.ts";
 import type { Action, ReadRequest } from "../../../operator/decide/model/decision.ts";
 import { Monitor } from "../../../operator/observe/monitor/monitor.ts";
 import type { Probe } from "../../../operator/observe/monitor/probe.ts";
 import { silent } from "../../kube/mock-api.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
-import { UNPACED } from "./unpaced.ts";
 
-vi.mock("node:timers/promises", async () => (await import("../fake-clock.ts")).promisedTimers);
 useFakeClock();
 
 type Change = Extract<Action, { do: "deleteUser" }>;
 const READ_REQUEST: ReadRequest = { clusters: ["a"] };
 const changes = (...names: string[]): Change[] => names.map((username) => ({ do: "deleteUser", username, on: "a" }));
 
-/** A monitor that has made its first observation. With `always`, its resource decides that after each later one. */
-async function started(overrides: Partial<Probe<object, Change>> = {}) {
+/** A monitor that has made its first observation. Its resources stay active, and decide `always` after each observation. */
+async function started(overrides: Partial<Probe<object, Change>> = {}, others: Record<string, ReadRequest> = {}) {
+  const asked = new Map(Object.entries({ plan: READ_REQUEST, ...others }));
   const state = { leading: true, observations: 0, tried: [] as string[], always: undefined as Change[] | undefined };
   const probe: Probe<object, Change> = {
-    ...UNPACED,
     intervalMs: { resting: 1000, urgent: 100 },
     close: async () => overrides.close?.(),
     observe: async (readRequests) => {
@@ -32,10 +31,15 @@ async function started(overrides: Partial<Probe<object, Change>> = {}) {
   const monitor: Monitor<object, Change> = new Monitor(probe, {
     log: silent,
     leading: () => state.leading,
-    onObserved: (resourceKey) =>
-      state.always && monitor.submit(resourceKey, { readRequest: READ_REQUEST, actions: state.always }),
+    clock: systemClock,
+    wake: (resourceKey) =>
+      monitor.submit(resourceKey, {
+        readRequest: asked.get(resourceKey) ?? READ_REQUEST,
+        actions: state.always ?? [],
+        active: true,
+      }),
   });
-  monitor.submit("plan", { readRequest: READ_REQUEST, actions: [] });
+  for (const [resourceKey, readRequest] of asked) monitor.submit(resourceKey, { readRequest, actions: [] });
   await pass(200);
   return { monitor, state };
 }
@@ -50,7 +54,7 @@ test("carries out a decision once, then looks again", async () => {
 });
 
 test("what is left of a replaced or withdrawn decision is not carried out", async () => {
-  const { monitor, state } = await started({ perform: () => after(100) });
+  const { monitor, state } = await started({ perform: () => after(100) }, { link: READ_REQUEST });
   monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("begun", "replaced") });
   monitor.submit("link", { readRequest: READ_REQUEST, actions: changes("withdrawn") });
   await pass(50);
@@ -102,13 +106,18 @@ test("stops between two actions when the lease is lost", async () => {
   expect(state.tried).toEqual(["x"]);
 });
 
-test("an urgent resource goes first and quickens the pace", async () => {
-  const { monitor, state } = await started();
+test("an urgent resource goes first, is observed again before anything else is done, and quickens the pace", async () => {
+  const move = { ...READ_REQUEST, urgent: true };
+  const { monitor, state } = await started({}, { move });
   monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("routine") });
-  monitor.submit("move", { readRequest: { ...READ_REQUEST, urgent: true }, actions: changes("urgent") });
+  monitor.submit("move", { readRequest: move, actions: changes("urgent") });
   await pass(1000);
-  expect(state.tried).toEqual(["urgent", "routine"]);
+  expect(state.tried).toEqual(["urgent"]);
   expect(state.observations).toBeGreaterThan(8);
+
+  monitor.submit("plan", { readRequest: READ_REQUEST, actions: changes("routine") });
+  await pass(10);
+  expect(state.tried).toEqual(["urgent", "routine"]);
 });
 
 test("a failing action does not block the next, backs off, and is explained until it works", async () => {

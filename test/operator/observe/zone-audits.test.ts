@@ -60,12 +60,12 @@ test("a new link or a changed topic is audited promptly, and does not pass until
   expect([await zonesAfter(1, { audited }), auditZones.mock.lastCall]).toEqual([{ value: WELL }, [audited]]);
 });
 
-test("200 links that are observed in rotation share one audit in each period", async () => {
+test("200 links share one audit in each period", async () => {
   const { auditZones, zonesAfter } = fake();
   const audited = range(0, 200).map((n) => `topic-${n}`);
   await zonesAfter(0, { audited, topics: audited });
-  for (const turn of range(0, (2 * REST_MS.usual) / 1000))
-    await zonesAfter(1000, { audited, topics: audited.filter((_, index) => index % 4 === turn % 4) });
+  for (const _ of range(0, (2 * REST_MS.usual) / 1000))
+    await zonesAfter(1000, { audited, topics: audited });
   expect(auditZones).toHaveBeenCalledTimes(3);
 });
 

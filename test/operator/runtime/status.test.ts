@@ -9,7 +9,7 @@ import {
   waiting,
 } from "../../../operator/decide/model/conditions.ts";
 import { EventRecorder, transitions } from "../../../operator/runtime/events.ts";
-import { writeDelayMs } from "../../../operator/runtime/status-pacing.ts";
+import { writeDelayMs } from "../../../operator/runtime/status-writer.ts";
 import { clientOf, eventually, mockApi, reply, silent } from "../../kube/mock-api.ts";
 
 const fine = ready("Running", "Copying.");

@@ -1,17 +1,18 @@
 import { expect, test, vi } from "vitest";
+import { systemClock } from "../../../common/clock.ts";
 import { type Handler, WorkQueue } from "../../../operator/runtime/work-queue.ts";
 import { after, pass, useFakeClock } from "../fake-clock.ts";
 
 useFakeClock();
 
-function queueOf(handler: Handler, workers?: number) {
+function queueOf(handler: Handler, workers = 4) {
   const turns: string[] = [];
   const onError = vi.fn();
   const noting: Handler = (key) => {
     turns.push(key);
     return handler(key);
   };
-  return { queue: new WorkQueue(noting, onError, workers), turns, onError };
+  return { queue: new WorkQueue({ handler: noting, onError, workers, clock: systemClock }), turns, onError };
 }
 
 const slow: Handler = () => after(100).then(() => undefined);
@@ -22,6 +23,26 @@ test("merges a burst of one key", async () => {
   for (const key of "aabab") queue.add(key);
   await pass(1000);
   expect(turns).toEqual(["a", "b"]);
+});
+
+test("takes keys by priority, and a waiting key can be raised", async () => {
+  const { queue, turns } = queueOf(() => undefined, 1);
+  queue.add("periodic", "periodic");
+  for (const key of ["changed", "raised"]) queue.add(key);
+  for (const key of ["urgent", "raised"]) queue.add(key, "urgent");
+  await pass(1000);
+  expect(turns).toEqual(["urgent", "raised", "changed", "periodic"]);
+});
+
+test("a queue that is never without an urgent key starves no other", async () => {
+  const { queue, turns } = queueOf((key) => {
+    queue.add("urgent", "urgent");
+    return slow(key);
+  }, 1);
+  queue.add("urgent", "urgent");
+  queue.add("periodic", "periodic");
+  await pass(25_000);
+  expect(turns).toContain("periodic");
 });
 
 test("a key added during its turn waits for it, then runs once more", async () => {
