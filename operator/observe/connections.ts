@@ -247,12 +247,12 @@ export class Connections {
       // In its own Kubernetes cluster the operator acts only in the resource's namespace, whatever the spec says.
       // Otherwise a tenant could use the operator's rights in another tenant's namespace.
       const elsewhere = site && (spec.site?.namespace ?? site.namespace);
-      const probe = new SiteProbe(newClient(), elsewhere ?? metadata.namespace);
+      const probe = new SiteProbe(newClient(), elsewhere ?? metadata.namespace, this.#context.clock);
       if (spec.strimzi) {
         const namespace = spec.strimzi.namespace ?? elsewhere ?? metadata.namespace;
         const place = { ...spec.strimzi, namespace, guest: site ? undefined : metadata.namespace };
         this.#strimzi = new Monitor<StrimziFacts, StrimziAction & Action>(
-          new StrimziProbe(newClient(), place),
+          new StrimziProbe(newClient(), place, this.#context.clock),
           this.#context,
         );
       }

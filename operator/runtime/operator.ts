@@ -231,7 +231,7 @@ export class Operator {
       onEdit?.(before, after);
       for (const key of this.#references.readersOf(kind, changed.metadata)) this.#decisions.add(key);
     };
-    const informer = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange });
+    const informer = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange, clock: this.#clock });
     this.#informers.push(informer);
     return informer;
   }

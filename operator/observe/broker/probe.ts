@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { Rights } from "../../../brokers/api/access.ts";
 import { UNLISTED_RIGHTS } from "../../../brokers/api/access.ts";
 import type { Broker } from "../../../brokers/api/broker.ts";
-import { type Entries, type Entry, type JournalName, keptIfSame } from "../../../brokers/api/journal.ts";
+import { type Entries, type Entry, keptIfSame } from "../../../brokers/api/journal.ts";
 import type { ClusterInfo } from "../../../brokers/api/model/cluster-info.ts";
 import { BrokerError, hasCode } from "../../../brokers/api/model/errors.ts";
 import { type Clock, sleepOn, systemClock } from "../../../common/clock.ts";
@@ -17,7 +17,7 @@ import type { Probe } from "../monitor/probe.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { NameTrials } from "./name-trials.ts";
-import { ProgressReader } from "./progress-reader.ts";
+import { ProgressReader } from "./progress/reader.ts";
 import { TopicPoll } from "./topic-poll.ts";
 import { WriterIdTrials } from "./writer-id-trials.ts";
 import { ZoneAudits } from "./zone-audits.ts";
@@ -60,8 +60,9 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     this.#broker = broker;
     this.#logins = new LoginTrials(broker, clock);
     this.#progress = new ProgressReader(
-      (maintain) => this.#journal("progress", maintain),
-      (cause) => log?.warn(`The progress journal of ${name} could not be read: ${cause}`),
+      broker,
+      (cause) => log?.warn(`A progress journal of ${name} could not be used: ${cause}`),
+      clock,
     );
     this.#groups = broker.groups && new GroupWatch(broker.groups, clock);
     this.#writerIds =
@@ -91,7 +92,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   async #observe(readRequests: ReadRequest[], active: ReadRequest[]): Promise<BrokerFacts> {
     const info = await this.#describe();
     const inCharge = readRequests.some(({ ownershipTerm }) => ownershipTerm);
-    const entries = await this.#journal("control", inCharge);
+    const entries = await this.#controlJournal(inCharge);
     const control = this.#noteControl(entries ?? new Map());
     const isMoving = readRequests.some(({ urgent }) => urgent);
     if (readRequests.some(({ groups }) => groups)) this.#groups?.poll(control, isMoving);
@@ -115,7 +116,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return {
       info,
       hasJournals: Boolean(entries && exists),
-      journalWeakness: this.#broker.journal("control").weakness?.() ?? this.#broker.journal("progress").weakness?.(),
+      journalWeakness: this.#broker.journal("control").weakness?.() ?? this.#progress.weakness(),
       writerIdFault: this.#writerIds?.fault(inCharge && exists && !isMoving),
       writerIdObstacle: this.#writerIds?.obstacle,
       control,
@@ -226,8 +227,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return this.#rights;
   }
 
-  async #journal(name: JournalName, maintain: boolean): Promise<Entries | undefined> {
-    const journal = this.#broker.journal(name);
+  async #controlJournal(maintain: boolean): Promise<Entries | undefined> {
+    const journal = this.#broker.journal("control");
     try {
       const entries = await journal.read();
       // A failure to maintain the journal is retried at the next observation, and does not make the cluster unreadable.

@@ -55,6 +55,7 @@ export const brokerChanges: Diff<BrokerFacts> = (before, after) => [
   ...anyChange(generalFacts(before), generalFacts(after)),
   ...changedKeys(before.control, after.control, (left, right) => left.version === right.version).map(subjectOfEntry),
   ...changedKeys(before.heardAtMs, after.heardAtMs, () => true).map(subjectOfEntry),
+  ...changedKeys(before.ownJournals, after.ownJournals, (left, right) => sameJson(left.behind, right.behind)),
   ...changedRights(before.rights, after.rights),
   ...changedKeys(before.topics, after.topics, (left, right) => sameJson(shapeOf(left), shapeOf(right))),
   ...changedKeys(before.logins, after.logins),

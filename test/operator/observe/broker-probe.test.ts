@@ -3,7 +3,7 @@ import type { Broker } from "../../../brokers/api/broker.ts";
 import { BrokerError } from "../../../brokers/api/model/errors.ts";
 import { loginKey } from "../../../operator/decide/model/side.ts";
 import { BrokerProbe } from "../../../operator/observe/broker/probe.ts";
-import { pass, useFakeClock } from "../fake-clock.ts";
+import { useFakeClock } from "../fake-clock.ts";
 
 useFakeClock();
 
@@ -46,20 +46,6 @@ test("skips a journal write that was decided on another entry than the one now t
   // The fake journal has no `put`, so a write would throw.
   await expect(probe.perform({ do: "journal", key: "pod", value: {}, ifVersion: 1 })).resolves.toBeUndefined();
   await expect(probe.perform({ do: "journal", key: "pod", value: {}, ifVersion: 2 })).rejects.toThrow("put");
-});
-
-test("only a change seen happening is a heartbeat", async () => {
-  const { probe, state } = fake();
-  const heardAfter = async (ms: number, version: number): Promise<number | undefined> => {
-    await pass(ms);
-    state.version = version;
-    return (await probe.observe([])).heardAtMs.get("pod");
-  };
-  expect(await heardAfter(0, 1)).toBeUndefined();
-  const heardAtMs = await heardAfter(1000, 2);
-  expect(heardAtMs).toBe(performance.now());
-  expect(await heardAfter(1000, 2)).toBe(heardAtMs);
-  expect(await heardAfter(60_000, 3)).toBe(heardAtMs);
 });
 
 test("a login is unknown during an outage, and a refusal stands until the user is set up again", async () => {

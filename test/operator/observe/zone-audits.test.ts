@@ -64,8 +64,7 @@ test("200 links share one audit in each period", async () => {
   const { auditZones, zonesAfter } = fake();
   const audited = range(0, 200).map((n) => `topic-${n}`);
   await zonesAfter(0, { audited, topics: audited });
-  for (const _ of range(0, (2 * REST_MS.usual) / 1000))
-    await zonesAfter(1000, { audited, topics: audited });
+  for (const _ of range(0, (2 * REST_MS.usual) / 1000)) await zonesAfter(1000, { audited, topics: audited });
   expect(auditZones).toHaveBeenCalledTimes(3);
 });
 
