@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { entryValue } from "../../../brokers/api/journal.ts";
+import { entryValue, type Journal } from "../../../brokers/api/journal.ts";
 import { connect } from "../../../brokers/drivers.ts";
+import { getOrCreate } from "../../../common/collections.ts";
 import { type AccessFile, accessFileSchema } from "../../../pod-contract/access-file.ts";
 import { isSealed } from "../../../pod-contract/link-phase.ts";
 import {
@@ -10,6 +11,7 @@ import {
   partitionsOf,
   topicIdsOf,
 } from "../../../pod-contract/link-record.ts";
+import { ownScope } from "../../../pod-contract/own-journal.ts";
 import { progressEntry, type Snapshot } from "../../../pod-contract/progress.ts";
 import { SigningKey } from "../../../pod-contract/signing.ts";
 import { PAIRS, type Stage, siteOf } from "./stage.ts";
@@ -43,6 +45,7 @@ export function feedProgress(stage: Stage): () => Promise<void> {
     const { endpoints, admin } = stage.clusters[target].kafka;
     const broker = connect({ driver: "kafka", endpoints: endpoints.direct, tls: { disabled: true }, login: admin });
     const pods = new Map<string, { access: AccessFile; key: SigningKey }>();
+    const journals = new Map<string, Journal>();
     for (let beat = 0; !stopped; beat++) {
       const beganMs = performance.now();
       for (const { metadata, data } of beat % SECRETS_EVERY_BEATS === 0
@@ -58,7 +61,10 @@ export function feedProgress(stage: Stage): () => Promise<void> {
         if (!record || isSealed(record)) return;
         await sleep((0.9 * HEARTBEAT_MS * index) / pods.size);
         const entry = progressEntry(access.link, snapshotOf(record, access), record.flow.id * 2 ** 32 + beat);
-        await broker.journal("progress").put(key.sign(entry));
+        const journal = getOrCreate(journals, access.link, () =>
+          broker.journal("progress", ownScope(access.link, record)),
+        );
+        await journal.put(key.sign(entry));
       });
       await Promise.allSettled(writes);
       await sleep(Math.max(0, beganMs + HEARTBEAT_MS - performance.now()));
