@@ -276,7 +276,7 @@ export class Pipeline {
     });
     const purges = purgeWatchFor(run, this.#pipe, progress);
     const hasEnded = (id: PartitionId): boolean => copies.partitions.get(id)?.copy.ended === true;
-    const positionRestore = positionRestoreFor(run, this.#pipe, progress.own, hasEnded);
+    const positionRestore = positionRestoreFor(run, this.#pipe, [...progress.own], hasEnded);
     const opened = new Set(copies.partitions.values());
     return { run, shard, copies: opened, positionSyncer, positionSync, positionRestore, purges, measuring };
   }

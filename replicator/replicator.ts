@@ -175,6 +175,7 @@ export class Replicator {
       this.#nextBeatMs = 0;
       this.#wake();
     };
+    this.#options.log.info({ flow: orders.record.flow.id }, "pipeline started");
     const snapshots = [...orders.snapshots, this.#snapshot].filter(isDefined);
     this.#running = { shape, pipeline: new Pipeline({ ...this.#options, reportNow }, { ...orders, snapshots }) };
   }
