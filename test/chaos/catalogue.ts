@@ -11,6 +11,8 @@ interface Traits {
   outage?: true;
   /** Set on the faults of Narad's nodes, where a partition has one copy. Narad has none of the others' on nodes. */
   isNarads?: true;
+  /** Set on the faults of Pulsar's brokers and bookies. */
+  isPulsars?: true;
   /** The move that goes with it, if any does. It is held until a forced move has served. */
   under?: { kind: "planned" | "forced"; strike: "before" | "Drain" };
 }
@@ -52,6 +54,9 @@ const CATALOGUE = {
     isNarads: true,
     under: { kind: "forced", strike: "before" },
   },
+  "kill one broker": { target: "nodes", seconds: [1, 4], isPulsars: true },
+  "kill bookie": { target: "nodes", seconds: [1, 4], isPulsars: true },
+  "owner changes": { target: "nodes", seconds: [4, 10], isPulsars: true, under: { kind: "planned", strike: "Fence" } },
 } satisfies Record<string, Traits>;
 
 export type FaultName = keyof typeof CATALOGUE;
@@ -76,7 +81,8 @@ const ON_BOTH_SIDES = (Object.keys(CATALOGUE) as FaultName[]).flatMap((name): Fa
 
 const ON_NODES = ON_BOTH_SIDES.filter((fault) => traitsOf(fault).target === "nodes");
 /** The faults that take a broker of several nodes, which keeps replicas. */
-export const NODE_FAULTS = ON_NODES.filter((fault) => !traitsOf(fault).isNarads);
+export const NODE_FAULTS = ON_NODES.filter((fault) => !traitsOf(fault).isNarads && !traitsOf(fault).isPulsars);
+export const PULSAR_NODE_FAULTS = ON_NODES.filter((fault) => traitsOf(fault).isPulsars);
 export const NARAD_NODE_FAULTS = ON_NODES.filter((fault) => traitsOf(fault).isNarads);
 /** The faults that any broker can meet. */
 export const EVERY_FAULT = ON_BOTH_SIDES.filter((fault) => !ON_NODES.includes(fault));

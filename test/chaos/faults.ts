@@ -66,12 +66,16 @@ async function inject(stage: Stage, { name, side = "a" }: Fault): Promise<Heal |
       return rotate(sandbox);
     case "rolling restart":
       return nodeFaults?.rollingRestart?.();
+    case "kill bookie":
+      return nodeFaults?.killBookie?.();
+    case "kill one broker":
     case "kill node":
     case "node down through a drain":
     case "node down until served":
       return nodeFaults?.killNode?.();
     case "move partitions":
       return nodeFaults?.movePartitions?.();
+    case "owner changes":
     case "leader changes":
       return nodeFaults?.changeLeaders?.();
     case "stalled follower":

@@ -2,7 +2,15 @@ import { range } from "../../common/collections.ts";
 import type { StepName } from "../../crds/schema/plan.ts";
 import { otherThan, type RegionName } from "../sandbox/region.ts";
 import { Random } from "../simulation/random.ts";
-import { describeFault, EVERY_FAULT, type Fault, NARAD_NODE_FAULTS, NODE_FAULTS, traitsOf } from "./catalogue.ts";
+import {
+  describeFault,
+  EVERY_FAULT,
+  type Fault,
+  NARAD_NODE_FAULTS,
+  NODE_FAULTS,
+  PULSAR_NODE_FAULTS,
+  traitsOf,
+} from "./catalogue.ts";
 
 const REST_EVERY = 10;
 /** Groups and partitions arrive by turns, this many in a run. */
@@ -54,7 +62,8 @@ export interface Choice {
  */
 export function scheduleOf(seed: number, count: number, { nodes = 1, driver, faults }: Choice = {}): Round[] {
   const random = new Random(seed);
-  const nodeFaults = nodes === 1 ? [] : driver === "narad" ? NARAD_NODE_FAULTS : NODE_FAULTS;
+  const ownFaults = { narad: NARAD_NODE_FAULTS, pulsar: PULSAR_NODE_FAULTS }[driver ?? ""];
+  const nodeFaults = nodes === 1 ? [] : (ownFaults ?? NODE_FAULTS);
   const opening = faults ? range(0, count).map((index) => faults[index % faults.length]) : random.shuffled(nodeFaults);
   const half = Math.min(count, Math.max(opening.length, Math.ceil(count / 2)));
   const stillTo = half + Math.floor(count / 5);
