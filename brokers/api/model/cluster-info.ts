@@ -14,6 +14,8 @@ export interface ClusterInfo {
   advertisedHosts?: string[];
   /** With native replication: the cluster's own name, and the addresses at which other clusters reach it. */
   self?: { name: string; urls: string[] };
+  /** With native replication: by each peer's own name, the brokers that may still use an earlier login or address for it. */
+  outdatedBrokers?: Record<string, string[]>;
   /** How long after its last record's timestamp the broker forgets a writer's sequence. Absent if it does not tell. */
   writerExpiryMs?: number | undefined;
   /** Set if a forced move to this cluster needs one particular node of several. It names the node and the cure. */
