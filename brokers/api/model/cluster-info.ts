@@ -20,6 +20,8 @@ export interface ClusterInfo {
   writerExpiryMs?: number | undefined;
   /** Set if a forced move to this cluster needs one particular node of several. It names the node and the cure. */
   indispensableNode?: string | undefined;
+  /** Whether the journals take entries of `LARGE_STORED_BYTES`, which a link with thousands of partitions needs. */
+  takesLargeEntries?: boolean;
   /** Topic settings that this release does not reveal, and that therefore cannot be copied. */
   hiddenSettings: string[];
   /** Why Understudy cannot create users, change rights or change topic settings here. A key is absent if it can. */
