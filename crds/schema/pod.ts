@@ -92,7 +92,7 @@ export const pod = z.object({
     })
     .optional()
     .describe(
-      "The replicator container's resources, in place of the whole default: requests of 100m of CPU and 192Mi of memory, and a limit of 512Mi.",
+      "The replicator container's resources, in place of the whole default: requests of 100m of CPU and 192Mi of memory, and a limit of 1Gi.",
     ),
   serviceAccountName: objectName
     .optional()

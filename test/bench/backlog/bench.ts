@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { alterClientQuotasV1 } from "@platformatic/kafka";
 import { flexible } from "../../../brokers/kafka/protocol/api.ts";
 import { sum } from "../../../common/collections.ts";
-import { REPLICATOR_RESOURCES } from "../../../operator/decide/link/copiers/replicator/stateful-set.ts";
 import type { Benchmark } from "../benchmark.ts";
 import { type Rig, withRig } from "../kafka-rig/rig.ts";
 import { median, peakRssMiB, rssMiB } from "../measure.ts";
@@ -20,7 +19,7 @@ interface Sample {
 
 export const benchmark: Benchmark = {
   targets: [
-    { figure: "backlogRssMiB", atMost: Number.parseInt(REPLICATOR_RESOURCES.limits.memory, 10) },
+    { figure: "backlogRssMiB", atMost: 512 },
     { figure: "backlogRssGrowth", atMost: 1.1 },
     { figure: "backlogSlowestPartitionShare", atLeast: 0.5 },
   ],

@@ -8,7 +8,8 @@ export const ACCESS_FILE = "access.json";
 const MOUNT_PATH = "/etc/understudy";
 const PORT = 8080;
 
-export const REPLICATOR_RESOURCES = { requests: { cpu: "100m", memory: "192Mi" }, limits: { memory: "512Mi" } };
+/** Node lets its heap take half of the limit, and a pod with 10,000 partitions needs that much. */
+const REPLICATOR_RESOURCES = { requests: { cpu: "100m", memory: "192Mi" }, limits: { memory: "1Gi" } };
 /** V8 would size its young generation by the memory limit. */
 export const NODE_OPTIONS = "--max-semi-space-size=6";
 
