@@ -72,5 +72,10 @@ export function newTrialId(): bigint {
  */
 export function writtenByAny(writers: readonly string[]): (producerId: bigint) => boolean {
   const hashes = new Set<bigint | undefined>(writers.map((writer) => hashOf(writer, WRITER_BITS)));
-  return (producerId) => hashes.has(writerIn(producerId));
+  // Every batch is tested, bigint arithmetic is slow, and most batches have the producer of the one before.
+  let last: { producerId: bigint; isWritten: boolean } | undefined;
+  return (producerId) => {
+    if (last?.producerId !== producerId) last = { producerId, isWritten: hashes.has(writerIn(producerId)) };
+    return last.isWritten;
+  };
 }
