@@ -4,6 +4,7 @@ import { sameJson } from "../../../../common/json.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { linkRecordSchema } from "../../../../pod-contract/link-record.ts";
 import { stalled } from "../../model/conditions.ts";
+import { entryBytesFor } from "../topic-sync/limits.ts";
 import type { Advance } from "./work.ts";
 
 /** The share of a journal entry that a record may grow to. The rest is kept for changes to its orders. */
@@ -24,6 +25,7 @@ export function withinEntry(
   ordered: LinkRecord | undefined,
 ): Advance {
   const { next } = advance;
-  if (!next || sameJson(next, journalled) || fitsIn(MAX_SHARE, z.encode(linkRecordSchema, next))) return advance;
+  if (!next || sameJson(next, journalled)) return advance;
+  if (fitsIn(MAX_SHARE, z.encode(linkRecordSchema, next), entryBytesFor(next.flow.topics))) return advance;
   return { ...advance, next: ordered, tooLarge: next, problems: [TOO_LARGE, ...advance.problems] };
 }
