@@ -65,7 +65,8 @@ export class NaradAccess implements Access, UserAdmin {
     const created = await this.#client.expect({ method: "POST", path: "/v1/users", body }, 201, 409);
     if (created.status === 201) return;
     const path = userPath(username, "/password");
-    await this.#client.expect({ method: "PUT", path, body: { new_password: password } }, 204);
+    // A node that passes the change on to the leader answers 200.
+    await this.#client.expect({ method: "PUT", path, body: { new_password: password } }, 204, 200);
   }
 
   async deleteUser(username: string): Promise<void> {

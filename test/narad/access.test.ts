@@ -24,3 +24,12 @@ test("a right counts as held until every node has applied its removal", async ()
   seenByLaggingNode = [];
   expect((await broker.access.list()).grants).toEqual([]);
 });
+
+test("a password is set through a node that is not the leader", async () => {
+  const narad = await startTestNarad("a", "2.0");
+  const broker = connect(narad.connection);
+  onTestFinished(() => broker.close().finally(narad.stop));
+  await narad.client.createUser("shop", "password", []);
+  narad.standIn.intercept(({ path }) => (path.endsWith("/password") ? { status: 200, body: {} } : undefined));
+  await expect(broker.users?.putUser({ username: "shop", password: "another" })).resolves.toBeUndefined();
+});
