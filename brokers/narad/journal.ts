@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { getOrCreate, isDefined, range, sum } from "../../common/collections.ts";
+import { getOrCreate, isDefined, range, sum, unique } from "../../common/collections.ts";
 import { DAY_MS, HOUR_MS } from "../../common/duration.ts";
 import {
   decodeEntry,
@@ -206,7 +206,9 @@ export class NaradJournal implements Journal {
     }
     if (!this.#isWhole) return;
     const marker = { key: REWRITTEN, version: (this.#entries.get(REWRITTEN)?.version ?? 0) + 1, value: from };
-    await this.put(marker);
+    // Narad 2.0 never finishes moving an empty partition, so one would hold up a node's decommission for ever.
+    const empty = this.#name === "progress" ? [...from.keys()].filter((index) => from[index] === 0) : [];
+    await this.#write(marker, unique([...this.#writtenTo, ...empty]));
     this.#merge(marker, undefined);
     this.#rewrittenAtMs = performance.now();
   }

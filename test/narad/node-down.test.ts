@@ -54,6 +54,16 @@ test.concurrent("the control journal works without either of its two nodes, and 
   expect((await connectWith({}).journal("control").read()).get("k")?.value).toBe("meanwhile");
 });
 
+test.concurrent("no partition of a progress journal is left empty, since 2.0 could not move it", async (context) => {
+  const { broker, narad } = await setUp(context, "2.0");
+  const journal = broker.journal("progress");
+  await journal.create();
+  await journal.maintain();
+  await waitFor("the markers", () => narad.standIn.records("understudy.progress").length === 3);
+  expect(narad.standIn.records("understudy.progress").map(({ partition }) => partition)).toEqual([0, 1, 2]);
+  expect((await journal.read()).size).toBe(0);
+});
+
 test.concurrent("a node that has the whole control journal is named", async (context) => {
   const { broker, cluster } = await setUpNodes(context, CONTROL, ["x", "x", "y"]);
   expect((await broker.describe()).indispensableNode).toBeUndefined();
