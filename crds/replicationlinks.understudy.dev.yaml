@@ -256,7 +256,7 @@ spec:
                     resources:
                       description: >-
                         The replicator container's resources, in place of the whole default: requests of 100m of CPU and
-                        192Mi of memory, and a limit of 512Mi.
+                        192Mi of memory, and a limit of 1Gi.
                       type: object
                       properties:
                         requests:

@@ -1100,6 +1100,14 @@ spec:
                         topic was deleted and created again, the incarnation that existed at this time is restored.
                       type: string
                       format: date-time
+                    prefix:
+                      description: >-
+                        Put before the name of each restored topic and group, such as `rehearsal.`, to restore beside
+                        the live ones and leave those alone. `topics`, `exclude` and `groups` still give the archive's
+                        names.
+                      type: string
+                      maxLength: 100
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 topics:
                   minItems: 1
                   maxItems: 256
@@ -1173,8 +1181,9 @@ spec:
                   default:
                     - '*'
                   description: >-
-                    The consumer groups whose positions are synced to the standby: names, in which `*` stands for any
-                    text. Only positions in the link's topics are touched. Not used on a queue, which has no groups.
+                    The consumer groups whose positions are synced to the standby, archived or restored: names, in which
+                    `*` stands for any text. Only positions in the link's topics are touched. Not used on a queue, which
+                    has no groups.
                   maxItems: 64
                   type: array
                   items:
@@ -1237,7 +1246,7 @@ spec:
                     resources:
                       description: >-
                         The replicator container's resources, in place of the whole default: requests of 100m of CPU and
-                        192Mi of memory, and a limit of 512Mi.
+                        192Mi of memory, and a limit of 1Gi.
                       type: object
                       properties:
                         requests:
