@@ -10,6 +10,7 @@ import { deleteTopic } from "./admin/delete-topic.ts";
 import { fillPositions } from "./admin/groups/fill-positions.ts";
 import { listAllGroups } from "./admin/groups/inventory.ts";
 import { readersOf } from "./admin/groups/readers.ts";
+import { takesLargeEntries } from "./admin/large-entries.ts";
 import { producerExpiryMs } from "./admin/producer-expiry.ts";
 import { canChangeSettings } from "./admin/settings/change.ts";
 import { KafkaTopics } from "./admin/topics.ts";
@@ -98,6 +99,7 @@ async function describe(client: KafkaClient, access: KafkaAccess): Promise<Clust
       advertisedHosts: brokers.map(({ host }) => host),
       capabilities: Object.entries(capabilities).flatMap(([name, present]) => (present ? [name] : [])),
       writerExpiryMs,
+      takesLargeEntries: await takesLargeEntries(session),
       hiddenSettings: [],
       cannotManage: { ...cannotManage, settings: capabilities.settings ? undefined : "It has no call for that." },
     };
