@@ -18,7 +18,7 @@ type Commits = Record<PartitionId, Committed>;
 interface PositionRestoreIo {
   source: Source;
   sink: Sink;
-  own: PartitionId[];
+  own: readonly PartitionId[];
   /** Whether all of the pod's partitions have been copied up to where the restore stops. */
   hasEnded(): boolean;
 }
@@ -27,7 +27,7 @@ interface PositionRestoreIo {
 export function positionRestoreFor(
   run: Run,
   pipe: { source: Source; sink: Sink },
-  own: PartitionId[],
+  own: readonly PartitionId[],
   hasEnded: (id: PartitionId) => boolean,
 ): PositionRestore | undefined {
   const io = { ...pipe, own, hasEnded: () => own.every(hasEnded) };

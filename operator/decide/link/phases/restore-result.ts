@@ -5,7 +5,7 @@ import { sameJson } from "../../../../common/json.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import type { RestoreResult } from "../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../../../../pod-contract/link-record.ts";
-import type { FlowProgress } from "../../../../pod-contract/progress.ts";
+import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { incarnationsOf } from "../archive/from-archive.ts";
@@ -15,7 +15,7 @@ import { hasRecords } from "../topics/identity.ts";
 
 interface Restoring {
   record: LinkRecord;
-  progress: FlowProgress;
+  progress: FlowProgress & { snapshots: readonly Snapshot[] };
   source: BrokerFacts;
   target: BrokerFacts;
 }
