@@ -8,7 +8,6 @@ import type { StepName } from "./schema/plan.ts";
 export const REASONS = {
   /** Any kind of resource can have these. */
   general: [
-    "Queued",
     "InvalidSpec",
     "ChangeFailed",
     "InternalError",
