@@ -44,7 +44,7 @@ test("changes are made one at a time, whoever asks", async () => {
 
 test("a resource with a thousand changes shares the monitor with the others", async () => {
   const done = running({ many: 1000, few: 2 }, () => after(100));
-  await pass(500);
+  await pass(450);
   expect(done).toEqual(["many0", "few0", "many1", "few1"]);
 });
 

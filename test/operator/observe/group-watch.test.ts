@@ -49,7 +49,7 @@ test("filling in positions gives up its slot when the broker hangs, and is not b
   const { watch, fillPositions } = watching();
   fillPositions.mockReturnValue(new Promise(() => {}));
   const attempts = [watch.fill([]), watch.fill([])].map((it) => expect(it).rejects.toThrow("still under way"));
-  await Promise.all(attempts);
+  await Promise.all([...attempts, vi.advanceTimersByTimeAsync(1500)]);
   expect(fillPositions).toHaveBeenCalledTimes(1);
 });
 
