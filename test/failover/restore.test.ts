@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { Topic } from "../../brokers/api/model/topics.ts";
-import { withPrefixedNames } from "../../operator/decide/link/archive/prefix.ts";
+import { withPrefixedNames } from "../../operator/decide/link/modes/restores.ts";
 import { Model } from "./model.ts";
 
 import { allow, MOVE, orders, outcome, planless, playBucket, pods } from "./modes.ts";

@@ -8,15 +8,6 @@ import type { Pair, Side } from "../../model/side.ts";
  * rights and its conflicts with other links therefore know only the new names, and cannot reach the live ones.
  */
 
-/** The link, with its topics and groups under the names that they get on the target. */
-export function withPrefixedNames(link: Link): Link {
-  const { restore, topics, exclude, groups } = link.spec;
-  if (!restore?.prefix) return link;
-  const prefixed = (name: string): string => restore.prefix + name;
-  const names = { topics: topics.map(prefixed), exclude: exclude?.map(prefixed), groups: groups.map(prefixed) };
-  return { ...link, spec: { ...link.spec, ...names } };
-}
-
 /** The input, with the archive's topics under the names that they get on the target. */
 export function withPrefixedSource<Input extends { link: Link; pair: Pair | undefined }>(input: Input): Input {
   const { restore, source } = input.link.spec;

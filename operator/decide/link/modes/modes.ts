@@ -5,7 +5,7 @@ import type { LinkMode } from "../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { type Outcome, stalled } from "../../model/conditions.ts";
 import type { Side } from "../../model/side.ts";
-import { withPrefixedNames } from "../archive/prefix.ts";
+import { withPrefixedNames } from "./restores.ts";
 
 interface Mode {
   /** Whether a plan can move the link. Such a link answers for its topics on both sides, whichever way it runs. */

@@ -1,5 +1,6 @@
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { memoize } from "../../../../common/memoize.ts";
+import type { Link } from "../../../../crds/schema/link.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
 import type { GrantLedger } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
@@ -17,4 +18,13 @@ export function suspendedByRestores({ name, facts }: Side): GrantLedger {
   return (facts ? restoresIn(facts.control) : []).flatMap(({ flow, suspendedGrants = [] }) =>
     flow.to === name ? suspendedGrants : [],
   );
+}
+
+/** The link, with a prefixed restore's topics and groups under the names that they get on the target. */
+export function withPrefixedNames(link: Link): Link {
+  const { restore, topics, exclude, groups } = link.spec;
+  if (!restore?.prefix) return link;
+  const prefixed = (name: string): string => restore.prefix + name;
+  const names = { topics: topics.map(prefixed), exclude: exclude?.map(prefixed), groups: groups.map(prefixed) };
+  return { ...link, spec: { ...link.spec, ...names } };
 }
