@@ -24,7 +24,7 @@ export interface Call {
   tolerated?: number[];
   timeoutMs?: number;
   /** Sends the call to this endpoint only. */
-  base?: string;
+  base?: string | undefined;
   /** A login to use instead of the client's own. */
   login?: Login;
 }
@@ -160,6 +160,11 @@ export function parseReply<T>({ body, call }: Reply, schema: z.ZodType<T>): T {
   const parsed = schema.safeParse(body.length === 0 ? null : tryParseJson(body.toString()));
   if (parsed.success) return parsed.data;
   throw new BrokerError("unavailable", `The reply to ${describeCall(call)} is not Pulsar's. Check the endpoint.`);
+}
+
+/** When the reply was sent, by the server's clock, to the second. Pulsar's proxy adds its own date to the broker's. */
+export function sentAtMs({ headers }: Reply): number {
+  return Date.parse(String([headers.date].flat().at(-1)));
 }
 
 function describeCall({ method, path }: Call): string {

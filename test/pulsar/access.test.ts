@@ -3,7 +3,7 @@ import type { Grant } from "../../brokers/api/access.ts";
 import type { Policies, Roles } from "../../brokers/pulsar/admin/namespaces.ts";
 import { changesFor, grantsIn } from "../../brokers/pulsar/admin/permissions.ts";
 import { canGrant } from "../../brokers/pulsar/names.ts";
-import { type Asked, driverFor, mockPulsar } from "./mock.ts";
+import { type Asked, CONFIGURATION, driverFor, mockPulsar } from "./mock.ts";
 
 const TOPIC = "shop/eu/orders";
 const PARTITION = `${TOPIC}-partition-0`;
@@ -55,17 +55,50 @@ const showing = (current: () => Policies) =>
     return path === "namespaces/shop/eu" ? { body: current() } : undefined;
   });
 
-test("a right stays listed while one broker still honours it", async () => {
+/** Two brokers behind one address, which answer in turn. The first applies a revocation at once. */
+async function behindProxy(sessionMs = 600_000) {
   const [granted, revoked] = [policies({ [TOPIC]: { app: ["produce"] } }), policies({})];
-  let onLagging = granted;
-  const [ahead, lagging] = [await showing(() => revoked), await showing(() => onLagging)];
-  const { access } = driverFor([ahead.url, lagging.url]);
+  const second = { is: "behind" as "behind" | "current" | "silent" | "gone" };
+  let turn = 0;
+  const mock = await mockPulsar(({ path }) => {
+    if (path === "tenants") return { body: [] };
+    if (path === "brokers/a") return { body: ["broker-0:8080", ...(second.is === "gone" ? [] : ["broker-1:8080"])] };
+    if (path === "brokers/configuration/runtime")
+      return { body: { ...CONFIGURATION, metadataStoreSessionTimeoutMillis: String(sessionMs) } };
+    if (path !== "namespaces/shop/eu") return undefined;
+    if (mock.writes().length === 0) return { body: granted };
+    const isSecond = ["behind", "current"].includes(second.is) && turn++ % 2 === 1;
+    return isSecond ? { broker: "broker-1", body: second.is === "behind" ? granted : revoked } : { body: revoked };
+  });
+  const { access } = driverFor([mock.url]);
+  const isListed = async () => (await access.list()).grants.length > 0;
+  return { second, access, isListed };
+}
 
-  await expect(access.set([write], false)).rejects.toThrow(`${lagging.url} has not applied the change`);
-  expect((await access.list()).grants).toEqual([write]);
-  onLagging = revoked;
-  expect((await access.list()).grants).toEqual([]);
+test("a right stays listed while one broker behind a proxy still honours it", async () => {
+  const { second, access, isListed } = await behindProxy(0);
+  await expect(access.set([write], false)).rejects.toThrow("broker-1 has not applied the change");
+  expect([await isListed(), await isListed(), await isListed()]).toEqual([true, true, true]);
+  second.is = "current";
+  await isListed();
+  expect(await isListed()).toBe(false);
 }, 30_000);
+
+test("a right stays listed while a broker is silent, until that broker has left the cluster", async () => {
+  const { second, access, isListed } = await behindProxy();
+  second.is = "silent";
+  await access.set([write], false);
+  expect(await isListed()).toBe(true);
+  second.is = "gone";
+  expect(await isListed()).toBe(false);
+});
+
+test("a silent broker is waited for no longer than a session lasts", async () => {
+  const { second, access, isListed } = await behindProxy(0);
+  second.is = "silent";
+  await access.set([write], false);
+  expect(await isListed()).toBe(false);
+});
 
 test("a role whose name is a dot segment is refused, since its path would be the topic's", async () => {
   const mock = await showing(() => policies({ [TOPIC]: { "..": ["produce"] } }));

@@ -18,6 +18,8 @@ export interface Said {
   status?: number;
   body?: unknown;
   location?: string;
+  /** The host of the broker that answers. */
+  broker?: string;
 }
 
 export const CONFIGURATION = {
@@ -34,7 +36,13 @@ export const CONFIGURATION = {
   bookkeeperClientRegionawarePolicyEnabled: "false",
 };
 
-/** A loopback server for one test. Where `answer` says nothing it gives the configuration, 404 to a read, or 204. */
+const USUAL: Record<string, unknown> = {
+  "brokers/configuration/runtime": CONFIGURATION,
+  "brokers/a": ["broker-0:8080"],
+  "brokers/version": "4.2.4",
+};
+
+/** A loopback server for one test. Where `answer` says nothing it describes one broker, and otherwise gives 404 or 204. */
 export async function mockPulsar(answer: (asked: Asked) => Said | undefined = () => undefined) {
   const asked: Asked[] = [];
   const server = createServer(async (request, response) => {
@@ -42,11 +50,10 @@ export async function mockPulsar(answer: (asked: Asked) => Said | undefined = ()
     const body = Buffer.concat(await request.toArray()).toString();
     const now = { method, path: url.replace("/admin/v2/", ""), authorization: headers.authorization, body };
     asked.push(now);
-    const usual = now.path.startsWith("brokers/configuration/runtime")
-      ? { body: CONFIGURATION }
-      : { status: method === "GET" ? 404 : 204 };
-    const said: Said = answer(now) ?? usual;
-    response.writeHead(said.status ?? 200, said.location ? { location: said.location } : {});
+    const known = USUAL[now.path.replace(/\?.*/, "")];
+    const usual = known ? { body: known } : { status: method === "GET" ? 404 : 204 };
+    const { location, broker = "broker-0", ...said }: Said = answer(now) ?? usual;
+    response.writeHead(said.status ?? 200, { "broker-address": broker, ...(location && { location }) });
     response.end(JSON.stringify(said.body));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

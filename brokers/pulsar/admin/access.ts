@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { allOf } from "../../../common/all-of.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { listed } from "../../../common/text.ts";
 import type { Access, Grant, Rights } from "../../api/access.ts";
 import type { Login } from "../../api/model/connection.ts";
 import { BrokerError, hasCode } from "../../api/model/errors.ts";
@@ -18,22 +19,15 @@ import {
   topicPath,
   withoutPartition,
 } from "../names.ts";
+import { askEach, liveBrokers } from "./brokers.ts";
 import type { AdminApi } from "./configuration.ts";
 import { namesIn } from "./listing.ts";
 import { ensureNamespace, listNamespaces, policiesSchema, readPolicies, readTenant } from "./namespaces.ts";
 import { adminGrants, changesFor, grantsIn, isPermission, onlyOn, type Permission } from "./permissions.ts";
+import { Revocations } from "./revocations.ts";
 
 const UNWATCHED_KEEP_MS = 30_000;
-const CONFIRM = { attempts: 20, everyMs: 100, timeoutMs: 1000 };
-
-/** The grants that were granted or revoked in one namespace. */
-interface Change {
-  namespace: string;
-  grants: Grant[];
-  granted: boolean;
-  /** The topics whose permissions can be changed, or undefined for all. */
-  topics: ReadonlySet<string> | undefined;
-}
+const CONFIRM = { withinMs: 2000, everyMs: 100 };
 
 /** Pulsar's permissions, as grants. Pulsar has no list of users: a role is whatever a token names. */
 export class PulsarAccess implements Access {
@@ -45,11 +39,11 @@ export class PulsarAccess implements Access {
   readonly #namespaces = new ExpiringCache<string[]>(UNWATCHED_KEEP_MS);
   /** By tenant or namespace. */
   readonly #grants = new ExpiringCache<Grant[]>(UNWATCHED_KEEP_MS);
-  /** Revoked grants that a broker still honoured when it was last asked, by endpoint and namespace. */
-  readonly #lagging = new Map<string, Change & { base: string }>();
+  readonly #revocations: Revocations;
 
   constructor(admin: AdminApi) {
     this.#admin = admin;
+    this.#revocations = new Revocations(admin);
   }
 
   /** From now on, the rights on these topics are never listed from the cache. */
@@ -68,11 +62,11 @@ export class PulsarAccess implements Access {
     const namespaces = unique([...known, ...this.#watched]).filter((it) => tenantOf(it) !== OWN_TENANT);
     const scopes = [...unique(namespaces.map(tenantOf)), ...namespaces].sort();
     const grants = await allOf(client.limit, scopes, (name) => this.#grants.get(name, () => this.#grantsOf(name)));
-    for (const [key, change] of this.#lagging) if (await this.#shows(change.base, change)) this.#lagging.delete(key);
+    await this.#revocations.check();
     return {
       users: superUserRoles.map((name) => ({ name, superuser: true })),
       // A revoked grant is listed until every broker has dropped it, because the side is not fenced before then.
-      grants: [...grants.flat(), ...[...this.#lagging.values()].flatMap((it) => it.grants)],
+      grants: [...grants.flat(), ...this.#revocations.grants],
       unlistedUsers: true,
     };
   }
@@ -117,18 +111,23 @@ export class PulsarAccess implements Access {
     if (!policies) return;
     const topics = granted ? undefined : await this.#changeable(namespace);
     const failures: unknown[] = [];
-    let grants = wanted;
-    for (const permission of changesFor(onlyOn(policies, topics), wanted, granted)) {
+    const present = onlyOn(policies, topics);
+    const revoked = granted ? [] : wanted.filter((grant) => changesFor(present, [grant], false).length > 0);
+    for (const grant of revoked) this.#revocations.add(grant, topics);
+    if (granted) for (const grant of wanted) this.#revocations.delete(grant);
+    for (const permission of changesFor(present, wanted, granted)) {
       await this.#write(namespace, permission).catch((error: unknown) => {
+        // A grant that could not be revoked is listed as any other is, and no longer once its topic is gone.
         const resource = withoutPartition(permission.topic ?? `${namespace}/*`);
-        grants = grants.filter((it) => it.user !== permission.role || it.resource !== resource);
+        for (const it of revoked)
+          if (it.user === permission.role && it.resource === resource) this.#revocations.delete(it);
         failures.push(error);
         // This read throws if the cluster has stopped answering, so that the other writes do not each time out too.
         return readPolicies(client, namespace);
       });
     }
-    await Promise.all(client.urls.admin.map((base) => this.#confirm(base, { namespace, grants, granted, topics })));
     if (failures.length > 0) throw failures[0];
+    await this.#confirm(namespace, () => (granted ? this.#lacking(namespace, wanted) : this.#revocations.check()));
   }
 
   async #write(namespace: string, { topic, role, actions }: Permission): Promise<void> {
@@ -139,26 +138,21 @@ export class PulsarAccess implements Access {
     );
   }
 
-  /**
-   * Whether the broker at `base` shows the change. A broker that is down counts as showing it: the broker reads the
-   * permissions afresh when it returns, and must not block a failover meanwhile.
-   */
-  async #shows(base: string, { namespace, grants, granted, topics }: Change): Promise<boolean> {
-    const call = { method: "GET", path: namespacePath(namespace), base, timeoutMs: CONFIRM.timeoutMs } as const;
-    const reply = await this.#admin.client.send(call).catch(() => undefined);
-    return !reply || changesFor(onlyOn(parseReply(reply, policiesSchema), topics), grants, granted).length === 0;
+  /** The brokers that say that they lack these grants. One that is silent must not block a failover. */
+  async #lacking(namespace: string, grants: Grant[]): Promise<string[]> {
+    const replies = await askEach(this.#admin, await liveBrokers(this.#admin), namespacePath(namespace));
+    return [...replies]
+      .filter(([, reply]) => changesFor(parseReply(reply, policiesSchema), grants, true).length > 0)
+      .map(([host]) => host);
   }
 
-  async #confirm(base: string, change: Change): Promise<void> {
-    const { namespace, granted } = change;
-    const key = `${base} ${namespace}`;
-    for (let attempt = 0; attempt < CONFIRM.attempts; attempt++) {
-      if (await this.#shows(base, change)) return;
+  async #confirm(namespace: string, brokersBehind: () => Promise<string[]>): Promise<void> {
+    let behind = await brokersBehind();
+    for (const untilMs = performance.now() + CONFIRM.withinMs; behind.length > 0; behind = await brokersBehind()) {
+      const message = `Broker ${listed(behind, 3)} has not applied the change to the permissions in ${namespace}.`;
+      if (performance.now() > untilMs) throw new BrokerError("unavailable", message);
       await sleep(CONFIRM.everyMs);
     }
-    if (granted) this.#lagging.delete(key);
-    else this.#lagging.set(key, { ...change, base });
-    throw new BrokerError("unavailable", `${base} has not applied the change to the permissions in ${namespace}.`);
   }
 }
 

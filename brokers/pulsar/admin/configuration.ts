@@ -16,6 +16,7 @@ const configurationSchema = z.object({
   authorizationProvider: z.string(),
   superUserRoles: z.string().transform((text) => splitList(text.replace(/^\[|\]$/g, ""))),
   allowAclChangesOnNonExistentTopics: flag.default(false),
+  metadataStoreSessionTimeoutMillis: z.coerce.number().default(30_000),
   systemTopicEnabled: flag,
   topicLevelPoliciesEnabled: flag,
   enableReplicatedSubscriptions: flag,
