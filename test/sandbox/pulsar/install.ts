@@ -8,8 +8,8 @@ import type { Progress } from "../tools/progress.ts";
 
 export const PULSAR_VERSION = "4.2.4";
 
-/** The newest proxy that Maven has. It needs other versions of the libraries, so it is installed apart. */
-export const PROXY_VERSION = "4.0.8";
+/** The proxy is of an older release, which needs other versions of the libraries, so it is installed apart. */
+export const PROXY_VERSION = "3.0.0";
 
 const QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m", "-Xmx512m"];
 /** What Pulsar's own start script opens. */
