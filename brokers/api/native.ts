@@ -52,7 +52,11 @@ export interface CompareKeysOrder {
 }
 
 /** The work that the brokers' own replication leaves undone. */
-export type UpkeepOrder = AlignOrder | CompareKeysOrder | { kind: "deleteGroup"; topic: string; group: string };
+export type UpkeepOrder =
+  | AlignOrder
+  | CompareKeysOrder
+  | { kind: "deleteGroup"; topic: string; group: string }
+  | { kind: "wake"; topic: string; partitions: number[] };
 
 export function describeUpkeep(order: UpkeepOrder, on: string): string {
   switch (order.kind) {
@@ -64,6 +68,8 @@ export function describeUpkeep(order: UpkeepOrder, on: string): string {
       const after = order.readTo ? ` after entry ${order.readTo.join(":")}` : "";
       return `compare the keys of ${order.topic} (partition ${order.partition})${after} on ${on}`;
     }
+    case "wake":
+      return `wake the replicator of ${order.topic} on ${on}`;
     case "deleteGroup":
       return `delete the group ${order.group} of ${order.topic} on ${on}`;
   }

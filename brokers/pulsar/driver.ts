@@ -14,6 +14,7 @@ import { PulsarJournal } from "./journal.ts";
 import { LogReader } from "./log/log-reader.ts";
 import { segment } from "./names.ts";
 import { readEntry, urlsIn } from "./replication/cluster-entry.ts";
+import { OutdatedBrokers } from "./replication/outdated-brokers.ts";
 import { knows, register } from "./replication/peers.ts";
 import { replicate } from "./replication/replicate.ts";
 import { PulsarUpkeep } from "./replication/upkeep.ts";
@@ -31,8 +32,9 @@ export const pulsar: Driver = {
     const logs = new LogReader(admin);
     const [topics, access] = [new PulsarTopics(admin, logs), new PulsarAccess(admin)];
     const upkeep = new PulsarUpkeep(client, logs);
+    const outdated = new OutdatedBrokers(admin);
     return {
-      describe: () => describe(admin),
+      describe: () => describe(admin, outdated),
       topics(patterns) {
         access.watch(patterns);
         return topics.read(patterns);
@@ -57,7 +59,7 @@ export const pulsar: Driver = {
   },
 };
 
-async function describe({ client, configuration }: AdminApi): Promise<ClusterInfo> {
+async function describe({ client, configuration }: AdminApi, outdated: OutdatedBrokers): Promise<ClusterInfo> {
   const settings = await configuration();
   const name = settings.clusterName;
   if (!settings.systemTopicEnabled || !settings.topicLevelPoliciesEnabled) {
@@ -74,6 +76,7 @@ async function describe({ client, configuration }: AdminApi): Promise<ClusterInf
     nodes: brokers.length,
     capabilities: settings.enableReplicatedSubscriptions ? ["replicatedSubscriptions"] : [],
     self: { name, urls: urlsIn(entry) },
+    outdatedBrokers: await outdated.read(),
     hiddenSettings: [],
     cannotManage: { users: "A role is whatever a token names.", rights: whyNoRights(settings) },
   };

@@ -143,7 +143,10 @@ export class PulsarTopics {
     };
     const [peer, ...others] = peers;
     const logs = peer && others.length === 0 ? await this.#logs.read(name, partitions, peer, retention) : undefined;
-    const replication = replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts }, limits);
+    const wokenAgoMs = (partition: string): number =>
+      performance.now() - (this.#logs.cacheOf(partition).wokenAtMs ?? Number.NEGATIVE_INFINITY);
+    const replication = replicationOf({ partitions, peers, ages: new Map(ages), backlogStarts, wokenAgoMs }, limits);
+    const createdMs = Math.min(...partitions.map((it) => it.topicCreationTimeStamp));
     return {
       name,
       id: partitions[0]?.topicCreationTimeStamp ? partitions[0].topicCreationTimeStamp.toString(36) : "",
@@ -152,6 +155,8 @@ export class PulsarTopics {
       ...(isCompactedByHand && { settings: { ...kept.settings, isCompactedByHand } }),
       fixedSettings: { partitioned },
       compacted,
+      // Retention goes by when a ledger was closed, whatever the age of its records, and none is older than its topic.
+      ...(partitions.some((it) => it.storageSize > 0) && { purging: { oldestRecordMs: createdMs } }),
       // Pulsar has no offsets, so these bounds tell only whether a partition contains anything.
       bounds: partitions.map(({ storageSize }) => ({ oldest: 0, end: Math.sign(storageSize) })),
       replication: {

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
+import type { Remote } from "../../crds/schema/remote.ts";
 import { writeManifests } from "../../plugin/manifests.ts";
 import { planControls } from "../demo/plan.ts";
 import { runDemo } from "../demo/run.ts";
@@ -51,7 +52,15 @@ slowTest("a cluster's entry follows the other's token, unless that does not work
 
   await sandbox.apply([secret("b-replicator", { token })]);
   await waitFor("the new token to be registered", async () => (await registered()) === `token:${token}`);
-  await untilCondition("Remote", "a-b", "Ready", "True");
+  const untilRemote = (reason: string) =>
+    waitFor(
+      reason,
+      async () => conditionOf(await sandbox.get<Remote>("Remote", "a-b"), "Ready")?.reason === reason,
+      90_000,
+    );
+  await untilRemote("BrokersNeedRestart");
+  await sandbox.regions.a.process?.restart();
+  await untilRemote("CredentialsWork");
   expect(await sandbox.kubectl(["get", "dr,events", "-o", "yaml"])).not.toContain(token.split(".")[2]);
 });
 

@@ -33,11 +33,13 @@ test("registers a peer by its TLS addresses, and keeps what else its entry holds
   const entry = { listenerName: "external", authenticationParameters: `token:${jwtOf("replicator")}` };
   const mock = await mockPulsar(({ method, path }) => {
     if (path === "tenants") return { body: [] };
+    if (path === "namespaces/understudy/a.peers") return { body: POLICIES };
     return method === "GET" && path === "clusters/b" ? { body: entry } : undefined;
   });
   const settings = { brokerServiceUrl: "pulsar+ssl://public:6651", trustCertsFile: "/certs/b.crt" };
   await driverFor([mock.url]).native?.register(peer({ settings }));
-  expect(mock.writes().map(({ method, body }) => [method, JSON.parse(body)])).toEqual([
+  const entries = mock.writes().filter(({ path }) => path.startsWith("clusters/"));
+  expect(entries.map(({ method, body }) => [method, JSON.parse(body)])).toEqual([
     [
       "POST",
       {

@@ -19,7 +19,7 @@ const group = (more = {}) => ({
   ...more,
 });
 
-function read(partitions: Partial<PartitionStats>[], ages: (number | undefined)[] = []) {
+function read(partitions: Partial<PartitionStats>[], ages: (number | undefined)[] = [], wokenAgoMs = Infinity) {
   const usual = {
     name: "",
     atMs: NOW_MS,
@@ -30,7 +30,13 @@ function read(partitions: Partial<PartitionStats>[], ages: (number | undefined)[
   };
   const whole = partitions.map((it) => ({ ...usual, topicCreationTimeStamp: 1, lastPublishTimeStamp: NOW_MS, ...it }));
   return replicationOf(
-    { partitions: whole, peers: ["b"], ages: new Map([["b", ages]]), backlogStarts: new Map([["all", 7]]) },
+    {
+      partitions: whole,
+      peers: ["b"],
+      ages: new Map([["b", ages]]),
+      backlogStarts: new Map([["all", 7]]),
+      wokenAgoMs: () => wokenAgoMs,
+    },
     LIMITS,
   );
 }
@@ -52,12 +58,18 @@ test.each([
   ["it has a backlog", { replicationBacklog: 1 }, NOW_MS - 61_000, false],
   ["it is trying to reconnect", { outboundConnection: "[id: 0x1]" }, NOW_MS - 61_000, false],
 ])(
-  "whether a replicator without a connection counts as connected when %s",
-  (_, more, lastPublishTimeStamp, connected) => {
+  "a replicator without a connection never counts as connected, and whether it is to be woken when %s",
+  (_, more, lastPublishTimeStamp, isResting) => {
     const replication = replicator({ connected: false, ...more });
-    expect(read([{ replication, lastPublishTimeStamp }]).peers.get("b")?.connected).toBe(connected);
+    const progress = read([{}, { replication, lastPublishTimeStamp }]).peers.get("b");
+    expect([progress?.connected, progress?.resting]).toEqual([false, isResting ? [1] : undefined]);
   },
 );
+
+test("a replicator that does not connect once it is woken is not woken again at once", () => {
+  const quiet = [{ replication: replicator({ connected: false }), lastPublishTimeStamp: 1 }];
+  expect([5000, 61_000].map((agoMs) => read(quiet, [], agoMs).peers.get("b")?.resting)).toEqual([undefined, [0]]);
+});
 
 test("a group is read partition by partition, and Pulsar's own subscriptions are none", () => {
   const own = { "pulsar.repl.b": group(), __compaction: group(), reader: group({ isDurable: false }) };

@@ -65,13 +65,16 @@ slowTest("a backlog that is being worked through is as old as its first record",
   await a.client.call("DELETE", `persistent/${topic}/replicatorDispatchRate`);
 });
 
-slowTest("a replicator that Pulsar has put to rest counts as caught up, and wakes for the next record", async () => {
+slowTest("a replicator that Pulsar has put to rest is not connected until it is woken", async () => {
   const { a, b } = pair();
   const topic = await newTopic(a, PLAIN);
   await startCopying(a, topic, "earliest");
   await a.sockets.produce(topic, ["0"]);
   await b.sockets.read(topic, 1);
   await waitFor("the replicator to hang up", async () => !(await statsOf(a, topic)).replication.b?.connected);
+  const progress = await waitFor("it to be seen resting", () => progressOf(a, topic).then((it) => it?.resting && it));
+  expect(progress).toMatchObject({ connected: false, resting: [0] });
+  await a.broker.native?.upkeep({ kind: "wake", topic, partitions: [0] });
   await untilCopied(a, topic);
   await a.sockets.produce(topic, ["1"]);
   expect(textsOf(await b.sockets.read(topic, 2))).toEqual(["0", "1"]);
@@ -223,6 +226,7 @@ slowTest("brokers take a token in the entry only as they start, and one in a fil
   await a.broker.native?.register(await peerOf(b, b.running.issueLogin("without-rights")));
   await reconnect();
   await expectCopying();
+  expect((await a.broker.describe()).outdatedBrokers).toEqual({ b: ["127.0.0.1"] });
 
   const tokenFile = join(a.dir, "token");
   const first = b.running.issueLogin("first");
@@ -232,6 +236,7 @@ slowTest("brokers take a token in the entry only as they start, and one in a fil
   const { id } = await topicOf(a, topic);
   await a.running.process?.restart();
   expect((await topicOf(a, topic)).id).toBe(id);
+  expect((await a.broker.describe()).outdatedBrokers).toEqual({});
   await expectCopying();
 
   writeFileSync(tokenFile, b.running.issueLogin("second").password);

@@ -30,6 +30,8 @@ export interface ReplicatedGroup {
 export interface PeerProgress {
   /** True only if the broker's replicator is connected for every partition. */
   connected: boolean;
+  /** The partitions whose replicator has hung up for want of records, and tries no connection until it is woken. */
+  resting?: number[] | undefined;
   /** How many entries the peer has not acknowledged. Undefined if any partition does not report it. */
   backlog: number | undefined;
   /** The age of the oldest entry in the backlog. Undefined if unknown. */

@@ -49,6 +49,8 @@ export interface PartitionCache {
   oldest?: { id: EntryId | undefined; basis: unknown; atMs: number; copiedSinceMs?: number | undefined };
   firstCopy?: { origin: EntryId | undefined; start: EntryId; atMs: number };
   keys?: KeyScan | undefined;
+  /** When the partition was last unloaded to wake its replicator. */
+  wokenAtMs?: number;
 }
 
 export type RetentionRules = Pick<Topic, "retentionMs" | "compacted"> & { isCapped: boolean };

@@ -4,7 +4,7 @@ import { listed } from "../../../common/text.ts";
 import { BrokerError } from "../../api/model/errors.ts";
 import type { PeerProgress, ReplicatedGroup, Replication } from "../../api/model/replication.ts";
 import type { AdminApi, Configuration } from "../admin/configuration.ts";
-import { parseReply } from "../client.ts";
+import { parseReply, sentAtMs } from "../client.ts";
 import { partitionNames, subscriptionPath, topicPath } from "../names.ts";
 
 const replicatorSchema = z.object({
@@ -58,7 +58,7 @@ export async function readPartitions(
     `/${partitioned ? "partitioned-stats" : "stats"}?subscriptionBacklogSize=false${query}`,
   );
   const reply = await client.send({ method: "GET", path });
-  const atMs = Date.parse(String(reply.headers.date));
+  const atMs = sentAtMs(reply);
   if (!partitioned) return [{ ...parseReply(reply, statsSchema), name: topic, atMs }];
 
   const { metadata, partitions } = parseReply(reply, partitionedSchema);
@@ -114,8 +114,7 @@ export async function oldestUncopiedSeconds(admin: AdminApi, topic: string, peer
   const reply = await admin.client.send({ method: "HEAD", path, tolerated: [404] }).catch(() => undefined);
   if (!reply) return undefined;
   if (reply.status === 404) return 0;
-  const { date, "x-pulsar-publish-time": published } = reply.headers;
-  const ageMs = Date.parse(String(date)) - Date.parse(String(published));
+  const ageMs = sentAtMs(reply) - Date.parse(String(reply.headers["x-pulsar-publish-time"]));
   return Number.isNaN(ageMs) ? undefined : Math.max(0, Math.ceil(ageMs / 1000));
 }
 
@@ -126,14 +125,17 @@ export interface Readings {
   /** By peer, `oldestUncopiedSeconds` of each partition that has a backlog. */
   ages: ReadonlyMap<string, (number | undefined)[]>;
   backlogStarts: ReadonlyMap<string, number>;
+  /** How long ago a partition's replicator was woken. Infinity if it never was. */
+  wokenAgoMs(partition: string): number;
 }
 
 type Limits = Pick<Configuration, "replicatorPrefix" | "brokerReplicationInactiveThresholdSeconds">;
 
-export function replicationOf({ partitions, peers, ages, backlogStarts }: Readings, limits: Limits): Replication {
+export function replicationOf(readings: Readings, limits: Limits): Replication {
+  const { partitions, peers, backlogStarts } = readings;
   const groups = unique(partitions.flatMap((partition) => groupsOf(partition, limits)));
   return {
-    peers: new Map(peers.map((peer) => [peer, progressOf(partitions, peer, ages.get(peer) ?? [], limits)])),
+    peers: new Map(peers.map((peer) => [peer, progressOf(readings, peer, limits)])),
     groups: new Map(groups.map((name) => [name, groupOf(partitions, name, backlogStarts.get(name) ?? 0)])),
     feeders: unique(
       partitions.flatMap(({ replication }) =>
@@ -155,27 +157,27 @@ function groupOf(partitions: PartitionStats[], name: string, backlogStartMs: num
   };
 }
 
-function progressOf(
-  partitions: PartitionStats[],
-  peer: string,
-  ages: (number | undefined)[],
-  limits: Limits,
-): PeerProgress {
+function progressOf({ partitions, ages, wokenAgoMs }: Readings, peer: string, limits: Limits): PeerProgress {
   const replicators = partitions.map(({ replication }) => replication[peer]);
   if (!replicators.every(isDefined)) return { connected: false, backlog: undefined, delaySeconds: undefined };
-  const delays = [...ages, ...replicators.map((it) => it.replicationDelayInSeconds)];
+  const delays = [...(ages.get(peer) ?? []), ...replicators.map((it) => it.replicationDelayInSeconds)];
+  const resting = partitions.flatMap((it, index) => (isResting(it, peer, wokenAgoMs(it.name), limits) ? [index] : []));
   return {
-    connected: partitions.every((it) => it.replication[peer]?.connected || isResting(it, peer, limits)),
+    connected: replicators.every(({ connected }) => connected),
+    ...(resting.length > 0 && { resting }),
     backlog: sum(replicators.map((it) => it.replicationBacklog)),
     delaySeconds: delays.every(isDefined) ? Math.max(...delays) : undefined,
   };
 }
 
-/** Pulsar closes the connection of a replicator that has long had nothing to send, and opens it for the next record. */
-function isResting(partition: PartitionStats, peer: string, limits: Limits): boolean {
+/**
+ * Pulsar closes the connection of a replicator that has long had nothing to send, and opens it for the next record. One
+ * that cannot connect looks the same, so one that was woken since is not resting, and is not woken again and again.
+ */
+function isResting(partition: PartitionStats, peer: string, wokenAgoMs: number, limits: Limits): boolean {
   const { replication, atMs, lastPublishTimeStamp, topicCreationTimeStamp } = partition;
   const restsAfterMs = 1000 * limits.brokerReplicationInactiveThresholdSeconds;
   const quietSinceMs = Math.max(lastPublishTimeStamp, topicCreationTimeStamp);
   const hasHungUp = replication[peer]?.replicationBacklog === 0 && !replication[peer].outboundConnection;
-  return hasHungUp && restsAfterMs > 0 && quietSinceMs > 0 && atMs - quietSinceMs >= restsAfterMs;
+  return hasHungUp && restsAfterMs > 0 && quietSinceMs > 0 && Math.min(atMs - quietSinceMs, wokenAgoMs) >= restsAfterMs;
 }

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import { allOf } from "../../../common/all-of.ts";
 import { digest, sameJson } from "../../../common/json.ts";
 import { listed } from "../../../common/text.ts";
@@ -7,8 +6,9 @@ import type { Peer } from "../../api/native.ts";
 import type { AdminApi } from "../admin/configuration.ts";
 import { ensureNamespace, listNamespaces, readPolicies } from "../admin/namespaces.ts";
 import { journalNamespace } from "../journal.ts";
-import { namespacePath, OWN_TENANT } from "../names.ts";
+import { namespacePath } from "../names.ts";
 import { type ClusterEntry, entryFor, entryPath, readEntry, roleIn } from "./cluster-entry.ts";
+import { changeNote, notesNamespace, readNotes } from "./outdated-brokers.ts";
 
 /**
  * Whether the peer's cluster entry is up to date. Also false if `register` would refuse, which then gives the reason.
@@ -34,16 +34,10 @@ export async function register(admin: AdminApi, peer: Peer): Promise<void> {
     if (!isOwn) throw notOwn(name);
     await checkUnused(admin, name);
   }
-  if (isOwn) await noteWritten(admin, name, wanted);
+  if (isOwn) await note(admin, { [noteOf(name, wanted)]: name });
+  if (entry && entry.authenticationParameters !== wanted.authenticationParameters)
+    await note(admin, await changeNote(admin, name));
   await client.send({ method: entry ? "POST" : "PUT", path: entryPath(name), body: { ...entry, ...wanted } });
-}
-
-/**
- * The namespace whose properties record which logins Understudy has put in cluster entries, which have no field for
- * that.
- */
-async function notesNamespace({ configuration }: AdminApi): Promise<string> {
-  return `${OWN_TENANT}/${(await configuration()).clusterName}.peers`;
 }
 
 function noteOf(peer: string, entry: ClusterEntry): string {
@@ -51,14 +45,12 @@ function noteOf(peer: string, entry: ClusterEntry): string {
 }
 
 async function wasWritten(admin: AdminApi, peer: string, entry: ClusterEntry): Promise<boolean> {
-  const path = namespacePath(await notesNamespace(admin), "/properties");
-  return (await admin.client.find(path, z.record(z.string(), z.string())))?.[noteOf(peer, entry)] !== undefined;
+  return (await readNotes(admin))[noteOf(peer, entry)] !== undefined;
 }
 
-async function noteWritten(admin: AdminApi, peer: string, entry: ClusterEntry): Promise<void> {
+async function note(admin: AdminApi, body: Record<string, string>): Promise<void> {
   const namespace = await notesNamespace(admin);
   await ensureNamespace(admin, namespace);
-  const body = { [noteOf(peer, entry)]: peer };
   await admin.client.send({ method: "PUT", path: namespacePath(namespace, "/properties"), body });
 }
 

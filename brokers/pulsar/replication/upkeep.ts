@@ -11,7 +11,7 @@ import { KeyScan } from "../log/key-scan.ts";
 import { type Located, locate } from "../log/locate.ts";
 import { type Log, readLog, unlessOpaque } from "../log/log.ts";
 import type { LogReader } from "../log/log-reader.ts";
-import { partitionNames, subscriptionPath } from "../names.ts";
+import { partitionNames, subscriptionPath, topicPath } from "../names.ts";
 
 /**
  * Carries out the work that Pulsar's replication leaves undone, such as aligning a group with the peer. Outcomes are
@@ -42,6 +42,14 @@ export class PulsarUpkeep {
         return;
       case "compareKeys":
         return this.#compareKeys(await logOf(order.partition), order);
+      case "wake":
+        // Pulsar starts a replicator only for a record, or as it loads the topic.
+        await allOf(pLimit(8), order.partitions, async (index) => {
+          const { name } = await logOf(index);
+          await this.#client.send({ method: "PUT", path: topicPath(name, "/unload") });
+          this.#reader.cacheOf(name).wokenAtMs = performance.now();
+        });
+        return;
       case "deleteGroup":
         // Without force, Pulsar refuses while the group has consumers.
         await allOf(pLimit(8), names, (name) =>

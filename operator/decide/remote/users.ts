@@ -1,6 +1,7 @@
 import type { Login } from "../../../brokers/api/model/connection.ts";
 import { range } from "../../../common/collections.ts";
 import { parseDuration } from "../../../common/duration.ts";
+import { listed } from "../../../common/text.ts";
 import { timeOf } from "../../../common/time.ts";
 import { type RemoteStatus, ROTATE_ANNOTATION } from "../../../crds/schema/remote.ts";
 import { keyOf } from "../../../kube/paths.ts";
@@ -157,6 +158,15 @@ function loginProblem({ remote, given }: RemoteView, { name, facts }: Side): Out
   return loginFails(facts, read.login) ? stalled("LoginFailed", message) : undefined;
 }
 
+/** Brokers that copy by themselves may go on with the token that they first read, which works until it expires. */
+function outdatedToken({ pair }: RemoteView, { name, facts }: Side): Outcome | undefined {
+  const peer = otherSide(pair, name);
+  const brokers = facts?.info.outdatedBrokers?.[peer.facts?.info.self?.name ?? ""];
+  if (!brokers) return undefined;
+  const message = `The token for ${peer.name} has changed, and these brokers of ${name} are not known to have started since, so they may still use the old one: ${listed(brokers, 5)}. Restart them before it expires.`;
+  return stalled("BrokersNeedRestart", message);
+}
+
 function outcomeOf(view: RemoteView, directions: DirectionStatus[], isRotating: boolean): Outcome {
   const { pair, links } = view;
   const problems = [...pair.map(({ problem }) => problem), ...pair.map((side) => loginProblem(view, side))];
@@ -170,6 +180,8 @@ function outcomeOf(view: RemoteView, directions: DirectionStatus[], isRotating: 
       "Provisioning",
       `Setting up ${broken.user}, which copies from ${broken.from} to ${broken.to}.${awaitedCertificate(view)}`,
     );
+  const outdated = pair.map((side) => outdatedToken(view, side)).find(Boolean);
+  if (outdated) return outdated;
   if (isRotating)
     return ready("Rotating", "The users are being replaced. The old ones go once every replicator has switched.");
   return ready("CredentialsWork", "The users of both directions can log in.");

@@ -42,7 +42,7 @@ export function decideTopics(observed: TopicsInput): TopicsDecision {
   const diverted = keptDivertedTopics(input.diverted).filter((name) => source.topics.has(name));
   const names = unique([...linked.keys(), ...diverted, ...namesSelected(source, spec), ...named]);
   const isBlocked = (name: string): boolean => input.blockedTopics?.some(({ topic }) => topic.name === name) === true;
-  const limits = new LinkLimits(flow.topics, undefined, [source.info, input.target.info]);
+  const limits = new LinkLimits(flow.topics, input.traits.mostTopics, [source.info, input.target.info]);
   const mirror: Mirror = (original, copy) => {
     const wanted = targetSpec(input, original, copy);
     return { wanted, isInStep: copy !== undefined && isInStep(wanted, copy, input.target.info) };

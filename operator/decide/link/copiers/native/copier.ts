@@ -107,10 +107,21 @@ function upkeep({ pair, goal, now }: PairedLink, record: LinkRecord, topic: Nati
   ];
 }
 
+/** Only a connection shows that a replicator would work, so one that the brokers have rested is made to connect. */
+function wake({ flow }: LinkRecord, { linked, forth, back }: NativeTopic): Action[] {
+  const order = (on: string, partitions: number[] | undefined): Action[] =>
+    partitions ? [{ do: "upkeep", on, order: { kind: "wake", topic: linked.name, partitions } }] : [];
+  return [...order(flow.from, forth?.resting), ...order(flow.to, back?.resting)];
+}
+
 function start(input: PairedLink, record: LinkRecord): Action[] {
   const topics = nativeTopics(input, record);
   const kept = modeOf(input.link).syncsPositions ? topics.filter(({ isComparable }) => isComparable) : [];
-  return [...switchCopyingOn(input, record, topics), ...kept.flatMap((topic) => upkeep(input, record, topic))];
+  return [
+    ...switchCopyingOn(input, record, topics),
+    ...topics.flatMap((topic) => wake(record, topic)),
+    ...kept.flatMap((topic) => upkeep(input, record, topic)),
+  ];
 }
 
 function note(input: PairedLink, record: LinkRecord): LinkRecord {
