@@ -1,12 +1,32 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { encodeEntry } from "../../brokers/api/journal.ts";
+import type { ClusterInfo } from "../../brokers/api/model/cluster-info.ts";
 import { range } from "../../common/collections.ts";
-import { MAX_NAME_CHARACTERS, MAX_PARTITIONS, MAX_TOPIC_NAME } from "../../operator/decide/link/topic-sync/limits.ts";
+import {
+  entryBytesFor,
+  LinkLimits,
+  MAX_NAME_CHARACTERS,
+  MAX_PARTITIONS,
+  MAX_TOPIC_NAME,
+} from "../../operator/decide/link/topic-sync/limits.ts";
 import { sealEpochOf } from "../../pod-contract/link-phase.ts";
 import { Model } from "./model.ts";
 
 const onPattern = () => Model.protecting((it) => it.editLink({ topics: ["orders*"] }));
+
+test("a link may have 10,000 partitions only if both sides take large entries", () => {
+  const refusal = (partitions: number, ...takes: boolean[]) => {
+    const sides = takes.map((takesLargeEntries) => ({ takesLargeEntries }) as ClusterInfo);
+    return new LinkLimits([], undefined, sides).take({ name: "t", partitions }, undefined)?.message;
+  };
+  expect([refusal(10_000, true, true), refusal(10_001, true, true), refusal(2001, true, false)]).toEqual([
+    undefined,
+    expect.stringContaining("pass 10000 partitions"),
+    expect.stringContaining("pass 2000 partitions"),
+  ]);
+  expect([2000, 2001].map((partitions) => entryBytesFor([{ name: "t", partitions }]))).toEqual([960_000, 4_800_000]);
+});
 
 describe("a topic that would take a link past a limit", () => {
   test.each([
