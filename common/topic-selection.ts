@@ -1,3 +1,4 @@
+import { memoizeByText } from "./memoize.ts";
 import { coveredBy, covers, isPattern, overlaps } from "./patterns.ts";
 
 /** Which topics a link selects. A link's spec has this shape. */
@@ -33,9 +34,7 @@ const PLATFORM_TOPICS = [
   ...["configs", "offsets", "status"].flatMap((kind) => [`mm2-${kind}.*.internal`, `mirrormaker2-cluster-${kind}`]),
 ];
 
-export function isPlatformTopic(name: string): boolean {
-  return coveredBy(PLATFORM_TOPICS, name);
-}
+export const isPlatformTopic = memoizeByText((name: string): boolean => coveredBy(PLATFORM_TOPICS, name));
 
 /** Whether a pattern in `topics` skips a name, or a whole pattern, although it matches. */
 function passesOver(pattern: string, name: string): boolean {

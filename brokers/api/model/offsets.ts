@@ -1,4 +1,8 @@
 import { z } from "zod";
+import { memoizeByText } from "../../../common/memoize.ts";
+
+/** An index comes from a broker's reply, so it must not decide how much is remembered. */
+const REMEMBERED_INDEXES = 256;
 
 /** `topic/index`. */
 export type PartitionId = string;
@@ -11,8 +15,14 @@ export type Offsets = Record<PartitionId, number>;
 export const spanSchema = z.object({ from: offsetSchema, to: offsetSchema });
 export type Span = z.infer<typeof spanSchema>;
 
+const idsOf = memoizeByText((): PartitionId[] => []);
+
+/** Gives the same string each time, because looking a new string up in a large record costs several times as much. */
 export function partitionId(topic: string, index: number): PartitionId {
-  return `${topic}/${index}`;
+  if (!(index >= 0 && index < REMEMBERED_INDEXES)) return `${topic}/${index}`;
+  const ids = idsOf(topic);
+  ids[index] ??= `${topic}/${index}`;
+  return ids[index];
 }
 
 export function splitPartitionId(id: PartitionId): { topic: string; index: number } {

@@ -1,5 +1,6 @@
 import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { sum } from "../../../../common/collections.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import type { LinkRecord, Stranded, Totals } from "../../../../pod-contract/link-record.ts";
 import { addLosses } from "../../../../pod-contract/losses.ts";
 import { type Cursor, type FlowProgress, NAMED_OVERTAKEN } from "../../../../pod-contract/progress.ts";
@@ -16,6 +17,13 @@ export function sizeOf(spans: Span[]): number {
   return sum(spans.map(({ from, to }) => to - from));
 }
 
+/** The few checkpoints that add to any total. A decision asks several times, and a link can have thousands. */
+const withCounts = memoize((partitions: FlowProgress["partitions"]) =>
+  Object.entries(partitions)
+    .filter(([, { dropped, skipped, repaired, keyless }]) => dropped > 0 || skipped > 0 || repaired || keyless)
+    .map(([id, checkpoint]) => ({ ...checkpoint, id, topic: splitPartitionId(id).topic })),
+);
+
 /** `totals` with the counts of these partitions of the flow, and of these ranges, added. */
 export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[], progress: FlowProgress): Totals {
   const begun = ranges.flatMap((range): RangeCursor[] => {
@@ -24,11 +32,10 @@ export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[]
   });
   const recoveries = begun.filter(({ range }) => recoversStranded(range));
   const total = (of: (recovery: RangeCursor) => number): number => sum(recoveries.map(of));
-  const checkpoints = flow.flatMap((id) => progress.partitions[id] ?? []);
-  const losses = [
-    ...flow.map((id) => ({ ...progress.partitions[id], topic: splitPartitionId(id).topic })),
-    ...begun.map((cursor) => ({ ...cursor, topic: topicOfRange(cursor.range) })),
-  ];
+  const counted = withCounts(progress.partitions);
+  const wanted = new Set(counted.length > 0 ? flow : []);
+  const checkpoints = counted.filter(({ id }) => wanted.has(id));
+  const losses = [...checkpoints, ...begun.map((cursor) => ({ ...cursor, topic: topicOfRange(cursor.range) }))];
   const overtaken = total((cursor) => cursor.overtaken?.count ?? 0);
   const repaired = added(totals.repaired, sum(checkpoints.map((it) => it.repaired ?? 0)));
   const keyless = added(totals.keyless, sum(checkpoints.map((it) => it.keyless?.count ?? 0)));
