@@ -1,7 +1,7 @@
 import { type Offsets, type PartitionId, partitionId } from "../../api/model/offsets.ts";
 import type { Bounds, TopicRef } from "../../api/model/topics.ts";
-import { LIST_OFFSETS } from "../protocol/apis.ts";
 import { check, isOutOfReach, kafkaError } from "../protocol/errors.ts";
+import { LIST_OFFSETS } from "../protocol/list-offsets.ts";
 import type { Channel, KafkaClient } from "./client.ts";
 import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 
@@ -41,23 +41,16 @@ export async function listOffsets(
   which: keyof typeof QUERIES,
   channel: Channel = "admin",
 ): Promise<Listed> {
-  const { timestamp, isolation, replicaId } = QUERIES[which];
   const { leaders, leaderless } = byLeader(topics);
   const listed: Listed = { offsets: {}, timestamps: {}, epochs: {}, failures: leaderless };
   const ask = async ({ leader, indexes }: LedBy): Promise<void> => {
-    const asked = [...indexes].map(([name, all]) => ({
-      name,
-      partitions: all.map((partitionIndex) => ({ partitionIndex, currentLeaderEpoch: -1, timestamp })),
-    }));
-    const reply = await client.session(leader, channel).call(LIST_OFFSETS, replicaId, isolation, asked);
-    for (const { name, partitions } of reply.topics) {
-      for (const { partitionIndex, errorCode, offset, timestamp: foundAt, leaderEpoch } of partitions) {
-        const id = partitionId(name, partitionIndex);
-        if (errorCode === 0) listed.offsets[id] = Number(offset);
-        else listed.failures.set(name, kafkaError(errorCode, `list the offsets of ${id}`));
-        if (errorCode === 0 && foundAt >= 0n) listed.timestamps[id] = Number(foundAt);
-        if (errorCode === 0 && leaderEpoch >= 0) listed.epochs[id] = leaderEpoch;
-      }
+    const answers = await client.session(leader, channel).call(LIST_OFFSETS, QUERIES[which], indexes);
+    for (const { topic, index, errorCode, offset, timestampMs, leaderEpoch } of answers) {
+      const id = partitionId(topic, index);
+      if (errorCode === 0) listed.offsets[id] = offset;
+      else listed.failures.set(topic, kafkaError(errorCode, `list the offsets of ${id}`));
+      if (errorCode === 0 && timestampMs >= 0) listed.timestamps[id] = timestampMs;
+      if (errorCode === 0 && leaderEpoch >= 0) listed.epochs[id] = leaderEpoch;
     }
   };
   await Promise.all(
@@ -87,13 +80,12 @@ export async function firstSince(
   index: number,
   timestampMs: number,
 ): Promise<{ offset: number; timestampMs: number } | undefined> {
-  const partitions = [{ partitionIndex: index, currentLeaderEpoch: -1, timestamp: BigInt(timestampMs) }];
+  const query = { ...QUERIES.first, timestamp: BigInt(timestampMs) };
   const session = client.session(await client.leader(topic, index), "lookup");
-  const reply = await session.call(LIST_OFFSETS, CONSUMER, 0, [{ name: topic.name, partitions }]);
-  const answers = reply.topics.flatMap((it) => it.partitions);
+  const answers = await session.call(LIST_OFFSETS, query, new Map([[topic.name, [index]]]));
   check(answers, `look up a timestamp in ${partitionId(topic.name, index)}`);
-  const found = answers.find(({ offset }) => offset >= 0n);
-  return found && { offset: Number(found.offset), timestampMs: Number(found.timestamp) };
+  const found = answers.find(({ offset }) => offset >= 0);
+  return found && { offset: found.offset, timestampMs: found.timestampMs };
 }
 
 /**

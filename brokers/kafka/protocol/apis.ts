@@ -25,11 +25,6 @@ export const FIND_COORDINATOR = versions(
 );
 /** Version 4 of the same call takes many groups. */
 export const FIND_COORDINATORS = versions(flexible(kafka.findCoordinatorV4));
-export const LIST_OFFSETS = versions(
-  classic(kafka.listOffsetsV5),
-  classic(kafka.listOffsetsV2),
-  classic(kafka.listOffsetsV1),
-);
 export const END_OF_EPOCH = versions(classic(kafka.offsetForLeaderEpochV3), classic(kafka.offsetForLeaderEpochV2));
 
 export const LIST_GROUPS = versions(
