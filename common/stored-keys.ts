@@ -19,5 +19,7 @@ export function withStoredKeys<Schema extends z.ZodObject>(
 }
 
 function renamed(fields: Fields, newNames: ReadonlyMap<string, string>): Fields {
-  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [newNames.get(name) ?? name, value]));
+  const result: Fields = {};
+  for (const name of Object.keys(fields)) if (name !== "__proto__") result[newNames.get(name) ?? name] = fields[name];
+  return result;
 }

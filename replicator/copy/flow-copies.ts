@@ -115,6 +115,7 @@ export class FlowCopies {
     for (const topic of topics) {
       this.#topicRuns.get(topic)?.stop();
       this.#topicRuns.delete(topic);
+      this.#run.metrics.forget(topic);
     }
     for (const { run, copy } of this.partitions.values()) if (run.stopped()) copy.stopWaiting();
   }

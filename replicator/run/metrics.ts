@@ -47,6 +47,13 @@ export class ReplicatorMetrics {
     this.#repairs.inc({ topic: splitPartitionId(partition).topic }, count);
   }
 
+  /** Drops the series of a topic that has left the flow, or a link whose topics come and go would gather them for ever. */
+  forget(topic: string): void {
+    for (const outcome of ["copied", "dropped", "skipped"]) this.#records.remove({ topic, outcome });
+    this.#bytes.remove({ topic });
+    this.#repairs.remove({ topic });
+  }
+
   show({ partitions, trouble }: Pick<Snapshot, "partitions" | "trouble">): void {
     this.#blocked.set(Object.values(partitions).filter(({ blocked }) => blocked).length);
     this.#trouble.reset();

@@ -1,6 +1,7 @@
 import { divertedTopic, isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
+import { memoize } from "../../../../common/memoize.ts";
 import { isStreamsInternalTopic } from "../../../../common/streams-topics.ts";
 import { type Flow, type LinkRecord, type Stranded, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
@@ -67,9 +68,13 @@ function unfinished(ranges: Stranded[], progress: FlowProgress): Stranded[] {
     .filter(({ from, to }) => from < to);
 }
 
+const withUnreplicated = memoize((partitions: FlowProgress["partitions"]) =>
+  Object.entries(partitions).filter(([, { standby }]) => standby.unreplicated.length > 0),
+);
+
 /** The unreplicated writes that the pods have found on the target, and that are not listed as stranded yet. */
 export function unlistedWrites({ flow }: LinkRecord, progress: FlowProgress): (Span & { partition: PartitionId })[] {
-  return Object.entries(progress.partitions).flatMap(([partition, { standby }]) =>
+  return withUnreplicated(progress.partitions).flatMap(([partition, { standby }]) =>
     standby.unreplicated
       .map(({ from, to }) => ({ partition, from: Math.max(from, flow.strandedListedUpTo[partition] ?? 0), to }))
       .filter(({ from, to }) => from < to),
