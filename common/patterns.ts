@@ -16,8 +16,9 @@ export function enclosingPrefix(pattern: string): string {
 
 /** Whether `pattern` matches all that `other` matches. `other` is a name or another pattern. */
 export function covers(pattern: string, other: string): boolean {
-  const [first, last] = [pattern.indexOf("*"), pattern.lastIndexOf("*")];
+  const first = pattern.indexOf("*");
   if (first < 0) return pattern === other;
+  const last = pattern.lastIndexOf("*");
   const [head, tail] = [pattern.slice(0, first), pattern.slice(last + 1)];
   const end = other.length - tail.length;
   if (end < head.length || !other.startsWith(head) || !other.endsWith(tail)) return false;
