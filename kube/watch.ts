@@ -6,6 +6,7 @@ import type { KubeClient } from "./client.ts";
 import { KubeError } from "./errors.ts";
 
 const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 export interface KubeObject {
   metadata: ObjectMeta;
@@ -18,7 +19,7 @@ type WatchEvent<T> =
 export interface WatchRequest<T> {
   /** A collection, with or without selectors. */
   path: string;
-  /** The version to go on from. If it is empty, the server first announces every object that exists. */
+  /** The version to go on from. An API server with an older etcd refuses a watch that has none. */
   from: string;
   /** The server ends the watch after this long, so one that lasts much longer has gone silent. */
   seconds: number;
@@ -26,6 +27,16 @@ export interface WatchRequest<T> {
   stop: AbortSignal;
   onOpen?(): void;
   onEvent(object: T, exists: boolean): void;
+}
+
+/** The version from which a watch tells of every later change. No object's content is read. */
+export async function currentVersion(client: KubeClient, path: string, signal: AbortSignal): Promise<string> {
+  const call = { method: "GET", path: withQuery(path, "limit=1"), accept: METADATA_LIST, signal };
+  return (await client.call<KubeObject>(call)).metadata.resourceVersion;
+}
+
+function withQuery(path: string, query: string): string {
+  return `${path}${path.includes("?") ? "&" : "?"}${query}`;
 }
 
 /** Follows one watch until the server ends it, and returns the version to go on from. Throws if it breaks or is silent. */
@@ -42,7 +53,7 @@ export async function watchOnce<T extends KubeObject>(
     const query = `watch=true&allowWatchBookmarks=true&timeoutSeconds=${seconds}&resourceVersion=${from}`;
     const body = await client.open({
       method: "GET",
-      path: `${path}${path.includes("?") ? "&" : "?"}${query}`,
+      path: withQuery(path, query),
       accept: metadataOnly ? METADATA_ONLY : undefined,
       signal: ended.signal,
     });

@@ -5,7 +5,7 @@
 # Then put a kubeconfig with this ServiceAccount's token in the Secret that the Cluster's
 # site.kubeconfigSecretRef names, under the key "kubeconfig".
 #
-# Every "watch" is optional: what cannot be watched is polled.
+# Every "watch" is optional, and so is "list" on what is read with "get": what cannot be watched is polled.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -24,23 +24,23 @@ rules:
   # but the rule covers all of them. Without it, they are polled.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [watch]
+    verbs: [list, watch]
   # The alias.
   - apiGroups: [""]
     resources: [configmaps, services]
-    verbs: [get, watch, create, patch]
+    verbs: [get, list, watch, create, patch]
   # The alias's DNS name, if a plan has one.
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]
-    verbs: [get, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Restarting producers.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, watch, patch]
+    verbs: [get, list, watch, patch]
   # Running replicators.
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Stopping and starting consumers.
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
@@ -73,7 +73,7 @@ rules:
   # For each other kind of workload that a plan lists:
   # - apiGroups: [argoproj.io]
   #   resources: [rollouts, rollouts/scale]
-  #   verbs: [get, watch, patch]
+  #   verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -29,21 +29,21 @@ rules:
   # The alias.
   - apiGroups: [""]
     resources: [configmaps, services]
-    verbs: [get, watch, create, patch]
+    verbs: [get, list, watch, create, patch]
   {{- if $.Values.allowedDnsSuffixes }}
   # The alias's DNS name.
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]
-    verbs: [get, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   {{- end }}
   # Restarting producers.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, watch, patch]
+    verbs: [get, list, watch, patch]
   # Running replicators.
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Stopping and starting consumers.
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
@@ -80,7 +80,7 @@ rules:
       - {{ quote . }}
       - {{ printf "%s/scale" . | quote }}
       {{- end }}
-    verbs: [get, watch, patch]
+    verbs: [get, list, watch, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -9,12 +9,18 @@ import { CollectionWatch } from "./collection-watch.ts";
 const AT_ONCE = 16;
 /** How many reads that could wait one observation makes. The site's actions wait for the observation. */
 const MOST_ROUTINE_READS = 32;
-/** For what a move waits on. No watch is believed then, since it may have gone silent a moment ago. */
+/**
+ * For what a move waits on, where no watch is believed, since it may have gone silent a moment ago. Also for what is
+ * polled while its resource acts.
+ */
 const URGENT_MS = { due: 250, limit: 3000 };
 /** For what no watch vouches for. The limit keeps well within the 30 s after which facts count as unknown. */
 const POLLED_MS = { perEntry: 25, least: 1500, most: 16_000, limit: 22_000 };
 /** What is watched is still read now and then, because a right that is taken away causes no event. */
 const WATCHED_MS = { perEntry: 1000, least: 30_000 };
+
+/** Who reads a value: a move, a resource that is about to act, or one at rest. */
+export type Need = "urgent" | "active" | "routine";
 
 export interface Loaded<T> {
   value: T;
@@ -27,8 +33,8 @@ interface Entry {
   /** Counts the changes that are known of. `last` is out of date if it began at a lower count. */
   changes: number;
   /**
-   * Has the entry polled once more. Set after its first read, during which no event would have reached it, and when a
-   * list has changed, since a busy collection would otherwise be listed without pause.
+   * Has the entry polled once more. Set after its first read, during which no event would have reached it; after a
+   * failed observation; and when a list has changed, since a busy collection would otherwise be listed without pause.
    */
   isInDoubt?: boolean;
   observation: number;
@@ -49,7 +55,6 @@ export class SiteCache {
   #onChange: (() => void) | undefined;
   #observation = { number: 0, routineReads: 0, isUrgent: false, polled: 0 };
   #polledBefore = 0;
-  #isFailing = false;
 
   constructor(client: KubeClient, clock: Clock) {
     this.#client = client;
@@ -67,12 +72,10 @@ export class SiteCache {
     this.#observation = observation;
     const facts = await work().catch((error: unknown) => {
       this.#limit.clearQueue();
-      // Anything may happen at a site while it is away.
-      if (!this.#isFailing) this.expireAll();
-      this.#isFailing = true;
+      // What failed this observation may have silenced the watches too.
+      for (const entry of this.#entries.values()) entry.isInDoubt = true;
       throw error;
     });
-    this.#isFailing = false;
     this.#polledBefore = observation.polled;
     this.#forgetUnasked();
     if (observation.routineReads > MOST_ROUTINE_READS && !observation.isUrgent) this.#onChange?.();
@@ -80,12 +83,13 @@ export class SiteCache {
   }
 
   /** The value under `key`, loaded anew if that is due. An unchanged value keeps its identity. */
-  async read<T>(key: string, isUrgent: boolean, load: () => Promise<Loaded<T>>): Promise<T> {
+  async read<T>(key: string, need: Need, load: () => Promise<Loaded<T>>): Promise<T> {
+    const isUrgent = need === "urgent";
     const entry = getOrCreate(this.#entries, key, (): Entry => ({ changes: 0, observation: 0 }));
     entry.observation = this.#observation.number;
     this.#observation.isUrgent ||= isUrgent;
     if (entry.last) entry.last.wasUrgent &&= isUrgent;
-    if (!this.#isDue(entry, isUrgent)) return entry.last?.value as T;
+    if (!this.#isDue(entry, need)) return entry.last?.value as T;
     return this.#limit(async () => {
       const begun = { atMs: this.#clock.monotonicMs(), changes: entry.changes, wasUrgent: isUrgent };
       entry.isInDoubt = false;
@@ -118,12 +122,13 @@ export class SiteCache {
     for (const { watch } of this.#watches.values()) watch.close();
   }
 
-  #isDue({ last, changes, isInDoubt }: Entry, isUrgent: boolean): boolean {
-    if (last?.changes !== changes || (isUrgent && !last.wasUrgent)) return true;
+  #isDue({ last, changes, isInDoubt }: Entry, need: Need): boolean {
+    if (last?.changes !== changes || (need === "urgent" && !last.wasUrgent)) return true;
     const watch = last.source && this.#watches.get(last.source.collection)?.watch;
     const isWatched = !isInDoubt && watch?.vouchesFor(last.atMs) === true;
     if (!isWatched) this.#observation.polled++;
-    const { due, limit } = isUrgent ? URGENT_MS : this.#restMs(isWatched);
+    const isPressing = need === "urgent" || (need === "active" && !isWatched);
+    const { due, limit } = isPressing ? URGENT_MS : this.#restMs(isWatched);
     const ageMs = this.#clock.monotonicMs() - last.atMs;
     return ageMs >= limit || (ageMs >= due && ++this.#observation.routineReads <= MOST_ROUTINE_READS);
   }

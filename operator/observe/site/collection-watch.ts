@@ -2,7 +2,7 @@ import { type Clock, sleepOn } from "../../../common/clock.ts";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { hasStatus } from "../../../kube/errors.ts";
-import { watchOnce } from "../../../kube/watch.ts";
+import { currentVersion, watchOnce } from "../../../kube/watch.ts";
 
 /** Short, because only the server's ending of a watch tells a quiet one from one that is black-holed. */
 const WATCH_SECONDS = 10;
@@ -11,8 +11,8 @@ const TRUSTED_FOR_MS = 13_000;
 const RETRY_MS = { broken: 2000, refused: 60_000 };
 
 /**
- * Tells which objects of one collection change. It asks for their metadata only, and keeps nothing, so it needs no
- * right but `watch`. It never fails: where it is refused or broken, it merely vouches for nothing.
+ * Tells which objects of one collection change. It asks for their metadata only, and keeps nothing. It never
+ * fails: where it is refused or broken, it merely vouches for nothing.
  */
 export class CollectionWatch {
   readonly #clock: Clock;
@@ -41,6 +41,7 @@ export class CollectionWatch {
     for (let from = ""; !stop.aborted; ) {
       const begunMs = clock.monotonicMs();
       try {
+        from ||= await currentVersion(client, path, stop);
         from = await watchOnce(client, clock, {
           path,
           from,
@@ -48,8 +49,7 @@ export class CollectionWatch {
           metadataOnly: true,
           stop,
           onOpen: () => {
-            // A watch that starts afresh does not tell of the deletions before it.
-            if (!from) this.#coverage = { sinceMs: clock.monotonicMs(), provenMs: clock.monotonicMs() };
+            this.#coverage ??= { sinceMs: clock.monotonicMs(), provenMs: clock.monotonicMs() };
           },
           onEvent: ({ metadata }, exists) => tell(metadata, exists),
         });

@@ -21,7 +21,7 @@ import {
   type SiteObject,
 } from "../../decide/model/site-objects.ts";
 import type { Probe } from "../monitor/probe.ts";
-import { type Loaded, SiteCache } from "./cache.ts";
+import { type Loaded, type Need, SiteCache } from "./cache.ts";
 import { DnsLookups } from "./dns-lookups.ts";
 import { describeRule } from "./kinds.ts";
 import { AUTOSCALERS, SiteReader, unknownFor } from "./reader.ts";
@@ -39,7 +39,6 @@ type ObjectRead = Known<SiteObject | null> & { forbidden?: unknown };
  */
 export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   readonly intervalMs = { resting: 3000, urgent: 1000 };
-  readonly pace = { small: 0, perSecond: 1, mostAtOnce: 1 };
   readonly #client: KubeClient;
   readonly #namespace: string;
   readonly #reader: SiteReader;
@@ -57,28 +56,16 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     this.#dns = new DnsLookups(clock);
   }
 
-  loadOf(): number {
-    return 0;
-  }
-
-  async pollHeartbeats(last: SiteFacts): Promise<SiteFacts> {
-    return last;
-  }
-
-  refresh(_: SiteFacts, latest: SiteFacts): SiteFacts {
-    return latest;
-  }
-
   watch(onChange: () => void): void {
     this.#cache.watch(onChange);
   }
 
-  observe(readRequests: ReadRequest[]): Promise<SiteFacts> {
+  observe(readRequests: ReadRequest[], active: ReadRequest[] = []): Promise<SiteFacts> {
     return this.#cache.observe(async () => {
-      const wanted = wantedBy(readRequests);
+      const wanted = wantedBy(readRequests, active);
       const ofAutoscalers = readRequests.filter(({ autoscalers }) => autoscalers);
       const [autoscalers, read] = await Promise.all([
-        ofAutoscalers.length > 0 ? this.#autoscalers(ofAutoscalers.some(isUrgent)) : undefined,
+        ofAutoscalers.length > 0 ? this.#autoscalers(ofAutoscalers.some(isUrgent) ? "urgent" : "routine") : undefined,
         Promise.all([...wanted].map(async ([key, it]) => ({ key, ...it, ...(await this.#read(key, it)) }))),
       ]);
       // One forbidden object must not make the site unknown to the resources that do not need that object.
@@ -113,13 +100,13 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   }
 
   /** `SITE_PROBE` never comes from the cache, so that no observation succeeds unless the site has just answered. */
-  async #read(key: string, { ref, isUrgent }: Wanted): Promise<ObjectRead> {
+  async #read(key: string, { ref, need }: Wanted): Promise<ObjectRead> {
     const load = (): Promise<Loaded<ObjectRead>> =>
       this.#reader.read(ref).catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error;
         return { value: { ...unknownFor(error), forbidden: error } };
       });
-    if (key !== PROBE_KEY) return this.#cache.read(key, isUrgent, load);
+    if (key !== PROBE_KEY) return this.#cache.read(key, need, load);
     const [{ value }, before] = [await load(), this.#objects.get(key)];
     return before && sameJson(before, value.value) ? { value: before } : value;
   }
@@ -131,7 +118,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
       return object && name && object.status?.readyReplicas !== object.spec?.replicas ? [{ key, name, object }] : [];
     });
     if (unready.length === 0) return;
-    const pods = await this.#cache.read(REPLICATOR_PODS, false, () => this.#reader.terminatingReplicators());
+    const pods = await this.#cache.read(REPLICATOR_PODS, "routine", () => this.#reader.terminatingReplicators());
     for (const { key, name, object } of pods ? unready : []) {
       const [withPods, before] = [{ ...object, terminatingPods: pods?.[name] ?? [] }, this.#objects.get(key)];
       objects.set(key, before && sameJson(before, withPods) ? before : withPods);
@@ -201,9 +188,9 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     return new Map(found.flat());
   }
 
-  async #autoscalers(isUrgent: boolean): Promise<SiteFacts["autoscalers"]> {
+  async #autoscalers(need: Need): Promise<SiteFacts["autoscalers"]> {
     const list = (kind: AutoscalerKind): Promise<Known<Autoscaler[]>> =>
-      this.#cache.read(kind, isUrgent, () => this.#reader.autoscalers(kind));
+      this.#cache.read(kind, need, () => this.#reader.autoscalers(kind));
     const [HorizontalPodAutoscaler, ScaledObject] = await Promise.all([
       list("HorizontalPodAutoscaler"),
       list("ScaledObject"),
@@ -214,7 +201,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
 
 interface Wanted {
   ref: ObjectRef;
-  isUrgent: boolean;
+  need: Need;
 }
 
 function isUrgent({ urgent, awaitsPods }: ReadRequest): boolean {
@@ -222,12 +209,15 @@ function isUrgent({ urgent, awaitsPods }: ReadRequest): boolean {
 }
 
 /** By `objectKey`, with the urgent objects first, since only so many are read in one observation. */
-function wantedBy(readRequests: ReadRequest[]): Map<string, Wanted> {
+function wantedBy(readRequests: ReadRequest[], active: ReadRequest[]): Map<string, Wanted> {
   const wanted = new Map<string, Wanted>();
-  for (const readRequest of [...readRequests.filter(isUrgent), ...readRequests.filter((it) => !isUrgent(it))]) {
-    for (const ref of readRequest.objects ?? [])
-      getOrCreate(wanted, objectKey(ref), () => ({ ref, isUrgent: isUrgent(readRequest) }));
-  }
+  const add = (need: Need, asking: ReadRequest[]): void => {
+    for (const ref of asking.flatMap(({ objects = [] }) => objects))
+      getOrCreate(wanted, objectKey(ref), () => ({ ref, need }));
+  };
+  add("urgent", readRequests.filter(isUrgent));
+  add("active", active);
+  add("routine", readRequests);
   return wanted;
 }
 

@@ -55,7 +55,6 @@ interface Layout {
 /** Reads a Kafka resource with its KafkaUsers, KafkaTopics and Secrets, and changes the KafkaUsers and KafkaTopics. */
 export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
   readonly intervalMs = { resting: 2000, urgent: 1000 };
-  readonly pace = { small: 0, perSecond: 1, mostAtOnce: 1 };
   readonly #client: KubeClient;
   readonly #place: StrimziPlace;
   readonly #clock: Clock;
@@ -74,19 +73,6 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
 
   watch(onChange: () => void): void {
     this.#cache.watch(onChange);
-  }
-
-  /** The resources are listed once for all who ask. */
-  loadOf(): number {
-    return 0;
-  }
-
-  async pollHeartbeats(last: StrimziFacts): Promise<StrimziFacts> {
-    return last;
-  }
-
-  refresh(_: StrimziFacts, latest: StrimziFacts): StrimziFacts {
-    return latest;
   }
 
   observe(readRequests: ReadRequest[]): Promise<StrimziFacts> {
@@ -165,9 +151,9 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
   async #read(kafka: KafkaManifest, readRequests: ReadRequest[]): Promise<StrimziReading> {
     const { kafka: name, namespace, adminUser } = this.#place;
     const principals = new Set(readRequests.flatMap(({ kafkaUsers = [] }) => kafkaUsers));
-    const isUrgent = readRequests.some(({ urgent }) => urgent);
+    const need = readRequests.some(({ urgent }) => urgent) ? "urgent" : "routine";
     const list = <T>(kind: StrimziRef["kind"]): Promise<T[]> =>
-      this.#cache.read(kind, isUrgent, async () => {
+      this.#cache.read(kind, need, async () => {
         const collection = withLabels(this.#path(kind), `${CLUSTER_LABEL}=${name}`);
         const { items } = await this.#client.call<{ items: T[] }>({ method: "GET", path: collection });
         return { value: items, source: { collection } };

@@ -34,14 +34,12 @@ async function site(objects: ObjectRef[] = [billing], mayWatch = true) {
   const onChange = vi.fn();
   probe.watch(onChange);
 
-  async function observe(afterMs = 0, urgent = false) {
+  async function observe(afterMs = 0, urgent = false, isActive = false) {
     nowMs += afterMs;
     api.calls.length = 0;
-    const facts = await probe.observe([
-      { clusters: [], objects: [SITE_PROBE] },
-      { clusters: [], objects, urgent },
-    ]);
-    const read = api.calls.filter(({ url }) => !url.searchParams.has("watch") && !url.pathname.includes("configmaps"));
+    const request = { clusters: [], objects, urgent };
+    const facts = await probe.observe([{ clusters: [], objects: [SITE_PROBE] }, request], isActive ? [request] : []);
+    const read = api.calls.filter(({ url }) => url.search === "" && !url.pathname.includes("configmaps"));
     const object = facts.objects.get("Deployment/billing");
     return { object, replicas: object?.spec?.replicas, read: read.map(({ url }) => url.pathname) };
   }
@@ -103,7 +101,7 @@ test("the cache does not stand in for a site that is down, nor outlast its outag
   state.isDown = true;
   await expect(observe()).rejects.toThrow("down");
   Object.assign(state, { isDown: false, replicas: 2 });
-  expect((await observe()).replicas).toBe(2);
+  expect((await observe(3000)).replicas).toBe(2);
 });
 
 test("a site that refuses a watch is polled, and an unchanged object keeps its identity", async () => {
@@ -113,6 +111,15 @@ test("a site that refuses a watch is polled, and an unchanged object keeps its i
   expect(second.object).toBe(first.object);
   state.replicas = 2;
   expect([(await observe(3000)).replicas, open.mock.calls.length]).toEqual([2, 1]);
+});
+
+test.each([
+  [true, 0],
+  [false, 2],
+])("a resource that is about to act relies on a watch, and on no old poll; watched: %s", async (mayWatch, replicas) => {
+  const { state, observe } = await site([billing], mayWatch);
+  state.replicas = 2;
+  expect((await observe(500, false, true)).replicas).toBe(replicas);
 });
 
 test("many polled objects are read a few at a time, so that no action waits for all of them", async () => {
@@ -126,6 +133,7 @@ test("many polled objects are read a few at a time, so that no action waits for 
 
 test("of Secrets, only the metadata of Understudy's own is watched", async () => {
   const { open } = await site([{ kind: "Secret", name: "replicator" }]);
+  expect(open.mock.calls[0]?.[0].path).toMatch(/resourceVersion=v0$/);
   expect(open.mock.calls[0]?.[0]).toMatchObject({
     path: expect.stringContaining("/secrets?labelSelector=app.kubernetes.io%2Fmanaged-by%3Dunderstudy&"),
     accept: expect.stringContaining("as=PartialObjectMetadata;"),
