@@ -193,9 +193,10 @@ export function namesRead(topic: FlowTopic): string[] {
 
 /** The topics that the link answers for: those of its flow, those that are blocked from it, and their children. */
 export function linkedTopicNames({ flow, blockedTopics = [] }: FlowState): string[] {
-  return [...flow.topics, ...blockedTopics.map(({ topic }) => topic)]
-    .flatMap((topic) => [topic, ...(topic.children ?? [])])
-    .map(({ name }) => name);
+  const names: string[] = [];
+  for (const { name, children = [] } of [...flow.topics, ...blockedTopics.map(({ topic }) => topic)])
+    names.push(name, ...children.map((child) => child.name));
+  return names;
 }
 
 export function partitionsOf(topic: { name: string; partitions: number }): PartitionId[] {

@@ -106,8 +106,8 @@ function topicsLost(sides: BothSides, next: Flow): string[] {
 function logsOf({ record, progress, serving, standby }: BothSides, linked: FlowTopic): [LinkedLog, LinkedLog] {
   const log = { flow: record.flow, progress, linked };
   return [
-    { ...log, role: "Source", facts: serving.facts },
-    { ...log, role: "Target", facts: standby.facts },
+    { role: "Source", facts: serving.facts, ...log },
+    { role: "Target", facts: standby.facts, ...log },
   ];
 }
 

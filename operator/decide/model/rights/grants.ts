@@ -113,8 +113,11 @@ export const wideGrants = memoize((grants: readonly Grant[]) =>
 export function managedGrantsNear(facts: BrokerFacts | undefined, patterns: readonly string[]): readonly Grant[] {
   const all = managedGrants(facts);
   if (all.length <= FEW || patterns.some(isPattern)) return all;
-  const named = unique(patterns).flatMap((name) => grantsByResource(all).get(name) ?? []);
-  return [...named.filter(({ kind }) => kind === undefined), ...wideGrants(all)];
+  const byResource = grantsByResource(all);
+  const named: Grant[] = [];
+  for (const name of new Set(patterns))
+    for (const grant of byResource.get(name) ?? []) if (grant.kind === undefined) named.push(grant);
+  return named.concat(wideGrants(all));
 }
 
 /**

@@ -1,5 +1,6 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
+import { getOrCreate } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import { movesWith } from "../../model/rights/application.ts";
@@ -21,16 +22,26 @@ const plansIn = memoize((control: Entries): NamedPlan[] =>
   }),
 );
 
-/** The namespace's other plans, deleted or not. */
-function journalledPlans({ pair, plan }: PlanView): NamedPlan[] {
+// Every decision asks which plans have its links, and a cluster may have a thousand plans.
+const plansByLink = memoize((control: Entries) => {
+  const byLink = new Map<string, NamedPlan[]>();
+  for (const plan of plansIn(control))
+    for (const link of plan.record.links) getOrCreate(byLink, link, (): NamedPlan[] => []).push(plan);
+  return byLink;
+});
+
+/** The namespace's other plans, deleted or not. With `links`, only those that have one of these. */
+function journalledPlans({ pair, plan }: PlanView, links?: string[]): NamedPlan[] {
   const [namespace, own] = [`${plan.metadata.namespace}/`, keyOf(plan)];
-  const [first = [], second = []] = pair.map(({ facts }) => facts && plansIn(facts.control));
+  const wantedIn = (control: Entries): NamedPlan[] =>
+    links ? links.flatMap((link) => plansByLink(control).get(link) ?? []) : plansIn(control);
+  const [first = [], second = []] = pair.map(({ facts }) => facts && wantedIn(facts.control));
   return first.concat(second).filter(({ name }) => name !== own && name.startsWith(namespace));
 }
 
-/** The records of the namespace's other plans, with the highest epoch first. */
-export function otherPlans(view: PlanView): PlanRecord[] {
-  return journalledPlans(view)
+/** The records of `journalledPlans`, with the highest epoch first. */
+export function otherPlans(view: PlanView, links?: string[]): PlanRecord[] {
+  return journalledPlans(view, links)
     .map(({ record }) => record)
     .sort((left, right) => right.epoch - left.epoch);
 }

@@ -18,7 +18,7 @@ interface Latest {
 function latestOf(view: PlanView, links: LinkReport[]): Latest {
   const [flow] = links.flatMap((link) => link.flow ?? []).sort((left, right) => right.epoch - left.epoch);
   const names = links.map(({ name }) => name);
-  const plan = otherPlans(view).find((other) => other.links.some((name) => names.includes(name)));
+  const [plan] = otherPlans(view, names);
   return { epoch: Math.max(flow?.epoch ?? 0, plan?.epoch ?? 0), serving: flow?.serving ?? view.record.serving, plan };
 }
 
