@@ -1,8 +1,12 @@
 import { join } from "node:path";
 import type { V1Pod } from "@kubernetes/client-node";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { decodeEntry, journalTopic } from "../../brokers/api/journal.ts";
+import { unique } from "../../common/collections.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
+import { linkRecordSchema } from "../../pod-contract/link-record.ts";
+import { ordinalOfKey } from "../../pod-contract/own-journal.ts";
 import { planControls } from "../demo/plan.ts";
 import { pairManifest } from "../sandbox/apps/manifest.ts";
 import { kafkaClient } from "../sandbox/kafka/client.ts";
@@ -15,6 +19,8 @@ import { buildRelease, RELEASE, whyNoRelease } from "./released-build.ts";
 import { resource, useWorld } from "./world.ts";
 
 const NAME = "orders";
+/** A link of two pods and no plan, which is in the middle of copying when its source's region is lost. */
+const EVENTS = "events";
 const GROUP = "billing";
 const PARTITIONS = [0, 1, 2];
 const LOGIN = { username: "shop", password: "shop-password" };
@@ -95,6 +101,19 @@ function untilOnly(image: string, namespace: string): Promise<unknown> {
   );
 }
 
+/** What b's journals say of the link `EVENTS`: where its progress is, and the pods that have written to its own. */
+async function eventsJournal() {
+  const { b } = world();
+  const entriesIn = async (topic: string) =>
+    (await b.read(topic, 0)).flatMap(({ value }) => decodeEntry(Buffer.from(String(value))) ?? []);
+  const entry = (await entriesIn(journalTopic("control"))).findLast(
+    ({ key }) => key.startsWith("link/") && key.endsWith(`/${EVENTS}`),
+  );
+  const { topic, onlyOn } = linkRecordSchema.parse(entry?.value).ownJournal ?? {};
+  const keys = topic && onlyOn?.length ? (await entriesIn(topic)).map(({ key }) => key) : [];
+  return { onlyOn, pods: unique(keys.map(ordinalOfKey)).sort() };
+}
+
 /** The manual's upgrade, which replaces the CRDs too. */
 async function upgrade(): Promise<void> {
   const { binDir, kubeconfig, dir } = world().sandbox;
@@ -118,6 +137,7 @@ test("this build takes over from the release after a forced move, recovers what 
   // The release protects the topic, and the group has read a part of it.
   await Promise.all([
     a.createTopic(NAME, { partitions: PARTITIONS.length }),
+    a.createTopic(EVENTS, { partitions: PARTITIONS.length }),
     ...[a, b].map((side) => side.createUser(LOGIN.username, LOGIN.password)),
   ]);
   await a.createAcls([
@@ -127,8 +147,20 @@ test("this build takes over from the release after a forced move, recovers what 
   await sandbox.apply(pairManifest(sandbox));
   await sandbox.apply([
     resource("ReplicationLink", NAME, { remote: "a-b", source: "a", topics: [NAME] }),
+    resource("ReplicationLink", EVENTS, { remote: "a-b", source: "a", topics: [EVENTS], groups: [], replicas: 2 }),
     resource("FailoverPlan", NAME, { links: [NAME], active: "a", epoch: 1 }),
   ]);
+  const events: string[] = [];
+  const addEvents = async () => {
+    const records = PARTITIONS.map((partition) => ({ partition, value: `${partition}-${events.length}` }));
+    await a.produce(EVENTS, records);
+    events.push(...records.map(({ value }) => value));
+  };
+  const copiedEvents = async () =>
+    (await Promise.all(PARTITIONS.map((it) => b.read(EVENTS, it)))).flat().map(({ value }) => String(value));
+  const untilEventsCopied = () =>
+    waitFor("the events to be copied", async () => (await copiedEvents()).length >= events.length, PATIENCE_MS);
+  await addEvents();
   await app.produce("a", "read", 60);
   await app.consume("a");
   await app.produce("a", "unread", 30);
@@ -138,7 +170,9 @@ test("this build takes over from the release after a forced move, recovers what 
     return (await app.stored("b")).length === 90 && positions.reduce((sum, it) => sum + it, 0) === 60;
   };
   await waitFor("the records and positions to be copied", isCopied, PATIENCE_MS);
-  expect(await imagesIn(sandbox.regions.a.namespace)).toEqual([OLD_IMAGE]);
+  await untilEventsCopied();
+  expect(await imagesIn(sandbox.regions.a.namespace)).toEqual([OLD_IMAGE, OLD_IMAGE, OLD_IMAGE]);
+  expect((await eventsJournal()).onlyOn).toBeUndefined();
 
   // The release forces a move away from a, which has taken records that were never copied.
   sandbox.cut("a");
@@ -155,7 +189,14 @@ test("this build takes over from the release after a forced move, recovers what 
   expect([oldSchema, await planSchema()].map((it) => it.includes("inOrder"))).toEqual([false, true]);
   await app.produce("b", "after-upgrade", 30);
 
+  // The release's pods thaw and write to the shared journal, while this build's replace them one by one.
   sandbox.heal("a");
+  const hasMoved = async () => {
+    await addEvents();
+    return (await eventsJournal()).onlyOn?.includes("b");
+  };
+  await waitFor("the events' progress to have a journal of its own", hasMoved, PATIENCE_MS);
+  expect(await eventsJournal()).toEqual({ onlyOn: ["b"], pods: [0, 1] });
   const { status } = await until<Link>("ReplicationLink", NAME, (it) => it.status?.records?.recovered === 45);
   expect(status?.records).toMatchObject({ stranded: 45, waiting: 0 });
   await plan.untilProtected();
@@ -169,6 +210,9 @@ test("this build takes over from the release after a forced move, recovers what 
   const hasTheLast = async () => (await app.stored("b")).filter((it) => it.startsWith("after-failback")).length >= 30;
   await waitFor("the last records to be copied", hasTheLast, PATIENCE_MS);
 
+  await addEvents();
+  await untilEventsCopied();
+  expect((await copiedEvents()).sort()).toEqual(events.toSorted());
   const acknowledged = app.acknowledged.toSorted();
   expect(await app.stored("a")).toEqual(acknowledged);
   expect(await app.stored("b")).toEqual(acknowledged);

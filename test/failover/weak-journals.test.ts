@@ -25,9 +25,8 @@ test("a plan is not ready while a journal would go with one broker", () => {
 
 test("a link whose progress journal cannot be read for a quota is throttled, and its lag is unknown", () => {
   const model = withStandbyFacts({
-    isProgressBehind: true,
+    ownJournals: new Map([["dr/orders", { entries: new Map(), behind: { throttle: "Kafka is throttling admin." } }]]),
     heardAtMs: new Map(),
-    progressThrottle: "Kafka is throttling admin.",
   });
   model.run(8);
   expect(model.link.status?.state).toBe("throttled");

@@ -18,6 +18,7 @@ test.each([
   ["link-children", linkRecordSchema],
   ["link-3", linkRecordSchema],
   ["link-log-versions", linkRecordSchema],
+  ["link-own-journal", linkRecordSchema],
   ["progress-2", snapshotSchema],
   ["progress-log-versions", snapshotSchema],
   ["progress-version-starts", snapshotSchema],

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
+import { sharedScope } from "../../pod-contract/own-journal.ts";
 import { progressKey } from "../../pod-contract/progress.ts";
 import { startRig } from "../operator/rig.ts";
 import { waitFor } from "../sandbox/process.ts";
@@ -21,7 +22,10 @@ test("a progress entry of a newer format stops its own link, is not overwritten,
   await waitFor("the promotion", async () => (await rig.writable(rig.b)).includes("orders"));
   await rig.until("FailoverPlan", "orders", "StepsOwed", "FailoverReady");
   const broker = connect(rig.b.connection);
-  const entries = await broker.journal("progress").read().finally(broker.close);
+  const entries = await broker
+    .journal("progress", { ...sharedScope("dr/orders"), topic: await rig.journalOf("orders") })
+    .read()
+    .finally(broker.close);
   expect([entries.get(key)?.newer?.format, rig.b.standIn.records("orders")]).toEqual([2, []]);
 });
 
@@ -34,7 +38,7 @@ test.each([
   await rig.addLink("orders", { paused: { reason: "to show a lag" } });
   await waitFor("a report", () => rig.link("orders")?.lagRecords === 0);
   const forged = { format, key: progressKey("dr/orders", 0), version, value: "forged" };
-  await rig.b.client.produce("understudy.progress", forged, { partition: 0 });
+  await rig.b.client.produce(await rig.journalOf("orders"), forged, { partition: 0 });
   await rig.a.client.produce("orders", { n: 0 });
   await expect.poll(() => rig.link("orders")?.lagRecords, { timeout: 60_000 }).toBe(1);
 });

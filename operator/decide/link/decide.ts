@@ -73,7 +73,7 @@ function decideDirection(input: PairedLink): DirectionDecision {
   const figures = { sourceRetentionMs, retentionHeadroomMs };
   const flow = journal.record?.flow;
   if (deletingForMs !== undefined) {
-    const removing = { status, figures, readRequest, ...removal(input, journal.record, deletingForMs) };
+    const removing = { status, figures, readRequest, ...removal(input, journal, deletingForMs) };
     return { ...underOwnership(ownership, removing, ownPods), flow };
   }
   const actions = ownership.state === "ours" ? actionsOf(assessment) : [];

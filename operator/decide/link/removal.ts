@@ -1,35 +1,45 @@
 import { keptDivertedTopics } from "../../../brokers/api/model/diverted-topics.ts";
 import { isDefined } from "../../../common/collections.ts";
+import { DAY_MS } from "../../../common/duration.ts";
 import { listed } from "../../../common/text.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
+import { hasExpired, KEPT_AFTER_DELETION_MS } from "../../../pod-contract/own-journal.ts";
 import { unreadSides } from "../cluster/strimzi/pauses.ts";
 import { waiting } from "../model/conditions.ts";
-import type { Decision } from "../model/decision.ts";
+import type { Action, Decision } from "../model/decision.ts";
 import { describeAction, describeGrant } from "../model/describe-action.ts";
 import { namesSelected } from "../model/observed-topics.ts";
 import { mayAnswerSoon } from "../model/removal.ts";
+import { revoking } from "../model/rights/ledger.ts";
+import { isRestorable, sideNamed } from "../model/side.ts";
 import { objectKey } from "../model/site-objects.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopPods } from "./copiers/replicator/pods.ts";
-import type { PairedLink } from "./model/input.ts";
+import type { LinkJournal, PairedLink } from "./model/input.ts";
 import { replicatorRights } from "./rights/reconcile.ts";
-import { rightsScope } from "./rights/replicator.ts";
+import { replicatorGrantsOnJournal, rightsScope } from "./rights/replicator.ts";
 import { pauseStrimzi } from "./strimzi.ts";
 
 /** How long a deleted link waits for its cleanup before it goes, and names what is left. */
 const GIVE_UP_AFTER_MS = 15_000;
 const LEFT_IN_PLACE = "The topics on both clusters, and the link's journal entries, stay.";
+const PROGRESS_GOES = `Its checkpoints are removed after ${KEPT_AFTER_DELETION_MS / DAY_MS} days.`;
 
 /** Cleans up after a link that is being deleted: its pods, and its replicators' grants. No topic is deleted. */
 export function removal(
   input: PairedLink,
-  record: LinkRecord | undefined,
+  journal: LinkJournal,
   deletingForMs: number,
 ): Pick<Decision<LinkStatus>, "outcome" | "actions" | "deletionMessage"> {
+  const { record } = journal;
   const scope = record ? rightsScope(input, record) : scopeWithoutRecord(input);
+  const stopping = stopPods(input, undefined);
   const actions = [
-    ...stopPods(input, undefined),
+    ...stopping,
+    ...noteDeletion(input, journal),
+    // A pod that is told to stop still has a last checkpoint to write.
+    ...(stopping.length === 0 ? closeOwnJournal(input, record) : []),
     ...input.pair.flatMap((side) => replicatorRights(input, undefined, side, scope).actions),
     ...pauseStrimzi(input, undefined),
   ];
@@ -52,13 +62,26 @@ export function removal(
   };
 }
 
+/** Starts the time after which the link's progress is removed. An archive's stays, because restores read it. */
+function noteDeletion({ pair, now }: PairedLink, { record, agreed, propose }: LinkJournal): Action[] {
+  if (!agreed || !record?.ownJournal || record.deletedAtMs !== undefined) return [];
+  return isRestorable(sideNamed(pair, record.flow.to)) ? [] : propose({ ...record, deletedAtMs: now.ms });
+}
+
+function closeOwnJournal(input: PairedLink, record: LinkRecord | undefined): Action[] {
+  const topic = record?.ownJournal?.topic;
+  if (topic === undefined) return [];
+  return input.pair.flatMap((side) => revoking(side.name, replicatorGrantsOnJournal(input, side, topic)));
+}
+
 /** The grants on a conflicting link's topics are that link's. */
 function scopeWithoutRecord({ link, pair, conflictingLink }: PairedLink): string[] {
   return conflictingLink ? [] : pair.flatMap(({ facts }) => (facts ? namesSelected(facts, link.spec) : []));
 }
 
 function deletionMessage(input: PairedLink, record: LinkRecord | undefined, remains: string[]): string {
-  const sentences = [LEFT_IN_PLACE, copierOf(input).leaves?.(record)];
+  const expires = record && hasExpired(record, Number.POSITIVE_INFINITY);
+  const sentences = [LEFT_IN_PLACE, expires ? PROGRESS_GOES : undefined, copierOf(input).leaves?.(record)];
   if (record?.suspendedGrants)
     sentences.push(`Still suspended on ${record.flow.to}: ${listed(record.suspendedGrants.map(describeGrant))}.`);
   if (record?.stranded.length || record?.blockedTopics?.length)

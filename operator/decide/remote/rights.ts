@@ -94,10 +94,11 @@ export function release(view: RemoteView, side: Side, users: string[]): Action[]
   const topics = view.journalled
     .flatMap(({ record }) => record?.flow.topics ?? [])
     .flatMap(({ name }) => [name, divertedTopic(name), legacyDivertedTopic(name)]);
+  const journals = view.journalled.map(({ record }) => record?.ownJournal?.topic);
   const standing = users.flatMap((user) => targetGrants(side, user));
   const isOurs = (grant: Grant): boolean =>
     isOnGroup(grant) ||
-    (readsOrWrites(grant) && isOnTopics(topics, grant)) ||
+    (readsOrWrites(grant) && (isOnTopics(topics, grant) || journals.includes(grant.resource))) ||
     grantsExcept([grant], standing).length === 0;
   const grants = grantedForThisRemoteAlone(view, side, users).filter(isOurs);
   if (grants.length > 0) return [{ do: "revoke", on: side.name, grants }];

@@ -6,6 +6,7 @@ import { hasLookedFor } from "../../model/observed-topics.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";
 import { copierOf } from "../copiers/choose.ts";
 import { flowProgress } from "../model/input.ts";
+import { unreadArchive, unreadProgress } from "../model/unread-progress.ts";
 import { flowTraits } from "../modes/modes.ts";
 import type { ReversalInput } from "../reversal/input.ts";
 import { startAfresh } from "../reversal/start-afresh.ts";
@@ -33,7 +34,7 @@ export function observeBothSides({ input, record }: PhaseInput): BothSides | { p
   const traits = flowTraits(link, serving, standby);
   // The side itself says why it cannot be observed.
   if (!serving.facts || !standby.facts || !traits) return { problems: [] };
-  const behind = progressBehind(pair);
+  const behind = progressBehind(unreadProgress(input, record) ?? unreadArchive(input, record.flow.from));
   if (behind) return { problems: [behind] };
   const topics = watchedTopics(input, record);
   if (!hasLookedFor(serving.facts, topics) || !hasLookedFor(standby.facts, topics)) return { problems: [LOOKING] };

@@ -1,16 +1,14 @@
-import { journalTopic } from "../../../../brokers/api/journal.ts";
 import { type Outcome, stalled, waiting } from "../../model/conditions.ts";
-import type { Pair } from "../../model/side.ts";
+import type { UnreadJournal } from "../model/unread-progress.ts";
 
 export const LOOKING = waiting("Starting", "Looking for its topics.");
 
-export function progressBehind(pair: Pair): Outcome | undefined {
-  const side = pair.find(({ facts }) => facts?.isProgressBehind);
-  const cure =
-    side?.facts?.progressThrottle ?? "If this lasts, look for a slow broker, or a user that floods the topic.";
-  return (
-    side && waiting("ProgressBehind", `${journalTopic("progress")} on ${side.name} cannot be read to its end. ${cure}`)
-  );
+export function progressBehind(unread: UnreadJournal | undefined): Outcome | undefined {
+  if (!unread) return undefined;
+  const { topic, on, refusal, throttle } = unread;
+  if (refusal) return waiting("ProgressBehind", `${topic} cannot be created on ${on}. ${refusal}`);
+  const cure = throttle ?? "If this lasts, look for a slow broker, or a user that floods the topic.";
+  return waiting("ProgressBehind", `${topic} on ${on} cannot be read to its end. ${cure}`);
 }
 
 export function overlap(conflictingLink: string): Outcome {

@@ -19,6 +19,7 @@ import { awaitsUncachedRead } from "../archive/uncached-read.ts";
 import { copierOf } from "../copiers/choose.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";
 import type { PairedLink } from "../model/input.ts";
+import { unreadArchive, unreadShared } from "../model/unread-progress.ts";
 import { flowTraits, kindOf, modeOf, modeProblem } from "../modes/modes.ts";
 import { madeUsersGrants } from "../rights/replicator.ts";
 import { decideTopics } from "../topic-sync/decide.ts";
@@ -26,6 +27,7 @@ import { topicRules } from "../topics/input.ts";
 import { identitiesOf } from "../topics/rebuilt.ts";
 import { withUnlinkedTopics } from "../topics/unlinked.ts";
 import { LOOKING, overlap, progressBehind } from "./obstacles.ts";
+import { admitsOwnJournals, firstOwnJournal } from "./own-journal.ts";
 import { settingsOf } from "./settings.ts";
 import { currentSigners } from "./signers.ts";
 import type { Advance } from "./work.ts";
@@ -43,7 +45,8 @@ export function begin(input: PairedLink, former: LinkRecord | undefined): Advanc
   if (objection) return wait(objection);
   const traits = flowTraits(link, from, to);
   if (!from.facts || !to.facts || !traits) return wait();
-  const obstacle = otherOriginProblem(link, from, to) ?? progressBehind(pair);
+  const [unread] = pair.flatMap((side) => (admitsOwnJournals(side) ? [] : (unreadShared(side) ?? [])));
+  const obstacle = otherOriginProblem(link, from, to) ?? progressBehind(unread ?? unreadArchive(input, from.name));
   if (obstacle) return wait(obstacle);
   if (!hasLookedFor(from.facts, spec.topics) || !hasLookedFor(to.facts, spec.topics)) return wait(LOOKING);
   if (awaitsUncachedRead(link, from.facts)) return wait(LOOKING);
@@ -129,10 +132,12 @@ function nothingMatches({ source, topics, exclude }: LinkSpec): Outcome {
 
 function firstRecord(input: PairedLink, flow: Flow, former: LinkRecord | undefined): LinkRecord {
   const { link, pair, now } = input;
+  const writerSeed = digest([link.metadata.uid, now.ms]);
   return withUnlinkedTopics(input, {
     ...kindOf(link),
-    writerSeed: digest([link.metadata.uid, now.ms]),
+    writerSeed,
     idLayout: 2,
+    ownJournal: firstOwnJournal(input, writerSeed, former),
     epoch: 0,
     serving: flow.from,
     phase: { name: "running" },

@@ -29,6 +29,8 @@ interface Needs {
   /** What the flow's user does to each of `topics`. */
   rights: Grant["right"][];
   topics: string[];
+  /** The link's own progress journal, if the flow's user reads and writes it on this side. */
+  journals: string[];
   /** Whether stranded records are being delivered to this side. */
   isRecovering: boolean;
   recovery: Login | undefined;
@@ -43,6 +45,7 @@ const NO_NEEDS: Needs = {
   flowUser: undefined,
   rights: [],
   topics: [],
+  journals: [],
   isRecovering: false,
   recovery: undefined,
   deliveries: [],
@@ -127,6 +130,7 @@ function needsOn(input: PairedLink, record: LinkRecord, side: Side): Needs {
     flowUser,
     rights: role === "target" || copierRulesOf([side]).writesToSource ? ["read", "write"] : ["read"],
     topics,
+    journals: role === "target" && record.ownJournal ? [record.ownJournal.topic] : [],
     isRecovering,
     recovery,
     // A range may be listed for any topic while the pods already have the login, so every topic is covered.
@@ -137,7 +141,7 @@ function needsOn(input: PairedLink, record: LinkRecord, side: Side): Needs {
 }
 
 function neededGrants(
-  { flowUser, rights, topics, recovery, deliveries, reread, rereader }: Needs,
+  { flowUser, rights, topics, journals, recovery, deliveries, reread, rereader }: Needs,
   side: Side,
 ): Grant[] {
   const grants = (user: string | undefined, allowed: Grant["right"][], resources: string[]): Grant[] =>
@@ -145,6 +149,7 @@ function neededGrants(
   return [
     ...grants(rereader, ["read"], reread),
     ...grants(flowUser, rights, topics),
+    ...grants(flowUser, ["read", "write"], journals),
     ...grants(recovery?.username, deliveryRights(side), deliveries),
   ];
 }

@@ -52,6 +52,16 @@ export function replicatorGrantsOn(input: PairedLink, side: Side, patterns: stri
   return [...madeUsersGrants(input, side, patterns), ...givenUsersGrants(input, side, patterns)];
 }
 
+/** What the Remote's users, of either direction and any generation, may do to a link's own journal on one side. */
+export function replicatorGrantsOnJournal({ pair, credentials }: PairedLink, { facts }: Side, topic: string): Grant[] {
+  const prefixes = pair.map(({ name }) => directionPrefix(credentials.remote, name));
+  const { users } = claimOf(facts, credentials.remote);
+  const isHolder = (user: string): boolean => users.includes(user) || prefixes.some((it) => user.startsWith(it));
+  return managedGrantsNear(facts, [topic]).filter(
+    (grant) => grant.resource === topic && readsOrWrites(grant) && isHolder(grant.user),
+  );
+}
+
 export function recoveryUsers(input: PairedLink, side: Side): string[] {
   const prefixes = [recoveryPrefix, legacyRecoveryPrefix].map((prefixOf) => prefixOf(keyOf(input.link)));
   return (side.facts?.rights.users ?? [])

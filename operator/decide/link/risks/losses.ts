@@ -11,6 +11,7 @@ import { sideNamed } from "../../model/side.ts";
 import type { Copier } from "../model/copier.ts";
 import { flowProgress, type PairedLink } from "../model/input.ts";
 import { howToWaive, isWaived, type Risk } from "../model/risk.ts";
+import { unreadProgress } from "../model/unread-progress.ts";
 import { counting } from "../stranded/totals.ts";
 import { isRebuilt, NOTHING } from "../topics/rebuilt.ts";
 
@@ -54,9 +55,9 @@ interface Loss {
 }
 
 /** Whether the link's counts are up to date. The pods' share of them is in the target's progress journal. */
-function isCounted({ pair }: PairedLink, record: LinkRecord): boolean {
-  const target = sideNamed(pair, record.flow.to);
-  return target.facts !== undefined && !target.facts.isProgressBehind && !isRebuilt(record, target);
+function isCounted(input: PairedLink, record: LinkRecord): boolean {
+  const target = sideNamed(input.pair, record.flow.to);
+  return target.facts !== undefined && !unreadProgress(input, record) && !isRebuilt(record, target);
 }
 
 function byTopic(input: PairedLink, record: LinkRecord): TopicLosses[] {

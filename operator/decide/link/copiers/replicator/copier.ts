@@ -9,6 +9,7 @@ import { sideNamed } from "../../../model/side.ts";
 import { endsOf } from "../../lifecycle/flow.ts";
 import type { Copier, LinkFigures } from "../../model/copier.ts";
 import { flowProgress, type PairedLink } from "../../model/input.ts";
+import { unreadProgress } from "../../model/unread-progress.ts";
 import { divertedRisks } from "../../risks/diverted-risks.ts";
 import { awaitsRepair } from "../../risks/repairs.ts";
 import { type Heartbeats, heartbeats, lagFigures, mayHaveDispatchBacklog, silentSince } from "../../status/lag.ts";
@@ -25,7 +26,7 @@ import { blockedRecords, replicatorsState } from "./state.ts";
 /** While the flow's progress cannot be read, the counts of the last status stand. */
 function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["records"] {
   const target = sideNamed(input.pair, record.flow.to);
-  if (!target.facts || target.facts.isProgressBehind || isRebuilt(record, target)) return input.link.status?.records;
+  if (!target.facts || unreadProgress(input, record) || isRebuilt(record, target)) return input.link.status?.records;
   const progress = flowProgress(input, record);
   const { losses: _, ...counts } = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const { stranded, recovered, alreadyConsumed, diverted = 0, overtaken = 0 } = counts;

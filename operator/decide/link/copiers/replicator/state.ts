@@ -12,6 +12,7 @@ import type { Outcome } from "../../../model/conditions.ts";
 import type { State } from "../../model/copier.ts";
 import { copyingState } from "../../model/copier.ts";
 import type { PairedLink } from "../../model/input.ts";
+import { unreadProgress } from "../../model/unread-progress.ts";
 import { pauseOrder } from "../../status/drills.ts";
 import type { Heartbeats } from "../../status/lag.ts";
 import { howToAccept } from "../../topics/identity.ts";
@@ -44,7 +45,7 @@ export function blockedRecords(record: LinkRecord, { snapshots }: Heartbeats): B
 /** The link's state, as far as the reports of its replicator pods tell. */
 export function replicatorsState(input: PairedLink, record: LinkRecord, beats: Heartbeats, problems: Outcome[]): State {
   const behind = problems.find(({ reason }) => reason === "ProgressBehind");
-  const isThrottled = input.pair.some(({ facts }) => facts?.progressThrottle);
+  const isThrottled = unreadProgress(input, record)?.throttle !== undefined;
   if (behind) return { state: isThrottled ? "throttled" : "unknown", cause: behind.message, problem: behind };
   if (!beats.fresh) return silence(input, record, beats);
   const troubled = beats.snapshots.find((snapshot) => snapshot.trouble);
