@@ -9,7 +9,7 @@ import { CODEC, type KafkaRecord } from "./records.ts";
 import { VarintReader } from "./varints.ts";
 
 /**
- * The most that a batch may unpack to. Encoding a batch again needs several times its size, within a pod of 512 MiB.
+ * The most that a batch may unpack to. Encoding a batch again needs several times its size, within a pod's memory.
  */
 export const MAX_UNPACKED_BYTES = 32 * 1024 * 1024;
 export const MAX_RECORDS = 250_000;

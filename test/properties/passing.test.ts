@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mergingPays } from "../../brokers/kafka/sink/merge.ts";
+import { mergingPays, shouldMerge } from "../../brokers/kafka/sink/merge.ts";
+import { Batch } from "../../brokers/records/batch.ts";
 import { free } from "../../brokers/records/memory.ts";
 import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "../../brokers/records/varints.ts";
 
@@ -34,4 +35,14 @@ test.for([
   { what: "tiny batches that are keeping up", bytes: KIB, waiting: 5, roundTripMs: 100, merges: false },
 ])("merging $what: $merges", ({ bytes, waiting, roundTripMs, merges }) => {
   expect(mergingPays(bytes, waiting, { msPerBatch: roundTripMs / 5, partitions: 12 })).toBe(merges);
+});
+
+test.for([
+  { what: "an uncompressed backlog", codec: 0, waiting: 16, merges: true },
+  { what: "uncompressed batches that are keeping up", codec: 0, waiting: 5, merges: false },
+  { what: "a compressed backlog", codec: 3, waiting: 16, merges: false },
+])("on a short path, merging $what: $merges", ({ codec, waiting, merges }) => {
+  const { bytes } = Batch.of(Buffer.alloc(16 * KIB), { codec, count: 1, baseTimestamp: 0n, maxTimestamp: 0n });
+  const batch = { bytes, offsets: [{ from: 0, to: 1 }] };
+  expect(shouldMerge(batch, waiting, { msPerBatch: 0.1, partitions: 12 })).toBe(merges);
 });

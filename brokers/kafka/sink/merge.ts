@@ -4,7 +4,6 @@ import type { KafkaBatch } from "../../api/model/chunk.ts";
 import { codecOf, countOf } from "../../records/batches.ts";
 import { joinBatches } from "../../records/join.ts";
 import { CODEC } from "../../records/records.ts";
-import { MAX_LANES } from "../protocol/limits.ts";
 
 /** Merging costs a recompression, so it begins only when sending the batches singly would take longer than this. */
 const MERGE_BEYOND_MS = 250;
@@ -14,8 +13,8 @@ const MERGED_BYTES_PER_MS = 32 * 1024;
 const TINY = { bytes: 2048, waiting: 32 };
 export const MERGED_BYTES = 512 * 1024;
 export const MERGED_RECORDS = 10_000;
-/** Uncompressed batches below this size cost a broker more to append singly than they cost to merge. */
-const SMALL_UNCOMPRESSED_BYTES = 64 * 1024;
+/** Uncompressed batches need no recompression, so those below this size are merged once this much of them is waiting. */
+const UNCOMPRESSED = { bytes: 64 * 1024, waitingBytes: 128 * 1024 };
 
 /** What sending to the target costs. */
 export interface Path {
@@ -35,8 +34,8 @@ export interface Mergeable extends KafkaBatch {
 /** Whether to merge the batch with those that follow it. `waiting` counts them, and the batch itself. */
 export function shouldMerge(batch: KafkaBatch, waiting: number, path: Path): boolean {
   const { length } = batch.bytes;
-  const isCheap = waiting > MAX_LANES && length < SMALL_UNCOMPRESSED_BYTES && codecOf(batch) === CODEC.none;
-  return isCheap || mergingPays(length, waiting, path);
+  const isBacklog = length < UNCOMPRESSED.bytes && waiting * length > UNCOMPRESSED.waitingBytes;
+  return (isBacklog && codecOf(batch) === CODEC.none) || mergingPays(length, waiting, path);
 }
 
 /** Whether merging would get `waiting` batches of `bytes` each to the target sooner. */
