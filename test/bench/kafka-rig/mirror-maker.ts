@@ -19,7 +19,7 @@ const JVM = ["-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-Djava.net.pr
 const INTERNAL_TOPICS = ["checkpoints.topic", "heartbeats.topic", "offset-syncs.topic"];
 const STORES = ["offset.storage", "status.storage", "config.storage"];
 
-/** With more than `fastest` it gains nothing. `lean` is the least that keeps its speed on lz4 batches of 16 KiB. */
+/** `fastest` is the heap for comparing speed. `lean` is for comparing memory, and must keep that speed on lz4. */
 export const PEER_HEAP_MIB = { fastest: 1024, lean: 256 };
 
 export interface PeerTuning {

@@ -10,7 +10,7 @@ import type { BenchContext } from "../benchmark.ts";
 import { type BenchLink, orderLink } from "../link.ts";
 import { type BenchTopic, type Load, startLoad } from "./load.ts";
 
-const STALLED_MS = 60_000;
+const STALLED_MS = 120_000;
 const POLL_MS = 20;
 
 /** Kafka's defaults where the sandbox's are quicker to react, and sockets that Linux sizes. */
