@@ -1,12 +1,13 @@
-import { getOrCreate } from "../../../common/collections.ts";
+import { getOrCreate, range, sum } from "../../../common/collections.ts";
 import type { Address } from "../../api/model/connection.ts";
 import { BrokerError } from "../../api/model/errors.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../api/model/offsets.ts";
 import { RoundTrips } from "../../net/round-trips.ts";
 import { Quickest } from "../connection/quickest.ts";
 import { kafkaError } from "../protocol/errors.ts";
+import { MAX_LANES } from "../protocol/limits.ts";
 import { PRODUCE, type ProducedTopic } from "../protocol/record-apis.ts";
-import type { Channel, KafkaClient } from "./client.ts";
+import { type Channel, type KafkaClient, MAX_CONNECTIONS } from "./client.ts";
 import { nameOf } from "./layout.ts";
 import { SizeLimit } from "./size-limit.ts";
 import { Throttle } from "./throttle.ts";
@@ -20,6 +21,10 @@ const USUAL_REPLICATION_MS = 10;
  * A broker handles a connection's requests one by one, so on a short path more requests would only make each smaller.
  */
 const NEAR_IN_FLIGHT = 5;
+/** On a short path, two connections let a broker read one request while it stores another. More only cost CPU. */
+const NEAR_CONNECTIONS = 2;
+/** A connection with less than this unanswered takes further partitions, so light traffic opens no second one. */
+const BUSY_BYTES = 100 * 1024;
 const LEFT_OUT = new BrokerError("unavailable", "A reply left out a partition that was written to.");
 
 interface Sending {
@@ -30,11 +35,22 @@ interface Sending {
   reject(error: unknown): void;
 }
 
-/** The batches that wait for one broker. */
+/** The batches of one connection to a broker. */
+interface ConnectionQueue {
+  nth: number;
+  waiting: Sending[];
+  /** How many requests await their replies. */
+  inFlight: number;
+  /** The size of the batches that are waiting or in flight. */
+  bytes: number;
+}
+
+/** The batches for one broker. */
 interface LeaderQueue {
   leader: Address;
-  waiting: Sending[];
-  inFlight: number;
+  connections: ConnectionQueue[];
+  /** The partitions that have unanswered batches. Each keeps to one connection meanwhile, which keeps them in order. */
+  unanswered: Map<PartitionId, { connection: ConnectionQueue; batches: number }>;
   gathering: boolean;
 }
 
@@ -42,6 +58,9 @@ interface LeaderQueue {
  * Packs batches into Produce requests, with at most one batch of a partition in each. A partition's batches are sent
  * in the order in which they were given. Nothing is retried, since only the caller can tell what a failure left
  * behind.
+ *
+ * Busy partitions are spread over several connections to their leader. A broker handles one connection's requests one
+ * by one, and over a long path a connection carries no more than its TCP window in each round trip.
  */
 export class Producer {
   readonly roundTrips = new RoundTrips();
@@ -75,12 +94,26 @@ export class Producer {
 
   /** Resolves with the batch's offset once every in-sync replica has the batch. */
   send(leader: Address, id: PartitionId, batch: Buffer, records: number): Promise<number> {
-    const create = (): LeaderQueue => ({ leader, waiting: [], inFlight: 0, gathering: false });
-    const queue = getOrCreate(this.#queues, nameOf(leader), create);
+    const queue = getOrCreate(this.#queues, nameOf(leader), () => this.#newQueue(leader));
+    const partition = getOrCreate(queue.unanswered, id, () => ({ connection: this.#choose(queue), batches: 0 }));
+    partition.batches++;
+    partition.connection.bytes += batch.length;
     return new Promise((resolve, reject) => {
-      queue.waiting.push({ id, batch, records, resolve, reject });
+      partition.connection.waiting.push({ id, batch, records, resolve, reject });
       this.#gather(queue);
     });
+  }
+
+  /** There are only as many connections as can each have a request in flight for every lane. */
+  #newQueue(leader: Address): LeaderQueue {
+    const count = Math.max(1, Math.min(MAX_CONNECTIONS, Math.floor(this.#maxInFlight / MAX_LANES)));
+    const connections = range(0, count).map((nth) => ({ nth, waiting: [], inFlight: 0, bytes: 0 }));
+    return { leader, connections, unanswered: new Map(), gathering: false };
+  }
+
+  #choose({ connections }: LeaderQueue): ConnectionQueue {
+    const usable = this.#client.isNear() ? connections.slice(0, NEAR_CONNECTIONS) : connections;
+    return usable.reduce((best, next) => (best.bytes < BUSY_BYTES || best.bytes <= next.bytes ? best : next));
   }
 
   /** Sends what is waiting at the end of this tick, so that batches which arrive together share a request. */
@@ -89,17 +122,23 @@ export class Producer {
     queue.gathering = true;
     setImmediate(() => {
       queue.gathering = false;
-      const most = this.#client.isNear() ? Math.min(NEAR_IN_FLIGHT, this.#maxInFlight) : this.#maxInFlight;
-      while (queue.waiting.length > 0 && queue.inFlight < most) void this.#request(queue);
+      const inUse = queue.connections.filter(({ bytes }) => bytes > 0);
+      const share = Math.floor(this.#maxInFlight / inUse.length);
+      const most = this.#client.isNear() ? Math.min(NEAR_IN_FLIGHT, share) : share;
+      let spare = this.#maxInFlight - sum(inUse.map(({ inFlight }) => inFlight));
+      for (const connection of inUse) {
+        for (; connection.waiting.length > 0 && connection.inFlight < most && spare > 0; spare--)
+          void this.#request(queue, connection);
+      }
     });
   }
 
-  async #request(queue: LeaderQueue): Promise<void> {
+  async #request(queue: LeaderQueue, connection: ConnectionQueue): Promise<void> {
     const taken = new Map<PartitionId, Sending>();
     const passed = new Set<PartitionId>();
     const most = this.requestBytes.bytes;
     let [bytes, records] = [0, 0];
-    queue.waiting = queue.waiting.filter((sending) => {
+    connection.waiting = connection.waiting.filter((sending) => {
       const fits = !passed.has(sending.id) && (bytes === 0 || bytes + sending.batch.length <= most);
       passed.add(sending.id);
       if (!fits) return true;
@@ -109,10 +148,11 @@ export class Producer {
       return false;
     });
 
-    queue.inFlight++;
+    const ids = [...taken.keys()];
+    connection.inFlight++;
     let failure: unknown = LEFT_OUT;
     try {
-      const session = this.#client.session(queue.leader, this.#channel);
+      const session = this.#client.session(queue.leader, this.#channel, connection.nth);
       await session.pick(PRODUCE);
       const startedMs = performance.now();
       const reply = await session.call(PRODUCE, REPLICATE_WITHIN_MS, byTopic(taken)).catch((error: unknown) => {
@@ -139,7 +179,12 @@ export class Producer {
       failure = error;
     }
     for (const { reject } of taken.values()) reject(failure);
-    queue.inFlight--;
+    for (const id of ids) {
+      const partition = queue.unanswered.get(id);
+      if (partition && --partition.batches === 0) queue.unanswered.delete(id);
+    }
+    connection.bytes -= bytes;
+    connection.inFlight--;
     this.#gather(queue);
   }
 }
