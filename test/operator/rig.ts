@@ -101,6 +101,13 @@ export async function startRig(brokers?: [TestNarad, TestNarad], atEnd = onTestF
     apply("FailoverPlan", name, { links: [name], active: "a", epoch: 1, clients, ...spec });
   }
 
+  /** The topic of the link's own progress journal on b. */
+  function journalOf(link: string): Promise<string> {
+    const find = async () =>
+      (await b.client.topicNames()).find((it) => it.startsWith(`understudy.progress.dr.${link}.`));
+    return waitFor(`the journal of ${link}`, find);
+  }
+
   /** What a pod of a later release would write for the link. */
   async function writeNewerProgress(link: string): Promise<void> {
     const accessFiles = api.list("secrets").flatMap(({ data }) => data?.["access.json"] ?? []);
@@ -108,7 +115,7 @@ export async function startRig(brokers?: [TestNarad, TestNarad], atEnd = onTestF
     const head = { key: progressKey(access.link, 0), version: 2 ** 40 };
     const signed = new SigningKey(access.signingKey).sign({ ...head, value: {}, newer: { format: 2, stored: "" } });
     await b.client.produce(
-      "understudy.progress",
+      await journalOf(link),
       { format: 2, ...head, ...(signed.value as object) },
       { partition: 0 },
     );
@@ -132,6 +139,7 @@ export async function startRig(brokers?: [TestNarad, TestNarad], atEnd = onTestF
     addCluster,
     addLink,
     addPlan,
+    journalOf,
     writeNewerProgress,
     condition,
     until,
