@@ -17,6 +17,8 @@ const DECIDE_WITHIN_MS = 2000;
 const GATHER_MS = 20;
 /** The least pause after an observation that failed. */
 const RETRY_MS = 250;
+/** While a move waits, the pause between observations grows to the wait divided by this, so a stuck move costs little. */
+const LOOKS_PER_WAIT = 40;
 /** For how many observations a resource stays active, so that it is still read between two of its steps. */
 const STAYS_ACTIVE = 2;
 
@@ -60,6 +62,8 @@ export class Monitor<Facts, Change extends Action> {
   #deciding = new Set<string>();
   /** The resources that wait for an observation. */
   readonly #unread = new Set<string>();
+  /** When the move under way began, or last had an action here. */
+  #steppedAtMs = 0;
   #hasNews = false;
   #stopped = false;
 
@@ -148,6 +152,7 @@ export class Monitor<Facts, Change extends Action> {
     if (this.#stopped) return;
     this.#actions.clear();
     this.#active = active;
+    if (!this.#hasUrgent(this.#active)) this.#steppedAtMs = atMs;
     this.#urgent = this.#withNeeds(({ readRequest }) => readRequest.urgent === true);
     this.#deciding = new Set([...active].filter((key) => this.#subscribers.has(key)));
     const concerned = this.#index.concernedBy(this.#changes(before, this.last));
@@ -169,7 +174,8 @@ export class Monitor<Facts, Change extends Action> {
   /** How long after the last observation the loop goes on, as things stand. A move waits only for its own decisions. */
   #pauseMs(): number {
     const { resting, urgent } = this.#probe.intervalMs;
-    const intervalMs = this.#urgent.size > 0 ? urgent : resting;
+    const stoodMs = (this.last?.atMs ?? 0) - this.#steppedAtMs;
+    const intervalMs = this.#urgent.size > 0 ? Math.min(resting, Math.max(urgent, stoodMs / LOOKS_PER_WAIT)) : resting;
     if (!this.last?.facts) return this.#unread.size > 0 ? RETRY_MS : Math.max(RETRY_MS, intervalMs);
     if (this.#hasUrgent(this.#deciding)) return DECIDE_WITHIN_MS;
     if (this.#hasUrgent(this.#unread) || this.#canPerform(this.#urgent)) return 0;
@@ -188,6 +194,7 @@ export class Monitor<Facts, Change extends Action> {
       const only = isMoving ? this.#urgent : undefined;
       if (!this.#canPerform(only)) return;
       await this.#actions.performNext(only);
+      if (isMoving) this.#steppedAtMs = clock.monotonicMs();
     }
   }
 

@@ -159,6 +159,8 @@ test("a move reads only its plan's links, takes each step at once, and does not 
   expect(new Set(decided)).toEqual(new Set(["FailoverPlan/dr/shop", linkKey(7)]));
   await pass(25_000);
   expect(count("topics 2000")).toBe(1);
+  // The move has stood still, so it is no longer observed forty times a second.
+  expect(count("topics 10")).toBeLessThan(250);
 });
 
 test("many links' grants are one change", async () => {
