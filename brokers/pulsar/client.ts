@@ -31,6 +31,8 @@ export interface Call {
 
 export interface Reply extends Answer {
   call: Call;
+  /** The address that answered, after any redirects. */
+  base: string;
 }
 
 const refusalSchema = z.object({ reason: z.string() });
@@ -109,7 +111,7 @@ export class PulsarClient {
         leaveAddress();
         throw transportError(url.host, error);
       });
-      if (answer.status !== 307) return { ...answer, call };
+      if (answer.status !== 307) return { ...answer, call, base: url.href.slice(0, url.href.indexOf("/admin/v2/")) };
       url = redirectTarget(url, String(answer.headers.location), call);
     }
     throw new BrokerError("unavailable", `The brokers keep passing ${describeCall(call)} on. Its topic may be moving.`);

@@ -65,10 +65,11 @@ async function behindProxy(sessionMs = 600_000) {
     if (path === "brokers/a") return { body: ["broker-0:8080", ...(second.is === "gone" ? [] : ["broker-1:8080"])] };
     if (path === "brokers/configuration/runtime")
       return { body: { ...CONFIGURATION, metadataStoreSessionTimeoutMillis: String(sessionMs) } };
+    if (path.includes("broker-1")) return second.is === "silent" ? { status: 502 } : { body: {} };
     if (path !== "namespaces/shop/eu") return undefined;
     if (mock.writes().length === 0) return { body: granted };
     const isSecond = ["behind", "current"].includes(second.is) && turn++ % 2 === 1;
-    return isSecond ? { broker: "broker-1", body: second.is === "behind" ? granted : revoked } : { body: revoked };
+    return { body: isSecond && second.is === "behind" ? granted : revoked };
   });
   const { access } = driverFor([mock.url]);
   const isListed = async () => (await access.list()).grants.length > 0;
@@ -77,11 +78,22 @@ async function behindProxy(sessionMs = 600_000) {
 
 test("a right stays listed while one broker behind a proxy still honours it", async () => {
   const { second, access, isListed } = await behindProxy(0);
-  await expect(access.set([write], false)).rejects.toThrow("broker-1 has not applied the change");
+  await expect(access.set([write], false)).rejects.toThrow("has not applied the change");
   expect([await isListed(), await isListed(), await isListed()]).toEqual([true, true, true]);
   second.is = "current";
   await isListed();
   expect(await isListed()).toBe(false);
+}, 30_000);
+
+test("a broker that the Cluster does not name is found by a redirect, and asked itself", async () => {
+  const granted = policies({ [TOPIC]: { app: ["produce"] } });
+  const unnamed = await mockPulsar(({ path }) => ({ body: path === "namespaces/shop/eu" ? granted : {} }));
+  const named = await mockPulsar(({ path }) => {
+    if (path === "brokers/a") return { body: ["broker-0:8080", "broker-1:8080"] };
+    if (path.includes("broker-1")) return { status: 307, location: `${unnamed.url}/admin/v2/${path}` };
+    return path === "namespaces/shop/eu" ? { body: named.writes().length > 0 ? policies({}) : granted } : undefined;
+  });
+  await expect(driverFor([named.url]).access.set([write], false)).rejects.toThrow("among broker-1:8080.");
 }, 30_000);
 
 test("a right stays listed while a broker is silent, until that broker has left the cluster", async () => {

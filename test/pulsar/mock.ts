@@ -18,8 +18,6 @@ export interface Said {
   status?: number;
   body?: unknown;
   location?: string;
-  /** The host of the broker that answers. */
-  broker?: string;
 }
 
 export const CONFIGURATION = {
@@ -39,6 +37,7 @@ export const CONFIGURATION = {
 const USUAL: Record<string, unknown> = {
   "brokers/configuration/runtime": CONFIGURATION,
   "brokers/a": ["broker-0:8080"],
+  "brokers/a/broker-0%3A8080/ownedNamespaces": {},
   "brokers/version": "4.2.4",
 };
 
@@ -52,8 +51,8 @@ export async function mockPulsar(answer: (asked: Asked) => Said | undefined = ()
     asked.push(now);
     const known = USUAL[now.path.replace(/\?.*/, "")];
     const usual = known ? { body: known } : { status: method === "GET" ? 404 : 204 };
-    const { location, broker = "broker-0", ...said }: Said = answer(now) ?? usual;
-    response.writeHead(said.status ?? 200, { "broker-address": broker, ...(location && { location }) });
+    const said: Said = answer(now) ?? usual;
+    response.writeHead(said.status ?? 200, said.location ? { location: said.location } : {});
     response.end(JSON.stringify(said.body));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -226,7 +226,7 @@ slowTest("brokers take a token in the entry only as they start, and one in a fil
   await a.broker.native?.register(await peerOf(b, b.running.issueLogin("without-rights")));
   await reconnect();
   await expectCopying();
-  expect((await a.broker.describe()).outdatedBrokers).toEqual({ b: ["127.0.0.1"] });
+  expect((await a.broker.describe()).outdatedBrokers).toEqual({ b: [new URL(a.running.directUrl).host] });
 
   const tokenFile = join(a.dir, "token");
   const first = b.running.issueLogin("first");

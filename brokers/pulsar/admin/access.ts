@@ -142,14 +142,14 @@ export class PulsarAccess implements Access {
   async #lacking(namespace: string, grants: Grant[]): Promise<string[]> {
     const replies = await askEach(this.#admin, await liveBrokers(this.#admin), namespacePath(namespace));
     return [...replies]
-      .filter(([, reply]) => changesFor(parseReply(reply, policiesSchema), grants, true).length > 0)
-      .map(([host]) => host);
+      .filter(([, own]) => own.some((it) => changesFor(parseReply(it, policiesSchema), grants, true).length > 0))
+      .map(([broker]) => broker);
   }
 
   async #confirm(namespace: string, brokersBehind: () => Promise<string[]>): Promise<void> {
     let behind = await brokersBehind();
     for (const untilMs = performance.now() + CONFIRM.withinMs; behind.length > 0; behind = await brokersBehind()) {
-      const message = `Broker ${listed(behind, 3)} has not applied the change to the permissions in ${namespace}.`;
+      const message = `A broker has not applied the change to the permissions in ${namespace}. It is among ${listed(behind, 3)}.`;
       if (performance.now() > untilMs) throw new BrokerError("unavailable", message);
       await sleep(CONFIRM.everyMs);
     }

@@ -1,36 +1,39 @@
-import { range, unique } from "../../../common/collections.ts";
+import { isDefined, range } from "../../../common/collections.ts";
+import { memoizeByText } from "../../../common/memoize.ts";
 import type { Reply } from "../client.ts";
 import { segment } from "../names.ts";
 import type { AdminApi } from "./configuration.ts";
 import { namesSchema } from "./namespaces.ts";
 
-const TIMEOUT_MS = 1000;
-/** How many calls are made at once for each broker, in each round. Calls that overlap go over different connections. */
-const CALLS_EACH = [1, 2, 4];
-const MOST_AT_ONCE = 128;
+const TIMEOUT_MS = 2000;
+/** How many reads an address gets for each broker that may be behind it. They overlap, so as to spread. */
+const READS_EACH = 4;
+const MOST_READS = 256;
 
-/** The host of every broker that has a session in the metadata store, and so may own topics. */
+/** The id of every broker that has a session in the metadata store, and so may own topics. */
 export async function liveBrokers({ client, configuration }: AdminApi): Promise<string[]> {
-  const ids = await client.get(`brokers/${segment((await configuration()).clusterName)}`, namesSchema);
-  return unique(ids.map((id) => id.replace(/:\d+$/, ""))).sort();
+  return (await client.get(`brokers/${segment((await configuration()).clusterName)}`, namesSchema)).sort();
 }
 
 /**
- * Each broker's own reply to a read, by its host. A proxy or a load balancer cannot be told which broker to ask, but a
- * broker signs its replies, so the read is repeated until each has answered. One that was not reached is left out.
+ * Makes one read of every broker, and gives by broker the replies that may be its own. A broker that is silent is left
+ * out. Each is first called by name, which redirects to its own address. A proxy follows that redirect itself, and
+ * cannot be told which broker to ask, so it gets enough reads to pass one to each.
  */
-export async function askEach({ client }: AdminApi, brokers: string[], path: string): Promise<Map<string, Reply>> {
-  const replies = new Map<string, Reply>();
-  const { admin } = client.urls;
-  const ask = async (index: number): Promise<void> => {
-    const base = admin[index % admin.length];
-    const reply = await client.send({ method: "GET", path, base, timeoutMs: TIMEOUT_MS }).catch(() => undefined);
-    const from = brokers.length === 1 ? brokers[0] : reply?.headers["broker-address"];
-    if (reply && typeof from === "string") replies.set(from, reply);
-  };
-  for (const each of CALLS_EACH) {
-    if (brokers.every((it) => replies.has(it))) break;
-    await Promise.all(range(0, Math.max(admin.length, Math.min(each * brokers.length, MOST_AT_ONCE))).map(ask));
+export async function askEach(admin: AdminApi, brokers: string[], path: string): Promise<Map<string, Reply[]>> {
+  const { client, configuration } = admin;
+  const cluster = segment((await configuration()).clusterName);
+  const get = (path: string, base?: string): Promise<Reply | undefined> =>
+    client.send({ method: "GET", path, base, timeoutMs: TIMEOUT_MS }).catch(() => undefined);
+  const read = async (base: string, times: number): Promise<Reply[]> =>
+    (await Promise.all(range(0, times).map(() => get(path, base)))).filter(isDefined);
+  const sample = memoizeByText((base) => read(base, Math.min(READS_EACH * brokers.length, MOST_READS)));
+
+  async function ask(broker: string): Promise<[string, Reply[]]> {
+    const reached = await get(`brokers/${cluster}/${segment(broker)}/ownedNamespaces`);
+    if (!reached) return [broker, []];
+    const { base } = reached;
+    return [broker, await (client.urls.admin.includes(base) ? sample(base) : read(base, 1))];
   }
-  return replies;
+  return new Map((await Promise.all(brokers.map(ask))).filter(([, replies]) => replies.length > 0));
 }

@@ -12,7 +12,7 @@ interface Revocation {
   /** The topics whose permissions can be changed, or undefined for all. */
   topics: ReadonlySet<string> | undefined;
   sinceMs: number;
-  /** By host, whether the broker still honoured the grant when it last answered. */
+  /** By broker, whether the broker still honoured the grant when it last answered. */
   honours: Map<string, boolean>;
 }
 
@@ -43,23 +43,26 @@ export class Revocations {
     this.#pending.delete(keyOf(grant));
   }
 
-  /** Asks the brokers, and drops what none honours any more. Returns the hosts that said that they still do. */
+  /** Asks the brokers, and drops what none honours any more. Returns the brokers that said that they still do. */
   async check(): Promise<string[]> {
     if (this.#pending.size === 0) return [];
     const [brokers, settings] = await Promise.all([liveBrokers(this.#admin), this.#admin.configuration()]);
     const behind = new Set<string>();
     for (const [namespace, own] of groupBy([...this.#pending.values()], (it) => requireNamespace(it.grant.resource))) {
-      for (const [host, reply] of await askEach(this.#admin, brokers, namespacePath(namespace))) {
-        const policies = parseReply(reply, policiesSchema);
+      for (const [broker, replies] of await askEach(this.#admin, brokers, namespacePath(namespace))) {
+        const shown = replies.map((reply) => parseReply(reply, policiesSchema));
         for (const { grant, topics, honours } of own)
-          honours.set(host, changesFor(onlyOn(policies, topics), [grant], false).length > 0);
+          honours.set(
+            broker,
+            shown.some((it) => changesFor(onlyOn(it, topics), [grant], false).length > 0),
+          );
       }
       for (const revocation of own) {
         const { grant, sinceMs, honours } = revocation;
         // A broker that cannot be asked has by then either heard from the metadata store or lost its session there.
         const isOverdue = performance.now() - sinceMs > settings.metadataStoreSessionTimeoutMillis;
-        for (const host of brokers) if (honours.get(host)) behind.add(host);
-        const isOver = !brokers.some((host) => honours.get(host) ?? !isOverdue);
+        for (const broker of brokers) if (honours.get(broker)) behind.add(broker);
+        const isOver = !brokers.some((broker) => honours.get(broker) ?? !isOverdue);
         if (isOver && this.#pending.get(keyOf(grant)) === revocation) this.delete(grant);
       }
     }

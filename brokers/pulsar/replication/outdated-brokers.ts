@@ -7,7 +7,11 @@ import { namespacePath, OWN_TENANT } from "../names.ts";
 
 const CHANGED = "changed.";
 
-const reportSchema = z.object({ startTimestamp: z.number() });
+const reportSchema = z.object({
+  webServiceUrl: z.string().nullish(),
+  webServiceUrlTls: z.string().nullish(),
+  startTimestamp: z.number(),
+});
 
 /**
  * The namespace whose properties record what Understudy has done to cluster entries, which have no field for that.
@@ -32,7 +36,7 @@ export async function changeNote({ client }: AdminApi, peer: string): Promise<Re
  */
 export class OutdatedBrokers {
   readonly #admin: AdminApi;
-  /** By host, the latest start that is known, so that a broker that has restarted is not asked again. */
+  /** By broker, the latest start that is known, so that a broker that has restarted is not asked again. */
   #startsMs = new Map<string, number>();
 
   constructor(admin: AdminApi) {
@@ -46,13 +50,17 @@ export class OutdatedBrokers {
     const olderThan = (time: string): string[] => brokers.filter((it) => (this.#startsMs.get(it) ?? 0) < Number(time));
     if (changes.some(([, time]) => olderThan(time).length > 0)) await this.#readStarts(brokers);
     const outdated = changes.map(([name, time]) => [name.slice(CHANGED.length), olderThan(time)] as const);
-    return Object.fromEntries(outdated.filter(([, hosts]) => hosts.length > 0));
+    return Object.fromEntries(outdated.filter(([, ids]) => ids.length > 0));
   }
 
   async #readStarts(brokers: string[]): Promise<void> {
     const replies = await askEach(this.#admin, brokers, "broker-stats/load-report");
-    const startOf = (host: string): number | undefined =>
-      reportSchema.safeParse(tryParseJson(replies.get(host)?.body.toString() ?? "")).data?.startTimestamp;
-    this.#startsMs = new Map(brokers.map((host) => [host, startOf(host) ?? this.#startsMs.get(host) ?? 0]));
+    const reports = [...new Set([...replies.values()].flat())].map(
+      ({ body }) => reportSchema.safeParse(tryParseJson(body.toString())).data,
+    );
+    // A broker's id is the host and port of its web service.
+    const startOf = (id: string): number | undefined =>
+      reports.find((it) => (it?.webServiceUrl ?? it?.webServiceUrlTls)?.endsWith(`//${id}`))?.startTimestamp;
+    this.#startsMs = new Map(brokers.map((id) => [id, startOf(id) ?? this.#startsMs.get(id) ?? 0]));
   }
 }

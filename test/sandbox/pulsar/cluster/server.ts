@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { type RunningProcess, startProcess } from "../../process.ts";
 import { configText, type Settings } from "../config.ts";
 
+const UNVERIFIED = ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"];
+
 /** One JVM of a cluster, with a folder and a log of its own. */
 export class Server {
   readonly logFile: string;
@@ -18,7 +20,7 @@ export class Server {
     this.logFile = `${dir}.log`;
     this.#dir = dir;
     // Checking the bytecode is a good part of a start's work. Native libraries are unpacked to the temporary folder.
-    this.#command = [...java, "-XX:-BytecodeVerificationRemote", `-Djava.io.tmpdir=${dir}`, ...main, file];
+    this.#command = [...java, ...UNVERIFIED, `-Djava.io.tmpdir=${dir}`, ...main, file];
   }
 
   /** Does nothing while it runs. */

@@ -18,7 +18,7 @@ const SESSION_MS = 15_000;
 const PROXY_ROLE = "proxy";
 const SMALL_POOLS = { numIOThreads: 2, numHttpServerThreads: 16, httpNumThreads: 24, webSocketNumIoThreads: 1 };
 
-/** A broker and a bookie in one zone. Brokers are told apart by their hosts, so each node has a loopback address. */
+/** A broker and a bookie in one zone. Each node has a loopback address, as it would have a host. */
 export interface PulsarNode {
   host: string;
   webPort: number;

@@ -1,8 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { range } from "../../../../common/collections.ts";
 import { waitFor } from "../../process.ts";
 import { startProxy } from "../../proxy.ts";
-import { pulsarClient } from "../client.ts";
+import { type PulsarClient, pulsarClient } from "../client.ts";
 import { PROXY_VERSION, PULSAR_VERSION } from "../install.ts";
 import type { PulsarOptions, RunningPulsar } from "../start.ts";
 import { issueToken, signingKey } from "../tokens.ts";
@@ -14,6 +15,24 @@ const WARM_UP = "public/default/warm-up";
 
 export interface RunningCluster extends RunningPulsar {
   nodes: PulsarNode[];
+}
+
+/** A cold broker can take longer over its first call of each kind than the driver waits. The proxy takes them in turn. */
+async function warmUp(client: PulsarClient, brokers: number): Promise<void> {
+  const topic = `persistent/${WARM_UP}`;
+  await client.createTopic(WARM_UP, 2 * brokers);
+  await waitFor("a first topic", () => client.call("GET", `${topic}/partitioned-stats`));
+  await client.subscribe(WARM_UP, "warm-up");
+  await client.call("POST", `${topic}/messageTTL?messageTTL=60`);
+  const reads = [
+    "partitioned-stats",
+    "partitioned-internalStats",
+    "retention?applied=true",
+    "replication?applied=true",
+  ];
+  const paths = [...reads.map((it) => `${topic}/${it}`), `schemas/${WARM_UP}/schemas`, "namespaces/public/default"];
+  for (const path of paths) await Promise.all(range(0, brokers).map(() => client.send("GET", `/admin/v2/${path}`)));
+  await client.call("DELETE", `${topic}/partitions?force=true`);
 }
 
 /** Starts a real Pulsar of several brokers and bookies, a pair in each zone, behind Pulsar's proxy. */
@@ -53,11 +72,7 @@ export async function startPulsarCluster(options: PulsarOptions): Promise<Runnin
     });
     for (const { bookieId, zone } of nodes)
       await client.call("POST", `bookies/racks-info/${bookieId}?group=default`, { rack: zone });
-    // A cold broker can take longer over its first topic than the driver waits.
-    await client.createTopic(WARM_UP, 2 * nodes.length);
-    await waitFor("a first topic", () => client.call("GET", `persistent/${WARM_UP}/partitioned-stats`));
-    await client.call("POST", `persistent/${WARM_UP}/messageTTL?messageTTL=60`);
-    await client.call("DELETE", `persistent/${WARM_UP}/partitions`);
+    await warmUp(client, nodes.length);
   } catch (error) {
     await stop();
     throw error;
