@@ -183,9 +183,13 @@ export class Connections {
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite) ?? this.#strimzi?.failureOf(atStrimzi);
   }
 
-  /** Only the broker counts, because a site that is slow to answer must not delay a fence or a promotion. */
+  /**
+   * Only the broker counts, because a site that is slow to answer must not delay a fence or a promotion. Nor does a
+   * broker whose facts no decision is shown, such as one that answers too slowly: a takeover must not wait for it.
+   */
   isBehindFor(resourceKey: string): boolean {
-    return this.#broker?.monitor.isBehindFor(resourceKey) ?? false;
+    if (!this.#broker?.monitor.isBehindFor(resourceKey)) return false;
+    return !this.brokerState(this.#context.clock.monotonicMs()).problem;
   }
 
   withdraw(resourceKey: string): void {
