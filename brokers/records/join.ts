@@ -67,12 +67,15 @@ function appendRecords({ bytes }: KafkaBatch, records: Buffer, heads: RecordHead
 function spliceLz4(batches: readonly KafkaBatch[]): KafkaBatch | undefined {
   const heads = new RecordHeads();
   const head = Buffer.allocUnsafe(MAX_HEAD_BYTES);
-  let at = beginFrame(SCRATCH);
+  let [at, unpackedBytes] = [beginFrame(SCRATCH), 0];
   try {
     for (const { bytes } of batches) {
       const batch = new Batch(bytes);
       const block = batch.count === 1 ? loneBlockIn(bytes, Batch.HEADER_BYTES) : undefined;
       if (!block || at + bytes.length > SCRATCH.length) return undefined;
+      // The joined batch must stay small enough to be decoded, as it is when a write is checked or a batch is split.
+      unpackedBytes += block.unpackedBytes;
+      if (unpackedBytes > SCRATCH.length) return undefined;
       heads.read(batch, 0, bytes, block.literalsStart);
       const oldHeadBytes = heads.bodyStart - block.literalsStart;
       const isOneRecord = heads.recordEnd - block.literalsStart === block.unpackedBytes;

@@ -51,6 +51,16 @@ test("LZ4 records keep their producer's blocks, whatever the length of their fir
   expect(blocks).toBe(records.length);
 });
 
+test("LZ4 records that pack very well are joined only into a batch that can be decoded again", async () => {
+  const [{ bytes }] = await singly(
+    textRecords(1, () => " ".repeat(60_000)),
+    "lz4",
+  );
+  const batches = Array.from({ length: 600 }, (_, from) => ({ bytes, offsets: [{ from, to: from + 1 }] }));
+  const { batch, taken } = await joinBatches(batches, CODEC.lz4);
+  expect((await recordsOf(batch)).length).toBe(taken);
+});
+
 test("an LZ4 record whose value repeats the bytes of its own head is joined intact", async () => {
   const records = textRecords(3, () => "x".repeat(200));
   for (const record of records) {
