@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { allOf } from "../../../common/all-of.ts";
+import { sharingNext } from "../../../common/sharing-next.ts";
 import type { PartitionId } from "../../api/model/offsets.ts";
 import type { Bounds } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
@@ -13,6 +14,8 @@ import type { PartitionWriter } from "./partition-writer.ts";
  * failure, and forgets what the target has deleted.
  */
 export class TargetSurvey {
+  /** Resolves with the target's bounds. */
+  readonly run = sharingNext(() => this.#runAlone());
   readonly #client: KafkaClient;
   readonly #writers: ReadonlyMap<PartitionId, PartitionWriter>;
   readonly #watch: BoundsWatch;
@@ -33,8 +36,7 @@ export class TargetSurvey {
     this.#watch.reset();
   }
 
-  /** Resolves with the target's bounds. Only one call may be under way at a time. */
-  async run(): Promise<Record<PartitionId, Bounds>> {
+  async #runAlone(): Promise<Record<PartitionId, Bounds>> {
     // Taken before the ends are read, so that an end below one of these offsets can only mean a truncated log.
     const all = Array.from(this.#writers, ([id, writer]) => ({ id, writer, offset: writer.state.targetNext }));
     const { topics, bounds, epochs } = await this.#watch.read();
@@ -42,6 +44,8 @@ export class TargetSurvey {
       const settled = this.#settled.get(writer);
       return settled?.end !== offset || settled !== bounds[id];
     });
+    // The layout may be from just before a partition was added, which would pass for empty until the next listing.
+    if (unsettled.some(({ id }) => !bounds[id])) this.#watch.reset();
     // A new leader may lack records although its log is long enough, because others have been written in their place.
     const outdated = unsettled.flatMap(({ id, writer: { state } }) =>
       state.mark && state.mark.version < (epochs[id] ?? -1) ? [[id, state.mark]] : [],
