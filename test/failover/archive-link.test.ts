@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Model } from "./model.ts";
-import { orders, outcome, planless, playBucket, pods } from "./modes.ts";
+import { finding, orders, outcome, planless, playBucket, pods } from "./modes.ts";
 import { WEEK_MS } from "./region.ts";
 
 describe("an archive", () => {
@@ -14,6 +14,19 @@ describe("an archive", () => {
     model.editLink({ targetRetention: "1h" });
     model.run();
     expect(orders(model.b).retentionMs).toBe(3_600_000);
+  });
+
+  test("says when its origin's groups cannot be read, and goes on", () => {
+    const model = archiving();
+    model.pods.positionSync = { ok: true, waiting: { seconds: 60, by: "orders/0" } };
+    model.run(4);
+    expect(finding(model, "FollowingAcks")?.holds).toBe(true);
+    model.pods.positionSync = { ok: false, failed: true, problem: "key may not describe the groups *." };
+    model.run(4);
+    expect([outcome(model)?.state, finding(model, "FollowingAcks")]).toMatchObject([
+      "ready",
+      { holds: false, reason: "PositionsFailing", message: expect.stringContaining("may not describe") },
+    ]);
   });
 
   test("runs under its link's ServiceAccount only if the bucket is reached by identity", () => {

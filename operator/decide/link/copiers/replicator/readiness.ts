@@ -5,7 +5,7 @@ import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts"
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import type { DecidedCondition } from "../../../model/conditions.ts";
 import { condition } from "../../../model/conditions.ts";
-import { otherSide, sideNamed } from "../../../model/side.ts";
+import { isRestorable, otherSide, sideNamed } from "../../../model/side.ts";
 import type { LinkFigures } from "../../model/copier.ts";
 import type { PairedLink } from "../../model/input.ts";
 import { modeOf } from "../../modes/modes.ts";
@@ -42,6 +42,7 @@ export function replicatorConditions(evidence: Evidence): DecidedCondition[] {
     capacityCondition(figures),
     retentionCondition(evidence),
     ...(modeOf(input.link).syncsPositions ? [positionsCondition(evidence)] : []),
+    ...(archivesPositions(evidence) ? [archivedPositionsCondition(evidence)] : []),
     nothingLost,
   ];
 }
@@ -87,6 +88,23 @@ function retentionCondition({ input, record, beats, figures: { retentionHeadroom
   if (unknown) return condition(type, undefined, "AgeUnknown", "The age of the oldest unconsumed record is not known.");
   const copies = modeOf(input.link).syncsPositions ? ", and the copies outlast the oldest unconsumed record" : "";
   return condition(type, true, "Sufficient", `The source outlasts an outage${copies}.`);
+}
+
+function archivesPositions({ input: { pair }, record: { flow, settings } }: Evidence): boolean {
+  const hasGroups = sideNamed(pair, flow.from).broker?.traits.hasConsumerGroups === true && settings.groups.length > 0;
+  return hasGroups && isRestorable(sideNamed(pair, flow.to));
+}
+
+/** The condition FollowingAcks of an archive. A position that waits is no fault there, since it waits for its segment. */
+function archivedPositionsCondition({ record: { flow }, beats }: Evidence): DecidedCondition {
+  const type = "FollowingAcks";
+  const reports = beats.snapshots.map(({ positionSync }) => positionSync);
+  if (!beats.fresh || !reports.every(isDefined))
+    return condition(type, undefined, "NotReported", "The replicator has not reported on this yet.");
+  const failed = reports.find(({ ok }) => !ok);
+  if (!failed) return condition(type, true, "Following", `The groups' positions on ${flow.from} are being archived.`);
+  const message = `The groups' positions on ${flow.from} are not being archived, so a restore would give old ones or none. ${failed.problem}`;
+  return condition(type, false, "PositionsFailing", message);
 }
 
 /** The condition FollowingAcks: whether the target's positions are kept in step with the source's. */
