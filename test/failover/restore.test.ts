@@ -78,6 +78,15 @@ describe("a restore", () => {
       ]);
     });
 
+    test("does not restore its own topic again once that has been archived", () => {
+      const model = rehearsing();
+      model.editLink({ topics: ["drill.*"] });
+      model.a.topics.set("drill.orders", { ...structuredClone(orders(model.a)), name: "drill.orders", id: "copy" });
+      model.pods.stuck = false;
+      model.run();
+      expect([model.link.status?.state, model.b.topics.has("drill.drill.orders")]).toEqual(["restored", false]);
+    });
+
     test("may commit only for the prefixed groups, and only until it has finished", () => {
       const model = rehearsing();
       const granted = () => model.b.grants.filter(({ kind }) => kind === "group").map(({ resource }) => resource);

@@ -22,7 +22,11 @@ export function withPrefixedSource<Input extends { link: Link; pair: Pair | unde
 function withPrefixedTopics(side: Side, prefix: string): Side {
   const { facts } = side;
   if (!facts) return side;
-  const topics = new Map([...facts.topics].map(([name, found]) => [prefix + name, renamed(found, prefix + name)]));
+  // An archiving link with a wide pattern archives the restore's own topics, which would be restored again without end.
+  const isRestoredCopy = (name: string): boolean =>
+    name.startsWith(prefix) && facts.topics.has(name.slice(prefix.length));
+  const originals = [...facts.topics].filter(([name]) => !isRestoredCopy(name));
+  const topics = new Map(originals.map(([name, found]) => [prefix + name, renamed(found, prefix + name)]));
   return { ...side, facts: { ...facts, topics, patterns: facts.patterns.map((pattern) => prefix + pattern) } };
 }
 
