@@ -1,6 +1,7 @@
 import { healsItself } from "../brokers/api/model/backoff.ts";
-import { asBrokerError } from "../brokers/api/model/errors.ts";
+import { asBrokerError, BrokerError } from "../brokers/api/model/errors.ts";
 import { type PartitionId, splitPartitionId } from "../brokers/api/model/offsets.ts";
+import type { Bounds } from "../brokers/api/model/topics.ts";
 import type { Sink } from "../brokers/api/pipe/sink.ts";
 import type { Committed, Source } from "../brokers/api/pipe/source.ts";
 import { getOrCreate, unique } from "../common/collections.ts";
@@ -15,9 +16,19 @@ const GRANT_WAIT_MS = 10_000;
 
 type Commits = Record<PartitionId, Committed>;
 
+/** The report of a restore's pod that has yet to set its positions. The operator does not finish the restore meanwhile. */
+export const POSITIONS_OWED: Pick<Snapshot, "positionSync"> = { positionSync: { ok: false, behind: 1 } };
+
+/** What a topic has on the target, and how many records the restore has put into one of its partitions. */
+interface Contents {
+  bounds(topic: string): Promise<Record<PartitionId, Bounds>>;
+  copied(id: PartitionId): number;
+}
+
 interface PositionRestoreIo {
   source: Source;
   sink: Sink;
+  contents: Contents | undefined;
   own: readonly PartitionId[];
   /** Whether all of the pod's partitions have been copied up to where the restore stops. */
   hasEnded(): boolean;
@@ -29,8 +40,9 @@ export function positionRestoreFor(
   pipe: { source: Source; sink: Sink },
   own: readonly PartitionId[],
   hasEnded: (id: PartitionId) => boolean,
+  contents?: Contents,
 ): PositionRestore | undefined {
-  const io = { ...pipe, own, hasEnded: () => own.every(hasEnded) };
+  const io = { ...pipe, contents, own, hasEnded: () => own.every(hasEnded) };
   return run.record.restore && pipe.sink.survey ? new PositionRestore(run, io) : undefined;
 }
 
@@ -39,8 +51,7 @@ export function positionRestoreFor(
  * its position is reported and left alone, so that it does not keep the topic closed to writers.
  */
 export class PositionRestore {
-  /** The operator does not finish a restore while a pod is `behind`. */
-  report: Pick<Snapshot, "positionSync"> = { positionSync: { ok: false, behind: 1 } };
+  report = POSITIONS_OWED;
   readonly #run: Run;
   readonly #io: PositionRestoreIo;
   #patientUntilMs = 0;
@@ -57,8 +68,10 @@ export class PositionRestore {
     const groups = new Map<string, Commits>();
     const problems: string[] = [];
     for (const topic of unique(this.#io.own.map((id) => splitPartitionId(id).topic))) {
-      const problem = await this.#attempt("source", () => this.#read(topic, groups));
-      if (problem) problems.push(`The positions in ${topic} cannot be read. ${problem}`);
+      const problem =
+        (await this.#attempt("target", () => this.#requireOnlyCopies(topic))) ??
+        (await this.#attempt("source", () => this.#read(topic, groups)));
+      if (problem) problems.push(`No position was restored in ${topic}. ${problem}`);
     }
     const refused = new Map<string, string>();
     for (const [name, commits] of groups) {
@@ -70,6 +83,20 @@ export class PositionRestore {
     if (cause) problems.unshift(`No position was restored for ${listed([...refused.keys()])}. ${cause}`);
     const [problem] = problems;
     this.report = { positionSync: { ok: !problem, problem, groups: groups.size - refused.size } };
+  }
+
+  /** An archived position says nothing of records that were adopted or written meanwhile, and could pass them unread. */
+  async #requireOnlyCopies(topic: string): Promise<void> {
+    const { contents, own } = this.#io;
+    const { flow, settings } = this.#run.record;
+    if (!contents || settings.groups.length === 0) return;
+    const bounds = await contents.bounds(topic);
+    const hasOthers = (id: PartitionId): boolean => {
+      const { oldest = 0, end = 0 } = bounds[id] ?? {};
+      return end - Math.min(oldest, flow.targetStartOffsets[id] ?? 0) > contents.copied(id);
+    };
+    if (own.some(hasOthers))
+      throw new BrokerError("refused", "It also has records that this link did not write, which a group would skip.");
   }
 
   async #read(topic: string, groups: Map<string, Commits>): Promise<void> {

@@ -29,11 +29,17 @@ export function checkRestore(restoring: Restoring): { result?: RestoreResult; pr
   if (!record.restore || !hasEnded(record, progress)) return {};
   const [problem] = record.flow.topics.flatMap((topic) => shortfall(restoring, topic) ?? []);
   if (problem) return { problem };
-  if (progress.snapshots.some(({ positionSync }) => positionSync?.behind))
+  if (positionReports(restoring).some(({ behind }) => behind))
     return { problem: waiting("CheckingRestore", `Setting the groups' positions on ${record.flow.to}.`) };
   const copied = sum(Object.values(progress.partitions).map((cursor) => cursor.copied));
   const leftOut = sum(leftOutByPartition(restoring).map(({ records }) => records));
   return { result: { copied, leftOut, notes: NOTES.flatMap((note) => note(restoring) ?? []) } };
+}
+
+/** A pod that went when `replicas` was lowered has left a report that never changes. */
+function positionReports({ record, progress }: Restoring): NonNullable<Snapshot["positionSync"]>[] {
+  const present = progress.snapshots.filter(({ ordinal }) => ordinal < record.settings.replicas);
+  return present.flatMap(({ positionSync }) => positionSync ?? []);
 }
 
 /** Whether the pods have reached the end of every partition. A topic that has only just joined has no progress yet. */
@@ -100,8 +106,8 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
     return sentence(items, (list) => `Left out are ${list}.`);
   },
 
-  function positions({ progress }) {
-    const reports = progress.snapshots.flatMap(({ positionSync }) => positionSync ?? []);
+  function positions(restoring) {
+    const reports = positionReports(restoring);
     if (reports.length === 0) return undefined;
     const failed = reports.find(({ ok }) => !ok);
     if (failed) return `${failed.problem} Set those positions by hand, or restore again.`;
