@@ -27,7 +27,8 @@ export class TopicReader {
   async read(patterns: readonly string[]): Promise<Map<string, Known<Topic>>> {
     const names = patterns.length > 0 ? await listNames(this.#client) : [];
     const wanted = new Set(names.filter((name) => coveredBy(patterns, name) && !isJournalTopic(name)));
-    for (const name of this.#hung.keys()) if (!wanted.has(name)) this.#hung.delete(name);
+    // A read may be of one link's topics alone, so a hung topic that is not asked for is still remembered.
+    for (const name of this.#hung.keys()) if (!names.includes(name)) this.#hung.delete(name);
     const found = await pLimit(AT_ONCE).map(wanted, async (name) => [name, await this.#readUnlessHung(name)] as const);
     // A remote child is listed like a topic, but has no records of its own.
     const remote = new Set(found.flatMap(([, topic]) => topic.value?.remoteChildren ?? []));
