@@ -1,5 +1,9 @@
 import { expect, type TestContext, test } from "vitest";
-import { range } from "../../common/collections.ts";
+import { NaradClient } from "../../brokers/narad/client.ts";
+import { SourceChild } from "../../brokers/narad/positions/source-child.ts";
+import { StandbyChild } from "../../brokers/narad/positions/standby-child.ts";
+import { readTopic } from "../../brokers/narad/topics.ts";
+import { range, sum } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { chunkOf, neverRefused, syncerStart } from "../support/copying.ts";
 import { setUp } from "./harness.ts";
@@ -114,6 +118,44 @@ test.concurrent("the copies of records that a crashed node hides are not taken f
   const ackedAt = async (frontier: number) => {
     await syncer.position({ offsets: { "t/0": frontier }, bounds, unreadable: {}, asOfMs: 0 }).apply({}, false);
     return b.narad.standIn.frontier("t", 0);
+  };
+  expect([await ackedAt(3), await ackedAt(5)]).toEqual([0, 5]);
+});
+
+/** Attaches a child, and returns once it has been fed five records from the parent's first partition. */
+async function feed({ narad }: Awaited<ReturnType<typeof setUp>>, parent: string, child: string) {
+  const { client, standIn, connection } = narad;
+  await client.attach(parent, child);
+  await waitFor("the feeding to begin", async () => (await client.children(parent))[0]?.lag_complete);
+  for (const n of range(0, 5)) await client.produce(parent, { n }, { partition: 0, key: `key${n}` });
+  await waitFor("the child's records", () => standIn.records(child).length === 5);
+  return { client: new NaradClient(connection), ref: { name: child, delayMs: 0, targetStartOffsets: [0, 0, 0] } };
+}
+
+test.concurrent("a child's consumers have not finished with what its crashed node hides", async (context) => {
+  const side = await setUpNodes(context, "t", ["x", "y", "z"]);
+  await side.narad.client.createTopic("parent");
+  const { client, ref } = await feed(side, "parent", "t");
+  context.onTestFinished(() => client.close());
+  side.cluster.hidden = 1;
+  const child = new SourceChild(client, "parent", ref);
+  await child.mark(await readTopic(client, { name: "parent" }), 0);
+  const ends = range(0, 3).map((index) => side.held(index).length);
+  expect((await child.progress(ends.map((end) => Math.max(0, end - 1)))).inParent[0] ?? 0).toBe(0);
+  expect((await child.progress(ends)).inParent[0]).toBe(5);
+});
+
+test.concurrent("a standby's child keeps what came from records that its parent's crashed node hides", async (context) => {
+  const side = await setUpNodes(context, "t", ["x", "y", "z"]);
+  await side.narad.client.createTopic("child");
+  const { client, ref } = await feed(side, "t", "child");
+  context.onTestFinished(() => client.close());
+  side.cluster.hidden = 2;
+  const child = new StandbyChild(client, { name: "t" }, ref, { parentStart: [0, 0, 0], saved: undefined });
+  await child.mark();
+  const ackedAt = async (position: number) => {
+    await child.ackFedBelow([position, 0, 0]);
+    return sum(range(0, 3).map((index) => side.narad.standIn.frontier("child", index)));
   };
   expect([await ackedAt(3), await ackedAt(5)]).toEqual([0, 5]);
 });
