@@ -47,6 +47,8 @@ export interface FetchRequest {
 interface PendingFetch extends FetchRequest {
   id: PartitionId;
   untilMs: number;
+  /** A broker that has become a follower still serves fetches, so a `QuietPoll` names the epoch of its leadership. */
+  leaderEpoch: number | undefined;
   /** Present once the fetch has been offered to its leader's `QuietPoll`. */
   waiter?: Waiter | undefined;
   /** Set once the fetch has ended or a `QuietPoll` has taken it over. The queues then pass it over. */
@@ -87,6 +89,7 @@ export class Fetcher {
   }
 
   async fetch(ask: FetchRequest): Promise<Fetched> {
+    const leaderEpoch = ask.until && (await this.#client.topic(ask.topic)).epochs[ask.index];
     const leader = await this.#client.leader(ask.topic, ask.index);
     const id = partitionId(ask.topic.name, ask.index);
     const atEnd = ask.wait === true && ask.from >= (this.#ends.get(id) ?? Number.POSITIVE_INFINITY);
@@ -94,7 +97,9 @@ export class Fetcher {
     const joinsPoll = atEnd && this.#queue(leader, true).state !== "asking";
     const queue = this.#queue(leader, joinsPoll);
     const untilMs = ask.wait ? performance.now() + WAIT_MS : 0;
-    return new Promise((resolve, reject) => this.#enqueue(queue, { ...ask, id, untilMs, resolve, reject }));
+    return new Promise((resolve, reject) =>
+      this.#enqueue(queue, { ...ask, id, untilMs, leaderEpoch, resolve, reject }),
+    );
   }
 
   #queue(leader: Address, polls: boolean): LeaderQueue {
@@ -203,13 +208,13 @@ export class Fetcher {
   #quieten(leader: Address, want: PendingFetch, empty: Fetched): void {
     const connect = (): ReturnType<KafkaClient["session"]> => this.#client.session(leader, "quiet");
     const poll = getOrCreate(this.#quietPolls, nameOf(leader), () => new QuietPoll(connect, this.#committed));
-    want.waiter ??= this.#waiterFor(poll, leader, want, empty);
+    want.waiter ??= this.#waiterFor(poll, want, empty);
     poll.add(want.waiter);
     this.#enqueue(this.#queue(leader, true), want);
   }
 
-  #waiterFor(poll: QuietPoll, leader: Address, want: PendingFetch, empty: Fetched): Waiter {
-    const { until, resolve, reject } = want;
+  #waiterFor(poll: QuietPoll, want: PendingFetch, empty: Fetched): Waiter {
+    const { topic, index, from, bytes, until, leaderEpoch, resolve, reject } = want;
     const leave = (): void => {
       want.isTaken = true;
       poll.remove(waiter);
@@ -218,7 +223,7 @@ export class Fetcher {
     const giveUp = (): void => want.resolve(empty);
     const waiter: Waiter = {
       id: want.id,
-      asked: askedOf(want),
+      asked: { ...askedOf(want), leaderEpoch },
       onWatched: () => {
         want.isTaken = true;
       },
@@ -230,10 +235,9 @@ export class Fetcher {
           resolve({ ...news, batches, askedAtMs });
           return;
         }
-        // An ordinary fetch finds out what is the matter.
-        const untilMs = performance.now() + WAIT_MS;
-        const anew = { ...want, untilMs, waiter: undefined, isTaken: undefined, resolve, reject };
-        this.#enqueue(this.#queue(leader, false), anew);
+        // An ordinary fetch finds out what is the matter, from whichever broker leads the partition by now.
+        if (news?.errorCode !== 0) this.#client.forgetLayout();
+        this.fetch({ topic, index, from, bytes, wait: true, until }).then(resolve, reject);
       },
     };
     want.resolve = (fetched) => {

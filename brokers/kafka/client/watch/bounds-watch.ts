@@ -89,6 +89,12 @@ export class BoundsWatch {
     return { topics, bounds, epochs };
   }
 
+  /** A broker that is cut off from its cluster goes on answering as the leader, with ends that no longer move. */
+  async #areLeadersListed(): Promise<boolean> {
+    const listed = new Set((await this.#client.layout([])).brokers.map(nameOf));
+    return this.#leaders.every(({ leader }) => listed.has(nameOf(leader)));
+  }
+
   /** Undefined unless every leader has answered for all of its partitions. */
   async #update(last: BoundsReading): Promise<BoundsReading | undefined> {
     const moved: Record<PartitionId, Bounds> = {};
@@ -106,7 +112,8 @@ export class BoundsWatch {
       }
       return reply.throttleTimeMs <= 0;
     };
-    const answered = await Promise.all(this.#leaders.map((it) => ask(it.leader, it.session).catch(() => false)));
+    const asking = [this.#areLeadersListed(), ...this.#leaders.map((it) => ask(it.leader, it.session))];
+    const answered = await Promise.all(asking.map((it) => it.catch(() => false)));
     if (!answered.every(Boolean)) {
       this.#client.forgetLayout();
       return undefined;
