@@ -29,7 +29,9 @@ export class ProgressEntries {
         return [progressEntry(link, { ...changes, base: base.version }, previousVersion)];
     }
     const whole = { ...progressEntry(link, snapshot, previousVersion), key: progressBaseKey(link, snapshot.ordinal) };
-    this.#base = { snapshot, version: whole.version, repeated: 0 };
+    // A driver may go on changing the objects within its state.
+    const kept = { ...snapshot, driverState: structuredClone(snapshot.driverState) };
+    this.#base = { snapshot: kept, version: whole.version, repeated: 0 };
     return [
       whole,
       progressEntry(link, { ...changesSince(snapshot, snapshot), base: whole.version } as Snapshot, whole.version),

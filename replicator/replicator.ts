@@ -140,7 +140,9 @@ export class Replicator {
     const snapshots = snapshotsOf(this.#progress, access.link);
     // This pod must not outbid an entry of a later flow, whose existence means that this pod's orders are out of date.
     if (!snapshots.some((snapshot) => snapshot.ordinal === ordinal && snapshot.flow > record.flow.id)) {
-      this.#version = Math.max(this.#version, progress.get(progressKey(access.link, ordinal))?.version ?? 0);
+      // The base is the newer entry if the last process ended between writing it and its heartbeat.
+      const keys = [progressKey(access.link, ordinal), progressBaseKey(access.link, ordinal)];
+      this.#version = Math.max(this.#version, ...keys.map((it) => progress.get(it)?.version ?? 0));
     }
     return { access, record, snapshots };
   }
