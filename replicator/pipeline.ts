@@ -36,7 +36,7 @@ import { openPositionSyncer } from "./positions/open-syncer.ts";
 import { keepSurveying, PositionSync } from "./positions/sync.ts";
 import { type PurgeWatch, purgeWatchFor } from "./purges.ts";
 import { Repairs } from "./repair/repairs.ts";
-import { type PositionRestore, positionRestoreFor } from "./restored-positions.ts";
+import { POSITIONS_OWED, type PositionRestore, positionRestoreFor } from "./restored-positions.ts";
 import type { ReplicatorMetrics } from "./run/metrics.ts";
 import { Run } from "./run/run.ts";
 import { awaitingPickUp, podOf, type Shard, shardOf } from "./sharding.ts";
@@ -176,7 +176,8 @@ export class Pipeline {
       uncopied: this.#lagMemory.report,
       chunkBytes: this.#pipe.sink.chunkBytes?.(),
       ...current?.positionSync?.report,
-      ...jobs?.positionRestore?.report,
+      // The checkpoints that a restarted pod resumes from may say that the restore has ended.
+      ...(jobs ? jobs.positionRestore?.report : this.#run.record.restore && POSITIONS_OWED),
       ...current?.purges?.report,
       driverState: jobs ? jobs.positionSyncer?.driverState() : former?.driverState,
     };
@@ -276,7 +277,10 @@ export class Pipeline {
     });
     const purges = purgeWatchFor(run, this.#pipe, progress);
     const hasEnded = (id: PartitionId): boolean => copies.partitions.get(id)?.copy.ended === true;
-    const positionRestore = positionRestoreFor(run, this.#pipe, [...progress.own], hasEnded);
+    const positionRestore = positionRestoreFor(run, this.#pipe, [...progress.own], hasEnded, {
+      bounds: (name) => this.#brokers.target.source([{ name }]).bounds(name),
+      copied: (id) => copies.partitions.get(id)?.copy.cursor().copied ?? 0,
+    });
     const opened = new Set(copies.partitions.values());
     return { run, shard, copies: opened, positionSyncer, positionSync, positionRestore, purges, measuring };
   }
