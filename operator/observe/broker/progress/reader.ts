@@ -20,6 +20,8 @@ const PATIENCE_MS = 3000;
 const SELDOM_MS = 10_000;
 /** While one link moves, observations come many times a second, and need not read every other link's journal. */
 const RUNNING_EVERY_MS = 400;
+/** Only a read leads to upkeep, without which Narad expires the checkpoints that a deleted link must keep. */
+const UNUSED_EVERY_MS = 3_600_000;
 const LEAST_SHARED_ALLOWANCE = 1024 * 1024;
 
 type ProgressRead = Pick<
@@ -121,8 +123,9 @@ export class ProgressReader {
       }
       own.reader.allowance = allowanceOf(record);
       const isMoving = record.phase.name !== "running";
-      const isRested = this.#around.clock.monotonicMs() - own.reader.readAtMs >= RUNNING_EVERY_MS;
-      if ((isLive && (isMoving || isRested)) || own.readFor !== record || own.reader.behind) due.push(own.reader);
+      const restedMs = this.#around.clock.monotonicMs() - own.reader.readAtMs;
+      const isDue = isLive ? isMoving || restedMs >= RUNNING_EVERY_MS : restedMs >= UNUSED_EVERY_MS;
+      if (isDue || own.readFor !== record || own.reader.behind) due.push(own.reader);
       own.readFor = record;
     }
     return due;
