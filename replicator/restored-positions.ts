@@ -28,7 +28,7 @@ interface Contents {
 interface PositionRestoreIo {
   source: Source;
   sink: Sink;
-  contents: Contents | undefined;
+  contents: Contents;
   own: readonly PartitionId[];
   /** Whether all of the pod's partitions have been copied up to where the restore stops. */
   hasEnded(): boolean;
@@ -40,7 +40,7 @@ export function positionRestoreFor(
   pipe: { source: Source; sink: Sink },
   own: readonly PartitionId[],
   hasEnded: (id: PartitionId) => boolean,
-  contents?: Contents,
+  contents: Contents,
 ): PositionRestore | undefined {
   const io = { ...pipe, contents, own, hasEnded: () => own.every(hasEnded) };
   return run.record.restore && pipe.sink.survey ? new PositionRestore(run, io) : undefined;
@@ -89,7 +89,7 @@ export class PositionRestore {
   async #requireOnlyCopies(topic: string): Promise<void> {
     const { contents, own } = this.#io;
     const { flow, settings } = this.#run.record;
-    if (!contents || settings.groups.length === 0) return;
+    if (settings.groups.length === 0) return;
     const bounds = await contents.bounds(topic);
     const hasOthers = (id: PartitionId): boolean => {
       const { oldest = 0, end = 0 } = bounds[id] ?? {};
