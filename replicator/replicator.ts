@@ -26,6 +26,8 @@ import { Troubles } from "./run/troubles.ts";
  */
 const POLL_MS = { usual: 400, draining: 50 };
 const HEARTBEAT_MS = 2000;
+/** The operator creates a link's journal while the pods start, so a pod may ask for it a moment too soon. */
+const MISSING_JOURNAL_RETRY_MS = 1000;
 
 export interface ReplicatorOptions {
   ordinal: number;
@@ -87,7 +89,8 @@ export class Replicator {
         const error = asBrokerError(thrown);
         this.#troubles.note("journal", "target", error);
         this.#options.metrics.show({ partitions: this.#snapshot?.partitions ?? {}, trouble: this.#troubles.worst() });
-        retryAtMs = performance.now() + retryDelayMs(error, ++failures);
+        const delayMs = error.code === "topicMissing" ? MISSING_JOURNAL_RETRY_MS : retryDelayMs(error, ++failures);
+        retryAtMs = performance.now() + delayMs;
       }
       if (!this.#isWoken) await this.#bell.wait(this.#isDraining ? POLL_MS.draining : POLL_MS.usual);
     }
