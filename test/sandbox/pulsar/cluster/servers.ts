@@ -16,7 +16,8 @@ const START_TIMEOUT_MS = 240_000;
 /** How long a silent broker keeps its topics. It is half of Pulsar's default, and outlasts every freeze. */
 const SESSION_MS = 15_000;
 const PROXY_ROLE = "proxy";
-const SMALL_POOLS = { numIOThreads: 2, numHttpServerThreads: 16, httpNumThreads: 24, webSocketNumIoThreads: 1 };
+/** A WebSocket holds an HTTP thread while it opens, so a few slow ones must not keep the admin API waiting. */
+const THREADS = { numIOThreads: 2, numHttpServerThreads: 64, httpNumThreads: 24, webSocketNumIoThreads: 1 };
 
 /** A broker and a bookie in one zone. Each node has a loopback address, as it would have a host. */
 export interface PulsarNode {
@@ -54,7 +55,7 @@ export async function layOut(options: PulsarOptions, key: Buffer, admin: Login):
     metadataStoreUrl: storeUrl,
     configurationMetadataStoreUrl: storeUrl,
     metadataStoreSessionTimeoutMillis: SESSION_MS,
-    ...SMALL_POOLS,
+    ...THREADS,
   };
 
   const store = new Server(dirOf("zookeeper"), java, ["org.apache.zookeeper.server.ZooKeeperServerMain"], {
