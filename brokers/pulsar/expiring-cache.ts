@@ -7,7 +7,12 @@ export class ExpiringCache<T> {
     this.#keepMs = keepMs;
   }
 
-  get(key: string, read: () => Promise<T>): Promise<T> {
+  get size(): number {
+    return this.#readings.size;
+  }
+
+  /** The same `keepMs` need not be given each time, but a reading is then kept until those before it have expired. */
+  get(key: string, read: () => Promise<T>, keepMs = this.#keepMs): Promise<T> {
     const nowMs = performance.now();
     // The map is in order of expiry, because a key is only ever added at the end.
     for (const [old, { untilMs }] of this.#readings) {
@@ -16,7 +21,7 @@ export class ExpiringCache<T> {
     }
     const known = this.#readings.get(key);
     if (known) return known.value;
-    const reading = { value: read(), untilMs: nowMs + this.#keepMs };
+    const reading = { value: read(), untilMs: nowMs + keepMs };
     this.#readings.set(key, reading);
     reading.value.catch(() => this.#readings.get(key) === reading && this.forget(key));
     return reading.value;

@@ -33,6 +33,8 @@ import type { NamespaceSettings, TopicSettings } from "./standby-settings.ts";
 
 /** Reading a topic's settings takes up to sixteen calls, so they are cached for this long. */
 const SETTINGS_KEEP_MS = 20_000;
+/** With many topics they are kept longer, so that about one topic's are read in this time. */
+const SETTINGS_KEEP_MS_EACH = 1000;
 /** A group only moves forward, so a cached start of its backlog errs on the safe side. */
 const BACKLOG_STARTS_KEEP_MS = 10_000;
 
@@ -120,11 +122,12 @@ export class PulsarTopics {
 
   async #readTopic({ name, partitioned }: ListedTopic, deadLetters: string[]): Promise<Topic> {
     const { client, configuration } = this.#admin;
+    const keepMs = Math.max(SETTINGS_KEEP_MS, this.#settings.size * SETTINGS_KEEP_MS_EACH);
     const [limits, partitions, clusters, kept] = await Promise.all([
       configuration(),
       readPartitions(this.#admin, name, partitioned),
       replicationClusters(client, name),
-      this.#settings.get(name, () => this.#readSettings(name)),
+      this.#settings.get(name, () => this.#readSettings(name), keepMs),
     ]);
     const peers = clusters.filter((cluster) => cluster !== limits.clusterName);
     const ages = await Promise.all(peers.map(async (peer) => [peer, await this.#ages(partitions, peer)] as const));

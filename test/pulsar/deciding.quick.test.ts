@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { EntryId, GroupCursor, LogPosition } from "../../brokers/api/model/native-log.ts";
 import { deadLetterTopics } from "../../brokers/pulsar/admin/dead-letters.ts";
+import { pulsarDescription } from "../../brokers/pulsar/description.ts";
 import { splitBatch } from "../../brokers/pulsar/log/batch.ts";
 import { standbyRetentionMs, standbySettings, withCopiedPolicies } from "../../brokers/pulsar/standby-settings.ts";
 import { DAY_MS } from "../../common/duration.ts";
@@ -8,6 +9,7 @@ import { alignOrders, isUnsafe } from "../../operator/decide/link/copiers/native
 import { deletionOrders } from "../../operator/decide/link/copiers/native/deletions.ts";
 import { noteRecovery } from "../../operator/decide/link/copiers/native/recovery.ts";
 import type { NativeTopic } from "../../operator/decide/link/copiers/native/topic.ts";
+import { LinkLimits } from "../../operator/decide/link/topic-sync/limits.ts";
 import { WEEK } from "./chores.ts";
 
 const at = (entry: number, more: Partial<LogPosition> = {}): LogPosition => ({ consumed: [1, entry], ...more });
@@ -106,4 +108,14 @@ test("a batch that is cut short is an error, and no shorter batch", () => {
   const record = Buffer.from([0, 0, 0, 5, 0x12, 1, 0x6b, 0x18, 1, 0x76]);
   expect(splitBatch(record, 1)).toEqual([{ key: "k", value: Buffer.from("v") }]);
   expect(() => splitBatch(record, 2)).toThrow(RangeError);
+});
+
+test("a link takes 100 topics and refuses the next, but keeps any that it has", () => {
+  const topics = Array.from({ length: 102 }, (_, index) => ({ name: `shop/eu/${index}`, partitions: 1 }));
+  const { mostTopics } = pulsarDescription.traits;
+  const fresh = new LinkLimits([], mostTopics);
+  const reasons = topics.map((it) => fresh.take(it, undefined)?.reason);
+  expect(reasons).toEqual([...Array(100).fill(undefined), "TooManyTopics", "TooManyTopics"]);
+  const large = new LinkLimits(topics, mostTopics);
+  expect(topics.flatMap((it) => large.take(it, it) ?? [])).toEqual([]);
 });

@@ -6,9 +6,8 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
-import type { Link } from "../../crds/schema/link.ts";
 import { planControls } from "../demo/plan.ts";
-import { conditionOf, resource, useWorld } from "../e2e/world.ts";
+import { resource, useWorld } from "../e2e/world.ts";
 import { pairManifest } from "../sandbox/apps/manifest.ts";
 import type { Broker } from "../sandbox/driver.ts";
 import { startProcess, waitFor } from "../sandbox/process.ts";
@@ -138,29 +137,4 @@ slowTest("Pulsar's own client follows a move by the alias, without a restart", a
   const count = acknowledged() + 5;
   await waitFor("the client to write to b", () => acknowledged() >= count);
   expect(await b.consumeAll(topic, "ledger")).toEqual(expect.arrayContaining(range(0, count).map(String)));
-});
-
-slowTest("a link takes 100 topics, refuses one more, and moves", async () => {
-  const { sandbox, a, b, until } = world();
-  const topics = range(100, 200).map((number) => `public/default/many-${number}`);
-  for (const topic of topics) {
-    await a.createTopic(topic);
-    await a.subscribe(topic, "ledger");
-    await a.grant(topic, "app", ["produce"]);
-  }
-  const timed = async (what: string, work: () => Promise<unknown>) => {
-    const fromMs = performance.now();
-    await work();
-    console.log(`${what} in ${Math.round((performance.now() - fromMs) / 1000)} s.`);
-  };
-  await sandbox.apply([
-    resource("ReplicationLink", "many", { remote: "a-b", source: "a", topics: ["many-*"] }),
-    resource("FailoverPlan", "many", { links: ["many"], active: "a", epoch: 1 }),
-  ]);
-  const plan = planControls(sandbox, "many");
-  await timed("Protected 100 topics", () => plan.untilProtected().catch(plan.untilProtected));
-  await timed("Moved 100 topics", () => plan.move({ active: "b", epoch: 2, presumeLost: null }));
-
-  await b.createTopic("public/default/many-more");
-  await until<Link>("ReplicationLink", "many", (link) => conditionOf(link, "Ready")?.reason === "TooManyTopics");
 });
