@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
-import { MAX_STORED_BYTES } from "../../brokers/api/packing.ts";
+import { LARGE_STORED_BYTES, MAX_STORED_BYTES } from "../../brokers/api/packing.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { type Clause, writeToJournal } from "./harness.ts";
@@ -14,9 +14,10 @@ export function entryClauses(clause: Clause): void {
     async ({ broker }) => {
       const journal = broker.journal("progress");
       await journal.create();
-      const [key, value] = ["largest", noise(MAX_STORED_BYTES - 12_000)];
+      const limit = (await broker.describe()).takesLargeEntries ? LARGE_STORED_BYTES : MAX_STORED_BYTES;
+      const [key, value] = ["largest", noise(limit - limit / 80)];
       await journal.put({ key, version: 1, value });
-      await expect(journal.put({ key, version: 2, value: noise(MAX_STORED_BYTES) })).rejects.toThrow("too large");
+      await expect(journal.put({ key, version: 2, value: noise(limit) })).rejects.toThrow("too large");
       await waitFor("the entry", async () => (await journal.read()).get(key)?.value === value);
     },
     "fresh",

@@ -111,7 +111,8 @@ test.concurrent("a position waits for what was written before it was read", asyn
   await open.send(topic, recordsOf(["y"], 1));
   await a.client.commitOffsets(group, topic, { 0: 1 });
   await link.untilSnapshot("the lag to be old", (it) => (it.measures?.lagSeconds ?? 0) > 4);
-  const { positionSync } = await link.untilSnapshot("the hold to show", (it) => it.positionSync?.waiting);
+  // The pod's first round may report a hold of 0 s, for the record that it was still copying.
+  const { positionSync } = await link.untilSnapshot("the hold to show", (it) => it.positionSync?.waiting?.seconds);
   expect([positionSync?.waiting?.by, await link.unread("b")]).toEqual([`${topic}/1`, ["x"]]);
   await open.commit();
   await link.configure({ paused: undefined });
