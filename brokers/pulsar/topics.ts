@@ -35,6 +35,8 @@ import type { NamespaceSettings, TopicSettings } from "./standby-settings.ts";
 const SETTINGS_KEEP_MS = 20_000;
 /** With many topics they are kept longer, so that about one topic's are read in this time. */
 const SETTINGS_KEEP_MS_EACH = 1000;
+/** How long a topic that a link was found to manage is taken to be so. */
+const LINKED_KEEP_MS = 60_000;
 /** A group only moves forward, so a cached start of its backlog errs on the safe side. */
 const BACKLOG_STARTS_KEEP_MS = 10_000;
 
@@ -53,6 +55,7 @@ export class PulsarTopics {
   readonly #settings = new ExpiringCache<CachedSettings>(SETTINGS_KEEP_MS);
   readonly #backlogStarts = new ExpiringCache<Map<string, number>>(BACKLOG_STARTS_KEEP_MS);
   readonly #namespaces = new ExpiringCache<NamespaceSettings>(SETTINGS_KEEP_MS);
+  readonly #linked = new ExpiringCache<boolean>(LINKED_KEEP_MS);
   readonly #logs: LogReader;
 
   constructor(admin: AdminApi, logs: LogReader) {
@@ -90,11 +93,11 @@ export class PulsarTopics {
     const namespace = requireNamespace(name);
     try {
       await ensureNamespace(this.#admin, namespace);
-      const before = await readNamespaceSettings(client, namespace);
+      const before = await readNamespaceSettings(client, namespace, this.#linked);
       for (const call of namespaceSettingChanges(namespace, spec.settings, before)) await client.send(call);
       await this.#ensurePartitions(spec);
       await client.send({ method: "POST", path: topicPath(name, "/inactiveTopicPolicies"), body: NEVER_INACTIVE });
-      const actual = await readSettings(client, name, await readNamespaceSettings(client, namespace));
+      const actual = await readSettings(client, name, await readNamespaceSettings(client, namespace, this.#linked));
       for (const call of settingChanges(name, spec, actual))
         if ((await client.send(call)).status === CONFLICT) throw schemaConflict(name);
     } finally {
@@ -173,7 +176,9 @@ export class PulsarTopics {
   async #readSettings(name: string): Promise<CachedSettings> {
     const { client } = this.#admin;
     const namespace = requireNamespace(name);
-    const inherited = await this.#namespaces.get(namespace, () => readNamespaceSettings(client, namespace));
+    const inherited = await this.#namespaces.get(namespace, () =>
+      readNamespaceSettings(client, namespace, this.#linked),
+    );
     const [kept, inactivity] = await Promise.all([
       readSettings(client, name, inherited),
       client.get(topicPath(name, "/inactiveTopicPolicies?applied=true"), inactivitySchema),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { sameJson } from "../../../common/json.ts";
 import type { Settings } from "../../api/model/topics.ts";
 import type { Call, PulsarClient } from "../client.ts";
+import type { ExpiringCache } from "../expiring-cache.ts";
 import { namespacePath, topicPath } from "../names.ts";
 import { type NamespaceSettings, valuesSchema } from "../standby-settings.ts";
 import { replicationClusters, topicsIn } from "./listing.ts";
@@ -24,27 +25,33 @@ const COPIED = "understudy.copiedPolicies";
 export const inactivitySchema = z.object({ deleteWhileInactive: z.boolean() }).nullable();
 const replySchema = z.looseObject({ properties: z.record(z.string(), z.string()).default({}) });
 
-export async function readNamespaceSettings(client: PulsarClient, namespace: string): Promise<NamespaceSettings> {
+/** `linked` remembers the topics that a link manages. Without it, setting up each topic would read all the others. */
+export async function readNamespaceSettings(
+  client: PulsarClient,
+  namespace: string,
+  linked: ExpiringCache<boolean>,
+): Promise<NamespaceSettings> {
   const reply = await client.get(namespacePath(namespace), replySchema);
   const set = Object.entries(POLICIES)
     .filter(([, { field, unset }]) => (reply[field] ?? unset) !== unset)
     .map(([name, { field }]) => [name, reply[field]]);
   const policies = Object.fromEntries(set);
-  if (await hasUnlinkedTopics(client, namespace)) return { policies };
+  for (const { name } of await topicsIn(client, namespace)) {
+    if (await linked.get(name, () => isLinked(client, name))) continue;
+    linked.forget(name);
+    return { policies };
+  }
   return { policies, copied: valuesSchema.parse(JSON.parse(reply.properties[COPIED] ?? "{}")) };
 }
 
 /**
- * Whether the namespace has a topic that no link manages. A topic that a link has created, and does not replicate yet,
- * is recognised by its policy of never being deleted as inactive.
+ * Whether a link manages the topic. One that a link has created, and does not replicate yet, is recognised by its policy
+ * of never being deleted as inactive.
  */
-async function hasUnlinkedTopics(client: PulsarClient, namespace: string): Promise<boolean> {
-  for (const { name } of await topicsIn(client, namespace)) {
-    if ((await replicationClusters(client, name)).length > 1) continue;
-    const inactivity = await client.find(topicPath(name, "/inactiveTopicPolicies"), inactivitySchema);
-    if (inactivity?.deleteWhileInactive !== false) return true;
-  }
-  return false;
+async function isLinked(client: PulsarClient, topic: string): Promise<boolean> {
+  if ((await replicationClusters(client, topic)).length > 1) return true;
+  const inactivity = await client.find(topicPath(topic, "/inactiveTopicPolicies"), inactivitySchema);
+  return inactivity?.deleteWhileInactive === false;
 }
 
 /** The calls, in order, that give a namespace the policies that `withCopiedPolicies` chose. */
@@ -56,6 +63,8 @@ export function namespaceChanges(namespace: string, wanted: NamespaceSettings, a
       const [path, body] = [namespacePath(namespace, `/${last}`), wanted.policies[name] ?? unset];
       return body === undefined ? { method: "DELETE", path } : { method, path, body };
     });
+  // Any write to a namespace makes its brokers go over all of its topics.
+  if (changes.length === 0 && sameJson(wanted.copied, actual.copied)) return [];
   const note = (copied: Settings): Call => ({
     method: "PUT",
     path: namespacePath(namespace, "/properties"),
