@@ -9,8 +9,8 @@ import { ActionQueue } from "./action-queue.ts";
 import { anyChange, ChangeIndex, type Diff, EVERYTHING } from "./changes.ts";
 import type { Probe, Submission } from "./probe.ts";
 
-/** How long actions are performed before the next observation. */
-const ACT_FOR_MS = 2000;
+/** How long actions are performed before the next observation. It grows with a slow one, or little would get done. */
+const ACT_FOR_MS = { least: 2000, perMsObserved: 2, most: 6000 };
 /** How long the decisions on one observation are waited for. The next observation would discard their actions. */
 const DECIDE_WITHIN_MS = 2000;
 /** The least pause before an observation that a watch asks for, so that a burst of events shares one. */
@@ -130,7 +130,7 @@ export class Monitor<Facts, Change extends Action> {
       const observedMs = clock.monotonicMs();
       const leftMs = (): number => observedMs + this.#pauseMs() - clock.monotonicMs();
       for (let ms = leftMs(); ms > 0 && !this.#stopped; ms = leftMs()) await this.#wakeUp.wait(ms);
-      await this.#act();
+      await this.#act(observedMs - (this.last?.atMs ?? observedMs));
     }
   }
 
@@ -185,9 +185,10 @@ export class Monitor<Facts, Change extends Action> {
   }
 
   /** Other actions wait while a move has any, or needs an observation, so that each of its steps follows at once. */
-  async #act(): Promise<void> {
+  async #act(observedForMs: number): Promise<void> {
     const { clock } = this.#context;
-    const untilMs = clock.monotonicMs() + ACT_FOR_MS;
+    const { least, perMsObserved, most } = ACT_FOR_MS;
+    const untilMs = clock.monotonicMs() + Math.min(most, Math.max(least, perMsObserved * observedForMs));
     let isMoving = false;
     while (clock.monotonicMs() < untilMs) {
       isMoving ||= this.#hasUrgent(this.#unread) || this.#canPerform(this.#urgent);

@@ -11,7 +11,7 @@ useFakeClock();
 type Change = Extract<Action, { do: "deleteUser" }>;
 
 /** Each resource asks, after every observation, for those of its changes that are not done. */
-function running(wanted: Record<string, number>, perform: (name: string) => Promise<unknown>): string[] {
+function running(wanted: Record<string, number>, perform: (name: string) => Promise<unknown>, observeMs = 0): string[] {
   const done: string[] = [];
   const submit = (resourceKey: string): void => {
     const left = range(0, wanted[resourceKey] ?? 0).filter((n) => !done.includes(resourceKey + n));
@@ -21,7 +21,7 @@ function running(wanted: Record<string, number>, perform: (name: string) => Prom
   const monitor = new Monitor<object, Change>(
     {
       intervalMs: { resting: 1000, urgent: 100 },
-      observe: async () => ({}),
+      observe: async () => (observeMs > 0 ? after(observeMs).then(() => ({})) : {}),
       perform: ({ username }) => perform(username).then(() => void done.push(username)),
       close: async () => undefined,
     },
@@ -46,6 +46,12 @@ test("a resource with a thousand changes shares the monitor with the others", as
   const done = running({ many: 1000, few: 2 }, () => after(100));
   await pass(450);
   expect(done).toEqual(["many0", "few0", "many1", "few1"]);
+});
+
+test("slow observations leave most of the time to changes", async () => {
+  const done = running({ many: 1000 }, () => after(100), 3000);
+  await pass(45_000);
+  expect(done.length).toBeGreaterThan(250);
 });
 
 test("changes that hang leave most of the time to others, and are tried again", async () => {
