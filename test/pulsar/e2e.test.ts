@@ -1,7 +1,6 @@
 import { expect } from "vitest";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
-import type { Remote } from "../../crds/schema/remote.ts";
 import { writeManifests } from "../../plugin/manifests.ts";
 import { planControls } from "../demo/plan.ts";
 import { runDemo } from "../demo/run.ts";
@@ -37,31 +36,6 @@ slowTest("a replicator that cannot connect reads as unknown lag, and no planned 
 
   sandbox.regions.b.inbound?.heal();
   await untilLink(shop.names.link, ({ status }) => status?.state === "running" && status.lagSeconds === 0);
-});
-
-slowTest("a cluster's entry follows the other's token, unless that does not work", async () => {
-  const { sandbox, a, b, untilCondition } = world();
-  const registered = async () =>
-    (await a.call<{ authenticationParameters: string }>("GET", "clusters/b")).authenticationParameters;
-  const before = await registered();
-  const { password: token } = b.issueLogin("replicator-on-b");
-
-  await sandbox.apply([secret("b-replicator", { token: `${token.slice(0, -8)}mistyped` })]);
-  await untilCondition("Remote", "a-b", "Ready", "False");
-  expect((await registered()) === before).toBe(true);
-
-  await sandbox.apply([secret("b-replicator", { token })]);
-  await waitFor("the new token to be registered", async () => (await registered()) === `token:${token}`);
-  const untilRemote = (reason: string) =>
-    waitFor(
-      reason,
-      async () => conditionOf(await sandbox.get<Remote>("Remote", "a-b"), "Ready")?.reason === reason,
-      90_000,
-    );
-  await untilRemote("BrokersNeedRestart");
-  await sandbox.regions.a.process?.restart();
-  await untilRemote("CredentialsWork");
-  expect(await sandbox.kubectl(["get", "dr,events", "-o", "yaml"])).not.toContain(token.split(".")[2]);
 });
 
 slowTest("a region loss, a forced failover, the region's return and a planned failback lose nothing", async () => {
@@ -236,4 +210,25 @@ slowTest("what init writes protects a topic, given only the Secrets that it name
   await sandbox.apply(manifests);
   await planControls(sandbox, "tickets").untilProtected();
   expect(textsOf(await b.read(topic, 1))).toEqual(["first"]);
+});
+
+// Last, because it restarts a broker.
+slowTest("a cluster's entry follows the other's token, unless that does not work", async () => {
+  const { sandbox, a, b, untilCondition } = world();
+  await untilCondition("Remote", "a-b", "Ready", "CredentialsWork");
+  const registered = async () =>
+    (await a.call<{ authenticationParameters: string }>("GET", "clusters/b")).authenticationParameters;
+  const before = await registered();
+  const { password: token } = b.issueLogin("replicator-on-b");
+
+  await sandbox.apply([secret("b-replicator", { token: `${token.slice(0, -8)}mistyped` })]);
+  await untilCondition("Remote", "a-b", "Ready", "False");
+  expect((await registered()) === before).toBe(true);
+
+  await sandbox.apply([secret("b-replicator", { token })]);
+  await waitFor("the new token to be registered", async () => (await registered()) === `token:${token}`);
+  await untilCondition("Remote", "a-b", "Ready", "BrokersNeedRestart");
+  await sandbox.regions.a.process?.restart();
+  await untilCondition("Remote", "a-b", "Ready", "CredentialsWork");
+  expect(await sandbox.kubectl(["get", "dr,events", "-o", "yaml"])).not.toContain(token.split(".")[2]);
 });

@@ -5,7 +5,7 @@ import type { Login } from "../../brokers/api/model/connection.ts";
 import type { Peer } from "../../brokers/api/native.ts";
 import { range } from "../../common/collections.ts";
 import { groupOf, newTopic, topicOf } from "../contract/harness.ts";
-import { pairUp, progressOf, startCopying, untilCopied } from "../contract/native.ts";
+import { pairUp, progressOf, startCopying } from "../contract/native.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startProxy } from "../sandbox/proxy.ts";
 import { type Side, usePair } from "./pair.ts";
@@ -28,6 +28,16 @@ async function peerOf({ broker, cluster }: Side, login: Login, settings: object 
 
 const statsOf = ({ client }: Side, topic: string) =>
   client.call<{ replication: Record<string, { connected: boolean }> }>("GET", `persistent/${topic}/stats`);
+
+/** Side a rests a replicator after 5 s, so this wakes it as a link would. */
+async function untilCopied(side: Side, topic: string): Promise<void> {
+  const isCopied = async () => {
+    const progress = await progressOf(side, topic);
+    if (progress?.resting) await side.broker.native?.upkeep({ kind: "wake", topic, partitions: progress.resting });
+    return progress?.connected && progress.backlog === 0;
+  };
+  await waitFor(`${topic} to be copied`, isCopied, 120_000);
+}
 
 slowTest("a group's position follows on the standby, and never passes what it has not consumed", async () => {
   const { a, b } = pair();
@@ -74,7 +84,6 @@ slowTest("a replicator that Pulsar has put to rest is not connected until it is 
   await waitFor("the replicator to hang up", async () => !(await statsOf(a, topic)).replication.b?.connected);
   const progress = await waitFor("it to be seen resting", () => progressOf(a, topic).then((it) => it?.resting && it));
   expect(progress).toMatchObject({ connected: false, resting: [0] });
-  await a.broker.native?.upkeep({ kind: "wake", topic, partitions: [0] });
   await untilCopied(a, topic);
   await a.sockets.produce(topic, ["1"]);
   expect(textsOf(await b.sockets.read(topic, 2))).toEqual(["0", "1"]);
@@ -236,7 +245,8 @@ slowTest("brokers take a token in the entry only as they start, and one in a fil
   const { id } = await topicOf(a, topic);
   await a.running.process?.restart();
   expect((await topicOf(a, topic)).id).toBe(id);
-  expect((await a.broker.describe()).outdatedBrokers).toEqual({});
+  // A broker that has just started may be too slow to say when.
+  await expect.poll(async () => (await a.broker.describe()).outdatedBrokers, { timeout: 60_000 }).toEqual({});
   await expectCopying();
 
   writeFileSync(tokenFile, b.running.issueLogin("second").password);

@@ -81,6 +81,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     } catch (error) {
       // Anything may have happened while the broker could not be read.
       this.#topics.expire();
+      if (Object.keys(this.#described?.info.outdatedBrokers ?? {}).length > 0) this.#described = undefined;
       throw error;
     }
   }
@@ -162,6 +163,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         if (action.grants.length === 0) return;
         return required(broker.access, "a driver that manages rights").set(action.grants, action.do === "grant");
       case "register":
+        // The description names the brokers that this leaves with an outdated token.
+        this.#described = undefined;
         return broker.native?.register(action.peer);
       case "upkeep":
         return broker.native?.upkeep(action.order);
