@@ -33,7 +33,7 @@ async function following(link: KafkaLink, offset: number) {
   await untilAt(link, { 0: offset });
 }
 
-/** Leaves a transaction open on a second topic of the link, which holds every position back. */
+/** Leaves a transaction open on a second topic of the link, and moves a group, whose position is then held back. */
 async function holdPositions(link: KafkaLink) {
   const other = `${link.topic}-other`;
   await link.a.client.createTopic(other);
@@ -41,6 +41,7 @@ async function holdPositions(link: KafkaLink) {
   await link.reconcile();
   const open = await link.a.client.openTransaction();
   await open.send(other, recordsOf(["pending"]));
+  await link.a.client.commitOffsets(`${link.group}-held`, link.topic, { 0: 1 });
   return open;
 }
 

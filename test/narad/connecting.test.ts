@@ -45,8 +45,9 @@ describe.concurrent("a connection", () => {
     const [first, second] = [await setUp(context), await setUp(context)];
     first.narad.standIn.intercept(() => "hangUp");
     const broker = second.connectWith({ endpoints: [`${first.narad.url}/,${second.narad.url.slice(7)}`] });
-    await expect(broker.describe()).rejects.toMatchObject({ code: "unavailable" });
     expect(await broker.describe()).toMatchObject({ nodes: 1 });
+    second.narad.standIn.intercept(() => "hangUp");
+    await expect(broker.describe()).rejects.toMatchObject({ code: "unavailable" });
   });
 
   test("does not follow a redirect", async (context) => {
