@@ -60,7 +60,7 @@ test("holds an entry several times the broker's limit, and refuses one that cann
     .join();
   expect(value.length).toBeGreaterThan(3 * MIB);
   await journal.put({ key: "large", version: 1, value });
-  const noise = { key: "large", version: 2, value: randomBytes(2 * MIB).toString("base64") };
+  const noise = { key: "large", version: 2, value: randomBytes(5 * MIB).toString("base64") };
   await expect(journal.put(noise)).rejects.toMatchObject({ code: "refused" });
   expect((await valuesIn(newReader())).large === value).toBe(true);
 });

@@ -35,8 +35,10 @@ function newLink(): string {
 async function operatorOf(links: string[]) {
   const broker = connect(kafka.connection);
   onTestFinished(broker.close);
-  const reader = new ProgressReader(broker, () => {});
   const control = controlOf(Object.fromEntries(links.map((link) => [link, recordOf(link)])));
+  // The reader looks at the control journal again before it refuses an entry, and the shared one lacks these links.
+  const journal = (name, scope) => (name === "control" ? { read: async () => control } : broker.journal(name, scope));
+  const reader = new ProgressReader({ journal }, () => {});
   const read = () => reader.read(control, true);
   const exists = (link: string) =>
     own(link)
