@@ -14,8 +14,9 @@ describe.concurrent("a partition that loses records and uses their offsets again
       for (const n of range(from, to)) await a.client.produce("orders", { n }, { partition: 0 });
     };
     const copies = () => b.standIn.records("orders").map(({ payload }) => JSON.parse(payload.toString()).n);
-    const heartbeats = (count: number) => {
-      const written = () => b.standIn.records("understudy.progress").length;
+    const heartbeats = async (count: number) => {
+      const journal = await moves.journalOf("orders");
+      const written = () => b.standIn.records(journal).length;
       const before = written();
       return until("the replicator's heartbeats", () => written() >= before + count);
     };
