@@ -44,7 +44,6 @@ slowTest("a group's position follows on the standby, and never passes what it ha
   const topic = await newTopic(a, PLAIN);
   const group = groupOf(topic);
   await startCopying(a, topic, "unconsumed");
-  await untilCopied(a, topic);
   let consumed = 0;
   await waitFor("the position to move on the standby", async () => {
     await a.sockets.produce(topic, numbers(consumed, consumed + 10));
