@@ -30,6 +30,7 @@ import { BrokerProbe } from "./broker/probe.ts";
 import { brokerChanges, siteChanges } from "./monitor/changes.ts";
 import { Monitor, type MonitorContext } from "./monitor/monitor.ts";
 import type { Submission } from "./monitor/probe.ts";
+import { brokerTraffic } from "./monitor/traffic.ts";
 import { SiteProbe } from "./site/probe.ts";
 import { StrimziProbe } from "./site/strimzi.ts";
 
@@ -104,9 +105,12 @@ export class Connections {
     const { unknown, value } = this.#site?.monitor ?? {};
     const site: Side["site"] = unknown === undefined ? siteFacts(name, value?.last, nowMs) : { unknown };
     const refused = hasCode(this.#site?.error ?? value?.last?.error, "destinationRefused");
+    const answeredAtMs = this.#broker?.monitor.answeredAtMs ?? nowMs;
     return {
       name,
-      ...(problem ? { problem: ofCluster(name, problem) } : { facts }),
+      facts: problem ? undefined : facts,
+      problem: problem && ofCluster(name, problem),
+      silentMs: nowMs - answeredAtMs,
       acceptReplaced: this.#cluster.spec.acceptReplaced?.trim(),
       site,
       siteRefusal: refused ? site.unknown : undefined,
@@ -192,6 +196,11 @@ export class Connections {
     return !this.brokerState(this.#context.clock.monotonicMs()).problem;
   }
 
+  isUnchangedFor(resourceKey: string): boolean {
+    const monitors = [this.#broker?.monitor, this.#site?.monitor.value, this.#strimzi];
+    return monitors.every((monitor) => monitor?.isUnchangedFor(resourceKey) ?? true);
+  }
+
   withdraw(resourceKey: string): void {
     this.#broker?.monitor.withdraw(resourceKey);
     this.#site?.monitor.value?.withdraw(resourceKey);
@@ -231,7 +240,7 @@ export class Connections {
     this.#broker = {
       inputs,
       probe,
-      monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context, brokerChanges),
+      monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context, brokerChanges, brokerTraffic),
     };
   }
 

@@ -1,6 +1,8 @@
 import type { Logger } from "pino";
 import type { Clock } from "../../common/clock.ts";
-import type { Resource } from "../../crds/schema/common.ts";
+import { sameJson } from "../../common/json.ts";
+import type { CommonStatus, Resource } from "../../crds/schema/common.ts";
+import type { Enforced } from "../../crds/schema/enforced.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { keyOf } from "../../kube/paths.ts";
 import { buildConditions, type Outcome, stalled } from "../decide/model/conditions.ts";
@@ -9,7 +11,9 @@ import type { Cache, WithFigures } from "../observe/caches.ts";
 import type { ConnectionPool } from "../observe/connection-pool.ts";
 import { type EventRecorder, newEvents, transitions } from "./events.ts";
 import type { DecisionContext } from "./inputs/builder.ts";
-import { type DecidedResource, FINALIZER, StatusWriter } from "./status-writer.ts";
+import type { Named } from "./inputs/references.ts";
+import { isSettled } from "./pace.ts";
+import { type DecidedResource, FINALIZER, StatusWriter, stateOf } from "./status-writer.ts";
 
 export interface ControllerOptions<R extends Resource> {
   kind: string;
@@ -30,6 +34,13 @@ export interface ControllerContext {
   log: Logger;
   pool: ConnectionPool;
   leading(): boolean;
+}
+
+/** What a decision means for the decisions to come. */
+export interface Aftermath {
+  isSettled: boolean;
+  /** Whether the status has changed in what other resources' decisions read of it. */
+  hasNewState: boolean;
 }
 
 interface ResourceState extends DecidedResource {
@@ -76,8 +87,8 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     return { ...resource, status: latest.status, figures: latest.decision?.figures };
   }
 
-  /** Decides the resource with this `namespace/name`. Returns false if it no longer exists. */
-  decide(key: string): boolean {
+  /** Decides the resource with this `namespace/name`. Returns undefined if it no longer exists. */
+  decide(key: string): Aftermath | undefined {
     const { kind } = this.#options;
     const { clock } = this.#context;
     const { namespace, name } = splitKey(key);
@@ -86,7 +97,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     if (!resource) {
       this.#context.pool.submit(resourceKey, namespace, { readRequest: { clusters: [] }, actions: [] });
       this.#latest.delete(key);
-      return false;
+      return undefined;
     }
     const { metadata, status: before = {} } = resource;
     const now = { ms: clock.wallMs(), monotonicMs: clock.monotonicMs() };
@@ -112,7 +123,24 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     latest.decision = decision;
     latest.status = { ...decision.status, observedGeneration: generation, conditions };
     this.#latest.set(key, latest);
-    return true;
+    return {
+      isSettled: isSettled(before, latest.status, decision, deletingForMs !== undefined),
+      hasNewState: !sameJson(this.#sharedState(before), this.#sharedState(latest.status)),
+    };
+  }
+
+  /** Whether the brokers and sites that the resource's last decision read would show it the same again. */
+  hasSameFacts(key: string): boolean {
+    const { namespace } = splitKey(key);
+    const clusters = this.#latest.get(key)?.decision?.readRequest.clusters ?? [];
+    const resourceKey = `${this.#options.kind}/${key}`;
+    const isUnchanged = (name: string): boolean =>
+      this.#context.pool.get(namespace, name)?.isUnchangedFor(resourceKey) === true;
+    return clusters.length > 0 && clusters.every(isUnchanged);
+  }
+
+  #sharedState(status: CommonStatus & { enforced?: Enforced[] }): unknown {
+    return [stateOf(status, this.#options.stateFields), status.enforced];
   }
 
   /** Writes what was last decided about the resource. If part of that has to wait, returns how long. */
@@ -162,7 +190,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
   }
 }
 
-function splitKey(key: string): { namespace: string; name: string } {
+export function splitKey(key: string): Named {
   const slash = key.indexOf("/");
   return { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }

@@ -24,18 +24,14 @@ import { asksToForce } from "../decide/plan/forcing.ts";
 import { decideRemote } from "../decide/remote/decide.ts";
 import type { Caches } from "../observe/caches.ts";
 import { ConnectionPool } from "../observe/connection-pool.ts";
-import { Controller, type ControllerContext, type ControllerOptions } from "./controller.ts";
+import { Controller, type ControllerContext, type ControllerOptions, splitKey } from "./controller.ts";
 import { EventRecorder } from "./events.ts";
 import { Informer } from "./informer.ts";
 import { InputBuilder } from "./inputs/builder.ts";
-import { References } from "./inputs/references.ts";
-import { WorkQueue } from "./work-queue.ts";
+import { type Named, References } from "./inputs/references.ts";
+import { restMs } from "./pace.ts";
+import { type Priority, WorkQueue } from "./work-queue.ts";
 
-/**
- * Every resource is also decided now and then, for its figures and for what changes only with time. The pause grows
- * with the number of resources and with the time that the decision took, so that the total cost stays flat.
- */
-const REST_MS = { perResource: 25, perMsTaken: 50, least: 1000, most: 10_000 };
 const WRITES_AT_ONCE = 8;
 
 export interface OperatorOptions {
@@ -61,7 +57,10 @@ interface WatchOptions<T> {
   onGone?: ((object: T) => void) | undefined;
 }
 
-type AnyController = Pick<Controller<Resource>, "decide" | "write" | "list" | "size">;
+type AnyController = Pick<Controller<Resource>, "decide" | "hasSameFacts" | "write" | "list" | "size">;
+
+/** The kinds of which there can be hundreds. The others read every link, and are few enough to be decided regardless. */
+const SETTLING_KINDS = ["ReplicationLink", "FailoverPlan"];
 
 /**
  * Wires the operator together: an informer for each kind, a controller for each of the four custom kinds, the pool of
@@ -81,6 +80,8 @@ export class Operator {
   /** Both hold resource keys, as `Kind/namespace/name`. */
   readonly #decisions: WorkQueue;
   readonly #writes: WorkQueue;
+  /** By resource key, until when a settled resource's periodic decisions are passed over, if its facts stay the same. */
+  readonly #settledUntilMs = new Map<string, number>();
   #started = false;
 
   constructor(options: OperatorOptions) {
@@ -92,7 +93,7 @@ export class Operator {
     // One decision at a time, so that the event loop can serve I/O between them.
     this.#decisions = new WorkQueue({ handler: (key) => this.#decide(key), workers: 1, onError, clock });
     this.#writes = new WorkQueue({ handler: (key) => this.#write(key), workers: WRITES_AT_ONCE, onError, clock });
-    const wake = (key: string, isUrgent: boolean): void => this.#decisions.add(key, isUrgent ? "urgent" : "changed");
+    const wake = (key: string, isUrgent: boolean): void => this.#wake(key, isUrgent ? "urgent" : "changed");
     this.#pool = new ConnectionPool({ ...options, clock, wake });
     const events = new EventRecorder(client, log, clock);
     const context: ControllerContext = { ...options, clock, pool: this.#pool, events };
@@ -110,7 +111,7 @@ export class Operator {
       }),
       links: this.#control<Link>(context, {
         kind: "ReplicationLink",
-        stateFields: ["direction", "clusters", "state", "blocked", "drills", "rebuilds"],
+        stateFields: ["direction", "clusters", "state", "blocked", "drills", "rebuilds", "verification", "topicReport"],
         decide: (link, at) => decideLink(this.#inputs.link(link, at)),
       }),
       plans: this.#control<Plan>(context, {
@@ -168,26 +169,45 @@ export class Operator {
     await this.#pool.stop();
   }
 
+  #wake(resourceKey: string, priority: Priority): void {
+    this.#settledUntilMs.delete(resourceKey);
+    this.#decisions.add(resourceKey, priority);
+  }
+
   /** Returns how long until the resource's next periodic decision. */
   #decide(resourceKey: string): number | undefined {
-    const [controller, key] = this.#controllerOf(resourceKey);
+    const { kind, controller, key } = this.#parse(resourceKey);
     const begunMs = this.#clock.monotonicMs();
-    if (!this.#references.during(resourceKey, () => controller.decide(key))) return undefined;
+    const resources = sum([...this.#controllers.values()].map(({ size }) => size));
+    const settledForMs = (this.#settledUntilMs.get(resourceKey) ?? begunMs) - begunMs;
+    if (settledForMs > 0 && controller.hasSameFacts(key)) return Math.min(settledForMs, restMs("usual", resources));
+
+    this.#settledUntilMs.delete(resourceKey);
+    const aftermath = this.#references.during(resourceKey, () => controller.decide(key));
+    if (!aftermath) return undefined;
     this.#writes.add(resourceKey);
-    const forAll = REST_MS.perResource * sum([...this.#controllers.values()].map(({ size }) => size));
-    const forThis = REST_MS.perMsTaken * (this.#clock.monotonicMs() - begunMs);
-    return Math.min(REST_MS.most, Math.max(REST_MS.least, forAll, forThis));
+    if (aftermath.hasNewState) this.#noteNewState(kind, splitKey(key));
+    const tookMs = this.#clock.monotonicMs() - begunMs;
+    if (aftermath.isSettled && SETTLING_KINDS.includes(kind))
+      this.#settledUntilMs.set(resourceKey, begunMs + restMs("settled", resources, tookMs));
+    return restMs("usual", resources, tookMs);
+  }
+
+  #noteNewState(kind: string, resource: Named): void {
+    // A plan's status may list links that its spec does not.
+    if (kind === "FailoverPlan") this.#inputs.noteChange(kind, resource);
+    for (const reader of this.#references.readersOf(kind, resource)) this.#settledUntilMs.delete(reader);
   }
 
   #write(resourceKey: string): Promise<number | undefined> {
-    const [controller, key] = this.#controllerOf(resourceKey);
+    const { controller, key } = this.#parse(resourceKey);
     return controller.write(key);
   }
 
-  #controllerOf(resourceKey: string): [AnyController, string] {
+  #parse(resourceKey: string): { kind: string; controller: AnyController; key: string } {
     const slash = resourceKey.indexOf("/");
-    const controller = required(this.#controllers.get(resourceKey.slice(0, slash)), "a controller for each kind");
-    return [controller, resourceKey.slice(slash + 1)];
+    const [kind, key] = [resourceKey.slice(0, slash), resourceKey.slice(slash + 1)];
+    return { kind, controller: required(this.#controllers.get(kind), "a controller for each kind"), key };
   }
 
   #control<R extends Resource>(
@@ -205,10 +225,12 @@ export class Operator {
     ];
     const onEdit = (before: R | undefined, after: R | undefined): void => {
       const isUrgent = after && options.isUrgent?.(after);
+      // An edit can concern resources that have never looked this one up, such as a link with the same topics.
+      this.#settledUntilMs.clear();
       for (const resource of [before, after].filter(isDefined)) {
-        this.#inputs.noteEdit(resource.metadata.namespace);
-        this.#decisions.add(`${kind}/${keyOf(resource)}`, isUrgent ? "urgent" : "changed");
-        for (const key of options.needs?.(resource) ?? []) this.#decisions.add(key);
+        this.#inputs.noteChange(kind, resource.metadata);
+        this.#wake(`${kind}/${keyOf(resource)}`, isUrgent ? "urgent" : "changed");
+        for (const key of options.needs?.(resource) ?? []) this.#wake(key, "changed");
       }
     };
     const store = this.#watch<R>(kind, { relevant: intent, onEdit, onGone });
@@ -229,7 +251,7 @@ export class Operator {
       if (!this.#started || !changed) return;
       if (sameJson(before && relevant(before.metadata), after && relevant(after.metadata))) return;
       onEdit?.(before, after);
-      for (const key of this.#references.readersOf(kind, changed.metadata)) this.#decisions.add(key);
+      for (const key of this.#references.readersOf(kind, changed.metadata)) this.#wake(key, "changed");
     };
     const informer = new Informer<T>(client, log, { kind, namespaces, fieldSelector, onChange, clock: this.#clock });
     this.#informers.push(informer);

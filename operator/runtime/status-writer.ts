@@ -90,7 +90,7 @@ export class StatusWriter {
 }
 
 /** The part of a status whose change is a change of state. The rest is figures. */
-function stateOf(
+export function stateOf(
   { observedGeneration, conditions = [], ...rest }: CommonStatus & LinkStatus,
   stateFields: string[],
 ): unknown {

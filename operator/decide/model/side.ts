@@ -97,6 +97,8 @@ export interface Side {
   /** Present exactly when there is no `problem`. */
   facts?: BrokerFacts;
   problem?: Outcome;
+  /** How long ago `facts` arrived. They outlive a broker that has been cut off until a request to it times out. */
+  silentMs?: number | undefined;
   /** The earlier identity that the Cluster's `spec.acceptReplaced` gives up. */
   acceptReplaced?: string | undefined;
   site: SiteState;

@@ -1,12 +1,12 @@
 // What differs between two observations, and which resources that concerns. A difference that is not found here, such
-// as in an end offset or a heartbeat, is seen at the resource's next periodic decision.
+// as in an end offset or a heartbeat, is left to `traffic.ts` and to the resource's next periodic decision.
 import { isDeepStrictEqual } from "node:util";
 import { grantKey, type Rights } from "../../../brokers/api/access.ts";
 import type { Topic } from "../../../brokers/api/model/topics.ts";
 import { Interests } from "../../../common/interests.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
-import { memoize } from "../../../common/memoize.ts";
+import { memoize, memoizePair } from "../../../common/memoize.ts";
 import { coveredBy, isPattern } from "../../../common/patterns.ts";
 import { type BrokerFacts, loginKey } from "../../decide/model/side.ts";
 import { objectKey, type SiteFacts } from "../../decide/model/site-objects.ts";
@@ -57,7 +57,9 @@ export const brokerChanges: Diff<BrokerFacts> = (before, after) => [
   ...changedKeys(before.heardAtMs, after.heardAtMs, () => true).map(subjectOfEntry),
   ...changedKeys(before.ownJournals, after.ownJournals, (left, right) => sameJson(left.behind, right.behind)),
   ...changedRights(before.rights, after.rights),
-  ...changedKeys(before.topics, after.topics, (left, right) => sameJson(shapeOf(left), shapeOf(right))),
+  ...changedTopics(before.topics, after.topics).filter(
+    (name) => !sameJson(shapeOf(before.topics.get(name)), shapeOf(after.topics.get(name))),
+  ),
   ...changedKeys(before.logins, after.logins),
   ...changedKeys(before.hostNames, after.hostNames),
 ];
@@ -70,7 +72,12 @@ export const siteChanges: Diff<SiteFacts> = (before, after) => [
   ...anyChange(before.autoscalers, after.autoscalers),
 ];
 
-function changedKeys<T>(
+type Topics = BrokerFacts["topics"];
+
+/** The names of the topics that differ in any way. */
+export const changedTopics = memoizePair((before: Topics, after: Topics): string[] => changedKeys(before, after));
+
+export function changedKeys<T>(
   before: ReadonlyMap<string, T> = new Map(),
   after: ReadonlyMap<string, T> = new Map(),
   isSame: (left: T, right: T) => boolean = sameJson,
@@ -90,7 +97,7 @@ function generalFacts(facts: BrokerFacts): unknown {
 }
 
 /** A journal's key begins with its kind, and the keys of a link or a plan go on with its namespace and name. */
-function subjectOfEntry(key: string): string {
+export function subjectOfEntry(key: string): string {
   const [kind = "", namespace, name] = key.split(/[/:]/);
   return ["link", "plan", "readers", "progress"].includes(kind) ? `${namespace}/${name}` : EVERYTHING;
 }
@@ -106,6 +113,7 @@ function changedRights(before: Rights, after: Rights): string[] {
 }
 
 /** A topic without the facts that change with its traffic. */
-function shapeOf({ value, unknown }: Known<Topic>): unknown {
-  return value ? { ...value, bounds: 0, purging: 0, openTransactions: 0, replication: 0, archived: 0 } : unknown;
+function shapeOf(topic: Known<Topic> | undefined): unknown {
+  if (!topic?.value) return topic;
+  return { ...topic.value, bounds: 0, purging: 0, openTransactions: 0, replication: 0, archived: 0 };
 }

@@ -1,31 +1,20 @@
 import type { Logger } from "pino";
 import { type Clock, sleepOn } from "../../../common/clock.ts";
-import { sameJson } from "../../../common/json.ts";
 import { Signal } from "../../../common/signal.ts";
 import { messageOf } from "../../../common/text.ts";
 import type { Observation } from "../../decide/cluster/health.ts";
 import type { Action } from "../../decide/model/decision.ts";
 import { ActionQueue } from "./action-queue.ts";
-import { anyChange, ChangeIndex, type Diff, EVERYTHING } from "./changes.ts";
+import { anyChange, type Diff, EVERYTHING } from "./changes.ts";
+import { type Backlog, pauseMs } from "./pause.ts";
 import type { Probe, Submission } from "./probe.ts";
+import { Subscribers } from "./subscribers.ts";
+import type { Traffic } from "./traffic.ts";
 
 /** How long actions are performed before the next observation. It grows with a slow one, or little would get done. */
 const ACT_FOR_MS = { least: 2000, perMsObserved: 2, most: 6000 };
-/** How long the decisions on one observation are waited for. The next observation would discard their actions. */
-const DECIDE_WITHIN_MS = 2000;
-/** The least pause before an observation that a watch asks for, so that a burst of events shares one. */
-const GATHER_MS = 20;
-/** The least pause after an observation that failed. */
-const RETRY_MS = 250;
-/** While a move waits, the pause between observations grows to the wait divided by this, so a stuck move costs little. */
-const LOOKS_PER_WAIT = 40;
-/** For how many observations a resource stays active, so that it is still read between two of its steps. */
-const STAYS_ACTIVE = 2;
-
-interface Subscriber extends Pick<Submission<unknown>, "readRequest" | "needs"> {
-  /** How many more observations count the resource as active. */
-  activeFor: number;
-}
+/** How much older than the usual pause facts may get before their age alone may change a decision. */
+const OVERDUE_MS = 3000;
 
 export interface MonitorContext {
   log: Logger;
@@ -46,31 +35,31 @@ export interface MonitorContext {
 export class Monitor<Facts, Change extends Action> {
   /** The latest observation. Undefined before the first. */
   last: Observation<Facts> | undefined;
+  /** When an observation last ended with facts, on the monotonic clock. */
+  answeredAtMs: number | undefined;
   readonly #probe: Probe<Facts, Change>;
   readonly #context: MonitorContext;
   readonly #diff: Diff<Facts>;
+  readonly #traffic: Traffic<Facts> | undefined;
   readonly #wakeUp: Signal;
   readonly #actions: ActionQueue<Change>;
-  readonly #subscribers = new Map<string, Subscriber>();
-  readonly #index = new ChangeIndex();
+  readonly #subscribers = new Subscribers();
   readonly #ended: Promise<void>;
-  /** The resources that were active in the last observation, with those that they need. */
-  #active = new Set<string>();
-  /** The resources that a person waits on, with those that they need. */
-  #urgent = new Set<string>();
-  /** The active resources that have yet to be decided on the last observation. */
-  #deciding = new Set<string>();
-  /** The resources that wait for an observation. */
-  readonly #unread = new Set<string>();
   /** When the move under way began, or last had an action here. */
   #steppedAtMs = 0;
   #hasNews = false;
   #stopped = false;
 
-  constructor(probe: Probe<Facts, Change>, context: MonitorContext, diff: Diff<Facts> = anyChange) {
+  constructor(
+    probe: Probe<Facts, Change>,
+    context: MonitorContext,
+    diff: Diff<Facts> = anyChange,
+    traffic?: Traffic<Facts>,
+  ) {
     this.#probe = probe;
     this.#context = context;
     this.#diff = diff;
+    this.#traffic = traffic;
     this.#wakeUp = new Signal(context.clock);
     this.#actions = new ActionQueue(probe, context.log, context.clock);
     probe.watch?.(() => {
@@ -82,32 +71,26 @@ export class Monitor<Facts, Change extends Action> {
 
   /** Whether the last observation may have facts about this resource that are older than the observation itself. */
   isBehindFor(resourceKey: string): boolean {
-    return this.last?.facts !== undefined && !this.#active.has(resourceKey);
+    return this.last?.facts !== undefined && !this.#subscribers.wasActive(resourceKey);
+  }
+
+  /** Whether the resource would be shown what its last decision was. Facts that are not renewed do not count as such. */
+  isUnchangedFor(resourceKey: string): boolean {
+    const ageMs = this.last?.facts ? this.#context.clock.monotonicMs() - this.last.atMs : 0;
+    return ageMs < this.#probe.intervalMs.resting + OVERDUE_MS && !this.#subscribers.hasTraffic(resourceKey);
   }
 
   /** Replaces the resource's waiting actions, so that only those of its latest decision are ever performed. */
   submit(resourceKey: string, submission: Submission<Change>): void {
-    const { readRequest, needs = [], actions, confirm } = submission;
-    const before = this.#subscribers.get(resourceKey);
-    const isNew = !sameJson([readRequest, needs], [before?.readRequest, before?.needs]);
-    const isActive = isNew || submission.active || readRequest.urgent || actions.length > 0;
-    const activeFor = isActive ? STAYS_ACTIVE : (before?.activeFor ?? 0);
-    this.#subscribers.set(resourceKey, { readRequest, needs, activeFor });
-    if (isNew) this.#index.set(resourceKey, submission);
-    if (readRequest.urgent) for (const key of [resourceKey, ...needs]) this.#urgent.add(key);
-
     const isBehind = this.isBehindFor(resourceKey);
-    if (isNew || (isActive && isBehind)) this.#unread.add(resourceKey);
-    this.#actions.set(resourceKey, isBehind ? [] : actions, confirm);
-    const wasAwaited = this.#deciding.delete(resourceKey);
-    const mayGoOn = this.#deciding.size === 0 || this.#urgent.has(resourceKey);
-    if ((isActive || wasAwaited) && mayGoOn) this.#wakeUp.ring();
+    this.#actions.set(resourceKey, isBehind ? [] : submission.actions, submission.confirm);
+    if (this.#subscribers.submit(resourceKey, submission, isBehind)) this.#wakeUp.ring();
   }
 
   withdraw(resourceKey: string): void {
-    for (const it of [this.#subscribers, this.#index, this.#active, this.#unread]) it.delete(resourceKey);
+    this.#subscribers.withdraw(resourceKey);
     this.#actions.forget(resourceKey);
-    if (this.#deciding.delete(resourceKey)) this.#wakeUp.ring();
+    this.#wakeUp.ring();
   }
 
   /** Why the first of these actions that has been tried did not work. */
@@ -135,35 +118,26 @@ export class Monitor<Facts, Change extends Action> {
   }
 
   async #observe(): Promise<void> {
-    const atMs = this.#context.clock.monotonicMs();
-    const active = this.#withNeeds(({ activeFor }) => activeFor > 0);
-    const all = [...this.#subscribers.values()];
-    for (const subscriber of all) subscriber.activeFor = Math.max(0, subscriber.activeFor - 1);
-    this.#unread.clear();
+    const { clock, wake } = this.#context;
+    const subscribers = this.#subscribers;
+    const [atMs, before] = [clock.monotonicMs(), this.last];
+    const round = subscribers.beginRound();
     this.#hasNews = false;
-    const before = this.last;
     try {
-      const readRequests = all.map(({ readRequest }) => readRequest);
-      const ofActive = [...active].flatMap((key) => this.#subscribers.get(key)?.readRequest ?? []);
-      this.last = { atMs, facts: await this.#probe.observe(readRequests, ofActive) };
+      this.last = { atMs, facts: await this.#probe.observe(round.readRequests, [...round.active.values()]) };
+      this.answeredAtMs = clock.monotonicMs();
     } catch (error) {
       this.last = { atMs, error };
     }
     if (this.#stopped) return;
     this.#actions.clear();
-    this.#active = active;
-    if (!this.#hasUrgent(this.#active)) this.#steppedAtMs = atMs;
-    this.#urgent = this.#withNeeds(({ readRequest }) => readRequest.urgent === true);
-    this.#deciding = new Set([...active].filter((key) => this.#subscribers.has(key)));
-    const concerned = this.#index.concernedBy(this.#changes(before, this.last));
-    for (const key of new Set([...this.#deciding, ...concerned])) this.#context.wake(key, this.#urgent.has(key));
-  }
-
-  #withNeeds(isWanted: (subscriber: Subscriber) => boolean): Set<string> {
-    const keys = new Set<string>();
-    for (const [resourceKey, subscriber] of this.#subscribers)
-      if (isWanted(subscriber)) for (const key of [resourceKey, ...(subscriber.needs ?? [])]) keys.add(key);
-    return keys;
+    const { facts } = this.last;
+    if (this.#traffic && before?.facts && facts)
+      subscribers.noteTraffic(this.#traffic({ facts: before.facts, atMs: before.atMs }, { facts, atMs }));
+    const wasMoving = [...subscribers.urgent].some((key) => round.active.has(key));
+    if (!wasMoving) this.#steppedAtMs = atMs;
+    for (const key of subscribers.endRound(round, this.#changes(before, this.last)))
+      wake(key, subscribers.urgent.has(key));
   }
 
   #changes(before: Observation<Facts> | undefined, after: Observation<Facts>): string[] {
@@ -171,17 +145,20 @@ export class Monitor<Facts, Change extends Action> {
     return before && !before.facts && !after.facts ? [] : [EVERYTHING];
   }
 
-  /** How long after the last observation the loop goes on, as things stand. A move waits only for its own decisions. */
   #pauseMs(): number {
-    const { resting, urgent } = this.#probe.intervalMs;
+    const { urgent } = this.#subscribers;
     const stoodMs = (this.last?.atMs ?? 0) - this.#steppedAtMs;
-    const intervalMs = this.#urgent.size > 0 ? Math.min(resting, Math.max(urgent, stoodMs / LOOKS_PER_WAIT)) : resting;
-    if (!this.last?.facts) return this.#unread.size > 0 ? RETRY_MS : Math.max(RETRY_MS, intervalMs);
-    if (this.#hasUrgent(this.#deciding)) return DECIDE_WITHIN_MS;
-    if (this.#hasUrgent(this.#unread) || this.#canPerform(this.#urgent)) return 0;
-    if (this.#deciding.size > 0) return DECIDE_WITHIN_MS;
-    if (this.#unread.size > 0 || this.#canPerform()) return 0;
-    return this.#hasNews ? GATHER_MS : intervalMs;
+    return pauseMs({
+      intervalMs: this.#probe.intervalMs,
+      hasFacts: this.last?.facts !== undefined,
+      hasNews: this.#hasNews,
+      all: this.#backlog(),
+      moving: urgent.size > 0 ? { ...this.#backlog(urgent), stoodMs } : undefined,
+    });
+  }
+
+  #backlog(only?: ReadonlySet<string>): Backlog {
+    return { ...this.#subscribers.backlog(only), hasActions: this.#canPerform(only) };
   }
 
   /** Other actions wait while a move has any, or needs an observation, so that each of its steps follows at once. */
@@ -191,8 +168,10 @@ export class Monitor<Facts, Change extends Action> {
     const untilMs = clock.monotonicMs() + Math.min(most, Math.max(least, perMsObserved * observedForMs));
     let isMoving = false;
     while (clock.monotonicMs() < untilMs) {
-      isMoving ||= this.#hasUrgent(this.#unread) || this.#canPerform(this.#urgent);
-      const only = isMoving ? this.#urgent : undefined;
+      const { urgent } = this.#subscribers;
+      const { awaitsObservation, hasActions } = this.#backlog(urgent);
+      isMoving ||= awaitsObservation || hasActions;
+      const only = isMoving ? urgent : undefined;
       if (!this.#canPerform(only)) return;
       await this.#actions.performNext(only);
       if (isMoving) this.#steppedAtMs = clock.monotonicMs();
@@ -201,10 +180,5 @@ export class Monitor<Facts, Change extends Action> {
 
   #canPerform(only?: ReadonlySet<string>): boolean {
     return !this.#stopped && this.last?.facts !== undefined && this.#context.leading() && this.#actions.hasDue(only);
-  }
-
-  #hasUrgent(keys: ReadonlySet<string>): boolean {
-    for (const key of keys) if (this.#urgent.has(key)) return true;
-    return false;
   }
 }

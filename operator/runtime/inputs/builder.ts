@@ -26,6 +26,7 @@ import type { Caches } from "../../observe/caches.ts";
 import type { ConnectionPool } from "../../observe/connection-pool.ts";
 import type { Connections } from "../../observe/connections.ts";
 import { LinkCatalog } from "./link-catalog.ts";
+import type { Named } from "./references.ts";
 
 /** What the controller knows about one run of a `decide` function. */
 export interface DecisionContext {
@@ -99,9 +100,9 @@ export class InputBuilder {
     const clusters = this.#links.clustersOf(link);
     const pair = clusters && this.#pair(namespace, clusters, context);
     const remote = this.#caches.remotes.get(namespace, link.spec.remote);
-    const plan = this.#links.planOf(link, context.now);
+    const plan = this.#links.planOf(link);
     return {
-      ...this.#links.relationsOf(link, pair, context.now),
+      ...this.#links.relationsOf(link, pair),
       pair,
       remote,
       credentials: {
@@ -139,9 +140,9 @@ export class InputBuilder {
     return { plan, pair, links, clients, dns, install: this.#install, ...context };
   }
 
-  /** Call when a resource in the namespace has been created, edited or deleted. */
-  noteEdit(namespace: string): void {
-    this.#links.noteEdit(namespace);
+  /** Call when a resource has been created, edited or deleted, and when a plan's status lists other links. */
+  noteChange(kind: string, resource: Named): void {
+    this.#links.noteChange(kind, resource);
   }
 
   #linksOf(namespace: string, remotes: Remote[]): Link[] {

@@ -1,5 +1,6 @@
 import type { Traits } from "../../../brokers/api/traits.ts";
 import { describeDriver } from "../../../brokers/descriptions.ts";
+import { getOrCreate } from "../../../common/collections.ts";
 import type { Resource } from "../../../crds/schema/common.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { decodeDirection } from "../../../crds/schema/link-status.ts";
@@ -8,15 +9,12 @@ import { conflictingLinkOf, type LinkRoute, upstreamOf } from "../../decide/link
 import type { LinkInput } from "../../decide/link/model/input.ts";
 import { modeOf, normalize } from "../../decide/link/modes/modes.ts";
 import { hasTopicOf, shareTopics, yieldingTo } from "../../decide/link/topics/shared-topics.ts";
-import type { Now } from "../../decide/model/decision.ts";
 import { shareUser } from "../../decide/model/rights/claims.ts";
 import { managesRights } from "../../decide/model/rights/grants.ts";
 import type { Pair } from "../../decide/model/side.ts";
 import type { Caches } from "../../observe/caches.ts";
 import { LinkIndex } from "./link-index.ts";
-
-/** The index also depends on plans' statuses, whose changes no edit announces, so it is rebuilt this often. */
-const INDEX_LASTS_MS = 1000;
+import type { Named } from "./references.ts";
 
 type Relations = Pick<LinkInput, "link" | "conflictingLink" | "upstream">;
 
@@ -24,15 +22,20 @@ type Relations = Pick<LinkInput, "link" | "conflictingLink" | "upstream">;
 export class LinkCatalog {
   readonly #caches: Caches;
   /** By namespace. */
-  readonly #indexes = new Map<string, { atMs: number; index: LinkIndex }>();
+  readonly #indexes = new Map<string, LinkIndex>();
 
   constructor(caches: Caches) {
     this.#caches = caches;
   }
 
-  /** Call when a resource in the namespace has been created, edited or deleted. */
-  noteEdit(namespace: string): void {
-    this.#indexes.delete(namespace);
+  /** Keeps the index current. A Cluster or a Remote says how links' topics are named, so it concerns them all. */
+  noteChange(kind: string, { namespace, name }: Named): void {
+    const index = this.#indexes.get(namespace);
+    if (kind === "FailoverPlan") index?.setPlan(name, this.#caches.plans.get(namespace, name));
+    else if (kind === "ReplicationLink") {
+      const link = this.#caches.links.get(namespace, name);
+      index?.setLink(name, link && this.normalized(link));
+    } else this.#indexes.delete(namespace);
   }
 
   /** The names of a link's two Clusters. Its status remembers them, so that it can clean up after its Remote has gone. */
@@ -46,10 +49,10 @@ export class LinkCatalog {
   }
 
   /** The plan that governs a link. If several plans name the link, the oldest does. */
-  planOf(link: Link, now: Now): Plan | undefined {
+  planOf(link: Link): Plan | undefined {
     if (!modeOf(link).canFailOver) return undefined;
     const { namespace, name } = link.metadata;
-    const plans = this.#index(namespace, now)
+    const plans = this.#index(namespace)
       .plansOf(link)
       .flatMap((it) => this.#caches.plans.get(namespace, it) ?? [])
       .filter((plan) => linkNamesOf(plan).includes(name) && !plan.metadata.deletionTimestamp);
@@ -57,10 +60,10 @@ export class LinkCatalog {
   }
 
   /** What the other links with some of the same topics mean for this one. The link returned leaves out what it must yield. */
-  relationsOf(link: Link, pair: Pair | undefined, now: Now): Relations {
+  relationsOf(link: Link, pair: Pair | undefined): Relations {
     const route = this.#routeOf(link);
     if (!pair || !route) return { link, conflictingLink: undefined };
-    const sharing = this.#sharingTopics(link, pair, now);
+    const sharing = this.#sharingTopics(link, pair);
     const neighbours = sharing.flatMap((other) => {
       const otherRoute = this.#routeOf(other);
       if (!otherRoute) return [];
@@ -77,9 +80,9 @@ export class LinkCatalog {
     };
   }
 
-  #sharingTopics(link: Link, pair: Pair, now: Now): Link[] {
+  #sharingTopics(link: Link, pair: Pair): Link[] {
     const { namespace, name } = link.metadata;
-    const others = this.#index(namespace, now)
+    const others = this.#index(namespace)
       .overlapping(link)
       .filter((it) => it !== name)
       .flatMap((it) => this.#caches.links.get(namespace, it) ?? []);
@@ -107,13 +110,13 @@ export class LinkCatalog {
       .map(({ spec }) => describeDriver(spec.driver).traits);
   }
 
-  #index(namespace: string, { monotonicMs: atMs }: Now): LinkIndex {
-    const known = this.#indexes.get(namespace);
-    if (known && atMs - known.atMs < INDEX_LASTS_MS) return known.index;
-    const links = this.#caches.links.list(namespace).map((link) => this.normalized(link));
-    const index = new LinkIndex(links, this.#caches.plans.list(namespace));
-    this.#indexes.set(namespace, { atMs, index });
-    return index;
+  #index(namespace: string): LinkIndex {
+    return getOrCreate(this.#indexes, namespace, () => {
+      const index = new LinkIndex();
+      for (const link of this.#caches.links.list(namespace)) index.setLink(link.metadata.name, this.normalized(link));
+      for (const plan of this.#caches.plans.list(namespace)) index.setPlan(plan.metadata.name, plan);
+      return index;
+    });
   }
 }
 

@@ -1,4 +1,5 @@
-import { getOrCreate, unique } from "../../../common/collections.ts";
+import { unique } from "../../../common/collections.ts";
+import { Interests } from "../../../common/interests.ts";
 import { isPattern, overlaps } from "../../../common/patterns.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { linkNamesOf, type Plan } from "../../../crds/schema/plan.ts";
@@ -8,35 +9,36 @@ import { linkNamesOf, type Plan } from "../../../crds/schema/plan.ts";
  * every decision.
  */
 export class LinkIndex {
-  readonly #byTopic = new Map<string, string[]>();
-  readonly #withPatterns: Link[];
-  readonly #links: Link[];
-  readonly #plans = new Map<string, string[]>();
+  /** By link name, the topics of every link, and of those that have a pattern. */
+  readonly #topics = new Map<string, string[]>();
+  readonly #withPatterns = new Map<string, string[]>();
+  readonly #linksByTopic = new Interests();
+  readonly #plansByLink = new Interests();
 
-  constructor(links: Link[], plans: Plan[]) {
-    this.#links = links;
-    this.#withPatterns = links.filter(hasPattern);
-    for (const { metadata, spec } of links)
-      for (const topic of spec.topics) getOrCreate(this.#byTopic, topic, (): string[] => []).push(metadata.name);
-    for (const plan of plans)
-      for (const link of linkNamesOf(plan)) getOrCreate(this.#plans, link, (): string[] => []).push(plan.metadata.name);
+  /** `link` is undefined if it has been deleted. */
+  setLink(name: string, link: Link | undefined): void {
+    const topics = link?.spec.topics ?? [];
+    this.#linksByTopic.set(name, new Set(topics));
+    for (const it of [this.#topics, this.#withPatterns]) it.delete(name);
+    if (link) this.#topics.set(name, topics);
+    if (topics.some(isPattern)) this.#withPatterns.set(name, topics);
+  }
+
+  /** `plan` is undefined if it has been deleted. */
+  setPlan(name: string, plan: Plan | undefined): void {
+    this.#plansByLink.set(name, new Set(plan && linkNamesOf(plan)));
   }
 
   /** The names of the links whose patterns match some of the same topics as this link's, its own name included. */
-  overlapping(link: Link): string[] {
-    const { topics } = link.spec;
-    const byPattern = (hasPattern(link) ? this.#links : this.#withPatterns)
-      .filter(({ spec }) => spec.topics.some((pattern) => overlaps(topics, pattern)))
-      .map(({ metadata }) => metadata.name);
-    return unique([...topics.flatMap((topic) => this.#byTopic.get(topic) ?? []), ...byPattern]);
+  overlapping({ spec: { topics } }: Link): string[] {
+    const byPattern = [...(topics.some(isPattern) ? this.#topics : this.#withPatterns)]
+      .filter(([, others]) => others.some((pattern) => overlaps(topics, pattern)))
+      .map(([name]) => name);
+    return unique([...topics.flatMap((topic) => this.#linksByTopic.keysOf(topic)), ...byPattern]);
   }
 
   /** The names of the plans that list this link. */
   plansOf(link: Link): string[] {
-    return this.#plans.get(link.metadata.name) ?? [];
+    return this.#plansByLink.keysOf(link.metadata.name);
   }
-}
-
-function hasPattern({ spec }: Link): boolean {
-  return spec.topics.some(isPattern);
 }

@@ -2,6 +2,8 @@ import { Interests } from "../../../common/interests.ts";
 import type { ObjectMeta } from "../../../crds/schema/common.ts";
 import type { Cache } from "../../observe/caches.ts";
 
+export type Named = Pick<ObjectMeta, "namespace" | "name">;
+
 /** Records which Kubernetes objects each decision looks up, so that an edit leads to the resources that it concerns. */
 export class References {
   readonly #readers = new Interests();
@@ -34,7 +36,7 @@ export class References {
   }
 
   /** The keys of the resources whose last decision looked this object up, or listed its kind. */
-  readersOf(kind: string, { namespace, name }: ObjectMeta): string[] {
+  readersOf(kind: string, { namespace, name }: Named): string[] {
     return [`${kind}/${namespace}/${name}`, `${kind}/${namespace}`, kind].flatMap((it) => this.#readers.keysOf(it));
   }
 }

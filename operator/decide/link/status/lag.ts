@@ -14,8 +14,8 @@ import { isRebuilt } from "../topics/rebuilt.ts";
 import { longestOutageMs } from "../topics/retention.ts";
 
 /** Pods report every 2 s, and the journal is read every second. */
-const USUAL_SILENCE_MS = 4000;
-const STALE_AFTER_MS = 10_000;
+export const USUAL_SILENCE_MS = 4000;
+export const STALE_AFTER_MS = 10_000;
 const RENEW_EVERY_MS = 60_000;
 
 export interface Heartbeats {
