@@ -18,8 +18,11 @@ import { unusableAt } from "../workloads/workloads.ts";
 import type { PendingStep } from "./pending-steps.ts";
 import { replicatorGrantsLeft, tellAbsentLinks } from "./seal.ts";
 
-/** How long a forced move tries to fence an old side that still seems to answer. */
-const FORCED_FENCE_MS = 1500;
+/**
+ * How long a forced move tries to fence an old side that still seems to be up. A fence takes three observations at the
+ * least, so a side that does not finish one in a third of the time could not be fenced in the whole of it.
+ */
+const FORCED_FENCE_MS = { whileAnswering: 1500, whileSilent: 500 };
 
 /** The states of a link that do not explain why a step waits for it, and so are left out of the step's message. */
 const UNREMARKABLE_STATES: LinkState[] = ["running", "metadataOnly", "starting", "sealed"];
@@ -51,8 +54,10 @@ function check(view: PlanView, move: Move): string | undefined {
 }
 
 function fenceBriefly(view: PlanView, move: Move): string | undefined {
-  const isWorthTrying = sideNamed(view.pair, move.from).facts && msInStep(view, move) < FORCED_FENCE_MS;
-  return isWorthTrying ? fence(view, move) : undefined;
+  const { facts, silentMs = 0 } = sideNamed(view.pair, move.from);
+  const waitedMs = msInStep(view, move);
+  const limitMs = silentMs < waitedMs ? FORCED_FENCE_MS.whileAnswering : FORCED_FENCE_MS.whileSilent;
+  return facts && waitedMs < limitMs ? fence(view, move) : undefined;
 }
 
 function drain(view: PlanView, move: Move): string | undefined {
