@@ -19,6 +19,7 @@ import { type Channel, KafkaClient } from "./client/client.ts";
 import { Fetcher } from "./client/fetcher.ts";
 import { Producer } from "./client/producer.ts";
 import { tryProducerIds } from "./client/producer-id-trial.ts";
+import { type Network, SOCKETS } from "./connection/network.ts";
 import { kafkaDescription } from "./description.ts";
 import { type JournalIo, KafkaJournal } from "./journal.ts";
 import { END_OF_EPOCH, METADATA } from "./protocol/apis.ts";
@@ -32,11 +33,11 @@ import { sortStranded } from "./stranded/sorter.ts";
  * them: protocol/ (pure), connection/ (one socket), client/ (one cluster), admin/, positions/, source/, sink/ and
  * stranded/.
  */
-export const kafka: Driver = {
+export const kafkaOver = (network: Network): Driver => ({
   ...kafkaDescription,
 
   connect(connection: Connection): Broker {
-    const client = new KafkaClient(connection);
+    const client = new KafkaClient(connection, network);
     const topics = new KafkaTopics(client);
     const access = new KafkaAccess(client, declaredSchema.parse(connection.settings));
     const ioOn = (channel: Channel): JournalIo => ({
@@ -76,7 +77,9 @@ export const kafka: Driver = {
       close: async () => client.close(),
     };
   },
-};
+});
+
+export const kafka = kafkaOver(SOCKETS);
 
 /** A Kafka broker does not tell its release, so the description gives the protocol versions that it speaks. */
 async function describe(client: KafkaClient, access: KafkaAccess): Promise<ClusterInfo> {

@@ -4,6 +4,7 @@ import { BrokerError, hasCode } from "../../api/model/errors.ts";
 import type { TopicRef } from "../../api/model/topics.ts";
 import { AddressRotation } from "../../net/address-rotation.ts";
 import { ANYWHERE, refusalOf } from "../../net/allowlist.ts";
+import { type Network, SOCKETS } from "../connection/network.ts";
 import { Quickest } from "../connection/quickest.ts";
 import type { Mechanism } from "../connection/sasl.ts";
 import { CONNECT_TIMEOUT_MS, Session } from "../connection/session.ts";
@@ -46,6 +47,7 @@ const NEAR_MS = 3;
  */
 export class KafkaClient {
   readonly #connection: Connection;
+  readonly #network: Network;
   readonly #seeds: Address[];
   readonly #sessions = new Map<string, Session>();
   readonly #distances = new Map<string, Quickest>();
@@ -58,8 +60,9 @@ export class KafkaClient {
   #candidate = 0;
   #closed = false;
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, network: Network = SOCKETS) {
     this.#connection = connection;
+    this.#network = network;
     this.#seeds = bootstrapAddresses(connection.endpoints);
     this.#login = connection.login;
   }
@@ -80,7 +83,7 @@ export class KafkaClient {
    * work.
    */
   as(login: Login): KafkaClient {
-    const other = new KafkaClient({ ...this.#connection, login });
+    const other = new KafkaClient({ ...this.#connection, login }, this.#network);
     other.#brokers = this.#brokers;
     other.#candidate = this.#candidate;
     other.#rotations = this.#rotations;
@@ -101,6 +104,7 @@ export class KafkaClient {
     const { tls, allowlist } = this.#connection;
     const timeoutMs = TIMEOUT_MS[channel];
     const session = new Session({
+      network: this.#network,
       address,
       tls,
       allowlist,

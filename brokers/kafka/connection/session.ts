@@ -10,11 +10,11 @@ import { API_VERSIONS } from "../protocol/apis.ts";
 import { isOutOfReach, KafkaError } from "../protocol/errors.ts";
 import { ConnectionEnded, endedBecause, explain, LoginRefused } from "./failures.ts";
 import { checkRecipient, signToken } from "./msk-iam.ts";
+import type { Network, Wire } from "./network.ts";
 import { fetchToken } from "./oauth.ts";
 import type { Quickest } from "./quickest.ts";
-import { authenticate, type Credentials, type Mechanism, PASSWORD_MECHANISMS } from "./sasl.ts";
+import { type Credentials, type Mechanism, PASSWORD_MECHANISMS } from "./sasl.ts";
 import { type Token, tokenCacheOf } from "./tokens.ts";
-import { Transport } from "./transport.ts";
 
 export const CONNECT_TIMEOUT_MS = 5000;
 /** How long a call waits for a broker that was silent last time, so that it adds no timeout to every step of a move. */
@@ -25,6 +25,7 @@ const RENEW_LOGIN_AT = 0.8;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface SessionOptions {
+  network: Network;
   address: Address;
   tls: Connection["tls"];
   allowlist: Connection["allowlist"];
@@ -56,12 +57,12 @@ export class Session {
   wentSilent = false;
   readonly #options: SessionOptions;
   readonly #name: string;
-  readonly #opened: Promise<Transport>;
+  readonly #opened: Promise<Wire>;
   /** With `wasSilent`, resolves when calls stop waiting for the session to open. */
   readonly #patience: Promise<void> | undefined;
   /** Makes the next session begin with another of the host's addresses. */
   readonly #leaveAddress: () => void;
-  #transport: Transport | undefined;
+  #transport: Wire | undefined;
   #spoken: SpokenVersions = new Map();
   #renewal: NodeJS.Timeout | undefined;
   #loggedIn = false;
@@ -143,7 +144,7 @@ export class Session {
     this.#transport?.close();
   }
 
-  #openTransport(): Promise<Transport> {
+  #openTransport(): Promise<Wire> {
     if (!this.#patience || this.#state !== "opening") return this.#opened;
     const givenUp = this.#patience.then(() => {
       throw new BrokerError("unavailable", `${this.#name} cannot be reached: it has stopped answering.`);
@@ -151,12 +152,12 @@ export class Session {
     return Promise.race([this.#opened, givenUp]);
   }
 
-  async #open(): Promise<Transport> {
+  async #open(): Promise<Wire> {
     const { address, allowlist, login, tls, quickest } = this.#options;
     checkDestination(allowlist, address);
     const { password, oauth, iam, certificate } = login;
     if (iam) checkRecipient(login, iam, address);
-    let transport: Transport;
+    let transport: Wire;
     if (certificate) transport = this.#dial();
     else if (oauth) transport = await this.#logInWithToken(() => fetchToken(oauth, password, tls.ca, allowlist));
     else if (iam) transport = await this.#logInWithToken(() => signToken(login, iam, allowlist));
@@ -173,7 +174,7 @@ export class Session {
   }
 
   /** The first token is fetched before the broker is dialled, so that a slow issuer does not pass for a silent broker. */
-  async #logInWithToken(issue: () => Promise<Token>): Promise<Transport> {
+  async #logInWithToken(issue: () => Promise<Token>): Promise<Wire> {
     const tokens = tokenCacheOf(this.#options, issue);
     const unused = [await tokens.get()];
     const extensions = this.#options.login.oauth?.extensions ?? {};
@@ -185,7 +186,7 @@ export class Session {
   }
 
   /** Tries each mechanism that the listener offers, strongest first, since a user may have a password for only one. */
-  async #logInWithPassword(): Promise<Transport> {
+  async #logInWithPassword(): Promise<Wire> {
     const { login, tls, preferred } = this.#options;
     const { loginName: username = login.username, password } = login;
     let mechanism = PASSWORD_MECHANISMS.find((it) => it === preferred) ?? PASSWORD_MECHANISMS[0];
@@ -206,7 +207,7 @@ export class Session {
   }
 
   /** Each attempt needs a new socket, because a broker hangs up after refusing a login. */
-  async #logIn(credentials: Credentials): Promise<Transport> {
+  async #logIn(credentials: Credentials): Promise<Wire> {
     const transport = this.#dial();
     const loggingIn = askVersions(transport).then((spoken) => this.#authenticate(transport, spoken, credentials));
     await transport.within(CONNECT_TIMEOUT_MS, loggingIn);
@@ -216,9 +217,9 @@ export class Session {
   }
 
   /** Logs in on an open socket, and arranges to do so again before the login expires. Calls wait meanwhile. */
-  async #authenticate(transport: Transport, spoken: SpokenVersions, credentials: Credentials): Promise<void> {
+  async #authenticate(transport: Wire, spoken: SpokenVersions, credentials: Credentials): Promise<void> {
     const lifetimeMs = await transport.exclusively((send) =>
-      authenticate(send, spoken, credentials, (offered) => {
+      this.#options.network.authenticate(send, spoken, credentials, (offered) => {
         this.offered = offered;
       }),
     );
@@ -228,11 +229,11 @@ export class Session {
     this.#renewal = setTimeout(renew, Math.min(lifetimeMs * RENEW_LOGIN_AT, MAX_TIMER_MS)).unref();
   }
 
-  #dial(): Transport {
+  #dial(): Wire {
     if (this.#state === "closed") throw new ConnectionEnded("closedHere");
     const { address, tls, login, timeoutMs, rotation } = this.#options;
     const identity = login.certificate ? { cert: login.certificate, key: login.password } : {};
-    this.#transport = new Transport({
+    this.#transport = this.#options.network.dial({
       host: withoutBrackets(address.host),
       port: address.port,
       tls: tls.disabled ? undefined : { ca: tls.ca, ...identity },
@@ -256,7 +257,7 @@ export class Session {
 }
 
 /** Empty if the broker refuses to say, which it may do before a login. */
-async function askVersions(transport: Transport): Promise<SpokenVersions> {
+async function askVersions(transport: Wire): Promise<SpokenVersions> {
   const { apiKeys } = await transport.send(API_VERSIONS, "", "");
   return new Map(apiKeys.map((range) => [range.apiKey, range]));
 }
