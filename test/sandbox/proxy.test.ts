@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer, Socket } from "node:net";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls } from "node:tls";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createAuthority, type KeyPair } from "./pki.ts";
+import { waitFor } from "./process.ts";
 import { startProxy } from "./proxy.ts";
 
 async function proxiedEcho(tls?: KeyPair) {
@@ -71,6 +72,24 @@ test.for(["plain", "TLS"])("refusing resets a %s connection and lets no new one 
 
   proxy.heal();
   expect(await text(open().end("after"))).toBe("after");
+});
+
+test("refusing also closes a connection that the proxy has just begun to end", async () => {
+  const { proxy, accepted } = await proxiedEcho();
+  const client = connect({ port: proxy.port, host: "127.0.0.1", allowHalfOpen: true }).on("error", () => {});
+  client.write("before");
+  await once(client, "data");
+  const { end } = Socket.prototype;
+  const spy = vi.spyOn(Socket.prototype, "end").mockImplementation(function (this: Socket) {
+    // The shutdown begins in the next tick, and ends only in the event loop's next turn.
+    if (this.localPort === proxy.port) queueMicrotask(proxy.refuse);
+    return end.call(this, "");
+  });
+  onTestFinished(() => spy.mockRestore());
+
+  accepted[0]?.destroy();
+  await waitFor("the client to find the connection gone", () => !client.write("after") && client.destroyed, 10_000);
+  expect(client.errored).toMatchObject({ code: expect.stringMatching(/EPIPE|ECONNRESET/) });
 });
 
 test("bytes keep their order while the delay changes", async () => {

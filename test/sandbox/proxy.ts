@@ -34,6 +34,8 @@ export async function startProxy({ upstreamPort, tls }: { upstreamPort: number; 
   const wire: Wire = { isCut: false, oneWayMs: 0, mostBytesInTransit: MAX_BYTES_IN_TRANSIT };
   const secureContext = tls && createSecureContext(tls);
   const sockets = new Set<Socket>();
+  /** By accepted connection, the socket through which the proxy writes to it. */
+  const writers = new WeakMap<Socket, Socket>();
   let isRefusing = false;
 
   function track(socket: Socket): Socket {
@@ -49,12 +51,13 @@ export async function startProxy({ upstreamPort, tls }: { upstreamPort: number; 
   }
 
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (accepted) => {
-    track(accepted);
+    writers.set(track(accepted), accepted);
     if (wire.isCut) {
       accepted.resume();
       return;
     }
     const client = secureContext ? track(new TLSSocket(accepted, { isServer: true, secureContext })) : accepted;
+    writers.set(accepted, client);
     const upstream = track(connect({ host: "127.0.0.1", port: upstreamPort, noDelay: true, allowHalfOpen: true }));
     forward(client, upstream, wire);
     forward(upstream, client, wire);
@@ -72,8 +75,8 @@ export async function startProxy({ upstreamPort, tls }: { upstreamPort: number; 
       if (isRefusing) return;
       isRefusing = true;
       server.close();
-      for (const socket of sockets)
-        if (socket.localPort === port && !(socket instanceof TLSSocket)) socket.resetAndDestroy();
+      // libuv refuses to reset a socket that is shutting down. Node then never closes it, and spins when it exits.
+      for (const socket of sockets) if (writers.get(socket)?.writableEnded === false) socket.resetAndDestroy();
       destroyConnections();
     },
     heal() {
