@@ -111,6 +111,14 @@ test("a group on some partitions is made on those of the target, and only marked
   });
 });
 
+test.each(["a", "b"])("a group that has lost its replicated mark on %s is marked again, and not vouched for", (on) => {
+  const unmarked = copying([on === "a" ? "b" : "a"], { workers: group({}, [0, 1], false) });
+  expect(decide({ [on]: unmarked })).toMatchObject({
+    following: FAILING,
+    actions: [{ do: "replicate", on, order: { groups: [{ name: "workers" }] } }],
+  });
+});
+
 test.each<[string, number, Given, unknown[], boolean]>([
   ["a group still needs what is older", 499, {}, FAILING, true],
   ["every group is past it", 500, {}, FOLLOWING, false],

@@ -212,7 +212,7 @@ slowTest("what init writes protects a topic, given only the Secrets that it name
   expect(textsOf(await b.read(topic, 1))).toEqual(["first"]);
 });
 
-// Last, because it restarts a broker.
+// Last, because it restarts a broker. It uses the Remote that the test before it applies.
 slowTest("a cluster's entry follows the other's token, unless that does not work", async () => {
   const { sandbox, a, b, untilCondition } = world();
   await untilCondition("Remote", "a-b", "Ready", "CredentialsWork");
@@ -222,7 +222,8 @@ slowTest("a cluster's entry follows the other's token, unless that does not work
   const { password: token } = b.issueLogin("replicator-on-b");
 
   await sandbox.apply([secret("b-replicator", { token: `${token.slice(0, -8)}mistyped` })]);
-  await untilCondition("Remote", "a-b", "Ready", "False");
+  // Ready is already False before the token has been tried, which would prove nothing.
+  await untilCondition("Remote", "a-b", "Ready", "LoginFailed");
   expect((await registered()) === before).toBe(true);
 
   await sandbox.apply([secret("b-replicator", { token })]);
@@ -230,5 +231,6 @@ slowTest("a cluster's entry follows the other's token, unless that does not work
   await untilCondition("Remote", "a-b", "Ready", "BrokersNeedRestart");
   await sandbox.regions.a.process?.restart();
   await untilCondition("Remote", "a-b", "Ready", "CredentialsWork");
-  expect(await sandbox.kubectl(["get", "dr,events", "-o", "yaml"])).not.toContain(token.split(".")[2]);
+  for (const kind of ["dr", "events"])
+    expect(await sandbox.kubectl(["get", kind, "-o", "yaml"])).not.toContain(token.split(".")[2]);
 });
