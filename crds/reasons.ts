@@ -147,6 +147,7 @@ export const REASONS = {
     "ChildNotCarried",
     "ChildWritable",
     "RemoteChild",
+    "NodeNotFenced",
     "TargetNotReplicated",
     "NotAPattern",
     "TopicNameTooLong",

@@ -26,6 +26,8 @@ export interface Rights {
   grants: Grant[];
   /** Whether the cluster may have users, and superusers, that are not listed. A grant can then name anyone. */
   unlistedUsers?: boolean;
+  /** The nodes that are behind the rest of the cluster, each with the grants that only it still honours. */
+  staleNodes?: { node: string; grants: Grant[] }[];
 }
 
 /** The rights of a cluster whose driver has no `Access`: nothing is listed, and any login may work. */

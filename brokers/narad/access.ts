@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { unique } from "../../common/collections.ts";
-import type { Access, Grant, Rights, UserAdmin } from "../api/access.ts";
+import { type Access, type Grant, grantKey, type Rights, type UserAdmin } from "../api/access.ts";
 import type { Login } from "../api/model/connection.ts";
 import { BrokerError } from "../api/model/errors.ts";
-import { type NaradClient, parseReply } from "./client.ts";
+import { type Call, type NaradClient, parseReply } from "./client.ts";
+import { type NodeReading, NodeReadings } from "./node-readings.ts";
 
 const ACTIONS = { read: "consume", write: "produce" } as const;
 const RIGHTS = ["read", "write"] as const;
@@ -15,7 +16,9 @@ const userSchema = z.object({
   username: z.string(),
   root: z.boolean().optional(),
   grants: z.array(naradGrantSchema).nullish(),
+  updated_at_ms: z.number().default(0),
 });
+const usersSchema = z.array(userSchema);
 type User = z.infer<typeof userSchema>;
 
 const userPath = (username: string, rest = ""): string => `/v1/users/${encodeURIComponent(username)}${rest}`;
@@ -23,15 +26,23 @@ const userPath = (username: string, rest = ""): string => `/v1/users/${encodeURI
 /** Narad's users and grants. Each node applies a change a moment after the cluster has accepted it. */
 export class NaradAccess implements Access, UserAdmin {
   readonly #client: NaradClient;
+  readonly #readings: NodeReadings;
   /** The nodes that still honoured revoked grants when they were last asked. */
   #lagging: { base: string; username: string; grants: Grant[] }[] = [];
 
   constructor(client: NaradClient) {
     this.#client = client;
+    this.#readings = new NodeReadings(client);
   }
 
   async list(): Promise<Rights> {
-    const users = await this.#client.get("/v1/users", z.array(userSchema));
+    const { newest, nodes } = await this.#readings.read(
+      async (to) =>
+        parseReply(await this.#client.expect({ method: "GET", path: "/v1/users", ...to }, 200), usersSchema),
+      (all) => all.reduce((latest, user) => Math.max(latest, user.updated_at_ms), 0),
+    );
+    const users = newest.value;
+    const staleNodes = staleAmong(nodes, users);
     const lagging = this.#lagging;
     this.#lagging = [];
     for (const node of lagging)
@@ -43,18 +54,24 @@ export class NaradAccess implements Access, UserAdmin {
       })),
       // A revoked grant is listed until every node has dropped it, because the side is not fenced before then.
       grants: [...users.flatMap(grantsOf), ...this.#lagging.flatMap(({ grants }) => grants)],
+      ...(staleNodes.length > 0 && { staleNodes }),
     };
   }
 
   async set(grants: readonly Grant[], granted: boolean): Promise<void> {
     for (const username of unique(grants.map((grant) => grant.user))) {
       const own = grants.filter((grant) => grant.user === username);
-      // Narad replaces all of a user's grants at once, so they are read just before the write.
-      const user = await this.#read(username);
+      // Narad replaces all of a user's grants at once, so they are read just before the write. A node that is
+      // behind would have old grants written back, and adds the password that it knows, so the newest is used for both.
+      const { newest } = await this.#readings.read(
+        (to) => this.#read(username, to),
+        (found) => found?.updated_at_ms ?? -1,
+      );
+      const { value: user, base } = newest;
       if (!user) continue;
       if (!shows(user, own, granted)) {
         const body = { grants: edited(user.grants ?? [], own, granted) };
-        await this.#client.expect({ method: "PUT", path: userPath(username, "/grants"), body }, 200);
+        await this.#client.expect({ method: "PUT", path: userPath(username, "/grants"), body, base }, 200);
       }
       await Promise.all(this.#client.urls.api.map((base) => this.#confirm(base, username, own, granted)));
     }
@@ -73,8 +90,8 @@ export class NaradAccess implements Access, UserAdmin {
     await this.#client.expect({ method: "DELETE", path: userPath(username) }, 204, 404);
   }
 
-  async #read(username: string, base?: string): Promise<User | undefined> {
-    const reply = await this.#client.expect({ method: "GET", path: userPath(username), base }, 200, 404);
+  async #read(username: string, to: Partial<Call>): Promise<User | undefined> {
+    const reply = await this.#client.expect({ method: "GET", path: userPath(username), ...to }, 200, 404);
     return reply.status === 200 ? parseReply(reply, userSchema) : undefined;
   }
 
@@ -83,7 +100,7 @@ export class NaradAccess implements Access, UserAdmin {
    * returns, and must not block a failover meanwhile.
    */
   async #hasApplied(base: string, username: string, grants: Grant[], granted: boolean): Promise<boolean> {
-    const user = await this.#read(username, base).catch(() => undefined);
+    const user = await this.#read(username, { base }).catch(() => undefined);
     return !user || shows(user, grants, granted);
   }
 
@@ -110,6 +127,14 @@ function grantsOf(user: User): Grant[] {
       .filter((grant) => grant.action === ACTIONS[right])
       .flatMap((grant) => (grant.patterns ?? []).map((resource) => ({ user: user.username, right, resource }))),
   );
+}
+
+function staleAmong(nodes: NodeReading<User[]>[], newest: User[]): NonNullable<Rights["staleNodes"]> {
+  const current = new Set(newest.flatMap(grantsOf).map(grantKey));
+  return nodes.flatMap(({ base, value }) => {
+    const grants = value.flatMap(grantsOf).filter((grant) => !current.has(grantKey(grant)));
+    return grants.length > 0 ? [{ node: new URL(base).host, grants }] : [];
+  });
 }
 
 function shows(user: User, grants: Grant[], granted: boolean): boolean {

@@ -1,4 +1,4 @@
-import type { Grant } from "../../brokers/api/access.ts";
+import type { Grant, Rights } from "../../brokers/api/access.ts";
 import type { Driver } from "../../brokers/api/driver.ts";
 import { type Entry, isJournalTopic } from "../../brokers/api/journal.ts";
 import type { ClusterInfo } from "../../brokers/api/model/cluster-info.ts";
@@ -44,6 +44,7 @@ export class Region {
   driver: Driver = narad;
   endpoints: string[];
   unlistedUsers = false;
+  staleNodes: Rights["staleNodes"];
   cannotManage: ClusterInfo["cannotManage"];
   /** The groups reading now. Undefined for a broker that does not tell. */
   readers: string[] | undefined;
@@ -194,6 +195,7 @@ export class Region {
         users: listed.map((it) => ({ name: it, superuser: it === "admin" })),
         grants: this.cannotManage?.rights ? [] : [...this.grants],
         unlistedUsers: this.unlistedUsers,
+        staleNodes: this.staleNodes,
       },
       readers: this.readers && new Map(asked.map((key) => [key, [...(this.readers ?? [])]])),
       hostNames: new Map(

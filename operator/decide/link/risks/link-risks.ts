@@ -9,6 +9,7 @@ import { weakJournals } from "./journal-risks.ts";
 import { keylessRisks, repairRisks } from "./repairs.ts";
 import { rereadRisks } from "./rereads.ts";
 import { earlyAcknowledgements, expiringDivertedTopics, settingRisks } from "./setting-risks.ts";
+import { staleNodes } from "./stale-nodes.ts";
 
 /** The searches for risks that do not depend on what copies a link's records. */
 const SEARCHES: ((input: PairedLink, record: LinkRecord) => Risk[])[] = [
@@ -22,6 +23,7 @@ const SEARCHES: ((input: PairedLink, record: LinkRecord) => Risk[])[] = [
   earlyAcknowledgements,
   weakJournals,
   childRisks,
+  staleNodes,
   cannotCopyBack,
 ];
 
