@@ -55,6 +55,11 @@ const flowTopicSchema = withStoredKeys(
     awaitsRights: z.literal(true).optional(),
     native: nativeRecordSchema.optional(),
     children: z.array(carriedChildSchema).optional(),
+    /**
+     * For a topic that joined again for its children's sake: by partition, how far the generation before had looked for
+     * unreplicated writes on the target, and its driver state. The search goes on from there, below the start offsets.
+     */
+    audited: z.array(z.object({ checked: offsetSchema, driverState: z.unknown().optional() })).optional(),
     compacted: z.boolean().optional(),
     /** How long the source keeps a tombstone. Present only if its broker is known to compact the topic. */
     deleteRetentionMs: z.number().optional(),

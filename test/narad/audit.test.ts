@@ -50,6 +50,20 @@ test.concurrent("without a checkpoint, copies of records far behind the start ar
   expect(positionSyncer.state("t/0")).toMatchObject({ checked: 20, unreplicated: [] });
 });
 
+test.concurrent("an unchecked write below the flow's start on the target is found, and not acked", async (context) => {
+  const [a, b] = [await setUp(context), await setUp(context)];
+  await a.sink().write("t/0", chunkOf([1, 2]), neverRefused);
+  await b.sink().write("t/0", chunkOf([1, 2]), neverRefused);
+  await b.narad.client.produce("t", 3, { partition: 0 });
+  await Promise.all([a.stored(2), b.stored(3)]);
+  const start = { ...startingAt(2), targetStartOffsets: { "t/0": 3 } };
+  const positionSyncer = b.sink().positionSyncer(a.broker.source([{ name: "t" }]), start);
+  await positionSyncer.survey({});
+  await positionSyncer.position(undefined).apply({}, false);
+  expect(positionSyncer.state("t/0")).toMatchObject({ checked: 3, unreplicated: [{ from: 2, to: 3 }] });
+  expect(b.narad.standIn.frontier("t", 0)).toBe(2);
+});
+
 test.concurrent("a sibling's copy that lands between the two readings is not taken for consumed", async (context) => {
   const [a, b] = [await setUp(context), await setUp(context)];
   let count = 0;

@@ -75,8 +75,8 @@ function syncTopics(input: PairedLink, sides: BothSides, record: LinkRecord): Ph
   const { spec, traits, progress, serving, standby, record: before } = sides;
   const rules = topicRules(input, sideNamed(input.pair, serving.name), sideNamed(input.pair, standby.name));
   const [source, target] = [serving.facts, standby.facts];
-  const unreplicated = unlistedWrites(record, progress);
-  const { flow, actions, problems } = decideTopics({ ...record, spec, source, target, traits, unreplicated, ...rules });
+  const reported = { unreplicated: unlistedWrites(record, progress), checkpoints: progress.partitions };
+  const { flow, actions, problems } = decideTopics({ ...record, spec, source, target, traits, ...reported, ...rules });
 
   const remaining = withoutLeavers(input, record, flow);
   // Only a plan recovers stranded records.

@@ -1,7 +1,7 @@
-import type { PartitionId, Span } from "../../../../brokers/api/model/offsets.ts";
+import { type PartitionId, type Span, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { groupBy } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
-import type { LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import type { Flow, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import { startOffset } from "../lifecycle/flow.ts";
 import { unlistedWrites, unrecoveredRanges } from "../stranded/ranges.ts";
@@ -24,9 +24,14 @@ export function knownUnreplicated({ record, progress }: ReversalInput, id: Parti
   return knownByPartition(record)(progress).get(id) ?? [];
 }
 
+const auditedByTopic = memoize(({ topics }: Flow) => new Map(topics.map(({ name, audited }) => [name, audited])));
+
 /** The offset on the old flow's target from which the pods have not looked for unreplicated writes. */
 export function uncheckedFrom({ record, progress }: ReversalInput, id: PartitionId): number {
-  return progress.partitions[id]?.standby.checked ?? startOffset(record.flow.targetStartOffsets, id);
+  const reported = progress.partitions[id]?.standby.checked;
+  if (reported !== undefined) return reported;
+  const { topic, index } = splitPartitionId(id);
+  return auditedByTopic(record.flow).get(topic)?.[index]?.checked ?? startOffset(record.flow.targetStartOffsets, id);
 }
 
 /** All that a partition of the old flow's target may contain, up to `end`, that the flow did not write. */

@@ -1,3 +1,5 @@
+import { partitionId } from "../../../../brokers/api/model/offsets.ts";
+import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { startOffset, withTopic } from "../lifecycle/flow.ts";
@@ -16,10 +18,24 @@ function startOf(input: TopicsInput, { source, target, isAgain }: Joining): Flow
   return twoWay && isAdded && hasRecords(source) && hasRecords(target) ? "attach" : traits.defaultStart;
 }
 
+/**
+ * A new generation marks all that the target has as consumed. The target's last records have not been checked yet, and
+ * one of them may be an application's write that exists nowhere else, so the new generation must still check them.
+ */
+function auditedSoFar({ flow, checkpoints }: TopicsInput, { name, bounds }: Topic): FlowTopic["audited"] {
+  const carried = flow.topics.find((it) => it.name === name)?.audited;
+  return bounds.map(({ end }, index) => {
+    const id = partitionId(name, index);
+    const { checked = startOffset(flow.targetStartOffsets, id), driverState } =
+      checkpoints?.[id]?.standby ?? carried?.[index] ?? {};
+    return checked <= end ? { checked, driverState } : { checked: end };
+  });
+}
+
 /** Adds a topic to `part`, which is an empty flow from `nextPart`. */
 export function joinedPart(input: TopicsInput, part: Flow, joining: Joining): Flow {
   const { spec, flow, traits, twoWay: { opposite } = {} } = input;
-  const { source, target, children = [] } = joining;
+  const { source, target, children = [], isAgain } = joining;
   const isNew = !flow.topics.some(({ name }) => name === source.name);
   // The second direction of an active-active link starts with the first one's policy, and from the same moment.
   const first = isNew
@@ -33,6 +49,7 @@ export function joinedPart(input: TopicsInput, part: Flow, joining: Joining): Fl
       ...topic,
       ...(ends && { ends }),
       ...(children.length > 0 && { children }),
+      ...(isAgain && { audited: auditedSoFar(input, target) }),
     })),
     sourceStartOffsets:
       opposite && first?.startPolicy === "attach"

@@ -3,6 +3,7 @@ import type { Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import type { CarriedChild, Flow, FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import type { BrokerFacts, Side } from "../../model/side.ts";
 import { copierRulesOf } from "../model/copier-rules.ts";
@@ -18,6 +19,8 @@ export interface TopicsInput
   stranded: Stranded[];
   /** The unreplicated writes on the target that are not listed as stranded. */
   unreplicated?: { partition: string }[];
+  /** The pods' checkpoints. Absent before the link has a record. */
+  checkpoints?: FlowProgress["partitions"];
   source: BrokerFacts;
   target: BrokerFacts;
   traits: Traits;
