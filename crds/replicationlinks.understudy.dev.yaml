@@ -1136,6 +1136,11 @@ spec:
                   description: Counts of the records that were not simply copied.
                   type: object
                   properties:
+                    restored:
+                      description: Copied so far by a restore. Absent on any other link.
+                      type: integer
+                      minimum: 0
+                      format: int64
                     stranded:
                       type: integer
                       minimum: 0
@@ -1312,6 +1317,11 @@ spec:
                         description: Counts of the records that were not simply copied.
                         type: object
                         properties:
+                          restored:
+                            description: Copied so far by a restore. Absent on any other link.
+                            type: integer
+                            minimum: 0
+                            format: int64
                           stranded:
                             type: integer
                             minimum: 0

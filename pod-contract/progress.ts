@@ -70,6 +70,8 @@ const partitionProgressSchema = withStoredKeys(
     ended: z.literal(true).optional(),
     /** Set if only producers' timestamps could tell where a restore's `until` falls in the partition. */
     cutByTimestamps: z.literal(true).optional(),
+    /** When the last record that a restore takes from the partition was archived. Absent if it takes none. */
+    lastArchivedMs: z.number().optional(),
   }),
   { ...CURSOR_KEYS, topicIds: "pair" },
 );
@@ -141,6 +143,8 @@ export const snapshotSchema = withStoredKeys(
         /** Set while a position waits for a partition to be copied. */
         waiting: z.object({ seconds: z.number(), by: z.string() }).optional(),
         groups: z.int().optional(),
+        /** The first few of `groups` by name, once a restore has set their positions. */
+        groupNames: z.array(z.string()).optional(),
       }),
       { waiting: "held" },
     ).optional(),

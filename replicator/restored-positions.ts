@@ -11,6 +11,7 @@ import type { Snapshot } from "../pod-contract/progress.ts";
 import type { Run } from "./run/run.ts";
 
 const POLL_MS = 500;
+const NAMED_GROUPS = 5;
 /** How long a refusal is tried again. The Remote grants the rights on groups, perhaps after the last record is copied. */
 const GRANT_WAIT_MS = 10_000;
 
@@ -74,15 +75,18 @@ export class PositionRestore {
       if (problem) problems.push(`No position was restored in ${topic}. ${problem}`);
     }
     const refused = new Map<string, string>();
+    const restored: string[] = [];
     for (const [name, commits] of groups) {
       const problem = await this.#attempt("target", () => this.#commit(name, commits));
       if (problem) refused.set(printable(name, 255), problem);
+      else restored.push(printable(name, 255));
     }
     if (run.stopped()) return;
     const [cause] = refused.values();
     if (cause) problems.unshift(`No position was restored for ${listed([...refused.keys()])}. ${cause}`);
     const [problem] = problems;
-    this.report = { positionSync: { ok: !problem, problem, groups: groups.size - refused.size } };
+    const groupNames = restored.sort().slice(0, NAMED_GROUPS);
+    this.report = { positionSync: { ok: !problem, problem, groups: restored.length, groupNames } };
   }
 
   /** An archived position says nothing of records that were adopted or written meanwhile, and could pass them unread. */

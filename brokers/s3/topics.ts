@@ -8,7 +8,7 @@ import { BrokerError, hasCode } from "../api/model/errors.ts";
 import type { Bounds, EarlierIncarnation, Topic, TopicRef, TopicSpec } from "../api/model/topics.ts";
 import { decodeTopic, encodeTopic, type Ref, type TopicDocument } from "./format/documents.ts";
 import { earlierOf, incarnationOf, inStep } from "./format/incarnations.ts";
-import { partitionFolder, TOPICS, topicKey, topicNameOf } from "./format/keys.ts";
+import { isStorable, partitionFolder, TOPICS, topicKey, topicNameOf } from "./format/keys.ts";
 import { Partition } from "./partition.ts";
 import { CachedObject } from "./store/cached-object.ts";
 import type { Store } from "./store/store.ts";
@@ -38,7 +38,9 @@ export class Topics {
     const exact = patterns.filter((pattern) => !isPattern(pattern));
     const listed = exact.length < patterns.length ? await this.#names() : [];
     const names = unique([...exact, ...listed.filter((name) => coveredBy(patterns, name))]);
-    const topics = await pLimit(REQUESTS_AT_ONCE).map(names, (name) => this.#known(name));
+    const topics = await pLimit(REQUESTS_AT_ONCE).map(names, (name) =>
+      isStorable(name) ? this.#known(name) : undefined,
+    );
     return new Map(names.flatMap((name, index) => (topics[index] ? [[name, topics[index]] as const] : [])));
   }
 

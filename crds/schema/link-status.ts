@@ -202,6 +202,7 @@ const flowStatus = z.object({
     .describe("The first fifty purges on the source that have yet to be repeated on the target."),
   records: z
     .object({
+      restored: count.optional().describe("Copied so far by a restore. Absent on any other link."),
       stranded: count.describe(
         "Records that were found only on the standby, as after a forced move. This is the sum of `delivered`, `diverted`, `lost`, `waiting` and `alreadyConsumed`.",
       ),

@@ -9,7 +9,9 @@ function secondsOf(ms: number | undefined): number | undefined {
 }
 
 /** A pattern in the CRD guards the spec. Should one get past it, only this series is lost and not the whole scrape. */
-function objectiveSeconds({ spec: { recoveryPointObjective } }: Link): number | undefined {
+function objectiveSeconds({ spec: { recoveryPointObjective, restore } }: Link): number | undefined {
+  // A restore's lag is the age of the archive, which must not raise the alert for a missed recovery point.
+  if (restore) return undefined;
   return DURATION_PATTERN.test(recoveryPointObjective) ? parseDuration(recoveryPointObjective) / 1000 : undefined;
 }
 

@@ -9,12 +9,13 @@ import { staleness } from "./liveness.ts";
 import { hasReason, lastCondition, linksOf, moveUnderWay } from "./resources.ts";
 import type { Snapshot } from "./snapshot.ts";
 
-export type Health = "protected" | "notProtected" | "restored" | "moving" | "released" | "watching" | "stale";
+export type Health =
+  "protected" | "notProtected" | "restored" | "notRestored" | "moving" | "released" | "watching" | "stale";
 export type ConditionReport = Pick<Condition, "type" | "status" | "reason" | "message">;
 
 export interface SideReport {
   name: string;
-  role: "active" | "standby" | "replica" | "unknown";
+  role: "active" | "standby" | "replica" | "archive" | "target" | "unknown";
   driver?: string;
   region?: string;
   ready?: ConditionReport;
@@ -42,6 +43,8 @@ export interface Report
   failoverReady?: ConditionReport;
   /** What to know before a move. No caveat blocks one. */
   caveats: string[];
+  /** Set for a link that is a restore. */
+  restore?: Link["spec"]["restore"];
   /** A move whose destination does not serve yet. */
   move?: Move;
   sides: SideReport[];
@@ -113,13 +116,14 @@ function loneLinkReport(snapshot: Snapshot, link: Link): Report {
   const dependencies = dependenciesOf(snapshot, ["ReplicationLink", link], [link], undefined, active);
   const health = loneLinkHealth(link, dependencies);
   const ready = conditionReport(link, "Ready");
-  return { kind: "ReplicationLink", namespace, name, health, active, ready, caveats: [], ...dependencies };
+  const { restore } = link.spec;
+  return { kind: "ReplicationLink", namespace, name, health, active, ready, restore, caveats: [], ...dependencies };
 }
 
 function loneLinkHealth(link: Link, { stale, sides }: Dependencies): Health {
   if (stale.length > 0) return "stale";
   if (hasReason(lastCondition(link, "Ready"), "Watching")) return "watching";
-  if (link.status?.state === "restored") return "restored";
+  if (link.spec.restore) return link.status?.state === "restored" ? "restored" : "notRestored";
   if (sides.some(isDown) || link.status?.records?.waiting) return "notProtected";
   return wereAllTrue(link, "Ready", "RecoveryPointMet") ? "protected" : "notProtected";
 }
@@ -160,7 +164,9 @@ function dependenciesOf(
     ...sides.map(({ found }) => found && staleness("Cluster", found, snapshot.nowMs)),
     ...remotes.map(({ found }) => found && staleness("Remote", found, snapshot.nowMs)),
   ];
-  const unmeasured = links.filter(({ status }) => status?.lagRecords === undefined && !hasNoLag(status));
+  const unmeasured = links.filter(
+    ({ spec, status }) => status?.lagRecords === undefined && !hasNoLag(status) && !spec.restore,
+  );
   return {
     stale: unique(stale.filter(isDefined)),
     unknown: [
@@ -171,7 +177,7 @@ function dependenciesOf(
     ],
     sides: sides.map(({ name, found }) => ({
       name,
-      role: roleOf(name, active, links[0]?.status?.mode),
+      role: roleOf(name, active, links[0]),
       driver: found?.spec.driver,
       region: found?.spec.region,
       ready: found && conditionReport(found, "Ready"),
@@ -183,9 +189,10 @@ function dependenciesOf(
   };
 }
 
-function roleOf(side: string, active: string | undefined, mode: LinkMode = "standby"): SideReport["role"] {
+function roleOf(side: string, active: string | undefined, link: Link | undefined): SideReport["role"] {
+  if (link?.spec.restore) return side === link.spec.source ? "archive" : "target";
   if (active === undefined) return "unknown";
-  return side === active ? "active" : TARGET_ROLES[mode];
+  return side === active ? "active" : TARGET_ROLES[link?.status?.mode ?? "standby"];
 }
 
 function linkReport({ metadata, status }: Link): LinkReport {

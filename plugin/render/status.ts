@@ -7,6 +7,7 @@ const HEADLINES: Record<Health, string> = {
   protected: paint("good", "PROTECTED"),
   notProtected: paint("bad", "NOT PROTECTED"),
   restored: paint("good", "RESTORED"),
+  notRestored: paint("warn", "NOT RESTORED YET"),
   moving: paint("warn", "MOVING"),
   released: paint("warn", "RELEASED"),
   watching: paint("warn", "WATCHING"),
@@ -36,15 +37,25 @@ export function renderStatus(report: Report, next: string[] = []): string[] {
   ]);
   return [
     ...headline(report),
-    ...table(summaryRows(report), "  "),
+    ...table(report.restore ? restoreRows(report) : summaryRows(report), "  "),
     ...grid(["CLUSTER", "ROLE", "REGION", "DRIVER", "READY"], sideRows),
     ...grid(["LINK", "DIRECTION", "STATE", "LAG", "HEADROOM", "RATE", "CAPACITY"], report.links.map(linkRow)),
-    ...section("Data at risk", dataAtRiskLines(report)),
+    ...section("Data at risk", report.restore ? [] : dataAtRiskLines(report)),
     ...riskSections(report),
     ...section("Needs attention", unique([...problems(report), ...conflictLines(report)])),
     ...section("Still pending from the last move", report.owed ?? []),
     ...section("Not known", report.unknown),
     ...section("Next", next),
+  ];
+}
+
+/** A restore gives neither side a role in a move, and its target may well be the live cluster. */
+function restoreRows(report: Report): string[][] {
+  const { prefix, until } = report.restore ?? {};
+  const place = prefix ? `beside the live topics, under the prefix ${prefix}` : "in place";
+  return [
+    ["Restore", until ? `until ${until}, ${place}` : place],
+    ["Ready", answer(report, report.ready, report.ready?.message)],
   ];
 }
 
@@ -106,7 +117,7 @@ export function dataAtRiskLines({ links, stale, sides }: Report): string[] {
   if (links.length === 0) return ["unknown"];
   // A link's status keeps its last figure for some seconds after its source has stopped answering.
   const silent = sides.find(({ role, ready }) => role === "active" && ready?.status === "False");
-  return links.map(({ name, state, dataAtRisk = state === "restored" ? "none" : "unknown", lagRecords }) => {
+  return links.map(({ name, dataAtRisk = "unknown", lagRecords }) => {
     const line = `${name}: ${dataAtRisk}`;
     if (stale.length > 0) return `${line} (stale: it may be more now)`;
     return silent && lagRecords !== undefined

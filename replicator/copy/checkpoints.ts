@@ -26,7 +26,7 @@ export class Checkpoints {
     const hasTurn = this.#rota.next(copies.size);
     const checkpoints: Record<PartitionId, PartitionProgress> = {};
     for (const [id, flowCopy] of copies) {
-      const { copy, first, cutByTimestamps } = flowCopy;
+      const { copy, first, stopReport } = flowCopy;
       const [last, standby, repairs] = [this.#last.get(flowCopy), standbyStateOf(io.standby(id)), io.repairs(id)];
       const isStill = last?.progress.next === copy.next && !last.progress.blocked && !copy.blocked && !copy.keyless;
       if (
@@ -47,7 +47,7 @@ export class Checkpoints {
         topicIds: first.topicIds,
         standby,
         ended: copy.ended || undefined,
-        cutByTimestamps: cutByTimestamps || undefined,
+        ...stopReport,
       };
       checkpoints[id] = last && sameJson(last.progress, progress) ? last.progress : structuredClone(progress);
       this.#last.set(flowCopy, { progress: checkpoints[id], repairs });

@@ -7,7 +7,7 @@ import type { PartitionProgress } from "../../pod-contract/progress.ts";
 import type { Run } from "../run/run.ts";
 import type { Shard } from "../sharding.ts";
 import { PartitionCopy } from "./copy.ts";
-import { restoreStops } from "./restore-stops.ts";
+import { restoreStops, type StopReport } from "./restore-stops.ts";
 import { startTopics } from "./start.ts";
 import { flowWriting } from "./writers.ts";
 
@@ -18,8 +18,8 @@ export interface FlowCopy {
   copy: PartitionCopy;
   /** The checkpoint that `copy` began at. */
   first: PartitionProgress;
-  /** Whether only producers' timestamps could tell where a restore's `until` falls in the partition. */
-  cutByTimestamps: boolean;
+  /** Undefined unless the link is a restore. */
+  stopReport: StopReport | undefined;
 }
 
 export interface FlowCopiesIo {
@@ -76,7 +76,7 @@ export class FlowCopies {
     const runs = topics.map((topic) => getOrCreate(this.#topicRuns, topic.name, () => this.#run.part()));
     const unstarted = topics.filter((topic) => newOf(topic).some((id) => !resumed[id]));
     const starts = await startTopics(this.#opening, source, unstarted, onReadable);
-    const { stops, cutByTimestamps } = await restoreStops(this.#run, source, topics.flatMap(newOf));
+    const { stops, reports } = await restoreStops(this.#run, source, topics.flatMap(newOf));
     Object.assign(this.stops, stops);
 
     const opened: PartitionId[] = [];
@@ -90,7 +90,7 @@ export class FlowCopies {
         const route = { source, sink, readSide: "source", partition: id, into: id, to, writing } as const;
         const copy = new PartitionCopy(run, { ...route, onAdvance: this.#noteChange }, first);
         repairs.watch(run, topic, id, copy, resumed[id]);
-        this.partitions.set(id, { run, copy, first, cutByTimestamps: cutByTimestamps.has(id) });
+        this.partitions.set(id, { run, copy, first, stopReport: reports.get(id) });
         opened.push(id);
       }
     }
@@ -142,8 +142,14 @@ export class FlowCopies {
 
 function firstCheckpoint(flow: Flow, topic: FlowTopic, id: PartitionId, next?: number): PartitionProgress | undefined {
   if (next === undefined) return undefined;
+  const { index } = splitPartitionId(id);
   // A partition that was added during the flow has no start offset on the target, where it began empty.
-  const standby = { checked: flow.targetStartOffsets[id] ?? 0, unreplicated: [], expired: 0 };
-  const logVersion = topic.startVersions?.[splitPartitionId(id).index];
+  const standby = {
+    checked: flow.targetStartOffsets[id] ?? 0,
+    ...topic.audited?.[index],
+    unreplicated: [],
+    expired: 0,
+  };
+  const logVersion = topic.startVersions?.[index];
   return { topicIds: topicIdsOf(topic), next, logVersion, copied: 0, dropped: 0, skipped: 0, standby };
 }

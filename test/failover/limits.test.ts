@@ -2,13 +2,13 @@ import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { encodeEntry } from "../../brokers/api/journal.ts";
 import type { ClusterInfo } from "../../brokers/api/model/cluster-info.ts";
+import { MAX_TOPIC_NAME } from "../../brokers/api/model/diverted-topics.ts";
 import { range } from "../../common/collections.ts";
 import {
   entryBytesFor,
   LinkLimits,
   MAX_NAME_CHARACTERS,
   MAX_PARTITIONS,
-  MAX_TOPIC_NAME,
 } from "../../operator/decide/link/topic-sync/limits.ts";
 import { sealEpochOf } from "../../pod-contract/link-phase.ts";
 import { Model } from "./model.ts";

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { Topic } from "../../brokers/api/model/topics.ts";
+import type { LinkSpec } from "../../crds/schema/link.ts";
 import { withPrefixedNames } from "../../operator/decide/link/modes/restores.ts";
 import { Model } from "./model.ts";
 
@@ -55,13 +56,14 @@ describe("a restore", () => {
   });
 
   describe("with a prefix", () => {
-    function rehearsing(): Model {
-      return planless({ mode: "readReplica", restore: { prefix: "drill." } }, (model) => {
+    function rehearsing(spec: Partial<LinkSpec> = {}, prepare?: (model: Model) => void): Model {
+      return planless({ mode: "readReplica", restore: { prefix: "drill." }, ...spec }, (model) => {
         playBucket(model, model.a);
         model.editLink(withPrefixedNames(model.link).spec);
         model.b.topics.set("orders", { ...structuredClone(orders(model.a)), id: "live" });
         allow(model.b, "shop", "orders");
         model.pods.stuck = true;
+        prepare?.(model);
       });
     }
 
@@ -85,6 +87,63 @@ describe("a restore", () => {
       model.pods.stuck = false;
       model.run();
       expect([model.link.status?.state, model.b.topics.has("drill.drill.orders")]).toEqual(["restored", false]);
+    });
+
+    test.each([
+      ["ordres", "a has no archive of ordres."],
+      ["ordres*", "No topic on a matches ordres*."],
+    ])("stalls on the mistyped %s, and names it as it was written", (topic, message) => {
+      expect(outcome(rehearsing({ topics: [topic] }))).toEqual({
+        state: "stalled",
+        reason: "SourceMissing",
+        message: expect.stringContaining(message),
+      });
+    });
+
+    test("refuses a prefix that makes a name too long, and says how long one may be", () => {
+      const name = "o".repeat(180);
+      const model = rehearsing({ topics: [name], restore: { prefix: "p".repeat(100) } }, ({ a }) =>
+        a.createTopic(name),
+      );
+      expect([model.link.status?.state, outcome(model)?.reason]).toEqual(["refused", "TopicNameTooLong"]);
+      expect(outcome(model)?.message).toMatch(/the name of o+ would have 280 .* a prefix of at most 11 characters/);
+    });
+
+    test("suggests another prefix if the name is taken", () => {
+      const model = rehearsing({}, ({ b }) => {
+        b.createTopic("drill.orders");
+        b.append("drill.orders", 1);
+      });
+      expect(outcome(model)).toMatchObject({
+        reason: "TargetNotEmpty",
+        message: expect.stringContaining("another spec.restore.prefix"),
+      });
+    });
+
+    test("says in which namespace its pod is to be found", () => {
+      const model = rehearsing({}, ({ pods }) => Object.assign(pods, { silent: true }));
+      expect(model.link.status?.cause).toMatch(/See StatefulSet \S+ in namespace shop at the site of a\./);
+    });
+
+    test("fails no condition because the archived records are old", () => {
+      const model = rehearsing({}, ({ pods }) => Object.assign(pods, { measures: { lagSeconds: 86_400 } }));
+      expect(model.link.status?.state).toBe("running");
+      expect(model.decisions.link?.conditions?.filter(({ holds }) => holds === false)).toEqual([]);
+    });
+
+    test.each([
+      [undefined, "The newest was archived at 2025-06-01T09:00:00Z."],
+      ["2025-06-01T08:00:00Z", "They reach 2025-06-01T08:00:00Z."],
+      ["2025-06-01T10:00:00Z", "The newest was archived at 2025-06-01T09:00:00Z."],
+    ])("until %s gives its count, the time that it reached and the groups that it set", (until, time) => {
+      const model = rehearsing({ restore: { prefix: "drill.", until } }, ({ pods }) => {
+        pods.stuck = false;
+        pods.checkpoint = { lastArchivedMs: Date.parse("2025-06-01T09:00:00Z") };
+        pods.positionSync = { ok: true, groups: 2, groupNames: ["drill.billing", "drill.mail"] };
+      });
+      const { cause, records } = model.link.status ?? {};
+      expect(cause).toContain(`${time} The positions of 2 groups are restored: drill.billing, drill.mail.`);
+      expect([records?.restored, records?.delivered]).toEqual([100, undefined]);
     });
 
     test("may commit only for the prefixed groups, and only until it has finished", () => {

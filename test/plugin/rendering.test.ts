@@ -43,6 +43,17 @@ test.for<[string, Partial<Snapshot>]>([
   expect(plain(renderChecks(reportOf(given)))).toMatch(/would work is not known\.$/);
 });
 
+test.for([
+  ["running", "NOT RESTORED YET"],
+  ["restored", "RESTORED"],
+] as const)("a rehearsal that is %s has no replica, and no move", ([state, word]) => {
+  const rehearsal = link({ mode: "readReplica", restore: { prefix: "drill." } }, { mode: "readReplica", state });
+  const text = plain(renderStatus(reportOf({ plans: [], links: [rehearsal] })));
+  expect(text).toContain(`orders-dr: ${word}\n  Restore  beside the live topics, under the prefix drill.\n`);
+  expect(text).toMatch(/\na +archive .*\nb +target /);
+  expect(text).not.toMatch(/replica|Planned move|Active|Data at risk/);
+});
+
 test("an unknown lag is not zero, and a missing link is not protection", () => {
   const silent = link({}, { lagRecords: undefined, dataAtRisk: undefined });
   expect(plain(renderStatus(reportOf({ links: [silent] })))).toMatch(/orders-dr: unknown[\s\S]*cannot be measured/);

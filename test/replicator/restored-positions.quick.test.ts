@@ -29,5 +29,6 @@ test.each([
     copied: () => COPIED,
   });
   await restore?.run();
-  expect([committed, restore?.report.positionSync?.ok]).toEqual([expected, expected.length > 0]);
+  expect(committed).toEqual(expected);
+  expect(restore?.report.positionSync).toMatchObject({ ok: expected.length > 0, groupNames: expected });
 });

@@ -16,6 +16,11 @@ test("a topic's object that names another topic, or too many partitions, is dama
   }
 });
 
+test("a name that is too long for a key is missing, and the bucket can still be read", async () => {
+  const { connect } = await newArchive();
+  expect([...(await connect().topics([TOPIC, "x".repeat(280)])).keys()]).toEqual([TOPIC]);
+});
+
 test("an older manifest that is put back stops its uploader, and a reader even once it has grown again", async () => {
   const { client, connect, keys, source } = await newArchive();
   const writer = writerOn(connect());

@@ -3,6 +3,8 @@ import { digest } from "../../../common/json.ts";
 const PREFIX = "understudy.stranded.";
 /** The longest name that every broker allows. */
 const MAX_NAME = 200;
+/** The longest name that a link takes, since the first release appended `.stranded` to a topic's name. */
+export const MAX_TOPIC_NAME = 191;
 const DIGEST_CHARACTERS = 12;
 
 /** The topic to which the stranded records of `topic` are diverted when they cannot be delivered to `topic` itself. */

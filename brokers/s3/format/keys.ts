@@ -7,6 +7,7 @@ export const TOPICS = "topics/";
  * topic's folder can have this name.
  */
 export const PROBE_KEY = "records/!probe";
+const MAX_PART = 255;
 const OFFSET_DIGITS = 16;
 const LAST_TIME_MS = 999_999_999_999_999;
 
@@ -20,6 +21,11 @@ function escaped(name: string): string {
 
 export function topicKey(name: string): string {
   return `${TOPICS}${escaped(name)}.json`;
+}
+
+/** Whether a topic of this name can exist. MinIO answers a longer part of a key with an error, and not as missing. */
+export function isStorable(name: string): boolean {
+  return topicKey(name).length - TOPICS.length <= MAX_PART;
 }
 
 /** The topic whose document has this key. Undefined for an object that Understudy did not write. */

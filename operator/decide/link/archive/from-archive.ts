@@ -1,11 +1,14 @@
+import { MAX_TOPIC_NAME } from "../../../../brokers/api/model/diverted-topics.ts";
 import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { EarlierIncarnation, Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { FOREVER_MS, formatDuration, parseDuration } from "../../../../common/duration.ts";
 import type { Known } from "../../../../common/known.ts";
+import { counted } from "../../../../common/text.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import { stalled } from "../../model/conditions.ts";
 import type { BrokerFacts } from "../../model/side.ts";
 import { startOffset } from "../lifecycle/flow.ts";
+import { archivedName } from "../modes/restores.ts";
 import { acceptanceOf, hasRecords, isAccepted } from "../topics/identity.ts";
 import type { TopicStep, TopicsInput } from "../topics/input.ts";
 
@@ -84,6 +87,23 @@ function keepsOldRecords(input: TopicsInput, source: Topic, target: Topic | unde
   return target?.retentionMs === FOREVER_MS && !hasExpired;
 }
 
+/**
+ * Blocks a restore of a topic whose name cannot be right. This comes before anything that the target says of the name,
+ * because a broker answers one that is too long with an error.
+ */
+export function restoreNameStep({ spec, flow, source }: TopicsInput, name: string): TopicStep | undefined {
+  const archived = archivedName(spec, name);
+  if (!source.topics.has(name)) {
+    const message = `${flow.from} has no archive of ${archived}. Correct spec.topics, which takes the names that the topics had on their origin, or the bucket's prefix.`;
+    return { problem: stalled("SourceMissing", message) };
+  }
+  if (name === archived || name.length <= MAX_TOPIC_NAME) return undefined;
+  const room = MAX_TOPIC_NAME - archived.length;
+  const cure = room > 0 ? `a prefix of at most ${counted(room, "character")}` : "no prefix";
+  const message = `With spec.restore.prefix, the name of ${archived} would have ${name.length} characters, and a link takes ${MAX_TOPIC_NAME}. Delete this link, and apply it again with ${cure}.`;
+  return { problem: stalled("TopicNameTooLong", message) };
+}
+
 /** Blocks a restore whose records the target would expire at once. */
 export function restoreRetentionStep(input: TopicsInput, name: string): TopicStep | undefined {
   const { spec, flow } = input;
@@ -95,7 +115,7 @@ export function restoreRetentionStep(input: TopicsInput, name: string): TopicSte
   if (!wouldExpire(input, source, isFixed ? target?.retentionMs : chosenMs)) return undefined;
   const cure = isFixed ? "Raise the topic's retention there." : "Remove spec.targetRetention, or raise it.";
   const age = formatDuration(source.archived?.oldestRecordAgeMs ?? 0);
-  const message = `The oldest record of ${name} in ${flow.from} is ${age} old, so ${flow.to} would expire it at once. ${cure}`;
+  const message = `The oldest record of ${archivedName(spec, name)} in ${flow.from} is ${age} old, so ${flow.to} would expire it at once. ${cure}`;
   return { problem: stalled("RetentionTooShort", message) };
 }
 

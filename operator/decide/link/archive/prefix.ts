@@ -2,6 +2,7 @@ import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import type { Known } from "../../../../common/known.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { Pair, Side } from "../../model/side.ts";
+import { archivedName } from "../modes/restores.ts";
 
 /*
  * A restore with a prefix is decided as if the archive's topics and groups had always had that prefix. Its record, its
@@ -39,6 +40,5 @@ function renamed(found: Known<Topic>, name: string): Known<Topic> {
 
 /** The names to read for a link that watches `names`: the bucket knows a prefixed restore's topics without the prefix. */
 export function withArchivedNames({ spec }: Link, names: string[]): string[] {
-  const prefix = spec.restore?.prefix;
-  return prefix ? [...names, ...names.map((name) => name.slice(prefix.length))] : names;
+  return spec.restore?.prefix ? [...names, ...names.map((name) => archivedName(spec, name))] : names;
 }

@@ -3,7 +3,13 @@ import { sameJson } from "../../../../common/json.ts";
 import type { FlowTopic } from "../../../../pod-contract/link-record.ts";
 import type { TopicStep, TopicsInput } from "../topics/input.ts";
 import { fillsArchive, readsArchive } from "../topics/input.ts";
-import { refilledSpec, replicaIncarnationStep, restoredSource, restoreRetentionStep } from "./from-archive.ts";
+import {
+  refilledSpec,
+  replicaIncarnationStep,
+  restoredSource,
+  restoreNameStep,
+  restoreRetentionStep,
+} from "./from-archive.ts";
 import { archivedSpec, archiveIncarnationStep } from "./into-archive.ts";
 
 /** A restore may read an earlier incarnation of a topic, which then stands in for it. */
@@ -14,7 +20,8 @@ export function withRestoredIncarnations(input: TopicsInput): TopicsInput {
 /** The step for a topic, if an archive at either end of the link has a rule for it. Otherwise the usual rules apply. */
 export function archiveStep(input: TopicsInput, name: string, linked: FlowTopic | undefined): TopicStep | undefined {
   if (fillsArchive(input)) return archiveIncarnationStep(input, name, linked);
-  if (input.spec.restore) return restoreRetentionStep(input, name);
+  if (input.spec.restore)
+    return (linked ? undefined : restoreNameStep(input, name)) ?? restoreRetentionStep(input, name);
   return linked && readsArchive(input) ? replicaIncarnationStep(input, linked) : undefined;
 }
 

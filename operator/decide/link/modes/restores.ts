@@ -1,6 +1,6 @@
 import { type Entries, entryValue } from "../../../../brokers/api/journal.ts";
 import { memoize } from "../../../../common/memoize.ts";
-import type { Link } from "../../../../crds/schema/link.ts";
+import type { Link, LinkSpec } from "../../../../crds/schema/link.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../../pod-contract/link-record.ts";
 import type { GrantLedger } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
@@ -27,4 +27,9 @@ export function withPrefixedNames(link: Link): Link {
   const prefixed = (name: string): string => restore.prefix + name;
   const names = { topics: topics.map(prefixed), exclude: exclude?.map(prefixed), groups: groups.map(prefixed) };
   return { ...link, spec: { ...link.spec, ...names } };
+}
+
+/** A topic's name or pattern as the archive has it and as a person wrote it, which is without a restore's prefix. */
+export function archivedName({ restore }: LinkSpec, name: string): string {
+  return name.slice(restore?.prefix?.length);
 }

@@ -1,8 +1,9 @@
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
-import { sum } from "../../../../common/collections.ts";
+import { sum, unique } from "../../../../common/collections.ts";
 import { FOREVER_MS, formatDuration } from "../../../../common/duration.ts";
 import { sameJson } from "../../../../common/json.ts";
 import { counted, listed } from "../../../../common/text.ts";
+import { timeOf } from "../../../../common/time.ts";
 import type { RestoreResult } from "../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, partitionsOf, topicIdsOf } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress, Snapshot } from "../../../../pod-contract/progress.ts";
@@ -101,6 +102,15 @@ function sentence(items: string[], text: (list: string) => string): string | und
 
 /** Each gives one sentence for the status of a finished restore, if it has something to say. */
 const NOTES: ((restoring: Restoring) => string | undefined)[] = [
+  function timeReached({ record, progress }) {
+    const times = Object.values(progress.partitions).flatMap(({ lastArchivedMs }) => lastArchivedMs ?? []);
+    if (times.length === 0) return undefined;
+    const [lastMs, untilMs] = [Math.max(...times), record.restore?.untilMs];
+    return untilMs !== undefined && untilMs <= lastMs
+      ? `They reach ${timeOf(untilMs)}.`
+      : `The newest was archived at ${timeOf(lastMs)}.`;
+  },
+
   function leftOut(restoring) {
     const items = leftOutByPartition(restoring).map(({ id, records }) => `the last ${records} of ${id}`);
     return sentence(items, (list) => `Left out are ${list}.`);
@@ -111,10 +121,11 @@ const NOTES: ((restoring: Restoring) => string | undefined)[] = [
     if (reports.length === 0) return undefined;
     const failed = reports.find(({ ok }) => !ok);
     if (failed) return `${failed.problem} Set those positions by hand, or restore again.`;
-    const groups = Math.max(...reports.map((report) => report.groups ?? 0));
-    return groups > 0
-      ? `The positions of ${counted(groups, "group")} are restored.`
-      : "The archive has no group's positions, so set them before the consumers start.";
+    const names = unique(reports.flatMap(({ groupNames = [] }) => groupNames)).sort();
+    const groups = Math.max(names.length, ...reports.map((report) => report.groups ?? 0));
+    if (groups === 0) return "The archive has no group's positions, so set them before the consumers start.";
+    const which = groups > names.length ? ", among them" : ":";
+    return `The positions of ${counted(groups, "group")} are restored${names.length > 0 ? `${which} ${listed(names)}` : ""}.`;
   },
 
   function cutByTimestamps({ progress }) {

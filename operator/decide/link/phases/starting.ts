@@ -21,6 +21,7 @@ import { emptyFlow } from "../lifecycle/flow.ts";
 import type { PairedLink } from "../model/input.ts";
 import { unreadArchive, unreadShared } from "../model/unread-progress.ts";
 import { flowTraits, kindOf, modeOf, modeProblem } from "../modes/modes.ts";
+import { archivedName } from "../modes/restores.ts";
 import { madeUsersGrants } from "../rights/replicator.ts";
 import { decideTopics } from "../topic-sync/decide.ts";
 import { topicRules } from "../topics/input.ts";
@@ -124,10 +125,16 @@ function firstFlowId(link: Link, sides: BrokerFacts[], former: LinkRecord | unde
   return 1 + Math.max(former?.flow.id ?? 0, ...reported);
 }
 
-function nothingMatches({ source, topics, exclude }: LinkSpec): Outcome {
+function nothingMatches(spec: LinkSpec): Outcome {
+  const { source, exclude, restore } = spec;
+  const topics = spec.topics.map((name) => archivedName(spec, name));
   const excepted = exclude?.length ? " and is not in spec.exclude" : "";
   const hint = topics.some((it) => it.includes(".*")) ? " A dot stands for itself, and * for any text." : "";
-  return waiting("SourceMissing", `No topic on ${source} matches ${listed(topics)}${excepted}.${hint}`);
+  // A restore is of what the archive has now, so no topic is expected to appear later.
+  return (restore ? stalled : waiting)(
+    "SourceMissing",
+    `No topic on ${source} matches ${listed(topics)}${excepted}.${hint}`,
+  );
 }
 
 function firstRecord(input: PairedLink, flow: Flow, former: LinkRecord | undefined): LinkRecord {

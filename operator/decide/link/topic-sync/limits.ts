@@ -1,5 +1,5 @@
 import type { ClusterInfo } from "../../../../brokers/api/model/cluster-info.ts";
-import { isDivertedTopic, legacyDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
+import { isDivertedTopic, legacyDivertedTopic, MAX_TOPIC_NAME } from "../../../../brokers/api/model/diverted-topics.ts";
 import type { TopicSpec } from "../../../../brokers/api/model/topics.ts";
 import { LARGE_STORED_BYTES, MAX_STORED_BYTES } from "../../../../brokers/api/packing.ts";
 import { sum } from "../../../../common/collections.ts";
@@ -11,8 +11,6 @@ export const MAX_NAME_CHARACTERS = 128_000;
 const USUAL_LINK = { partitions: MAX_PARTITIONS, nameCharacters: MAX_NAME_CHARACTERS };
 /** The same two limits where both sides take large entries. */
 export const LARGE_LINK = { partitions: 10_000, nameCharacters: 256_000 };
-/** Every broker allows names of 200 characters, and the first release appended `.stranded` to a topic's name. */
-export const MAX_TOPIC_NAME = 191;
 
 type Sized = Pick<TopicSpec, "name" | "partitions">;
 

@@ -124,7 +124,7 @@ function notEmptyProblem(input: TopicsInput, source: Topic, unlinked: UnlinkedTo
   if (unlinked?.kind === "leftover")
     message = `${name} on ${flow.to} is left from an earlier copy. Delete it there, or set spec.adopt to true to copy after what it has.`;
   if (spec.restore)
-    message = `${name} on ${flow.to} has records, and a restore would add its own after them. Save what you need of it, then delete the topic.`;
+    message = `${name} on ${flow.to} has records, and a restore would add its own after them. To restore beside it, delete this link and apply it again with ${spec.restore.prefix ? "another" : "a"} spec.restore.prefix. To replace it, save what you need of it, then delete the topic.`;
   if (fillsArchive(input))
     message = `${flow.to} has an earlier archive of ${name}. Archive under another prefix. With spec.adopt, all that ${flow.from} retains would be added to it, and readers would get that twice.`;
   if (twoWay)

@@ -11,6 +11,7 @@ import { sideNamed } from "../../model/side.ts";
 import { upgradeOf } from "../lifecycle/upgrade.ts";
 import type { PairedLink } from "../model/input.ts";
 import type { Risk } from "../model/risk.ts";
+import { archivedName } from "../modes/restores.ts";
 import { childrenOfLink } from "./children.ts";
 import type { TopicsInput } from "./input.ts";
 
@@ -120,5 +121,5 @@ export function unmatchedPatterns({ link: { spec }, pair }: PairedLink, { servin
   const { facts } = sideNamed(pair, serving);
   if (!facts || !hasLookedFor(facts, spec.topics)) return undefined;
   const unmatched = spec.topics.filter((entry) => isPattern(entry) && namesMatching(facts, [entry]).length === 0);
-  return unmatched.length > 0 ? unmatched.slice(0, MAX_UNMATCHED) : undefined;
+  return unmatched.length > 0 ? unmatched.slice(0, MAX_UNMATCHED).map((it) => archivedName(spec, it)) : undefined;
 }

@@ -3,7 +3,7 @@ import { sum } from "../../../../../common/collections.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { checkpointsOf, isDrained } from "../../../../../pod-contract/progress.ts";
+import { type Cursor, checkpointsOf, isDrained } from "../../../../../pod-contract/progress.ts";
 import { recoversStranded } from "../../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../../model/side.ts";
 import { endsOf } from "../../lifecycle/flow.ts";
@@ -31,6 +31,10 @@ function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["record
   const { losses: _, ...counts } = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
   const { stranded, recovered, alreadyConsumed, diverted = 0, overtaken = 0 } = counts;
   const waiting = sizeOf(unrecoveredRanges(record, progress));
+  const partitions = Object.values(progress.partitions);
+  const expiredUnconsumed = sum(partitions.map(({ standby }) => standby.expired));
+  // A restore strands nothing, and a count of delivered records would be taken for its result.
+  if (record.restore) return { restored: restoredCount(record, partitions), ...counts, waiting, expiredUnconsumed };
   return {
     ...counts,
     delivered: recovered - diverted,
@@ -38,8 +42,13 @@ function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["record
     overtaken,
     lost: Math.max(0, stranded - recovered - alreadyConsumed - waiting),
     waiting,
-    expiredUnconsumed: sum(Object.values(progress.partitions).map(({ standby }) => standby.expired)),
+    expiredUnconsumed,
   };
+}
+
+/** A finished restore's count is in its record, which outlasts the pods' progress. */
+function restoredCount({ phase }: LinkRecord, partitions: Cursor[]): number {
+  return (phase.name === "restored" ? phase.copied : undefined) ?? sum(partitions.map(({ copied }) => copied));
 }
 
 function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): LinkFigures {

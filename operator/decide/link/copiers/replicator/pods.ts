@@ -43,7 +43,9 @@ export function podsSide({ link, pair }: PairedLink, { flow }: LinkRecord): Side
 
 /** Where a person should look when the pods do not report. */
 export function describePods(input: PairedLink, record: LinkRecord): string {
-  return `StatefulSet ${podsName(input, record.flow.from)} at the site of ${podsSide(input, record).name}`;
+  const { name, site } = podsSide(input, record);
+  const namespace = site.value ? ` in namespace ${site.value.namespace}` : "";
+  return `StatefulSet ${podsName(input, record.flow.from)}${namespace} at the site of ${name}`;
 }
 
 /** Applies the Secret and the StatefulSet of the flow's pods, where the site has been read and they differ. */

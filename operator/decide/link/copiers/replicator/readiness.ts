@@ -37,6 +37,8 @@ export function replicatorConditions(evidence: Evidence): DecidedCondition[] {
   const { input, record, figures } = evidence;
   const nothingLost = lossCondition(input, record, figures.records);
   if (isRestored(record)) return [nothingLost];
+  // A restore copies old records once, so it has no recovery point to meet and no traffic to keep up with.
+  if (record.restore) return [retentionCondition(evidence), nothingLost];
   return [
     recoveryPointCondition(input, figures.lagSeconds),
     capacityCondition(figures),
