@@ -132,9 +132,9 @@ describe("a restore", () => {
     });
 
     test.each([
-      [undefined, "The newest was archived at 2025-06-01T09:00:00Z."],
-      ["2025-06-01T08:00:00Z", "They reach 2025-06-01T08:00:00Z."],
-      ["2025-06-01T10:00:00Z", "The newest was archived at 2025-06-01T09:00:00Z."],
+      [undefined, "The newest restored record was archived at 2025-06-01T09:00:00Z."],
+      ["2025-06-01T08:00:00Z", "The restore reaches 2025-06-01T08:00:00Z."],
+      ["2025-06-01T10:00:00Z", "The newest restored record was archived at 2025-06-01T09:00:00Z."],
     ])("until %s gives its count, the time that it reached and the groups that it set", (until, time) => {
       const model = rehearsing({ restore: { prefix: "drill.", until } }, ({ pods }) => {
         pods.stuck = false;

@@ -212,7 +212,7 @@ describe.each([MINIO, AZURITE, FAKE_GCS])("$name", (kind) => {
 
     const member = await a.client.joinGroup(late, topic);
     expect(await origin.restore(topic, until, "drill.")).toMatch(
-      /Restored 100 records.*They reach 20.*positions of 2 groups are restored: drill\./,
+      /Restored 100 records.*The restore reaches 20.*positions of 2 groups are restored: drill\./,
     );
     expect([await contentOn(a, `drill.${topic}`), await contentOn(a)]).toEqual([records.slice(0, 100), records]);
     expect(await positionsIn("drill.")).toEqual([{ 0: 40 }, { 0: 0 }]);
@@ -225,7 +225,7 @@ describe.each([MINIO, AZURITE, FAKE_GCS])("$name", (kind) => {
     archiving.delete();
     await a.client.deleteTopic(topic);
     const result = await origin.restore(topic);
-    expect(result).toMatch(/Restored 200 records.*The newest was archived at 20/);
+    expect(result).toMatch(/Restored 200 records.*The newest restored record was archived at 20/);
     expect(result).toContain(isRunning ? `No position was restored for ${late}` : "positions of 2 groups");
     expect(await contentOn(a)).toEqual(records);
     expect(await positionsIn("")).toEqual([{ 0: 150 }, isRunning ? {} : { 0: 200 }]);

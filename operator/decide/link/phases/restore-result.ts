@@ -102,18 +102,20 @@ function sentence(items: string[], text: (list: string) => string): string | und
 
 /** Each gives one sentence for the status of a finished restore, if it has something to say. */
 const NOTES: ((restoring: Restoring) => string | undefined)[] = [
-  function timeReached({ record, progress }) {
-    const times = Object.values(progress.partitions).flatMap(({ lastArchivedMs }) => lastArchivedMs ?? []);
-    if (times.length === 0) return undefined;
-    const [lastMs, untilMs] = [Math.max(...times), record.restore?.untilMs];
-    return untilMs !== undefined && untilMs <= lastMs
-      ? `They reach ${timeOf(untilMs)}.`
-      : `The newest was archived at ${timeOf(lastMs)}.`;
-  },
-
   function leftOut(restoring) {
     const items = leftOutByPartition(restoring).map(({ id, records }) => `the last ${records} of ${id}`);
     return sentence(items, (list) => `Left out are ${list}.`);
+  },
+
+  function timeReached(restoring) {
+    const { record, progress } = restoring;
+    const times = Object.values(progress.partitions).flatMap(({ lastArchivedMs }) => lastArchivedMs ?? []);
+    if (times.length === 0) return undefined;
+    const [lastMs, untilMs] = [Math.max(...times), record.restore?.untilMs];
+    // An archive with nothing later than `until` may have stopped well before it.
+    return untilMs !== undefined && (untilMs <= lastMs || leftOutByPartition(restoring).length > 0)
+      ? `The restore reaches ${timeOf(untilMs)}.`
+      : `The newest restored record was archived at ${timeOf(lastMs)}.`;
   },
 
   function positions(restoring) {
