@@ -3,6 +3,9 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { inRepository } from "../sandbox/repository.ts";
 
+/** Runs only while building, when the development dependencies are there. */
+const BUILD_STEP = "cmd/bundle.ts";
+
 const read = (path: string) => readFileSync(inRepository(path), "utf8");
 
 // In a checkout a development dependency loads just as well, so no other quick test would notice.
@@ -10,7 +13,7 @@ test("the product imports exactly its production dependencies", () => {
   const directories: string[] = JSON.parse(read("tsconfig.json")).include;
   const imported = directories
     .flatMap((it) => readdirSync(inRepository(it), { recursive: true, encoding: "utf8" }).map((file) => join(it, file)))
-    .filter((file) => file.endsWith(".ts"))
+    .filter((file) => file.endsWith(".ts") && file !== BUILD_STEP)
     .flatMap((file) => read(file).match(/(?<=\bfrom "|\bimport[ (]")(@[\w-]+\/)?\w[\w.-]*(?=["/])/g) ?? []);
   expect([...new Set(imported)].sort()).toEqual(Object.keys(JSON.parse(read("package.json")).dependencies).sort());
 });
