@@ -13,7 +13,10 @@ import org.apache.kafka.common.serialization.*;
 /** Writes and reads gigabytes with Kafka's own client, behind a line of JSON each way. See load.ts. */
 public class Load {
   public record Request(
-      String call, Map<String, Object> config, String topic, int partitions, int records, int perTransaction, long[] from) {}
+      String call, Map<String, Object> config, String topic, int partitions, int records, int perTransaction, List<Side> sides) {}
+
+  /** A cluster to read, and the offset at which to begin in each partition. */
+  public record Side(Map<String, Object> config, long[] from) {}
 
   public record Digest(long[] records, long[] hashes, long[] next) {}
 
@@ -42,7 +45,7 @@ public class Load {
           case "fill" -> fill(request);
           case "hold" -> hold(request);
           case "release" -> release();
-          default -> digest(request);
+          default -> request.sides.parallelStream().map(side -> digest(request.topic, side)).toList();
         });
       } catch (Exception error) {
         answer = Map.of("error", error.toString());
@@ -117,14 +120,14 @@ public class Load {
   }
 
   /** Of each partition's committed keys, values, headers and timestamps, in order. The client checks every CRC. */
-  static Digest digest(Request request) {
-    int count = request.from.length;
+  static Digest digest(String topic, Side side) {
+    int count = side.from.length;
     var digest = new Digest(new long[count], new long[count], new long[count]);
     var partitions = new ArrayList<TopicPartition>();
-    for (int index = 0; index < count; index++) partitions.add(new TopicPartition(request.topic, index));
-    try (var consumer = new KafkaConsumer<>(request.config, new ByteBufferDeserializer(), new ByteBufferDeserializer())) {
+    for (int index = 0; index < count; index++) partitions.add(new TopicPartition(topic, index));
+    try (var consumer = new KafkaConsumer<>(side.config, new ByteBufferDeserializer(), new ByteBufferDeserializer())) {
       consumer.assign(partitions);
-      for (var it : partitions) consumer.seek(it, request.from[it.partition()]);
+      for (var it : partitions) consumer.seek(it, side.from[it.partition()]);
       var ends = consumer.endOffsets(partitions);
       var crc = new CRC32C();
       while (partitions.stream().anyMatch(it -> consumer.position(it) < ends.get(it))) {

@@ -47,6 +47,10 @@ const READING = {
   "receive.buffer.bytes": -1,
 };
 
+function configFor({ endpoints, admin }: KafkaFacts, settings: object): object {
+  return { ...javaAccess(endpoints.direct, admin), ...settings };
+}
+
 /** Kafka's own client, which shares nothing with the product. It writes to `a`. */
 export async function startLoad(a: KafkaFacts, b: KafkaFacts): Promise<Load> {
   const [program = "", ...args] = (await ensureKafka()).java;
@@ -58,10 +62,9 @@ export async function startLoad(a: KafkaFacts, b: KafkaFacts): Promise<Load> {
   const oneAtATime = pLimit(1);
   const verified = new Map<string, number[][]>();
 
-  function call<T>(on: KafkaFacts, config: object, request: object): Promise<T> {
+  function call<T>(request: object): Promise<T> {
     return oneAtATime(async () => {
-      const access = javaAccess(on.endpoints.direct, on.admin);
-      child.stdin.write(`${JSON.stringify({ config: { ...access, ...config }, ...request })}\n`);
+      child.stdin.write(`${JSON.stringify(request)}\n`);
       const { value, error } = JSON.parse((await answers.next()).value ?? '{"error":"The load has ended."}');
       if (error) throw new Error(error);
       return value;
@@ -72,20 +75,19 @@ export async function startLoad(a: KafkaFacts, b: KafkaFacts): Promise<Load> {
     fill({ name: topic, partitions }, { records, codec, batchBytes = 16_384, perTransaction }) {
       const batching = { "compression.type": codec, "batch.size": batchBytes, "linger.ms": 1000 };
       const config = { ...batching, "transactional.id": perTransaction && "fill", "retry.backoff.ms": 5 };
-      return call(a, config, { call: "fill", topic, partitions, records, perTransaction });
+      return call({ call: "fill", config: configFor(a, config), topic, partitions, records, perTransaction });
     },
     hold({ name: topic, partitions }) {
-      return call(
-        a,
-        { "transactional.id": "hold", "transaction.timeout.ms": 900_000 },
-        { call: "hold", topic, partitions },
-      );
+      const config = configFor(a, { "transactional.id": "hold", "transaction.timeout.ms": 900_000 });
+      return call({ call: "hold", config, topic, partitions });
     },
-    release: () => call(a, {}, { call: "release" }),
+    release: () => call({ call: "release" }),
     async verify({ name: topic, partitions }) {
-      const digest = (on: KafkaFacts, side: number): Promise<Digest> =>
-        call(on, READING, { call: "digest", topic, from: verified.get(topic)?.[side] ?? Array(partitions).fill(0) });
-      const [original, copy] = [await digest(a, 0), await digest(b, 1)];
+      const sides = [a, b].map((on, side) => ({
+        config: configFor(on, READING),
+        from: verified.get(topic)?.[side] ?? Array(partitions).fill(0),
+      }));
+      const [original, copy] = await call<[Digest, Digest]>({ call: "digest", topic, sides });
       if (`${original.records} ${original.hashes}` !== `${copy.records} ${copy.hashes}`)
         throw new Error(`The copy of ${topic} differs: it has ${copy.records} records for ${original.records}.`);
       verified.set(topic, [original.next, copy.next]);

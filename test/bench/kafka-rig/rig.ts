@@ -68,7 +68,7 @@ export async function withRig<T>(
     return own(attach(await startKafka({ ...options, dir: context.dir, progress: context.narrate })));
   };
   try {
-    const [a, b] = [await start("a"), await start("b")];
+    const [a, b] = await Promise.all([start("a"), start("b")]);
     return await use({
       ...context,
       a,
