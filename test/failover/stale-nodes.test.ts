@@ -35,6 +35,17 @@ test("a node that is behind does not hold up a forced move", () => {
   expect(model.b.may("shop", "write", "orders")).toBe(true);
 });
 
+test("a planned move does not open the new side while a node of the old one honours the application's grant", () => {
+  const model = Model.protecting();
+  model.a.staleNodes = [{ node: NODE, grants: [{ user: "shop", right: "write", resource: "orders" }] }];
+  model.settle(MOVE);
+  expect(model.outcome?.message).toContain(`waiting for the fence on a to hold on ${NODE}`);
+  expect(model.b.may("shop", "write", "orders")).toBe(false);
+  model.a.staleNodes = undefined;
+  model.run();
+  expect(model.b.may("shop", "write", "orders")).toBe(true);
+});
+
 test("what got past the fence keeps the plan from being protected until it is recovered", () => {
   const model = Model.protecting();
   const [end, from] = [model.a.end("orders"), model.b.end("orders")];

@@ -28,3 +28,13 @@ export function grantsToSuspend(view: PlanView, side: Side): Grant[] {
 export function areGrantsFenced(view: PlanView, side: Side): boolean {
   return side.facts !== undefined && grantsToSuspend(view, side).length === 0;
 }
+
+/** The nodes that are behind the rest of a side, and still honour a grant that a fence would revoke. */
+export function unfencedNodes(view: PlanView, side: Side): string[] {
+  const { facts } = side;
+  if (!facts) return [];
+  const withOnly = (grants: Grant[]): Side => ({ ...side, facts: { ...facts, rights: { ...facts.rights, grants } } });
+  return (facts.rights.staleNodes ?? [])
+    .filter(({ grants }) => !areGrantsFenced(view, withOnly(grants)))
+    .map(({ node }) => node);
+}

@@ -2,7 +2,7 @@ import { listed } from "../../../../common/text.ts";
 import type { Move } from "../../../../crds/schema/plan.ts";
 import type { ReadRequest } from "../../model/decision.ts";
 import { readersKey, sideNamed } from "../../model/side.ts";
-import { areGrantsFenced, fencesByRights } from "../acls/fence-grants.ts";
+import { areGrantsFenced, fencesByRights, unfencedNodes } from "../acls/fence-grants.ts";
 import { grantsToRestore } from "../acls/suspended.ts";
 import { hasReached, producersHaveMoved, stepOf } from "../record.ts";
 import { planTopics } from "../scope.ts";
@@ -28,6 +28,8 @@ export function fence(view: PlanView, move: Move): string | undefined {
     if (writing.length > 0) return `stopping the producers at the site of ${listed(writing)}${podsAwaited(view)}`;
     return `observing ${old.name}`;
   }
+  const behind = unfencedNodes(view, old);
+  if (behind.length > 0) return `waiting for the fence on ${old.name} to hold on ${listed(behind)}`;
   // KafkaUsers that cannot be read may not be paused. A forced move goes on without them, and owes the fence.
   const mayGoOn = move.kind === "forced" && stepOf(move) === "Fence";
   if (byRights && old.strimzi?.resources.unknown !== undefined && !mayGoOn)
