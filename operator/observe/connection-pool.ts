@@ -46,8 +46,13 @@ export class ConnectionPool {
     const isStale = clusters.some(
       (name) => name !== presumedLost && this.get(namespace, name)?.isBehindFor(resourceKey),
     );
+    // A write of the owner record rests only on the control journals, which every observation reads. So a takeover does
+    // not wait for a region that is slow to answer.
+    const passed = submission.actions.filter(
+      (it) => !isStale || (it.do === "journal" && it.key === ownershipTerm?.key),
+    );
     const failures = clusters.map((name) => {
-      const actions = isStale ? [] : submission.actions.filter(({ on }) => on === name);
+      const actions = passed.filter(({ on }) => on === name);
       const confirm = ownershipTerm && (() => this.#confirm(ownershipTerm, namespace, [name, ...clusters]));
       return this.get(namespace, name)?.submit(resourceKey, { ...submission, actions, confirm });
     });

@@ -1,7 +1,12 @@
-import { expect, onTestFinished, test } from "vitest";
+import { once } from "node:events";
+import { expect, onTestFinished, test, vi } from "vitest";
 import type { Entry, JournalName } from "../../brokers/api/journal.ts";
 import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
+import type { Cluster } from "../../crds/schema/cluster.ts";
+import { type Remote, TAKEOVER_ANNOTATION } from "../../crds/schema/remote.ts";
+import { identityOf } from "../../operator/decide/model/identity.ts";
+import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { startTestNarad } from "../support/brokers.ts";
 import { type Rig, startRig } from "./rig.ts";
@@ -112,4 +117,38 @@ test("a progress journal that cannot be read to its end holds up no forced move"
   await rig.until("ReplicationLink", "orders", "ProgressBehind");
   rig.force("orders");
   await expect.poll(() => rig.writable(rig.b), { timeout: 90_000 }).toEqual(["orders"]);
+});
+
+test("a takeover does not wait for a region that is slow to be observed", async () => {
+  const rig = await startRig();
+  const owner = () => (rig.api.get("remotes", "a-b") as Remote).status?.owner;
+  const { sinceTime } = await waitFor("the claim", () => owner()?.term === 1 && owner());
+  const value = { install: "other", term: 2, sinceTime, identities: {} };
+  await journal(rig, "control", { key: "owner/dr/a/b", version: 2 ** 50, value });
+  await rig.until("Remote", "a-b", "Watching");
+  // The observation that hangs follows one in which no resource was active, so that the Remote is behind on a.
+  const { observe } = BrokerProbe.prototype;
+  const slow = (rig.api.get("clusters", "a") as Cluster).status?.identity;
+  const release = new AbortController();
+  let [wasQuiet, hangs] = [false, false];
+  const spy = vi.spyOn(BrokerProbe.prototype, "observe").mockImplementation(async function (
+    this: BrokerProbe,
+    ...args
+  ) {
+    const facts = await observe.apply(this, args);
+    if (identityOf(facts) !== slow || release.signal.aborted) return facts;
+    [hangs, wasQuiet] = [wasQuiet, args[1]?.length === 0];
+    if (hangs) await once(release.signal, "abort");
+    return facts;
+  });
+  onTestFinished(() => {
+    release.abort();
+    spy.mockRestore();
+  });
+  await waitFor("an observation of a to hang", () => hangs);
+
+  rig.api.put("remotes", "a-b", { metadata: { annotations: { [TAKEOVER_ANNOTATION]: "rig/3" } } });
+  await waitFor("the takeover", () => owner()?.install === "rig", 90_000);
+  // Had the takeover waited until a's last facts were too old to use, a would no longer count as reachable.
+  expect(rig.condition("Cluster", "a")?.reason).toBe("Reachable");
 });
