@@ -33,8 +33,6 @@ import { isKafkaError, isOutOfReach, WRONG_CODEC } from "./protocol/errors.ts";
 const FETCH_BYTES = 2 * 1024 * 1024;
 /** Many links' journals share a reply, and each is held in memory until its turn comes. */
 const OWN_FETCH_BYTES = 256 * 1024;
-/** There may be a thousand links' journals, and each look at one's replicas is a request. */
-const OWN_REPLICAS_EVERY_MS = 600_000;
 /** More than any batch that `put` writes unpacks to. */
 const MAX_BATCH_BYTES = 5 * 1024 * 1024;
 /** Longer than any key of an entry. */
@@ -87,7 +85,6 @@ export class KafkaJournal implements Journal {
   readonly #last = new Map<string, number | undefined>();
   #unopenedBytes = 0;
   #gathered: Gathered | undefined;
-  #raisedAtMs = performance.now();
   #topicId: string | undefined;
   #takesGzip = true;
   #isEnlarged = false;
@@ -208,13 +205,28 @@ export class KafkaJournal implements Journal {
       });
       this.#isEnlarged = true;
     }
-    if (this.#scope?.topic && performance.now() - this.#raisedAtMs < OWN_REPLICAS_EVERY_MS) return;
-    this.#raisedAtMs = performance.now();
     await this.#replicas.raise();
   }
 
+  /** Records outside the scope are passed over here, so that another link's orders neither wake a pod nor reach it twice. */
   async untilChanged(stop: AbortSignal): Promise<void> {
-    await this.#fetcher.fetch({ topic: this.#topic, index: 0, from: this.#next, bytes: 1, wait: true, until: stop });
+    const waiting = { topic: this.#topic, index: 0, bytes: FETCH_BYTES, wait: true, until: stop };
+    for (let isSame = true; isSame && !stop.aborted; ) {
+      const from = this.#next;
+      const { batches } = await this.#fetcher.fetch({ ...waiting, from });
+      isSame = await this.#oneAtATime(() => this.#passOver(from, batches));
+    }
+  }
+
+  /** Takes in batches that simply continue what was read. False if they do not, or have an entry for the scope. */
+  async #passOver(from: number, batches: Batch[]): Promise<boolean> {
+    if (!this.#scope || batches.length === 0 || from !== this.#next) return false;
+    for (const batch of batches) {
+      if (batch.flaw() || batch.is("control") || batch.leaderEpoch !== this.#readEpoch) return false;
+      await this.#take(batch);
+      this.#next = batch.next;
+    }
+    return this.#unopened.size === 0;
   }
 
   weakness(): string | undefined {

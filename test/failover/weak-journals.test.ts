@@ -33,3 +33,13 @@ test("a link whose progress journal cannot be read for a quota is throttled, and
   expect(model.decisions.link?.outcome.message).toContain("throttling admin");
   expect(model.link.status?.lagSeconds).toBeUndefined();
 });
+
+test.each([
+  ["dr/orders", false],
+  ["dr/other", true],
+])("a journal of %s that would go with one broker concerns only that link's plan", (link, holds) => {
+  const weak = { entries: new Map(), behind: undefined, weakness: "Its journal has one replica." };
+  const model = withStandbyFacts({ ownJournals: new Map([[link, weak]]) });
+  model.run(8);
+  expect(model.failoverReady).toMatchObject({ holds, reason: holds ? "ChecksPass" : "JournalNotReplicated" });
+});

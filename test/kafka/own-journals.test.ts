@@ -7,6 +7,7 @@ import { Session } from "../../brokers/kafka/connection/session.ts";
 import { FETCH } from "../../brokers/kafka/protocol/record-apis.ts";
 import { range } from "../../common/collections.ts";
 import { ProgressReader } from "../../operator/observe/broker/progress/reader.ts";
+import { linkRecordKey } from "../../pod-contract/link-record.ts";
 import { ownScope, sharedScope } from "../../pod-contract/own-journal.ts";
 import { progressKey } from "../../pod-contract/progress.ts";
 import { PodJournals } from "../../replicator/journals.ts";
@@ -134,4 +135,24 @@ test("a pod with a login as the first release's manual gave it uses the shared j
         ({ code }) => code === "topicMissing",
       ),
   );
+});
+
+test("a pod's watch of its orders outlasts other links' orders, and ends with its own", async () => {
+  const [link, other] = [newLink(), newLink()];
+  const broker = connect(kafka.connection);
+  const stop = new AbortController();
+  onTestFinished(() => {
+    stop.abort();
+    return broker.close();
+  });
+  const order = (to: string, version: number) =>
+    admin.journal("control").put({ key: linkRecordKey(to), version, value: {} });
+  const { control } = new PodJournals(broker, link);
+  await order(link, 1);
+  await control.read();
+
+  const seenOnWaking = control.untilChanged?.(stop.signal).then(() => control.read());
+  for (const version of range(1, 20)) await order(other, version);
+  await order(link, 2);
+  expect([...((await seenOnWaking)?.values() ?? [])]).toEqual([{ key: linkRecordKey(link), version: 2, value: {} }]);
 });

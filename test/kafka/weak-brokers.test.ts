@@ -5,11 +5,15 @@ import { connect, connectPipe } from "../../brokers/drivers.ts";
 import { KafkaClient } from "../../brokers/kafka/client/client.ts";
 import { REASSIGN } from "../../brokers/kafka/protocol/apis.ts";
 import { BrokerProbe } from "../../operator/observe/broker/probe.ts";
+import { ownScope } from "../../pod-contract/own-journal.ts";
 import kafkajs from "../sandbox/kafka/kafkajs.mjs";
 import { waitFor } from "../sandbox/process.ts";
 import { type OwnKafka, startTestKafka } from "../support/kafka.ts";
+import { journalOf, recordOf } from "../support/recorded-links.ts";
 
 const JOURNALS = ["understudy.control", "understudy.progress"];
+const LINK = "test/weak";
+const OWN = ownScope(LINK, recordOf(LINK));
 const PATIENCE = { timeout: 90_000, interval: 250 };
 /** It is no controller, so stopping it disturbs no election. */
 const SPARE = 1;
@@ -20,6 +24,7 @@ beforeAll(async () => {
   kafka = await startTestKafka("weak", { properties: { "broker.session.timeout.ms": 20_000 } });
   const broker = connect(kafka.connection);
   await Promise.all([broker.journal("control").create(), broker.journal("progress").create()]);
+  await broker.journal("progress", OWN).create();
   await broker.journal("control").put({ key: IDENTITY_KEY, version: 1, value: "pinned" });
   await broker.close();
   await kafka.addBroker("west");
@@ -58,6 +63,10 @@ test("journals with one replica among several brokers are named if they cannot b
   await expect
     .poll(weakness, PATIENCE)
     .toMatch(/understudy\.control has one replica.*CLUSTER_AUTHORIZATION_FAILED.*kafka-reassign-partitions/);
+  await place(journalOf(LINK), [0]);
+  const own = limited.journal("progress", OWN);
+  const ownWeakness = () => own.maintain?.().then(() => own.weakness?.());
+  await expect.poll(ownWeakness, PATIENCE).toContain(`${journalOf(LINK)} has one replica`);
 
   const observe = observer(context);
   await observe(false);
@@ -66,6 +75,17 @@ test("journals with one replica among several brokers are named if they cannot b
     .poll(() => observe(true).then(() => Promise.all(JOURNALS.map(inSyncOf))), PATIENCE)
     .toEqual(JOURNALS.map(() => [0, SPARE]));
   await expect.poll(weakness, PATIENCE).toBeUndefined();
+
+  const admin = connect(kafka.connection);
+  context.onTestFinished(admin.close);
+  await admin.journal("progress", OWN).maintain?.();
+  await expect.poll(ownWeakness, PATIENCE).toBeUndefined();
+  expect((await admin.auditZones?.([journalOf(LINK)]))?.unknown).toContain(
+    "None of the linked topics exists here yet.",
+  );
+  await place(journalOf(LINK), [0]);
+  const lone = async () => (await admin.auditZones?.([journalOf(LINK)]))?.faults.flatMap(({ topics }) => topics);
+  await expect.poll(lone, PATIENCE).toContain(journalOf(LINK));
 });
 
 test("a log is not drained while its leader has acknowledged records that a stalled follower has not fetched", async (context) => {

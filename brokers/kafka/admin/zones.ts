@@ -1,5 +1,5 @@
 import { coveredBy, isPattern } from "../../../common/patterns.ts";
-import { isJournalTopic, journalTopic } from "../../api/journal.ts";
+import { isJournalTopic, isLinkJournalTopic, journalTopic } from "../../api/journal.ts";
 import { BrokerError } from "../../api/model/errors.ts";
 import { partitionId } from "../../api/model/offsets.ts";
 import { few, hasSeveralZones, type ZoneAudit } from "../../api/zones.ts";
@@ -35,8 +35,9 @@ async function audit(client: KafkaClient, session: Session, patterns: readonly s
     name && !isInternal && !isJournalTopic(name) && coveredBy(wildcards, name) ? [name] : [],
   );
   // Topics are asked for by name, because a full listing leaves out those that the user may not describe.
-  const linked = new Set([...patterns.filter((it) => !isPattern(it)), ...matching]);
-  const reply = await session.call(METADATA, [...new Set([...linked, ...RELIED_ON])], false, false);
+  const linked = new Set([...patterns.filter((it) => !isPattern(it) && !isJournalTopic(it)), ...matching]);
+  const asked = new Set([...linked, ...patterns.filter(isLinkJournalTopic), ...RELIED_ON]);
+  const reply = await session.call(METADATA, [...asked], false, false);
   const existing = reply.topics
     .filter(({ errorCode }) => errorId(errorCode) !== "UNKNOWN_TOPIC_OR_PARTITION")
     .map((topic) => ({ ...topic, name: topic.name ?? "" }));

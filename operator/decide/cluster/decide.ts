@@ -1,8 +1,10 @@
 import { IDENTITY_KEY } from "../../../brokers/api/identity.ts";
+import { entryValue } from "../../../brokers/api/journal.ts";
 import { required } from "../../../common/required.ts";
 import { counted, listed } from "../../../common/text.ts";
 import type { Cluster, ClusterStatus } from "../../../crds/schema/cluster.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
+import { linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";
 import { type Outcome, ready, stalled, waiting } from "../model/conditions.ts";
 import type { Action, Decision, ReadRequest } from "../model/decision.ts";
 import { identityOf } from "../model/identity.ts";
@@ -64,9 +66,19 @@ export function decideCluster(input: ClusterInput): Decision<ClusterStatus> {
     secret: discovery.secret,
     conditions: [zones.condition, ...(zones.spareCapacity ? [zones.spareCapacity] : []), ...login.conditions],
     status: { ...status, ...zones.status, ...login.status },
-    readRequest: { ...readRequest, audited: linkedTopics },
+    readRequest: { ...readRequest, audited: linkedTopics.length > 0 ? [...linkedTopics, ...linkJournals(input)] : [] },
     actions: preparation(input),
   };
+}
+
+/** The progress journals of this namespace's links that copy to the cluster. No planned move runs without its link's. */
+function linkJournals({ cluster: { metadata }, facts }: ClusterInput): string[] {
+  const prefix = linkRecordKey(`${metadata.namespace}/`);
+  return [...(facts?.control.values() ?? [])]
+    .flatMap((entry) => (entry.key.startsWith(prefix) ? (entryValue(entry, linkRecordSchema) ?? []) : []))
+    .filter(({ flow, deletedAtMs }) => flow.to === metadata.name && deletedAtMs === undefined)
+    .flatMap(({ ownJournal }) => ownJournal?.topic ?? [])
+    .sort();
 }
 
 function outcomeOf({ facts, problem }: ClusterInput, ofSite: Outcome | undefined, discovery: Discovery): Outcome {

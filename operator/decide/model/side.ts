@@ -76,6 +76,8 @@ export interface OwnJournalFacts {
   /** They are in `BrokerFacts.progress` too, unless the shared journal has later ones. */
   entries: Entries;
   behind: Behind | undefined;
+  /** Why the loss of one node would take the journal with it, and the cure. */
+  weakness?: string | undefined;
 }
 
 /** The last listing of a broker's groups, which may be some seconds older than its other facts. */

@@ -55,7 +55,11 @@ export const brokerChanges: Diff<BrokerFacts> = (before, after) => [
   ...anyChange(generalFacts(before), generalFacts(after)),
   ...changedKeys(before.control, after.control, (left, right) => left.version === right.version).map(subjectOfEntry),
   ...changedKeys(before.heardAtMs, after.heardAtMs, () => true).map(subjectOfEntry),
-  ...changedKeys(before.ownJournals, after.ownJournals, (left, right) => sameJson(left.behind, right.behind)),
+  ...changedKeys(
+    before.ownJournals,
+    after.ownJournals,
+    (left, right) => left.weakness === right.weakness && sameJson(left.behind, right.behind),
+  ),
   ...changedRights(before.rights, after.rights),
   ...changedTopics(before.topics, after.topics).filter(
     (name) => !sameJson(shapeOf(before.topics.get(name)), shapeOf(after.topics.get(name))),
