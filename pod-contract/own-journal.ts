@@ -27,17 +27,23 @@ export function ownScope(link: string, { ownJournal }: LinkRecord): JournalScope
   return { ...sharedScope(link), topic: ownJournal?.topic };
 }
 
-/** Whether the link's entries on this side may still be in the shared journal. */
-export function usesSharedJournal({ ownJournal }: LinkRecord, side: string): boolean {
-  return !ownJournal?.onlyOn.includes(side);
+/** Whether the link's entries on this side may still be in the shared journal. A link without pods has none. */
+export function usesSharedJournal({ mode, ownJournal }: LinkRecord, side: string): boolean {
+  return mode !== "metadataOnly" && !ownJournal?.onlyOn.includes(side);
 }
 
 /**
- * Whether a deleted link's progress is to be removed. While a move has left work for the link, its checkpoints are all
- * that tells the stranded records from the copied ones, so they stay.
+ * How long a link's progress outlasts the link. A later restore of the same name begins afresh, so a restore's
+ * checkpoints are of no use to it. While a move has left work for a link, its checkpoints are all that tells the stranded
+ * records from the copied ones, so they stay.
  */
+export function keptAfterDeletionMs(record: LinkRecord): number {
+  const { restore, stranded, blockedTopics = [] } = record;
+  if (isSealed(record) || stranded.length + blockedTopics.length > 0) return Number.POSITIVE_INFINITY;
+  return restore ? 0 : KEPT_AFTER_DELETION_MS;
+}
+
+/** Whether a deleted link's progress is to be removed. */
 export function hasExpired(record: LinkRecord, nowMs: number): boolean {
-  const { deletedAtMs, stranded, blockedTopics = [] } = record;
-  const hasWorkLeft = isSealed(record) || stranded.length + blockedTopics.length > 0;
-  return deletedAtMs !== undefined && nowMs >= deletedAtMs + KEPT_AFTER_DELETION_MS && !hasWorkLeft;
+  return record.deletedAtMs !== undefined && nowMs >= record.deletedAtMs + keptAfterDeletionMs(record);
 }

@@ -53,6 +53,8 @@ export class Model {
   checksSeal = true;
   remoteDeleted = false;
   linkDeleted = false;
+  /** Set once the link no longer exists in this install, so that it changes nothing more. */
+  linkGone = false;
   planDeleted = false;
   /** An action for which this is false is lost, as when the operator is killed. */
   lets: (action: Action) => boolean = () => true;
@@ -348,6 +350,7 @@ export class Model {
     const links = new Map(
       linkNamesOf(plan).map((name) => [name, name === "orders" && !this.linkDeleted ? seen : undefined]),
     );
+    const ofLink = decideLink({ ...seen, deletingForMs: this.linkDeleted ? 0 : undefined });
     return {
       remote: decideRemote({
         remote,
@@ -355,11 +358,12 @@ export class Model {
         secret: this.#secret,
         given,
         links: [link],
+        linksInNamespace: this.linkGone ? [] : [link],
         newGeneration,
         ...moment,
         deletingForMs: this.remoteDeleted ? 6000 : undefined,
       }),
-      link: decideLink({ ...seen, deletingForMs: this.linkDeleted ? 0 : undefined }),
+      link: this.linkGone ? { ...ofLink, actions: [] } : ofLink,
       plan: decidePlan({
         plan,
         pair,

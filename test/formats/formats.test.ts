@@ -123,6 +123,7 @@ describe("a Remote's Secret", () => {
       secret: secretOf(newer("generation")),
       given: new Map(),
       links: [],
+      linksInNamespace: [],
       newGeneration: sample("generation"),
       now: { ms: 0, monotonicMs: 0 },
       deletingForMs: undefined,

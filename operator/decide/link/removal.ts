@@ -4,7 +4,7 @@ import { DAY_MS } from "../../../common/duration.ts";
 import { listed } from "../../../common/text.ts";
 import type { LinkStatus } from "../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../pod-contract/link-record.ts";
-import { hasExpired, KEPT_AFTER_DELETION_MS } from "../../../pod-contract/own-journal.ts";
+import { keptAfterDeletionMs } from "../../../pod-contract/own-journal.ts";
 import { unreadSides } from "../cluster/strimzi/pauses.ts";
 import { waiting } from "../model/conditions.ts";
 import type { Action, Decision } from "../model/decision.ts";
@@ -24,7 +24,6 @@ import { pauseStrimzi } from "./strimzi.ts";
 /** How long a deleted link waits for its cleanup before it goes, and names what is left. */
 const GIVE_UP_AFTER_MS = 15_000;
 const LEFT_IN_PLACE = "The topics on both clusters, and the link's journal entries, stay.";
-const PROGRESS_GOES = `Its checkpoints are removed after ${KEPT_AFTER_DELETION_MS / DAY_MS} days.`;
 
 /** Cleans up after a link that is being deleted: its pods, and its replicators' grants. No topic is deleted. */
 export function removal(
@@ -62,10 +61,18 @@ export function removal(
   };
 }
 
-/** Starts the time after which the link's progress is removed. An archive's stays, because restores read it. */
-function noteDeletion({ pair, now }: PairedLink, { record, agreed, propose }: LinkJournal): Action[] {
+/** Tells every operator that the link's progress no longer changes, and starts the time after which it is removed. */
+function noteDeletion({ now }: PairedLink, { record, agreed, propose }: LinkJournal): Action[] {
   if (!agreed || !record?.ownJournal || record.deletedAtMs !== undefined) return [];
-  return isRestorable(sideNamed(pair, record.flow.to)) ? [] : propose({ ...record, deletedAtMs: now.ms });
+  return propose({ ...record, deletedAtMs: now.ms });
+}
+
+/** An archive's progress stays, because restores read it. */
+function progressRemoval({ pair }: PairedLink, record: LinkRecord | undefined): string | undefined {
+  if (record?.deletedAtMs === undefined || isRestorable(sideNamed(pair, record.flow.to))) return undefined;
+  const days = keptAfterDeletionMs(record) / DAY_MS;
+  if (days === Number.POSITIVE_INFINITY) return undefined;
+  return days > 0 ? `Its checkpoints are removed after ${days} days.` : "Only its progress journal is removed.";
 }
 
 function closeOwnJournal(input: PairedLink, record: LinkRecord | undefined): Action[] {
@@ -80,8 +87,7 @@ function scopeWithoutRecord({ link, pair, conflictingLink }: PairedLink): string
 }
 
 function deletionMessage(input: PairedLink, record: LinkRecord | undefined, remains: string[]): string {
-  const expires = record && hasExpired(record, Number.POSITIVE_INFINITY);
-  const sentences = [LEFT_IN_PLACE, expires ? PROGRESS_GOES : undefined, copierOf(input).leaves?.(record)];
+  const sentences = [LEFT_IN_PLACE, progressRemoval(input, record), copierOf(input).leaves?.(record)];
   if (record?.suspendedGrants)
     sentences.push(`Still suspended on ${record.flow.to}: ${listed(record.suspendedGrants.map(describeGrant))}.`);
   if (record?.stranded.length || record?.blockedTopics?.length)

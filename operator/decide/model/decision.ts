@@ -81,6 +81,8 @@ export interface ReadRequest {
   groups?: boolean | undefined;
   /** The topics whose spread over zones is to be audited now and then. */
   audited?: string[];
+  /** The links, as `namespace/name`, whose progress is to be removed once it has been kept for long enough. */
+  deletedLinks?: string[];
   /** Objects to read at the sites. */
   objects?: ObjectRef[];
   autoscalers?: boolean;

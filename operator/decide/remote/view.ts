@@ -20,6 +20,8 @@ export interface RemoteInput {
   secret: Secret | undefined;
   given: Credentials["given"];
   links: Link[];
+  /** All the links in the namespace, since several Remotes may pair the same two clusters. */
+  linksInNamespace: Link[];
   /** A fresh random generation, for the decision to use if it needs one. A pure function cannot make its own. */
   newGeneration: Generation;
   install: Install;

@@ -8,6 +8,7 @@ import { BrokerError, hasCode } from "../../../brokers/api/model/errors.ts";
 import { type Clock, sleepOn, systemClock } from "../../../common/clock.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { required } from "../../../common/required.ts";
 import { sharingNext } from "../../../common/sharing-next.ts";
 import type { BrokerAction, ReadRequest } from "../../decide/model/decision.ts";
@@ -23,6 +24,10 @@ import { WriterIdTrials } from "./writer-id-trials.ts";
 import { ZoneAudits } from "./zone-audits.ts";
 
 const DESCRIBE_EVERY_MS = 60_000;
+
+const deletedLinksIn = memoize((readRequests: ReadRequest[]) =>
+  readRequests.flatMap(({ deletedLinks = [] }) => deletedLinks),
+);
 
 /** Reads the facts of one broker and performs actions on it, through its driver. */
 export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
@@ -100,7 +105,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const isPoll = active.length === readRequests.length || this.#topics.isDue(isMoving);
     const readsRights = isPoll || active.length > 0;
     const rights = readsRights ? await this.#readRights() : this.#rights;
-    const { exists, ...progress } = await this.#progress.read(control, inCharge);
+    const { exists, ...progress } = await this.#progress.read(control, inCharge, deletedLinksIn(readRequests));
     const uncachedReads = this.#expireCacheFor(readRequests);
     await (isPoll ? this.#topics.poll(readRequests) : this.#topics.refresh(active));
     const { patterns, topics } = this.#topics.latest;

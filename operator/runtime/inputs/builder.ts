@@ -88,6 +88,7 @@ export class InputBuilder {
       given: this.#givenLogins(remote, pair),
       secret: this.#caches.secrets.get(namespace, generationSecretName(name)),
       links: this.#linksOf(namespace, [remote]),
+      linksInNamespace: this.#caches.links.list(namespace),
       newGeneration: randomGeneration(context.now.ms),
       install: this.#install,
       ...context,

@@ -21,7 +21,7 @@ const [ONE, OTHER, SHARED] = ["dr/one", "dr/other", "understudy.progress"];
 const BOTH = controlOf({ [ONE]: recordOf(ONE), [OTHER]: recordOf(OTHER) });
 
 /** A reader of a broker whose topics are lists of records. `before` runs at the start of each read of a topic. */
-function setUp(control: Entries, topics = [SHARED, journalOf(ONE), journalOf(OTHER)]) {
+function setUp(control: Entries, topics = [SHARED, journalOf(ONE), journalOf(OTHER)], isBucket = false) {
   const logs = new Map(topics.map((topic) => [topic, [] as Buffer[]]));
   const state = { control, before: async (_topic: string) => {}, refusal: undefined as Error | undefined, bytes: 0 };
   const journal = (name: JournalName, scope: JournalScope) => {
@@ -42,10 +42,13 @@ function setUp(control: Entries, topics = [SHARED, journalOf(ONE), journalOf(OTH
         return entries;
       },
       create: async () => (state.refusal ? Promise.reject(state.refusal) : logs.set(topic, [])),
-      destroy: async () => logs.delete(topic),
-      forget: async (keys: string[]) => {
-        entries = new Map([...entries].filter(([key]) => !keys.includes(key)));
-      },
+      ...(!isBucket && {
+        maintain: async () => {},
+        destroy: async () => logs.delete(topic),
+        forget: async (keys: string[]) => {
+          entries = new Map([...entries].filter(([key]) => !keys.includes(key)));
+        },
+      }),
     };
   };
   const warn = vi.fn();
@@ -56,7 +59,8 @@ function setUp(control: Entries, topics = [SHARED, journalOf(ONE), journalOf(OTH
     warn,
     write: (topic: string, ...entries: Entry[]) => logs.get(topic)?.push(...entries.map((it) => encodeEntry(it))),
     /** Lets no time pass while it waits, so it hangs if the reader waits for anything slow. */
-    read: async (afterMs = 1000, inCharge = false) => pass(afterMs).then(() => reader.read(state.control, inCharge)),
+    read: async (afterMs = 1000, inCharge = false, deleted = [ONE, OTHER]) =>
+      pass(afterMs).then(() => reader.read(state.control, inCharge, deleted)),
     readPatiently: async () => (await Promise.all([reader.read(state.control, false), pass(6000)]))[0],
   };
 }
@@ -165,6 +169,44 @@ test("a deleted link's journal and entries go after a week, unless a move has le
   expect(versions(await read(KEPT_AFTER_DELETION_MS - 1000, true))).toEqual([1, 2]);
   for (const _ of range(0, 3)) await read(10_000, true);
   expect([versions(await read()), [...logs.keys()]]).toEqual([[], [SHARED, journalOf(OTHER)]]);
+});
+
+test("a journal stays, whatever its record says, unless the link's Remote has found the link deleted", async () => {
+  const expired = { deletedAtMs: Date.now() - KEPT_AFTER_DELETION_MS };
+  const { logs, read } = setUp(
+    controlOf({ [ONE]: recordOf(ONE, ["b"], expired), [OTHER]: recordOf(OTHER, ["b"], expired) }),
+  );
+  for (const _ of range(0, 3)) await read(10_000, true, [OTHER]);
+  expect([...logs.keys()]).toEqual([SHARED, journalOf(ONE)]);
+});
+
+test("a deleted restore's journal goes at once, and so do its entries from before links had journals", async () => {
+  const deleted = { deletedAtMs: Date.now(), restore: { uid: "first" } };
+  const control = controlOf({
+    [ONE]: recordOf(ONE, ["b"], deleted),
+    [OTHER]: recordOf(OTHER, [], { ...deleted, ownJournal: undefined }),
+  });
+  const { logs, write, read } = setUp(control, [SHARED, journalOf(ONE)]);
+  write(SHARED, beatOf(OTHER, 1));
+  write(journalOf(ONE), beatOf(ONE, 2));
+  expect(versions(await read())).toEqual([1, 2]);
+  await read(1000, true);
+  expect([versions(await read()), [...logs.keys()]]).toEqual([[], [SHARED]]);
+});
+
+test("a bucket keeps a deleted link's last checkpoint, and is then left unread, as is a finished restore's journal", async () => {
+  const control = controlOf({
+    [ONE]: recordOf(ONE, ["b"], { deletedAtMs: Date.now() }),
+    [OTHER]: recordOf(OTHER, ["b"], { restore: { uid: "first" }, phase: { name: "restored" } }),
+  });
+  const { write, read, state } = setUp(control, undefined, true);
+  await read(0, true);
+  write(journalOf(ONE), beatOf(ONE, 1));
+  expect(versions(await read(10_000, true))).toEqual([1]);
+  await read(KEPT_AFTER_DELETION_MS, true);
+  state.before = vi.fn(async () => {});
+  for (const _ of range(0, 10)) expect(versions(await read(60_000, true))).toEqual([1]);
+  expect(state.before).not.toHaveBeenCalled();
 });
 
 test("a read that fails late fails no observation, and its cause is told once for each outage", async () => {

@@ -170,7 +170,16 @@ export class Install {
       pair,
       remote:
         this.#restingRemote(pair) ??
-        decideRemote({ remote, pair, secret, given, links: [link], newGeneration, ...context }),
+        decideRemote({
+          remote,
+          pair,
+          secret,
+          given,
+          links: [link],
+          linksInNamespace: [link],
+          newGeneration,
+          ...context,
+        }),
       link: decideLink(input),
       plan: decidePlan({ plan, pair, links: new Map([[link.metadata.name, input]]), clients, ...context }),
     };

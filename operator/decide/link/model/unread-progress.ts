@@ -2,7 +2,7 @@ import { journalTopic } from "../../../../brokers/api/journal.ts";
 import { keyOf } from "../../../../kube/paths.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { usesSharedJournal } from "../../../../pod-contract/own-journal.ts";
-import { type Behind, isRestorable, type Side, sideNamed } from "../../model/side.ts";
+import { type Behind, type Side, sideNamed } from "../../model/side.ts";
 import type { PairedLink } from "./input.ts";
 
 /** A progress journal that has not been read to its end, so that what is known of it may be old. */
@@ -22,12 +22,4 @@ export function unreadProgress({ link, pair }: PairedLink, record: LinkRecord): 
   const behind = target.facts?.ownJournals?.get(keyOf(link))?.behind;
   if (behind && record.ownJournal) return { ...behind, topic: record.ownJournal.topic, on: target.name };
   return usesSharedJournal(record, target.name) ? unreadShared(target) : undefined;
-}
-
-/** A link that copies from a bucket also relies on the progress of the links that fill the bucket. */
-export function unreadArchive({ pair }: PairedLink, source: string): UnreadJournal | undefined {
-  const side = sideNamed(pair, source);
-  if (!isRestorable(side)) return undefined;
-  const behind = [...(side.facts?.ownJournals?.values() ?? [])].find((it) => it.behind)?.behind;
-  return behind && { ...behind, topic: journalTopic("progress"), on: source };
 }

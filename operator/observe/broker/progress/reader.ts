@@ -2,10 +2,11 @@ import pLimit from "p-limit";
 import type { Broker } from "../../../../brokers/api/broker.ts";
 import { type Entries, type Entry, keptIfSame } from "../../../../brokers/api/journal.ts";
 import { type Clock, endsWithin, systemClock } from "../../../../common/clock.ts";
-import { sum } from "../../../../common/collections.ts";
+import { groupBy, sum } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { sharingNext } from "../../../../common/sharing-next.ts";
 import { messageOf } from "../../../../common/text.ts";
+import { isRestored } from "../../../../pod-contract/link-phase.ts";
 import { type LinkRecord, linkRecordKey } from "../../../../pod-contract/link-record.ts";
 import { hasExpired, ordinalOfKey, ownScope, usesSharedJournal } from "../../../../pod-contract/own-journal.ts";
 import { linkOfProgressKey } from "../../../../pod-contract/progress.ts";
@@ -22,6 +23,8 @@ const SELDOM_MS = 10_000;
 const RUNNING_EVERY_MS = 400;
 /** Only a read leads to upkeep, without which Narad expires the checkpoints that a deleted link must keep. */
 const UNUSED_EVERY_MS = 3_600_000;
+/** For this long after a link's deletion, its pods may be writing their last checkpoints. */
+const STOPPING_MS = 60_000;
 const LEAST_SHARED_ALLOWANCE = 1024 * 1024;
 
 type ProgressRead = Pick<
@@ -57,10 +60,18 @@ const recordedLinks = memoize((control: Entries): Map<string, Recorded> => {
     const { identities, flow, deletedAtMs } = record;
     const isSource = identity !== undefined && identities[flow.from] === identity;
     const isShared = usesSharedJournal(record, isSource ? flow.from : flow.to);
-    links.set(link, { record, isLive: !isSource && deletedAtMs === undefined, isShared });
+    links.set(link, { record, isLive: !isSource && deletedAtMs === undefined && !isRestored(record), isShared });
   }
   return links;
 });
+
+const keysByLink = memoize((entries: Entries) => groupBy([...entries.keys()], linkOfProgressKey));
+
+/** How long a link's own journal is left unread, while the link record stays the same. */
+function restMsOf({ record, isLive }: Recorded, wallMs: number): number {
+  if (isLive) return record.phase.name === "running" ? RUNNING_EVERY_MS : 0;
+  return record.deletedAtMs !== undefined && wallMs < record.deletedAtMs + STOPPING_MS ? SELDOM_MS : UNUSED_EVERY_MS;
+}
 
 /**
  * Reads one cluster's progress: each link's own journal, and the shared one. The reads start together, so that a driver
@@ -74,6 +85,7 @@ export class ProgressReader {
   /** By link, when a creation or a removal may next be tried. Never, while one is under way. */
   readonly #choreAtMs = new Map<string, number>();
   readonly #chores = pLimit(4);
+  #deleted: readonly string[] = [];
   #sharedBeganAtMs: number | undefined;
   #merged: { sources: Entries[]; entries: Entries } = { sources: [], entries: new Map() };
   #heardAtMs = new Map<string, number>();
@@ -85,9 +97,11 @@ export class ProgressReader {
     this.#shared = new ProgressJournal(this.#around, { prefix: "", keeps: (key) => ordinalOfKey(key) !== undefined });
   }
 
-  async read(control: Entries, maintain: boolean): Promise<ProgressRead> {
+  /** Only the progress of the links in `deleted` is ever removed. */
+  async read(control: Entries, maintain: boolean, deleted: readonly string[] = []): Promise<ProgressRead> {
     const { clock } = this.#around;
     this.#around.control = control;
+    this.#deleted = deleted;
     const links = recordedLinks(control);
     const due = [...this.#ownDue(links), ...this.#sharedDue(links, maintain)];
     const reading = Promise.all(due.map((it) => it.refresh(maintain)));
@@ -111,9 +125,11 @@ export class ProgressReader {
 
   /** Opens and closes the links' journals as their records say, and returns those that may have changed. */
   #ownDue(links: Map<string, Recorded>): ProgressJournal[] {
+    const { clock } = this.#around;
     const due: ProgressJournal[] = [];
     for (const link of this.#own.keys()) if (!links.get(link)?.record.ownJournal) this.#own.delete(link);
-    for (const [link, { record, isLive }] of links) {
+    for (const [link, recorded] of links) {
+      const { record } = recorded;
       const topic = record.ownJournal?.topic;
       if (topic === undefined) continue;
       let own = this.#own.get(link);
@@ -122,9 +138,7 @@ export class ProgressReader {
         this.#own.set(link, own);
       }
       own.reader.allowance = allowanceOf(record);
-      const isMoving = record.phase.name !== "running";
-      const restedMs = this.#around.clock.monotonicMs() - own.reader.readAtMs;
-      const isDue = isLive ? isMoving || restedMs >= RUNNING_EVERY_MS : restedMs >= UNUSED_EVERY_MS;
+      const isDue = clock.monotonicMs() - own.reader.readAtMs >= restMsOf(recorded, clock.wallMs());
       if (isDue || own.readFor !== record || own.reader.behind) due.push(own.reader);
       own.readFor = record;
     }
@@ -140,19 +154,34 @@ export class ProgressReader {
       this.#sharedBeganAtMs = nowMs;
       return [shared];
     }
-    if (nowMs - this.#sharedBeganAtMs < (shared.behind ? RUNNING_EVERY_MS : SELDOM_MS)) return [];
+    // A journal that needs no upkeep is in a bucket, where each read is a listing that has to be paid for.
+    const restMs = shared.journal.maintain ? SELDOM_MS : UNUSED_EVERY_MS;
+    if (nowMs - this.#sharedBeganAtMs < (shared.behind ? RUNNING_EVERY_MS : restMs)) return [];
     this.#sharedBeganAtMs = nowMs;
     void shared.refresh(maintain);
     return [];
   }
 
   #startChores(links: Map<string, Recorded>): void {
-    const { clock } = this.#around;
-    for (const [link, { record, isLive }] of links) {
+    for (const [link, { isLive }] of links) {
       const own = this.#own.get(link);
       if (isLive && own?.reader.isMissing) this.#start(link, () => this.#create(own));
-      else if (hasExpired(record, clock.wallMs())) this.#start(link, () => this.#remove(link, own));
     }
+    for (const link of this.#deleted) {
+      const own = this.#own.get(link);
+      if (this.#isRemovable(link, own) && this.#hasExpired(link)) this.#start(link, () => this.#remove(link, own));
+    }
+  }
+
+  #hasExpired(link: string): boolean {
+    const record = recordIn(this.#around.control, link);
+    return record !== undefined && hasExpired(record, this.#around.clock.wallMs());
+  }
+
+  /** Whether anything is left of the link's progress that the driver can remove. In a bucket it all stays. */
+  #isRemovable(link: string, own: OwnJournal | undefined): boolean {
+    const hasJournal = own?.reader.journal.destroy !== undefined && !own.reader.isMissing;
+    return hasJournal || (this.#shared.journal.forget !== undefined && keysByLink(this.#shared.entries).has(link));
   }
 
   #start(link: string, chore: () => Promise<void>): void {
@@ -180,10 +209,12 @@ export class ProgressReader {
 
   async #remove(link: string, own: OwnJournal | undefined): Promise<void> {
     // The link may have been applied again while this waited for its turn.
-    const record = recordIn(this.#around.control, link);
-    if (!record || !hasExpired(record, this.#around.clock.wallMs())) return;
-    const keys = [...this.#shared.entries.keys()].filter((key) => linkOfProgressKey(key) === link);
-    if (keys.length > 0) await this.#shared.journal.forget?.(keys);
+    if (!this.#deleted.includes(link) || !this.#hasExpired(link)) return;
+    const keys = keysByLink(this.#shared.entries).get(link);
+    if (keys) {
+      await this.#shared.journal.forget?.(keys);
+      await this.#shared.refresh(false);
+    }
     if (!own || own.reader.isMissing) return;
     await own.reader.journal.destroy?.();
     await own.reader.refresh(false);
@@ -196,7 +227,9 @@ export class ProgressReader {
       const { entries, isMissing } = own.reader;
       // A link that can use the shared journal does not miss its own.
       const behind = own.reader.behind ?? (isMissing && !links.get(link)?.isShared ? own.refusal : undefined);
-      if (own.facts?.entries !== entries || own.facts.behind !== behind) own.facts = { entries, behind };
+      const weakness = own.reader.journal.weakness?.();
+      if (own.facts?.entries !== entries || own.facts.behind !== behind || own.facts.weakness !== weakness)
+        own.facts = { entries, behind, weakness };
       ownJournals.set(link, own.facts);
     }
     const isSame = [...ownJournals].every(([link, facts]) => this.#ownJournals.get(link) === facts);
