@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import type { V1Pod } from "@kubernetes/client-node";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { decodeEntry, journalTopic } from "../../brokers/api/journal.ts";
-import { unique } from "../../common/collections.ts";
+import { decodeEntry, type Entry, journalTopic } from "../../brokers/api/journal.ts";
+import { sum } from "../../common/collections.ts";
 import type { Link } from "../../crds/schema/link.ts";
 import type { Plan } from "../../crds/schema/plan.ts";
-import { linkRecordSchema } from "../../pod-contract/link-record.ts";
-import { ordinalOfKey } from "../../pod-contract/own-journal.ts";
+import { type LinkRecord, linkRecordSchema } from "../../pod-contract/link-record.ts";
+import { linkOfProgressKey, mergeProgress, snapshotsOf } from "../../pod-contract/progress.ts";
 import { planControls } from "../demo/plan.ts";
 import { pairManifest } from "../sandbox/apps/manifest.ts";
 import { kafkaClient } from "../sandbox/kafka/client.ts";
@@ -21,11 +21,15 @@ import { resource, useWorld } from "./world.ts";
 const NAME = "orders";
 /** A link of two pods and no plan, which is in the middle of copying when its source's region is lost. */
 const EVENTS = "events";
+/** A link that is deleted under the release. */
+const RETIRED = "retired";
+const SHARED = journalTopic("progress");
 const GROUP = "billing";
 const PARTITIONS = [0, 1, 2];
 const LOGIN = { username: "shop", password: "shop-password" };
 const [OLD_IMAGE, NEW_IMAGE] = ["understudy:released", "understudy:0.1.0"];
 const PATIENCE_MS = 120_000;
+const PATIENCE = { timeout: PATIENCE_MS, interval: 500 };
 
 const whySkipped = whyNoRelease();
 beforeAll(() => (whySkipped ? undefined : buildRelease()));
@@ -101,17 +105,28 @@ function untilOnly(image: string, namespace: string): Promise<unknown> {
   );
 }
 
-/** What b's journals say of the link `EVENTS`: where its progress is, and the pods that have written to its own. */
-async function eventsJournal() {
-  const { b } = world();
-  const entriesIn = async (topic: string) =>
-    (await b.read(topic, 0)).flatMap(({ value }) => decodeEntry(Buffer.from(String(value))) ?? []);
-  const entry = (await entriesIn(journalTopic("control"))).findLast(
-    ({ key }) => key.startsWith("link/") && key.endsWith(`/${EVENTS}`),
-  );
-  const { topic, onlyOn } = linkRecordSchema.parse(entry?.value).ownJournal ?? {};
-  const keys = topic && onlyOn?.length ? (await entriesIn(topic)).map(({ key }) => key) : [];
-  return { onlyOn, pods: unique(keys.map(ordinalOfKey)).sort() };
+/** The entries of a link in one of b's journals, as they were written. */
+async function entriesIn(topic: string, link: string): Promise<Entry[]> {
+  const records = await world().b.read(topic, 0);
+  const entries = records.flatMap(({ value }) => decodeEntry(Buffer.from(String(value))) ?? []);
+  return entries.filter(({ key }) => /^(link|progress)\//.test(key) && key.split("/")[2] === link);
+}
+
+async function linkRecord(link: string): Promise<LinkRecord> {
+  return linkRecordSchema.parse((await entriesIn(journalTopic("control"), link)).at(-1)?.value);
+}
+
+/** What one journal alone says of a link: the pods that wrote there, and the sums of their last checkpoints' counts. */
+async function progressIn(topic: string, link: string) {
+  const entries = await entriesIn(topic, link);
+  const latest = new Map(entries.map((entry) => [entry.key, entry]));
+  const snapshots = snapshotsOf(latest, linkOfProgressKey(entries[0]?.key ?? ""));
+  const cursors = Object.values(mergeProgress((await linkRecord(link)).flow, snapshots).partitions);
+  return {
+    pods: snapshots.map(({ ordinal }) => ordinal).sort(),
+    next: sum(cursors.map(({ next }) => next)),
+    dropped: sum(cursors.map(({ dropped }) => dropped)),
+  };
 }
 
 /** The manual's upgrade, which replaces the CRDs too. */
@@ -138,6 +153,7 @@ test("this build takes over from the release after a forced move, recovers what 
   await Promise.all([
     a.createTopic(NAME, { partitions: PARTITIONS.length }),
     a.createTopic(EVENTS, { partitions: PARTITIONS.length }),
+    a.createTopic(RETIRED, { partitions: 1 }),
     ...[a, b].map((side) => side.createUser(LOGIN.username, LOGIN.password)),
   ]);
   await a.createAcls([
@@ -148,6 +164,7 @@ test("this build takes over from the release after a forced move, recovers what 
   await sandbox.apply([
     resource("ReplicationLink", NAME, { remote: "a-b", source: "a", topics: [NAME] }),
     resource("ReplicationLink", EVENTS, { remote: "a-b", source: "a", topics: [EVENTS], groups: [], replicas: 2 }),
+    resource("ReplicationLink", RETIRED, { remote: "a-b", source: "a", topics: [RETIRED], groups: [] }),
     resource("FailoverPlan", NAME, { links: [NAME], active: "a", epoch: 1 }),
   ]);
   const events: string[] = [];
@@ -171,8 +188,15 @@ test("this build takes over from the release after a forced move, recovers what 
   };
   await waitFor("the records and positions to be copied", isCopied, PATIENCE_MS);
   await untilEventsCopied();
-  expect(await imagesIn(sandbox.regions.a.namespace)).toEqual([OLD_IMAGE, OLD_IMAGE, OLD_IMAGE]);
-  expect((await eventsJournal()).onlyOn).toBeUndefined();
+  await expect.poll(() => progressIn(SHARED, RETIRED), PATIENCE).toMatchObject({ pods: [0] });
+  await sandbox.kubectl(["delete", "drlink", RETIRED, "--timeout=120s"]);
+  await expect.poll(() => imagesIn(sandbox.regions.a.namespace), PATIENCE).toEqual([OLD_IMAGE, OLD_IMAGE, OLD_IMAGE]);
+
+  // Only the release's checkpoints say that the first events were copied. A pod without them would count those as dropped.
+  const copiedSoFar = () => ({ pods: [0, 1], next: events.length, dropped: 0 });
+  await expect.poll(() => progressIn(SHARED, EVENTS), PATIENCE).toEqual(copiedSoFar());
+  await a.deleteRecords(EVENTS, Object.fromEntries(PARTITIONS.map((partition) => [partition, 1])));
+  expect((await linkRecord(EVENTS)).ownJournal).toBeUndefined();
 
   // The release forces a move away from a, which has taken records that were never copied.
   sandbox.cut("a");
@@ -193,10 +217,12 @@ test("this build takes over from the release after a forced move, recovers what 
   sandbox.heal("a");
   const hasMoved = async () => {
     await addEvents();
-    return (await eventsJournal()).onlyOn?.includes("b");
+    const { ownJournal } = await linkRecord(EVENTS);
+    return ownJournal?.onlyOn.includes("b") && ownJournal.topic;
   };
-  await waitFor("the events' progress to have a journal of its own", hasMoved, PATIENCE_MS);
-  expect(await eventsJournal()).toEqual({ onlyOn: ["b"], pods: [0, 1] });
+  const ownJournal = await waitFor("the events' progress to have a journal of its own", hasMoved, PATIENCE_MS);
+  const leftInShared = await progressIn(SHARED, EVENTS);
+  await expect.poll(() => linkRecord(RETIRED), PATIENCE).toHaveProperty("deletedAtMs", expect.any(Number));
   const { status } = await until<Link>("ReplicationLink", NAME, (it) => it.status?.records?.recovered === 45);
   expect(status?.records).toMatchObject({ stranded: 45, waiting: 0 });
   await plan.untilProtected();
@@ -213,6 +239,8 @@ test("this build takes over from the release after a forced move, recovers what 
   await addEvents();
   await untilEventsCopied();
   expect((await copiedEvents()).sort()).toEqual(events.toSorted());
+  await expect.poll(() => progressIn(ownJournal, EVENTS), PATIENCE).toEqual(copiedSoFar());
+  expect(await progressIn(SHARED, EVENTS)).toEqual(leftInShared);
   const acknowledged = app.acknowledged.toSorted();
   expect(await app.stored("a")).toEqual(acknowledged);
   expect(await app.stored("b")).toEqual(acknowledged);
