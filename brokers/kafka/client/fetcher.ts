@@ -49,6 +49,7 @@ interface PendingFetch extends FetchRequest {
   untilMs: number;
   /** A broker that has become a follower still serves fetches, so a `QuietPoll` names the epoch of its leadership. */
   leaderEpoch: number | undefined;
+  uuid: string | undefined;
   /** Present once the fetch has been offered to its leader's `QuietPoll`. */
   waiter?: Waiter | undefined;
   /** Set once the fetch has ended or a `QuietPoll` has taken it over. The queues then pass it over. */
@@ -89,7 +90,8 @@ export class Fetcher {
   }
 
   async fetch(ask: FetchRequest): Promise<Fetched> {
-    const leaderEpoch = ask.until && (await this.#client.topic(ask.topic)).epochs[ask.index];
+    const layout = ask.until && (await this.#client.topic(ask.topic));
+    const [leaderEpoch, uuid] = [layout?.epochs[ask.index], layout?.uuid];
     const leader = await this.#client.leader(ask.topic, ask.index);
     const id = partitionId(ask.topic.name, ask.index);
     const atEnd = ask.wait === true && ask.from >= (this.#ends.get(id) ?? Number.POSITIVE_INFINITY);
@@ -98,7 +100,7 @@ export class Fetcher {
     const queue = this.#queue(leader, joinsPoll);
     const untilMs = ask.wait ? performance.now() + WAIT_MS : 0;
     return new Promise((resolve, reject) =>
-      this.#enqueue(queue, { ...ask, id, untilMs, leaderEpoch, resolve, reject }),
+      this.#enqueue(queue, { ...ask, id, untilMs, leaderEpoch, uuid, resolve, reject }),
     );
   }
 
@@ -214,7 +216,7 @@ export class Fetcher {
   }
 
   #waiterFor(poll: QuietPoll, want: PendingFetch, empty: Fetched): Waiter {
-    const { topic, index, from, bytes, until, leaderEpoch, resolve, reject } = want;
+    const { topic, index, from, bytes, until, leaderEpoch, uuid, resolve, reject } = want;
     const leave = (): void => {
       want.isTaken = true;
       poll.remove(waiter);
@@ -223,7 +225,7 @@ export class Fetcher {
     const giveUp = (): void => want.resolve(empty);
     const waiter: Waiter = {
       id: want.id,
-      asked: { ...askedOf(want), leaderEpoch },
+      asked: { ...askedOf(want), leaderEpoch, uuid },
       onWatched: () => {
         want.isTaken = true;
       },

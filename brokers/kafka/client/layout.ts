@@ -12,6 +12,8 @@ export interface TopicLayout {
   name: string;
   /** The topic's id. The cluster's id stands in if the broker has no topic ids. */
   id: string;
+  /** The whole id as Kafka has it, which `id` abbreviates. Undefined if the broker has no topic ids. */
+  uuid: string | undefined;
   internal: boolean;
   errorCode: number;
   /** The number of replicas of the partition that has the fewest. */
@@ -43,18 +45,21 @@ export function checkedTopic(layout: Layout, { name, id }: TopicRef): TopicLayou
   return topic;
 }
 
-export function layoutOf({ brokers, clusterId, controllerId, topics }: metadataV12.MetadataResponse): Layout {
-  const byId = new Map(brokers.map((broker) => [broker.nodeId, broker]));
-  const layouts = topics.map(({ name, topicId, isInternal, errorCode, partitions }): TopicLayout => {
-    const sorted = partitions.toSorted((left, right) => left.partitionIndex - right.partitionIndex);
-    const leaders = sorted.map(({ leaderId }) => byId.get(leaderId));
-    const epochs = sorted.map(({ leaderEpoch }) => leaderEpoch);
-    const id = topicId === NO_ID ? (clusterId ?? "") : topicId.replaceAll("-", "").slice(0, 16);
-    const replicas = Math.min(...partitions.map(({ replicaNodes }) => replicaNodes.length));
-    return { name: name ?? "", id, internal: isInternal, errorCode, replicas, leaders, epochs };
-  });
-  return { brokers, controller: byId.get(controllerId), topics: new Map(layouts.map((it) => [it.name, it])) };
-}
+export const layoutOf = memoize(
+  ({ brokers, clusterId, controllerId, topics }: metadataV12.MetadataResponse): Layout => {
+    const byId = new Map(brokers.map((broker) => [broker.nodeId, broker]));
+    const layouts = topics.map(({ name, topicId, isInternal, errorCode, partitions }): TopicLayout => {
+      const sorted = partitions.toSorted((left, right) => left.partitionIndex - right.partitionIndex);
+      const leaders = sorted.map(({ leaderId }) => byId.get(leaderId));
+      const epochs = sorted.map(({ leaderEpoch }) => leaderEpoch);
+      const uuid = topicId === NO_ID ? undefined : topicId;
+      const id = uuid?.replaceAll("-", "").slice(0, 16) ?? clusterId ?? "";
+      const replicas = Math.min(...partitions.map(({ replicaNodes }) => replicaNodes.length));
+      return { name: name ?? "", id, uuid, internal: isInternal, errorCode, replicas, leaders, epochs };
+    });
+    return { brokers, controller: byId.get(controllerId), topics: new Map(layouts.map((it) => [it.name, it])) };
+  },
+);
 
 /** The partitions that one broker leads, by topic. */
 export interface LedBy {

@@ -17,6 +17,8 @@ export interface AskedPartition {
   bytes: number;
   /** If given, a leader of any other epoch answers with an error. */
   leaderEpoch?: number | undefined;
+  /** The topic's whole id, for a version that names topics by it. */
+  uuid?: string | undefined;
 }
 
 export interface FetchAsk {

@@ -75,13 +75,15 @@ export class BoundsWatch {
     const { bounds, epochs } = orThrow(await listBounds(this.#client, topics));
     const isWorthIt = partitionsIn(topics) >= WATCH_FROM_PARTITIONS;
     if (!isWorthIt) this.reset();
+    const uuids = new Map(topics.map(({ name, uuid }) => [name, uuid]));
     this.#leaders = (isWorthIt ? byLeader(topics).leaders : []).map(({ leader, indexes }) => {
       const session = new FetchSession(this.#sessions.get(nameOf(leader)));
       this.#sessions.set(nameOf(leader), session);
       for (const [topic, all] of indexes) {
         for (const index of all) {
           const id = partitionId(topic, index);
-          session.set(id, { topic, index, from: bounds[id]?.end ?? 0, bytes: 0, leaderEpoch: epochs[id] });
+          const from = bounds[id]?.end ?? 0;
+          session.set(id, { topic, index, from, bytes: 0, leaderEpoch: epochs[id], uuid: uuids.get(topic) });
         }
       }
       return { leader, session };
@@ -108,7 +110,7 @@ export class BoundsWatch {
         if (errorCode !== 0 || logStart < 0 || end < (last.bounds[id]?.end ?? Number.POSITIVE_INFINITY)) return false;
         if (sameJson(last.bounds[id], { oldest: logStart, end })) continue;
         moved[id] = { oldest: logStart, end };
-        session.set(id, { topic, index, from: end, bytes: 0, leaderEpoch: last.epochs[id] });
+        session.moveTo(id, end);
       }
       return reply.throttleTimeMs <= 0;
     };
