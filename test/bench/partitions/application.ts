@@ -12,10 +12,17 @@ const WRITE_EVERY_MS = 20;
 const COMMIT_EVERY = 10;
 /** A prime, so that steps of this length visit every topic. */
 const STRIDE = 7919;
+/** Few enough that a request about them is answered in time, and that the controller takes them in one operation. */
+const TOPICS_AT_ONCE = 50;
 const INDEXES = range(0, PARTITIONS_PER_TOPIC);
 
 export const topicName = (index: number): string => `${PREFIX}topic-${index}`;
 const groupOf = (topic: string): string => `${topic}-readers`;
+
+export function inBatches(topics: string[]): string[][] {
+  const starts = range(0, Math.ceil(topics.length / TOPICS_AT_ONCE)).map((batch) => batch * TOPICS_AT_ONCE);
+  return starts.map((start) => topics.slice(start, start + TOPICS_AT_ONCE));
+}
 
 export interface Audit {
   acknowledged: number;
@@ -68,10 +75,11 @@ export async function startApplication(urls: Record<RegionName, string>, login: 
   return {
     /** Gives every partition records, and every group a position in each partition of its topic. */
     async seed(): Promise<void> {
-      for (const topic of topics) {
+      const seedTopic = async (topic: string): Promise<void> => {
         await write("a", topic, INDEXES, SEEDED.records);
         await commit(topic, INDEXES, SEEDED.consumed);
-      }
+      };
+      for (const some of inBatches(topics)) await Promise.all(some.map(seedTopic));
     },
 
     /**
@@ -112,7 +120,7 @@ export async function startApplication(urls: Record<RegionName, string>, login: 
     /** Reads every partition and every group's positions on b, and compares them with the ledger. */
     async audit(): Promise<Audit> {
       const audit: Audit = { acknowledged: 0, lost: 0, repeated: 0, skipped: 0, reread: 0 };
-      for (const topic of topics) {
+      const auditTopic = async (topic: string): Promise<void> => {
         const partitions = INDEXES.map((partition) => ({ partition, fetchOffset: "0", maxBytes: 2 ** 20 }));
         const [logs, positions] = await Promise.all([
           brokers.b.fetch({ maxWaitTime: 0, maxBytes: 2 ** 24, topics: [{ topic, partitions }] }),
@@ -130,7 +138,8 @@ export async function startApplication(urls: Record<RegionName, string>, login: 
           audit.skipped += values.slice(consumed).filter((value) => passed.includes(value)).length;
           audit.reread += values.slice(0, committed).filter((value) => !passed.includes(value)).length;
         }
-      }
+      };
+      for (const some of inBatches(topics)) await Promise.all(some.map(auditTopic));
       return audit;
     },
 

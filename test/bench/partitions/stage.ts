@@ -2,22 +2,16 @@ import { range } from "../../../common/collections.ts";
 import type { SandboxDriver } from "../../sandbox/driver.ts";
 import { openSession } from "../../sandbox/kafka/client/connect.ts";
 import { kafkaClient } from "../../sandbox/kafka/client.ts";
+import { AS_DEPLOYED } from "../../sandbox/kafka/config.ts";
 import { kafka } from "../../sandbox/kafka/driver.ts";
 import { startKafka } from "../../sandbox/kafka/start.ts";
 import { waitFor } from "../../sandbox/process.ts";
-import { PARTITIONS_PER_TOPIC, PREFIX } from "./application.ts";
+import { inBatches, PARTITIONS_PER_TOPIC, PREFIX } from "./application.ts";
 
 export const APP = { username: "app", password: "a-long-enough-password" };
-/** The controller takes at most 10,000 records in one operation. */
-const TOPICS_AT_ONCE = 50;
 
-/** The sandbox's brokers look through every log twice a second. These have Kafka's own intervals. */
-const PROPERTIES = {
-  "log.retention.check.interval.ms": 300_000,
-  "log.cleaner.backoff.ms": 15_000,
-  "broker.session.timeout.ms": 60_000,
-  "log.index.size.max.bytes": 65_536,
-};
+/** Kafka maps two index files of this size for each log, and its default is 10 MiB. */
+const PROPERTIES = { ...AS_DEPLOYED, "log.index.size.max.bytes": 65_536 };
 
 /** Brokers that have these topics, empty, and the application's user. Only a's lets that user in. */
 export function brokersWith(topics: string[]): SandboxDriver {
@@ -39,8 +33,7 @@ export function brokersWith(topics: string[]): SandboxDriver {
         const grant = { user: APP.username, name: PREFIX, pattern: "prefixed" } as const;
         if (options.name === "a")
           await client.createAcls(rights.map(([resource, operation]) => ({ ...grant, resource, operation })));
-        for (const start of range(0, Math.ceil(topics.length / TOPICS_AT_ONCE))) {
-          const some = topics.slice(start * TOPICS_AT_ONCE, (start + 1) * TOPICS_AT_ONCE);
+        for (const some of inBatches(topics)) {
           const wanted = some.map((topic) => ({ topic, numPartitions: PARTITIONS_PER_TOPIC }));
           await (await client.admin()).createTopics({ topics: wanted, waitForLeaders: false, timeout: 60_000 });
           // Without this wait the broker would be too busy making logs to answer anything in time.

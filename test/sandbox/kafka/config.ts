@@ -37,6 +37,17 @@ const SMALL_AND_QUICK: Properties = {
   "broker.session.timeout.ms": 3000,
 };
 
+/**
+ * For benchmarks: Kafka's own threads and intervals, since the sandbox's brokers look through every log twice a second.
+ * The session is longer than Kafka's, because a broker shares its cores with the load.
+ */
+export const AS_DEPLOYED: Properties = {
+  "num.network.threads": 3,
+  "log.retention.check.interval.ms": 300_000,
+  "log.cleaner.backoff.ms": 15_000,
+  "broker.session.timeout.ms": 60_000,
+};
+
 /** The text of one node's server.properties. Those of `cluster.nodes` are controllers as well as brokers. */
 export function serverProperties(cluster: ClusterLayout, node: NodeLayout, overrides: Properties): string {
   const replicas = Math.min(cluster.nodes.length, 3);
