@@ -13,16 +13,12 @@ export function memoize<K extends object, V>(derive: (key: K) => V): (key: K) =>
   };
 }
 
-/** Like `memoize`, for two objects. The results are freed with the first object, which should be the shorter lived. */
+/** Like `memoize`, for two objects. A result is freed with either, so neither object keeps the other alive. */
 export function memoizePair<A extends object, B extends object, V>(
   derive: (first: A, second: B) => V,
 ): (first: A, second: B) => V {
-  const derivedFrom = memoize((_: A) => new Map<B, V>());
-  return (first, second) => {
-    const derived = derivedFrom(first);
-    if (!derived.has(second)) derived.set(second, derive(first, second));
-    return derived.get(second) as V;
-  };
+  const derivedFrom = memoize((first: A) => memoize((second: B) => derive(first, second)));
+  return (first, second) => derivedFrom(first)(second);
 }
 
 /**

@@ -10,7 +10,7 @@ import { isLive } from "../brokers/api/pipe/source.ts";
 import { connectPipe } from "../brokers/drivers.ts";
 import { sum } from "../common/collections.ts";
 import { sameJson } from "../common/json.ts";
-import { memoize } from "../common/memoize.ts";
+import { memoize, memoizePair } from "../common/memoize.ts";
 import type { LinkRecord, Stranded } from "../pod-contract/link-record.ts";
 import {
   type Cursor,
@@ -258,7 +258,7 @@ export class Pipeline {
     const checkpoints = (): Offsets => copies.checkpoints();
     const progress: PodProgress = {
       own: [...shard.topicIds.keys()],
-      copied: () => withOwn(checkpoints())(this.#journalled()),
+      copied: () => withOwn(checkpoints(), this.#journalled()),
       unrecovered: () => unrecovered(this.#ownRanges(), this.#recoveries()),
     };
     const positionSyncer = openPositionSyncer(run, this.#pipe, shard, copies, this.#jobs);
@@ -343,6 +343,4 @@ function refsOn(side: Trouble["side"], record: LinkRecord): TopicRef[] {
 const partitionsIn = memoize(({ flow }: LinkRecord) => sum(flow.topics.map(({ partitions }) => partitions)));
 
 /** The flow's journalled checkpoints, with the pod's own as they are now. */
-const withOwn = memoize((own: Offsets) =>
-  memoize((flow: FlowProgress): Offsets => Object.assign(checkpointsOf(flow), own)),
-);
+const withOwn = memoizePair((own: Offsets, flow: FlowProgress): Offsets => ({ ...checkpointsOf(flow), ...own }));

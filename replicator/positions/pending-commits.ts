@@ -1,15 +1,11 @@
 import { type Offsets, type PartitionId, reaches, type Span } from "../../brokers/api/model/offsets.ts";
 import type { StandbyPosition } from "../../brokers/api/pipe/position-sync.ts";
-import { memoize } from "../../common/memoize.ts";
+import { memoizePair } from "../../common/memoize.ts";
 
 const MAX_WAITING = 16;
 
-const reachedBy = memoize((copied: Offsets) => memoize((goal: Offsets) => reaches(copied, goal)));
-
 /** `reaches`, remembered, since neither object is replaced while a link is idle. */
-export function hasReached(copied: Offsets, goal: Offsets): boolean {
-  return reachedBy(copied)(goal);
-}
+export const hasReached = memoizePair(reaches);
 
 export interface PendingCommit {
   position: StandbyPosition;

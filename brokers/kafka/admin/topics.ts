@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ConfigResourceTypes } from "@platformatic/kafka";
+import { ConfigResourceTypes, type describeConfigsV2 } from "@platformatic/kafka";
 import { unique } from "../../../common/collections.ts";
 import { FOREVER_MS, HOUR_MS } from "../../../common/duration.ts";
 import type { Known } from "../../../common/known.ts";
+import { memoize, memoizePair } from "../../../common/memoize.ts";
 import { coveredBy, isPattern } from "../../../common/patterns.ts";
 import { messageOf } from "../../../common/text.ts";
 import { isJournalTopic } from "../../api/journal.ts";
@@ -29,6 +30,7 @@ const SETTINGS_MAX_AGE_MS = 2000;
 const TIMEOUT_MS = 4000;
 const MIN_IN_SYNC = "min.insync.replicas";
 const WARPSTREAM_TYPE = "warpstream.topic.type";
+const OBSERVED_SETTINGS = [...COPIED_SETTINGS, MIN_IN_SYNC, WARPSTREAM_TYPE];
 /**
  * The settings that every release and imitation of Kafka knows. An unknown setting makes the creation of a topic
  * fail.
@@ -221,9 +223,7 @@ export class KafkaTopics {
       const isRead = (name: string): boolean => settings.has(name) && !(settings.get(name) instanceof BrokerError);
       if (names.every(isRead)) return settings;
     }
-    const fresh = await this.#client.anyBroker((session) =>
-      readSettings(session, names, [...COPIED_SETTINGS, MIN_IN_SYNC, WARPSTREAM_TYPE]),
-    );
+    const fresh = await this.#client.anyBroker((session) => readSettings(session, names, OBSERVED_SETTINGS));
     this.#cached = { atMs: performance.now(), settings: fresh };
     return fresh;
   }
@@ -244,7 +244,10 @@ export async function readSettings(
     resourceName,
     configurationKeys: keys,
   }));
-  const { results } = await session.call(DESCRIBE_CONFIGS, resources, false, false);
+  return settingsIn(await session.call(DESCRIBE_CONFIGS, resources, false, false), keys);
+}
+
+const settingsIn = memoizePair(({ results }: describeConfigsV2.DescribeConfigsResponse, keys: string[]) => {
   return new Map(
     results.map(({ resourceName, errorCode, configs }): [string, Settings | BrokerError] => {
       if (errorCode !== 0) return [resourceName, kafkaError(errorCode, `describe the settings of ${resourceName}`)];
@@ -255,7 +258,7 @@ export async function readSettings(
       ];
     }),
   );
-}
+});
 
 /** Throws if the broker refused one of these settings. */
 function insistOn(refusals: Record<string, Refusal>, names: string[]): void {
@@ -303,13 +306,15 @@ function capOf(settings: Settings): number | undefined {
 }
 
 function describe({ name, id, replicas }: TopicLayout, read: Settings, bounds: Bounds[]): Topic {
+  return { name, id, partitions: bounds.length, replicas, bounds, ...describeSettings(read) };
+}
+
+/** Memoized, so that what decisions work out from a topic's settings stays valid for as long as those do. */
+const describeSettings = memoize((read: Settings): Omit<Topic, "name" | "id" | "partitions" | "bounds"> => {
   const { [MIN_IN_SYNC]: minInSync, [WARPSTREAM_TYPE]: type, ...all } = read;
   const { "retention.ms": retention, ...others } = all;
   const keptMs = expires(all) && Number(retention) >= 0 ? Math.min(Number(retention), FOREVER_MS) : FOREVER_MS;
   return {
-    name,
-    id,
-    partitions: bounds.length,
     retentionMs: retention === undefined ? undefined : keptMs,
     settings: expires(all) ? others : all,
     fixedSettings: {},
@@ -317,9 +322,7 @@ function describe({ name, id, replicas }: TopicLayout, read: Settings, bounds: B
     compacted: String(all["cleanup.policy"] ?? "compact").includes("compact"),
     deleteRetentionMs: deleteRetentionMs(all),
     capped: capOf(all) !== undefined,
-    replicas,
     minInSync: minInSync === undefined ? undefined : Number(minInSync),
     acknowledgesEarly: type === "lightning" ? `Its ${WARPSTREAM_TYPE} must not be lightning.` : undefined,
-    bounds,
   };
-}
+});

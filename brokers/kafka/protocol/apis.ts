@@ -1,6 +1,7 @@
 // The calls whose encoders and parsers come from the Kafka library, each with the versions that this driver speaks.
 import * as kafka from "@platformatic/kafka";
 import { classic, flexible, versions } from "./api.ts";
+import { oftenRepeated } from "./repeated-replies.ts";
 
 export const API_VERSIONS = classic(kafka.apiVersionsV1);
 export const SASL_HANDSHAKE = classic(kafka.saslHandshakeV1);
@@ -13,8 +14,8 @@ export const SASL_AUTHENTICATE = versions(
 
 /** Versions before 4 are left out, because asking them about a topic could create it. Version 10 brings topic ids. */
 export const METADATA = versions(
-  flexible(kafka.metadataV12),
-  flexible(kafka.metadataV10),
+  oftenRepeated(flexible(kafka.metadataV12)),
+  oftenRepeated(flexible(kafka.metadataV10)),
   classic(kafka.metadataV7),
   classic(kafka.metadataV4),
 );
@@ -38,7 +39,7 @@ export const DESCRIBE_GROUPS = versions(
   classic(kafka.describeGroupsV0),
 );
 export const DESCRIBE_NEW_GROUPS = versions(flexible(kafka.consumerGroupDescribeV0));
-export const FETCH_GROUPS_OFFSETS = versions(flexible(kafka.offsetFetchV8));
+export const FETCH_GROUPS_OFFSETS = versions(oftenRepeated(flexible(kafka.offsetFetchV8)));
 export const FETCH_ONE_GROUPS_OFFSETS = versions(
   flexible(kafka.offsetFetchV7),
   classic(kafka.offsetFetchV5),
@@ -64,7 +65,10 @@ export const DELETE_RECORDS = versions(classic(kafka.deleteRecordsV1), classic(k
 export const DESCRIBE_LOG_DIRS = versions(flexible(kafka.describeLogDirsV2));
 /** Version 4 of the same call brings each volume's free space. */
 export const DESCRIBE_DISKS = versions(flexible(kafka.describeLogDirsV4));
-export const DESCRIBE_CONFIGS = versions(classic(kafka.describeConfigsV2), classic(kafka.describeConfigsV1));
+export const DESCRIBE_CONFIGS = versions(
+  oftenRepeated(classic(kafka.describeConfigsV2)),
+  classic(kafka.describeConfigsV1),
+);
 export const ALTER_CONFIGS = versions(classic(kafka.incrementalAlterConfigsV0));
 /** The older call, which replaces all of a topic's own settings. */
 export const REPLACE_CONFIGS = versions(classic(kafka.alterConfigsV1), classic(kafka.alterConfigsV0));
@@ -77,7 +81,7 @@ export const DESCRIBE_PRODUCERS = versions(flexible(kafka.describeProducersV0));
 export const LIST_TRANSACTIONS = versions(flexible(kafka.listTransactionsV0));
 export const DESCRIBE_TRANSACTIONS = versions(flexible(kafka.describeTransactionsV0));
 
-export const DESCRIBE_ACLS = versions(classic(kafka.describeAclsV1));
+export const DESCRIBE_ACLS = versions(oftenRepeated(classic(kafka.describeAclsV1)));
 export const CREATE_ACLS = versions(classic(kafka.createAclsV1));
 export const DELETE_ACLS = versions(classic(kafka.deleteAclsV1));
 export const DESCRIBE_USERS = versions(flexible(kafka.describeUserScramCredentialsV0));

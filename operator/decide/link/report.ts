@@ -1,6 +1,6 @@
 import type { Reader } from "../../../brokers/api/groups.ts";
 import { type Entries, entryValue } from "../../../brokers/api/journal.ts";
-import { reaches, splitPartitionId } from "../../../brokers/api/model/offsets.ts";
+import { splitPartitionId } from "../../../brokers/api/model/offsets.ts";
 import { unique } from "../../../common/collections.ts";
 import type { Enforced } from "../../../crds/schema/enforced.ts";
 import type { Link } from "../../../crds/schema/link.ts";
@@ -13,7 +13,6 @@ import {
   linkRecordKey,
   linkRecordSchema,
 } from "../../../pod-contract/link-record.ts";
-import { checkpointsOf } from "../../../pod-contract/progress.ts";
 import { directionWorks } from "../credentials/readiness.ts";
 import type { DecidedCondition, Outcome } from "../model/conditions.ts";
 import { namesSelected } from "../model/observed-topics.ts";
@@ -21,7 +20,7 @@ import { type Side, sideNamed } from "../model/side.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { consumedTopics, readersOn } from "./groups/link-readers.ts";
-import { endsOf } from "./lifecycle/flow.ts";
+import { isCopiedToEnds } from "./lifecycle/flow.ts";
 import type { Copying } from "./model/copier.ts";
 import { flowProgress, type PairedLink } from "./model/input.ts";
 import type { Risk } from "./model/risk.ts";
@@ -194,12 +193,12 @@ function topicsStillToLink({ pair, link }: PairedLink, { flow, unlinkedTopics = 
 function undrainedTopics(input: PairedLink, record: LinkRecord, copying: Copying): string[] {
   if (!copierOf(input).keepsCheckpoints) return copying.lateTopics?.drain ?? [];
   const { facts } = sideNamed(input.pair, record.flow.from);
-  const copied = checkpointsOf(flowProgress(input, record));
+  const progress = flowProgress(input, record);
   return record.flow.topics
     .map(({ name }) => name)
     .filter((name) => {
       const topic = facts?.topics.get(name)?.value;
-      return !topic || !reaches(copied, endsOf(topic));
+      return !topic || !isCopiedToEnds(progress, topic);
     });
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Entry, entryValue } from "../../../brokers/api/journal.ts";
 import { sameJson } from "../../../common/json.ts";
-import { memoize } from "../../../common/memoize.ts";
+import { memoize, memoizePair } from "../../../common/memoize.ts";
 import { type Outcome, stalled } from "./conditions.ts";
 import type { Action } from "./decision.ts";
 import { hasTrustedJournal, journalSides, type Pair, type Side } from "./side.ts";
@@ -9,10 +9,10 @@ import { hasTrustedJournal, journalSides, type Pair, type Side } from "./side.ts
 const revisionSchema = z.object({ revision: z.int() });
 const revisionOf = memoize(({ value }: Entry) => revisionSchema.safeParse(value).data?.revision ?? 0);
 
-const sameValueAs = memoize((left: Entry) => memoize((right: Entry) => sameJson(left.value, right.value)));
+const haveSameValue = memoizePair((left: Entry, right: Entry) => sameJson(left.value, right.value));
 
 function sameEntry(left: Entry | undefined, right: Entry | undefined): boolean {
-  return left && right ? sameValueAs(left)(right) : left === right;
+  return left && right ? haveSameValue(left, right) : left === right;
 }
 
 /**

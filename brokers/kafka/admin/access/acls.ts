@@ -1,5 +1,12 @@
 // Converts between Kafka's ACLs and the grants that all drivers share.
-import { type Acl, AclOperations, AclPermissionTypes, ResourcePatternTypes, ResourceTypes } from "@platformatic/kafka";
+import {
+  type Acl,
+  AclOperations,
+  AclPermissionTypes,
+  type describeAclsV1,
+  ResourcePatternTypes,
+  ResourceTypes,
+} from "@platformatic/kafka";
 import { isDefined } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import type { Grant } from "../../../api/access.ts";
@@ -95,12 +102,16 @@ export async function listAcls(session: Session): Promise<Grant[]> {
 async function describeAcls(session: Session, principal: string | null, ...tolerated: string[]): Promise<Grant[]> {
   const reply = await session.call(DESCRIBE_ACLS, { ...EVERY_ACL, principal });
   check([reply], "list the ACLs", ...tolerated);
+  return grantsIn(reply.resources);
+}
+
+const grantsIn = memoize((resources: describeAclsV1.DescribeAclsResponse["resources"]): Grant[] => {
   // The fields are listed one by one, because spreading them is several times slower and there may be thousands of
   // ACLs.
-  const all = reply.resources.flatMap(({ acls, resourceType, resourceName, resourcePatternType }) =>
+  const all = resources.flatMap(({ acls, resourceType, resourceName, resourcePatternType }) =>
     acls.map(({ principal, host, operation, permissionType }) =>
       grantOf({ resourceType, resourceName, resourcePatternType, principal, host, operation, permissionType }),
     ),
   );
   return all.filter(isDefined);
-}
+});

@@ -8,6 +8,7 @@ import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import { sameJson } from "../../../../common/json.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 
 function offsetsOf({ name, bounds }: Pick<Topic, "name" | "bounds">, which: "oldest" | "end"): Offsets {
   return Object.fromEntries(bounds.map((it, index) => [partitionId(name, index), it[which]]));
@@ -15,6 +16,11 @@ function offsetsOf({ name, bounds }: Pick<Topic, "name" | "bounds">, which: "old
 
 export function endsOf(topic: Pick<Topic, "name" | "bounds">): Offsets {
   return offsetsOf(topic, "end");
+}
+
+/** Whether every partition's checkpoint has reached the end that the source's topic has here. */
+export function isCopiedToEnds({ partitions }: FlowProgress, { name, bounds }: Topic): boolean {
+  return bounds.every(({ end }, index) => (partitions[partitionId(name, index)]?.next ?? 0) >= end);
 }
 
 /** The topic as if it had only `count` partitions, provided that the others have no records. */

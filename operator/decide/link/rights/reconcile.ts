@@ -166,14 +166,15 @@ function surplusGrants(
   { rights, topics, reread, deliveries }: Needs,
 ): Grant[] {
   const toDeliver = deliveryRights(side);
+  const [copied, delivered, inScope] = [new Set(topics), new Set(deliveries), new Set(scope)];
   const copies = ({ right, resource }: Grant): boolean =>
-    (topics.includes(resource) && rights.includes(right)) || (right === "read" && reread.includes(resource));
-  const delivers = ({ right, resource }: Grant): boolean => toDeliver.includes(right) && deliveries.includes(resource);
+    (copied.has(resource) && rights.includes(right)) || (right === "read" && reread.includes(resource));
+  const delivers = ({ right, resource }: Grant): boolean => toDeliver.includes(right) && delivered.has(resource);
   const isUnused = (grant: Grant): boolean => !copies(grant) && !delivers(grant);
-  const isFlowUser = (user: string): boolean =>
-    record !== undefined && user.startsWith(directionPrefix(input.credentials.remote, record.flow.from));
+  const flowPrefix = record && directionPrefix(input.credentials.remote, record.flow.from);
+  const isFlowUser = (user: string): boolean => flowPrefix !== undefined && user.startsWith(flowPrefix);
   const diverted = side.name === record?.flow.to ? [] : [...divertedOf(scope), ...scope.map(legacyDivertedTopic)];
-  const outOfScope = diverted.filter((name) => !scope.includes(name));
+  const outOfScope = diverted.filter((name) => !inScope.has(name));
   return [
     ...madeUsersGrants(input, side, scope).filter((grant) => !isFlowUser(grant.user) || !copies(grant)),
     ...givenUsersGrants(input, side, scope).filter(isUnused),

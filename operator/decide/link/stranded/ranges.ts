@@ -117,6 +117,7 @@ export function oldestOn({ topics }: BrokerFacts, partition: PartitionId): numbe
 }
 
 function markingListed(record: LinkRecord, spans: (Span & { partition: PartitionId })[]): LinkRecord {
+  if (spans.length === 0) return record;
   const strandedListedUpTo = {
     ...record.flow.strandedListedUpTo,
     ...Object.fromEntries(spans.map(({ partition, to }) => [partition, to])),
@@ -141,7 +142,8 @@ export function withFlow(
     record.flow.topics.filter((it) => after.get(it.name) === topicIdsOf(it)).map(({ name }) => name),
   );
   const stays = (partition: PartitionId): boolean => staying.has(splitPartitionId(partition).topic);
-  const left = Object.keys(progress.partitions).filter((id) => !stays(id));
+  const left =
+    staying.size < record.flow.topics.length ? Object.keys(progress.partitions).filter((id) => !stays(id)) : [];
   const abandoned = record.stranded.filter(({ partition }) => !stays(partition));
   const counted = counting(record.totals, left, abandoned, progress);
   const unrecovered = unrecoveredRanges({ ...record, stranded: abandoned }, progress);

@@ -63,11 +63,9 @@ export function decideTopics(observed: TopicsInput): TopicsDecision {
     if (ensure) actions.push({ do: "ensureTopic", on: flow.to, topic: ensure });
     if (problem) problems.push(problem);
   }
-  return {
-    flow: withParts(withoutTopics({ ...flow, topics: [...linked.values()] }, leaving), joined),
-    actions,
-    problems,
-  };
+  const next = withParts(withoutTopics({ ...flow, topics: [...linked.values()] }, leaving), joined);
+  // An unchanged flow stays the same object, so that whatever is memoized on it stays valid.
+  return { flow: sameJson(next, flow) ? flow : next, actions, problems };
 }
 
 function decideTopic(input: TopicsInput, name: string, linked: FlowTopic | undefined, limits: LinkLimits): TopicStep {
