@@ -1,4 +1,5 @@
 import { crc32c } from "@node-rs/crc32";
+import { amendChecksum, remainderOf } from "./checksum.ts";
 
 /** Byte positions in the header of a record batch of format 2. */
 const AT = {
@@ -39,9 +40,7 @@ export class Batch {
     this.bytes = bytes;
   }
 
-  /**
-   * A new batch around encoded records, with offsets from 0. It has no numbering or checksum until `ready` is called.
-   */
+  /** A new batch around encoded records, with offsets from 0. It has no numbering until `ready` is called. */
   static of(
     payload: Buffer,
     header: { codec: number; count: number; baseTimestamp: bigint; maxTimestamp: bigint },
@@ -54,6 +53,7 @@ export class Batch {
     bytes.writeBigInt64BE(header.baseTimestamp, AT.baseTimestamp);
     bytes.writeBigInt64BE(header.maxTimestamp, AT.maxTimestamp);
     bytes.writeInt32BE(header.count, AT.count);
+    bytes.writeUInt32BE(checksumOf(bytes), AT.crc);
     return new Batch(bytes);
   }
 
@@ -63,19 +63,19 @@ export class Batch {
 
   /** The offset after the batch. Compaction does not change it, so it may be more than `count` past `offset`. */
   get next(): number {
-    return this.offset + this.bytes.readInt32BE(AT.lastOffsetDelta) + 1;
+    return this.offset + int32At(this.bytes, AT.lastOffsetDelta) + 1;
   }
 
   get count(): number {
-    return this.bytes.readInt32BE(AT.count);
+    return int32At(this.bytes, AT.count);
   }
 
   get leaderEpoch(): number {
-    return this.bytes.readInt32BE(AT.leaderEpoch);
+    return int32At(this.bytes, AT.leaderEpoch);
   }
 
   get codec(): number {
-    return this.bytes.readInt16BE(AT.attributes) & FLAGS.codec;
+    return this.#flags & FLAGS.codec;
   }
 
   get baseTimestamp(): bigint {
@@ -89,6 +89,11 @@ export class Batch {
 
   get maxTimestamp(): bigint {
     return this.bytes.readBigInt64BE(AT.maxTimestamp);
+  }
+
+  /** Inexact beyond 2⁵³. */
+  get maxTimestampMs(): number {
+    return numberAt(this.bytes, AT.maxTimestamp);
   }
 
   get producerId(): bigint {
@@ -109,39 +114,52 @@ export class Batch {
   }
 
   is(flag: Exclude<keyof typeof FLAGS, "codec">): boolean {
-    return (this.bytes.readInt16BE(AT.attributes) & FLAGS[flag]) !== 0;
+    return (this.#flags & FLAGS[flag]) !== 0;
   }
 
-  /**
-   * Why the batch cannot be used, if it cannot. Check this before `ready`, whose new checksum would hide any damage.
-   */
+  /** Why the batch cannot be used, if it cannot. */
   flaw(): string | undefined {
     if (this.bytes[AT.magic] !== 2) return "is in a message format from before Kafka 0.11";
-    const intact = this.bytes.length >= HEADER_BYTES && this.bytes.readUInt32BE(AT.crc) === this.#checksum();
+    const intact = this.bytes.length >= HEADER_BYTES && int32At(this.bytes, AT.crc) >>> 0 === checksumOf(this.bytes);
     return intact ? undefined : "fails its checksum";
   }
 
-  /** Rewrites the header in place, as a producer outside any transaction would send it. */
+  /** Rewrites the header in place, as a producer outside any transaction would send it. A damaged batch stays so. */
   ready({ producerId, epoch, sequence }: Numbering): Buffer {
     const { bytes } = this;
+    const before = remainderOf(bytes, AT.attributes, AT.count);
     bytes.writeInt32BE(0, bytes.writeInt32BE(0, 0));
     bytes.writeInt32BE(-1, AT.leaderEpoch);
     bytes.writeInt16BE(this.codec, AT.attributes);
     bytes.writeBigInt64BE(producerId, AT.producerId);
     bytes.writeInt16BE(epoch, AT.producerEpoch);
     bytes.writeInt32BE(sequence, AT.sequence);
-    bytes.writeUInt32BE(this.#checksum(), AT.crc);
+    const after = remainderOf(bytes, AT.attributes, AT.count);
+    bytes.writeUInt32BE(amendChecksum(bytes.readUInt32BE(AT.crc), before, after, bytes.length - AT.count), AT.crc);
     return bytes;
   }
 
-  #checksum(): number {
-    return crc32c(this.bytes.subarray(AT.attributes));
+  /** The 32 bits that end with the attributes. */
+  get #flags(): number {
+    return int32At(this.bytes, AT.lastOffsetDelta - 4);
   }
+}
+
+/** As `readInt32BE`, which takes several times as long. A header is read a dozen times for each batch. */
+function int32At(bytes: Buffer, at: number): number {
+  const first = bytes[at];
+  const last = bytes[at + 3];
+  if (first === undefined || last === undefined) throw new RangeError("A number is cut short.");
+  return (first << 24) | ((bytes[at + 1] as number) << 16) | ((bytes[at + 2] as number) << 8) | last;
+}
+
+function checksumOf(batch: Buffer): number {
+  return crc32c(batch.subarray(AT.attributes));
 }
 
 /** Reads a 64-bit integer as a number, without the cost of a bigint. */
 export function numberAt(bytes: Buffer, position: number): number {
-  return bytes.readInt32BE(position) * 2 ** 32 + bytes.readUInt32BE(position + 4);
+  return int32At(bytes, position) * 2 ** 32 + (int32At(bytes, position + 4) >>> 0);
 }
 
 /**
@@ -149,7 +167,7 @@ export function numberAt(bytes: Buffer, position: number): number {
  */
 export function batchSizeAt(records: Buffer, position: number): number | undefined {
   if (position + AT.leaderEpoch > records.length) return undefined;
-  return AT.leaderEpoch + Math.max(0, records.readInt32BE(position + AT.length));
+  return AT.leaderEpoch + Math.max(0, int32At(records, position + AT.length));
 }
 
 /** The whole batches of a fetch, which may end in a partial one. */

@@ -47,14 +47,18 @@ export async function joinBatches(batches: readonly KafkaBatch[], codec: number)
 function appendRecords({ bytes }: KafkaBatch, records: Buffer, heads: RecordHeads, length: number): number {
   const batch = new Batch(bytes);
   const { count } = batch;
-  if (length + records.length + count * MAX_HEAD_BYTES > SCRATCH.length) throw new RangeError("There is no room.");
+  // A copy within one buffer is the quickest, so the records are first put beyond where their new heads could reach.
+  const staged = length + count * MAX_HEAD_BYTES;
+  if (count < 0 || staged + records.length > SCRATCH.length) throw new RangeError("There is no room.");
+  SCRATCH.set(records, staged);
   let [from, at] = [0, length];
   for (let index = 0; index < count; index++) {
     heads.read(batch, index, records, from);
     from = heads.recordEnd;
     if (from > records.length) throw new RangeError("A record is cut short.");
     at = heads.write(SCRATCH, at);
-    at += records.copy(SCRATCH, at, heads.bodyStart, from);
+    SCRATCH.copyWithin(at, staged + heads.bodyStart, staged + from);
+    at += from - heads.bodyStart;
   }
   if (from !== records.length) throw new RangeError("The count is wrong.");
   return at;

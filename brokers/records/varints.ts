@@ -4,6 +4,8 @@
 export const MAX_VARINT_BYTES = 10;
 /** What seven bytes can encode, which is well within a number's exact range. */
 const NUMBER_LIMIT = 2 ** 49;
+/** Below this, a value's zigzag form fits the 32 bits of JavaScript's shifts, which are quicker than its division. */
+const SMALL_LIMIT = 2 ** 30;
 
 export class VarintReader {
   at = 0;
@@ -15,6 +17,11 @@ export class VarintReader {
 
   read(): number | bigint {
     const from = this.at;
+    // Most take one or two bytes. Past the end, both comparisons fail.
+    const first = this.#bytes[from] as number;
+    if (first < 128) return this.#short(first, 1);
+    const second = this.#bytes[from + 1] as number;
+    if (second < 128 && from >= 0) return this.#short((first & 127) | (second << 7), 2);
     for (let zigzag = 0, weight = 1; weight < NUMBER_LIMIT; weight *= 128) {
       const byte = this.#bytes.readUInt8(this.at++);
       zigzag += (byte & 127) * weight;
@@ -22,6 +29,11 @@ export class VarintReader {
     }
     this.at = from;
     return this.#readLong();
+  }
+
+  #short(zigzag: number, bytes: number): number {
+    this.at += bytes;
+    return (zigzag >> 1) ^ -(zigzag & 1);
   }
 
   #readLong(): bigint {
@@ -38,6 +50,7 @@ export class VarintReader {
 /** Writes `value` at `from`, and returns the position after it. A bigint is taken as 64 bits. */
 export function writeVarint(bytes: Buffer, from: number, value: number | bigint): number {
   const near = Number(value);
+  if (near >= 0 && near < SMALL_LIMIT) return writeSmall(bytes, from, near << 1);
   if (Math.abs(near) >= NUMBER_LIMIT) return writeLong(bytes, from, BigInt.asIntN(64, BigInt(value)));
   let at = from;
   let rest = near < 0 ? -2 * near - 1 : 2 * near;
@@ -51,6 +64,14 @@ export function varintBytes(value: number): number {
   let bytes = 1;
   for (let limit = 64; value >= limit || value < -limit; limit *= 128) bytes++;
   return bytes;
+}
+
+function writeSmall(bytes: Buffer, from: number, zigzag: number): number {
+  let at = from;
+  let rest = zigzag;
+  for (; rest > 127; rest >>= 7) bytes[at++] = (rest & 127) | 128;
+  bytes[at] = rest;
+  return at + 1;
 }
 
 function writeLong(bytes: Buffer, from: number, value: bigint): number {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { mergingPays, shouldMerge } from "../../brokers/kafka/sink/merge.ts";
-import { Batch } from "../../brokers/records/batch.ts";
+import { Batch, type Numbering, UNNUMBERED } from "../../brokers/records/batch.ts";
 import { free } from "../../brokers/records/memory.ts";
 import { MAX_VARINT_BYTES, VarintReader, writeVarint } from "../../brokers/records/varints.ts";
 
@@ -17,6 +17,27 @@ test("a varint of any length reads back as it was written", () => {
     expect([BigInt(reader.read()), reader.at]).toEqual([value, end]);
   };
   fc.assert(fc.property(nearEdge, readsBack), { numRuns: 2000 });
+});
+
+test("a batch of any size keeps a true checksum when it is renumbered, and a damaged one stays damaged", () => {
+  const size = fc.oneof(fc.nat(600), fc.nat(300 * KIB));
+  const numbering = fc.record({
+    producerId: fc.bigInt(-1n, 2n ** 63n - 1n),
+    epoch: fc.nat(32_767),
+    sequence: fc.nat(),
+  });
+  const holds = (bytes: number, first: Numbering, second: Numbering): void => {
+    const header = { codec: 3, count: 1, baseTimestamp: 1n, maxTimestamp: 2n };
+    const batch = Batch.of(Buffer.alloc(1 + bytes, "order"), header);
+    batch.ready(first);
+    expect([batch.flaw(), batch.numbering]).toEqual([undefined, first]);
+    batch.payload[bytes] ^= 1;
+    batch.ready(second);
+    expect(batch.flaw()).toBe("fails its checksum");
+  };
+  fc.assert(fc.property(size, numbering, numbering, holds));
+  const numbered = { producerId: 7n, epoch: 1, sequence: 2 };
+  holds(17 * KIB * KIB, numbered, UNNUMBERED);
 });
 
 test("freeing a buffer empties its views, and a view cannot free what it shares", () => {

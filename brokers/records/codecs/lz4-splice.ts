@@ -49,7 +49,10 @@ export function loneBlockIn(input: Buffer, from: number): Lz4Block | undefined {
 
 /** Walks a compressed block's sequences, and copies nothing. The frame's end mark, all zeros, stops any overrun. */
 function measure(input: Buffer, start: number, end: number): Lz4Block | undefined {
-  let [literalsStart, firstLiterals, unpackedBytes, replaceableBytes] = [0, 0, 0, 0];
+  let literalsStart = 0;
+  let firstLiterals = 0;
+  let unpackedBytes = 0;
+  let replaceableBytes = 0;
   for (let at = start; at < end; ) {
     const token = input[at++] as number;
     let literals = token >> 4;
