@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Producer } from "../../brokers/kafka/client/producer.ts";
 import { range } from "../../common/collections.ts";
 
@@ -38,6 +38,24 @@ test.for([
   const counts = [];
   for (const { nth } of inFlight) counts[nth] = (counts[nth] ?? 0) + 1;
   expect(counts).toEqual(requests);
+});
+
+test.for([
+  { writeMs: 1, connections: 1 },
+  { writeMs: 10, connections: 2 },
+])("a near broker that stores a write in $writeMs ms gets $connections connection(s)", async (path) => {
+  let nowMs = performance.now();
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => nowMs);
+  onTestFinished(() => clock.mockRestore());
+  const { inFlight, send } = producerOf({ isNear: true });
+  const first = send(0, 0, KIB);
+  await settle();
+  nowMs += path.writeMs;
+  inFlight.pop().answer();
+  await first;
+  for (const index of range(0, 12)) void send(index, 1, 64 * KIB);
+  await settle();
+  expect(new Set(inFlight.map(({ nth }) => nth)).size).toBe(path.connections);
 });
 
 test("a partition's batches stay in order, however the connections overtake each other", async () => {

@@ -21,8 +21,10 @@ const USUAL_REPLICATION_MS = 10;
  * A broker handles a connection's requests one by one, so on a short path more requests would only make each smaller.
  */
 const NEAR_IN_FLIGHT = 5;
-/** On a short path, two connections let a broker read one request while it stores another. More only cost CPU. */
+/** On a short path, a second connection gives a broker work while it waits for its followers. More only cost CPU. */
 const NEAR_CONNECTIONS = 2;
+/** A broker that stores a write this quickly waits for nothing, and a second connection would only halve each request. */
+const PROMPT_MS = 2;
 /** A connection with less than this unanswered takes further partitions, so light traffic opens no second one. */
 const BUSY_BYTES = 100 * 1024;
 const LEFT_OUT = new BrokerError("unavailable", "A reply left out a partition that was written to.");
@@ -112,7 +114,8 @@ export class Producer {
   }
 
   #choose({ connections }: LeaderQueue): ConnectionQueue {
-    const usable = this.#client.isNear() ? connections.slice(0, NEAR_CONNECTIONS) : connections;
+    const whenNear = this.#quickest.ms < PROMPT_MS ? 1 : NEAR_CONNECTIONS;
+    const usable = this.#client.isNear() ? connections.slice(0, whenNear) : connections;
     return usable.reduce((best, next) => (best.bytes < BUSY_BYTES || best.bytes <= next.bytes ? best : next));
   }
 
