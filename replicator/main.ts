@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
+import { steerHeapGrowth } from "./heap-growth.ts";
 import { readAccessFile } from "./read-access.ts";
 import { Replicator } from "./replicator.ts";
 import { ReplicatorMetrics } from "./run/metrics.ts";
@@ -13,6 +14,7 @@ export interface ReplicatorSettings {
 }
 
 export async function runReplicator(settings: ReplicatorSettings, log: Logger, stop: AbortSignal): Promise<void> {
+  steerHeapGrowth();
   const readAccess = (): Promise<AccessFile> => readAccessFile(settings.accessFile);
   const { link } = await readAccess();
   const metrics = new ReplicatorMetrics();

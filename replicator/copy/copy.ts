@@ -230,6 +230,8 @@ export class PartitionCopy {
     };
     const before = this.#inFlight.at(-1) ?? true;
     const written = this.#route.sink.write(this.#route.into, chunk, onRefusal, onKeyless).catch(() => undefined);
+    // A sink may soon have merged thousands of small batches. Kept any longer, they would need a full collection.
+    const { content: _, ...outline } = chunk;
     const settled = Promise.all([written, before]).then(([alreadyCopied, inOrder]) => {
       this.#inFlight.shift();
       giveBack();
@@ -237,14 +239,14 @@ export class PartitionCopy {
       if (alreadyCopied === undefined || !inOrder) return false;
       if (keyless.count > 0)
         this.#cursor.keyless = { count: (this.#cursor.keyless?.count ?? 0) + keyless.count, to: keyless.to };
-      this.#advance(chunk, chunk.records - skipped - keyless.count - alreadyCopied, skipped);
-      chunk.free?.();
+      this.#advance(outline, outline.records - skipped - keyless.count - alreadyCopied, skipped);
+      outline.free?.();
       return true;
     });
     this.#inFlight.push(settled);
   }
 
-  #advance(chunk: Chunk, copied: number, skipped: number): void {
+  #advance(chunk: Omit<Chunk, "content">, copied: number, skipped: number): void {
     const { log, metrics } = this.#run;
     const { partition } = this.#route;
     const dropped = chunk.processed ? 0 : chunk.dropped;

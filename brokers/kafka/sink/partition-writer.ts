@@ -45,7 +45,8 @@ export interface PartitionWriterIo {
 
 /** A call of `write` that has not resolved yet. */
 interface PendingWrite {
-  chunk: Chunk;
+  /** The offset after its chunk. */
+  next: number;
   onRefusal: OnRefusal;
   onKeyless: ((offset: number) => void) | undefined;
   alreadyCopied: number;
@@ -101,7 +102,7 @@ export class PartitionWriter {
     return new Promise((resolve, reject) => {
       for (const batch of contentOf(chunk, "kafkaBatches").batches) this.#pending.batches.push(batch);
       if (chunk.dropped > 0) this.#gaps.push(chunk.next);
-      this.#writes.push({ chunk, onRefusal, onKeyless, alreadyCopied: 0, resolve, reject });
+      this.#writes.push({ next: chunk.next, onRefusal, onKeyless, alreadyCopied: 0, resolve, reject });
       this.#inFlight.wake();
       void this.#work();
     });
@@ -173,16 +174,16 @@ export class PartitionWriter {
   #resolveFinished(): boolean {
     const first = this.#pending.batches[0];
     const waiting = first ? firstOffset(first) : Number.POSITIVE_INFINITY;
-    for (let write = this.#writes[0]; write && write.chunk.next <= waiting; write = this.#writes[0]) {
+    for (let write = this.#writes[0]; write && write.next <= waiting; write = this.#writes[0]) {
       this.#writes.shift();
-      this.state.sourceNext = Math.max(this.state.sourceNext, write.chunk.next);
+      this.state.sourceNext = Math.max(this.state.sourceNext, write.next);
       write.resolve(write.alreadyCopied);
     }
     return this.#writes.length > 0;
   }
 
   #writeOf(offset: number): PendingWrite {
-    const write = this.#writes.find(({ chunk }) => offset < chunk.next);
+    const write = this.#writes.find(({ next }) => offset < next);
     return required(write, "the write of a pending record");
   }
 
@@ -277,7 +278,7 @@ export class PartitionWriter {
     const { into, original } = this.logs;
     if (offset < this.state.targetNext) throw into.truncated(offset, this.state.targetNext);
     this.state.stored(batch, offset, into === original);
-    const ageMs = Date.now() - Number(new Batch(batch.bytes).maxTimestamp);
+    const ageMs = Date.now() - new Batch(batch.bytes).maxTimestampMs;
     this.#inFlight.removeOldest();
     this.#pending.removeStored();
     this.#knownUntilMs = performance.now() + Math.min(LULL_MS, this.#io.producerExpiryMs() / 2 - Math.max(0, ageMs));

@@ -117,8 +117,9 @@ export class KafkaSource implements ChunkReader, LiveSource, LogSource {
     if (first)
       this.#batchBytes.set(partition, Math.max(first.bytes.length, (this.#batchBytes.get(partition) ?? 0) * 0.9));
     const arrivalOf: Chunk["arrivalOf"] = (offset) => this.#arrivalsOf(partition).of(offset);
+    const { records } = fetched;
     const versions = { logVersion: leaderEpoch ?? logVersion, versionStarts: epochStarts(fetched, logVersion, chunk) };
-    return { ...chunk, ...versions, gaps, arrivalOf, free: () => free(fetched.records) };
+    return { ...chunk, ...versions, gaps, arrivalOf, free: () => free(records) };
   }
 
   /** The age of a record that arrived before this process began to watch can only be taken from its timestamp. */
@@ -267,9 +268,10 @@ function lowestOf(groups: GroupReading["groups"], bounds: Record<PartitionId, Bo
 /** Where each leader epoch begins within a chunk, after the epoch that the last read ended in. */
 function epochStarts({ batches }: Fetched, lastEpoch: number | undefined, { from, next }: Chunk): LogMark[] {
   return batches
-    .filter(({ leaderEpoch, offset }, index) => {
+    .filter((batch, index) => {
+      const { leaderEpoch } = batch;
       const before = batches[index - 1]?.leaderEpoch ?? lastEpoch ?? leaderEpoch;
-      return leaderEpoch > before && offset >= from && offset < next;
+      return leaderEpoch > before && batch.offset >= from && batch.offset < next;
     })
     .map(({ leaderEpoch, offset }) => ({ version: leaderEpoch, offset }));
 }

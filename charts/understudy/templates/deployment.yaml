@@ -81,9 +81,9 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
-            # V8 would size its young generation by the memory limit. The replicators get the same options.
+            # These keep V8's young generation and helper threads small. The replicators get the same options.
             - name: NODE_OPTIONS
-              value: --max-semi-space-size=6
+              value: --max-semi-space-size=4 --v8-pool-size=1
           ports:
             # The probes and /metrics.
             - name: http

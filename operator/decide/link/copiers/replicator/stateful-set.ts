@@ -10,8 +10,8 @@ const PORT = 8080;
 
 /** Node lets its heap take half of the limit, and a pod with 10,000 partitions needs that much. */
 const REPLICATOR_RESOURCES = { requests: { cpu: "100m", memory: "192Mi" }, limits: { memory: "1Gi" } };
-/** V8 would size its young generation by the memory limit. */
-export const NODE_OPTIONS = "--max-semi-space-size=6";
+/** V8 would size its young generation by the memory limit, and each of its four helper threads keeps memory of its own. */
+export const NODE_OPTIONS = "--max-semi-space-size=4 --v8-pool-size=1";
 
 /** Kubernetes would leave a pod on a dead node for five minutes, in which nothing is copied. */
 const DEAD_NODE_TOLERATIONS = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map((key) => ({
