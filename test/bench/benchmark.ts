@@ -8,8 +8,8 @@ export interface BenchContext {
   dir: string;
   /** A small run that shows the benchmark works. Its figures mean nothing. */
   quick: boolean;
-  /** Of a benchmark that has variants, the only one to run. */
-  variant?: string | undefined;
+  /** Of a benchmark that has variants, the only ones to run. */
+  only?: string[] | undefined;
   /** Whether to leave out the peer, and with it every ratio. */
   alone?: boolean | undefined;
   narrate: Narrate;

@@ -8,9 +8,9 @@ import type { BenchContext, Benchmark, Figures, Target } from "./benchmark.ts";
 
 /** Each is `<name>/bench.ts`. */
 const NAMES = ["kafka", "latency", "wan", "narad", "fleet", "fleet-1000", "partitions", "backlog", "replicas"];
-const USAGE = `Usage: npm run bench -- [${NAMES.join("|")}]... [--variant NAME] [--alone] [--quick] [--report FILE]`;
+const USAGE = `Usage: npm run bench -- [${NAMES.join("|")}]... [--variant NAME,...] [--alone] [--quick] [--report FILE]`;
 
-function readArguments(): { names: string[]; reportFile?: string } & Pick<BenchContext, "quick" | "variant" | "alone"> {
+function readArguments(): { names: string[]; reportFile?: string } & Pick<BenchContext, "quick" | "only" | "alone"> {
   try {
     const [text, flag] = [{ type: "string" }, { type: "boolean" }] as const;
     const options = { report: text, variant: text, alone: flag, quick: flag, help: flag };
@@ -23,7 +23,7 @@ function readArguments(): { names: string[]; reportFile?: string } & Pick<BenchC
     if (unknown) throw new Error(`There is no benchmark "${unknown}".`);
     const reportFile = reportPath(values.report);
     const { quick = false, variant, alone } = values;
-    return { names: positionals.length > 0 ? positionals : NAMES, quick, variant, alone, reportFile };
+    return { names: positionals.length > 0 ? positionals : NAMES, quick, only: variant?.split(","), alone, reportFile };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     process.exit(2);
@@ -45,7 +45,7 @@ function format(figures: Figures, targets: Target[]): string {
   return lines.join("\n");
 }
 
-const { names, quick, variant, alone, reportFile } = readArguments();
+const { names, quick, only, alone, reportFile } = readArguments();
 const narrate = narrator();
 const report: Figures = {};
 const load = loadavg()[0]?.toFixed(1);
@@ -55,13 +55,14 @@ if (quick) narrate("A quick run: its figures mean nothing, so no target is shown
 for (const name of names) {
   const { benchmark }: { benchmark: Benchmark } = await import(`./${name}/bench.ts`);
   const { variants = [] } = benchmark;
-  if (variant !== undefined && !variants.includes(variant)) {
+  const variant = only?.find((it) => !variants.includes(it));
+  if (variant !== undefined) {
     console.error(`${name} has no variant "${variant}". Its variants are: ${variants.join(", ") || "none"}.`);
     process.exit(2);
   }
   const dir = mkdtempSync(join(tmpdir(), `understudy-bench-${name}-`));
   try {
-    const figures = await benchmark.run({ dir, quick, variant, alone, narrate: (line) => narrate(`${name}: ${line}`) });
+    const figures = await benchmark.run({ dir, quick, only, alone, narrate: (line) => narrate(`${name}: ${line}`) });
     narrate(`${name}:\n${format(figures, quick ? [] : benchmark.targets)}`);
     Object.assign(report, figures);
     rmSync(dir, { recursive: true, force: true });

@@ -20,6 +20,8 @@ export interface Copier {
 export interface CatchUp {
   recordsPerSecond: number;
   recordsPerCpuSecond: number;
+  /** Of both brokers together. Where they share the copier's cores, this bounds the rate of any copier. */
+  recordsPerBrokerCpuSecond: number;
 }
 
 export function startUnderstudy(rig: Rig, label: string): Promise<Copier> {
@@ -56,16 +58,18 @@ export async function stopCopiers(rig: Rig, copiers: Copier[]): Promise<void> {
 /** Timed from when a whole backlog becomes visible until the target holds it. The copy is then verified. */
 export async function catchUp(rig: Rig, copier: Copier, filling: Filling): Promise<CatchUp> {
   const { topic, process } = copier;
-  const { load, b } = rig;
+  const { load, a, b } = rig;
+  const brokersCpu = (): number => sum([...a.brokers, ...b.brokers].map((broker) => cpuSeconds(broker.pid())));
   const before = sum(await b.ends(topic));
   await load.hold(topic);
   const records = await load.fill(topic, filling);
-  const began = { atMs: performance.now(), cpu: cpuSeconds(process.pid) };
+  const began = { atMs: performance.now(), cpu: cpuSeconds(process.pid), brokersCpu: brokersCpu() };
   await Promise.all([load.release(), unlessStalled(copier, rig.untilCopied(topic, before + records))]);
   const [seconds, cpu] = [(performance.now() - began.atMs) / 1000, cpuSeconds(process.pid) - began.cpu];
+  const recordsPerBrokerCpuSecond = records / (brokersCpu() - began.brokersCpu);
   const verified = await load.verify(topic);
   if (verified !== records) throw new Error(`${topic.name} holds ${verified} new records, not ${records}.`);
-  return { recordsPerSecond: records / seconds, recordsPerCpuSecond: records / cpu };
+  return { recordsPerSecond: records / seconds, recordsPerCpuSecond: records / cpu, recordsPerBrokerCpuSecond };
 }
 
 /** Waits for the copy, and throws if the copier ends or takes too long. */

@@ -25,13 +25,14 @@ interface Summary extends CatchUp {
   rssMiB: number;
 }
 
+/** The headline is not first, because new brokers spend a third of their time compiling themselves. */
 const VARIANTS: Variant[] = [
+  { name: "zstd", codec: "zstd", records: GIB / 4 },
   { name: HEADLINE, codec: "lz4", records: GIB / 2 },
   { name: "largeBatches", codec: "lz4", records: GIB / 2, batchBytes: 256 * 1024 },
   { name: "transactional", codec: "lz4", records: GIB / 4, perTransaction: 1000 },
   { name: "oneRecordBatches", codec: "lz4", records: GIB / 8, batchBytes: 0, warmUps: 1 },
   { name: "uncompressed", codec: "none", records: GIB / 4 },
-  { name: "zstd", codec: "zstd", records: GIB / 4 },
 ];
 
 const named = (prefix: string, name: string): string =>
@@ -49,12 +50,15 @@ export const benchmark: Benchmark = {
     { figure: "memoryVsPeer", atMost: 0.22 },
     // Below this, the lean peer has too little heap to be the measure of memory.
     { figure: "leanPeerShareOfPeerThroughput", atLeast: 0.9 },
-    ...VARIANTS.slice(1).map(({ name }) => ({ figure: named(name, "throughputVsPeer"), atLeast: 1.2 })),
+    ...VARIANTS.filter(({ name }) => name !== HEADLINE).map(({ name }) => ({
+      figure: named(name, "throughputVsPeer"),
+      atLeast: 1.2,
+    })),
   ],
 
   run: (context) =>
     withRig(context, async (rig) => {
-      const chosen = VARIANTS.filter(({ name }) => name === (rig.variant ?? name));
+      const chosen = VARIANTS.filter(({ name }) => rig.only?.includes(name) ?? true);
       const figures: Figures = {};
       for (const [codec, variants] of groupBy(chosen, (it) => it.codec)) {
         const peerWith = async (heapMiB: number): Promise<Copier[]> =>
@@ -82,13 +86,15 @@ async function alternate(rig: Rig, copiers: Copier[], variant: Variant): Promise
     for (const { copier, runs } of results) {
       const run = await catchUp(rig, copier, filling);
       if (round >= 0) runs.push(run);
-      const rates = `${Math.round(run.recordsPerSecond)} records/s, ${Math.round(run.recordsPerCpuSecond)} per CPU second`;
+      const [own, brokers] = [run.recordsPerCpuSecond, run.recordsPerBrokerCpuSecond].map(Math.round);
+      const rates = `${Math.round(run.recordsPerSecond)} records/s, ${own} per CPU second, ${brokers} per brokers' CPU second`;
       rig.narrate(`${variant.name}, ${copier.name}: ${rates}${round < 0 ? " (warming up)" : ""}`);
     }
   }
   return results.map(({ copier, runs }) => ({
     recordsPerSecond: median(runs.map((it) => it.recordsPerSecond)),
     recordsPerCpuSecond: median(runs.map((it) => it.recordsPerCpuSecond)),
+    recordsPerBrokerCpuSecond: median(runs.map((it) => it.recordsPerBrokerCpuSecond)),
     rssMiB: peakRssMiB(copier.process.pid),
   }));
 }

@@ -14,7 +14,7 @@ const KAFKA_BATCH_RECORDS = { large: 128, small: 16 };
 const FULL_BY_COUNT: NaradLoad = { release: "3.1", recordsPerRequest: 100, recordBytes: 200 };
 const FULL_BY_SIZE: NaradLoad = { release: "3.2", recordsPerRequest: 1000, recordBytes: 32_000 };
 
-const runs = ({ variant }: BenchContext, name: "share" | "status"): boolean => (variant ?? name) === name;
+const runs = ({ only }: BenchContext, name: "share" | "status"): boolean => only?.includes(name) ?? true;
 
 async function onNarad(context: BenchContext): Promise<Figures> {
   context.narrate("Narad is the stand-in, not the real broker");

@@ -45,6 +45,8 @@ export interface KafkaBroker extends ServerProcess {
   /** Kafka's node id, which is also the index in `brokers` and `proxies`. */
   id: number;
   logFile: string;
+  /** Changes with each restart. */
+  pid(): number;
   kill(): Promise<void>;
   /** SIGTERM: hands its partitions over first. */
   shutDown(): Promise<void>;
@@ -96,7 +98,7 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
     const configure = (): string => save(`${node.id}.properties`, serverProperties(layout, node, properties));
     const configFile = configure();
     const logFile = join(dir, `${node.id}.log`);
-    const { start, kill, signal, shutDown } = nodeProcess({
+    const { start, pid, kill, signal, shutDown } = nodeProcess({
       java,
       configFile,
       logFile,
@@ -118,6 +120,7 @@ export async function startCluster(java: string[], options: ClusterOptions): Pro
     return {
       id: node.id,
       logFile,
+      pid,
       kill,
       signal,
       shutDown,

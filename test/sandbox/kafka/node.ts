@@ -39,6 +39,7 @@ export function nodeProcess({ java, configFile, logFile, clusterId, adminPasswor
       child?.signal("SIGKILL");
       await child?.exited;
     },
+    pid: (): number => child?.pid ?? Number.NaN,
     signal: (name: NodeJS.Signals) => child?.signal(name),
     shutDown: async () => child?.stop(START_TIMEOUT_MS),
   };
