@@ -97,7 +97,7 @@ export function changedKeys<T>(
 
 function generalFacts(facts: BrokerFacts): unknown {
   const { info, hasJournals, journalWeakness, writerIdFault, peers, rights, groups } = facts;
-  return [info, hasJournals, journalWeakness, writerIdFault, peers, rights.users, groups?.unknown];
+  return [info, hasJournals, journalWeakness, writerIdFault, peers, { ...rights, grants: 0 }, groups?.unknown];
 }
 
 /** A journal's key begins with its kind, and the keys of a link or a plan go on with its namespace and name. */
