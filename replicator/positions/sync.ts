@@ -64,8 +64,11 @@ export class PositionSync {
     const run = this.#run;
     while (!run.stopped()) {
       const epoch = drainEpochOf(run.record);
-      if (epoch !== this.#drain?.epoch)
+      if (epoch !== this.#drain?.epoch) {
         this.#drain = epoch === undefined ? undefined : { epoch, sinceMs: performance.now() };
+        // A pod that reports a drain writes no new base, so after a cancelled move its heartbeats would only grow.
+        this.report = { positionSync: this.report.positionSync };
+      }
       const begunMs = performance.now();
       const more = await this.#round().catch(async (error: unknown) => {
         if (this.report.positionSync?.ok !== false && !run.stopped())

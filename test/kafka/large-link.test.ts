@@ -60,7 +60,13 @@ test("a large link goes quiet, outlives its sessions, lets topics come and go, a
 
   await write("second", 7);
   await a.client.commitOffsets(groups[0] as string, topic, { 7: 1 });
-  await link.drain();
+  const member = await b.client.joinGroup(groups[1] as string, topic);
+  const draining = link.drain();
+  const refused = await link.untilSnapshot("the live group", (it) => it.drained && it.positionSync?.failed);
+  expect([refused.positioned, refused.positionSync?.problem]).toEqual([undefined, expect.stringContaining("members")]);
+  await member.leave();
+  await draining;
+  await link.untilSnapshot("the cancelled move to be forgotten", ({ drained }) => drained === undefined);
   expect([await link.unread("b", groups[0], 7), await link.unread("b", groups[1], 7)]).toEqual([
     ["second"],
     ["first", "second"],

@@ -30,8 +30,13 @@ import { StandbyGroups } from "./standby-groups.ts";
  * from expiring. Any other group's positions are restored once they have expired.
  */
 const RECOMMIT_MS = 60_000;
-/** High, because a planned move commits every group once more while writes are paused. */
+/** High, because a planned move commits groups while writes are paused. */
 const COMMITS_AT_ONCE = 128;
+/**
+ * A broker takes a connection's commits one by one. With more groups than this, a final round is quicker if it asks
+ * which of them have members than if it finds out by committing them all.
+ */
+const ASK_FOR_MEMBERS_FROM = 100;
 /** The driver state shares a journal entry with the checkpoints, so a larger one is left out. */
 const MAX_DRIVER_STATE_BYTES = 96 * 1024;
 
@@ -209,10 +214,13 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
       hasTurn(name);
     const due = [...this.#groups].filter((group) => final || isDue(group));
     for (const [, synced] of due) synced.setFrom = undefined;
-    const onStandby = await this.#standby.read(
-      due.map(([name]) => name),
-      (topic) => topics.has(topic),
-    );
+    const [onStandby, isCommitDue] = await Promise.all([
+      this.#standby.read(
+        due.map(([name]) => name),
+        (topic) => topics.has(topic),
+      ),
+      this.#commitsDue(final),
+    ]);
     await allOf(pLimit(COMMITS_AT_ONCE), onStandby.commits, async ([name, standby]) => {
       const synced = this.#synced(name);
       const from = { released: this.#released.get(name), latest: this.#latest.groups.get(name) };
@@ -229,7 +237,10 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
         isStandbyInDoubt: this.#isStandbyInDoubt,
         mayAdvance: !final && !this.#start.isStandbyFenced?.(),
       };
-      await synced.group.sync(round, (wanted) => this.#commit(name, synced, wanted, standby, final));
+      await synced.group.sync(round, async (wanted) => {
+        const isCurrent = Object.entries(wanted).every(([id, position]) => isSamePosition(position, standby[id]));
+        if (!isCurrent || isCommitDue(name)) await this.#commit(name, synced, wanted);
+      });
       synced.setFrom = from;
       if (synced.group.isGone()) this.#forget(name);
     });
@@ -240,11 +251,21 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
     orThrow(onStandby);
   }
 
-  async #commit(name: string, synced: SyncedGroup, wanted: Commits, standby: Commits, final: boolean): Promise<void> {
+  /**
+   * Gives a test of whether a group is committed in this round although the standby has its positions already. A final
+   * round must be refused by any group that has members there, and puts off the renewals that are barely due.
+   */
+  async #commitsDue(final: boolean): Promise<(name: string) => boolean> {
+    const isOlderThan = (ms: number, name: string): boolean =>
+      performance.now() - (this.#synced(name).committedAtMs ?? Number.NEGATIVE_INFINITY) >= ms;
+    if (!final) return (name) => isOlderThan(RECOMMIT_MS, name);
+    const live =
+      this.#groups.size > ASK_FOR_MEMBERS_FROM ? await this.#standby.withMembers().catch(() => undefined) : undefined;
+    return (name) => !live || live.has(name) || isOlderThan(2 * RECOMMIT_MS, name);
+  }
+
+  async #commit(name: string, synced: SyncedGroup, wanted: Commits): Promise<void> {
     if (Object.keys(wanted).length === 0) return;
-    const isDue = synced.committedAtMs === undefined || performance.now() - synced.committedAtMs >= RECOMMIT_MS;
-    const isCurrent = Object.entries(wanted).every(([id, position]) => isSamePosition(position, standby[id]));
-    if (isCurrent && !isDue && !final) return;
     try {
       await this.#standby.commit(name, wanted);
       synced.committedAtMs = performance.now();

@@ -2,8 +2,12 @@ import { getOrCreate } from "../../../common/collections.ts";
 import type { Address } from "../../api/model/connection.ts";
 import { type Commits, commit, type FetchedCommits, fetchCommits } from "../admin/groups/commits.ts";
 import { atEachCoordinator, findCoordinator, findCoordinators } from "../admin/groups/coordinators.ts";
+import { describeMembers, type ListedGroup } from "../admin/groups/members.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { nameOf } from "../client/layout.ts";
+
+/** A group with no protocol has never had members. */
+const DESCRIBED_PROTOCOLS = ["", "consumer", "streams"];
 
 /** Reads and commits groups' offsets on the standby, remembering which broker coordinates each. */
 export class StandbyGroups {
@@ -17,6 +21,17 @@ export class StandbyGroups {
   /** The name of every group that the user may describe. */
   names(): Promise<string[]> {
     return atEachCoordinator(this.#client, "admin", async (_, groups) => groups.map(({ name }) => name));
+  }
+
+  /** The groups that would refuse a commit. A group of a kind whose members cannot be described is taken to be one. */
+  async withMembers(): Promise<Set<string>> {
+    const live = await atEachCoordinator(this.#client, "admin", async (session, groups) => {
+      const members = await describeMembers(session, groups);
+      const isIdle = ({ name, protocol }: ListedGroup): boolean =>
+        DESCRIBED_PROTOCOLS.includes(protocol) && !members.get(name)?.hasMembers;
+      return groups.filter((group) => !isIdle(group)).map(({ name }) => name);
+    });
+    return new Set(live);
   }
 
   /** Reads the groups' offsets in the `wanted` topics, with one request to each coordinator. */
