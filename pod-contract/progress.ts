@@ -205,11 +205,24 @@ const joined = memoizePair((entry: Entry, baseEntry: Entry): Snapshot | undefine
   return {
     ...changes,
     base: undefined,
-    partitions: { ...base.partitions, ...changes.partitions },
+    partitions: withChanges(base, changes.partitions),
     goneFromSource: changes.goneFromSource && { ...base.goneFromSource, ...changes.goneFromSource },
     driverState: changes.driverState ?? base.driverState,
   };
 });
+
+type Checkpoints = Snapshot["partitions"];
+
+const lastChanges = new WeakMap<Snapshot, { changed: Checkpoints; all: Checkpoints }>();
+
+/** The same object from one heartbeat to the next while no checkpoint moves, so that what is memoized on it stays valid. */
+function withChanges(base: Snapshot, changed: Checkpoints): Checkpoints {
+  const last = lastChanges.get(base);
+  if (last && sameJson(last.changed, changed)) return last.all;
+  const all = { ...base.partitions, ...changed };
+  lastChanges.set(base, { changed, all });
+  return all;
+}
 
 /** `snapshot` without what `base` has too. Undefined if it lacks something of `base`'s, which such an entry cannot say. */
 export function changesSince(base: Snapshot, snapshot: Snapshot): Snapshot | undefined {
@@ -263,14 +276,15 @@ const lastMerges = new WeakMap<Flow, { snapshots: readonly Snapshot[]; merged: F
 export function mergeProgress(flow: Flow, snapshots: readonly Snapshot[]): FlowProgress {
   const current = snapshots.filter((it) => it.flow === flow.id);
   const last = lastMerges.get(flow);
-  if (last?.snapshots.length === current.length && current.every((it, index) => it === last.snapshots[index]))
-    return last.merged;
+  const isAsBefore = ({ partitions, recoveries }: Snapshot, index: number): boolean =>
+    partitions === last?.snapshots[index]?.partitions && sameJson(recoveries, last.snapshots[index].recoveries);
+  if (last?.snapshots.length === current.length && current.every(isAsBefore)) return last.merged;
   const topicIds = topicIdsIn(flow);
   const merged: FlowProgress = { partitions: {}, recoveries: {} };
   lastMerges.set(flow, { snapshots: current, merged });
   for (const snapshot of current) {
-    for (const [id, progress] of Object.entries(snapshot.partitions)) {
-      const best = merged.partitions[id];
+    for (const id in snapshot.partitions) {
+      const [progress, best] = [snapshot.partitions[id] as PartitionProgress, merged.partitions[id]];
       const lead = best ? leadOver(best, progress) : 0;
       if (progress.topicIds === topicIds.get(id) && lead >= 0) merged.partitions[id] = progress;
     }

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { type Offsets, type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import type { Bounds } from "../../brokers/api/model/topics.ts";
 import type { Sink } from "../../brokers/api/pipe/sink.ts";
@@ -13,6 +12,8 @@ import { Rates } from "./rates.ts";
 
 /** A partition counts as behind from this age on, which is more than polling and whole-second timestamps explain. */
 const BEHIND_SECONDS = 4;
+/** The lag is unknown until every age has been looked up, so a large link looks up more of them at once. */
+const LOOK_UPS = { atOnce: 16, mostTurns: 64 };
 const { eventLoopUtilization } = performance;
 
 /** Unless `withNewPartitions` is set, a partition that the flow does not have yet may be missing. */
@@ -123,17 +124,23 @@ export class Meter {
     offsets: Offsets,
     bounds: Record<PartitionId, Bounds>,
   ): Promise<Map<PartitionId, number>> {
-    const age = async (id: PartitionId): Promise<[PartitionId, number]> => {
+    const age = async (id: PartitionId): Promise<number> => {
       const { oldest = 0, end = 0 } = bounds[id] ?? {};
       // An unreadable record has no age; the next one stands in for it.
       for (let offset = Math.max(oldest, offsets[id] ?? 0), tries = 0; offset < end; offset++, tries++) {
         if (tries === 16) throw new Error(`The age of the oldest waiting record of ${id} cannot be read.`);
         const seconds = await this.#source.ageSeconds(id, offset);
-        if (seconds !== undefined) return [id, seconds];
+        if (seconds !== undefined) return seconds;
       }
-      return [id, 0];
+      return 0;
     };
-    return new Map(await pLimit(16).map(own, age));
+    // A few loops share one iterator, because a queued task for each of thousands of partitions costs more than its work.
+    const [ages, waiting] = [new Map<PartitionId, number>(), own.values()];
+    const work = async (): Promise<void> => {
+      for (const id of waiting) ages.set(id, await age(id));
+    };
+    await Promise.all(Array.from({ length: Math.max(LOOK_UPS.atOnce, own.length / LOOK_UPS.mostTurns) }, work));
+    return ages;
   }
 }
 

@@ -1,5 +1,6 @@
 // Which of a topic's settings are copied, and how a standby's must differ from its source's.
 import { FOREVER_MS, HOUR_MS } from "../../../common/duration.ts";
+import { memoize, memoizePair } from "../../../common/memoize.ts";
 import type { Settings } from "../../api/model/topics.ts";
 
 export const NO_LIMIT = "9223372036854775807";
@@ -41,13 +42,19 @@ export function normalized(name: string, value: string): string {
 
 /**
  * The settings for a topic that takes copies. Leaves out those that the target's release lacks, and never lowers a
- * limit.
+ * limit. The result must not be changed, since every decision asks again for every topic and is given the same one.
  */
 export function standbySettings(source: Settings, target: Settings | undefined): Settings {
-  const wanted = { ...source, ...AS_IT_COMES };
-  for (const limit of LIMITS) if (Number(target?.[limit]) > Number(source[limit])) wanted[limit] = target?.[limit];
-  return Object.fromEntries(Object.entries(wanted).filter(([name]) => !target || name in target));
+  return target ? forExistingTopic(source, target) : forNewTopic(source);
 }
+
+const forNewTopic = memoize((source: Settings): Settings => ({ ...source, ...AS_IT_COMES }));
+
+const forExistingTopic = memoizePair((source: Settings, target: Settings): Settings => {
+  const wanted = { ...source, ...AS_IT_COMES };
+  for (const limit of LIMITS) if (Number(target[limit]) > Number(source[limit])) wanted[limit] = target[limit];
+  return Object.fromEntries(Object.entries(wanted).filter(([name]) => name in target));
+});
 
 /**
  * How long a compacted topic keeps a tombstone, which is a day by default. Undefined unless it is known to be

@@ -18,7 +18,12 @@ export function brokersWith(topics: string[]): SandboxDriver {
   return {
     ...kafka,
     async startBroker(options) {
-      const running = await startKafka({ ...options, properties: PROPERTIES, heapMiB: 512 + topics.length });
+      const running = await startKafka({
+        ...options,
+        properties: PROPERTIES,
+        fullSpeed: true,
+        heapMiB: 512 + topics.length,
+      });
       const { description, endpoints, admin, proxies, stop } = running;
       const client = kafkaClient(endpoints.direct, admin);
       const session = openSession(endpoints.direct, admin);

@@ -24,6 +24,7 @@ export class FetchSession {
   readonly #partitions = new Map<PartitionId, AskedPartition>();
   /** By partition that has changed since the last request, what the broker was told of it before, if anything. */
   readonly #changed = new Map<PartitionId, AskedPartition | undefined>();
+  readonly #withoutUuid = new Set<PartitionId>();
   #id: number;
   /** The next request's epoch. At 0 it names every partition, and asks for a new session. */
   #epoch = 0;
@@ -40,6 +41,8 @@ export class FetchSession {
   set(id: PartitionId, asked: AskedPartition): void {
     this.#noteChange(id);
     this.#partitions.set(id, asked);
+    if (asked.uuid) this.#withoutUuid.delete(id);
+    else this.#withoutUuid.add(id);
   }
 
   /** Has a partition of the session fetched from this offset. */
@@ -51,6 +54,7 @@ export class FetchSession {
   delete(id: PartitionId): void {
     this.#noteChange(id);
     this.#partitions.delete(id);
+    this.#withoutUuid.delete(id);
   }
 
   /** Only one call may be under way at a time. */
@@ -83,7 +87,7 @@ export class FetchSession {
     const isSmall = (): boolean => this.#partitions.size <= MOST_BY_NAME;
     if (isSmall() && this.#naming !== "byId") return "byName";
     const takesIds = await connection.pick(FETCH_BY_ID);
-    if (takesIds && [...this.#partitions.values()].every(({ uuid }) => uuid)) return "byId";
+    if (takesIds && this.#withoutUuid.size === 0) return "byId";
     return isSmall() ? "byName" : "sessionless";
   }
 

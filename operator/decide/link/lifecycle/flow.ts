@@ -4,9 +4,10 @@ import {
   partitionId,
   splitPartitionId,
 } from "../../../../brokers/api/model/offsets.ts";
-import type { Topic } from "../../../../brokers/api/model/topics.ts";
+import type { Settings, Topic } from "../../../../brokers/api/model/topics.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
 import { sameJson } from "../../../../common/json.ts";
+import { memoizePair } from "../../../../common/memoize.ts";
 import type { Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
 import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 
@@ -35,15 +36,18 @@ export function traitsOf(
   source: Topic,
   traits: Traits,
 ): Pick<FlowTopic, "partitions" | "compacted" | "deleteRetentionMs" | "deferredSettings"> {
-  const standby = traits.standbySettings(source.settings, undefined);
-  const deferredSettings = Object.entries(source.settings).filter(([name, value]) => !sameJson(value, standby[name]));
   return {
     partitions: source.partitions,
     compacted: source.compacted || undefined,
     deleteRetentionMs: source.deleteRetentionMs,
-    deferredSettings: deferredSettings.length > 0 ? Object.fromEntries(deferredSettings) : undefined,
+    deferredSettings: settingsNotIn(traits.standbySettings(source.settings, undefined), source.settings),
   };
 }
+
+const settingsNotIn = memoizePair((standby: Settings, source: Settings): Settings | undefined => {
+  const differing = Object.entries(source).filter(([name, value]) => !sameJson(value, standby[name]));
+  return differing.length > 0 ? Object.fromEntries(differing) : undefined;
+});
 
 /** A flow that attaches skips what the source has, so it must be able to tell if the source later loses some of that. */
 export function startOf(

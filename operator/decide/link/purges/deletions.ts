@@ -1,7 +1,7 @@
 import type { Deletion, TopicPurges } from "../../../../pod-contract/purges.ts";
 import { hasExpired, hasRaisedLimit } from "./expiry.ts";
 import type { Timing } from "./timing.ts";
-import { deletable, followsAtOnce, offsetsBelow, type PurgeTopic } from "./topics.ts";
+import { deletable, followsAtOnce, isUnpurged, offsetsBelow, type PurgeTopic } from "./topics.ts";
 
 /** The most pending deletions of one topic. The last of them then takes in later purges, and its delay starts again. */
 const MAX_DELETIONS = 4;
@@ -41,6 +41,7 @@ export function nextDeletions(
   timing: Timing,
   followsRetention: boolean,
 ): Pick<TopicPurges, "deletions" | "spared"> {
+  if (isUnpurged(topic)) return { deletions: [] };
   const { known: journalled, gone: goneFromSource } = topic;
   const { nowMs } = timing;
   const left = journalled?.deletions.filter(({ below }) => offsetsBelow(topic, below) > 0) ?? [];
@@ -61,7 +62,7 @@ export function nextDeletions(
 /** By partition, how far the target is to be purged now. */
 export function dueBelow(topic: PurgeTopic): number[] {
   const { gone, known } = topic;
-  if (followsAtOnce(topic)) return gone.map((it) => it?.below ?? 0);
+  if (isUnpurged(topic) || followsAtOnce(topic)) return gone.map((it) => it?.below ?? 0);
   const due = known?.deletions.filter((it) => it.due).map(({ below }) => below) ?? [];
   return deletable(topic, highest(gone.length, ...due));
 }

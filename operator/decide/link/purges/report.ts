@@ -10,7 +10,7 @@ import type { PairedLink } from "../model/input.ts";
 import type { Risk } from "../model/risk.ts";
 import { dueBelow } from "./deletions.ts";
 import { PURGE_DELAY_MS } from "./timing.ts";
-import { followsAtOnce, followsPurges, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
+import { followsAtOnce, followsPurges, isUnpurged, offsetsBelow, type PurgeTopic, purgeTopics } from "./topics.ts";
 
 const MAX_LISTED = 50;
 
@@ -80,7 +80,7 @@ export function purgeReport(input: PairedLink, record: LinkRecord, isHeard: bool
   const caveats: string[] = [];
   const risks: Risk[] = [];
   const refusals: string[] = [];
-  for (const topic of readable) {
+  for (const topic of readable.filter((it) => !isUnpurged(it))) {
     const { name } = topic.linked;
     const pending = pendingOf(topic);
     const deletes = pending.some(({ records }) => records) || offsetsBelow(topic, dueBelow(topic)) > 0;

@@ -1,7 +1,7 @@
-import { partitionId } from "../../../../brokers/api/model/offsets.ts";
+import { type PartitionId, partitionId, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
-import { groupBy } from "../../../../common/collections.ts";
-import { memoizePair } from "../../../../common/memoize.ts";
+import { groupBy, unique } from "../../../../common/collections.ts";
+import { memoize, memoizePair } from "../../../../common/memoize.ts";
 import { isRepartitionTopic } from "../../../../common/streams-topics.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
 import { type FlowTopic, type LinkRecord, topicIdsOf } from "../../../../pod-contract/link-record.ts";
@@ -41,6 +41,10 @@ export function journalledPurges({ purges }: LinkRecord, { name, generation }: F
   return purges?.find((it) => it.topic === name && it.generation === generation);
 }
 
+const topicsIn = memoize((gone: Record<PartitionId, GoneFromSource>) =>
+  unique(Object.keys(gone).map((id) => splitPartitionId(id).topic)),
+);
+
 /** The flow's topics that can be read on both sides and still have the topic ids that the flow began with. */
 export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): PurgeTopic[] => {
   if (!followsPurges(input, record) || isSealed(record)) return [];
@@ -48,6 +52,7 @@ export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): 
   const [from, to] = [flow.from, flow.to].map((name) => sideNamed(input.pair, name).facts);
   const progress = flowProgress(input, record);
   const reporters = progress.snapshots.filter(({ ordinal }) => ordinal < record.settings.replicas);
+  const reported = new Set(reporters.flatMap(({ goneFromSource }) => (goneFromSource ? topicsIn(goneFromSource) : [])));
   const stranded = unrecoveredRanges(record, progress);
   const withStranded = new Set(stranded.map(topicOfRange));
   const onlyOnTarget = groupBy([...stranded, ...unlistedWrites(record, progress)], (it) => it.partition);
@@ -62,11 +67,13 @@ export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): 
   };
 
   return flow.topics.flatMap((linked): PurgeTopic[] => {
-    const [source, target] = [from, to].map((facts) => facts?.topics.get(linked.name)?.value);
+    const { name } = linked;
+    const [source, target] = [from?.topics.get(name)?.value, to?.topics.get(name)?.value];
     if (source?.id !== linked.sourceId || target?.id !== linked.targetId) return [];
-    const topicIds = topicIdsOf(linked);
-    const gone = target.bounds.map(({ oldest }, index) => goneFrom(partitionId(linked.name, index), topicIds, oldest));
-    const hasStranded = withStranded.has(linked.name);
+    const gone = reported.has(name)
+      ? target.bounds.map(({ oldest }, index) => goneFrom(partitionId(name, index), topicIdsOf(linked), oldest))
+      : target.bounds.map(() => undefined);
+    const hasStranded = withStranded.has(name);
     return [{ linked, source, target, gone, hasStranded, known: journalledPurges(record, linked) }];
   });
 });
@@ -77,6 +84,11 @@ export const purgeTopics = memoizePair((input: PairedLink, record: LinkRecord): 
  */
 export function followsAtOnce({ linked }: PurgeTopic): boolean {
   return isRepartitionTopic(linked.name);
+}
+
+/** Whether the topic has neither a pending purge nor a copy whose original is gone, as is true of most. */
+export function isUnpurged({ known, gone }: PurgeTopic): boolean {
+  return !known && !gone.some(Boolean);
 }
 
 /** By partition, how much of `below` can be deleted on the target now. Zero stands for nothing. */

@@ -5,7 +5,7 @@ import type { Action } from "../../model/decision.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
 import { emptyFlow, nextPart, withParts } from "../lifecycle/flow.ts";
 import { unrecoveredRanges } from "../stranded/ranges.ts";
-import { counting, dropping, overtakenAfter, sizeOf } from "../stranded/totals.ts";
+import { countingAll, dropping, overtakenAfter, sizeOf } from "../stranded/totals.ts";
 import { identityProblem } from "../topics/identity.ts";
 import { cutsOf, endingShort, truncationProblem } from "../topics/truncation.ts";
 import type { ObservedSide, ReversalInput } from "./input.ts";
@@ -65,7 +65,7 @@ function neverLinkedTopics({ spec, record, standby }: ReversalInput): string[] {
 /** Adds the old flow's counts to the totals. The ranges that it had still to deliver are replaced by `stranded`. */
 function totalsAfter(input: ReversalInput, stranded: Stranded[]): Totals {
   const { record, progress } = input;
-  const withOldFlow = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
+  const withOldFlow = countingAll(record, progress);
   const totals = dropping(withOldFlow, reversalStrategyOf(input).expiredOnServing(input));
   const listedBefore = sizeOf(unrecoveredRanges(record, progress));
   return { ...totals, stranded: Math.max(totals.recovered, totals.stranded - listedBefore + sizeOf(stranded)) };

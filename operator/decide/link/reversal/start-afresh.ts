@@ -12,7 +12,7 @@ import { otherSide } from "../../model/side.ts";
 import { emptyFlow } from "../lifecycle/flow.ts";
 import { flowProgress, type PairedLink } from "../model/input.ts";
 import { unrecoveredRanges } from "../stranded/ranges.ts";
-import { counting, sizeOf } from "../stranded/totals.ts";
+import { countingAll, sizeOf } from "../stranded/totals.ts";
 import { NOTHING } from "../topics/rebuilt.ts";
 
 const MAX_REBUILDS = 10;
@@ -55,7 +55,7 @@ interface Reckoning {
 }
 
 function totalsWithFlow(record: LinkRecord, progress: FlowProgress): Totals {
-  return counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
+  return countingAll(record, progress);
 }
 
 /** The flow's stranded records are on its target, which now serves, so they need no recovery any more. */

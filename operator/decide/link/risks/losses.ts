@@ -12,7 +12,7 @@ import type { Copier } from "../model/copier.ts";
 import { flowProgress, type PairedLink } from "../model/input.ts";
 import { howToWaive, isWaived, type Risk } from "../model/risk.ts";
 import { unreadProgress } from "../model/unread-progress.ts";
-import { counting } from "../stranded/totals.ts";
+import { countingAll } from "../stranded/totals.ts";
 import { isRebuilt, NOTHING } from "../topics/rebuilt.ts";
 
 const CLUSTER_REPLACED = "ClusterReplaced";
@@ -62,7 +62,7 @@ function isCounted(input: PairedLink, record: LinkRecord): boolean {
 
 function byTopic(input: PairedLink, record: LinkRecord): TopicLosses[] {
   const progress = flowProgress(input, record);
-  return counting(record.totals, Object.keys(progress.partitions), record.stranded, progress).losses ?? [];
+  return countingAll(record, progress).losses ?? [];
 }
 
 function rebuildLosses({ rebuilds = [] }: LinkRecord): Loss[] {

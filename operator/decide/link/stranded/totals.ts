@@ -55,6 +55,12 @@ export function counting(totals: Totals, flow: PartitionId[], ranges: Stranded[]
   };
 }
 
+/** The record's totals with the counts of its whole flow, and of all its ranges, added. */
+export function countingAll({ totals, stranded }: LinkRecord, progress: FlowProgress): Totals {
+  const counted = withCounts(progress.partitions).map(({ id }) => id);
+  return counting(totals, counted, stranded, progress);
+}
+
 /** A cursor of the first release has no `diverted`. Its range went wholly to one topic. */
 export function divertedBy({ range, diverted, copied }: RangeCursor): number {
   return diverted ?? (range.into === topicOfRange(range) ? 0 : copied);

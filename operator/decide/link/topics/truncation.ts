@@ -52,11 +52,12 @@ function cutOf(log: LinkedLog, index: number, versions: LogVersions): number | u
  * stays true, so this holds even if the checkpoints are newer than the facts.
  */
 export function cutsOf(log: LinkedLog): Offsets {
-  const cuts = (topicOf(log)?.logVersions ?? []).flatMap((versions, index) => {
-    const cut = cutOf(log, index, versions);
-    return cut === undefined ? [] : [[partitionId(log.linked.name, index), cut]];
+  const cuts: Offsets = {};
+  topicOf(log)?.logVersions?.forEach((versions, index) => {
+    const cut = versions.ended.length > 0 ? cutOf(log, index, versions) : undefined;
+    if (cut !== undefined) cuts[partitionId(log.linked.name, index)] = cut;
   });
-  return Object.fromEntries(cuts);
+  return cuts;
 }
 
 /** The partitions that end before their checkpoints. That shows a loss only if the facts are the newer of the two. */

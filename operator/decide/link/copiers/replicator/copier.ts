@@ -1,12 +1,12 @@
-import { reaches } from "../../../../../brokers/api/model/offsets.ts";
 import { sum } from "../../../../../common/collections.ts";
+import { memoize } from "../../../../../common/memoize.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import { type Cursor, checkpointsOf, isDrained } from "../../../../../pod-contract/progress.ts";
+import { type Cursor, type FlowProgress, isDrained } from "../../../../../pod-contract/progress.ts";
 import { recoversStranded } from "../../../../../pod-contract/stranded-ranges.ts";
 import { sideNamed } from "../../../model/side.ts";
-import { endsOf } from "../../lifecycle/flow.ts";
+import { isCopiedToEnds } from "../../lifecycle/flow.ts";
 import type { Copier, LinkFigures } from "../../model/copier.ts";
 import { flowProgress, type PairedLink } from "../../model/input.ts";
 import { unreadProgress } from "../../model/unread-progress.ts";
@@ -15,7 +15,7 @@ import { awaitsRepair } from "../../risks/repairs.ts";
 import { type Heartbeats, heartbeats, lagFigures, mayHaveDispatchBacklog, silentSince } from "../../status/lag.ts";
 import { divertedStatus } from "../../stranded/diverted-status.ts";
 import { unlistedWrites, unrecoveredRanges } from "../../stranded/ranges.ts";
-import { counting, sizeOf } from "../../stranded/totals.ts";
+import { countingAll, sizeOf } from "../../stranded/totals.ts";
 import { isRebuilt } from "../../topics/rebuilt.ts";
 import { podCaveats } from "./allowed-pod.ts";
 import { replaceDeadPods } from "./dead-nodes.ts";
@@ -23,18 +23,27 @@ import { startPods } from "./pods.ts";
 import { replicatorConditions } from "./readiness.ts";
 import { blockedRecords, replicatorsState } from "./state.ts";
 
+const expiredIn = memoize((partitions: FlowProgress["partitions"]) =>
+  sum(Object.values(partitions).map(({ standby }) => standby.expired)),
+);
+
 /** While the flow's progress cannot be read, the counts of the last status stand. */
 function recordCounts(input: PairedLink, record: LinkRecord): LinkStatus["records"] {
   const target = sideNamed(input.pair, record.flow.to);
   if (!target.facts || unreadProgress(input, record) || isRebuilt(record, target)) return input.link.status?.records;
   const progress = flowProgress(input, record);
-  const { losses: _, ...counts } = counting(record.totals, Object.keys(progress.partitions), record.stranded, progress);
+  const { losses: _, ...counts } = countingAll(record, progress);
   const { stranded, recovered, alreadyConsumed, diverted = 0, overtaken = 0 } = counts;
   const waiting = sizeOf(unrecoveredRanges(record, progress));
-  const partitions = Object.values(progress.partitions);
-  const expiredUnconsumed = sum(partitions.map(({ standby }) => standby.expired));
+  const expiredUnconsumed = expiredIn(progress.partitions);
   // A restore strands nothing, and a count of delivered records would be taken for its result.
-  if (record.restore) return { restored: restoredCount(record, partitions), ...counts, waiting, expiredUnconsumed };
+  if (record.restore)
+    return {
+      restored: restoredCount(record, Object.values(progress.partitions)),
+      ...counts,
+      waiting,
+      expiredUnconsumed,
+    };
   return {
     ...counts,
     delivered: recovered - diverted,
@@ -72,8 +81,8 @@ function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): Li
 function isCopiedToTheEnd(input: PairedLink, record: LinkRecord): boolean {
   const { facts } = sideNamed(input.pair, record.flow.from);
   const topics = record.flow.topics.map(({ name }) => facts?.topics.get(name)?.value);
-  const copied = checkpointsOf(flowProgress(input, record));
-  return topics.every((topic) => topic && reaches(copied, endsOf(topic)));
+  const progress = flowProgress(input, record);
+  return topics.every((topic) => topic && isCopiedToEnds(progress, topic));
 }
 
 /** The copier whose replicator pods read the source and write the target. It knows them by what they journal. */

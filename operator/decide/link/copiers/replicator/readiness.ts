@@ -1,8 +1,10 @@
 import { isDefined, sum } from "../../../../../common/collections.ts";
 import { formatDuration, HOUR_MS } from "../../../../../common/duration.ts";
+import { memoize } from "../../../../../common/memoize.ts";
 import { counted, listed } from "../../../../../common/text.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../../pod-contract/progress.ts";
 import type { DecidedCondition } from "../../../model/conditions.ts";
 import { condition } from "../../../model/conditions.ts";
 import { isRestorable, otherSide, sideNamed } from "../../../model/side.ts";
@@ -150,11 +152,14 @@ function positionsCondition({ record, beats, unreplicated, figures }: Evidence):
     const message = `${counted(unreplicated, "record")} on ${flow.to} did not come from ${flow.from}, and syncing positions stops there. A FailoverPlan would deliver them to ${flow.from}.`;
     return condition(type, false, "ForeignRecords", message);
   }
-  const partitions = beats.snapshots.flatMap((snapshot) => Object.entries(snapshot.partitions));
-  const keeping = partitions.filter(([, { standby }]) => standby.keeping).map(([id]) => id);
+  const keeping = beats.snapshots.flatMap(({ partitions }) => keepingIn(partitions));
   if (keeping.length > 0) {
     const message = `Records may have left ${listed(keeping)} on ${flow.from} unconsumed, or before their copies were checked. The copies are kept until they expire, and a failover would repeat all that follows them.`;
     return condition(type, false, "KeepingCopies", message);
   }
   return condition(type, true, "Following", `What is consumed on ${flow.from} is marked consumed on ${flow.to}.`);
 }
+
+const keepingIn = memoize((partitions: FlowProgress["partitions"]) =>
+  Object.keys(partitions).filter((id) => partitions[id]?.standby.keeping),
+);

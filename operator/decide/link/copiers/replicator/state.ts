@@ -1,12 +1,13 @@
 import type { BrokerErrorCode } from "../../../../../brokers/api/model/errors.ts";
 import { splitPartitionId } from "../../../../../brokers/api/model/offsets.ts";
 import { formatDuration } from "../../../../../common/duration.ts";
+import { memoize } from "../../../../../common/memoize.ts";
 import { counted } from "../../../../../common/text.ts";
 import type { LinkState, LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { LINK_STATES } from "../../../../../crds/schema/link-status.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
 import { isPaused, partitionsOf, topicIdsOf } from "../../../../../pod-contract/link-record.ts";
-import type { Snapshot, Trouble } from "../../../../../pod-contract/progress.ts";
+import type { Cursor, Snapshot, Trouble } from "../../../../../pod-contract/progress.ts";
 import { readPartition } from "../../../../../pod-contract/stranded-ranges.ts";
 import type { Outcome } from "../../../model/conditions.ts";
 import type { State } from "../../model/copier.ts";
@@ -31,11 +32,13 @@ function stateNamed(code: string): LinkState | undefined {
   return LINK_STATES.find((state) => state === code);
 }
 
+const blockedIn = memoize((cursors: Record<string, Cursor>) => Object.entries(cursors).filter(([, it]) => it.blocked));
+
 /** The records at which a partition, or the recovery of a stranded range, has stopped. */
 export function blockedRecords(record: LinkRecord, { snapshots }: Heartbeats): BlockedRecord[] {
   const partitionOfRange = new Map(record.stranded.map((range) => [range.id, readPartition(range)]));
   return snapshots
-    .flatMap(({ partitions, recoveries }) => [...Object.entries(partitions), ...Object.entries(recoveries)])
+    .flatMap(({ partitions, recoveries }) => [...blockedIn(partitions), ...blockedIn(recoveries)])
     .flatMap(([id, { blocked }]) => {
       const { topic, index } = splitPartitionId(partitionOfRange.get(id) ?? id);
       return blocked ? [{ topic, partition: index, ...blocked }] : [];
