@@ -259,9 +259,9 @@ export class KafkaPositionSyncer implements PositionSyncer, GroupSyncer {
     const isOlderThan = (ms: number, name: string): boolean =>
       performance.now() - (this.#synced(name).committedAtMs ?? Number.NEGATIVE_INFINITY) >= ms;
     if (!final) return (name) => isOlderThan(RECOMMIT_MS, name);
-    const live =
-      this.#groups.size > ASK_FOR_MEMBERS_FROM ? await this.#standby.withMembers().catch(() => undefined) : undefined;
-    return (name) => !live || live.has(name) || isOlderThan(2 * RECOMMIT_MS, name);
+    const isWorthAsking = this.#groups.size > ASK_FOR_MEMBERS_FROM;
+    const empty = isWorthAsking ? await this.#standby.withoutMembers().catch(() => undefined) : undefined;
+    return (name) => !empty?.has(name) || isOlderThan(2 * RECOMMIT_MS, name);
   }
 
   async #commit(name: string, synced: SyncedGroup, wanted: Commits): Promise<void> {

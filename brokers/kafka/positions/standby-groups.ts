@@ -2,12 +2,10 @@ import { getOrCreate } from "../../../common/collections.ts";
 import type { Address } from "../../api/model/connection.ts";
 import { type Commits, commit, type FetchedCommits, fetchCommits } from "../admin/groups/commits.ts";
 import { atEachCoordinator, findCoordinator, findCoordinators } from "../admin/groups/coordinators.ts";
-import { describeMembers, type ListedGroup } from "../admin/groups/members.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { nameOf } from "../client/layout.ts";
-
-/** A group with no protocol has never had members. */
-const DESCRIBED_PROTOCOLS = ["", "consumer", "streams"];
+import { LIST_GROUP_STATES } from "../protocol/apis.ts";
+import { check } from "../protocol/errors.ts";
 
 /** Reads and commits groups' offsets on the standby, remembering which broker coordinates each. */
 export class StandbyGroups {
@@ -23,15 +21,17 @@ export class StandbyGroups {
     return atEachCoordinator(this.#client, "admin", async (_, groups) => groups.map(({ name }) => name));
   }
 
-  /** The groups that would refuse a commit. A group of a kind whose members cannot be described is taken to be one. */
-  async withMembers(): Promise<Set<string>> {
-    const live = await atEachCoordinator(this.#client, "admin", async (session, groups) => {
-      const members = await describeMembers(session, groups);
-      const isIdle = ({ name, protocol }: ListedGroup): boolean =>
-        DESCRIBED_PROTOCOLS.includes(protocol) && !members.get(name)?.hasMembers;
-      return groups.filter((group) => !isIdle(group)).map(({ name }) => name);
-    });
-    return new Set(live);
+  /** The groups that their coordinators say have no members. A broker before Kafka 2.6 does not say, and names none. */
+  async withoutMembers(): Promise<Set<string>> {
+    const listAt = async (broker: Address): Promise<string[]> => {
+      const session = this.#client.session(broker);
+      if (!(await session.pick(LIST_GROUP_STATES))) return [];
+      const reply = await session.call(LIST_GROUP_STATES, [], []);
+      check([reply], "list the consumer groups");
+      return reply.groups.filter(({ groupState }) => groupState === "Empty").map(({ groupId }) => groupId);
+    };
+    const { brokers } = await this.#client.layout([]);
+    return new Set((await Promise.all(brokers.map(listAt))).flat());
   }
 
   /** Reads the groups' offsets in the `wanted` topics, with one request to each coordinator. */

@@ -33,6 +33,8 @@ export const LIST_GROUPS = versions(
   classic(kafka.listGroupsV1),
   classic(kafka.listGroupsV0),
 );
+/** Version 4 of the same call brings each group's state. */
+export const LIST_GROUP_STATES = versions(flexible(kafka.listGroupsV4));
 export const DESCRIBE_GROUPS = versions(
   classic(kafka.describeGroupsV4),
   classic(kafka.describeGroupsV1),
