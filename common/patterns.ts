@@ -18,6 +18,7 @@ export function enclosingPrefix(pattern: string): string {
 export function covers(pattern: string, other: string): boolean {
   const first = pattern.indexOf("*");
   if (first < 0) return pattern === other;
+  if (first === pattern.length - 1) return first === 0 || other.startsWith(pattern.slice(0, first));
   const last = pattern.lastIndexOf("*");
   const [head, tail] = [pattern.slice(0, first), pattern.slice(last + 1)];
   const end = other.length - tail.length;

@@ -25,7 +25,8 @@ export function withinEntry(
   ordered: LinkRecord | undefined,
 ): Advance {
   const { next } = advance;
-  if (!next || sameJson(next, journalled)) return advance;
+  // Measuring a large record is slow, and would be done in a move's pause only to fall back on the same record.
+  if (!next || sameJson(next, journalled) || sameJson(next, ordered)) return advance;
   if (fitsIn(MAX_SHARE, z.encode(linkRecordSchema, next), entryBytesFor(next.flow.topics))) return advance;
   return { ...advance, next: ordered, tooLarge: next, problems: [TOO_LARGE, ...advance.problems] };
 }

@@ -68,9 +68,10 @@ export function applicationRights(
     isWithinScope(scope, resource) &&
     !reserved.some((name) => covers(resource, name)) &&
     !localTopics.some(({ name, users }) => users.includes(user) && covers(resource, name));
+  const wide = new Set(relevant.filter((grant) => !isNarrow(grant)));
   return {
-    fenceable: relevant.filter((grant) => isNarrow(grant) && !isReplicator(grant.user)),
-    tooWide: [...relevant.filter((grant) => !isNarrow(grant)), ...grantsExcept(preexisting, preexistingButRevoked)],
+    fenceable: relevant.filter((grant) => !wide.has(grant) && !isReplicator(grant.user)),
+    tooWide: [...wide, ...grantsExcept(preexisting, preexistingButRevoked)],
     superusers: superusersOf(facts),
   };
 }
