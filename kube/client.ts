@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { createSecureContext } from "node:tls";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { Agent, type Dispatcher, request } from "undici";
 import { z } from "zod";
 import { ANYWHERE } from "../brokers/net/allowlist.ts";
 import { guardedConnector } from "../brokers/net/dial-guard.ts";
 import { digest, tryParseJson } from "../common/json.ts";
+import { memoize } from "../common/memoize.ts";
 import { sleepUnlessStopped } from "../common/sleep.ts";
 import { messageOf, printable } from "../common/text.ts";
 import { timeOf } from "../common/time.ts";
@@ -22,6 +24,8 @@ const REREAD_LOGIN_AFTER_MS = 60_000;
 /** How often a request is sent while the server answers 429. It is what ends a request that has no deadline. */
 const MOST_ATTEMPTS = 10;
 const PAGE_SIZE = 500;
+
+const digestOfTls = memoize((tls: Credentials["tls"]) => digest(tls));
 
 export interface KubeRequest {
   method: Dispatcher.HttpMethod;
@@ -235,7 +239,7 @@ export class KubeClient {
 
   /** Keeps the open connections for as long as the certificates stay the same. */
   #dispatcherFor(tls: Credentials["tls"]): Dispatcher {
-    const tlsDigest = digest(tls);
+    const tlsDigest = digestOfTls(tls);
     if (this.#pool?.tlsDigest !== tlsDigest) {
       this.#pool?.dispatcher.close().catch(() => undefined);
       this.#pool = { tlsDigest, dispatcher: this.#newDispatcher(tls) };
@@ -245,7 +249,8 @@ export class KubeClient {
 
   #newDispatcher(tls: Credentials["tls"]): Dispatcher {
     const dialling = { timeout: this.#options.connectTimeoutMs, signal: this.#closing.signal };
-    const connect = { ...tls, ...dialling };
+    // Without a shared context, each connection would parse the certificates anew.
+    const connect = { ...tls, ...dialling, secureContext: createSecureContext(tls) };
     const keepAliveTimeout = KEEP_ALIVE_MS;
     if (this.#options.guarded) return new Agent({ connect: guardedConnector(ANYWHERE, connect), keepAliveTimeout });
     const proxyUrl = this.#config.getCurrentCluster()?.proxyUrl;

@@ -1,7 +1,7 @@
 import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from "node:crypto";
 import { z } from "zod";
 import { type Entries, type Entry, entryValue } from "../brokers/api/journal.ts";
-import { memoize } from "../common/memoize.ts";
+import { memoize, memoizeByText } from "../common/memoize.ts";
 import { required } from "../common/required.ts";
 import { linkRecordKey, linkRecordSchema } from "./link-record.ts";
 import { linkOfProgressKey } from "./progress.ts";
@@ -45,10 +45,11 @@ const signatureOf = memoize(
   ({ value, newer }: Entry) => signedSchema.safeParse(newer ? JSON.parse(newer.stored) : value).data,
 );
 
+const publicKeyOf = memoizeByText((x) => createPublicKey({ key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" }));
+
 const hasValidSignature = memoize((entry: Entry): boolean => {
-  const { signer: x, signature = "" } = signatureOf(entry) ?? {};
-  const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" } as const;
-  return verify(null, signedBytes(entry), key, Buffer.from(signature, "base64url"));
+  const { signer, signature } = required(signatureOf(entry), "the signature of an entry whose signer is listed");
+  return verify(null, signedBytes(entry), publicKeyOf(signer), Buffer.from(signature, "base64url"));
 });
 
 export function isSignedBy(signers: readonly string[], entry: Entry): boolean {

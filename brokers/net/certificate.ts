@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { connect } from "node:tls";
+import { connect, createSecureContext } from "node:tls";
+import { memoize } from "../../common/memoize.ts";
 import type { Address, Connection } from "../api/model/connection.ts";
 import { isTlsFailure } from "../api/model/errors.ts";
 import { withoutBrackets } from "./allowlist.ts";
@@ -7,24 +8,29 @@ import { checkDestination, guardedLookup } from "./dial-guard.ts";
 
 const TIMEOUT_MS = 5000;
 
+type Dialling = Pick<Connection, "tls" | "login" | "allowlist">;
+
+/** A fleet has thousands of names to try, and parsing the certificates costs about as much as a handshake. */
+const contextOf = memoize(({ tls, login }: Dialling) =>
+  createSecureContext({ ca: tls.ca, ...(login.certificate && { cert: login.certificate, key: login.password }) }),
+);
+
 /**
  * Whether a client that reached `address` under the host name `name` would accept the certificate. Undefined if the
  * address does not answer. Each name needs its own handshake, because a listener may choose its certificate by name.
  */
 export async function answersAs(
-  { tls, login, allowlist }: Pick<Connection, "tls" | "login" | "allowlist">,
+  connection: Dialling,
   { host, port }: Address,
   name: string,
 ): Promise<boolean | undefined> {
-  checkDestination(allowlist, { host, port });
-  const identity = login.certificate && { cert: login.certificate, key: login.password };
+  checkDestination(connection.allowlist, { host, port });
   const socket = connect({
     host: withoutBrackets(host),
     port,
     servername: name,
-    ca: tls.ca,
+    secureContext: contextOf(connection),
     lookup: guardedLookup(),
-    ...identity,
   });
   try {
     await once(socket.unref(), "secureConnect", { signal: AbortSignal.timeout(TIMEOUT_MS) });

@@ -1,8 +1,6 @@
 import type { Logger } from "pino";
 import type { Clock } from "../../common/clock.ts";
-import { sameJson } from "../../common/json.ts";
-import type { CommonStatus, Resource } from "../../crds/schema/common.ts";
-import type { Enforced } from "../../crds/schema/enforced.ts";
+import type { Resource } from "../../crds/schema/common.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { keyOf } from "../../kube/paths.ts";
 import { buildConditions, type Outcome, stalled } from "../decide/model/conditions.ts";
@@ -13,7 +11,7 @@ import { type EventRecorder, newEvents, transitions } from "./events.ts";
 import type { DecisionContext } from "./inputs/builder.ts";
 import type { Named } from "./inputs/references.ts";
 import { isSettled } from "./pace.ts";
-import { type DecidedResource, FINALIZER, StatusWriter, stateOf } from "./status-writer.ts";
+import { type DecidedResource, FINALIZER, hasSameState, StatusWriter } from "./status-writer.ts";
 
 export interface ControllerOptions<R extends Resource> {
   kind: string;
@@ -125,7 +123,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     this.#latest.set(key, latest);
     return {
       isSettled: isSettled(before, latest.status, decision, deletingForMs !== undefined),
-      hasNewState: !sameJson(this.#sharedState(before), this.#sharedState(latest.status)),
+      hasNewState: !hasSameState(before, latest.status, [...this.#options.stateFields, "enforced"]),
     };
   }
 
@@ -137,10 +135,6 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const isUnchanged = (name: string): boolean =>
       this.#context.pool.get(namespace, name)?.isUnchangedFor(resourceKey) === true;
     return clusters.length > 0 && clusters.every(isUnchanged);
-  }
-
-  #sharedState(status: CommonStatus & { enforced?: Enforced[] }): unknown {
-    return [stateOf(status, this.#options.stateFields), status.enforced];
   }
 
   /** Writes what was last decided about the resource. If part of that has to wait, returns how long. */

@@ -10,6 +10,11 @@ import type { EventRecorder } from "./events.ts";
 export const FINALIZER = `${GROUP}/cleanup`;
 /** How often a status is written whose figures alone have changed. */
 const STATUS_EVERY_MS = 10_000;
+/**
+ * While more than `few` resources of a kind keep changing state, as when a region's plans all move, each one's writes
+ * are spaced out by `perOtherMs` for every further one. Its passing states would otherwise keep the API server busy.
+ */
+const CROWD = { few: 10, perOtherMs: 50 };
 
 /** What was last decided about a resource, and what of that has been written. */
 export interface DecidedResource {
@@ -31,6 +36,8 @@ export class StatusWriter {
   readonly #client: KubeClient;
   readonly #events: EventRecorder;
   readonly #clock: Clock;
+  /** By uid, oldest first, when a change of state was last written, for those of the last `STATUS_EVERY_MS`. */
+  readonly #changedAtMs = new Map<string, number>();
 
   constructor(kind: string, stateFields: string[], { client, events, clock }: WriterContext) {
     this.#clock = clock;
@@ -75,10 +82,27 @@ export class StatusWriter {
     const before = sinceMs < STATUS_EVERY_MS ? written.status : stored;
     const delayMs = writeDelayMs(before, sinceMs, status, this.#stateFields);
     if (delayMs !== 0) return delayMs;
+    const spacingMs = this.#spacingMs(metadata.uid);
+    if (spacingMs > 0) return spacingMs;
+    if (!hasSameState(before, status, this.#stateFields)) {
+      this.#changedAtMs.delete(metadata.uid);
+      this.#changedAtMs.set(metadata.uid, this.#clock.monotonicMs());
+    }
     const body = { apiVersion: apiVersionOf(kind), kind, metadata: { name }, status };
     await this.#client.apply(`${pathOf(kind, namespace, name)}/status`, body);
     latest.written = { status, atMs: this.#clock.monotonicMs() };
     return undefined;
+  }
+
+  /** How long the resource's next write waits because of the crowd. Its first change after a quiet time never does. */
+  #spacingMs(uid: string): number {
+    const nowMs = this.#clock.monotonicMs();
+    for (const [other, atMs] of this.#changedAtMs) {
+      if (nowMs - atMs < STATUS_EVERY_MS) break;
+      this.#changedAtMs.delete(other);
+    }
+    const gapMs = Math.min(STATUS_EVERY_MS, (this.#changedAtMs.size - CROWD.few) * CROWD.perOtherMs);
+    return (this.#changedAtMs.get(uid) ?? Number.NEGATIVE_INFINITY) + gapMs - nowMs;
   }
 
   async #writeSecret(namespace: string, secret: Manifest): Promise<void> {
@@ -89,8 +113,12 @@ export class StatusWriter {
   }
 }
 
+export function hasSameState(left: CommonStatus, right: CommonStatus, stateFields: string[]): boolean {
+  return sameJson(stateOf(left, stateFields), stateOf(right, stateFields));
+}
+
 /** The part of a status whose change is a change of state. The rest is figures. */
-export function stateOf(
+function stateOf(
   { observedGeneration, conditions = [], ...rest }: CommonStatus & LinkStatus,
   stateFields: string[],
 ): unknown {
@@ -119,6 +147,5 @@ export function writeDelayMs(
   stateFields: string[],
 ): number | undefined {
   if (sameJson(written, status)) return undefined;
-  const urgent = !sameJson(stateOf(written, stateFields), stateOf(status, stateFields));
-  return urgent ? 0 : Math.max(0, STATUS_EVERY_MS - sinceMs);
+  return hasSameState(written, status, stateFields) ? Math.max(0, STATUS_EVERY_MS - sinceMs) : 0;
 }

@@ -1,12 +1,12 @@
 import { type Clock, systemClock } from "../../../common/clock.ts";
-import { unique } from "../../../common/collections.ts";
+import { sameJson } from "../../../common/json.ts";
 
 const REST_MS = { accepted: 300_000, refused: 60_000, unanswered: 5000 };
 /**
  * The least time between two rechecks. Many plans have hundreds of names between them, and a handshake is costly to
  * both ends.
  */
-const RETRY_GAP_MS = 2000;
+const RETRY_GAP_MS = 5000;
 const AT_ONCE = 2;
 
 interface NameTrial {
@@ -20,6 +20,9 @@ interface NameTrial {
 export class NameTrials {
   readonly #answersAs: (name: string) => Promise<boolean | undefined>;
   #trials = new Map<string, NameTrial>();
+  #names: string[] = [];
+  /** The same map until a name or an answer changes, so that observations need not compare it. */
+  #answers: Map<string, boolean> | undefined;
   #trying = 0;
   #retryAtMs = 0;
   readonly #clock: Clock;
@@ -32,10 +35,15 @@ export class NameTrials {
   /** Whether the certificate covers each name. Leaves out the names that have had no answer yet. */
   results(names: string[]): Map<string, boolean> {
     const untried = (): NameTrial => ({ dueMs: 0, pressing: true });
-    this.#trials = new Map(unique(names).map((name) => [name, this.#trials.get(name) ?? untried()]));
+    if (!sameJson(names, this.#names)) {
+      this.#trials = new Map(names.map((name) => [name, this.#trials.get(name) ?? untried()]));
+      [this.#names, this.#answers] = [names, undefined];
+    }
     for (let worker = this.#trying; worker < AT_ONCE; worker++) void this.#tryDue();
-    const answered = [...this.#trials].filter(([, { accepted }]) => accepted !== undefined);
-    return new Map(answered.map(([name, { accepted }]) => [name, accepted === true]));
+    this.#answers ??= new Map(
+      [...this.#trials].flatMap(([name, { accepted }]) => (accepted === undefined ? [] : [[name, accepted]])),
+    );
+    return this.#answers;
   }
 
   /** Stops trying names once the handshakes under way have ended. */
@@ -54,6 +62,7 @@ export class NameTrials {
       const hasChanged = accepted !== undefined && trial.accepted !== undefined && accepted !== trial.accepted;
       if (hasChanged && !trial.pressing)
         for (const other of this.#trials.values()) Object.assign(other, { dueMs: 0, pressing: true });
+      if (accepted !== trial.accepted) this.#answers = undefined;
       trial.accepted = accepted ?? trial.accepted;
       trial.pressing = trial.accepted === undefined;
       trial.dueMs =
@@ -65,7 +74,12 @@ export class NameTrials {
 
   #next(): [string, NameTrial] | undefined {
     const nowMs = this.#clock.monotonicMs();
-    const due = [...this.#trials].filter(([, it]) => nowMs >= it.dueMs && (it.pressing || nowMs >= this.#retryAtMs));
-    return due.sort(([, left], [, right]) => left.dueMs - right.dueMs)[0];
+    const mayRetry = nowMs >= this.#retryAtMs;
+    let next: [string, NameTrial] | undefined;
+    this.#trials.forEach((trial, name) => {
+      const isDue = nowMs >= trial.dueMs && (trial.pressing || mayRetry);
+      if (isDue && (!next || trial.dueMs < next[1].dueMs)) next = [name, trial];
+    });
+    return next;
   }
 }

@@ -84,7 +84,8 @@ export class Monitor<Facts, Change extends Action> {
   submit(resourceKey: string, submission: Submission<Change>): void {
     const isBehind = this.isBehindFor(resourceKey);
     this.#actions.set(resourceKey, isBehind ? [] : submission.actions, submission.confirm);
-    if (this.#subscribers.submit(resourceKey, submission, isBehind)) this.#wakeUp.ring();
+    const nowMs = this.#context.clock.monotonicMs();
+    if (this.#subscribers.submit(resourceKey, submission, isBehind, nowMs)) this.#wakeUp.ring();
   }
 
   withdraw(resourceKey: string): void {
@@ -136,7 +137,7 @@ export class Monitor<Facts, Change extends Action> {
       subscribers.noteTraffic(this.#traffic({ facts: before.facts, atMs: before.atMs }, { facts, atMs }));
     const wasMoving = [...subscribers.urgent].some((key) => round.active.has(key));
     if (!wasMoving) this.#steppedAtMs = atMs;
-    for (const key of subscribers.endRound(round, this.#changes(before, this.last)))
+    for (const key of subscribers.endRound(round, this.#changes(before, this.last), clock.monotonicMs()))
       wake(key, subscribers.urgent.has(key));
   }
 

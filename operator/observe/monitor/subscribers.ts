@@ -6,6 +6,11 @@ import type { Submission } from "./probe.ts";
 
 /** For how many observations a resource stays active, so that it is still read between two of its steps. */
 const STAYS_ACTIVE = 2;
+/**
+ * Up to `few` active resources are decided after every observation. Among more, one for which an observation has nothing
+ * rests for `perOtherMs` times the number beyond that, and is then decided for the sake of its deadlines.
+ */
+const CROWD = { few: 8, perOtherMs: 15, mostMs: 10_000 };
 
 interface Subscriber {
   readRequest: ReadRequest;
@@ -17,6 +22,9 @@ interface Subscriber {
   awaitsObservation: boolean;
   /** Whether traffic has changed what the resource reads since its last decision. */
   hasTraffic: boolean;
+  /** Whether its last decision left actions here, which the next observation discards. */
+  hasActions: boolean;
+  decidedAtMs: number;
 }
 
 /** What one observation is to read. */
@@ -45,7 +53,7 @@ export class Subscribers {
   }
 
   /** Takes note of a decision. Returns whether that may have changed the backlog. */
-  submit(resourceKey: string, submission: Submission<unknown>, isBehind: boolean): boolean {
+  submit(resourceKey: string, submission: Submission<unknown>, isBehind: boolean, nowMs: number): boolean {
     const { readRequest, needs = [], actions } = submission;
     const before = this.#byKey.get(resourceKey);
     const isNew = !before || !sameJson(readRequest, before.readRequest) || !sameJson(needs, before.needs);
@@ -57,6 +65,8 @@ export class Subscribers {
       stage: this.wasActive(resourceKey) ? "decided" : "passedOver",
       awaitsObservation: isNew || before.awaitsObservation || (isActive && isBehind),
       hasTraffic: false,
+      hasActions: actions.length > 0,
+      decidedAtMs: nowMs,
     });
     if (isNew) {
       this.#index.set(resourceKey, submission);
@@ -83,11 +93,23 @@ export class Subscribers {
     return { readRequests: this.#readRequests, active };
   }
 
-  /** Call as the observation ends. Returns the resources to decide: the active ones, and those that a change concerns. */
-  endRound({ active }: Round, changedSubjects: string[]): Set<string> {
-    for (const [key, subscriber] of this.#byKey) subscriber.stage = active.has(key) ? "deciding" : "passedOver";
+  /** Call as the observation ends. Returns the resources to decide. */
+  endRound({ active }: Round, changedSubjects: string[], nowMs: number): Set<string> {
+    const due = this.#index.concernedBy(changedSubjects);
+    const restMs = Math.min(CROWD.mostMs, (active.size - CROWD.few) * CROWD.perOtherMs);
+    for (const key of active.keys()) {
+      const it = this.#byKey.get(key);
+      if (!it) continue;
+      const hasCause = due.has(key) || it.stage !== "decided" || it.hasActions || it.hasTraffic;
+      // A link takes its orders from its plan's record, and does not ask for that.
+      if (hasCause || nowMs - it.decidedAtMs >= restMs) for (const woken of [key, ...it.needs]) due.add(woken);
+    }
+    for (const [key, subscriber] of this.#byKey) {
+      if (!active.has(key)) subscriber.stage = "passedOver";
+      else if (due.has(key)) subscriber.stage = "deciding";
+    }
     this.#urgent = new Set(this.#withNeeds(({ readRequest }) => readRequest.urgent === true).keys());
-    return new Set([...active.keys(), ...this.#index.concernedBy(changedSubjects)]);
+    return due;
   }
 
   noteTraffic(subjects: string[]): void {

@@ -14,6 +14,8 @@ const MOST_ROUTINE_READS = 32;
  * polled while its resource acts.
  */
 const URGENT_MS = { due: 250, limit: 3000 };
+/** When many plans move at once, what a watch also covers is read less often, or the reads would crowd out the moves. */
+const MANY_URGENT_MS = { perEntry: 20, most: 16_000 };
 /** For what no watch vouches for. The limit keeps well within the 30 s after which facts count as unknown. */
 const POLLED_MS = { perEntry: 25, least: 1500, most: 16_000, limit: 22_000 };
 /** What is watched is still read now and then, because a right that is taken away causes no event. */
@@ -53,8 +55,9 @@ export class SiteCache {
   /** By collection. `entries` is by object name, with the empty name for the collection's list. */
   readonly #watches = new Map<string, { watch: CollectionWatch; entries: Map<string, Entry> }>();
   #onChange: (() => void) | undefined;
-  #observation = { number: 0, routineReads: 0, isUrgent: false, polled: 0 };
-  #polledBefore = 0;
+  #observation = { number: 0, routineReads: 0, urgent: 0, polled: 0 };
+  /** How many entries the last observation had of each sort. */
+  #before = { urgent: 0, polled: 0 };
 
   constructor(client: KubeClient, clock: Clock) {
     this.#client = client;
@@ -68,7 +71,7 @@ export class SiteCache {
 
   /** Runs one observation, which calls `read` for all that it needs. Whatever it does not ask for is forgotten. */
   async observe<Facts>(work: () => Promise<Facts>): Promise<Facts> {
-    const observation = { number: this.#observation.number + 1, routineReads: 0, isUrgent: false, polled: 0 };
+    const observation = { number: this.#observation.number + 1, routineReads: 0, urgent: 0, polled: 0 };
     this.#observation = observation;
     const facts = await work().catch((error: unknown) => {
       this.#limit.clearQueue();
@@ -76,18 +79,21 @@ export class SiteCache {
       for (const entry of this.#entries.values()) entry.isInDoubt = true;
       throw error;
     });
-    this.#polledBefore = observation.polled;
+    this.#before = observation;
     this.#forgetUnasked();
-    if (observation.routineReads > MOST_ROUTINE_READS && !observation.isUrgent) this.#onChange?.();
+    if (observation.routineReads > MOST_ROUTINE_READS && observation.urgent === 0) this.#onChange?.();
     return facts;
   }
 
-  /** The value under `key`, loaded anew if that is due. An unchanged value keeps its identity. */
-  async read<T>(key: string, need: Need, load: () => Promise<Loaded<T>>): Promise<T> {
+  /**
+   * The value under `key`, loaded anew if that is due. An unchanged value keeps its identity. One that is not due comes
+   * without a promise, since a fleet's site has thousands.
+   */
+  read<T>(key: string, need: Need, load: () => Promise<Loaded<T>>): T | Promise<T> {
     const isUrgent = need === "urgent";
     const entry = getOrCreate(this.#entries, key, (): Entry => ({ changes: 0, observation: 0 }));
     entry.observation = this.#observation.number;
-    this.#observation.isUrgent ||= isUrgent;
+    if (isUrgent) this.#observation.urgent++;
     if (entry.last) entry.last.wasUrgent &&= isUrgent;
     if (!this.#isDue(entry, need)) return entry.last?.value as T;
     return this.#limit(async () => {
@@ -128,9 +134,14 @@ export class SiteCache {
     const isWatched = !isInDoubt && watch?.vouchesFor(last.atMs) === true;
     if (!isWatched) this.#observation.polled++;
     const isPressing = need === "urgent" || (need === "active" && !isWatched);
-    const { due, limit } = isPressing ? URGENT_MS : this.#restMs(isWatched);
+    const { due, limit } = isPressing ? this.#urgentMs(isWatched) : this.#restMs(isWatched);
     const ageMs = this.#clock.monotonicMs() - last.atMs;
     return ageMs >= limit || (ageMs >= due && ++this.#observation.routineReads <= MOST_ROUTINE_READS);
+  }
+
+  #urgentMs(isWatched: boolean): { due: number; limit: number } {
+    const restMs = isWatched ? Math.min(MANY_URGENT_MS.most, this.#before.urgent * MANY_URGENT_MS.perEntry) : 0;
+    return { due: Math.max(URGENT_MS.due, restMs), limit: URGENT_MS.limit + restMs };
   }
 
   /** The more entries there are, the longer each rests, so that the rate of requests stays flat. */
@@ -138,7 +149,7 @@ export class SiteCache {
     if (isWatched)
       return { due: Math.max(WATCHED_MS.least, this.#entries.size * WATCHED_MS.perEntry), limit: Infinity };
     const { perEntry, least, most, limit } = POLLED_MS;
-    return { due: Math.min(most, Math.max(least, this.#polledBefore * perEntry)), limit };
+    return { due: Math.min(most, Math.max(least, this.#before.polled * perEntry)), limit };
   }
 
   /** The entries that the watch of a collection concerns. Starts that watch if there is none. */
@@ -162,7 +173,9 @@ export class SiteCache {
 
   #forgetUnasked(): void {
     const isUnasked = ({ observation }: Entry): boolean => observation !== this.#observation.number;
+    const { size } = this.#entries;
     for (const [key, entry] of this.#entries) if (isUnasked(entry)) this.#entries.delete(key);
+    if (this.#entries.size === size) return;
     for (const [collection, { watch, entries }] of this.#watches) {
       for (const [name, entry] of entries) if (isUnasked(entry)) entries.delete(name);
       if (entries.size > 0) continue;

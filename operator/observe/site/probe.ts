@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
 import { type Clock, systemClock } from "../../../common/clock.ts";
-import { getOrCreate } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Known } from "../../../common/known.ts";
+import { memoize } from "../../../common/memoize.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { hasStatus } from "../../../kube/errors.ts";
 import { apiVersionOf } from "../../../kube/paths.ts";
@@ -66,17 +66,18 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
       const ofAutoscalers = readRequests.filter(({ autoscalers }) => autoscalers);
       const [autoscalers, read] = await Promise.all([
         ofAutoscalers.length > 0 ? this.#autoscalers(ofAutoscalers.some(isUrgent) ? "urgent" : "routine") : undefined,
-        Promise.all([...wanted].map(async ([key, it]) => ({ key, ...it, ...(await this.#read(key, it)) }))),
+        this.#readAll(wanted),
       ]);
       // One forbidden object must not make the site unknown to the resources that do not need that object.
       if (read.length > 0 && read.every(({ forbidden }) => forbidden)) throw read[0]?.forbidden;
       const objects: SiteFacts["objects"] = new Map();
       const unusable = new Map<string, string>();
-      for (const { key, ref, value, unknown } of read) {
+      wanted.forEach(({ key }, index) => {
+        const { value, unknown } = read[index] as ObjectRead;
         if (unknown === undefined) objects.set(key, value);
         else unusable.set(key, unknown);
-        this.#pods.note(ref, value);
-      }
+        this.#pods.note(key, value);
+      });
       this.#pods.forgetUnread();
       await this.#addTerminatingReplicators(objects);
       this.#objects = objects;
@@ -99,23 +100,35 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
     return this.#client.close();
   }
 
+  /** In the order of `wanted`. Only what has to be loaded is awaited. */
+  async #readAll(wanted: Wanted[]): Promise<ObjectRead[]> {
+    const read = wanted.map(({ key, ref, need }) =>
+      key === PROBE_KEY ? this.#readProbe(ref) : this.#cache.read(key, need, () => this.#load(ref)),
+    );
+    const loading = read.filter((it) => it instanceof Promise);
+    const loaded = (await Promise.all(loading)).values();
+    return read.map((it) => (it instanceof Promise ? (loaded.next().value as ObjectRead) : it));
+  }
+
   /** `SITE_PROBE` never comes from the cache, so that no observation succeeds unless the site has just answered. */
-  async #read(key: string, { ref, need }: Wanted): Promise<ObjectRead> {
-    const load = (): Promise<Loaded<ObjectRead>> =>
-      this.#reader.read(ref).catch((error: unknown) => {
-        if (!hasStatus(error, 403)) throw error;
-        return { value: { ...unknownFor(error), forbidden: error } };
-      });
-    if (key !== PROBE_KEY) return this.#cache.read(key, need, load);
-    const [{ value }, before] = [await load(), this.#objects.get(key)];
+  async #readProbe(ref: ObjectRef): Promise<ObjectRead> {
+    const [{ value }, before] = [await this.#load(ref), this.#objects.get(PROBE_KEY)];
     return before && sameJson(before, value.value) ? { value: before } : value;
+  }
+
+  #load(ref: ObjectRef): Promise<Loaded<ObjectRead>> {
+    return this.#reader.read(ref).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      return { value: { ...unknownFor(error), forbidden: error } };
+    });
   }
 
   /** A pod on a dead node is not ready, so no pods are listed while all replicators are ready. */
   async #addTerminatingReplicators(objects: SiteFacts["objects"]): Promise<void> {
-    const unready = [...objects].flatMap(([key, object]) => {
+    const unready: { key: string; name: string; object: SiteObject }[] = [];
+    objects.forEach((object, key) => {
       const name = object?.metadata.labels?.[REPLICATOR_LABEL];
-      return object && name && object.status?.readyReplicas !== object.spec?.replicas ? [{ key, name, object }] : [];
+      if (object && name && object.status?.readyReplicas !== object.spec?.replicas) unready.push({ key, name, object });
     });
     if (unready.length === 0) return;
     const pods = await this.#cache.read(REPLICATOR_PODS, "routine", () => this.#reader.terminatingReplicators());
@@ -189,7 +202,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   }
 
   async #autoscalers(need: Need): Promise<SiteFacts["autoscalers"]> {
-    const list = (kind: AutoscalerKind): Promise<Known<Autoscaler[]>> =>
+    const list = async (kind: AutoscalerKind): Promise<Known<Autoscaler[]>> =>
       this.#cache.read(kind, need, () => this.#reader.autoscalers(kind));
     const [HorizontalPodAutoscaler, ScaledObject] = await Promise.all([
       list("HorizontalPodAutoscaler"),
@@ -200,6 +213,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
 }
 
 interface Wanted {
+  key: string;
   ref: ObjectRef;
   need: Need;
 }
@@ -208,17 +222,19 @@ function isUrgent({ urgent, awaitsPods }: ReadRequest): boolean {
   return urgent === true || awaitsPods === true;
 }
 
-/** By `objectKey`, with the urgent objects first, since only so many are read in one observation. */
-function wantedBy(readRequests: ReadRequest[], active: ReadRequest[]): Map<string, Wanted> {
+const keyedObjects = memoize(({ objects = [] }: ReadRequest) => objects.map((ref) => ({ key: objectKey(ref), ref })));
+
+/** Each object once, with the urgent ones first, since only so many are read in one observation. */
+function wantedBy(readRequests: ReadRequest[], active: ReadRequest[]): Wanted[] {
   const wanted = new Map<string, Wanted>();
   const add = (need: Need, asking: ReadRequest[]): void => {
-    for (const ref of asking.flatMap(({ objects = [] }) => objects))
-      getOrCreate(wanted, objectKey(ref), () => ({ ref, need }));
+    for (const readRequest of asking)
+      for (const { key, ref } of keyedObjects(readRequest)) if (!wanted.has(key)) wanted.set(key, { key, ref, need });
   };
   add("urgent", readRequests.filter(isUrgent));
   add("active", active);
   add("routine", readRequests);
-  return wanted;
+  return [...wanted.values()];
 }
 
 /** The key under which the cache has what an action changes. */

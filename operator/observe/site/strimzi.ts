@@ -152,7 +152,7 @@ export class StrimziProbe implements Probe<StrimziFacts, StrimziAction> {
     const { kafka: name, namespace, adminUser } = this.#place;
     const principals = new Set(readRequests.flatMap(({ kafkaUsers = [] }) => kafkaUsers));
     const need = readRequests.some(({ urgent }) => urgent) ? "urgent" : "routine";
-    const list = <T>(kind: StrimziRef["kind"]): Promise<T[]> =>
+    const list = async <T>(kind: StrimziRef["kind"]): Promise<T[]> =>
       this.#cache.read(kind, need, async () => {
         const collection = withLabels(this.#path(kind), `${CLUSTER_LABEL}=${name}`);
         const { items } = await this.#client.call<{ items: T[] }>({ method: "GET", path: collection });

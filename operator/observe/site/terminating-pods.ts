@@ -1,5 +1,4 @@
 import type { Clock } from "../../../common/clock.ts";
-import { getOrCreate } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
 import type { ObjectRef } from "../../decide/model/decision.ts";
 import { customApiVersion, type LabelSelector, objectKey, type SiteObject } from "../../decide/model/site-objects.ts";
@@ -37,12 +36,14 @@ export class TerminatingPods {
   }
 
   /** Call with each object that is observed, so that a workload which has long been at zero is not waited for. */
-  note(ref: ObjectRef, object: SiteObject | null | undefined): void {
-    const [key, nowMs] = [objectKey(ref), this.#clock.monotonicMs()];
-    const version = `${object?.metadata.uid}/${object?.metadata.generation}`;
-    const isAtZero = object?.spec?.replicas === 0 && !object.status?.replicas;
-    if (!isAtZero || this.#atZero.get(key)?.version !== version) this.#atZero.delete(key);
-    if (isAtZero) getOrCreate(this.#atZero, key, () => ({ version, sinceMs: nowMs, seenAtMs: nowMs })).seenAtMs = nowMs;
+  note(key: string, object: SiteObject | null | undefined): void {
+    if (object?.spec?.replicas !== 0 || object.status?.replicas) {
+      this.#atZero.delete(key);
+      return;
+    }
+    const [version, nowMs] = [`${object.metadata.uid}/${object.metadata.generation}`, this.#clock.monotonicMs()];
+    const known = this.#atZero.get(key);
+    this.#atZero.set(key, { version, sinceMs: known?.version === version ? known.sinceMs : nowMs, seenAtMs: nowMs });
   }
 
   forgetUnread(): void {

@@ -13,8 +13,8 @@ const FEW_LINKS = 20;
 const PATIENCE_MS = 900_000;
 /** Longer than the first observation of a black hole takes, and than the changes of status that follow it. */
 const SETTLE_MS = 15_000;
-/** Several of the operator's slowest rounds, so that the mean has them all. */
-const WINDOW_MS = 30_000;
+/** The operator's slowest round, in which it decides every settled resource once. */
+const WINDOW_MS = 60_000;
 const DRIFTS = 5;
 const SINGLE_MOVES = 3;
 const EDITS_AT_ONCE = 8;
@@ -94,7 +94,7 @@ async function expectPromoted(stage: Stage, index: number): Promise<void> {
 }
 
 async function measure(stage: Stage, fleet: Fleet, { quick, narrate }: BenchContext): Promise<Figures> {
-  const [links, windowMs] = quick ? [2 * FEW_LINKS, WINDOW_MS / 6] : [fleet.links, WINDOW_MS];
+  const [links, windowMs] = quick ? [2 * FEW_LINKS, WINDOW_MS / 12] : [fleet.links, WINDOW_MS];
   let applyingSeconds = 0;
   async function restAt(from: number, to: number, forMs: number): Promise<number> {
     const begunMs = performance.now();
@@ -108,7 +108,7 @@ async function measure(stage: Stage, fleet: Fleet, { quick, narrate }: BenchCont
     narrate(`${share.toFixed(3)} of a core`);
     return share;
   }
-  const few = await restAt(0, FEW_LINKS, windowMs / 3);
+  const few = await restAt(0, FEW_LINKS, windowMs / 6);
   const healthy = await restAt(FEW_LINKS, links, windowMs);
   const drifts: number[] = [];
   for (const index of range(FEW_LINKS, FEW_LINKS + DRIFTS)) drifts.push(await drift(stage, index));
