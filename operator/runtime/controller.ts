@@ -10,6 +10,7 @@ import type { ConnectionPool } from "../observe/connection-pool.ts";
 import { type EventRecorder, newEvents, transitions } from "./events.ts";
 import type { DecisionContext } from "./inputs/builder.ts";
 import type { Named } from "./inputs/references.ts";
+import type { MovesUnderWay } from "./moves.ts";
 import { isSettled } from "./pace.ts";
 import { type DecidedResource, FINALIZER, hasSameState, StatusWriter } from "./status-writer.ts";
 
@@ -30,6 +31,7 @@ export interface ControllerContext {
   client: KubeClient;
   events: EventRecorder;
   log: Logger;
+  moves: MovesUnderWay;
   pool: ConnectionPool;
   leading(): boolean;
 }
@@ -94,6 +96,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const resourceKey = `${kind}/${key}`;
     if (!resource) {
       this.#context.pool.submit(resourceKey, namespace, { readRequest: { clusters: [] }, actions: [] });
+      this.#context.moves.note(resourceKey, false);
       this.#latest.delete(key);
       return undefined;
     }
@@ -151,6 +154,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const { generation = 0, deletionTimestamp, finalizers, namespace } = resource.metadata;
     const isEdited = resource.status?.observedGeneration !== generation || deletionTimestamp !== undefined;
     const isUrgent = actions.length > 0 && this.#options.isUrgent?.(resource);
+    this.#context.moves.note(resourceKey, Boolean(isUrgent || readRequest.urgent));
     const failure = this.#context.pool.submit(resourceKey, namespace, {
       readRequest: isUrgent ? { ...readRequest, urgent: true } : readRequest,
       // No action is performed before the finalizer is set, so nothing is made that a deletion could not clean up.

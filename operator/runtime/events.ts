@@ -9,8 +9,10 @@ import { type Condition, FIELD_MANAGER, type ObjectMeta } from "../../crds/schem
 import type { KubeClient } from "../../kube/client.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
 import type { DecidedEvent } from "../decide/model/decision.ts";
+import { MovesUnderWay } from "./moves.ts";
 
-const MAX_WAITING = 1000;
+/** Enough for every step of a few hundred moves. */
+const MAX_WAITING = 5000;
 
 export interface KubeEvent extends Pick<Condition, "reason" | "message"> {
   warning: boolean;
@@ -52,11 +54,13 @@ export class EventRecorder {
   readonly #log: Logger;
   readonly #inOrder = pLimit(1);
   readonly #clock: Clock;
+  readonly #moves: MovesUnderWay;
   /** Tells apart the names of Events of one millisecond. */
   #count = 0;
 
-  constructor(client: KubeClient, log: Logger, clock: Clock = systemClock) {
+  constructor(client: KubeClient, log: Logger, clock: Clock = systemClock, moves = new MovesUnderWay(clock)) {
     this.#clock = clock;
+    this.#moves = moves;
     this.#client = client;
     this.#log = log;
   }
@@ -78,8 +82,9 @@ export class EventRecorder {
       lastTimestamp: timeOf(now),
       count: 1,
     };
-    this.#inOrder(() => this.#client.call({ method: "POST", path: pathOf("Event", namespace), body })).catch(
-      (error: unknown) => this.#log.debug(`Event not written: ${messageOf(error)}`),
-    );
+    this.#inOrder(async () => {
+      await this.#moves.giveWay();
+      await this.#client.call({ method: "POST", path: pathOf("Event", namespace), body });
+    }).catch((error: unknown) => this.#log.debug(`Event not written: ${messageOf(error)}`));
   }
 }

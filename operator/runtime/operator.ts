@@ -29,6 +29,7 @@ import { EventRecorder } from "./events.ts";
 import { Informer } from "./informer.ts";
 import { InputBuilder } from "./inputs/builder.ts";
 import { type Named, References } from "./inputs/references.ts";
+import { MovesUnderWay } from "./moves.ts";
 import { restMs } from "./pace.ts";
 import { type Priority, WorkQueue } from "./work-queue.ts";
 
@@ -95,8 +96,9 @@ export class Operator {
     this.#writes = new WorkQueue({ handler: (key) => this.#write(key), workers: WRITES_AT_ONCE, onError, clock });
     const wake = (key: string, isUrgent: boolean): void => this.#wake(key, isUrgent ? "urgent" : "changed");
     this.#pool = new ConnectionPool({ ...options, clock, wake });
-    const events = new EventRecorder(client, log, clock);
-    const context: ControllerContext = { ...options, clock, pool: this.#pool, events };
+    const moves = new MovesUnderWay(clock);
+    const events = new EventRecorder(client, log, clock, moves);
+    const context: ControllerContext = { ...options, clock, pool: this.#pool, events, moves };
     this.caches = {
       clusters: this.#control<Cluster>(context, {
         kind: "Cluster",

@@ -6,6 +6,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
 import type { Decision, Manifest } from "../decide/model/decision.ts";
 import type { EventRecorder } from "./events.ts";
+import type { MovesUnderWay } from "./moves.ts";
 
 export const FINALIZER = `${GROUP}/cleanup`;
 /** How often a status is written whose figures alone have changed. */
@@ -26,6 +27,7 @@ export interface DecidedResource {
 export interface WriterContext {
   client: KubeClient;
   events: EventRecorder;
+  moves: MovesUnderWay;
   clock: Clock;
 }
 
@@ -35,16 +37,18 @@ export class StatusWriter {
   readonly #stateFields: string[];
   readonly #client: KubeClient;
   readonly #events: EventRecorder;
+  readonly #moves: MovesUnderWay;
   readonly #clock: Clock;
   /** By uid, oldest first, when a change of state was last written, for those of the last `STATUS_EVERY_MS`. */
   readonly #changedAtMs = new Map<string, number>();
 
-  constructor(kind: string, stateFields: string[], { client, events, clock }: WriterContext) {
+  constructor(kind: string, stateFields: string[], { client, events, moves, clock }: WriterContext) {
     this.#clock = clock;
     this.#kind = kind;
     this.#stateFields = stateFields;
     this.#client = client;
     this.#events = events;
+    this.#moves = moves;
   }
 
   /** `resource` is as the API server has it. If a change to the status has to wait, returns how long. */
@@ -75,15 +79,17 @@ export class StatusWriter {
   ): Promise<number | undefined> {
     const kind = this.#kind;
     const { namespace, name } = metadata;
-    const { status, written } = latest;
+    const { written } = latest;
     const sinceMs = this.#clock.monotonicMs() - written.atMs;
     // Soon after a write the cache may still be behind it. Later the cache is trusted, since someone else may have
     // overwritten the status.
     const before = sinceMs < STATUS_EVERY_MS ? written.status : stored;
-    const delayMs = writeDelayMs(before, sinceMs, status, this.#stateFields);
+    const delayMs = writeDelayMs(before, sinceMs, latest.status, this.#stateFields);
     if (delayMs !== 0) return delayMs;
     const spacingMs = this.#spacingMs(metadata.uid);
     if (spacingMs > 0) return spacingMs;
+    await this.#moves.giveWay();
+    const { status } = latest;
     if (!hasSameState(before, status, this.#stateFields)) {
       this.#changedAtMs.delete(metadata.uid);
       this.#changedAtMs.set(metadata.uid, this.#clock.monotonicMs());

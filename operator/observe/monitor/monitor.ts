@@ -154,7 +154,7 @@ export class Monitor<Facts, Change extends Action> {
       hasFacts: this.last?.facts !== undefined,
       hasNews: this.#hasNews,
       all: this.#backlog(),
-      moving: urgent.size > 0 ? { ...this.#backlog(urgent), stoodMs } : undefined,
+      moving: urgent.size > 0 ? { ...this.#backlog(urgent), count: urgent.size, stoodMs } : undefined,
     });
   }
 

@@ -8,6 +8,8 @@ const GATHER_MS = 20;
 const RETRY_MS = 250;
 /** While a move waits, the pause between observations grows to the wait divided by this, so a stuck move costs little. */
 const LOOKS_PER_WAIT = 40;
+/** What each moving resource adds to that pause, since an observation reads all their topics. */
+const PER_MOVING_MS = 5;
 
 /** What some of a monitor's resources are waiting for. */
 export interface Backlog {
@@ -27,12 +29,13 @@ export interface Standing {
   hasNews: boolean;
   all: Backlog;
   /** The backlog of the resources in a move, and how long they have had no action here. Absent while none is moving. */
-  moving?: (Backlog & { stoodMs: number }) | undefined;
+  moving?: (Backlog & { count: number; stoodMs: number }) | undefined;
 }
 
 /** How long after the last observation a monitor goes on. A move waits only for its own decisions. */
 export function pauseMs({ intervalMs: { resting, urgent }, hasFacts, hasNews, all, moving }: Standing): number {
-  const intervalMs = moving ? Math.min(resting, Math.max(urgent, moving.stoodMs / LOOKS_PER_WAIT)) : resting;
+  const movingMs = moving && Math.max(urgent, moving.stoodMs / LOOKS_PER_WAIT, moving.count * PER_MOVING_MS);
+  const intervalMs = Math.min(resting, movingMs ?? resting);
   if (!hasFacts) return all.awaitsObservation ? RETRY_MS : Math.max(RETRY_MS, intervalMs);
   for (const backlog of moving ? [moving, all] : [all]) {
     if (backlog.awaitsDecision) return DECIDE_WITHIN_MS;

@@ -24,16 +24,21 @@ export interface Fleet {
   topicsPerLink: number;
 }
 
-async function countReady(stage: Stage): Promise<number> {
-  const plans = await stage.list<Plan>("FailoverPlan");
-  return plans.filter(({ status }) =>
-    status?.conditions?.some((it) => it.type === "FailoverReady" && it.status === "True"),
-  ).length;
+function isReady(plan: Plan | undefined): boolean {
+  return plan?.status?.conditions?.some((it) => it.type === "FailoverReady" && it.status === "True") ?? false;
 }
 
+async function countReady(stage: Stage): Promise<number> {
+  return (await stage.list<Plan>("FailoverPlan")).filter(isReady).length;
+}
+
+/** Waits for one plan after another, because listing them all again and again would slow the API server down. */
 async function untilReady(stage: Stage, wanted: number): Promise<void> {
-  const isSo = async () => (await sleep(2000).then(() => countReady(stage))) === wanted;
-  await waitFor(`${wanted} plans to be FailoverReady`, isSo, PATIENCE_MS);
+  for (const name of range(0, wanted).map(linkName)) {
+    const isSo = async () => isReady(await stage.get<Plan>("FailoverPlan", name));
+    await waitFor(`${name} to be FailoverReady`, isSo, PATIENCE_MS);
+  }
+  await waitFor(`${wanted} plans to be FailoverReady`, async () => (await countReady(stage)) === wanted, PATIENCE_MS);
 }
 
 async function coreShare({ operator }: Stage, windowMs: number): Promise<number> {
@@ -76,12 +81,7 @@ async function forceMove(stage: Stage, index: number): Promise<number> {
 async function forceAll(stage: Stage, indexes: number[]): Promise<number> {
   const editedMs = performance.now();
   await pLimit(EDITS_AT_ONCE).map(indexes, (index) => order(stage, index));
-  const scaled = async (): Promise<boolean> => {
-    await sleep(1000);
-    const found = await Promise.all(PAIRS.map(([, target]) => stage.list<V1Deployment>("Deployment", siteOf(target))));
-    return found.flat().every(({ spec }) => spec?.replicas !== 0);
-  };
-  await waitFor("every plan's consumers to be scaled up", scaled, PATIENCE_MS);
+  for (const index of indexes) await untilScaled(stage, index, 2);
   const seconds = (performance.now() - editedMs) / 1000;
   for (const index of indexes) await expectPromoted(stage, index);
   return seconds;
