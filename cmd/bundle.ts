@@ -7,8 +7,11 @@ import { build, type Plugin } from "esbuild";
 
 const OUT_DIR = "dist/cmd";
 const CHUNKS_DIR = "chunks";
-/** The dependencies of which only a part is used. The others stay in node_modules. */
-const BUNDLED = ["@platformatic/kafka", "zod"];
+/**
+ * The dependencies of which only a part is used, and js-yaml, of which client-node needs another release than ours. The
+ * others stay in node_modules.
+ */
+const BUNDLED = ["@platformatic/kafka", "@kubernetes/client-node", "zod", "js-yaml"];
 
 const { dependencies }: { dependencies: Record<string, string> } = JSON.parse(readFileSync("package.json", "utf8"));
 
@@ -28,6 +31,9 @@ const dropUnusedKafkaModules: Plugin = {
 const STAND_INS = {
   // The Kafka library checks its clients' options with Ajv, and the driver uses none of those clients.
   "ajv/dist/2020.js": "export class Ajv2020 { addKeyword() {} }",
+  // client-node only reads kubeconfigs here. Its generated API, which takes 24 MiB, is for `makeApiClient`.
+  "@kubernetes/client-node/dist/index.js": 'export { KubeConfig } from "./config.js";',
+  "@kubernetes/client-node/dist/gen/index.js": "export let createConfiguration, ServerConfiguration;",
   // zod's messages in other languages.
   "zod/v4/locales/index.js": "",
 };
