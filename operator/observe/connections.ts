@@ -172,7 +172,8 @@ export class Connections {
     const atBroker = actions.filter((it): it is BrokerAction & Action => !isSiteAction(it) && !isStrimziAction(it));
     const broker = this.#broker?.monitor;
     const site = this.#site?.monitor.value;
-    broker?.submit(resourceKey, { ...submission, readRequest, actions: atBroker });
+    const ofBroker = { ...readRequest, objects: undefined, lookups: undefined };
+    broker?.submit(resourceKey, { ...submission, readRequest: ofBroker, actions: atBroker });
     const ofSite = {
       ...readRequest,
       topics: undefined,
@@ -180,6 +181,7 @@ export class Connections {
       peers: undefined,
       readers: undefined,
       audited: undefined,
+      hostNames: undefined,
     };
     site?.submit(resourceKey, { ...submission, readRequest: ofSite, actions: atSite });
     const ofStrimzi = { clusters: readRequest.clusters, urgent: readRequest.urgent, kafkaUsers };

@@ -227,8 +227,9 @@ export class Operator {
     ];
     const onEdit = (before: R | undefined, after: R | undefined): void => {
       const isUrgent = after && options.isUrgent?.(after);
-      // An edit can concern resources that have never looked this one up, such as a link with the same topics.
-      this.#settledUntilMs.clear();
+      // An edit can concern resources that have never looked this one up, such as a link with the same topics. A plan
+      // concerns only its links, which are woken below, so a move does not have the whole fleet decided.
+      if (kind !== "FailoverPlan") this.#settledUntilMs.clear();
       for (const resource of [before, after].filter(isDefined)) {
         this.#inputs.noteChange(kind, resource.metadata);
         this.#wake(`${kind}/${keyOf(resource)}`, isUrgent ? "urgent" : "changed");

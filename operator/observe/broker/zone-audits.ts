@@ -18,12 +18,15 @@ interface FinishedAudit {
   changes: number;
 }
 
+function hasSameShape(left: Topic | undefined, right: Topic | undefined): boolean {
+  return left?.id === right?.id && left?.partitions === right?.partitions && left?.replicas === right?.replicas;
+}
+
 /** One broker's zone audits. They run in the background, one at a time, so no observation waits or fails. */
 export class ZoneAudits {
   readonly #audit: (patterns: string[]) => Promise<ZoneAudit>;
-  /** The topics as they were last noted, and the id and size of each. */
+  /** The topics as they were last noted. */
   #topics: ReadonlyMap<string, Known<Topic>> | undefined;
-  #shapes = new Map<string, string>();
   #patterns: string[] = [];
   #changes = 0;
   #isMoving = false;
@@ -42,14 +45,11 @@ export class ZoneAudits {
     this.#patterns = patterns;
     this.#isMoving = isMoving;
     if (topics === this.#topics) return;
-    const before = this.#shapes;
-    this.#topics = topics;
-    this.#shapes = new Map();
-    for (const [name, { value }] of topics) {
-      const shape = value ? `${value.id} ${value.partitions} ${value.replicas}` : "";
-      if (shape !== before.get(name)) this.#changes++;
-      this.#shapes.set(name, shape);
+    for (const [name, topic] of topics) {
+      const before = this.#topics?.get(name);
+      if (before !== topic && !(before && hasSameShape(before.value, topic.value))) this.#changes++;
     }
+    this.#topics = topics;
   }
 
   /** The last audit, as far as it still stands. Starts the next if that is due. */

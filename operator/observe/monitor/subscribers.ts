@@ -15,6 +15,8 @@ const CROWD = { few: 8, perOtherMs: 15, mostMs: 10_000 };
 interface Subscriber {
   readRequest: ReadRequest;
   needs: string[];
+  /** Whether its last decision made the resource active. It then stays so at least until its next. */
+  isActive: boolean;
   /** How many more observations count the resource as active. */
   activeFor: number;
   /** `passedOver` if the last observation did not count the resource as active, and else whether it was decided since. */
@@ -22,8 +24,8 @@ interface Subscriber {
   awaitsObservation: boolean;
   /** Whether traffic has changed what the resource reads since its last decision. */
   hasTraffic: boolean;
-  /** Whether its last decision left actions here, which the next observation discards. */
-  hasActions: boolean;
+  /** Whether its last decision asked for an observation, or left actions here, which the next observation discards. */
+  isUnfinished: boolean;
   decidedAtMs: number;
 }
 
@@ -58,14 +60,16 @@ export class Subscribers {
     const before = this.#byKey.get(resourceKey);
     const isNew = !before || !sameJson(readRequest, before.readRequest) || !sameJson(needs, before.needs);
     const isActive = isNew || submission.active === true || readRequest.urgent === true || actions.length > 0;
+    const awaitsObservation = isNew || before.awaitsObservation || (isActive && isBehind);
     this.#byKey.set(resourceKey, {
       readRequest: isNew ? readRequest : before.readRequest,
       needs,
+      isActive,
       activeFor: isActive ? STAYS_ACTIVE : before.activeFor,
       stage: this.wasActive(resourceKey) ? "decided" : "passedOver",
-      awaitsObservation: isNew || before.awaitsObservation || (isActive && isBehind),
+      awaitsObservation,
       hasTraffic: false,
-      hasActions: actions.length > 0,
+      isUnfinished: awaitsObservation || actions.length > 0,
       decidedAtMs: nowMs,
     });
     if (isNew) {
@@ -84,7 +88,7 @@ export class Subscribers {
 
   /** Call as an observation begins. */
   beginRound(): Round {
-    const active = this.#withNeeds(({ activeFor }) => activeFor > 0);
+    const active = this.#withNeeds(({ isActive, activeFor }) => isActive || activeFor > 0);
     for (const subscriber of this.#byKey.values()) {
       subscriber.activeFor = Math.max(0, subscriber.activeFor - 1);
       subscriber.awaitsObservation = false;
@@ -100,7 +104,7 @@ export class Subscribers {
     for (const key of active.keys()) {
       const it = this.#byKey.get(key);
       if (!it) continue;
-      const hasCause = due.has(key) || it.stage !== "decided" || it.hasActions || it.hasTraffic;
+      const hasCause = due.has(key) || it.stage !== "decided" || it.isUnfinished || it.hasTraffic;
       // A link takes its orders from its plan's record, and does not ask for that.
       if (hasCause || nowMs - it.decidedAtMs >= restMs) for (const woken of [key, ...it.needs]) due.add(woken);
     }

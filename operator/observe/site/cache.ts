@@ -15,7 +15,7 @@ const MOST_ROUTINE_READS = 32;
  */
 const URGENT_MS = { due: 250, limit: 3000 };
 /** When many plans move at once, what a watch also covers is read less often, or the reads would crowd out the moves. */
-const MANY_URGENT_MS = { perEntry: 20, most: 16_000 };
+const MANY_URGENT_MS = { perEntry: 25, most: 30_000 };
 /** For what no watch vouches for. The limit keeps well within the 30 s after which facts count as unknown. */
 const POLLED_MS = { perEntry: 25, least: 1500, most: 16_000, limit: 22_000 };
 /** What is watched is still read now and then, because a right that is taken away causes no event. */
@@ -35,11 +35,20 @@ interface Entry {
   /** Counts the changes that are known of. `last` is out of date if it began at a lower count. */
   changes: number;
   /**
-   * Has the entry polled once more. Set after its first read, during which no event would have reached it; after a
-   * failed observation; and when a list has changed, since a busy collection would otherwise be listed without pause.
+   * Has the entry polled once more. Set after its first read, if an event may have missed it meanwhile; after a failed
+   * observation; and when a list has changed, since a busy collection would otherwise be listed without pause.
    */
   isInDoubt?: boolean;
   observation: number;
+}
+
+/** The watch of one collection, and what it concerns. */
+interface Watched {
+  watch: CollectionWatch;
+  /** By object name, with the empty name for the collection's list. */
+  entries: Map<string, Entry>;
+  /** The names of this observation's events that had no entry. A first read of such an object may have been under way. */
+  strays: Set<string>;
 }
 
 /**
@@ -52,8 +61,8 @@ export class SiteCache {
   readonly #clock: Clock;
   readonly #limit = pLimit(AT_ONCE);
   readonly #entries = new Map<string, Entry>();
-  /** By collection. `entries` is by object name, with the empty name for the collection's list. */
-  readonly #watches = new Map<string, { watch: CollectionWatch; entries: Map<string, Entry> }>();
+  /** By collection. */
+  readonly #watches = new Map<string, Watched>();
   #onChange: (() => void) | undefined;
   #observation = { number: 0, routineReads: 0, urgent: 0, polled: 0 };
   /** How many entries the last observation had of each sort. */
@@ -73,6 +82,7 @@ export class SiteCache {
   async observe<Facts>(work: () => Promise<Facts>): Promise<Facts> {
     const observation = { number: this.#observation.number + 1, routineReads: 0, urgent: 0, polled: 0 };
     this.#observation = observation;
+    for (const { strays } of this.#watches.values()) strays.clear();
     const facts = await work().catch((error: unknown) => {
       this.#limit.clearQueue();
       // What failed this observation may have silenced the watches too.
@@ -96,6 +106,7 @@ export class SiteCache {
     if (isUrgent) this.#observation.urgent++;
     if (entry.last) entry.last.wasUrgent &&= isUrgent;
     if (!this.#isDue(entry, need)) return entry.last?.value as T;
+    const observation = this.#observation;
     return this.#limit(async () => {
       const begun = { atMs: this.#clock.monotonicMs(), changes: entry.changes, wasUrgent: isUrgent };
       entry.isInDoubt = false;
@@ -103,9 +114,10 @@ export class SiteCache {
       const kept = entry.last && sameJson(entry.last.value, value) ? (entry.last.value as T) : value;
       entry.last = { ...begun, value: kept, source };
       const watched = source && this.#onChange && this.#watchOf(source.collection);
-      if (watched && !watched.has(source.name ?? "")) {
-        watched.set(source.name ?? "", entry);
-        entry.isInDoubt = true;
+      if (watched && !watched.entries.has(source.name ?? "")) {
+        watched.entries.set(source.name ?? "", entry);
+        const isOfEarlierObservation = observation !== this.#observation;
+        entry.isInDoubt ||= source.name === undefined || isOfEarlierObservation || watched.strays.has(source.name);
       }
       return kept;
     });
@@ -152,18 +164,19 @@ export class SiteCache {
     return { due: Math.min(most, Math.max(least, this.#before.polled * perEntry)), limit };
   }
 
-  /** The entries that the watch of a collection concerns. Starts that watch if there is none. */
-  #watchOf(collection: string): Map<string, Entry> {
+  /** Starts the watch if there is none. */
+  #watchOf(collection: string): Watched {
     return getOrCreate(this.#watches, collection, () => {
-      const entries = new Map<string, Entry>();
+      const [entries, strays] = [new Map<string, Entry>(), new Set<string>()];
       const onEvent = ({ name, resourceVersion }: ObjectMeta, exists: boolean): void => {
         const [object, list] = [entries.get(name), entries.get("")];
-        if (object && (!exists || object.last?.source?.version !== resourceVersion)) this.#noteChange(object);
+        if (!object) strays.add(name);
+        else if ((!exists || object.last?.source?.version !== resourceVersion)) this.#noteChange(object);
         if (list?.last?.wasUrgent) this.#noteChange(list);
         else if (list) list.isInDoubt = true;
       };
-      return { watch: new CollectionWatch(this.#client, collection, onEvent, this.#clock), entries };
-    }).entries;
+      return { watch: new CollectionWatch(this.#client, collection, onEvent, this.#clock), entries, strays };
+    });
   }
 
   #noteChange(entry: Entry): void {

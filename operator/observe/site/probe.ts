@@ -46,6 +46,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
   readonly #pods: TerminatingPods;
   readonly #dns: DnsLookups;
   #objects: SiteFacts["objects"] = new Map();
+  #hasFailed = false;
 
   constructor(client: KubeClient, namespace: string, clock: Clock = systemClock) {
     this.#client = client;
@@ -62,6 +63,9 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
 
   observe(readRequests: ReadRequest[], active: ReadRequest[] = []): Promise<SiteFacts> {
     return this.#cache.observe(async () => {
+      // While the site is down, one request finds that out. All the reads would each dial a connection.
+      if (this.#hasFailed) await this.#load(SITE_PROBE);
+      this.#hasFailed = true;
       const wanted = wantedBy(readRequests, active);
       const ofAutoscalers = readRequests.filter(({ autoscalers }) => autoscalers);
       const [autoscalers, read] = await Promise.all([
@@ -83,6 +87,7 @@ export class SiteProbe implements Probe<SiteFacts, SiteAction> {
       this.#objects = objects;
       const terminating = await this.#terminating(readRequests);
       const lookups = this.#dns.results(readRequests.flatMap((readRequest) => readRequest.lookups ?? []));
+      this.#hasFailed = false;
       return { namespace: this.#namespace, objects, unusable, terminating, lookups, autoscalers };
     });
   }

@@ -163,6 +163,20 @@ test("a move reads only its plan's links, takes each step at once, and does not 
   expect(count("topics 10")).toBeLessThan(250);
 });
 
+test("among many moves, one's step has only that plan decided, and the others still meet their deadlines", async () => {
+  const { world, decided, edit } = await fleet(100);
+  const planKey = (index: number) => `FailoverPlan/dr/plan-${index}`;
+  for (const index of range(0, 100))
+    edit(planKey(index), () => ({ readRequest: { clusters: ["a"], urgent: true }, needs: [linkKey(index)] }));
+  await pass(100);
+  decided.length = 0;
+  world.control.set("plan/dr/plan-7", { key: "plan/dr/plan-7", version: 1, value: {} });
+  await pass(1100);
+  expect(decided.toSorted()).toEqual([planKey(7), linkKey(7)]);
+  await pass(4000);
+  expect(new Set(decided).size).toBe(200);
+});
+
 test("many links' grants are one change", async () => {
   const { calls, edit } = await fleet(200);
   for (const index of range(0, 200)) edit(linkKey(index), granting(index));

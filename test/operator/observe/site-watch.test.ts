@@ -11,14 +11,15 @@ const billing = { kind: "Deployment", name: "billing" };
 
 /** A site where every object has `state.replicas`. Its watches say nothing unless a test makes them. */
 async function site(objects: ObjectRef[] = [billing], mayWatch = true) {
-  const state = { replicas: 0, isDown: false };
+  const state: { replicas: number; isDown: boolean; beforeRead?: (path: string) => Promise<void> } = { replicas: 0, isDown: false };
   const watches: ServerResponse[] = [];
   const metadata = (name: string) => ({
     name,
     resourceVersion: `v${state.replicas}`,
     labels: { "app.kubernetes.io/managed-by": "understudy" },
   });
-  const api = await mockApi(({ url }, response) => {
+  const api = await mockApi(async ({ url }, response) => {
+    await state.beforeRead?.(url.pathname);
     if (state.isDown) return reply(response, { message: "down" }, 503);
     if (!url.searchParams.has("watch"))
       return reply(response, { metadata: metadata("any"), spec: { replicas: state.replicas } });
@@ -53,7 +54,7 @@ async function site(objects: ObjectRef[] = [billing], mayWatch = true) {
   await observe();
   await watchesOpen(1);
   await observe(3000);
-  return { state, probe, open, watches, onChange, observe, announce, watchesOpen };
+  return { api, state, probe, open, watches, onChange, observe, announce, watchesOpen };
 }
 
 test("a watched object is read again only when it changes, and others' changes wake nobody", async () => {
@@ -66,6 +67,24 @@ test("a watched object is read again only when it changes, and others' changes w
   announce("billing");
   await eventually(() => expect(onChange).toHaveBeenCalled());
   expect([(await observe()).replicas, onChange.mock.calls.length]).toEqual([2, 1]);
+});
+
+test("a new object is read once, unless it changed while it was first read", async () => {
+  const objects = [billing];
+  const { onChange, observe, announce, state } = await site(objects);
+  objects.push({ kind: "Deployment", name: "quiet" });
+  expect([(await observe(10)).read.length, (await observe(2000)).read.length]).toEqual([1, 0]);
+
+  objects.push({ kind: "Deployment", name: "busy" });
+  state.beforeRead = async (path) => {
+    if (!path.endsWith("/busy")) return;
+    state.beforeRead = undefined;
+    announce("busy");
+    announce("quiet", "DELETED");
+    await eventually(() => expect(onChange).toHaveBeenCalled());
+  };
+  await observe(10);
+  expect((await observe(2000)).read).toContainEqual(expect.stringContaining("/busy"));
 });
 
 test("a watch is believed only for as long as the server keeps ending it in time", async () => {
@@ -97,9 +116,11 @@ test("the operator's own write shows at once, though the watch says nothing", as
 });
 
 test("the cache does not stand in for a site that is down, nor outlast its outage", async () => {
-  const { state, observe } = await site();
+  const { api, state, observe } = await site();
   state.isDown = true;
   await expect(observe()).rejects.toThrow("down");
+  await expect(observe(3000)).rejects.toThrow("down");
+  expect(api.calls).toHaveLength(1);
   Object.assign(state, { isDown: false, replicas: 2 });
   expect((await observe(3000)).replicas).toBe(2);
 });
