@@ -35,7 +35,9 @@ test("DescribeConfigs is read as the library reads it, and only equal settings a
 
 test("Metadata is read as the library reads it", () => {
   const writer = Writer.create().appendInt32(7);
-  writer.appendArray([1, 2], (_, id) => writer.appendInt32(id).appendString("host").appendInt32(9092).appendString("z"));
+  writer.appendArray([1, 2], (_, id) =>
+    writer.appendInt32(id).appendString("host").appendInt32(9092).appendString("z"),
+  );
   writer.appendString("cluster").appendInt32(2);
   writer.appendArray([[0, 1], []], (_, indexes) => {
     writer.appendInt16(indexes.length > 0 ? 0 : UNKNOWN_TOPIC).appendString(`of-${indexes.length}`);

@@ -21,7 +21,10 @@ function encode(...[resources, includeSynonyms = false]: describeConfigsV2.Descr
   const encodedKeys = memoize((keys: string[]) => encodeKeys(keys));
   const writer = Writer.create().appendInt32(resources.length);
   for (const { resourceType, resourceName, configurationKeys: keys } of resources)
-    writer.appendInt8(resourceType).appendString(resourceName, false).append(keys ? encodedKeys(keys) : encodeKeys(keys));
+    writer
+      .appendInt8(resourceType)
+      .appendString(resourceName, false)
+      .append(keys ? encodedKeys(keys) : encodeKeys(keys));
   return writer.appendBoolean(includeSynonyms);
 }
 

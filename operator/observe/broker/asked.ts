@@ -8,6 +8,7 @@ export const askedIn = memoize((readRequests: ReadRequest[]) => ({
   isMoving: readRequests.some(({ urgent }) => urgent),
   groups: readRequests.some(({ groups }) => groups),
   logins: readRequests.flatMap(({ logins = [] }) => logins),
+  deletedLinks: readRequests.flatMap(({ deletedLinks = [] }) => deletedLinks),
   audited: unique(readRequests.flatMap(({ audited = [] }) => audited)),
   hostNames: readRequests.flatMap(({ hostNames = [] }) => hostNames),
 }));

@@ -6,15 +6,14 @@ import { type Entries, type Entry, keptIfSame } from "../../../brokers/api/journ
 import type { ClusterInfo } from "../../../brokers/api/model/cluster-info.ts";
 import { BrokerError, hasCode } from "../../../brokers/api/model/errors.ts";
 import { type Clock, sleepOn, systemClock } from "../../../common/clock.ts";
-import { unique } from "../../../common/collections.ts";
 import { sameJson } from "../../../common/json.ts";
-import { memoize } from "../../../common/memoize.ts";
 import { required } from "../../../common/required.ts";
 import { sharingNext } from "../../../common/sharing-next.ts";
 import type { BrokerAction, ReadRequest } from "../../decide/model/decision.ts";
 import { isOusted, type OwnershipTerm } from "../../decide/model/owner-record.ts";
 import { type BrokerFacts, peerKey, readersKey } from "../../decide/model/side.ts";
 import type { Probe } from "../monitor/probe.ts";
+import { askedIn } from "./asked.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { LoginTrials } from "./login-trials.ts";
 import type { NameTrials } from "./name-trials.ts";
@@ -24,10 +23,6 @@ import { WriterIdTrials } from "./writer-id-trials.ts";
 import { ZoneAudits } from "./zone-audits.ts";
 
 const DESCRIBE_EVERY_MS = 60_000;
-
-const deletedLinksIn = memoize((readRequests: ReadRequest[]) =>
-  readRequests.flatMap(({ deletedLinks = [] }) => deletedLinks),
-);
 
 /** Reads the facts of one broker and performs actions on it, through its driver. */
 export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
@@ -97,27 +92,24 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
    */
   async #observe(readRequests: ReadRequest[], active: ReadRequest[]): Promise<BrokerFacts> {
     const info = await this.#describe();
-    const inCharge = readRequests.some(({ ownershipTerm }) => ownershipTerm);
+    const asked = askedIn(readRequests);
+    const { inCharge, isMoving } = asked;
     const entries = await this.#controlJournal(inCharge);
     const control = this.#noteControl(entries ?? new Map());
-    const isMoving = readRequests.some(({ urgent }) => urgent);
-    if (readRequests.some(({ groups }) => groups)) this.#groups?.poll(control, isMoving);
+    if (asked.groups) this.#groups?.poll(control, isMoving);
     const isPoll = active.length === readRequests.length || this.#topics.isDue(isMoving);
     const readsRights = isPoll || active.length > 0;
     const rights = readsRights ? await this.#readRights() : this.#rights;
-    const { exists, ...progress } = await this.#progress.read(control, inCharge, deletedLinksIn(readRequests));
+    const { exists, ...progress } = await this.#progress.read(control, inCharge, asked.deletedLinks);
     const uncachedReads = this.#expireCacheFor(readRequests);
     await (isPoll ? this.#topics.poll(readRequests) : this.#topics.refresh(active));
     const { patterns, topics } = this.#topics.latest;
-    const wanted = readRequests
-      .flatMap((readRequest) => readRequest.logins ?? [])
-      .filter(({ on }) => on === this.#name);
+    const wanted = asked.logins.filter(({ on }) => on === this.#name);
     const logins = await this.#logins.results(
       wanted.map(({ login }) => login),
       rights,
     );
-    const audited = unique(readRequests.flatMap((readRequest) => readRequest.audited ?? []));
-    this.#zones?.note(audited, topics, isMoving);
+    this.#zones?.note(asked.audited, topics, isMoving);
     if (readsRights) this.#knownPeers = await this.#peers(readRequests);
     return {
       info,
@@ -133,7 +125,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       uncachedReads,
       logins,
       peers: this.#knownPeers,
-      hostNames: this.#hostNames?.results(readRequests.flatMap((readRequest) => readRequest.hostNames ?? [])),
+      hostNames: this.#hostNames?.results(asked.hostNames),
       readers: await this.#readers(readRequests),
       groups: this.#groups?.latest(),
       tellsZones: this.#zones !== undefined,

@@ -171,7 +171,7 @@ export class SiteCache {
       const onEvent = ({ name, resourceVersion }: ObjectMeta, exists: boolean): void => {
         const [object, list] = [entries.get(name), entries.get("")];
         if (!object) strays.add(name);
-        else if ((!exists || object.last?.source?.version !== resourceVersion)) this.#noteChange(object);
+        else if (!exists || object.last?.source?.version !== resourceVersion) this.#noteChange(object);
         if (list?.last?.wasUrgent) this.#noteChange(list);
         else if (list) list.isInDoubt = true;
       };

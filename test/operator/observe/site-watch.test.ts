@@ -11,7 +11,10 @@ const billing = { kind: "Deployment", name: "billing" };
 
 /** A site where every object has `state.replicas`. Its watches say nothing unless a test makes them. */
 async function site(objects: ObjectRef[] = [billing], mayWatch = true) {
-  const state: { replicas: number; isDown: boolean; beforeRead?: (path: string) => Promise<void> } = { replicas: 0, isDown: false };
+  const state: { replicas: number; isDown: boolean; beforeRead?: (path: string) => Promise<void> } = {
+    replicas: 0,
+    isDown: false,
+  };
   const watches: ServerResponse[] = [];
   const metadata = (name: string) => ({
     name,

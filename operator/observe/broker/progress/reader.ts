@@ -19,8 +19,11 @@ import { allowanceOf, recordIn } from "./screen.ts";
 const PATIENCE_MS = 3000;
 /** How often a journal that no pod writes to is read, and a failed creation or removal is tried again. */
 const SELDOM_MS = 10_000;
-/** While one link moves, observations come many times a second, and need not read every other link's journal. */
-const RUNNING_EVERY_MS = 400;
+/**
+ * While one link moves, observations come many times a second, and need not read every other link's journal. Among many
+ * links, fewer reads also mean fewer signatures to check. `most` and one more observation are within `USUAL_SILENCE_MS`.
+ */
+const RUNNING_EVERY_MS = { least: 400, perLink: 25, most: 2500 };
 /** Only a read leads to upkeep, without which Narad expires the checkpoints that a deleted link must keep. */
 const UNUSED_EVERY_MS = 3_600_000;
 /** For this long after a link's deletion, its pods may be writing their last checkpoints. */
@@ -68,8 +71,9 @@ const recordedLinks = memoize((control: Entries): Map<string, Recorded> => {
 const keysByLink = memoize((entries: Entries) => groupBy([...entries.keys()], linkOfProgressKey));
 
 /** How long a link's own journal is left unread, while the link record stays the same. */
-function restMsOf({ record, isLive }: Recorded, wallMs: number): number {
-  if (isLive) return record.phase.name === "running" ? RUNNING_EVERY_MS : 0;
+function restMsOf({ record, isLive }: Recorded, links: number, wallMs: number): number {
+  const { least, perLink, most } = RUNNING_EVERY_MS;
+  if (isLive) return record.phase.name === "running" ? Math.min(most, Math.max(least, perLink * links)) : 0;
   return record.deletedAtMs !== undefined && wallMs < record.deletedAtMs + STOPPING_MS ? SELDOM_MS : UNUSED_EVERY_MS;
 }
 
@@ -138,7 +142,7 @@ export class ProgressReader {
         this.#own.set(link, own);
       }
       own.reader.allowance = allowanceOf(record);
-      const isDue = clock.monotonicMs() - own.reader.readAtMs >= restMsOf(recorded, clock.wallMs());
+      const isDue = clock.monotonicMs() - own.reader.readAtMs >= restMsOf(recorded, links.size, clock.wallMs());
       if (isDue || own.readFor !== record || own.reader.behind) due.push(own.reader);
       own.readFor = record;
     }
@@ -156,7 +160,7 @@ export class ProgressReader {
     }
     // A journal that needs no upkeep is in a bucket, where each read is a listing that has to be paid for.
     const restMs = shared.journal.maintain ? SELDOM_MS : UNUSED_EVERY_MS;
-    if (nowMs - this.#sharedBeganAtMs < (shared.behind ? RUNNING_EVERY_MS : restMs)) return [];
+    if (nowMs - this.#sharedBeganAtMs < (shared.behind ? RUNNING_EVERY_MS.least : restMs)) return [];
     this.#sharedBeganAtMs = nowMs;
     void shared.refresh(maintain);
     return [];
