@@ -182,6 +182,7 @@ export class Connections {
       readers: undefined,
       audited: undefined,
       hostNames: undefined,
+      deletedLinks: undefined,
     };
     site?.submit(resourceKey, { ...submission, readRequest: ofSite, actions: atSite });
     const ofStrimzi = { clusters: readRequest.clusters, urgent: readRequest.urgent, kafkaUsers };

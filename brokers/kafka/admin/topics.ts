@@ -244,21 +244,21 @@ export async function readSettings(
     resourceName,
     configurationKeys: keys,
   }));
-  return settingsIn(await session.call(DESCRIBE_CONFIGS, resources, false, false), keys);
+  const { results } = await session.call(DESCRIBE_CONFIGS, resources, false, false);
+  return new Map(
+    results.map(({ resourceName, errorCode, configs }): [string, Settings | BrokerError] => [
+      resourceName,
+      errorCode === 0 ? settingsIn(configs, keys) : kafkaError(errorCode, `describe the settings of ${resourceName}`),
+    ]),
+  );
 }
 
-const settingsIn = memoizePair(({ results }: describeConfigsV2.DescribeConfigsResponse, keys: string[]) => {
-  return new Map(
-    results.map(({ resourceName, errorCode, configs }): [string, Settings | BrokerError] => {
-      if (errorCode !== 0) return [resourceName, kafkaError(errorCode, `describe the settings of ${resourceName}`)];
-      const shown = configs.filter(({ name, value }) => keys.includes(name) && value !== null);
-      return [
-        resourceName,
-        Object.fromEntries(shown.map(({ name, value }) => [name, normalized(name, String(value))])),
-      ];
-    }),
-  );
-});
+const settingsIn = memoizePair(
+  (configs: describeConfigsV2.DescribeConfigsResponseConfig[], keys: string[]): Settings => {
+    const shown = configs.filter(({ name, value }) => keys.includes(name) && value !== null);
+    return Object.fromEntries(shown.map(({ name, value }) => [name, normalized(name, String(value))]));
+  },
+);
 
 /** Throws if the broker refused one of these settings. */
 function insistOn(refusals: Record<string, Refusal>, names: string[]): void {

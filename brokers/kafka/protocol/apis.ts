@@ -1,7 +1,12 @@
 // The calls whose encoders and parsers come from the Kafka library, each with the versions that this driver speaks.
 import * as kafka from "@platformatic/kafka";
 import { classic, flexible, versions } from "./api.ts";
+import { DESCRIBE_CONFIGS_V2 } from "./describe-configs.ts";
+import { METADATA_V12 } from "./metadata.ts";
 import { oftenRepeated } from "./repeated-replies.ts";
+
+/** Several thousand partitions. A fleet's smaller layouts are so many that each would be forgotten before it came again. */
+const LARGE_LAYOUT_BYTES = 192 * 1024;
 
 export const API_VERSIONS = classic(kafka.apiVersionsV1);
 export const SASL_HANDSHAKE = classic(kafka.saslHandshakeV1);
@@ -14,8 +19,8 @@ export const SASL_AUTHENTICATE = versions(
 
 /** Versions before 4 are left out, because asking them about a topic could create it. Version 10 brings topic ids. */
 export const METADATA = versions(
-  oftenRepeated(flexible(kafka.metadataV12)),
-  oftenRepeated(flexible(kafka.metadataV10)),
+  oftenRepeated(METADATA_V12, LARGE_LAYOUT_BYTES),
+  oftenRepeated(flexible(kafka.metadataV10), LARGE_LAYOUT_BYTES),
   classic(kafka.metadataV7),
   classic(kafka.metadataV4),
 );
@@ -67,10 +72,7 @@ export const DELETE_RECORDS = versions(classic(kafka.deleteRecordsV1), classic(k
 export const DESCRIBE_LOG_DIRS = versions(flexible(kafka.describeLogDirsV2));
 /** Version 4 of the same call brings each volume's free space. */
 export const DESCRIBE_DISKS = versions(flexible(kafka.describeLogDirsV4));
-export const DESCRIBE_CONFIGS = versions(
-  oftenRepeated(classic(kafka.describeConfigsV2)),
-  classic(kafka.describeConfigsV1),
-);
+export const DESCRIBE_CONFIGS = versions(DESCRIBE_CONFIGS_V2, classic(kafka.describeConfigsV1));
 export const ALTER_CONFIGS = versions(classic(kafka.incrementalAlterConfigsV0));
 /** The older call, which replaces all of a topic's own settings. */
 export const REPLACE_CONFIGS = versions(classic(kafka.alterConfigsV1), classic(kafka.alterConfigsV0));

@@ -8,7 +8,7 @@ type Reply = describeConfigsV2.DescribeConfigsResponse;
 type Config = describeConfigsV2.DescribeConfigsResponseConfig;
 type Result = describeConfigsV2.DescribeConfigsResponseResult;
 
-const MOST_KEPT = 16;
+const MOST_KEPT = 64;
 
 /** The lists of settings that were parsed last, with their bytes. */
 let kept: { bytes: Buffer; configs: Config[] }[] = [];

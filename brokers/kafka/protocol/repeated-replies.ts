@@ -10,11 +10,14 @@ const MOST_KEPT = 4;
  * with the very bytes of a recent one is not parsed again, and is the same object, so that whatever is memoized on it
  * stays valid. Nobody may change such a reply.
  */
-export function oftenRepeated<Args extends unknown[], Reply>(api: Api<Args, Reply>): Api<Args, Reply> {
+export function oftenRepeated<Args extends unknown[], Reply>(
+  api: Api<Args, Reply>,
+  leastBytes = LEAST_BYTES,
+): Api<Args, Reply> {
   /** The most recently seen comes first. */
   let kept: { body: Buffer; reply: Reply }[] = [];
   const parse = (body: Buffer): Reply => {
-    if (body.length < LEAST_BYTES) return api.parse(body);
+    if (body.length < leastBytes) return api.parse(body);
     let known = kept.find((it) => it.body.length === body.length && it.body.equals(body));
     if (!known) {
       const copy = Buffer.from(body);

@@ -100,7 +100,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const isPoll = active.length === readRequests.length || this.#topics.isDue(isMoving);
     const readsRights = isPoll || active.length > 0;
     const rights = readsRights ? await this.#readRights() : this.#rights;
-    const { exists, ...progress } = await this.#progress.read(control, inCharge, asked.deletedLinks);
+    const { exists, ...progress } = await this.#progress.read(control, inCharge, asked.deletedLinks, isMoving);
     const uncachedReads = this.#expireCacheFor(readRequests);
     await (isPoll ? this.#topics.poll(readRequests) : this.#topics.refresh(active));
     const { patterns, topics } = this.#topics.latest;

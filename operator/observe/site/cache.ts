@@ -14,15 +14,22 @@ const MOST_ROUTINE_READS = 32;
  * polled while its resource acts.
  */
 const URGENT_MS = { due: 250, limit: 3000 };
-/** When many plans move at once, what a watch also covers is read less often, or the reads would crowd out the moves. */
+/**
+ * When many plans move at once, what a watch also covers is read less often, or the reads would crowd out the moves. That
+ * does not go for a fence.
+ */
 const MANY_URGENT_MS = { perEntry: 25, most: 30_000 };
 /** For what no watch vouches for. The limit keeps well within the 30 s after which facts count as unknown. */
 const POLLED_MS = { perEntry: 25, least: 1500, most: 16_000, limit: 22_000 };
 /** What is watched is still read now and then, because a right that is taken away causes no event. */
 const WATCHED_MS = { perEntry: 1000, least: 30_000 };
 
-/** Who reads a value: a move, a resource that is about to act, or one at rest. */
-export type Need = "urgent" | "active" | "routine";
+/** Who reads a value: a move that fences by scaling, any other move, a resource about to act, or one at rest. */
+export type Need = "fence" | "urgent" | "active" | "routine";
+
+function isOfMove(need: Need): boolean {
+  return need === "fence" || need === "urgent";
+}
 
 export interface Loaded<T> {
   value: T;
@@ -100,7 +107,7 @@ export class SiteCache {
    * without a promise, since a fleet's site has thousands.
    */
   read<T>(key: string, need: Need, load: () => Promise<Loaded<T>>): T | Promise<T> {
-    const isUrgent = need === "urgent";
+    const isUrgent = isOfMove(need);
     const entry = getOrCreate(this.#entries, key, (): Entry => ({ changes: 0, observation: 0 }));
     entry.observation = this.#observation.number;
     if (isUrgent) this.#observation.urgent++;
@@ -141,18 +148,18 @@ export class SiteCache {
   }
 
   #isDue({ last, changes, isInDoubt }: Entry, need: Need): boolean {
-    if (last?.changes !== changes || (need === "urgent" && !last.wasUrgent)) return true;
+    if (last?.changes !== changes || (isOfMove(need) && !last.wasUrgent)) return true;
     const watch = last.source && this.#watches.get(last.source.collection)?.watch;
     const isWatched = !isInDoubt && watch?.vouchesFor(last.atMs) === true;
     if (!isWatched) this.#observation.polled++;
-    const isPressing = need === "urgent" || (need === "active" && !isWatched);
-    const { due, limit } = isPressing ? this.#urgentMs(isWatched) : this.#restMs(isWatched);
+    const isPressing = isOfMove(need) || (need === "active" && !isWatched);
+    const { due, limit } = isPressing ? this.#urgentMs(isWatched && need !== "fence") : this.#restMs(isWatched);
     const ageMs = this.#clock.monotonicMs() - last.atMs;
     return ageMs >= limit || (ageMs >= due && ++this.#observation.routineReads <= MOST_ROUTINE_READS);
   }
 
-  #urgentMs(isWatched: boolean): { due: number; limit: number } {
-    const restMs = isWatched ? Math.min(MANY_URGENT_MS.most, this.#before.urgent * MANY_URGENT_MS.perEntry) : 0;
+  #urgentMs(mayRest: boolean): { due: number; limit: number } {
+    const restMs = mayRest ? Math.min(MANY_URGENT_MS.most, this.#before.urgent * MANY_URGENT_MS.perEntry) : 0;
     return { due: Math.max(URGENT_MS.due, restMs), limit: URGENT_MS.limit + restMs };
   }
 

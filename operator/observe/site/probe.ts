@@ -236,6 +236,10 @@ function wantedBy(readRequests: ReadRequest[], active: ReadRequest[]): Wanted[] 
     for (const readRequest of asking)
       for (const { key, ref } of keyedObjects(readRequest)) if (!wanted.has(key)) wanted.set(key, { key, ref, need });
   };
+  add(
+    "fence",
+    readRequests.filter(({ awaitsPods }) => awaitsPods),
+  );
   add("urgent", readRequests.filter(isUrgent));
   add("active", active);
   add("routine", readRequests);

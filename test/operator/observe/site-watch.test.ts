@@ -57,7 +57,10 @@ async function site(objects: ObjectRef[] = [billing], mayWatch = true) {
   await observe();
   await watchesOpen(1);
   await observe(3000);
-  return { api, state, probe, open, watches, onChange, observe, announce, watchesOpen };
+  const pass = (ms: number) => {
+    nowMs += ms;
+  };
+  return { api, pass, state, probe, open, watches, onChange, observe, announce, watchesOpen };
 }
 
 test("a watched object is read again only when it changes, and others' changes wake nobody", async () => {
@@ -109,6 +112,23 @@ test("a move believes no watch", async () => {
   expect((await observe(0, true)).replicas).toBe(2);
   state.replicas = 3;
   expect((await observe(1000, true)).replicas).toBe(3);
+});
+
+test.each([
+  [false, 1],
+  [true, 2],
+])("among many moves a watch is believed, but not by a fence; fence: %s", async (awaitsPods, replicas) => {
+  const others = range(0, 60).map((index) => ({ kind: "Deployment", name: `worker-${index}` }));
+  const { state, probe, pass } = await site();
+  const moves = [
+    { clusters: [], objects: [billing], urgent: true, awaitsPods },
+    { clusters: [], objects: others, urgent: true },
+  ];
+  state.replicas = 1;
+  await probe.observe(moves);
+  state.replicas = 2;
+  pass(1000);
+  expect((await probe.observe(moves)).objects.get("Deployment/billing")?.spec?.replicas).toBe(replicas);
 });
 
 test("the operator's own write shows at once, though the watch says nothing", async () => {

@@ -20,8 +20,9 @@ const PATIENCE_MS = 3000;
 /** How often a journal that no pod writes to is read, and a failed creation or removal is tried again. */
 const SELDOM_MS = 10_000;
 /**
- * While one link moves, observations come many times a second, and need not read every other link's journal. Among many
- * links, fewer reads also mean fewer signatures to check. `most` and one more observation are within `USUAL_SILENCE_MS`.
+ * While one link moves, observations come many times a second, and need not read every other link's journal. Many links
+ * at rest are read less often still, which leaves fewer signatures to check. `most` and one more observation are within
+ * `USUAL_SILENCE_MS`.
  */
 const RUNNING_EVERY_MS = { least: 400, perLink: 25, most: 2500 };
 /** Only a read leads to upkeep, without which Narad expires the checkpoints that a deleted link must keep. */
@@ -71,9 +72,9 @@ const recordedLinks = memoize((control: Entries): Map<string, Recorded> => {
 const keysByLink = memoize((entries: Entries) => groupBy([...entries.keys()], linkOfProgressKey));
 
 /** How long a link's own journal is left unread, while the link record stays the same. */
-function restMsOf({ record, isLive }: Recorded, links: number, wallMs: number): number {
+function restMsOf({ record, isLive }: Recorded, linksAtRest: number, wallMs: number): number {
   const { least, perLink, most } = RUNNING_EVERY_MS;
-  if (isLive) return record.phase.name === "running" ? Math.min(most, Math.max(least, perLink * links)) : 0;
+  if (isLive) return record.phase.name === "running" ? Math.min(most, Math.max(least, perLink * linksAtRest)) : 0;
   return record.deletedAtMs !== undefined && wallMs < record.deletedAtMs + STOPPING_MS ? SELDOM_MS : UNUSED_EVERY_MS;
 }
 
@@ -102,12 +103,17 @@ export class ProgressReader {
   }
 
   /** Only the progress of the links in `deleted` is ever removed. */
-  async read(control: Entries, maintain: boolean, deleted: readonly string[] = []): Promise<ProgressRead> {
+  async read(
+    control: Entries,
+    maintain: boolean,
+    deleted: readonly string[] = [],
+    isMoving = false,
+  ): Promise<ProgressRead> {
     const { clock } = this.#around;
     this.#around.control = control;
     this.#deleted = deleted;
     const links = recordedLinks(control);
-    const due = [...this.#ownDue(links), ...this.#sharedDue(links, maintain)];
+    const due = [...this.#ownDue(links, isMoving), ...this.#sharedDue(links, maintain)];
     const reading = Promise.all(due.map((it) => it.refresh(maintain)));
     if (!(await endsWithin(clock, PATIENCE_MS, reading))) for (const it of due) it.giveUpWaiting();
     if (maintain) this.#startChores(links);
@@ -128,7 +134,7 @@ export class ProgressReader {
   }
 
   /** Opens and closes the links' journals as their records say, and returns those that may have changed. */
-  #ownDue(links: Map<string, Recorded>): ProgressJournal[] {
+  #ownDue(links: Map<string, Recorded>, isMoving: boolean): ProgressJournal[] {
     const { clock } = this.#around;
     const due: ProgressJournal[] = [];
     for (const link of this.#own.keys()) if (!links.get(link)?.record.ownJournal) this.#own.delete(link);
@@ -142,7 +148,8 @@ export class ProgressReader {
         this.#own.set(link, own);
       }
       own.reader.allowance = allowanceOf(record);
-      const isDue = clock.monotonicMs() - own.reader.readAtMs >= restMsOf(recorded, links.size, clock.wallMs());
+      const restMs = restMsOf(recorded, isMoving ? 0 : links.size, clock.wallMs());
+      const isDue = clock.monotonicMs() - own.reader.readAtMs >= restMs;
       if (isDue || own.readFor !== record || own.reader.behind) due.push(own.reader);
       own.readFor = record;
     }
