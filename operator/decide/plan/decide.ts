@@ -11,7 +11,7 @@ import { aliasObjects } from "./alias/alias.ts";
 import { dnsObjects } from "./alias/dns.ts";
 import { dnsLookups } from "./alias/dns-answers.ts";
 import { aliasHostNames } from "./alias/reach.ts";
-import { enforce } from "./enforce/enforce.ts";
+import { enforce, whileJournalling } from "./enforce/enforce.ts";
 import { type Bookkeeping, bookkeeping, sparingUnsaved } from "./enforce/entry-size.ts";
 import { preview } from "./enforce/preview.ts";
 import { isRestoring, readersAwaited } from "./fence/fence.ts";
@@ -35,7 +35,7 @@ const RESUME_WITHIN_MS = 5000;
 
 /**
  * Decides a FailoverPlan. Each decision does one of two things. If the plan record should change, because a move's step
- * is done (`move/`) or something must be remembered (`enforce/remember.ts`), the decision only journals the new record.
+ * is done (`move/`) or something must be remembered (`enforce/remember.ts`), the decision journals the new record.
  * Otherwise it makes both sides what the record says (`enforce/enforce.ts`). An install that is not in charge decides
  * in the same way, and drops the actions.
  */
@@ -159,7 +159,7 @@ function actionsOf(view: PlanView, journal: Journalled<PlanRecord>, kept: Bookke
   const isBlocked = beginsFence && kept.problem !== undefined;
   // Bookkeeping waits for an observation made after a transition, so the two never share a write.
   const next = due && !isBlocked ? due : kept.record;
-  if (!sameJson(next, view.record)) return journal.propose(next);
+  if (!sameJson(next, view.record)) return [...journal.propose(next), ...whileJournalling(view, next)];
   return [...journal.repairs, ...sparingUnsaved(kept, enforce(view))];
 }
 

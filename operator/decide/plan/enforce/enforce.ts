@@ -15,7 +15,7 @@ import { removeClients } from "../fence/release.ts";
 import { finishHandover } from "../groups/handover.ts";
 import { prepareStandby } from "../groups/standby.ts";
 import { sealAbsentLinks, tellAbsentLinks } from "../move/seal.ts";
-import { hasReached, mustBeFenced, stepOf } from "../record.ts";
+import { hasReached, mustBeFenced, type PlanRecord, stepOf } from "../record.ts";
 import { drainableTopics } from "../scope.ts";
 import { setFrozenPasswords } from "../strimzi/logins.ts";
 import { pauseKafkaUsers, pausesComeFirst } from "../strimzi/pauses.ts";
@@ -47,6 +47,15 @@ export function enforce(view: PlanView): Action[] {
   return [...forAbsentLinks, ...atSides, ...positions, ...removeClients(view), ...setFrozenPasswords(view)];
 }
 
+/**
+ * The actions that need not wait while `next` is being journalled: the producers' restarts, once the move is in
+ * Redirect or is entering it. The write of Promote has listed them already, and they end the write pause.
+ */
+export function whileJournalling(view: PlanView, next: PlanRecord): Action[] {
+  const isRedirecting = next.move && stepOf(next.move) === "Redirect";
+  return isRedirecting ? view.pair.flatMap((side) => (isAliasCurrent(view, side) ? restartAt(view, side) : [])) : [];
+}
+
 /** The changes to one side's grants and users: a fence if the side must be fenced, and else the lifting of one. */
 function atBroker(view: PlanView, side: Side): Action[] {
   const on = side.name;
@@ -75,9 +84,9 @@ function atBroker(view: PlanView, side: Side): Action[] {
 function atSite(view: PlanView, side: Side): Action[] {
   const { move } = view.record;
   const stops = stopAt(view, side);
-  // During Promote the new side already counts as serving, but may lack the application's grants. Clients that were
-  // sent there now would be refused, so the alias and the starting of workloads wait for Redirect.
-  if (move && stepOf(move) === "Promote") return stops;
+  // During Promote the new side may lack the application's grants, and a pod that is refused as it starts may crash
+  // and back off. So workloads wait. The alias need not, since the side that it still names is fenced or lost.
+  if (move && stepOf(move) === "Promote") return [...stops, ...aliasAt(view, side).actions];
   // Pods read the alias as they start, so the alias is switched before any workload is started.
   const starts = isAliasCurrent(view, side) ? startAt(view, side) : aliasAt(view, side).actions;
   return [...stops, ...starts, ...dnsActions(view, side)];
@@ -103,22 +112,31 @@ function stopAt(view: PlanView, side: Side): Action[] {
   });
 }
 
+/** The producers come first, because writes are paused until they have started. */
 function startAt(view: PlanView, side: Side): Action[] {
   const { record } = view;
   const on = side.name;
-  const exists = ({ object }: SiteWorkload): boolean => Boolean(object);
   const isOpen = on === record.serving && !mustBeFenced(record, on);
   const consumers = isOpen ? consumersToScaleUp(view).filter(exists) : [];
-  const restarting = producersToRestart(view, side).filter(exists);
   const producers = producersToRestore(view, side).filter(exists);
   const starting = [...consumers, ...producers].map(({ workload }) => workload);
   // KEDA would put a workload whose ScaledObject is still paused back to zero.
   const scale = (workload: Workload, replicas: number): Action[] =>
     isPaused(workload, side) ? [] : [{ do: "scale", on, workload, replicas }];
   return [
+    ...restartAt(view, side),
     ...unpauses(view, side, starting),
-    ...consumers.flatMap(({ workload, replicas }) => scale(workload, replicas)),
-    ...restarting.map(({ workload }): Action => ({ do: "restart", on, workload, epoch: record.promoted })),
     ...producers.flatMap(({ workload }) => scale(workload, workload.replicas)),
+    ...consumers.flatMap(({ workload, replicas }) => scale(workload, replicas)),
   ];
+}
+
+function restartAt(view: PlanView, side: Side): Action[] {
+  return producersToRestart(view, side)
+    .filter(exists)
+    .map(({ workload }) => ({ do: "restart", on: side.name, workload, epoch: view.record.promoted }));
+}
+
+function exists({ object }: SiteWorkload): boolean {
+  return Boolean(object);
 }

@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import type { Action } from "../../operator/decide/model/decision.ts";
+import { Model } from "./model.ts";
+
+const aliasesOf = ({ a, b }: Model): unknown[] => [a, b].map((it) => it.objects.get("ConfigMap/broker")?.data?.cluster);
+
+/** A planned move to b that can get no further than the rights there. */
+function awaitingRights(): Model {
+  const model = Model.protecting();
+  model.lets = (action) => !(action.do === "grant" && action.on === "b");
+  model.settle({ active: "b", epoch: 2 });
+  expect(model.step).toBe("Promote");
+  return model;
+}
+
+test("the alias is switched while the rights are given, and no workload starts before they are", () => {
+  const model = awaitingRights();
+  expect(aliasesOf(model)).toEqual(["b", "b"]);
+  expect(model.transcript()).not.toMatch(/restart Deployment|to 3/);
+});
+
+test("once the rights are given, the producers' restarts wait for no journal", () => {
+  const model = awaitingRights();
+  model.lets = (action) => action.do !== "journal";
+  model.run();
+  expect([model.step, model.writable()]).toEqual(["Promote", ["b"]]);
+  expect(model.transcript().match(/restart .*/g)).toEqual([
+    "restart Deployment checkout at the site of a",
+    "restart Deployment checkout at the site of b",
+  ]);
+});
+
+test("a producer is not restarted at a site whose alias still names the old side", () => {
+  const model = Model.protecting();
+  const switchesAliasAtA = (action: Action): boolean => action.do === "apply" && action.on === "a";
+  model.lets = (action) => !switchesAliasAtA(action);
+  model.settle({ active: "b", epoch: 2 });
+  expect(aliasesOf(model)).toEqual(["a", "b"]);
+  expect(model.transcript().match(/restart .*/g)).toEqual(["restart Deployment checkout at the site of b"]);
+});
+
+test("a planned move that strands nothing never says that it recovers anything", () => {
+  const model = Model.protecting();
+  model.settle({ active: "b", epoch: 2 });
+  expect(model.failoverReady).toMatchObject({ holds: true });
+  expect(model.transcript()).not.toMatch(/stranded|recover/);
+});
