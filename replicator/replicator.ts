@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { Broker } from "../brokers/api/broker.ts";
 import type { Entries, Entry } from "../brokers/api/journal.ts";
-import { retryDelayMs } from "../brokers/api/model/backoff.ts";
+import { journalRetryDelayMs } from "../brokers/api/model/backoff.ts";
 import { asBrokerError } from "../brokers/api/model/errors.ts";
 import { connect } from "../brokers/drivers.ts";
 import { isDefined } from "../common/collections.ts";
@@ -26,8 +26,6 @@ import { Troubles } from "./run/troubles.ts";
  */
 const POLL_MS = { usual: 400, draining: 50 };
 const HEARTBEAT_MS = 2000;
-/** The operator creates a link's journal while the pods start, so a pod may ask for it a moment too soon. */
-const MISSING_JOURNAL_RETRY_MS = 1000;
 
 export interface ReplicatorOptions {
   ordinal: number;
@@ -89,8 +87,7 @@ export class Replicator {
         const error = asBrokerError(thrown);
         this.#troubles.note("journal", "target", error);
         this.#options.metrics.show({ partitions: this.#snapshot?.partitions ?? {}, trouble: this.#troubles.worst() });
-        const delayMs = error.code === "topicMissing" ? MISSING_JOURNAL_RETRY_MS : retryDelayMs(error, ++failures);
-        retryAtMs = performance.now() + delayMs;
+        retryAtMs = performance.now() + journalRetryDelayMs(error, ++failures);
       }
       if (!this.#isWoken) await this.#bell.wait(this.#isDraining ? POLL_MS.draining : POLL_MS.usual);
     }
