@@ -3,7 +3,7 @@ import type { Grant } from "../../brokers/api/access.ts";
 import type { Policies, Roles } from "../../brokers/pulsar/admin/namespaces.ts";
 import { changesFor, grantsIn } from "../../brokers/pulsar/admin/permissions.ts";
 import { canGrant } from "../../brokers/pulsar/names.ts";
-import { type Asked, CONFIGURATION, driverFor, mockPulsar } from "./mock.ts";
+import { type Asked, CONFIGURATION, driverFor, mockPulsar, type Said } from "./mock.ts";
 
 const TOPIC = "shop/eu/orders";
 const PARTITION = `${TOPIC}-partition-0`;
@@ -124,11 +124,36 @@ test("a permission that cannot be taken does not keep the next from being taken"
       const isTaken = mock.writes().some((it) => it.path.endsWith("/app"));
       return { body: policies({ [TOPIC]: { stuck: ["produce"], ...(!isTaken && { app: ["produce"] }) } }) };
     }
-    return method === "DELETE" && path.endsWith("/stuck") ? { status: 500 } : undefined;
+    const isStuck = path.endsWith("/stuck") || path.endsWith("OnTopics");
+    return method !== "GET" && isStuck ? { status: 500 } : undefined;
   });
   const taking = driverFor([mock.url]).access.set([{ ...write, user: "stuck" }, write], false);
   await expect(taking).rejects.toThrow("permissions/stuck");
-  expect(mock.writes().map(({ path }) => path.split("/").at(-1))).toEqual(["stuck", "app"]);
+  expect(mock.writes().map(({ path }) => path.split("/").at(-1))).toEqual(["revokePermissionsOnTopics", "stuck", "app"]);
+});
+
+const MANY = ["one", "two", "three"].map((name) => `shop/eu/${name}`);
+const writesTo = (topics: string[]): Grant[] => topics.map((resource) => ({ ...write, resource }));
+const producing = (topics: string[]) => policies(Object.fromEntries(topics.map((it) => [it, { app: ["produce"] }])));
+
+test("many topics are fenced in one call, but for one that has permissions on its partitions", async () => {
+  const mock = await showing((): Policies => producing(mock.writes().length > 0 ? [] : [...MANY, TOPIC, PARTITION]));
+  await driverFor([mock.url]).access.set(writesTo([TOPIC, ...MANY]), false);
+  const together = MANY.map((name) => ({ topic: `persistent://${name}`, role: "app" }));
+  expect(mock.writes()).toMatchObject([
+    { method: "POST", path: "namespaces/revokePermissionsOnTopics", body: JSON.stringify(together) },
+    { method: "DELETE", path: `persistent/${TOPIC}/permissions/app` },
+  ]);
+});
+
+test("a release that has no call for many topics is fenced topic by topic", async () => {
+  const deleted = (): string[] => mock.writes().flatMap(({ method, path }) => (method === "DELETE" ? [path] : []));
+  const mock = await mockPulsar(({ path }: Asked): Said | undefined => {
+    if (path === "namespaces/shop/eu") return { body: producing(MANY.slice(deleted().length)) };
+    return path.endsWith("OnTopics") ? { status: 405 } : undefined;
+  });
+  await driverFor([mock.url]).access.set(writesTo(MANY), false);
+  expect(deleted()).toEqual(MANY.map((name) => `persistent/${name}/permissions/app`));
 });
 
 test("a token is tried without the line end that its file had", async () => {

@@ -13,17 +13,16 @@ import {
   namespacesOf,
   OWN_TENANT,
   requireNamespace,
-  segment,
   spansNamespaces,
   tenantOf,
-  topicPath,
   withoutPartition,
 } from "../names.ts";
 import { askEach, liveBrokers } from "./brokers.ts";
 import type { AdminApi } from "./configuration.ts";
 import { namesIn } from "./listing.ts";
 import { ensureNamespace, listNamespaces, policiesSchema, readPolicies, readTenant } from "./namespaces.ts";
-import { adminGrants, changesFor, grantsIn, isPermission, onlyOn, type Permission } from "./permissions.ts";
+import { writePermission, writeTogether } from "./permission-writes.ts";
+import { adminGrants, changesFor, grantsIn, isPermission, onlyOn } from "./permissions.ts";
 import { Revocations } from "./revocations.ts";
 
 const UNWATCHED_KEEP_MS = 30_000;
@@ -115,8 +114,8 @@ export class PulsarAccess implements Access {
     const revoked = granted ? [] : wanted.filter((grant) => changesFor(present, [grant], false).length > 0);
     for (const grant of revoked) this.#revocations.add(grant, topics);
     if (granted) for (const grant of wanted) this.#revocations.delete(grant);
-    for (const permission of changesFor(present, wanted, granted)) {
-      await this.#write(namespace, permission).catch((error: unknown) => {
+    for (const permission of await writeTogether(client, present, changesFor(present, wanted, granted))) {
+      await writePermission(client, namespace, permission).catch((error: unknown) => {
         // A grant that could not be revoked is listed as any other is, and no longer once its topic is gone.
         const resource = withoutPartition(permission.topic ?? `${namespace}/*`);
         for (const it of revoked)
@@ -128,14 +127,6 @@ export class PulsarAccess implements Access {
     }
     if (failures.length > 0) throw failures[0];
     await this.#confirm(namespace, () => (granted ? this.#lacking(namespace, wanted) : this.#revocations.check()));
-  }
-
-  async #write(namespace: string, { topic, role, actions }: Permission): Promise<void> {
-    const rest = `/permissions/${segment(role)}`;
-    const path = topic ? topicPath(topic, rest) : namespacePath(namespace, rest);
-    await this.#admin.client.send(
-      actions.length > 0 ? { method: "POST", path, body: actions } : { method: "DELETE", path },
-    );
   }
 
   /** The brokers that say that they lack these grants. One that is silent must not block a failover. */

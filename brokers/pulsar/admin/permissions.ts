@@ -23,6 +23,12 @@ function topicRoles({ auth_policies }: Policies): [string, Roles][] {
     .map(([url, roles]) => [fullName(url), roles]);
 }
 
+/** The topics that have permissions on single partitions, with those partitions. */
+export function grantedByPartition(policies: Policies): Set<string> {
+  const names = topicRoles(policies).map(([name]) => name);
+  return new Set(names.flatMap((name) => (withoutPartition(name) === name ? [] : [name, withoutPartition(name)])));
+}
+
 /** Drops the permissions on every topic and partition that is not in `names`. Undefined drops nothing. */
 export function onlyOn(policies: Policies, names: ReadonlySet<string> | undefined): Policies {
   if (!names) return policies;
