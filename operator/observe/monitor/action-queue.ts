@@ -8,14 +8,14 @@ import { describeAction } from "../../decide/model/describe-action.ts";
 import type { Probe, Submission } from "./probe.ts";
 
 const REPEATS = { most: 5, withinMs: 10_000 };
-const MOST_TOGETHER = { concurrent: 32, merged: 200 };
+const MOST_TOGETHER = { concurrent: 32, topics: 16, merged: 200 };
 const MAX_BACKOFF_MS = 15_000;
 const REST_PER_MS_WASTED = 3;
 
 /** An action's description identifies it across decisions. */
 const descriptionOf = memoize((action: Action) => describeAction(action));
 
-type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "merge">;
+type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "topicOf" | "merge">;
 
 interface Waiting<Change> extends Pick<Submission<Change>, "confirm"> {
   resourceKey: string;
@@ -94,10 +94,10 @@ export class ActionQueue<Change extends Action> {
     const lastTurnOf = ({ resourceKey }: Waiting<Change>): number => this.#resources.get(resourceKey)?.lastTurn ?? 0;
     const [first, ...others] = [...this.#due(only)].sort((left, right) => lastTurnOf(left) - lastTurnOf(right));
     if (!first) return;
+    if (this.#probe.topicOf?.(first.action) !== undefined) return this.#performAll(this.#besideOnOtherTopics(first));
     const isIndependent = ({ action }: Waiting<Change>): boolean => this.#probe.isIndependent?.(action) === true;
     if (!isIndependent(first)) return this.#performMerged(first, others);
-    const together = [first, ...others.filter(isIndependent)].slice(0, MOST_TOGETHER.concurrent);
-    await Promise.all(together.map((due) => this.#perform(due.action, [due])));
+    await this.#performAll([first, ...others.filter(isIndependent)].slice(0, MOST_TOGETHER.concurrent));
   }
 
   failureOf(action: Change): string | undefined {
@@ -124,6 +124,23 @@ export class ActionQueue<Change extends Action> {
       taken.add(descriptionOf(next.due.action));
       yield next.due;
     }
+  }
+
+  /** `first`, and the actions on other topics that follow it. One that has failed, or is for no topic, ends the run. */
+  #besideOnOtherTopics(first: Waiting<Change>): Waiting<Change>[] {
+    const waiting = this.#waiting.get(first.resourceKey) ?? [];
+    const byTopic = new Map([[this.#probe.topicOf?.(first.action), first]]);
+    for (const next of waiting.slice(waiting.indexOf(first) + 1)) {
+      if (this.#tried.has(descriptionOf(next.action))) continue;
+      const topic = this.#probe.topicOf?.(next.action);
+      if (topic === undefined || this.failureOf(next.action) || byTopic.size === MOST_TOGETHER.topics) break;
+      if (!byTopic.has(topic)) byTopic.set(topic, next);
+    }
+    return [...byTopic.values()];
+  }
+
+  async #performAll(together: Waiting<Change>[]): Promise<void> {
+    await Promise.all(together.map((due) => this.#perform(due.action, [due])));
   }
 
   #performMerged(first: Waiting<Change>, others: Waiting<Change>[]): Promise<void> {

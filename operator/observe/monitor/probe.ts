@@ -14,6 +14,8 @@ export interface Probe<Facts, Change> {
   perform(action: Change): Promise<void>;
   /** Whether the action can be performed at the same time as other resources' independent actions. */
   isIndependent?(action: Change): boolean;
+  /** The one topic that the action touches, if it can go beside the same resource's actions on other topics. */
+  topicOf?(action: Change): string | undefined;
   /** One action that does the work of both, if there is one. */
   merge?(first: Change, second: Change): Change | undefined;
   close(): Promise<void>;
