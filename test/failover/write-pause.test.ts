@@ -19,6 +19,13 @@ test("the alias is switched while the rights are given, and no workload starts b
   expect(model.transcript()).not.toMatch(/restart Deployment|to 3/);
 });
 
+test("the rights and the alias wait for no write after Promote's own", () => {
+  const model = Model.protecting();
+  model.lets = (action) => action.do !== "journal" || model.step !== "Promote";
+  model.settle({ active: "b", epoch: 2 });
+  expect([model.step, model.writable(), aliasesOf(model)]).toEqual(["Promote", ["b"], ["b", "b"]]);
+});
+
 test("once the rights are given, the producers' restarts wait for no journal", () => {
   const model = awaitingRights();
   model.lets = (action) => action.do !== "journal";
@@ -37,6 +44,14 @@ test("a producer is not restarted at a site whose alias still names the old side
   model.settle({ active: "b", epoch: 2 });
   expect(aliasesOf(model)).toEqual(["a", "b"]);
   expect(model.transcript().match(/restart .*/g)).toEqual(["restart Deployment checkout at the site of b"]);
+});
+
+test("no login is tried on the old side until writes have resumed", () => {
+  const model = awaitingRights();
+  expect(model.decisions.plan?.readRequest.logins).toEqual([]);
+  model.lets = () => true;
+  model.run();
+  expect(model.decisions.plan?.readRequest.logins).toMatchObject([{ on: "a", login: { username: "shop" } }]);
 });
 
 test("a planned move that strands nothing never says that it recovers anything", () => {

@@ -19,7 +19,15 @@ import { lateGroupEvents } from "./groups/late-groups.ts";
 import { membersOf } from "./members.ts";
 import { requestTime, transition } from "./move/transitions.ts";
 import { firstApplyObjection } from "./preflight/first-apply.ts";
-import { asksForNewEpoch, firstRecord, hasReached, type PlanRecord, planJournal, stepOf } from "./record.ts";
+import {
+  asksForNewEpoch,
+  firstRecord,
+  hasReached,
+  isResuming,
+  type PlanRecord,
+  planJournal,
+  stepOf,
+} from "./record.ts";
 import { notFailoverReady, type ShownStatus, showStatus, waysOut } from "./status.ts";
 import { hasNoStrimzi } from "./strimzi/findings.ts";
 import { movingUsers, pausedLogins } from "./strimzi/logins.ts";
@@ -159,7 +167,7 @@ function actionsOf(view: PlanView, journal: Journalled<PlanRecord>, kept: Bookke
   const isBlocked = beginsFence && kept.problem !== undefined;
   // Bookkeeping waits for an observation made after a transition, so the two never share a write.
   const next = due && !isBlocked ? due : kept.record;
-  if (!sameJson(next, view.record)) return [...journal.propose(next), ...whileJournalling(view, next)];
+  if (!sameJson(next, view.record)) return [...whileJournalling(view, next), ...journal.propose(next)];
   return [...journal.repairs, ...sparingUnsaved(kept, enforce(view))];
 }
 
@@ -184,7 +192,8 @@ function readRequestOf(view: PlanView): ReadRequest {
   const clusters = view.pair.map(({ name }) => name);
   // Logins are tried only on the standby: a wrong password on the serving side could get the application locked out.
   const on = standbySide(view).name;
-  const clients = view.clients.flatMap(({ login }) => login.value ?? []);
+  // Promote makes the old side the standby, and a first trial there would hold up the observations that end the pause.
+  const clients = isResuming(record) ? [] : view.clients.flatMap(({ login }) => login.value ?? []);
   return {
     clusters,
     logins: [...clients, ...pausedLogins(view)].map((login) => ({ on, login })),

@@ -1,7 +1,7 @@
 import type { Workload } from "../../../../crds/schema/plan.ts";
 import type { Action } from "../../model/decision.ts";
 import { isOnTopics, readingKept } from "../../model/rights/grants.ts";
-import { granting, revoking } from "../../model/rights/ledger.ts";
+import { enteredAmong, granting, revoking } from "../../model/rights/ledger.ts";
 import type { Side } from "../../model/side.ts";
 import { clientsToSetUp } from "../acls/clients.ts";
 import { grantsToSuspend } from "../acls/fence-grants.ts";
@@ -15,7 +15,7 @@ import { removeClients } from "../fence/release.ts";
 import { finishHandover } from "../groups/handover.ts";
 import { prepareStandby } from "../groups/standby.ts";
 import { sealAbsentLinks, tellAbsentLinks } from "../move/seal.ts";
-import { hasReached, mustBeFenced, type PlanRecord, stepOf } from "../record.ts";
+import { hasReached, isResuming, itemsOn, mustBeFenced, type PlanRecord, stepOf } from "../record.ts";
 import { drainableTopics } from "../scope.ts";
 import { setFrozenPasswords } from "../strimzi/logins.ts";
 import { pauseKafkaUsers, pausesComeFirst } from "../strimzi/pauses.ts";
@@ -48,12 +48,17 @@ export function enforce(view: PlanView): Action[] {
 }
 
 /**
- * The actions that need not wait while `next` is being journalled: the producers' restarts, once the move is in
- * Redirect or is entering it. The write of Promote has listed them already, and they end the write pause.
+ * The actions that end the write pause, as far as they need not wait for `next` to be journalled. The write of Promote
+ * has listed them already: the new side's grants and the alias, and from Redirect on the producers' restarts.
  */
 export function whileJournalling(view: PlanView, next: PlanRecord): Action[] {
-  const isRedirecting = next.move && stepOf(next.move) === "Redirect";
-  return isRedirecting ? view.pair.flatMap((side) => (isAliasCurrent(view, side) ? restartAt(view, side) : [])) : [];
+  if (!isResuming(view.record) || !isResuming(next)) return [];
+  if (hasReached(next.move, "Redirect"))
+    return view.pair.flatMap((side) => (isAliasCurrent(view, side) ? restartAt(view, side) : []));
+  const side = servingSide(view);
+  const stillWanted = view.current.has(side.name) ? grantsToRestore({ ...view, record: next }, side) : [];
+  const restoring = enteredAmong(itemsOn(view.record.suspendedGrants, side.name), stillWanted);
+  return [...granting(side.name, restoring), ...view.pair.flatMap((it) => aliasAt(view, it).actions)];
 }
 
 /** The changes to one side's grants and users: a fence if the side must be fenced, and else the lifting of one. */

@@ -106,7 +106,10 @@ function protect(view: PlanView, move: Move): string | undefined {
 export function pendingSteps(view: PlanView, move: Move): PendingStep[] {
   const { from, to } = move;
   const copiesAny = view.links.some(({ copiesRecords }) => copiesRecords);
-  const recovering = copiesAny ? `recovering what is stranded on ${from} for` : `looking for new topics on ${from} for`;
+  // A planned move strands only what a writer that no fence stops has added since the drain.
+  const mayHaveStranded = move.kind === "forced" || view.links.some(({ status }) => status.records?.waiting);
+  const ofRecords = mayHaveStranded ? "recovering what is stranded" : "checking that nothing is left";
+  const recovering = `${copiesAny ? ofRecords : "looking for new topics"} on ${from} for`;
   const protecting = copiesAny
     ? `starting to copy from ${to} to ${from} for`
     : `keeping ${from} in step with ${to} for`;
