@@ -20,7 +20,10 @@ test("the alias is switched while the rights are given, and no workload starts b
 });
 
 test("the rights and the alias wait for no write after Promote's own", () => {
-  const model = Model.protecting();
+  const model = Model.protectingLog(({ a, b }) => {
+    // No fence takes a grant on a group, so Promote finds this one in force, and has that to write down.
+    for (const { grants } of [a, b]) grants.push({ user: "shop", right: "read", resource: "worker", kind: "group" });
+  });
   model.lets = (action) => action.do !== "journal" || model.step !== "Promote";
   model.settle({ active: "b", epoch: 2 });
   expect([model.step, model.writable(), aliasesOf(model)]).toEqual(["Promote", ["b"], ["b", "b"]]);

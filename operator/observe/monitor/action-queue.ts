@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { Clock } from "../../../common/clock.ts";
-import { getOrCreate } from "../../../common/collections.ts";
+import { getOrCreate, groupBy } from "../../../common/collections.ts";
 import { memoize } from "../../../common/memoize.ts";
 import { capitalized, messageOf } from "../../../common/text.ts";
 import type { Action } from "../../decide/model/decision.ts";
@@ -15,7 +15,12 @@ const REST_PER_MS_WASTED = 3;
 /** An action's description identifies it across decisions. */
 const descriptionOf = memoize((action: Action) => describeAction(action));
 
-type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "topicOf" | "merge">;
+/** The one topic that an action touches, if the action can go beside the same resource's actions on other topics. */
+function topicOf(action: Action): string | undefined {
+  return action.do === "upkeep" ? action.order.topic : undefined;
+}
+
+type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "merge">;
 
 interface Waiting<Change> extends Pick<Submission<Change>, "confirm"> {
   resourceKey: string;
@@ -92,12 +97,15 @@ export class ActionQueue<Change extends Action> {
   /** Performs the next action and those that can go with it. `only` names urgent resources, and leaves out the rest. */
   async performNext(only?: ReadonlySet<string>): Promise<void> {
     const lastTurnOf = ({ resourceKey }: Waiting<Change>): number => this.#resources.get(resourceKey)?.lastTurn ?? 0;
-    const [first, ...others] = [...this.#due(only)].sort((left, right) => lastTurnOf(left) - lastTurnOf(right));
-    if (!first) return;
-    if (this.#probe.topicOf?.(first.action) !== undefined) return this.#performAll(this.#besideOnOtherTopics(first));
-    const isIndependent = ({ action }: Waiting<Change>): boolean => this.#probe.isIndependent?.(action) === true;
-    if (!isIndependent(first)) return this.#performMerged(first, others);
-    await this.#performAll([first, ...others.filter(isIndependent)].slice(0, MOST_TOGETHER.concurrent));
+    const due = [...this.#due(only)].sort((left, right) => lastTurnOf(left) - lastTurnOf(right));
+    const byIndependence = groupBy(due, ({ action }) => this.#probe.isIndependent?.(action) === true);
+    // The two kinds take turns, so that an action that hangs delays no journal write. A move waits for both anyway.
+    const going = [...byIndependence].slice(0, only ? undefined : 1);
+    await Promise.all(
+      going.map(([areIndependent, same]) =>
+        areIndependent ? this.#performAll(same.slice(0, MOST_TOGETHER.concurrent)) : this.#performFirst(same),
+      ),
+    );
   }
 
   failureOf(action: Change): string | undefined {
@@ -126,13 +134,19 @@ export class ActionQueue<Change extends Action> {
     }
   }
 
+  async #performFirst([first, ...others]: Waiting<Change>[]): Promise<void> {
+    if (!first) return;
+    if (topicOf(first.action) === undefined) return this.#performMerged(first, others);
+    return this.#performAll(this.#besideOnOtherTopics(first));
+  }
+
   /** `first`, and the actions on other topics that follow it. One that has failed, or is for no topic, ends the run. */
   #besideOnOtherTopics(first: Waiting<Change>): Waiting<Change>[] {
     const waiting = this.#waiting.get(first.resourceKey) ?? [];
-    const byTopic = new Map([[this.#probe.topicOf?.(first.action), first]]);
+    const byTopic = new Map([[topicOf(first.action), first]]);
     for (const next of waiting.slice(waiting.indexOf(first) + 1)) {
       if (this.#tried.has(descriptionOf(next.action))) continue;
-      const topic = this.#probe.topicOf?.(next.action);
+      const topic = topicOf(next.action);
       if (topic === undefined || this.failureOf(next.action) || byTopic.size === MOST_TOGETHER.topics) break;
       if (!byTopic.has(topic)) byTopic.set(topic, next);
     }

@@ -12,10 +12,8 @@ export interface Probe<Facts, Change> {
   /** Has `onChange` called whenever the probe learns, without being asked, that the facts have changed. */
   watch?(onChange: () => void): void;
   perform(action: Change): Promise<void>;
-  /** Whether the action can be performed at the same time as other resources' independent actions. */
+  /** Whether the action can be performed at the same time as other resources' actions. */
   isIndependent?(action: Change): boolean;
-  /** The one topic that the action touches, if it can go beside the same resource's actions on other topics. */
-  topicOf?(action: Change): string | undefined;
   /** One action that does the work of both, if there is one. */
   merge?(first: Change, second: Change): Change | undefined;
   close(): Promise<void>;

@@ -18,8 +18,7 @@ async function roundsOf(actions: Action[], fails?: Action): Promise<Action[][]> 
     rounds.at(-1)?.push(action);
     if (action === fails) throw new Error("Refused.");
   };
-  const topicOf = (action: Action): string | undefined => (action.do === "upkeep" ? action.order.topic : undefined);
-  const queue = new ActionQueue({ perform, topicOf }, silent, systemClock);
+  const queue = new ActionQueue({ perform }, silent, systemClock);
   queue.set("link", actions, undefined);
   while (queue.hasDue()) {
     rounds.push([]);
@@ -39,4 +38,17 @@ test("actions on one topic keep their order, and none passes an action that is f
   const between: Action = { do: "deleteUser", on: "a", username: "old" };
   const rounds = await roundsOf([first, second, other, between, last]);
   expect(rounds).toEqual([[first, other], [second], [between], [last]]);
+});
+
+test.each([
+  ["go together in a move", new Set(["link", "plan"]), ["journal", "grant"]],
+  ["otherwise take turns", undefined, ["journal"]],
+])("a link's journal write and a plan's grant %s", async (_, urgent, expected) => {
+  const performed: string[] = [];
+  const perform = async (action: Action): Promise<void> => void performed.push(action.do);
+  const queue = new ActionQueue({ perform, isIndependent: (action) => action.do === "journal" }, silent, systemClock);
+  queue.set("link", [{ do: "journal", on: "a", key: "link/dr/orders", value: {}, ifVersion: 0 }], undefined);
+  queue.set("plan", [{ do: "grant", on: "a", grants: [{ user: "shop", right: "write", resource: "x" }] }], undefined);
+  await queue.performNext(urgent);
+  expect(performed).toEqual(expected);
 });
