@@ -129,7 +129,11 @@ test("a permission that cannot be taken does not keep the next from being taken"
   });
   const taking = driverFor([mock.url]).access.set([{ ...write, user: "stuck" }, write], false);
   await expect(taking).rejects.toThrow("permissions/stuck");
-  expect(mock.writes().map(({ path }) => path.split("/").at(-1))).toEqual(["revokePermissionsOnTopics", "stuck", "app"]);
+  expect(mock.writes().map(({ path }) => path.split("/").at(-1))).toEqual([
+    "revokePermissionsOnTopics",
+    "stuck",
+    "app",
+  ]);
 });
 
 const MANY = ["one", "two", "three"].map((name) => `shop/eu/${name}`);
@@ -154,6 +158,25 @@ test("a release that has no call for many topics is fenced topic by topic", asyn
   });
   await driverFor([mock.url]).access.set(writesTo(MANY), false);
   expect(deleted()).toEqual(MANY.map((name) => `persistent/${name}/permissions/app`));
+});
+
+test("a revocation whose call failed stays listed while a broker honours the right, unless its topic is gone", async () => {
+  let topics = [`persistent://${TOPIC}`];
+  const behind = await mockPulsar(({ path }) => ({ body: path === "namespaces/shop/eu" ? producing([TOPIC]) : {} }));
+  const named = await mockPulsar(({ method, path }: Asked): Said | undefined => {
+    if (method !== "GET") return { status: 500 };
+    if (path === "tenants" || path.startsWith("persistent/shop/eu/partitioned")) return { body: [] };
+    if (path.startsWith("persistent/shop/eu")) return { body: topics };
+    if (path === "brokers/a") return { body: ["broker-0:8080", "broker-1:8080"] };
+    if (path.includes("broker-1")) return { status: 307, location: `${behind.url}/admin/v2/${path}` };
+    return path === "namespaces/shop/eu" ? { body: producing(named.writes().length > 0 ? [] : [TOPIC]) } : undefined;
+  });
+  const { access } = driverFor([named.url]);
+  await expect(access.set([write], false)).rejects.toThrow("500");
+  expect((await access.list()).grants).toEqual([write]);
+  topics = [];
+  await access.set([write], false);
+  expect((await access.list()).grants).toEqual([]);
 });
 
 test("a token is tried without the line end that its file had", async () => {

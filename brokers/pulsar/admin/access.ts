@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { allOf } from "../../../common/all-of.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { isPattern } from "../../../common/patterns.ts";
 import { listed } from "../../../common/text.ts";
-import type { Access, Grant, Rights } from "../../api/access.ts";
+import { type Access, type Grant, grantKey, type Rights } from "../../api/access.ts";
 import type { Login } from "../../api/model/connection.ts";
 import { BrokerError, hasCode } from "../../api/model/errors.ts";
 import { parseReply } from "../client.ts";
@@ -15,7 +16,6 @@ import {
   requireNamespace,
   spansNamespaces,
   tenantOf,
-  withoutPartition,
 } from "../names.ts";
 import { askEach, liveBrokers } from "./brokers.ts";
 import type { AdminApi } from "./configuration.ts";
@@ -62,10 +62,11 @@ export class PulsarAccess implements Access {
     const scopes = [...unique(namespaces.map(tenantOf)), ...namespaces].sort();
     const grants = await allOf(client.limit, scopes, (name) => this.#grants.get(name, () => this.#grantsOf(name)));
     await this.#revocations.check();
+    // A revoked grant is listed until every broker has dropped it, because the side is not fenced before then.
+    const inForce = new Map([...grants.flat(), ...this.#revocations.grants].map((grant) => [grantKey(grant), grant]));
     return {
       users: superUserRoles.map((name) => ({ name, superuser: true })),
-      // A revoked grant is listed until every broker has dropped it, because the side is not fenced before then.
-      grants: [...grants.flat(), ...this.#revocations.grants],
+      grants: [...inForce.values()],
       unlistedUsers: true,
     };
   }
@@ -113,13 +114,12 @@ export class PulsarAccess implements Access {
     const present = onlyOn(policies, topics);
     const revoked = granted ? [] : wanted.filter((grant) => changesFor(present, [grant], false).length > 0);
     for (const grant of revoked) this.#revocations.add(grant, topics);
-    if (granted) for (const grant of wanted) this.#revocations.delete(grant);
+    // A permission that a deleted topic left behind is never dropped, so its revocation would stay pending for ever.
+    const isGone = ({ resource }: Grant): boolean => !isPattern(resource) && topics?.has(resource) === false;
+    for (const grant of granted ? wanted : wanted.filter(isGone)) this.#revocations.delete(grant);
     for (const permission of await writeTogether(client, present, changesFor(present, wanted, granted))) {
       await writePermission(client, namespace, permission).catch((error: unknown) => {
-        // A grant that could not be revoked is listed as any other is, and no longer once its topic is gone.
-        const resource = withoutPartition(permission.topic ?? `${namespace}/*`);
-        for (const it of revoked)
-          if (it.user === permission.role && it.resource === resource) this.#revocations.delete(it);
+        // The revocation stays pending: a call that failed may have been applied, and by only some brokers so far.
         failures.push(error);
         // This read throws if the cluster has stopped answering, so that the other writes do not each time out too.
         return readPolicies(client, namespace);
