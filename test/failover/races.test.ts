@@ -91,6 +91,22 @@ test("a forced move back that is called off still reverses the link, as the othe
   expect([model.writable(), model.linkRecord(model.a).flow.id, model.a.end("orders")]).toEqual([["a"], 2, 105]);
 });
 
+test("a forced move that keeps the serving side, and is superseded at once, still has a reversal pending", () => {
+  const model = Model.protectingLog();
+  model.lose(model.a);
+  model.settle({ active: "b", epoch: 2, presumeLost: "a" });
+  model.b.append("orders", 5);
+  model.lose(model.b);
+  model.revive(model.a);
+  model.edit({ active: "a", epoch: 3, presumeLost: "b" });
+  model.runUntil(() => model.step === "Check");
+  model.revive(model.b);
+  model.settle({ active: "b", epoch: 4, presumeLost: undefined });
+  model.run();
+  expect([model.writable(), model.a.end("orders")]).toEqual([["b"], 105]);
+  expect(model.linkRecord(model.a).flow).toMatchObject({ id: 3, from: "b" });
+});
+
 test("calling off a forced move restores rights that its journal never heard were taken", () => {
   const model = Model.protecting();
   model.lose(model.a);

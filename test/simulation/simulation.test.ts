@@ -13,12 +13,6 @@ test("2,000 seeds keep the seven promises and end protected, and meet every faul
   expect(Object.keys(report.occurred).filter((name) => report.occurred[name] === 0)).toEqual([]);
 });
 
-test("a forced move that keeps the serving side, and is superseded at once, still has a reversal pending", async () => {
-  const report = await run({ first: 88_646, last: 88_646, workers: 1, mostFailures: 1 });
-  expect(report.failures, describeFailures(report)).toEqual([]);
-  expect(report.transcript).toMatch(/forced move 4 to a in Check.+planned move 5 to b/s);
-});
-
 test.for(MUTATIONS)("a promise breaks without $without", { timeout: 900_000 }, async (mutation) => {
   const report = await run({ ...SEEDS, workers: 1, mutation, promise: mutation.breaks });
   expect(report.failures).toMatchObject([{ promise: mutation.breaks }]);
