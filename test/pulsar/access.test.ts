@@ -179,6 +179,18 @@ test("a revocation whose call failed stays listed while a broker honours the rig
   expect((await access.list()).grants).toEqual([]);
 });
 
+test("a revocation that failed does not hold up that of another right", async () => {
+  const other = "shop/eu/invoices";
+  const isOtherTaken = () => mock.writes().some(({ path }) => path.includes(other));
+  const mock = await mockPulsar(({ method, path }: Asked): Said | undefined => {
+    if (method !== "GET") return path.includes(TOPIC) ? { status: 500 } : undefined;
+    return path === "namespaces/shop/eu" ? { body: producing(isOtherTaken() ? [TOPIC] : [TOPIC, other]) } : undefined;
+  });
+  const { access } = driverFor([mock.url]);
+  await expect(access.set([write], false)).rejects.toThrow("500");
+  await expect(access.set(writesTo([other]), false)).resolves.toBeUndefined();
+});
+
 test("a token is tried without the line end that its file had", async () => {
   const mock = await mockPulsar(() => ({ body: "4.2.4" }));
   await driverFor([mock.url]).tryLogin({ username: "app", password: "app-token\n" });

@@ -126,7 +126,9 @@ export class PulsarAccess implements Access {
       });
     }
     if (failures.length > 0) throw failures[0];
-    await this.#confirm(namespace, () => (granted ? this.#lacking(namespace, wanted) : this.#revocations.check()));
+    await this.#confirm(namespace, () =>
+      granted ? this.#lacking(namespace, wanted) : this.#revocations.check(wanted),
+    );
   }
 
   /** The brokers that say that they lack these grants. One that is silent must not block a failover. */

@@ -43,9 +43,10 @@ export class Revocations {
     this.#pending.delete(keyOf(grant));
   }
 
-  /** Asks the brokers, and drops what none honours any more. Returns the brokers that said that they still do. */
-  async check(): Promise<string[]> {
+  /** Asks the brokers, and drops what none honours any more. Returns those that still honour any of `awaited`. */
+  async check(awaited: readonly Grant[] = []): Promise<string[]> {
     if (this.#pending.size === 0) return [];
+    const awaitedKeys = new Set(awaited.map(keyOf));
     const [brokers, settings] = await Promise.all([liveBrokers(this.#admin), this.#admin.configuration()]);
     const behind = new Set<string>();
     for (const [namespace, own] of groupBy([...this.#pending.values()], (it) => requireNamespace(it.grant.resource))) {
@@ -61,7 +62,7 @@ export class Revocations {
         const { grant, sinceMs, honours } = revocation;
         // A broker that cannot be asked has by then either heard from the metadata store or lost its session there.
         const isOverdue = performance.now() - sinceMs > settings.metadataStoreSessionTimeoutMillis;
-        for (const broker of brokers) if (honours.get(broker)) behind.add(broker);
+        if (awaitedKeys.has(keyOf(grant))) for (const broker of brokers) if (honours.get(broker)) behind.add(broker);
         const isOver = !brokers.some((broker) => honours.get(broker) ?? !isOverdue);
         if (isOver && this.#pending.get(keyOf(grant)) === revocation) this.delete(grant);
       }
