@@ -58,3 +58,20 @@ test("what got past the fence keeps the plan from being protected until it is re
   expect([failoverReady(model)?.holds, model.a.end("orders") - end]).toEqual([true, 2]);
   expect(model.link.status?.records).toMatchObject({ stranded: 2, delivered: 2, waiting: 0 });
 });
+
+test("a move that is undone restores a grant that only a node that is behind still honours", () => {
+  const model = Model.protecting();
+  const grant = { user: "shop", right: "write" as const, resource: "orders" };
+  model.a.staleNodes = [{ node: NODE, grants: [grant] }];
+  model.settle(MOVE);
+  // The driver lists a revoked grant until every node has dropped it.
+  model.a.grants.push(grant);
+  const restored: unknown[] = [];
+  model.lets = (action) => {
+    if (action.do === "grant" && action.on === "a") restored.push(...action.grants);
+    return true;
+  };
+  model.edit({ active: "a", epoch: 3 });
+  model.runUntil(() => restored.length > 0);
+  expect(restored).toContainEqual(grant);
+});

@@ -34,7 +34,10 @@ export function stillToRestore(
   usersToCreate: readonly string[] = [],
 ): Grant[] {
   if (!facts) return [...ledger];
-  return missingGrants(facts, ledger).filter(({ user }) => mayHaveUser(facts, user) || usersToCreate.includes(user));
+  // A grant that only a node that is behind still honours is listed, but the other nodes refuse it.
+  const onlyStale = (facts.rights.staleNodes ?? []).flatMap(({ grants }) => enteredAmong(grants, ledger));
+  const missing = withEntered(missingGrants(facts, ledger), onlyStale);
+  return missing.filter(({ user }) => mayHaveUser(facts, user) || usersToCreate.includes(user));
 }
 
 /** The ledger without those of the `due` grants that the broker is seen to lack. By default every grant is due. */
