@@ -63,3 +63,15 @@ test("a planned move that strands nothing never says that it recovers anything",
   expect(model.failoverReady).toMatchObject({ holds: true });
   expect(model.transcript()).not.toMatch(/stranded|recover/);
 });
+
+test("a client that the new side lacks is created before its producers are restarted", () => {
+  const model = Model.protectingLog(({ a, b }) => {
+    for (const { grants } of [a, b]) grants.push({ user: "shop", right: "read", resource: "worker", kind: "group" });
+  });
+  model.lets = (action) => action.do !== "putUser" || model.step === "Promote" || model.step === "Redirect";
+  model.edit({ active: "b", epoch: 2 });
+  model.runUntil(() => model.step === "Seal");
+  model.b.passwords.delete("shop");
+  model.runUntil(() => model.transcript().includes("restart Deployment"));
+  expect(model.b.passwords.has("shop")).toBe(true);
+});

@@ -56,6 +56,8 @@ export function whileJournalling(view: PlanView, next: PlanRecord): Action[] {
   if (hasReached(next.move, "Redirect"))
     return view.pair.flatMap((side) => (isAliasCurrent(view, side) ? restartAt(view, side) : []));
   const side = servingSide(view);
+  // Missing users and positions go with the grants, before any workload starts, and only `enforce` has those.
+  if (clientsToSetUp(view, side).length > 0 || finishHandover(view).length > 0) return [];
   const stillWanted = view.current.has(side.name) ? grantsToRestore({ ...view, record: next }, side) : [];
   const restoring = enteredAmong(itemsOn(view.record.suspendedGrants, side.name), stillWanted);
   return [...granting(side.name, restoring), ...view.pair.flatMap((it) => aliasAt(view, it).actions)];
