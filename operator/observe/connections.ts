@@ -30,7 +30,7 @@ import { BrokerProbe } from "./broker/probe.ts";
 import { brokerChanges, siteChanges } from "./monitor/changes.ts";
 import { Monitor, type MonitorContext } from "./monitor/monitor.ts";
 import type { Submission } from "./monitor/probe.ts";
-import { brokerTraffic } from "./monitor/traffic.ts";
+import { brokerTraffic, bucketTraffic } from "./monitor/traffic.ts";
 import { SiteProbe } from "./site/probe.ts";
 import { StrimziProbe } from "./site/strimzi.ts";
 
@@ -240,10 +240,11 @@ export class Connections {
     const { log, clock } = this.#context;
     const names = hasCertificate ? new NameTrials((name) => answersAs(connection, first, name), clock) : undefined;
     const probe = new BrokerProbe(this.#cluster.metadata.name, connect(connection), names, log, clock);
+    const traffic = broker.traits.isRestorable ? bucketTraffic : brokerTraffic;
     this.#broker = {
       inputs,
       probe,
-      monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context, brokerChanges, brokerTraffic),
+      monitor: new Monitor<BrokerFacts, BrokerAction & Action>(probe, this.#context, brokerChanges, traffic),
     };
   }
 

@@ -41,6 +41,8 @@ export interface Aftermath {
   isSettled: boolean;
   /** Whether the status has changed in what other resources' decisions read of it. */
   hasNewState: boolean;
+  /** Whether actions wait for a finalizer or a Secret to be written. */
+  awaitsWrite: boolean;
 }
 
 interface ResourceState extends DecidedResource {
@@ -127,6 +129,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     return {
       isSettled: isSettled(before, latest.status, decision, deletingForMs !== undefined),
       hasNewState: !hasSameState(before, latest.status, [...this.#options.stateFields, "enforced"]),
+      awaitsWrite: !metadata.finalizers?.includes(FINALIZER) || decision.secret !== undefined,
     };
   }
 

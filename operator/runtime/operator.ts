@@ -187,7 +187,7 @@ export class Operator {
     this.#settledUntilMs.delete(resourceKey);
     const aftermath = this.#references.during(resourceKey, () => controller.decide(key));
     if (!aftermath) return undefined;
-    this.#writes.add(resourceKey);
+    this.#writes.add(resourceKey, aftermath.awaitsWrite ? "urgent" : "changed");
     if (aftermath.hasNewState) this.#noteNewState(kind, splitKey(key));
     const tookMs = this.#clock.monotonicMs() - begunMs;
     if (aftermath.isSettled && SETTLING_KINDS.includes(kind))

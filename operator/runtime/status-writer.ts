@@ -65,7 +65,11 @@ export class StatusWriter {
       this.#events.record(this.#kind, metadata, { reason: "Deleted", message: deletionMessage, warning: false });
       return undefined;
     }
-    if (!finalizers.includes(FINALIZER) && !metadata.deletionTimestamp) await setFinalizers([...finalizers, FINALIZER]);
+    if (!finalizers.includes(FINALIZER) && !metadata.deletionTimestamp) {
+      // That edit has the resource decided and written again.
+      await setFinalizers([...finalizers, FINALIZER]);
+      return undefined;
+    }
 
     const writes = [this.#writeStatus(resource, latest), secret && this.#writeSecret(namespace, secret)] as const;
     // Neither write waits for the other, and both must have ended before this resource is written again.

@@ -100,10 +100,12 @@ export class Subscribers {
   /** Call as the observation ends. Returns the resources to decide. */
   endRound({ active }: Round, changedSubjects: string[], nowMs: number): Set<string> {
     const due = this.#index.concernedBy(changedSubjects);
-    const restMs = Math.min(CROWD.mostMs, (active.size - CROWD.few) * CROWD.perOtherMs);
     for (const key of active.keys()) {
       const it = this.#byKey.get(key);
       if (!it) continue;
+      // A move's deadlines give way only to other moves.
+      const crowd = this.#urgent.has(key) ? this.#urgent.size : active.size;
+      const restMs = Math.min(CROWD.mostMs, (crowd - CROWD.few) * CROWD.perOtherMs);
       const hasCause = due.has(key) || it.stage !== "decided" || it.isUnfinished || it.hasTraffic;
       // A link takes its orders from its plan's record, and does not ask for that.
       if (hasCause || nowMs - it.decidedAtMs >= restMs) for (const woken of [key, ...it.needs]) due.add(woken);

@@ -26,6 +26,9 @@ export const brokerTraffic: Traffic<BrokerFacts> = (before, after) => [
   ...topicsOfChangedGroups(before.facts.groups?.value?.groups, after.facts.groups?.value?.groups),
 ];
 
+/** A link that copies from a bucket also reads the heartbeats of its archivers, which it does not ask for by name. */
+export const bucketTraffic: Traffic<BrokerFacts> = () => [EVERYTHING];
+
 /** All that is not compared subject by subject, so that a new kind of fact counts too. Only a Cluster reads the zones. */
 function otherFacts(facts: BrokerFacts): unknown {
   const { control, progress, ownJournals, heardAtMs, rights, topics, logins, hostNames, groups, zones, ...others } =

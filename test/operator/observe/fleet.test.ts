@@ -202,3 +202,14 @@ test("an outage wakes every resource once, and nothing from before it is shown a
   await pass(1100);
   expect([monitor.last?.facts?.topics.get("link-199.9")?.value?.bounds, decided.length]).toEqual([[{ end: 1 }], 400]);
 });
+
+test("a lone move is decided after every observation, however many other resources are active", async () => {
+  const { decided, edit } = await fleet(400);
+  for (const index of range(1, 400)) edit(linkKey(index), () => ({ active: true }));
+  edit(linkKey(0), () => ({ readRequest: { clusters: ["a"], urgent: true } }));
+  await pass(1000);
+  decided.length = 0;
+  await pass(1000);
+  expect(decided.filter((key) => key === linkKey(0)).length).toBeGreaterThan(5);
+  expect(decided).not.toContain(linkKey(1));
+});
