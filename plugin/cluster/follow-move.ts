@@ -16,7 +16,7 @@ const DOING: Record<StepName, (move: Pick<Move, "from" | "to">) => string> = {
   Positions: ({ to }) => `setting the consumers' positions on ${to}`,
   Seal: ({ to }) => `shutting the replicator out of ${to}`,
   Promote: ({ to }) => `letting the application into ${to}`,
-  Redirect: () => "switching the alias and the workloads",
+  Redirect: () => "starting the workloads",
   Protect: ({ from, to }) => `reversing the links to copy from ${to} to ${from}`,
 };
 
