@@ -113,7 +113,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const deletingForMs = latest.deletingSinceMs === undefined ? undefined : now.monotonicMs - latest.deletingSinceMs;
 
     const decision = this.#decideSafely(resource, { resourceKey, now, deletingForMs });
-    const outcome = this.#submit(resourceKey, resource, decision);
+    const outcome = this.#submit(resourceKey, resource, decision, clock.monotonicMs() - now.monotonicMs);
     const generation = metadata.generation ?? 0;
     const previous = before.conditions ?? [];
     const conditions = buildConditions(outcome, decision.conditions ?? [], {
@@ -153,7 +153,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
   }
 
   /** Hands a decision to the monitors. Returns the decision's outcome, amended if an action has failed. */
-  #submit(resourceKey: string, resource: R, { outcome, readRequest, actions }: Decision<object>): Outcome {
+  #submit(resourceKey: string, resource: R, { outcome, readRequest, actions }: Decision<object>, tookMs: number): Outcome {
     const { generation = 0, deletionTimestamp, finalizers, namespace } = resource.metadata;
     const isEdited = resource.status?.observedGeneration !== generation || deletionTimestamp !== undefined;
     const isUrgent = actions.length > 0 && this.#options.isUrgent?.(resource);
@@ -164,6 +164,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
       actions: finalizers?.includes(FINALIZER) ? actions : [],
       active: isEdited || actions.length > 0,
       needs: this.#options.needs?.(resource) ?? [],
+      tookMs,
     });
     return failure ? withFailure(outcome, failure) : outcome;
   }

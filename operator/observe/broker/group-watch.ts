@@ -8,7 +8,7 @@ import { capitalized, messageOf } from "../../../common/text.ts";
 import type { GroupFacts } from "../../decide/model/side.ts";
 
 /** From the end of one listing to the start of the next: at least this long, and this many times as long as it took. */
-const REST = { usual: { ms: 1500, times: 10 }, moving: { ms: 0, times: 1 } };
+const REST = { usual: { ms: 1500, times: 10 }, moving: { ms: 0, times: 3 } };
 /**
  * How long the last listing stands. A group coordinator that is moving fails a listing or two, which should not make
  * the groups unknown.

@@ -23,10 +23,11 @@ import { WriterIdTrials } from "./writer-id-trials.ts";
 import { ZoneAudits } from "./zone-audits.ts";
 
 const DESCRIBE_EVERY_MS = 60_000;
+/** While a large link's move waits, listing its offsets without pause would slow the broker that it waits for. */
+const URGENT_MS = { least: 25, perPartition: 0.05 };
 
 /** Reads the facts of one broker and performs actions on it, through its driver. */
 export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
-  readonly intervalMs = { resting: 1000, urgent: 25 };
   readonly #clock: Clock;
   readonly #name: string;
   readonly #broker: Broker;
@@ -73,6 +74,11 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         clock,
       );
     this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker), clock);
+  }
+
+  get intervalMs(): { resting: number; urgent: number } {
+    const { least, perPartition } = URGENT_MS;
+    return { resting: 1000, urgent: Math.max(least, perPartition * this.#topics.partitionsLastRead) };
   }
 
   async observe(readRequests: ReadRequest[], active = readRequests): Promise<BrokerFacts> {

@@ -12,6 +12,7 @@ export type PolledTopics = Pick<BrokerFacts, "patterns" | "topics">;
 
 /** One broker's topics. They are polled all together, and those of active resources are also read in between. */
 export class TopicPoll {
+  partitionsLastRead = 0;
   readonly #broker: Pick<Admin, "topics">;
   readonly #clock: Clock;
   #latest: PolledTopics = { patterns: [], topics: new Map() };
@@ -39,9 +40,8 @@ export class TopicPoll {
 
   async poll(readRequests: ReadRequest[]): Promise<void> {
     const patterns = patternsOf(readRequests);
-    const topics = await this.#broker.topics(patterns);
-    const partitions = sum([...topics.values()].map(({ value }) => value?.partitions ?? 0));
-    const costMs = topics.size * REST_MS.perTopic + partitions * REST_MS.perPartition;
+    const topics = await this.#read(patterns);
+    const costMs = topics.size * REST_MS.perTopic + this.partitionsLastRead * REST_MS.perPartition;
     this.#polled = { atMs: this.#clock.monotonicMs(), restMs: Math.min(REST_MS.most, Math.max(REST_MS.least, costMs)) };
     this.#latest = { patterns, topics };
   }
@@ -50,7 +50,7 @@ export class TopicPoll {
   async refresh(readRequests: ReadRequest[]): Promise<void> {
     const asked = patternsOf(readRequests);
     if (asked.length === 0) return;
-    const found = await this.#broker.topics(asked);
+    const found = await this.#read(asked);
     const topics = new Map(this.#latest.topics);
     const wild = asked.filter(isPattern);
     const matched = wild.length > 0 ? [...topics.keys()].filter((name) => coveredBy(wild, name)) : [];
@@ -62,6 +62,12 @@ export class TopicPoll {
       patterns: patterns.length > this.#latest.patterns.length ? patterns : this.#latest.patterns,
       topics,
     };
+  }
+
+  async #read(patterns: string[]): Promise<PolledTopics["topics"]> {
+    const topics = await this.#broker.topics(patterns);
+    this.partitionsLastRead = sum([...topics.values()].map(({ value }) => value?.partitions ?? 0));
+    return topics;
   }
 }
 

@@ -27,6 +27,8 @@ export interface Submission<Change> {
   active?: boolean;
   /** The keys of the other resources whose topics and objects its decision reads. */
   needs?: string[];
+  /** How long the decision took. */
+  tookMs?: number;
   /** Awaited before each action. Throws if this install may no longer act. */
   confirm?: (() => Promise<void>) | undefined;
 }

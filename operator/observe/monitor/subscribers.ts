@@ -11,6 +11,11 @@ const STAYS_ACTIVE = 2;
  * rests for `perOtherMs` times the number beyond that, and is then decided for the sake of its deadlines.
  */
 const CROWD = { few: 8, perOtherMs: 15, mostMs: 10_000 };
+/**
+ * A resource that is slow to decide rests in the same way, for this many times as long as its decision took. Every reply
+ * from a broker waits for the decision under way, so needless ones would hold up the very move that they are about.
+ */
+const REST_PER_MS_TAKEN = 8;
 
 interface Subscriber {
   readRequest: ReadRequest;
@@ -27,6 +32,7 @@ interface Subscriber {
   /** Whether its last decision asked for an observation, or left actions here, which the next observation discards. */
   isUnfinished: boolean;
   decidedAtMs: number;
+  tookMs: number;
 }
 
 /** What one observation is to read. */
@@ -56,7 +62,7 @@ export class Subscribers {
 
   /** Takes note of a decision. Returns whether that may have changed the backlog. */
   submit(resourceKey: string, submission: Submission<unknown>, isBehind: boolean, nowMs: number): boolean {
-    const { readRequest, needs = [], actions } = submission;
+    const { readRequest, needs = [], actions, tookMs = 0 } = submission;
     const before = this.#byKey.get(resourceKey);
     const isNew = !before || !sameJson(readRequest, before.readRequest) || !sameJson(needs, before.needs);
     const isActive = isNew || submission.active === true || readRequest.urgent === true || actions.length > 0;
@@ -71,6 +77,7 @@ export class Subscribers {
       hasTraffic: false,
       isUnfinished: awaitsObservation || actions.length > 0,
       decidedAtMs: nowMs,
+      tookMs,
     });
     if (isNew) {
       this.#index.set(resourceKey, submission);
@@ -105,7 +112,8 @@ export class Subscribers {
       if (!it) continue;
       // A move's deadlines give way only to other moves.
       const crowd = this.#urgent.has(key) ? this.#urgent.size : active.size;
-      const restMs = Math.min(CROWD.mostMs, (crowd - CROWD.few) * CROWD.perOtherMs);
+      const crowdMs = (crowd - CROWD.few) * CROWD.perOtherMs;
+      const restMs = Math.min(CROWD.mostMs, Math.max(crowdMs, it.tookMs * REST_PER_MS_TAKEN));
       const hasCause = due.has(key) || it.stage !== "decided" || it.isUnfinished || it.hasTraffic;
       // A link takes its orders from its plan's record, and does not ask for that.
       if (hasCause || nowMs - it.decidedAtMs >= restMs) for (const woken of [key, ...it.needs]) due.add(woken);
