@@ -1,9 +1,10 @@
-import { mapValues } from "../../../common/collections.ts";
+import { isDefined, mapValues } from "../../../common/collections.ts";
 import type { LogVersions } from "../../api/model/log-versions.ts";
 import { type PartitionId, partitionId } from "../../api/model/offsets.ts";
 import type { KafkaClient } from "../client/client.ts";
 import { findEpochEnds } from "../client/epoch-ends.ts";
 import type { TopicLayout } from "../client/layout.ts";
+import type { LogEnds } from "../client/offsets.ts";
 
 /** Each costs a request to the leader. A rolling restart uses up two, and an epoch that took no write uses up none. */
 const MOST_EPOCHS = 8;
@@ -30,33 +31,27 @@ export class LeaderEpochs {
 
   /** By partition index. Undefined if the broker has no leader epochs. */
   of({ name, leaders }: TopicLayout): LogVersions[] | undefined {
-    const partitions = this.#known.get(name)?.partitions ?? [];
-    const all = leaders.flatMap((_, index) => partitions[index] ?? []);
-    return all.length === leaders.length ? all : undefined;
+    const partitions = this.#known.get(name)?.partitions;
+    return partitions?.length === leaders.length && partitions.every(isDefined) ? partitions : undefined;
   }
 
-  /** `current` has the partitions' leader epochs. Resolves with why a topic could not be read, by topic. */
-  async note(topics: readonly TopicLayout[], current: Record<PartitionId, number>): Promise<Map<string, unknown>> {
+  /** Resolves with why a topic could not be read, by topic. */
+  async note(topics: readonly TopicLayout[], logs: Map<string, LogEnds[]>): Promise<Map<string, unknown>> {
     const seenAtMs = performance.now();
-    const before = ({ name, id }: TopicLayout, index: number): LogVersions | undefined => {
-      const known = this.#known.get(name);
-      return known?.id === id ? known.partitions[index] : undefined;
-    };
     const changed: Record<PartitionId, LogVersions> = {};
-    for (const topic of topics) {
-      for (const index of topic.leaders.keys()) {
-        const id = partitionId(topic.name, index);
-        const epoch = current[id];
-        if (epoch !== undefined && epoch !== before(topic, index)?.current) changed[id] = { current: epoch, ended: [] };
-      }
-    }
+    const next = topics.map(({ name, id }): [string, Remembered] => {
+      const known = this.#known.get(name);
+      const before = known?.id === id ? known.partitions : [];
+      const partitions = (logs.get(name) ?? []).map(({ leaderEpoch }, index) => {
+        if (leaderEpoch === undefined || leaderEpoch === before[index]?.current) return before[index];
+        const versions = { current: leaderEpoch, ended: [] };
+        changed[partitionId(name, index)] = versions;
+        return versions;
+      });
+      return [name, { id, seenAtMs, partitions }];
+    });
     const failures = await this.#readEnds(topics, changed);
-    for (const topic of topics.filter(({ name }) => !failures.has(name))) {
-      const partitions = topic.leaders.map(
-        (_, index) => changed[partitionId(topic.name, index)] ?? before(topic, index),
-      );
-      this.#known.set(topic.name, { id: topic.id, seenAtMs, partitions });
-    }
+    for (const [name, remembered] of next) if (!failures.has(name)) this.#known.set(name, remembered);
     for (const [name, known] of this.#known) if (seenAtMs - known.seenAtMs > FORGET_TOPIC_MS) this.#known.delete(name);
     return failures;
   }

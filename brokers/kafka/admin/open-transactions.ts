@@ -1,8 +1,9 @@
 import { mapValues } from "../../../common/collections.ts";
 import { type Offsets, type PartitionId, partitionId, splitPartitionId } from "../../api/model/offsets.ts";
-import type { Bounds, OpenTransaction } from "../../api/model/topics.ts";
+import type { OpenTransaction } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
+import type { LogEnds } from "../client/offsets.ts";
 import { DESCRIBE_PRODUCERS, DESCRIBE_TRANSACTIONS, LIST_TRANSACTIONS } from "../protocol/apis.ts";
 import { askEveryBroker } from "./every-broker.ts";
 
@@ -43,17 +44,16 @@ export class OpenTransactions {
   }
 
   /**
-   * Returns the topic's open transactions. `stable` must have been read after `bounds`, or a record that arrived in
-   * between would pass for a transaction.
+   * Returns the topic's open transactions. Each `stable` must have been read after its `end`, or a record that arrived
+   * in between would pass for a transaction.
    */
-  note(name: string, bounds: Bounds[], stable: Offsets): OpenTransaction[] {
-    return bounds.flatMap(({ end }, partition) => {
-      const id = partitionId(name, partition);
-      const offset = stable[id] ?? Number.POSITIVE_INFINITY;
+  note(name: string, logs: LogEnds[]): OpenTransaction[] {
+    return logs.flatMap(({ end, stable: offset = end }, partition) => {
       if (offset < 0 || offset >= end) {
-        this.#watched.delete(id);
+        if (this.#watched.size > 0) this.#watched.delete(partitionId(name, partition));
         return [];
       }
+      const id = partitionId(name, partition);
       const known = this.#watched.get(id);
       const watched = known?.offset === offset ? known : { offset, firstSeenMs: performance.now() };
       this.#watched.set(id, watched);

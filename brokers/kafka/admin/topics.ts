@@ -9,11 +9,10 @@ import { messageOf } from "../../../common/text.ts";
 import { isJournalTopic } from "../../api/journal.ts";
 import { isDivertedTopic } from "../../api/model/diverted-topics.ts";
 import { BrokerError, hasCode } from "../../api/model/errors.ts";
-import { partitionId } from "../../api/model/offsets.ts";
 import type { Bounds, Settings, Topic, TopicSpec } from "../../api/model/topics.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { TopicLayout } from "../client/layout.ts";
-import { listBounds, listOffsets } from "../client/offsets.ts";
+import { listLogEnds, listOffsets } from "../client/offsets.ts";
 import type { Session } from "../connection/session.ts";
 import { CREATE_PARTITIONS, CREATE_TOPICS, DESCRIBE_CONFIGS } from "../protocol/apis.ts";
 import { check, errorId, isKafkaError, kafkaError } from "../protocol/errors.ts";
@@ -77,20 +76,19 @@ export class KafkaTopics {
         !isJournalTopic(name) &&
         errorId(errorCode) !== "UNKNOWN_TOPIC_OR_PARTITION",
     );
-    const [{ bounds, epochs, failures }, stable, settings, refusals] = await Promise.all([
-      listBounds(this.#client, found),
-      listOffsets(this.#client, found, "stable"),
+    const [{ logs, failures }, settings, refusals] = await Promise.all([
+      listLogEnds(this.#client, found),
       this.#recentSettings(found),
       this.#refusals.read(found.map(({ name }) => name)),
     ]);
-    for (const [name, failure] of await this.#epochs.note(found, epochs)) failures.set(name, failure);
+    for (const [name, failure] of await this.#epochs.note(found, logs)) failures.set(name, failure);
     const topics = new Map<string, Known<Topic>>();
     const readable: (ObservedTopic & { own: Settings })[] = [];
     for (const layout of found) {
-      const { name, errorCode, leaders } = layout;
+      const { name, errorCode } = layout;
       const failure = errorCode === 0 ? failures.get(name) : kafkaError(errorCode, `describe ${name}`);
       const own = settings.get(name) ?? new BrokerError("unavailable", `Kafka did not describe ${name}.`);
-      const partitions = leaders.map((_, index) => bounds[partitionId(name, index)] as Bounds);
+      const partitions = (logs.get(name) ?? []).map(({ oldest, end }) => ({ oldest, end }));
       if (failure || own instanceof BrokerError) topics.set(name, { unknown: messageOf(failure ?? own) });
       else readable.push({ layout, own, bounds: partitions, capBytes: capOf(own) });
     }
@@ -99,7 +97,7 @@ export class KafkaTopics {
       const { name } = layout;
       const refusal = expires(own) ? refusals.get(name) : ONLY_COMPACTED;
       const purging = { ...this.#starts.factsOf(name), capBytes, refusal };
-      const openTransactions = this.#transactions.note(name, partitions, stable.offsets);
+      const openTransactions = this.#transactions.note(name, logs.get(name) ?? []);
       const refused = this.#refusedSettings.of(name, layout.id, own);
       topics.set(name, {
         value: {

@@ -1,7 +1,8 @@
+import { BrokerError } from "../../api/model/errors.ts";
 import { type Offsets, type PartitionId, partitionId } from "../../api/model/offsets.ts";
 import type { Bounds, TopicRef } from "../../api/model/topics.ts";
 import { check, isOutOfReach, kafkaError } from "../protocol/errors.ts";
-import { LIST_OFFSETS } from "../protocol/list-offsets.ts";
+import { LIST_OFFSETS, type ListedOffset } from "../protocol/list-offsets.ts";
 import type { Channel, KafkaClient } from "./client.ts";
 import { byLeader, type LedBy, type TopicLayout } from "./layout.ts";
 
@@ -31,37 +32,82 @@ interface Listed {
   failures: Map<string, unknown>;
 }
 
+/** What one observation reads of a partition. A leader epoch is that at the log's end, where the broker tells it. */
+export interface LogEnds extends Bounds {
+  stable: number | undefined;
+  leaderEpoch: number | undefined;
+}
+
 /**
- * Lists one kind of offset for every partition, with one request to each leader. A leader answers the queries on one
- * channel in the order in which they were made.
+ * Asks for one kind of offset of every partition, with one request to each leader, and hands on the answers that are no
+ * errors. A leader answers the queries on one channel in the order in which they were made. Resolves with the failures.
  */
+async function askLeaders(
+  client: KafkaClient,
+  { leaders, leaderless }: ReturnType<typeof byLeader>,
+  which: keyof typeof QUERIES,
+  channel: Channel,
+  take: (answer: ListedOffset) => void,
+): Promise<Listed["failures"]> {
+  const failures = new Map(leaderless);
+  const ask = async ({ leader, indexes }: LedBy): Promise<void> => {
+    for (const answer of await client.session(leader, channel).call(LIST_OFFSETS, QUERIES[which], indexes)) {
+      const { topic, index, errorCode } = answer;
+      if (errorCode === 0) take(answer);
+      else failures.set(topic, kafkaError(errorCode, `list the offsets of ${partitionId(topic, index)}`));
+    }
+  };
+  await Promise.all(
+    leaders.map((led) =>
+      ask(led).catch((error: unknown) => {
+        for (const name of led.indexes.keys()) failures.set(name, error);
+      }),
+    ),
+  );
+  if (failures.size > 0) client.forgetLayout();
+  return failures;
+}
+
+/** Lists one kind of offset for every partition. */
 export async function listOffsets(
   client: KafkaClient,
   topics: readonly TopicLayout[],
   which: keyof typeof QUERIES,
   channel: Channel = "admin",
 ): Promise<Listed> {
-  const { leaders, leaderless } = byLeader(topics);
-  const listed: Listed = { offsets: {}, timestamps: {}, epochs: {}, failures: leaderless };
-  const ask = async ({ leader, indexes }: LedBy): Promise<void> => {
-    const answers = await client.session(leader, channel).call(LIST_OFFSETS, QUERIES[which], indexes);
-    for (const { topic, index, errorCode, offset, timestampMs, leaderEpoch } of answers) {
-      const id = partitionId(topic, index);
-      if (errorCode === 0) listed.offsets[id] = offset;
-      else listed.failures.set(topic, kafkaError(errorCode, `list the offsets of ${id}`));
-      if (errorCode === 0 && timestampMs >= 0) listed.timestamps[id] = timestampMs;
-      if (errorCode === 0 && leaderEpoch >= 0) listed.epochs[id] = leaderEpoch;
-    }
-  };
-  await Promise.all(
-    leaders.map((led) =>
-      ask(led).catch((error: unknown) => {
-        for (const name of led.indexes.keys()) listed.failures.set(name, error);
-      }),
-    ),
-  );
-  if (listed.failures.size > 0) client.forgetLayout();
-  return listed;
+  const listed: Omit<Listed, "failures"> = { offsets: {}, timestamps: {}, epochs: {} };
+  const failures = await askLeaders(client, byLeader(topics), which, channel, (answer) => {
+    const id = partitionId(answer.topic, answer.index);
+    listed.offsets[id] = answer.offset;
+    if (answer.timestampMs >= 0) listed.timestamps[id] = answer.timestampMs;
+    if (answer.leaderEpoch >= 0) listed.epochs[id] = answer.leaderEpoch;
+  });
+  return { ...listed, failures };
+}
+
+/**
+ * By topic and partition index, where each log starts and ends. Records keyed by thousands of partitions would cost an
+ * observation more than all else. The stable offsets are read last, and a topic does not fail for the lack of them.
+ */
+export async function listLogEnds(
+  client: KafkaClient,
+  topics: readonly TopicLayout[],
+): Promise<{ logs: Map<string, LogEnds[]> } & Pick<Listed, "failures">> {
+  const unread = (): LogEnds => ({ oldest: 0, end: -1, stable: undefined, leaderEpoch: undefined });
+  const logs = new Map(topics.map(({ name, leaders }) => [name, leaders.map(unread)]));
+  const led = byLeader(topics);
+  const list = (which: "oldest" | "end" | "stable"): Promise<Listed["failures"]> =>
+    askLeaders(client, led, which, "admin", ({ topic, index, offset, leaderEpoch }) => {
+      const log = logs.get(topic)?.[index];
+      if (log) log[which] = offset;
+      if (log && which === "end" && leaderEpoch >= 0) log.leaderEpoch = leaderEpoch;
+    });
+  const [oldest, end] = await Promise.all([list("oldest"), list("end"), list("stable")]);
+  const failures = new Map([...oldest, ...end]);
+  for (const [name, partitions] of logs)
+    if (!failures.has(name) && partitions.some((it) => it.end < 0))
+      failures.set(name, new BrokerError("unavailable", `Kafka did not list the offsets of ${name}.`));
+  return { logs, failures };
 }
 
 /**
