@@ -66,7 +66,8 @@ export function decideUsers(view: RemoteView, term: number | undefined): Decisio
   const oldMade = madeUsers(view).filter(({ on, username }) => isOld(on, username));
   const oldGiven = ({ name, facts }: Side): string[] =>
     claimOf(facts, credentials.remote).users.filter((user) => isOld(name, user));
-  const switched = directions.filter((it) => it.working && hasSwitched(view, it)).map(({ from }) => from);
+  const isRotating = oldMade.length + pair.flatMap(oldGiven).length > 0;
+  const switched = directions.filter((it) => isRotating && it.working && hasSwitched(view, it)).map(({ from }) => from);
   // A given user serves both directions, so it is released only when both have switched.
   const releasable = (side: Side): string[] => (switched.length === directions.length ? oldGiven(side) : []);
   const actions = [
@@ -80,7 +81,6 @@ export function decideUsers(view: RemoteView, term: number | undefined): Decisio
   ];
 
   const hasMadeUsers = clusters.some((name) => !given.has(name));
-  const isRotating = oldMade.length + pair.flatMap(oldGiven).length > 0;
   const dueMs = generation.createdMs + parseDuration(remote.spec.rotateEvery);
   const isRequested = request !== undefined && request !== generation.request;
   const isDue = (isRequested || now.ms >= dueMs) && directions.every(({ working }) => working);
