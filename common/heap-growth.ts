@@ -7,7 +7,7 @@ const EVERY_MS = 1000;
 
 /**
  * Lets a small heap grow by a fixed amount between full collections, and a large one by a share. V8 counts new buffers
- * as growth, so with only a share a busy pod would spend a fifth of its time collecting. V8's own flag for a least size
+ * as growth, so with only a share a busy process would spend a fifth of its time collecting. V8's own flag for a least size
  * can be given neither in NODE_OPTIONS nor once the program runs.
  */
 export function steerHeapGrowth(): void {

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
 import { KubeConfig } from "@kubernetes/client-node";
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
+import { steerHeapGrowth } from "../common/heap-growth.ts";
 import { KubeClient } from "../kube/client.ts";
 import { operatorMetrics } from "./metrics/registry.ts";
 import { readInstallId } from "./runtime/install-id.ts";
@@ -26,8 +26,7 @@ const SETTLE_MS = 10_000;
 
 /** Runs one replica of the operator until `stop`. Throws if the leader lease is lost, which must end the process. */
 export async function runOperator(settings: OperatorSettings, log: Logger, stop: AbortSignal): Promise<void> {
-  // V8 would otherwise compact only the pages that are nearly empty, and a fleet's heap would be half holes.
-  setFlagsFromString("--optimize-for-size");
+  steerHeapGrowth();
   const home = new KubeConfig();
   home.loadFromDefault();
   // Lease renewals get a short deadline, so that one lost request does not cost the lease.

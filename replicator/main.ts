@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
 import { collectDefaultMetrics } from "prom-client";
 import { type ListenAddress, serveHealth } from "../common/health-server.ts";
+import { steerHeapGrowth } from "../common/heap-growth.ts";
 import type { AccessFile } from "../pod-contract/access-file.ts";
-import { steerHeapGrowth } from "./heap-growth.ts";
 import { readAccessFile } from "./read-access.ts";
 import { Replicator } from "./replicator.ts";
 import { ReplicatorMetrics } from "./run/metrics.ts";

@@ -22,7 +22,6 @@ const BY_NAME: Record<Tier, string[]> = {
     "failover/first-apply",
     "failover/transcripts",
     "install/dependencies",
-    "install/node-options",
     "kafka/zone-rules",
     "pulsar/access",
     "pulsar/connecting",

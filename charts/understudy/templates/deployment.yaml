@@ -81,9 +81,9 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
-            # These keep V8's young generation and helper threads small. The replicators get the same options.
+            # These keep V8's young generation and helper threads small.
             - name: NODE_OPTIONS
-              value: --max-semi-space-size=4 --v8-pool-size=1
+              value: --max-semi-space-size=8 --v8-pool-size=1
           ports:
             # The probes and /metrics.
             - name: http

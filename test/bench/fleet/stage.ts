@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { load } from "js-yaml";
 import pLimit from "p-limit";
 import { range } from "../../../common/collections.ts";
-import { NODE_OPTIONS } from "../../../operator/decide/link/copiers/replicator/stateful-set.ts";
+import { required } from "../../../common/required.ts";
 import { resource, secret } from "../../e2e/manifests.ts";
 import { kafkaClient } from "../../sandbox/kafka/client.ts";
 import { startKafka } from "../../sandbox/kafka/start.ts";
@@ -30,6 +30,11 @@ export type Stage = Awaited<ReturnType<typeof startStage>>;
 export const linkName = (index: number): string => `link-${index}`;
 export const pairOfLink = (index: number) => PAIRS[index % PAIRS.length] as (typeof PAIRS)[number];
 export const siteOf = (cluster: string): string => `site-${cluster}`;
+
+function chartNodeOptions(): string {
+  const template = readFileSync(inRepository("charts/understudy/templates/deployment.yaml"), "utf8");
+  return required(/name: NODE_OPTIONS\s+value: (.*)/.exec(template)?.[1], "the chart's NODE_OPTIONS");
+}
 
 /** Two pairs of real Kafka clusters, a real API server with a site for each, and the operator. No pod is ever run. */
 export async function startStage({ dir, narrate }: BenchContext, cleanUp: (() => Promise<unknown>)[]) {
@@ -87,7 +92,7 @@ export async function startStage({ dir, narrate }: BenchContext, cleanUp: (() =>
     `--listen-port=${port}`,
   ];
   const operator = startProcess([process.execPath, inRepository("dist/cmd/understudy.js"), "operator", ...flags], {
-    env: { KUBECONFIG: kubernetes.kubeconfig, NODE_OPTIONS },
+    env: { KUBECONFIG: kubernetes.kubeconfig, NODE_OPTIONS: chartNodeOptions() },
     logFile: join(dir, "logs/operator.log"),
   });
   cleanUp.push(() => operator.stop(20_000));
