@@ -153,7 +153,12 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
   }
 
   /** Hands a decision to the monitors. Returns the decision's outcome, amended if an action has failed. */
-  #submit(resourceKey: string, resource: R, { outcome, readRequest, actions }: Decision<object>, tookMs: number): Outcome {
+  #submit(
+    resourceKey: string,
+    resource: R,
+    { outcome, readRequest, actions }: Decision<object>,
+    tookMs: number,
+  ): Outcome {
     const { generation = 0, deletionTimestamp, finalizers, namespace } = resource.metadata;
     const isEdited = resource.status?.observedGeneration !== generation || deletionTimestamp !== undefined;
     const isUrgent = actions.length > 0 && this.#options.isUrgent?.(resource);
