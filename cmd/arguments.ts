@@ -5,6 +5,7 @@ import { z } from "zod";
 import { splitList } from "../common/text.ts";
 import type { OperatorSettings } from "../operator/main.ts";
 import type { ReplicatorSettings } from "../replicator/main.ts";
+import type { VerifierSettings } from "../verifier/main.ts";
 
 const required = z.string("is required").min(1, "is required");
 const port = z.coerce.number<string>("must be a port number").int().min(1).max(65535);
@@ -36,15 +37,17 @@ const operatorFlags = z.object({
   allowedPorts: list.pipe(z.array(port)),
 });
 const replicatorFlags = z.object({ ...sharedFlags, accessFile: required });
+const verifierFlags = z.object({ logLevel: sharedFlags.logLevel, ordersFile: required, run: required });
 
-/** Which of the image's two programs to run, and with what. */
+/** Which of the image's programs to run, and with what. */
 export type Command = { logLevel: string } & (
   | { name: "operator"; settings: OperatorSettings }
   | { name: "replicator"; settings: ReplicatorSettings }
+  | { name: "verifier"; settings: VerifierSettings }
 );
 
 /** commander splits the command line and writes the help. The schemas above check the values, and report all faults. */
-function parsers(): { operator: Commander; replicator: Commander } {
+function parsers(): Record<Command["name"], Commander> {
   const operator = new Commander("understudy operator")
     .usage("--replicator-image IMAGE --lease-namespace NAMESPACE [options]")
     .description("Reconciles Understudy's resources. The Helm chart runs the operator.")
@@ -67,19 +70,27 @@ function parsers(): { operator: Commander; replicator: Commander } {
     .usage("--access-file FILE [options]")
     .description("Copies a link's records. The operator runs the replicators.")
     .option("--access-file <FILE>", "The mounted Secret that says how to reach the brokers");
+  const verifier = new Commander("understudy verifier")
+    .usage("--orders-file FILE --run ID [options]")
+    .description("Compares a link's two sides. The operator runs a verifier for kubectl understudy verify.")
+    .option("--orders-file <FILE>", "The mounted Secret that says what to compare")
+    .option("--run <ID>", "The run that those orders must be for");
   for (const parser of [operator, replicator]) {
     parser
       .option("--listen-host <HOST>", "Where /healthz, /readyz and /metrics are served (default: every address)")
-      .option("--listen-port <PORT>", "The port for the same", "8080")
+      .option("--listen-port <PORT>", "The port for the same", "8080");
+  }
+  for (const parser of [operator, replicator, verifier]) {
+    parser
       .option("--log-level <LEVEL>", "debug, info, warn or error", "info")
       .configureHelp({ helpWidth: 120 })
       .configureOutput({ outputError: () => undefined })
       .exitOverride();
   }
-  return { operator, replicator };
+  return { operator, replicator, verifier };
 }
 
-/** The help of both programs. */
+/** The help of every program. */
 export function usage(): string {
   return Object.values(parsers())
     .map((parser) => parser.helpInformation())
@@ -117,7 +128,11 @@ export function parseCommand([name, ...args]: string[], givenPodName?: string): 
     const listen = { host: flags.listenHost, port: flags.listenPort };
     return { name, settings: { accessFile: flags.accessFile, ordinal, listen }, logLevel: flags.logLevel };
   }
-  throw new Error("Name a command: operator or replicator.");
+  if (name === "verifier") {
+    const { logLevel, ...settings } = parseFlags(parsers().verifier, verifierFlags, args);
+    return { name, settings, logLevel };
+  }
+  throw new Error("Name a command: operator, replicator or verifier.");
 }
 
 function parseFlags<Schema extends z.ZodObject>(parser: Commander, schema: Schema, args: string[]): z.output<Schema> {

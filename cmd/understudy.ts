@@ -27,6 +27,8 @@ async function main(args: string[]): Promise<number> {
     // Imported on demand: a replicator has no use for the Kubernetes client, which is slow to load.
     if (command.name === "operator")
       await (await import("../operator/main.ts")).runOperator(command.settings, log, stop.signal);
+    else if (command.name === "verifier")
+      await (await import("../verifier/main.ts")).runVerifier(command.settings, log, stop.signal);
     else await (await import("../replicator/main.ts")).runReplicator(command.settings, log, stop.signal);
     log.info("stopped");
     return 0;

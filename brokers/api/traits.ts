@@ -28,6 +28,8 @@ export interface CopyingTraits {
   usesReplicatorPods: boolean;
   /** Whether the brokers copy records to each other by themselves. The driver's `Broker` then has `native`. */
   hasNativeReplication: boolean;
+  /** Whether the driver has a `LogReader`, without which a verification compares only settings and rights. */
+  hasLogReader?: boolean;
   /** The format of the chunks that the `Pipe` reads and writes. Absent if it stores any format, or there is no `Pipe`. */
   format?: Format;
   /** Whether a copy can be told from a record that an application wrote, so that a topic can be copied both ways. */

@@ -13,7 +13,7 @@ export const KAFKA_CONTROLLERS: KnownController[] = [
     name: "Strimzi's User Operator",
     does: ["deletesUsers"],
     intervalSeconds: 120,
-    cure: `${DECLARE_STRIMZI} Or set its STRIMZI_IGNORED_USERS_PATTERN to (repl-from-|repl-recover-|understudy-probe-).* and give each of spec.clients a KafkaUser.`,
+    cure: `${DECLARE_STRIMZI} Or set its STRIMZI_IGNORED_USERS_PATTERN to (repl-from-|repl-recover-|repl-verify-|understudy-probe-).* and give each of spec.clients a KafkaUser.`,
   },
   {
     name: "Redpanda's operator",

@@ -18,6 +18,7 @@ export const kafkaDescription: DriverDescription = {
     hasDispatchBacklog: false,
     usesReplicatorPods: true,
     hasNativeReplication: false,
+    hasLogReader: true,
     servesApplications: true,
     isRestorable: false,
     hasTrustedJournal: true,

@@ -2,11 +2,12 @@ import { type PartitionId, splitPartitionId } from "../../brokers/api/model/offs
 import type { TopicRef } from "../../brokers/api/model/topics.ts";
 import type { Writing } from "../../brokers/api/pipe/sink.ts";
 import { carriedChildren, type FlowTopic, type LinkRecord, type Stranded } from "../../pod-contract/link-record.ts";
+import { generationWriter, originWriter, redeliveryWriter } from "../../pod-contract/writer-names.ts";
 
 type Unbegun = Omit<Writing, "from" | "driverState">;
 
 function writerOf({ writerSeed }: LinkRecord, { generation }: { generation: number }): string {
-  return `${writerSeed}/${generation}`;
+  return generationWriter(writerSeed, generation);
 }
 
 /**
@@ -14,7 +15,7 @@ function writerOf({ writerSeed }: LinkRecord, { generation }: { generation: numb
  * is written, so the seed names the topic that the copies came from, whose id both directions know.
  */
 function originOf({ flow }: LinkRecord, topic: FlowTopic, side: "source" | "target"): string {
-  return side === "source" ? `origin/${flow.from}/${topic.sourceId}` : `origin/${flow.to}/${topic.targetId}`;
+  return side === "source" ? originWriter(flow.from, topic.sourceId) : originWriter(flow.to, topic.targetId);
 }
 
 export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic | undefined {
@@ -70,7 +71,7 @@ export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Str
     // Records that a person has delivered are copied like the application's, so their writer is not among the link's
     // own.
     const origin = { topic: range.reads.topic, id: range.reads.id, compacted: false };
-    return { ...begun, writer: `${record.writerSeed}/diverted`, origin };
+    return { ...begun, writer: redeliveryWriter(record.writerSeed), origin };
   }
   const resumed = range.resumes && earlier?.reversed ? { ...earlier, reversed: false } : undefined;
   return { ...begun, earlier: resumed, selective: range.inOrder !== undefined };

@@ -19,7 +19,7 @@ const LAYERS = [
   ["operator/decide/plan"],
   ["operator/observe"],
   ["operator/metrics", "operator/runtime"],
-  ["operator", "replicator", "plugin"],
+  ["operator", "replicator", "verifier", "plugin"],
   ["cmd"],
 ];
 
