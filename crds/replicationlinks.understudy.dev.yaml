@@ -1411,6 +1411,376 @@ spec:
                           - skipped
                           - replacedTopics
                           - expiredUnconsumed
+                verification:
+                  description: The last run of `kubectl understudy verify`.
+                  type: object
+                  properties:
+                    request:
+                      type: string
+                      description: A digest of the annotation that asked for it.
+                    result:
+                      description: Absent while it is under way.
+                      type: string
+                      enum:
+                        - different
+                        - unknown
+                        - same
+                    message:
+                      description: What it is doing or waiting for.
+                      type: string
+                    direction:
+                      description: The link's direction when it began.
+                      type: string
+                    flow:
+                      description: The link's flow when it began. A move ends the verification.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    sample:
+                      description: How many of each partition's newest records it compares. Absent for all.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When it began.
+                    heardTime:
+                      description: When the verifier's pod last reported.
+                      type: string
+                      format: date-time
+                    heardVersion:
+                      description: Identifies that report.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    endTime:
+                      description: When it ended.
+                      type: string
+                      format: date-time
+                    compared:
+                      description: Its progress.
+                      type: object
+                      properties:
+                        percent:
+                          type: integer
+                          minimum: 0
+                          description: How far the reading has got.
+                          format: int64
+                        partitions:
+                          type: integer
+                          minimum: 0
+                          description: The partitions that have been compared.
+                          format: int64
+                        records:
+                          type: integer
+                          minimum: 0
+                          description: The records that have been read, on both sides together.
+                          format: int64
+                        positions:
+                          type: integer
+                          minimum: 0
+                          description: The groups' positions that have been compared, one for each group and partition.
+                          format: int64
+                      required:
+                        - percent
+                        - partitions
+                        - records
+                        - positions
+                    leftOut:
+                      description: What is on one side only for a good reason, or was not asked for.
+                      type: object
+                      properties:
+                        outsideSample:
+                          description: Offsets on the serving side that are older than the sample.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        positionsOutsideSample:
+                          description: Positions among those offsets.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        beforeLink:
+                          description: 'Offsets from before the link, which `from: attach` or `adopt` leave alone.'
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        expired:
+                          description: Offsets whose records the other side has since expired or purged.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        diverted:
+                          description: Stranded records that were found in a topic of diverted records.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        dealtWith:
+                          description: Records taken for diverted ones that were since delivered or discarded.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        repeated:
+                          description: Second copies that a move left.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        keyless:
+                          description: Records without a key in a compacted topic.
+                          type: integer
+                          minimum: 0
+                          format: int64
+                    notes:
+                      description: What else it did not set out to compare.
+                      type: array
+                      items:
+                        type: string
+                    findings:
+                      description: The first hundred findings, differences first. Only one stays once the request is removed.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          result:
+                            type: string
+                            enum:
+                              - different
+                              - unknown
+                            description: '`unknown` means that no comparison could be made.'
+                          kind:
+                            type: string
+                            enum:
+                              - missing
+                              - changed
+                              - doubled
+                              - extra
+                              - keyDiffers
+                              - positionAhead
+                              - positionMissing
+                              - setting
+                              - right
+                              - positionBehind
+                              - notCopiedYet
+                              - notCompared
+                            description: What was found.
+                          topic:
+                            description: The topic concerned.
+                            type: string
+                          partition:
+                            description: The partition concerned.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          group:
+                            description: The consumer group concerned.
+                            type: string
+                          cluster:
+                            description: The cluster on which `offset` is.
+                            type: string
+                          offset:
+                            description: The first record concerned, or the group's position.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          records:
+                            description: How many records or keys of the partition are concerned.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          message:
+                            type: string
+                            description: The finding, in words. It never contains a key or a value.
+                        required:
+                          - result
+                          - kind
+                          - message
+                    moreFindings:
+                      description: How many findings are not listed.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    partitions:
+                      description: >-
+                        The first 2,000 partitions, worst first. They stay until the request is removed, at most 5
+                        minutes.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          topic:
+                            type: string
+                            description: The topic.
+                          partition:
+                            type: integer
+                            minimum: 0
+                            description: The partition.
+                            format: int64
+                          result:
+                            type: string
+                            enum:
+                              - different
+                              - unknown
+                              - same
+                            description: Whether its records, or a compacted topic's values, agree.
+                          source:
+                            description: What the serving side has. Absent if it could not be read.
+                            type: object
+                            properties:
+                              records:
+                                type: integer
+                                minimum: 0
+                                description: The records that were compared. Of a compacted topic, those that were read.
+                                format: int64
+                              hash:
+                                description: >-
+                                  A hash of those records in any order, with a secret salt for this run. Absent for a
+                                  compacted topic.
+                                type: string
+                            required:
+                              - records
+                          target:
+                            description: What the other side has.
+                            type: object
+                            properties:
+                              records:
+                                type: integer
+                                minimum: 0
+                                description: The records that were compared. Of a compacted topic, those that were read.
+                                format: int64
+                              hash:
+                                description: >-
+                                  A hash of those records in any order, with a secret salt for this run. Absent for a
+                                  compacted topic.
+                                type: string
+                            required:
+                              - records
+                        required:
+                          - topic
+                          - partition
+                          - result
+                    needsCleanup:
+                      description: Set until the verifier's pod and users are gone.
+                      type: boolean
+                  required:
+                    - request
+                    - startTime
+                topicReport:
+                  description: The answer to `kubectl understudy status --topics`. Its lists stay for at most 30 s.
+                  type: object
+                  properties:
+                    request:
+                      type: string
+                      description: A digest of the annotation that asked for it.
+                    askedTime:
+                      type: string
+                      format: date-time
+                      description: When the operator saw the request.
+                    time:
+                      description: When the report was made.
+                      type: string
+                      format: date-time
+                    topics:
+                      description: The topics, worst first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          topic:
+                            type: string
+                            description: The topic.
+                          from:
+                            type: string
+                            description: The cluster that it is copied from.
+                          lagRecords:
+                            description: Its records that are not known to be on the other side. Absent if unknown.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          lagSeconds:
+                            description: The most that the oldest of them has waited. Absent if unknown.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          stranded:
+                            description: Its records that only the other side has, and that are still to be recovered.
+                            type: integer
+                            minimum: 0
+                            format: int64
+                          problem:
+                            description: Why it is not being copied, or cannot be measured.
+                            type: string
+                        required:
+                          - topic
+                          - from
+                    positions:
+                      description: Each group's position by topic, worst first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          group:
+                            type: string
+                            description: The consumer group.
+                          topic:
+                            type: string
+                            description: A topic that it reads.
+                          source:
+                            description: Where it is on the serving side.
+                            type: object
+                            properties:
+                              unread:
+                                description: The offsets from the position to the end, over all partitions. Absent if unknown.
+                                type: integer
+                                minimum: 0
+                                format: int64
+                              offsets:
+                                description: The position in each partition, or -1 where there is none.
+                                type: array
+                                items:
+                                  type: integer
+                                  format: int64
+                          target:
+                            description: Where it would resume on the other side.
+                            type: object
+                            properties:
+                              unread:
+                                description: The offsets from the position to the end, over all partitions. Absent if unknown.
+                                type: integer
+                                minimum: 0
+                                format: int64
+                              offsets:
+                                description: The position in each partition, or -1 where there is none.
+                                type: array
+                                items:
+                                  type: integer
+                                  format: int64
+                          problem:
+                            description: Why it might not resume there.
+                            type: string
+                        required:
+                          - group
+                          - topic
+                          - source
+                          - target
+                    moreTopics:
+                      description: How many topics there was no room for.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    morePositions:
+                      description: How many positions there was no room for.
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    unknown:
+                      description: What could not be read.
+                      type: array
+                      items:
+                        type: string
+                  required:
+                    - request
+                    - askedTime
           required:
             - spec
           description: Keeps a live copy of topics on the other cluster of a Remote.

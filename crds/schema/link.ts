@@ -15,6 +15,8 @@ import { divertedOrder, MAX_DIVERTED } from "./diverted.ts";
 import { LINK_MODES, type LinkStatus, linkStatus, recordPlace } from "./link-status.ts";
 import { groupPatterns, topicPatterns } from "./patterns.ts";
 import { pod } from "./pod.ts";
+import { topicReportStatus } from "./topic-report.ts";
+import { verificationStatus } from "./verification.ts";
 
 export const MAX_SKIPS = 100;
 
@@ -183,7 +185,12 @@ const spec = z
   );
 
 export type LinkSpec = z.infer<typeof spec> & Pick<TopicSelection, "kept" | "diversions">;
-export type Link = Resource<LinkSpec, LinkStatus>;
+
+/** The part of a link's status that answers what a person has asked for in an annotation. */
+const inspections = z.object({ verification: verificationStatus, topicReport: topicReportStatus });
+export type Inspections = z.infer<typeof inspections>;
+
+export type Link = Resource<LinkSpec, LinkStatus & Inspections>;
 
 export const linkKind: KindDefinition = {
   kind: "ReplicationLink",
@@ -191,7 +198,7 @@ export const linkKind: KindDefinition = {
   shortName: "drlink",
   description: "Keeps a live copy of topics on the other cluster of a Remote.",
   spec,
-  status: linkStatus,
+  status: linkStatus.extend(inspections.shape),
   columns: [
     { name: "Direction", type: "string", jsonPath: ".status.direction" },
     { name: "State", type: "string", jsonPath: ".status.state" },

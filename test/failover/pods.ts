@@ -55,6 +55,7 @@ export function runPods(site: Region, regions: Region[], faults: PodFaults, nowM
   if (faults.silent) return;
   for (const [key, object] of site.objects) {
     if (!key.startsWith("Secret/") || !site.objects.has(key.replace("Secret", "StatefulSet"))) continue;
+    if (object.data?.["access.json"] === undefined) continue;
     const access = accessIn(object);
     const source = regions.find(({ name }) => name === access.from) as Region;
     const target = regions.find((region) => region !== source) as Region;

@@ -5,7 +5,7 @@ import { memoize } from "../../../common/memoize.ts";
 import { SigningKey } from "../../../pod-contract/signing.ts";
 import { type Outcome, stalled } from "../model/conditions.ts";
 import { managesRights } from "../model/rights/grants.ts";
-import { directionPrefix, recoveryPrefix } from "../model/rights/replicator-users.ts";
+import { directionPrefix, recoveryPrefix, verifierPrefix } from "../model/rights/replicator-users.ts";
 import { hasAccessControl, type Side, superusersOf } from "../model/side.ts";
 import type { Generation } from "./generation.ts";
 
@@ -53,6 +53,11 @@ export function directionLogin(credentials: Credentials, from: string, on: strin
 /** The login for recovering stranded records. A made one is new with each flow, so no pod from before a move knows it. */
 export function recoveryLogin(credentials: Credentials, linkKey: string, flow: number, on: string): Login | undefined {
   return loginOn(credentials, on, recoveryPrefix(linkKey, flow));
+}
+
+/** The login with which a link is verified. A made one can only read, and exists only meanwhile. */
+export function verifierLogin(credentials: Credentials, linkKey: string, on: string): Login | undefined {
+  return loginOn(credentials, on, verifierPrefix(linkKey));
 }
 
 interface ProgressKey {

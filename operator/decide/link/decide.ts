@@ -14,6 +14,7 @@ import { uncachedReadFor } from "./archive/uncached-read.ts";
 import { type Assessment, assessLink } from "./assess.ts";
 import { copierOf } from "./copiers/choose.ts";
 import { podObjects, stopOwnPods, stopPods } from "./copiers/replicator/pods.ts";
+import { withInspections } from "./inspect/inspect.ts";
 import { flowProgress, isPaired, type LinkInput, linkJournal, type PairedLink } from "./model/input.ts";
 import type { Direction } from "./modes/directions.ts";
 import { directionsOf } from "./modes/directions.ts";
@@ -40,14 +41,15 @@ export function decideLink(observed: LinkInput): Decision<LinkStatus> {
   const [forth, back] = directionsOf(input.link, input.pair);
   if (!back) {
     const { flow: _, ...decision } = decideDirection(input);
-    return withLinkConflicts(input, [input], decision);
+    return withInspections(input, [input], withLinkConflicts(input, [input], decision));
   }
   const inputOf = ({ link, leads }: Direction, other: Direction): PairedLink => {
     const opposite = linkJournal(input.pair, other.link, undefined).record?.flow;
     return { ...input, link, twoWay: { leads, opposite } };
   };
   const both = [inputOf(forth, back), inputOf(back, forth)] as const;
-  return withLinkConflicts(input, both, bothDirections(input.link, decideDirection(both[0]), decideDirection(both[1])));
+  const decision = bothDirections(input.link, decideDirection(both[0]), decideDirection(both[1]));
+  return withInspections(input, both, withLinkConflicts(input, both, decision));
 }
 
 function decideWithoutRemote({ link, deletingForMs }: LinkInput): Decision<LinkStatus> {

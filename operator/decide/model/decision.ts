@@ -79,6 +79,8 @@ export interface ReadRequest {
   readers?: { on: string; topics: string[] } | undefined;
   /** Asks for the consumer groups, which are listed once for all who ask. */
   groups?: boolean | undefined;
+  /** Asks for the report of a verifier: the entry with this key, in the progress journal that has this topic. */
+  verifierReport?: { on: string; topic: string; key: string };
   /** The topics whose spread over zones is to be audited now and then. */
   audited?: string[];
   /** The links, as `namespace/name`, whose progress is to be removed once it has been kept for long enough. */

@@ -57,6 +57,8 @@ export interface BrokerFacts {
   readers?: Map<string, string[]> | undefined;
   /** Unknown until a read request asks for the groups. Absent where the broker has no groups. */
   groups?: Known<GroupFacts> | undefined;
+  /** The last report of each verifier that was asked about. Absent while none is. */
+  verifierReports?: Entries | undefined;
   /** Whether the driver can audit zones at all. */
   tellsZones?: boolean;
   /** The last audit of the topics that were asked about. Absent until there is one. */

@@ -5,6 +5,7 @@ import {
   asksForNewEpoch,
   forcesStay,
   hasReached,
+  itemsOn,
   lostSide,
   ordersOf,
   type PlanRecord,
@@ -32,8 +33,13 @@ export function linkGoal(pair: Pair, plan: Plan): LinkGoal {
     presumedLost: spec.presumeLost,
     lostSide: lostSide(plan, record),
     isMoveOpen: record?.move !== undefined,
+    awaitsPromote: record?.move !== undefined && !hasReached(record.move, "Redirect"),
     drainIsNear: record?.move?.kind === "planned" && stepOf(record.move) === "Fence",
     fencesStandby: record !== undefined && !record.released,
+    grantsAtPromote:
+      record && !byWorkloads
+        ? (side) => [...record.mirroredGrants, ...itemsOn(record.suspendedGrants, side)]
+        : undefined,
     checkPassedMs: record && checkPassedMs(record),
     observedSince: current,
     quietMs: byWorkloads ? WORKLOADS_QUIET_MS : undefined,

@@ -3,7 +3,7 @@ import { ownerSchema, type RemoteStatus } from "../../../crds/schema/remote.ts";
 import type { Decision } from "../model/decision.ts";
 import type { OwnerRecord } from "../model/owner-record.ts";
 import { isWatching, ownershipOf, underOwnership } from "../model/ownership.ts";
-import { deletedLinks, noteDeletedLinks } from "./deleted-links.ts";
+import { deletedLinks, noteDeletedLinks, removeAbsentVerifiers } from "./deleted-links.ts";
 import { decideRemoval } from "./removal.ts";
 import { withRemoteConflicts } from "./rivals.ts";
 import { ownerWrites } from "./takeover.ts";
@@ -38,6 +38,11 @@ export function decideRemote(input: RemoteInput): Decision<RemoteStatus> {
       ownershipTerm: ownershipTerm ?? decision.readRequest.ownershipTerm,
       deletedLinks: deletedLinks(input, ownership),
     },
-    actions: [...actions, ...decision.actions, ...noteDeletedLinks(input, ownership)],
+    actions: [
+      ...actions,
+      ...decision.actions,
+      ...noteDeletedLinks(input, ownership),
+      ...removeAbsentVerifiers(input, ownership),
+    ],
   };
 }

@@ -2,6 +2,7 @@
 import { entryValue } from "../../../brokers/api/journal.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { linkRecordKey, linkRecordSchema } from "../../../pod-contract/link-record.ts";
+import { removeUsers } from "../link/inspect/verification/users.ts";
 import { linkJournalAt } from "../link/model/input.ts";
 import type { Action } from "../model/decision.ts";
 import type { Ownership } from "../model/ownership.ts";
@@ -34,6 +35,12 @@ export function noteDeletedLinks(input: RemoteInput, ownership: Ownership): Acti
   return recordedApartFrom(input, input.linksInNamespace)
     .filter(({ version }) => version >= sinceMs)
     .flatMap(({ link }) => noteDeleted(input, link));
+}
+
+/** Deletes the users of verifiers whose link has gone without doing so, because one of its clusters was away. */
+export function removeAbsentVerifiers(input: RemoteInput, ownership: Ownership): Action[] {
+  if (ownership.state !== "ours") return [];
+  return recordedApartFrom(input, input.linksInNamespace).flatMap(({ link }) => removeUsers(input.pair, link));
 }
 
 /** The namespace's other links that have a record in the pair's journal, each with the version of that record. */

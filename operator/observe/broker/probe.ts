@@ -19,6 +19,7 @@ import { LoginTrials } from "./login-trials.ts";
 import type { NameTrials } from "./name-trials.ts";
 import { ProgressReader } from "./progress/reader.ts";
 import { TopicPoll } from "./topic-poll.ts";
+import { VerifierReports } from "./verifier-reports.ts";
 import { WriterIdTrials } from "./writer-id-trials.ts";
 import { ZoneAudits } from "./zone-audits.ts";
 
@@ -43,6 +44,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   readonly #logins: LoginTrials;
   readonly #hostNames: NameTrials | undefined;
   readonly #progress: ProgressReader;
+  readonly #verifiers: VerifierReports;
   readonly #zones: ZoneAudits | undefined;
   readonly #groups: GroupWatch | undefined;
   readonly #writerIds: WriterIdTrials | undefined;
@@ -73,6 +75,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
         (cause) => log?.warn(`The writer ids of ${name} could not be tested: ${cause}`),
         clock,
       );
+    this.#verifiers = new VerifierReports(name, broker, clock);
     this.#zones = broker.auditZones && new ZoneAudits(broker.auditZones.bind(broker), clock);
   }
 
@@ -134,6 +137,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
       hostNames: this.#hostNames?.results(asked.hostNames),
       readers: await this.#readers(readRequests),
       groups: this.#groups?.latest(),
+      verifierReports: this.#verifiers.poll(readRequests),
       tellsZones: this.#zones !== undefined,
       zones: this.#zones?.latest(),
     };

@@ -1,3 +1,4 @@
+import type { Grant } from "../../../../brokers/api/access.ts";
 import type { PlanSpec, Waiver } from "../../../../crds/schema/plan.ts";
 
 /** What the state of a move asks of each link. It follows from the plan record alone. */
@@ -32,10 +33,14 @@ export interface LinkGoal {
   lostSide: string | undefined;
   /** Whether a move has begun and has not ended. */
   isMoveOpen: boolean;
+  /** Whether a move has begun and has not finished Promote, so that an application waits on the brokers. */
+  awaitsPromote?: boolean;
   /** Whether a planned move is in Fence, so that the order to drain comes next. */
   drainIsNear?: boolean;
   /** Whether the plan keeps the application off the standby. */
   fencesStandby: boolean;
+  /** The grants that a forced move would give a side. Absent unless the plan moves rights. */
+  grantsAtPromote?: ((side: string) => Grant[]) | undefined;
   /** When the planned move passed Check. Set only while that move is drained and about to seal the link. */
   checkPassedMs: number | undefined;
   /** The sides that have been observed since the plan record was written there. */

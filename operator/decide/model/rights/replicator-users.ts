@@ -21,6 +21,18 @@ export function recoveryPrefix(linkKey: string, flow?: number): string {
   return `repl-recover-${linkTagOf(linkKey)}-${flow === undefined ? "" : `${flow}-`}`;
 }
 
+const VERIFIER = "repl-verify-";
+
+/** The prefix of the user that reads both sides while a link is being verified. */
+export function verifierPrefix(linkKey: string): string {
+  return `${VERIFIER}${linkTagOf(linkKey)}-`;
+}
+
+/** Whether this is the name of a user that the operator made to verify any link. */
+export function isVerifierUser(username: string): boolean {
+  return username.startsWith(VERIFIER) && isReplicatorUser(username);
+}
+
 /** The prefix of the first release's recovery users. These are only ever deleted, so a shared tag does no harm. */
 export function legacyRecoveryPrefix(linkKey: string): string {
   return `repl-recover-${shortTagOf(linkKey)}-`;
@@ -28,7 +40,9 @@ export function legacyRecoveryPrefix(linkKey: string): string {
 
 /** Whether this is the name of a user that the operator made, for any Remote or link. */
 export function isReplicatorUser(username: string): boolean {
-  return /^repl-(from-.+-[0-9a-f]{12}|recover-([0-9a-f]{6}|[0-9a-f]{16})-\d+-[0-9a-f]{6})$/.test(username);
+  return /^repl-(from-.+-[0-9a-f]{12}|recover-([0-9a-f]{6}|[0-9a-f]{16})-\d+-[0-9a-f]{6}|verify-[0-9a-f]{16}-[0-9a-f]{6})$/.test(
+    username,
+  );
 }
 
 /** Returns a test that tells the replicators of any Remote, made or given, from the application's users. */

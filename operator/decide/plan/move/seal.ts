@@ -6,18 +6,22 @@ import { linkJournalAt } from "../../link/model/input.ts";
 import type { Action } from "../../model/decision.ts";
 import { isOnTopics, managedGrantsNear, readsOrWrites } from "../../model/rights/grants.ts";
 import { revoking } from "../../model/rights/ledger.ts";
-import { copiesOut, replicatorsOn } from "../../model/rights/replicator-users.ts";
+import { copiesOut, isVerifierUser, replicatorsOn } from "../../model/rights/replicator-users.ts";
 import { sideNamed } from "../../model/side.ts";
 import { hasReached, lostSide, ordersOf, stepOf } from "../record.ts";
 import { planScope } from "../scope.ts";
 import { joinedLinks, type PlanView } from "../view.ts";
 
-/** The grants that any replicator still has on the plan's topics on the new side, but for reading them out to a third cluster. */
+/**
+ * The grants that any replicator still has on the plan's topics on the new side, but for reading them out to a third
+ * cluster or for a verification. A verifier has no right to commit a position, so its reading changes nothing there.
+ */
 export function replicatorGrantsLeft(view: PlanView, move: Move): Grant[] {
   const { pair, record } = view;
   const { facts } = sideNamed(pair, move.to);
   const isReplicator = replicatorsOn(facts);
-  const readsOut = ({ user, right }: Grant): boolean => right === "read" && copiesOut(facts, user, move);
+  const readsOut = ({ user, right }: Grant): boolean =>
+    right === "read" && (isVerifierUser(user) || copiesOut(facts, user, move));
   return managedGrantsNear(facts, record.topics)
     .filter((grant) => isReplicator(grant.user) && readsOrWrites(grant))
     .filter((grant) => !readsOut(grant) && isOnTopics(planScope(view), grant));

@@ -5,7 +5,7 @@ import type { PairedLink } from "../../model/input.ts";
 import { allowedPod, identityLabels } from "./allowed-pod.ts";
 
 export const ACCESS_FILE = "access.json";
-const MOUNT_PATH = "/etc/understudy";
+export const MOUNT_PATH = "/etc/understudy";
 const PORT = 8080;
 
 /** Node lets its heap take half of the limit, and a pod with 10,000 partitions needs that much. */
@@ -21,9 +21,35 @@ const DEAD_NODE_TOLERATIONS = ["node.kubernetes.io/not-ready", "node.kubernetes.
   tolerationSeconds: 10,
 }));
 
-/** The StatefulSet of one direction's pods, which mount the Secret of the same name. */
-export function statefulSet(input: PairedLink, name: string, annotations: Record<string, string>): Manifest {
-  const { replicas } = input.link.spec;
+/** The part of the replicator's container that another program of the image does not share. */
+const REPLICATOR = {
+  name: "replicator",
+  args: [
+    "replicator",
+    `--access-file=${MOUNT_PATH}/${ACCESS_FILE}`,
+    "--listen-host=$(POD_IP)",
+    `--listen-port=${PORT}`,
+  ],
+  ports: [{ name: "http", containerPort: PORT }],
+  livenessProbe: { httpGet: { path: "/healthz", port: "http" }, timeoutSeconds: 5, failureThreshold: 6 },
+  readinessProbe: { httpGet: { path: "/readyz", port: "http" }, timeoutSeconds: 5 },
+};
+
+interface Workload {
+  replicas: number;
+  program: { name: string; args: string[] };
+}
+
+/**
+ * The StatefulSet of one direction's pods, which mount the Secret of the same name. A verifier gets the same placement,
+ * identity and labels, so that whatever lets the replicators reach the brokers lets it too.
+ */
+export function statefulSet(
+  input: PairedLink,
+  name: string,
+  annotations: Record<string, string>,
+  { replicas, program }: Workload = { replicas: input.link.spec.replicas, program: REPLICATOR },
+): Manifest {
   const pod = allowedPod(input);
   const labels = { "app.kubernetes.io/name": "understudy-replicator", [REPLICATOR_LABEL]: name };
   const selector = { matchLabels: labels };
@@ -51,7 +77,7 @@ export function statefulSet(input: PairedLink, name: string, annotations: Record
           tolerations: tolerationsOf(pod),
           topologySpreadConstraints: pod.topologySpreadConstraints?.map((it) => ({ labelSelector: selector, ...it })),
           securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
-          containers: [container(input.pods.image, pod)],
+          containers: [container(input.pods.image, pod, program)],
           volumes: [{ name: "access", secret: { secretName: name } }],
         },
       },
@@ -68,28 +94,23 @@ function tolerationsOf({ tolerations = [] }: PodOptions): object[] {
   return [...unnamed, ...tolerations];
 }
 
-function container(image: string, { resources = REPLICATOR_RESOURCES }: PodOptions): object {
+function container(
+  image: string,
+  { resources = REPLICATOR_RESOURCES }: PodOptions,
+  program: Workload["program"],
+): object {
   const fromField = (variable: string, fieldPath: string): object => ({
     name: variable,
     valueFrom: { fieldRef: { fieldPath } },
   });
   return {
-    name: "replicator",
+    ...program,
     image,
-    args: [
-      "replicator",
-      `--access-file=${MOUNT_PATH}/${ACCESS_FILE}`,
-      "--listen-host=$(POD_IP)",
-      `--listen-port=${PORT}`,
-    ],
     env: [
       fromField("POD_NAME", "metadata.name"),
       fromField("POD_IP", "status.podIP"),
       { name: "NODE_OPTIONS", value: NODE_OPTIONS },
     ],
-    ports: [{ name: "http", containerPort: PORT }],
-    livenessProbe: { httpGet: { path: "/healthz", port: "http" }, timeoutSeconds: 5, failureThreshold: 6 },
-    readinessProbe: { httpGet: { path: "/readyz", port: "http" }, timeoutSeconds: 5 },
     resources,
     volumeMounts: [{ name: "access", mountPath: MOUNT_PATH, readOnly: true }],
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
