@@ -10,7 +10,7 @@ NAME may be left out when there is only one. Every command has --help.
 In a disaster: kubectl understudy status, then kubectl understudy failover --force.
 
 Exit codes: 0 done or healthy, 1 error, 2 wrong usage, 3 unhealthy or failed, 4 refused with nothing changed,
-5 still going at --timeout, 130 interrupted.`;
+5 still going at --timeout, 6 could not be compared or read, 130 interrupted.`;
 
 type FlagValues = Parameters<Command["run"]>[1];
 
@@ -23,7 +23,9 @@ export type Invocation = { help: string } | { command: Command; name: string | u
  * declares its own for its help.
  */
 export function parseCommandLine(commands: Command[], args: string[]): Invocation {
-  const allFlags: Flags = Object.assign({}, ...commands.map(({ flags }) => flags), CONNECTION, HELP);
+  // `init --topics` takes a value and `status --topics` takes none, so the command that is named decides.
+  const named = commands.filter(({ name }) => args.includes(name));
+  const allFlags: Flags = Object.assign({}, ...[...commands, ...named].map(({ flags }) => flags), CONNECTION, HELP);
   const root = commandTree(commands);
   for (const option of optionsOf(allFlags)) root.addOption(option.hideHelp());
 

@@ -28,8 +28,10 @@ export function wantsColour(isTerminal: boolean, env: NodeJS.ProcessEnv): boolea
 /** Aligns the cells in columns, whether or not they are coloured. */
 export function table(rows: string[][], indent = ""): string[] {
   const widthOf = (cell = ""): number => stripVTControlCharacters(cell).length;
-  const pad = (cell: string, column: number): string =>
-    cell + " ".repeat(Math.max(...rows.map((row) => widthOf(row[column]))) - widthOf(cell));
+  const widths: number[] = [];
+  for (const row of rows)
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, widthOf(cell));
+  const pad = (cell: string, column: number): string => cell + " ".repeat((widths[column] ?? 0) - widthOf(cell));
   return rows.map((row) => indent + row.map(pad).join("  ").trimEnd());
 }
 

@@ -12,11 +12,13 @@ import { skip } from "./skip.ts";
 import { status } from "./status.ts";
 import { strandedCommands } from "./stranded.ts";
 import { takeover } from "./takeover.ts";
+import { verify } from "./verify.ts";
 
 /** In the order in which the help lists them. */
 export const COMMANDS: Command[] = [
   status,
   check,
+  verify,
   failover,
   failback,
   takeover,

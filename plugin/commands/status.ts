@@ -5,11 +5,14 @@ import { Failure } from "../cli/exit.ts";
 import { ALL_NAMESPACES, outputOf } from "../cli/flags.ts";
 import { sleep } from "../cli/host.ts";
 import { paint } from "../cli/terminal.ts";
+import type { Ref } from "../cluster/api.ts";
 import { observe, whereOf } from "../cluster/observe.ts";
 import { commandLine, connect, type Session } from "../cluster/session.ts";
+import { readTopicReports } from "../cluster/topic-reports.ts";
 import { type Report, reportsOf } from "../model/report.ts";
 import { hasReason } from "../model/resources.ts";
 import { renderStatus } from "../render/status.ts";
+import { renderTopics } from "../render/topics.ts";
 
 const POLLS_BETWEEN_FRAMES = 4;
 
@@ -21,10 +24,16 @@ export const status = command({
   flags: {
     output: { type: "string", short: "o", value: "json", help: "Print JSON; with --watch, a line for each change" },
     watch: { type: "boolean", short: "w", help: "Keep showing the status as it changes" },
+    topics: { type: "boolean", help: "Also show the lag, the data at risk and each group's position by topic" },
+    topic: { type: "string", multiple: true, value: "NAME", help: "With --topics, only these; * stands for any text" },
+    group: { type: "string", multiple: true, value: "NAME", help: "With --topics, only these groups" },
     ...ALL_NAMESPACES,
   },
   async run(name, flags, host) {
     const json = outputOf(flags.output, ["json"]) !== undefined;
+    if (flags.topics && flags.watch)
+      throw new Failure("usage", "--topics asks the operator once, so it takes no --watch.");
+    if (!flags.topics && (flags.topic || flags.group)) throw new Failure("usage", "--topic and --group need --topics.");
     const session = await connect(flags, host);
     const read = (): Promise<Report[]> => readReports(session, name, flags["all-namespaces"]);
     const render = (reports: Report[]): string[] =>
@@ -32,9 +41,20 @@ export const status = command({
         ? [JSON.stringify({ items: reports }, undefined, flags.watch ? undefined : 2)]
         : reports.flatMap((it, index) => [...(index > 0 ? [""] : []), ...renderStatus(it, nextFor(session, it))]);
     const reports = await read();
+    const exit = reports.every(({ health }) => health === "protected" || health === "restored") ? "ok" : "unhealthy";
+    if (flags.topics) {
+      if (!json) host.terminal.print(...render(reports));
+      const links = await readTopicReports(session, linksIn(reports, name), {
+        topics: flags.topic,
+        groups: flags.group,
+      });
+      const lines = json ? [JSON.stringify({ items: reports, links }, undefined, 2)] : links.flatMap(renderTopics);
+      host.terminal.print(lines.join("\n"));
+      return exit === "ok" && links.some(({ unknown }) => unknown?.length) ? "unknown" : exit;
+    }
     if (!flags.watch) {
       host.terminal.print(...render(reports));
-      return reports.every(({ health }) => health === "protected" || health === "restored") ? "ok" : "unhealthy";
+      return exit;
     }
 
     const { redraw, print, closed } = host.terminal;
@@ -63,6 +83,13 @@ export async function readReports(session: Session, name: string | undefined, ev
   if (reports.length > 0) return reports;
   const hint = all.length > 0 ? `There is: ${all.map((it) => it.name).join(", ")}.` : "Check --context, or try -A.";
   throw new Failure("error", `There is no plan or link ${name ?? ""} ${whereOf(session, everywhere)}. ${hint}`);
+}
+
+/** The links of these reports or, if `name` is a link's and no plan's, only that link. */
+function linksIn(reports: Report[], name: string | undefined): Ref[] {
+  return reports.flatMap(({ namespace, name: subject, links }) =>
+    links.filter((it) => [undefined, subject, it.name].includes(name)).map((it) => ({ namespace, name: it.name })),
+  );
 }
 
 /** The commands that are worth running now, the most urgent first. */

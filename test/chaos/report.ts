@@ -3,6 +3,7 @@ import { describeFault } from "./catalogue.ts";
 import type { ElectionReport } from "./elections.ts";
 import { livesOf, type Sample } from "./growth.ts";
 import type { Round } from "./schedule.ts";
+import { type ChaosVerdict, describeVerdict } from "./verdict.ts";
 
 export interface PlayedFault extends Round {
   round: number;
@@ -22,6 +23,8 @@ export interface ChaosReport extends JudgedReport {
   /** A topic's name for each time that the link stopped at its truncation, and a person accepted that. */
   accepted: string[];
   samples: Sample[];
+  /** What `kubectl understudy verify` found at the end. */
+  verified?: ChaosVerdict | undefined;
 }
 
 export function formatChaosReport(report: ChaosReport): string {
@@ -33,6 +36,7 @@ export function formatChaosReport(report: ChaosReport): string {
     ...(report.elections.length > 0
       ? [["Truncations", `${report.accepted.length} named by the link, and accepted`]]
       : []),
+    ...(report.verified ? [["Verified", describeVerdict(report.verified)]] : []),
     ["Out of turn", `${report.outOfTurn}`],
     ["Faults", `played ${report.faults.length - skipped.length}${skips}`],
     ["Planned moves", describeMoves(report.moves.filter(({ kind }) => kind === "planned"))],

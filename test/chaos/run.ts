@@ -18,6 +18,7 @@ import { type Played, type Position, playRound, statusOf } from "./round.ts";
 import { productProcesses, sampleProcesses, uncaughtErrors } from "./sample.ts";
 import { describeRound, type Round } from "./schedule.ts";
 import { describeOutOfTurn, writesOutOfTurn } from "./two-writers.ts";
+import { verifySides } from "./verdict.ts";
 
 const STEADY_MS = 3000;
 
@@ -83,6 +84,7 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
   const diversions = await deliverDivertedOrders(sandbox, shop, position.active, narrate);
   const lostByBroker = excusedByAll(elections, ledger);
   const broken = await audit({ sandbox, shop, serving: position.active, protectedAt: calledAt, lostByBroker });
+  const verified = await verifySides(stage);
   const moves = played.flatMap(({ move, position: { epoch } }) =>
     move ? [{ ...move, fencedAt: fences.fencedAt.get(epoch) }] : [],
   );
@@ -102,6 +104,7 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
     accepted: onCall.accepted(),
     faults,
     samples,
+    verified,
     failures: [
       ...losses(figures),
       ...broken,

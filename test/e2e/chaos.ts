@@ -33,6 +33,7 @@ export async function expectChaosToLoseNothing({ sandbox }: World<unknown>, shop
   const report = await runChaos(sandbox, shop, ROUNDS, console.log);
   console.log(formatChaosReport(report));
   expect(report.failures).toEqual([]);
+  if (sandbox.driver.name === "kafka") expect(report.verified).toMatchObject({ result: "same", findings: [] });
   expect(report.moves.map(({ kind }) => kind)).toEqual(["planned", "forced"]);
   expect(report.samples.map(({ role }) => role)).toEqual(["operator", "replicator"]);
   const skipped = report.faults.filter((it) => it.skipped).map(({ fault }) => fault.name);
