@@ -26,7 +26,7 @@ test("every relative link and anchor in every Markdown file resolves", () => {
 });
 
 test("every source path that a page names exists, from the repository's root or from the page's folder", () => {
-  const topFolders = "brokers|charts|cmd|common|crds|docs|kube|operator|plugin|pod-contract|replicator|test";
+  const topFolders = "brokers|charts|cmd|common|crds|docs|kube|operator|plugin|pod-contract|replicator|test|verifier";
   const sourcePath = new RegExp(`(?<=\`)((${topFolders})/[\\w./-]*|\\w[\\w./-]*\\.ts)(?=\`)`, "g");
   const named = PAGES.flatMap((page) => (proseOf(page).match(sourcePath) ?? []).map((path) => ({ page, path })));
   expect(named).not.toEqual([]);
