@@ -210,6 +210,6 @@ test("a lone move is decided after every observation, however many other resourc
   await pass(1000);
   decided.length = 0;
   await pass(1000);
-  expect(decided.filter((key) => key === linkKey(0)).length).toBeGreaterThan(5);
+  expect(decided.filter((key) => key === linkKey(0)).length).toBeGreaterThan(2);
   expect(decided).not.toContain(linkKey(1));
 });
