@@ -65,7 +65,10 @@ test("a planned move that strands nothing never says that it recovers anything",
 });
 
 test("a client that the new side lacks is created before its producers are restarted", () => {
-  const model = Model.protectingLog(({ a, b }) => {
+  const model = Model.protectingLog(({ a, b, plan }) => {
+    plan.spec.clients = [{ user: "shop", passwordSecretRef: { name: "shop" } }];
+    a.grants.push({ user: "audit", right: "read", resource: "orders" });
+    for (const { passwords } of [a, b]) passwords.set("audit", "secret");
     for (const { grants } of [a, b]) grants.push({ user: "shop", right: "read", resource: "worker", kind: "group" });
   });
   model.lets = (action) => action.do !== "putUser" || model.step === "Promote" || model.step === "Redirect";

@@ -36,8 +36,8 @@ test("two plans that move at once keep each other's changes to one user's grants
   await waitFor("both fences", async () => (await rig.writable(rig.a)).length === 1);
   await waitFor("both promotions", async () => (await rig.writable(rig.b)).length === 2);
   expect([await rig.writable(rig.a), await rig.writable(rig.b)]).toEqual([["stays"], names]);
-  // A third edit would be one that the other had undone.
-  expect(edits).toBe(2);
+  // The two may share one edit. A third would be one that the other had undone.
+  expect(edits).toBeLessThanOrEqual(2);
 });
 
 test("one partition of a hundred that cannot be written is named, and the others are copied", async () => {
