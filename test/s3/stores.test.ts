@@ -228,7 +228,8 @@ describe.each([MINIO, AZURITE, FAKE_GCS])("$name", (kind) => {
     expect(result).toMatch(/Restored 200 records.*The newest restored record was archived at 20/);
     expect(result).toContain(isRunning ? `No position was restored for ${late}` : "positions of 2 groups");
     expect(await contentOn(a)).toEqual(records);
-    expect(await positionsIn("")).toEqual([{ 0: 150 }, isRunning ? {} : { 0: 200 }]);
+    // A running kafkajs member that finds its offset out of range commits -2, for the earliest, by itself.
+    expect(await positionsIn("")).toEqual([{ 0: 150 }, isRunning ? expect.toBeOneOf([{}, { 0: -2 }]) : { 0: 200 }]);
   });
 
   if (kind === AZURITE) {
