@@ -86,6 +86,8 @@ export class Pipeline {
   #jobs: Jobs | undefined;
   /** Set from when the pod's topics change until `#work` begins to take the change up. */
   #hasNewTopics = false;
+  /** Set from the first such change on. */
+  #hasTakenUpTopics = false;
   /** Set when a topic that could not be read at the start now can, and only a new pipeline can take it up. */
   #isOutdated = false;
 
@@ -153,6 +155,11 @@ export class Pipeline {
     }
   }
 
+  /** Whether the pod's topics have changed, and their lag has yet to be measured. */
+  get isTakingUpTopics(): boolean {
+    return this.#hasTakenUpTopics && !this.#currentJobs()?.measuring.latest();
+  }
+
   snapshot(): Snapshot {
     const [jobs, { flow }, { ordinal }] = [this.#jobs, this.#run.record, this.#pod];
     const { access, snapshots } = this.#orders;
@@ -160,8 +167,7 @@ export class Pipeline {
     // First, so that the checkpoints include what the position syncer learns from a finished range.
     const recoveries = this.#recoveries();
     const partitions = jobs ? this.#checkpointsOf(jobs) : resumed;
-    // What the jobs have found says nothing of a topic that has joined since.
-    const current = jobs && jobs.shard === this.#shard && !this.#hasNewTopics ? jobs : undefined;
+    const current = this.#currentJobs();
     const handedOver = awaitingPickUp(flow, snapshots, ordinal, former);
     this.#run.troubles.note("quota", "target", this.#pipe.sink.throttled?.());
     return {
@@ -224,12 +230,18 @@ export class Pipeline {
     ]);
   }
 
+  /** What earlier jobs have found says nothing of a topic that has joined since. */
+  #currentJobs(): Jobs | undefined {
+    return this.#jobs?.shard === this.#shard && !this.#hasNewTopics ? this.#jobs : undefined;
+  }
+
   #canSetTopics(): boolean {
     return this.#pipe.source.setTopics !== undefined && this.#pipe.sink.setTopics !== undefined;
   }
 
   #takeUpTopics(): void {
     this.#hasNewTopics = true;
+    this.#hasTakenUpTopics = true;
     this.#jobs?.run.stop();
   }
 

@@ -26,6 +26,8 @@ import { Troubles } from "./run/troubles.ts";
  */
 const POLL_MS = { usual: 400, draining: 50 };
 const HEARTBEAT_MS = 2000;
+/** How long a heartbeat waits for the lag of a topic that has just joined. One without it has the link read `starting`. */
+const AWAIT_LAG_MS = 1500;
 
 export interface ReplicatorOptions {
   ordinal: number;
@@ -79,7 +81,9 @@ export class Replicator {
         if (await this.#reloadAccess()) retryAtMs = 0;
         if (performance.now() >= retryAtMs) {
           await this.#obey(await this.#readOrders());
-          if (performance.now() >= this.#nextBeatMs) await this.#report(this.#running?.pipeline);
+          const pipeline = this.#running?.pipeline;
+          const dueMs = this.#nextBeatMs + (pipeline?.isTakingUpTopics ? AWAIT_LAG_MS : 0);
+          if (performance.now() >= dueMs) await this.#report(pipeline);
           this.#troubles.note("journal", "target", undefined);
           failures = 0;
         }
