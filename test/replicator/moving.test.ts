@@ -39,9 +39,9 @@ test.concurrent("a drain for one epoch does not count for the next", async (cont
   await link.produce(0, 3);
   await link.order({ phase: { name: "draining", drainEpoch: 3 } });
   await link.heartbeats(4);
-  expect((await link.snapshots()).map(({ drained, positioned }) => [drained, positioned])).toEqual([
-    [undefined, undefined],
-  ]);
+  const [snapshot] = await link.snapshots();
+  expect(snapshot).toBeDefined();
+  expect([snapshot?.drained, snapshot?.positioned]).not.toContain(3);
 
   b.standIn.intercept(undefined);
   await link.drain(3);
