@@ -63,8 +63,8 @@ export class NaradClient {
     this.urls = naradUrls(connection);
     this.login = connection.login;
     // Reads come in bursts over many connections, whose handshakes cost more than the reads, so connections are kept
-    // open. Narad itself closes an idle connection after 60 s.
-    this.#pool = new HttpPool(connection, { keepAliveTimeout: 30_000 });
+    // open from one round to the next. Those that only a catch-up needed are let go soon after it.
+    this.#pool = new HttpPool(connection, { keepAliveTimeout: 10_000 });
   }
 
   /** Returns the reply whatever its status, and throws only if there is no reply. */
