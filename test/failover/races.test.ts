@@ -129,3 +129,23 @@ test("stranded records that expire on a queue before its side serves again are c
   model.run();
   expect(model.link.status).toMatchObject({ direction: "a -> b", records: { dropped: 3 } });
 });
+
+// A known fault: Check can give way to Fence before `mirroredGrants` has been brought up to date after the last move.
+test.fails("a move back that follows at once leaves no grant beside the prefix that it was spelled out from", () => {
+  const model = Model.protectingLog(({ a, b, link }) => {
+    Object.assign(link.spec, { topics: ["ord*"], exclude: ["*-tmp"] });
+    for (const { name, topics, passwords } of [a, b]) {
+      topics.set("ord-tmp", { ...structuredClone(a.topics.get("orders")), name: "ord-tmp", id: `${name}-tmp` });
+      passwords.set("wide", "secret");
+    }
+    a.grants.push({ user: "wide", right: "write", resource: "ord*" });
+  });
+  model.edit({ active: "b", epoch: 2 });
+  model.runUntil(() => model.step === "Protect");
+  model.tick();
+  model.tick();
+  model.edit({ active: "a", epoch: 3 });
+  model.run();
+  const grants = model.a.grants.filter(({ user }) => user === "wide");
+  expect([model.writable(), grants.map(({ resource }) => resource)]).toEqual([["a"], ["ord*"]]);
+});
