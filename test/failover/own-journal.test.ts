@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { Entry } from "../../brokers/api/journal.ts";
 import { type Cluster, clusterKind } from "../../crds/schema/cluster.ts";
 import { decideCluster } from "../../operator/decide/cluster/decide.ts";
+import type { Action } from "../../operator/decide/model/decision.ts";
 import type { BrokerFacts } from "../../operator/decide/model/side.ts";
 import { resource } from "../support/resource.ts";
 import { Model } from "./model.ts";
@@ -26,6 +27,21 @@ function upgraded(): Model {
 
 const grantsOnJournal = (model: Model) =>
   model.b.grants.filter(({ resource }) => resource === model.linkRecord(model.b).ownJournal?.topic);
+
+test("a first record that two decisions write, one to each side, names one journal and one writer", () => {
+  const model = new Model();
+  const isFirstRecord = (action: Action) => action.do === "journal" && action.key === `link/${LINK}`;
+  const written = [model.b, model.a].map((side) => {
+    model.lets = (action) => !isFirstRecord(action) || action.on === side.name;
+    model.runUntil(() => side.control.has(`link/${LINK}`));
+    const { ownJournal, writerSeed } = model.linkRecord(side);
+    // The next decision rests on an observation that was made before this write.
+    side.control.delete(`link/${LINK}`);
+    return { topic: ownJournal?.topic, writerSeed };
+  });
+  expect(written[0]?.topic).toMatch(/^understudy\.progress\.dr\.orders\./);
+  expect(written[1]).toEqual(written[0]);
+});
 
 test("a flood of the shared journal, or of another link's, is nothing to a new link", () => {
   const model = Model.protecting();

@@ -139,8 +139,11 @@ function nothingMatches(spec: LinkSpec): Outcome {
 }
 
 function firstRecord(input: PairedLink, flow: Flow, former: LinkRecord | undefined): LinkRecord {
-  const { link, pair, now } = input;
-  const writerSeed = digest([link.metadata.uid, now.ms]);
+  const { link, pair } = input;
+  const identities = identitiesOf(pair);
+  // Each side can be given its first record by a different decision, and both must name the same writers and journal.
+  // The seed is still never used twice, since a record is forgotten only together with its clusters' identities.
+  const writerSeed = digest([link.metadata.uid, identities, former?.writerSeed]);
   return withUnlinkedTopics(input, {
     ...kindOf(link),
     writerSeed,
@@ -151,7 +154,7 @@ function firstRecord(input: PairedLink, flow: Flow, former: LinkRecord | undefin
     phase: { name: "running" },
     signers: currentSigners(input),
     settings: settingsOf(input, undefined),
-    identities: identitiesOf(pair),
+    identities,
     flow,
     stranded: [],
     suspendedGrants: former?.suspendedGrants,
