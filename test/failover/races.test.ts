@@ -130,8 +130,7 @@ test("stranded records that expire on a queue before its side serves again are c
   expect(model.link.status).toMatchObject({ direction: "a -> b", records: { dropped: 3 } });
 });
 
-// A known fault: Check can give way to Fence before `mirroredGrants` has been brought up to date after the last move.
-test.fails("a move back that follows at once leaves no grant beside the prefix that it was spelled out from", () => {
+test("a move back that follows at once leaves no grant beside the prefix that it was spelled out from", () => {
   const model = Model.protectingLog(({ a, b, link }) => {
     Object.assign(link.spec, { topics: ["ord*"], exclude: ["*-tmp"] });
     for (const { name, topics, passwords } of [a, b]) {

@@ -290,7 +290,7 @@ describe("a drain", () => {
     model.tick();
     model.a.grants = grants.filter(({ user }) => user !== "shop");
     model.a.deploy("worker", 0);
-    model.tick();
+    model.runUntil(() => JSON.stringify(model.a.control.get("plan/dr/orders")?.value).includes('"Fence"'));
     model.unobserved.add("a");
     model.a.grants = grants;
     model.a.append("orders", 5);

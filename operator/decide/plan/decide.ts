@@ -164,7 +164,9 @@ function actionsOf(view: PlanView, journal: Journalled<PlanRecord>, kept: Bookke
   const due = transition(view);
   const beginsFence = isChecking(view.record) && due?.move?.kind === "planned" && hasReached(due.move, "Fence");
   // A planned move does not begin while there are grants that the record has no room for, and so could not fence.
-  const isBlocked = beginsFence && kept.problem !== undefined;
+  // Nor while the record's copy of the serving side's grants is stale, since nothing leaves that copy during a move.
+  const isBlocked =
+    beginsFence && (kept.problem !== undefined || !sameJson(kept.record.mirroredGrants, view.record.mirroredGrants));
   // Bookkeeping waits for an observation made after a transition, so the two never share a write.
   const next = due && !isBlocked ? due : kept.record;
   if (!sameJson(next, view.record)) return [...whileJournalling(view, next), ...journal.propose(next)];

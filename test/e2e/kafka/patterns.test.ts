@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import type { Link } from "../../../crds/schema/link.ts";
 import type { Plan } from "../../../crds/schema/plan.ts";
@@ -59,8 +58,6 @@ test.concurrent("a wide prefix is cured by a wider link, whose excluded topics a
   expect([await b.read("wide-tmp"), (await b.topics()).includes("eu.other")]).toEqual([[], false]);
 
   await plan.untilProtected();
-  // A move back that follows at once can leave a redundant grant, which test/failover/races.test.ts pins.
-  await sleep(3000);
   await plan.move({ active: "a", epoch: 3, presumeLost: null });
   await waitFor("the substitutes to go", async () => (await a.acls({ user: "wide" })).length === acls.length, 30_000);
   expect(await a.acls({ user: "wide" })).toEqual(expect.arrayContaining(acls.map((it) => expect.objectContaining(it))));
