@@ -4,7 +4,7 @@ import type { Resource } from "../../crds/schema/common.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { keyOf } from "../../kube/paths.ts";
 import { buildConditions, type Outcome, stalled } from "../decide/model/conditions.ts";
-import type { Decision } from "../decide/model/decision.ts";
+import type { Decision, Now } from "../decide/model/decision.ts";
 import type { Cache, WithFigures } from "../observe/caches.ts";
 import type { ConnectionPool } from "../observe/connection-pool.ts";
 import { type EventRecorder, newEvents, transitions } from "./events.ts";
@@ -90,7 +90,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
   }
 
   /** Decides the resource with this `namespace/name`. Returns undefined if it no longer exists. */
-  decide(key: string): Aftermath | undefined {
+  decide(key: string, now: Now): Aftermath | undefined {
     const { kind } = this.#options;
     const { clock } = this.#context;
     const { namespace, name } = splitKey(key);
@@ -103,7 +103,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
       return undefined;
     }
     const { metadata, status: before = {} } = resource;
-    const now = { ms: clock.wallMs(), monotonicMs: clock.monotonicMs() };
+    const begunMs = clock.monotonicMs();
     const known = this.#latest.get(key);
     const latest: ResourceState =
       known?.uid === metadata.uid
@@ -113,7 +113,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const deletingForMs = latest.deletingSinceMs === undefined ? undefined : now.monotonicMs - latest.deletingSinceMs;
 
     const decision = this.#decideSafely(resource, { resourceKey, now, deletingForMs });
-    const outcome = this.#submit(resourceKey, resource, decision, clock.monotonicMs() - now.monotonicMs);
+    const outcome = this.#submit(resourceKey, resource, decision, clock.monotonicMs() - begunMs);
     const generation = metadata.generation ?? 0;
     const previous = before.conditions ?? [];
     const conditions = buildConditions(outcome, decision.conditions ?? [], {
@@ -131,6 +131,13 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
       hasNewState: !hasSameState(before, latest.status, [...this.#options.stateFields, "enforced"]),
       awaitsWrite: !metadata.finalizers?.includes(FINALIZER) || decision.secret !== undefined,
     };
+  }
+
+  /** The other resources, as `Kind/namespace/name`, whose topics and objects the resource's decision reads. */
+  needs(key: string): string[] {
+    const { namespace, name } = splitKey(key);
+    const resource = this.get(namespace, name);
+    return (resource && this.#options.needs?.(resource)) ?? [];
   }
 
   /** Whether the brokers and sites that the resource's last decision read would show it the same again. */

@@ -18,6 +18,7 @@ import type { Secret } from "../../kube/secrets.ts";
 import { decideCluster } from "../decide/cluster/decide.ts";
 import { decideLink } from "../decide/link/decide.ts";
 import type { PodSettings } from "../decide/link/model/input.ts";
+import type { Now } from "../decide/model/decision.ts";
 import type { Install } from "../decide/model/ownership.ts";
 import { decidePlan } from "../decide/plan/decide.ts";
 import { asksToForce } from "../decide/plan/forcing.ts";
@@ -58,7 +59,7 @@ interface WatchOptions<T> {
   onGone?: ((object: T) => void) | undefined;
 }
 
-type AnyController = Pick<Controller<Resource>, "decide" | "hasSameFacts" | "write" | "list" | "size">;
+type AnyController = Pick<Controller<Resource>, "decide" | "hasSameFacts" | "needs" | "write" | "list" | "size">;
 
 /** The kinds of which there can be hundreds. The others read every link, and are few enough to be decided regardless. */
 const SETTLING_KINDS = ["ReplicationLink", "FailoverPlan"];
@@ -92,7 +93,7 @@ export class Operator {
     const onError = (key: string, error: unknown): void =>
       log[hasStatus(error, 409) ? "debug" : "error"]({ key }, messageOf(error));
     // One decision at a time, so that the event loop can serve I/O between them.
-    this.#decisions = new WorkQueue({ handler: (key) => this.#decide(key), workers: 1, onError, clock });
+    this.#decisions = new WorkQueue({ handler: (key) => this.#decideTogether(key), workers: 1, onError, clock });
     this.#writes = new WorkQueue({ handler: (key) => this.#write(key), workers: WRITES_AT_ONCE, onError, clock });
     const wake = (key: string, isUrgent: boolean): void => this.#wake(key, isUrgent ? "urgent" : "changed");
     this.#pool = new ConnectionPool({ ...options, clock, wake });
@@ -176,8 +177,23 @@ export class Operator {
     this.#decisions.add(resourceKey, priority);
   }
 
+  /**
+   * Decides a resource, with its plan before it or its links after it, if those are due too. They are decided at one
+   * instant, so a link is assessed once for both, which is most of what either decision costs.
+   */
+  #decideTogether(resourceKey: string): number | undefined {
+    const { kind, controller, key } = this.#parse(resourceKey);
+    const now = { ms: this.#clock.wallMs(), monotonicMs: this.#clock.monotonicMs() };
+    const decideIfDue = (other: string): void => this.#decisions.handleIfDue(other, () => this.#decide(other, now));
+    const readers = kind === "ReplicationLink" ? this.#references.readersOf(kind, splitKey(key)) : [];
+    readers.filter((reader) => reader.startsWith("FailoverPlan/")).forEach(decideIfDue);
+    const restForMs = this.#decide(resourceKey, now);
+    controller.needs(key).forEach(decideIfDue);
+    return restForMs;
+  }
+
   /** Returns how long until the resource's next periodic decision. */
-  #decide(resourceKey: string): number | undefined {
+  #decide(resourceKey: string, now: Now): number | undefined {
     const { kind, controller, key } = this.#parse(resourceKey);
     const begunMs = this.#clock.monotonicMs();
     const resources = sum([...this.#controllers.values()].map(({ size }) => size));
@@ -185,7 +201,7 @@ export class Operator {
     if (settledForMs > 0 && controller.hasSameFacts(key)) return Math.min(settledForMs, restMs("usual", resources));
 
     this.#settledUntilMs.delete(resourceKey);
-    const aftermath = this.#references.during(resourceKey, () => controller.decide(key));
+    const aftermath = this.#references.during(resourceKey, () => controller.decide(key, now));
     if (!aftermath) return undefined;
     this.#writes.add(resourceKey, aftermath.awaitsWrite ? "urgent" : "changed");
     if (aftermath.hasNewState) this.#noteNewState(kind, splitKey(key));

@@ -40,6 +40,11 @@ export class WorkQueue {
     if (!(this.#failures.has(key) && this.#cancelTimer.has(key))) this.#makeDue(key, priority);
   }
 
+  /** If the key is due, has `handler` handle it before this returns, in place of the queue's own handler. */
+  handleIfDue(key: string, handler: Handler): void {
+    if (this.#isDue(key) && !this.#working.has(key)) void this.#handle(key, handler);
+  }
+
   async stop(): Promise<void> {
     this.#stopped = true;
     for (const cancel of this.#cancelTimer.values()) cancel();
@@ -76,11 +81,15 @@ export class WorkQueue {
   }
 
   async #work(): Promise<void> {
-    const { clock, handler, onError } = this.#options;
+    const { clock, handler } = this.#options;
     // Lets the changes of one burst arrive first, and keeps a busy queue from starving I/O.
     await sleepOn(clock, 0);
     const key = this.#next();
-    if (key === undefined || this.#stopped) return;
+    if (key !== undefined && !this.#stopped) await this.#handle(key, handler);
+  }
+
+  async #handle(key: string, handler: Handler): Promise<void> {
+    const { clock, onError } = this.#options;
     this.#remove(key);
     this.#working.add(key);
     let delayMs: number | undefined;
@@ -95,9 +104,13 @@ export class WorkQueue {
       onError(key, error);
     }
     this.#working.delete(key);
-    if (delayMs === undefined || this.#stopped || PRIORITIES.some((it) => this.#due[it].has(key))) return;
+    if (delayMs === undefined || this.#stopped || this.#isDue(key)) return;
     const cancel = clock.after(delayMs, () => this.#makeDue(key, "periodic"));
     this.#cancelTimer.set(key, cancel);
+  }
+
+  #isDue(key: string): boolean {
+    return PRIORITIES.some((priority) => this.#due[priority].has(key));
   }
 
   #remove(key: string): void {

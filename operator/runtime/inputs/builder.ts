@@ -1,10 +1,12 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { unique } from "../../../common/collections.ts";
+import { getOrCreate, unique } from "../../../common/collections.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { required } from "../../../common/required.ts";
 import type { Cluster } from "../../../crds/schema/cluster.ts";
 import type { Link } from "../../../crds/schema/link.ts";
 import { linkNamesOf, type Plan } from "../../../crds/schema/plan.ts";
 import type { Remote } from "../../../crds/schema/remote.ts";
+import { keyOf } from "../../../kube/paths.ts";
 import type { ClusterInput } from "../../decide/cluster/decide.ts";
 import { clientLogin } from "../../decide/cluster/login.ts";
 import { type Generation, generationIn, generationSecretName } from "../../decide/credentials/generation.ts";
@@ -48,6 +50,7 @@ export class InputBuilder {
   readonly #install: Install;
   readonly #dnsSuffixes: string[];
   readonly #links: LinkCatalog;
+  readonly #linkInputsAt = memoize((_: Now) => new Map<string, LinkInput>());
 
   constructor(caches: Caches, pool: ConnectionPool, pods: PodSettings, install: Install, dnsSuffixes: string[] = []) {
     this.#dnsSuffixes = dnsSuffixes;
@@ -95,7 +98,14 @@ export class InputBuilder {
     };
   }
 
+  /** Decisions of one instant get the same object, so that whatever is memoized on it serves a link and its plan. */
   link(written: Link, context: DecisionContext): LinkInput {
+    // The input is built each time, since that is how each decision's look-ups are recorded.
+    const input = this.#link(written, context);
+    return getOrCreate(this.#linkInputsAt(context.now), keyOf(written), () => input);
+  }
+
+  #link(written: Link, context: DecisionContext): LinkInput {
     const link = this.#links.normalized(written);
     const { namespace } = link.metadata;
     const clusters = this.#links.clustersOf(link);

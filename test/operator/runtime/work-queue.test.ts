@@ -126,3 +126,15 @@ test("stop waits for the turn in progress and starts no other", async () => {
   expect(stopped).toHaveBeenCalled();
   expect([turns, vi.getTimerCount()]).toEqual([["a"], 0]);
 });
+
+test("a key that is handled out of turn is not handled again until its delay is over, and one that is not due is left", async () => {
+  const { queue, turns } = queueOf(() => undefined, 1);
+  const outOfTurn = vi.fn(() => 500);
+  queue.add("due");
+  for (const key of ["due", "resting"]) queue.handleIfDue(key, outOfTurn);
+  expect(outOfTurn.mock.calls).toEqual([["due"]]);
+  await pass(400);
+  expect(turns).toEqual([]);
+  await pass(200);
+  expect(turns).toEqual(["due"]);
+});
