@@ -1,9 +1,10 @@
 // The build's last step: replaces dist/cmd/understudy.js with a bundle of the operator and the replicator. Loaded as
 // separate modules, the two would bring in several hundred files that they never call, and every pod would pay for
 // them in memory. Whatever is imported on demand stays in a chunk of its own.
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { build, type Plugin } from "esbuild";
+import { withSharedShapes } from "./spreads.ts";
 
 const OUT_DIR = "dist/cmd";
 const CHUNKS_DIR = "chunks";
@@ -47,7 +48,7 @@ const replaceUnusedModules: Plugin = {
 };
 
 rmSync(join(OUT_DIR, CHUNKS_DIR), { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: ["cmd/understudy.ts"],
   outdir: OUT_DIR,
   chunkNames: `${CHUNKS_DIR}/[name]-[hash]`,
@@ -66,4 +67,6 @@ await build({
   minifyWhitespace: true,
   lineLimit: 120,
   logLevel: "warning",
+  metafile: true,
 });
+for (const file of Object.keys(metafile.outputs)) writeFileSync(file, withSharedShapes(readFileSync(file, "utf8")));
