@@ -11,7 +11,7 @@ import { type EventRecorder, newEvents, transitions } from "./events.ts";
 import type { DecisionContext } from "./inputs/builder.ts";
 import type { Named } from "./inputs/references.ts";
 import type { MovesUnderWay } from "./moves.ts";
-import { isSettled } from "./pace.ts";
+import { type Pace, paceAfter } from "./pace.ts";
 import { type DecidedResource, FINALIZER, hasSameState, StatusWriter } from "./status-writer.ts";
 
 export interface ControllerOptions<R extends Resource> {
@@ -38,7 +38,7 @@ export interface ControllerContext {
 
 /** What a decision means for the decisions to come. */
 export interface Aftermath {
-  isSettled: boolean;
+  pace: Pace;
   /** Whether the status has changed in what other resources' decisions read of it. */
   hasNewState: boolean;
   /** Whether actions wait for a finalizer or a Secret to be written. */
@@ -103,7 +103,6 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
       return undefined;
     }
     const { metadata, status: before = {} } = resource;
-    const begunMs = clock.monotonicMs();
     const known = this.#latest.get(key);
     const latest: ResourceState =
       known?.uid === metadata.uid
@@ -113,7 +112,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const deletingForMs = latest.deletingSinceMs === undefined ? undefined : now.monotonicMs - latest.deletingSinceMs;
 
     const decision = this.#decideSafely(resource, { resourceKey, now, deletingForMs });
-    const outcome = this.#submit(resourceKey, resource, decision, clock.monotonicMs() - begunMs);
+    const outcome = this.#submit(resourceKey, resource, decision, clock.monotonicMs() - now.monotonicMs);
     const generation = metadata.generation ?? 0;
     const previous = before.conditions ?? [];
     const conditions = buildConditions(outcome, decision.conditions ?? [], {
@@ -127,7 +126,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     latest.status = { ...decision.status, observedGeneration: generation, conditions };
     this.#latest.set(key, latest);
     return {
-      isSettled: isSettled(before, latest.status, decision, deletingForMs !== undefined),
+      pace: paceAfter(before, latest.status, decision, deletingForMs !== undefined),
       hasNewState: !hasSameState(before, latest.status, [...this.#options.stateFields, "enforced"]),
       awaitsWrite: !metadata.finalizers?.includes(FINALIZER) || decision.secret !== undefined,
     };

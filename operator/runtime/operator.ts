@@ -206,8 +206,8 @@ export class Operator {
     this.#writes.add(resourceKey, aftermath.awaitsWrite ? "urgent" : "changed");
     if (aftermath.hasNewState) this.#noteNewState(kind, splitKey(key));
     const tookMs = this.#clock.monotonicMs() - begunMs;
-    if (aftermath.isSettled && SETTLING_KINDS.includes(kind))
-      this.#settledUntilMs.set(resourceKey, begunMs + restMs("settled", resources, tookMs));
+    if (aftermath.pace !== "usual" && SETTLING_KINDS.includes(kind))
+      this.#settledUntilMs.set(resourceKey, begunMs + restMs(aftermath.pace, resources, tookMs));
     return restMs("usual", resources, tookMs);
   }
 

@@ -29,6 +29,8 @@ function write(version: number, ...[{ replicaId, isolation, timestamp }, topics]
   let size = version >= 2 ? 9 : 8;
   for (const [name, { length }] of topics) size += 6 + Buffer.byteLength(name) + length * (version >= 4 ? 16 : 12);
   const into = Buffer.allocUnsafe(size);
+  // Splitting the bigint again for each of thousands of partitions would take longer than all the rest.
+  const [high, low] = [Number(timestamp >> 32n), Number(BigInt.asIntN(32, timestamp))];
   let at = into.writeInt32BE(replicaId);
   if (version >= 2) at = into.writeInt8(isolation, at);
   at = into.writeInt32BE(topics.size, at);
@@ -39,7 +41,7 @@ function write(version: number, ...[{ replicaId, isolation, timestamp }, topics]
       at = into.writeInt32BE(index, at);
       // Any leader epoch will do.
       if (version >= 4) at = into.writeInt32BE(-1, at);
-      at = into.writeBigInt64BE(timestamp, at);
+      at = into.writeInt32BE(low, into.writeInt32BE(high, at));
     }
   }
   return Writer.create().append(into);

@@ -27,7 +27,7 @@ function readTopic(reader: Reader): metadataV12.MetadataResponseTopic {
     name: reader.readNullableString(),
     topicId: reader.readUUID(),
     isInternal: reader.readBoolean(),
-    partitions: readList(reader, readPartition),
+    partitions: readTaggedList(reader, readPartition),
     topicAuthorizedOperations: reader.readInt32(),
   };
 }
@@ -41,7 +41,7 @@ function readBroker(reader: Reader): metadataV12.MetadataResponseBroker {
   };
 }
 
-function readList<T>(reader: Reader, read: (reader: Reader) => T): T[] {
+function readTaggedList<T>(reader: Reader, read: (reader: Reader) => T): T[] {
   const readTagged = (): T => {
     const item = read(reader);
     reader.readTaggedFields();
@@ -54,10 +54,10 @@ function parse(body: Buffer): Reply {
   const reader = Reader.from(body);
   return {
     throttleTimeMs: reader.readInt32(),
-    brokers: readList(reader, readBroker),
+    brokers: readTaggedList(reader, readBroker),
     clusterId: reader.readNullableString(),
     controllerId: reader.readInt32(),
-    topics: readList(reader, readTopic),
+    topics: readTaggedList(reader, readTopic),
   };
 }
 

@@ -35,7 +35,7 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
   #described: { atMs: number; info: ClusterInfo } | undefined;
   readonly #readControl = sharingNext(() => this.#broker.journal("control").read());
   #control: Entries = new Map();
-  /** By key, the version of the entry that this probe last wrote. */
+  /** By key, the version of the entry that this probe last wrote, until an observation has shown it. */
   readonly #written = new Map<string, number>();
   #rights: Rights = UNLISTED_RIGHTS;
   #knownPeers = new Set<string>();
@@ -185,6 +185,11 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     return action.do === "journal";
   }
 
+  /** The control journal is read first, so an observation that shows an entry has still read all the rest after it. */
+  mayOverlapObservation(action: BrokerAction): boolean {
+    return action.do === "journal";
+  }
+
   /** A change of rights waits until every node shows it, so it takes about as long for many grants as for one. */
   merge<Change extends BrokerAction>(first: Change, second: Change): Change | undefined {
     if (first.do !== second.do || !("grants" in first && "grants" in second)) return undefined;
@@ -210,7 +215,8 @@ export class BrokerProbe implements Probe<BrokerFacts, BrokerAction> {
     const isKnown = ({ key, version }: Entry): boolean =>
       version === before.get(key)?.version || version === this.#written.get(key);
     if (this.#control !== before && ![...entries.values()].every(isKnown)) this.#topics.expire();
-    this.#written.clear();
+    for (const [key, version] of this.#written)
+      if ((entries.get(key)?.version ?? 0) >= version) this.#written.delete(key);
     return this.#control;
   }
 

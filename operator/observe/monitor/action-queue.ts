@@ -20,7 +20,7 @@ function topicOf(action: Action): string | undefined {
   return action.do === "upkeep" ? action.order.topic : undefined;
 }
 
-type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "merge">;
+type Performer<Change> = Pick<Probe<unknown, Change>, "perform" | "isIndependent" | "mayOverlapObservation" | "merge">;
 
 interface Waiting<Change> extends Pick<Submission<Change>, "confirm"> {
   resourceKey: string;
@@ -92,6 +92,12 @@ export class ActionQueue<Change extends Action> {
   /** Whether `performNext` has anything to do. */
   hasDue(only?: ReadonlySet<string>): boolean {
     return !this.#due(only).next().done;
+  }
+
+  /** Those of these resources whose next action need not wait for the end of an observation. */
+  overlapping(resourceKeys: ReadonlySet<string>): Set<string> {
+    const due = [...this.#due(resourceKeys)].filter(({ action }) => this.#probe.mayOverlapObservation?.(action));
+    return new Set(due.map(({ resourceKey }) => resourceKey));
   }
 
   /** Performs the next action and those that can go with it. `only` names urgent resources, and leaves out the rest. */

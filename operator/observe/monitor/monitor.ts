@@ -8,7 +8,7 @@ import { ActionQueue } from "./action-queue.ts";
 import { anyChange, type Diff, EVERYTHING } from "./changes.ts";
 import { type Backlog, pauseMs } from "./pause.ts";
 import type { Probe, Submission } from "./probe.ts";
-import { Subscribers } from "./subscribers.ts";
+import { type Round, Subscribers } from "./subscribers.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** How long actions are performed before the next observation. It grows with a slow one, or little would get done. */
@@ -30,7 +30,7 @@ export interface MonitorContext {
  * its own loop, so a dead region delays no other.
  *
  * An action rests on current facts: it is performed only if it was decided on the last observation, and its resource
- * was active in that one. Actions never overlap an observation.
+ * was active in that one. Only a move's journal writes overlap an observation, and it then does not count for them.
  */
 export class Monitor<Facts, Change extends Action> {
   /** The latest observation. Undefined before the first. */
@@ -48,6 +48,7 @@ export class Monitor<Facts, Change extends Action> {
   /** When the move under way began, or last had an action here. */
   #steppedAtMs = 0;
   #hasNews = false;
+  #isObserving = false;
   #stopped = false;
 
   constructor(
@@ -110,7 +111,8 @@ export class Monitor<Facts, Change extends Action> {
   async #run(): Promise<void> {
     const { clock } = this.#context;
     for (await sleepOn(clock, 0); !this.#stopped; await sleepOn(clock, 0)) {
-      await this.#observe();
+      const round = this.#subscribers.beginRound();
+      await Promise.all([this.#observe(round), this.#actWhileObserving(round)]);
       const observedMs = clock.monotonicMs();
       const leftMs = (): number => observedMs + this.#pauseMs() - clock.monotonicMs();
       for (let ms = leftMs(); ms > 0 && !this.#stopped; ms = leftMs()) await this.#wakeUp.wait(ms);
@@ -118,11 +120,11 @@ export class Monitor<Facts, Change extends Action> {
     }
   }
 
-  async #observe(): Promise<void> {
+  async #observe(round: Round): Promise<void> {
     const { clock, wake } = this.#context;
     const subscribers = this.#subscribers;
     const [atMs, before] = [clock.monotonicMs(), this.last];
-    const round = subscribers.beginRound();
+    this.#isObserving = true;
     this.#hasNews = false;
     try {
       this.last = { atMs, facts: await this.#probe.observe(round.readRequests, [...round.active.values()]) };
@@ -130,6 +132,8 @@ export class Monitor<Facts, Change extends Action> {
     } catch (error) {
       this.last = { atMs, error };
     }
+    this.#isObserving = false;
+    this.#wakeUp.ring();
     if (this.#stopped) return;
     this.#actions.clear();
     const { facts } = this.last;
@@ -139,6 +143,19 @@ export class Monitor<Facts, Change extends Action> {
     if (!wasMoving) this.#steppedAtMs = atMs;
     for (const key of subscribers.endRound(round, this.#changes(before, this.last), clock.monotonicMs()))
       wake(key, subscribers.urgent.has(key));
+  }
+
+  /**
+   * A step is often decided on one side's observation while the other side's is under way. If its write waited here, the
+   * next decision would replace it with a record that differs in its times, and the journals would need repairing.
+   */
+  async #actWhileObserving(round: Round): Promise<void> {
+    while (this.#isObserving && !this.#stopped) {
+      const { urgent } = this.#subscribers;
+      const acting = this.#canPerform(urgent) ? this.#actions.overlapping(urgent) : new Set<string>();
+      for (const resourceKey of acting) this.#subscribers.outdate(round, resourceKey);
+      await (acting.size > 0 ? this.#actions.performNext(acting) : this.#wakeUp.wait(this.#probe.intervalMs.resting));
+    }
   }
 
   #changes(before: Observation<Facts> | undefined, after: Observation<Facts>): string[] {

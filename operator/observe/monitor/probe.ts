@@ -14,6 +14,8 @@ export interface Probe<Facts, Change> {
   perform(action: Change): Promise<void>;
   /** Whether the action can be performed at the same time as other resources' actions. */
   isIndependent?(action: Change): boolean;
+  /** Whether an observation stays sound if the action is performed in the middle of it. */
+  mayOverlapObservation?(action: Change): boolean;
   /** One action that does the work of both, if there is one. */
   merge?(first: Change, second: Change): Change | undefined;
   close(): Promise<void>;

@@ -104,6 +104,13 @@ export class Subscribers {
     return { readRequests: this.#readRequests, active };
   }
 
+  /** Call if the resource acts during the observation, which then does not count for it. */
+  outdate({ active }: Round, resourceKey: string): void {
+    active.delete(resourceKey);
+    const subscriber = this.#byKey.get(resourceKey);
+    if (subscriber) subscriber.awaitsObservation = true;
+  }
+
   /** Call as the observation ends. Returns the resources to decide. */
   endRound({ active }: Round, changedSubjects: string[], nowMs: number): Set<string> {
     const due = this.#index.concernedBy(changedSubjects);

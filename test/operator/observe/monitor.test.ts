@@ -18,6 +18,7 @@ async function started(overrides: Partial<Probe<object, Change>> = {}, others: R
   const state = { leading: true, observations: 0, tried: [] as string[], always: undefined as Change[] | undefined };
   const probe: Probe<object, Change> = {
     intervalMs: { resting: 1000, urgent: 100 },
+    mayOverlapObservation: overrides.mayOverlapObservation,
     close: async () => overrides.close?.(),
     observe: async (readRequests) => {
       state.observations++;
@@ -51,6 +52,26 @@ test("carries out a decision once, then looks again", async () => {
   expect(state.observations).toBe(2);
   await pass(5000);
   expect(state.tried).toEqual(["x", "y"]);
+});
+
+test("a move's action that may overlap an observation does not wait for it, and another observation follows", async () => {
+  const urgent = { ...READ_REQUEST, urgent: true };
+  let observeMs = 0;
+  const { monitor, state } = await started(
+    {
+      observe: () => after(observeMs).then(() => ({})),
+      mayOverlapObservation: ({ username }) => username === "overlapping",
+    },
+    { plan: urgent },
+  );
+  observeMs = 5000;
+  await pass(500);
+  const before = state.observations;
+  monitor.submit("plan", { readRequest: urgent, actions: changes("overlapping", "other") });
+  await pass(10);
+  expect([state.tried, state.observations]).toEqual([["overlapping"], before]);
+  await pass(5000);
+  expect([state.tried, state.observations, monitor.isBehindFor("plan")]).toEqual([["overlapping"], before + 1, true]);
 });
 
 test("what is left of a replaced or withdrawn decision is not carried out", async () => {
