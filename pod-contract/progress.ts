@@ -15,6 +15,8 @@ import { repairStateSchema } from "./repair-state.ts";
 
 /** Of the delivered records that a newer one overtook, only the last few are kept by offset. */
 export const NAMED_OVERTAKEN = 10;
+/** A link has enough capacity if it could copy this many times as fast as records arrive. */
+export const SPARE_CAPACITY_FACTOR = 2;
 const BASE_SUFFIX = ".base";
 
 /** How far the copying of one partition, or the recovery of one stranded range, has got. */

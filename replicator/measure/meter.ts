@@ -32,7 +32,7 @@ export class Meter {
   readonly #sink: Sink;
   readonly #stops: Offsets;
   readonly #memory: LagMemory;
-  readonly #rates = new Rates();
+  readonly #rates: Rates;
 
   /** `stops` are the offsets past which nothing is to be copied, which only a restore has. */
   constructor(run: Run, source: Source, sink: Sink, stops: Offsets, memory: LagMemory) {
@@ -41,6 +41,7 @@ export class Meter {
     this.#run = run;
     this.#source = source;
     this.#sink = sink;
+    this.#rates = new Rates(sink.packsBacklog);
   }
 
   async measure(checkpoints: () => Offsets, consumed: Consumed | undefined, hindered: boolean): Promise<Measures> {

@@ -1,5 +1,6 @@
 import { sum } from "../../common/collections.ts";
 import { HOUR_MS } from "../../common/duration.ts";
+import { SPARE_CAPACITY_FACTOR } from "../../pod-contract/progress.ts";
 
 const PRODUCE_WINDOW_MS = 60_000;
 /** A stretch in which the pod is behind and unhindered measures its capacity, if the stretch lasts this long. */
@@ -31,6 +32,12 @@ export class Rates {
   #readings: Reading[] = [];
   #costs: { records: number; busyMs: number }[] = [];
   #catchUp: { atMs: number; rate: number } | undefined;
+  readonly #packsBacklog: boolean;
+
+  /** `packsBacklog` is the sink's. */
+  constructor(packsBacklog = false) {
+    this.#packsBacklog = packsBacklog;
+  }
 
   note(now: Reading): void {
     const last = this.#readings.at(-1);
@@ -60,6 +67,10 @@ export class Rates {
     // A trickle costs more for each record than a backlog does, so an old catch-up may know better.
     const coreBound = Math.max(rate, this.#rateOfABusyCore());
     if (pathBound === undefined || coreBound === 0) return undefined;
+    // A trickle over many partitions can keep a pod busy that would copy a backlog a hundred times as fast. The cost of
+    // such a trickle can show that there is enough capacity, but never that there is too little.
+    const wanted = SPARE_CAPACITY_FACTOR * (this.produceRate() ?? 0);
+    if (this.#packsBacklog && coreBound < wanted && wanted <= pathBound) return undefined;
     return { recordsPerSecond: Math.min(pathBound, coreBound), measured: false };
   }
 

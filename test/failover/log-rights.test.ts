@@ -231,6 +231,7 @@ describe("consumers of a broker that names its readers", () => {
 
   test("keep their rights until they have left, while writes go on", () => {
     const model = leaving();
+    expect(model.outcome?.message).toContain("letting the consumers on a commit and leave (shop)");
     model.a.readers = [];
     model.tick();
     expect(model.writable()).toEqual([]);

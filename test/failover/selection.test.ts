@@ -77,6 +77,7 @@ describe("an excluded topic", () => {
 
   test("stays open when the prefix that reached it is fenced, and all is as before after a move back", () => {
     const model = linked(spec, ["ord*"], (it) => fill(it.a, "ord-tmp"));
+    expect(model.caveats).not.toContain("no new topic");
     model.edit({ active: "b", epoch: 2 });
     for (let tick = 0; tick < 50; tick++) {
       model.tick();
@@ -93,6 +94,9 @@ describe("an excluded topic", () => {
       fill(it.a, "ord2");
       fill(it.b, "ord-tmp");
     });
+    expect(model.caveats).toContain(
+      "shop could use no new topic under ord*, since that prefix would also open ord-tmp on b",
+    );
     if (presumeLost) model.lose(model.a);
     model.settle({ active: "b", epoch: 2, presumeLost });
     expect(model.b.rightsOf("shop")).toEqual(["write ord2", "write orders"]);

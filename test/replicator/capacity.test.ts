@@ -7,8 +7,8 @@ import { Rates, type Reading } from "../../replicator/measure/rates.ts";
 afterEach(() => void vi.useRealTimers());
 
 /** A pod that is read every 2 s. */
-function pod() {
-  const rates = new Rates();
+function pod(packsBacklog = false) {
+  const rates = new Rates(packsBacklog);
   let last: Reading = { atMs: 0, produced: 0, copied: 0, busyMs: 0, hindered: false, behind: false };
   function run(seconds: number, { perSecond = 0, busy = 0.01, hindered = false, behind = false }) {
     for (const _ of range(0, seconds / 2)) {
@@ -26,6 +26,18 @@ test("an estimate is no more than a busy core would copy, however short the path
   run(20, { perSecond: 1000, busy: 0.25 });
   expect(rates.capacity(5_000_000)).toEqual({ recordsPerSecond: 4000, measured: false });
   expect(rates.capacity(3000)).toEqual({ recordsPerSecond: 3000, measured: false });
+});
+
+test("a trickle that keeps a pod busy shows no lack of capacity, where a backlog costs less", () => {
+  const [packing, other] = [pod(true), pod(false)];
+  for (const { run } of [packing, other]) run(20, { perSecond: 200, busy: 0.8 });
+  expect([packing.rates.capacity(5_000_000), other.rates.capacity(5_000_000)?.recordsPerSecond]).toEqual([
+    undefined,
+    250,
+  ]);
+  expect(packing.rates.capacity(220)?.recordsPerSecond).toBe(220);
+  packing.run(20, { perSecond: 190, busy: 1, behind: true });
+  expect(packing.rates.capacity(5_000_000)).toEqual({ recordsPerSecond: 190, measured: true });
 });
 
 test("an estimate outlasts a pause and a lull", () => {

@@ -135,7 +135,7 @@ test("an archive that an open transaction holds up names it", { timeout: TIMEOUT
   await transaction.send(topic, records(0, 5));
   const archiving = (await startInstall(a.connection, archive)).archive([topic]);
   const held = await archiving.until(({ cause }) => cause?.includes(`Transaction ${topic}-writer has been open`));
-  expect(JSON.stringify(held)).not.toContain("Raise lanes");
+  expect(JSON.stringify(held)).not.toContain("Raise replicas");
   await transaction.commit();
   await untilArchived(archive, topic, 5);
 });

@@ -15,6 +15,8 @@ export interface Sink extends ChunkWriter, Partial<StandbySink>, Partial<LogSink
   stored(): number;
   /** The most records per second that the round trips and `bytesPerSecond` allow, for traffic like the recent traffic. */
   capacity(bytesPerSecond: number | undefined): number | undefined;
+  /** Set if a backlog costs far less CPU time for each record than a trickle does. */
+  readonly packsBacklog?: boolean;
   /** The current limit on a request's size. Absent if the sink does not adapt the size. */
   chunkBytes?(): number | undefined;
   /** The reason why the broker is slowing down writes that succeed, while it does. */

@@ -35,6 +35,7 @@ const NEAR_CHUNKS = 3;
  * `Producer`, and their offset maps serve the position syncer and the purge translator.
  */
 export class KafkaSink implements Sink, StandbySink, LogSink {
+  readonly packsBacklog = true;
   readonly #options: SinkOptions;
   readonly #io: PartitionWriterIo;
   readonly #fetcher: Fetcher;

@@ -44,6 +44,7 @@ export interface Archive {
 
 /** Writes records to a bucket, with one `Uploader` for each partition, and applies those partitions' retention. */
 export class S3Sink implements Sink {
+  readonly packsBacklog = true;
   readonly gathering: NonNullable<Sink["gathering"]>;
   readonly #archive: Archive;
   readonly #refs: readonly TopicRef[];

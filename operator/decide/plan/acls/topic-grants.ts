@@ -20,19 +20,25 @@ export const namedTopics = memoizePair((view: PlanView, side: Side): string[] =>
   return unique([...linked, ...present]).filter((name) => reachesScope(scope, name) && !spared.has(name));
 });
 
-/** Whether granting this prefix on `destination` would let its user into a topic there that the plan leaves out. */
-function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean {
-  const { name, facts } = destination;
-  const scope = planScope(view);
-  const selections = scope.filter((entry) => typeof entry !== "string");
-  if (denies(grant) || !overlaps(patternsOf(selections), grant.resource)) return false;
-  const isAmong = (grants: readonly Grant[]): boolean => grants.some((it) => includesGrant(it, grant));
-  // While the destination cannot be observed, the last answer stands.
-  if (!facts) return !isAmong(view.record.mirroredGrants);
-  if (isAmong(grantsOf(facts, grant.user)) || isAmong(itemsOn(view.record.suspendedGrants, name))) return false;
+function mayOpenLeftOut(view: PlanView, grant: Grant): boolean {
+  const selections = planScope(view).filter((entry) => typeof entry !== "string");
+  return !denies(grant) && overlaps(patternsOf(selections), grant.resource);
+}
+
+/** The topics on `destination` that the plan leaves out, and that granting this prefix there would open to its user. */
+export function leftOutOpenedBy(view: PlanView, { name, facts }: Side, grant: Grant): string[] {
+  if (!facts || !mayOpenLeftOut(view, grant)) return [];
+  const held = [...grantsOf(facts, grant.user), ...itemsOn(view.record.suspendedGrants, name)];
+  if (held.some((it) => includesGrant(it, grant))) return [];
   // A grant on every topic is meant for the platform's too.
   const isMeant = (topic: string): boolean => grant.resource === "*" && isPlatformTopic(topic);
-  return leftOutTopics(scope, facts).some((topic) => covers(grant.resource, topic) && !isMeant(topic));
+  return leftOutTopics(planScope(view), facts).filter((topic) => covers(grant.resource, topic) && !isMeant(topic));
+}
+
+/** While the destination cannot be observed, the last answer stands. */
+function opensLeftOut(view: PlanView, destination: Side, grant: Grant): boolean {
+  if (destination.facts) return leftOutOpenedBy(view, destination, grant).length > 0;
+  return mayOpenLeftOut(view, grant) && !view.record.mirroredGrants.some((it) => includesGrant(it, grant));
 }
 
 /**

@@ -1,4 +1,4 @@
-import { listed } from "../../../../common/text.ts";
+import { listed, printable } from "../../../../common/text.ts";
 import type { Move } from "../../../../crds/schema/plan.ts";
 import type { ReadRequest } from "../../model/decision.ts";
 import { readersKey, sideNamed } from "../../model/side.ts";
@@ -23,7 +23,7 @@ export function fence(view: PlanView, move: Move): string | undefined {
   const writing = view.pair.filter((side) => writersToStop(view, side).length > 0).map(({ name }) => name);
   const haveWritesStopped = view.current.has(old.name) && areGrantsFenced(view, old) && writing.length === 0;
   if (!haveWritesStopped) {
-    if (consumersAreLeaving(view)) return `letting the consumers on ${old.name} commit and leave`;
+    if (consumersAreLeaving(view)) return `letting the consumers on ${old.name} commit and leave${groupsAwaited(view)}`;
     if (byRights) return `taking the application's rights on ${old.name}`;
     if (writing.length > 0) return `stopping the producers at the site of ${listed(writing)}${podsAwaited(view)}`;
     return `observing ${old.name}`;
@@ -48,6 +48,13 @@ export function readersAwaited(view: PlanView): ReadRequest["readers"] {
   if (move?.kind !== "planned" || stepOf(move) !== "Fence" || msInStep(view, move) >= LEAVE_MS) return undefined;
   const consumers = workloadsAt(view.plan.spec.consumers, sideNamed(view.pair, move.from));
   return consumers.length > 0 ? { on: move.from, topics: planTopics(view) } : undefined;
+}
+
+/** The groups that are still reading, to follow a step's description. */
+function groupsAwaited(view: PlanView): string {
+  const awaited = readersAwaited(view);
+  const groups = awaited && sideNamed(view.pair, awaited.on).facts?.readers?.get(readersKey(awaited.topics));
+  return groups?.length ? ` (${printable(listed(groups.toSorted(), 3))})` : "";
 }
 
 /**

@@ -1,8 +1,11 @@
 import { unique } from "../../../../common/collections.ts";
+import { isPattern } from "../../../../common/patterns.ts";
 import { listed, printable } from "../../../../common/text.ts";
 import { MAX_LISTED, type PlanStatus } from "../../../../crds/schema/plan.ts";
 import { reachesTopics } from "../../model/rights/application.ts";
 import { readsOrWrites } from "../../model/rights/grants.ts";
+import { rightsOn } from "../acls/fence-grants.ts";
+import { leftOutOpenedBy } from "../acls/topic-grants.ts";
 import { localTopicsOn } from "../scope.ts";
 import { strimziCaveats } from "../strimzi/findings.ts";
 import { type PlanView, servingSide, standbySide } from "../view.ts";
@@ -18,6 +21,7 @@ import { unfenceableApplications } from "./writers.ts";
 const CAVEATS: ((view: PlanView) => string[])[] = [
   writerCaveats,
   exposedTopicCaveats,
+  spelledOutPrefixCaveats,
   idleWaiverCaveats,
   restartCaveats,
   autoscalerCaveats,
@@ -48,6 +52,18 @@ function exposedTopicCaveats(view: PlanView): string[] {
     .map(({ name }) => name)
     .filter((name) => prefixes.some((grant) => reachesTopics([name], grant)));
   return exposed.length > 0 ? [`A prefix would let the application into the standby's own ${listed(exposed)}.`] : [];
+}
+
+/** Names the prefixes that a move would replace with one grant for each topic, which serves no topic that is made later. */
+function spelledOutPrefixCaveats(view: PlanView): string[] {
+  const standby = standbySide(view);
+  const prefixes =
+    rightsOn(view, servingSide(view))?.fenceable.filter((it) => isPattern(it.resource) && !it.kind) ?? [];
+  return prefixes.filter(readsOrWrites).flatMap((grant) => {
+    const opened = leftOutOpenedBy(view, standby, grant);
+    if (opened.length === 0) return [];
+    return `After a move, ${grant.user} could use no new topic under ${grant.resource}, since that prefix would also open ${listed(opened, 3)} on ${standby.name}, which the plan leaves out. Delete those there, or grant the prefix after the move.`;
+  });
 }
 
 function idleWaiverCaveats(view: PlanView): string[] {

@@ -4,7 +4,7 @@ import { memoize } from "../../../../../common/memoize.ts";
 import { counted, listed } from "../../../../../common/text.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
 import type { LinkRecord } from "../../../../../pod-contract/link-record.ts";
-import type { FlowProgress } from "../../../../../pod-contract/progress.ts";
+import { type FlowProgress, SPARE_CAPACITY_FACTOR } from "../../../../../pod-contract/progress.ts";
 import type { DecidedCondition } from "../../../model/conditions.ts";
 import { condition } from "../../../model/conditions.ts";
 import { isRestorable, otherSide, sideNamed } from "../../../model/side.ts";
@@ -54,10 +54,10 @@ export function replicatorConditions(evidence: Evidence): DecidedCondition[] {
 function capacityCondition({ capacity, produceRate }: LinkFigures): DecidedCondition {
   const type = "CapacitySufficient";
   if (capacity === undefined || produceRate === undefined)
-    return condition(type, undefined, "NotMeasured", "The capacity is known only while records are being copied.");
-  if (capacity >= 2 * produceRate)
+    return condition(type, undefined, "NotMeasured", "Too little has been copied to tell. A pause drill measures it.");
+  if (capacity >= SPARE_CAPACITY_FACTOR * produceRate)
     return condition(type, true, "EnoughToCatchUp", "The capacity is at least twice the produce rate.");
-  const message = `It can copy ${capacity} records a second and ${produceRate} arrive. Raise lanes, replicas or the Remote's maxInFlight until that is twice as many.`;
+  const message = `It can copy ${capacity} records a second and ${produceRate} arrive. Raise replicas or the Remote's maxInFlight, or lanes if it is below its default, until that is twice as many.`;
   return condition(type, false, capacity > produceRate ? "SlowToCatchUp" : "FallingBehind", message);
 }
 
