@@ -11,7 +11,7 @@ import { type EventRecorder, newEvents, transitions } from "./events.ts";
 import type { DecisionContext } from "./inputs/builder.ts";
 import type { Named } from "./inputs/references.ts";
 import type { MovesUnderWay } from "./moves.ts";
-import { type Pace, paceAfter } from "./pace.ts";
+import { isSettled } from "./pace.ts";
 import { type DecidedResource, FINALIZER, hasSameState, StatusWriter } from "./status-writer.ts";
 
 export interface ControllerOptions<R extends Resource> {
@@ -38,7 +38,7 @@ export interface ControllerContext {
 
 /** What a decision means for the decisions to come. */
 export interface Aftermath {
-  pace: Pace;
+  isSettled: boolean;
   /** Whether the status has changed in what other resources' decisions read of it. */
   hasNewState: boolean;
   /** Whether actions wait for a finalizer or a Secret to be written. */
@@ -112,6 +112,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     const deletingForMs = latest.deletingSinceMs === undefined ? undefined : now.monotonicMs - latest.deletingSinceMs;
 
     const decision = this.#decideSafely(resource, { resourceKey, now, deletingForMs });
+    // A link that is decided after its plan counts the plan's time too, since by itself it would take about as long.
     const outcome = this.#submit(resourceKey, resource, decision, clock.monotonicMs() - now.monotonicMs);
     const generation = metadata.generation ?? 0;
     const previous = before.conditions ?? [];
@@ -126,7 +127,7 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
     latest.status = { ...decision.status, observedGeneration: generation, conditions };
     this.#latest.set(key, latest);
     return {
-      pace: paceAfter(before, latest.status, decision, deletingForMs !== undefined),
+      isSettled: isSettled(before, latest.status, decision, deletingForMs !== undefined),
       hasNewState: !hasSameState(before, latest.status, [...this.#options.stateFields, "enforced"]),
       awaitsWrite: !metadata.finalizers?.includes(FINALIZER) || decision.secret !== undefined,
     };

@@ -84,6 +84,8 @@ export class Operator {
   readonly #writes: WorkQueue;
   /** By resource key, until when a settled resource's periodic decisions are passed over, if its facts stay the same. */
   readonly #settledUntilMs = new Map<string, number>();
+  /** When a decision last changed a status. The other decisions of that instant may not have seen the change. */
+  #newStateAt: Now | undefined;
   #started = false;
 
   constructor(options: OperatorOptions) {
@@ -204,14 +206,15 @@ export class Operator {
     const aftermath = this.#references.during(resourceKey, () => controller.decide(key, now));
     if (!aftermath) return undefined;
     this.#writes.add(resourceKey, aftermath.awaitsWrite ? "urgent" : "changed");
-    if (aftermath.hasNewState) this.#noteNewState(kind, splitKey(key));
+    if (aftermath.hasNewState) this.#noteNewState(kind, splitKey(key), now);
     const tookMs = this.#clock.monotonicMs() - begunMs;
-    if (aftermath.pace !== "usual" && SETTLING_KINDS.includes(kind))
-      this.#settledUntilMs.set(resourceKey, begunMs + restMs(aftermath.pace, resources, tookMs));
+    if (aftermath.isSettled && this.#newStateAt !== now && SETTLING_KINDS.includes(kind))
+      this.#settledUntilMs.set(resourceKey, begunMs + restMs("settled", resources, tookMs));
     return restMs("usual", resources, tookMs);
   }
 
-  #noteNewState(kind: string, resource: Named): void {
+  #noteNewState(kind: string, resource: Named, now: Now): void {
+    this.#newStateAt = now;
     // A plan's status may list links that its spec does not.
     if (kind === "FailoverPlan") this.#inputs.noteChange(kind, resource);
     for (const reader of this.#references.readersOf(kind, resource)) this.#settledUntilMs.delete(reader);

@@ -10,6 +10,8 @@ const FLAT_OUT_MS = { least: 6000, most: 30_000 };
  * long ago.
  */
 const COSTED_INTERVALS = 5;
+/** Below this many records a second, a sink that packs a backlog spends its time on requests and not on records. */
+const TRICKLE_PER_SECOND = 10_000;
 
 export interface Reading {
   atMs: number;
@@ -69,8 +71,10 @@ export class Rates {
     if (pathBound === undefined || coreBound === 0) return undefined;
     // A trickle over many partitions can keep a pod busy that would copy a backlog a hundred times as fast. The cost of
     // such a trickle can show that there is enough capacity, but never that there is too little.
-    const wanted = SPARE_CAPACITY_FACTOR * (this.produceRate() ?? 0);
-    if (this.#packsBacklog && coreBound < wanted && wanted <= pathBound) return undefined;
+    const produceRate = this.produceRate() ?? 0;
+    const wanted = SPARE_CAPACITY_FACTOR * produceRate;
+    if (this.#packsBacklog && produceRate < TRICKLE_PER_SECOND && coreBound < wanted && wanted <= pathBound)
+      return undefined;
     return { recordsPerSecond: Math.min(pathBound, coreBound), measured: false };
   }
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { HOUR_MS } from "../../common/duration.ts";
 import { formatCatchUp } from "../../operator/decide/link/status/figures.ts";
-import { timeToCatchUpMs } from "../../operator/decide/link/status/lag.ts";
+import { ratesOf, timeToCatchUpMs } from "../../operator/decide/link/status/lag.ts";
 import type { Measures, Snapshot } from "../../pod-contract/progress.ts";
 import { Model } from "./model.ts";
 
@@ -14,6 +14,17 @@ function reporting(measures: Partial<Measures>, prepare?: (model: Model) => void
 
 const reasonOf = (model: Model, type: string) =>
   model.decisions.link?.conditions?.find((it) => it.type === type)?.reason;
+
+test("a link's capacity leaves out an idle pod's, and is unknown if a busy pod's is", () => {
+  const known = {
+    lagRecords: 0,
+    lagSeconds: 0,
+    produceRate: 100,
+    capacity: { recordsPerSecond: 300, measured: false },
+  };
+  const besideOneThatTakes = (produceRate: number) => ratesOf([known, { ...known, produceRate, capacity: undefined }]);
+  expect([besideOneThatTakes(0).capacity, besideOneThatTakes(300).capacity]).toEqual([300, undefined]);
+});
 
 test("catching up takes as long as the outage at twice the produce rate, and five times as long at 1.2", () => {
   const anHoursRecords = 3600 * 100;

@@ -40,6 +40,12 @@ test("a trickle that keeps a pod busy shows no lack of capacity, where a backlog
   expect(packing.rates.capacity(5_000_000)).toEqual({ recordsPerSecond: 190, measured: true });
 });
 
+test("heavy traffic that keeps a pod busy does show a lack of capacity", () => {
+  const { rates, run } = pod(true);
+  run(20, { perSecond: 80_000, busy: 0.8 });
+  expect(rates.capacity(5_000_000)?.recordsPerSecond).toBe(100_000);
+});
+
 test("an estimate outlasts a pause and a lull", () => {
   const { rates, run } = pod();
   run(20, { perSecond: 1000, busy: 0.25 });

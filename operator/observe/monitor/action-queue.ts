@@ -94,10 +94,16 @@ export class ActionQueue<Change extends Action> {
     return !this.#due(only).next().done;
   }
 
-  /** Those of these resources whose next action need not wait for the end of an observation. */
-  overlapping(resourceKeys: ReadonlySet<string>): Set<string> {
-    const due = [...this.#due(resourceKeys)].filter(({ action }) => this.#probe.mayOverlapObservation?.(action));
-    return new Set(due.map(({ resourceKey }) => resourceKey));
+  /**
+   * Performs those of these resources' next actions that need not wait for the end of an observation, and first tells
+   * `onBegin` whose they are. Undefined if there are none.
+   */
+  performOverlapping(only: ReadonlySet<string>, onBegin: (resourceKey: string) => void): Promise<void> | undefined {
+    const due = [...this.#due(only)]
+      .filter(({ action }) => this.#probe.mayOverlapObservation?.(action))
+      .slice(0, MOST_TOGETHER.concurrent);
+    for (const { resourceKey } of due) onBegin(resourceKey);
+    return due.length > 0 ? this.#performAll(due) : undefined;
   }
 
   /** Performs the next action and those that can go with it. `only` names urgent resources, and leaves out the rest. */

@@ -150,11 +150,11 @@ export class Monitor<Facts, Change extends Action> {
    * next decision would replace it with a record that differs in its times, and the journals would need repairing.
    */
   async #actWhileObserving(round: Round): Promise<void> {
+    const outdate = (resourceKey: string): void => this.#subscribers.outdate(round, resourceKey);
     while (this.#isObserving && !this.#stopped) {
       const { urgent } = this.#subscribers;
-      const acting = this.#canPerform(urgent) ? this.#actions.overlapping(urgent) : new Set<string>();
-      for (const resourceKey of acting) this.#subscribers.outdate(round, resourceKey);
-      await (acting.size > 0 ? this.#actions.performNext(acting) : this.#wakeUp.wait(this.#probe.intervalMs.resting));
+      const acting = this.#canPerform(urgent) ? this.#actions.performOverlapping(urgent, outdate) : undefined;
+      await (acting ?? this.#wakeUp.wait(this.#probe.intervalMs.resting));
     }
   }
 

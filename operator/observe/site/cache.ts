@@ -22,7 +22,7 @@ const MANY_URGENT_MS = { perEntry: 25, most: 30_000 };
 /** For what no watch vouches for. The limit keeps well within the 30 s after which facts count as unknown. */
 const POLLED_MS = { perEntry: 25, least: 1500, most: 16_000, limit: 22_000 };
 /** What is watched is still read now and then, because a right that is taken away causes no event. */
-const WATCHED_MS = { perEntry: 3000, least: 30_000 };
+const WATCHED_MS = { perEntry: 1000, least: 30_000 };
 
 /** Who reads a value: a move that fences by scaling, any other move, a resource about to act, or one at rest. */
 export type Need = "fence" | "urgent" | "active" | "routine";

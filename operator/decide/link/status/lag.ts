@@ -145,14 +145,15 @@ function dispatchBacklogOf(source: Side, measures: Measures[]): { records: numbe
   return { records, remark: `, plus ${amount}` };
 }
 
-function ratesOf(measures: Measures[]): Pick<LinkFigures, "produceRate" | "capacity" | "capacityBasis"> {
+export function ratesOf(measures: Measures[]): Pick<LinkFigures, "produceRate" | "capacity" | "capacityBasis"> {
   const rates = measures.map((it) => it.produceRate);
   // A pod derives its rate from the source's end offsets, so the rate is negative for a while after a truncation.
   const isKnown = (rate: number | undefined): rate is number => rate !== undefined && rate >= 0;
   const produceRate = rates.every(isKnown) ? Math.ceil(sum(rates)) : undefined;
   // A pod with nothing to copy has measured no round trip. Leaving that pod out understates the capacity.
   const capacities = measures.flatMap((it) => it.capacity ?? []);
-  if (capacities.length === 0) return { produceRate };
+  const isBusyAndUnknown = (it: Measures): boolean => !it.capacity && (it.produceRate ?? 0) > 0;
+  if (capacities.length === 0 || measures.some(isBusyAndUnknown)) return { produceRate };
   return {
     produceRate,
     capacity: Math.floor(sum(capacities.map((it) => it.recordsPerSecond))),

@@ -56,10 +56,8 @@ function check(view: PlanView, move: Move): string | undefined {
 function fenceBriefly(view: PlanView, move: Move): string | undefined {
   const { facts, silentMs = 0 } = sideNamed(view.pair, move.from);
   const waitedMs = msInStep(view, move);
-  // The side has been observed without pause since the move began, so its silence during Check counts too.
-  const unansweredMs = Math.min(silentMs, view.now.ms - Date.parse(move.steps[0]?.time ?? move.startTime));
-  const isSilent = silentMs >= waitedMs && unansweredMs >= FORCED_FENCE_MS.whileSilent;
-  return facts && !isSilent && waitedMs < FORCED_FENCE_MS.whileAnswering ? fence(view, move) : undefined;
+  const limitMs = silentMs < waitedMs ? FORCED_FENCE_MS.whileAnswering : FORCED_FENCE_MS.whileSilent;
+  return facts && waitedMs < limitMs ? fence(view, move) : undefined;
 }
 
 function drain(view: PlanView, move: Move): string | undefined {

@@ -62,7 +62,7 @@ function spelledOutPrefixCaveats(view: PlanView): string[] {
   return prefixes.filter(readsOrWrites).flatMap((grant) => {
     const opened = leftOutOpenedBy(view, standby, grant);
     if (opened.length === 0) return [];
-    return `After a move, ${grant.user} could use no new topic under ${grant.resource}, since that prefix would also open ${listed(opened, 3)} on ${standby.name}, which the plan leaves out. Delete those there, or grant the prefix after the move.`;
+    return `After a move, ${grant.user} could use no new topic under ${grant.resource}, since that prefix would also open ${listed(opened, 3)} on ${standby.name}, which the plan leaves out. Grant the prefix after the move, or delete those there once you are sure that nothing in them is needed.`;
   });
 }
 
