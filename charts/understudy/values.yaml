@@ -53,13 +53,13 @@ allowedDnsSuffixes: []
 # One of debug, info, warn, error.
 logLevel: info
 
-# Enough for 200 links; see docs/benchmarks.md.
+# The requests suit 200 links, or one of 10,000 partitions, and the limit 1,000 links; see docs/benchmarks.md.
 resources:
   requests:
     cpu: 250m
     memory: 320Mi
   limits:
-    memory: 512Mi
+    memory: 1Gi
 
 # Extra labels and annotations for the operator's pods, for example to scrape /metrics on port 8080.
 podLabels: {}
