@@ -29,6 +29,11 @@ export class Random {
     return result;
   }
 
+  uuid(): string {
+    const hex = (length: number): string => Array.from({ length }, () => this.below(16).toString(16)).join("");
+    return [8, 4, 4, 4, 12].map(hex).join("-");
+  }
+
   #fraction(): number {
     this.#state = (this.#state + 0x6d2b79f5) | 0;
     let mixed = Math.imul(this.#state ^ (this.#state >>> 15), this.#state | 1);
