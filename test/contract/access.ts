@@ -1,6 +1,5 @@
 import { expect } from "vitest";
 import type { Grant } from "../../brokers/api/access.ts";
-import { connect } from "../../brokers/drivers.ts";
 import { type Clause, newTopic, newUser, type Subject } from "./harness.ts";
 
 async function grantsOf({ broker }: Subject, username: string): Promise<string[]> {
@@ -67,7 +66,7 @@ export function accessClauses(clause: Clause): void {
 
   clause("tells a wrong login from a missing right, and takes a new login while connected", async (subject) => {
     const { connection } = subject.cluster;
-    const broker = connect({ ...connection, login: { username: "nobody", password: "wrong" } });
+    const broker = subject.connect({ ...connection, login: { username: "nobody", password: "wrong" } });
     try {
       await expect(broker.access.list()).rejects.toMatchObject({ code: "authFailed" });
       broker.useLogin(await newUser(subject));

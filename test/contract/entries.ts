@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
 import { LARGE_STORED_BYTES, MAX_STORED_BYTES } from "../../brokers/api/packing.ts";
-import { connect } from "../../brokers/drivers.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { type Clause, writeToJournal } from "./harness.ts";
 
@@ -37,7 +36,7 @@ export function entryClauses(clause: Clause): void {
       await waitFor("the last entry", async () => (await journal.read()).has("plain"));
       await journal.maintain?.();
 
-      const reader = connect(subject.cluster.connection);
+      const reader = subject.connect(subject.cluster.connection);
       const entries = await reader.journal("progress").read().finally(reader.close);
       expect({ newer: entries.get("newer"), plain: entries.get("plain") }).toEqual({
         newer: { key: "newer", version: 5, newer: { format: 2, stored } },

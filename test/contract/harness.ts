@@ -23,6 +23,8 @@ export interface Seen {
 export interface Cluster {
   /** As a superuser. */
   connection: Connection;
+  /** Where the cluster is not reached over sockets: connects the driver to it. */
+  connect?(connection: Connection): Broker;
   /** False if the login has no right to. */
   produce(topic: string, record: Sent, login?: Login): Promise<boolean>;
   /** Consumes and acknowledges a partition's next `count` records. */
@@ -74,6 +76,8 @@ export interface Subject {
   cluster: Cluster;
   /** The driver, connected as a superuser. */
   broker: Broker;
+  /** Connects the driver again, as any user. */
+  connect(connection: Connection): Broker;
   /** A second cluster of the same kind. */
   standby(): Promise<Subject>;
 }

@@ -1,5 +1,4 @@
 import { expect } from "vitest";
-import { connect } from "../../brokers/drivers.ts";
 import { range } from "../../common/collections.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { type Clause, untilJournalHolds, writeToJournal } from "./harness.ts";
@@ -40,7 +39,7 @@ export function journalClauses(clause: Clause): void {
 
   clause(
     "a new reader sees every key of a journal that has been rewritten",
-    async ({ broker, cluster }) => {
+    async ({ broker, cluster, connect }) => {
       const journal = broker.journal("progress");
       await journal.create();
       await journal.put({ key: "quiet", version: 1, value: "written once" });

@@ -1,6 +1,6 @@
 import { afterAll, describe, test } from "vitest";
 import type { Traits } from "../../brokers/api/traits.ts";
-import { connect, driverNamed } from "../../brokers/drivers.ts";
+import { driverNamed } from "../../brokers/drivers.ts";
 import { getOrCreate } from "../../common/collections.ts";
 import { waitTogether } from "../support/concurrent.ts";
 import { accessClauses, userClauses } from "./access.ts";
@@ -47,7 +47,9 @@ export function holdToContract(harnesses: Harness[], mostAtOnce = 16): void {
   function subjectFor(harness: Harness, role: Role): Promise<Subject> {
     return getOrCreate(subjects, `${harness.name} ${role}`, async () => {
       const cluster = await harness.start(role);
-      return { harness, cluster, broker: connect(cluster.connection), standby: () => subjectFor(harness, "standby") };
+      const connect = cluster.connect ?? driverNamed(harness.driver).connect;
+      const standby = (): Promise<Subject> => subjectFor(harness, "standby");
+      return { harness, cluster, connect, broker: connect(cluster.connection), standby };
     });
   }
 

@@ -1,5 +1,4 @@
 import { expect } from "vitest";
-import { connect } from "../../brokers/drivers.ts";
 import { waitFor } from "../sandbox/process.ts";
 import { uniqueName } from "../support/brokers.ts";
 import { type Clause, fullName, newTopic, produceNumbers, topicOf, topicSpec } from "./harness.ts";
@@ -53,7 +52,7 @@ export function topicClauses(clause: Clause): void {
     await expect(newTopic(subject, { name: "no spaces/allowed" })).rejects.toMatchObject({ code: "refused" });
   });
 
-  clause("reports a closed connection as unavailable", async ({ cluster }) => {
+  clause("reports a closed connection as unavailable", async ({ cluster, connect }) => {
     const broker = connect(cluster.connection);
     await broker.close();
     await expect(broker.describe()).rejects.toMatchObject({ code: "unavailable" });

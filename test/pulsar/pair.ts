@@ -18,7 +18,7 @@ export function usePair(configs: () => Configs | Promise<Configs>): () => { a: S
     const { a, b } = await configs();
     for (const pulsar of await Promise.all([startTestPulsar("a", a), startTestPulsar("b", b)])) {
       const standby = async () => pair()[pulsar.name === "a" ? "b" : "a"];
-      sides.push({ ...pulsar, harness: PULSAR_HARNESS, broker: connect(pulsar.cluster.connection), standby });
+      sides.push({ ...pulsar, harness: PULSAR_HARNESS, connect, broker: connect(pulsar.cluster.connection), standby });
     }
   }, 600_000);
   afterAll(() => Promise.all(sides.flatMap(({ broker, cluster }) => [broker.close(), cluster.stop()])));

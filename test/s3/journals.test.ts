@@ -22,7 +22,7 @@ const clause: Clause = (name, body) =>
       // The clause reads at once after this entry, and a reader asks the store about once a second.
       if (journal === "control" && payload.includes('"format":2')) await sleep(1000);
     }
-    return body({ broker: connect(), cluster: { connection, writeToJournal } } as unknown as Subject);
+    return body({ broker: connect(), connect, cluster: { connection, writeToJournal } } as unknown as Subject);
   });
 
 journalClauses(clause);
