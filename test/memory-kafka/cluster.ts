@@ -68,7 +68,9 @@ export class MemoryKafka {
   wipe(): void {
     this.stop();
     this.state.transactions.cancelTimeouts();
+    const { audit } = this.state;
     this.state = new ClusterState(this.brokers, ADMIN, this.clock, this.#random);
+    this.state.audit = audit;
     this.start();
   }
 }

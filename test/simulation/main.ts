@@ -2,13 +2,14 @@ import { parseArgs } from "node:util";
 import { DURATION_PATTERN, parseDuration } from "../../common/duration.ts";
 import { describeFailures, describeRun, type RunOptions, run } from "./run.ts";
 
-const USAGE = "Usage: npm run simulate -- [--seeds FIRST[-LAST]] [--workers N] [--for DURATION]";
+const USAGE = "Usage: npm run simulate -- [--world real|model] [--seeds FIRST[-LAST]] [--workers N] [--for DURATION]";
 
 function readArguments(): RunOptions {
   try {
     const { values } = parseArgs({
       options: {
         seeds: { type: "string", default: "1-2000" },
+        world: { type: "string", default: "model" },
         workers: { type: "string", default: "1" },
         for: { type: "string", default: "365d" },
         help: { type: "boolean" },
@@ -24,7 +25,9 @@ function readArguments(): RunOptions {
     if (!(first <= last)) throw new Error("--seeds takes a number, or a rising range such as 1-2000.");
     if (!(Number.isInteger(workers) && workers > 0)) throw new Error("--workers takes a whole number above 0.");
     if (forMs <= 0) throw new Error("--for takes a duration such as 30m.");
-    return { first, last, workers, untilMs: Date.now() + forMs, mostFailures: 200 };
+    const { world } = values;
+    if (world !== "real" && world !== "model") throw new Error("--world takes real or model.");
+    return { world, first, last, workers, untilMs: Date.now() + forMs, mostFailures: 200 };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     process.exit(2);

@@ -14,7 +14,11 @@ export interface Mutation {
   replace: string;
 }
 
+/** `real` plays the product's own code over Kafka in memory. `model` plays its decisions over a model of each broker. */
+export const WORLDS = { real: "test/simulation/real/worker.ts", model: "test/simulation/worker.ts" };
+
 export interface RunOptions extends Omit<Share, "stride"> {
+  world?: keyof typeof WORLDS;
   workers: number;
   mutation?: Mutation;
 }
@@ -22,6 +26,9 @@ export interface RunOptions extends Omit<Share, "stride"> {
 export interface Report extends Outcome {
   cpuMs: number;
 }
+
+/** ES modules whose default export is used, which `require` would not give. */
+const BUNDLED = ["p-limit", "yocto-queue"];
 
 const pathOf = (file: string): string => fileURLToPath(new URL(`../../${file}`, import.meta.url));
 
@@ -37,20 +44,23 @@ function mutating({ file, find, replace }: Mutation, source: string): Plugin {
 }
 
 /** The transforms of vitest and tsx slow this code severalfold, so it runs as one plain script. */
-export async function bundle(mutation?: Mutation): Promise<string> {
+export async function bundle(mutation?: Mutation, entry = WORLDS.model): Promise<string> {
   const { resolve } = createRequire(import.meta.url);
   const packages: Plugin = {
     name: "packages",
-    setup: ({ onResolve }) => onResolve({ filter: /^[^./]/ }, ({ path }) => ({ path: resolve(path), external: true })),
+    setup: ({ onResolve }) =>
+      onResolve({ filter: /^[^./]/ }, ({ path }) =>
+        BUNDLED.includes(path) ? null : { path: resolve(path), external: true },
+      ),
   };
   const { outputFiles } = await build({
-    entryPoints: [pathOf("test/simulation/worker.ts")],
+    entryPoints: [pathOf(entry)],
     bundle: true,
     write: false,
     platform: "node",
     target: "node20",
-    // Only drivers use it, and none runs here.
-    define: { "import.meta.url": '""' },
+    // It serves only to find packages.
+    define: { "import.meta.url": JSON.stringify(import.meta.url) },
     // V8 gives each result of a spread a hidden class of its own, which slows everything that reads it.
     supported: { "object-rest-spread": false },
     plugins: [packages, ...(mutation ? [mutating(mutation, await readFile(pathOf(mutation.file), "utf8"))] : [])],
@@ -58,9 +68,9 @@ export async function bundle(mutation?: Mutation): Promise<string> {
   return (outputFiles[0]?.text ?? "").replace(/\b__spread(Values|Props)\(/g, "Object.assign(");
 }
 
-export async function run({ workers, mutation, ...share }: RunOptions): Promise<Report> {
+export async function run({ world = "model", workers, mutation, ...share }: RunOptions): Promise<Report> {
   const { first, last } = share;
-  const script = await bundle(mutation);
+  const script = await bundle(mutation, WORLDS[world]);
   const before = process.cpuUsage();
   const stride = Math.min(workers, last - first + 1);
   const shares = range(0, stride).map((index): Share => ({ ...share, first: first + index, stride }));

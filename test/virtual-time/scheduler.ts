@@ -31,6 +31,10 @@ export class Process implements Clock {
     this.random = new Random(scheduler.random.below(2 ** 31));
   }
 
+  get isRunning(): boolean {
+    return !this.#isKilled && !this.#overdue;
+  }
+
   monotonicMs(): number {
     return this.#scheduler.nowMs;
   }
@@ -79,7 +83,7 @@ export class Process implements Clock {
   /** Whether a timer that is due fires now. */
   admits(timer: Timer): boolean {
     this.#overdue?.push(timer);
-    return !this.#isKilled && !this.#overdue;
+    return this.isRunning;
   }
 }
 
@@ -109,6 +113,11 @@ export class Scheduler {
     const timer = { atMs: this.nowMs + Math.max(0, ms), order: this.#added++, process, run };
     this.#timers.push(timer);
     return timer;
+  }
+
+  /** Moves the clock on while nothing runs, as when every machine is suspended. */
+  jump(ms: number): void {
+    this.nowMs += ms;
   }
 
   /** Plays until `script` ends, or a timer throws. The other processes are then simply left. */

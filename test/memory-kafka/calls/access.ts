@@ -19,6 +19,8 @@ function onCluster({ state, user }: Caller, operation: Operation, work = (): unk
   });
 }
 
+const auditAcls = ({ state, user, sentAtMs }: Caller): void => state.audit({ is: "aclsChanged", user, sentAtMs });
+
 const describeAcls = serve(DESCRIBE_ACLS, (caller, filter) => {
   const outcome = onCluster(caller, "DESCRIBE");
   const resources = (outcome.errorCode === 0 ? caller.state.acls.matching(filter) : []).map(
@@ -32,10 +34,11 @@ const describeAcls = serve(DESCRIBE_ACLS, (caller, filter) => {
   return { ...UNTHROTTLED, ...outcome, resources };
 });
 
-const createAcls = serve(CREATE_ACLS, (caller, acls) => ({
-  ...UNTHROTTLED,
-  results: acls.map((acl) => onCluster(caller, "ALTER", () => caller.state.acls.create(acl))),
-}));
+const createAcls = serve(CREATE_ACLS, (caller, acls) => {
+  const results = acls.map((acl) => onCluster(caller, "ALTER", () => caller.state.acls.create(acl)));
+  auditAcls(caller);
+  return { ...UNTHROTTLED, results };
+});
 
 const deleteAcls = serve(DELETE_ACLS, (caller, filters) => {
   const outcome = onCluster(caller, "ALTER");
@@ -43,6 +46,7 @@ const deleteAcls = serve(DELETE_ACLS, (caller, filters) => {
     const deleted = outcome.errorCode === 0 ? caller.state.acls.delete(filter) : [];
     return { ...outcome, matchingAcls: deleted.map((acl) => ({ ...SUCCESS, ...acl })) };
   });
+  auditAcls(caller);
   return { ...UNTHROTTLED, filterResults };
 });
 

@@ -61,7 +61,9 @@ const endOfEpoch = serve(END_OF_EPOCH, (caller, _replicaId, topics) => ({
 export function purge(caller: Caller, topic: string, index: number, below: number): number {
   const { log } = ledPartition(caller, "DELETE", topic, index);
   if (!log.settings.hasPolicy("delete")) throw new Refusal("POLICY_VIOLATION");
+  const from = log.start;
   log.advanceStart(below === -1 ? log.highWatermark : below);
+  if (log.start > from) caller.state.audit({ is: "purged", user: caller.user, topic, index, from });
   return log.start;
 }
 

@@ -111,6 +111,7 @@ const deleteTopics = serve(DELETE_TOPICS, (caller, topics) => ({
     const outcome = outcomeOf(() => {
       requireOnTopicOrCluster(caller, "DELETE", name);
       caller.state.deleteTopic(name);
+      caller.state.audit({ is: "topicDeleted", user: caller.user, topic: name });
     });
     return { name, topicId, ...outcome };
   }),

@@ -13,6 +13,10 @@ export class Path {
     this.#random = random;
   }
 
+  get isBlackHole(): boolean {
+    return this.#held !== undefined;
+  }
+
   drawDelayMs(): number {
     return this.latencyMs * (1 + this.#random.below(1000) / 1000);
   }

@@ -9,6 +9,9 @@ import type { BrokerNode } from "../state/brokers.ts";
 import { BrokerEnd } from "./broker-end.ts";
 import { type Path, Stream } from "./path.ts";
 
+/** About how long Linux goes on sending what was written to a socket that has been closed. */
+const RETRANSMIT_MS = 100_000;
+
 /** What goes wrong with one request. */
 export interface Mishap {
   /** The request, and those behind it, arrive this much later, even if the client has given up by then. */
@@ -72,9 +75,10 @@ export class MemoryWire implements Wire {
       };
       const onAnswer = (reply: unknown): void =>
         loses === "reply" ? this.#brokerEnd?.hangUp() : this.#toClient.send(() => deliver(reply));
+      const sentAtMs = clock.monotonicMs();
       this.#toBroker.send(() => {
-        if (loses === "request") this.#brokerEnd?.hangUp();
-        else this.#brokerEnd?.receive({ api, args, onAnswer });
+        if (loses === "request" || clock.monotonicMs() - sentAtMs > RETRANSMIT_MS) this.#brokerEnd?.hangUp();
+        else this.#brokerEnd?.receive({ api, args, sentAtMs, onAnswer });
       }, delayMs);
     });
 

@@ -4,6 +4,7 @@ import type { Random } from "../../simulation/random.ts";
 import { compact } from "../storage/compaction.ts";
 import { applyRetention } from "../storage/retention.ts";
 import { Acls } from "./acls.ts";
+import type { Audited } from "./audit.ts";
 import type { BrokerNode } from "./brokers.ts";
 import { Groups } from "./groups.ts";
 import { Topics } from "./topics.ts";
@@ -22,6 +23,8 @@ export class ClusterState {
   readonly transactions: Transactions;
   readonly acls: Acls;
   readonly users = new Users();
+  /** Is called after each change. */
+  audit: (change: Audited) => void = () => undefined;
 
   constructor(brokers: readonly BrokerNode[], admin: Login, clock: Clock, random: Random) {
     this.id = random.uuid();

@@ -1,0 +1,29 @@
+import type { PlanSpec } from "../../../crds/schema/plan.ts";
+import type { PlanRecord } from "../../../operator/decide/plan/record.ts";
+import type { Audited } from "../../memory-kafka/state/audit.ts";
+import type { Change } from "../../memory-kube/store.ts";
+import type { Process } from "../../virtual-time/scheduler.ts";
+import type { App } from "./world/apps.ts";
+import type { Install } from "./world/install.ts";
+import type { Removal, Written } from "./world/ledger.ts";
+import type { Machine } from "./world/machine.ts";
+import type { Region } from "./world/region.ts";
+
+/** What checkers and the transcript hear. */
+export type Event =
+  | (Audited & { on: Region })
+  | { is: "fault"; name: string; detail?: string | undefined }
+  | { is: "mishap"; at: Machine; detail: string }
+  | { is: "asked"; install: Install; app: App; spec: PlanSpec }
+  | { is: "journalled"; on: Region; app: App; record: PlanRecord; before: PlanRecord | undefined }
+  | { is: "siteChanged"; on: Region; change: Change }
+  | { is: "resourceChanged"; install: Install; change: Change }
+  | { is: "logged"; process: Process; line: { level: number; msg: string; err?: { stack: string } } }
+  | { is: "delivered"; on: Region; group: string; record: Written; offset: number }
+  | { is: "removed"; from: Region; by: Removal; records: Written[] }
+  /** Once a second. */
+  | { is: "tick" }
+  /** Every fault has ended, and the statuses at `install` say that all is well. */
+  | { is: "settled"; install: Install };
+
+export type Listener = (event: Event) => void;

@@ -1,0 +1,94 @@
+// What the application's owners, Kafka's own housekeeping and other controllers do to a cluster.
+import { setTimeout as sleep } from "node:timers/promises";
+import { aclOf } from "../../../../brokers/kafka/admin/access/acls.ts";
+import { DAY_MS } from "../../../../common/duration.ts";
+import { outcomeOf } from "../../../memory-kafka/refusal.ts";
+import { grantsOf, isCompacted, RIVAL } from "../world/apps.ts";
+import { createTopic } from "../world/manifests.ts";
+import type { Region } from "../world/region.ts";
+import type { World } from "../world/world.ts";
+import { type Fault, fault, inUse, victim } from "./fault.ts";
+
+/** Every log is rolled first, so that the cleaner can reach all of it. */
+function clean(world: World, region: Region): void {
+  const { state } = region.kafka;
+  for (const { log } of state.topics.partitions) if (log.settings.hasPolicy("compact")) log.roll();
+  world.removing(region, "expired", () => state.runBackgroundTasks());
+}
+
+export const OF_TOPICS: Fault[] = [
+  fault("a topic is created", 2, (scene) => {
+    const [{ world, app }, on] = [scene, inUse(scene)];
+    const topic = `${app.name}.events-${world.newNumber()}`;
+    return on && [`${topic} on ${on.name}`, () => createTopic(on, topic, world.random.pick([1, 2]))];
+  }),
+  fault("a topic grows", 2, (scene) => {
+    const on = inUse(scene);
+    const topic = on && scene.world.random.pick(on.topicsOf(scene.app));
+    if (!on || !topic) return undefined;
+    const { topics } = on.kafka.state;
+    return [`${topic} on ${on.name}`, () => topics.grow(topic, topics.named(topic).partitions.length + 1)];
+  }),
+  fault("a topic is deleted", 1, (scene) => {
+    const [{ world, app }, on] = [scene, inUse(scene)];
+    const topic = on && world.random.pick(on.topicsOf(app).filter((name) => !(name in app.topics)));
+    if (!on || !topic) return undefined;
+    const isCreatedAgain = world.random.chance(0.5);
+    const happen = (): void => {
+      world.removing(on, "deleted", () => on.kafka.state.deleteTopic(topic));
+      if (isCreatedAgain) createTopic(on, topic, 2);
+    };
+    return [`${topic} on ${on.name}${isCreatedAgain ? ", and created again" : ""}`, happen];
+  }),
+  fault("a topic is purged", 2, (scene) => {
+    const [{ world, app }, on] = [scene, inUse(scene)];
+    const topic = on && world.random.pick(on.topicsOf(app).filter((name) => !isCompacted(name)));
+    if (!on || !topic) return undefined;
+    const log = on.kafka.log(topic);
+    const below = world.random.pick([log.highWatermark, world.random.below(log.highWatermark + 1)]);
+    return [`${topic}/0 on ${on.name}, below ${below}`, () => world.removing(on, "purged", () => log.advanceStart(below))];
+  }),
+  fault("a group begins", 2, ({ world, app }) => {
+    const group = `${app.name}-new-${world.newNumber()}`;
+    return [group, () => world.addGroup(app, group)];
+  }),
+  fault("a group is deleted", 1, (scene) => {
+    const [{ world, app }, on] = [scene, inUse(scene)];
+    const group = world.groupsOf(app).slice(1).at(-1);
+    if (!on || !group) return undefined;
+    const happen = async (): Promise<void> => {
+      world.retireGroup(app, group);
+      await sleep(300);
+      outcomeOf(() => on.kafka.state.groups.delete(group));
+    };
+    return [`${group} on ${on.name}`, happen];
+  }),
+  fault("the log cleaner runs", 3, (scene) => {
+    const region = victim(scene);
+    return region.isUp ? [region.name, () => clean(scene.world, region)] : undefined;
+  }),
+  fault("days pass", 1, ({ world }) => {
+    const days = world.random.pick([2, 4, 8]);
+    const happen = (): void => {
+      world.scheduler.jump(days * DAY_MS);
+      for (const region of world.regions) if (region.isUp) clean(world, region);
+    };
+    return [`${days} d`, happen];
+  }),
+  fault("a rival opens the standby", 1, ({ world, app }) => {
+    const on = world.regions.find((it) => it.isUp && !it.isOpenTo(app) && it.other.isOpenTo(app));
+    const happen = ({ kafka: { state } }: Region): void => {
+      for (const grant of grantsOf(app)) state.acls.create(aclOf(grant));
+      state.audit({ is: "aclsChanged", user: RIVAL });
+    };
+    return on && [`${app.name} on ${on.name}`, () => happen(on)];
+  }),
+  fault("a rival removes the replicators' users", 1, (scene) => {
+    const { name, kafka, isUp } = victim(scene);
+    const { credentials } = kafka.state.users;
+    const happen = (): void => {
+      for (const user of credentials.keys()) if (user.startsWith("repl-")) credentials.delete(user);
+    };
+    return isUp ? [name, happen] : undefined;
+  }),
+];
