@@ -87,7 +87,10 @@ export class ApiServer {
     if (subresource !== "status") return store.put(plural, name, merged(before, draft));
     const { status, metadata } = isApply ? draft : merged(before, draft);
     const resourceVersion = metadata?.resourceVersion;
-    return store.put(plural, name, { ...withStatus(plural, before, status), metadata: { ...before.metadata, resourceVersion } });
+    return store.put(plural, name, {
+      ...withStatus(plural, before, status),
+      metadata: { ...before.metadata, resourceVersion },
+    });
   }
 
   #create(plural: string, draft: Draft): Stored {
@@ -99,7 +102,8 @@ export class ApiServer {
   #watch(target: Target, response: HttpResponse): void {
     const { changes, watchers } = this.store;
     const tell = ({ plural, type, object }: Change): void => {
-      if (plural === target.plural && isSelected(target, object)) response.write(`${JSON.stringify({ type, object })}\n`);
+      if (plural === target.plural && isSelected(target, object))
+        response.write(`${JSON.stringify({ type, object })}\n`);
     };
     response.begin(200);
     changes.slice(Number(target.query.get("resourceVersion"))).forEach(tell);

@@ -1,8 +1,8 @@
+import type { Clock } from "../../common/clock.ts";
 import { getOrCreate } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { ObjectMeta } from "../../crds/schema/common.ts";
 import { KubeError } from "../../kube/errors.ts";
-import type { Clock } from "../../common/clock.ts";
 import type { Random } from "../simulation/random.ts";
 
 /** A stored object is never changed, only replaced. */

@@ -7,7 +7,9 @@ import type { World } from "./world/world.ts";
 
 /** Returns the reason whose advice was followed, if there was any. */
 export function followAdvice(world: World, person: Person, app: App): string | undefined {
-  return onPlan(world, person, app) ?? onClusters(world, person, app) ?? onLinks(person, app) ?? onRivals(world, person, app);
+  return (
+    onPlan(world, person, app) ?? onClusters(world, person, app) ?? onLinks(person, app) ?? onRivals(world, person, app)
+  );
 }
 
 function onPlan(world: World, person: Person, app: App): string | undefined {
@@ -32,7 +34,8 @@ function onClusters(world: World, person: Person, app: App): string | undefined 
   const [, identity = ""] = /"(.+)"/.exec(conditionOf(at.cluster(replaced))?.message ?? "") ?? [];
   const isSpent = !status?.move && spec.epoch === status?.epoch;
   if (world.apps.every((it) => at.plan(it).status?.active === survivor)) person.acceptReplaced(replaced, identity);
-  else if (status?.active !== survivor && (spec.presumeLost !== replaced.name || isSpent)) person.ask(app, survivor, replaced.name);
+  else if (status?.active !== survivor && (spec.presumeLost !== replaced.name || isSpent))
+    person.ask(app, survivor, replaced.name);
   else return undefined;
   return "ClusterReplaced";
 }

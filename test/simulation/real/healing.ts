@@ -21,10 +21,14 @@ export function whatIsLeft(install: Install, app: App, mayLag = false): string |
   const plan = install.plan(app);
   const [ready, failoverReady] = [conditionOf(plan), conditionOf(plan, "FailoverReady")];
   const resources = [plan, install.remote, ...install.links(app)];
-  if (resources.some(({ metadata, status }) => status?.observedGeneration !== metadata.generation)) return "An edit has not been seen.";
-  if (!["Serving", "MoveTimedOut", "MoveUndone"].includes(ready?.reason ?? "")) return `${ready?.reason}: ${ready?.message}`;
-  if (failoverReady?.status !== "True") return `FailoverReady is not True. ${failoverReady?.reason}: ${failoverReady?.message}`;
-  if (conditionOf(install.remote)?.status !== "True") return `The Remote is not ready: ${conditionOf(install.remote)?.message}`;
+  if (resources.some(({ metadata, status }) => status?.observedGeneration !== metadata.generation))
+    return "An edit has not been seen.";
+  if (!["Serving", "MoveTimedOut", "MoveUndone"].includes(ready?.reason ?? ""))
+    return `${ready?.reason}: ${ready?.message}`;
+  if (failoverReady?.status !== "True")
+    return `FailoverReady is not True. ${failoverReady?.reason}: ${failoverReady?.message}`;
+  if (conditionOf(install.remote)?.status !== "True")
+    return `The Remote is not ready: ${conditionOf(install.remote)?.message}`;
   const behind = install.links(app).find(({ status }) => status?.lagRecords !== 0 || status.records?.waiting);
   return mayLag ? undefined : behind && `The link ${behind.metadata.name} has not caught up.`;
 }
@@ -44,7 +48,8 @@ export function endFaults(world: World, person: Person): void {
   world.pace = { produce: 0, consume: 1, commit: 1, batch: 1000 };
   for (const app of world.apps) {
     if (person.at.plan(app).spec.dryRun) person.editPlan(app, { dryRun: false });
-    for (const { metadata, spec } of person.at.links(app)) if (spec.paused) person.editLink(metadata.name, { paused: undefined });
+    for (const { metadata, spec } of person.at.links(app))
+      if (spec.paused) person.editLink(metadata.name, { paused: undefined });
   }
 }
 
@@ -59,7 +64,10 @@ export async function settle(world: World, person: Person): Promise<void> {
   });
   for (const untilMs = world.nowMs + MOST_MS; world.nowMs < untilMs; await sleep(LOOK_EVERY_MS)) {
     const before = left;
-    left = world.apps.map((app) => whatIsLeft(person.at, app)).filter(isDefined).join(" ");
+    left = world.apps
+      .map((app) => whatIsLeft(person.at, app))
+      .filter(isDefined)
+      .join(" ");
     if (withoutFigures(left) !== withoutFigures(before)) sinceMs = world.nowMs;
     const isWell = !left && world.nowMs - Math.max(sinceMs, changedAtMs) >= WELL_FOR_MS;
     if (isWell && world.nowMs >= world.troubledUntilMs) return world.tell({ is: "settled", install: person.at });

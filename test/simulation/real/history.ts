@@ -40,13 +40,22 @@ export const BY_CHANCE: Script = {
     latencyMs: random.pick([5, 20, 50]),
     secretRefreshMs: random.pick([500, 500, 5000, 20_000]),
     link: { replicas: random.chance(0.25) ? 2 : 1, runAt: random.chance(0.3) ? "target" : "source" },
-    plan: { moveTimeout: random.pick(["20s", "1m"]), strandedRecords: random.pick(["inOrder", "inOrder", "deliver", "divert"] as const) },
+    plan: {
+      moveTimeout: random.pick(["20s", "1m"]),
+      strandedRecords: random.pick(["inOrder", "inOrder", "deliver", "divert"] as const),
+    },
   }),
 
   async disturb(world, person) {
     const { random } = world;
-    for (const { machine } of [...world.regions, ...world.installs]) machine.mishapRate = random.pick([0, 0, 0, 0.01, 0.06]);
-    world.pace = { produce: random.pick([0.15, 0.5]), consume: random.pick([0.1, 0.3, 1]), commit: random.pick([0.3, 1]), batch: random.pick([1, 3, 100]) };
+    for (const { machine } of [...world.regions, ...world.installs])
+      machine.mishapRate = random.pick([0, 0, 0, 0.01, 0.06]);
+    world.pace = {
+      produce: random.pick([0.15, 0.5]),
+      consume: random.pick([0.1, 0.3, 1]),
+      commit: random.pick([0.3, 1]),
+      batch: random.pick([1, 3, 100]),
+    };
     // Each seed leaves out some faults altogether, so that the others can pile up.
     const faults = FAULTS.filter(() => random.chance(0.7)).flatMap((fault) => Array<Fault>(fault.weight).fill(fault));
     for (let left = 2 + random.below(7), tries = 0; left > 0 && tries < 50; tries++) {
@@ -99,7 +108,9 @@ export function play(seed: number, script: Script, watch: (world: World) => void
     const excused = new Set<Limit>();
     watch(world);
     for (const [promise, checker] of Object.entries(PROMISES))
-      world.listeners.add(checker(world, { broken: (why) => world.fail(promise, why), excused: (limit) => excused.add(limit) }));
+      world.listeners.add(
+        checker(world, { broken: (why) => world.fail(promise, why), excused: (limit) => excused.add(limit) }),
+      );
     const onRejection = (error: unknown): void => world.crash(world.scheduler.current ?? world.main, error);
     process.on("unhandledRejection", onRejection);
     const run = async (): Promise<undefined> => {
@@ -108,7 +119,9 @@ export function play(seed: number, script: Script, watch: (world: World) => void
       endFaults(world, person);
       await settle(world, person);
     };
-    const breach = await Promise.race([world.breach, run()]).finally(() => process.off("unhandledRejection", onRejection));
+    const breach = await Promise.race([world.breach, run()]).finally(() =>
+      process.off("unhandledRejection", onRejection),
+    );
     return { breach, excused, steps: world.scheduler.steps };
   });
 }

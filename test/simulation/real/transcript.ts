@@ -27,7 +27,10 @@ export function narrate(world: World, lines: string[]): void {
       }
       case "aclsChanged": {
         const open = world.apps.filter((app) => event.on.isOpenTo(app)).map(({ name }) => name);
-        return ifNew(`${event.on.name} is open to`, `${open.join(" and ") || "nobody"}${event.user === RIVAL ? ", by a rival" : ""}`);
+        return ifNew(
+          `${event.on.name} is open to`,
+          `${open.join(" and ") || "nobody"}${event.user === RIVAL ? ", by a rival" : ""}`,
+        );
       }
       case "appended": {
         const { on, user, topic, index, batch } = event;
@@ -42,21 +45,31 @@ export function narrate(world: World, lines: string[]): void {
       case "delivered":
         return `  ${event.group} reads ${event.on.name} ${event.record.topic}/${event.record.index}@${event.offset}: ${event.record.id}`;
       case "removed":
-        return event.records.length > 0 ? `${event.by} on ${event.from.name}: ${event.records.map(({ id }) => id).join(" ")}` : undefined;
+        return event.records.length > 0
+          ? `${event.by} on ${event.from.name}: ${event.records.map(({ id }) => id).join(" ")}`
+          : undefined;
       case "purged":
       case "topicDeleted":
         return `${event.is} by ${event.user} on ${event.on.name}: ${event.topic}`;
       case "siteChanged": {
         const { plural, type, object } = event.change;
         const { replicas } = (object.spec ?? {}) as { replicas?: number };
-        return ifNew(`site ${event.on.name}, ${plural}/${object.metadata.name}`, type === "DELETED" ? "gone" : String(replicas ?? object.data?.cluster ?? "there"));
+        return ifNew(
+          `site ${event.on.name}, ${plural}/${object.metadata.name}`,
+          type === "DELETED" ? "gone" : String(replicas ?? object.data?.cluster ?? "there"),
+        );
       }
       case "resourceChanged": {
         const resource = event.change.object as Resource<unknown, LinkStatus>;
         const shown = ["Ready", "FailoverReady", "NothingLost"].flatMap((type) => conditionOf(resource, type) ?? []);
         const { lagRecords } = resource.status ?? {};
-        const text = [...shown.map(({ reason }) => reason), ...(lagRecords === undefined ? [] : [`lag ${lagRecords}`])].join(", ");
-        return shown.length > 0 ? ifNew(`${event.install.name} says of ${event.change.plural}/${resource.metadata.name}`, text) : undefined;
+        const text = [
+          ...shown.map(({ reason }) => reason),
+          ...(lagRecords === undefined ? [] : [`lag ${lagRecords}`]),
+        ].join(", ");
+        return shown.length > 0
+          ? ifNew(`${event.install.name} says of ${event.change.plural}/${resource.metadata.name}`, text)
+          : undefined;
       }
       case "logged":
         return `${event.process.name} logs: ${event.line.msg}`;

@@ -4,7 +4,14 @@ import { BY_CHANCE, FAULTS, play } from "./history.ts";
 import { LIMITS } from "./promises/checker.ts";
 import { narrate } from "./transcript.ts";
 
-async function playShare({ first, last, stride, mostFailures, untilMs = Number.POSITIVE_INFINITY, promise }: Share): Promise<Outcome> {
+async function playShare({
+  first,
+  last,
+  stride,
+  mostFailures,
+  untilMs = Number.POSITIVE_INFINITY,
+  promise,
+}: Share): Promise<Outcome> {
   const names = [...FAULTS.map(({ name }) => name), ...LIMITS.map((limit) => `excused: ${limit}`)];
   const occurred = Object.fromEntries(names.map((name) => [name, 0]));
   const outcome: Outcome = { seeds: 0, ticks: 0, occurred, failures: [] };

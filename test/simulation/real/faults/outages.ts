@@ -15,7 +15,10 @@ const betweenRegions = ({ machine, kafka, other }: Region): Path[] => [
 ];
 
 function pathsTo({ installs }: World, region: Region): Path[] {
-  const fromInstalls = installs.flatMap(({ machine }) => [machine.network.pathTo(region.kafka), machine.pathTo(region.site)]);
+  const fromInstalls = installs.flatMap(({ machine }) => [
+    machine.network.pathTo(region.kafka),
+    machine.pathTo(region.site),
+  ]);
   return [...betweenRegions(region), ...fromInstalls];
 }
 
@@ -31,7 +34,8 @@ export function reconnect(world: World, region: Region): void {
 }
 
 export function force(person: Person, app: App, lost: Region, keepsEpoch = false): void {
-  if (keepsEpoch && person.at.plan(app).spec.active === lost.other.name) person.editPlan(app, { presumeLost: lost.name });
+  if (keepsEpoch && person.at.plan(app).spec.active === lost.other.name)
+    person.editPlan(app, { presumeLost: lost.name });
   else person.ask(app, lost.other.name, lost.name);
 }
 
@@ -108,7 +112,10 @@ export const OF_SIDES: Fault[] = [
     if (!second) return undefined;
     const happen = (): void => {
       for (const region of world.regions) reconnect(world, region);
-      for (const [install, { other: far }] of [[first, near], [second, near.other]] as const) {
+      for (const [install, { other: far }] of [
+        [first, near],
+        [second, near.other],
+      ] as const) {
         cut([install.machine.network.pathTo(far.kafka), install.machine.pathTo(far.site)]);
         if (install === second) person.takeOver(second);
         person.ask(app, far.other.name, far.name, [install]);

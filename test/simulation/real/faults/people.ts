@@ -24,11 +24,20 @@ export const OF_PEOPLE: Fault[] = [
     return [`${app.name}, ${lost.name}`, () => force(person, app, lost, world.random.chance(0.7))];
   }),
   fault("presumeLost is removed", 1, ({ person, app }) =>
-    person.at.plan(app).spec.presumeLost ? [app.name, () => person.editPlan(app, { presumeLost: undefined })] : undefined,
+    person.at.plan(app).spec.presumeLost
+      ? [app.name, () => person.editPlan(app, { presumeLost: undefined })]
+      : undefined,
   ),
   fault("an earlier manifest is applied", 3, ({ world, person, app }) => {
-    const spec = world.random.pick(person.manifestsOf(app).filter(({ epoch }) => epoch < person.at.plan(app).spec.epoch));
-    return spec && [`${app.name}, active ${spec.active}, epoch ${spec.epoch}, lost ${spec.presumeLost}`, () => person.reapplyPlan(app, spec)];
+    const spec = world.random.pick(
+      person.manifestsOf(app).filter(({ epoch }) => epoch < person.at.plan(app).spec.epoch),
+    );
+    return (
+      spec && [
+        `${app.name}, active ${spec.active}, epoch ${spec.epoch}, lost ${spec.presumeLost}`,
+        () => person.reapplyPlan(app, spec),
+      ]
+    );
   }),
   fault("dryRun is edited", 1, ({ person, app }) => {
     const dryRun = !person.at.plan(app).spec.dryRun;
@@ -47,7 +56,10 @@ export const OF_PEOPLE: Fault[] = [
     ] as const);
     return [`${metadata.name}, ${JSON.stringify(change)}`, () => person.editLink(metadata.name, change)];
   }),
-  fault("rotation", 1, ({ world, person }) => ["", () => person.annotate("remotes", person.at.remote, ROTATE_ANNOTATION, String(world.nowMs))]),
+  fault("rotation", 1, ({ world, person }) => [
+    "",
+    () => person.annotate("remotes", person.at.remote, ROTATE_ANNOTATION, String(world.nowMs)),
+  ]),
   fault("takeover", 6, ({ world, person }) => {
     const other = world.installs.find((install) => install !== person.at);
     return other && [other.name, () => person.takeOver(other)];

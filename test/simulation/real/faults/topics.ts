@@ -46,7 +46,10 @@ export const OF_TOPICS: Fault[] = [
     if (!on || !topic) return undefined;
     const log = on.kafka.log(topic);
     const below = world.random.pick([log.highWatermark, world.random.below(log.highWatermark + 1)]);
-    return [`${topic}/0 on ${on.name}, below ${below}`, () => world.removing(on, "purged", () => log.advanceStart(below))];
+    return [
+      `${topic}/0 on ${on.name}, below ${below}`,
+      () => world.removing(on, "purged", () => log.advanceStart(below)),
+    ];
   }),
   fault("a group begins", 2, ({ world, app }) => {
     const group = `${app.name}-new-${world.newNumber()}`;

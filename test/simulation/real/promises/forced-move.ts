@@ -19,7 +19,8 @@ export const forcedMoveNeedsNothing: Checker = (world, { broken }) => {
     if (survivor.isOpenTo(app) && survivor.scaleOf(app) > 0 && survivor.aliasOf(app) === survivor.name) return false;
     const record = survivor.planRecords.get(app);
     // A move that timed out has spent its epoch, so presumeLost alone asks for nothing.
-    if (record?.epoch === spec.epoch && record.serving !== spec.active && record.history[0]?.epoch === spec.epoch) return false;
+    if (record?.epoch === spec.epoch && record.serving !== spec.active && record.history[0]?.epoch === spec.epoch)
+      return false;
     // These wait for a person, and say so.
     const { reason = "", message = "" } = conditionOf(install.plan(app)) ?? {};
     if (spec.epoch < (record?.epoch ?? 0) && message.includes("epoch: ")) return false;
@@ -37,7 +38,9 @@ export const forcedMoveNeedsNothing: Checker = (world, { broken }) => {
         if (isHeldUp(install, app)) waitingSinceMs.set(key, sinceMs);
         else waitingSinceMs.delete(key);
         if (waitingSinceMs.has(key) && world.nowMs - sinceMs > MAY_TAKE_MS)
-          broken(`${install.plan(app).spec.active} answers and does not serve ${app.name}: ${conditionOf(install.plan(app))?.message}`);
+          broken(
+            `${install.plan(app).spec.active} answers and does not serve ${app.name}: ${conditionOf(install.plan(app))?.message}`,
+          );
       }
     }
   };

@@ -25,32 +25,48 @@ export const statusIsHonest: Checker = (world, { broken }) => {
       return;
     }
     const [from, sinceMs] = [world.named(source), world.nowMs - MAY_LAG_MS];
-    const isHeard = ([key, atMs]: [string, number]): boolean => atMs >= sinceMs && key.startsWith(`${from.other.name} understudy.progress.dr.${name}.`);
-    if (![...heardAtMs].some(isHeard)) return broken(`${name} shows a lag of ${lagRecords}, and no replicator has reported lately.`);
+    const isHeard = ([key, atMs]: [string, number]): boolean =>
+      atMs >= sinceMs && key.startsWith(`${from.other.name} understudy.progress.dr.${name}.`);
+    if (![...heardAtMs].some(isHeard))
+      return broken(`${name} shows a lag of ${lagRecords}, and no replicator has reported lately.`);
     const [held, copies] = [from.holdings(app), from.other.holdings(app)];
     const overdue = [...held].filter(
-      (it) => it.home === from && (it.ackedAtMs ?? sinceMs) < sinceMs && !copies.has(it) && it.removals.length === 0 && !isCompacted(it.topic) && linkOf(app, it.topic) === name,
+      (it) =>
+        it.home === from &&
+        (it.ackedAtMs ?? sinceMs) < sinceMs &&
+        !copies.has(it) &&
+        it.removals.length === 0 &&
+        !isCompacted(it.topic) &&
+        linkOf(app, it.topic) === name,
     );
-    if (state === "running" && lagRecords < overdue.length && conditionOf(install.plan(app), "FailoverReady")?.status === "True")
+    if (
+      state === "running" &&
+      lagRecords < overdue.length &&
+      conditionOf(install.plan(app), "FailoverReady")?.status === "True"
+    )
       broken(`${name} shows a lag of ${lagRecords}, and ${overdue.length} records have long been uncopied.`);
   }
 
   function isUndisturbed(install: Install): boolean {
     const { leader, machine, home } = install;
-    if (!leader?.isRunning || leader !== leaders.get(install) || machine.pathTo(home).isBlackHole) disturbedAtMs.set(install, world.nowMs);
+    if (!leader?.isRunning || leader !== leaders.get(install) || machine.pathTo(home).isBlackHole)
+      disturbedAtMs.set(install, world.nowMs);
     leaders.set(install, leader);
     return world.nowMs - (disturbedAtMs.get(install) ?? 0) > MAY_LAG_MS;
   }
 
   let tickedAtMs = 0;
   return (event) => {
-    if (event.is === "appended" && event.user.startsWith("repl-")) heardAtMs.set(`${event.on.name} ${event.topic}`, world.nowMs);
-    for (const install of event.is === "mishap" ? world.installs : []) if (event.is === "mishap" && event.at === install.machine) disturbedAtMs.set(install, world.nowMs);
+    if (event.is === "appended" && event.user.startsWith("repl-"))
+      heardAtMs.set(`${event.on.name} ${event.topic}`, world.nowMs);
+    for (const install of event.is === "mishap" ? world.installs : [])
+      if (event.is === "mishap" && event.at === install.machine) disturbedAtMs.set(install, world.nowMs);
     if (event.is !== "tick") return;
     // No process runs while days pass.
     if (world.nowMs - tickedAtMs > MAY_LAG_MS) leaders.clear();
     tickedAtMs = world.nowMs;
-    for (const app of world.apps) if (!world.regions.every((side) => side.isOpenTo(app))) oneOpenAtMs.set(app, world.nowMs);
+    for (const app of world.apps)
+      if (!world.regions.every((side) => side.isOpenTo(app))) oneOpenAtMs.set(app, world.nowMs);
     for (const install of world.installs.filter(isUndisturbed)) {
       for (const app of world.apps) {
         for (const name of Object.keys(app.links)) checkLag(install, app, name);

@@ -6,7 +6,10 @@ import type { Checker } from "./checker.ts";
 
 /** Whether the topic's owner, or its retention, took the record from a side that was serving. */
 export const wasGivenUp = ({ removals }: Written): boolean =>
-  removals.some(({ by, wasServing, hadCopy }) => by === "purged" || by === "deleted" || (by === "expired" && (wasServing || hadCopy)));
+  removals.some(
+    ({ by, wasServing, hadCopy }) =>
+      by === "purged" || by === "deleted" || (by === "expired" && (wasServing || hadCopy)),
+  );
 
 /**
  * A planned move promotes only a side that has everything. In the end, the serving side has each acknowledged record,
@@ -26,7 +29,8 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
   function checkDrained(app: App, from: Region): void {
     const [held, copies] = [from.holdings(app), from.other.holdings(app)];
     const left = mustLast(app).find((it) => held.has(it) && !copies.has(it));
-    if (left) broken(`A planned move promotes ${from.other.name} while ${describeRecord(left)} is only on ${from.name}.`);
+    if (left)
+      broken(`A planned move promotes ${from.other.name} while ${describeRecord(left)} is only on ${from.name}.`);
   }
 
   function checkEnd(install: Install, app: App): void {
@@ -34,14 +38,16 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
     const held = serving.holdings(app);
     const isNamed = (link: string): boolean => conditionOf(install.link(link), "NothingLost")?.status === "False";
     for (const record of mustLast(app).filter((it) => !held.has(it))) {
-      if (record.removals.every(({ hadCopy }) => hadCopy)) broken(`${serving.name} serves without ${describeRecord(record)}.`);
+      if (record.removals.every(({ hadCopy }) => hadCopy))
+        broken(`${serving.name} serves without ${describeRecord(record)}.`);
       else if (isNamed(linkOf(app, record.topic))) continue;
       else if (record.removals.some(({ by, from }) => by === "wiped" && unknownMoves.has(`${from.name} ${app.name}`)))
         excused("a loss that only a rebuilt cluster knew of is not named");
       else broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
     }
     const falseAlarm = Object.keys(app.links).find(isNamed);
-    if (falseAlarm && !hasDestroyed) broken(`${falseAlarm} names a loss: ${conditionOf(install.link(falseAlarm), "NothingLost")?.message}`);
+    if (falseAlarm && !hasDestroyed)
+      broken(`${falseAlarm} names a loss: ${conditionOf(install.link(falseAlarm), "NothingLost")?.message}`);
   }
 
   /** The sides, with their applications, that have had a Promote which the other side's journal lacks. */
@@ -50,9 +56,15 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
 
   return (event) => {
     if (event.is === "journalled") {
-      const { app, record: { move, promoted: epoch } } = event;
+      const {
+        app,
+        record: { move, promoted: epoch },
+      } = event;
       for (const side of world.regions.filter(({ wasWiped }) => !wasWiped)) {
-        const [own, others] = [side, side.other].map((it) => it.planRecords.get(app)?.promoted ?? 0) as [number, number];
+        const [own, others] = [side, side.other].map((it) => it.planRecords.get(app)?.promoted ?? 0) as [
+          number,
+          number,
+        ];
         unknownMoves[own > others ? "add" : "delete"](`${side.name} ${app.name}`);
       }
       if (move?.epoch !== epoch || promoted.has(`${app.name} ${epoch}`)) return;

@@ -35,13 +35,17 @@ export const oneClusterTakesWrites: Checker = (world, { broken, excused }) => {
       else if (world.nowMs - sentAtMs > 4 * world.latencyMs) {
         unfenced.add(key);
         excused("a grant that was on its way opens a fenced side");
-      } else broken(`${on.name} is opened to ${app.name} beside ${on.other.name}, and no forced move goes on without either.`);
+      } else
+        broken(
+          `${on.name} is opened to ${app.name} beside ${on.other.name}, and no forced move goes on without either.`,
+        );
     }
   }
 
   function checkSeal(on: Region, user: string, app: App | undefined): void {
     if (!app || !user.startsWith("repl-from-") || !on.isOpenTo(app) || openedByRival.has(keyOf(app, on))) return;
-    if (unfenced.has(keyOf(app, on)) && world.installs.length > 1) excused("a replicator copies to a side that another install has opened");
+    if (unfenced.has(keyOf(app, on)) && world.installs.length > 1)
+      excused("a replicator copies to a side that another install has opened");
     else broken(`${user} got past the seal on ${on.name}, which takes the writes of ${app.name}.`);
   }
 

@@ -31,13 +31,15 @@ export const onlyAPersonMovesTraffic: Checker = (world, { broken }) => {
   }
 
   function checkSentTo(app: App, side: string | undefined): void {
-    if (side && !named.has(`${app.name} ${side}`)) broken(`The traffic of ${app.name} is sent to ${side}, which no journal has named.`);
+    if (side && !named.has(`${app.name} ${side}`))
+      broken(`The traffic of ${app.name} is sent to ${side}, which no journal has named.`);
   }
 
   return (event) => {
     if (event.is === "asked" && !event.spec.dryRun) asked.push(event);
     else if (event.is === "journalled") checkRecord(event);
-    else if (event.is === "topicDeleted" && appOf(world.apps, event.topic)) broken(`${event.topic} was deleted on ${event.on.name}.`);
+    else if (event.is === "topicDeleted" && appOf(world.apps, event.topic))
+      broken(`${event.topic} was deleted on ${event.on.name}.`);
     else if (event.is === "aclsChanged") {
       for (const app of world.apps) {
         const key = `${app.name} ${event.on.name}`;

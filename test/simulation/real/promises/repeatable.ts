@@ -11,18 +11,26 @@ export const stepsCanBeRepeated: Checker = (world, { broken }) => {
     if (event.is === "appended" && event.user.startsWith("repl-") && !isCompacted(event.topic)) {
       const { on, topic, index, batch, user } = event;
       if (!appOf(world.apps, topic)) return;
-      const earlier = ledger.among(on.kafka.log(topic, index).committedRecords().filter(({ offset }) => offset < batch.offset));
+      const earlier = ledger.among(
+        on.kafka
+          .log(topic, index)
+          .committedRecords()
+          .filter(({ offset }) => offset < batch.offset),
+      );
       const repeated = ledger.among(batch.records).find((it) => earlier.includes(it));
       if (repeated) broken(`${user} stored ${describeRecord(repeated)} on ${on.name} a second time.`);
     } else if (event.is === "settled") {
       for (const app of world.apps) {
         const serving = world.named(event.install.plan(app).status?.active);
         for (const side of world.regions) {
-          const may = (operation: "READ" | "WRITE"): number => Object.keys(app.topics).filter((it) => side.allows(app, operation, it)).length;
+          const may = (operation: "READ" | "WRITE"): number =>
+            Object.keys(app.topics).filter((it) => side.allows(app, operation, it)).length;
           const found = [may("WRITE"), may("READ"), side.scaleOf(app), side.aliasOf(app)];
           const topics = side === serving ? Object.keys(app.topics).length : 0;
           if (!sameJson(found, [topics, topics, side === serving ? CONSUMERS : 0, serving.name]))
-            broken(`With ${serving.name} serving ${app.name}, the writable and readable topics, the scale and the alias on ${side.name} are ${found}.`);
+            broken(
+              `With ${serving.name} serving ${app.name}, the writable and readable topics, the scale and the alias on ${side.name} are ${found}.`,
+            );
         }
       }
     }

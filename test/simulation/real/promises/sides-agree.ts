@@ -14,20 +14,27 @@ export const theSidesAgree: Checker = (world, { broken }) => {
     const valuesOn = (side: Region) => new Map(side.read(topic).map((it) => [String(it.key), ledger.of(it)?.id]));
     const [wanted, found] = [valuesOn(serving), valuesOn(serving.other)];
     const key = unique([...wanted.keys(), ...found.keys()]).find((it) => wanted.get(it) !== found.get(it));
-    if (key) broken(`The key ${key} of ${topic} has record ${wanted.get(key)} on ${serving.name}, which serves, and ${found.get(key)} on ${serving.other.name}.`);
+    if (key)
+      broken(
+        `The key ${key} of ${topic} has record ${wanted.get(key)} on ${serving.name}, which serves, and ${found.get(key)} on ${serving.other.name}.`,
+      );
   }
 
   function compareRecords(topic: string, side: Region): void {
     const others = new Set(ledger.among(side.other.read(topic)));
-    const mayDiffer = (it: Written): boolean => wasGivenUp(it) || (diverted.has(it) && !topic.startsWith(DIVERTED_PREFIX));
+    const mayDiffer = (it: Written): boolean =>
+      wasGivenUp(it) || (diverted.has(it) && !topic.startsWith(DIVERTED_PREFIX));
     const alone = ledger.among(side.read(topic)).find((it) => !others.has(it) && !mayDiffer(it));
     if (alone) broken(`${topic} has ${describeRecord(alone)} only on ${side.name}.`);
   }
 
   function compare(app: App, serving: Region): void {
     for (const topic of serving.topicsOf(app)) {
-      const [wanted, found] = [serving, serving.other].map(({ kafka }) => kafka.state.topics.byName.get(topic)?.partitions.length);
-      if (wanted !== found) broken(`${topic} has ${wanted} partitions on ${serving.name}, and ${found} on ${serving.other.name}.`);
+      const [wanted, found] = [serving, serving.other].map(
+        ({ kafka }) => kafka.state.topics.byName.get(topic)?.partitions.length,
+      );
+      if (wanted !== found)
+        broken(`${topic} has ${wanted} partitions on ${serving.name}, and ${found} on ${serving.other.name}.`);
       if (isCompacted(topic)) compareValues(topic, serving);
       else for (const side of world.regions) compareRecords(topic, side);
       compareRecords(DIVERTED_PREFIX + topic, serving);
@@ -37,6 +44,7 @@ export const theSidesAgree: Checker = (world, { broken }) => {
   return (event) => {
     if (event.is === "appended" && event.topic.startsWith(DIVERTED_PREFIX))
       for (const record of ledger.among(event.batch.records)) diverted.add(record);
-    else if (event.is === "settled") for (const app of world.apps) compare(app, world.named(event.install.plan(app).status?.active));
+    else if (event.is === "settled")
+      for (const app of world.apps) compare(app, world.named(event.install.plan(app).status?.active));
   };
 };

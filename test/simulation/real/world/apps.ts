@@ -32,7 +32,10 @@ export function appOf(apps: App[], topicOrGroup: string): App | undefined {
 
 export function linkOf({ links }: App, topic: string): string {
   const isMatch = (pattern: string): boolean => topic.startsWith(pattern.replace("*", ""));
-  return required(Object.keys(links).find((link) => links[link]?.some(isMatch)), `the link of ${topic}`);
+  return required(
+    Object.keys(links).find((link) => links[link]?.some(isMatch)),
+    `the link of ${topic}`,
+  );
 }
 
 export function drawApp(name: string, random: Random): App {
@@ -40,7 +43,9 @@ export function drawApp(name: string, random: Random): App {
   const topics = { [orders]: random.pick([1, 2, 2, 3]) };
   if (random.chance(0.5)) topics[state] = random.pick([1, 2]);
   const isSplit = random.chance(0.25);
-  const links = isSplit ? { [name]: Object.keys(topics), [`${name}-events`]: [`${events}*`] } : { [name]: [`${name}.*`] };
+  const links = isSplit
+    ? { [name]: Object.keys(topics), [`${name}-events`]: [`${events}*`] }
+    : { [name]: [`${name}.*`] };
   if (isSplit) topics[`${events}0`] = 1;
   const groups = random.chance(0.3) ? [`${name}-0`, `${name}-1`] : [`${name}-0`];
   return { name, password: `the password of ${name}`, links, topics, groups, usesTransactions: random.chance(0.4) };

@@ -76,9 +76,12 @@ export class Consumer {
   #assigned(): Assigned[] {
     const { topics } = this.#on.kafka.state;
     const names = this.#on.topicsOf(this.#app);
-    const partitions = names.flatMap((topic) => topics.named(topic).partitions.map(({ log }, index) => ({ topic, index, log })));
+    const partitions = names.flatMap((topic) =>
+      topics.named(topic).partitions.map(({ log }, index) => ({ topic, index, log })),
+    );
     const before = this.#session?.assigned;
-    if (before?.length === partitions.length && before.every(({ log }, at) => log === partitions[at]?.log)) return before;
+    if (before?.length === partitions.length && before.every(({ log }, at) => log === partitions[at]?.log))
+      return before;
     const committer = this.#client.join(this.group, MEMBER, names);
     this.#session = { committer, assigned: [] };
     this.#session.assigned = partitions.map((it) => ({ ...it, offset: this.#startOf(it), isCommitted: false }));

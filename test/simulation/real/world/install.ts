@@ -40,7 +40,11 @@ export class Install {
     this.#world = world;
     this.name = name;
     this.home = new ApiServer(name, NAMESPACE, world.scheduler.spawn(`${name}'s API server`), world.random);
-    this.machine = new Machine(world, name, world.regions.map(({ kafka }) => kafka));
+    this.machine = new Machine(
+      world,
+      name,
+      world.regions.map(({ kafka }) => kafka),
+    );
     this.machine.pathTo(this.home).latencyMs = 1;
     this.home.store.watchers.add((change) => world.tell({ is: "resourceChanged", install: this, change }));
   }

@@ -96,7 +96,8 @@ export class Kubelet {
     const { store } = this.#site;
     const report = (plural: string, workload: Workload, replicas: number): unknown =>
       store.put(plural, workload.metadata.name, { ...workload, status: { replicas, readyReplicas: replicas } });
-    for (const deployment of store.list<Workload>("deployments")) report("deployments", deployment, deployment.spec.replicas);
+    for (const deployment of store.list<Workload>("deployments"))
+      report("deployments", deployment, deployment.spec.replicas);
     for (const pod of this.pods.values()) {
       const set = store.get<Workload>("statefulsets", pod.set);
       if (!set || pod.ordinal >= set.spec.replicas || pod.revision !== revisionOf(set)) this.#terminate(pod);
@@ -113,7 +114,12 @@ export class Kubelet {
     if (!access) return;
     let replicator: Replicator | undefined;
     const process = this.#machine.start(`${name} at ${this.#machine.name}`, async (log) => {
-      replicator = new Replicator({ ordinal, readAccess: async () => pod.access, log, metrics: new ReplicatorMetrics() });
+      replicator = new Replicator({
+        ordinal,
+        readAccess: async () => pod.access,
+        log,
+        metrics: new ReplicatorMetrics(),
+      });
       await replicator.run();
       this.kill(pod);
     });

@@ -1,9 +1,9 @@
 import { type Logger, pino } from "pino";
 import { getOrCreate } from "../../../../common/collections.ts";
+import type { MemoryKafka } from "../../../memory-kafka/cluster.ts";
 import { MemoryNetwork } from "../../../memory-kafka/network/network.ts";
 import { Path } from "../../../memory-kafka/network/path.ts";
 import type { Mishap } from "../../../memory-kafka/network/wire.ts";
-import type { MemoryKafka } from "../../../memory-kafka/cluster.ts";
 import type { ApiServer } from "../../../memory-kube/api-server.ts";
 import type { Process } from "../../../virtual-time/scheduler.ts";
 import type { World } from "./world.ts";
@@ -34,7 +34,8 @@ export class Machine {
     this.name = name;
     this.network = new MemoryNetwork(clusters, world.main, world.random);
     this.network.mishapOf = ({ call, cluster }) => this.drawMishap(call, cluster.name);
-    for (const cluster of clusters) this.network.pathTo(cluster).latencyMs = cluster.name === name ? 0.2 : world.latencyMs;
+    for (const cluster of clusters)
+      this.network.pathTo(cluster).latencyMs = cluster.name === name ? 0.2 : world.latencyMs;
   }
 
   pathTo(server: ApiServer): Path {
@@ -44,7 +45,8 @@ export class Machine {
 
   drawMishap(call: string, to: string): Mishap | undefined {
     const { random } = this.#world;
-    if (!this.mishapRate || !random.chance(this.mishapRate / (CHANGES.test(call) ? 1 : READS_PER_CHANGE))) return undefined;
+    if (!this.mishapRate || !random.chance(this.mishapRate / (CHANGES.test(call) ? 1 : READS_PER_CHANGE)))
+      return undefined;
     const mishap = random.pick(MISHAPS);
     this.#world.troubledUntilMs = Math.max(this.#world.troubledUntilMs, this.#world.nowMs + (mishap.delayMs ?? 0));
     const what = mishap.loses ? `loses its ${mishap.loses}` : `takes ${mishap.delayMs} ms`;

@@ -32,7 +32,10 @@ export function deploy(app: App, serving: Region): void {
 
 /** As `kubectl apply` does, this fills in the defaults, and keeps the status. */
 export function apply(store: Store, plural: string, name: string, given: object): void {
-  const spec = required(KINDS.find((kind) => kind.plural === plural), plural).spec.parse(given) as object;
+  const spec = required(
+    KINDS.find((kind) => kind.plural === plural),
+    plural,
+  ).spec.parse(given) as object;
   store.put(plural, name, { status: { observedGeneration: -1 }, ...store.get(plural, name), spec });
 }
 
@@ -44,7 +47,13 @@ export function protect(world: World, { home: { store } }: Install, linkSpec: ob
     const kubeconfig = kubeconfigFor({ server: site.url, caPem: "", token: "a-token" }, NAMESPACE);
     putSecret(name, { username: login.username, password: login.password, kubeconfig });
     const [adminSecretRef, tls] = [{ name }, { disabled: true }];
-    apply(store, "clusters", name, { driver: "kafka", endpoints, adminSecretRef, tls, site: { kubeconfigSecretRef: { name } } });
+    apply(store, "clusters", name, {
+      driver: "kafka",
+      endpoints,
+      adminSecretRef,
+      tls,
+      site: { kubeconfigSecretRef: { name } },
+    });
   }
   apply(store, "remotes", REMOTE, { clusters: ["a", "b"] });
   for (const app of world.apps) {

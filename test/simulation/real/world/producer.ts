@@ -44,7 +44,11 @@ export class Producer {
       if (app.usesTransactions && !isCompacted(topic) && random.chance(0.5)) {
         const clusterId = on.kafka.state.id;
         if (this.#open?.clusterId !== clusterId)
-          this.#open = { transaction: this.#client.begin(`${app.name}-tx`, TRANSACTION_TIMEOUT_MS), records: [], clusterId };
+          this.#open = {
+            transaction: this.#client.begin(`${app.name}-tx`, TRANSACTION_TIMEOUT_MS),
+            records: [],
+            clusterId,
+          };
         this.#open.transaction.produce(topic, index, records);
         this.#open.records.push(...written);
       } else {
@@ -58,7 +62,8 @@ export class Producer {
   #draw(topic: string, index: number): Written {
     const { random, ledger } = this.#world;
     const compacted = isCompacted(topic);
-    const key = compacted || random.chance(0.7) ? `${index}:${random.below(compacted ? KEYS.compacted : KEYS.other)}` : undefined;
+    const key =
+      compacted || random.chance(0.7) ? `${index}:${random.below(compacted ? KEYS.compacted : KEYS.other)}` : undefined;
     return ledger.add({ topic, index, key, isTombstone: compacted && random.chance(0.2), home: this.#on });
   }
 

@@ -1,8 +1,8 @@
 import { decodeEntry, entryValue, journalTopic } from "../../../../brokers/api/journal.ts";
 import { type PlanRecord, planRecordSchema } from "../../../../operator/decide/plan/record.ts";
 import type { MemoryKafka } from "../../../memory-kafka/cluster.ts";
-import type { Audited } from "../../../memory-kafka/state/audit.ts";
 import type { Operation } from "../../../memory-kafka/state/acls.ts";
+import type { Audited } from "../../../memory-kafka/state/audit.ts";
 import type { LogRecord } from "../../../memory-kafka/storage/batch-format.ts";
 import { ApiServer } from "../../../memory-kube/api-server.ts";
 import { type App, DIVERTED_PREFIX, NAMESPACE, workerOf } from "./apps.ts";

@@ -18,7 +18,10 @@ export function wire(world: World, replace: Replace): void {
   replace(SOCKETS, "authenticate", (_, ...args: Parameters<typeof authenticate>) => authenticate(...args));
   replace(Agent.prototype, "dispatch", (process, sent: Dispatched, handler: Handler) => {
     const [machine, origin] = [machineOf(process), String(sent.origin)];
-    const server = required(world.apiServers.find(({ url }) => origin.startsWith(url)), `a server at ${origin}`);
+    const server = required(
+      world.apiServers.find(({ url }) => origin.startsWith(url)),
+      `a server at ${origin}`,
+    );
     const mishap = machine.drawMishap(sent.method, server.url);
     dispatch({ server, path: machine.pathTo(server), clock: process, mishap }, sent, handler);
   });

@@ -101,7 +101,10 @@ export class World {
   }
 
   named(name: string | undefined): Region {
-    return required(this.regions.find((region) => region.name === name), `the side ${name}`);
+    return required(
+      this.regions.find((region) => region.name === name),
+      `the side ${name}`,
+    );
   }
 
   /** For the name of a new topic or group. */
@@ -120,7 +123,10 @@ export class World {
   }
 
   retireGroup(app: App, group: string): void {
-    this.#groups.set(app, this.groupsOf(app).filter((it) => it !== group));
+    this.#groups.set(
+      app,
+      this.groupsOf(app).filter((it) => it !== group),
+    );
   }
 
   /** Does something that may take records off a side, and notes in the ledger which it took. */
