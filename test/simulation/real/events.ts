@@ -20,7 +20,8 @@ export type Event =
   | { is: "resourceChanged"; install: Install; change: Change }
   | { is: "logged"; process: Process; line: { level: number; msg: string; err?: { stack: string } } }
   | { is: "delivered"; on: Region; group: string; record: Written; offset: number }
-  | { is: "removed"; from: Region; by: Removal; records: Written[] }
+  /** `topics` are those that were deleted, or whose logs now begin later. */
+  | { is: "removed"; from: Region; by: Removal; records: Written[]; topics: string[] }
   /** Once a second. */
   | { is: "tick" }
   /** Every fault has ended, and the statuses at `install` say that all is well. */

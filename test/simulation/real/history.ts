@@ -6,6 +6,7 @@ import type { Fault } from "./faults/fault.ts";
 import { OF_SIDES } from "./faults/outages.ts";
 import { OF_PEOPLE } from "./faults/people.ts";
 import { OF_PROCESSES } from "./faults/processes.ts";
+import { OF_RIVALS } from "./faults/rivals.ts";
 import { OF_TOPICS } from "./faults/topics.ts";
 import { endFaults, settle, whatIsLeft } from "./healing.ts";
 import { Person } from "./person.ts";
@@ -15,7 +16,7 @@ import { drawApp } from "./world/apps.ts";
 import { protect } from "./world/manifests.ts";
 import { type Breach, type Setting, World } from "./world/world.ts";
 
-export const FAULTS = [...OF_SIDES, ...OF_PROCESSES, ...OF_PEOPLE, ...OF_TOPICS];
+export const FAULTS = [...OF_SIDES, ...OF_PROCESSES, ...OF_PEOPLE, ...OF_TOPICS, ...OF_RIVALS];
 const SET_UP_WITHIN_MS = 60_000;
 
 /** What happens between the first protection and the end of all faults. */
@@ -37,7 +38,7 @@ export const BY_CHANCE: Script = {
     brokers: random.chance(0.25) ? 3 : 1,
     installs: random.chance(0.2) ? 2 : 1,
     operators: random.chance(0.2) ? 2 : 1,
-    latencyMs: random.pick([5, 20, 50]),
+    latencyMs: random.pick([10, 25, 50]),
     secretRefreshMs: random.pick([500, 500, 5000, 20_000]),
     link: { replicas: random.chance(0.25) ? 2 : 1, runAt: random.chance(0.3) ? "target" : "source" },
     plan: {

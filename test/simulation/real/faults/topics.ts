@@ -1,9 +1,8 @@
-// What the application's owners, Kafka's own housekeeping and other controllers do to a cluster.
+// What the application's owners and Kafka's own housekeeping do to a cluster.
 import { setTimeout as sleep } from "node:timers/promises";
-import { aclOf } from "../../../../brokers/kafka/admin/access/acls.ts";
 import { DAY_MS } from "../../../../common/duration.ts";
 import { outcomeOf } from "../../../memory-kafka/refusal.ts";
-import { grantsOf, isCompacted, RIVAL } from "../world/apps.ts";
+import { isCompacted } from "../world/apps.ts";
 import { createTopic } from "../world/manifests.ts";
 import type { Region } from "../world/region.ts";
 import type { World } from "../world/world.ts";
@@ -77,21 +76,5 @@ export const OF_TOPICS: Fault[] = [
       for (const region of world.regions) if (region.isUp) clean(world, region);
     };
     return [`${days} d`, happen];
-  }),
-  fault("a rival opens the standby", 1, ({ world, app }) => {
-    const on = world.regions.find((it) => it.isUp && !it.isOpenTo(app) && it.other.isOpenTo(app));
-    const happen = ({ kafka: { state } }: Region): void => {
-      for (const grant of grantsOf(app)) state.acls.create(aclOf(grant));
-      state.audit({ is: "aclsChanged", user: RIVAL });
-    };
-    return on && [`${app.name} on ${on.name}`, () => happen(on)];
-  }),
-  fault("a rival removes the replicators' users", 1, (scene) => {
-    const { name, kafka, isUp } = victim(scene);
-    const { credentials } = kafka.state.users;
-    const happen = (): void => {
-      for (const user of credentials.keys()) if (user.startsWith("repl-")) credentials.delete(user);
-    };
-    return isUp ? [name, happen] : undefined;
   }),
 ];

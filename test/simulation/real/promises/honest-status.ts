@@ -16,6 +16,7 @@ export const statusIsHonest: Checker = (world, { broken }) => {
   /** By side and progress journal, when a replicator last wrote there. */
   const heardAtMs = new Map<string, number>();
   const oneOpenAtMs = new Map<App, number>();
+  let tickedAtMs = 0;
 
   function checkLag(install: Install, app: App, name: string): void {
     const { lagRecords, direction, state } = install.link(name).status ?? {};
@@ -28,7 +29,7 @@ export const statusIsHonest: Checker = (world, { broken }) => {
     const isHeard = ([key, atMs]: [string, number]): boolean =>
       atMs >= sinceMs && key.startsWith(`${from.other.name} understudy.progress.dr.${name}.`);
     if (![...heardAtMs].some(isHeard))
-      return broken(`${name} shows a lag of ${lagRecords}, and no replicator has reported lately.`);
+      broken(`${name} shows a lag of ${lagRecords}, and no replicator has reported lately.`);
     const [held, copies] = [from.holdings(app), from.other.holdings(app)];
     const overdue = [...held].filter(
       (it) =>
@@ -55,11 +56,10 @@ export const statusIsHonest: Checker = (world, { broken }) => {
     return world.nowMs - (disturbedAtMs.get(install) ?? 0) > MAY_LAG_MS;
   }
 
-  let tickedAtMs = 0;
   return (event) => {
     if (event.is === "appended" && event.user.startsWith("repl-"))
       heardAtMs.set(`${event.on.name} ${event.topic}`, world.nowMs);
-    for (const install of event.is === "mishap" ? world.installs : [])
+    for (const install of world.installs)
       if (event.is === "mishap" && event.at === install.machine) disturbedAtMs.set(install, world.nowMs);
     if (event.is !== "tick") return;
     // No process runs while days pass.

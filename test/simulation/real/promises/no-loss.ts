@@ -1,22 +1,21 @@
-import { type App, isCompacted, linkOf } from "../world/apps.ts";
+import type { Event } from "../events.ts";
+import { type App, appOf, DIVERTED_PREFIX, isCompacted, linkOf } from "../world/apps.ts";
 import { conditionOf, type Install } from "../world/install.ts";
-import { describeRecord, type Written } from "../world/ledger.ts";
+import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
 import type { Region } from "../world/region.ts";
 import type { Checker } from "./checker.ts";
 
-/** Whether the topic's owner, or its retention, took the record from a side that was serving. */
-export const wasGivenUp = ({ removals }: Written): boolean =>
-  removals.some(
-    ({ by, wasServing, hadCopy }) =>
-      by === "purged" || by === "deleted" || (by === "expired" && (wasServing || hadCopy)),
-  );
-
 /**
  * A planned move promotes only a side that has everything. In the end, the serving side has each acknowledged record,
- * or the link names a loss. It names none that did not happen.
+ * or the link names a loss. The link names every topic that has diverted records, and no loss unless something was
+ * destroyed.
  */
 export const nothingIsLost: Checker = (world, { broken, excused }) => {
-  const promoted = new Set<string>();
+  const promotions = new Set<string>();
+  /** The sides, with their applications, that have had a Promote which the other side's journal lacks. */
+  const unknownMoves = new Set<string>();
+  /** The links whose records a purge, a deletion, a rebuild or retention may have destroyed. */
+  const harmed = new Set<string>();
 
   /** On a compacted topic, only a key's last record must last. */
   function mustLast({ name }: App): Written[] {
@@ -34,7 +33,7 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
   }
 
   function checkEnd(install: Install, app: App): void {
-    const serving = world.named(install.plan(app).status?.active);
+    const serving = install.serving(app);
     const held = serving.holdings(app);
     const isNamed = (link: string): boolean => conditionOf(install.link(link), "NothingLost")?.status === "False";
     for (const record of mustLast(app).filter((it) => !held.has(it))) {
@@ -45,32 +44,35 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
         excused("a loss that only a rebuilt cluster knew of is not named");
       else broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
     }
-    const falseAlarm = Object.keys(app.links).find(isNamed);
-    if (falseAlarm && !hasDestroyed)
+    const falseAlarm = Object.keys(app.links).find((link) => isNamed(link) && !harmed.has(link));
+    if (falseAlarm)
       broken(`${falseAlarm} names a loss: ${conditionOf(install.link(falseAlarm), "NothingLost")?.message}`);
+    for (const topic of serving.topicsOf(app).filter((it) => serving.read(DIVERTED_PREFIX + it).length > 0)) {
+      const listed = install.link(linkOf(app, topic)).status?.diverted?.some((it) => it.topic === topic);
+      if (!listed) broken(`Records of ${topic} were diverted, and its link does not say so.`);
+    }
   }
 
-  /** The sides, with their applications, that have had a Promote which the other side's journal lacks. */
-  const unknownMoves = new Set<string>();
-  let hasDestroyed = false;
+  function notePlanRecord({ app, record: { move, promoted } }: Event & { is: "journalled" }): void {
+    const promotedOn = (side: Region): number => side.planRecords.get(app)?.promoted ?? 0;
+    for (const side of world.regions.filter(({ wasWiped }) => !wasWiped))
+      unknownMoves[promotedOn(side) > promotedOn(side.other) ? "add" : "delete"](`${side.name} ${app.name}`);
+    if (move?.epoch !== promoted || promotions.has(`${app.name} ${promoted}`)) return;
+    promotions.add(`${app.name} ${promoted}`);
+    if (move.kind === "planned") checkDrained(app, world.named(move.from));
+  }
+
+  function noteRemoval({ by, topics }: Event & { is: "removed" }): void {
+    if (by === "wiped") for (const link of world.apps.flatMap(({ links }) => Object.keys(links))) harmed.add(link);
+    for (const topic of topics) {
+      const app = appOf(world.apps, topic);
+      if (app) harmed.add(linkOf(app, topic));
+    }
+  }
 
   return (event) => {
-    if (event.is === "journalled") {
-      const {
-        app,
-        record: { move, promoted: epoch },
-      } = event;
-      for (const side of world.regions.filter(({ wasWiped }) => !wasWiped)) {
-        const [own, others] = [side, side.other].map((it) => it.planRecords.get(app)?.promoted ?? 0) as [
-          number,
-          number,
-        ];
-        unknownMoves[own > others ? "add" : "delete"](`${side.name} ${app.name}`);
-      }
-      if (move?.epoch !== epoch || promoted.has(`${app.name} ${epoch}`)) return;
-      promoted.add(`${app.name} ${epoch}`);
-      if (move.kind === "planned") checkDrained(app, world.named(move.from));
-    } else if (event.is === "removed") hasDestroyed = true;
+    if (event.is === "journalled") notePlanRecord(event);
+    else if (event.is === "removed") noteRemoval(event);
     else if (event.is === "settled") for (const app of world.apps) checkEnd(event.install, app);
   };
 };

@@ -1,7 +1,6 @@
 import { DIVERTED_PREFIX, isCompacted } from "../world/apps.ts";
-import { describeRecord, type Written } from "../world/ledger.ts";
+import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
 import type { Checker } from "./checker.ts";
-import { wasGivenUp } from "./no-loss.ts";
 
 /** In the end, each group has had every record that the serving side has. No consumer gets an aborted record. */
 export const nothingIsSkipped: Checker = (world, { broken }) => {
@@ -15,7 +14,7 @@ export const nothingIsSkipped: Checker = (world, { broken }) => {
       broken(`${event.group} got ${describeRecord(event.record)} on ${event.on.name}, which was never committed.`);
     } else if (event.is === "settled") {
       for (const app of world.apps) {
-        const serving = world.named(event.install.plan(app).status?.active);
+        const serving = event.install.serving(app);
         for (const topic of serving.topicsOf(app)) {
           const all = serving.read(topic);
           const live = isCompacted(topic) ? [...new Map(all.map((it) => [String(it.key), it])).values()] : all;

@@ -21,7 +21,7 @@ export const stepsCanBeRepeated: Checker = (world, { broken }) => {
       if (repeated) broken(`${user} stored ${describeRecord(repeated)} on ${on.name} a second time.`);
     } else if (event.is === "settled") {
       for (const app of world.apps) {
-        const serving = world.named(event.install.plan(app).status?.active);
+        const serving = event.install.serving(app);
         for (const side of world.regions) {
           const may = (operation: "READ" | "WRITE"): number =>
             Object.keys(app.topics).filter((it) => side.allows(app, operation, it)).length;

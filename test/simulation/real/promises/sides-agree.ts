@@ -1,9 +1,8 @@
 import { unique } from "../../../../common/collections.ts";
 import { type App, DIVERTED_PREFIX, isCompacted } from "../world/apps.ts";
-import { describeRecord, type Written } from "../world/ledger.ts";
+import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
 import type { Region } from "../world/region.ts";
 import type { Checker } from "./checker.ts";
-import { wasGivenUp } from "./no-loss.ts";
 
 /** In the end, a compacted topic has the same values on both sides, and any other the same records but for diversions. */
 export const theSidesAgree: Checker = (world, { broken }) => {
@@ -45,6 +44,6 @@ export const theSidesAgree: Checker = (world, { broken }) => {
     if (event.is === "appended" && event.topic.startsWith(DIVERTED_PREFIX))
       for (const record of ledger.among(event.batch.records)) diverted.add(record);
     else if (event.is === "settled")
-      for (const app of world.apps) compare(app, world.named(event.install.plan(app).status?.active));
+      for (const app of world.apps) compare(app, event.install.serving(app));
   };
 };

@@ -71,6 +71,11 @@ export class Install {
     return this.#get("failoverplans", name);
   }
 
+  /** By this install's own account. */
+  serving(app: App): Region {
+    return this.#world.named(this.plan(app).status?.active);
+  }
+
   link(name: string): Link {
     return this.#get("replicationlinks", name);
   }

@@ -2,7 +2,7 @@ import type { LogRecord } from "../../../memory-kafka/storage/batch-format.ts";
 import type { Region } from "./region.ts";
 
 /** Why a record is no longer on a side that had it. */
-export type Removal = "purged" | "expired" | "deleted" | "wiped" | "truncated";
+export type Removal = "purged" | "expired" | "deleted" | "wiped";
 
 /** One record, as the application's own clients know it. */
 export interface Written {
@@ -43,6 +43,14 @@ export class Ledger {
   among(records: LogRecord[]): Written[] {
     return records.flatMap((record) => this.of(record) ?? []);
   }
+}
+
+/** Whether the topic's owner, or its retention, took the record from a side that was serving. */
+export function wasGivenUp({ removals }: Written): boolean {
+  return removals.some(
+    ({ by, wasServing, hadCopy }) =>
+      by === "purged" || by === "deleted" || (by === "expired" && (wasServing || hadCopy)),
+  );
 }
 
 export function valueFor({ id, isTombstone }: Written): Buffer | null {

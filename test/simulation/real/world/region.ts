@@ -72,6 +72,12 @@ export class Region {
     return this.kafka.state.topics.byName.get(topic)?.partitions.flatMap(({ log }) => log.committedRecords()) ?? [];
   }
 
+  /** By topic, its id and where its logs begin. */
+  logStarts(): Map<string, string> {
+    const topics = [...this.kafka.state.topics.byName];
+    return new Map(topics.map(([name, { id, partitions }]) => [name, `${id} ${partitions.map(({ log }) => log.start)}`]));
+  }
+
   /** The application's records that are here, in their own topics or diverted. */
   holdings(app: App): Set<Written> {
     const topics = [...this.kafka.state.topics.byName.keys()];

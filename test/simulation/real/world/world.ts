@@ -132,12 +132,15 @@ export class World {
   /** Does something that may take records off a side, and notes in the ledger which it took. */
   removing(from: Region, by: Removal, remove: () => void): void {
     const before = this.apps.map((app) => ({ app, held: from.holdings(app), wasServing: from.isOpenTo(app) }));
+    const starts = from.logStarts();
     remove();
+    const after = from.logStarts();
+    const topics = [...starts.keys()].filter((topic) => after.get(topic) !== starts.get(topic));
     for (const { app, held, wasServing } of before) {
       const [left, copies] = [from.holdings(app), from.other.holdings(app)];
       const records = [...held].filter((record) => !left.has(record));
       for (const record of records) record.removals.push({ from, by, wasServing, hadCopy: copies.has(record) });
-      this.tell({ is: "removed", from, by, records });
+      this.tell({ is: "removed", from, by, records, topics });
     }
   }
 
