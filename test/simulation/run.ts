@@ -24,6 +24,7 @@ export interface RunOptions extends Omit<Share, "stride"> {
 }
 
 export interface Report extends Outcome {
+  world: keyof typeof WORLDS;
   cpuMs: number;
 }
 
@@ -96,13 +97,15 @@ export async function run({ world = "model", workers, mutation, ...share }: RunO
     ),
     failures: outcomes.flatMap(({ failures }) => failures).sort((left, right) => left.seed - right.seed),
     transcript: earliest?.transcript,
+    digests: Object.assign({}, ...outcomes.map(({ digests }) => digests)),
+    world,
     cpuMs: (user + system) / 1000,
   };
 }
 
-export function describeFailures({ failures, transcript }: Report): string {
+export function describeFailures({ world, failures, transcript }: Report): string {
   const lines = failures.map(({ seed, promise, why }) => `Seed ${seed} breaks "${promise}": ${why}`);
-  const replay = failures[0] ? [`To play it again: npm run simulate -- --seeds ${failures[0].seed}`] : [];
+  const replay = failures[0] ? [`To play it again: npm run simulate -- --world ${world} --seeds ${failures[0].seed}`] : [];
   return [...(transcript ? [transcript, ""] : []), ...lines, ...replay].join("\n");
 }
 

@@ -1,4 +1,5 @@
 import { parentPort, workerData } from "node:worker_threads";
+import type { CaseName } from "./real/cases.ts";
 import { type Failure, simulate } from "./simulate.ts";
 import { NOTABLE, observer } from "./tally.ts";
 import { narrator } from "./transcript.ts";
@@ -14,6 +15,8 @@ export interface Share {
   untilMs?: number | undefined;
   /** If set, only a breach of this promise counts as one. */
   promise?: string | undefined;
+  /** In the real code's world, a case to play. The seeds then choose only its timing and its records. */
+  scripted?: CaseName | undefined;
 }
 
 export interface Outcome {
@@ -24,6 +27,8 @@ export interface Outcome {
   failures: Failure[];
   /** Of the first failure, or of the only seed. */
   transcript?: string;
+  /** In the real code's world, a digest of each seed's transcript. */
+  digests?: Record<number, string>;
 }
 
 function play({ first, last, stride, mostFailures, untilMs = Number.POSITIVE_INFINITY, promise }: Share): Outcome {

@@ -1,96 +1,29 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { required } from "../../../common/required.ts";
 import { inVirtualTime } from "../../virtual-time/ambient.ts";
-import type { Random } from "../random.ts";
-import type { Listener } from "./events.ts";
-import type { Fault } from "./faults/fault.ts";
-import { OF_SIDES } from "./faults/outages.ts";
-import { OF_PEOPLE } from "./faults/people.ts";
-import { OF_PROCESSES } from "./faults/processes.ts";
-import { OF_RIVALS } from "./faults/rivals.ts";
-import { OF_TOPICS } from "./faults/topics.ts";
 import { endFaults, settle, whatIsLeft } from "./healing.ts";
 import { Person } from "./person.ts";
 import { PROMISES } from "./promises/all.ts";
 import type { Limit } from "./promises/checker.ts";
-import { drawApp } from "./world/apps.ts";
+import type { Script } from "./script.ts";
+import { narrate } from "./transcript.ts";
 import { protect } from "./world/manifests.ts";
 import { type Breach, type Setting, World } from "./world/world.ts";
 
-export const FAULTS = [...OF_SIDES, ...OF_PROCESSES, ...OF_PEOPLE, ...OF_TOPICS, ...OF_RIVALS];
 const SET_UP_WITHIN_MS = 60_000;
-
-/** What happens between the first protection and the end of all faults. */
-export interface Script {
-  setting(random: Random): Setting;
-  disturb(world: World, person: Person): Promise<void>;
-}
 
 export interface Played {
   breach: Breach | undefined;
+  /** The names of the faults that occurred. */
+  faults: Set<string>;
   excused: Set<Limit>;
   steps: number;
-}
-
-/** A seed chooses the applications, the clusters, and two to eight faults. */
-export const BY_CHANCE: Script = {
-  setting: (random) => ({
-    apps: (random.chance(0.2) ? ["shop", "bank"] : ["shop"]).map((name) => drawApp(name, random)),
-    brokers: random.chance(0.25) ? 3 : 1,
-    installs: random.chance(0.2) ? 2 : 1,
-    operators: random.chance(0.2) ? 2 : 1,
-    latencyMs: random.pick([10, 25, 50]),
-    secretRefreshMs: random.pick([500, 500, 5000, 20_000]),
-    link: { replicas: random.chance(0.25) ? 2 : 1, runAt: random.chance(0.3) ? "target" : "source" },
-    plan: {
-      moveTimeout: random.pick(["20s", "1m"]),
-      strandedRecords: random.pick(["inOrder", "inOrder", "deliver", "divert"] as const),
-    },
-  }),
-
-  async disturb(world, person) {
-    const { random } = world;
-    for (const { machine } of [...world.regions, ...world.installs])
-      machine.mishapRate = random.pick([0, 0, 0, 0.01, 0.06]);
-    world.pace = {
-      produce: random.pick([0.15, 0.5]),
-      consume: random.pick([0.1, 0.3, 1]),
-      commit: random.pick([0.3, 1]),
-      batch: random.pick([1, 3, 100]),
-    };
-    // Each seed leaves out some faults altogether, so that the others can pile up.
-    const faults = FAULTS.filter(() => random.chance(0.7)).flatMap((fault) => Array<Fault>(fault.weight).fill(fault));
-    for (let left = 2 + random.below(7), tries = 0; left > 0 && tries < 50; tries++) {
-      const { name, prepare } = random.pick(faults);
-      const [detail, happen] = prepare({ world, person, app: random.pick(world.apps) }) ?? [];
-      if (!happen) continue;
-      left--;
-      world.tell({ is: "fault", name, detail });
-      await happen();
-      await pause(world);
-    }
-  },
-};
-
-/** The next fault comes after some time, or just after some change that the operator makes, which is often in a move. */
-function pause({ random, listeners, main }: World): Promise<unknown> {
-  if (random.chance(0.5)) return sleep(random.pick([1, 100, 500, 2000, 5000, 10_000]));
-  let left = 1 + random.below(24);
-  return new Promise((resolve) => {
-    const end = (): void => resolve(listeners.delete(count));
-    const count: Listener = ({ is }) => {
-      if ((is === "journalled" || is === "aclsChanged") && --left === 0) main.after(0, end);
-    };
-    listeners.add(count);
-    main.after(4000, end);
-  });
+  transcript: string;
 }
 
 async function setUp(world: World, setting: Setting): Promise<Person> {
   world.pace.produce = 0.3;
-  const [first] = world.installs.map((install) => {
-    protect(world, install, setting.link, setting.plan);
-    return install;
-  }) as [World["installs"][number]];
+  for (const install of world.installs) protect(world, install, setting.link, setting.plan);
+  const first = required(world.installs[0], "an install");
   first.start(setting.operators);
   const isLeft = (): string | undefined => world.apps.map((app) => whatIsLeft(first, app, true)).find(Boolean);
   if (!(await world.until(() => !isLeft(), SET_UP_WITHIN_MS))) world.fail("Progress at first", isLeft() ?? "");
@@ -101,13 +34,13 @@ async function setUp(world: World, setting: Setting): Promise<Person> {
   return new Person(world, first);
 }
 
-/** Plays one history. `watch` may add listeners, which hear each event before the checkers do. */
-export function play(seed: number, script: Script, watch: (world: World) => void): Promise<Played> {
+/** Plays one history, until all is well again or a promise is broken. */
+export function play(seed: number, script: Script): Promise<Played> {
   return inVirtualTime(seed, async (simulation) => {
     const setting = script.setting(simulation.main.random);
     const world = new World(simulation, setting);
-    const excused = new Set<Limit>();
-    watch(world);
+    const [faults, excused, lines] = [new Set<string>(), new Set<Limit>(), narrate(world)];
+    world.listeners.add((event) => event.is === "fault" && faults.add(event.name));
     for (const [promise, checker] of Object.entries(PROMISES))
       world.listeners.add(
         checker(world, { broken: (why) => world.fail(promise, why), excused: (limit) => excused.add(limit) }),
@@ -123,6 +56,6 @@ export function play(seed: number, script: Script, watch: (world: World) => void
     const breach = await Promise.race([world.breach, run()]).finally(() =>
       process.off("unhandledRejection", onRejection),
     );
-    return { breach, excused, steps: world.scheduler.steps };
+    return { breach, faults, excused, steps: world.scheduler.steps, transcript: lines.join("\n") };
   });
 }

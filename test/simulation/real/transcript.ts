@@ -6,8 +6,8 @@ import { appOf, DIVERTED_PREFIX, RIVAL } from "./world/apps.ts";
 import { conditionOf } from "./world/install.ts";
 import type { World } from "./world/world.ts";
 
-/** Adds a line to `lines` for each event that is news. */
-export function narrate(world: World, lines: string[]): void {
+/** Returns the transcript's lines, which gain one for each event that is news. */
+export function narrate(world: World): string[] {
   const said = new Map<string, string>();
   const ifNew = (subject: string, text: string): string | undefined =>
     said.get(subject) === text ? undefined : said.set(subject, text) && `${subject}: ${text}`;
@@ -80,10 +80,10 @@ export function narrate(world: World, lines: string[]): void {
     }
   }
 
-  world.logLevel = "info";
-  lines.push(...world.apps.map(({ password: _, ...app }) => JSON.stringify(app)));
+  const lines = world.apps.map(({ password: _, ...app }) => JSON.stringify(app));
   world.listeners.add((event) => {
     const text = describe(event);
     if (text) lines.push(`${(world.nowMs / 1000).toFixed(3).padStart(9)} ${text}`);
   });
+  return lines;
 }

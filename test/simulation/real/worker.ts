@@ -1,38 +1,32 @@
 import { parentPort, workerData } from "node:worker_threads";
+import { digest } from "../../../common/json.ts";
 import type { Outcome, Share } from "../worker.ts";
-import { BY_CHANCE, FAULTS, play } from "./history.ts";
+import { BY_CHANCE, FAULTS } from "./by-chance.ts";
+import { CASES } from "./cases.ts";
+import { play } from "./history.ts";
 import { LIMITS } from "./promises/checker.ts";
-import { narrate } from "./transcript.ts";
 
-async function playShare({
-  first,
-  last,
-  stride,
-  mostFailures,
-  untilMs = Number.POSITIVE_INFINITY,
-  promise,
-}: Share): Promise<Outcome> {
-  const names = [...FAULTS.map(({ name }) => name), ...LIMITS.map((limit) => `excused: ${limit}`)];
+const excusal = (limit: string): string => `excused: ${limit}`;
+
+async function playShare(share: Share): Promise<Outcome> {
+  const { first, last, stride, mostFailures, untilMs = Number.POSITIVE_INFINITY, promise, scripted } = share;
+  const names = [...FAULTS.map(({ name }) => name), ...LIMITS.map(excusal)];
   const occurred = Object.fromEntries(names.map((name) => [name, 0]));
-  const outcome: Outcome = { seeds: 0, ticks: 0, occurred, failures: [] };
+  const digests: Record<number, string> = {};
+  const outcome: Outcome = { seeds: 0, ticks: 0, occurred, failures: [], digests };
   for (let seed = first; seed <= last && outcome.failures.length < mostFailures; seed += stride) {
     if (Date.now() > untilMs) break;
-    const seen = new Set<string>();
-    const { breach, excused, steps } = await play(seed, BY_CHANCE, ({ listeners }) =>
-      listeners.add((event) => event.is === "fault" && seen.add(event.name)),
-    );
+    const { breach, faults, excused, steps, transcript } = await play(seed, scripted ? CASES[scripted] : BY_CHANCE);
+    const hasFailed = breach && breach.promise === (promise ?? breach.promise);
     outcome.seeds++;
     outcome.ticks += steps;
-    if (breach && breach.promise === (promise ?? breach.promise)) outcome.failures.push({ seed, ...breach });
-    for (const limit of excused) seen.add(`excused: ${limit}`);
-    for (const name of seen) if (name in occurred) occurred[name] = (occurred[name] ?? 0) + 1;
+    digests[seed] = digest(transcript);
+    if (hasFailed) outcome.failures.push({ seed, ...breach });
+    if (hasFailed || first === last) outcome.transcript ??= transcript;
+    for (const name of [...faults, ...[...excused].map(excusal)])
+      if (name in occurred) occurred[name] = (occurred[name] ?? 0) + 1;
   }
-  const told = first === last ? first : outcome.failures[0]?.seed;
-  if (told === undefined) return outcome;
-  // A seed always plays the same, so words are spent only on the one that is read.
-  const lines: string[] = [];
-  await play(told, BY_CHANCE, (world) => narrate(world, lines));
-  return { ...outcome, transcript: lines.join("\n") };
+  return outcome;
 }
 
 void playShare(workerData).then((outcome) => parentPort?.postMessage(outcome));

@@ -26,7 +26,8 @@ export function victim({ world, app }: Scene): Region {
   return world.regions.find((it) => it.isOpenTo(app) && world.random.chance(0.5)) ?? world.random.pick(world.regions);
 }
 
-/** The side that the application's own administrator works on: one that is up and takes its writes. */
+/** The side that the application's own administrator works on: one that is up, and serves by its own journal. */
 export function inUse({ world, app }: Scene): Region | undefined {
-  return world.random.pick(world.regions.filter((it) => it.isUp && it.isOpenTo(app)));
+  const serves = (side: Region): boolean => side.isOpenTo(app) && side.planRecords.get(app)?.serving === side.name;
+  return world.random.pick(world.regions.filter((it) => it.isUp && serves(it)));
 }

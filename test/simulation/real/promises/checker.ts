@@ -1,4 +1,4 @@
-import type { Listener } from "../events.ts";
+import type { Event, Listener } from "../events.ts";
 import type { World } from "../world/world.ts";
 
 export interface Verdicts {
@@ -10,6 +10,12 @@ export interface Verdicts {
 
 /** Follows one history, and says so as soon as its promise no longer holds. */
 export type Checker = (world: World, verdicts: Verdicts) => Listener;
+
+/** Whether the event may set an operator's work back, so that a deadline for that work begins again. */
+export function disturbsOperators({ installs }: World, event: Event): boolean {
+  if (event.is === "mishap") return installs.some(({ machine }) => machine === event.at);
+  return event.is === "fault" || event.is === "asked";
+}
 
 /** The limits in docs/guarantees.md and docs/kafka.md that a checker allows for. */
 export const LIMITS = [

@@ -1,7 +1,7 @@
 import { DISPUTED } from "../../../../crds/schema/common.ts";
 import type { App } from "../world/apps.ts";
 import { conditionOf, type Install } from "../world/install.ts";
-import type { Checker } from "./checker.ts";
+import { type Checker, disturbsOperators } from "./checker.ts";
 
 /** Longer than a new leader waits for the lease, or a call for a path that has just healed. */
 const MAY_TAKE_MS = 30_000;
@@ -12,10 +12,9 @@ export const forcedMoveNeedsNothing: Checker = (world, { broken }) => {
 
   function isHeldUp(install: Install, app: App): boolean {
     const { spec } = install.plan(app);
-    if (!spec.presumeLost || spec.dryRun || !install.isInCharge || !install.leader?.isRunning) return false;
+    if (!spec.presumeLost || spec.dryRun || !install.isAtWork) return false;
     const survivor = world.named(spec.active);
     if (!survivor.isUp || survivor.wasWiped || !install.reaches(survivor)) return false;
-    if (install.machine.pathTo(install.home).isBlackHole) return false;
     if (survivor.isOpenTo(app) && survivor.scaleOf(app) > 0 && survivor.aliasOf(app) === survivor.name) return false;
     const record = survivor.planRecords.get(app);
     // A move that timed out has spent its epoch, so presumeLost alone asks for nothing.
@@ -28,8 +27,7 @@ export const forcedMoveNeedsNothing: Checker = (world, { broken }) => {
   }
 
   return (event) => {
-    const isOperatorsMishap = event.is === "mishap" && world.installs.some(({ machine }) => machine === event.at);
-    if (event.is === "fault" || event.is === "asked" || isOperatorsMishap) waitingSinceMs.clear();
+    if (disturbsOperators(world, event)) waitingSinceMs.clear();
     if (event.is !== "tick") return;
     for (const install of world.installs) {
       for (const app of world.apps) {

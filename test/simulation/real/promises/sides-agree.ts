@@ -7,7 +7,6 @@ import type { Checker } from "./checker.ts";
 /** In the end, a compacted topic has the same values on both sides, and any other the same records but for diversions. */
 export const theSidesAgree: Checker = (world, { broken }) => {
   const { ledger } = world;
-  const diverted = new Set<Written>();
 
   function compareValues(topic: string, serving: Region): void {
     const valuesOn = (side: Region) => new Map(side.read(topic).map((it) => [String(it.key), ledger.of(it)?.id]));
@@ -22,7 +21,7 @@ export const theSidesAgree: Checker = (world, { broken }) => {
   function compareRecords(topic: string, side: Region): void {
     const others = new Set(ledger.among(side.other.read(topic)));
     const mayDiffer = (it: Written): boolean =>
-      wasGivenUp(it) || (diverted.has(it) && !topic.startsWith(DIVERTED_PREFIX));
+      wasGivenUp(it) || (it.wasDiverted && !topic.startsWith(DIVERTED_PREFIX));
     const alone = ledger.among(side.read(topic)).find((it) => !others.has(it) && !mayDiffer(it));
     if (alone) broken(`${topic} has ${describeRecord(alone)} only on ${side.name}.`);
   }
@@ -41,9 +40,7 @@ export const theSidesAgree: Checker = (world, { broken }) => {
   }
 
   return (event) => {
-    if (event.is === "appended" && event.topic.startsWith(DIVERTED_PREFIX))
-      for (const record of ledger.among(event.batch.records)) diverted.add(record);
-    else if (event.is === "settled")
+if (event.is === "settled")
       for (const app of world.apps) compare(app, event.install.serving(app));
   };
 };

@@ -58,6 +58,8 @@ export class Consumer {
   #poll(): void {
     const [world, on, { group }] = [this.#world, this.#on, this];
     for (const it of this.#assigned()) {
+      // A consumer stays in its group when a purge or retention overtakes it.
+      it.offset = Math.max(it.offset, it.log.start);
       if (it.offset === it.log.lastStableOffset) continue;
       const records = this.#client.read(it.topic, it.index, it.offset);
       const taken = records.slice(0, world.pace.batch);

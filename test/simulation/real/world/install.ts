@@ -53,9 +53,10 @@ export class Install {
     return this.#get("remotes", REMOTE);
   }
 
-  /** By this install's own account. */
-  get isInCharge(): boolean {
-    return this.remote.status?.owner?.install === this.name;
+  /** Whether it is in charge by its own account, and has a leader that runs and reaches its API server. */
+  get isAtWork(): boolean {
+    const isInCharge = this.remote.status?.owner?.install === this.name;
+    return isInCharge && this.leader?.isRunning === true && !this.machine.pathTo(this.home).isBlackHole;
   }
 
   get leader(): Process | undefined {

@@ -16,6 +16,7 @@ export interface Written {
   /** Absent unless it was acknowledged, and its transaction has committed. */
   ackedAtMs?: number;
   deliveredTo: Set<string>;
+  wasDiverted: boolean;
   removals: { from: Region; by: Removal; wasServing: boolean; hadCopy: boolean }[];
 }
 
@@ -26,7 +27,7 @@ export class Ledger {
   readonly records: Written[] = [];
 
   add(record: Pick<Written, "topic" | "index" | "key" | "isTombstone" | "home">): Written {
-    const written: Written = { ...record, id: this.records.length, deliveredTo: new Set(), removals: [] };
+    const written: Written = { ...record, id: this.records.length, deliveredTo: new Set(), wasDiverted: false, removals: [] };
     this.records.push(written);
     return written;
   }

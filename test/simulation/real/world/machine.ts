@@ -60,7 +60,7 @@ export class Machine {
     const process = world.scheduler.spawn(name);
     world.machines.set(process, this);
     const write = (line: string): void => world.tell({ is: "logged", process, line: JSON.parse(line) });
-    const log = pino({ level: world.logLevel, base: null, timestamp: false }, { write });
+    const log = pino({ base: null, timestamp: false }, { write });
     process.after(0, () => program(log, process).catch((error: unknown) => world.crash(process, error)));
     return process;
   }

@@ -86,6 +86,8 @@ export class Region {
   }
 
   #audit(change: Audited): void {
+    if (change.is === "appended" && change.topic.startsWith(DIVERTED_PREFIX))
+      for (const record of this.#world.ledger.among(change.batch.records)) record.wasDiverted = true;
     this.#world.tell({ ...change, on: this });
     if (change.is !== "appended" || change.topic !== CONTROL) return;
     for (const { value } of change.batch.records) {

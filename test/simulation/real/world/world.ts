@@ -62,7 +62,6 @@ export class World {
   readonly breach: Promise<Breach>;
   /** The chances, at each of a client's steps, that it writes, reads and commits, and how many records it reads. */
   pace = { produce: 0, consume: 1, commit: 1, batch: 1000 };
-  logLevel = "warn";
   /** Until when a delayed request may still arrive, or a status may not show a fault yet. */
   troubledUntilMs = 0;
   readonly #consumers: Consumer[] = [];
