@@ -188,10 +188,13 @@ export class PartitionCopy {
 
     const task = `read ${readSide} ${partition}`;
     // A read that holds a loan comes back soon, to return it.
-    const until = asked === 0 && to === Number.POSITIVE_INFINITY ? this.#waiting.signal : undefined;
-    const chunk = await run.troubles.retrying(task, readSide, run, () =>
-      source.read(partition, from, { to, bytes, logVersion, near: sink.isNear?.(), until }),
-    );
+    let until = asked === 0 && to === Number.POSITIVE_INFINITY ? this.#waiting.signal : undefined;
+    const chunk = await run.troubles.retrying(task, readSide, run, () => {
+      const reading = source.read(partition, from, { to, bytes, logVersion, near: sink.isNear?.(), until });
+      // A failure is reported until a read returns, so a retry must not wait for an idle partition's next record.
+      until = undefined;
+      return reading;
+    });
     this.#lastBytes = chunk?.bytes ?? 0;
     this.#oversize = chunk && chunk.bytes > budget.chunkBytes ? chunk.bytes : 0;
     const needed = Math.max(0, (chunk?.bytes ?? 0) - share);

@@ -113,6 +113,13 @@ export const CASES = {
     podAt(a).process.freeze();
     await sleep(60_000);
   }),
+
+  "the source restarts while its topics are idle": script(async ({ world, a }) => {
+    world.pace.produce = 0;
+    await sleep(2000);
+    a.kafka.stop();
+    await sleep(2000);
+  }),
 } satisfies Record<string, Script>;
 
 export type CaseName = keyof typeof CASES;
