@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { versionAt } from "../../brokers/api/model/log-versions.ts";
 import type { Topic } from "../../brokers/api/model/topics.ts";
 import { acceptanceOf } from "../../operator/decide/link/topics/identity.ts";
 import { progressEntry, snapshotsOf } from "../../pod-contract/progress.ts";
@@ -30,6 +31,15 @@ function accept(model: Model): void {
   model.tick();
   model.pods.checkpoint = undefined;
 }
+
+test("a flow starts in the version of its first record, or in none if that may be older than all that are known", () => {
+  const ended = [
+    { version: 5, offset: 30, lastPresent: 4 },
+    { version: 3, offset: 20, lastPresent: 3 },
+  ];
+  expect([30, 29, 20, 19].map((offset) => versionAt(offset, { current: 6, ended }))).toEqual([6, 4, 4, -1]);
+  expect(versionAt(0, { current: 1, ended: [{ version: 0, offset: 10 }] })).toBe(0);
+});
 
 test("a change of leader that loses nothing is no alarm", () => {
   const model = protecting();

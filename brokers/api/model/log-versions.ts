@@ -30,6 +30,17 @@ export function firstMissingVersion(starts: LogMark[], { ended }: Pick<LogVersio
   return starts.find(isMissing)?.offset;
 }
 
+/**
+ * The version of the record at `offset`, or the current one at the log's end. It is -1, which says nothing of the log,
+ * if the record may be older than every version whose end is known.
+ */
+export function versionAt(offset: number, { current, ended }: LogVersions): number {
+  const holding = ended.findLast((end) => end.offset > offset);
+  if (!holding) return current;
+  const version = holding.lastPresent ?? holding.version;
+  return holding === ended.at(-1) && version > 0 ? -1 : version;
+}
+
 /** The offset from which the log has lost what it had at `mark`. Undefined if it is not known to have lost anything. */
 export function cutBelow(mark: LogMark, { ended }: Pick<LogVersions, "ended">): number | undefined {
   // A broker that puts no version in its batches gives -1, which says nothing of the log.

@@ -120,6 +120,13 @@ export const CASES = {
     a.kafka.stop();
     await sleep(2000);
   }),
+
+  "the survivor's leaders change before the lost side returns": script(async (stage) => {
+    await lose(stage, stage.a);
+    write(stage, 8);
+    for (const partition of stage.b.kafka.state.topics.partitions) partition.elect();
+    write(stage, 8);
+  }),
 } satisfies Record<string, Script>;
 
 export type CaseName = keyof typeof CASES;

@@ -1,3 +1,4 @@
+import { versionAt } from "../../../../brokers/api/model/log-versions.ts";
 import {
   type Offsets,
   type PartitionId,
@@ -49,13 +50,21 @@ const settingsNotIn = memoizePair((standby: Settings, source: Settings): Setting
   return differing.length > 0 ? Object.fromEntries(differing) : undefined;
 });
 
-/** A flow that attaches skips what the source has, so it must be able to tell if the source later loses some of that. */
+/**
+ * A flow that attaches skips what the source has, so it must be able to tell if the source later loses some of that.
+ * `starts` are given where it does not start at the logs' ends.
+ */
 export function startOf(
   source: Topic,
   startPolicy: FlowTopic["startPolicy"],
+  starts: Offsets = {},
 ): Pick<FlowTopic, "startPolicy" | "startVersions"> {
-  const versions = startPolicy === "attach" ? source.logVersions : undefined;
-  return { startPolicy, ...(versions && { startVersions: versions.map(({ current }) => current) }) };
+  const logs = startPolicy === "attach" ? source.logVersions : undefined;
+  const startVersions = logs?.map((versions, index) => {
+    const start = starts[partitionId(source.name, index)];
+    return start === undefined ? versions.current : versionAt(start, versions);
+  });
+  return { startPolicy, ...(startVersions && { startVersions }) };
 }
 
 export function emptyFlow(id: number, from: string, to: string, lastGeneration: number): Flow {

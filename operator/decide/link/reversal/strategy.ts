@@ -47,10 +47,11 @@ const ON_A_LOG: ReversalStrategy = {
       return [id, { targetStartOffset, driverState: progress.partitions[id]?.driverState }];
     });
     const starts = mapValues(endsOf(source), (_, id) => divergenceOnServing(input, id));
+    const start = startOf(source, "attach", starts);
     return {
       ...flow,
       topics: flow.topics.map((it) =>
-        it.name === source.name ? { ...it, ...startOf(source, "attach"), earlier } : it,
+        it.name === source.name ? { ...it, ...start, earlier } : it,
       ),
       sourceStartOffsets: { ...flow.sourceStartOffsets, ...starts },
       earlier: { ...flow.earlier, ...Object.fromEntries(earlierPartitions) },
