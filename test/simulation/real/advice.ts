@@ -1,5 +1,6 @@
 // Doing what a status says, to the letter.
 import { unique } from "../../../common/collections.ts";
+import { outcomeOf } from "../../memory-kafka/refusal.ts";
 import type { Person } from "./person.ts";
 import type { App } from "./world/apps.ts";
 import { conditionOf } from "./world/install.ts";
@@ -8,7 +9,7 @@ import type { World } from "./world/world.ts";
 /** Returns the reason whose advice was followed, if there was any. */
 export function followAdvice(world: World, person: Person, app: App): string | undefined {
   return (
-    onPlan(world, person, app) ?? onClusters(world, person, app) ?? onLinks(person, app) ?? onRivals(world, person, app)
+    onPlan(world, person, app) ?? onClusters(world, person, app) ?? onLinks(person, app) ?? onRivals(world, person, app) ?? onGroups(world, person, app)
   );
 }
 
@@ -59,4 +60,12 @@ function onRivals(world: World, person: Person, app: App): string | undefined {
   const now = new Date(world.main.wallMs()).toISOString();
   for (const [plural, resource] of contested) person.annotate(plural, resource, "understudy.dev/dealt-with", now);
   return conditionOf(contested[0]?.[1], "Uncontested")?.reason;
+}
+
+function onGroups(world: World, person: Person, app: App): string | undefined {
+  const { reason, message = "" } = conditionOf(person.at.plan(app), "FailoverReady") ?? {};
+  const [, group] = /^Group (\S+) .* delete it if it is out of use/.exec(message) ?? [];
+  if (!group || world.groupsOf(app).includes(group)) return undefined;
+  for (const { kafka } of world.regions) outcomeOf(() => kafka.state.groups.delete(group));
+  return reason;
 }
