@@ -48,6 +48,13 @@ export class CatchUp {
     return passed.more;
   }
 
+  /** Forgets the earlier flow if it has no further copies, without waiting for a record that it lacks. */
+  async lookForEarlier(): Promise<void> {
+    const { earlier, sourceNext } = this.#state;
+    if (!earlier || !this.#earlier || sourceNext < earlier.sourceNext) return;
+    if (!(await this.#earlier.peek()).more) this.#state.earlier = undefined;
+  }
+
   /** Which writer has stored this record: the earlier flow's, this one, or neither. */
   async find(record: KafkaRecord): Promise<"earlier" | "own" | undefined> {
     if (await this.wasCopiedEarlier(record)) return "earlier";

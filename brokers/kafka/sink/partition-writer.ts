@@ -117,13 +117,16 @@ export class PartitionWriter {
     if (!this.#busy) this.#io.onTrouble(this, truncated);
     if (truncated) throw truncated;
     if (this.#busy) return;
-    if (end <= this.state.targetNext) {
+    // No position passes `mappedBelow`, so on an idle partition the earlier flow would keep every group there.
+    if (end <= this.state.targetNext && end <= this.state.mappedBelow) {
       this.#explainedTo = end;
       return;
     }
     this.#busy = true;
     try {
-      const hasUnsentCopies = await new CatchUp(this.state, this.logs).lookAhead();
+      const catchUp = new CatchUp(this.state, this.logs);
+      await catchUp.lookForEarlier();
+      const hasUnsentCopies = await catchUp.lookAhead();
       if (hasUnsentCopies && end > (this.#explainedTo ?? end)) this.intrusions++;
       if (!hasUnsentCopies || this.#explainedTo !== undefined) this.#explainedTo = end;
     } finally {

@@ -57,7 +57,7 @@ export class TargetSurvey {
       writer.state.unreplicated = writer.state.unreplicated.filter(({ to }) => to > log.oldest);
       await writer.survey(cuts[id] ?? log.end, offset);
       if (version !== undefined) writer.state.mark = { version, offset };
-      if (log.end === offset) this.#settled.set(writer, log);
+      if (log.end === offset && writer.state.mappedBelow >= offset) this.#settled.set(writer, log);
     });
     return bounds;
   }

@@ -127,6 +127,17 @@ export const CASES = {
     for (const partition of stage.b.kafka.state.topics.partitions) partition.elect();
     write(stage, 8);
   }),
+
+  "a move is forced back before its link has reversed, and nothing more is written": script(
+    async (stage) => {
+      const { world, person, app, b } = stage;
+      world.pace.produce = 0;
+      person.ask(app, b.name);
+      await world.until(() => b.isOpenTo(app), MOVE_WITHIN_MS);
+      await lose(stage, b);
+    },
+    { plan: { strandedRecords: "divert" } },
+  ),
 } satisfies Record<string, Script>;
 
 export type CaseName = keyof typeof CASES;
