@@ -8,9 +8,25 @@ import type { Region } from "../world/region.ts";
 import type { World } from "../world/world.ts";
 import { type Fault, fault, inUse, victim } from "./fault.ts";
 
+/**
+ * Days pass at a stroke, with no process running. In a real week the consumers of a side that serves, or is about to,
+ * would have joined their groups, so only a standby's positions can expire.
+ */
+function keepGroupsInUse(world: World, { name, kafka, planRecords }: Region): void {
+  const { groups } = kafka.state;
+  for (const [app, { serving, move }] of planRecords) {
+    if (serving !== name && move?.to !== name) continue;
+    for (const group of world.groupsOf(app).filter((it) => groups.byName.get(it)?.members.size === 0)) {
+      groups.join(group, app.name, []);
+      groups.leave(group, app.name);
+    }
+  }
+}
+
 /** Every log is rolled first, so that the cleaner can reach all of it. */
 function clean(world: World, region: Region): void {
   const { state } = region.kafka;
+  keepGroupsInUse(world, region);
   for (const { log } of state.topics.partitions) if (log.settings.hasPolicy("compact")) log.roll();
   world.removing(region, "expired", () => state.runBackgroundTasks());
 }
