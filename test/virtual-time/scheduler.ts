@@ -18,8 +18,6 @@ interface Timer extends Timed {
 export class Process implements Clock {
   readonly name: string;
   readonly random: Random;
-  /** How far this machine's wall clock is ahead. */
-  skewMs = 0;
   readonly #scheduler: Scheduler;
   #isKilled = false;
   /** Present while the process is frozen: the timers that have come due. */
@@ -40,7 +38,7 @@ export class Process implements Clock {
   }
 
   wallMs(): number {
-    return Math.floor(START_MS + this.#scheduler.nowMs + this.skewMs);
+    return Math.floor(START_MS + this.#scheduler.nowMs);
   }
 
   after(ms: number, run: () => void): () => void {

@@ -19,7 +19,7 @@ function onCluster({ state, user }: Caller, operation: Operation, work = (): unk
   });
 }
 
-const auditAcls = ({ state, user, sentAtMs }: Caller): void => state.audit({ is: "aclsChanged", user, sentAtMs });
+const auditAcls = ({ state, user }: Caller): void => state.audit({ is: "aclsChanged", user });
 
 const describeAcls = serve(DESCRIBE_ACLS, (caller, filter) => {
   const outcome = onCluster(caller, "DESCRIBE");

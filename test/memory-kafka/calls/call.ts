@@ -12,8 +12,6 @@ export interface Caller {
   state: ClusterState;
   broker: BrokerNode;
   user: string;
-  /** When the request left its client. Absent if it crossed no network. */
-  sentAtMs?: number;
 }
 
 /** How brokers answer one version of one call. A reply shares no object with the cluster's state. */

@@ -131,7 +131,7 @@ const commitOffsets = serve(COMMIT_OFFSETS, (caller, group, generation, memberId
   commitEach(topics, (position) => {
     checkCommit(caller, group, position);
     caller.state.groups.commit(group, { generation, memberId }, position);
-    caller.state.audit({ is: "committed", user: caller.user, sentAtMs: caller.sentAtMs, group, position });
+    caller.state.audit({ is: "committed", user: caller.user, group, position });
   }),
 );
 

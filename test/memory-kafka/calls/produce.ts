@@ -20,7 +20,7 @@ interface Appended {
 
 /** Appends a client's batch on the leader, and does not wait for the followers. */
 export function append(caller: Caller, { topic, index, acks, transactionalId }: Write, batch: StoredBatch): Appended {
-  const { state, user, sentAtMs } = caller;
+  const { state, user } = caller;
   const partition = ledPartition(caller, "WRITE", topic, index);
   const { log, inSync, replicas } = partition;
   if (batch.isTransactional) {
@@ -32,7 +32,7 @@ export function append(caller: Caller, { topic, index, acks, transactionalId }: 
     throw new Refusal("NOT_ENOUGH_REPLICAS");
   const { end } = log;
   const stored = log.appendFromClient(validated(batch, log.settings, state.clock.wallMs()));
-  if (log.end > end) state.audit({ is: "appended", user, sentAtMs, topic, index, batch: stored });
+  if (log.end > end) state.audit({ is: "appended", user, topic, index, batch: stored });
   return { partition, stored, leaderEpoch: log.leaderEpoch };
 }
 

@@ -10,7 +10,6 @@ import { answerLogin, LOG_IN } from "./login.ts";
 export interface Request {
   api: Served["api"];
   args: unknown[];
-  sentAtMs: number;
   onAnswer(reply: unknown): void;
 }
 
@@ -51,7 +50,7 @@ export class BrokerEnd {
     }
   }
 
-  #answer({ api, args, sentAtMs }: Request): unknown {
+  #answer({ api, args }: Request): unknown {
     if (api === API_VERSIONS) return SPOKEN;
     if (api === LOG_IN) {
       const reply = answerLogin(this.#state.users, args[0] as Credentials);
@@ -59,6 +58,6 @@ export class BrokerEnd {
       return reply;
     }
     const user = required(this.#user, "a login before any other request");
-    return servedAs(api).answer({ state: this.#state, broker: this.#broker, user, sentAtMs }, ...args);
+    return servedAs(api).answer({ state: this.#state, broker: this.#broker, user }, ...args);
   }
 }

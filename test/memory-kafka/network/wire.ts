@@ -78,7 +78,7 @@ export class MemoryWire implements Wire {
       const sentAtMs = clock.monotonicMs();
       this.#toBroker.send(() => {
         if (loses === "request" || clock.monotonicMs() - sentAtMs > RETRANSMIT_MS) this.#brokerEnd?.hangUp();
-        else this.#brokerEnd?.receive({ api, args, sentAtMs, onAnswer });
+        else this.#brokerEnd?.receive({ api, args, onAnswer });
       }, delayMs);
     });
 

@@ -1,8 +1,10 @@
 // Histories that are written out. What a seed plays changes with the product, so a fault that one finds is kept here.
 import { setTimeout as sleep } from "node:timers/promises";
 import { required } from "../../../common/required.ts";
+import { decodeDirection } from "../../../crds/schema/link-status.ts";
 import type { Scene } from "./faults/fault.ts";
-import { force, OUTAGES } from "./faults/outages.ts";
+import { force, OUTAGES, reconnect } from "./faults/outages.ts";
+import { whatIsLeft } from "./healing.ts";
 import type { Script } from "./script.ts";
 import type { App } from "./world/apps.ts";
 import type { Pod } from "./world/kubelet.ts";
@@ -29,7 +31,7 @@ const PLAIN: Setting = {
   plan: {},
 };
 
-const MOVE_WITHIN_MS = 45_000;
+const WAIT_MS = 45_000;
 
 interface Stage extends Scene {
   a: Region;
@@ -55,9 +57,18 @@ function write({ world }: Stage, batches: number): void {
   for (let left = batches; left > 0; left--) for (const producer of world.producers) producer.write();
 }
 
-async function untilServing({ world, app }: Stage, side: Region): Promise<void> {
-  const isServing = (): boolean => side.isOpenTo(app) && side.scaleOf(app) > 0;
-  if (!(await world.until(isServing, MOVE_WITHIN_MS))) world.fail("The case plays", `${side.name} does not serve.`);
+/** A case that goes on without what it waits for would test something else, so it fails instead. */
+async function until({ world }: Stage, what: string, holds: () => boolean): Promise<void> {
+  if (!(await world.until(holds, WAIT_MS))) world.fail("The case plays as written", `It waits until ${what}.`);
+}
+
+function untilServing(stage: Stage, side: Region): Promise<void> {
+  return until(stage, `${side.name} serves`, () => side.isOpenTo(stage.app) && side.scaleOf(stage.app) > 0);
+}
+
+function untilReversedTo(stage: Stage, { name }: Region): Promise<void> {
+  const target = (): string | undefined => decodeDirection(stage.person.at.link(SHOP.name).status?.direction)?.to;
+  return until(stage, `the link copies to ${name}`, () => target() === name);
 }
 
 async function moveTo(stage: Stage, side: Region): Promise<void> {
@@ -75,10 +86,10 @@ async function lose(stage: Stage, side: Region, how: keyof typeof OUTAGES = "reg
 
 export const CASES = {
   "the replicator freezes as a planned move fences its source": script(async (stage) => {
-    const { world, person, app, a, b } = stage;
+    const { person, app, a, b } = stage;
     const { process } = podAt(a);
     person.ask(app, b.name);
-    await world.until(() => a.planRecords.get(app)?.move?.steps.at(-1)?.name === "Fence", MOVE_WITHIN_MS);
+    await until(stage, "the move is at Fence", () => a.planRecords.get(app)?.move?.steps.at(-1)?.name === "Fence");
     process.freeze();
     write(stage, 8);
     await sleep(10_000);
@@ -133,11 +144,68 @@ export const CASES = {
       const { world, person, app, b } = stage;
       world.pace.produce = 0;
       person.ask(app, b.name);
-      await world.until(() => b.isOpenTo(app), MOVE_WITHIN_MS);
+      await until(stage, "b is open", () => b.isOpenTo(app));
       await lose(stage, b);
     },
     { plan: { strandedRecords: "divert" } },
   ),
+
+  "each side is lost twice, as soon as its link has reversed": script(async (stage) => {
+    const { world, a, b } = stage;
+    for (const side of [a, b, a, b]) {
+      await lose(stage, side);
+      reconnect(world, side);
+      await untilReversedTo(stage, side);
+      await sleep(world.random.pick([1, 1000, 2000, 3000]));
+    }
+  }),
+
+  "the survivor is wiped before the lost side returns": script(async (stage) => {
+    const { world, a, b } = stage;
+    await lose(stage, a);
+    write(stage, 8);
+    b.kafka.stop();
+    await sleep(35_000);
+    world.removing(b, "wiped", () => b.wipe());
+  }),
 } satisfies Record<string, Script>;
 
 export type CaseName = keyof typeof CASES;
+
+/** In each of these the product stores records twice, as docs/kafka.md says. Once mended, a case belongs in `CASES`. */
+export const KNOWN_REPEATS = {
+  "the link reverses twice, and no replicator runs in between": script(async (stage) => {
+    const { a, b } = stage;
+    write(stage, 8);
+    await sleep(200);
+    await lose(stage, a);
+    b.kubelet.stop();
+    reconnect(stage.world, a);
+    await untilReversedTo(stage, a);
+    await lose(stage, b);
+  }),
+
+  "the second region is lost while the first one's stranded records are recovered": script(async (stage) => {
+    const { world, a, b } = stage;
+    await lose(stage, a);
+    reconnect(world, a);
+    const stranded = [...a.holdings(stage.app)].filter((it) => !b.holdings(stage.app).has(it));
+    await until(stage, "a stranded record is recovered", () => stranded.some((it) => b.holdings(stage.app).has(it)));
+    await lose(stage, b);
+  }),
+
+  "a zombie thaws after a move there and back": script(async (stage) => {
+    const { world, person, app, a, b } = stage;
+    const pod = podAt(a);
+    write(stage, 8);
+    await sleep(world.random.pick([1, 2, 10]));
+    pod.process.freeze();
+    a.kubelet.abandon(pod);
+    for (const side of [b, a]) {
+      await moveTo(stage, side);
+      await until(stage, "the shop is protected", () => !whatIsLeft(person.at, app, true));
+    }
+    pod.process.thaw();
+    await sleep(5000);
+  }),
+} satisfies Record<string, Script>;

@@ -3,7 +3,6 @@ import { inVirtualTime } from "../../virtual-time/ambient.ts";
 import { endFaults, settle, whatIsLeft } from "./healing.ts";
 import { Person } from "./person.ts";
 import { PROMISES } from "./promises/all.ts";
-import type { Limit } from "./promises/checker.ts";
 import type { Script } from "./script.ts";
 import { narrate } from "./transcript.ts";
 import { protect } from "./world/manifests.ts";
@@ -15,7 +14,6 @@ export interface Played {
   breach: Breach | undefined;
   /** The names of the faults that occurred. */
   faults: Set<string>;
-  excused: Set<Limit>;
   steps: number;
   transcript: string;
 }
@@ -39,11 +37,11 @@ export function play(seed: number, script: Script): Promise<Played> {
   return inVirtualTime(seed, async (simulation) => {
     const setting = script.setting(simulation.main.random);
     const world = new World(simulation, setting);
-    const [faults, excused, lines] = [new Set<string>(), new Set<Limit>(), narrate(world)];
+    const [faults, lines] = [new Set<string>(), narrate(world)];
     world.listeners.add((event) => event.is === "fault" && faults.add(event.name));
     for (const [promise, checker] of Object.entries(PROMISES))
       world.listeners.add(
-        checker(world, { broken: (why) => world.fail(promise, why), excused: (limit) => excused.add(limit) }),
+        checker(world, (why) => world.fail(promise, why)),
       );
     const onRejection = (error: unknown): void => world.crash(world.scheduler.current ?? world.main, error);
     process.on("unhandledRejection", onRejection);
@@ -56,6 +54,6 @@ export function play(seed: number, script: Script): Promise<Played> {
     const breach = await Promise.race([world.breach, run()]).finally(() =>
       process.off("unhandledRejection", onRejection),
     );
-    return { breach, faults, excused, steps: world.scheduler.steps, transcript: lines.join("\n") };
+    return { breach, faults, steps: world.scheduler.steps, transcript: lines.join("\n") };
   });
 }

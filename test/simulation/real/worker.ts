@@ -4,26 +4,22 @@ import type { Outcome, Share } from "../worker.ts";
 import { BY_CHANCE, FAULTS } from "./by-chance.ts";
 import { CASES } from "./cases.ts";
 import { play } from "./history.ts";
-import { LIMITS } from "./promises/checker.ts";
-
-const excusal = (limit: string): string => `excused: ${limit}`;
 
 async function playShare(share: Share): Promise<Outcome> {
   const { first, last, stride, mostFailures, untilMs = Number.POSITIVE_INFINITY, promise, scripted } = share;
-  const names = [...FAULTS.map(({ name }) => name), ...LIMITS.map(excusal)];
-  const occurred = Object.fromEntries(names.map((name) => [name, 0]));
+  const occurred = Object.fromEntries(FAULTS.map(({ name }) => [name, 0]));
   const digests: Record<number, string> = {};
   const outcome: Outcome = { seeds: 0, ticks: 0, occurred, failures: [], digests };
   for (let seed = first; seed <= last && outcome.failures.length < mostFailures; seed += stride) {
     if (Date.now() > untilMs) break;
-    const { breach, faults, excused, steps, transcript } = await play(seed, scripted ? CASES[scripted] : BY_CHANCE);
+    const { breach, faults, steps, transcript } = await play(seed, scripted ? CASES[scripted] : BY_CHANCE);
     const hasFailed = breach && breach.promise === (promise ?? breach.promise);
     outcome.seeds++;
     outcome.ticks += steps;
     digests[seed] = digest(transcript);
     if (hasFailed) outcome.failures.push({ seed, ...breach });
     if (hasFailed || first === last) outcome.transcript ??= transcript;
-    for (const name of [...faults, ...[...excused].map(excusal)])
+    for (const name of faults)
       if (name in occurred) occurred[name] = (occurred[name] ?? 0) + 1;
   }
   return outcome;

@@ -7,7 +7,7 @@ import { type Checker, disturbsOperators } from "./checker.ts";
 const MAY_TAKE_MS = 30_000;
 
 /** While a forced move is asked for, and nothing goes wrong with the operator or the survivor, the survivor soon serves. */
-export const forcedMoveNeedsNothing: Checker = (world, { broken }) => {
+export const forcedMoveNeedsNothing: Checker = (world, broken) => {
   const waitingSinceMs = new Map<string, number>();
 
   function isHeldUp(install: Install, app: App): boolean {

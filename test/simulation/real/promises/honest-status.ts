@@ -10,7 +10,7 @@ const MAY_LAG_MS = 26_000;
  * Where an operator has run undisturbed for long enough, a lag is shown only if a replicator has reported lately, and
  * it covers the records that are older. A plan is not ready for a move while both sides take writes.
  */
-export const statusIsHonest: Checker = (world, { broken }) => {
+export const statusIsHonest: Checker = (world, broken) => {
   const disturbedAtMs = new Map<Install, number>();
   const leaders = new Map<Install, unknown>();
   /** By side and progress journal, when a replicator last wrote there. */

@@ -10,10 +10,8 @@ import type { Checker } from "./checker.ts";
  * or the link names a loss. The link names every topic that has diverted records, and no loss unless something was
  * destroyed.
  */
-export const nothingIsLost: Checker = (world, { broken, excused }) => {
+export const nothingIsLost: Checker = (world, broken) => {
   const promotions = new Set<string>();
-  /** The sides, with their applications, that have had a Promote which the other side's journal lacks. */
-  const unknownMoves = new Set<string>();
   /** The links whose records a purge, a deletion, a rebuild or retention may have destroyed. */
   const harmed = new Set<string>();
 
@@ -39,10 +37,7 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
     for (const record of mustLast(app).filter((it) => !held.has(it))) {
       if (record.removals.every(({ hadCopy }) => hadCopy))
         broken(`${serving.name} serves without ${describeRecord(record)}.`);
-      else if (isNamed(linkOf(app, record.topic))) continue;
-      else if (record.removals.some(({ by, from }) => by === "wiped" && unknownMoves.has(`${from.name} ${app.name}`)))
-        excused("a loss that only a rebuilt cluster knew of is not named");
-      else broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
+      else if (!isNamed(linkOf(app, record.topic))) broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
     }
     const falseAlarm = Object.keys(app.links).find((link) => isNamed(link) && !harmed.has(link));
     if (falseAlarm)
@@ -54,9 +49,6 @@ export const nothingIsLost: Checker = (world, { broken, excused }) => {
   }
 
   function notePlanRecord({ app, record: { move, promoted } }: Event & { is: "journalled" }): void {
-    const promotedOn = (side: Region): number => side.planRecords.get(app)?.promoted ?? 0;
-    for (const side of world.regions.filter(({ wasWiped }) => !wasWiped))
-      unknownMoves[promotedOn(side) > promotedOn(side.other) ? "add" : "delete"](`${side.name} ${app.name}`);
     if (move?.epoch !== promoted || promotions.has(`${app.name} ${promoted}`)) return;
     promotions.add(`${app.name} ${promoted}`);
     if (move.kind === "planned") checkDrained(app, world.named(move.from));

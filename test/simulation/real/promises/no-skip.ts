@@ -11,7 +11,7 @@ const isOwedTo = (group: string, record: Written): boolean =>
  * Understudy puts no position past a record that the group has not had. In the end, each group has had every record
  * that the serving side has. No consumer gets an aborted record.
  */
-export const nothingIsSkipped: Checker = (world, { broken }) => {
+export const nothingIsSkipped: Checker = (world, broken) => {
   const { ledger } = world;
 
   /** A compacted topic is left to the end, since a group may rightly pass a value that the other side has replaced. */

@@ -11,7 +11,7 @@ const FENCE_WITHIN_MS = 45_000;
  * Both sides are open only while one that a forced move went on without, or that a rival opened, cannot be fenced. No
  * replicator copies to, or moves a position on, a side that is open.
  */
-export const oneClusterTakesWrites: Checker = (world, { broken, excused }) => {
+export const oneClusterTakesWrites: Checker = (world, broken) => {
   const keyOf = (app: App, side: Region): string => `${app.name} ${side.name}`;
   /** The sides that may be open beside the other, until they are next seen closed. */
   const unfenced = new Set<string>();
@@ -30,7 +30,7 @@ export const oneClusterTakesWrites: Checker = (world, { broken, excused }) => {
       return move?.kind === "forced" && move.from === side.name;
     });
 
-  function noteRights(on: Region, user: string, sentAtMs = world.nowMs): void {
+  function noteRights(on: Region, user: string): void {
     for (const app of world.apps) {
       const [key, isOpen] = [keyOf(app, on), on.isOpenTo(app)];
       if (!isOpen) for (const set of [unfenced, leftOpen, openedByRival, wasOpen]) set.delete(key);
@@ -41,10 +41,7 @@ export const oneClusterTakesWrites: Checker = (world, { broken, excused }) => {
       if (openedByRival.has(keyOf(app, on.other)) || unfenced.has(keyOf(app, on.other))) continue;
       if (isPresumedLost(app, on.other)) unfenced.add(keyOf(app, on.other));
       else if (isPresumedLost(app, on)) unfenced.add(key);
-      else if (world.nowMs - sentAtMs > 4 * world.latencyMs) {
-        unfenced.add(key);
-        excused("a grant that was on its way opens a fenced side");
-      } else
+      else 
         broken(
           `${on.name} is opened to ${app.name} beside ${on.other.name}, and no forced move goes on without either.`,
         );
@@ -78,9 +75,7 @@ export const oneClusterTakesWrites: Checker = (world, { broken, excused }) => {
 
   function checkSeal(on: Region, user: string, app: App | undefined): void {
     if (!app || !user.startsWith("repl-from-") || !on.isOpenTo(app) || openedByRival.has(keyOf(app, on))) return;
-    if (unfenced.has(keyOf(app, on)) && world.installs.length > 1)
-      excused("a replicator copies to a side that another install has opened");
-    else broken(`${user} got past the seal on ${on.name}, which takes the writes of ${app.name}.`);
+    broken(`${user} got past the seal on ${on.name}, which takes the writes of ${app.name}.`);
   }
 
   function checkFenced(): void {
@@ -92,7 +87,7 @@ export const oneClusterTakesWrites: Checker = (world, { broken, excused }) => {
     if (disturbsOperators(world, event)) overdueSinceMs.clear();
     else if (event.is === "tick") world.apps.forEach(checkFencedInTime);
     else if (event.is === "journalled") notePlanRecord(event);
-    else if (event.is === "aclsChanged") noteRights(event.on, event.user, event.sentAtMs);
+    else if (event.is === "aclsChanged") noteRights(event.on, event.user);
     else if (event.is === "removed" && event.by === "wiped") noteRights(event.from, "");
     else if (event.is === "appended") checkSeal(event.on, event.user, appOf(world.apps, event.topic));
     else if (event.is === "committed") checkSeal(event.on, event.user, appOf(world.apps, event.position.topic));

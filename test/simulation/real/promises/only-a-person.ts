@@ -7,7 +7,7 @@ import type { Checker } from "./checker.ts";
  * Each move answers an edit, with an epoch that is new and not spent. Traffic goes only where a journal sends it, and
  * no application's topic is deleted.
  */
-export const onlyAPersonMovesTraffic: Checker = (world, { broken }) => {
+export const onlyAPersonMovesTraffic: Checker = (world, broken) => {
   const asked: { app: App; spec: PlanSpec }[] = [];
   /** The sides that a journal has named as serving, with their applications. */
   const named = new Set(world.apps.map(({ name }) => `${name} a`));

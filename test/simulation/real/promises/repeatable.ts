@@ -4,7 +4,7 @@ import { describeRecord } from "../world/ledger.ts";
 import type { Checker } from "./checker.ts";
 
 /** However often anything was killed, no record is stored twice, and the end is the one that an undisturbed run has. */
-export const stepsCanBeRepeated: Checker = (world, { broken }) => {
+export const stepsCanBeRepeated: Checker = (world, broken) => {
   const { ledger } = world;
 
   return (event) => {

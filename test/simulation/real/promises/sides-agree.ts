@@ -5,7 +5,7 @@ import type { Region } from "../world/region.ts";
 import type { Checker } from "./checker.ts";
 
 /** In the end, a compacted topic has the same values on both sides, and any other the same records but for diversions. */
-export const theSidesAgree: Checker = (world, { broken }) => {
+export const theSidesAgree: Checker = (world, broken) => {
   const { ledger } = world;
 
   function compareValues(topic: string, serving: Region): void {
