@@ -105,7 +105,9 @@ export async function run({ world = "model", workers, mutation, ...share }: RunO
 
 export function describeFailures({ world, failures, transcript }: Report): string {
   const lines = failures.map(({ seed, promise, why }) => `Seed ${seed} breaks "${promise}": ${why}`);
-  const replay = failures[0] ? [`To play it again: npm run simulate -- --world ${world} --seeds ${failures[0].seed}`] : [];
+  const replay = failures[0]
+    ? [`To play it again: npm run simulate -- --world ${world} --seeds ${failures[0].seed}`]
+    : [];
   return [...(transcript ? [transcript, ""] : []), ...lines, ...replay].join("\n");
 }
 

@@ -9,7 +9,11 @@ import type { World } from "./world/world.ts";
 /** Returns the reason whose advice was followed, if there was any. */
 export function followAdvice(world: World, person: Person, app: App): string | undefined {
   return (
-    onPlan(world, person, app) ?? onClusters(world, person, app) ?? onLinks(person, app) ?? onRivals(world, person, app) ?? onGroups(world, person, app)
+    onPlan(world, person, app) ??
+    onClusters(world, person, app) ??
+    onLinks(person, app) ??
+    onRivals(world, person, app) ??
+    onGroups(world, person, app)
   );
 }
 

@@ -65,4 +65,3 @@ function pause({ random, listeners, main }: World): Promise<unknown> {
     main.after(4000, end);
   });
 }
-

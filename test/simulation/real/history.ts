@@ -40,9 +40,7 @@ export function play(seed: number, script: Script): Promise<Played> {
     const [faults, lines] = [new Set<string>(), narrate(world)];
     world.listeners.add((event) => event.is === "fault" && faults.add(event.name));
     for (const [promise, checker] of Object.entries(PROMISES))
-      world.listeners.add(
-        checker(world, (why) => world.fail(promise, why)),
-      );
+      world.listeners.add(checker(world, (why) => world.fail(promise, why)));
     const onRejection = (error: unknown): void => world.crash(world.scheduler.current ?? world.main, error);
     process.on("unhandledRejection", onRejection);
     const run = async (): Promise<undefined> => {

@@ -12,7 +12,13 @@ interface CaughtMutation extends Mutation {
 }
 
 function ofDecisions(without: string, scripted: CaseName): CaughtMutation {
-  return { ...required(MUTATIONS.find((it) => it.without === without), without), scripted };
+  return {
+    ...required(
+      MUTATIONS.find((it) => it.without === without),
+      without,
+    ),
+    scripted,
+  };
 }
 
 /** The model's mutations, and then some of the code that only this simulation runs. */

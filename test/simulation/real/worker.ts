@@ -19,8 +19,7 @@ async function playShare(share: Share): Promise<Outcome> {
     digests[seed] = digest(transcript);
     if (hasFailed) outcome.failures.push({ seed, ...breach });
     if (hasFailed || first === last) outcome.transcript ??= transcript;
-    for (const name of faults)
-      if (name in occurred) occurred[name] = (occurred[name] ?? 0) + 1;
+    for (const name of faults) if (name in occurred) occurred[name] = (occurred[name] ?? 0) + 1;
   }
   return outcome;
 }

@@ -50,9 +50,7 @@ const ON_A_LOG: ReversalStrategy = {
     const start = startOf(source, "attach", starts);
     return {
       ...flow,
-      topics: flow.topics.map((it) =>
-        it.name === source.name ? { ...it, ...start, earlier } : it,
-      ),
+      topics: flow.topics.map((it) => (it.name === source.name ? { ...it, ...start, earlier } : it)),
       sourceStartOffsets: { ...flow.sourceStartOffsets, ...starts },
       earlier: { ...flow.earlier, ...Object.fromEntries(earlierPartitions) },
     };

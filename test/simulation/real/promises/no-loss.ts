@@ -37,7 +37,8 @@ export const nothingIsLost: Checker = (world, broken) => {
     for (const record of mustLast(app).filter((it) => !held.has(it))) {
       if (record.removals.every(({ hadCopy }) => hadCopy))
         broken(`${serving.name} serves without ${describeRecord(record)}.`);
-      else if (!isNamed(linkOf(app, record.topic))) broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
+      else if (!isNamed(linkOf(app, record.topic)))
+        broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
     }
     const falseAlarm = Object.keys(app.links).find((link) => isNamed(link) && !harmed.has(link));
     if (falseAlarm)

@@ -41,7 +41,7 @@ export const oneClusterTakesWrites: Checker = (world, broken) => {
       if (openedByRival.has(keyOf(app, on.other)) || unfenced.has(keyOf(app, on.other))) continue;
       if (isPresumedLost(app, on.other)) unfenced.add(keyOf(app, on.other));
       else if (isPresumedLost(app, on)) unfenced.add(key);
-      else 
+      else
         broken(
           `${on.name} is opened to ${app.name} beside ${on.other.name}, and no forced move goes on without either.`,
         );

@@ -40,7 +40,6 @@ export const theSidesAgree: Checker = (world, broken) => {
   }
 
   return (event) => {
-if (event.is === "settled")
-      for (const app of world.apps) compare(app, event.install.serving(app));
+    if (event.is === "settled") for (const app of world.apps) compare(app, event.install.serving(app));
   };
 };

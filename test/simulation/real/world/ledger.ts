@@ -27,7 +27,13 @@ export class Ledger {
   readonly records: Written[] = [];
 
   add(record: Pick<Written, "topic" | "index" | "key" | "isTombstone" | "home">): Written {
-    const written: Written = { ...record, id: this.records.length, deliveredTo: new Set(), wasDiverted: false, removals: [] };
+    const written: Written = {
+      ...record,
+      id: this.records.length,
+      deliveredTo: new Set(),
+      wasDiverted: false,
+      removals: [],
+    };
     this.records.push(written);
     return written;
   }

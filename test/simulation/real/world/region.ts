@@ -75,7 +75,9 @@ export class Region {
   /** By topic, its id and where its logs begin. */
   logStarts(): Map<string, string> {
     const topics = [...this.kafka.state.topics.byName];
-    return new Map(topics.map(([name, { id, partitions }]) => [name, `${id} ${partitions.map(({ log }) => log.start)}`]));
+    return new Map(
+      topics.map(([name, { id, partitions }]) => [name, `${id} ${partitions.map(({ log }) => log.start)}`]),
+    );
   }
 
   /** The application's records that are here, in their own topics or diverted. */
