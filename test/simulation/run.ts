@@ -97,7 +97,6 @@ export async function run({ world = "model", workers, mutation, ...share }: RunO
     ),
     failures: outcomes.flatMap(({ failures }) => failures).sort((left, right) => left.seed - right.seed),
     transcript: earliest?.transcript,
-    digests: Object.assign({}, ...outcomes.map(({ digests }) => digests)),
     world,
     cpuMs: (user + system) / 1000,
   };

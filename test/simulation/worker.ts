@@ -27,8 +27,6 @@ export interface Outcome {
   failures: Failure[];
   /** Of the first failure, or of the only seed. */
   transcript?: string;
-  /** In the real code's world, a digest of each seed's transcript. */
-  digests?: Record<number, string>;
 }
 
 function play({ first, last, stride, mostFailures, untilMs = Number.POSITIVE_INFINITY, promise }: Share): Outcome {

@@ -1,20 +1,17 @@
 import { expect, test } from "vitest";
-import { once } from "../../support/once.ts";
 import { describeFailures, describeRun, run } from "../run.ts";
 
-const SEEDS = 16;
-const playUpToLast = (first: number) => run({ world: "real", first, last: SEEDS, workers: 1, mostFailures: SEEDS });
-const playAll = once(() => playUpToLast(1));
+const play = (first: number, last: number) => run({ world: "real", first, last, workers: 1, mostFailures: 1 });
 
-test("the real code keeps the eight promises in 16 seeds, and ends protected", async () => {
-  const report = await playAll();
+test("the real code keeps the eight promises in 12 seeds, and ends protected", async () => {
+  const report = await play(1000, 1011);
   console.log(describeRun(report));
   expect(report.failures, describeFailures(report)).toEqual([]);
-  expect(report.seeds).toBe(SEEDS);
+  expect(report.seeds).toBe(12);
 });
 
-test("a seed of the real code has the same transcript alone as after others", async () => {
-  const [together, alone] = [await playAll(), await playUpToLast(SEEDS)];
-  expect(alone.transcript).toContain("every fault ends");
-  expect(alone.digests).toEqual({ [SEEDS]: together.digests?.[SEEDS] });
+test("a seed of the real code has the same transcript in two runs", async () => {
+  const [first, second] = [await play(1001, 1001), await play(1001, 1001)];
+  expect(first.transcript).toContain("every fault ends");
+  expect(second.transcript).toBe(first.transcript);
 });

@@ -1,5 +1,4 @@
 import { parentPort, workerData } from "node:worker_threads";
-import { digest } from "../../../common/json.ts";
 import type { Outcome, Share } from "../worker.ts";
 import { BY_CHANCE, FAULTS } from "./by-chance.ts";
 import { CASES } from "./cases.ts";
@@ -8,15 +7,13 @@ import { play } from "./history.ts";
 async function playShare(share: Share): Promise<Outcome> {
   const { first, last, stride, mostFailures, untilMs = Number.POSITIVE_INFINITY, promise, scripted } = share;
   const occurred = Object.fromEntries(FAULTS.map(({ name }) => [name, 0]));
-  const digests: Record<number, string> = {};
-  const outcome: Outcome = { seeds: 0, ticks: 0, occurred, failures: [], digests };
+  const outcome: Outcome = { seeds: 0, ticks: 0, occurred, failures: [] };
   for (let seed = first; seed <= last && outcome.failures.length < mostFailures; seed += stride) {
     if (Date.now() > untilMs) break;
     const { breach, faults, steps, transcript } = await play(seed, scripted ? CASES[scripted] : BY_CHANCE);
     const hasFailed = breach && breach.promise === (promise ?? breach.promise);
     outcome.seeds++;
     outcome.ticks += steps;
-    digests[seed] = digest(transcript);
     if (hasFailed) outcome.failures.push({ seed, ...breach });
     if (hasFailed || first === last) outcome.transcript ??= transcript;
     for (const name of faults) if (name in occurred) occurred[name] = (occurred[name] ?? 0) + 1;
