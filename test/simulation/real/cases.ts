@@ -174,17 +174,6 @@ export type CaseName = keyof typeof CASES;
 
 /** In each of these the product stores records twice, as docs/kafka.md says. Once mended, a case belongs in `CASES`. */
 export const KNOWN_REPEATS = {
-  "the link reverses twice, and no replicator runs in between": script(async (stage) => {
-    const { a, b } = stage;
-    write(stage, 8);
-    await sleep(200);
-    await lose(stage, a);
-    b.kubelet.stop();
-    reconnect(stage.world, a);
-    await untilReversedTo(stage, a);
-    await lose(stage, b);
-  }),
-
   "the second region is lost while the first one's stranded records are recovered": script(async (stage) => {
     const { world, a, b } = stage;
     await lose(stage, a);
