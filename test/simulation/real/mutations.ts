@@ -23,7 +23,11 @@ function ofDecisions(without: string, scripted: CaseName): CaughtMutation {
 
 /** The model's mutations, and then some of the code that only this simulation runs. */
 export const REAL_MUTATIONS: CaughtMutation[] = [
-  ofDecisions("the fence", "the replicator freezes as a planned move fences its source"),
+  {
+    // The application writes on after the seal, so a record is left behind before the other side is opened too.
+    ...ofDecisions("the fence", "the replicator freezes as a planned move fences its source"),
+    breaks: "1. No acknowledged record is lost",
+  },
   ofDecisions("the seal", "copies that were on their way arrive after a forced move"),
   ofDecisions("the epoch check", "the first manifest is applied again after a move"),
   ofDecisions("the drain", "the replicator freezes as a planned move fences its source"),
