@@ -1,7 +1,7 @@
 import { range } from "../../common/collections.ts";
 import type { StepName } from "../../crds/schema/plan.ts";
 import { otherThan, type RegionName } from "../sandbox/region.ts";
-import { Random } from "../simulation/random.ts";
+import { Random } from "../virtual-time/random.ts";
 import {
   describeFault,
   EVERY_FAULT,

@@ -6,7 +6,7 @@ import { MemoryNetwork } from "../memory-kafka/network/network.ts";
 import { Refusal } from "../memory-kafka/refusal.ts";
 import type { LogRecord } from "../memory-kafka/storage/batch-format.ts";
 import { waitFor } from "../sandbox/process.ts";
-import { Random } from "../simulation/random.ts";
+import { Random } from "../virtual-time/random.ts";
 import { groupOf, type Harness, type Seen } from "./harness.ts";
 import { KAFKA_HARNESS } from "./kafka.ts";
 

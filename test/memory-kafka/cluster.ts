@@ -1,7 +1,7 @@
 import type { Connection, Login } from "../../brokers/api/model/connection.ts";
 import type { Clock } from "../../common/clock.ts";
 import { range } from "../../common/collections.ts";
-import type { Random } from "../simulation/random.ts";
+import type { Random } from "../virtual-time/random.ts";
 import { BrokerNode } from "./state/brokers.ts";
 import { ClusterState } from "./state/cluster-state.ts";
 import type { Log } from "./storage/log.ts";

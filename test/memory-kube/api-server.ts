@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Clock } from "../../common/clock.ts";
 import { KubeError } from "../../kube/errors.ts";
-import type { Random } from "../simulation/random.ts";
+import type { Random } from "../virtual-time/random.ts";
 import { type Change, type Draft, Store, type Stored } from "./store.ts";
 import { applied, merged, withStatus } from "./writes.ts";
 

@@ -3,7 +3,7 @@ import { getOrCreate } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { ObjectMeta } from "../../crds/schema/common.ts";
 import { KubeError } from "../../kube/errors.ts";
-import type { Random } from "../simulation/random.ts";
+import type { Random } from "../virtual-time/random.ts";
 
 /** A stored object is never changed, only replaced. */
 export interface Stored {

@@ -1,43 +1,30 @@
-import type { Entry } from "../../brokers/api/journal.ts";
 import type { PlanSpec } from "../../crds/schema/plan.ts";
-import type { Action } from "../../operator/decide/model/decision.ts";
-import type { Cluster } from "./model/cluster.ts";
-import type { Install } from "./model/install.ts";
-import type { Partition, Stored } from "./model/partition.ts";
+import type { PlanRecord } from "../../operator/decide/plan/record.ts";
+import type { Audited } from "../memory-kafka/state/audit.ts";
+import type { Change } from "../memory-kube/store.ts";
+import type { Process } from "../virtual-time/scheduler.ts";
+import type { App } from "./world/apps.ts";
+import type { Install } from "./world/install.ts";
+import type { Removal, Written } from "./world/ledger.ts";
+import type { Machine } from "./world/machine.ts";
+import type { Region } from "./world/region.ts";
 
-/** The faults that strike one call or one round, each at a rate that the seed chooses. */
-export const MISHAPS = [
-  "crash between two actions",
-  "lost request",
-  "lost reply",
-  "slow action",
-  "journal entry readable late",
-  "stale read",
-  "torn read",
-  "copy's reply lost",
-] as const;
-export type Mishap = (typeof MISHAPS)[number];
-
-/** The copier behind a write. */
-export interface Author {
-  name: string;
-  flow: number;
-  zombie: boolean;
-}
-
-/** One tick. The checkers, the tally and the transcript all follow these. */
+/** What checkers and the transcript hear. */
 export type Event =
+  | (Audited & { on: Region })
   | { is: "fault"; name: string; detail?: string | undefined }
-  | { is: "asked"; install: Install; spec: PlanSpec }
-  | { is: "decided"; install: Install }
-  | { is: "acted"; install: Install; on: Cluster; action: Action }
-  | { is: "journalled"; on: Cluster; entry: Entry; before: Entry | undefined }
-  | { is: "produced" | "consumed" | "expired"; on: Cluster; partition: Partition; records: Stored[] }
-  | { is: "copied" | "recovered"; by: Author; on: Cluster; partition: Partition; records: Stored[] }
-  | { is: "positioned"; by: Author; on: Cluster; partition: Partition; from: number }
-  | { is: "rebuilt"; on: Cluster }
-  | { is: "refused"; by: Author; on: Cluster }
-  /** Every fault has ended, and the install in charge reports that all is well. */
+  | { is: "mishap"; at: Machine; detail: string }
+  | { is: "asked"; install: Install; app: App; spec: PlanSpec }
+  | { is: "journalled"; on: Region; app: App; record: PlanRecord; before: PlanRecord | undefined }
+  | { is: "siteChanged"; on: Region; change: Change }
+  | { is: "resourceChanged"; install: Install; change: Change }
+  | { is: "logged"; process: Process; line: { level: number; msg: string; err?: { stack: string } } }
+  | { is: "delivered"; on: Region; group: string; record: Written; offset: number }
+  /** `topics` are those that were deleted, or whose logs now begin later. */
+  | { is: "removed"; from: Region; by: Removal; records: Written[]; topics: string[] }
+  /** Once a second. */
+  | { is: "tick" }
+  /** Every fault has ended, and the statuses at `install` say that all is well. */
   | { is: "settled"; install: Install };
 
 export type Listener = (event: Event) => void;

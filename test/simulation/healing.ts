@@ -1,59 +1,84 @@
-import { reconnect } from "./faults.ts";
-import { PARTITIONS } from "./model/cluster.ts";
-import type { World } from "./model/world.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDefined } from "../../common/collections.ts";
+import { followAdvice } from "./advice.ts";
+import { reconnect } from "./faults/outages.ts";
 import type { Person } from "./person.ts";
-import { Broken } from "./promises/broken.ts";
+import type { App } from "./world/apps.ts";
+import { conditionOf, type Install } from "./world/install.ts";
+import type { World } from "./world/world.ts";
 
-/** Several times what two moves and a timeout take. */
-const MAX_ROUNDS = 300;
-/** A person acts on a stalled status only once it has stood for a while. */
-const PATIENCE_ROUNDS = 3;
+/** Longer than a move may take before it times out, and than any pause between two retries. */
+const MOST_MS = 480_000;
+/** A person acts on a status only once it has stood for a while. */
+const PATIENCE_MS = 4000;
+/** A replicator's silence shows after 10 s, and a figure is written every 10 s. */
+const STATUS_LAG_MS = 12_000;
+const WELL_FOR_MS = 3000;
+const LOOK_EVERY_MS = 250;
 
-/** What still keeps the application from being served and protected, by the status and in fact. */
-function whatIsLeft(world: World, { at: { decided, busy } }: Person): string | undefined {
-  if (!decided) return "The operator has not started.";
-  const { conditions, status, outcome } = decided.plan;
-  if (!conditions?.[0]?.holds) return `FailoverReady is False: ${conditions?.[0]?.message}`;
-  if (!["Serving", "MoveTimedOut", "MoveUndone"].includes(outcome.reason)) return outcome.message;
-  if (busy || decided.remote.outcome.reason !== "CredentialsWork") return "The operator is still making changes.";
-  const serving = world.named(status.active ?? "");
-  const standby = world.otherThan(serving.name);
-  for (const id of PARTITIONS) {
-    const [source, target] = [serving.partition(id), standby.partition(id)];
-    if (!source || !target) return `${id} is missing.`;
-    if (source.head < source.bounds.end) return `The consumers have not finished with ${id}.`;
-    const waiting = target.records.slice(target.head).find((it) => !world.application.ledger[it.id]?.consumed);
-    if (waiting && source.lastOffsetOf(waiting.id) < 0) return `Record ${waiting.id} is only on ${standby.name}.`;
-  }
-  return decided.link.status.lagRecords === 0 ? undefined : "The link has not caught up.";
+/** What the statuses say is left before the application is served and protected. */
+export function whatIsLeft(install: Install, app: App, mayLag = false): string | undefined {
+  const plan = install.plan(app);
+  const [ready, failoverReady] = [conditionOf(plan), conditionOf(plan, "FailoverReady")];
+  const resources = [plan, install.remote, ...install.links(app)];
+  if (resources.some(({ metadata, status }) => status?.observedGeneration !== metadata.generation))
+    return "An edit has not been seen.";
+  if (!["Serving", "MoveTimedOut", "MoveUndone"].includes(ready?.reason ?? ""))
+    return `${ready?.reason}: ${ready?.message}`;
+  if (failoverReady?.status !== "True")
+    return `FailoverReady is not True. ${failoverReady?.reason}: ${failoverReady?.message}`;
+  if (conditionOf(install.remote)?.status !== "True")
+    return `The Remote is not ready: ${conditionOf(install.remote)?.message}`;
+  const behind = install.links(app).find(({ status }) => status?.lagRecords !== 0 || status.records?.waiting);
+  return mayLag ? undefined : behind && `The link ${behind.metadata.name} has not caught up.`;
 }
 
-/** Ends every fault, and runs until all is well. The person does only what a status tells them to. */
-export function heal(world: World, person: Person): void {
+export function endFaults(world: World, person: Person): void {
   world.tell({ is: "fault", name: "every fault ends" });
-  world.rates = {};
-  world.fleet.zombies = [];
-  for (const cluster of world.clusters) reconnect(world, cluster);
-  world.application.pace = { produce: 0, consume: 1 };
-  if (person.at.spec.dryRun) person.editPlan({ dryRun: false });
-  if (person.at.stored.link.spec.paused) person.editLink({ paused: undefined });
-
-  let [stood, left, wellFor] = [0, "" as string | undefined, 0];
-  for (let round = 0; round < MAX_ROUNDS; round++) {
-    world.round();
-    const before = left;
-    left = whatIsLeft(world, person);
-    wellFor = left || world.installs.some(({ hanging }) => hanging) ? 0 : wellFor + 1;
-    // The second decision is on observations that began after every fault had ended.
-    if (wellFor === 2) {
-      world.tell({ is: "settled", install: person.at });
-      return;
-    }
-    stood = left === before && !person.at.busy ? stood + 1 : 0;
-    if (stood < PATIENCE_ROUNDS) continue;
-    const advice = person.followAdvice();
-    if (advice) world.tell({ is: "fault", name: "advice is followed", detail: advice });
-    stood = 0;
+  world.troubledUntilMs = Math.max(world.troubledUntilMs, world.nowMs + STATUS_LAG_MS);
+  for (const region of world.regions) {
+    reconnect(world, region);
+    region.kubelet.killZombies();
   }
-  throw new Broken("Progress after healing", left ?? "It does not stay well.");
+  for (const [process, machine] of world.machines) {
+    machine.mishapRate = 0;
+    process.thaw();
+  }
+  for (const { machine, home } of world.installs) machine.pathTo(home).heal();
+  world.pace = { produce: 0, consume: 1, commit: 1, batch: 1000 };
+  for (const app of world.apps) {
+    if (person.at.plan(app).spec.dryRun) person.editPlan(app, { dryRun: false });
+    for (const { metadata, spec } of person.at.links(app))
+      if (spec.paused) person.editLink(metadata.name, { paused: undefined });
+  }
 }
+
+/** Runs until all is well. The person does only what a status tells them to. */
+export async function settle(world: World, person: Person): Promise<void> {
+  let [left, sinceMs] = ["", world.nowMs];
+  // A status can be stale, so nothing is well while a record, a right or an entry is still being written.
+  let changedAtMs = world.nowMs;
+  world.listeners.add((event) => {
+    const isRecord = event.is === "appended" && !event.topic.startsWith("understudy.progress");
+    if (isRecord || event.is === "aclsChanged" || event.is === "siteChanged") changedAtMs = world.nowMs;
+  });
+  for (const untilMs = world.nowMs + MOST_MS; world.nowMs < untilMs; await sleep(LOOK_EVERY_MS)) {
+    const before = left;
+    left = world.apps
+      .map((app) => whatIsLeft(person.at, app))
+      .filter(isDefined)
+      .join(" ");
+    if (withoutFigures(left) !== withoutFigures(before)) sinceMs = world.nowMs;
+    const isWell = !left && world.nowMs - Math.max(sinceMs, changedAtMs) >= WELL_FOR_MS;
+    if (isWell && world.nowMs >= world.troubledUntilMs) return world.tell({ is: "settled", install: person.at });
+    if (!left || world.nowMs - sinceMs < PATIENCE_MS) continue;
+    for (const app of world.apps) {
+      const detail = followAdvice(world, person, app);
+      if (detail) world.tell({ is: "fault", name: "advice is followed", detail });
+    }
+    sinceMs = world.nowMs;
+  }
+  world.fail("Progress after healing", left || "It does not stay well.");
+}
+
+const withoutFigures = (message: string): string => message.replace(/\d+/g, "");

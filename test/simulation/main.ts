@@ -1,17 +1,28 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { DURATION_PATTERN, parseDuration } from "../../common/duration.ts";
+import { CASES, type CaseName } from "./cases.ts";
 import { describeFailures, describeRun, type RunOptions, run } from "./run.ts";
 
-const USAGE = "Usage: npm run simulate -- [--world real|model] [--seeds FIRST[-LAST]] [--workers N] [--for DURATION]";
+const USAGE =
+  "Usage: npm run simulate -- [--seeds FIRST[-LAST]] [--workers N] [--for DURATION] [--case WORDS] [--transcripts FOLDER]";
 
-function readArguments(): RunOptions {
+function caseWith(words: string): CaseName {
+  const [only, ...others] = (Object.keys(CASES) as CaseName[]).filter((name) => name.includes(words));
+  if (!only || others.length > 0) throw new Error("--case takes words that are in the name of exactly one case.");
+  return only;
+}
+
+function readArguments(): RunOptions & { transcripts: string | undefined } {
   try {
     const { values } = parseArgs({
       options: {
-        seeds: { type: "string", default: "1-2000" },
-        world: { type: "string", default: "model" },
+        seeds: { type: "string", default: "1-60" },
         workers: { type: "string", default: "1" },
         for: { type: "string", default: "365d" },
+        case: { type: "string" },
+        transcripts: { type: "string" },
         help: { type: "boolean" },
       },
     });
@@ -25,15 +36,21 @@ function readArguments(): RunOptions {
     if (!(first <= last)) throw new Error("--seeds takes a number, or a rising range such as 1-2000.");
     if (!(Number.isInteger(workers) && workers > 0)) throw new Error("--workers takes a whole number above 0.");
     if (forMs <= 0) throw new Error("--for takes a duration such as 30m.");
-    const { world } = values;
-    if (world !== "real" && world !== "model") throw new Error("--world takes real or model.");
-    return { world, first, last, workers, untilMs: Date.now() + forMs, mostFailures: 200 };
+    const [scripted, { transcripts }] = [values.case === undefined ? undefined : caseWith(values.case), values];
+    return { first, last, workers, untilMs: Date.now() + forMs, mostFailures: 200, scripted, transcripts };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     process.exit(2);
   }
 }
 
-const report = await run(readArguments());
-console.log([describeFailures(report), describeRun(report)].filter(Boolean).join("\n\n"));
+const { transcripts, ...options } = readArguments();
+const report = await run(options);
+if (transcripts) {
+  await mkdir(transcripts, { recursive: true });
+  for (const { seed, transcript, why } of report.failures)
+    await writeFile(join(transcripts, `${seed}.txt`), `${transcript}\n${why}\n`);
+}
+const transcript = transcripts ? undefined : (report.transcript ?? report.failures[0]?.transcript);
+console.log([transcript, describeFailures(report), describeRun(report)].filter(Boolean).join("\n\n"));
 process.exitCode = report.failures.length > 0 ? 1 : 0;

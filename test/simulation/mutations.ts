@@ -1,11 +1,21 @@
+import type { CaseName } from "./cases.ts";
 import type { PROMISES } from "./promises/all.ts";
 import type { Mutation } from "./run.ts";
 
+interface CaughtMutation extends Mutation {
+  without: string;
+  breaks: keyof typeof PROMISES;
+  /** The case in which it breaks that promise. A search among seeds would take minutes. */
+  scripted: CaseName;
+}
+
 /** Each takes one safeguard out of the product, and names the promise that rests on it. */
-export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROMISES })[] = [
+export const MUTATIONS: CaughtMutation[] = [
   {
+    // The application writes on after the seal, so a record is left behind before the other side is opened too.
     without: "the fence",
-    breaks: "2. One cluster takes the application's writes",
+    breaks: "1. No acknowledged record is lost",
+    scripted: "the replicator freezes as a planned move fences its source",
     file: "operator/decide/plan/acls/fence-grants.ts",
     find: "if (!fencesByRights(view)) return [];",
     replace: "if (!fencesByRights(view) || side.name === view.record.move?.from) return [];",
@@ -14,6 +24,7 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
     // The order to stop is still journalled, so only a copier that does not read it gets through.
     without: "the seal",
     breaks: "2. One cluster takes the application's writes",
+    scripted: "copies that were on their way arrive after a forced move",
     file: "operator/decide/model/rights/grants.ts",
     find: "!superusers.includes(user)",
     replace: '!superusers.includes(user) && !user.startsWith("repl-from-")',
@@ -21,6 +32,7 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
   {
     without: "the epoch check",
     breaks: "7. Only a person moves traffic",
+    scripted: "the first manifest is applied again after a move",
     file: "operator/decide/plan/move/transitions.ts",
     find: "if (obeyed && spec.epoch > record.epoch)",
     replace: "if (!spec.dryRun && (spec.epoch > record.epoch || spec.active !== (move?.to ?? record.serving)))",
@@ -28,13 +40,15 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
   {
     without: "the drain",
     breaks: "1. No acknowledged record is lost",
+    scripted: "the replicator freezes as a planned move fences its source",
     file: "operator/decide/plan/move/steps.ts",
     find: "Drain: { planned: drain },\n  Positions: { planned: positions },",
     replace: "Drain: {}, Positions: {},",
   },
   {
     without: "the list of stranded records",
-    breaks: "3. A consumer never skips a copied record",
+    breaks: "1. No acknowledged record is lost",
+    scripted: "a region is lost while its consumers are behind",
     file: "operator/decide/link/reversal/reverse-topic.ts",
     find: ".filter(({ from, to }) => from < to)",
     replace: ".filter(() => false)",
@@ -42,6 +56,7 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
   {
     without: "going on without the lost journal",
     breaks: "4. A forced move needs nothing from the lost region",
+    scripted: "a region is lost while its consumers are behind",
     file: "operator/decide/model/journals.ts",
     find: "name !== lost(best?.record)",
     replace: "name",
@@ -49,6 +64,7 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
   {
     without: "the journalled scales",
     breaks: "5. Every step can be repeated",
+    scripted: "the replicator freezes as a planned move fences its source",
     file: "operator/decide/plan/move/transitions.ts",
     find: "record.scales[objectKey(it)] || 1",
     replace: "1",
@@ -56,8 +72,33 @@ export const MUTATIONS: (Mutation & { without: string; breaks: keyof typeof PROM
   {
     without: "the heartbeat's age",
     breaks: "6. Status never reads healthier than is known",
+    scripted: "a replicator freezes for a minute",
     file: "operator/decide/link/status/lag.ts",
     find: " && silentForMs < STALE_AFTER_MS",
     replace: "",
+  },
+  {
+    without: "the translation of positions",
+    breaks: "3. A consumer never skips a copied record",
+    scripted: "a region is lost while its consumers are behind",
+    file: "brokers/kafka/positions/offset-translator.ts",
+    find: "Math.min(target, state.mappedBelow)",
+    replace: "state.mappedBelow",
+  },
+  {
+    without: "the search for copies that were not journalled",
+    breaks: "5. Every step can be repeated",
+    scripted: "a replicator is killed with copies that it has not journalled",
+    file: "brokers/kafka/sink/target-scanner.ts",
+    find: "if (isCopyOf(copy, original))",
+    replace: "if (false)",
+  },
+  {
+    without: "the repair of compacted topics",
+    breaks: "8. The two sides agree",
+    scripted: "a region is lost while its consumers are behind",
+    file: "operator/decide/link/risks/repairs.ts",
+    find: "if (sidesAgree) continue;",
+    replace: "continue;",
   },
 ];

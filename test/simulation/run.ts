@@ -14,17 +14,12 @@ export interface Mutation {
   replace: string;
 }
 
-/** `real` plays the product's own code over Kafka in memory. `model` plays its decisions over a model of each broker. */
-export const WORLDS = { real: "test/simulation/real/worker.ts", model: "test/simulation/worker.ts" };
-
 export interface RunOptions extends Omit<Share, "stride"> {
-  world?: keyof typeof WORLDS;
   workers: number;
   mutation?: Mutation;
 }
 
 export interface Report extends Outcome {
-  world: keyof typeof WORLDS;
   cpuMs: number;
 }
 
@@ -45,7 +40,7 @@ function mutating({ file, find, replace }: Mutation, source: string): Plugin {
 }
 
 /** The transforms of vitest and tsx slow this code severalfold, so it runs as one plain script. */
-export async function bundle(mutation?: Mutation, entry = WORLDS.model): Promise<string> {
+export async function bundle(mutation?: Mutation): Promise<string> {
   const { resolve } = createRequire(import.meta.url);
   const packages: Plugin = {
     name: "packages",
@@ -55,7 +50,7 @@ export async function bundle(mutation?: Mutation, entry = WORLDS.model): Promise
       ),
   };
   const { outputFiles } = await build({
-    entryPoints: [pathOf(entry)],
+    entryPoints: [pathOf("test/simulation/worker.ts")],
     bundle: true,
     write: false,
     platform: "node",
@@ -69,9 +64,9 @@ export async function bundle(mutation?: Mutation, entry = WORLDS.model): Promise
   return (outputFiles[0]?.text ?? "").replace(/\b__spread(Values|Props)\(/g, "Object.assign(");
 }
 
-export async function run({ world = "model", workers, mutation, ...share }: RunOptions): Promise<Report> {
+export async function run({ workers, mutation, ...share }: RunOptions): Promise<Report> {
   const { first, last } = share;
-  const script = await bundle(mutation, WORLDS[world]);
+  const script = await bundle(mutation);
   const before = process.cpuUsage();
   const stride = Math.min(workers, last - first + 1);
   const shares = range(0, stride).map((index): Share => ({ ...share, first: first + index, stride }));
@@ -87,31 +82,26 @@ export async function run({ world = "model", workers, mutation, ...share }: RunO
     }),
   );
   const { user, system } = process.cpuUsage(before);
-  const firstFailing = ({ failures }: Outcome): number => failures[0]?.seed ?? last + 1;
-  const [earliest] = outcomes.toSorted((left, right) => firstFailing(left) - firstFailing(right));
   return {
     seeds: sum(outcomes.map(({ seeds }) => seeds)),
-    ticks: sum(outcomes.map(({ ticks }) => ticks)),
-    occurred: mapValues(earliest?.occurred ?? {}, (_, name) =>
+    steps: sum(outcomes.map(({ steps }) => steps)),
+    occurred: mapValues(outcomes[0]?.occurred ?? {}, (_, name) =>
       sum(outcomes.map(({ occurred }) => occurred[name] ?? 0)),
     ),
     failures: outcomes.flatMap(({ failures }) => failures).sort((left, right) => left.seed - right.seed),
-    transcript: earliest?.transcript,
-    world,
+    transcript: first === last ? outcomes[0]?.transcript : undefined,
     cpuMs: (user + system) / 1000,
   };
 }
 
-export function describeFailures({ world, failures, transcript }: Report): string {
+export function describeFailures({ failures }: Report): string {
   const lines = failures.map(({ seed, promise, why }) => `Seed ${seed} breaks "${promise}": ${why}`);
-  const replay = failures[0]
-    ? [`To play it again: npm run simulate -- --world ${world} --seeds ${failures[0].seed}`]
-    : [];
-  return [...(transcript ? [transcript, ""] : []), ...lines, ...replay].join("\n");
+  const replay = failures[0] ? [`To play it again: npm run simulate -- --seeds ${failures[0].seed}`] : [];
+  return [...lines, ...replay].join("\n");
 }
 
-export function describeRun({ seeds, ticks, occurred, failures, cpuMs }: Report): string {
+export function describeRun({ seeds, steps, occurred, failures, cpuMs }: Report): string {
   const counts = Object.entries(occurred).map(([name, count]) => `${String(count).padStart(8)}  ${name}`);
-  const total = `${seeds} seeds, ${ticks} ticks, ${failures.length} failed, ${(cpuMs / seeds).toFixed(1)} ms of CPU a seed`;
+  const total = `${seeds} seeds, ${steps} steps, ${failures.length} failed, ${(cpuMs / seeds).toFixed(1)} ms of CPU a seed`;
   return [...(seeds > 1 ? ["   Seeds  in which it occurred", ...counts] : []), total].join("\n");
 }

@@ -1,87 +1,89 @@
-import type { Entry } from "../../brokers/api/journal.ts";
-import { describeAction } from "../../operator/decide/model/describe-action.ts";
-import { stepOf } from "../../operator/decide/plan/record.ts";
-import { drainEpochOf, isReversalPending, sealEpochOf } from "../../pod-contract/link-phase.ts";
-import { type Event, type Listener, MISHAPS } from "./events.ts";
-import { LINK_KEY, linkRecordIn, PLAN_KEY, planRecordIn } from "./model/cluster.ts";
-import type { World } from "./model/world.ts";
+// A history in words.
+import type { Resource } from "../../crds/schema/common.ts";
+import type { LinkStatus } from "../../crds/schema/link-status.ts";
+import type { Event } from "./events.ts";
+import { appOf, DIVERTED_PREFIX, RIVAL } from "./world/apps.ts";
+import { conditionOf } from "./world/install.ts";
+import type { World } from "./world/world.ts";
 
-function describeEntry(entry: Entry): string {
-  const plan = entry.key === PLAN_KEY ? planRecordIn(entry) : undefined;
-  const link = entry.key === LINK_KEY ? linkRecordIn(entry) : undefined;
-  const { revision, install, term } = entry.value as Record<string, unknown>;
-  if (plan) {
-    const { move } = plan;
-    const moving = move ? `, ${move.kind} move ${move.epoch} to ${move.to} in ${stepOf(move)}` : "";
-    return `plan r${revision}, epoch ${plan.epoch} asks for ${plan.requested}, ${plan.serving} serves${moving}`;
-  }
-  if (!link) return `${install} is in charge, term ${term}`;
-  const { flow } = link;
-  const [sealEpoch, drainEpoch] = [sealEpochOf(link), drainEpochOf(link)];
-  const offsets = (them: object): string => Object.values(them).join("/");
-  return [
-    `link r${revision}, epoch ${link.epoch}, ${link.serving} serves`,
-    `flow ${flow.id} ${flow.from}>${flow.to} from ${offsets(flow.sourceStartOffsets)} target start ${offsets(flow.targetStartOffsets)}`,
-    ...(sealEpoch === undefined
-      ? []
-      : [`sealed by ${sealEpoch}${isReversalPending(link) ? ", reversal pending" : ""}`]),
-    ...(drainEpoch === undefined ? [] : [`drain for ${drainEpoch}`]),
-    ...link.stranded.map(({ partition, from, to }) => `stranded ${partition} ${from}..${to}`),
-  ].join(", ");
-}
-
-function describe(event: Event): string | undefined {
-  switch (event.is) {
-    case "fault": {
-      const text = event.name + (event.detail ? `: ${event.detail}` : "");
-      return MISHAPS.some((name) => name === event.name) ? `    (${text})` : `# ${text}`;
-    }
-    case "asked": {
-      const { active, epoch, presumeLost } = event.spec;
-      return `# ${event.install.name} has active: ${active}, epoch: ${epoch}${presumeLost ? `, presumeLost: ${presumeLost}` : ""}`;
-    }
-    case "decided": {
-      const { outcome } = event.install.decided?.plan ?? {};
-      return `${event.install.name} says ${outcome?.reason}: ${outcome?.message}`;
-    }
-    case "acted":
-      return event.action.do === "journal" ? undefined : `  ${event.install.name}: ${describeAction(event.action)}`;
-    case "journalled":
-      return `  journal on ${event.on.name}: ${describeEntry(event.entry)}`;
-    case "produced":
-    case "consumed":
-    case "expired":
-      return `    ${event.is} ${event.records.map(({ id }) => id)} on ${event.on.name} ${event.partition.id}`;
-    case "copied":
-    case "recovered":
-    case "positioned":
-    case "refused": {
-      const by = `${event.by.zombie ? "zombie " : ""}${event.by.name}, flow ${event.by.flow},`;
-      if (event.is === "refused") return `    ${by} is refused by ${event.on.name}`;
-      const { id, position, bounds } = event.partition;
-      if (event.is === "positioned")
-        return `    ${by} moves ${id} on ${event.on.name} from ${event.from} to ${position}`;
-      return `    ${by} ${event.is} ${event.records.map((it) => it.id)} to ${event.on.name} ${id}, now ending at ${bounds.end}`;
-    }
-    case "rebuilt":
-      return undefined;
-    case "settled":
-      return "# all is well";
-  }
-}
-
-/** Writes a line for each tick. A status is told only when it changes. */
-export function narrator(world: World, lines: string[]): Listener {
-  const startMs = world.nowMs;
+/** Returns the transcript's lines, which gain one for each event that is news. */
+export function narrate(world: World): string[] {
   const said = new Map<string, string>();
-  lines.push(`A ${world.kind}, with ${world.installs.map(({ name }) => `the ${name} install`).join(" and ")}.`);
-  return (event) => {
-    const line = describe(event);
-    if (line === undefined) return;
-    if (event.is === "decided") {
-      if (said.get(event.install.name) === line) return;
-      said.set(event.install.name, line);
+  const ifNew = (subject: string, text: string): string | undefined =>
+    said.get(subject) === text ? undefined : said.set(subject, text) && `${subject}: ${text}`;
+
+  function describe(event: Event): string | undefined {
+    switch (event.is) {
+      case "fault":
+        return `# ${event.name}${event.detail ? `: ${event.detail}` : ""}`;
+      case "mishap":
+        return `(${event.at.name}'s ${event.detail})`;
+      case "asked":
+        return `# ${event.install.name} is asked for ${event.app.name} on ${event.spec.active}, epoch ${event.spec.epoch}, lost ${event.spec.presumeLost}`;
+      case "journalled": {
+        const { epoch, serving, move } = event.record;
+        const moving = move ? `, ${move.kind} move to ${move.to} in ${move.steps.at(-1)?.name}` : "";
+        return ifNew(`${event.on.name}'s journal, ${event.app.name}`, `epoch ${epoch}, ${serving} serves${moving}`);
+      }
+      case "aclsChanged": {
+        const open = world.apps.filter((app) => event.on.isOpenTo(app)).map(({ name }) => name);
+        return ifNew(
+          `${event.on.name} is open to`,
+          `${open.join(" and ") || "nobody"}${event.user === RIVAL ? ", by a rival" : ""}`,
+        );
+      }
+      case "appended": {
+        const { on, user, topic, index, batch } = event;
+        if (!appOf(world.apps, topic.replace(DIVERTED_PREFIX, ""))) return undefined;
+        const records = batch.records.map((it) => `${world.ledger.of(it)?.id ?? "null"}=${it.key ?? ""}`);
+        return `  ${user} writes ${on.name} ${topic}/${index}@${batch.offset}${batch.isTransactional ? " in a transaction" : ""}: ${records.join(" ")}`;
+      }
+      case "committed": {
+        const { topic, index, offset } = event.position;
+        return ifNew(`  ${event.user} puts ${event.group} on ${event.on.name} ${topic}/${index}`, String(offset));
+      }
+      case "delivered":
+        return `  ${event.group} reads ${event.on.name} ${event.record.topic}/${event.record.index}@${event.offset}: ${event.record.id}`;
+      case "removed":
+        return event.records.length > 0
+          ? `${event.by} on ${event.from.name}: ${event.records.map(({ id }) => id).join(" ")}`
+          : undefined;
+      case "purged":
+      case "topicDeleted":
+        return `${event.is} by ${event.user} on ${event.on.name}: ${event.topic}`;
+      case "siteChanged": {
+        const { plural, type, object } = event.change;
+        const { replicas } = (object.spec ?? {}) as { replicas?: number };
+        return ifNew(
+          `site ${event.on.name}, ${plural}/${object.metadata.name}`,
+          type === "DELETED" ? "gone" : String(replicas ?? object.data?.cluster ?? "there"),
+        );
+      }
+      case "resourceChanged": {
+        const resource = event.change.object as Resource<unknown, LinkStatus>;
+        const shown = ["Ready", "FailoverReady", "NothingLost"].flatMap((type) => conditionOf(resource, type) ?? []);
+        const { lagRecords } = resource.status ?? {};
+        const text = [
+          ...shown.map(({ reason }) => reason),
+          ...(lagRecords === undefined ? [] : [`lag ${lagRecords}`]),
+        ].join(", ");
+        return shown.length > 0
+          ? ifNew(`${event.install.name} says of ${event.change.plural}/${resource.metadata.name}`, text)
+          : undefined;
+      }
+      case "logged":
+        return `${event.process.name} logs: ${event.line.msg}`;
+      case "settled":
+        return "settled";
+      case "tick":
+        return undefined;
     }
-    lines.push(`${((world.nowMs - startMs) / 1000).toFixed(1).padStart(9)} ${line}`);
-  };
+  }
+
+  const lines = world.apps.map(({ password: _, ...app }) => JSON.stringify(app));
+  world.listeners.add((event) => {
+    const text = describe(event);
+    if (text) lines.push(`${(world.nowMs / 1000).toFixed(3).padStart(9)} ${text}`);
+  });
+  return lines;
 }

@@ -1,5 +1,5 @@
 import type { Clock } from "../../common/clock.ts";
-import { Random } from "../simulation/random.ts";
+import { Random } from "./random.ts";
 import { type Timed, TimerQueue } from "./timer-queue.ts";
 
 const START_MS = Date.UTC(2030, 0, 1);

@@ -2,7 +2,7 @@ import type { Network, Wire } from "../../../brokers/kafka/connection/network.ts
 import type { TransportOptions } from "../../../brokers/kafka/connection/transport.ts";
 import type { Clock } from "../../../common/clock.ts";
 import { required } from "../../../common/required.ts";
-import type { Random } from "../../simulation/random.ts";
+import type { Random } from "../../virtual-time/random.ts";
 import type { MemoryKafka } from "../cluster.ts";
 import { authenticate } from "./login.ts";
 import { Path } from "./path.ts";

@@ -1,5 +1,5 @@
 import type { Clock } from "../../../common/clock.ts";
-import type { Random } from "../../simulation/random.ts";
+import type { Random } from "../../virtual-time/random.ts";
 
 /** The way from one client's machine to one cluster. */
 export class Path {

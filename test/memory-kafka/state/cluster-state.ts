@@ -1,6 +1,6 @@
 import type { Login } from "../../../brokers/api/model/connection.ts";
 import type { Clock } from "../../../common/clock.ts";
-import type { Random } from "../../simulation/random.ts";
+import type { Random } from "../../virtual-time/random.ts";
 import { compact } from "../storage/compaction.ts";
 import { applyRetention } from "../storage/retention.ts";
 import { Acls } from "./acls.ts";

@@ -1,5 +1,5 @@
 import { range } from "../../../common/collections.ts";
-import type { Random } from "../../simulation/random.ts";
+import type { Random } from "../../virtual-time/random.ts";
 import { Refusal } from "../refusal.ts";
 import { Log } from "../storage/log.ts";
 import { type SettingChanges, TopicSettings } from "../storage/settings.ts";

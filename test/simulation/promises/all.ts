@@ -1,4 +1,4 @@
-import type { Checker } from "./broken.ts";
+import type { Checker } from "./checker.ts";
 import { forcedMoveNeedsNothing } from "./forced-move.ts";
 import { statusIsHonest } from "./honest-status.ts";
 import { nothingIsLost } from "./no-loss.ts";
@@ -6,6 +6,15 @@ import { nothingIsSkipped } from "./no-skip.ts";
 import { oneClusterTakesWrites } from "./one-writer.ts";
 import { onlyAPersonMovesTraffic } from "./only-a-person.ts";
 import { stepsCanBeRepeated } from "./repeatable.ts";
+import { theSidesAgree } from "./sides-agree.ts";
+
+/** The product catches some of its own faults, and only logs them. */
+const nothingThrows: Checker = (world) => (event) => {
+  if (event.is !== "logged") return;
+  const { msg, err } = event.line;
+  if (err || /is not a function|Cannot read prop|is not iterable|status is invalid|not simulated/.test(msg))
+    world.crash(event.process, err ?? msg);
+};
 
 export const PROMISES = {
   "1. No acknowledged record is lost": nothingIsLost,
@@ -15,4 +24,6 @@ export const PROMISES = {
   "5. Every step can be repeated": stepsCanBeRepeated,
   "6. Status never reads healthier than is known": statusIsHonest,
   "7. Only a person moves traffic": onlyAPersonMovesTraffic,
+  "8. The two sides agree": theSidesAgree,
+  "Nothing throws": nothingThrows,
 } satisfies Record<string, Checker>;

@@ -1,62 +1,79 @@
-import { getOrCreate } from "../../../common/collections.ts";
-import type { Side } from "../../../operator/decide/model/side.ts";
-import { isSealed } from "../../../pod-contract/link-phase.ts";
-import { LINK_KEY, linkRecordIn, PARTITIONS, TOPIC, USER } from "../model/cluster.ts";
-import { MAX_GAP_MS } from "../model/connection.ts";
-import type { Install } from "../model/install.ts";
-import type { Checker } from "./broken.ts";
+import { decodeDirection } from "../../../crds/schema/link-status.ts";
+import { type App, isCompacted, linkOf } from "../world/apps.ts";
+import { conditionOf, type Install } from "../world/install.ts";
+import type { Checker } from "./checker.ts";
 
-/** A heartbeat counts for 10 s from when it is noticed, and a read may have begun a gap earlier. */
-const OLDEST_MEASURE_MS = 10_000 + MAX_GAP_MS;
+/** A heartbeat counts for 10 s, a figure is written every 10 s, and the reads on either side of them take time too. */
+const MAY_LAG_MS = 26_000;
 
-const showsOpen = ({ facts }: Side): boolean | undefined =>
-  facts?.rights.grants.some(({ user, right, resource }) => user === USER && right === "write" && resource === TOPIC);
-
-/** A lag is shown only if it was measured lately, and covers what is older. Readiness follows what was observed. */
+/**
+ * Where an operator has run undisturbed for long enough, a lag is shown only if a replicator has reported lately, and
+ * it covers the records that are older. A plan is not ready for a move while both sides take writes.
+ */
 export const statusIsHonest: Checker = (world, broken) => {
-  const arrivals = new Map<object, number>();
+  const disturbedAtMs = new Map<Install, number>();
+  const leaders = new Map<Install, unknown>();
+  /** By side and progress journal, when a replicator last wrote there. */
+  const heardAtMs = new Map<string, number>();
+  const oneOpenAtMs = new Map<App, number>();
+  let tickedAtMs = 0;
 
-  function checkLag({ decided }: Install): void {
-    const { lagRecords, direction = "", state } = decided?.link.status ?? {};
-    if (lagRecords === undefined) {
-      if (state === "running") broken("The link is shown as running, with no lag.");
+  function checkLag(install: Install, app: App, name: string): void {
+    const { lagRecords, direction, state } = install.link(name).status ?? {};
+    const source = decodeDirection(direction)?.from;
+    if (lagRecords === undefined || !source) {
+      if (state === "running") broken(`${name} is shown as running, with no lag.`);
       return;
     }
-    const source = world.named(direction.slice(0, 1));
-    const target = world.otherThan(source.name);
-    const sinceMs = world.nowMs - OLDEST_MEASURE_MS;
-    if (![...target.heardAtMs.values()].some((atMs) => atMs >= sinceMs))
-      broken(`A lag of ${lagRecords} is shown, and no copier has reported to ${target.name} lately.`);
-    let overdue = 0;
-    for (const id of PARTITIONS) {
-      const [from, into] = [source.partition(id), target.partition(id)];
-      for (const record of from?.records.slice(from.head) ?? []) {
-        const isOld = getOrCreate(arrivals, record, () => world.nowMs) < sinceMs;
-        if (isOld && !world.application.ledger[record.id]?.consumed && (into?.lastOffsetOf(record.id) ?? -1) < 0)
-          overdue++;
-      }
-    }
-    if (lagRecords < overdue)
-      broken(`A lag of ${lagRecords} is shown, and ${overdue} records have long been uncopied.`);
+    const [from, sinceMs] = [world.named(source), world.nowMs - MAY_LAG_MS];
+    const isHeard = ([key, atMs]: [string, number]): boolean =>
+      atMs >= sinceMs && key.startsWith(`${from.other.name} understudy.progress.dr.${name}.`);
+    if (![...heardAtMs].some(isHeard))
+      broken(`${name} shows a lag of ${lagRecords}, and no replicator has reported lately.`);
+    const [held, copies] = [from.holdings(app), from.other.holdings(app)];
+    const overdue = [...held].filter(
+      (it) =>
+        it.home === from &&
+        (it.ackedAtMs ?? sinceMs) < sinceMs &&
+        !copies.has(it) &&
+        it.removals.length === 0 &&
+        !isCompacted(it.topic) &&
+        linkOf(app, it.topic) === name,
+    );
+    if (
+      state === "running" &&
+      lagRecords < overdue.length &&
+      conditionOf(install.plan(app), "FailoverReady")?.status === "True"
+    )
+      broken(`${name} shows a lag of ${lagRecords}, and ${overdue.length} records have long been uncopied.`);
   }
 
-  function checkReadiness({ decided }: Install): void {
-    if (!decided) return;
-    const { pair, plan, link } = decided;
-    const [serving, standby] = pair[0].name === plan.status.active ? pair : [pair[1], pair[0]];
-    // The other journal may already tell of a grant that this side's last read was too early for.
-    if (plan.outcome.state === "ready" && !showsOpen(serving) && !(serving.facts && world.named(serving.name).open))
-      broken(`The plan is Ready, and ${serving.name} was not seen to take writes.`);
-    if (!plan.conditions?.[0]?.holds) return;
-    const records = pair.map(({ facts }) => linkRecordIn(facts?.control.get(LINK_KEY)));
-    const copying = records.some((it) => it?.flow.from === serving.name && !isSealed(it));
-    if (showsOpen(standby) !== false) broken(`FailoverReady is True, and ${standby.name} was not seen to be fenced.`);
-    if (!copying || link.status.lagRecords === undefined) broken("FailoverReady is True, and nothing is seen to copy.");
+  function isUndisturbed(install: Install): boolean {
+    const { leader, machine, home } = install;
+    if (!leader?.isRunning || leader !== leaders.get(install) || machine.pathTo(home).isBlackHole)
+      disturbedAtMs.set(install, world.nowMs);
+    leaders.set(install, leader);
+    return world.nowMs - (disturbedAtMs.get(install) ?? 0) > MAY_LAG_MS;
   }
 
   return (event) => {
-    if (event.is !== "decided") return;
-    checkLag(event.install);
-    checkReadiness(event.install);
+    if (event.is === "appended" && event.user.startsWith("repl-"))
+      heardAtMs.set(`${event.on.name} ${event.topic}`, world.nowMs);
+    for (const install of world.installs)
+      if (event.is === "mishap" && event.at === install.machine) disturbedAtMs.set(install, world.nowMs);
+    if (event.is !== "tick") return;
+    // No process runs while days pass.
+    if (world.nowMs - tickedAtMs > MAY_LAG_MS) leaders.clear();
+    tickedAtMs = world.nowMs;
+    for (const app of world.apps)
+      if (!world.regions.every((side) => side.isOpenTo(app))) oneOpenAtMs.set(app, world.nowMs);
+    for (const install of world.installs.filter(isUndisturbed)) {
+      for (const app of world.apps) {
+        for (const name of Object.keys(app.links)) checkLag(install, app, name);
+        const isReady = conditionOf(install.plan(app), "FailoverReady")?.status === "True";
+        if (isReady && world.nowMs - (oneOpenAtMs.get(app) ?? 0) > MAY_LAG_MS + 10_000)
+          broken(`${app.name} is FailoverReady, and both sides have long taken its writes.`);
+      }
+    }
   };
 };

@@ -1,62 +1,71 @@
-import type { PlanRecord } from "../../../operator/decide/plan/record.ts";
-import type { Acknowledged } from "../model/application.ts";
-import { type Cluster, PLAN_KEY } from "../model/cluster.ts";
-import type { Checker } from "./broken.ts";
+import type { Event } from "../events.ts";
+import { type App, appOf, DIVERTED_PREFIX, isCompacted, linkOf } from "../world/apps.ts";
+import { conditionOf, type Install } from "../world/install.ts";
+import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
+import type { Region } from "../world/region.ts";
+import type { Checker } from "./checker.ts";
 
-/** A planned move promotes only a side that has everything. In the end, each record was consumed or its loss is counted. */
+/**
+ * A planned move promotes only a side that has everything. In the end, the serving side has each acknowledged record,
+ * or the link names a loss. The link names every topic that has diverted records, and no loss unless something was
+ * destroyed.
+ */
 export const nothingIsLost: Checker = (world, broken) => {
-  const { ledger } = world.application;
-  const promoted = new Set<number>();
-  /** Those that retention took from a side that was serving, or that had them as copies. That is the topic's own rule. */
-  const expired = new Set<number>();
-  /** Those that retention took while they were stranded. */
-  const expiredStranded = new Set<number>();
-  /** Those that only a rebuilt cluster had. */
-  const destroyed = new Set<number>();
-  let isLossKnowable = true;
+  const promotions = new Set<string>();
+  /** The links whose records a purge, a deletion, a rebuild or retention may have destroyed. */
+  const harmed = new Set<string>();
 
-  const offsetOn = (on: Cluster, { id, partition }: Acknowledged): number =>
-    on.partition(partition)?.lastOffsetOf(id) ?? -1;
-  const awaits = (on: Cluster, record: Acknowledged): boolean =>
-    offsetOn(on, record) >= (on.partition(record.partition)?.head ?? 0);
+  /** On a compacted topic, only a key's last record must last. */
+  function mustLast({ name }: App): Written[] {
+    const all = world.ledger.acknowledged.filter(({ topic }) => topic.startsWith(name));
+    const last = new Map(all.map((it) => [`${it.topic} ${it.key}`, it]));
+    const isLive = (it: Written): boolean => !isCompacted(it.topic) || last.get(`${it.topic} ${it.key}`) === it;
+    return all.filter((it) => isLive(it) && !it.isTombstone && !wasGivenUp(it));
+  }
 
-  function checkDrained(from: Cluster, to: Cluster): void {
-    const left = ledger.find((it) => !it.consumed && !it.late && awaits(from, it) && offsetOn(to, it) < 0);
-    if (left) broken(`A planned move promotes ${to.name} while record ${left.id} is only on ${from.name}.`);
+  function checkDrained(app: App, from: Region): void {
+    const [held, copies] = [from.holdings(app), from.other.holdings(app)];
+    const left = mustLast(app).find((it) => held.has(it) && !copies.has(it));
+    if (left)
+      broken(`A planned move promotes ${from.other.name} while ${describeRecord(left)} is only on ${from.name}.`);
+  }
+
+  function checkEnd(install: Install, app: App): void {
+    const serving = install.serving(app);
+    const held = serving.holdings(app);
+    const isNamed = (link: string): boolean => conditionOf(install.link(link), "NothingLost")?.status === "False";
+    for (const record of mustLast(app).filter((it) => !held.has(it))) {
+      if (record.removals.every(({ hadCopy }) => hadCopy))
+        broken(`${serving.name} serves without ${describeRecord(record)}.`);
+      else if (!isNamed(linkOf(app, record.topic)))
+        broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
+    }
+    const falseAlarm = Object.keys(app.links).find((link) => isNamed(link) && !harmed.has(link));
+    if (falseAlarm)
+      broken(`${falseAlarm} names a loss: ${conditionOf(install.link(falseAlarm), "NothingLost")?.message}`);
+    for (const topic of serving.topicsOf(app).filter((it) => serving.read(DIVERTED_PREFIX + it).length > 0)) {
+      const listed = install.link(linkOf(app, topic)).status?.diverted?.some((it) => it.topic === topic);
+      if (!listed) broken(`Records of ${topic} were diverted, and its link does not say so.`);
+    }
+  }
+
+  function notePlanRecord({ app, record: { move, promoted } }: Event & { is: "journalled" }): void {
+    if (move?.epoch !== promoted || promotions.has(`${app.name} ${promoted}`)) return;
+    promotions.add(`${app.name} ${promoted}`);
+    if (move.kind === "planned") checkDrained(app, world.named(move.from));
+  }
+
+  function noteRemoval({ by, topics }: Event & { is: "removed" }): void {
+    if (by === "wiped") for (const link of world.apps.flatMap(({ links }) => Object.keys(links))) harmed.add(link);
+    for (const topic of topics) {
+      const app = appOf(world.apps, topic);
+      if (app) harmed.add(linkOf(app, topic));
+    }
   }
 
   return (event) => {
-    if (event.is === "acted" && event.action.do === "journal" && event.action.key === PLAN_KEY) {
-      const { move, promoted: epoch } = event.action.value as PlanRecord;
-      if (move?.epoch !== epoch || promoted.has(epoch)) return;
-      promoted.add(epoch);
-      if (move.kind === "planned") checkDrained(world.named(move.from), world.named(move.to));
-    } else if (event.is === "expired") {
-      const { on } = event;
-      const other = world.otherThan(on.name);
-      for (const record of event.records.map(({ id }) => ledger[id] as Acknowledged)) {
-        const stranded = other.open && !on.open && offsetOn(other, record) < 0;
-        if (!record.consumed) (stranded ? expiredStranded : expired).add(record.id);
-      }
-    } else if (event.is === "rebuilt") {
-      const other = world.otherThan(event.on.name);
-      // A limit of the design: a move that only the destroyed journal knew of leaves nothing to name its loss by.
-      isLossKnowable = (event.on.planRecord?.promoted ?? 0) <= (other.planRecord?.promoted ?? 0);
-      for (const it of ledger)
-        if (!it.consumed && awaits(event.on, it) && offsetOn(other, it) < 0) destroyed.add(it.id);
-    } else if (event.is === "settled") {
-      const lost = ledger.filter(({ id, consumed }) => !consumed && !expired.has(id));
-      const unexplained = lost.find(({ id }) => !expiredStranded.has(id) && !destroyed.has(id));
-      if (unexplained) broken(`Record ${unexplained.id}, which ${unexplained.home} acknowledged, reached no consumer.`);
-      const { status, conditions } = event.install.decided?.link ?? {};
-      const admitted = conditions?.find(({ type }) => type === "NothingLost")?.holds === false;
-      const withCluster = lost.find(({ id, late }) => destroyed.has(id) && !late);
-      if (withCluster && isLossKnowable && !admitted)
-        broken(`Record ${withCluster.id} went with a cluster, and no loss is named.`);
-      const aged = lost.filter(({ id }) => expiredStranded.has(id)).length;
-      const { dropped = 0, replacedTopics = 0 } = status?.records ?? {};
-      if (aged > dropped && replacedTopics === 0)
-        broken(`${aged} stranded records expired, and ${dropped} are counted.`);
-    }
+    if (event.is === "journalled") notePlanRecord(event);
+    else if (event.is === "removed") noteRemoval(event);
+    else if (event.is === "settled") for (const app of world.apps) checkEnd(event.install, app);
   };
 };

@@ -1,48 +1,44 @@
-import { TOPIC } from "../model/cluster.ts";
-import type { Stored } from "../model/partition.ts";
-import type { Checker } from "./broken.ts";
+import type { Event } from "../events.ts";
+import { type App, appOf, isCompacted } from "../world/apps.ts";
+import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
+import type { Region } from "../world/region.ts";
+import type { Checker } from "./checker.ts";
 
-const joinOf = ({ writer }: Stored): number => Number(writer?.split("/")[1]);
+const isOwedTo = (group: string, record: Written): boolean =>
+  !record.deliveredTo.has(group) && !record.wasDiverted && !wasGivenUp(record);
 
-/** A limit of the design: a flow knows its own copies and those of the flow before, and no older ones. */
-function isTwoFlowsOlder(copy: Stored, than: Stored): boolean {
-  return joinOf(copy) <= joinOf(than) - 2;
-}
-
-/** No copier moves a position past the last copy of a record that no consumer has had. A log holds each record once. */
+/**
+ * Understudy puts no position past a record that the group has not had. In the end, each group has had every record
+ * that the serving side has. No consumer gets an aborted record.
+ */
 export const nothingIsSkipped: Checker = (world, broken) => {
-  const { ledger } = world.application;
-  /** A limit of the design: a direction's flows share a user, so a later one lets an earlier one's zombie in again. */
-  const haunted = new Set<number>();
-  /** Another: the copy of a record that expired on the serving side is kept only until the link next reverses. By flow. */
-  const expiredUnder = new Map<number, number>();
+  const { ledger } = world;
 
-  return (event) => {
-    if (event.is === "expired" && event.on.open) {
-      for (const { id } of event.records) expiredUnder.set(id, event.on.linkRecord?.flow.id ?? 0);
-    } else if (event.is === "positioned") {
-      const { by, on, partition } = event;
-      for (let offset = Math.max(event.from, partition.bounds.oldest); offset < partition.position; offset++) {
-        const { id } = partition.records[offset] as Stored;
-        if (world.kind === "queue" && by.flow > (expiredUnder.get(id) ?? by.flow)) continue;
-        // Nor is a zombie's late duplicate kept, once the original and the first copy have both expired.
-        if (expiredUnder.has(id) && partition.records.findIndex((it) => it.id === id) < partition.bounds.oldest)
-          continue;
-        if (!ledger[id]?.consumed && partition.lastOffsetOf(id) < partition.position)
-          broken(`${by.name} moved ${partition.id} on ${on.name} past record ${id}, which no consumer has had.`);
-      }
-    } else if (world.kind === "log" && (event.is === "copied" || event.is === "recovered")) {
-      const { by, on, partition, records } = event;
-      if (!partition.id.startsWith(`${TOPIC}/`)) return;
-      const isOutdated = by.zombie && by.flow < (on.linkRecord?.flow.id ?? 0);
-      for (const record of records) {
-        if (isOutdated) haunted.add(record.id);
-        const first = partition.records.find(({ id }) => id === record.id) as Stored;
-        if (first === record || haunted.has(record.id)) continue;
-        const others = world.otherThan(on.name).partition(partition.id)?.records ?? [];
-        if (![first, ...others].some((it) => it.id === record.id && isTwoFlowsOlder(it, record)))
-          broken(`${by.name} stored record ${record.id} on ${on.name} a second time.`);
+  /** A compacted topic is left to the end, since a group may rightly pass a value that the other side has replaced. */
+  function checkPosition({ on, user, group, position: { topic, index, offset } }: Event & { is: "committed" }): void {
+    const app = appOf(world.apps, topic);
+    if (!app || user === app.name || isCompacted(topic) || !world.groupsOf(app).includes(group)) return;
+    const records = on.kafka.log(topic, index).committedRecords();
+    const ahead = new Set(ledger.among(records.filter((it) => it.offset >= offset)));
+    const passed = ledger.among(records).find((it) => !ahead.has(it) && isOwedTo(group, it));
+    if (passed) broken(`${user} puts ${group} on ${on.name} past ${describeRecord(passed)}, which it has not had.`);
+  }
+
+  function checkEnd(app: App, serving: Region): void {
+    for (const topic of serving.topicsOf(app)) {
+      const all = serving.read(topic);
+      const live = isCompacted(topic) ? [...new Map(all.map((it) => [String(it.key), it])).values()] : all;
+      for (const group of world.groupsOf(app)) {
+        const skipped = ledger.among(live).find((it) => isOwedTo(group, it));
+        if (skipped) broken(`${group} never got ${describeRecord(skipped)}, which ${serving.name} has.`);
       }
     }
+  }
+
+  return (event) => {
+    if (event.is === "committed") checkPosition(event);
+    else if (event.is === "delivered" && event.record.ackedAtMs === undefined)
+      broken(`${event.group} got ${describeRecord(event.record)} on ${event.on.name}, which was never committed.`);
+    else if (event.is === "settled") for (const app of world.apps) checkEnd(app, event.install.serving(app));
   };
 };

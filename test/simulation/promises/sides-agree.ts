@@ -1,0 +1,45 @@
+import { unique } from "../../../common/collections.ts";
+import { type App, DIVERTED_PREFIX, isCompacted } from "../world/apps.ts";
+import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
+import type { Region } from "../world/region.ts";
+import type { Checker } from "./checker.ts";
+
+/** In the end, a compacted topic has the same values on both sides, and any other the same records but for diversions. */
+export const theSidesAgree: Checker = (world, broken) => {
+  const { ledger } = world;
+
+  function compareValues(topic: string, serving: Region): void {
+    const valuesOn = (side: Region) => new Map(side.read(topic).map((it) => [String(it.key), ledger.of(it)?.id]));
+    const [wanted, found] = [valuesOn(serving), valuesOn(serving.other)];
+    const key = unique([...wanted.keys(), ...found.keys()]).find((it) => wanted.get(it) !== found.get(it));
+    if (key)
+      broken(
+        `The key ${key} of ${topic} has record ${wanted.get(key)} on ${serving.name}, which serves, and ${found.get(key)} on ${serving.other.name}.`,
+      );
+  }
+
+  function compareRecords(topic: string, side: Region): void {
+    const others = new Set(ledger.among(side.other.read(topic)));
+    const mayDiffer = (it: Written): boolean =>
+      wasGivenUp(it) || (it.wasDiverted && !topic.startsWith(DIVERTED_PREFIX));
+    const alone = ledger.among(side.read(topic)).find((it) => !others.has(it) && !mayDiffer(it));
+    if (alone) broken(`${topic} has ${describeRecord(alone)} only on ${side.name}.`);
+  }
+
+  function compare(app: App, serving: Region): void {
+    for (const topic of serving.topicsOf(app)) {
+      const [wanted, found] = [serving, serving.other].map(
+        ({ kafka }) => kafka.state.topics.byName.get(topic)?.partitions.length,
+      );
+      if (wanted !== found)
+        broken(`${topic} has ${wanted} partitions on ${serving.name}, and ${found} on ${serving.other.name}.`);
+      if (isCompacted(topic)) compareValues(topic, serving);
+      else for (const side of world.regions) compareRecords(topic, side);
+      compareRecords(DIVERTED_PREFIX + topic, serving);
+    }
+  }
+
+  return (event) => {
+    if (event.is === "settled") for (const app of world.apps) compare(app, event.install.serving(app));
+  };
+};

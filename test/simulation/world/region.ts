@@ -1,0 +1,114 @@
+import { decodeEntry, entryValue, journalTopic } from "../../../brokers/api/journal.ts";
+import { type PlanRecord, planRecordSchema } from "../../../operator/decide/plan/record.ts";
+import type { MemoryKafka } from "../../memory-kafka/cluster.ts";
+import type { Operation } from "../../memory-kafka/state/acls.ts";
+import type { Audited } from "../../memory-kafka/state/audit.ts";
+import type { LogRecord } from "../../memory-kafka/storage/batch-format.ts";
+import { ApiServer } from "../../memory-kube/api-server.ts";
+import { type App, DIVERTED_PREFIX, NAMESPACE, workerOf } from "./apps.ts";
+import { Kubelet } from "./kubelet.ts";
+import type { Written } from "./ledger.ts";
+import { Machine } from "./machine.ts";
+import type { World } from "./world.ts";
+
+const CONTROL = journalTopic("control");
+
+/** One side: its Kafka cluster, its site, and the machine that runs the site's pods. */
+export class Region {
+  readonly name: string;
+  readonly kafka: MemoryKafka;
+  readonly site: ApiServer;
+  readonly machine: Machine;
+  readonly kubelet: Kubelet;
+  /** The last plan record in this side's control journal. */
+  readonly planRecords = new Map<App, PlanRecord>();
+  wasWiped = false;
+  readonly #world: World;
+  readonly #versions = new Map<App, number>();
+
+  constructor(world: World, kafka: MemoryKafka, clusters: MemoryKafka[]) {
+    this.#world = world;
+    this.name = kafka.name;
+    this.kafka = kafka;
+    this.site = new ApiServer(`site-${this.name}`, NAMESPACE, world.scheduler.spawn(`site ${this.name}`), world.random);
+    this.machine = new Machine(world, this.name, clusters);
+    this.kubelet = new Kubelet(world, this.site, this.machine);
+    this.site.store.watchers.add((change) => world.tell({ is: "siteChanged", on: this, change }));
+    kafka.state.audit = (change) => this.#audit(change);
+  }
+
+  get other(): Region {
+    const [a, b] = this.#world.regions;
+    return this === a ? b : a;
+  }
+
+  get isUp(): boolean {
+    return this.kafka.brokers.some(({ isUp }) => isUp);
+  }
+
+  /** Whether the application may write any of its topics here, were the brokers up. */
+  isOpenTo(app: App): boolean {
+    return Object.keys(app.topics).some((topic) => this.allows(app, "WRITE", topic));
+  }
+
+  allows({ name }: App, operation: Operation, topic: string): boolean {
+    return this.kafka.state.acls.allows(name, operation, "TOPIC", topic);
+  }
+
+  aliasOf({ name }: App): string | undefined {
+    return this.site.store.get("configmaps", name)?.data?.cluster;
+  }
+
+  scaleOf(app: App): number {
+    return this.site.store.get<{ spec: { replicas: number } }>("deployments", workerOf(app))?.spec.replicas ?? 0;
+  }
+
+  topicsOf(app: App): string[] {
+    return [...this.kafka.state.topics.byName.keys()].filter((topic) => topic.startsWith(app.name));
+  }
+
+  /** What a consumer could read, partition by partition. Empty if there is no such topic. */
+  read(topic: string): LogRecord[] {
+    return this.kafka.state.topics.byName.get(topic)?.partitions.flatMap(({ log }) => log.committedRecords()) ?? [];
+  }
+
+  /** By topic, its id and where its logs begin. */
+  logStarts(): Map<string, string> {
+    const topics = [...this.kafka.state.topics.byName];
+    return new Map(
+      topics.map(([name, { id, partitions }]) => [name, `${id} ${partitions.map(({ log }) => log.start)}`]),
+    );
+  }
+
+  /** The application's records that are here, in their own topics or diverted. */
+  holdings(app: App): Set<Written> {
+    const topics = [...this.kafka.state.topics.byName.keys()];
+    const own = topics.filter((topic) => topic.startsWith(app.name) || topic.startsWith(DIVERTED_PREFIX + app.name));
+    return new Set(own.flatMap((topic) => this.#world.ledger.among(this.read(topic))));
+  }
+
+  #audit(change: Audited): void {
+    if (change.is === "appended" && change.topic.startsWith(DIVERTED_PREFIX))
+      for (const record of this.#world.ledger.among(change.batch.records)) record.wasDiverted = true;
+    this.#world.tell({ ...change, on: this });
+    if (change.is !== "appended" || change.topic !== CONTROL) return;
+    for (const { value } of change.batch.records) {
+      const entry = value ? decodeEntry(value) : undefined;
+      const app = this.#world.apps.find(({ name }) => entry?.key === `plan/${NAMESPACE}/${name}`);
+      const record = app && entryValue(entry, planRecordSchema);
+      if (!app || !entry || !record || entry.version < (this.#versions.get(app) ?? 0)) continue;
+      const before = this.planRecords.get(app);
+      this.planRecords.set(app, record);
+      this.#versions.set(app, entry.version);
+      this.#world.tell({ is: "journalled", on: this, app, record, before });
+    }
+  }
+
+  /** The cluster is built again at the same addresses, with nothing but its superuser. */
+  wipe(): void {
+    this.kafka.wipe();
+    this.wasWiped = true;
+    this.planRecords.clear();
+    this.#versions.clear();
+  }
+}

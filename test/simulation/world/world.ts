@@ -1,0 +1,181 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { required } from "../../../common/required.ts";
+import type { LinkSpec } from "../../../crds/schema/link.ts";
+import type { PlanSpec } from "../../../crds/schema/plan.ts";
+import { MemoryClient } from "../../memory-kafka/client.ts";
+import { MemoryKafka } from "../../memory-kafka/cluster.ts";
+import type { ApiServer } from "../../memory-kube/api-server.ts";
+import type { Simulation } from "../../virtual-time/ambient.ts";
+import type { Random } from "../../virtual-time/random.ts";
+import type { Process, Scheduler } from "../../virtual-time/scheduler.ts";
+import type { Event, Listener } from "../events.ts";
+import type { App } from "./apps.ts";
+import { Consumer } from "./consumer.ts";
+import { Install } from "./install.ts";
+import { Ledger, type Removal } from "./ledger.ts";
+import type { Machine } from "./machine.ts";
+import { deploy } from "./manifests.ts";
+import { Producer } from "./producer.ts";
+import { Region } from "./region.ts";
+import { wire } from "./wiring.ts";
+
+const STEP_MS = 250;
+const TICK_MS = 1000;
+
+export interface Setting {
+  apps: App[];
+  /** On each side. */
+  brokers: number;
+  installs: number;
+  /** The replicas of the first install. */
+  operators: number;
+  /** What every link and plan has in its spec. */
+  link: Partial<LinkSpec>;
+  plan: Partial<PlanSpec>;
+  /** One way, between regions. */
+  latencyMs: number;
+  /** How long a kubelet takes to show a changed Secret to a running pod. */
+  secretRefreshMs: number;
+}
+
+export interface Breach {
+  promise: string;
+  why: string;
+}
+
+/** Two regions, the installs of the operator, and the applications with their ledger. */
+export class World {
+  readonly scheduler: Scheduler;
+  readonly main: Process;
+  readonly random: Random;
+  readonly apps: App[];
+  readonly latencyMs: number;
+  readonly secretRefreshMs: number;
+  readonly regions: [Region, Region];
+  readonly installs: Install[];
+  readonly apiServers: ApiServer[];
+  readonly machines = new Map<Process, Machine>();
+  readonly ledger = new Ledger();
+  readonly producers: Producer[];
+  readonly listeners = new Set<Listener>();
+  /** Resolves at the first breach of a promise. */
+  readonly breach: Promise<Breach>;
+  /** The chances, at each of a client's steps, that it writes, reads and commits, and how many records it reads. */
+  pace = { produce: 0, consume: 1, commit: 1, batch: 1000 };
+  /** Until when a delayed request may still arrive, or a status may not show a fault yet. */
+  troubledUntilMs = 0;
+  readonly #consumers: Consumer[] = [];
+  readonly #groups = new Map<App, string[]>();
+  #numbers = 0;
+  #onBreach: (breach: Breach) => void = () => undefined;
+
+  constructor({ scheduler, main, replace }: Simulation, setting: Setting) {
+    const { apps, brokers } = setting;
+    this.scheduler = scheduler;
+    this.main = main;
+    this.random = main.random;
+    this.apps = apps;
+    this.latencyMs = setting.latencyMs;
+    this.secretRefreshMs = setting.secretRefreshMs;
+    this.breach = new Promise((resolve) => {
+      this.#onBreach = resolve;
+    });
+    const clusterNamed = (name: string): MemoryKafka =>
+      new MemoryKafka({ name, brokers, clock: scheduler.spawn(`Kafka ${name}`), random: this.random });
+    const [a, b] = [clusterNamed("a"), clusterNamed("b")];
+    this.regions = [new Region(this, a, [a, b]), new Region(this, b, [a, b])];
+    this.installs = ["first", "second"].slice(0, setting.installs).map((name) => new Install(this, name));
+    this.apiServers = [...this.regions.map(({ site }) => site), ...this.installs.map(({ home }) => home)];
+    this.producers = apps.flatMap((app) => this.regions.map((on) => new Producer(this, app, on)));
+    wire(this, replace);
+    for (const app of apps) this.#deploy(app, this.regions[0]);
+    this.#every(STEP_MS, () => {
+      for (const client of [...this.producers, ...this.#consumers]) client.step();
+    });
+    this.#every(TICK_MS, () => this.tell({ is: "tick" }));
+  }
+
+  get nowMs(): number {
+    return this.scheduler.nowMs;
+  }
+
+  named(name: string | undefined): Region {
+    return required(
+      this.regions.find((region) => region.name === name),
+      `the side ${name}`,
+    );
+  }
+
+  /** For the name of a new topic or group. */
+  newNumber(): number {
+    return ++this.#numbers;
+  }
+
+  /** The groups that are in use. */
+  groupsOf(app: App): string[] {
+    return this.#groups.get(app) ?? [];
+  }
+
+  addGroup(app: App, group: string): void {
+    this.#groups.set(app, [...this.groupsOf(app), group]);
+    this.#consumers.push(...this.regions.map((on) => new Consumer(this, app, group, on)));
+  }
+
+  retireGroup(app: App, group: string): void {
+    this.#groups.set(
+      app,
+      this.groupsOf(app).filter((it) => it !== group),
+    );
+  }
+
+  /** Does something that may take records off a side, and notes in the ledger which it took. */
+  removing(from: Region, by: Removal, remove: () => void): void {
+    const before = this.apps.map((app) => ({ app, held: from.holdings(app), wasServing: from.isOpenTo(app) }));
+    const starts = from.logStarts();
+    remove();
+    const after = from.logStarts();
+    const topics = [...starts.keys()].filter((topic) => after.get(topic) !== starts.get(topic));
+    for (const { app, held, wasServing } of before) {
+      const [left, copies] = [from.holdings(app), from.other.holdings(app)];
+      const records = [...held].filter((record) => !left.has(record));
+      for (const record of records) record.removals.push({ from, by, wasServing, hadCopy: copies.has(record) });
+      this.tell({ is: "removed", from, by, records, topics });
+    }
+  }
+
+  tell(event: Event): void {
+    for (const listener of this.listeners) listener(event);
+  }
+
+  /** Ends the history. */
+  fail(promise: string, why: string): void {
+    this.#onBreach({ promise, why });
+  }
+
+  crash({ name }: Pick<Process, "name">, error: unknown): void {
+    this.fail("Nothing throws", `${name}: ${(error as Error).stack ?? error}`);
+  }
+
+  /** Waits until `holds`, which is asked ten times a second, or for `mostMs`. Returns whether it held. */
+  async until(holds: () => boolean, mostMs: number): Promise<boolean> {
+    for (const untilMs = this.nowMs + mostMs; !holds(); await sleep(100)) if (this.nowMs >= untilMs) return false;
+    return true;
+  }
+
+  #deploy(app: App, on: Region): void {
+    deploy(app, on);
+    const client = new MemoryClient(on.kafka);
+    for (const group of app.groups) {
+      this.addGroup(app, group);
+      for (const [topic, partitions] of Object.entries(app.topics))
+        for (let index = 0; index < partitions; index++) client.commit(group, { topic, index, offset: 0 });
+    }
+  }
+
+  #every(ms: number, run: () => void): void {
+    this.main.after(ms, () => {
+      run();
+      this.#every(ms, run);
+    });
+  }
+}
