@@ -1,9 +1,10 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { DURATION_PATTERN, parseDuration } from "../../common/duration.ts";
 import { CASES, type CaseName } from "./cases.ts";
-import { describeFailures, describeRun, type RunOptions, run } from "./run.ts";
+import type { Played } from "./history.ts";
+import { describeBreach, describeRun, type RunOptions, run } from "./run.ts";
 
 const USAGE =
   "Usage: npm run simulate -- [--seeds FIRST[-LAST]] [--workers N] [--for DURATION] [--case WORDS] [--transcripts FOLDER]";
@@ -45,12 +46,15 @@ function readArguments(): RunOptions & { transcripts: string | undefined } {
 }
 
 const { transcripts, ...options } = readArguments();
-const report = await run(options);
-if (transcripts) {
-  await mkdir(transcripts, { recursive: true });
-  for (const { seed, transcript, why } of report.failures)
-    await writeFile(join(transcripts, `${seed}.txt`), `${transcript}\n${why}\n`);
+if (transcripts) mkdirSync(transcripts, { recursive: true });
+
+function onPlayed(seed: number, { breach, transcript }: Played): void {
+  if (options.first === options.last) console.log(transcript);
+  if (!breach) return;
+  console.log(describeBreach(seed, breach));
+  if (transcripts) writeFileSync(join(transcripts, `${seed}.txt`), `${transcript}\n${breach.why}\n`);
 }
-const transcript = transcripts ? undefined : (report.transcript ?? report.failures[0]?.transcript);
-console.log([transcript, describeFailures(report), describeRun(report)].filter(Boolean).join("\n\n"));
+
+const report = await run({ ...options, onPlayed });
+console.log(describeRun(report));
 process.exitCode = report.failures.length > 0 ? 1 : 0;

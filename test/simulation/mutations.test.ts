@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { bundle } from "./bundle.ts";
 import { MUTATIONS } from "./mutations.ts";
-import { bundle, describeFailures, run } from "./run.ts";
+import { describeFailures, run } from "./run.ts";
 
 test.for(MUTATIONS)("a promise breaks without $without", async (mutation) => {
   const { scripted, breaks } = mutation;

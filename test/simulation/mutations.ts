@@ -1,6 +1,6 @@
+import type { Mutation } from "./bundle.ts";
 import type { CaseName } from "./cases.ts";
 import type { PROMISES } from "./promises/all.ts";
-import type { Mutation } from "./run.ts";
 
 interface CaughtMutation extends Mutation {
   without: string;
