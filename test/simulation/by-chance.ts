@@ -15,6 +15,7 @@ export const FAULTS = [...OF_SIDES, ...OF_PROCESSES, ...OF_PEOPLE, ...OF_TOPICS,
 /** A seed chooses the applications, the clusters, and two to eight faults. */
 export const BY_CHANCE: Script = {
   setting: (random) => ({
+    driver: "kafka",
     apps: (random.chance(0.2) ? ["shop", "bank"] : ["shop"]).map((name) => drawApp(name, random)),
     brokers: random.chance(0.25) ? 3 : 1,
     installs: random.chance(0.2) ? 2 : 1,
@@ -38,8 +39,9 @@ export const BY_CHANCE: Script = {
       commit: random.pick([0.3, 1]),
       batch: random.pick([1, 3, 100]),
     };
+    const possible = FAULTS.filter(({ driver = world.driver }) => driver === world.driver);
     // Each seed leaves out some faults altogether, so that the others can pile up.
-    const faults = FAULTS.filter(() => random.chance(0.7)).flatMap((fault) => Array<Fault>(fault.weight).fill(fault));
+    const faults = possible.filter(() => random.chance(0.7)).flatMap((fault) => Array<Fault>(fault.weight).fill(fault));
     for (let left = 2 + random.below(7), tries = 0; left > 0 && tries < 50; tries++) {
       const { name, prepare } = random.pick(faults);
       const [detail, happen] = prepare({ world, person, app: random.pick(world.apps) }) ?? [];

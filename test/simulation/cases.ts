@@ -21,6 +21,7 @@ const SHOP: App = {
 };
 
 const PLAIN: Setting = {
+  driver: "kafka",
   apps: [SHOP],
   brokers: 1,
   installs: 1,

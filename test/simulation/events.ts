@@ -1,23 +1,35 @@
 import type { PlanSpec } from "../../crds/schema/plan.ts";
 import type { PlanRecord } from "../../operator/decide/plan/record.ts";
 import type { Audited } from "../memory-kafka/state/audit.ts";
-import type { Change } from "../memory-kube/store.ts";
+import type { Change as ObjectChange } from "../memory-kube/store.ts";
 import type { Process } from "../virtual-time/scheduler.ts";
 import type { App } from "./world/apps.ts";
+import type { StoredRecord } from "./world/broker.ts";
 import type { Install } from "./world/install.ts";
 import type { Removal, Written } from "./world/ledger.ts";
 import type { Machine } from "./world/machine.ts";
 import type { Region } from "./world/region.ts";
 
+interface Appended {
+  is: "appended";
+  user: string;
+  topic: string;
+  index: number;
+  batch: { offset: number; records: StoredRecord[]; isTransactional: boolean };
+}
+
+/** A change that a client has made to a cluster. */
+export type Change = Exclude<Audited, { is: "appended" }> | Appended;
+
 /** What checkers and the transcript hear. */
 export type Event =
-  | (Audited & { on: Region })
+  | (Change & { on: Region })
   | { is: "fault"; name: string; detail?: string | undefined }
   | { is: "mishap"; at: Machine; detail: string }
   | { is: "asked"; install: Install; app: App; spec: PlanSpec }
   | { is: "journalled"; on: Region; app: App; record: PlanRecord; before: PlanRecord | undefined }
-  | { is: "siteChanged"; on: Region; change: Change }
-  | { is: "resourceChanged"; install: Install; change: Change }
+  | { is: "siteChanged"; on: Region; change: ObjectChange }
+  | { is: "resourceChanged"; install: Install; change: ObjectChange }
   | { is: "logged"; process: Process; line: { level: number; msg: string; err?: { stack: string } } }
   | { is: "delivered"; on: Region; group: string; record: Written; offset: number }
   /** `topics` are those that were deleted, or whose logs now begin later. */

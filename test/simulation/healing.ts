@@ -69,6 +69,7 @@ export async function settle(world: World, person: Person): Promise<void> {
       .filter(isDefined)
       .join(" ");
     if (withoutFigures(left) !== withoutFigures(before)) sinceMs = world.nowMs;
+    if (!world.regions.every(({ broker }) => broker.isIdle)) changedAtMs = world.nowMs;
     const isWell = !left && world.nowMs - Math.max(sinceMs, changedAtMs) >= WELL_FOR_MS;
     if (isWell && world.nowMs >= world.troubledUntilMs) return world.tell({ is: "settled", install: person.at });
     if (!left || world.nowMs - sinceMs < PATIENCE_MS) continue;

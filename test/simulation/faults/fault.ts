@@ -1,5 +1,6 @@
 import type { Person } from "../person.ts";
 import type { App } from "../world/apps.ts";
+import type { Driver } from "../world/broker.ts";
 import type { Region } from "../world/region.ts";
 import type { World } from "../world/world.ts";
 
@@ -16,10 +17,14 @@ type Prepared = [detail: string, happen: () => unknown] | undefined;
 export interface Fault {
   name: string;
   weight: number;
+  /** Absent if it can befall any broker. */
+  driver?: Driver;
   prepare(scene: Scene): Prepared;
 }
 
 export const fault = (name: string, weight: number, prepare: Fault["prepare"]): Fault => ({ name, weight, prepare });
+
+export const onKafka = (it: Fault): Fault => ({ ...it, driver: "kafka" });
 
 /** Usually the side that serves, which is the one that matters. */
 export function victim({ world, app }: Scene): Region {

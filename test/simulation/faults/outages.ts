@@ -9,14 +9,14 @@ import type { Region } from "../world/region.ts";
 import type { World } from "../world/world.ts";
 import { type Fault, fault, type Scene, victim } from "./fault.ts";
 
-const betweenRegions = ({ machine, kafka, other }: Region): Path[] => [
-  machine.network.pathTo(other.kafka),
-  other.machine.network.pathTo(kafka),
+const betweenRegions = ({ machine, broker, other }: Region): Path[] => [
+  other.broker.pathFrom(machine),
+  broker.pathFrom(other.machine),
 ];
 
 function pathsTo({ installs }: World, region: Region): Path[] {
   const fromInstalls = installs.flatMap(({ machine }) => [
-    machine.network.pathTo(region.kafka),
+    region.broker.pathFrom(machine),
     machine.pathTo(region.site),
   ]);
   return [...betweenRegions(region), ...fromInstalls];
@@ -27,9 +27,8 @@ function cut(paths: Path[]): void {
 }
 
 export function reconnect(world: World, region: Region): void {
-  region.kafka.start();
+  region.broker.heal();
   region.kubelet.start();
-  for (const { log } of region.kafka.state.topics.partitions) log.stallFollowers(false);
   for (const path of pathsTo(world, region)) path.heal();
 }
 
@@ -43,11 +42,11 @@ export function force(person: Person, app: App, lost: Region, keepsEpoch = false
 export const OUTAGES = {
   "region lost": ({ world }, region) => {
     cut(pathsTo(world, region));
-    region.kafka.stop();
+    region.broker.stop();
     region.kubelet.stop();
   },
-  "broker lost": (_, { kafka }) => kafka.stop(),
-  "operator cut off from a broker": ({ person }, { kafka }) => person.at.machine.network.pathTo(kafka).blackHole(),
+  "broker lost": (_, { broker }) => broker.stop(),
+  "operator cut off from a broker": ({ person }, { broker }) => broker.pathFrom(person.at.machine).blackHole(),
   "regions cut off from each other": (_, region) => cut(betweenRegions(region)),
   "region cut off": ({ world }, region) => cut(pathsTo(world, region)),
 } satisfies Record<string, (scene: Scene, region: Region) => void>;
@@ -116,7 +115,7 @@ export const OF_SIDES: Fault[] = [
         [first, near],
         [second, near.other],
       ] as const) {
-        cut([install.machine.network.pathTo(far.kafka), install.machine.pathTo(far.site)]);
+        cut([far.broker.pathFrom(install.machine), install.machine.pathTo(far.site)]);
         if (install === second) person.takeOver(second);
         person.ask(app, far.other.name, far.name, [install]);
       }

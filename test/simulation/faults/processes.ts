@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Process } from "../../virtual-time/scheduler.ts";
 import type { Kubelet, Pod } from "../world/kubelet.ts";
 import type { World } from "../world/world.ts";
-import { type Fault, fault, victim } from "./fault.ts";
+import { type Fault, fault, onKafka, victim } from "./fault.ts";
 
 const SPELLS_MS = [500, 3000, 12_000, 25_000];
 
@@ -51,31 +51,37 @@ export const OF_PROCESSES: Fault[] = [
     };
     return [`${found.pod.name}, frozen for ${ms} ms`, happen];
   }),
-  fault("one broker restarts", 2, (scene) => {
-    const [{ main, random }, { name, kafka }] = [scene.world, victim(scene)];
-    const [broker, ms] = [random.pick(kafka.brokers), random.pick([100, 3000])];
-    const happen = (): void => {
-      kafka.stop([broker]);
-      main.after(ms, () => kafka.brokers.every((it) => it === broker || it.isUp) && kafka.start([broker]));
-    };
-    return kafka.brokers.every(({ isUp }) => isUp) ? [`${name}-${broker.id}, ${ms} ms`, happen] : undefined;
-  }),
-  fault("leaders change", 1, (scene) => {
-    const { name, kafka, isUp } = victim(scene);
-    const happen = (): void => {
-      for (const partition of kafka.state.topics.partitions) partition.elect();
-    };
-    return isUp ? [name, happen] : undefined;
-  }),
-  fault("followers stall", 1, (scene) => {
-    const [{ main, random }, { name, kafka }] = [scene.world, victim(scene)];
-    const [partition, ms] = [random.pick(kafka.state.topics.partitions), random.pick([500, 3000, 12_000])];
-    const happen = (): void => {
-      partition.log.stallFollowers(true);
-      main.after(ms, () => partition.log.stallFollowers(false));
-    };
-    return partition && kafka.brokers.length > 1 ? [`${name}, ${ms} ms`, happen] : undefined;
-  }),
+  onKafka(
+    fault("one broker restarts", 2, (scene) => {
+      const [{ main, random }, { name, kafka }] = [scene.world, victim(scene)];
+      const [broker, ms] = [random.pick(kafka.brokers), random.pick([100, 3000])];
+      const happen = (): void => {
+        kafka.stop([broker]);
+        main.after(ms, () => kafka.brokers.every((it) => it === broker || it.isUp) && kafka.start([broker]));
+      };
+      return kafka.brokers.every(({ isUp }) => isUp) ? [`${name}-${broker.id}, ${ms} ms`, happen] : undefined;
+    }),
+  ),
+  onKafka(
+    fault("leaders change", 1, (scene) => {
+      const { name, kafka, isUp } = victim(scene);
+      const happen = (): void => {
+        for (const partition of kafka.state.topics.partitions) partition.elect();
+      };
+      return isUp ? [name, happen] : undefined;
+    }),
+  ),
+  onKafka(
+    fault("followers stall", 1, (scene) => {
+      const [{ main, random }, { name, kafka }] = [scene.world, victim(scene)];
+      const [partition, ms] = [random.pick(kafka.state.topics.partitions), random.pick([500, 3000, 12_000])];
+      const happen = (): void => {
+        partition.log.stallFollowers(true);
+        main.after(ms, () => partition.log.stallFollowers(false));
+      };
+      return partition && kafka.brokers.length > 1 ? [`${name}, ${ms} ms`, happen] : undefined;
+    }),
+  ),
   fault("time passes", 1, ({ world }) => {
     const seconds = world.random.pick([12, 40]);
     return [`${seconds} s`, () => sleep(seconds * 1000)];

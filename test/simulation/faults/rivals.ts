@@ -1,6 +1,5 @@
 // What other controllers undo on a cluster or at a site.
-import { aclOf } from "../../../brokers/kafka/admin/access/acls.ts";
-import { grantsOf, RIVAL } from "../world/apps.ts";
+import { RIVAL } from "../world/apps.ts";
 import type { Region } from "../world/region.ts";
 import { type Fault, fault, type Scene, victim } from "./fault.ts";
 
@@ -11,19 +10,15 @@ function standby({ world, app }: Scene): Region | undefined {
 export const OF_RIVALS: Fault[] = [
   fault("a rival opens the standby", 1, (scene) => {
     const [{ app }, on] = [scene, standby(scene)];
-    const happen = ({ kafka: { state } }: Region): void => {
-      for (const grant of grantsOf(app)) state.acls.create(aclOf(grant));
-      state.audit({ is: "aclsChanged", user: RIVAL });
+    const happen = (on: Region): void => {
+      on.broker.grant(app);
+      on.audit({ is: "aclsChanged", user: RIVAL });
     };
     return on && [`${app.name} on ${on.name}`, () => happen(on)];
   }),
   fault("a rival removes the replicators' users", 1, (scene) => {
-    const { name, kafka, isUp } = victim(scene);
-    const { credentials } = kafka.state.users;
-    const happen = (): void => {
-      for (const user of credentials.keys()) if (user.startsWith("repl-")) credentials.delete(user);
-    };
-    return isUp ? [name, happen] : undefined;
+    const { name, broker, isUp } = victim(scene);
+    return isUp ? [name, () => broker.removeUsers("repl-")] : undefined;
   }),
   fault("a rival prunes the replicators' StatefulSets and Secrets", 1, (scene) => {
     const { name, site } = victim(scene);

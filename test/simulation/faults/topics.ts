@@ -1,12 +1,11 @@
-// What the application's owners and Kafka's own housekeeping do to a cluster.
+// What the application's owners and a cluster's own housekeeping do to it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { DAY_MS } from "../../../common/duration.ts";
 import { outcomeOf } from "../../memory-kafka/refusal.ts";
 import { isCompacted } from "../world/apps.ts";
-import { createTopic } from "../world/manifests.ts";
 import type { Region } from "../world/region.ts";
 import type { World } from "../world/world.ts";
-import { type Fault, fault, inUse, victim } from "./fault.ts";
+import { type Fault, fault, inUse, onKafka, victim } from "./fault.ts";
 
 /**
  * Days pass at a stroke, with no process running. In a real week the consumers of a side that serves, or is about to,
@@ -23,26 +22,21 @@ function keepGroupsInUse(world: World, { name, kafka, planRecords }: Region): vo
   }
 }
 
-/** Every log is rolled first, so that the cleaner can reach all of it. */
 function clean(world: World, region: Region): void {
-  const { state } = region.kafka;
-  keepGroupsInUse(world, region);
-  for (const { log } of state.topics.partitions) if (log.settings.hasPolicy("compact")) log.roll();
-  world.removing(region, "expired", () => state.runBackgroundTasks());
+  if (world.driver === "kafka") keepGroupsInUse(world, region);
+  world.removing(region, "expired", () => region.broker.clean());
 }
 
 export const OF_TOPICS: Fault[] = [
   fault("a topic is created", 2, (scene) => {
     const [{ world, app }, on] = [scene, inUse(scene)];
     const topic = `${app.name}.events-${world.newNumber()}`;
-    return on && [`${topic} on ${on.name}`, () => createTopic(on, topic, world.random.pick([1, 2]))];
+    return on && [`${topic} on ${on.name}`, () => on.broker.createTopic(topic, world.random.pick([1, 2]))];
   }),
   fault("a topic grows", 2, (scene) => {
     const on = inUse(scene);
     const topic = on && scene.world.random.pick(on.topicsOf(scene.app));
-    if (!on || !topic) return undefined;
-    const { topics } = on.kafka.state;
-    return [`${topic} on ${on.name}`, () => topics.grow(topic, topics.named(topic).partitions.length + 1)];
+    return on && topic ? [`${topic} on ${on.name}`, () => on.broker.addPartition(topic)] : undefined;
   }),
   fault("a topic is deleted", 1, (scene) => {
     const [{ world, app }, on] = [scene, inUse(scene)];
@@ -50,37 +44,43 @@ export const OF_TOPICS: Fault[] = [
     if (!on || !topic) return undefined;
     const isCreatedAgain = world.random.chance(0.5);
     const happen = (): void => {
-      world.removing(on, "deleted", () => on.kafka.state.deleteTopic(topic));
-      if (isCreatedAgain) createTopic(on, topic, 2);
+      world.removing(on, "deleted", () => on.broker.deleteTopic(topic));
+      if (isCreatedAgain) on.broker.createTopic(topic, 2);
     };
     return [`${topic} on ${on.name}${isCreatedAgain ? ", and created again" : ""}`, happen];
   }),
-  fault("a topic is purged", 2, (scene) => {
-    const [{ world, app }, on] = [scene, inUse(scene)];
-    const topic = on && world.random.pick(on.topicsOf(app).filter((name) => !isCompacted(name)));
-    if (!on || !topic) return undefined;
-    const log = on.kafka.log(topic);
-    const below = world.random.pick([log.highWatermark, world.random.below(log.highWatermark + 1)]);
-    return [
-      `${topic}/0 on ${on.name}, below ${below}`,
-      () => world.removing(on, "purged", () => log.advanceStart(below)),
-    ];
-  }),
-  fault("a group begins", 2, ({ world, app }) => {
-    const group = `${app.name}-new-${world.newNumber()}`;
-    return [group, () => world.addGroup(app, group)];
-  }),
-  fault("a group is deleted", 1, (scene) => {
-    const [{ world, app }, on] = [scene, inUse(scene)];
-    const group = world.groupsOf(app).slice(1).at(-1);
-    if (!on || !group) return undefined;
-    const happen = async (): Promise<void> => {
-      world.retireGroup(app, group);
-      await sleep(300);
-      outcomeOf(() => on.kafka.state.groups.delete(group));
-    };
-    return [`${group} on ${on.name}`, happen];
-  }),
+  onKafka(
+    fault("a topic is purged", 2, (scene) => {
+      const [{ world, app }, on] = [scene, inUse(scene)];
+      const topic = on && world.random.pick(on.topicsOf(app).filter((name) => !isCompacted(name)));
+      if (!on || !topic) return undefined;
+      const log = on.kafka.log(topic);
+      const below = world.random.pick([log.highWatermark, world.random.below(log.highWatermark + 1)]);
+      return [
+        `${topic}/0 on ${on.name}, below ${below}`,
+        () => world.removing(on, "purged", () => log.advanceStart(below)),
+      ];
+    }),
+  ),
+  onKafka(
+    fault("a group begins", 2, ({ world, app }) => {
+      const group = `${app.name}-new-${world.newNumber()}`;
+      return [group, () => world.addGroup(app, group)];
+    }),
+  ),
+  onKafka(
+    fault("a group is deleted", 1, (scene) => {
+      const [{ world, app }, on] = [scene, inUse(scene)];
+      const group = world.groupsOf(app).slice(1).at(-1);
+      if (!on || !group) return undefined;
+      const happen = async (): Promise<void> => {
+        world.retireGroup(app, group);
+        await sleep(300);
+        outcomeOf(() => on.kafka.state.groups.delete(group));
+      };
+      return [`${group} on ${on.name}`, happen];
+    }),
+  ),
   fault("the log cleaner runs", 3, (scene) => {
     const region = victim(scene);
     return region.isUp ? [region.name, () => clean(scene.world, region)] : undefined;

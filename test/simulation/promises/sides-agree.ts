@@ -28,9 +28,7 @@ export const theSidesAgree: Checker = (world, broken) => {
 
   function compare(app: App, serving: Region): void {
     for (const topic of serving.topicsOf(app)) {
-      const [wanted, found] = [serving, serving.other].map(
-        ({ kafka }) => kafka.state.topics.byName.get(topic)?.partitions.length,
-      );
+      const [wanted, found] = [serving, serving.other].map(({ broker }) => broker.topic(topic)?.starts.length);
       if (wanted !== found)
         broken(`${topic} has ${wanted} partitions on ${serving.name}, and ${found} on ${serving.other.name}.`);
       if (isCompacted(topic)) compareValues(topic, serving);

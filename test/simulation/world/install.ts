@@ -43,7 +43,7 @@ export class Install {
     this.machine = new Machine(
       world,
       name,
-      world.regions.map(({ kafka }) => kafka),
+      world.regions.map(({ broker }) => broker),
     );
     this.machine.pathTo(this.home).latencyMs = 1;
     this.home.store.watchers.add((change) => world.tell({ is: "resourceChanged", install: this, change }));
@@ -85,8 +85,8 @@ export class Install {
     return Object.keys(app.links).map((name) => this.link(name));
   }
 
-  reaches({ kafka, site }: Region): boolean {
-    return !this.machine.network.pathTo(kafka).isBlackHole && !this.machine.pathTo(site).isBlackHole;
+  reaches({ broker, site }: Region): boolean {
+    return !broker.pathFrom(this.machine).isBlackHole && !this.machine.pathTo(site).isBlackHole;
   }
 
   start(replicas: number): void {

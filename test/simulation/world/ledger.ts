@@ -1,4 +1,4 @@
-import type { LogRecord } from "../../memory-kafka/storage/batch-format.ts";
+import type { StoredRecord } from "./broker.ts";
 import type { Region } from "./region.ts";
 
 /** Why a record is no longer on a side that had it. */
@@ -43,11 +43,11 @@ export class Ledger {
   }
 
   /** Undefined for a tombstone. */
-  of({ value }: LogRecord): Written | undefined {
+  of({ value }: StoredRecord): Written | undefined {
     return value?.length === ID_BYTES ? this.records[value.readUInt32BE()] : undefined;
   }
 
-  among(records: LogRecord[]): Written[] {
+  among(records: StoredRecord[]): Written[] {
     return records.flatMap((record) => this.of(record) ?? []);
   }
 }

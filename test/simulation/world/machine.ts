@@ -1,11 +1,12 @@
 import { type Logger, pino } from "pino";
 import { getOrCreate } from "../../../common/collections.ts";
-import type { MemoryKafka } from "../../memory-kafka/cluster.ts";
 import { MemoryNetwork } from "../../memory-kafka/network/network.ts";
 import { Path } from "../../memory-kafka/network/path.ts";
 import type { Mishap } from "../../memory-kafka/network/wire.ts";
 import type { ApiServer } from "../../memory-kube/api-server.ts";
 import type { Process } from "../../virtual-time/scheduler.ts";
+import type { Broker } from "./broker.ts";
+import { KafkaBroker } from "./kafka/broker.ts";
 import type { World } from "./world.ts";
 
 /** The calls that change something. They are few among the reads, so they go wrong more often. */
@@ -29,9 +30,10 @@ export class Machine {
   readonly #world: World;
   readonly #toServers = new Map<ApiServer, Path>();
 
-  constructor(world: World, name: string, clusters: MemoryKafka[]) {
+  constructor(world: World, name: string, brokers: Broker[]) {
     this.#world = world;
     this.name = name;
+    const clusters = brokers.flatMap((it) => (it instanceof KafkaBroker ? it.kafka : []));
     this.network = new MemoryNetwork(clusters, world.main, world.random);
     this.network.mishapOf = ({ call, cluster }) => this.drawMishap(call, cluster.name);
     for (const cluster of clusters)

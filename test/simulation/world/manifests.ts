@@ -1,26 +1,17 @@
 // What a person has set up before a history begins.
-import { aclOf } from "../../../brokers/kafka/admin/access/acls.ts";
 import { mapValues } from "../../../common/collections.ts";
 import { required } from "../../../common/required.ts";
 import { KINDS } from "../../../crds/schema/kinds.ts";
 import type { Store } from "../../memory-kube/store.ts";
 import { kubeconfigFor } from "../../sandbox/kubeconfig.ts";
-import { type App, CONSUMERS, grantsOf, isCompacted, NAMESPACE, workerOf } from "./apps.ts";
+import { type App, CONSUMERS, NAMESPACE, workerOf } from "./apps.ts";
 import { type Install, REMOTE } from "./install.ts";
 import type { Region } from "./region.ts";
 import type { World } from "./world.ts";
 
-export function createTopic({ kafka }: Region, topic: string, partitions: number): void {
-  const settings = { "cleanup.policy": isCompacted(topic) ? "compact" : "delete" };
-  kafka.state.topics.create(topic, { partitions, settings });
-}
-
 /** The application runs on `serving`. Its workloads exist on the other side too, and nothing else does. */
 export function deploy(app: App, serving: Region): void {
-  const { users, acls } = serving.kafka.state;
-  users.add(app.name, app.password);
-  for (const grant of grantsOf(app)) acls.create(aclOf(grant));
-  for (const [topic, partitions] of Object.entries(app.topics)) createTopic(serving, topic, partitions);
+  serving.broker.admit(app);
   for (const region of [serving, serving.other]) {
     const scales = { [workerOf(app)]: region === serving ? CONSUMERS : 0, [`${app.name}-producer`]: 1 };
     for (const [name, replicas] of Object.entries(scales)) {
@@ -42,13 +33,13 @@ export function apply(store: Store, plural: string, name: string, given: object)
 export function protect(world: World, { home: { store } }: Install, linkSpec: object, planSpec: object): void {
   const putSecret = (name: string, data: Record<string, string>): unknown =>
     store.put("secrets", name, { data: mapValues(data, (value) => btoa(value)) });
-  for (const { name, kafka, site } of world.regions) {
-    const { endpoints, login } = kafka.connection;
+  for (const { name, broker, site } of world.regions) {
+    const { driver, endpoints, login } = broker.connection;
     const kubeconfig = kubeconfigFor({ server: site.url, caPem: "", token: "a-token" }, NAMESPACE);
     putSecret(name, { username: login.username, password: login.password, kubeconfig });
     const [adminSecretRef, tls] = [{ name }, { disabled: true }];
     apply(store, "clusters", name, {
-      driver: "kafka",
+      driver,
       endpoints,
       adminSecretRef,
       tls,

@@ -1,11 +1,11 @@
 import { decodeEntry, entryValue, journalTopic } from "../../../brokers/api/journal.ts";
 import { type PlanRecord, planRecordSchema } from "../../../operator/decide/plan/record.ts";
 import type { MemoryKafka } from "../../memory-kafka/cluster.ts";
-import type { Operation } from "../../memory-kafka/state/acls.ts";
-import type { Audited } from "../../memory-kafka/state/audit.ts";
-import type { LogRecord } from "../../memory-kafka/storage/batch-format.ts";
 import { ApiServer } from "../../memory-kube/api-server.ts";
+import type { Change } from "../events.ts";
 import { type App, DIVERTED_PREFIX, NAMESPACE, workerOf } from "./apps.ts";
+import type { Broker, StoredRecord } from "./broker.ts";
+import { KafkaBroker } from "./kafka/broker.ts";
 import { Kubelet } from "./kubelet.ts";
 import type { Written } from "./ledger.ts";
 import { Machine } from "./machine.ts";
@@ -13,10 +13,10 @@ import type { World } from "./world.ts";
 
 const CONTROL = journalTopic("control");
 
-/** One side: its Kafka cluster, its site, and the machine that runs the site's pods. */
+/** One side: its cluster, its site, and the machine that runs the site's pods. */
 export class Region {
   readonly name: string;
-  readonly kafka: MemoryKafka;
+  readonly broker: Broker;
   readonly site: ApiServer;
   readonly machine: Machine;
   readonly kubelet: Kubelet;
@@ -26,15 +26,21 @@ export class Region {
   readonly #world: World;
   readonly #versions = new Map<App, number>();
 
-  constructor(world: World, kafka: MemoryKafka, clusters: MemoryKafka[]) {
+  constructor(world: World, name: string, broker: Broker, brokers: Broker[]) {
     this.#world = world;
-    this.name = kafka.name;
-    this.kafka = kafka;
+    this.name = name;
+    this.broker = broker;
     this.site = new ApiServer(`site-${this.name}`, NAMESPACE, world.scheduler.spawn(`site ${this.name}`), world.random);
-    this.machine = new Machine(world, this.name, clusters);
+    this.machine = new Machine(world, name, brokers);
     this.kubelet = new Kubelet(world, this.site, this.machine);
     this.site.store.watchers.add((change) => world.tell({ is: "siteChanged", on: this, change }));
-    kafka.state.audit = (change) => this.#audit(change);
+    broker.reportTo(this);
+  }
+
+  /** For a fault or a case that only Kafka has. */
+  get kafka(): MemoryKafka {
+    if (this.broker instanceof KafkaBroker) return this.broker.kafka;
+    throw new Error(`${this.name} is not a Kafka cluster.`);
   }
 
   get other(): Region {
@@ -43,7 +49,7 @@ export class Region {
   }
 
   get isUp(): boolean {
-    return this.kafka.brokers.some(({ isUp }) => isUp);
+    return this.broker.isUp;
   }
 
   /** Whether the application may write any of its topics here, were the brokers up. */
@@ -51,8 +57,8 @@ export class Region {
     return Object.keys(app.topics).some((topic) => this.allows(app, "WRITE", topic));
   }
 
-  allows({ name }: App, operation: Operation, topic: string): boolean {
-    return this.kafka.state.acls.allows(name, operation, "TOPIC", topic);
+  allows({ name }: App, operation: "READ" | "WRITE", topic: string): boolean {
+    return this.broker.allows(name, operation, topic);
   }
 
   aliasOf({ name }: App): string | undefined {
@@ -64,30 +70,27 @@ export class Region {
   }
 
   topicsOf(app: App): string[] {
-    return [...this.kafka.state.topics.byName.keys()].filter((topic) => topic.startsWith(app.name));
+    return this.broker.topicNames().filter((topic) => topic.startsWith(app.name));
   }
 
   /** What a consumer could read, partition by partition. Empty if there is no such topic. */
-  read(topic: string): LogRecord[] {
-    return this.kafka.state.topics.byName.get(topic)?.partitions.flatMap(({ log }) => log.committedRecords()) ?? [];
+  read(topic: string): StoredRecord[] {
+    return this.broker.read(topic);
   }
 
   /** By topic, its id and where its logs begin. */
   logStarts(): Map<string, string> {
-    const topics = [...this.kafka.state.topics.byName];
-    return new Map(
-      topics.map(([name, { id, partitions }]) => [name, `${id} ${partitions.map(({ log }) => log.start)}`]),
-    );
+    return new Map(this.broker.topicNames().map((name) => [name, JSON.stringify(this.broker.topic(name))]));
   }
 
   /** The application's records that are here, in their own topics or diverted. */
   holdings(app: App): Set<Written> {
-    const topics = [...this.kafka.state.topics.byName.keys()];
+    const topics = this.broker.topicNames();
     const own = topics.filter((topic) => topic.startsWith(app.name) || topic.startsWith(DIVERTED_PREFIX + app.name));
     return new Set(own.flatMap((topic) => this.#world.ledger.among(this.read(topic))));
   }
 
-  #audit(change: Audited): void {
+  audit(change: Change): void {
     if (change.is === "appended" && change.topic.startsWith(DIVERTED_PREFIX))
       for (const record of this.#world.ledger.among(change.batch.records)) record.wasDiverted = true;
     this.#world.tell({ ...change, on: this });
@@ -106,7 +109,7 @@ export class Region {
 
   /** The cluster is built again at the same addresses, with nothing but its superuser. */
   wipe(): void {
-    this.kafka.wipe();
+    this.broker.wipe();
     this.wasWiped = true;
     this.planRecords.clear();
     this.#versions.clear();

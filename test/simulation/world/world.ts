@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { required } from "../../../common/required.ts";
 import type { LinkSpec } from "../../../crds/schema/link.ts";
 import type { PlanSpec } from "../../../crds/schema/plan.ts";
-import { MemoryClient } from "../../memory-kafka/client.ts";
 import { MemoryKafka } from "../../memory-kafka/cluster.ts";
 import type { ApiServer } from "../../memory-kube/api-server.ts";
 import type { Simulation } from "../../virtual-time/ambient.ts";
@@ -10,12 +9,12 @@ import type { Random } from "../../virtual-time/random.ts";
 import type { Process, Scheduler } from "../../virtual-time/scheduler.ts";
 import type { Event, Listener } from "../events.ts";
 import type { App } from "./apps.ts";
-import { Consumer } from "./consumer.ts";
+import type { Broker, Client, Driver, Producer } from "./broker.ts";
 import { Install } from "./install.ts";
+import { KafkaBroker } from "./kafka/broker.ts";
 import { Ledger, type Removal } from "./ledger.ts";
 import type { Machine } from "./machine.ts";
 import { deploy } from "./manifests.ts";
-import { Producer } from "./producer.ts";
 import { Region } from "./region.ts";
 import { wire } from "./wiring.ts";
 
@@ -23,6 +22,7 @@ const STEP_MS = 250;
 const TICK_MS = 1000;
 
 export interface Setting {
+  driver: Driver;
   apps: App[];
   /** On each side. */
   brokers: number;
@@ -48,6 +48,7 @@ export class World {
   readonly scheduler: Scheduler;
   readonly main: Process;
   readonly random: Random;
+  readonly driver: Driver;
   readonly apps: App[];
   readonly latencyMs: number;
   readonly secretRefreshMs: number;
@@ -64,29 +65,28 @@ export class World {
   pace = { produce: 0, consume: 1, commit: 1, batch: 1000 };
   /** Until when a delayed request may still arrive, or a status may not show a fault yet. */
   troubledUntilMs = 0;
-  readonly #consumers: Consumer[] = [];
+  readonly #consumers: Client[] = [];
   readonly #groups = new Map<App, string[]>();
   #numbers = 0;
   #onBreach: (breach: Breach) => void = () => undefined;
 
   constructor({ scheduler, main, replace }: Simulation, setting: Setting) {
-    const { apps, brokers } = setting;
+    const { apps } = setting;
     this.scheduler = scheduler;
     this.main = main;
     this.random = main.random;
+    this.driver = setting.driver;
     this.apps = apps;
     this.latencyMs = setting.latencyMs;
     this.secretRefreshMs = setting.secretRefreshMs;
     this.breach = new Promise((resolve) => {
       this.#onBreach = resolve;
     });
-    const clusterNamed = (name: string): MemoryKafka =>
-      new MemoryKafka({ name, brokers, clock: scheduler.spawn(`Kafka ${name}`), random: this.random });
-    const [a, b] = [clusterNamed("a"), clusterNamed("b")];
-    this.regions = [new Region(this, a, [a, b]), new Region(this, b, [a, b])];
+    const [a, b] = [this.#newBroker("a", setting), this.#newBroker("b", setting)];
+    this.regions = [new Region(this, "a", a, [a, b]), new Region(this, "b", b, [a, b])];
     this.installs = ["first", "second"].slice(0, setting.installs).map((name) => new Install(this, name));
     this.apiServers = [...this.regions.map(({ site }) => site), ...this.installs.map(({ home }) => home)];
-    this.producers = apps.flatMap((app) => this.regions.map((on) => new Producer(this, app, on)));
+    this.producers = apps.flatMap((app) => this.regions.map((on) => on.broker.newProducer(this, app, on)));
     wire(this, replace);
     for (const app of apps) this.#deploy(app, this.regions[0]);
     this.#every(STEP_MS, () => {
@@ -118,7 +118,7 @@ export class World {
 
   addGroup(app: App, group: string): void {
     this.#groups.set(app, [...this.groupsOf(app), group]);
-    this.#consumers.push(...this.regions.map((on) => new Consumer(this, app, group, on)));
+    this.#consumers.push(...this.regions.map((on) => on.broker.newConsumer(this, app, group, on)));
   }
 
   retireGroup(app: App, group: string): void {
@@ -162,14 +162,14 @@ export class World {
     return true;
   }
 
+  #newBroker(name: string, { brokers }: Setting): Broker {
+    const clock = this.scheduler.spawn(`cluster ${name}`);
+    return new KafkaBroker(new MemoryKafka({ name, brokers, clock, random: this.random }));
+  }
+
   #deploy(app: App, on: Region): void {
     deploy(app, on);
-    const client = new MemoryClient(on.kafka);
-    for (const group of app.groups) {
-      this.addGroup(app, group);
-      for (const [topic, partitions] of Object.entries(app.topics))
-        for (let index = 0; index < partitions; index++) client.commit(group, { topic, index, offset: 0 });
-    }
+    for (const group of app.groups) this.addGroup(app, group);
   }
 
   #every(ms: number, run: () => void): void {

@@ -1,16 +1,17 @@
-import { range } from "../../../common/collections.ts";
-import { MemoryClient, type NewRecord, type Transaction } from "../../memory-kafka/client.ts";
-import { outcomeOf } from "../../memory-kafka/refusal.ts";
-import { type App, isCompacted } from "./apps.ts";
-import { valueFor, type Written } from "./ledger.ts";
-import type { Region } from "./region.ts";
-import type { World } from "./world.ts";
+import { range } from "../../../../common/collections.ts";
+import { MemoryClient, type NewRecord, type Transaction } from "../../../memory-kafka/client.ts";
+import { outcomeOf } from "../../../memory-kafka/refusal.ts";
+import { type App, isCompacted } from "../apps.ts";
+import type { Producer } from "../broker.ts";
+import { valueFor, type Written } from "../ledger.ts";
+import type { Region } from "../region.ts";
+import type { World } from "../world.ts";
 
 const TRANSACTION_TIMEOUT_MS = 8000;
 const KEYS = { compacted: 6, other: 40 };
 
 /** An application's producer on one side. It follows no alias, and writes there whenever that side lets it. */
-export class Producer {
+export class KafkaProducer implements Producer {
   readonly #world: World;
   readonly #app: App;
   readonly #on: Region;
@@ -30,7 +31,6 @@ export class Producer {
     if (random.chance(pace.produce)) this.write();
   }
 
-  /** Tries to write one batch. */
   write(): void {
     const [{ random, main }, app, on] = [this.#world, this.#app, this.#on];
     const { topics, users } = on.kafka.state;

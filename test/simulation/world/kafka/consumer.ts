@@ -1,10 +1,11 @@
-import { MemoryClient } from "../../memory-kafka/client.ts";
-import { outcomeOf } from "../../memory-kafka/refusal.ts";
-import type { Committer } from "../../memory-kafka/state/groups.ts";
-import type { Log } from "../../memory-kafka/storage/log.ts";
-import type { App } from "./apps.ts";
-import type { Region } from "./region.ts";
-import type { World } from "./world.ts";
+import { MemoryClient } from "../../../memory-kafka/client.ts";
+import { outcomeOf } from "../../../memory-kafka/refusal.ts";
+import type { Committer } from "../../../memory-kafka/state/groups.ts";
+import type { Log } from "../../../memory-kafka/storage/log.ts";
+import type { App } from "../apps.ts";
+import type { Client } from "../broker.ts";
+import type { Region } from "../region.ts";
+import type { World } from "../world.ts";
 
 const MEMBER = "the-member";
 
@@ -20,7 +21,7 @@ interface Assigned {
  * A group's consumer at one site. It runs while its Deployment has replicas, and reads all of the application's topics
  * on that side. Any error makes it start again from the group's positions.
  */
-export class Consumer {
+export class KafkaConsumer implements Client {
   readonly group: string;
   readonly #world: World;
   readonly #app: App;
