@@ -20,6 +20,8 @@ const earlierTopicSchema = withStoredKeys(
     reversed: z.boolean(),
     /** Set if the earlier flow's own writes are copied back too, to keep the order of a compacted topic's keys. */
     copyBack: z.boolean().optional(),
+    /** The generations before that one, if moves came so quickly that their writes may not all have been passed. */
+    older: z.array(z.int()).optional(),
   }),
   { generation: "join" },
 );
@@ -77,8 +79,26 @@ const flowTopicSchema = withStoredKeys(
 /** A linked topic: one that a flow copies. */
 export type FlowTopic = z.infer<typeof flowTopicSchema>;
 
+const predecessorSchema = z.object({
+  generation: z.int(),
+  /** For the writer of a stranded range, the range's id and the offsets that were not known to be recovered. */
+  range: z.object({ id: z.string(), from: offsetSchema, to: offsetSchema }).optional(),
+  /** The end of the partition before the writer first wrote to it. */
+  after: offsetSchema,
+  driverState: z.unknown().optional(),
+  /** For a writer of diverted records, the id of the topic that `driverState` is about. */
+  topicId: z.string().optional(),
+});
+/** A writer of an earlier flow, as of its last checkpoint. See predecessors.ts. */
+export type Predecessor = z.infer<typeof predecessorSchema>;
+
 const earlierPartitionSchema = withStoredKeys(
-  z.object({ targetStartOffset: offsetSchema, driverState: z.unknown().optional() }),
+  z.object({
+    targetStartOffset: offsetSchema,
+    driverState: z.unknown().optional(),
+    /** The writers in the present flow's direction, other than the earlier flow's own. */
+    predecessors: z.array(predecessorSchema).optional(),
+  }),
   { targetStartOffset: "cut", driverState: "memo" },
 );
 
@@ -128,6 +148,11 @@ const strandedSchema = z.object({
   after: offsetSchema.optional(),
   /** Set if the range begins at the previous flow's checkpoint, so its first records may have been copied after all. */
   resumes: withStoredKeys(z.object({ logVersion: z.number().optional() }), { logVersion: "stamp" }).optional(),
+  /** The other writers that may have delivered some of the records, and those that may have diverted some. */
+  predecessors: z.array(predecessorSchema).optional(),
+  diverters: z.array(predecessorSchema).optional(),
+  /** Where the serving side's partition parted from these records, if that was before the flow's start offset. */
+  since: offsetSchema.optional(),
 });
 /** A range of records that exist only on the flow's target, and are still to be recovered to its source. */
 export type Stranded = z.infer<typeof strandedSchema>;

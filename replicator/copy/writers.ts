@@ -1,7 +1,14 @@
 import { type PartitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import type { TopicRef } from "../../brokers/api/model/topics.ts";
-import type { Writing } from "../../brokers/api/pipe/sink.ts";
-import { carriedChildren, type FlowTopic, type LinkRecord, type Stranded } from "../../pod-contract/link-record.ts";
+import type { EarlierWriting, Writing } from "../../brokers/api/pipe/sink.ts";
+import {
+  carriedChildren,
+  type FlowTopic,
+  type LinkRecord,
+  type Predecessor,
+  type Stranded,
+} from "../../pod-contract/link-record.ts";
+import { flowPredecessors, rangePredecessors } from "../../pod-contract/predecessors.ts";
 import { generationWriter, originWriter, redeliveryWriter } from "../../pod-contract/writer-names.ts";
 
 type Unbegun = Omit<Writing, "from" | "driverState">;
@@ -23,16 +30,17 @@ export function topicOf({ flow }: LinkRecord, partition: PartitionId): FlowTopic
 }
 
 /**
- * A linked topic on one side, with the link's own writers there. Whatever this flow or the one before wrote to either
+ * A linked topic on one side, with the link's own writers there. Whatever this flow or an earlier one wrote to either
  * side came from the other side, and must not be copied back.
  */
 export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | "target"): TopicRef {
   const { earlier } = topic;
-  const generations = earlier && !(earlier.copyBack && side === "source") ? [topic, earlier] : [topic];
+  const isCopiedBack = earlier?.copyBack && side === "source";
+  const before = earlier && !isCopiedBack ? [earlier.generation, ...(earlier.older ?? [])] : [];
   const ownWriters =
     record.mode === "activeActive"
       ? [originOf(record, topic, side === "source" ? "target" : "source")]
-      : generations.map((it) => writerOf(record, it));
+      : [topic.generation, ...before].map((generation) => writerOf(record, { generation }));
   return {
     name: topic.name,
     archivedAs: side === "source" ? topic.name.slice(record.restore?.prefix?.length) : undefined,
@@ -43,7 +51,6 @@ export function topicRef(record: LinkRecord, topic: FlowTopic, side: "source" | 
 }
 
 export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: PartitionId): Unbegun {
-  const { targetStartOffset = 0, driverState } = record.flow.earlier?.[partition] ?? {};
   const { earlier } = topic;
   const writer = writerOf(record, topic);
   return {
@@ -51,21 +58,14 @@ export function flowWriting(record: LinkRecord, topic: FlowTopic, partition: Par
     idLayout: record.idLayout,
     origin: { topic: topic.name, id: topic.sourceId, compacted: topic.compacted ?? false },
     after: record.flow.targetStartOffsets[partition] ?? 0,
-    earlier: earlier && {
-      writer: writerOf(record, earlier),
-      reversed: earlier.reversed,
-      after: targetStartOffset,
-      driverState,
-    },
+    earlier: earlier && { reversed: earlier.reversed, driverState: record.flow.earlier?.[partition]?.driverState },
+    predecessors: earlierWritings(record, flowPredecessors(record.flow, topic, partition)),
   };
 }
 
-/**
- * The writer that recovers a stranded range. A range is copied against its flow, and so in the same direction as an
- * earlier flow that was reversed.
- */
+/** The writer that recovers a stranded range. */
 export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Stranded): Unbegun {
-  const { earlier, ...writing } = flowWriting(record, topic, range.partition);
+  const { earlier: _, predecessors: __, ...writing } = flowWriting(record, topic, range.partition);
   const begun = { ...writing, part: range.id, after: range.after ?? 0 };
   if (range.reads) {
     // Records that a person has delivered are copied like the application's, so their writer is not among the link's
@@ -73,6 +73,15 @@ export function recoveryWriting(record: LinkRecord, topic: FlowTopic, range: Str
     const origin = { topic: range.reads.topic, id: range.reads.id, compacted: false };
     return { ...begun, writer: redeliveryWriter(record.writerSeed), origin };
   }
-  const resumed = range.resumes && earlier?.reversed ? { ...earlier, reversed: false } : undefined;
-  return { ...begun, earlier: resumed, selective: range.inOrder !== undefined };
+  const predecessors = earlierWritings(record, rangePredecessors(record.flow, topic, range));
+  return { ...begun, predecessors, selective: range.inOrder !== undefined };
+}
+
+export function earlierWritings(record: LinkRecord, predecessors: Predecessor[]): EarlierWriting[] {
+  return predecessors.map(({ generation, range, after, driverState }) => ({
+    writer: writerOf(record, { generation }),
+    ...(range && { part: range.id, range: { from: range.from, to: range.to } }),
+    after,
+    driverState,
+  }));
 }

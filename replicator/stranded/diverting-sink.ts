@@ -1,7 +1,7 @@
 import type { Chunk } from "../../brokers/api/model/chunk.ts";
 import { type PartitionId, partitionId, splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import type { TopicRef } from "../../brokers/api/model/topics.ts";
-import type { ChunkWriter, OnRefusal, Writing } from "../../brokers/api/pipe/sink.ts";
+import type { ChunkWriter, EarlierWriting, OnRefusal, Writing } from "../../brokers/api/pipe/sink.ts";
 import type { RangeSorter, Written } from "../../brokers/api/pipe/sorting.ts";
 import { type Cursor, NAMED_OVERTAKEN } from "../../pod-contract/progress.ts";
 import type { Run } from "../run/run.ts";
@@ -17,6 +17,8 @@ export interface Diverting {
   /** The application's partition. */
   partition: PartitionId;
   delivering: Writing;
+  /** The writers that may already have diverted some of the records to `divertedTo`. */
+  diverters: EarlierWriting[];
   /** Without a sorter, every record is diverted. */
   sorter: RangeSorter | undefined;
   /**
@@ -115,9 +117,9 @@ export class DivertingSink implements ChunkWriter {
   }
 
   #written(): Written {
-    const { delivering, divertedTo: topic } = this.#route;
+    const { delivering, diverters, divertedTo: topic } = this.#route;
     const [, { next: from, driverState, diversion }] = this.#checkpoints;
-    const writing = { ...delivering, from, after: 0, driverState: diversion?.driverState, earlier: undefined };
+    const writing = { ...delivering, from, after: 0, driverState: diversion?.driverState, predecessors: diverters };
     return { delivering: { ...delivering, from, driverState }, diverting: topic && { topic, writing } };
   }
 

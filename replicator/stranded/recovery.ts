@@ -1,7 +1,13 @@
 import pLimit from "p-limit";
 import type { Broker } from "../../brokers/api/broker.ts";
 import type { Connection } from "../../brokers/api/model/connection.ts";
-import { type PartitionId, partitionId, type Span, splitPartitionId } from "../../brokers/api/model/offsets.ts";
+import {
+  type Offsets,
+  type PartitionId,
+  partitionId,
+  type Span,
+  splitPartitionId,
+} from "../../brokers/api/model/offsets.ts";
 import type { Pipe } from "../../brokers/api/pipe/pipe.ts";
 import type { Sink, SinkOptions, Writing } from "../../brokers/api/pipe/sink.ts";
 import type { RangeSorter } from "../../brokers/api/pipe/sorting.ts";
@@ -9,7 +15,7 @@ import type { Source } from "../../brokers/api/pipe/source.ts";
 import { connectPipe } from "../../brokers/drivers.ts";
 import { groupBy } from "../../common/collections.ts";
 import { isRepartitionTopic } from "../../common/streams-topics.ts";
-import type { FlowTopic, Stranded } from "../../pod-contract/link-record.ts";
+import type { Flow, FlowTopic, Stranded } from "../../pod-contract/link-record.ts";
 import type { Cursor } from "../../pod-contract/progress.ts";
 import {
   divertedTo,
@@ -20,7 +26,7 @@ import {
 } from "../../pod-contract/stranded-ranges.ts";
 import { PartitionCopy } from "../copy/copy.ts";
 import { consumedOffsets } from "../copy/start.ts";
-import { recoveryWriting, topicOf, topicRef } from "../copy/writers.ts";
+import { earlierWritings, recoveryWriting, topicOf, topicRef } from "../copy/writers.ts";
 import type { Run } from "../run/run.ts";
 import { DivertingSink } from "./diverting-sink.ts";
 
@@ -240,7 +246,10 @@ export class Recovery {
     const { ownWriters } = topicRef(run.record, topic, "target");
     const request = {
       topic: { name: topic.name, id: topic.sourceId, ownWriters },
-      since: run.record.flow.sourceStartOffsets,
+      since: partedAt(
+        run.record.flow,
+        toSort.map(({ range }) => range),
+      ),
       source,
     };
     const sort = async (): Promise<RangeSorter[]> =>
@@ -254,7 +263,17 @@ export class Recovery {
     const to = sorter?.to ?? range.to;
     if (run.stopped() || cursor.next >= to) return;
     const { partition } = range;
-    const route = { sink, partition, delivering: writing, sorter, divertedTo: divertedTo(run.record, range) };
+    const topic = divertedTo(run.record, range);
+    // A person may have deleted the topic that an earlier writer diverted to.
+    const diverters = (range.diverters ?? []).filter(({ topicId }) => topicId === undefined || topicId === topic?.id);
+    const route = {
+      sink,
+      partition,
+      delivering: writing,
+      diverters: earlierWritings(run.record, diverters),
+      sorter,
+      divertedTo: topic,
+    };
     const diverting = mayDivert(range) ? new DivertingSink(run, route, cursor) : undefined;
     const copy = new PartitionCopy(
       run,
@@ -279,6 +298,14 @@ export class Recovery {
     // The driver state of a finished diversion would only fill the journal entry.
     this.#cursors.set(range.id, () => (last.next < range.to ? last : { ...last, diversion: undefined }));
   }
+}
+
+/** By partition, the offset from which the serving side's records may be newer than those of these ranges. */
+function partedAt({ sourceStartOffsets }: Flow, ranges: Stranded[]): Offsets {
+  const offsets = { ...sourceStartOffsets };
+  for (const { partition, since } of ranges)
+    if (since !== undefined) offsets[partition] = Math.min(since, offsets[partition] ?? 0);
+  return offsets;
 }
 
 /** The partitions of the serving side that a range may write to. */

@@ -1,6 +1,6 @@
 import type { Chunk } from "../model/chunk.ts";
 import type { BrokerError } from "../model/errors.ts";
-import type { PartitionId } from "../model/offsets.ts";
+import type { PartitionId, Span } from "../model/offsets.ts";
 import type { TopicRef } from "../model/topics.ts";
 import type { PositionSyncer, PositionSyncStart } from "./position-sync.ts";
 import type { PurgeTranslator } from "./purging.ts";
@@ -31,7 +31,7 @@ export interface ChunkWriter {
   /** Call before a writer's first write to the partition. */
   open(partition: PartitionId, writing: Writing): OpenedPartition;
   /**
-   * Resolves when every record is durable or skipped, with the number of records that the earlier flow had already
+   * Resolves when every record is durable or skipped, with the number of records that a predecessor had already
    * copied. Rejects only once the sink is closed. `onKeyless` is called for each record that is left out because it has
    * no key and its topic has since become compacted.
    */
@@ -96,7 +96,7 @@ export type OnRefusal = (refusal: Refusal) => Promise<"retry" | "skip">;
 export interface Writing {
   /** The writer seed, from which the sink derives the writer id that it puts on the records. */
   writer: string;
-  /** How the ids of this writer and of `earlier` are derived from their seeds. Absent for the first layout. */
+  /** How the ids of this writer and of its predecessors are derived from their seeds. Absent for the first layout. */
   idLayout?: 2 | undefined;
   /** Tells apart one writer's jobs, such as the stranded ranges that it delivers. A source skips all of them alike. */
   part?: string;
@@ -110,6 +110,11 @@ export interface Writing {
   after: number;
   /** What `OpenedPartition.driverState` returned for the last checkpoint. */
   driverState: unknown;
-  /** The writer of the flow before this one. `reversed` is set if that flow copied in the other direction. */
-  earlier?: (Pick<Writing, "writer" | "after" | "driverState"> & { reversed: boolean }) | undefined;
+  /** The last driver state of the flow before this one. `reversed` is set if that flow copied in the other direction. */
+  earlier?: { driverState: unknown; reversed: boolean } | undefined;
+  /** The writers that may already have stored some of these records in this partition, oldest first. */
+  predecessors?: EarlierWriting[] | undefined;
 }
+
+/** A writer that has been stopped for good. `range` is what it had left to do, if it recovered a stranded range. */
+export type EarlierWriting = Pick<Writing, "writer" | "part" | "after" | "driverState"> & { range?: Span | undefined };

@@ -7,6 +7,7 @@ import { asBrokerError, BrokerError } from "../../api/model/errors.ts";
 import type { OnRefusal, Refusal } from "../../api/pipe/sink.ts";
 import { Batch } from "../../records/batch.ts";
 import { countOf, firstOffset, nextOffset, recordsOf } from "../../records/batches.ts";
+import type { KafkaRecord } from "../../records/records.ts";
 import type { KafkaClient } from "../client/client.ts";
 import type { Producer } from "../client/producer.ts";
 import { isKafkaError, type KafkaError, UNKNOWN_PRODUCER, WRONG_CODEC } from "../protocol/errors.ts";
@@ -117,7 +118,7 @@ export class PartitionWriter {
     if (!this.#busy) this.#io.onTrouble(this, truncated);
     if (truncated) throw truncated;
     if (this.#busy) return;
-    // No position passes `mappedBelow`, so on an idle partition the earlier flow would keep every group there.
+    // No position passes `mappedBelow`, so on an idle partition a search would keep every group there.
     if (end <= this.state.targetNext && end <= this.state.mappedBelow) {
       this.#explainedTo = end;
       return;
@@ -125,7 +126,7 @@ export class PartitionWriter {
     this.#busy = true;
     try {
       const catchUp = new CatchUp(this.state, this.logs);
-      await catchUp.lookForEarlier();
+      await catchUp.predecessors.dropFinished();
       const hasUnsentCopies = await catchUp.lookAhead();
       if (hasUnsentCopies && end > (this.#explainedTo ?? end)) this.intrusions++;
       if (!hasUnsentCopies || this.#explainedTo !== undefined) this.#explainedTo = end;
@@ -159,6 +160,7 @@ export class PartitionWriter {
     while (this.#resolveFinished() && !this.#closed) {
       try {
         if (this.#catchUp) await this.#skipStored(this.#catchUp);
+        else if (this.state.searches.length > 0) await this.#sendUpToPredecessors();
         else await this.#send();
       } catch (thrown) {
         const error = asBrokerError(thrown);
@@ -212,7 +214,7 @@ export class PartitionWriter {
           this.#catchUp = undefined;
           break;
         }
-        if (by === "earlier") this.#writeOf(record.offset).alreadyCopied++;
+        if (by === "predecessor") this.#writeOf(record.offset).alreadyCopied++;
         this.#progressed(1);
       }
     } else await this.#leaveOutKeyless(1);
@@ -231,8 +233,22 @@ export class PartitionWriter {
     return hadAny;
   }
 
+  /**
+   * A recovery leaves gaps where it diverts, so a predecessor may have later records although it lacks the first. This
+   * sends the records before the next such one, at most a batch, and goes back to catching up.
+   */
+  async #sendUpToPredecessors(): Promise<void> {
+    const catchUp = new CatchUp(this.state, this.logs);
+    const [, ...later] = await recordsOf(this.#pending.batches[0] as KafkaBatch);
+    let next = 0;
+    while (later[next] && !(await catchUp.predecessors.mayHave(later[next] as KafkaRecord))) next++;
+    await this.#pending.endFirstBefore(later[next]?.offset);
+    await this.#send({ onlyFirst: true });
+    this.#catchUp = new CatchUp(this.state, this.logs);
+  }
+
   /** Keeps as many batches in flight as is allowed, until none is pending or the target refuses one. */
-  async #send(): Promise<void> {
+  async #send({ onlyFirst = false } = {}): Promise<void> {
     const { client, producer, busy } = this.#io;
     const { into } = this.logs;
     const [inFlight, pending] = [this.#inFlight, this.#pending];
@@ -242,11 +258,12 @@ export class PartitionWriter {
       if (oldest?.reply) {
         if ("error" in oldest.reply) return this.#handleRefusal(oldest.batch, oldest.reply.error);
         this.#stored(oldest.batch, oldest.reply.offset);
+        if (onlyFirst) return;
         continue;
       }
       const nowMs = performance.now();
       const brokerKnowsProducer = nowMs < this.#knownUntilMs;
-      const allowed = brokerKnowsProducer && this.#gaps.length === 0 ? this.#io.lanes : 1;
+      const allowed = brokerKnowsProducer && !onlyFirst && this.#gaps.length === 0 ? this.#io.lanes : 1;
       if (inFlight.size >= Math.min(allowed, pending.batches.length)) await inFlight.nextReply();
       else {
         if (nowMs > checkAtMs) {

@@ -85,6 +85,17 @@ export class PendingBatches {
     else this.batches.shift();
   }
 
+  /** Keeps the first batch from being merged. Given the offset of one of its later records, splits it before that. */
+  async endFirstBefore(offset: number | undefined): Promise<void> {
+    if (offset !== undefined) {
+      const batch = this.batches[0] as KafkaBatch;
+      const records = await recordsOf(batch);
+      const parts = [records.filter((it) => it.offset < offset), records.filter((it) => it.offset >= offset)];
+      this.batches.splice(0, 1, ...(await Promise.all(parts.map((part) => batchOf(part, codecOf(batch))))));
+    }
+    (this.batches[0] as Mergeable).settled = true;
+  }
+
   /** Takes the records that have no key out of the first `count` batches. True if there were any. */
   async dropKeyless(count: number, onDropped: (offset: number) => void): Promise<boolean> {
     let hadAny = false;

@@ -27,7 +27,7 @@ export interface ScanResult {
  * - A writer stores its copies in source order, so callers must ask for records in source order. The scan only moves
  *   forward, and passes each target record once.
  * - Everything that the scan passes is reported in exactly one `ScanResult`. A caller that accounts for the target
- *   must take in every result.
+ *   must take in every result, and so cannot use `isNext`.
  * - Once `find` has failed, the scan is at the end of the log, and no later record will be found either.
  * - A scanner that has thrown, or has reached the end, sees nothing more. Make a new one from the writer's state.
  */
@@ -58,6 +58,12 @@ export class TargetScanner {
     };
     const more = await this.#fill(passed);
     return { ...passed, offset: this.#offset, more };
+  }
+
+  /** Whether the writer's next record is this record's copy. What the scan passes on the way is not reported. */
+  async isNext(original: KafkaRecord): Promise<boolean> {
+    const copy = (await this.peek()).more ? this.#copies.at(-1) : undefined;
+    return copy !== undefined && isCopyOf(copy, original);
   }
 
   /** Reads on past this record's copy, and gives the copy's offset as `found`. Without a copy, reads to the end. */

@@ -3,11 +3,12 @@ import { withStoredKeys } from "../../../common/stored-keys.ts";
 import type { KafkaBatch } from "../../api/model/chunk.ts";
 import type { LogMark } from "../../api/model/log-versions.ts";
 import { offsetSchema, type Span } from "../../api/model/offsets.ts";
-import type { Writing } from "../../api/pipe/sink.ts";
+import type { EarlierWriting, Writing } from "../../api/pipe/sink.ts";
 import type { Numbering } from "../../records/batch.ts";
 import { countOf, nextOffset } from "../../records/batches.ts";
 import { IN_ORDER, inverted, OffsetMap, parseSegments, type Segment, segmentsSchema } from "../positions/offset-map.ts";
 import { producerIdOf } from "../protocol/producer-ids.ts";
+import { parseSearches, type Search, searchesSchema, storedSearches } from "./searches.ts";
 import type { ScanResult } from "./target-scanner.ts";
 
 /** Kafka's producer epoch has 16 bits, and its sequence numbers wrap round at 31. */
@@ -22,7 +23,8 @@ const driverStateSchema = withStoredKeys(
     epoch: z.int(),
     sequence: z.int(),
     repairs: z.int().optional(),
-    /** How far the target has been searched for the earlier flow's last copies. Absent once all have been found. */
+    searches: searchesSchema.optional(),
+    /** The first release's only search, which was for the earlier flow's copies: how far it had got on the target. */
     earlierTargetNext: offsetSchema.optional(),
     map: segmentsSchema,
   }),
@@ -69,11 +71,8 @@ export class WriterState {
   mark: LogMark | undefined;
   /** How many of the target's records below `targetNext` are repairs. */
   repairs: number;
-  /**
-   * The flow before this one, which may have stored more than it journalled. The offsets begin as those of its last
-   * checkpoint. Undefined once all of its copies have been found, or if it copied in the other direction.
-   */
-  earlier: { producerId: bigint; sourceNext: number; targetNext: number } | undefined;
+  /** What is left to find of the predecessors' copies, oldest first. */
+  searches: Search[];
   /** Whether the next batch must begin a new producer epoch. */
   renumber: boolean;
   /**
@@ -88,9 +87,8 @@ export class WriterState {
 
   /** `mostSegments` and `mostUnreplicated` bound the memory of `map` and `unreplicated`. */
   constructor(writing: Writing, mostSegments: number, mostUnreplicated: number) {
-    const { idLayout, selective = false, origin, from, after, earlier } = writing;
+    const { selective = false, origin, from, after } = writing;
     const saved = parseDriverState(writing.driverState);
-    const earlierSaved = parseDriverState(earlier?.driverState);
     // A writer without a checkpoint begins at `from` on the source, and at the target's end as it was then (`after`).
     const start = saved ?? { sourceNext: from, targetNext: after, epoch: 0, sequence: 0 };
     this.producerId = producerIdOf(writing);
@@ -103,19 +101,13 @@ export class WriterState {
     this.#mostUnreplicated = mostUnreplicated;
     this.#needsOwnEpoch = origin.compacted || selective;
     this.renumber = this.#needsOwnEpoch;
-    this.map = new OffsetMap(saved ? parseSegments(saved.map) : inheritedSegments(writing, earlierSaved), mostSegments);
-
-    if (!earlier || earlier.reversed) return;
-    // An earlier flow that has no checkpoint is known to have copied nothing, and began at its own `after`.
-    const journalled = earlierSaved ?? { sourceNext: 0, targetNext: earlier.after };
-    const targetNext = saved ? saved.earlierTargetNext : journalled.targetNext;
-    const producerId = producerIdOf({ writer: earlier.writer, idLayout });
-    if (targetNext !== undefined) this.earlier = { producerId, sourceNext: journalled.sourceNext, targetNext };
+    this.map = new OffsetMap(saved ? parseSegments(saved.map) : inheritedSegments(writing), mostSegments);
+    this.searches = saved ? resumedSearches(writing, saved) : inheritedSearches(writing);
   }
 
   /** No copy that `map` lacks can be below this target offset. */
   get mappedBelow(): number {
-    return this.earlier?.targetNext ?? this.targetNext;
+    return Math.min(this.targetNext, ...this.searches.map(({ targetNext }) => targetNext));
   }
 
   /**
@@ -175,7 +167,7 @@ export class WriterState {
       epoch: this.#epoch,
       sequence: this.#sequence,
       repairs: this.repairs || undefined,
-      earlierTail: this.earlier?.targetNext,
+      searches: storedSearches(this.searches),
       map: this.map.stored(mostSegments),
     };
   }
@@ -195,15 +187,40 @@ export class WriterState {
   }
 }
 
-/** The map with which a new flow begins: the earlier flow's, so that positions in older records can still be translated. */
-function inheritedSegments(
-  { earlier, part, from, after }: Writing,
-  earlierSaved: WriterDriverState | undefined,
-): Segment[] {
-  // A writer with a `part` recovers one stranded range, and maps only that range.
-  if (!earlier || part !== undefined) return [];
+/**
+ * The map with which a writer begins, so that positions in older records can still be translated. A flow has the
+ * earlier flow's. Any writer has those of the ranges that it goes on with.
+ */
+function inheritedSegments({ earlier, predecessors = [], part, from, after }: Writing): Segment[] {
+  const ofRanges = predecessors.flatMap(({ range, driverState }) => (range ? segmentsIn(driverState) : []));
+  if (!earlier || part !== undefined) return ofRanges;
+  const earlierSaved = parseDriverState(earlier.driverState);
   // Without the earlier map, all that is known is that the records before each side's start are in the same order.
-  if (!earlierSaved) return [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }];
+  if (!earlierSaved) return [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }, ...ofRanges];
   const segments = parseSegments(earlierSaved.map);
-  return earlier.reversed ? inverted(segments) : segments;
+  return [...(earlier.reversed ? inverted(segments) : segments), ...ofRanges];
+}
+
+/** A predecessor that has no checkpoint is not known to have copied anything, and began at its own `after`. */
+function searchFor({ writer, part, range, after, driverState }: EarlierWriting, { idLayout }: Writing): Search {
+  const { sourceNext = 0, targetNext = after } = parseDriverState(driverState) ?? {};
+  return {
+    producerId: producerIdOf({ writer, ...(part !== undefined && { part }), idLayout }),
+    sourceNext,
+    targetNext,
+    range,
+  };
+}
+
+function inheritedSearches(writing: Writing): Search[] {
+  return (writing.predecessors ?? []).flatMap((predecessor) => [
+    ...parseSearches(parseDriverState(predecessor.driverState)?.searches),
+    searchFor(predecessor, writing),
+  ]);
+}
+
+function resumedSearches(writing: Writing, { searches, earlierTargetNext }: WriterDriverState): Search[] {
+  const earlierFlow = writing.predecessors?.at(-1);
+  if (!earlierFlow || earlierTargetNext === undefined) return parseSearches(searches);
+  return [{ ...searchFor(earlierFlow, writing), targetNext: earlierTargetNext }];
 }

@@ -14,7 +14,7 @@ import type { ReversalInput } from "./input.ts";
 import { changesDirection } from "./input.ts";
 import { reversalStrategyOf } from "./strategy.ts";
 import type { StandbySpan } from "./unreplicated.ts";
-import { unreplicatedSpans } from "./unreplicated.ts";
+import { unlistedSpans, unrecoveredIn } from "./unreplicated.ts";
 
 export interface ReversedTopic {
   flow: Flow;
@@ -73,21 +73,28 @@ export function reverseTopic(
   const { partitions } = trusted ?? target;
   const stranded = (input.listsStranded ? onlyOnStandby(input, target, trusted) : [])
     .filter(({ from, to }) => from < to)
-    .map(({ resumes, ...span }) => ({
+    .map((span) => ({
       ...strandedRange(flow, span, policy, serving.facts, partitions),
+      ...span,
       maybeConsumed: strategy.mayBeConsumed,
-      resumes,
     }));
   return { flow: withDivergence(input, flow, name, stranded), stranded };
 }
 
 /** The parts of the standby's topic that the serving side may lack. Without trusted checkpoints, that is all of it. */
 function onlyOnStandby(input: ReversalInput, topic: Topic, trusted: FlowTopic | undefined): StandbySpan[] {
+  const strategy = reversalStrategyOf(input);
   return topic.bounds.flatMap((bounds, index) => {
     const id = partitionId(topic.name, index);
     if (!trusted) return [{ partition: id, from: bounds.oldest, to: bounds.end }];
-    if (changesDirection(input)) return reversalStrategyOf(input).uncopied(input, id, bounds);
+    if (changesDirection(input)) return strategy.uncopied(input, trusted, id, bounds);
     // The standby was the old flow's target, served for a while, and is the standby again.
-    return unreplicatedSpans(input, id, bounds.end);
+    const relisted = unrecoveredIn(input, id).map((range) => ({
+      ...strategy.continuing(input, trusted, range),
+      partition: id,
+      from: range.from,
+      to: range.to,
+    }));
+    return [...relisted, ...unlistedSpans(input, id, bounds.end)];
   });
 }

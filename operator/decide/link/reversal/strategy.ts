@@ -2,21 +2,24 @@ import type { PartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Bounds } from "../../../../brokers/api/model/topics.ts";
 import { mapValues } from "../../../../common/collections.ts";
-import type { Flow, FlowTopic, Stranded } from "../../../../pod-contract/link-record.ts";
+import type { Flow, FlowTopic, Predecessor, Stranded } from "../../../../pod-contract/link-record.ts";
 import { endsOf, startOf, startOffset } from "../lifecycle/flow.ts";
 import { oldestOn, unrecoveredRanges } from "../stranded/ranges.ts";
 import { oldestUnconsumedMs, outlasts } from "../topics/retention.ts";
 import type { ReversalInput, TopicOnBothSides } from "./input.ts";
 import { changesDirection } from "./input.ts";
+import { beforeOldFlow, continuing, deliverersOf, olderGenerations } from "./predecessors.ts";
 import type { StandbySpan } from "./unreplicated.ts";
-import { knownUnreplicated, uncheckedFrom } from "./unreplicated.ts";
+import { knownUnreplicated, uncheckedFrom, unrecoveredIn } from "./unreplicated.ts";
 
 /** What a reversal does differently on a log and on a queue. */
 export interface ReversalStrategy {
   /** Whether the standby's own consumers may have finished with stranded records, which then need no delivery. */
   mayBeConsumed: boolean;
   /** The parts of a partition of the old flow's source that the old flow had not copied. */
-  uncopied(input: ReversalInput, id: PartitionId, bounds: Bounds): StandbySpan[];
+  uncopied(input: ReversalInput, before: FlowTopic, id: PartitionId, bounds: Bounds): StandbySpan[];
+  /** What a new range needs in order to go on with the unrecovered part of one of the old flow's. */
+  continuing(input: ReversalInput, before: FlowTopic, range: Stranded): Partial<StandbySpan>;
   /** Sets where the new flow starts on a topic that it has just linked, and that was `before` in the old flow. */
   continueFrom(input: ReversalInput, flow: Flow, topic: TopicOnBothSides, before: FlowTopic): Flow;
   /** The stranded records that were on the side that now serves, and that expired there. They count as dropped. */
@@ -30,9 +33,15 @@ const ON_A_LOG: ReversalStrategy = {
   mayBeConsumed: false,
 
   // What the source had before the old flow's start offset was left behind on purpose, and stays where it is.
-  uncopied: (input, id, bounds) => [
-    { ...pastCheckpoint(input, id, bounds), resumes: { logVersion: input.progress.partitions[id]?.logVersion } },
+  uncopied: (input, before, id, bounds) => [
+    {
+      ...pastCheckpoint(input, id, bounds),
+      resumes: { logVersion: input.progress.partitions[id]?.logVersion },
+      predecessors: beforeOldFlow(input, before, id),
+    },
   ],
+
+  continuing,
 
   continueFrom(input, flow, { source, target }, before) {
     const { record, progress } = input;
@@ -41,10 +50,17 @@ const ON_A_LOG: ReversalStrategy = {
     // If a key's unreplicated value were copied alone, it would land after the newer value that the old flow wrote
     // behind it. So the old flow's own writes that follow it are copied back too.
     const reorders = reversed && source.compacted && ids.some((id) => knownUnreplicated(input, id).length > 0);
-    const earlier = { generation: before.generation, reversed, copyBack: reorders || undefined };
+    const older = olderGenerations(input, before);
+    const earlier = { generation: before.generation, reversed, copyBack: reorders || undefined, older };
+    // A compacted topic's stranded records are only ever diverted, so their writers stored none in the topic itself.
+    const recoverers = (id: PartitionId): Predecessor[] | undefined => {
+      const ranges = source.compacted ? [] : unrecoveredIn(input, id);
+      return ranges.length > 0 ? ranges.flatMap((range) => deliverersOf(input, before, range)) : undefined;
+    };
     const earlierPartitions = ids.map((id) => {
       const targetStartOffset = startOffset(record.flow.targetStartOffsets, id);
-      return [id, { targetStartOffset, driverState: progress.partitions[id]?.driverState }];
+      const predecessors = reversed ? recoverers(id) : beforeOldFlow(input, before, id);
+      return [id, { targetStartOffset, driverState: progress.partitions[id]?.driverState, predecessors }];
     });
     const starts = mapValues(endsOf(source), (_, id) => divergenceOnServing(input, id));
     const start = startOf(source, "attach", starts);
@@ -67,11 +83,12 @@ const ON_A_QUEUE: ReversalStrategy = {
 
   // The new flow marks all that is below its target's start offsets as consumed. That would include the records that
   // the old flow skipped because it started from `attach`, so those are recovered too.
-  uncopied: (input, id, bounds) => [
+  uncopied: (input, _, id, bounds) => [
     { partition: id, from: bounds.oldest, to: startOffset(input.record.flow.sourceStartOffsets, id) },
     pastCheckpoint(input, id, bounds),
   ],
 
+  continuing: () => ({}),
   continueFrom: (_, flow) => flow,
 
   expiredOnServing(input) {
