@@ -187,6 +187,8 @@ export const flowStateSchema = z.object({
   /** By name, the identities that the two clusters had when the flow's topics were linked. */
   identities: z.record(z.string(), z.string()),
   flow: flowSchema,
+  /** By the side that a flow has copied from, the generation of the Remote's users when the last such flow ended. */
+  retiredUsers: z.record(z.string(), z.string()).optional(),
   stranded: z.array(strandedSchema),
   diverted: z.array(divertedSchema).optional(),
   /** On a log, where each side still contains stranded records that a group could read again after a move. */

@@ -34,6 +34,9 @@ import { brokerTraffic, bucketTraffic } from "./monitor/traffic.ts";
 import { SiteProbe } from "./site/probe.ts";
 import { StrimziProbe } from "./site/strimzi.ts";
 
+/** Longer than a call that was lost in an outage takes to time out and be made again. */
+const AWAIT_JOURNAL_MS = 15_000;
+
 const SITE_TIMEOUT_MS = 5000;
 
 export interface ConnectionsContext extends MonitorContext {
@@ -167,7 +170,7 @@ export class Connections {
     // `presumedLost` is dropped because it changes nothing that is read, and any change of a read request causes a new
     // read.
     const { kafkaUsers, ...readRequest } = { ...submission.readRequest, logins, presumedLost: undefined };
-    const atSite = actions.filter(isSiteAction);
+    const atSite = this.#awaitsJournal(side) ? [] : actions.filter(isSiteAction);
     const atStrimzi = actions.filter(isStrimziAction);
     const atBroker = actions.filter((it): it is BrokerAction & Action => !isSiteAction(it) && !isStrimziAction(it));
     const broker = this.#broker?.monitor;
@@ -188,6 +191,15 @@ export class Connections {
     const ofStrimzi = { clusters: readRequest.clusters, urgent: readRequest.urgent, kafkaUsers };
     this.#strimzi?.submit(resourceKey, { ...submission, readRequest: ofStrimzi, actions: atStrimzi });
     return broker?.failureOf(atBroker) ?? site?.failureOf(atSite) ?? this.#strimzi?.failureOf(atStrimzi);
+  }
+
+  /**
+   * Whether the site has just returned, and its broker has not. Another install may have taken over there meanwhile, and
+   * only the broker's journal would say so. A site can also outlive its broker, so the wait is short.
+   */
+  #awaitsJournal({ facts }: Side): boolean {
+    const returnedAtMs = this.#site?.monitor.value?.returnedAtMs ?? Number.NEGATIVE_INFINITY;
+    return !facts && this.hasTrustedJournal && this.#context.clock.monotonicMs() - returnedAtMs < AWAIT_JOURNAL_MS;
   }
 
   /**

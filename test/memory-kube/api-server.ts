@@ -32,8 +32,8 @@ interface Target {
 }
 
 /**
- * As much of Kubernetes' API server as the operator uses. Everybody may do everything, field managers are not told
- * apart, Events are dropped, and no CEL rule is checked.
+ * As much of Kubernetes' API server as the operator uses. Everybody may do everything, only a scale has a field
+ * manager, Events are dropped, and no CEL rule is checked.
  */
 export class ApiServer {
   readonly url: string;
@@ -84,6 +84,10 @@ export class ApiServer {
     }
     if (method === "PUT") return store.put(plural, name, draft);
     assert.equal(method, "PATCH");
+    if (subresource === "scale") {
+      const managedFields = [{ manager: target.query.get("fieldManager"), subresource }];
+      return store.put(plural, name, merged(before, { ...draft, metadata: { managedFields } }));
+    }
     if (subresource !== "status") return store.put(plural, name, merged(before, draft));
     const { status, metadata } = isApply ? draft : merged(before, draft);
     const resourceVersion = metadata?.resourceVersion;

@@ -3,17 +3,18 @@ import { getOrCreate } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
 import type { ObjectMeta } from "../../crds/schema/common.ts";
 import { KubeError } from "../../kube/errors.ts";
+import type { ManagedFields } from "../../operator/decide/model/site-objects.ts";
 import type { Random } from "../virtual-time/random.ts";
 
 /** A stored object is never changed, only replaced. */
 export interface Stored {
-  metadata: ObjectMeta;
+  metadata: ObjectMeta & { managedFields?: ManagedFields[] | undefined };
   spec?: object;
   status?: object;
   data?: Record<string, string>;
 }
 
-export type Draft = Omit<Stored, "metadata"> & { metadata?: Partial<ObjectMeta> };
+export type Draft = Omit<Stored, "metadata"> & { metadata?: Partial<Stored["metadata"]> };
 
 export interface Change {
   plural: string;
@@ -48,12 +49,12 @@ export class Store {
   /** Creates or replaces an object. A resource version in `draft` is a precondition, and no change makes no version. */
   put(plural: string, name: string, draft: Draft): Stored {
     const before = this.get(plural, name);
-    const { resourceVersion: expected, labels, annotations, finalizers } = draft.metadata ?? {};
+    const { resourceVersion: expected, labels, annotations, finalizers, managedFields } = draft.metadata ?? {};
     if (expected && expected !== before?.metadata.resourceVersion)
       throw new KubeError(409, `Operation cannot be fulfilled on ${plural} "${name}": the object has been modified`);
     const own = before?.metadata ?? this.#newMetadata(name);
     const generation = (own.generation ?? 0) + (before && sameJson(before.spec, draft.spec) ? 0 : 1);
-    const object = { ...draft, metadata: { ...own, generation, labels, annotations, finalizers } };
+    const object = { ...draft, metadata: { ...own, generation, labels, annotations, finalizers, managedFields } };
     if (before && sameJson(before, object)) return before;
     const isReleased = own.deletionTimestamp !== undefined && !finalizers?.length;
     return this.#commit(plural, isReleased ? "DELETED" : before ? "MODIFIED" : "ADDED", object);

@@ -12,13 +12,13 @@ import type { World } from "./world/world.ts";
 
 export const FAULTS = [...OF_SIDES, ...OF_PROCESSES, ...OF_PEOPLE, ...OF_TOPICS, ...OF_RIVALS];
 
-/** A seed chooses the applications, the clusters, and two to eight faults. */
+/** A seed chooses the applications, the clusters, and two to fourteen faults. */
 export const BY_CHANCE: Script = {
   setting: (random) => ({
     driver: "kafka",
     apps: (random.chance(0.2) ? ["shop", "bank"] : ["shop"]).map((name) => drawApp(name, random)),
     brokers: random.chance(0.25) ? 3 : 1,
-    installs: random.chance(0.2) ? 2 : 1,
+    installs: random.chance(0.25) ? 2 : 1,
     operators: random.chance(0.2) ? 2 : 1,
     latencyMs: random.pick([10, 25, 50]),
     secretRefreshMs: random.pick([500, 500, 5000, 20_000]),
@@ -40,9 +40,11 @@ export const BY_CHANCE: Script = {
       batch: random.pick([1, 3, 100]),
     };
     const possible = FAULTS.filter(({ driver = world.driver }) => driver === world.driver);
-    // Each seed leaves out some faults altogether, so that the others can pile up.
-    const faults = possible.filter(() => random.chance(0.7)).flatMap((fault) => Array<Fault>(fault.weight).fill(fault));
-    for (let left = 2 + random.below(7), tries = 0; left > 0 && tries < 50; tries++) {
+    // Each seed leaves out some faults altogether, so that the others can pile up. Some keep only a few, and play more.
+    const [share, most] = random.chance(0.4) ? [0.25, 14] : [0.7, 8];
+    const kept = possible.filter(({ weight }) => random.chance(weight > 5 ? 0.7 : share));
+    const faults = (kept.length > 0 ? kept : possible).flatMap((fault) => Array<Fault>(fault.weight).fill(fault));
+    for (let left = 2 + random.below(most - 1), tries = 0; left > 0 && tries < 50; tries++) {
       const { name, prepare } = random.pick(faults);
       const [detail, happen] = prepare({ world, person, app: random.pick(world.apps) }) ?? [];
       if (!happen) continue;

@@ -1,12 +1,14 @@
 // Histories that are written out. What a seed plays changes with the product, so a fault that one finds is kept here.
 import { setTimeout as sleep } from "node:timers/promises";
+import { DAY_MS } from "../../common/duration.ts";
 import { required } from "../../common/required.ts";
 import { decodeDirection } from "../../crds/schema/link-status.ts";
 import type { Scene } from "./faults/fault.ts";
-import { force, OUTAGES, reconnect } from "./faults/outages.ts";
+import { force, forceOppositeSides, OUTAGES, reconnect } from "./faults/outages.ts";
 import { whatIsLeft } from "./healing.ts";
 import type { Script } from "./script.ts";
 import type { App } from "./world/apps.ts";
+import type { Install } from "./world/install.ts";
 import type { Pod } from "./world/kubelet.ts";
 import type { Region } from "./world/region.ts";
 import type { Setting } from "./world/world.ts";
@@ -169,12 +171,7 @@ export const CASES = {
     await sleep(35_000);
     world.removing(b, "wiped", () => b.wipe());
   }),
-} satisfies Record<string, Script>;
 
-export type CaseName = keyof typeof CASES;
-
-/** In each of these the product stores records twice, as docs/kafka.md says. Once mended, a case belongs in `CASES`. */
-export const KNOWN_REPEATS = {
   "the second region is lost while the first one's stranded records are recovered": script(async (stage) => {
     const { world, a, b } = stage;
     await lose(stage, a);
@@ -198,4 +195,76 @@ export const KNOWN_REPEATS = {
     pod.process.thaw();
     await sleep(5000);
   }),
+
+  "regions are lost again and again, each time just as something is recovered": script(async (stage) => {
+    const { world, person, app } = stage;
+    for (let left = 4; left > 0; left--) {
+      const side = world.random.pick(world.regions);
+      write(stage, 12);
+      await lose(stage, side, world.random.pick(["region lost", "region cut off"] as const));
+      write(stage, 4);
+      reconnect(world, side);
+      const isRecovering = (): boolean => Boolean(person.at.link(app.name).status?.records?.waiting);
+      await world.until(() => isRecovering() && side.other.kubelet.pods.size > 0, 15_000);
+      await sleep(world.random.pick([1, 300, 700, 1200, 2000]));
+    }
+  }),
+
+  "each install forces the side that it can reach": script(
+    async (stage) => {
+      const { world, a, b } = stage;
+      const near = world.random.pick([a, b]);
+      forceOppositeSides(stage, near);
+      await sleep(world.random.pick([3000, 5000, 8000, 20_000]));
+    },
+    { installs: 2 },
+  ),
+
+  // Seed 125013 of the first release's simulation.
+  "two installs force opposite sides while a forced move is under way": script(
+    async (stage) => {
+      const { world, person, app, a } = stage;
+      force(person, app, a);
+      await sleep(world.random.pick([100, 300, 600, 3200]));
+      forceOppositeSides(stage, a);
+      await sleep(world.random.pick([1500, 3000, 4800, 8000]));
+    },
+    { installs: 2 },
+  ),
+
+  // Seed 198123 of the first release's simulation.
+  "the side that is presumed lost changes four times before any move ends": script(async (stage) => {
+    const { world, person, app, a, b } = stage;
+    for (const lost of [a, b, a, b]) {
+      reconnect(world, lost.other);
+      write(stage, 3);
+      OUTAGES[lost === a ? "operator cut off from a broker" : "region lost"](stage, lost);
+      force(person, app, lost);
+      await sleep(world.random.pick([1200, 3200, 5200]));
+    }
+  }),
+
+  // Seed 260722458 of the first release's simulation.
+  "an install takes over again after a week in which no replicator has reported": script(
+    async ({ world, person, app }) => {
+      const [first, second] = world.installs as [Install, Install];
+      for (const install of [second, first]) {
+        person.takeOver(install);
+        await sleep(world.random.pick([2000, 7000]));
+      }
+      for (const { kubelet } of world.regions) kubelet.stop();
+      world.scheduler.jump(8 * DAY_MS);
+      await sleep(2000);
+      person.takeOver(second);
+      for (let left = 300; left > 0; left--) {
+        await sleep(100);
+        const { status } = second.link(app.name);
+        if (second.isAtWork && status?.lagRecords !== undefined)
+          world.fail("6. Status never reads healthier than is known", `A lag of ${status.lagRecords} is shown.`);
+      }
+    },
+    { installs: 2 },
+  ),
 } satisfies Record<string, Script>;
+
+export type CaseName = keyof typeof CASES;

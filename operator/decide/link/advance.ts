@@ -2,6 +2,8 @@ import { sameJson } from "../../../common/json.ts";
 import { required } from "../../../common/required.ts";
 import { drainEpochOf, type LinkPhase, sealEpochOf } from "../../../pod-contract/link-phase.ts";
 import type { LinkOrders, LinkRecord } from "../../../pod-contract/link-record.ts";
+import { retiringUsers } from "../credentials/retired.ts";
+import { copierOf } from "./copiers/choose.ts";
 import type { MoveOrders } from "./model/goal.ts";
 import type { LinkJournal, PairedLink } from "./model/input.ts";
 import { keepCopying } from "./phases/copying.ts";
@@ -64,7 +66,12 @@ export function advance(input: PairedLink, journal: LinkJournal): Advance {
   const isSettled = isOnBothSides && actions.length === 0 && sameJson(journal.record, record);
 
   const done = PHASES[record.phase.name].work({ input, record, isOnBothSides, isSettled });
-  const next = { ...done.record, phase: done.event ? phaseAfter(record, done.event) : record.phase };
+  const endsPods = done.event?.name === "newFlow" && copierOf(input).keepsCheckpoints;
+  const next = {
+    ...done.record,
+    phase: done.event ? phaseAfter(record, done.event) : record.phase,
+    retiredUsers: endsPods ? retiringUsers(input.credentials, record) : record.retiredUsers,
+  };
   return withinEntry(
     { next, actions: [...actions, ...done.actions], problems: done.problems },
     journal.record,

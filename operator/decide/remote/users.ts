@@ -10,6 +10,7 @@ import { generationSecret } from "../credentials/generation.ts";
 import { directionLogin } from "../credentials/logins.ts";
 import { peerOf, registerPeers } from "../credentials/peers.ts";
 import { directionWorks, loginFails, loginWorks, needsSetUp } from "../credentials/readiness.ts";
+import { awaitsNewUsers } from "../credentials/retired.ts";
 import { copierOf } from "../link/copiers/choose.ts";
 import { modeOf } from "../link/modes/modes.ts";
 import { type Outcome, ready, stalled, waiting } from "../model/conditions.ts";
@@ -37,7 +38,7 @@ interface DirectionLogin {
 /**
  * Keeps the replicators' users of both directions working, and rotates them. Rotation is by overlap: make the new
  * users, wait until every replicator has switched to them, then delete the old ones. A takeover starts a rotation too,
- * which locks out the pods of the install that was in charge.
+ * which locks out the pods of the install that was in charge, and so does a link that runs a direction again.
  */
 export function decideUsers(view: RemoteView, term: number | undefined): Decision<RemoteStatus> {
   const { remote, pair, secret, now, credentials } = view;
@@ -85,7 +86,11 @@ export function decideUsers(view: RemoteView, term: number | undefined): Decisio
   const isRequested = request !== undefined && request !== generation.request;
   const isDue = (isRequested || now.ms >= dueMs) && directions.every(({ working }) => working);
   // A certificate that has expired does not work, so its replacement cannot wait for the directions to.
-  const rotates = hasMadeUsers && !isRotating && (isDue || certificatesAreDue(view));
+  const isRoutine = hasMadeUsers && !isRotating && (isDue || certificatesAreDue(view));
+  // A link that copies nothing meanwhile must not wait for another link's pods to finish the last rotation.
+  const isAwaited = view.journalled.some(
+    ({ record, agreed }) => agreed && record && awaitsNewUsers(credentials, record),
+  );
   const peers = clusters.flatMap((on) => {
     const peer = peerOf(pair, credentials, on);
     return peer ? [{ on, peer }] : [];
@@ -103,7 +108,7 @@ export function decideUsers(view: RemoteView, term: number | undefined): Decisio
       groups: needsGroupNames(view),
     },
     actions,
-    secret: rotates ? renewed() : undefined,
+    secret: isRoutine || isAwaited ? renewed() : undefined,
   };
 }
 

@@ -37,6 +37,8 @@ export class Monitor<Facts, Change extends Action> {
   last: Observation<Facts> | undefined;
   /** When an observation last ended with facts, on the monotonic clock. */
   answeredAtMs: number | undefined;
+  /** When an observation last ended with facts after a failure, or after a silence of more than two pauses. */
+  returnedAtMs = Number.NEGATIVE_INFINITY;
   readonly #probe: Probe<Facts, Change>;
   readonly #context: MonitorContext;
   readonly #diff: Diff<Facts>;
@@ -128,7 +130,10 @@ export class Monitor<Facts, Change extends Action> {
     this.#hasNews = false;
     try {
       this.last = { atMs, facts: await this.#probe.observe(round.readRequests, [...round.active.values()]) };
-      this.answeredAtMs = clock.monotonicMs();
+      const nowMs = clock.monotonicMs();
+      const silentMs = nowMs - (this.answeredAtMs ?? nowMs);
+      if (before?.error || silentMs > 2 * this.#probe.intervalMs.resting) this.returnedAtMs = nowMs;
+      this.answeredAtMs = nowMs;
     } catch (error) {
       this.last = { atMs, error };
     }

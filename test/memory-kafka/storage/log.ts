@@ -117,9 +117,9 @@ export class Log {
     return isTransactional && this.abortedWithin(offset, next).some((it) => it.producerId === producerId);
   }
 
-  /** What a `read_committed` consumer gets from this offset on. */
-  committedRecords(from = 0): LogRecord[] {
-    const [first, limit] = [Math.max(from, this.start), this.lastStableOffset];
+  /** What a `read_committed` consumer gets from this offset on. With a later `limit`, what it may yet get. */
+  committedRecords(from = 0, limit = this.lastStableOffset): LogRecord[] {
+    const first = Math.max(from, this.start);
     return this.batches
       .filter((it) => it.next > first && it.next <= limit && !it.isControl && !this.isAborted(it))
       .flatMap(({ records }) => records.filter(({ offset }) => offset >= first));

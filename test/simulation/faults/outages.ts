@@ -58,6 +58,18 @@ function strike(scene: Scene, how: keyof typeof OUTAGES, region: Region): void {
   OUTAGES[how](scene, region);
 }
 
+/** The install that the person works with reaches only `near`. The other takes over, and reaches only the other side. */
+export function forceOppositeSides({ world, person, app }: Scene, near: Region): void {
+  const first = person.at;
+  for (const region of world.regions) reconnect(world, region);
+  for (const install of [first, ...world.installs.filter((it) => it !== first)]) {
+    const far = install === first ? near.other : near;
+    cut([far.broker.pathFrom(install.machine), install.machine.pathTo(far.site)]);
+    if (install !== first) person.takeOver(install);
+    person.ask(app, far.other.name, far.name, [install]);
+  }
+}
+
 const WAYS = Object.keys(OUTAGES) as (keyof typeof OUTAGES)[];
 
 export const OF_SIDES: Fault[] = [
@@ -105,21 +117,10 @@ export const OF_SIDES: Fault[] = [
     };
     return on && !world.regions.some(({ wasWiped }) => wasWiped) ? [on.name, () => happen(on)] : undefined;
   }),
-  fault("each install forces the side that it can reach", 4, ({ world, person, app }) => {
-    const [first, second] = [person.at, world.installs.find((install) => install !== person.at)];
+  fault("each install forces the side that it can reach", 4, (scene) => {
+    const { world, person, app } = scene;
     const near = world.random.pick(world.regions);
-    if (!second) return undefined;
-    const happen = (): void => {
-      for (const region of world.regions) reconnect(world, region);
-      for (const [install, { other: far }] of [
-        [first, near],
-        [second, near.other],
-      ] as const) {
-        cut([far.broker.pathFrom(install.machine), install.machine.pathTo(far.site)]);
-        if (install === second) person.takeOver(second);
-        person.ask(app, far.other.name, far.name, [install]);
-      }
-    };
-    return [`${app.name}, ${first.name} reaches ${near.name}`, happen];
+    if (world.installs.length < 2) return undefined;
+    return [`${app.name}, ${person.at.name} reaches ${near.name}`, () => forceOppositeSides(scene, near)];
   }),
 ];

@@ -1,5 +1,5 @@
 import { sameJson } from "../../../common/json.ts";
-import { appOf, CONSUMERS, isCompacted } from "../world/apps.ts";
+import { appOf, CONSUMERS, DIVERTED_PREFIX, isCompacted } from "../world/apps.ts";
 import { describeRecord } from "../world/ledger.ts";
 import type { Checker } from "./checker.ts";
 
@@ -10,7 +10,7 @@ export const stepsCanBeRepeated: Checker = (world, broken) => {
   return (event) => {
     if (event.is === "appended" && event.user.startsWith("repl-") && !isCompacted(event.topic)) {
       const { on, topic, index, batch, user } = event;
-      if (!appOf(world.apps, topic)) return;
+      if (!appOf(world.apps, topic.replace(DIVERTED_PREFIX, ""))) return;
       const earlier = ledger.among(
         on.kafka
           .log(topic, index)

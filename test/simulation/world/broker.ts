@@ -62,6 +62,8 @@ export interface Broker {
   deleteTopic(name: string): void;
   /** What a consumer could read, partition by partition. Empty if there is no such topic. */
   read(topic: string): StoredRecord[];
+  /** Also what a consumer cannot read yet. Absent if the broker has no transactions. */
+  readUncommitted?(topic: string): StoredRecord[];
 
   newProducer(world: World, app: App, on: Region): Producer;
   newConsumer(world: World, app: App, group: string, on: Region): Client;

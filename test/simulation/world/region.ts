@@ -84,10 +84,12 @@ export class Region {
   }
 
   /** The application's records that are here, in their own topics or diverted. */
-  holdings(app: App): Set<Written> {
+  holdings(app: App, { uncommitted = false } = {}): Set<Written> {
+    const read = (topic: string): StoredRecord[] =>
+      (uncommitted ? this.broker.readUncommitted?.(topic) : undefined) ?? this.read(topic);
     const topics = this.broker.topicNames();
     const own = topics.filter((topic) => topic.startsWith(app.name) || topic.startsWith(DIVERTED_PREFIX + app.name));
-    return new Set(own.flatMap((topic) => this.#world.ledger.among(this.read(topic))));
+    return new Set(own.flatMap((topic) => this.#world.ledger.among(read(topic))));
   }
 
   audit(change: Change): void {

@@ -12,7 +12,7 @@ import type { App } from "./apps.ts";
 import type { Broker, Client, Driver, Producer } from "./broker.ts";
 import { Install } from "./install.ts";
 import { KafkaBroker } from "./kafka/broker.ts";
-import { Ledger, type Removal } from "./ledger.ts";
+import { Ledger, type Removal, type Written } from "./ledger.ts";
 import type { Machine } from "./machine.ts";
 import { deploy } from "./manifests.ts";
 import { Region } from "./region.ts";
@@ -130,13 +130,15 @@ export class World {
 
   /** Does something that may take records off a side, and notes in the ledger which it took. */
   removing(from: Region, by: Removal, remove: () => void): void {
-    const before = this.apps.map((app) => ({ app, held: from.holdings(app), wasServing: from.isOpenTo(app) }));
+    // A transaction that is still open can commit after its records have gone.
+    const heldOf = (app: App): Set<Written> => from.holdings(app, { uncommitted: true });
+    const before = this.apps.map((app) => ({ app, held: heldOf(app), wasServing: from.isOpenTo(app) }));
     const starts = from.logStarts();
     remove();
     const after = from.logStarts();
     const topics = [...starts.keys()].filter((topic) => after.get(topic) !== starts.get(topic));
     for (const { app, held, wasServing } of before) {
-      const [left, copies] = [from.holdings(app), from.other.holdings(app)];
+      const [left, copies] = [heldOf(app), from.other.holdings(app)];
       const records = [...held].filter((record) => !left.has(record));
       for (const record of records) record.removals.push({ from, by, wasServing, hadCopy: copies.has(record) });
       this.tell({ is: "removed", from, by, records, topics });

@@ -8,6 +8,7 @@ import { isSealed, mayCopy } from "../../../../pod-contract/link-phase.ts";
 import { type LinkRecord, namesRead } from "../../../../pod-contract/link-record.ts";
 import { directionLogin } from "../../credentials/logins.ts";
 import { isEnrolled, needsSetUp } from "../../credentials/readiness.ts";
+import { awaitsNewUsers } from "../../credentials/retired.ts";
 import type { Action } from "../../model/decision.ts";
 import { missingGrants } from "../../model/rights/grants.ts";
 import { granting, revoking } from "../../model/rights/ledger.ts";
@@ -71,7 +72,7 @@ export const flowRights = memoize((input: PairedLink) =>
 
 /**
  * The actions that give a flow's users exactly the grants that it needs on one side, among the topics of `scope`. A link
- * that has no record, or that may not copy, needs none.
+ * that has no record, or that may not copy yet, needs none.
  */
 export function replicatorRights(
   input: PairedLink,
@@ -83,7 +84,8 @@ export function replicatorRights(
   if (!facts) return { actions: [], complete: false, purpose: undefined, lacking: [], exceeding: [] };
   const { credentials, link, remote } = input;
   const open = record && mayCopy(record) && modeOf(link).copies ? record : undefined;
-  const needs = open ? needsOn(input, open, side) : NO_NEEDS;
+  const isHeldBack = open !== undefined && awaitsNewUsers(credentials, open);
+  const needs = open && !isHeldBack ? needsOn(input, open, side) : NO_NEEDS;
   // A given user also delivers stranded records, so no recovery user is created beside one.
   const created = credentials.given.has(on) ? undefined : needs.recovery;
   const toCreate = created && needsSetUp(facts, created) ? created : undefined;
@@ -106,7 +108,7 @@ export function replicatorRights(
   actions.push(...granting(on, grantable));
   return {
     actions,
-    complete: missing.length === 0 && !toCreate,
+    complete: missing.length === 0 && !toCreate && !isHeldBack,
     purpose: [{ ...needs, recovery: needs.recovery?.username }, scope, mayRevoke],
     lacking: missing.map(({ user }) => user),
     exceeding: surplus.map(({ user }) => user),

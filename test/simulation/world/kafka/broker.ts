@@ -105,6 +105,11 @@ export class KafkaBroker implements Broker {
     return this.kafka.state.topics.byName.get(topic)?.partitions.flatMap(({ log }) => log.committedRecords()) ?? [];
   }
 
+  readUncommitted(topic: string): StoredRecord[] {
+    const logs = this.kafka.state.topics.byName.get(topic)?.partitions.map(({ log }) => log) ?? [];
+    return logs.flatMap((log) => log.committedRecords(0, log.end));
+  }
+
   newProducer(world: World, app: App, on: Region): Producer {
     return new KafkaProducer(world, app, on);
   }
