@@ -18,7 +18,7 @@ import { type Played, type Position, playRound, statusOf } from "./round.ts";
 import { productProcesses, sampleProcesses, uncaughtErrors } from "./sample.ts";
 import { describeRound, type Round } from "./schedule.ts";
 import { describeOutOfTurn, writesOutOfTurn } from "./two-writers.ts";
-import { verifySides } from "./verdict.ts";
+import { verdictFailures, verifySides } from "./verdict.ts";
 
 const STEADY_MS = 3000;
 
@@ -110,6 +110,7 @@ export async function runChaos(sandbox: Sandbox, shop: Shop, rounds: Round[], na
       ...broken,
       ...describeOutOfTurn(outOfTurn),
       ...falseAlarms(onCall.accepted(), elections),
+      ...verdictFailures(verified, onCall.accepted().length > 0),
       ...crashes,
       ...uncaughtErrors(stage),
       ...growthBeyondBounds(samples),

@@ -18,6 +18,14 @@ export async function verifySides({ sandbox, shop }: Stage): Promise<ChaosVerdic
   }
 }
 
+/** A topic that a person had copied afresh, after a broker lost some of it, has its older records twice. */
+export function verdictFailures(verdict: ChaosVerdict | undefined, wasCopiedAfresh: boolean): string[] {
+  if (!verdict || verdict.result === "same") return [];
+  const { findings = [] } = verdict;
+  const isExplained = wasCopiedAfresh && findings.length > 0 && findings.every(({ kind }) => kind === "doubled");
+  return isExplained ? [] : [`verify says ${describeVerdict(verdict)}`];
+}
+
 export function describeVerdict({ result, compared, leftOut = {}, findings = [] }: ChaosVerdict): string {
   const omitted = Object.entries(leftOut).map(([why, count]) => `${count} ${why}`);
   const counts = compared ? `, of ${compared.partitions} partitions and ${compared.positions} positions` : "";

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { decodeEntry, type Entry, journalTopic } from "../../brokers/api/journal.ts";
 import { standbyStateSchema } from "../../brokers/api/pipe/position-sync.ts";
+import { producerIdOf } from "../../brokers/kafka/protocol/producer-ids.ts";
 import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { commonStatus } from "../../crds/schema/common.ts";
 import { KINDS } from "../../crds/schema/kinds.ts";
@@ -62,9 +63,14 @@ test("a progress entry's signature still holds", () => {
 });
 
 test("the Kafka sink's memo opens whole", () => {
-  const earlier = { writer: "earlier", after: 0, driverState: undefined, reversed: false };
-  const place = new WriterState({ ...firstWriting("orders"), driverState: sample("memo-kafka"), earlier }, 64, 50);
-  expect(place.driverState(64)).toEqual(sample("memo-kafka"));
+  const predecessors = [{ writer: "earlier", after: 0, driverState: undefined }];
+  const open = (driverState: unknown) =>
+    new WriterState({ ...firstWriting("orders"), driverState, predecessors }, 64, 50).driverState(64);
+  const { earlierTail, ...unchanged } = sample("memo-kafka");
+  const producerId = String(producerIdOf({ writer: "earlier", idLayout: firstWriting("orders").idLayout }));
+  const searches = [{ producerId, sourceNext: 0, targetNext: earlierTail }];
+  expect(open(sample("memo-kafka"))).toEqual({ ...unchanged, searches });
+  expect(open(sample("memo-kafka-searches"))).toEqual(sample("memo-kafka-searches"));
 });
 
 test("the Narad sink's memos open whole", async (context) => {
