@@ -18,14 +18,22 @@ interface Appended {
   batch: { offset: number; records: StoredRecord[]; isTransactional: boolean };
 }
 
+/** A queue accepts a record some time before it appends it. `sender` is absent for an application's client. */
+type OnQueue = { user: string; topic: string; index: number } & (
+  | { is: "accepted"; value: Buffer; sender: Process | undefined }
+  | { is: "acked"; record: StoredRecord }
+);
+
 /** A change that a client has made to a cluster. */
-export type Change = Exclude<Audited, { is: "appended" }> | Appended;
+export type Change = Exclude<Audited, { is: "appended" }> | Appended | OnQueue;
 
 /** What checkers and the transcript hear. */
 export type Event =
   | (Change & { on: Region })
   | { is: "fault"; name: string; detail?: string | undefined }
   | { is: "mishap"; at: Machine; detail: string }
+  /** A request of the process to a queue is slow, or fails. */
+  | { is: "hindered"; process: Process }
   | { is: "asked"; install: Install; app: App; spec: PlanSpec }
   | { is: "journalled"; on: Region; app: App; record: PlanRecord; before: PlanRecord | undefined }
   | { is: "siteChanged"; on: Region; change: ObjectChange }

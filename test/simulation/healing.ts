@@ -3,7 +3,7 @@ import { isDefined } from "../../common/collections.ts";
 import { followAdvice } from "./advice.ts";
 import { reconnect } from "./faults/outages.ts";
 import type { Person } from "./person.ts";
-import type { App } from "./world/apps.ts";
+import { type App, linkOf } from "./world/apps.ts";
 import { conditionOf, type Install } from "./world/install.ts";
 import type { World } from "./world/world.ts";
 
@@ -31,6 +31,21 @@ export function whatIsLeft(install: Install, app: App, mayLag = false): string |
     return `The Remote is not ready: ${conditionOf(install.remote)?.message}`;
   const behind = install.links(app).find(({ status }) => status?.lagRecords !== 0 || status.records?.waiting);
   return mayLag ? undefined : behind && `The link ${behind.metadata.name} has not caught up.`;
+}
+
+/**
+ * No status says when a queue's last records have been consumed, and marked so on the standby. Only copies that the link
+ * says it keeps may stay unconsumed there.
+ */
+function whatIsQueued(world: World, install: Install, app: App): string | undefined {
+  if (world.driver !== "narad") return undefined;
+  const serving = install.serving(app);
+  for (const topic of serving.topicsOf(app)) {
+    const isKept = conditionOf(install.link(linkOf(app, topic)), "FollowingAcks")?.reason === "KeepingCopies";
+    const side = (isKept ? [serving] : world.regions).find(({ narad }) => narad.unconsumed(topic).length > 0);
+    if (side) return `${topic} has unconsumed records on ${side.name}.`;
+  }
+  return undefined;
 }
 
 export function endFaults(world: World, person: Person): void {
@@ -65,11 +80,10 @@ export async function settle(world: World, person: Person): Promise<void> {
   for (const untilMs = world.nowMs + MOST_MS; world.nowMs < untilMs; await sleep(LOOK_EVERY_MS)) {
     const before = left;
     left = world.apps
-      .map((app) => whatIsLeft(person.at, app))
+      .map((app) => whatIsLeft(person.at, app) ?? whatIsQueued(world, person.at, app))
       .filter(isDefined)
       .join(" ");
     if (withoutFigures(left) !== withoutFigures(before)) sinceMs = world.nowMs;
-    if (!world.regions.every(({ broker }) => broker.isIdle)) changedAtMs = world.nowMs;
     const isWell = !left && world.nowMs - Math.max(sinceMs, changedAtMs) >= WELL_FOR_MS;
     if (isWell && world.nowMs >= world.troubledUntilMs) return world.tell({ is: "settled", install: person.at });
     if (!left || world.nowMs - sinceMs < PATIENCE_MS) continue;

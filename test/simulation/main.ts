@@ -5,9 +5,10 @@ import { DURATION_PATTERN, parseDuration } from "../../common/duration.ts";
 import { CASES, type CaseName } from "./cases.ts";
 import type { Played } from "./history.ts";
 import { describeBreach, describeRun, type RunOptions, run } from "./run.ts";
+import { DRIVERS } from "./world/broker.ts";
 
 const USAGE =
-  "Usage: npm run simulate -- [--seeds FIRST[-LAST]] [--workers N] [--for DURATION] [--case WORDS] [--transcripts FOLDER]";
+  "Usage: npm run simulate -- [--seeds FIRST[-LAST]] [--workers N] [--for DURATION] [--driver kafka|narad] [--case WORDS] [--transcripts FOLDER]";
 
 function caseWith(words: string): CaseName {
   const [only, ...others] = (Object.keys(CASES) as CaseName[]).filter((name) => name.includes(words));
@@ -22,6 +23,7 @@ function readArguments(): RunOptions & { transcripts: string | undefined } {
         seeds: { type: "string", default: "1-60" },
         workers: { type: "string", default: "1" },
         for: { type: "string", default: "365d" },
+        driver: { type: "string" },
         case: { type: "string" },
         transcripts: { type: "string" },
         help: { type: "boolean" },
@@ -37,8 +39,10 @@ function readArguments(): RunOptions & { transcripts: string | undefined } {
     if (!(first <= last)) throw new Error("--seeds takes a number, or a rising range such as 1-2000.");
     if (!(Number.isInteger(workers) && workers > 0)) throw new Error("--workers takes a whole number above 0.");
     if (forMs <= 0) throw new Error("--for takes a duration such as 30m.");
+    const driver = DRIVERS.find((it) => it === values.driver);
+    if (driver !== values.driver) throw new Error(`--driver takes ${DRIVERS.join(" or ")}.`);
     const [scripted, { transcripts }] = [values.case === undefined ? undefined : caseWith(values.case), values];
-    return { first, last, workers, untilMs: Date.now() + forMs, mostFailures: 200, scripted, transcripts };
+    return { first, last, workers, untilMs: Date.now() + forMs, mostFailures: 200, driver, scripted, transcripts };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     process.exit(2);

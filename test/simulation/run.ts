@@ -4,6 +4,7 @@ import { range } from "../../common/collections.ts";
 import { bundle, type Mutation } from "./bundle.ts";
 import type { CaseName } from "./cases.ts";
 import type { Played } from "./history.ts";
+import type { Driver } from "./world/broker.ts";
 import type { Breach } from "./world/world.ts";
 
 export interface RunOptions {
@@ -16,6 +17,8 @@ export interface RunOptions {
   untilMs?: number | undefined;
   /** A case to play. The seeds then choose only its timing and its records. */
   scripted?: CaseName | undefined;
+  /** Omitted: each seed chooses. */
+  driver?: Driver | undefined;
   mutation?: Mutation;
   onPlayed?(seed: number, played: Played): void;
 }
@@ -35,7 +38,16 @@ export interface Report {
 
 /** Plays seeds in rising order, so a run that ends early has played every seed from `first` up to some number. */
 export async function run(options: RunOptions): Promise<Report> {
-  const { first, last, workers, mostFailures, untilMs = Number.POSITIVE_INFINITY, scripted, mutation } = options;
+  const {
+    first,
+    last,
+    workers,
+    mostFailures,
+    untilMs = Number.POSITIVE_INFINITY,
+    scripted,
+    driver,
+    mutation,
+  } = options;
   const script = await bundle(mutation);
   const before = process.cpuUsage();
   const [occurred, failures] = [new Map<string, number>(), [] as Failure[]];
@@ -44,7 +56,7 @@ export async function run(options: RunOptions): Promise<Report> {
   async function work(): Promise<void> {
     // Nearly all that a decision allocates dies young.
     const resourceLimits = { maxYoungGenerationSizeMb: 192 };
-    const worker = new Worker(script, { eval: true, execArgv: [], workerData: scripted, resourceLimits });
+    const worker = new Worker(script, { eval: true, execArgv: [], workerData: { scripted, driver }, resourceLimits });
     while (next <= last && failures.length < mostFailures && Date.now() <= untilMs) {
       const seed = next++;
       worker.postMessage(seed);

@@ -42,6 +42,11 @@ export function narrate(world: World): string[] {
         const { topic, index, offset } = event.position;
         return ifNew(`  ${event.user} puts ${event.group} on ${event.on.name} ${topic}/${index}`, String(offset));
       }
+      case "acked": {
+        const { on, user, topic, index, record } = event;
+        if (appOf(world.apps, user)) return undefined;
+        return `  ${user} acks ${on.name} ${topic}/${index}@${record.offset}: ${world.ledger.of(record)?.id}`;
+      }
       case "delivered":
         return `  ${event.group} reads ${event.on.name} ${event.record.topic}/${event.record.index}@${event.offset}: ${event.record.id}`;
       case "removed":
@@ -61,7 +66,9 @@ export function narrate(world: World): string[] {
       }
       case "resourceChanged": {
         const resource = event.change.object as Resource<unknown, LinkStatus>;
-        const shown = ["Ready", "FailoverReady", "NothingLost"].flatMap((type) => conditionOf(resource, type) ?? []);
+        const shown = ["Ready", "FailoverReady", "NothingLost", "FollowingAcks"].flatMap(
+          (type) => conditionOf(resource, type) ?? [],
+        );
         const { lagRecords } = resource.status ?? {};
         const text = [
           ...shown.map(({ reason }) => reason),
@@ -75,6 +82,8 @@ export function narrate(world: World): string[] {
         return `${event.process.name} logs: ${event.line.msg}`;
       case "settled":
         return "settled";
+      case "accepted":
+      case "hindered":
       case "tick":
         return undefined;
     }

@@ -1,11 +1,12 @@
 // Plays each seed that it is sent, and answers with what happened.
 import { parentPort, workerData } from "node:worker_threads";
-import { BY_CHANCE } from "./by-chance.ts";
-import { CASES, type CaseName } from "./cases.ts";
+import { byChance, driverOf } from "./by-chance.ts";
+import { CASES } from "./cases.ts";
 import { play } from "./history.ts";
+import type { RunOptions } from "./run.ts";
 
-const scripted: CaseName | undefined = workerData;
+const { scripted, driver }: Pick<RunOptions, "scripted" | "driver"> = workerData;
 
 parentPort?.on("message", async (seed: number) => {
-  parentPort?.postMessage(await play(seed, scripted ? CASES[scripted] : BY_CHANCE));
+  parentPort?.postMessage(await play(seed, scripted ? CASES[scripted] : byChance(driver ?? driverOf(seed))));
 });

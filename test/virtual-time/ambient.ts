@@ -39,7 +39,7 @@ export async function inVirtualTime<T>(seed: number, script: (simulation: Simula
   const replace: Replace = (object, name, simulated) => {
     const [real, isOwn] = [Reflect.get(object, name), Object.hasOwn(object, name)];
     Reflect.set(object, name, function (this: unknown, ...args: never) {
-      return scheduler.current ? simulated(scheduler.current, ...args) : Reflect.apply(real, this, args);
+      return scheduler.current ? simulated.call(this, scheduler.current, ...args) : Reflect.apply(real, this, args);
     });
     undo.push(() => (isOwn ? Reflect.set(object, name, real) : Reflect.deleteProperty(object, name)));
   };

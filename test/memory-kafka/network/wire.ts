@@ -10,7 +10,7 @@ import { BrokerEnd } from "./broker-end.ts";
 import { type Path, Stream } from "./path.ts";
 
 /** About how long Linux goes on sending what was written to a socket that has been closed. */
-const RETRANSMIT_MS = 100_000;
+export const RETRANSMIT_MS = 100_000;
 
 /** What goes wrong with one request. */
 export interface Mishap {

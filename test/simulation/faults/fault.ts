@@ -25,6 +25,7 @@ export interface Fault {
 export const fault = (name: string, weight: number, prepare: Fault["prepare"]): Fault => ({ name, weight, prepare });
 
 export const onKafka = (it: Fault): Fault => ({ ...it, driver: "kafka" });
+export const onNarad = (it: Fault): Fault => ({ ...it, driver: "narad" });
 
 /** Usually the side that serves, which is the one that matters. */
 export function victim({ world, app }: Scene): Region {

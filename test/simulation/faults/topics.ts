@@ -22,7 +22,7 @@ function keepGroupsInUse(world: World, { name, kafka, planRecords }: Region): vo
   }
 }
 
-function clean(world: World, region: Region): void {
+export function clean(world: World, region: Region): void {
   if (world.driver === "kafka") keepGroupsInUse(world, region);
   world.removing(region, "expired", () => region.broker.clean());
 }

@@ -38,6 +38,8 @@ export const statusIsHonest: Checker = (world, broken) => {
         !copies.has(it) &&
         it.removals.length === 0 &&
         !isCompacted(it.topic) &&
+        // A queue's flow need not copy what has been consumed.
+        (world.driver === "kafka" || it.deliveredTo.size === 0) &&
         linkOf(app, it.topic) === name,
     );
     if (

@@ -15,12 +15,13 @@ export const nothingIsLost: Checker = (world, broken) => {
   /** The links whose records a purge, a deletion, a rebuild or retention may have destroyed. */
   const harmed = new Set<string>();
 
-  /** On a compacted topic, only a key's last record must last. */
+  /** On a compacted topic, only a key's last record must last. On a queue, only an unconsumed record must. */
   function mustLast({ name }: App): Written[] {
     const all = world.ledger.acknowledged.filter(({ topic }) => topic.startsWith(name));
     const last = new Map(all.map((it) => [`${it.topic} ${it.key}`, it]));
     const isLive = (it: Written): boolean => !isCompacted(it.topic) || last.get(`${it.topic} ${it.key}`) === it;
-    return all.filter((it) => isLive(it) && !it.isTombstone && !wasGivenUp(it));
+    const isSpent = (it: Written): boolean => world.driver === "narad" && it.deliveredTo.size > 0;
+    return all.filter((it) => isLive(it) && !isSpent(it) && !it.isTombstone && !wasGivenUp(it));
   }
 
   function checkDrained(app: App, from: Region): void {
@@ -55,9 +56,9 @@ export const nothingIsLost: Checker = (world, broken) => {
     if (move.kind === "planned") checkDrained(app, world.named(move.from));
   }
 
-  function noteRemoval({ by, topics }: Event & { is: "removed" }): void {
+  function noteRemoval({ by, topics, records }: Event & { is: "removed" }): void {
     if (by === "wiped") for (const link of world.apps.flatMap(({ links }) => Object.keys(links))) harmed.add(link);
-    for (const topic of topics) {
+    for (const topic of [...topics, ...records.map((it) => it.topic)]) {
       const app = appOf(world.apps, topic);
       if (app) harmed.add(linkOf(app, topic));
     }

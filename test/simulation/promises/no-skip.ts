@@ -24,6 +24,15 @@ export const nothingIsSkipped: Checker = (world, broken) => {
     if (passed) broken(`${user} puts ${group} on ${on.name} past ${describeRecord(passed)}, which it has not had.`);
   }
 
+  /** The serving side's retention excuses nothing here, since the copy that it leaves is the last. */
+  function checkAck({ on, user, topic, record: stored }: Event & { is: "acked" }): void {
+    const [app, record] = [appOf(world.apps, topic), ledger.of(stored)];
+    if (!app || !record || user === app.name || record.deliveredTo.size > 0 || record.wasDiverted) return;
+    if (record.removals.some(({ by }) => by === "deleted") || ledger.among(on.narad.unconsumed(topic)).includes(record))
+      return;
+    broken(`${user} acknowledges the last copy on ${on.name} of ${describeRecord(record)}, which no consumer has had.`);
+  }
+
   function checkEnd(app: App, serving: Region): void {
     for (const topic of serving.topicsOf(app)) {
       const all = serving.read(topic);
@@ -37,6 +46,7 @@ export const nothingIsSkipped: Checker = (world, broken) => {
 
   return (event) => {
     if (event.is === "committed") checkPosition(event);
+    else if (event.is === "acked") checkAck(event);
     else if (event.is === "delivered" && event.record.ackedAtMs === undefined)
       broken(`${event.group} got ${describeRecord(event.record)} on ${event.on.name}, which was never committed.`);
     else if (event.is === "settled") for (const app of world.apps) checkEnd(app, event.install.serving(app));

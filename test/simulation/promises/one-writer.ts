@@ -89,7 +89,8 @@ export const oneClusterTakesWrites: Checker = (world, broken) => {
     else if (event.is === "journalled") notePlanRecord(event);
     else if (event.is === "aclsChanged") noteRights(event.on, event.user);
     else if (event.is === "removed" && event.by === "wiped") noteRights(event.from, "");
-    else if (event.is === "appended") checkSeal(event.on, event.user, appOf(world.apps, event.topic));
+    else if (event.is === "accepted" || event.is === "acked" || (event.is === "appended" && world.driver === "kafka"))
+      checkSeal(event.on, event.user, appOf(world.apps, event.topic));
     else if (event.is === "committed") checkSeal(event.on, event.user, appOf(world.apps, event.position.topic));
     else if (event.is === "settled") checkFenced();
   };

@@ -2,13 +2,24 @@ import { sameJson } from "../../../common/json.ts";
 import { appOf, CONSUMERS, DIVERTED_PREFIX, isCompacted } from "../world/apps.ts";
 import { describeRecord } from "../world/ledger.ts";
 import type { Checker } from "./checker.ts";
+import { queueCopiesOf } from "./queue-copies.ts";
 
-/** However often anything was killed, no record is stored twice, and the end is the one that an undisturbed run has. */
+/**
+ * However often anything was killed, the end is the one that an undisturbed run has. A log stores no record twice, and a
+ * queue only those that a replicator could not be sure of.
+ */
 export const stepsCanBeRepeated: Checker = (world, broken) => {
   const { ledger } = world;
+  const copies = world.driver === "narad" ? queueCopiesOf(world) : undefined;
 
   return (event) => {
-    if (event.is === "appended" && event.user.startsWith("repl-") && !isCompacted(event.topic)) {
+    if (event.is === "accepted") {
+      const repeated = copies?.needlessRepeat(event);
+      if (repeated)
+        broken(
+          `${event.user} stored ${describeRecord(repeated)} on ${event.on.name} again, long after it had copied it.`,
+        );
+    } else if (event.is === "appended" && !copies && event.user.startsWith("repl-") && !isCompacted(event.topic)) {
       const { on, topic, index, batch, user } = event;
       if (!appOf(world.apps, topic.replace(DIVERTED_PREFIX, ""))) return;
       const earlier = ledger.among(

@@ -3,10 +3,15 @@ import { type App, DIVERTED_PREFIX, isCompacted } from "../world/apps.ts";
 import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
 import type { Region } from "../world/region.ts";
 import type { Checker } from "./checker.ts";
+import { queueCopiesOf } from "./queue-copies.ts";
 
-/** In the end, a compacted topic has the same values on both sides, and any other the same records but for diversions. */
+/**
+ * In the end, a compacted topic has the same values on both sides, and any other the same records but for diversions.
+ * A queue's flow begins with what is unconsumed, so it may leave out what was consumed by then.
+ */
 export const theSidesAgree: Checker = (world, broken) => {
   const { ledger } = world;
+  const copies = world.driver === "narad" ? queueCopiesOf(world) : undefined;
 
   function compareValues(topic: string, serving: Region): void {
     const valuesOn = (side: Region) => new Map(side.read(topic).map((it) => [String(it.key), ledger.of(it)?.id]));
@@ -21,7 +26,7 @@ export const theSidesAgree: Checker = (world, broken) => {
   function compareRecords(topic: string, side: Region): void {
     const others = new Set(ledger.among(side.other.read(topic)));
     const mayDiffer = (it: Written): boolean =>
-      wasGivenUp(it) || (it.wasDiverted && !topic.startsWith(DIVERTED_PREFIX));
+      wasGivenUp(it) || copies?.mayLeaveBehind(it) || (it.wasDiverted && !topic.startsWith(DIVERTED_PREFIX));
     const alone = ledger.among(side.read(topic)).find((it) => !others.has(it) && !mayDiffer(it));
     if (alone) broken(`${topic} has ${describeRecord(alone)} only on ${side.name}.`);
   }

@@ -1,9 +1,11 @@
 import type { Grant } from "../../../brokers/api/access.ts";
+import { mapValues } from "../../../common/collections.ts";
 import { required } from "../../../common/required.ts";
 import type { Random } from "../../virtual-time/random.ts";
 
 export const NAMESPACE = "dr";
 export const CONSUMERS = 3;
+export const QUEUE_PARTITIONS = 3;
 /** The user of another controller. */
 export const RIVAL = "rival";
 export const DIVERTED_PREFIX = "understudy.stranded.";
@@ -49,6 +51,14 @@ export function drawApp(name: string, random: Random): App {
   if (isSplit) topics[`${events}0`] = 1;
   const groups = random.chance(0.3) ? [`${name}-0`, `${name}-1`] : [`${name}-0`];
   return { name, password: `the password of ${name}`, links, topics, groups, usesTransactions: random.chance(0.4) };
+}
+
+/** A queue has one set of consumers, and at least three partitions. */
+export function asQueueApp(app: App): App {
+  const names = Object.keys(app.topics).filter((topic) => !isCompacted(topic));
+  const links = mapValues(app.links, (patterns) => patterns.filter((pattern) => !isCompacted(pattern)));
+  const topics = Object.fromEntries(names.map((topic) => [topic, QUEUE_PARTITIONS]));
+  return { ...app, links, topics, groups: app.groups.slice(0, 1), usesTransactions: false };
 }
 
 export function grantsOf({ name: user, links }: App): Grant[] {

@@ -35,8 +35,6 @@ export interface Broker {
   /** As the superuser. */
   readonly connection: Connection;
   readonly isUp: boolean;
-  /** False while it has work that no status shows, and that will end by itself. */
-  readonly isIdle: boolean;
   /** Has every change that a client makes be told to `region`. */
   reportTo(region: Region): void;
   pathFrom(machine: Machine): Path;
@@ -64,6 +62,8 @@ export interface Broker {
   read(topic: string): StoredRecord[];
   /** Also what a consumer cannot read yet. Absent if the broker has no transactions. */
   readUncommitted?(topic: string): StoredRecord[];
+  /** The values that it has acknowledged, and has not yet put in a partition. */
+  undispatched(topic: string): Pick<StoredRecord, "value">[];
 
   newProducer(world: World, app: App, on: Region): Producer;
   newConsumer(world: World, app: App, group: string, on: Region): Client;

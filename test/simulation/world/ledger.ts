@@ -2,7 +2,7 @@ import type { StoredRecord } from "./broker.ts";
 import type { Region } from "./region.ts";
 
 /** Why a record is no longer on a side that had it. */
-export type Removal = "purged" | "expired" | "deleted" | "wiped";
+export type Removal = "purged" | "expired" | "corrupted" | "deleted" | "wiped";
 
 /** One record, as the application's own clients know it. */
 export interface Written {
@@ -15,14 +15,15 @@ export interface Written {
   home: Region;
   /** Absent unless it was acknowledged, and its transaction has committed. */
   ackedAtMs?: number;
+  /** On a queue, a record counts as delivered once a consumer has acknowledged it. */
   deliveredTo: Set<string>;
   wasDiverted: boolean;
   removals: { from: Region; by: Removal; wasServing: boolean; hadCopy: boolean }[];
 }
 
-const ID_BYTES = 4;
+const DIGIT_ZERO = 0x30;
 
-/** Every record that a producer has tried to write. A record's value is its id. */
+/** Every record that a producer has tried to write. A record's value is its id in digits, which Narad takes for JSON. */
 export class Ledger {
   readonly records: Written[] = [];
 
@@ -43,28 +44,24 @@ export class Ledger {
   }
 
   /** Undefined for a tombstone. */
-  of({ value }: StoredRecord): Written | undefined {
-    return value?.length === ID_BYTES ? this.records[value.readUInt32BE()] : undefined;
+  of({ value }: Pick<StoredRecord, "value">): Written | undefined {
+    return value ? this.records[value.reduce((id, digit) => 10 * id + digit - DIGIT_ZERO, 0)] : undefined;
   }
 
-  among(records: StoredRecord[]): Written[] {
+  among(records: Pick<StoredRecord, "value">[]): Written[] {
     return records.flatMap((record) => this.of(record) ?? []);
   }
 }
 
-/** Whether the topic's owner, or its retention, took the record from a side that was serving. */
+/** Whether the topic's owner, its retention or a bad disk took the record from a side that was serving. */
 export function wasGivenUp({ removals }: Written): boolean {
   return removals.some(
-    ({ by, wasServing, hadCopy }) =>
-      by === "purged" || by === "deleted" || (by === "expired" && (wasServing || hadCopy)),
+    ({ by, wasServing, hadCopy }) => by === "purged" || by === "deleted" || (by !== "wiped" && (wasServing || hadCopy)),
   );
 }
 
 export function valueFor({ id, isTombstone }: Written): Buffer | null {
-  if (isTombstone) return null;
-  const value = Buffer.alloc(ID_BYTES);
-  value.writeUInt32BE(id);
-  return value;
+  return isTombstone ? null : Buffer.from(String(id));
 }
 
 export function describeRecord({ id, topic, index, key, home }: Written): string {

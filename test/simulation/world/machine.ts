@@ -4,6 +4,7 @@ import { MemoryNetwork } from "../../memory-kafka/network/network.ts";
 import { Path } from "../../memory-kafka/network/path.ts";
 import type { Mishap } from "../../memory-kafka/network/wire.ts";
 import type { ApiServer } from "../../memory-kube/api-server.ts";
+import type { MemoryNarad } from "../../memory-narad/cluster.ts";
 import type { Process } from "../../virtual-time/scheduler.ts";
 import type { Broker } from "./broker.ts";
 import { KafkaBroker } from "./kafka/broker.ts";
@@ -11,6 +12,7 @@ import type { World } from "./world.ts";
 
 /** The calls that change something. They are few among the reads, so they go wrong more often. */
 const CHANGES = /^(Produce|Create|Delete|Alter|Incremental|OffsetCommit|Txn|EndTxn|POST|PUT|PATCH|DELETE)/;
+const NEARBY_MS = 0.2;
 const READS_PER_CHANGE = 10;
 const MISHAPS: Mishap[] = [
   { loses: "request" },
@@ -28,7 +30,7 @@ export class Machine {
   /** The share of changes that go wrong on their way. */
   mishapRate = 0;
   readonly #world: World;
-  readonly #toServers = new Map<ApiServer, Path>();
+  readonly #toServers = new Map<ApiServer | MemoryNarad, Path>();
 
   constructor(world: World, name: string, brokers: Broker[]) {
     this.#world = world;
@@ -37,11 +39,12 @@ export class Machine {
     this.network = new MemoryNetwork(clusters, world.main, world.random);
     this.network.mishapOf = ({ call, cluster }) => this.drawMishap(call, cluster.name);
     for (const cluster of clusters)
-      this.network.pathTo(cluster).latencyMs = cluster.name === name ? 0.2 : world.latencyMs;
+      this.network.pathTo(cluster).latencyMs = cluster.name === name ? NEARBY_MS : world.latencyMs;
   }
 
-  pathTo(server: ApiServer): Path {
-    const { random, latencyMs } = this.#world;
+  pathTo(server: ApiServer | MemoryNarad): Path {
+    const { random } = this.#world;
+    const latencyMs = "name" in server && server.name === this.name ? NEARBY_MS : this.#world.latencyMs;
     return getOrCreate(this.#toServers, server, () => Object.assign(new Path(random), { latencyMs }));
   }
 

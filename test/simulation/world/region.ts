@@ -9,6 +9,7 @@ import { KafkaBroker } from "./kafka/broker.ts";
 import { Kubelet } from "./kubelet.ts";
 import type { Written } from "./ledger.ts";
 import { Machine } from "./machine.ts";
+import { NaradBroker } from "./narad/broker.ts";
 import type { World } from "./world.ts";
 
 const CONTROL = journalTopic("control");
@@ -41,6 +42,12 @@ export class Region {
   get kafka(): MemoryKafka {
     if (this.broker instanceof KafkaBroker) return this.broker.kafka;
     throw new Error(`${this.name} is not a Kafka cluster.`);
+  }
+
+  /** For a fault, a case or a check that only Narad has. */
+  get narad(): NaradBroker {
+    if (this.broker instanceof NaradBroker) return this.broker;
+    throw new Error(`${this.name} is not a Narad cluster.`);
   }
 
   get other(): Region {
@@ -89,7 +96,9 @@ export class Region {
       (uncommitted ? this.broker.readUncommitted?.(topic) : undefined) ?? this.read(topic);
     const topics = this.broker.topicNames();
     const own = topics.filter((topic) => topic.startsWith(app.name) || topic.startsWith(DIVERTED_PREFIX + app.name));
-    return new Set(own.flatMap((topic) => this.#world.ledger.among(read(topic))));
+    return new Set(
+      own.flatMap((topic) => this.#world.ledger.among([...read(topic), ...this.broker.undispatched(topic)])),
+    );
   }
 
   audit(change: Change): void {

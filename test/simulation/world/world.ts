@@ -4,6 +4,8 @@ import type { LinkSpec } from "../../../crds/schema/link.ts";
 import type { PlanSpec } from "../../../crds/schema/plan.ts";
 import { MemoryKafka } from "../../memory-kafka/cluster.ts";
 import type { ApiServer } from "../../memory-kube/api-server.ts";
+import { MemoryNarad } from "../../memory-narad/cluster.ts";
+import type { Release } from "../../sandbox/narad/stand-in/release.ts";
 import type { Simulation } from "../../virtual-time/ambient.ts";
 import type { Random } from "../../virtual-time/random.ts";
 import type { Process, Scheduler } from "../../virtual-time/scheduler.ts";
@@ -15,6 +17,7 @@ import { KafkaBroker } from "./kafka/broker.ts";
 import { Ledger, type Removal, type Written } from "./ledger.ts";
 import type { Machine } from "./machine.ts";
 import { deploy } from "./manifests.ts";
+import { NaradBroker } from "./narad/broker.ts";
 import { Region } from "./region.ts";
 import { wire } from "./wiring.ts";
 
@@ -26,6 +29,8 @@ export interface Setting {
   apps: App[];
   /** On each side. */
   brokers: number;
+  /** Narad's. Omitted: 2.0. */
+  release?: Release;
   installs: number;
   /** The replicas of the first install. */
   operators: number;
@@ -164,8 +169,9 @@ export class World {
     return true;
   }
 
-  #newBroker(name: string, { brokers }: Setting): Broker {
+  #newBroker(name: string, { driver, brokers, release = "2.0" }: Setting): Broker {
     const clock = this.scheduler.spawn(`cluster ${name}`);
+    if (driver === "narad") return new NaradBroker(new MemoryNarad(name, release, clock), this.random);
     return new KafkaBroker(new MemoryKafka({ name, brokers, clock, random: this.random }));
   }
 

@@ -28,7 +28,7 @@ export const ack: Handler = async (call) => {
   return json(200, { results });
 };
 
-function settle({ broker, name }: Call, handle: string, outcome: Outcome): void {
+function settle({ broker, caller, name }: Call, handle: string, outcome: Outcome): void {
   const parts = /^(\d+):(\d+):[1-9]\d*$/.exec(handle);
   if (!parts) throw new Refusal(400, "receipt handle is malformed");
   const topic = broker.topic(name);
@@ -40,5 +40,6 @@ function settle({ broker, name }: Call, handle: string, outcome: Outcome): void 
   else if (!partition.ack(lease, !broker.features.v3)) {
     throw new Refusal(503, "acked-ahead set is full; head of queue may be stuck");
   }
+  if (outcome === "ack") broker.audit({ is: "acked", user: caller.username, topic: name, record: lease.record });
   topic.activity.emit("change");
 }

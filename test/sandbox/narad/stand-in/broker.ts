@@ -1,5 +1,6 @@
 import type { Login } from "../client.ts";
 import { Account } from "./accounts.ts";
+import type { Audited } from "./audit.ts";
 import { Refusal } from "./http.ts";
 import { Ingress } from "./ingress.ts";
 import type { Features } from "./release.ts";
@@ -11,13 +12,15 @@ export class Broker {
   readonly nodeId: string;
   readonly accounts = new Map<string, Account>();
   readonly topics = new Map<string, Topic>();
-  readonly ingress = new Ingress();
+  readonly ingress = new Ingress((change) => this.audit(change));
   /** By user; a batch counts as its `max`. */
   readonly openConsumes = new Map<string, number>();
   address = "";
+  startedAtMs = Date.now();
   /** The metrics page's gauges, as of their last refresh. */
   gauges = "";
   metricsHidden = false;
+  audit: (change: Audited) => void = () => undefined;
   #inventedKeys = 0;
 
   constructor(features: Features, nodeId: string, admin: Login) {

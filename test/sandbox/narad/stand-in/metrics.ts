@@ -30,10 +30,11 @@ export function refreshGauges(broker: Broker): void {
 export function metricsPage(broker: Broker): Reply {
   if (broker.metricsHidden) return NO_SUCH_PAGE;
   const skipped = perPartition(broker, (partition) => partition.skipped || undefined);
+  const started = family("process_start_time_seconds", "gauge", [` ${broker.startedAtMs / 1000}`]);
   return {
     status: 200,
     headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" },
-    body: broker.gauges + family("narad_consumer_corrupt_skipped_total", "counter", skipped),
+    body: broker.gauges + family("narad_consumer_corrupt_skipped_total", "counter", skipped) + started,
   };
 }
 

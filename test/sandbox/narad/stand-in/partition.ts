@@ -59,11 +59,12 @@ export class Partition {
     return this.#leases.size;
   }
 
-  append(key: Buffer, payload: Buffer): void {
+  append(key: Buffer, payload: Buffer): StoredRecord {
     const record = { partition: this.index, offset: this.end, key, payload, timestamp: Math.floor(Date.now() / 1000) };
     this.#log.push(record);
     this.sizeBytes += sizeOf(record);
     this.opened = true;
+    return record;
   }
 
   read(offset: number): StoredRecord | undefined {
@@ -117,6 +118,13 @@ export class Partition {
 
   nack({ record }: Lease): void {
     this.#leases.delete(record.offset);
+  }
+
+  /** A node keeps its leases, its count of skipped records and its open logs only in memory. */
+  restart(): void {
+    this.#leases.clear();
+    this.skipped = 0;
+    this.opened = false;
   }
 
   extend(lease: Lease): void {

@@ -1,7 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { Zstd } from "@hpcc-js/wasm-zstd";
 import { z } from "zod";
-import type { Broker } from "./broker.ts";
 import { type Call, decode, type Handler, integerParameter, json, Refusal } from "./http.ts";
 import type { Accepted } from "./ingress.ts";
 import { rawElements, rawField } from "./raw-json.ts";
@@ -22,23 +21,23 @@ interface Offered {
   partition: number | undefined;
 }
 
-function admit(broker: Broker, topicName: string, offered: Offered): Accepted {
+function admit({ broker, caller, name }: Call, offered: Offered): Accepted {
   const { payload } = offered;
   if (payload.length === 0) throw new Refusal(400, "message required");
   if (payload.length > MAX_BODY_BYTES) throw new Refusal(413, "message too large");
-  const topic = broker.topic(topicName);
+  const topic = broker.topic(name);
   if (topic.feed?.delayMs) throw new Refusal(409, "cannot produce directly to a delay child");
   topic.checkSchema(payload);
   const key = offered.key.length > 0 || broker.features.v3 ? offered.key : broker.inventKey();
   const partition = offered.partition === undefined ? topic.partitionFor(key) : topic.partition(offered.partition);
-  return { topic, partition, key, payload };
+  return { user: caller.username, topic, partition, key, payload };
 }
 
 export const produce: Handler = async (call) => {
   call.caller.require("produce", call.name);
   const partition = integerParameter(call, "partition");
   const key = Buffer.from(call.query.key ?? "", "latin1");
-  call.broker.ingress.accept(admit(call.broker, call.name, { key, partition, payload: await call.body() }));
+  call.broker.ingress.accept(admit(call, { key, partition, payload: await call.body() }));
   return { status: 202 };
 };
 
@@ -55,7 +54,7 @@ export const produceBatch: Handler = async (call) => {
   const texts = rawElements(rawField(body.toString("latin1"), "messages") ?? "[]");
   const admitted = messages.map((message, index) => {
     try {
-      return admit(broker, call.name, toOffered(message, texts[index] ?? "{}"));
+      return admit(call, toOffered(message, texts[index] ?? "{}"));
     } catch (error) {
       throw error instanceof Refusal ? new Refusal(error.status, `message ${index}: ${error.message}`) : error;
     }

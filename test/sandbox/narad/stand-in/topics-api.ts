@@ -153,6 +153,7 @@ export const deleteTopic: Handler = (call) => {
   const topic = managed(call);
   for (const { feed } of [topic, ...childrenOf(call.broker, topic)]) feed?.detach();
   call.broker.topics.delete(topic.name);
+  call.broker.audit({ is: "topicDeleted", user: call.caller.username, topic: topic.name });
   return { status: 204 };
 };
 

@@ -51,6 +51,7 @@ export const createUser: Handler = async (call) => {
   if (call.broker.accounts.has(user.username)) throw new Refusal(409, "already exists");
   const account = new Account(user, user.grants);
   call.broker.accounts.set(account.username, account);
+  call.broker.audit({ is: "grantsChanged", user: call.caller.username });
   return json(201, view(account));
 };
 
@@ -71,6 +72,7 @@ export const deleteUser: Handler = (call) => {
   if (account.root) throw new Refusal(403, "the root admin cannot be deleted");
   if (account === call.caller) throw new Refusal(403, "cannot delete your own account");
   call.broker.accounts.delete(call.name);
+  call.broker.audit({ is: "grantsChanged", user: call.caller.username });
   return { status: 204 };
 };
 
@@ -83,6 +85,7 @@ export const putGrants: Handler = async (call) => {
   if (account.root) throw new Refusal(403, "the root admin's grants are immutable");
   account.grants = given;
   account.updatedAt = Date.now();
+  call.broker.audit({ is: "grantsChanged", user: call.caller.username });
   return json(200, view(account));
 };
 

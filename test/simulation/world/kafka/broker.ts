@@ -13,7 +13,6 @@ import { KafkaProducer } from "./producer.ts";
 
 export class KafkaBroker implements Broker {
   readonly kafka: MemoryKafka;
-  readonly isIdle = true;
 
   constructor(kafka: MemoryKafka) {
     this.kafka = kafka;
@@ -108,6 +107,10 @@ export class KafkaBroker implements Broker {
   readUncommitted(topic: string): StoredRecord[] {
     const logs = this.kafka.state.topics.byName.get(topic)?.partitions.map(({ log }) => log) ?? [];
     return logs.flatMap((log) => log.committedRecords(0, log.end));
+  }
+
+  undispatched(): StoredRecord[] {
+    return [];
   }
 
   newProducer(world: World, app: App, on: Region): Producer {
