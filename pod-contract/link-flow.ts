@@ -7,6 +7,7 @@ import {
   partitionId,
   spanSchema,
 } from "../brokers/api/model/offsets.ts";
+import { inheritanceSchema } from "../brokers/api/pipe/position-sync.ts";
 import { range } from "../common/collections.ts";
 import { withStoredKeys } from "../common/stored-keys.ts";
 import { nativeRecordSchema } from "./native-record.ts";
@@ -62,6 +63,8 @@ const flowTopicSchema = withStoredKeys(
      * unreplicated writes on the target, and its driver state. The search goes on from there, below the start offsets.
      */
     audited: z.array(z.object({ checked: offsetSchema, driverState: z.unknown().optional() })).optional(),
+    /** On a queue, by partition, what the topic's generation in the previous flow has left to this one. */
+    inheritance: z.array(inheritanceSchema.nullable()).optional(),
     compacted: z.boolean().optional(),
     /** How long the source keeps a tombstone. Present only if its broker is known to compact the topic. */
     deleteRetentionMs: z.number().optional(),

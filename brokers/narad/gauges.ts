@@ -9,6 +9,8 @@ export interface NodeGauges {
   lag: Map<PartitionId, number>;
   sizeBytes: Map<PartitionId, number>;
   corruptSkipped: Map<PartitionId, number>;
+  /** When the node started, and so began to count, in seconds. */
+  startedAt: number | undefined;
   /** Summed over all topics. Narad reports it since 3.1. */
   dispatchBacklog: number | undefined;
 }
@@ -37,6 +39,7 @@ export function parseGauges(text: string): NodeGauges {
     lag: byPartition("consumer_lag_messages"),
     sizeBytes: byPartition("partition_size_bytes"),
     corruptSkipped: byPartition("consumer_corrupt_skipped_total"),
+    startedAt: Number(/^process_start_time_seconds (\S+)/m.exec(text)?.[1]) || undefined,
     dispatchBacklog: series("ingress_dispatch_backlog_records")[0]?.[1],
   };
 }

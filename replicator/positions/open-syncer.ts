@@ -1,3 +1,4 @@
+import { splitPartitionId } from "../../brokers/api/model/offsets.ts";
 import { type PositionSyncer, standbyStateOf } from "../../brokers/api/pipe/position-sync.ts";
 import type { Sink } from "../../brokers/api/pipe/sink.ts";
 import type { Source } from "../../brokers/api/pipe/source.ts";
@@ -19,9 +20,12 @@ export function openPositionSyncer(
   const { mode, flow, settings } = run.record;
   const archivesGroups = sink.gathering !== undefined && source.availablePositions !== undefined;
   if (mode !== undefined && !archivesGroups) return undefined;
+  const inheritances = new Map(flow.topics.map(({ name, inheritance }) => [name, inheritance]));
   const starts = Array.from(partitions, ([id, it]) => {
     const state = replaced?.copies.has(it) ? replaced.positionSyncer?.state(id) : undefined;
-    return [id, { next: it.copy.next, standby: state ? standbyStateOf(state) : it.first.standby }];
+    const { topic, index } = splitPartitionId(id);
+    const inheritance = inheritances.get(topic)?.[index] ?? undefined;
+    return [id, { next: it.copy.next, standby: state ? standbyStateOf(state) : it.first.standby, inheritance }];
   });
   return sink.positionSyncer?.(source, {
     partitions: Object.fromEntries(starts),

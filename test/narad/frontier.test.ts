@@ -78,7 +78,8 @@ describe("offset samples", () => {
     { what: "a corrupt record may be anywhere", now: { corrupt: 3 }, gone: 1, unresolved: 30 },
     { what: "a counter that started again still counts", now: { corrupt: 1 }, gone: 1, unresolved: 30 },
   ])("$what", ({ now, gone, unresolved }) => {
-    expect(watchGap(before, { ...reading, ...now })).toMatchObject({ gone, gap: { acked: 15, unresolved } });
+    const watched = watchGap(before, { ...reading, ...now });
+    expect([watched.gone, watched.gap.acked, watched.gap.unresolved]).toEqual([gone, 15, unresolved]);
   });
 
   test("an expired record is not counted again when a consumer skips it later", () => {

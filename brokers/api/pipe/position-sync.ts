@@ -42,9 +42,22 @@ export interface StandbyPosition {
   apply(keep: Record<PartitionId, Span[]>, final: boolean): Promise<boolean>;
 }
 
+/**
+ * A queue's flow marks all that its target already has as consumed, because the source has whatever is still wanted of
+ * that. This says where in one partition of the source those records were, so that the flow can see that they still are.
+ */
+export const inheritanceSchema = z.object({
+  from: offsetSchema,
+  /** Absent if they may be anywhere from there on. */
+  to: offsetSchema.optional(),
+  /** Set if the source is already known to have lost some. */
+  isBroken: z.literal(true).optional(),
+});
+export type Inheritance = z.infer<typeof inheritanceSchema>;
+
 export interface PositionSyncStart {
   /** The partitions that this process copies. `next` is the source offset at which the copy resumes. */
-  partitions: Record<PartitionId, { next: number; standby: StandbyState }>;
+  partitions: Record<PartitionId, { next: number; standby: StandbyState; inheritance?: Inheritance | undefined }>;
   /** The flow copies nothing below these source offsets. */
   sourceStartOffsets: Offsets;
   /** The target's ends before the flow first wrote to it. */
@@ -72,6 +85,8 @@ export const standbyStateSchema = withStoredKeys(
     expired: offsetSchema,
     /** Whether an `AckSyncer` is blocked by such copies now. */
     keeping: z.boolean().optional(),
+    /** From an `AckSyncer`: where the records are that both sides have, and that may be unconsumed. */
+    shared: z.object({ sourceFrom: offsetSchema, onTarget: spanSchema }).optional(),
     driverState: z.unknown().optional(),
   }),
   { unreplicated: "foreign", driverState: "memo" },

@@ -107,6 +107,8 @@ export interface Consumed {
   bounds: Record<PartitionId, Bounds>;
   /** How many damaged records a queue has skipped in each partition. `offsets` passes them although nobody got them. */
   unreadable?: Record<PartitionId, number>;
+  /** Changes whenever a partition's count in `unreadable` begins again, which may hide what was skipped just before. */
+  countedSince?: Record<PartitionId, number>;
   /** Everything that was consumed before this time, by `performance.now()`, is included. */
   asOfMs: number;
 }

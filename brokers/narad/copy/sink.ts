@@ -58,6 +58,7 @@ export class NaradSink implements Sink, StandbySink {
   /** By topic, the sends that are being retried. */
   readonly #failing = new Map<string, Set<Waiting>>();
   #sent: SentRecords | undefined;
+  #syncer: NaradPositionSyncer | undefined;
   #stored = 0;
 
   constructor(client: NaradClient, topics: readonly TopicRef[], options: SinkOptions) {
@@ -82,6 +83,7 @@ export class NaradSink implements Sink, StandbySink {
       const write = { unsettled: records.length, onRefusal, done: () => resolve(0), fail };
       if (records.length === 0) write.done();
       this.#ends.set(partition, chunk.next);
+      if (chunk.dropped > 0) this.#syncer?.noteDropped(partition, chunk.next);
       // Narad chose the partition by the key's FNV hash. The same hash here would put all of a partition's keys in one
       // lane.
       const laneOf = ({ key, offset }: QueueRecord): number => (key ? crc32(key) : offset) % this.#options.lanes;
@@ -129,10 +131,12 @@ export class NaradSink implements Sink, StandbySink {
     // A loss is reported under a name of its own, since a write that succeeds ends the trouble under the topic's.
     const onLoss = (topic: string, error: BrokerError | undefined): void =>
       this.#options.onTrouble(`${topic} (its log)`, error);
-    return new NaradPositionSyncer(
-      { client: this.#client, topics: this.#topics, source, sent: this.#sent, onLoss },
+    const sentBelow = (partition: PartitionId): number => this.#ends.get(partition) ?? 0;
+    this.#syncer = new NaradPositionSyncer(
+      { client: this.#client, topics: this.#topics, source, sent: this.#sent, sentBelow, onLoss },
       start,
     );
+    return this.#syncer;
   }
 
   close(): void {

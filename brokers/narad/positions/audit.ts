@@ -6,12 +6,13 @@ import type { Source } from "../../api/pipe/source.ts";
 import type { NaradClient } from "../client.ts";
 import { replay, replayEach } from "../replay.ts";
 import { fingerprint, possibleOriginals, type SentRecords, stampOf } from "./fingerprints.ts";
+import { type LateCopies, lateCopiesSchema } from "./gaps.ts";
 
 const BLOCK = 1000;
 const SEARCH_STEP = 250;
-const SEARCH_BYTES = 1024 * 1024;
+export const SEARCH_BYTES = 1024 * 1024;
 /** How far from a known copy's original the search goes. Lanes reorder, and a restart repeats, fewer records. */
-const SEARCH_RADIUS = 10_000;
+export const SEARCH_RADIUS = 10_000;
 const MAX_UNREPLICATED_SPANS = 200;
 
 export interface AuditIo {
@@ -30,6 +31,7 @@ export const auditStateSchema = z.object({
    * acknowledged nor recovered.
    */
   unverified: spanSchema.optional(),
+  late: lateCopiesSchema.optional(),
   /** The stamp of the last record that was checked. */
   stamp: z.number().optional(),
 });
@@ -55,6 +57,7 @@ export class Audit {
   /** How many of the records that the target had at that call are not checked yet. */
   remaining = 0;
   unverified: Span | undefined;
+  late: LateCopies | undefined;
   #matched: number | undefined;
   #settled: number;
   #stamp: number | undefined;
@@ -74,6 +77,7 @@ export class Audit {
     this.checked = saved.checked;
     this.unreplicated = saved.unreplicated;
     this.unverified = saved.unverified;
+    this.late = saved.late;
     this.#matched = saved.matched;
     this.#settled = saved.settled ?? 0;
     this.#stamp = saved.stamp;
@@ -81,7 +85,8 @@ export class Audit {
   }
 
   driverState(): AuditState {
-    return { matched: this.#matched, settled: this.#settled, unverified: this.unverified, stamp: this.#stamp };
+    const { unverified, late } = this;
+    return { matched: this.#matched, settled: this.#settled, unverified, late, stamp: this.#stamp };
   }
 
   /**
@@ -98,9 +103,15 @@ export class Audit {
 
   /**
    * Checks the next block of target records. `target` contains the copies of all records below the source offset
-   * `copied`. `hasRoom` is false if no more unreplicated writes can be listed.
+   * `copied`. `hasRoom` is false if no more unreplicated writes can be listed. The copies of all records below
+   * `expected` were due before the block.
    */
-  async advance(target: Bounds, copied: number, hasRoom: boolean): Promise<{ more: boolean; unverified: number }> {
+  async advance(
+    target: Bounds,
+    copied: number,
+    hasRoom: boolean,
+    expected: number,
+  ): Promise<{ more: boolean; unverified: number }> {
     const { topic, index } = splitPartitionId(this.#partition);
     this.oldest = target.oldest;
     if (this.unverified && this.unverified.to <= target.oldest) this.unverified = undefined;
@@ -118,12 +129,20 @@ export class Audit {
       stamp: message.offset === to - 1 ? stampOf(message) : undefined,
     }));
 
+    const noteOriginal = ({ offset }: TargetRecord, original: number): void => {
+      if (original >= Math.max(this.#settled, expected)) return;
+      const { late = { original, below: 0 } } = this;
+      this.late = { original: Math.min(original, late.original), below: Math.max(offset + 1, late.below) };
+    };
     const unknown: TargetRecord[] = [];
     let lastSent: number | undefined;
     for (const arrival of arrived) {
       const origin = this.#io.sent.take(arrival.prints);
       if (!origin) unknown.push(arrival);
-      else if (origin.partition === this.#partition) lastSent = origin.offset;
+      else if (origin.partition === this.#partition) {
+        lastSent = origin.offset;
+        noteOriginal(arrival, origin.offset);
+      }
       // The search starts from `#matched`. A copy that follows an unknown record may come from far ahead, and must not
       // lead the search away from the unknown record's original.
       if (unknown.length === 0) this.#matched = lastSent ?? this.#matched;
@@ -131,7 +150,7 @@ export class Audit {
     if (unknown.length === 0 && arrived.length > 0) this.#searched.clear();
 
     const earliest = Math.max(this.#settled, (this.#matched ?? 0) - SEARCH_RADIUS);
-    const missing = await this.#notOnSource(unknown);
+    const missing = await this.#notOnSource(unknown, noteOriginal);
     // The source's bounds are read after the search, because more records may have expired during it.
     const expired = missing.length > 0 && (await this.#sourceBounds()).oldest > earliest;
     for (const { offset } of missing) {
@@ -162,7 +181,10 @@ export class Audit {
    * Returns the records that have no original on the source. Records that this process did not send may still be
    * copies, sent by an earlier process or by another pod. The search begins at the likeliest offsets and widens.
    */
-  async #notOnSource(arrivals: TargetRecord[]): Promise<TargetRecord[]> {
+  async #notOnSource(
+    arrivals: TargetRecord[],
+    onFound: (copy: TargetRecord, original: number) => void,
+  ): Promise<TargetRecord[]> {
     if (arrivals.length === 0) return arrivals;
     const { oldest, end } = await this.#sourceBounds();
     this.#matched ??= await this.#locate(arrivals, oldest, Math.min(end, this.#resumedAt));
@@ -182,7 +204,12 @@ export class Audit {
       const to = Math.min(end, (step + 1) * SEARCH_STEP);
       if (from >= to) continue;
       const known = await this.#sourcePrints(step, from, to);
-      found.push(...missing.flatMap(({ prints }) => prints.flatMap((print) => known.get(print) ?? [])));
+      for (const copy of missing) {
+        for (const original of copy.prints.flatMap((print) => known.get(print) ?? [])) {
+          found.push(original);
+          onFound(copy, original);
+        }
+      }
       missing = missing.filter(({ prints }) => !prints.some((print) => known.has(print)));
       if (missing.length === 0) break;
     }

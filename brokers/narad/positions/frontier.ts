@@ -35,10 +35,11 @@ export const METRICS_CURE = "List every node's metrics URL in the Cluster's spec
  * `history` has each topic's samples, oldest first. The last sample was taken after the scrape.
  */
 export function ackFrontier(history: Map<string, BoundsReading[]>, scrape: Scrape): Known<Consumed> | "soon" {
-  const consumed: Required<Pick<Consumed, "offsets" | "bounds" | "unreadable" | "asOfMs">> = {
+  const consumed: Required<Pick<Consumed, "offsets" | "bounds" | "unreadable" | "countedSince" | "asOfMs">> = {
     offsets: {},
     bounds: {},
     unreadable: {},
+    countedSince: {},
     asOfMs: scrape.begunMs,
   };
   for (const [topic, samples] of history) {
@@ -69,6 +70,8 @@ export function ackFrontier(history: Map<string, BoundsReading[]>, scrape: Scrap
       consumed.offsets[id] = Math.max(frontier, oldest);
       consumed.bounds[id] = { oldest, end };
       consumed.unreadable[id] = sum(scrape.nodes.map((node) => node.corruptSkipped.get(id) ?? 0));
+      const starts = reporting.flatMap(({ startedAt }) => startedAt ?? []);
+      if (starts.length > 0) consumed.countedSince[id] = Math.max(...starts);
     }
   }
   return { value: consumed };

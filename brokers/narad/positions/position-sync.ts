@@ -24,9 +24,21 @@ import type {
 import type { Consumed } from "../../api/pipe/source.ts";
 import { type PartitionStats, readTopic, trueEnd } from "../topics.ts";
 import { Acker } from "./acker.ts";
-import { Audit, type AuditIo, auditStateSchema } from "./audit.ts";
+import { Audit, type AuditIo, auditStateSchema, SEARCH_BYTES, SEARCH_RADIUS } from "./audit.ts";
 import { offsetsOfTopic } from "./frontier.ts";
-import { type Gap, gapSchema, resolveGap, watchGap } from "./gaps.ts";
+import {
+  afterReading,
+  firstGap,
+  type Gap,
+  gapSchema,
+  isInDoubt,
+  resolveGap,
+  unread,
+  watchGap,
+  withGapBelow,
+  withLateCopies,
+  withUnwatched,
+} from "./gaps.ts";
 import { lastPassed, type OffsetSample, offsetSampleSchema, thinned } from "./offset-samples.ts";
 import { StandbyChild, standbyChildStateSchema } from "./standby-child.ts";
 
@@ -64,6 +76,8 @@ interface SyncedTopic {
 
 interface SyncerIo extends AuditIo {
   topics: readonly TopicRef[];
+  /** The source offset after the last record that this process has been given to write. */
+  sentBelow(partition: PartitionId): number;
   /** Called while a topic on the target has lost records, and with no error once it turns out to have them. */
   onLoss(topic: string, error: BrokerError | undefined): void;
 }
@@ -82,6 +96,10 @@ interface SyncedPartition {
   gap: Gap;
   expired: number;
   kept: Kept | undefined;
+  /** The source offset at which this process began to copy. */
+  resumedAt: number;
+  /** No target record below this offset is the flow's only copy of an unconsumed record. */
+  passed: number;
 }
 
 function isKeeping({ audit, gap }: SyncedPartition): boolean {
@@ -119,11 +137,13 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
     this.#io = io;
     this.#targetStartOffsets = start.targetStartOffsets;
     this.#sourceStartOffsets = start.sourceStartOffsets;
-    for (const [id, { next, standby }] of Object.entries(start.partitions)) {
+    for (const [id, { next, standby, inheritance }] of Object.entries(start.partitions)) {
       const driverState = partitionStateSchema.safeParse(standby.driverState).data;
-      const { gap = { acked: next, keepBelow: 0 }, kept } = driverState ?? {};
+      const targetStart = start.targetStartOffsets[id] ?? 0;
+      const { gap = firstGap(next, targetStart, inheritance), kept } = driverState ?? {};
       const audit = new Audit(io, id, { settled: start.sourceStartOffsets[id], ...driverState, ...standby, next });
-      this.#partitions.set(id, { audit, acker: new Acker(io.client, id), gap, expired: standby.expired, kept });
+      const [acker, passed] = [new Acker(io.client, id), standby.shared?.onTarget.from ?? targetStart];
+      this.#partitions.set(id, { audit, acker, gap, expired: standby.expired, kept, resumedAt: next, passed });
     }
     const saved = syncerStateSchema.safeParse(start.driverState).data ?? [];
     const own = new Set([...this.#partitions.keys()].map((id) => splitPartitionId(id).topic));
@@ -161,16 +181,40 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
       const audits = target.map((bounds, index) => async () => {
         const synced = this.#partitions.get(partitionId(name, index));
         if (!synced) return false;
-        const before = synced.audit.unreplicated.length;
-        const block = await synced.audit.advance(bounds, sample.copied[index] ?? 0, spans < MAX_UNREPLICATED_SPANS);
-        spans += synced.audit.unreplicated.length - before;
+        const { audit } = synced;
+        const before = audit.unreplicated.length;
+        const expected = topic.samples.findLast((it) => (it.target[index] ?? 0) <= audit.checked)?.copied[index] ?? 0;
+        const block = await audit.advance(
+          bounds,
+          sample.copied[index] ?? 0,
+          spans < MAX_UNREPLICATED_SPANS,
+          Math.max(expected, synced.gap.end ?? 0),
+        );
+        spans += audit.unreplicated.length - before;
         countKept(synced, "unverified", block.unverified);
-        return block.more;
+        return (await this.#readDoubted(partitionId(name, index), synced)) || block.more;
       });
       if ((await allOf(this.#fewAtOnce, audits, (audit) => audit())).includes(true)) more = true;
     }
     this.#copiedBefore = copied;
     return more;
+  }
+
+  /** Is told that copying has found no record at some source offset below `end`. The target may have an older copy. */
+  noteDropped(partition: PartitionId, end: number): void {
+    const synced = this.#partitions.get(partition);
+    if (synced && end > synced.gap.acked) synced.gap = withGapBelow(synced.gap, end);
+  }
+
+  /** Reads the next of the source's records that may have gone unnoticed. Returns true if there are more. */
+  async #readDoubted(id: PartitionId, synced: SyncedPartition): Promise<boolean> {
+    for (const which of ["inherited", "unwatched"] as const) {
+      const span = synced.gap[which];
+      if (!span) continue;
+      const chunk = await this.#io.source.read(id, span.from, { to: span.to, bytes: SEARCH_BYTES });
+      synced.gap = afterReading(synced.gap, which, chunk, this.#targetStartOffsets[id] ?? 0);
+    }
+    return unread(synced.gap) > 0;
   }
 
   /** Checks at the start, and whenever a partition has another owner or a lower end than at the last check that passed. */
@@ -258,12 +302,16 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
         const synced = this.#partitions.get(id);
         const bounds = consumed.bounds[id];
         if (!synced || !bounds) continue;
-        const reading = { ...bounds, frontier: frontier[index] ?? 0, corrupt: consumed.unreadable?.[id] ?? 0 };
-        const { gap, gone } = watchGap(synced.gap, reading);
-        synced.gap = resolveGap(gap, topic.samples, index);
+        const [corrupt, countedSince] = [consumed.unreadable?.[id] ?? 0, consumed.countedSince?.[id]];
+        const reading = { ...bounds, frontier: frontier[index] ?? 0, corrupt, countedSince };
+        const sentBelow = Math.max(synced.resumedAt, this.#io.sentBelow(id));
+        const { gap, gone } = watchGap(withUnwatched(synced.gap, reading, sentBelow), reading);
+        synced.gap = withLateCopies(resolveGap(gap, topic.samples, index), synced.audit.late);
         countKept(synced, "unconsumed", gone);
         // An unchecked record may prove unreplicated and be released before this position is applied.
         position[id] = Math.min(topic.samples[passed]?.target[index] ?? 0, synced.audit.checked);
+        synced.passed = Math.max(synced.passed, position[id]);
+        if (!isInDoubt(synced.gap) && synced.passed >= (synced.audit.late?.below ?? 0)) synced.audit.late = undefined;
       }
       const slowest = ids.map((id) => consumed.offsets[id] ?? 0);
       topic.samples = topic.samples.slice(Math.max(0, lastPassed(topic.samples, slowest)));
@@ -273,16 +321,18 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
 
   async #apply(position: Offsets, keep: Record<PartitionId, Span[]>): Promise<boolean> {
     const acks = [...this.#partitions].map(([id, { audit, acker, gap }]) => async () => {
-      const wanted = gap.unresolved === undefined ? Math.max(position[id] ?? 0, this.#targetStartOffsets[id] ?? 0) : 0;
+      const wanted = isInDoubt(gap) ? 0 : Math.max(position[id] ?? 0, this.#targetStartOffsets[id] ?? 0);
       const spared = [...(keep[id] ?? []), ...audit.unreplicated, audit.unverified, { from: 0, to: gap.keepBelow }];
-      return acker.ackBelow(Math.min(wanted, audit.checked), spared.filter(isDefined));
+      return (await acker.ackBelow(Math.min(wanted, audit.checked), spared.filter(isDefined))) && unread(gap) === 0;
     });
     return !(await allOf(this.#fewAtOnce, acks, (ack) => ack())).includes(false);
   }
 
   behind(): number {
     const inChildren = this.#topics.flatMap(({ children }) => children.map((child) => child.remaining()));
-    const own = [...this.#partitions.values()].map(({ audit, acker }) => audit.remaining + acker.remaining);
+    const own = [...this.#partitions.values()].map(
+      ({ audit, acker, gap }) => audit.remaining + acker.remaining + unread(gap),
+    );
     return sum([...own, ...inChildren]);
   }
 
@@ -294,7 +344,7 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
   state(partition: PartitionId): StandbyState | undefined {
     const synced = this.#partitions.get(partition);
     if (!synced) return undefined;
-    const { audit, gap, expired, kept } = synced;
+    const { audit, gap, expired, kept, passed } = synced;
     const keeping =
       isKeeping(synced) || this.#childrenCountedIn.get(partition)?.some((it) => it.isKeeping()) || undefined;
     return {
@@ -302,6 +352,11 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
       unreplicated: audit.unreplicated,
       expired,
       keeping,
+      shared: {
+        sourceFrom: Math.min(gap.acked, ...[gap.inherited, gap.unwatched].filter(isDefined).map(({ from }) => from)),
+        // Copies go on arriving between a survey and a checkpoint.
+        onTarget: { from: passed, to: audit.checked + audit.remaining + SEARCH_RADIUS },
+      },
       driverState: { ...audit.driverState(), gap, kept },
     };
   }

@@ -1,6 +1,7 @@
 import type { PartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Bounds } from "../../../../brokers/api/model/topics.ts";
+import type { Inheritance } from "../../../../brokers/api/pipe/position-sync.ts";
 import { mapValues } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic, Predecessor, Stranded } from "../../../../pod-contract/link-record.ts";
 import { endsOf, startOf, startOffset } from "../lifecycle/flow.ts";
@@ -89,7 +90,10 @@ const ON_A_QUEUE: ReversalStrategy = {
   ],
 
   continuing: () => ({}),
-  continueFrom: (_, flow) => flow,
+  continueFrom(input, flow, { source, target }, before) {
+    const inheritance = target.bounds.map((_, index) => inheritanceOf(input, before, index) ?? null);
+    return { ...flow, topics: flow.topics.map((it) => (it.name === source.name ? { ...it, inheritance } : it)) };
+  },
 
   expiredOnServing(input) {
     if (!changesDirection(input)) return [];
@@ -113,6 +117,14 @@ const ON_A_QUEUE: ReversalStrategy = {
 
 export function reversalStrategyOf({ traits }: ReversalInput): ReversalStrategy {
   return traits.keepsConsumedRecords ? ON_A_LOG : ON_A_QUEUE;
+}
+
+/** Where the serving side has the standby's unconsumed records, other than the stranded ones. */
+function inheritanceOf(input: ReversalInput, before: FlowTopic, index: number): Inheritance | undefined {
+  const { shared, keeping } = input.progress.partitions[partitionId(before.name, index)]?.standby ?? {};
+  if (changesDirection(input)) return shared?.onTarget;
+  if (!shared) return before.inheritance?.[index] ?? undefined;
+  return { from: shared.sourceFrom, isBroken: keeping || undefined };
 }
 
 /** A partition of the old flow's source, from its checkpoint on. Without a checkpoint, nothing of it was copied. */
