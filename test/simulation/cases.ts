@@ -1,93 +1,16 @@
 // Histories that are written out. What a seed plays changes with the product, so a fault that one finds is kept here.
 import { setTimeout as sleep } from "node:timers/promises";
 import { DAY_MS } from "../../common/duration.ts";
-import { required } from "../../common/required.ts";
-import { decodeDirection } from "../../crds/schema/link-status.ts";
-import type { Scene } from "./faults/fault.ts";
 import { force, forceOppositeSides, OUTAGES, reconnect } from "./faults/outages.ts";
 import { whatIsLeft } from "./healing.ts";
+import { QUEUE_CASES } from "./queue-cases.ts";
 import type { Script } from "./script.ts";
-import type { App } from "./world/apps.ts";
+import { lose, moveTo, podAt, script, until, untilReversedTo, untilServing, write } from "./stage.ts";
 import type { Install } from "./world/install.ts";
-import type { Pod } from "./world/kubelet.ts";
-import type { Region } from "./world/region.ts";
-import type { Setting } from "./world/world.ts";
-
-const SHOP: App = {
-  name: "shop",
-  password: "the password of shop",
-  links: { shop: ["shop.*"] },
-  topics: { "shop.orders": 2, "shop.state": 1 },
-  groups: ["shop-0"],
-  usesTransactions: false,
-};
-
-const PLAIN: Setting = {
-  driver: "kafka",
-  apps: [SHOP],
-  brokers: 1,
-  installs: 1,
-  operators: 1,
-  latencyMs: 25,
-  secretRefreshMs: 500,
-  link: {},
-  plan: {},
-};
-
-const WAIT_MS = 45_000;
-
-interface Stage extends Scene {
-  a: Region;
-  b: Region;
-}
-
-/** `disturb` begins once a serves the shop, and b protects it. */
-function script(disturb: (stage: Stage) => Promise<unknown>, setting: Partial<Setting> = {}): Script {
-  return {
-    setting: () => ({ ...PLAIN, ...setting }),
-    async disturb(world, person) {
-      const [a, b] = world.regions;
-      await disturb({ world, person, app: required(world.apps[0], "an application"), a, b });
-    },
-  };
-}
-
-function podAt({ kubelet }: Region): Pod {
-  return required([...kubelet.pods.values()][0], "a replicator");
-}
-
-function write({ world }: Stage, batches: number): void {
-  for (let left = batches; left > 0; left--) for (const producer of world.producers) producer.write();
-}
-
-/** A case that goes on without what it waits for would test something else, so it fails instead. */
-async function until({ world }: Stage, what: string, holds: () => boolean): Promise<void> {
-  if (!(await world.until(holds, WAIT_MS))) world.fail("The case plays as written", `It waits until ${what}.`);
-}
-
-function untilServing(stage: Stage, side: Region): Promise<void> {
-  return until(stage, `${side.name} serves`, () => side.isOpenTo(stage.app) && side.scaleOf(stage.app) > 0);
-}
-
-function untilReversedTo(stage: Stage, { name }: Region): Promise<void> {
-  const target = (): string | undefined => decodeDirection(stage.person.at.link(SHOP.name).status?.direction)?.to;
-  return until(stage, `the link copies to ${name}`, () => target() === name);
-}
-
-async function moveTo(stage: Stage, side: Region): Promise<void> {
-  stage.person.ask(stage.app, side.name);
-  await untilServing(stage, side);
-}
-
-/** The side's last writes are stranded. */
-async function lose(stage: Stage, side: Region, how: keyof typeof OUTAGES = "region lost"): Promise<void> {
-  write(stage, 8);
-  OUTAGES[how](stage, side);
-  force(stage.person, stage.app, side);
-  await untilServing(stage, side.other);
-}
 
 export const CASES = {
+  ...QUEUE_CASES,
+
   "the replicator freezes as a planned move fences its source": script(async (stage) => {
     const { person, app, a, b } = stage;
     const { process } = podAt(a);

@@ -101,4 +101,28 @@ export const MUTATIONS: CaughtMutation[] = [
     find: "if (sidesAgree) continue;",
     replace: "continue;",
   },
+  {
+    without: "the wait for Narad to refresh its gauges",
+    breaks: "3. A consumer never skips a copied record",
+    scripted: "a queue's consumers stall while it grows",
+    file: "brokers/narad/positions/frontier.ts",
+    find: "earlier.end - Math.max(...lags)",
+    replace: "end - Math.max(...lags)",
+  },
+  {
+    without: "what a queue's flow inherits",
+    breaks: "3. A consumer never skips a copied record",
+    scripted: "a queue's copies expire on the survivor before the lost side returns",
+    file: "operator/decide/link/reversal/strategy.ts",
+    find: "inheritanceOf(input, before, index) ?? null",
+    replace: "null",
+  },
+  {
+    without: "a queue's checkpoints",
+    breaks: "5. Every step can be repeated",
+    scripted: "a queue's replicator is killed while its consumers are behind",
+    file: "replicator/copy/flow-copies.ts",
+    find: "const first = resumed[id] ?? ",
+    replace: "const first = (resumed[id] && { ...resumed[id], next: 0, logVersion: undefined }) ?? ",
+  },
 ];
