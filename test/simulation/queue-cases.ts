@@ -107,6 +107,10 @@ export const QUEUE_CASES = {
     corruptLast(stage, stage.b);
     stage.world.pace.consume = 1;
     await sleep(6000);
+    stage.world.pace.consume = 0;
+    reconnect(stage.world, stage.a);
+    await untilReversedTo(stage, stage.a);
+    await sleep(SYNC_MS);
   }),
 
   "a queue's copies expire on the survivor before the lost side returns": onQueue(async (stage) => {
