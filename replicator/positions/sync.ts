@@ -11,6 +11,7 @@ import type { Snapshot } from "../../pod-contract/progress.ts";
 import { sourceBounds } from "../measure/meter.ts";
 import type { PodProgress } from "../pod-progress.ts";
 import type { Run } from "../run/run.ts";
+import { DispatchWait } from "./dispatch-wait.ts";
 import { hasReached, type PendingCommit, PendingCommits } from "./pending-commits.ts";
 
 const INTERVAL_MS = { resting: 1000, draining: 10, lateInDrain: 100 };
@@ -46,6 +47,7 @@ export class PositionSync {
   readonly #run: Run;
   readonly #io: PositionSyncIo;
   readonly #positions = new PendingCommits();
+  readonly #dispatchWait: DispatchWait;
   #due: PendingCommit | undefined;
   /** The groups' positions that were last offered, and the source's ends that were read after them. */
   #offered: { groups: Consumed["groups"]; endsAfter: Offsets } | undefined;
@@ -58,6 +60,7 @@ export class PositionSync {
   constructor(run: Run, io: PositionSyncIo) {
     this.#run = run;
     this.#io = io;
+    this.#dispatchWait = new DispatchWait(io.own);
   }
 
   async run(): Promise<void> {
@@ -98,7 +101,7 @@ export class PositionSync {
     const final = consumed !== "soon" && drained && !unchecked && (!known || known.asOfMs >= (drain?.sinceMs ?? 0));
     const reading = {
       position: positionSyncer.position(known),
-      keep: this.#onlyOnTarget(),
+      keep: this.#withUndispatched(this.#onlyOnTarget(), drained),
       finalFor: final ? drain?.epoch : undefined,
     };
     const endsAfter = await this.#endsAfter(known);
@@ -165,6 +168,14 @@ export class PositionSync {
       if (unreplicated?.length) spans[id] = [...(spans[id] ?? []), ...unreplicated];
     }
     return spans;
+  }
+
+  /** A drain has waited for the source's dispatch backlog itself. */
+  #withUndispatched(spans: Record<PartitionId, Span[]>, isDrained: boolean): Record<PartitionId, Span[]> {
+    const { source } = this.#io;
+    if (!source.hasDispatched) return spans;
+    const hasDispatched = (sinceMs: number): boolean => isDrained || source.hasDispatched?.(sinceMs) === true;
+    return this.#dispatchWait.including(spans, performance.now(), hasDispatched);
   }
 
   async #drained(): Promise<boolean> {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DAY_MS } from "../../common/duration.ts";
 import { required } from "../../common/required.ts";
 import { reconnect } from "./faults/outages.ts";
-import { corrupt } from "./faults/queues.ts";
+import { corrupt, holdDispatch } from "./faults/queues.ts";
 import type { Script } from "./script.ts";
 import { lose, moveTo, podAt, SHOP, type Stage, script, until, untilReversedTo, write } from "./stage.ts";
 import { asQueueApp } from "./world/apps.ts";
@@ -168,5 +168,37 @@ export const QUEUE_CASES = {
     a.broker.heal();
     process.thaw();
     await sleep(SYNC_MS);
+  }),
+
+  "a queue's copies are still to be dispatched when its link reverses": onQueue(
+    async (stage) => {
+      holdDispatch(stage.world, stage.b, ORDERS, 1000, 50_000);
+      await leaveUnconsumed(stage);
+      await moveTo(stage, stage.b);
+      await sleep(2 * SYNC_MS);
+    },
+    { release: "3.1" },
+  ),
+
+  "a queue's stranded records are slow to be dispatched": onQueue(
+    async (stage) => {
+      const { world, a, b } = stage;
+      world.pace = { ...world.pace, produce: 0, consume: 0 };
+      await lose(stage, a);
+      holdDispatch(world, b, ORDERS, 1000, 40_000);
+      reconnect(world, a);
+      await sleep(40_000);
+    },
+    { release: "3.2" },
+  ),
+
+  "a record surfaces from a hidden dispatch backlog after a planned move": onQueue(async (stage) => {
+    const { world, person, app, a, b } = stage;
+    const isWarned = (): boolean =>
+      person.at.plan(app).status?.caveats?.some((it) => it.includes("dispatch backlog is unknown")) === true;
+    await until(stage, "the plan says that it cannot see the backlog", isWarned);
+    holdDispatch(world, a, ORDERS, 1, 30_000);
+    write(stage, 1);
+    await moveTo(stage, b);
   }),
 } satisfies Record<string, Script>;

@@ -71,6 +71,8 @@ export interface LogSource {
 /** A source whose broker acknowledges a record before the record is in a partition. */
 export interface QueueSource {
   backlog(): Promise<Known<DispatchBacklog>>;
+  /** Whether all that it had acknowledged by then is in its partitions, as far as its last readings can tell. */
+  hasDispatched(sinceMs: number): boolean;
 }
 
 /** A source that knows when each record reached the origin, so that a restore can stop at a point in time. */

@@ -37,6 +37,8 @@ const SCRAPE_MAX_AGE_MS = 100;
 const QUIET_MS = 5000;
 /** After this long without metrics, a drain relies on quiet alone, unless the last scrape showed a backlog. */
 const METRICS_GONE_MS = 30_000;
+/** A busy node's backlog may never be seen empty, so positions wait no longer than this. It outlasts a node's death. */
+const NEVER_IDLE_MS = 60_000;
 
 /** One node's dispatch backlog when it was last scraped, and when it was last found empty. */
 interface NodeBacklog {
@@ -158,12 +160,15 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
     return { value: { records: sum(backlogs), nodes: backlogs.length } };
   }
 
+  hasDispatched(sinceMs: number): boolean {
+    const nowMs = performance.now();
+    const hasWaited = nowMs - Math.max(sinceMs, this.#nodes.disturbedUntilMs) >= QUIET_MS;
+    return (hasWaited && this.#hasBeenEmpty(sinceMs)) || nowMs - sinceMs > NEVER_IDLE_MS;
+  }
+
   async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
     await this.#scrapeNodes();
-    // A node's backlog is first in, first out. Once it has been empty, it has no record from before the fence.
-    const dispatched = ({ records, atMs, emptyAtMs }: NodeBacklog): boolean =>
-      emptyAtMs >= sinceMs + GAUGE_REFRESH_MS || (records === 0 && performance.now() - atMs > METRICS_GONE_MS);
-    if (![...this.#backlogs.values()].every(dispatched) || this.#rewound.size > 0) return undefined;
+    if (!this.#hasBeenEmpty(sinceMs) || this.#rewound.size > 0) return undefined;
 
     const begunMs = performance.now();
     await this.#sampleAll(this.#topics.values());
@@ -178,6 +183,14 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
 
   capacity(): number | undefined {
     return this.#roundTrips.capacity(Math.min(MAX_READS, REPLAY_WINDOW * this.#spread.streams));
+  }
+
+  /** A node's backlog is first in, first out. Once it has been empty, it has no record from before. */
+  #hasBeenEmpty(sinceMs: number): boolean {
+    return [...this.#backlogs.values()].every(
+      ({ records, atMs, emptyAtMs }) =>
+        emptyAtMs >= sinceMs + GAUGE_REFRESH_MS || (records === 0 && performance.now() - atMs > METRICS_GONE_MS),
+    );
   }
 
   #watched(topic: string): WatchedTopic {

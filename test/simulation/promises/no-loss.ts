@@ -4,6 +4,7 @@ import { conditionOf, type Install } from "../world/install.ts";
 import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
 import type { Region } from "../world/region.ts";
 import type { Checker } from "./checker.ts";
+import { hiddenBacklogsOf } from "./hidden-backlog.ts";
 
 /**
  * A planned move promotes only a side that has everything. In the end, the serving side has each acknowledged record,
@@ -11,6 +12,7 @@ import type { Checker } from "./checker.ts";
  * destroyed.
  */
 export const nothingIsLost: Checker = (world, broken) => {
+  const wasHidden = hiddenBacklogsOf(world);
   const promotions = new Set<string>();
   /** The links whose records a purge, a deletion, a rebuild or retention may have destroyed. */
   const harmed = new Set<string>();
@@ -24,9 +26,10 @@ export const nothingIsLost: Checker = (world, broken) => {
     return all.filter((it) => isLive(it) && !isSpent(it) && !it.isTombstone && !wasGivenUp(it));
   }
 
+  /** No drain can see a record in a hidden dispatch backlog. It must still be on the serving side in the end. */
   function checkDrained(app: App, from: Region): void {
     const [held, copies] = [from.holdings(app), from.other.holdings(app)];
-    const left = mustLast(app).find((it) => held.has(it) && !copies.has(it));
+    const left = mustLast(app).find((it) => held.has(it) && !copies.has(it) && !wasHidden(it, from));
     if (left)
       broken(`A planned move promotes ${from.other.name} while ${describeRecord(left)} is only on ${from.name}.`);
   }

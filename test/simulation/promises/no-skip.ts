@@ -3,6 +3,7 @@ import { type App, appOf, isCompacted } from "../world/apps.ts";
 import { describeRecord, type Written, wasGivenUp } from "../world/ledger.ts";
 import type { Region } from "../world/region.ts";
 import type { Checker } from "./checker.ts";
+import { hiddenBacklogsOf } from "./hidden-backlog.ts";
 
 const isOwedTo = (group: string, record: Written): boolean =>
   !record.deliveredTo.has(group) && !record.wasDiverted && !wasGivenUp(record);
@@ -13,6 +14,7 @@ const isOwedTo = (group: string, record: Written): boolean =>
  */
 export const nothingIsSkipped: Checker = (world, broken) => {
   const { ledger } = world;
+  const wasHidden = hiddenBacklogsOf(world);
 
   /** A compacted topic is left to the end, since a group may rightly pass a value that the other side has replaced. */
   function checkPosition({ on, user, group, position: { topic, index, offset } }: Event & { is: "committed" }): void {
@@ -30,6 +32,8 @@ export const nothingIsSkipped: Checker = (world, broken) => {
     if (!app || !record || user === app.name || record.deliveredTo.size > 0 || record.wasDiverted) return;
     if (record.removals.some(({ by }) => by === "deleted") || ledger.among(on.narad.unconsumed(topic)).includes(record))
       return;
+    // The other side has acknowledged the record, and nothing shows that it has yet to dispatch it.
+    if (wasHidden(record, on.other) && ledger.among(on.other.narad.unconsumed(topic)).includes(record)) return;
     broken(`${user} acknowledges the last copy on ${on.name} of ${describeRecord(record)}, which no consumer has had.`);
   }
 
