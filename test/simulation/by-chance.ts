@@ -17,7 +17,7 @@ import type { Setting, World } from "./world/world.ts";
 export const FAULTS = [...OF_SIDES, ...OF_PROCESSES, ...OF_PEOPLE, ...OF_TOPICS, ...OF_RIVALS, ...OF_QUEUES];
 
 /** Every fifth seed is Narad's. */
-export const driverOf = (seed: number): Driver => (seed % 5 === 0 ? "kafka" : "kafka");
+export const driverOf = (seed: number): Driver => (seed % 5 === 0 ? "narad" : "kafka");
 
 /** A seed chooses the applications, the clusters, and two to fourteen faults. */
 export function byChance(driver: Driver): Script {
