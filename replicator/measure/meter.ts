@@ -14,7 +14,6 @@ import { Rates } from "./rates.ts";
 const BEHIND_SECONDS = 4;
 /** The lag is unknown until every age has been looked up, so a large link looks up more of them at once. */
 const LOOK_UPS = { atOnce: 16, mostTurns: 64 };
-const { eventLoopUtilization } = performance;
 
 /** Unless `withNewPartitions` is set, a partition that the flow does not have yet may be missing. */
 export function sourceBounds(
@@ -59,7 +58,7 @@ export class Meter {
       atMs: performance.now(),
       produced: sum(own.map((id) => bounds[id]?.end ?? 0)),
       copied: this.#sink.stored(),
-      busyMs: eventLoopUtilization().active,
+      busyMs: performance.eventLoopUtilization().active,
       hindered: hindered || isWaiting,
       behind: behind.length > 0,
     });

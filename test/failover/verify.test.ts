@@ -56,6 +56,16 @@ describe("a verification", () => {
     expect(tracesOf(model)).toEqual([]);
   });
 
+  test("whose orders would not fit in a Secret ends at once, and says to verify in parts", () => {
+    const model = Model.protectingLog();
+    // The orders name each endpoint, as they do each topic.
+    model.b.endpoints.push(`${"b".repeat(1024 * 1024)}:9092`);
+    ask(model, VERIFY_ANNOTATION);
+    const findings = [{ message: expect.stringContaining("Verify it in parts") }];
+    expect(model.link.status?.verification).toMatchObject({ result: "unknown", findings });
+    expect(tracesOf(model)).toEqual([]);
+  });
+
   test("believes no report that another key has signed, and ends as unknown", () => {
     const { model, report, status } = verifying();
     report([], anotherKey);

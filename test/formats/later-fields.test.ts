@@ -19,6 +19,7 @@ test.each([
   ["link-3", linkRecordSchema],
   ["link-log-versions", linkRecordSchema],
   ["link-own-journal", linkRecordSchema],
+  ["link-predecessors", linkRecordSchema],
   ["progress-2", snapshotSchema],
   ["progress-log-versions", snapshotSchema],
   ["progress-version-starts", snapshotSchema],

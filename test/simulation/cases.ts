@@ -1,12 +1,11 @@
 // Histories that are written out. What a seed plays changes with the product, so a fault that one finds is kept here.
 import { setTimeout as sleep } from "node:timers/promises";
-import { DAY_MS } from "../../common/duration.ts";
-import { force, forceOppositeSides, OUTAGES, reconnect } from "./faults/outages.ts";
+import { forceOppositeSides, reconnect } from "./faults/outages.ts";
 import { whatIsLeft } from "./healing.ts";
 import { QUEUE_CASES } from "./queue-cases.ts";
+import { RELEASED_CASES } from "./released-cases.ts";
 import type { Script } from "./script.ts";
 import { lose, moveTo, podAt, script, until, untilReversedTo, untilServing, write } from "./stage.ts";
-import type { Install } from "./world/install.ts";
 
 export const CASES = {
   ...QUEUE_CASES,
@@ -143,51 +142,7 @@ export const CASES = {
     { installs: 2 },
   ),
 
-  // Seed 125013 of the first release's simulation.
-  "two installs force opposite sides while a forced move is under way": script(
-    async (stage) => {
-      const { world, person, app, a } = stage;
-      force(person, app, a);
-      await sleep(world.random.pick([100, 300, 600, 3200]));
-      forceOppositeSides(stage, a);
-      await sleep(world.random.pick([1500, 3000, 4800, 8000]));
-    },
-    { installs: 2 },
-  ),
-
-  // Seed 198123 of the first release's simulation.
-  "the side that is presumed lost changes four times before any move ends": script(async (stage) => {
-    const { world, person, app, a, b } = stage;
-    for (const lost of [a, b, a, b]) {
-      reconnect(world, lost.other);
-      write(stage, 3);
-      OUTAGES[lost === a ? "operator cut off from a broker" : "region lost"](stage, lost);
-      force(person, app, lost);
-      await sleep(world.random.pick([1200, 3200, 5200]));
-    }
-  }),
-
-  // Seed 260722458 of the first release's simulation.
-  "an install takes over again after a week in which no replicator has reported": script(
-    async ({ world, person, app }) => {
-      const [first, second] = world.installs as [Install, Install];
-      for (const install of [second, first]) {
-        person.takeOver(install);
-        await sleep(world.random.pick([2000, 7000]));
-      }
-      for (const { kubelet } of world.regions) kubelet.stop();
-      world.scheduler.jump(8 * DAY_MS);
-      await sleep(2000);
-      person.takeOver(second);
-      for (let left = 300; left > 0; left--) {
-        await sleep(100);
-        const { status } = second.link(app.name);
-        if (second.isAtWork && status?.lagRecords !== undefined)
-          world.fail("6. Status never reads healthier than is known", `A lag of ${status.lagRecords} is shown.`);
-      }
-    },
-    { installs: 2 },
-  ),
+  ...RELEASED_CASES,
 } satisfies Record<string, Script>;
 
 export type CaseName = keyof typeof CASES;

@@ -1,17 +1,20 @@
 import { expect, test } from "vitest";
 import { describeFailures, describeRun, run } from "./run.ts";
 
-const play = (first: number, last: number) => run({ first, last, workers: 1, mostFailures: 1 });
-
-test("the real code keeps the eight promises in 11 seeds, and ends protected", async () => {
-  const report = await play(1000, 1010);
+test("the real code keeps the eight promises in 40 seeds, and ends protected", async () => {
+  const report = await run({ first: 1, last: 40, workers: 2, mostFailures: 1 });
   console.log(describeRun(report));
   expect(report.failures, describeFailures(report)).toEqual([]);
-  expect(report.seeds).toBe(11);
+  expect(report.seeds).toBe(40);
 });
 
-test("a seed of the real code has the same transcript in two runs", async () => {
-  const [first, second] = [await play(1001, 1001), await play(1001, 1001)];
-  expect(first.transcript).toContain("every fault ends");
-  expect(second.transcript).toBe(first.transcript);
+test("a seed plays the same alone as after others", async () => {
+  async function lastTranscript(first: number, last: number) {
+    let transcript = "";
+    await run({ first, last, workers: 1, mostFailures: 1, onPlayed: (_, played) => ({ transcript } = played) });
+    return transcript;
+  }
+  const [alone, afterOthers] = [await lastTranscript(211, 211), await lastTranscript(209, 211)];
+  expect(alone).toContain("every fault ends");
+  expect(afterOthers).toBe(alone);
 });

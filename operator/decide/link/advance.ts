@@ -8,7 +8,7 @@ import type { MoveOrders } from "./model/goal.ts";
 import type { LinkJournal, PairedLink } from "./model/input.ts";
 import { keepCopying } from "./phases/copying.ts";
 import { withinEntry } from "./phases/entry-size.ts";
-import { reverseWhenReady } from "./phases/sealed.ts";
+import { isTargetOpen, reverseWhenReady } from "./phases/sealed.ts";
 import { settingsOf } from "./phases/settings.ts";
 import { signersOf } from "./phases/signers.ts";
 import { begin } from "./phases/starting.ts";
@@ -83,7 +83,7 @@ export function advance(input: PairedLink, journal: LinkJournal): Advance {
 function nextOrders(input: PairedLink, record: LinkRecord): LinkOrders {
   const { goal, link } = input;
   const settings = settingsOf(input, record);
-  const moved = applyPlanGoal({ ...record, settings }, link.metadata.name, goal?.orders);
+  const moved = applyPlanGoal({ ...record, settings }, link.metadata.name, ordersFor(input, record));
   // While the plan record is in doubt, a drain keeps the quiet period that it began with.
   const quietMs = goal?.orders ? goal.quietMs : record.quietMs;
   return {
@@ -95,6 +95,16 @@ function nextOrders(input: PairedLink, record: LinkRecord): LinkOrders {
     signers: signersOf(input, moved),
     settings,
   };
+}
+
+/**
+ * A plan record that calls a move off may have outranked another install's, in which that move went on and opened the
+ * target. The link then reverses as it does after a Promote, which waits for the fence.
+ */
+function ordersFor(input: PairedLink, record: LinkRecord): MoveOrders | undefined {
+  const orders = input.goal?.orders;
+  const isCalledOff = record.phase.name === "sealed" && orders?.step === "run" && orders.serving === record.serving;
+  return isCalledOff && isTargetOpen(input, record) ? { ...orders, stays: true } : orders;
 }
 
 /** The record of the link called `name`, with the epoch, the serving side and the phase that a plan's orders give it. */

@@ -1,3 +1,4 @@
+import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { applicationRights } from "../../model/rights/application.ts";
 import { writes } from "../../model/rights/grants.ts";
 import { otherSide, sideNamed } from "../../model/side.ts";
@@ -33,6 +34,14 @@ export function reverseWhenReady(phase: PhaseInput): PhaseResult {
 function allowsReversal({ orders, reversalBlocked, resumingSinceMs }: LinkGoal, nowMs: number): boolean {
   const areWritesResuming = resumingSinceMs !== undefined && nowMs - resumingSinceMs < LET_WRITES_RESUME_MS;
   return orders?.step === "run" && !reversalBlocked && !areWritesResuming;
+}
+
+/** Whether the application is seen to have grants to write on the flow's target, which its plan should have taken. */
+export function isTargetOpen({ link, pair, goal }: PairedLink, record: LinkRecord): boolean {
+  const { facts, ...side } = sideNamed(pair, record.flow.to);
+  if (!facts || !goal?.grantsAtPromote || !goal.fencesStandby) return false;
+  const { fenceable } = applicationRights({ ...side, facts }, [link.spec], standbyLocalTopics(record, side.name));
+  return fenceable.some(writes);
 }
 
 /** A reversal lists what only the standby has, so the standby's ends must have been read after its last write. */

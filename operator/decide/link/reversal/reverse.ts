@@ -85,11 +85,14 @@ function changeTo(input: ReversalInput, linked: FlowTopic): Outcome | undefined 
 
 /** A side that has lost records from below its checkpoints lacks what no flow would bring back. */
 function truncationOf(
-  { record, progress }: ReversalInput,
+  input: ReversalInput,
   linked: FlowTopic,
   role: "Source" | "Target",
   { name, facts }: ObservedSide,
 ): Outcome | undefined {
-  const log = { flow: record.flow, progress, linked, role, facts };
-  return truncationProblem(log, name, [...Object.keys(cutsOf(log)), ...endingShort(log)]);
+  const log = { flow: input.record.flow, progress: input.progress, linked, role, facts };
+  // A source that still serves may have grown, and been copied, since its ends were read. If it is really short, the
+  // new flow finds that as it begins.
+  const areEndsFinal = role === "Target" || changesDirection(input);
+  return truncationProblem(log, name, [...Object.keys(cutsOf(log)), ...(areEndsFinal ? endingShort(log) : [])]);
 }

@@ -22,7 +22,7 @@ import { type Inspection, requestIn } from "../request.ts";
 import { cleaningUp, findLeftovers } from "./cleanup.ts";
 import { afterEnd, concluded, givenUp } from "./ending.ts";
 import { ordersOf } from "./orders.ts";
-import { startVerifier, verifierName, verifierObjects } from "./pod.ts";
+import { isOversizedSecret, startVerifier, verifierName, verifierObjects } from "./pod.ts";
 import { type Run, scopeOf } from "./scope.ts";
 import { admitVerifier, loginOn } from "./users.ts";
 
@@ -123,6 +123,14 @@ function withPod(run: Run, status: Verification, silentMs: number): Inspection<V
       ),
     };
   const starting = isAdmitted ? startVerifier(input, site, id, () => ordersOf(run, id, signing.secret)) : [];
+  if (starting.some(isOversizedSecret))
+    return {
+      status: givenUp(
+        status,
+        now,
+        "The link has too many topics for one verification. Verify it in parts, with --topic.",
+      ),
+    };
   return {
     status: report ? reported : { ...status, message: `Waiting for ${awaited}.` },
     readRequest,

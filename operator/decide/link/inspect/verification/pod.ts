@@ -11,6 +11,14 @@ import type { PairedLink } from "../../model/input.ts";
 
 const RUN_ANNOTATION = `${GROUP}/verification`;
 
+/** The most that the API server lets a Secret's values hold. */
+const MAX_SECRET_BYTES = 1024 * 1024;
+
+export function isOversizedSecret(action: Action): boolean {
+  const data = action.do === "apply" && action.manifest.kind === "Secret" ? action.manifest.data : undefined;
+  return Buffer.byteLength(data?.[ORDERS_FILE] ?? "", "base64") > MAX_SECRET_BYTES;
+}
+
 /** The name of the verifier's StatefulSet and Secret. A StatefulSet needs no right that a site does not grant already. */
 export function verifierName({ link }: PairedLink): string {
   const readable = link.metadata.name.replaceAll(".", "-").slice(0, 36).replace(/-+$/, "");
