@@ -21,7 +21,7 @@ const earlierTopicSchema = withStoredKeys(
     reversed: z.boolean(),
     /** Set if the earlier flow's own writes are copied back too, to keep the order of a compacted topic's keys. */
     copyBack: z.boolean().optional(),
-    /** The generations before that one, if moves came so quickly that their writes may not all have been passed. */
+    /** The generations before that one, back to the last flow that drained. Their writes may not all have been passed. */
     older: z.array(z.int()).optional(),
   }),
   { generation: "join" },

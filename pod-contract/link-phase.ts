@@ -20,7 +20,7 @@ export const linkPhaseSchema = z.discriminatedUnion("name", [
   z.object({ name: z.literal("running") }),
   /** The source is fenced, and the move of `drainEpoch` waits for the flow to copy the last records. */
   z.object({ name: z.literal("draining"), drainEpoch: z.int() }),
-  /** A move has stopped the flow. If that move is called off, the same flow goes on. */
+  /** A move has stopped the flow. If that move is called off before it has opened the target, the flow goes on. */
   z.object({ name: z.literal("sealed"), ...sealShape }),
   /** The target may have taken writes. Only a new flow lifts the seal, whatever becomes of the plan. */
   z.object({ name: z.literal("reversalPending"), ...sealShape }),

@@ -36,7 +36,6 @@ import { StrimziProbe } from "./site/strimzi.ts";
 
 /** Longer than a call that was lost in an outage takes to time out and be made again. */
 const AWAIT_JOURNAL_MS = 15_000;
-
 const SITE_TIMEOUT_MS = 5000;
 
 export interface ConnectionsContext extends MonitorContext {
@@ -63,6 +62,7 @@ export class Connections {
   #site: { inputs: string; monitor: Known<SiteMonitor>; login?: LoginLifetime; error?: unknown } | undefined;
   /** Apart from the site's monitor, so that a long list of KafkaTopics never delays the scaling of a workload. */
   #strimzi: StrimziMonitor | undefined;
+  #awaitsJournalUntilMs: number | undefined;
 
   constructor(cluster: Cluster, context: ConnectionsContext) {
     this.#cluster = cluster;
@@ -170,8 +170,9 @@ export class Connections {
     // `presumedLost` is dropped because it changes nothing that is read, and any change of a read request causes a new
     // read.
     const { kafkaUsers, ...readRequest } = { ...submission.readRequest, logins, presumedLost: undefined };
-    const atSite = this.#awaitsJournal(side) ? [] : actions.filter(isSiteAction);
-    const atStrimzi = actions.filter(isStrimziAction);
+    const mayActAtSite = !this.#awaitsJournal(side);
+    const atSite = mayActAtSite ? actions.filter(isSiteAction) : [];
+    const atStrimzi = mayActAtSite ? actions.filter(isStrimziAction) : [];
     const atBroker = actions.filter((it): it is BrokerAction & Action => !isSiteAction(it) && !isStrimziAction(it));
     const broker = this.#broker?.monitor;
     const site = this.#site?.monitor.value;
@@ -195,11 +196,15 @@ export class Connections {
 
   /**
    * Whether the site has just returned, and its broker has not. Another install may have taken over there meanwhile, and
-   * only the broker's journal would say so. A site can also outlive its broker, so the wait is short.
+   * only the broker's journal would say so. A site can also outlive its broker, so the wait is short, and is made once
+   * in each outage of the broker.
    */
   #awaitsJournal({ facts }: Side): boolean {
+    const nowMs = this.#context.clock.monotonicMs();
     const returnedAtMs = this.#site?.monitor.value?.returnedAtMs ?? Number.NEGATIVE_INFINITY;
-    return !facts && this.hasTrustedJournal && this.#context.clock.monotonicMs() - returnedAtMs < AWAIT_JOURNAL_MS;
+    if (facts || !this.hasTrustedJournal) this.#awaitsJournalUntilMs = undefined;
+    else if (nowMs - returnedAtMs < AWAIT_JOURNAL_MS) this.#awaitsJournalUntilMs ??= returnedAtMs + AWAIT_JOURNAL_MS;
+    return nowMs < (this.#awaitsJournalUntilMs ?? nowMs);
   }
 
   /**

@@ -54,6 +54,7 @@ if (transcripts) mkdirSync(transcripts, { recursive: true });
 
 function onPlayed(seed: number, { breach, transcript }: Played): void {
   if (options.first === options.last) console.log(transcript);
+  if (seed % 100 === 0) console.error(`Seed ${seed} has been played.`);
   if (!breach) return;
   console.log(describeBreach(seed, breach));
   if (transcripts) writeFileSync(join(transcripts, `${seed}.txt`), `${transcript}\n${breach.why}\n`);

@@ -189,16 +189,19 @@ export class WriterState {
 
 /**
  * The map with which a writer begins, so that positions in older records can still be translated. A flow has the
- * earlier flow's. Any writer has those of the ranges that it goes on with.
+ * earlier flow's. Any writer has those of the ranges that it goes on with, and what an earlier flow copied past `from`.
  */
 function inheritedSegments({ earlier, predecessors = [], part, from, after }: Writing): Segment[] {
-  const ofRanges = predecessors.flatMap(({ range, driverState }) => (range ? segmentsIn(driverState) : []));
-  if (!earlier || part !== undefined) return ofRanges;
+  const passedOver = predecessors.flatMap(({ range, driverState }) =>
+    segmentsIn(driverState).filter(({ sourceEnd }) => range || sourceEnd > from),
+  );
+  if (!earlier || part !== undefined) return passedOver;
   const earlierSaved = parseDriverState(earlier.driverState);
   // Without the earlier map, all that is known is that the records before each side's start are in the same order.
-  if (!earlierSaved) return [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }, ...ofRanges];
+  if (!earlierSaved)
+    return [{ source: 0, sourceEnd: from, target: 0, targetEnd: after, kind: IN_ORDER }, ...passedOver];
   const segments = parseSegments(earlierSaved.map);
-  return [...(earlier.reversed ? inverted(segments) : segments), ...ofRanges];
+  return [...(earlier.reversed ? inverted(segments) : segments), ...passedOver];
 }
 
 /** A predecessor that has no checkpoint is not known to have copied anything, and began at its own `after`. */

@@ -1,6 +1,6 @@
 import { sameJson } from "../../../common/json.ts";
 import { required } from "../../../common/required.ts";
-import { drainEpochOf, type LinkPhase, sealEpochOf } from "../../../pod-contract/link-phase.ts";
+import { drainEpochOf, isSealed, type LinkPhase, sealEpochOf } from "../../../pod-contract/link-phase.ts";
 import type { LinkOrders, LinkRecord } from "../../../pod-contract/link-record.ts";
 import { retiringUsers } from "../credentials/retired.ts";
 import { copierOf } from "./copiers/choose.ts";
@@ -66,7 +66,7 @@ export function advance(input: PairedLink, journal: LinkJournal): Advance {
   const isSettled = isOnBothSides && actions.length === 0 && sameJson(journal.record, record);
 
   const done = PHASES[record.phase.name].work({ input, record, isOnBothSides, isSettled });
-  const endsPods = done.event?.name === "newFlow" && copierOf(input).keepsCheckpoints;
+  const endsPods = done.event?.name === "newFlow" && isSealed(record) && copierOf(input).keepsCheckpoints;
   const next = {
     ...done.record,
     phase: done.event ? phaseAfter(record, done.event) : record.phase,

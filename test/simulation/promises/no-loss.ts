@@ -26,6 +26,18 @@ export const nothingIsLost: Checker = (world, broken) => {
     return all.filter((it) => isLive(it) && !isSpent(it) && !it.isTombstone && !wasGivenUp(it));
   }
 
+  /**
+   * The records that a log's owner or its retention removed before they had a copy. Those of a topic that came and went
+   * are left out, since it may have had them only before it joined a link.
+   */
+  function goneUncopied(app: App): Written[] {
+    if (world.driver !== "kafka") return [];
+    const held = world.regions.map((side) => side.holdings(app));
+    return world.ledger.acknowledged
+      .filter((it) => it.topic in app.topics && !isCompacted(it.topic) && held.every((side) => !side.has(it)))
+      .filter(({ removals }) => removals.length === 1 && removals.every(({ hadCopy }) => !hadCopy));
+  }
+
   /** No drain can see a record in a hidden dispatch backlog. It must still be on the serving side in the end. */
   function checkDrained(app: App, from: Region): void {
     const [held, copies] = [from.holdings(app), from.other.holdings(app)];
@@ -38,12 +50,19 @@ export const nothingIsLost: Checker = (world, broken) => {
     const serving = install.serving(app);
     const held = serving.holdings(app);
     const isNamed = (link: string): boolean => conditionOf(install.link(link), "NothingLost")?.status === "False";
+    const namesTopic = ({ topic }: Written): boolean => {
+      const link = linkOf(app, topic);
+      const { message = "" } = conditionOf(install.link(link), "NothingLost") ?? {};
+      return isNamed(link) && (message.includes(topic) || /was rebuilt|more such losses/.test(message));
+    };
     for (const record of mustLast(app).filter((it) => !held.has(it))) {
       if (record.removals.every(({ hadCopy }) => hadCopy))
         broken(`${serving.name} serves without ${describeRecord(record)}.`);
-      else if (!isNamed(linkOf(app, record.topic)))
+      else if (!namesTopic(record))
         broken(`${describeRecord(record)} was ${record.removals.at(-1)?.by}, and no loss is named.`);
     }
+    const unnamed = goneUncopied(app).find((it) => !namesTopic(it));
+    if (unnamed) broken(`${describeRecord(unnamed)} was ${unnamed.removals[0]?.by} uncopied, and no loss is named.`);
     const falseAlarm = Object.keys(app.links).find((link) => isNamed(link) && !harmed.has(link));
     if (falseAlarm)
       broken(`${falseAlarm} names a loss: ${conditionOf(install.link(falseAlarm), "NothingLost")?.message}`);

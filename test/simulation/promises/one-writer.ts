@@ -1,3 +1,4 @@
+import type { PlanSpec } from "../../../crds/schema/plan.ts";
 import type { Event } from "../events.ts";
 import { type App, appOf, RIVAL } from "../world/apps.ts";
 import { conditionOf } from "../world/install.ts";
@@ -6,6 +7,8 @@ import { type Checker, disturbsOperators } from "./checker.ts";
 
 /** Longer than a new leader waits for the lease and then sets its users up. */
 const FENCE_WITHIN_MS = 45_000;
+
+const goesOnWithout = ({ presumeLost, dryRun }: PlanSpec, { name }: Region): boolean => presumeLost === name && !dryRun;
 
 /**
  * Both sides are open only while one that a forced move went on without, or that a rival opened, cannot be fenced. No
@@ -24,7 +27,7 @@ export const oneClusterTakesWrites: Checker = (world, broken) => {
   /** Whether a journal, or a manifest that an install may still act on, goes on without the side. */
   const isPresumedLost = (app: App, side: Region): boolean =>
     leftOpen.has(keyOf(app, side)) ||
-    world.installs.some((install) => install.plan(app).spec.presumeLost === side.name) ||
+    world.installs.some((install) => goesOnWithout(install.plan(app).spec, side)) ||
     world.regions.some(({ planRecords }) => {
       const move = planRecords.get(app)?.move;
       return move?.kind === "forced" && move.from === side.name;

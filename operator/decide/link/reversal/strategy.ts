@@ -49,10 +49,12 @@ const ON_A_LOG: ReversalStrategy = {
     const ids = target.bounds.map((_, index) => partitionId(target.name, index));
     const reversed = changesDirection(input);
     // If a key's unreplicated value were copied alone, it would land after the newer value that the old flow wrote
-    // behind it. So the old flow's own writes that follow it are copied back too.
-    const reorders = reversed && source.compacted && ids.some((id) => knownUnreplicated(input, id).length > 0);
+    // behind it. So the old flow's own writes that follow it are copied back too. A flow that goes on in the
+    // same direction may not have got past them.
+    const reorders = source.compacted && ids.some((id) => knownUnreplicated(input, id).length > 0);
     const older = olderGenerations(input, before);
-    const earlier = { generation: before.generation, reversed, copyBack: reorders || undefined, older };
+    const copyBack = (reversed ? reorders : before.earlier?.copyBack) || undefined;
+    const earlier = { generation: before.generation, reversed, copyBack, older };
     // A compacted topic's stranded records are only ever diverted, so their writers stored none in the topic itself.
     const recoverers = (id: PartitionId): Predecessor[] | undefined => {
       const ranges = source.compacted ? [] : unrecoveredIn(input, id);
