@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { decodeEntry, type Entry, journalTopic } from "../../brokers/api/journal.ts";
-import { standbyStateSchema } from "../../brokers/api/pipe/position-sync.ts";
+import { type StandbyState, standbyStateSchema } from "../../brokers/api/pipe/position-sync.ts";
 import { producerIdOf } from "../../brokers/kafka/protocol/producer-ids.ts";
 import { WriterState } from "../../brokers/kafka/sink/writer-state.ts";
 import { commonStatus } from "../../crds/schema/common.ts";
@@ -75,20 +75,22 @@ test("the Kafka sink's memo opens whole", () => {
 
 test("the Narad sink's memos open whole", async (context) => {
   const { broker } = await setUp(context);
-  const { standby: storedStandby, memo: driverState } = sample("memo-narad");
-  const standby = standbyStateSchema.parse(storedStandby);
   const topics = [{ name: "orders", id: "t1" }];
-  const start = {
-    partitions: { "orders/0": { next: 90, standby } },
-    sourceStartOffsets: {},
-    targetStartOffsets: {},
-    driverState,
+  const open = (stored: { standby: unknown; memo: unknown }) => {
+    const start = {
+      partitions: { "orders/0": { next: 90, standby: standbyStateSchema.parse(stored.standby) } },
+      sourceStartOffsets: {},
+      targetStartOffsets: {},
+      driverState: stored.memo,
+    };
+    const positionSyncer = broker.sink(topics, sinkOptions()).positionSyncer(broker.source(topics), start);
+    return {
+      standby: z.encode(standbyStateSchema, positionSyncer.state("orders/0") as StandbyState),
+      memo: positionSyncer.driverState(),
+    };
   };
-  const positionSyncer = broker.sink(topics, sinkOptions()).positionSyncer(broker.source(topics), start);
-  expect({
-    standby: z.encode(standbyStateSchema, positionSyncer.state("orders/0")),
-    memo: positionSyncer.driverState(),
-  }).toEqual(sample("memo-narad"));
+  expect(open(sample("memo-narad-doubts"))).toEqual(sample("memo-narad-doubts"));
+  expect(open(sample("memo-narad"))).toMatchObject(sample("memo-narad"));
 });
 
 test("Narad's marker spares a new reader what came before it, and a newer one stops it", async (context) => {
