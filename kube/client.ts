@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { createSecureContext } from "node:tls";
 import type { KubeConfig } from "@kubernetes/client-node";
-import { Agent, type Dispatcher, request } from "undici";
+import { Agent, buildConnector, type Dispatcher, request } from "undici";
 import { z } from "zod";
 import { ANYWHERE } from "../brokers/net/allowlist.ts";
 import { guardedConnector } from "../brokers/net/dial-guard.ts";
@@ -12,6 +12,7 @@ import { messageOf, printable } from "../common/text.ts";
 import { timeOf } from "../common/time.ts";
 import { FIELD_MANAGER } from "../crds/schema/common.ts";
 import { Deadline, untilAborted } from "./deadline.ts";
+import { dialsUntil } from "./dialling.ts";
 import { ignoreNotFound, KubeError, LoginError, NotKubernetesError, TooManyRequestsError } from "./errors.ts";
 import { type Credentials, type Login, unattendedLogin } from "./login.ts";
 import { loginLifetime } from "./login-lifetime.ts";
@@ -89,7 +90,7 @@ export class KubeClient {
     this.#config = config;
     this.#timeoutMs = timeoutMs;
     this.#options = { guarded, login, fieldManager, connectTimeoutMs, maxErrorLength };
-    setMaxListeners(0, this.#closing.signal); // Every socket listens to it.
+    setMaxListeners(0, this.#closing.signal); // Every dial listens to it.
   }
 
   /** The time by the API server's clock, to within a second. Before the first reply, it is this machine's. */
@@ -248,13 +249,16 @@ export class KubeClient {
   }
 
   #newDispatcher(tls: Credentials["tls"]): Dispatcher {
-    const dialling = { timeout: this.#options.connectTimeoutMs, signal: this.#closing.signal };
+    const [{ guarded, connectTimeoutMs: timeout }, closing] = [this.#options, this.#closing.signal];
     // Without a shared context, each connection would parse the certificates anew.
-    const connect = { ...tls, ...dialling, secureContext: createSecureContext(tls) };
+    const options = { ...tls, timeout, secureContext: createSecureContext(tls) };
     const keepAliveTimeout = KEEP_ALIVE_MS;
-    if (this.#options.guarded) return new Agent({ connect: guardedConnector(ANYWHERE, connect), keepAliveTimeout });
-    const proxyUrl = this.#config.getCurrentCluster()?.proxyUrl;
-    return proxyUrl ? proxyDispatcher(proxyUrl, connect, keepAliveTimeout) : new Agent({ connect, keepAliveTimeout });
+    const proxyUrl = guarded ? undefined : this.#config.getCurrentCluster()?.proxyUrl;
+    if (proxyUrl) return proxyDispatcher(proxyUrl, { ...options, signal: closing }, keepAliveTimeout);
+    const connect = dialsUntil(closing, (signal) =>
+      guarded ? guardedConnector(ANYWHERE, { ...options, signal }) : buildConnector({ ...options, signal }),
+    );
+    return new Agent({ connect, keepAliveTimeout });
   }
 }
 
