@@ -192,7 +192,7 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
         );
         spans += audit.unreplicated.length - before;
         countKept(synced, "unverified", block.unverified);
-        return (await this.#readDoubted(partitionId(name, index), synced)) || block.more;
+        return block.more;
       });
       if ((await allOf(this.#fewAtOnce, audits, (audit) => audit())).includes(true)) more = true;
     }
@@ -206,15 +206,14 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
     if (synced && end > synced.gap.acked) synced.gap = withGapBelow(synced.gap, end);
   }
 
-  /** Reads the next of the source's records that may have gone unnoticed. Returns true if there are more. */
-  async #readDoubted(id: PartitionId, synced: SyncedPartition): Promise<boolean> {
+  /** Reads the next of the source's records that may have gone unnoticed. */
+  async #readDoubted(id: PartitionId, synced: SyncedPartition): Promise<void> {
     for (const which of ["inherited", "unwatched"] as const) {
       const span = synced.gap[which];
       if (!span) continue;
       const chunk = await this.#io.source.read(id, span.from, { to: span.to, bytes: SEARCH_BYTES });
       synced.gap = afterReading(synced.gap, which, chunk, this.#targetStartOffsets[id] ?? 0);
     }
-    return unread(synced.gap) > 0;
   }
 
   /** Checks at the start, and whenever a partition has another owner or a lower end than at the last check that passed. */
@@ -320,7 +319,9 @@ export class NaradPositionSyncer implements PositionSyncer, AckSyncer {
   }
 
   async #apply(position: Offsets, keep: Record<PartitionId, Span[]>): Promise<boolean> {
-    const acks = [...this.#partitions].map(([id, { audit, acker, gap }]) => async () => {
+    const acks = [...this.#partitions].map(([id, synced]) => async () => {
+      await this.#readDoubted(id, synced);
+      const { audit, acker, gap } = synced;
       const wanted = isInDoubt(gap) ? 0 : Math.max(position[id] ?? 0, this.#targetStartOffsets[id] ?? 0);
       const spared = [...(keep[id] ?? []), ...audit.unreplicated, audit.unverified, { from: 0, to: gap.keepBelow }];
       return (await acker.ackBelow(Math.min(wanted, audit.checked), spared.filter(isDefined))) && unread(gap) === 0;
