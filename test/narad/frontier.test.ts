@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseGauges } from "../../brokers/narad/gauges.ts";
 import { ackFrontier, type BoundsReading } from "../../brokers/narad/positions/frontier.ts";
-import { type Gap, resolveGap, watchGap } from "../../brokers/narad/positions/gaps.ts";
+import { afterReading, type Gap, isInDoubt, resolveGap, watchGap } from "../../brokers/narad/positions/gaps.ts";
 import { lastPassed, type OffsetSample, thinned } from "../../brokers/narad/positions/offset-samples.ts";
 import { range } from "../../common/collections.ts";
 
@@ -93,4 +93,17 @@ describe("offset samples", () => {
     expect(resolveGap(gap, [mark(13)], 0)).toEqual(gap);
     expect(resolveGap(gap, [mark(13), mark(14), mark(20)], 0)).toEqual({ ...before, keepBelow: 114 });
   });
+});
+
+test("records that a crash has hidden end a reading, and keep the copies only if they were inherited", () => {
+  const [span, stuck] = [
+    { from: 10, to: 20 },
+    { next: 10, dropped: 0 },
+  ];
+  const after = (which: "inherited" | "unwatched") =>
+    afterReading({ acked: 10, keepBelow: 0, [which]: span }, which, stuck, 7);
+  expect([after("unwatched"), after("inherited")].map((gap) => [isInDoubt(gap), gap.keepBelow])).toEqual([
+    [false, 0],
+    [false, 7],
+  ]);
 });

@@ -21,7 +21,9 @@ afterEach(() => void vi.useRealTimers());
 
 /** Its waits take no time, and move the clock. */
 function instantRun(): Run {
+  const { eventLoopUtilization } = performance;
   vi.useFakeTimers({ toFake: ["performance"] });
+  performance.eventLoopUtilization = eventLoopUtilization;
   const run = new Run(record, 1, pino({ level: "silent" }), new ReplicatorMetrics());
   vi.spyOn(run, "wait").mockImplementation(async (ms) => void vi.advanceTimersByTime(ms));
   return run;

@@ -8,7 +8,7 @@ import { narrate } from "./transcript.ts";
 import { protect } from "./world/manifests.ts";
 import { type Breach, type Setting, World } from "./world/world.ts";
 
-const SET_UP_WITHIN_MS = 60_000;
+const SET_UP_WITHIN_MS = 120_000;
 
 export interface Played {
   breach: Breach | undefined;

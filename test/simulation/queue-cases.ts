@@ -185,9 +185,9 @@ export const QUEUE_CASES = {
       const { world, a, b } = stage;
       world.pace = { ...world.pace, produce: 0, consume: 0 };
       await lose(stage, a);
-      holdDispatch(world, b, ORDERS, 1000, 40_000);
+      holdDispatch(world, b, ORDERS, 1000, 100_000);
       reconnect(world, a);
-      await sleep(40_000);
+      await sleep(100_000);
     },
     { release: "3.2" },
   ),

@@ -37,14 +37,15 @@ const SCRAPE_MAX_AGE_MS = 100;
 const QUIET_MS = 5000;
 /** After this long without metrics, a drain relies on quiet alone, unless the last scrape showed a backlog. */
 const METRICS_GONE_MS = 30_000;
-/** A busy node's backlog may never be seen empty, so positions wait no longer than this. It outlasts a node's death. */
+/** A busy node's backlog may never be seen empty, so while it moves, positions wait only this long. */
 const NEVER_IDLE_MS = 60_000;
 
-/** One node's dispatch backlog when it was last scraped, and when it was last found empty. */
+/** One node's dispatch backlog when it was last scraped, and when it was last found empty or smaller. */
 interface NodeBacklog {
   records: number;
   atMs: number;
   emptyAtMs: number;
+  fellAtMs: number;
 }
 
 interface WatchedTopic {
@@ -163,7 +164,10 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
   hasDispatched(sinceMs: number): boolean {
     const nowMs = performance.now();
     const hasWaited = nowMs - Math.max(sinceMs, this.#nodes.disturbedUntilMs) >= QUIET_MS;
-    return (hasWaited && this.#hasBeenEmpty(sinceMs)) || nowMs - sinceMs > NEVER_IDLE_MS;
+    const isMoving = ({ records, fellAtMs }: NodeBacklog): boolean =>
+      records === 0 || fellAtMs > sinceMs + NEVER_IDLE_MS;
+    const isOnlyBusy = nowMs - sinceMs > NEVER_IDLE_MS && [...this.#backlogs.values()].every(isMoving);
+    return (hasWaited && this.#hasBeenEmpty(sinceMs)) || isOnlyBusy;
   }
 
   async finalEnds(sinceMs: number, quietMs = 0): Promise<Offsets | undefined> {
@@ -307,8 +311,14 @@ export class NaradSource implements ChunkReader, LiveSource, QueueSource {
       const result = this.#scrapeEach().then(
         (nodes) => {
           for (const [node, { dispatchBacklog: records }] of nodes.entries()) {
-            const emptyAtMs = records === 0 ? begunMs : (this.#backlogs.get(node)?.emptyAtMs ?? 0);
-            if (records !== undefined) this.#backlogs.set(node, { records, atMs: begunMs, emptyAtMs });
+            if (records === undefined) continue;
+            const before = this.#backlogs.get(node) ?? { records, emptyAtMs: 0, fellAtMs: 0 };
+            this.#backlogs.set(node, {
+              records,
+              atMs: begunMs,
+              emptyAtMs: records === 0 ? begunMs : before.emptyAtMs,
+              fellAtMs: records < before.records ? begunMs : before.fellAtMs,
+            });
           }
           return { value: { begunMs, nodes } };
         },

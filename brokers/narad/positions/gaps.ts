@@ -84,15 +84,19 @@ export function withUnwatched(gap: Gap, now: FrontierReading, sentBelow: number)
   return { ...gap, countedSince, unwatched: unlessEmpty({ from, to: sentBelow }) };
 }
 
-/** The state after the start of `inherited` or `unwatched` has been read, up to `next`. */
+/**
+ * The state after the start of `inherited` or `unwatched` has been read, up to `next`. A read that gets nowhere has met
+ * records that a crash has hidden until the next write. No consumer has skipped those, but they cannot be checked.
+ */
 export function afterReading(
   gap: Gap,
   which: "inherited" | "unwatched",
   { next, dropped }: { next: number; dropped: number },
   targetStart: number,
 ): Gap {
-  const to = gap[which]?.to ?? next;
-  if (dropped === 0) return { ...gap, [which]: unlessEmpty({ from: next, to }) };
+  const { from = next, to = next } = gap[which] ?? {};
+  if (next === from && which === "unwatched") return { ...gap, unwatched: undefined };
+  if (next > from && dropped === 0) return { ...gap, [which]: unlessEmpty({ from: next, to }) };
   if (which === "unwatched") return withGapBelow({ ...gap, unwatched: undefined }, to);
   return { ...gap, inherited: undefined, keepBelow: Math.max(gap.keepBelow, targetStart) };
 }
