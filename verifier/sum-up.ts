@@ -38,11 +38,9 @@ export function sumUp(orders: VerifierOrders, compared: ComparedPartition[], gen
   const [areStrandedDiverted, areAllDiverted] = [stranded <= unaccounted, stranded + older <= unaccounted];
   leaveOut("dealtWith", (areStrandedDiverted ? stranded : 0) + (areAllDiverted ? older : 0));
   const ofRecords = (it: ComparedPartition): Finding[] =>
-    [
-      ...it.ofRecords,
-      areStrandedDiverted ? undefined : it.stranded,
-      areAllDiverted ? undefined : it.maybeBeforeLink,
-    ].filter(isDefined);
+    [...it.ofRecords, areStrandedDiverted ? undefined : it.stranded, areAllDiverted ? undefined : it.maybeBeforeLink]
+      .filter(isDefined)
+      .sort((left, right) => (left.offset ?? 0) - (right.offset ?? 0));
 
   const findings = [...general, ...compared.flatMap((it) => [...ofRecords(it), ...it.ofPositions])].sort(byGravity);
   const partitions = compared

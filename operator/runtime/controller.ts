@@ -12,7 +12,7 @@ import type { DecisionContext } from "./inputs/builder.ts";
 import type { Named } from "./inputs/references.ts";
 import type { MovesUnderWay } from "./moves.ts";
 import { isSettled } from "./pace.ts";
-import { type DecidedResource, FINALIZER, hasSameState, StatusWriter } from "./status-writer.ts";
+import { type DecidedResource, FINALIZER, hasSameState, lastingStatus, StatusWriter } from "./status-writer.ts";
 
 export interface ControllerOptions<R extends Resource> {
   kind: string;
@@ -187,14 +187,9 @@ export class Controller<R extends Resource> implements Cache<WithFigures<R>> {
       return this.#options.decide(resource, context);
     } catch (error) {
       this.#context.log.error({ kind: this.#options.kind, key: keyOf(resource), err: error }, "could not decide");
-      // What the resource has to remember is kept. Its state and its figures would go stale, so they are dropped.
-      const lasting = this.#options.stateFields.filter((field) => field !== "state");
-      const status = Object.fromEntries(
-        Object.entries(resource.status ?? {}).filter(([field]) => lasting.includes(field)),
-      );
       return {
         outcome: stalled("InternalError", "The operator failed on this resource. See its log."),
-        status,
+        status: lastingStatus(resource.status ?? {}, this.#options.stateFields),
         readRequest: { clusters: [] },
         actions: [],
         deletionMessage:

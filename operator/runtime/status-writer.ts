@@ -1,9 +1,11 @@
 import type { Clock } from "../../common/clock.ts";
 import { sameJson } from "../../common/json.ts";
-import { type CommonStatus, GROUP, type Resource } from "../../crds/schema/common.ts";
+import { type CommonStatus, GROUP, type ObjectMeta, type Resource } from "../../crds/schema/common.ts";
 import type { LinkStatus } from "../../crds/schema/link-status.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import { apiVersionOf, pathOf } from "../../kube/paths.ts";
+import { buildConditions, stalled } from "../decide/model/conditions.ts";
 import type { Decision, Manifest } from "../decide/model/decision.ts";
 import type { EventRecorder } from "./events.ts";
 import type { MovesUnderWay } from "./moves.ts";
@@ -98,8 +100,19 @@ export class StatusWriter {
       this.#changedAtMs.delete(metadata.uid);
       this.#changedAtMs.set(metadata.uid, this.#clock.monotonicMs());
     }
-    const body = { apiVersion: apiVersionOf(kind), kind, metadata: { name }, status };
-    await this.#client.apply(`${pathOf(kind, namespace, name)}/status`, body);
+    const apply = (it: object): Promise<unknown> =>
+      this.#client.apply(`${pathOf(kind, namespace, name)}/status`, {
+        apiVersion: apiVersionOf(kind),
+        kind,
+        metadata: { name },
+        status: it,
+      });
+    await apply(status).catch(async (error: unknown) => {
+      // The last status that was taken must not stand for as long as this one is refused.
+      if (hasStatus(error, 422))
+        await apply(refusedStatus(stored, metadata, this.#stateFields, new Date(this.#clock.wallMs())));
+      throw error;
+    });
     latest.written = { status, atMs: this.#clock.monotonicMs() };
     return undefined;
   }
@@ -121,6 +134,19 @@ export class StatusWriter {
     if (resourceVersion) await this.#client.apply(pathOf("Secret", namespace, name), body);
     else await this.#client.call({ method: "POST", path: pathOf("Secret", namespace), body });
   }
+}
+
+/** What a resource has to remember of its stored status, without its state and figures, which would go stale. */
+export function lastingStatus(status: object, stateFields: string[]): object {
+  return Object.fromEntries(
+    Object.entries(status).filter(([field]) => field !== "state" && stateFields.includes(field)),
+  );
+}
+
+function refusedStatus(stored: CommonStatus, { generation = 0 }: ObjectMeta, stateFields: string[], now: Date): object {
+  const outcome = stalled("InternalError", "The API server refuses this resource's status. See the operator's log.");
+  const conditions = buildConditions(outcome, [], { previous: stored.conditions ?? [], generation, now });
+  return { ...lastingStatus(stored, stateFields), observedGeneration: generation, conditions };
 }
 
 export function hasSameState(left: CommonStatus, right: CommonStatus, stateFields: string[]): boolean {

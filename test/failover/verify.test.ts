@@ -52,7 +52,13 @@ describe("a verification", () => {
       expect(region.rightsOf(/^repl-verify-/)).toEqual([expect.stringMatching(/^describe/), "read orders"]);
     expect(model.failoverReady).toMatchObject({ holds: true });
     report();
-    expect(status()).toMatchObject({ result: "same", findings: [], notes: [], needsCleanup: undefined });
+    expect(status()).toMatchObject({
+      result: "same",
+      findings: [],
+      notes: [],
+      leftOut: undefined,
+      needsCleanup: undefined,
+    });
     expect(tracesOf(model)).toEqual([]);
   });
 

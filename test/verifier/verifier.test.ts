@@ -292,3 +292,9 @@ describe("samples and memory", () => {
     await fc.assert(property, { numRuns: 200 });
   });
 });
+
+test("copies that were deleted from the standby after a move are missing, from the first on", async () => {
+  const scene = { a: "r1 r2 r3 r4 r5", b: "r1' r2' | r3' r4' r5'", starts: [4, 4] as [number, number] };
+  const { findings } = await verifyScene({ ...scene, topic: { hasMoved: true } });
+  expect(findings).toMatchObject([{ result: "different", kind: "missing", cluster: "a", offset: 0, records: 2 }]);
+});

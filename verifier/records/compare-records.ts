@@ -4,7 +4,7 @@ import { scan } from "../logs/scan.ts";
 import { isCopy, type Seen, see } from "../logs/seen.ts";
 import { both, other, ROLES, type Role } from "../logs/sides.ts";
 import type { Slice } from "../logs/slices.ts";
-import { flowStart } from "../logs/subject.ts";
+import { flowStart, isTrimmed } from "../logs/subject.ts";
 import type { Comparison } from "./comparison.ts";
 import { RecordTable } from "./record-table.ts";
 import type { Fault } from "./tally.ts";
@@ -120,7 +120,9 @@ function isLeftByMove({ subject }: Comparison, { role, offset }: Seen): boolean 
 function faultOf({ subject, alignment }: Comparison, record: Seen, hasTwin: boolean): Fault {
   if (alignment.mayBeOnItsWay(record)) return "notCopiedYet";
   if (ROLES.some((role) => subject.logs[role].hasGaps) || record.writer === "repair") return "wasCompacted";
-  if (alignment.mayBeFromBeforeLink(record)) return "maybeBeforeLink";
+  // A target that has lost its oldest records before their time may well have had this one.
+  const mayBeCutOff = record.role === "source" && isTrimmed(subject, "target");
+  if (alignment.mayBeFromBeforeLink(record) && !mayBeCutOff) return "maybeBeforeLink";
   if (alignment.mayHaveBeenStranded(record)) return "stranded";
   if (hasTwin && (record.role === "target" || isCopy(record))) return "doubled";
   return record.role === "source" || (subject.orders.twoWay && !isCopy(record)) ? "missing" : "extra";

@@ -91,7 +91,7 @@ function wording(fault: Fault, there: string): string {
     case "wasCompacted":
       return `is not on ${there}, but the topic has been compacted in the past`;
     case "stranded":
-      return `is not on ${there}, and the link has diverted too few records to account for all that are not`;
+      return `is missing on ${there}, unless it is among the fewer records that were diverted and then dealt with`;
     case "maybeBeforeLink":
       return `is not on ${there}, and may be older than the link. If it is, put from: attach or adopt back in the spec`;
   }

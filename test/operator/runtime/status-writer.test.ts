@@ -3,6 +3,7 @@ import { systemClock } from "../../../common/clock.ts";
 import { range } from "../../../common/collections.ts";
 import type { Resource } from "../../../crds/schema/common.ts";
 import type { KubeClient } from "../../../kube/client.ts";
+import { KubeError } from "../../../kube/errors.ts";
 import { EventRecorder } from "../../../operator/runtime/events.ts";
 import { MovesUnderWay } from "../../../operator/runtime/moves.ts";
 import { type DecidedResource, FINALIZER, StatusWriter } from "../../../operator/runtime/status-writer.ts";
@@ -52,4 +53,23 @@ test("a write gives way to many moves for at most a second, and then has the lat
   for (const index of range(10, 200)) moves.note(`plan-${index}`, false);
   await change(0, 3);
   expect(written).toEqual([2, 3]);
+});
+
+test("a status that the API server refuses is replaced by one that shows no figures", async () => {
+  const taken: object[] = [];
+  async function apply(_: string, { status = {} }: Resource) {
+    if ("invalid" in status) throw new KubeError(422, "It is invalid.");
+    taken.push(status);
+  }
+  const client = { apply } as unknown as KubeClient;
+  const context = { client, events: new EventRecorder(client, silent), moves: new MovesUnderWay(systemClock) };
+  const writer = new StatusWriter("ReplicationLink", ["direction", "state"], { ...context, clock: systemClock });
+  const status = { direction: "a -> b", state: "running", lagRecords: 0 };
+  const metadata = { namespace: "dr", name: "orders", uid: "1", generation: 3, finalizers: [FINALIZER] };
+  const latest = { status: { invalid: true }, written: { status, atMs: Number.NEGATIVE_INFINITY } };
+  await expect(writer.write({ metadata, status } as Resource, latest as DecidedResource)).rejects.toThrow("invalid");
+  const conditions = expect.arrayContaining([
+    expect.objectContaining({ type: "Ready", status: "False", reason: "InternalError" }),
+  ]);
+  expect(taken).toEqual([{ direction: "a -> b", observedGeneration: 3, conditions }]);
 });

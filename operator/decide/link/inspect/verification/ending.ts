@@ -39,7 +39,9 @@ export function concluded(run: Run, status: Verification, outcome: VerifierOutco
     if (isSyncing || !mayBePending) return it;
     return { ...it, result: "unknown", message: `${it.message} The link is not keeping positions in step now.` };
   });
-  const { leftOut, partitions, moreFindings } = outcome;
+  const { partitions, moreFindings } = outcome;
+  // Server-side apply turns an object whose last field is removed into null, which the schema then refuses.
+  const leftOut = Object.keys(outcome.leftOut).length > 0 ? outcome.leftOut : undefined;
   notes.push(...behindTransactions(run, status));
   return ended({ ...status, leftOut, partitions, notes }, now, [...ofVerifier, ...findings], moreFindings);
 }
