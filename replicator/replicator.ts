@@ -60,6 +60,8 @@ export class Replicator {
    */
   #snapshot: Snapshot | undefined;
   #version = 0;
+  /** When the last reading of the orders that got as far as the checkpoints began. */
+  #lastReadBegunMs = 0;
   #nextBeatMs = 0;
   /** Set when there is more to do at once, which may be found while the loop is not waiting for the bell. */
   #isWoken = false;
@@ -126,6 +128,7 @@ export class Replicator {
     if (!this.#journals) return undefined;
     const { access, own, key } = this.#journals;
     const { ordinal } = this.#options;
+    const begunMs = performance.now();
     const control = await own.control.read();
     this.#watchOrders(own);
     const entry = control.get(linkRecordKey(access.link));
@@ -146,8 +149,12 @@ export class Replicator {
     if (!snapshots.some((snapshot) => snapshot.ordinal === ordinal && snapshot.flow > record.flow.id)) {
       // The base is the newer entry if the last process ended between writing it and its heartbeat.
       const keys = [progressKey(access.link, ordinal), progressBaseKey(access.link, ordinal)];
-      this.#version = Math.max(this.#version, ...keys.map((it) => progress.get(it)?.version ?? 0));
+      const journalled = Math.max(...keys.map((it) => progress.get(it)?.version ?? 0));
+      // A zombie that wakes must begin again from its replacement's checkpoints, or it would overwrite them with older.
+      if (journalled > this.#version && performance.now() - this.#lastReadBegunMs > HEARTBEAT_MS) await this.#halt();
+      this.#version = Math.max(this.#version, journalled);
     }
+    this.#lastReadBegunMs = begunMs;
     return { access, record, snapshots };
   }
 

@@ -165,4 +165,12 @@ export const MUTATIONS: CaughtMutation[] = [
     find: 'done.event?.name === "newFlow" && ',
     replace: "false && ",
   },
+  {
+    without: "a waking zombie's fresh start",
+    breaks: "5. Every step can be repeated",
+    scripted: "a queue's zombie wakes while its source is down, and then both pods are replaced",
+    file: "replicator/replicator.ts",
+    find: "journalled > this.#version && ",
+    replace: "false && ",
+  },
 ];

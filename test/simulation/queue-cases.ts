@@ -192,6 +192,21 @@ export const QUEUE_CASES = {
     { release: "3.2" },
   ),
 
+  "a queue's zombie wakes while its source is down, and then both pods are replaced": onQueue(async (stage) => {
+    const { world, a } = stage;
+    const zombie = podAt(a);
+    zombie.process.freeze();
+    a.kubelet.abandon(zombie);
+    world.pace.produce = 1;
+    await sleep(SYNC_MS);
+    a.broker.stop();
+    podAt(a).process.freeze();
+    zombie.process.thaw();
+    await sleep(5000);
+    a.kubelet.killZombies();
+    a.kubelet.kill(podAt(a));
+  }),
+
   "a record surfaces from a hidden dispatch backlog after a planned move": onQueue(async (stage) => {
     const { world, person, app, a, b } = stage;
     const isWarned = (): boolean =>
