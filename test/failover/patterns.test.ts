@@ -196,3 +196,16 @@ test("a copy with one replica of a topic with more is remarked on, and stops not
   expect(finding(model, "TopicsInSync")).toMatchObject({ holds: false, reason: "TargetNotReplicated" });
   expect([linkOutcome(model)?.state, model.failoverReady?.holds]).toEqual(["ready", true]);
 });
+
+test("a topic that has joined counts as lag until a replicator has reported on it", () => {
+  const model = Model.protecting((it) => it.editLink({ topics: ["orders*"] }));
+  model.pods.silent = true;
+  model.a.createTopic("orders.new", { partitions: 1 });
+  model.a.append("orders.new", 5);
+  model.run(12);
+  const joined = model.linkRecord(model.b).flow.topics.find(({ name }) => name === "orders.new");
+  expect([joined?.name, joined?.awaitsRights, model.link.status?.lagRecords]).toEqual(["orders.new", undefined, 5]);
+  model.pods.silent = false;
+  model.run(12);
+  expect(model.link.status?.lagRecords).toBe(0);
+});

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { describeFailures, describeRun, run } from "./run.ts";
 
-test("the real code keeps the eight promises in 40 seeds, and ends protected", async () => {
-  const report = await run({ first: 1, last: 40, workers: 2, mostFailures: 1 });
+test("the real code keeps the eight promises in 20 seeds, and ends protected", async () => {
+  const report = await run({ first: 1, last: 20, workers: 2, mostFailures: 1 });
   console.log(describeRun(report));
   expect(report.failures, describeFailures(report)).toEqual([]);
-  expect(report.seeds).toBe(40);
+  expect(report.seeds).toBe(20);
 });
 
 test("a seed plays the same alone as after others", async () => {

@@ -68,7 +68,7 @@ export const assessLink = memoize((asWritten: PairedLink): Assessment => {
 });
 
 function copyingOf(input: PairedLink, record: LinkRecord, problems: Outcome[]): Copying {
-  const reported = withUncopied(input, record, problems, copierOf(input).report(input, record, problems));
+  const reported = withUncopied(input, record, problems, copierOf(input));
   return withUpstream(input, record, { ...reported, caveats: [...reported.caveats, ...leftOutCaveats(input, record)] });
 }
 

@@ -1,17 +1,25 @@
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import { isDefined, sum, unique } from "../../../../common/collections.ts";
+import { memoizePair } from "../../../../common/memoize.ts";
 import { isPattern } from "../../../../common/patterns.ts";
 import { counted, listed } from "../../../../common/text.ts";
-import type { FlowTopic, LinkRecord, UnlinkedTopic } from "../../../../pod-contract/link-record.ts";
+import {
+  type Flow,
+  type FlowTopic,
+  type LinkRecord,
+  partitionsOf,
+  type UnlinkedTopic,
+} from "../../../../pod-contract/link-record.ts";
+import type { FlowProgress } from "../../../../pod-contract/progress.ts";
 import type { Outcome } from "../../model/conditions.ts";
 import { condition } from "../../model/conditions.ts";
 import { namesSelected } from "../../model/observed-topics.ts";
 import { reachesTopics } from "../../model/rights/application.ts";
 import { managedGrantsNear, writes } from "../../model/rights/grants.ts";
 import { type BrokerFacts, sideNamed } from "../../model/side.ts";
-import type { Copying } from "../model/copier.ts";
+import type { Copier, Copying } from "../model/copier.ts";
 import { conditionOf, withCondition } from "../model/copier.ts";
-import type { PairedLink } from "../model/input.ts";
+import { flowProgress, type PairedLink } from "../model/input.ts";
 import { modeOf } from "../modes/modes.ts";
 import { identityProblem } from "../topics/identity.ts";
 import { standbyLocalTopics } from "../topics/unlinked.ts";
@@ -23,7 +31,23 @@ interface Uncopied {
   records: number | undefined;
 }
 
-function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, unlinkedTopics = [] }: LinkRecord): Uncopied[] {
+/** By topic, how many of its first partitions the pods have taken up. Their last lag says nothing of the others. */
+const takenUp = memoizePair(({ topics }: Flow, checkpoints: FlowProgress["partitions"]) => {
+  const countOf = (topic: FlowTopic): number => {
+    const firstLacking = partitionsOf(topic).findIndex((id) => !checkpoints[id]);
+    return firstLacking < 0 ? topic.partitions : firstLacking;
+  };
+  return new Map(topics.map((topic) => [topic.name, countOf(topic)]));
+});
+
+function uncopiedTopics(input: PairedLink, record: LinkRecord, copier: Copier): Uncopied[] {
+  const [
+    {
+      pair,
+      link: { spec },
+    },
+    { flow, unlinkedTopics = [] },
+  ] = [input, record];
   const [source, target] = [sideNamed(pair, flow.from).facts, sideNamed(pair, flow.to).facts];
   if (!source) return [];
   const linked = new Map(flow.topics.map((topic) => [topic.name, topic]));
@@ -31,9 +55,12 @@ function uncopiedTopics({ link: { spec }, pair }: PairedLink, { flow, unlinkedTo
     unlinkedTopics.filter((it) => it.on === flow.from && !isApplicationsNow(source, it)).map(({ name }) => name),
   );
   const children = new Set(flow.topics.flatMap((topic) => topic.children ?? []).map(({ name }) => name));
+  const measured = copier.keepsCheckpoints ? takenUp(flow, flowProgress(input, record).partitions) : undefined;
   const copiedPartitions = (topic: FlowTopic | undefined): number => {
     if (!topic || topic.awaitsRights || identityProblem(topic, "Source", flow.from, source)) return 0;
-    return target && identityProblem(topic, "Target", flow.to, target) ? 0 : topic.partitions;
+    return target && identityProblem(topic, "Target", flow.to, target)
+      ? 0
+      : (measured?.get(topic.name) ?? topic.partitions);
   };
   return namesSelected(source, spec)
     .filter((name) => !notTheLinks.has(name) && !children.has(name))
@@ -61,11 +88,12 @@ function recordsFrom({ bounds }: Topic, firstPartition: number): number {
   return sum(bounds.slice(firstPartition).map(({ oldest, end }) => end - oldest));
 }
 
-/** Adds to the copier's figures what the copier cannot know: the records of the topics that it is not copying. */
-export function withUncopied(input: PairedLink, record: LinkRecord, problems: Outcome[], copying: Copying): Copying {
+/** The copier's report, with what the copier cannot know: the records of the topics that it is not copying. */
+export function withUncopied(input: PairedLink, record: LinkRecord, problems: Outcome[], copier: Copier): Copying {
+  const copying = copier.report(input, record, problems);
   const { figures } = copying;
   if (figures.lagRecords === undefined || !modeOf(input.link).copies || record.restore) return copying;
-  const uncopied = uncopiedTopics(input, record);
+  const uncopied = uncopiedTopics(input, record, copier);
   if (uncopied.length === 0) return copying;
 
   const names = listed(unique(uncopied.map(({ name }) => name)));
