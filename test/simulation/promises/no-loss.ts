@@ -16,6 +16,8 @@ export const nothingIsLost: Checker = (world, broken) => {
   const promotions = new Set<string>();
   /** The links whose records a purge, a deletion, a rebuild or retention may have destroyed. */
   const harmed = new Set<string>();
+  /** A record that was on its way when its original was removed has its copy only afterwards. */
+  const copied = new Set<Written>();
 
   /** On a compacted topic, only a key's last record must last. On a queue, only an unconsumed record must. */
   function mustLast({ name }: App): Written[] {
@@ -35,7 +37,7 @@ export const nothingIsLost: Checker = (world, broken) => {
     const held = world.regions.map((side) => side.holdings(app));
     return world.ledger.acknowledged
       .filter((it) => it.topic in app.topics && !isCompacted(it.topic) && held.every((side) => !side.has(it)))
-      .filter(({ removals }) => removals.length === 1 && removals.every(({ hadCopy }) => !hadCopy));
+      .filter((it) => it.removals.length === 1 && !copied.has(it));
   }
 
   /** No drain can see a record in a hidden dispatch backlog. It must still be on the serving side in the end. */
@@ -78,6 +80,10 @@ export const nothingIsLost: Checker = (world, broken) => {
     if (move.kind === "planned") checkDrained(app, world.named(move.from));
   }
 
+  function noteCopies({ on, batch }: Event & { is: "appended" }): void {
+    for (const record of world.ledger.among(batch.records)) if (record.home !== on) copied.add(record);
+  }
+
   function noteRemoval({ by, topics, records }: Event & { is: "removed" }): void {
     if (by === "wiped") for (const link of world.apps.flatMap(({ links }) => Object.keys(links))) harmed.add(link);
     for (const topic of [...topics, ...records.map((it) => it.topic)]) {
@@ -89,6 +95,7 @@ export const nothingIsLost: Checker = (world, broken) => {
   return (event) => {
     if (event.is === "journalled") notePlanRecord(event);
     else if (event.is === "removed") noteRemoval(event);
+    else if (event.is === "appended") noteCopies(event);
     else if (event.is === "settled") for (const app of world.apps) checkEnd(event.install, app);
   };
 };
