@@ -1,6 +1,6 @@
 import { dump } from "js-yaml";
 import { ENDPOINT_FORMS } from "../brokers/api/endpoint-forms.ts";
-import { unique } from "../common/collections.ts";
+import { unique, unlessEmpty } from "../common/collections.ts";
 import { splitList } from "../common/text.ts";
 import { clusterName, GROUP, objectName, VERSION } from "../crds/schema/common.ts";
 import { KINDS } from "../crds/schema/kinds.ts";
@@ -62,7 +62,6 @@ function manifestsOf(settings: InitSettings): Manifest[] {
   const manifest = (kind: string, named: string, spec: object): Manifest =>
     // The round trip through JSON drops the fields that are undefined, which YAML cannot express.
     JSON.parse(JSON.stringify({ apiVersion: `${GROUP}/${VERSION}`, kind, metadata: { name: named, namespace }, spec }));
-  const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
   const remote = settings.remote ?? `${source.name}-${standby.name}`;
   const { takesTokens } = ENDPOINT_FORMS.get(driver) ?? {};
   const clusters = [source.name, standby.name];

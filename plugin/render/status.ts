@@ -171,7 +171,7 @@ function linkProblems(link: LinkReport): string[] {
     ...faults.map(({ message }) => message),
     ...unmatchedTopics.map((pattern) => `No topic matches ${pattern} yet. If one should, correct spec.topics.`),
     ...blocked.map((it) => `${it.topic}/${it.partition}/${it.offset} is blocked: ${it.reason}`),
-    ...(records?.waiting ? [`${records.waiting} stranded records are still to be delivered.`] : []),
+    ...(records?.waiting ? [`${records.waiting} stranded records have not been confirmed as recovered yet.`] : []),
     ...diverted.map(
       (it) =>
         `${it.records ?? "some"} stranded records of ${it.topic} were diverted to ${it.heldIn} on ${it.cluster}. See kubectl understudy stranded.`,

@@ -14,6 +14,7 @@ import { isKafkaError, type KafkaError, UNKNOWN_PRODUCER, WRONG_CODEC } from "..
 import { CatchUp, type Logs } from "./catch-up.ts";
 import { InFlightBatches } from "./in-flight-batches.ts";
 import { PendingBatches } from "./pending-batches.ts";
+import { Predecessors } from "./predecessors.ts";
 import type { WriterState } from "./writer-state.ts";
 
 /**
@@ -238,10 +239,10 @@ export class PartitionWriter {
    * sends the records before the next such one, at most a batch, and goes back to catching up.
    */
   async #sendUpToPredecessors(): Promise<void> {
-    const catchUp = new CatchUp(this.state, this.logs);
+    const predecessors = new Predecessors(this.state, this.logs.into);
     const [, ...later] = await recordsOf(this.#pending.batches[0] as KafkaBatch);
     let next = 0;
-    while (later[next] && !(await catchUp.predecessors.mayHave(later[next] as KafkaRecord))) next++;
+    while (later[next] && !(await predecessors.mayHave(later[next] as KafkaRecord))) next++;
     await this.#pending.endFirstBefore(later[next]?.offset);
     await this.#send({ onlyFirst: true });
     this.#catchUp = new CatchUp(this.state, this.logs);

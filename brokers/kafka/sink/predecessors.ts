@@ -1,3 +1,4 @@
+import { getOrCreate } from "../../../common/collections.ts";
 import type { KafkaRecord } from "../../records/records.ts";
 import type { TargetLog } from "../client/target-log.ts";
 import { covers, hasPassed, type Search } from "./searches.ts";
@@ -63,10 +64,8 @@ export class Predecessors {
 
   #scannerOf(search: Search): TargetScanner {
     const patience = search.range ? undefined : FLOW_PATIENCE_BYTES;
-    const scanner =
-      this.#scanners.get(search) ?? new TargetScanner(this.#log, search.producerId, search.targetNext, patience);
-    this.#scanners.set(search, scanner);
-    return scanner;
+    const open = (): TargetScanner => new TargetScanner(this.#log, search.producerId, search.targetNext, patience);
+    return getOrCreate(this.#scanners, search, open);
   }
 
   #drop(search: Search): void {

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { offsetSchema } from "../../api/model/offsets.ts";
+import { unlessEmpty } from "../../../common/collections.ts";
+import { offsetSchema, type Span, spanSchema } from "../../api/model/offsets.ts";
 
 /**
  * A writer that a move has stopped may have stored more than it journalled. A search says where its successor is to
@@ -12,7 +13,7 @@ export interface Search {
   /** How far the target has been searched. */
   targetNext: number;
   /** The source offsets that the writer was to recover. Absent for a flow's writer, which copies all that follows. */
-  range?: { from: number; to: number } | undefined;
+  range?: Span | undefined;
 }
 
 /** Searches as they are journalled, with the producer id in decimal. */
@@ -21,7 +22,7 @@ export const searchesSchema = z.array(
     producerId: z.string().regex(/^\d+$/),
     sourceNext: offsetSchema,
     targetNext: offsetSchema,
-    range: z.object({ from: offsetSchema, to: offsetSchema }).optional(),
+    range: spanSchema.optional(),
   }),
 );
 type StoredSearches = z.infer<typeof searchesSchema>;
@@ -31,7 +32,7 @@ export function parseSearches(stored: StoredSearches = []): Search[] {
 }
 
 export function storedSearches(searches: Search[]): StoredSearches | undefined {
-  return searches.length > 0 ? searches.map((it) => ({ ...it, producerId: String(it.producerId) })) : undefined;
+  return unlessEmpty(searches.map((it) => ({ ...it, producerId: String(it.producerId) })));
 }
 
 /** Whether the record at this source offset was the writer's to copy. */

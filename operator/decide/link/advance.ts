@@ -99,12 +99,15 @@ function nextOrders(input: PairedLink, record: LinkRecord): LinkOrders {
 
 /**
  * A plan record that calls a move off may have outranked another install's, in which that move went on and opened the
- * target. The link then reverses as it does after a Promote, which waits for the fence.
+ * target. The link then reverses as it does after a Promote, which waits for the fence. While the target cannot be seen,
+ * the link stays sealed.
  */
 function ordersFor(input: PairedLink, record: LinkRecord): MoveOrders | undefined {
   const orders = input.goal?.orders;
   const isCalledOff = record.phase.name === "sealed" && orders?.step === "run" && orders.serving === record.serving;
-  return isCalledOff && isTargetOpen(input, record) ? { ...orders, stays: true } : orders;
+  if (!isCalledOff || orders.stays) return orders;
+  const stays = isTargetOpen(input, record);
+  return stays === undefined ? undefined : { ...orders, stays };
 }
 
 /** The record of the link called `name`, with the epoch, the serving side and the phase that a plan's orders give it. */

@@ -1,7 +1,8 @@
+import type { Grant } from "../../../../brokers/api/access.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import { applicationRights } from "../../model/rights/application.ts";
 import { writes } from "../../model/rights/grants.ts";
-import { otherSide, sideNamed } from "../../model/side.ts";
+import { type BrokerFacts, otherSide, sideNamed } from "../../model/side.ts";
 import type { LinkGoal } from "../model/goal.ts";
 import type { PairedLink } from "../model/input.ts";
 import { modeOf } from "../modes/modes.ts";
@@ -36,20 +37,27 @@ function allowsReversal({ orders, reversalBlocked, resumingSinceMs }: LinkGoal, 
   return orders?.step === "run" && !reversalBlocked && !areWritesResuming;
 }
 
-/** Whether the application is seen to have grants to write on the flow's target, which its plan should have taken. */
-export function isTargetOpen({ link, pair, goal }: PairedLink, record: LinkRecord): boolean {
-  const { facts, ...side } = sideNamed(pair, record.flow.to);
-  if (!facts || !goal?.grantsAtPromote || !goal.fencesStandby) return false;
-  const { fenceable } = applicationRights({ ...side, facts }, [link.spec], standbyLocalTopics(record, side.name));
-  return fenceable.some(writes);
+/** The application's grants on a side that a fence would take. */
+function fenceableOn({ link, pair }: PairedLink, record: LinkRecord, name: string, facts: BrokerFacts): Grant[] {
+  const side = { ...sideNamed(pair, name), facts };
+  return applicationRights(side, [link.spec], standbyLocalTopics(record, name)).fenceable;
+}
+
+/**
+ * Whether the application has grants to write on the flow's target, which its plan should have taken. Undefined while
+ * the target cannot be seen.
+ */
+export function isTargetOpen(input: PairedLink, record: LinkRecord): boolean | undefined {
+  if (!input.goal?.grantsAtPromote || !input.goal.fencesStandby) return false;
+  const { name, facts } = sideNamed(input.pair, record.flow.to);
+  return facts && fenceableOn(input, record, name, facts).some(writes);
 }
 
 /** A reversal lists what only the standby has, so the standby's ends must have been read after its last write. */
-function isStandbyFenced({ link, pair }: PairedLink, goal: LinkGoal, { record, standby }: BothSides): boolean {
+function isStandbyFenced(input: PairedLink, goal: LinkGoal, { record, standby }: BothSides): boolean {
   if (!goal.observedSince.has(standby.name)) return false;
   if (goal.producersMoved !== undefined) return goal.producersMoved;
-  const side = { ...sideNamed(pair, standby.name), facts: standby.facts };
-  const { fenceable } = applicationRights(side, [link.spec], standbyLocalTopics(record, standby.name));
+  const fenceable = fenceableOn(input, record, standby.name, standby.facts);
   // Where no records are copied, consumers may go on reading what stayed behind.
-  return modeOf(link).copies ? fenceable.length === 0 : !fenceable.some(writes);
+  return modeOf(input.link).copies ? fenceable.length === 0 : !fenceable.some(writes);
 }

@@ -1,15 +1,13 @@
 // What the writers of a new flow inherit from those of the old one. A writer's driver state says what is left to find of
 // its own predecessors' copies, so those are listed only for a writer that has journalled no state.
-import { type PartitionId, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
+import type { PartitionId } from "../../../../brokers/api/model/offsets.ts";
+import { unlessEmpty } from "../../../../common/collections.ts";
 import type { FlowTopic, Predecessor, Stranded } from "../../../../pod-contract/link-record.ts";
 import { flowPredecessors, rangePredecessors } from "../../../../pod-contract/predecessors.ts";
 import { isDrained } from "../../../../pod-contract/progress.ts";
-import { mayDivert } from "../../../../pod-contract/stranded-ranges.ts";
+import { mayDivert, topicOfRange } from "../../../../pod-contract/stranded-ranges.ts";
 import { startOffset } from "../lifecycle/flow.ts";
 import type { ReversalInput } from "./input.ts";
-
-/** Undefined for no writers, which is the usual case and takes no room in the link record. */
-const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
 
 /** The writers before the old flow's own, for whichever writer goes on from that flow's checkpoint. */
 export function beforeOldFlow(
@@ -63,6 +61,6 @@ export function olderGenerations(
 ): number[] | undefined {
   const isClean =
     isDrained(progress.snapshots, record.epoch, record.settings.replicas) &&
-    !record.stranded.some(({ partition }) => splitPartitionId(partition).topic === name);
+    !record.stranded.some((range) => topicOfRange(range) === name);
   return earlier && !isClean ? [...(earlier.older ?? []), earlier.generation] : undefined;
 }

@@ -2,7 +2,7 @@ import type { PartitionId } from "../../../../brokers/api/model/offsets.ts";
 import { partitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Bounds } from "../../../../brokers/api/model/topics.ts";
 import type { Inheritance } from "../../../../brokers/api/pipe/position-sync.ts";
-import { mapValues } from "../../../../common/collections.ts";
+import { mapValues, unlessEmpty } from "../../../../common/collections.ts";
 import type { Flow, FlowTopic, Predecessor, Stranded } from "../../../../pod-contract/link-record.ts";
 import { endsOf, startOf, startOffset } from "../lifecycle/flow.ts";
 import { oldestOn, unrecoveredRanges } from "../stranded/ranges.ts";
@@ -58,7 +58,7 @@ const ON_A_LOG: ReversalStrategy = {
     // A compacted topic's stranded records are only ever diverted, so their writers stored none in the topic itself.
     const recoverers = (id: PartitionId): Predecessor[] | undefined => {
       const ranges = source.compacted ? [] : unrecoveredIn(input, id);
-      return ranges.length > 0 ? ranges.flatMap((range) => deliverersOf(input, before, range)) : undefined;
+      return unlessEmpty(ranges.flatMap((range) => deliverersOf(input, before, range)));
     };
     const earlierPartitions = ids.map((id) => {
       const targetStartOffset = startOffset(record.flow.targetStartOffsets, id);

@@ -41,13 +41,8 @@ const takenUp = memoizePair(({ topics }: Flow, checkpoints: FlowProgress["partit
 });
 
 function uncopiedTopics(input: PairedLink, record: LinkRecord, copier: Copier): Uncopied[] {
-  const [
-    {
-      pair,
-      link: { spec },
-    },
-    { flow, unlinkedTopics = [] },
-  ] = [input, record];
+  const { pair, link } = input;
+  const { flow, unlinkedTopics = [] } = record;
   const [source, target] = [sideNamed(pair, flow.from).facts, sideNamed(pair, flow.to).facts];
   if (!source) return [];
   const linked = new Map(flow.topics.map((topic) => [topic.name, topic]));
@@ -62,7 +57,7 @@ function uncopiedTopics(input: PairedLink, record: LinkRecord, copier: Copier): 
       ? 0
       : (measured?.get(topic.name) ?? topic.partitions);
   };
-  return namesSelected(source, spec)
+  return namesSelected(source, link.spec)
     .filter((name) => !notTheLinks.has(name) && !children.has(name))
     .sort()
     .flatMap((name): Uncopied[] => {
