@@ -108,6 +108,7 @@ export class MemoryClient {
     const [caller, position] = [this.#atCoordinator(group), { ...given, metadata: "" }];
     checkCommit(caller, group, position);
     caller.state.groups.commit(group, committer, position);
+    caller.state.audit({ is: "committed", user: this.#user, group, position });
   }
 
   committed(group: string, topic: string, index: number): number | undefined {

@@ -1,11 +1,14 @@
 // Histories that are written out. What a seed plays changes with the product, so a fault that one finds is kept here.
 import { setTimeout as sleep } from "node:timers/promises";
+import { required } from "../../common/required.ts";
 import { forceOppositeSides, reconnect } from "./faults/outages.ts";
 import { whatIsLeft } from "./healing.ts";
 import { QUEUE_CASES } from "./queue-cases.ts";
 import { RELEASED_CASES } from "./released-cases.ts";
 import type { Script } from "./script.ts";
 import { lose, moveTo, podAt, script, until, untilReversedTo, untilServing, write } from "./stage.ts";
+import { RIVAL } from "./world/apps.ts";
+import { conditionOf } from "./world/install.ts";
 
 export const CASES = {
   ...QUEUE_CASES,
@@ -27,6 +30,11 @@ export const CASES = {
     await moveTo(stage, stage.b);
     stage.person.reapplyPlan(stage.app, spec);
     await sleep(8000);
+  }),
+
+  "a planned move is made while the consumers are behind": script(async (stage) => {
+    stage.world.pace = { produce: 1, consume: 0.3, commit: 1, batch: 1 };
+    await moveTo(stage, stage.b);
   }),
 
   "a region is lost while its consumers are behind": script(async (stage) => {
@@ -138,6 +146,32 @@ export const CASES = {
       const near = world.random.pick([a, b]);
       forceOppositeSides(stage, near);
       await sleep(world.random.pick([3000, 5000, 8000, 20_000]));
+    },
+    { installs: 2 },
+  ),
+
+  "a rival opens the standby, and does so again": script(async (stage) => {
+    const { world, person, app, b } = stage;
+    for (let left = 2; left > 0; left--) {
+      await sleep(20_000);
+      world.tell({ is: "fault", name: "a rival opens the standby" });
+      b.broker.grant(app);
+      b.audit({ is: "aclsChanged", user: RIVAL });
+    }
+    const isNamed = (): boolean => conditionOf(person.at.plan(app), "FailoverReady")?.reason === "RightsReturned";
+    if (!(await world.until(isNamed, 12_000)))
+      world.fail("6. Status never reads healthier than is known", "The plan does not name the rival.");
+  }),
+
+  "an ousted install reaches the new serving site before its broker": script(
+    async (stage) => {
+      const { world, app, a, b } = stage;
+      const { machine } = required(world.installs[0], "an install");
+      forceOppositeSides(stage, a);
+      await untilServing(stage, b);
+      machine.pathTo(b.site).heal();
+      if (await world.until(() => b.scaleOf(app) === 0 || b.aliasOf(app) !== b.name, 10_000))
+        world.fail("7. Only a person moves traffic", "The ousted install has undone the move at the site of b.");
     },
     { installs: 2 },
   ),
