@@ -25,7 +25,8 @@ export const fewRecordsAreRepeated: Checker = (world, broken) => {
   }
 
   function checkStandby(app: App, standby: Region): void {
-    for (const topic of standby.other.topicsOf(app)) {
+    // A topic that the standby lacks is a breach of another promise.
+    for (const topic of standby.other.topicsOf(app).filter((it) => standby.broker.topic(it))) {
       for (const [index, { log }] of standby.kafka.state.topics.named(topic).partitions.entries()) {
         for (const group of world.groupsOf(app)) {
           const position = new MemoryClient(standby.kafka).committed(group, topic, index);
