@@ -13,6 +13,7 @@ import { queueCopiesOf } from "./queue-copies.ts";
 export const theSidesAgree: Checker = (world, broken) => {
   const { ledger } = world;
   const copies = world.driver === "narad" ? queueCopiesOf(world) : undefined;
+  const deleted = new Set<string>();
   let mayBeReordered = false;
 
   function compareValues(topic: string, serving: Region): void {
@@ -43,9 +44,15 @@ export const theSidesAgree: Checker = (world, broken) => {
     if (misplaced) broken(`${describeRecord(misplaced)} is out of order, although only one side ever took writes.`);
   }
 
+  /** Understudy deletes no topic, so the copy of one that its owner has deleted stays. Nothing has been written to it since. */
+  function isUnusedCopy(topic: string, side: Region): boolean {
+    return deleted.has(topic) && ledger.among(side.read(topic)).every(wasGivenUp);
+  }
+
   function compare(app: App, serving: Region): void {
     for (const topic of serving.topicsOf(app)) {
       const [wanted, found] = [serving, serving.other].map(({ broker }) => broker.topic(topic)?.starts.length);
+      if (found === undefined && isUnusedCopy(topic, serving)) continue;
       if (wanted !== found)
         broken(`${topic} has ${wanted} partitions on ${serving.name}, and ${found} on ${serving.other.name}.`);
       if (isCompacted(topic)) compareValues(topic, serving);
@@ -58,6 +65,7 @@ export const theSidesAgree: Checker = (world, broken) => {
   return (event) => {
     if (event.is === "journalled") mayBeReordered ||= event.record.move?.kind === "forced";
     if (event.is === "aclsChanged") mayBeReordered ||= event.user === RIVAL;
+    if (event.is === "removed" && event.by === "deleted") for (const topic of event.topics) deleted.add(topic);
     if (event.is === "settled") for (const app of world.apps) compare(app, event.install.serving(app));
   };
 };
