@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { Grant } from "../../brokers/api/access.ts";
+import { Groups } from "./groups.ts";
 import { Model } from "./model.ts";
 import type { Region } from "./region.ts";
 
@@ -208,4 +209,12 @@ test("a topic that has joined counts as lag until a replicator has reported on i
   model.pods.silent = false;
   model.run(12);
   expect(model.link.status?.lagRecords).toBe(0);
+});
+
+test("a link whose new topic cannot be read has no lag, and so is not shown as running", () => {
+  const model = prefixed();
+  model.a.createTopic("orders.new");
+  new Groups(model.a).leaderless = "orders.new";
+  model.run(12);
+  expect([model.link.status?.state, model.link.status?.lagRecords]).toEqual(["unavailable", undefined]);
 });

@@ -52,6 +52,10 @@ export function linkState(
   if (record.phase.name === "restored") return restoredState(record, record.phase);
   // While the pods report, a cluster that the operator merely cannot reach says nothing about the copying.
   if (clusterProblem && (!copying.isHeard || clusterProblem.state === "stalled")) return stateOfProblem(clusterProblem);
+  const unreadable = problems.find(({ reason }) => reason === "TopicUnavailable");
+  // A link that is running has a lag, and a topic that cannot be read may leave it with none.
+  if (unreadable && copying.state.state === "running" && copying.figures.lagRecords === undefined)
+    return { state: "unavailable", cause: unreadable.message, problem: gravest(problems) };
   return copying.state;
 }
 
