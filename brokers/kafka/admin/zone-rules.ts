@@ -1,4 +1,4 @@
-import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { groupBy, isDefined, unique, unlessEmpty } from "../../../common/collections.ts";
 import { listed } from "../../../common/text.ts";
 import { few, type ZoneAudit, type ZoneFault } from "../../api/zones.ts";
 
@@ -132,7 +132,7 @@ export function judgeZones({ racks, topics }: Placement): ZoneAudit {
     ...(sharing.length > 0 ? [{ ...SHARED_ZONE, topics: sharing }] : []),
     ...(named.length === 2 ? [TWO_ZONES] : []),
   ];
-  return { zones: named.length > 0 ? named : undefined, faults, unknown, remarks };
+  return { zones: unlessEmpty(named), faults, unknown, remarks };
 }
 
 /**

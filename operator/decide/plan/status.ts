@@ -1,3 +1,4 @@
+import { unlessEmpty } from "../../../common/collections.ts";
 import { required } from "../../../common/required.ts";
 import { capitalized, counted } from "../../../common/text.ts";
 import { JOURNAL_REASONS, reasonSet } from "../../../crds/reasons.ts";
@@ -54,15 +55,15 @@ export function showStatus(view: PlanView, blocker: Outcome | undefined): ShownS
       clusters: view.pair.map(({ name }) => name),
       links: record.links,
       move,
-      owed: pending.length > 0 ? pending : undefined,
+      owed: unlessEmpty(pending),
       checks,
       risks: shownRisks(view),
       caveats: shownCaveats(view),
-      conflicts: conflicts.length > 0 ? conflicts : undefined,
+      conflicts: unlessEmpty(conflicts),
       enforced: rivalry.enforced,
       unfenceable: unfenceableWriters(view).slice(0, MOST_UNFENCEABLE_SHOWN),
       request: asksForNewEpoch(plan, record.epoch) ? { epoch: plan.spec.epoch, time: requestTime(view) } : undefined,
-      history: history.length > 0 ? history : undefined,
+      history: unlessEmpty(history),
     },
   };
 }

@@ -1,3 +1,4 @@
+import { unlessEmpty } from "../../../../common/collections.ts";
 import type { LinkRecord } from "../../../../pod-contract/link-record.ts";
 import type { TopicPurges } from "../../../../pod-contract/purges.ts";
 import { sideNamed } from "../../model/side.ts";
@@ -30,5 +31,5 @@ export function withPurges(input: PairedLink, record: LinkRecord): LinkRecord {
     const topic = readable.get(linked.name);
     return (topic ? nextPurges(input, record, topic) : journalledPurges(record, linked)) ?? [];
   });
-  return { ...record, purges: purges.length > 0 ? purges : undefined };
+  return { ...record, purges: unlessEmpty(purges) };
 }

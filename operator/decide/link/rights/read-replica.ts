@@ -1,5 +1,5 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
-import { unique } from "../../../../common/collections.ts";
+import { unique, unlessEmpty } from "../../../../common/collections.ts";
 import { listed } from "../../../../common/text.ts";
 import { isRestored } from "../../../../pod-contract/link-phase.ts";
 import { type LinkRecord, linkedTopicNames } from "../../../../pod-contract/link-record.ts";
@@ -52,7 +52,7 @@ export function withSuspendedGrants(input: PairedLink, record: LinkRecord): Link
   const next = isRestored(record)
     ? stillToRestore(ledger, side.facts)
     : withEntered(ledger, writers(input, record, side)?.fenceable ?? []);
-  return { ...record, suspendedGrants: next.length > 0 ? next : undefined };
+  return { ...record, suspendedGrants: unlessEmpty(next) };
 }
 
 /** Revokes the writers' grants that are in the ledger. Once a restore has finished, restores them. */

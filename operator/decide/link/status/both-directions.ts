@@ -1,4 +1,4 @@
-import { mapValues } from "../../../../common/collections.ts";
+import { mapValues, unlessEmpty } from "../../../../common/collections.ts";
 import type { Link } from "../../../../crds/schema/link.ts";
 import type { Drill, LinkStatus } from "../../../../crds/schema/link-status.ts";
 import type { Flow } from "../../../../pod-contract/link-record.ts";
@@ -92,9 +92,9 @@ function combinedStatus(forth: LinkStatus, back: LinkStatus, durations: MetricFi
     }),
     dataAtRisk: both.map(({ direction, dataAtRisk }) => [direction, dataAtRisk].filter(Boolean).join(": ")).join("; "),
     silentSince: both.flatMap((it) => it.silentSince ?? []).sort()[0],
-    blocked: blocked.length > 0 ? blocked : undefined,
+    blocked: unlessEmpty(blocked),
     drills: forth.drills?.map((drill) => slowerDrill(drill, backDrill(drill))),
-    rebuilds: rebuilds.length > 0 ? rebuilds : undefined,
+    rebuilds: unlessEmpty(rebuilds),
     directions: both.map(shownDirection),
   };
 }

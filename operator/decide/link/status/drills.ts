@@ -1,3 +1,4 @@
+import { unlessEmpty } from "../../../../common/collections.ts";
 import { formatDuration } from "../../../../common/duration.ts";
 import { required } from "../../../../common/required.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
@@ -52,7 +53,7 @@ export function advanceDrills(drills: DrillRecord[] = [], input: DrillInput): Dr
     return [begun, ...earlier].slice(0, MAX_DRILLS);
   }
   if (open) return [end(open, input), ...older];
-  return drills.length > 0 ? drills : undefined;
+  return unlessEmpty(drills);
 }
 
 /** A pause may use half of the headroom, which leaves the other half for whatever goes wrong next. */

@@ -1,6 +1,6 @@
 import { divertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
-import { sum } from "../../../../common/collections.ts";
+import { sum, unlessEmpty } from "../../../../common/collections.ts";
 import { counted, listed } from "../../../../common/text.ts";
 import { timeOf } from "../../../../common/time.ts";
 import { type DivertedStatus, MAX_DIVERTED } from "../../../../crds/schema/diverted.ts";
@@ -43,7 +43,7 @@ export function divertedStatus(input: PairedLink, record: LinkRecord): Pick<Link
       return { cluster, topic, partition: index, offset };
     },
   );
-  return { diverted: shown.length > 0 ? shown : undefined, overtaken };
+  return { diverted: unlessEmpty(shown), overtaken };
 }
 
 export function divertedEvents(

@@ -2,7 +2,7 @@ import { divertedTopic, isDivertedTopic, keptDivertedTopics } from "../../../../
 import { partitionId, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
 import type { Traits } from "../../../../brokers/api/traits.ts";
-import { unique } from "../../../../common/collections.ts";
+import { unique, unlessEmpty } from "../../../../common/collections.ts";
 import { FOREVER_MS } from "../../../../common/duration.ts";
 import { digest } from "../../../../common/json.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
@@ -118,7 +118,7 @@ export function updateDiverted(input: DivertedInput, record: LinkRecord): { reco
   return {
     record: {
       ...record,
-      diverted: diverted.length > 0 ? diverted : undefined,
+      diverted: unlessEmpty(diverted),
       stranded: [...record.stranded, ...steps.flatMap(({ ranges = [] }) => ranges)],
     },
     problems: steps.flatMap(({ problem }) => problem ?? []),

@@ -1,6 +1,6 @@
 import { isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
 import { partitionId, splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
-import { groupBy, range as numbers } from "../../../../common/collections.ts";
+import { groupBy, range as numbers, unlessEmpty } from "../../../../common/collections.ts";
 import type { FlowTopic, LinkRecord, Stranded } from "../../../../pod-contract/link-record.ts";
 import type { Cursor, FlowProgress } from "../../../../pod-contract/progress.ts";
 import type { RecoveredTopic } from "../../../../pod-contract/recovered-topics.ts";
@@ -19,7 +19,7 @@ export function withRecoveredTopics(input: PairedLink, record: LinkRecord): Link
   if (!sideNamed(input.pair, record.flow.to).broker?.traits.keepsConsumedRecords) return record;
   const noted = noteRanges(record, flowProgress(input, record));
   const recoveredTopics = noted.flatMap((recovered) => stillRelevant(input, record, recovered) ?? []);
-  return { ...record, recoveredTopics: recoveredTopics.length > 0 ? recoveredTopics : undefined };
+  return { ...record, recoveredTopics: unlessEmpty(recoveredTopics) };
 }
 
 function noteRanges({ flow, stranded, recoveredTopics = [] }: LinkRecord, progress: FlowProgress): RecoveredTopic[] {

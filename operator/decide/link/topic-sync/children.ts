@@ -1,5 +1,6 @@
 import { splitPartitionId } from "../../../../brokers/api/model/offsets.ts";
 import type { Topic, TopicSpec } from "../../../../brokers/api/model/topics.ts";
+import { unlessEmpty } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { selects } from "../../../../common/topic-selection.ts";
 import type { CarriedChild, Flow, FlowTopic } from "../../../../pod-contract/link-record.ts";
@@ -103,7 +104,7 @@ export function withChildren(
   if (step.joins) return { ...changed, joins: { ...step.joins, children: afresh } };
   if (!step.stays) return step;
 
-  const stays = { ...step.stays, children: known.length > 0 ? known : undefined };
+  const stays = { ...step.stays, children: unlessEmpty(known) };
   if (fed.every(isKnown)) return { ...changed, stays };
   // Joining again would give up the records that only the target has.
   if (!hasUnrecovered(input, name))

@@ -1,5 +1,5 @@
 import type { Topic } from "../../../../brokers/api/model/topics.ts";
-import { sum, unique } from "../../../../common/collections.ts";
+import { sum, unique, unlessEmpty } from "../../../../common/collections.ts";
 import { covers } from "../../../../common/patterns.ts";
 import type { LinkSpec } from "../../../../crds/schema/link.ts";
 import { isSealed } from "../../../../pod-contract/link-phase.ts";
@@ -47,7 +47,7 @@ export function withUnlinkedTopics({ link: { spec }, pair }: PairedLink, record:
     // An orphaned copy that is written to while its side serves is in use again, and must be protected.
     return topic.value.id === it.id && (isOnStandby || written === it.written) ? [{ ...it, written }] : [];
   });
-  return { ...record, unlinkedTopics: unlinkedTopics.length > 0 ? unlinkedTopics : undefined };
+  return { ...record, unlinkedTopics: unlessEmpty(unlinkedTopics) };
 }
 
 /** Lists as orphaned the target's copies of the topics that were in the flow `before`, and have left it. */

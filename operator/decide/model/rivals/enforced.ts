@@ -1,4 +1,4 @@
-import { groupBy, unique } from "../../../../common/collections.ts";
+import { groupBy, unique, unlessEmpty } from "../../../../common/collections.ts";
 import { digest } from "../../../../common/json.ts";
 import { timeOf } from "../../../../common/time.ts";
 import type { Resource } from "../../../../crds/schema/common.ts";
@@ -76,7 +76,7 @@ export function nextEnforced({ resource, pair, now }: Enforcer, enforcements: En
       return hasStopped || isDealtWith(resource, entry, now) ? { ...entry, undone: undefined } : entry;
     })
     .filter(({ wanted, undone }) => wanted ?? undone);
-  return next.length > 0 ? next : undefined;
+  return unlessEmpty(next);
 }
 
 /** Whether a person has said, since this was last undone, that the rival is stopped. A time to come does not count yet. */

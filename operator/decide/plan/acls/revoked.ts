@@ -1,4 +1,5 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
+import { unlessEmpty } from "../../../../common/collections.ts";
 import type { Action } from "../../model/decision.ts";
 import { grantsExcept, grantsOf, includesGrant, isOnTopics } from "../../model/rights/grants.ts";
 import { revoking, stillToRestore, stillToRevoke, withEntered } from "../../model/rights/ledger.ts";
@@ -51,7 +52,7 @@ export function rememberRevoked(view: PlanView, dropped: Grant[]): PlanRecord["r
     const ledger = withEntered(itemsOn(ledgers, side.name), revoked);
     ledgers = withItemsOn(ledgers, side.name, stillToRevoke(ledger, currentFacts(view, side)));
   }
-  return ledgers.length > 0 ? ledgers : undefined;
+  return unlessEmpty(ledgers);
 }
 
 /** Revokes on a side what `rememberRevoked` has entered for it. */

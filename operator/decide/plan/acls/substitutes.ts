@@ -1,4 +1,5 @@
 import type { Grant } from "../../../../brokers/api/access.ts";
+import { unlessEmpty } from "../../../../common/collections.ts";
 import { covers, isNameOrPrefix, isPattern } from "../../../../common/patterns.ts";
 import { reachesScope } from "../../../../common/topic-selection.ts";
 import type { Action } from "../../model/decision.ts";
@@ -48,7 +49,7 @@ export function rememberSubstitutes(view: PlanView): PlanRecord["substitutes"] {
     const ledger = withEntered(itemsOn(ledgers, side.name), substitutesFor(view, side, suspending));
     ledgers = withItemsOn(ledgers, side.name, stillToRevoke(ledger, facts, obsoleteOn(view, side)));
   }
-  return ledgers.length > 0 ? ledgers : undefined;
+  return unlessEmpty(ledgers);
 }
 
 /** `suspending` are the grants that the fence is revoking on this side now. These actions must come before that one. */

@@ -1,6 +1,6 @@
 // Finds the topics that are written although no grant allows it, and whose writers a fence by rights would not stop.
 import { isDivertedTopic } from "../../../../brokers/api/model/diverted-topics.ts";
-import { sum } from "../../../../common/collections.ts";
+import { sum, unlessEmpty } from "../../../../common/collections.ts";
 import { HOUR_MS } from "../../../../common/duration.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { coveredBy, isPattern } from "../../../../common/patterns.ts";
@@ -47,7 +47,7 @@ function isWrittenWithin({ now }: PlanView, { writtenMs }: Watched, ms: number):
 export function watchUngranted(view: PlanView): PlanRecord["ungranted"] {
   if (!currentFacts(view, servingSide(view))) return view.record.ungranted;
   const next = areReplicatorsWriting(view) ? evidenceOnly(view.record) : watched(view);
-  return next.length > 0 ? next : undefined;
+  return unlessEmpty(next);
 }
 
 /** The replicators' own writes to the serving side, of stranded or diverted records, are evidence of nothing. */

@@ -1,3 +1,4 @@
+import { unlessEmpty } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import { counted, printable } from "../../../../common/text.ts";
 import { MAX_LISTED, type PlanStatus, type Waiver } from "../../../../crds/schema/plan.ts";
@@ -47,7 +48,7 @@ export function shownRisks(view: PlanView): PlanStatus["risks"] {
     message: printable(risk.message),
     waived: isWaived(view, risk),
   }));
-  return shown.length > 0 ? shown : undefined;
+  return unlessEmpty(shown);
 }
 
 /**

@@ -1,3 +1,4 @@
+import { unlessEmpty } from "../../../../common/collections.ts";
 import { memoize } from "../../../../common/memoize.ts";
 import type { Enforced } from "../../../../crds/schema/enforced.ts";
 import { howToWaive, isWaived, type Risk } from "../../link/model/risk.ts";
@@ -32,7 +33,7 @@ function ofClients(view: PlanView, side: Side): Enforcement {
     .map(({ user }) => user)
     .filter((user) => created.includes(user));
   const unmet = facts ? users.filter((user) => !hasUser(facts, user)) : [];
-  return { cluster, kind: "clients", wanted: users.length > 0 ? users : undefined, unmet };
+  return { cluster, kind: "clients", wanted: unlessEmpty(users), unmet };
 }
 
 function ofGivenGrants(view: PlanView, { name: cluster }: Side): Enforcement {

@@ -1,4 +1,5 @@
 import type { UpkeepOrder } from "../../../../../brokers/api/native.ts";
+import { unlessEmpty } from "../../../../../common/collections.ts";
 import { DAY_MS } from "../../../../../common/duration.ts";
 import type { NativeRecord } from "../../../../../pod-contract/native-record.ts";
 import type { NativeTopic } from "./topic.ts";
@@ -21,7 +22,7 @@ export function noteDeletions(topic: NativeTopic, nowMs: number): NativeRecord["
   const deleted = deletedGroups(topic).map(
     (name) => before?.find((it) => it.name === name) ?? { name, sinceMs: nowMs },
   );
-  return deleted.length > 0 ? deleted : undefined;
+  return unlessEmpty(deleted);
 }
 
 /**

@@ -1,4 +1,4 @@
-import { sum } from "../../../../../common/collections.ts";
+import { sum, unlessEmpty } from "../../../../../common/collections.ts";
 import { memoize } from "../../../../../common/memoize.ts";
 import type { LinkStatus } from "../../../../../crds/schema/link-status.ts";
 import { isRestored, isSealed } from "../../../../../pod-contract/link-phase.ts";
@@ -71,7 +71,7 @@ function figuresOf(input: PairedLink, record: LinkRecord, beats: Heartbeats): Li
     silentSince: silentSince(input, record, beats),
     sourceRetentionMs: record.retentionMs || undefined,
     chunkBytes: chunkBytes.length > 0 ? Math.min(...chunkBytes) : undefined,
-    blocked: blocked.length > 0 ? blocked : undefined,
+    blocked: unlessEmpty(blocked),
     records,
     ...divertedStatus(input, record),
   };
